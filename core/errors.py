@@ -1,0 +1,29 @@
+"""One small family of errors, split by what the caller can do about them."""
+
+
+class SvmqError(Exception):
+    """A failure with a message written for the user. Any other exception is a bug."""
+
+
+class UsageError(SvmqError):
+    """An option or setting is impossible, whatever the data."""
+
+
+class InputError(SvmqError):
+    """The data cannot be used as it is, so no retry can help. The message may quote a cell."""
+
+
+class NotFoundError(InputError):
+    """No job, model, data set or dead letter has that name."""
+
+
+class ConflictError(UsageError):
+    """The request does not fit the present state, such as cancelling a finished job."""
+
+
+class NumericalError(InputError):
+    """These settings give no usable fit on this data: an overflow, or an impossible hard margin."""
+
+
+class UnreachableError(SvmqError):
+    """The service, its database or its storage does not answer. Trying later may help."""

@@ -1,0 +1,1 @@
+"""The support vector machine itself: kernels, the solver and scoring."""

@@ -1,0 +1,79 @@
+"""Typed columns: what a user's file becomes once its cells are read."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A numeric column. NaN is a missing value; every other value is finite."""
+
+    values: Floats
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.values[rows])
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A column of names. Row i holds `names[codes[i]]`, or is missing where the code is -1."""
+
+    codes: Ints
+    names: tuple[str, ...]
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.codes[rows], self.names)
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """Mostly-zero numbers in CSR form: int64 `indptr`, and int32 `indices` that rise within each row."""
+
+    indptr: Ints
+    indices: Ints
+    values: Floats
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def take(self, rows: Ints) -> Self:
+        starts = self.indptr[rows]
+        counts = self.indptr[rows + 1] - starts
+        indptr = np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+        picked = np.repeat(starts - indptr[:-1], counts) + np.arange(indptr[-1])
+        return type(self)(indptr, self.indices[picked], self.values[picked], self.width)
+
+    def row_of_each_value(self) -> Ints:
+        return np.repeat(np.arange(len(self)), np.diff(self.indptr))
+
+    def to_dense(self) -> Floats:
+        dense = np.zeros((len(self), self.width))
+        dense[self.row_of_each_value(), self.indices] = self.values
+        return dense
+
+
+Column: TypeAlias = Numbers | Categories | SparseRows
+Table: TypeAlias = dict[str, Column]
+
+_WHOLE_NUMBER_WITH_ZERO_DECIMALS = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+
+
+def name_key(text: str) -> str:
+    """What two spellings of one header, category or label share.
+
+    Case and spacing do not count, nor do the decimals that a spreadsheet adds to a whole number.
+    """
+    key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    whole = _WHOLE_NUMBER_WITH_ZERO_DECIMALS.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def take_rows(table: Table, rows: Ints) -> Table:
+    return {name: column.take(rows) for name, column in table.items()}

@@ -1,0 +1,1 @@
+"""Everything that is kept: settings, the ledger, the model registry and files."""
