@@ -1,0 +1,61 @@
+"""Values into and out of Arrow arrays, by way of their buffers.
+
+`pa.array`, `pa.scalar` and `to_numpy` import pandas wherever it is installed, which adds 0.3 s to a
+process. So does a Python value passed as an operand of a compute function.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from svmq.core.arrays import Array, Ints, Mask
+
+
+def strings(texts: Sequence[str]) -> pa.Array:
+    joined = "".join(texts)
+    sized = texts if joined.isascii() else [text.encode(errors="replace") for text in texts]
+    ends = np.zeros(len(texts) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, sized), np.int32, len(texts)), out=ends[1:])
+    data = joined.encode(errors="replace")
+    return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(ends), pa.py_buffer(data)])
+
+
+def scalar(text: str) -> pa.Scalar:
+    return strings([text])[0]
+
+
+def from_numpy(values: Array) -> pa.Array:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
+
+
+def to_numpy(numbers: pa.Array, dtype: type[np.generic]) -> Array:
+    """A read-only view of an array of that type. What stands in the place of a null is arbitrary."""
+    if not len(numbers):
+        return np.empty(0, dtype)
+    return np.frombuffer(numbers.buffers()[1], dtype, numbers.offset + len(numbers))[numbers.offset :]
+
+
+def to_mask(flags: pa.Array) -> Mask:
+    return to_numpy(flags.cast(pa.uint8()), np.uint8).astype(bool)
+
+
+def offsets(texts: pa.Array) -> Ints:
+    """Where each string starts in the array's data, and where the last one ends."""
+    if not len(texts):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(texts.buffers()[1], np.int32, texts.offset + len(texts) + 1)[texts.offset :]
+
+
+def joined_bytes(texts: pa.Array) -> bytes:
+    """All the strings end to end: a search of these is far cheaper than a test of each cell."""
+    bounds = offsets(texts)
+    start, end = int(bounds[0]), int(bounds[-1])
+    return bytes(texts.buffers()[2][start:end].to_pybytes()) if end > start else b""
+
+
+def single_array(column: pa.ChunkedArray) -> pa.Array:
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return pa.concat_arrays(column.chunks) if column.num_chunks else pa.nulls(0, column.type)

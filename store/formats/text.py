@@ -1,0 +1,42 @@
+"""A text file, packed with gzip or not, as blocks of whole lines."""
+
+import gzip
+import zlib
+from collections.abc import Generator
+from pathlib import Path
+
+from svmq.core.errors import InputError
+from svmq.core.reading import MAX_LINE_CHARACTERS
+
+BLOCK_CHARACTERS = 2_000_000
+
+
+def read_blocks(
+    path: Path, name: str, encoding: str, size: int = BLOCK_CHARACTERS
+) -> Generator[str, None, None]:
+    """Blocks of about `size` characters, in which every line ends in a line feed."""
+    with path.open("rb") as file:
+        opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
+    try:
+        with opener(path, "rt", encoding=encoding) as text:
+            block = text.read(size).removeprefix("\ufeff")
+            while block:
+                rest = text.readline(MAX_LINE_CHARACTERS + 1)
+                if len(block) - block.rfind("\n") - 1 + len(rest.rstrip("\n")) > MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{name} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
+                    )
+                block += rest
+                yield block if block.endswith("\n") else block + "\n"
+                block = text.read(size)
+    except UnicodeError as error:
+        raise wrong_encoding(name, encoding) from error
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{name} is a gzip file that is cut short or damaged; copy it again.") from error
+
+
+def wrong_encoding(name: str, encoding: str) -> InputError:
+    return InputError(
+        f"{name} is not {encoding.upper()} text; name its encoding with --encoding "
+        "(Excel on Windows saves cp1252, or utf-16 for Unicode text)."
+    )
