@@ -1,0 +1,86 @@
+"""A gradient whose entries are allowed to fall behind the coefficients."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats, Ints, Mask
+from svmq.core.svm.dual import Dual
+from svmq.core.svm.gram import Gram
+from svmq.core.svm.kernels import refuse_overflow
+
+_CURRENT = -1
+_WORK_PER_STEP = 10_000_000_000  # About a tenth of a second.
+_LEAST_SOURCES = 128
+
+
+@dataclass
+class LazyGradient:
+    """`values[i]` is either current, or was the gradient at the coefficients `snapshots[stamps[i]]`.
+
+    Catching up costs only the coefficients that have changed since. This one idea serves shrinking, warm
+    starts and the check in float64.
+    """
+
+    values: Floats
+    stamps: Ints
+    snapshots: dict[int, Floats]
+
+    @classmethod
+    def at_zero(cls, dual: Dual) -> Self:
+        return cls(dual.signs.copy(), np.full(len(dual), _CURRENT, np.int32), {})
+
+    @property
+    def current(self) -> Mask:
+        return np.equal(self.stamps, _CURRENT)
+
+    def freeze(self, variables: Ints | Mask, coefs: Floats) -> None:
+        """Stop following `variables`, whose values are those at `coefs`."""
+        stamp = max(self.snapshots, default=_CURRENT) + 1
+        self.stamps[variables], self.snapshots[stamp] = stamp, coefs.copy()
+
+    def catch_up(self, dual: Dual, gram: Gram, coefs: Floats, wanted: Mask | None = None) -> bool:
+        """Do a bounded part of the work of making the `wanted` values current. False when none was left."""
+        behind = ~self.current if wanted is None else wanted & ~self.current
+        if not behind.any():
+            self.snapshots = {stamp: past for stamp, past in self.snapshots.items() if stamp in self.stamps}
+            return False
+        stamp = int(self.stamps[behind].max())
+        targets = np.flatnonzero(behind & (self.stamps == stamp))
+        past = self.snapshots[stamp]
+        changed = np.flatnonzero(coefs != past)
+        sources = changed[: max(_WORK_PER_STEP // (len(targets) * gram.work + 1), _LEAST_SOURCES)]
+
+        reached = past.copy()
+        reached[sources] = coefs[sources]
+        change = reached - past
+        self.values[targets] -= gram.product(dual.rows[targets])(dual.rows[sources], change[sources])
+        self.values[targets] -= (dual.ridge * change)[targets]
+        refuse_overflow(self.values)
+        self.stamps[targets] = _CURRENT
+        if stamp not in self.stamps:
+            del self.snapshots[stamp]
+        if len(sources) < len(changed):
+            self.freeze(targets, reached)
+        return True
+
+    def scale(self, dual: Dual, factor: float) -> None:
+        """Follow a multiplication of all the coefficients."""
+        self.values = dual.signs - factor * (dual.signs - self.values)
+        self.snapshots = {stamp: factor * past for stamp, past in self.snapshots.items()}
+
+    def to_arrays(self, name: str) -> dict[str, Array]:
+        return {
+            f"{name}_values": self.values.copy(),
+            f"{name}_stamps": self.stamps.copy(),
+            f"{name}_snapshot_stamps": np.array(list(self.snapshots), np.int64),
+            f"{name}_snapshots": np.array(list(self.snapshots.values())),
+        }
+
+    @classmethod
+    def from_arrays(cls, name: str, arrays: Mapping[str, Array]) -> Self:
+        stamps, snapshots = arrays[f"{name}_snapshot_stamps"].tolist(), np.array(arrays[f"{name}_snapshots"])
+        values = np.array(arrays[f"{name}_values"])
+        return cls(values, np.array(arrays[f"{name}_stamps"]), dict(zip(stamps, snapshots, strict=True)))

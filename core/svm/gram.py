@@ -1,0 +1,137 @@
+"""The kernel matrix of the training rows, which is never held whole."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.svm.cache import RowCache
+from svmq.core.svm.kernels import Kernel, checked_matrix, refuse_overflow
+from svmq.core.svm.lanes import padded
+from svmq.core.svm.layout import Layout, Packed
+from svmq.core.svm.linear import dot_products, weight_vector
+from svmq.core.svm.tiles import Formula, Targets, Terms, aligned
+from svmq.core.svm.vectors import Vectors, typical_row
+
+Product: TypeAlias = Callable[[Ints, Floats], Floats]
+Entries: TypeAlias = Callable[[Ints, Ints | slice], object]
+
+_WORK_WORTH_CACHING = 64  # A cheaper value is computed again sooner than it is stored and fetched.
+_WORK_OF_A_FETCH = 12
+
+
+class Gram(Protocol):
+    @property
+    def error(self) -> float:
+        """A bound on how far any entry is from its float64 value."""
+
+    @property
+    def work(self) -> int:
+        """Roughly the multiply-adds that a product spends on each entry."""
+
+    def block(self, rows: Ints) -> Array:
+        """A new K[rows, rows], with each row padded to whole vectors."""
+
+    def product(self, targets: Ints) -> Product:
+        """The function that takes sources and their weights to K[targets, sources] @ weights, in float64."""
+
+
+class TiledGram:
+    """A built-in kernel, in the precision of the packed rows."""
+
+    def __init__(
+        self, kernel: Kernel, packed: Packed, *, error: float, cache_mb: float, threads: int
+    ) -> None:
+        self.error, self.work = error, packed.work
+        self._formula, self._packed, self._threads = Formula.of(kernel), packed, threads
+        self._size, self._dtype = len(packed.numbers), packed.numbers.dtype
+        self._cache = None
+        if cache_mb > 0 and self.work >= _WORK_WORTH_CACHING:
+            self._cache = RowCache(self._size, self._dtype, cache_mb, self._fill_rows)
+
+    def block(self, rows: Ints) -> Array:
+        out = aligned((len(rows), padded(len(rows))), self._dtype)
+        self._targets(rows).fill(self._packed, rows, out, np.arange(len(rows)))
+        return out
+
+    def product(self, targets: Ints) -> Product:
+        tiles = self._targets(targets)
+
+        def multiply(sources: Ints, weights: Floats) -> Floats:
+            if self._cache and self._cache_pays(self._cache, sources, len(targets)):
+                return self._cache.sums(sources, weights, self._threads)[targets]
+            return tiles.sums(self._packed, sources, Terms.of(weights[:, None])).ravel()
+
+        return multiply
+
+    def _cache_pays(self, cache: RowCache, sources: Ints, targets: int) -> bool:
+        """A cached row is whole, which is worth up to twice the work, as it is likely to be used again."""
+        cached = self._size * (cache.misses(sources) * self.work / 2 + len(sources) * _WORK_OF_A_FETCH)
+        return len(sources) <= cache.capacity * 16 and cached < targets * len(sources) * self.work
+
+    def _targets(self, rows: Ints) -> Targets:
+        return Targets(self._formula, self._packed, rows, self._threads)
+
+    @cached_property
+    def _every_row(self) -> Targets:
+        return self._targets(np.arange(self._size))
+
+    def _fill_rows(self, rows: Ints, out: Array, slots: Ints) -> None:
+        self._every_row.fill(self._packed, rows, out, slots)
+
+
+class LinearGram:
+    """The linear kernel, whose products go through the weight vector."""
+
+    error = 0.0
+    work = 0
+
+    def __init__(self, vectors: Vectors, kernel: Kernel) -> None:
+        # Coefficients sum to zero, so moving the origin changes only the bias, and an offset cancels nothing.
+        self._origin = typical_row(vectors.dense)
+        self._origin[np.all((vectors.dense == 0) | (vectors.dense == 1), axis=0)] = 0
+        self._vectors = vectors._replace(dense=vectors.dense - self._origin)
+        packed, _ = Layout.choose(self._vectors, kernel).pack(self._vectors)
+        self.block = TiledGram(kernel, packed, error=0.0, cache_mb=0, threads=1).block
+
+    def product(self, targets: Ints) -> Product:
+        vectors = self._vectors
+        return lambda sources, weights: dot_products(
+            vectors, targets, weight_vector(vectors, sources, weights)
+        )
+
+    def bias_offset(self, coefs: Floats) -> float:
+        """What to add to the bias for rows that are measured from zero again."""
+        weights = weight_vector(self._vectors, np.arange(len(coefs)), coefs)
+        return -float(np.sum(weights[: len(self._origin)] * self._origin))
+
+
+class SuppliedGram:
+    """A user's kernel, as the function that takes row numbers to their part of the matrix.
+
+    Rows are asked for whole and one at a time. A matrix library rounds according to the shape of the batch,
+    so this is what keeps the result independent of what the cache holds.
+    """
+
+    error = 0.0
+    work = 500
+
+    def __init__(self, entries: Entries, size: int, *, cache_mb: float) -> None:
+        self._entries, self._size = entries, size
+        self._cache = RowCache(size, np.dtype(np.float64), cache_mb, self._fill_rows)
+
+    def block(self, rows: Ints) -> Array:
+        out = np.zeros((len(rows), padded(len(rows))))
+        out[:, : len(rows)] = checked_matrix(self._entries(rows, rows), (len(rows), len(rows)))
+        refuse_overflow(out)
+        return out
+
+    def product(self, targets: Ints) -> Product:
+        return lambda sources, weights: self._cache.sums(sources, weights)[targets]
+
+    def _fill_rows(self, rows: Ints, out: Array, slots: Ints) -> None:
+        for row, slot in zip(rows, slots, strict=True):
+            out[slot, : self._size] = checked_matrix(self._entries(row[None], slice(None)), (1, self._size))
+            out[slot, self._size :] = 0

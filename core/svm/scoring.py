@@ -1,0 +1,100 @@
+"""Weighted sums of kernel values for new rows. A row's bits depend on that row and the model alone."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.svm.kernels import Kernel, KernelFunction, checked_matrix
+from svmq.core.svm.layout import Layout, Packed
+from svmq.core.svm.linear import dot_products
+from svmq.core.svm.points import Points
+from svmq.core.svm.tiles import Formula, Targets, Terms
+from svmq.core.svm.vectors import Vectors
+
+Scorer: TypeAlias = Callable[[Points, int], Floats]
+"""Takes n points and a number of threads to the (n, k) margins, without their biases."""
+
+_ACCURACY = 1e-4
+_PROBED_ROWS = 64
+
+
+def make_scorer(kernel: Kernel, support: Points, coefs: Floats) -> Scorer:
+    if kernel.name == "linear":
+        vectors = Vectors.from_points(support)
+        return partial(_score_linear, [vectors.combine(column) for column in coefs.T])
+    if kernel.is_built_in:
+        return _TiledScorer(kernel, Vectors.from_points(support), coefs)
+    return partial(_score_plug_in, kernel.load_plug_in(), support.to_dense(), coefs)
+
+
+def _score_linear(weights: list[Floats], points: Points, _threads: int) -> Floats:
+    vectors, rows = Vectors.from_points(points), np.arange(len(points))
+    return np.column_stack([dot_products(vectors, rows, output) for output in weights])
+
+
+def _score_plug_in(
+    function: KernelFunction, support: Floats, coefs: Floats, points: Points, _: int
+) -> Floats:
+    """One row at a time, because a matrix library rounds according to the shape of the batch."""
+    out = np.zeros((len(points), coefs.shape[1]))
+    for index in range(len(points) if len(support) else 0):
+        row = points.take(np.array([index])).to_dense()
+        extra = row.shape[1] - support.shape[1]
+        if extra < 0:
+            row = np.pad(row, [(0, 0), (0, -extra)])
+        with np.errstate(all="ignore"):
+            values = function(row, np.pad(support, [(0, 0), (0, extra)]) if extra > 0 else support)
+            out[index] = (checked_matrix(values, (1, len(support))).T * coefs).sum(axis=0)
+    return out
+
+
+class _TiledScorer:
+    """Scores each row in the cheapest way that is accurate for it: float32, float64, or without bits."""
+
+    def __init__(self, kernel: Kernel, support: Vectors, coefs: Floats) -> None:
+        self._kernel, self._support = kernel, support
+        self._terms, self._sources = Terms.of(coefs), np.arange(len(coefs))
+        self._layout = Layout.choose(support, kernel)
+        self._double, _ = self._layout.pack(support)
+        self._single = self._double.astype(np.float32)
+        self._tolerable_rounding = self._find_tolerable_rounding(coefs)
+
+    def __call__(self, points: Points, threads: int) -> Floats:
+        vectors = Vectors.from_points(points)
+        packed, fits = self._layout.pack(vectors)
+        quick = fits & (packed.float32_rounding() < self._tolerable_rounding)
+        out = np.empty((len(points), self._terms.outputs))
+        if len(rows := np.flatnonzero(quick)):
+            out[rows] = self._sums(packed.astype(np.float32), rows, self._single, threads)
+        if len(rows := np.flatnonzero(fits & ~quick)):
+            out[rows] = self._sums(packed, rows, self._double, threads)
+        if len(rows := np.flatnonzero(~fits)):
+            layout, support = self._without_bits
+            out[rows] = self._sums(layout.pack(vectors)[0], rows, support, threads)
+        return out
+
+    def _sums(self, packed: Packed, rows: Ints, support: Packed, threads: int = 1) -> Floats:
+        targets = Targets(Formula.of(self._kernel), packed, rows, threads)
+        return targets.sums(support, self._sources, self._terms).T
+
+    def _find_tolerable_rounding(self, coefs: Floats) -> float:
+        """The rounding in each kernel value that keeps a margin accurate.
+
+        Independent errors add in quadrature. Those of nearly equal rows are not independent, so the estimate
+        is also put to the test on a sample of the support vectors.
+        """
+        if not self._kernel.is_radial or not coefs.any() or not np.isfinite(self._single.numbers).all():
+            return 0.0
+        tolerable = _ACCURACY / float(np.linalg.norm(coefs, axis=0).max())
+        rows = np.flatnonzero(self._double.float32_rounding() < tolerable)
+        rows = rows[:: len(rows) // _PROBED_ROWS + 1]
+        errors = self._sums(self._single, rows, self._single) - self._sums(self._double, rows, self._double)
+        return tolerable if len(rows) and np.abs(errors).max() < _ACCURACY / 4 else 0.0
+
+    @cached_property
+    def _without_bits(self) -> tuple[Layout, Packed]:
+        layout = Layout.choose(self._support, self._kernel, use_bits=False)
+        return layout, layout.pack(self._support)[0]

@@ -1,0 +1,59 @@
+"""What a fit gives back: progress while it runs, a checkpoint if it pauses, a solution when it ends."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+from svmq.core.arrays import Array, Floats
+
+Loss: TypeAlias = Literal["hinge", "squared"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    iterations: int
+    kkt_gap: float
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Evidence of how good a solution is, computed in float64.
+
+    The optimum lies between `objective`, the dual's value, and `primal_objective`. `worst_violation` is the
+    furthest that any row falls short of a margin of 1.
+    """
+
+    objective: float
+    primal_objective: float
+    kkt_gap: float
+    worst_violation: float
+    iterations: int
+    converged: bool
+    support_vectors: int
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The classifier sum_i coefs[i] K(x_i, x) + bias, where coefs[i] is y_i alpha_i."""
+
+    coefs: Floats
+    bias: float
+    certificate: Certificate
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All the state of a paused fit: continuing from it gives the same bits as never having paused."""
+
+    arrays: Mapping[str, Array]
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(int(self.arrays["iterations"]), float(self.arrays["gap"]))
+
+    def to_arrays(self) -> dict[str, Array]:
+        return dict(self.arrays)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(dict(arrays))
