@@ -21,7 +21,7 @@ MAX_CELL_BYTES = 65_536
 MAX_LINE_CHARACTERS = 8_000_000
 MAX_SPARSE_INDEX = 10_000_000
 MAX_HEADER_ROW = 1_000
-MAX_WORKBOOK_MB = 250
+MAX_WORKBOOK_MB = 200
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _OUTPUT_ENDINGS: dict[str, OutputFormat] = {

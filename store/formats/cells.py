@@ -25,6 +25,7 @@ MISSING_MARKERS = frozenset(
 # Among categories these are answers: "none" is a kind of guarantor.
 _MISSING_FIGURES = frozenset({"none", "nil"})
 _SAMPLED_VALUES = 200
+_UNSETTLED = Notation()
 
 Key = TypeVar("Key", bound=str)
 
@@ -75,13 +76,14 @@ class Cells:
                 values[values == found.get(mark or ".", next(iter(found.values())))] = np.nan
         return Numbers(values), bad
 
-    def categories(self, column: str) -> Categories:
+    def categories(self, column: str, dash_is_a_name: bool = False) -> Categories:
+        """Spellings that share a key are one category. `dash_is_a_name` is for labels such as + and -."""
         spellings, picks = _distinct(self.text(column))
         keys = [name_key(spelling) for spelling in spellings]
         counts = np.bincount(picks, minlength=len(spellings)).tolist()
         commonest: dict[str, str] = {}
         for key, _, spelling in sorted(zip(keys, (-count for count in counts), spellings, strict=True)):
-            if key not in self._missing:
+            if key not in self._missing or (dash_is_a_name and key == "-"):
                 commonest.setdefault(key, spelling)
         code_of = {key: code for code, key in enumerate(commonest)}
         codes = np.array([code_of.get(key, -1) for key in keys], np.int32)
@@ -207,9 +209,6 @@ class Cells:
     def _place(self, column: str, example: Example | None, text: str) -> str:
         row = f"row {example.row}, " if example else ""
         return f'{self.name}, {row}column "{self.find(column)}": "{example.text if example else text}"'
-
-
-_UNSETTLED = Notation()
 
 
 def cells_from_records(rows: Sequence[Mapping[str, Any]], missing: Sequence[str] = ()) -> Cells:

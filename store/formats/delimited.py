@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from svmq.store.formats.text import read_blocks
 # The comma comes last, because it is also found within numbers and names.
 _SEPARATORS = "\t;|,"
 _MAX_LINES_IN_A_ROW = 1_000
+_CELLS_PER_BLOCK = 2_000_000
 _UNCLOSED = "a quote is opened and not closed"
 
 
@@ -47,7 +48,8 @@ def _sniff_separator(lines: list[str]) -> str:
     """The sniffer is asked line by line, since one title or short row makes it give up on a sample."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    shapes = [re.sub(f'"[^"]*"|[^"{_SEPARATORS}]+|"', "", line) for line in lines[:SAMPLE_ROWS]]
+    # Only the separators outside quotes are shown to it.
+    shapes = re.sub(f'"[^"]*"|[^"\n{_SEPARATORS}]+|"', "", "\n".join(lines[:SAMPLE_ROWS])).split("\n")
     answers = {sniffer.sniff(shape, _SEPARATORS).delimiter for shape in set(shapes) if shape}
     return max(
         (separator for separator in _SEPARATORS if separator in answers),
@@ -56,9 +58,20 @@ def _sniff_separator(lines: list[str]) -> str:
     )
 
 
+def _bounded(blocks: Iterable[str], width: int) -> Iterator[str]:
+    """Cut the blocks whose many short lines would fill memory once they are padded to the table's width."""
+    most = _CELLS_PER_BLOCK // width
+    for block in filter(None, blocks):
+        if block.count("\n") <= most:
+            yield block
+        else:
+            lines = block.split("\n")[:-1]
+            yield from ("\n".join(lines[at : at + most]) + "\n" for at in range(0, len(lines), most))
+
+
 def _split_blocks(blocks: Iterable[str], separator: str, header: Header) -> Generator[Rows, None, None]:
     unfinished = ""
-    for block in chain(filter(None, blocks), [""]):
+    for block in chain(_bounded(blocks, header.width), [""]):
         text, unfinished = unfinished + block, ""
         if not text:
             break
@@ -149,7 +162,19 @@ def _split_row(lines: list[str], at: int, separator: str) -> tuple[list[str] | N
     count = reader.line_num
     if count > len(available):
         return None, count
-    # Two stray quotes make valid CSV of the rows between them. Those lines are each as wide as a row.
-    if count > 1 and sum(line.count(separator) >= len(cells) - 1 for line in lines[at : at + count]) > 1:
+    if count > 1 and not _is_one_row(lines[at : at + count], separator):
         return None, 1
     return cells, count
+
+
+def _is_one_row(lines: list[str], separator: str) -> bool:
+    """Whether a quote truly spans these lines, and has not merely met another row's."""
+    try:
+        (cells,) = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    except (csv.Error, ValueError):
+        return False
+    # Two stray quotes make valid CSV of the rows between them, but those lines are each as wide as a row.
+    # The commas of an address are followed by a space. They count only if the file's own are too.
+    spaced = f"{separator} " in lines[0].partition('"')[0] or f'"{separator} ' in lines[-1]
+    widths = [line.count(separator) - (0 if spaced else line.count(f"{separator} ")) + 1 for line in lines]
+    return sum(width >= len(cells) for width in widths) < 2

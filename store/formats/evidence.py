@@ -25,6 +25,7 @@ _DOUBTS_PER_PROOF = 20
 class ColumnEvidence:
     """Counts of the cells that can be read in one way only, and examples of those that cannot."""
 
+    favours_point: bool
     marks: Counter[DecimalMark] = field(default_factory=Counter)
     doubts: int = 0
     doubtful_numbers: dict[DecimalMark, Example] = field(default_factory=dict)
@@ -37,9 +38,9 @@ class ColumnEvidence:
         present = [mark for mark in MARKS if mark.encode() in data]
         settled = self.marks.keys() == set(present) and len(present) == 1 and self.trusts_own_marks()
         if present and not settled:
-            self._add_numbers(_blank_unless(cells, sound), rows_before, present)
+            self._add_numbers(_sound_cells(cells, sound), rows_before, present)
         if (b"/" in data or b"-" in data or b"." in data) and self._may_hold_dates(cells):
-            self._add_dates(_blank_unless(cells, sound), rows_before)
+            self._add_dates(_sound_cells(cells, sound), rows_before)
 
     def trusts_own_marks(self) -> bool:
         return self.marks.total() * _DOUBTS_PER_PROOF > self.doubts
@@ -56,9 +57,10 @@ class ColumnEvidence:
             self.doubts += int(doubtful.sum())
             self.doubtful_numbers.setdefault(mark, _first(cells, doubtful, rows_before))
             # Decimals are either padded (950,000) or not (1,23), so 950 beside 1,230 shows thousands.
-            ends_in_zero = doubtful & _matching(cells, r",\d\d0")
-            if ends_in_zero.any() and _matching(cells, dressed(r"[1-9]\d\d")).any():
-                self.marks["."] += int(ends_in_zero.sum())
+            if mark == "," or not self.favours_point:
+                ends_in_zero = doubtful & _matching(cells, rf"[{mark}]\d\d0")
+                if ends_in_zero.any() and _matching(cells, dressed(r"[1-9]\d\d")).any():
+                    self.marks[_OTHER_MARK[mark]] += int(ends_in_zero.sum())
 
     def _may_hold_dates(self, cells: pa.Array) -> bool:
         if self.orders or self.doubtful_date:
@@ -76,13 +78,13 @@ class ColumnEvidence:
 
 def settle(columns: list[ColumnEvidence], source: Source, options: ReadOptions) -> tuple[Notation, ...]:
     """A column speaks for itself if it can; else it follows the rest of the file, if that is of one mind."""
-    file_marks = {mark for column in columns for mark in column.marks}
+    typed = source.typed_columns
+    written = [column for position, column in enumerate(columns) if position not in typed]
+    file_marks = {mark for column in written if column.trusts_own_marks() for mark in column.marks}
     file_orders = {order for column in columns for order in column.orders}
     notations = []
     for position, column in enumerate(columns):
-        decimal = options.decimal or _decimal_mark(column, file_marks, source.favours_point)
-        if position in source.typed_columns:
-            decimal = "."
+        decimal = "." if position in typed else options.decimal or _decimal_mark(column, file_marks)
         orders = column.orders or file_orders
         order = options.date_order or (next(iter(orders)) if len(orders) == 1 else None)
         example = column.doubtful_numbers.get(",") or column.doubtful_numbers.get(".")
@@ -97,20 +99,18 @@ def settle(columns: list[ColumnEvidence], source: Source, options: ReadOptions) 
     return tuple(notations)
 
 
-def _decimal_mark(
-    column: ColumnEvidence, file_marks: set[DecimalMark], favours_point: bool
-) -> DecimalMark | None:
-    marks = set(column.marks) if column.trusts_own_marks() else file_marks
-    if favours_point and "," not in column.doubtful_numbers:
+def _decimal_mark(column: ColumnEvidence, file_marks: set[DecimalMark]) -> DecimalMark | None:
+    trusted = column.trusts_own_marks()
+    marks = set(column.marks) if trusted else file_marks
+    if column.favours_point and "," not in column.doubtful_numbers:
         if marks != {","}:
             return "."
-        if not column.marks:
-            # Another column's commas are too little to turn the 1.234 of such a file into thousands.
-            return None
-    return next(iter(marks)) if len(marks) == 1 else None
+        # Another column's commas are too little to turn the 1.234 of such a file into thousands.
+        return "," if trusted else None
+    return next(iter(marks)) if len(marks) == 1 and marks >= column.marks.keys() else None
 
 
-def _blank_unless(cells: pa.Array, sound: pa.Array | None) -> pa.Array:
+def _sound_cells(cells: pa.Array, sound: pa.Array | None) -> pa.Array:
     return trim(cells if sound is None else pc.if_else(sound, cells, scalar("")))
 
 

@@ -12,6 +12,8 @@ from svmq.core.table import name_key
 from svmq.store.formats.source import PADDING, check_column_count
 
 SAMPLE_ROWS = 200
+# Empty columns do not count toward the limit, up to as many as a spreadsheet can save.
+_WIDEST_SHEET = 16_384
 
 # Numbers, dates and amounts alike: what a header seldom holds.
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*([eE][+-]?\d+)?")
@@ -46,6 +48,8 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
     names = [cell.strip(PADDING) for cell in options.columns] if options.columns else rows[line]
     data = [cells for number, cells in rows.items() if number > line]
     width = _row_width(names, data)
+    if width > _WIDEST_SHEET:
+        check_column_count(width, name)
     if options.columns and data and all(len(cells) != width for cells in data):
         raise InputError(f"{name} has rows of {len(data[0])} cells, but --columns gives {len(names)} names.")
     if any(len(cell.encode()) > MAX_CELL_BYTES for cell in names):
@@ -71,11 +75,11 @@ def _header_line(rows: dict[int, list[str]], name: str) -> int:
     """The fullest row of words above the first row of figures."""
     later = list(rows.values())[len(rows) // 2 :]
     width = Counter(map(len, reversed(later))).most_common(1)[0][0]
-    check_column_count(median_low(map(_filled, later)), name)
+    usual = median_low(map(_filled, later))
+    check_column_count(width if width > _WIDEST_SHEET else usual, name)
     figure_columns = [
         i for i in range(width) if _mostly([_is_figure(row[i]) for row in later if any(row[i : i + 1])])
     ]
-    usual = median_low(map(_filled, later))
     above: dict[int, int] = {}
     for line, cells in rows.items():
         figures = [cells[i] for i in figure_columns if i < len(cells) and _is_figure(cells[i])]

@@ -40,6 +40,7 @@ NUMBER_WITH = {mark: dressed(_digits(mark)) for mark in MARKS}
 _NUMBER_WITH = {mark: re.compile(pattern) for mark, pattern in NUMBER_WITH.items()}
 _ACCOUNTING_ZERO = re.compile(f"\\s*(?:{_CURRENCY})\\s*-\\s*|\\s*-\\s*(?:{_CURRENCY})\\s*| ?-   ")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _LONGEST_NUMBER = 400
 
 
@@ -47,6 +48,7 @@ def readings(text: str) -> dict[DecimalMark, float]:
     """The finite value of a cell under each decimal mark that it allows."""
     if len(text) > _LONGEST_NUMBER:
         return {}
+    text = text if text.isascii() else text.translate(_FULL_WIDTH)
     if _ACCOUNTING_ZERO.fullmatch(text):
         return dict.fromkeys(MARKS, 0.0)
     values = {}
@@ -80,14 +82,13 @@ def plain_numbers(cells: pa.Array, mark: DecimalMark | None, grouped: bool) -> F
 
     cells = pc.ascii_trim_whitespace(cells)
     group = "," if mark == "." else "."
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)" if grouped else r"\d+"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+)" if grouped else r"\d+"
     digits = rf"{whole}(?:[{mark}]\d+)?" if mark else r"\d+"
-    plain = pc.match_substring_regex(cells, f"^-?{digits}{_EXPONENT}$")
+    plain = pc.match_substring_regex(cells, f"^-?[$€£]?{digits}(?:{_EXPONENT}|[{_SPACES}]?[%€])$")
     cells = cells.filter(plain)
-    if group.encode() in data:
-        cells = pc.replace_substring(cells, group, "")
-    if mark == ",":
-        cells = pc.replace_substring(cells, ",", ".")
+    for old, new in (dict.fromkeys(f"{group}{_SPACES}$€£", "") | {mark or ",": ".", "%": "e-2"}).items():
+        if old != new and old.encode() in data:
+            cells = pc.replace_substring(cells, old, new)
     return _spread(to_mask(plain), _finite(cells))
 
 

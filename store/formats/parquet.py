@@ -14,7 +14,7 @@ from svmq.core.reading import ReadOptions
 from svmq.store.formats.buffers import from_numpy, scalar, strings, to_numpy
 from svmq.store.formats.source import PADDING, Rows, Source
 from svmq.store.formats.text import BLOCK_CHARACTERS
-from svmq.store.formats.values import LARGEST_WHOLE_FLOAT, as_text
+from svmq.store.formats.values import WHOLE_FLOAT_LIMIT, as_text
 
 _CELLS_PER_BATCH = 500_000
 
@@ -34,6 +34,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
             ) as file,
         ):
             for batch in file.iter_batches(_rows_per_batch(file.metadata), use_threads=False):
+                batch.validate(full=True)
                 yield Rows([pc.coalesce(_text(column), scalar("")) for column in batch.columns], {})
 
     kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
@@ -73,7 +74,7 @@ def _float_text(values: pa.Array) -> pa.Array:
     """Arrow writes large whole numbers with an exponent, which would spoil an id."""
     text = values.cast(pa.string())
     floats = to_numpy(values.cast(pa.float64()), np.float64)
-    large = (np.abs(floats) >= 1e6) & (np.abs(floats) <= LARGEST_WHOLE_FLOAT) & (floats == np.trunc(floats))
+    large = (np.abs(floats) >= 1e6) & (np.abs(floats) < WHOLE_FLOAT_LIMIT) & (floats == np.trunc(floats))
     if not large.any():
         return text
     digits = from_numpy(np.where(large, floats, 0).astype(np.int64)).cast(pa.string())

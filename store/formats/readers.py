@@ -24,13 +24,16 @@ _MODULES: dict[InputFormat, str] = {
 }
 _SIGNATURES: dict[bytes, InputFormat] = {b"PAR1": "parquet", b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
 _ENDINGS: dict[str, InputFormat] = {
+    ".csv": "csv",
+    ".tsv": "csv",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "jsonl",
     ".libsvm": "libsvm",
     ".svm": "libsvm",
 }
-_SPARSE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[-+.\deE]+(\s|$)")
+_OTHER_PACKINGS = {b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2", b"7z\xbc\xaf": "7-Zip"}
+_SPARSE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#|$)")
 
 
 class TableReader:
@@ -46,7 +49,7 @@ class TableReader:
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Every data row, in order: a column for each of the file's, and then FAULT."""
         source = self._source
-        evidence = [ColumnEvidence() for _ in source.columns]
+        evidence = [ColumnEvidence(source.favours_point) for _ in source.columns]
         count = 0
         for columns, faults in source.rows:
             length = len(columns[0])
@@ -93,8 +96,11 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Iterator[TableRea
 
 def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
     with path.open("rb") as file:
-        if signed := _SIGNATURES.get(file.read(4)):
-            return signed
+        signature = file.read(4)
+    if signature in _SIGNATURES:
+        return _SIGNATURES[signature]
+    if signature in _OTHER_PACKINGS:
+        raise InputError(f"{name} is packed with {_OTHER_PACKINGS[signature]}; unpack it, or use gzip.")
     with closing(read_blocks(path, name, encoding, size=65_536)) as blocks:
         start = next(blocks, "")
     if start.count("\0") > len(start) / 3:
@@ -102,7 +108,7 @@ def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
     if by_ending := _ENDINGS.get(PurePath(name.lower().removesuffix(".gz")).suffix):
         return by_ending
     lines = [line for line in map(str.strip, start.split("\n")) if line and not line.startswith("#")]
-    if lines and re.match(r'(\[\s*)?\{\s*"', start.lstrip()):
+    if re.match(r'(\[\s*)?\{\s*"', start.lstrip()):
         return "jsonl"
     # A row of LIBSVM text with no features is a lone label, which says nothing either way.
     telling = [line for line in lines[:1000] if not re.fullmatch(r"[-+.\d]+", line)]

@@ -11,8 +11,8 @@ from svmq.core.table import name_key
 from svmq.store.formats.buffers import strings
 from svmq.store.formats.source import PADDING
 
-# Beyond this, the digits of a float are no longer those that were typed.
-LARGEST_WHOLE_FLOAT = 2.0**53
+# From here on, the last digits of a float are no longer those that were typed.
+WHOLE_FLOAT_LIMIT = 1e16
 
 
 def as_text(value: object) -> str:
@@ -20,7 +20,7 @@ def as_text(value: object) -> str:
         case str():
             return value
         case float():
-            whole = value.is_integer() and abs(value) <= LARGEST_WHOLE_FLOAT
+            whole = value.is_integer() and abs(value) < WHOLE_FLOAT_LIMIT
             return str(int(value)) if whole else repr(float(value))
         case None:
             return ""
@@ -31,7 +31,7 @@ def as_text(value: object) -> str:
         case list() | dict():
             return json.dumps(value, ensure_ascii=False, default=as_text)
         case bytes():
-            return value.hex()
+            return value.decode(errors="backslashreplace")
     return str(value)
 
 

@@ -1,6 +1,8 @@
 """Excel workbooks. A sheet is loaded whole, so its size has a limit."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -25,6 +27,7 @@ from svmq.store.formats.source import Rows, Source
 from svmq.store.formats.values import as_text, text_columns
 
 _CELLS_PER_BATCH = 250_000
+_FORMULA_WITHOUT_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
@@ -33,10 +36,15 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
         # Given a path, calamine goes by its ending, which a spooled copy lacks.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, name, options.sheet)
+            _check_formulas(path, name, workbook.sheet_names.index(sheet.name) + 1)
             notes = [f'Read the sheet "{sheet.name}".'] if len(workbook.sheet_names) > 1 else []
     except PasswordError as error:
         raise InputError(f"{name} is protected by a password; save a copy without one.") from error
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        if "limit exceeded" in str(error):
+            raise InputError(
+                f"{name} spans too many cells; clear any stray ones far from the table."
+            ) from error
         raise InputError(f"{name} is not a whole workbook; if it is a zip archive, unpack it.") from error
 
     first_rows = islice(_rows(sheet), (options.header_row or 0) + SAMPLE_ROWS)
@@ -65,6 +73,25 @@ def _check_size(path: Path, name: str) -> None:
             f"{name} unpacks to more than {MAX_WORKBOOK_MB} MB, the limit for a workbook; "
             "save the sheet as CSV, which has no such limit."
         )
+
+
+def _check_formulas(path: Path, name: str, sheet_number: int) -> None:
+    """Libraries save formulas without working them out, and calamine reads those as empty cells."""
+    member = f"xl/worksheets/sheet{sheet_number}.xml"
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if member not in archive.namelist():
+            return
+        with archive.open(member) as xml:
+            tail = b""
+            while chunk := xml.read(4_000_000):
+                text, tail = tail + chunk, chunk[-10_000:]
+                if b"</f>" in text and (formula := _FORMULA_WITHOUT_RESULT.search(text)):
+                    raise InputError(
+                        f"{name}, cell {formula[1].decode()} has a formula with no saved result; "
+                        "open the workbook in a spreadsheet and save it again."
+                    )
 
 
 def _choose_sheet(workbook: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:

@@ -68,7 +68,7 @@ def _in_threads(lines: Callable[[pa.Table], bytes], tables: Iterable[pa.Table]) 
 
 def _csv_lines(table: pa.Table) -> bytes:
     columns = map(single_array, table.columns)
-    cells = [_csv_text(column) if column.type == pa.string() else _number_text(column) for column in columns]
+    cells = [_as_text(column, _csv_text) for column in columns]
     cells[-1] = pc.binary_join_element_wise(cells[-1], scalar(""), scalar("\n"), null_handling="replace")
     return joined_bytes(pc.binary_join_element_wise(*cells, scalar(","), null_handling="replace"))
 
@@ -91,7 +91,7 @@ def _json_lines(table: pa.Table) -> bytes:
     pieces: list[pa.Scalar | pa.Array] = []
     for name, column in zip(table.column_names, map(single_array, table.columns), strict=True):
         pieces.append(scalar(f"{',' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}:"))
-        pieces.append(_json_text(column) if column.type == pa.string() else _number_text(column))
+        pieces.append(_as_text(column, _json_text))
     lines = pc.binary_join_element_wise(
         *pieces, scalar("}\n"), scalar(""), null_handling="replace", null_replacement="null"
     )
@@ -106,9 +106,11 @@ def _json_text(cells: pa.Array) -> pa.Array:
     return _between('"', cells, '"')
 
 
-def _number_text(values: pa.Array) -> pa.Array:
-    """The shortest text that reads back exactly. JSON has no NaN or infinity, so they become null."""
+def _as_text(values: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Floats get the shortest text that reads back exactly. JSON has no NaN or infinity: they become null."""
     text = values.cast(pa.string())
+    if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        return escape(text)
     if pa.types.is_floating(values.type) and (finite := pc.is_finite(values)).false_count:
         return pc.if_else(finite, text, pa.nulls(len(text), pa.string()))
     return text
