@@ -46,7 +46,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
 def _refusing_damage(name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{name} is not a whole Parquet file; it may be cut short or damaged.") from error
 
 

@@ -40,7 +40,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
             notes = [f'Read the sheet "{sheet.name}".'] if len(workbook.sheet_names) > 1 else []
     except PasswordError as error:
         raise InputError(f"{name} is protected by a password; save a copy without one.") from error
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         if "limit exceeded" in str(error):
             raise InputError(
                 f"{name} spans too many cells; clear any stray ones far from the table."
