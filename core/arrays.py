@@ -9,3 +9,8 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+def sum_by(groups: Ints, values: Array, length: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.asarray(np.bincount(groups, values, length), np.float64)

@@ -25,5 +25,29 @@ class NumericalError(InputError):
     """These settings give no usable fit on this data: an overflow, or an impossible hard margin."""
 
 
+class TooLargeError(InputError):
+    """A request is past a stated limit."""
+
+
+class AuthenticationError(UsageError):
+    """The API key is absent, unknown or revoked."""
+
+
+class ForbiddenError(UsageError):
+    """The key's role, or the operator's list of allowed places, does not permit this."""
+
+
+class JobFailedError(SvmqError):
+    """A job failed or was cancelled, and published nothing."""
+
+
+class HeldError(SvmqError):
+    """A gate stopped a run from being published, or a version from being promoted."""
+
+
 class UnreachableError(SvmqError):
     """The service, its database or its storage does not answer. Trying later may help."""
+
+
+class BusyError(UnreachableError):
+    """Too many jobs are waiting already."""

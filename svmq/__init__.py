@@ -1,1 +1,42 @@
-"""Support vector machines as a service."""
+"""Support vector machines as a service. `Client` submits jobs, and `SVC` is the solver by itself."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from svmq.core.errors import (
+    HeldError,
+    InputError,
+    JobFailedError,
+    NotFoundError,
+    SvmqError,
+    UnreachableError,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from svmq.client.client import Client
+    from svmq.client.job import Job
+    from svmq.estimator import SVC
+
+__version__ = "0.1.0.dev0"
+__all__ = [
+    "SVC",
+    "Client",
+    "HeldError",
+    "InputError",
+    "Job",
+    "JobFailedError",
+    "NotFoundError",
+    "SvmqError",
+    "UnreachableError",
+    "UsageError",
+]
+
+# Imported on first use, so that `import svmq` and `svmq --help` are instant.
+_HOMES = {"Client": "svmq.client.client", "Job": "svmq.client.job", "SVC": "svmq.estimator"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'svmq' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""The routes under /v1. Each parses, calls one function and answers."""

@@ -1,0 +1,72 @@
+"""Data sets: the files that jobs read."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import Field
+from sqlalchemy import select
+
+from svmq.api.access import Scorer, StoreDep
+from svmq.api.paging import AfterName, Limit, Page, fetch_page, newest_first
+from svmq.api.uploads import receive_dataset
+from svmq.api.views.base import PathWord, View
+from svmq.core.reading import ReadOptions
+from svmq.store.datasets import get_dataset
+from svmq.store.tables import Dataset
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+RAW_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+class Upload(ReadOptions):
+    name: str = Field("upload", max_length=255, pattern=r"^[^\x00]+$", description="The file's name.")
+
+
+class LayoutView(View):
+    format: str
+    columns: list[str]
+    notes: list[str]
+
+
+class DatasetView(View):
+    id: str
+    name: str
+    sha256: str
+    size: int
+    rows: int
+    layout: LayoutView
+    created_at: datetime
+
+
+@router.post("", status_code=201, openapi_extra=RAW_BODY)
+async def upload_dataset(
+    _: Scorer, store: StoreDep, request: Request, upload: Annotated[Upload, Query()]
+) -> DatasetView:
+    """Send a file as the body of the request. It is streamed, hashed and checked."""
+    return DatasetView.model_validate(await receive_dataset(store, request.stream(), upload.name, upload))
+
+
+@router.get("")
+def list_datasets(
+    _: Scorer, store: StoreDep, limit: Limit = 50, after: AfterName = None
+) -> Page[DatasetView]:
+    """Newest first."""
+    query = newest_first(select(Dataset).where(Dataset.pruned_at.is_(None)), Dataset, after)
+    with store.database.read() as session:
+        return fetch_page(
+            session, query, limit, lambda rows: [DatasetView.model_validate(row) for row in rows]
+        )
+
+
+@router.get("/{dataset_id}")
+def show_dataset(_: Scorer, store: StoreDep, dataset_id: PathWord) -> DatasetView:
+    """A data set's columns, size and hash."""
+    with store.database.read() as session:
+        return DatasetView.model_validate(get_dataset(session, dataset_id))

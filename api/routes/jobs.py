@@ -1,0 +1,129 @@
+"""Submitting, watching and stopping jobs, and fetching what they made."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import defer
+
+from svmq.api.access import Admin, Reader, Scorer, StoreDep
+from svmq.api.paging import AfterName, AfterNumber, Limit, Page, fetch_page, newest_first
+from svmq.api.views.base import PathWord, Sentence, Word
+from svmq.api.views.jobs import JobSummary, JobView, TaskView, summarise_jobs, view_job, view_tasks
+from svmq.core.reading import OutputFormat
+from svmq.core.roles import role_for_job
+from svmq.core.specs import JobSpec
+from svmq.core.states import JobState
+from svmq.store.formats.writers import render
+from svmq.store.ledger.jobs import cancel_job, get_job, release_job
+from svmq.store.tables import Job, Task
+from svmq.worker.kinds.scoring import published_scores
+from svmq.worker.manifest import build_manifest
+from svmq.worker.submission import submit
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "jsonl": "application/jsonl"}
+
+
+class Submission(BaseModel, extra="forbid"):
+    dataset: Word = Field(description="The id of an uploaded data set.")
+    spec: JobSpec
+
+
+class Release(BaseModel, extra="forbid"):
+    reason: Annotated[Sentence, Field(min_length=1)]
+
+
+@router.post("", status_code=202)
+def submit_job(
+    caller: Scorer,
+    store: StoreDep,
+    submission: Submission,
+    response: Response,
+    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+) -> JobView:
+    """Queue a job. The same `Idempotency-Key` with the same content gives the same job again."""
+    caller.require(role_for_job(submission.spec.kind))
+    job_id = submit(store, submission.spec, submission.dataset, caller.name, idempotency_key)
+    response.headers["Location"] = f"/v1/jobs/{job_id}"
+    return show_job(caller, store, job_id)
+
+
+@router.get("")
+def list_jobs(
+    _: Reader,
+    store: StoreDep,
+    state: JobState | None = None,
+    kind: Literal["train", "search", "score", "evaluate"] | None = None,
+    model: Word | None = None,
+    limit: Limit = 50,
+    after: AfterName = None,
+) -> Page[JobSummary]:
+    """Newest first."""
+    wanted = {name: value for name, value in {"state": state, "kind": kind, "model": model}.items() if value}
+    query = select(Job).filter_by(**wanted).options(defer(Job.plan), defer(Job.result), defer(Job.spec))
+    with store.database.read() as session:
+        return fetch_page(
+            session, newest_first(query, Job, after), limit, lambda jobs: summarise_jobs(session, jobs)
+        )
+
+
+@router.get("/{job_id}")
+def show_job(caller: Reader, store: StoreDep, job_id: PathWord) -> JobView:
+    """A job's state, with its progress while it runs and its result when it has one."""
+    with store.database.read() as session:
+        return view_job(session, get_job(session, job_id), caller)
+
+
+@router.get("/{job_id}/tasks")
+def list_tasks(
+    caller: Reader, store: StoreDep, job_id: PathWord, limit: Limit = 100, after: AfterNumber = 0
+) -> Page[TaskView]:
+    """A job's tasks, each with all its attempts."""
+    with store.database.read() as session:
+        query = (
+            select(Task).where(Task.job_id == get_job(session, job_id).id, Task.id > after).order_by(Task.id)
+        )
+        return fetch_page(session, query, limit, lambda tasks: view_tasks(session, tasks, caller))
+
+
+@router.post("/{job_id}/cancel")
+def cancel(caller: Scorer, store: StoreDep, job_id: PathWord) -> JobView:
+    """Stop a job. Its running tasks free their slots within seconds."""
+    with store.database.write() as session:
+        caller.require(role_for_job(get_job(session, job_id, lock=True).kind))
+        cancel_job(session, job_id, caller.name)
+    return show_job(caller, store, job_id)
+
+
+@router.post("/{job_id}/release")
+def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> JobView:
+    """Publish a run that a gate holds. The reason goes into its manifest."""
+    with store.database.write() as session:
+        release_job(session, job_id, caller.name, body.reason)
+    return show_job(caller, store, job_id)
+
+
+@router.get(
+    "/{job_id}/scores",
+    response_class=StreamingResponse,
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
+)
+def download_scores(
+    _: Scorer, store: StoreDep, job_id: PathWord, format: OutputFormat = "csv"
+) -> StreamingResponse:
+    """Stream the scores of a job that has succeeded, one row for each input row."""
+    with store.database.read() as session:
+        parts = published_scores(session, store.files, get_job(session, job_id))
+    headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
+    return StreamingResponse(render(parts, format), media_type=MEDIA_TYPES[format], headers=headers)
+
+
+@router.get("/{job_id}/manifest")
+def show_manifest(_: Reader, store: StoreDep, job_id: PathWord) -> dict[str, Any]:
+    """The counts, hashes, model version, drift and attempts of a published run."""
+    with store.database.read() as session:
+        return build_manifest(session, get_job(session, job_id))

@@ -1,0 +1,107 @@
+"""The model registry. A `ref` is `credit`, `credit@challenger` or `credit:3`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from svmq.api.access import Admin, Reader, StoreDep, Trainer
+from svmq.api.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.views.base import PathWord, Sentence, Word
+from svmq.api.views.jobs import JobSummary, summarise_jobs
+from svmq.api.views.models import AliasChangeView, ModelSummary, ModelView, summarise_models, view_model
+from svmq.core.records import Finite
+from svmq.core.specs import Name
+from svmq.store import model_files, promotion, registry
+from svmq.store.files import StoredFile
+from svmq.store.tables import RegisteredModel
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+
+class Promotion(BaseModel, extra="forbid"):
+    alias: Name = registry.CHAMPION
+    reason: Sentence = ""
+    force: bool = Field(False, description="Accept a fit that did not converge.")
+    evaluation: Word | None = Field(
+        None, description="A job that evaluated this version against the champion."
+    )
+    min_gain: Finite = Field(0.0, description="The AUC that it must have gained in that evaluation.")
+
+
+class Rollback(BaseModel, extra="forbid"):
+    reason: Sentence = ""
+
+
+class RolledBack(AliasChangeView):
+    runs: list[JobSummary] = Field(description="The scoring runs that used the withdrawn version.")
+
+
+@router.get("")
+def list_models(
+    _: Reader, store: StoreDep, limit: Limit = 100, after: AfterName = None
+) -> Page[ModelSummary]:
+    """By name."""
+    query = select(RegisteredModel).where(RegisteredModel.name > (after or "")).order_by(RegisteredModel.name)
+    with store.database.read() as session:
+        return fetch_page(session, query, limit, lambda models: summarise_models(session, models), key="name")
+
+
+@router.get("/{ref}")
+def show_model(_: Reader, store: StoreDep, ref: PathWord) -> ModelView:
+    """One version with its evidence, and a list of the model's versions."""
+    with store.database.read() as session:
+        return view_model(session, ref)
+
+
+@router.post("/{ref}/promote")
+def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> AliasChangeView:
+    """Point an alias at a version."""
+    with store.database.write() as session:
+        finding = (
+            promotion.pass_auc_gate(session, ref, body.evaluation, body.min_gain) if body.evaluation else ""
+        )
+        reason = f"{body.reason} {finding}".strip()
+        return AliasChangeView.model_validate(
+            registry.promote(session, ref, body.alias, caller.name, reason, body.force)
+        )
+
+
+@router.post("/{name}/rollback")
+def roll_back(caller: Admin, store: StoreDep, name: PathWord, body: Rollback) -> RolledBack:
+    """Restore the previous champion."""
+    with store.database.write() as session:
+        change = AliasChangeView.model_validate(registry.roll_back(session, name, caller.name, body.reason))
+        runs = promotion.runs_that_used(session, name, change.previous_version)
+        return RolledBack(**dict(change), runs=summarise_jobs(session, runs))
+
+
+@router.get("/{name}/history")
+def show_history(_: Reader, store: StoreDep, name: PathWord) -> list[AliasChangeView]:
+    """Every move of an alias: who, when and why. Oldest first."""
+    with store.database.read() as session:
+        return [AliasChangeView.model_validate(change) for change in registry.history(session, name)]
+
+
+@router.get("/{ref}/export")
+def export_model(_: Trainer, store: StoreDep, ref: PathWord) -> Response:
+    """The version as one JSON file. Its support vectors are customers' rows."""
+    with store.database.read() as session:
+        version = registry.resolve(session, ref)
+    model = model_files.read_model(store.files, StoredFile(**version.file))
+    return Response(model_files.export_model(model, version.model), media_type="application/json")
+
+
+@router.post("", status_code=201)
+def import_model(
+    caller: Trainer,
+    store: StoreDep,
+    document: Annotated[bytes, Body(media_type="application/octet-stream")],
+    name: Name | None = None,
+) -> registry.Registered:
+    """Register an exported file as a new version, under `name` or else the name that it was exported with."""
+    model, exported_as = model_files.import_model(document)
+    version = registry.NewVersion(name or exported_as, model.card, model_files.save_model(store.files, model))
+    with store.database.write() as session:
+        return registry.register_version(session, version, caller.name, None)

@@ -1,0 +1,17 @@
+"""What all views share."""
+
+from typing import Annotated
+
+from fastapi import Path
+from pydantic import BaseModel, ConfigDict, Field
+
+# No NUL, which PostgreSQL refuses, and nothing of unbounded length reaches a query.
+_WORD = r"^[A-Za-z0-9._:@-]{1,140}$"
+PathWord = Annotated[str, Path(pattern=_WORD)]
+PathNumber = Annotated[int, Path(ge=0, lt=2**53)]
+Word = Annotated[str, Field(pattern=_WORD)]
+Sentence = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
+
+
+class View(BaseModel):
+    model_config = ConfigDict(from_attributes=True)

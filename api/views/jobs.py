@@ -1,0 +1,141 @@
+"""Jobs, tasks and attempts as callers see them. Customers' values are left out for weaker roles."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import AliasChoices, Field
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from svmq.api.access import Caller
+from svmq.api.views.base import View
+from svmq.core.roles import role_for_job
+from svmq.core.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
+from svmq.store.ledger import heartbeats, workers
+from svmq.store.tables import Attempt, Job, Task
+from svmq.worker.kinds.training.rank import live_leaderboard
+
+PRIVATE_RESULTS = ("rejections", "changes")
+SHOWN_RUNNING_TASKS = 16
+
+
+class TaskCounts(View):
+    total: int = 0
+    succeeded: int = 0
+    running: int = 0
+    dead: int = 0
+
+
+class JobSummary(View):
+    id: str
+    kind: str
+    state: JobState
+    model: str
+    version: int | None
+    tasks: TaskCounts = TaskCounts()
+    error: str | None
+    submitted_by: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class RunningTask(View):
+    id: int
+    title: str
+    progress: dict[str, Any] | None
+
+
+class JobProgress(View):
+    running: list[RunningTask]
+    waiting_for: str | None = Field(description="`worker` or `scheduler`, if none is alive to do the work.")
+    leaderboard: list[dict[str, Any]] | None
+
+
+class JobView(JobSummary):
+    dataset_id: str
+    spec: dict[str, Any]
+    result: dict[str, Any] | None
+    error_detail: str | None = None
+    progress: JobProgress | None = None
+
+
+class AttemptView(View):
+    number: int = Field(validation_alias=AliasChoices("number", "token"))
+    worker: str
+    pid: int
+    started_at: datetime
+    ended_at: datetime | None
+    outcome: AttemptOutcome | None
+    summary: str | None
+    detail: str | None
+
+
+class TaskView(View):
+    id: int
+    job: str = Field(validation_alias=AliasChoices("job", "job_id"))
+    title: str
+    state: TaskState
+    progress: dict[str, Any] | None
+    error: str | None = None
+    attempts: list[AttemptView] = Field(default_factory=list)
+
+
+def summarise_jobs(session: Session, jobs: Sequence[Job]) -> list[JobSummary]:
+    counts = count_tasks(session, [job.id for job in jobs])
+    return [JobSummary.model_validate(job).model_copy(update={"tasks": counts[job.id]}) for job in jobs]
+
+
+def count_tasks(session: Session, job_ids: Sequence[str]) -> dict[str, TaskCounts]:
+    counts: dict[str, TaskCounts] = defaultdict(TaskCounts)
+    query = select(Task.job_id, Task.state, func.count()).where(Task.job_id.in_(job_ids))
+    for job_id, state, count in session.execute(query.group_by(Task.job_id, Task.state)):
+        counts[job_id].total += count
+        if state in TaskCounts.model_fields:
+            setattr(counts[job_id], state, count)
+    return counts
+
+
+def view_job(session: Session, job: Job, caller: Caller) -> JobView:
+    view = JobView.model_validate(job)
+    view.tasks = count_tasks(session, [job.id])[job.id]
+    if job.state in UNFINISHED_JOB:
+        view.progress = _progress(session, job)
+    if not caller.role.includes(role_for_job(job.kind)):
+        view.result = job.result and {
+            name: v for name, v in job.result.items() if name not in PRIVATE_RESULTS
+        }
+    elif job.state == JobState.FAILED:
+        refusal = (Task.job_id == job.id, Task.state == TaskState.CANCELLED, Attempt.summary == job.error)
+        view.error_detail = session.scalar(select(Attempt.detail).join(Task).where(*refusal).limit(1))
+    return view
+
+
+def _progress(session: Session, job: Job) -> JobProgress:
+    running = select(Task).where(Task.job_id == job.id, Task.state == TaskState.RUNNING)
+    waiting_for = None
+    if not workers.is_served(session, job):
+        waiting_for = "worker"
+    elif not heartbeats.is_beating(session, heartbeats.DISPATCH):
+        waiting_for = "scheduler"
+    return JobProgress(
+        running=session.scalars(running.order_by(Task.id).limit(SHOWN_RUNNING_TASKS)).all(),
+        waiting_for=waiting_for,
+        leaderboard=live_leaderboard(session, job) if job.kind == "search" else None,
+    )
+
+
+def view_tasks(session: Session, tasks: Sequence[Task], caller: Caller) -> list[TaskView]:
+    views = {task.id: TaskView.model_validate(task) for task in tasks}
+    query = (
+        select(Attempt, Job.kind).join(Task, Attempt.task_id == Task.id).join(Job).where(Task.id.in_(views))
+    )
+    for attempt, kind in session.execute(query.order_by(Attempt.token)):
+        view, shown = views[attempt.task_id], AttemptView.model_validate(attempt)
+        if not caller.role.includes(role_for_job(kind)):
+            shown.detail = None
+        view.attempts.append(shown)
+        view.error = shown.summary if shown.outcome == AttemptOutcome.FAILED else None
+    return list(views.values())

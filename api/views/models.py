@@ -1,0 +1,113 @@
+"""Models, their versions and their history as callers see them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from svmq.api.views.base import View
+from svmq.core.model import ModelCard
+from svmq.store import registry
+from svmq.store.tables import Alias, ModelVersion, RegisteredModel
+
+
+class ModelSummary(View):
+    name: str
+    created_at: datetime
+    latest_version: int
+    aliases: dict[str, int]
+
+
+class VersionSummary(View):
+    version: int
+    aliases: list[str]
+    created_at: datetime
+    created_by: str
+    job_id: str | None
+    params: dict[str, Any]
+    metrics: dict[str, float]
+    metrics_kind: str
+    warnings: list[str]
+
+
+class ModelView(VersionSummary):
+    """One version in full, with all of its model's versions in brief."""
+
+    name: str
+    target: str
+    labels: list[str]
+    positive: str | None
+    cutoff: float
+    columns: dict[str, str]
+    fits: list[dict[str, Any]]
+    data: dict[str, Any]
+    evidence: dict[str, Any]
+    versions: list[VersionSummary]
+
+
+class AliasChangeView(View):
+    model: str
+    alias: str
+    action: str
+    version: int
+    previous_version: int | None
+    actor: str
+    reason: str
+    created_at: datetime
+
+
+def summarise_models(session: Session, models: Sequence[RegisteredModel]) -> list[ModelSummary]:
+    latest = select(func.max(ModelVersion.version))
+    return [
+        ModelSummary(
+            name=model.name,
+            created_at=model.created_at,
+            latest_version=session.scalar(latest.where(ModelVersion.model == model.name)),
+            aliases=_aliases(session, model.name),
+        )
+        for model in models
+    ]
+
+
+def view_model(session: Session, ref: str) -> ModelView:
+    """A bare name shows the champion or, with none, the latest version."""
+    name = registry.get_model(session, registry.model_name(ref)).name
+    aliases = _aliases(session, name)
+    versions = session.scalars(
+        select(ModelVersion).filter_by(model=name).order_by(ModelVersion.version.desc())
+    ).all()
+    shown = (
+        versions[0] if ref == name and registry.CHAMPION not in aliases else registry.resolve(session, ref)
+    )
+    card = ModelCard.model_validate(shown.card)
+    return ModelView(
+        **dict(_summarise_version(shown, aliases)),
+        **card.model_dump(include={"target", "labels", "cutoff", "columns", "fits", "data", "evidence"}),
+        name=name,
+        positive=card.positive,
+        versions=[_summarise_version(version, aliases) for version in versions],
+    )
+
+
+def _aliases(session: Session, name: str) -> dict[str, int]:
+    return {
+        row.alias: row.version
+        for row in session.scalars(select(Alias).filter_by(model=name).order_by(Alias.alias))
+    }
+
+
+def _summarise_version(version: ModelVersion, aliases: dict[str, int]) -> VersionSummary:
+    card = ModelCard.model_validate(version.card)
+    return VersionSummary(
+        version=version.version,
+        aliases=[alias for alias, number in aliases.items() if number == version.version],
+        created_at=version.created_at,
+        created_by=version.created_by,
+        job_id=version.job_id,
+        params=card.params,
+        metrics=card.metrics,
+        metrics_kind=card.metrics_kind,
+        warnings=[doubt for doubt in (card.reversed_ranking(), card.unconverged()) if doubt],
+    )

@@ -1,0 +1,38 @@
+"""Weighted summaries of one column. A row of weight 2 counts exactly as that row repeated."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Distinct values in rising order, and the share of the weight on each."""
+
+    values: Floats
+    shares: Floats
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats) -> Self:
+        distinct, positions = np.unique(values, return_inverse=True)
+        totals = np.bincount(positions, weights, len(distinct))
+        return cls(distinct, totals / totals.sum())
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return self.values[positions_of(levels, np.cumsum(self.shares))]
+
+    def median(self) -> float:
+        return float(self.quantiles(np.array([0.5]))[0])
+
+    def mean_and_deviation(self) -> tuple[float, float]:
+        mean = float(self.shares @ self.values)
+        reach = float(np.abs(self.values - mean).max()) or 1.0  # Squares of huge values would overflow.
+        return mean, reach * float(np.sqrt(self.shares @ ((self.values - mean) / reach) ** 2))
+
+
+def positions_of(levels: Floats, rising: Floats) -> Ints:
+    """Where `rising` first reaches each level, forgiving the rounding in a cumulative sum."""
+    return np.minimum(np.searchsorted(rising, levels - 1e-12), len(rising) - 1)

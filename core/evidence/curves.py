@@ -1,0 +1,103 @@
+"""The tables behind a validation report's plots."""
+
+from typing import Any
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.distributions import Distribution, positions_of
+from svmq.core.evidence.metrics import Judged
+from svmq.core.evidence.ranking import Ranking
+from svmq.core.points_scale import to_points
+from svmq.core.specs import PointsScale
+
+CURVE_POINTS = 100
+BANDS = 10
+
+
+def describe(judged: Judged, labels: tuple[str, ...], scale: PointsScale) -> dict[str, Any]:
+    """Every curve and table that these answers allow."""
+    evidence: dict[str, Any] = {"rows": len(judged.truth), "labels": list(labels)}
+    evidence["confusion"] = judged.confusion().tolist()
+    if judged.classes == 2:
+        evidence["roc"] = _roc(judged.ranking)
+    if judged.probabilities is not None:
+        evidence["calibration"] = _calibration_curve(judged, judged.probabilities)
+        if judged.classes == 2:
+            risk = judged.probabilities[:, 1]
+            evidence["bands"] = _score_bands(judged, risk, scale)
+            evidence["cutoffs"] = _cutoffs(Ranking.of(risk, judged.truth == 1, judged.weights))
+    return evidence
+
+
+def compare(ours: Judged, theirs: Judged) -> dict[str, Any]:
+    """Another model's figures on the same rows, and by how much our AUC exceeds its AUC."""
+    difference = ours.auc.minus(theirs.auc)
+    low, high = difference.interval(lowest=-1.0)
+    return {
+        "metrics": theirs.metrics(),
+        "auc_difference": {"value": difference.value, "low": low, "high": high},
+        "roc": _roc(theirs.ranking) if theirs.classes == 2 else None,
+    }
+
+
+def _roc(ranking: Ranking) -> dict[str, list[float]]:
+    false = np.r_[0, np.cumsum(ranking.negatives[::-1])] / ranking.negatives.sum()
+    true = np.r_[0, np.cumsum(ranking.positives[::-1])] / ranking.positives.sum()
+    kept = np.unique(positions_of(np.linspace(0, 2, CURVE_POINTS + 1), false + true))
+    return {
+        "false_positive_rate": false[kept].round(5).tolist(),
+        "true_positive_rate": true[kept].round(5).tolist(),
+    }
+
+
+def _bands(values: Floats, weights: Floats) -> list[Ints]:
+    """Rows in bands of similar weight, lowest values first. Equal values share a band."""
+    edges = Distribution.of(values, weights).quantiles(np.arange(1, BANDS) / BANDS)
+    band = np.searchsorted(edges, values)
+    return [np.flatnonzero(band == index) for index in np.unique(band)]
+
+
+def _calibration_curve(judged: Judged, probabilities: Floats) -> list[dict[str, float]]:
+    """Stated against observed rates: of the positive class or, with many classes, of being right."""
+    if judged.classes == 2:
+        stated, happened = probabilities[:, 1], judged.truth == 1
+    else:
+        stated, happened = probabilities.max(axis=1), judged.truth == judged.predicted
+    return [
+        {
+            "predicted": float(np.average(stated[rows], weights=judged.weights[rows])),
+            "observed": float(np.average(happened[rows], weights=judged.weights[rows])),
+            "rows": len(rows),
+        }
+        for rows in _bands(stated, judged.weights)
+    ]
+
+
+def _score_bands(judged: Judged, risk: Floats, scale: PointsScale) -> list[dict[str, float]]:
+    bounded = risk.clip(1e-12, 1 - 1e-12)
+    points = to_points(np.log(bounded / (1 - bounded)), scale)
+    return [
+        {
+            "points_from": float(points[rows].min()),
+            "points_to": float(points[rows].max()),
+            "rows": len(rows),
+            "bad_rate": float(np.average(judged.truth[rows] == 1, weights=judged.weights[rows])),
+        }
+        for rows in _bands(points, judged.weights)
+    ]
+
+
+def _cutoffs(ranking: Ranking) -> list[dict[str, float]]:
+    """For a range of cut-offs, the share of rows below it and the bad rate among those."""
+    approved = np.cumsum(ranking.positives + ranking.negatives)
+    bad = np.cumsum(ranking.positives)
+    first_refused = np.r_[ranking.scores[1:], 1.0]
+    return [
+        {
+            "cutoff": float(first_refused[last]),
+            "approval_rate": float(approved[last] / approved[-1]),
+            "bad_rate": float(bad[last] / approved[last]),
+        }
+        for last in np.unique(positions_of(np.linspace(0.05, 1, 20), approved / approved[-1]))
+    ]

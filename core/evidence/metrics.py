@@ -1,0 +1,101 @@
+"""The figures by which a model is judged on labelled rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.calibration import class_scores, cross_fitted_probabilities
+from svmq.core.evidence.ranking import Auc, Ranking
+
+LOWER_IS_BETTER = ("log_loss", "brier")
+CALIBRATION_BLOCKS = 5
+
+
+def decide(margins: Floats, probabilities: Floats | None, cutoff: float) -> Ints:
+    """The predicted class. Where there are probabilities, it follows from them alone."""
+    if probabilities is None:
+        return np.asarray(class_scores(margins).argmax(axis=1))
+    if probabilities.shape[1] == 2:
+        return (probabilities[:, 1] >= cutoff).astype(np.int64)
+    return np.asarray(probabilities.argmax(axis=1))
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A model's answers beside the truth. `folds` is given when each fold had a model of its own."""
+
+    truth: Ints
+    weights: Floats
+    margins: Floats
+    probabilities: Floats | None
+    cutoff: float = 0.5
+    folds: Ints | None = None
+
+    @classmethod
+    def out_of_fold(cls, truth: Ints, weights: Floats, margins: Floats, cutoff: float, folds: Ints) -> Self:
+        """Judge out-of-fold margins, with no row's probability calibrated on that row."""
+        few = 2 <= len(np.unique(folds)) <= 2 * CALIBRATION_BLOCKS
+        blocks = folds if few else np.argsort(np.argsort(truth, kind="stable")) % CALIBRATION_BLOCKS
+        probabilities = cross_fitted_probabilities(margins, truth, weights, blocks)
+        return cls(truth, weights, margins, probabilities, cutoff, folds)
+
+    @property
+    def classes(self) -> int:
+        return max(2, int(self.margins.shape[1]))
+
+    @cached_property
+    def predicted(self) -> Ints:
+        return decide(self.margins, self.probabilities, self.cutoff)
+
+    @cached_property
+    def auc(self) -> Auc:
+        """With many classes, the mean of each one's AUC against the rest."""
+        scores = class_scores(self.margins)
+        judged = [1] if self.classes == 2 else np.unique(self.truth).tolist()
+        value, influence = 0.0, np.zeros(len(self.truth))
+        for label in judged:
+            auc = Auc.over_folds(scores[:, label], self.truth == label, self.weights, self.folds)
+            value += auc.value / len(judged)
+            influence += auc.influence / len(judged)
+        return Auc(value, influence)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking.of(self.margins[:, 0], self.truth == 1, self.weights)
+
+    def confusion(self) -> Floats:
+        """Weight by true class (rows) and predicted class (columns)."""
+        cells = sum_by(self.truth * self.classes + self.predicted, self.weights, self.classes**2)
+        return cells.reshape(self.classes, self.classes)
+
+    def metrics(self) -> dict[str, float]:
+        low, high = self.auc.interval()
+        figures = {"auc": self.auc.value, "auc_low": low, "auc_high": high}
+        if self.classes == 2:
+            figures |= {"gini": 2 * self.auc.value - 1, "ks": self.ranking.ks()}
+        return figures | self._decision_metrics() | self._probability_metrics()
+
+    def _decision_metrics(self) -> dict[str, float]:
+        confusion = self.confusion()
+        right, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+        involved = [1] if self.classes == 2 else np.flatnonzero(actual + called)
+        return {
+            "accuracy": float(right.sum() / actual.sum()),
+            "balanced_accuracy": float(np.mean(right[actual > 0] / actual[actual > 0])),
+            "f1": float(np.mean(2 * right[involved] / (actual + called)[involved])),
+        }
+
+    def _probability_metrics(self) -> dict[str, float]:
+        if self.probabilities is None:
+            return {}
+        of_truth = self.probabilities[np.arange(len(self.truth)), self.truth]
+        squared_errors = np.einsum("ij,ij->i", self.probabilities, self.probabilities) - 2 * of_truth + 1
+        return {
+            # For two classes the convention counts one of the two equal errors.
+            "brier": float(np.average(squared_errors, weights=self.weights))
+            / (2 if self.classes == 2 else 1),
+            "log_loss": float(np.average(-np.log(np.maximum(of_truth, 1e-15)), weights=self.weights)),
+        }

@@ -1,0 +1,78 @@
+"""How well a score puts positive rows above negative ones."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, Mask, sum_by
+
+Z_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The weight of each class at each distinct score, lowest score first."""
+
+    scores: Floats
+    positives: Floats
+    negatives: Floats
+    place_of_row: Ints
+
+    @classmethod
+    def of(cls, scores: Floats, positive: Mask, weights: Floats) -> Self:
+        distinct, places = np.unique(scores, return_inverse=True)
+        return cls(
+            distinct,
+            sum_by(places, weights * positive),
+            sum_by(places, weights * ~positive),
+            places,
+        )
+
+    def ks(self) -> float:
+        gaps = np.cumsum(self.positives / self.positives.sum() - self.negatives / self.negatives.sum())
+        return float(np.abs(gaps).max())
+
+
+@dataclass(frozen=True)
+class Auc:
+    """An AUC with each row's influence on it, whose squares sum to DeLong's variance."""
+
+    value: float
+    influence: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, positive: Mask, weights: Floats) -> Self:
+        ranking = Ranking.of(scores, positive, weights)
+        positives, negatives = ranking.positives.sum(), ranking.negatives.sum()
+        beats = (np.cumsum(ranking.negatives) - ranking.negatives / 2) / negatives
+        beaten = 1 - (np.cumsum(ranking.positives) - ranking.positives / 2) / positives
+        value = float(ranking.positives @ beats / positives)
+        places = ranking.place_of_row
+        pull = np.where(positive, (beats[places] - value) / positives, (beaten[places] - value) / negatives)
+        return cls(value, weights * pull)
+
+    @classmethod
+    def over_folds(cls, scores: Floats, positive: Mask, weights: Floats, folds: Ints | None) -> Self:
+        """The mean over the folds, whose models' scores need not be comparable.
+
+        Where a fold lacks a class, as in leave-one-out, the rows are pooled instead.
+        """
+        parts = [] if folds is None else [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        if not parts or any(positive[rows].all() or not positive[rows].any() for rows in parts):
+            return cls.of(scores, positive, weights)
+        influence = np.empty(len(scores))
+        total = 0.0
+        for rows in parts:
+            auc = cls.of(scores[rows], positive[rows], weights[rows])
+            total += auc.value
+            influence[rows] = auc.influence / len(parts)
+        return cls(total / len(parts), influence)
+
+    def minus(self, other: Self) -> Self:
+        """The difference from another score's AUC on the same rows."""
+        return type(self)(self.value - other.value, self.influence - other.influence)
+
+    def interval(self, lowest: float = 0.0) -> tuple[float, float]:
+        reach = Z_95 * float(np.linalg.norm(self.influence))
+        return max(lowest, self.value - reach), min(1.0, self.value + reach)

@@ -1,0 +1,168 @@
+"""A trained model: everything needed to score a row and to account for the score."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.calibration import Calibration, softmax
+from svmq.core.drift import Histogram
+from svmq.core.errors import InputError
+from svmq.core.evidence.logistic import Logistic
+from svmq.core.evidence.metrics import decide
+from svmq.core.features import Encoder
+from svmq.core.points_scale import to_points
+from svmq.core.records import Record
+from svmq.core.specs import PointsScale
+from svmq.core.svm.kernels import Kernel, kernel_names
+from svmq.core.svm.machine import Machine
+from svmq.core.table import Categories, Column, Numbers, SparseRows, Table
+from svmq.core.training.examples import machine_classes
+
+MARGIN_DECIMALS = 6
+PROBABILITY_DECIMALS = 8
+POINTS_DECIMALS = 2
+
+
+class Fit(Record):
+    """The solver's certificate for one class against the rest. A null is infinite."""
+
+    label: str
+    objective: float | None
+    primal_objective: float | None
+    kkt_gap: float | None
+    worst_violation: float | None
+    iterations: int
+    support_vectors: int
+    converged: bool
+
+
+class ModelCard(Record):
+    """What people read about a model. It holds no customer's row.
+
+    Of two `labels`, the second is the positive one.
+    """
+
+    target: str
+    id_column: str | None
+    labels: tuple[str, ...]
+    columns: dict[str, Literal["number", "category", "sparse"]]
+    missing: tuple[str, ...]
+    params: dict[str, Any]
+    cutoff: float
+    points: PointsScale
+    calibration: Calibration | None
+    fits: tuple[Fit, ...]
+    data: dict[str, Any]
+    metrics: dict[str, float]
+    metrics_kind: Literal["cross-validation", "selection", "none"]
+    evidence: dict[str, Any]
+
+    @property
+    def positive(self) -> str | None:
+        return self.labels[1] if len(self.labels) == 2 else None
+
+    def unconverged(self) -> str | None:
+        """A doubt that a person may overrule when promoting."""
+        for fit in self.fits:
+            if not fit.converged:
+                gap = "unknown" if fit.kkt_gap is None else f"{fit.kkt_gap:.3g}"
+                return f'the fit for "{fit.label}" did not converge (KKT gap {gap})'
+        return None
+
+    def reversed_ranking(self) -> str | None:
+        """A fault that bars the model from ever being champion."""
+        if self.calibration is not None and self.calibration.slope <= 0:
+            return (
+                f"its calibration slope is {self.calibration.slope:.3g}, which would reverse the ranking: "
+                "on held-out rows it did no better than chance"
+            )
+        return None
+
+
+class ModelRecord(Record):
+    """The part of a model that is stored as JSON. The machine's arrays are stored beside it."""
+
+    format: Literal[1] = 1
+    card: ModelCard
+    kernel: Kernel
+    encoder: Encoder
+    column_histograms: dict[str, Histogram]
+    score_histogram: Histogram | None
+    baseline: Logistic | None
+
+    @model_validator(mode="after")
+    def _check_parts_agree(self) -> Self:
+        kinds = {feature.name: feature.kind for feature in self.encoder.features}
+        if kinds != self.card.columns or kinds.keys() != self.column_histograms.keys():
+            raise ValueError("Its lists of columns disagree")
+        if self.card.calibration and len(self.card.calibration.offsets) != len(self.card.labels):
+            raise ValueError("Its calibration does not fit its labels")
+        return self
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The published values. A row's values never depend on the rows beside it."""
+
+    margins: Floats
+    probabilities: Floats | None
+    predicted: Ints
+    points: Floats | None
+    overflowed: Mask
+
+
+def drift_values(margins: Floats) -> Floats:
+    """One number per row by which scores are watched: the margin, or the best of many."""
+    return np.asarray(margins.max(axis=1))
+
+
+@dataclass(frozen=True)
+class Model:
+    record: ModelRecord
+    machine: Machine
+
+    @property
+    def card(self) -> ModelCard:
+        return self.record.card
+
+    def check(self) -> None:
+        """Raise ValueError or InputError unless the parts fit together, by scoring one empty row."""
+        if len(self.machine.biases) != len(machine_classes(self.card.labels)):
+            raise ValueError("Its machine does not fit its labels")
+        if self.record.kernel.name not in kernel_names():
+            raise InputError(
+                f'The model needs the kernel plug-in "{self.record.kernel.name}": install it first.'
+            )
+        empty: dict[str, Column] = {
+            "number": Numbers(np.array([np.nan])),
+            "category": Categories(np.array([-1]), ()),
+            "sparse": SparseRows(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), 0),
+        }
+        self.score({name: empty[kind] for name, kind in self.card.columns.items()})
+
+    def score(self, table: Table, threads: int = 1) -> Scores:
+        with np.errstate(over="ignore", invalid="ignore"):
+            raw = self.machine.margins(self.record.encoder.encode(table), threads)
+            margins = raw.round(MARGIN_DECIMALS) + 0.0  # Adding zero turns -0.0 into 0.0.
+        overflowed = np.asarray(~np.isfinite(margins).all(axis=1))
+        margins[overflowed] = 0
+        probabilities = points = None
+        if self.card.calibration is not None:
+            logits = self.card.calibration.logits(margins)
+            probabilities = _round_to_sum_one(softmax(logits))
+            if self.card.positive is not None:
+                points = to_points(logits[:, 1] - logits[:, 0], self.card.points).round(POINTS_DECIMALS)
+        return Scores(
+            margins, probabilities, decide(margins, probabilities, self.card.cutoff), points, overflowed
+        )
+
+
+def _round_to_sum_one(probabilities: Floats) -> Floats:
+    """Round, and let each row's largest probability absorb the remainder."""
+    whole = 10**PROBABILITY_DECIMALS
+    parts = np.rint(probabilities * whole).astype(np.int64)
+    parts[np.arange(len(parts)), parts.argmax(axis=1)] += whole - parts.sum(axis=1)
+    return np.asarray(parts / whole)

@@ -1,0 +1,43 @@
+"""The base of every value that is stored or sent as JSON."""
+
+import math
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError
+
+from svmq.core.errors import UsageError
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+# JSON has no infinity, and the hard margin needs one.
+Penalty = Annotated[
+    float,
+    Field(gt=0),
+    PlainSerializer(lambda c: "inf" if math.isinf(c) else c, return_type=float | str, when_used="json"),
+]
+
+
+class Record(BaseModel):
+    # Built on first use: most commands touch few records, and start-up time counts.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def from_options(cls, **options: Any) -> Self:
+        """Validate what a user asked for, where None means the default."""
+        try:
+            return cls(**{name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            raise UsageError(describe_invalid(error.errors()[0])) from error
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+def describe_invalid(error: Any) -> str:
+    """One sentence for one of Pydantic's errors."""
+    message = str(error["msg"]).removeprefix("Value error, ").rstrip(".")
+    names = [part for part in error["loc"] if isinstance(part, str)]
+    if not names or error["type"] == "value_error":
+        return f"{message}."
+    return f"Invalid {names[-1].replace('_', '-')}: {message[0].lower()}{message[1:]}."

@@ -1,0 +1,169 @@
+"""What a user can ask for: one specification for each kind of job."""
+
+import re
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from svmq.core.limits import MAX_FOLDS
+from svmq.core.records import Finite, Penalty, Positive, Record, Share
+
+Loss: TypeAlias = Literal["hinge", "squared"]
+Scale: TypeAlias = Literal["rank", "standard", "minmax", "unit", "none"]
+Metric: TypeAlias = Literal["auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier"]
+ClassWeight: TypeAlias = Literal["balanced", "none"] | dict[str, Positive]
+
+GRID_AXES = ("kernel", "C", "gamma", "degree", "loss")
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+        raise ValueError(
+            "A name has up to 64 letters, digits, dots, dashes or underscores, and begins with no symbol"
+        )
+    return name
+
+
+def _split_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Axis = BeforeValidator(_split_commas)
+
+
+class PointsScale(Record):
+    """A scorecard scale: `score` points at good-to-bad `odds`, and `double` more when the odds double."""
+
+    score: Finite = 600
+    odds: Positive = 50
+    double: Positive = 20
+
+
+class FitSpec(Record):
+    """What training and searching share. An empty axis takes its default."""
+
+    name: Name
+    target: str | None = None
+
+    kernel: Annotated[tuple[str, ...], Axis] = ()
+    C: Annotated[tuple[Penalty, ...], Axis] = ()
+    gamma: Annotated[tuple[Positive, ...], Axis] = ()
+    degree: Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Axis] = ()
+    loss: Annotated[tuple[Loss, ...], Axis] = ()
+    coef0: Finite = 0.0
+    tol: Annotated[float, Field(ge=1e-12, le=1)] = 1e-3
+    scale: Scale = "rank"
+    class_weight: ClassWeight = "balanced"
+
+    cv: int | Literal["loo"] = 5
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    time_budget: Annotated[Positive, Field(description="Seconds of work for the whole job")] = 3600
+
+    positive: str | None = None
+    cutoff: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    points: PointsScale = Field(default_factory=PointsScale)
+
+    id: str | None = None
+    ignore: Texts = ()
+    categorical: Texts = ()
+    numeric: Texts = ()
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    missing: Texts = ()
+    max_rejects: Share = 0.01
+
+    @field_validator("cv", mode="before")
+    @classmethod
+    def _check_folds(cls, value: Any) -> Any:
+        if value == "loo":
+            return value
+        if not str(value).isdecimal() or int(value) == 1 or int(value) > MAX_FOLDS:
+            raise ValueError(f"--cv takes a number of folds from 2 to {MAX_FOLDS:,}, loo, or 0 for none")
+        return int(value)
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _spell_label(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("class_weight", mode="before")
+    @classmethod
+    def _parse_weights(cls, value: Any) -> Any:
+        if value in ("balanced", "none"):
+            return value
+        try:
+            pairs = value.items() if isinstance(value, dict) else (p.rsplit("=", 1) for p in value.split(","))
+            weights = {str(label).strip(): float(weight) for label, weight in pairs}
+        except (AttributeError, TypeError, ValueError):
+            raise ValueError("--class-weight takes balanced, none, or label=weight,label=weight") from None
+        for label, weight in weights.items():
+            if not 0 < weight < float("inf"):
+                raise ValueError(f'--class-weight must give class "{label}" a weight above zero')
+        return weights
+
+    @model_validator(mode="after")
+    def _check_validation(self) -> Self:
+        if self.cv == 0 and self.cutoff != 0.5:
+            raise ValueError("--cutoff needs probabilities, and --cv 0 gives none")
+        if self.cv == "loo" and self.time:
+            raise ValueError("--time needs a number of folds, not --cv loo")
+        return self
+
+
+class TrainSpec(FitSpec):
+    kind: Literal["train"] = "train"
+
+    @model_validator(mode="after")
+    def _check_one_candidate(self) -> Self:
+        for axis in GRID_AXES:
+            if len(getattr(self, axis)) > 1:
+                raise ValueError(f"Training takes one value of {axis}; `svmq search` compares several")
+        return self
+
+
+class SearchSpec(FitSpec):
+    kind: Literal["search"] = "search"
+    metric: Metric | None = None
+    halving: bool = False
+
+    @model_validator(mode="after")
+    def _check_has_folds(self) -> Self:
+        if self.cv == 0:
+            raise ValueError("A search compares candidates by validation, so it cannot have --cv 0")
+        return self
+
+
+class ScoreSpec(Record):
+    kind: Literal["score"] = "score"
+    model: str
+    id: str | None = None
+    keep: Texts = ()
+    missing: Texts = ()
+    max_rejects: Share = 0.01
+    max_psi: Positive | None = None
+    reasons: Literal["positive", "all"] | None = None
+    output: Annotated[
+        str | None, Field(description="Where the submitter will put the scores. The service only records it")
+    ] = None
+
+
+class EvaluateSpec(Record):
+    kind: Literal["evaluate"] = "evaluate"
+    model: str
+    against: str | None = None
+    target: str | None = None
+    id: str | None = None
+    missing: Texts = ()
+    max_rejects: Share = 0.01
+
+
+JobSpec: TypeAlias = Annotated[TrainSpec | SearchSpec | ScoreSpec | EvaluateSpec, Field(discriminator="kind")]

@@ -1,0 +1,1 @@
+"""From a labelled table to a model: labels, folds, the grid and its winner."""

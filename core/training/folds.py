@@ -1,0 +1,131 @@
+"""Which rows train and which validate. Folds are drawn once per job and then frozen."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.errors import InputError
+from svmq.core.limits import MAX_FOLDS
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Row i is validated in fold `of_row[i]`, or never where that is -1.
+
+    Forward folds train on earlier folds only, less the rows of any group that is being validated.
+    """
+
+    of_row: Ints
+    forward: bool = False
+    groups: Ints | None = None
+
+    def __len__(self) -> int:
+        return int(self.of_row.max()) + 1
+
+    def validation_rows(self, fold: int) -> Ints:
+        return np.flatnonzero(self.of_row == fold)
+
+    def training_rows(self, fold: int | None) -> Ints:
+        """The rows that a fold's model learns from; with no fold, all of them."""
+        if fold is None:
+            return np.arange(len(self.of_row))
+        usable = self.of_row < fold if self.forward else self.of_row != fold
+        if self.groups is not None:
+            usable &= ~np.isin(self.groups, self.groups[self.of_row == fold])
+        return np.flatnonzero(usable)
+
+
+def make_folds(
+    truth: Ints,
+    labels: Sequence[str],
+    wanted: int | Literal["loo"],
+    rng: np.random.Generator,
+    groups: Ints | None = None,
+    times: Floats | None = None,
+) -> tuple[Folds, list[str]]:
+    """The folds, and a note if the data allows fewer than were wanted."""
+    if wanted == 0:
+        return Folds(np.full(len(truth), -1)), []
+    if times is not None:
+        folds = Folds(_forward(times, int(wanted)), True, groups)
+        cause = "the time column has too few different values for more"
+    else:
+        units = np.arange(len(truth)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        noun = "row" if groups is None else "group"
+        spread = np.bincount(np.unique(units * len(labels) + truth) % len(labels), minlength=len(labels))
+        rarest = int(spread.argmin())
+        cause = f'class "{labels[rarest]}" is in only {spread[rarest]} of the {units.max() + 1:,} {noun}s'
+        if spread[rarest] < 2:
+            raise InputError(f"Validation is impossible because {cause}: add data, or train with --cv 0.")
+        if wanted == "loo":
+            folds = Folds(_leave_one_out(units, noun))
+        else:
+            count = min(wanted, int(spread[rarest]))
+            folds = Folds(
+                _stratified(truth, count, rng) if groups is None else _grouped(truth, units, count, rng)
+            )
+    _check_every_fold_sees_every_class(folds, truth, labels)
+    fewer = wanted != "loo" and len(folds) < wanted
+    return folds, [f"Using {len(folds)} folds instead of {wanted}: {cause}."] if fewer else []
+
+
+def _leave_one_out(units: Ints, noun: str) -> Ints:
+    if units.max() >= MAX_FOLDS:
+        raise InputError(
+            f"--cv loo would fit {units.max() + 1:,} models, one for each {noun}, "
+            f"and the limit is {MAX_FOLDS:,}: give a number of folds."
+        )
+    return units
+
+
+def _stratified(truth: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Shuffle each class and deal its rows round the folds."""
+    of_row = np.empty(len(truth), np.int64)
+    of_row[np.lexsort((rng.permutation(len(truth)), truth))] = np.arange(len(truth)) % count
+    return of_row
+
+
+def _grouped(truth: Ints, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Class by class from the rarest, give the largest group left to the fold with least of that class."""
+    fold_of_group = np.full(groups.max() + 1, -1)
+    for label in np.argsort(np.bincount(truth), kind="stable"):
+        sizes = np.bincount(groups[truth == label], minlength=len(fold_of_group))
+        placed = fold_of_group >= 0
+        loads = np.bincount(fold_of_group[placed], sizes[placed], count)
+        lightest = sorted(zip(loads.tolist(), range(count), strict=True))
+        waiting = rng.permutation(np.flatnonzero(~placed & (sizes > 0)))
+        for group in waiting[np.argsort(-sizes[waiting], kind="stable")]:
+            load, fold = lightest[0]
+            fold_of_group[group] = fold
+            heapq.heapreplace(lightest, (load + int(sizes[group]), fold))
+    return np.unique(fold_of_group, return_inverse=True)[1][groups]
+
+
+def _forward(times: Floats, count: int) -> Ints:
+    """Cut time into count + 1 spans of similar size, never inside one moment. The first only trains."""
+    _, moments, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError("Every row has the same --time, so there is no later period to validate on.")
+    middles = (np.cumsum(sizes) - sizes / 2) / len(times)
+    spans = np.unique((middles * (count + 1)).astype(np.int64), return_inverse=True)[1]
+    return spans[moments] - 1
+
+
+def _check_every_fold_sees_every_class(folds: Folds, truth: Ints, labels: Sequence[str]) -> None:
+    for fold in range(len(folds)):
+        counts = np.bincount(truth[folds.training_rows(fold)], minlength=len(labels))
+        if not counts.all():
+            absent = int(counts.argmin())
+            raise InputError(
+                f'Fold {fold + 1} would train on {counts.sum():,} rows with none of class "{labels[absent]}" '
+                f"({np.count_nonzero(truth == absent):,} rows in all): use fewer folds, or --cv 0."
+            )
+    validated = np.unique(truth[folds.of_row >= 0])
+    if len(validated) < 2:
+        raise InputError(
+            f'Every row after the first period is "{labels[validated[0]]}", so none can validate.'
+        )

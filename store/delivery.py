@@ -1,0 +1,125 @@
+"""Putting a result where the user wants it: whole or not at all, and never over a newer one."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from svmq.core.errors import ConflictError, UsageError
+from svmq.store.locks import locked
+
+MANIFEST_ENDING = ".manifest.json"
+
+
+def check_destination(output: Path, source: Path | None = None) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that holds the input."""
+    if output.is_dir():
+        raise UsageError(f"{output} is a folder: name the file to write.")
+    if not output.parent.is_dir():
+        raise UsageError(f"The folder {output.parent} does not exist.")
+    if not os.access(output.parent, os.W_OK):
+        raise UsageError(f"The folder {output.parent} is not writable.")
+    if source is not None and output.exists() and source.exists() and output.samefile(source):
+        raise UsageError(f"{output} is the input file: write to another path.")
+
+
+def deliver_scores(output: Path, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:
+    """Write the scores, and then their manifest beside them."""
+    output = output.resolve()
+    beside = output.with_name(output.name + MANIFEST_ENDING)
+    with _draft(output) as scores, _draft(beside) as note:
+        note.write(describe_output(manifest, output.name, *write_hashed(scores, pieces)))
+        with locked(output.parent):
+            if output.exists():
+                _refuse_if_input(output, manifest)
+                refuse_if_newer(str(output), beside.read_bytes() if beside.exists() else b"", manifest)
+            # No reader may ever see the new scores beside the old manifest.
+            beside.unlink(missing_ok=True)
+            _publish(scores, output)
+            _publish(note, beside)
+
+
+def write_atomically(path: Path, pieces: Iterable[bytes], mode: int = 0o666) -> None:
+    path = path.resolve()
+    with _draft(path, mode) as file:
+        file.writelines(pieces)
+        _publish(file, path)
+
+
+def write_hashed(file: IO[bytes], pieces: Iterable[bytes]) -> tuple[str, int]:
+    digest, size = hashlib.sha256(), 0
+    for piece in pieces:
+        file.write(piece)
+        digest.update(piece)
+        size += len(piece)
+    return digest.hexdigest(), size
+
+
+def describe_output(manifest: dict[str, Any], name: str, sha256: str, size: int) -> bytes:
+    output = {"name": name, "sha256": sha256, "size": size}
+    return f"{json.dumps(manifest | {'output': output}, indent=2, ensure_ascii=False)}\n".encode()
+
+
+def refuse_if_newer(output: str, present: bytes, manifest: dict[str, Any]) -> None:
+    try:
+        other = json.loads(present)
+        newer = datetime.fromisoformat(other["as_of"]) > datetime.fromisoformat(manifest["as_of"])
+    except (ValueError, KeyError, TypeError):  # No manifest of ours stands there.
+        return
+    if newer:
+        raise ConflictError(
+            f"{output} holds the scores of a newer job, {other.get('job')}, and was left alone: "
+            f"write these elsewhere with `svmq jobs download {manifest['job']} -o PATH`."
+        )
+
+
+def _refuse_if_input(output: Path, manifest: dict[str, Any]) -> None:
+    if output.stat().st_size == manifest["input"]["size"]:
+        with output.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == manifest["input"]["sha256"]:
+                raise ConflictError(f"{output} is the job's input file: write to another path.")
+
+
+@contextmanager
+def _draft(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """A file in the same folder. Where the system allows it has no name, so even kill -9 leaves nothing."""
+    hidden = _hidden_twin(path)
+    try:
+        try:
+            file = os.fdopen(os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, mode), "wb")
+        except (AttributeError, OSError):
+            file = open(hidden, "xb", opener=partial(os.open, mode=mode))  # noqa: SIM115
+        with file:
+            yield file
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            hidden.unlink()
+
+
+def _publish(draft: IO[bytes], path: Path) -> None:
+    draft.flush()
+    with suppress(FileNotFoundError):
+        os.fchmod(draft.fileno(), path.stat().st_mode & 0o777)  # A file that was private stays private.
+    os.fsync(draft.fileno())
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        name = draft.name
+        if isinstance(name, int):
+            name = _hidden_twin(path).name
+            os.link(f"/proc/self/fd/{draft.fileno()}", name, dst_dir_fd=folder)
+        os.replace(name, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _hidden_twin(path: Path) -> Path:
+    return path.with_name(f".svmq-{secrets.token_hex(6)}.part")

@@ -1,0 +1,95 @@
+"""Stored files, in a folder or on S3. Each is read back only if it still has its checksum."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from svmq.core.errors import SvmqError, UnreachableError, UsageError
+from svmq.core.records import Record
+from svmq.store.settings import Settings
+
+
+class StoredFile(Record):
+    key: str
+    sha256: str
+
+
+class DamagedFileError(SvmqError):
+    """A stored file is gone or has changed, so reading it again cannot help."""
+
+
+class Files:
+    def __init__(self, settings: Settings) -> None:
+        url = settings.storage_url or str(settings.home_folder("files"))
+        try:
+            self._system, self._root = fsspec.url_to_fs(url)
+        except (ImportError, ValueError) as error:
+            raise UsageError(f"SVMQ_STORAGE_URL cannot be used: {error}.") from error
+        if isinstance(self._system, LocalFileSystem):
+            with _reaching_storage():
+                Path(self._root).mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def put(self, folder: str, data: bytes | memoryview) -> StoredFile:
+        """Store bytes under their checksum, so that two attempts can never spoil each other's file."""
+        sha256 = hashlib.sha256(data).hexdigest()
+        stored = StoredFile(key=f"{folder}/{sha256}", sha256=sha256)
+        with _reaching_storage():
+            if isinstance(self._system, LocalFileSystem):
+                _write_durably(Path(self._path(stored.key)), data)
+            else:
+                self._system.pipe_file(self._path(stored.key), bytes(data))
+        return stored
+
+    def get(self, stored: StoredFile) -> bytes:
+        with _reaching_storage():
+            try:
+                data: bytes = self._system.cat_file(self._path(stored.key))
+            except FileNotFoundError:
+                raise DamagedFileError(f"The stored file {stored.key} is missing.") from None
+        if hashlib.sha256(data).hexdigest() != stored.sha256:
+            raise DamagedFileError(f"The stored file {stored.key} is damaged: its checksum has changed.")
+        return data
+
+    def remove(self, key: str) -> None:
+        with _reaching_storage(), suppress(FileNotFoundError):
+            self._system.rm_file(self._path(key))
+
+    def _path(self, key: str) -> str:
+        return f"{self._root}/{key}"
+
+
+@contextmanager
+def _reaching_storage() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnreachableError(f"The file storage is not available: {error.strerror or error}.") from error
+
+
+def _write_durably(path: Path, data: bytes | memoryview) -> None:
+    """The file must survive a power cut before any row points at it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{secrets.token_hex(4)}")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

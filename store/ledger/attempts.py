@@ -1,0 +1,154 @@
+"""One run of one task: claim it, keep its lease, and record how it ended."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import case, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.states import ASSIGNED_TASK, AttemptOutcome, JobState, TaskState
+from svmq.store.database import Now
+from svmq.store.ledger import jobs
+from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
+from svmq.store.registry import register_version
+from svmq.store.settings import Settings
+from svmq.store.tables import Attempt, Job, Task
+from svmq.store.tables.base import Json
+
+BACKOFF_FACTOR = 3
+MAX_BACKOFF_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Runner:
+    """The process that received a message."""
+
+    worker: str
+    pid: int
+    message_id: str
+
+
+def claim(session: Session, task_id: int, runner: Runner, lease_seconds: float) -> Task | None:
+    """Take a task that was sent to this worker. None means that the message was stale or a duplicate."""
+    task: Task | None = session.scalar(
+        update(Task)
+        .where(Task.id == task_id, Task.state == TaskState.SENT, Task.worker == runner.worker)
+        .values(state=TaskState.RUNNING, token=Task.token + 1, deadline=Now() + lease_seconds)
+        .returning(Task)
+    )
+    if task is None:
+        # This very claim may have committed just before the connection broke.
+        return find_running(
+            session, task_id, Attempt.message_id == runner.message_id, Attempt.pid == runner.pid
+        )
+    session.execute(insert(Attempt).values(task_id=task_id, token=task.token, **vars(runner)))
+    return task
+
+
+def find_running(session: Session, task_id: int, *conditions: Any) -> Task | None:
+    current = (Attempt.task_id == Task.id) & (Attempt.token == Task.token)
+    running = (Task.id == task_id, Task.state == TaskState.RUNNING, *conditions)
+    return session.scalar(select(Task).join(Attempt, current).where(*running))
+
+
+def mark_started(session: Session, job_id: str) -> None:
+    queued = (Job.id == job_id, Job.state == JobState.QUEUED)
+    started_at = func.coalesce(Job.started_at, Now())
+    session.execute(update(Job).where(*queued).values(state=JobState.RUNNING, started_at=started_at))
+
+
+def count_assigned(session: Session, worker: str) -> int:
+    return (
+        session.scalar(select(func.count()).where(Task.state.in_(ASSIGNED_TASK), Task.worker == worker)) or 0
+    )
+
+
+def renew(session: Session, task: Task, lease_seconds: float, progress: Json | None) -> bool:
+    """False means that the task is no longer this attempt's: it was cancelled or rescued."""
+    return _update_if_ours(session, task, deadline=Now() + lease_seconds, progress=progress)
+
+
+def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings, *only_if: Any) -> bool:
+    """Record an attempt's outcome, unless the task has moved on without it."""
+    job = session.execute(
+        select(Job.kind, Job.submitted_by, Job.busy_until, Now().label("now"))
+        .where(Job.id == task.job_id)
+        .with_for_update(key_share=True)
+    ).one()
+    ending, changes = _next_state(task, outcome, settings, job.now)
+    if not _update_if_ours(session, task, *only_if, deadline=None, progress=None, **changes):
+        return False
+    started_at = session.scalars(
+        update(Attempt)
+        .where(Attempt.task_id == task.id, Attempt.token == task.token)
+        .values(outcome=ending, ended_at=job.now, **_explanation(outcome))
+        .returning(Attempt.started_at)
+    ).one()
+    busy = Job.busy_seconds + max(0.0, job.now - max(started_at, job.busy_until))
+    session.execute(update(Job).where(Job.id == task.job_id).values(busy_seconds=busy, busy_until=job.now))
+
+    match outcome:
+        case JobDone(result=result, version=version, held=held):
+            values: dict[str, object] = {"result": result}
+            if version is not None:
+                registered = register_version(session, version, job.submitted_by, task.job_id)
+                values = {"result": registered.as_json() | result, "version": registered.version}
+            jobs.end_job(session, task.job_id, JobState.HELD if held else JobState.SUCCEEDED, **values)
+        case JobRefused(summary=summary):
+            jobs.abandon_job(session, task.job_id, JobState.FAILED, summary)
+        case Redo(task_id=damaged):
+            session.execute(update(Task).where(Task.id == damaged).values(state=TaskState.READY, result=None))
+        case _:
+            if isinstance(outcome, Done) and outcome.next_stage is not None:
+                jobs.add_stage(session, task.job_id, job.kind, outcome.next_stage, follow_up=True)
+            jobs.settle(session, task.job_id)
+    return True
+
+
+def _next_state(task: Task, outcome: Outcome, settings: Settings, now: float) -> tuple[AttemptOutcome, Json]:
+    match outcome:
+        case Done(result=result):
+            return AttemptOutcome.SUCCEEDED, {
+                "state": TaskState.SUCCEEDED,
+                "result": result,
+                "checkpoint": None,
+            }
+        case JobDone():
+            return AttemptOutcome.SUCCEEDED, {"state": TaskState.SUCCEEDED}
+        case JobRefused():
+            return AttemptOutcome.FAILED, {"state": TaskState.CANCELLED}
+        case Paused(checkpoint=checkpoint):
+            # Behind its job's fresh tasks, so that a long fit holds up nothing. Progress earns new retries.
+            priority = case((Task.checkpoint.is_(None), Task.priority + 1), else_=Task.priority)
+            changes = {"checkpoint": checkpoint.as_json(), "priority": priority, "failures": 0}
+            return AttemptOutcome.CONTINUED, {"state": TaskState.READY, **changes}
+        case HandedBack():
+            return AttemptOutcome.HANDED_BACK, {"state": TaskState.READY}
+        case Redo():
+            return AttemptOutcome.FAILED, {"state": TaskState.WAITING, "failures": task.failures + 1}
+        case Failed(permanent=permanent):
+            failures = task.failures + 1
+            if permanent or failures > settings.max_retries:
+                return AttemptOutcome.FAILED, {"state": TaskState.DEAD, "failures": failures}
+            wait = min(MAX_BACKOFF_SECONDS, settings.retry_seconds * BACKOFF_FACTOR ** min(task.failures, 20))
+            return AttemptOutcome.FAILED, {
+                "state": TaskState.READY,
+                "failures": failures,
+                "not_before": now + wait,
+            }
+
+
+def _explanation(outcome: Outcome) -> dict[str, str | None]:
+    match outcome:
+        case Failed(summary=summary, detail=detail) | JobRefused(summary=summary, detail=detail):
+            # PostgreSQL cannot store a NUL, and a detail may quote any cell.
+            return {"summary": summary, "detail": detail and detail.replace("\0", "\\0")}
+        case HandedBack(summary=summary) | Redo(summary=summary):
+            return {"summary": summary}
+    return {}
+
+
+def _update_if_ours(session: Session, task: Task, *conditions: Any, **values: Any) -> bool:
+    ours = (Task.id == task.id, Task.token == task.token, Task.state == TaskState.RUNNING, *conditions)
+    statement = update(Task).where(*ours).values(**values).returning(Task.id)
+    return session.connection().scalar(statement) is not None

@@ -1,0 +1,45 @@
+"""The dead-letter queue: tasks that used up their retries and wait for a person."""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import ConflictError, NotFoundError
+from svmq.core.states import JobState, TaskState
+from svmq.store.ledger.jobs import get_job, has_tasks
+from svmq.store.tables import Task
+
+
+def get_dead_letter(session: Session, task_id: int) -> Task:
+    task = session.get(Task, task_id)
+    if task is None or task.state != TaskState.DEAD:
+        raise NotFoundError(f"There is no dead letter {task_id}: `svmq dead-letters list` shows them.")
+    return task
+
+
+def replay(session: Session, job_id: str, task_id: int | None = None) -> list[int]:
+    """Give one dead letter, or all of a job's, a new budget of retries."""
+    job = get_job(session, job_id, lock=True)
+    if has_tasks(session, job_id, [TaskState.DISCARDED]):
+        raise ConflictError(f"A task of job {job_id} was discarded, so it can never finish: submit it again.")
+    replayed = _move(session, job_id, task_id, state=TaskState.READY, failures=0, not_before=0.0)
+    if job.state == JobState.FAILED:
+        job.state, job.error, job.finished_at = JobState.QUEUED, None, None
+    return replayed
+
+
+def discard(session: Session, job_id: str, task_id: int | None = None) -> list[int]:
+    """Give up on one dead letter, or all of a job's. The job stays failed."""
+    job = get_job(session, job_id, lock=True)
+    discarded = _move(session, job_id, task_id, state=TaskState.DISCARDED)
+    if job.state == JobState.FAILED:
+        job.error = "A task failed and its dead letter was discarded."
+    return discarded
+
+
+def _move(session: Session, job_id: str, task_id: int | None, **values: object) -> list[int]:
+    dead = select(Task.id).where(Task.job_id == job_id, Task.state == TaskState.DEAD)
+    task_ids = sorted(session.scalars(dead if task_id is None else dead.where(Task.id == task_id)))
+    if not task_ids:
+        raise NotFoundError(f"Job {job_id} has no dead letters.")
+    session.execute(update(Task).where(Task.id.in_(task_ids)).values(**values))
+    return task_ids

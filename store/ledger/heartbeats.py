@@ -1,0 +1,25 @@
+"""Whether any scheduler is at work."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.store.database import Now, upsert
+from svmq.store.tables import Heartbeat
+
+DISPATCH = "dispatch"
+SCHEDULES = "schedules"
+SILENT_SECONDS = 15
+
+
+def beat(session: Session, duty: str) -> None:
+    first = upsert(session, Heartbeat).values(duty=duty, at=Now())
+    session.execute(first.on_conflict_do_update(index_elements=[Heartbeat.duty], set_={"at": Now()}))
+
+
+def seconds_since(session: Session, duty: str) -> float | None:
+    return session.scalar(select(Now() - Heartbeat.at).where(Heartbeat.duty == duty))
+
+
+def is_beating(session: Session, duty: str) -> bool:
+    age = seconds_since(session, duty)
+    return age is not None and age < SILENT_SECONDS

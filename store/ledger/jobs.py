@@ -1,0 +1,98 @@
+"""A job's life in the ledger.
+
+Whoever changes a job's state locks its row first and its tasks second, so no two writers can deadlock.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from sqlalchemy import exists, insert, select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import ConflictError, NotFoundError
+from svmq.core.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, Lane, TaskState
+from svmq.store.database import Now, now
+from svmq.store.ledger.outcomes import Stage
+from svmq.store.tables import Attempt, Job, Task
+
+# Lower goes first: the nightly run must never wait behind a search.
+LANES_AND_PRIORITIES = {
+    "score": (Lane.SCORING, 10),
+    "evaluate": (Lane.SCORING, 20),
+    "train": (Lane.TRAINING, 30),
+    "search": (Lane.TRAINING, 40),
+}
+
+
+def get_job(session: Session, job_id: str, lock: bool = False) -> Job:
+    job = session.get(Job, job_id, with_for_update={"key_share": True} if lock else None)
+    if job is None:
+        raise NotFoundError(f'There is no job "{job_id}": `svmq jobs list` shows them.')
+    return job
+
+
+def add_job(session: Session, job: Job, stage: Stage) -> None:
+    job.state = JobState.QUEUED
+    session.add(job)
+    session.flush()
+    add_stage(session, job.id, job.kind, stage)
+
+
+def add_stage(session: Session, job_id: str, kind: str, stage: Stage, follow_up: bool = False) -> None:
+    """A follow-up goes ahead of later jobs of its kind, so that jobs finish in the order they came."""
+    lane, priority = LANES_AND_PRIORITIES[kind]
+    common = {"job_id": job_id, "lane": lane, "priority": priority - follow_up}
+    tasks = [(task, TaskState.READY) for task in stage.tasks] + [(stage.closing, TaskState.WAITING)]
+    session.execute(insert(Task), [{**common, **vars(task), "state": state} for task, state in tasks])
+
+
+def has_tasks(session: Session, job_id: str, states: Sequence[TaskState]) -> bool:
+    return bool(session.scalar(select(exists().where(Task.job_id == job_id, Task.state.in_(states)))))
+
+
+def settle(session: Session, job_id: str) -> None:
+    """Once a locked job has nothing left to run, wake its closing task or, with dead letters, fail it."""
+    if has_tasks(session, job_id, ACTIVE_TASK):
+        return
+    if has_tasks(session, job_id, (TaskState.DEAD, TaskState.DISCARDED)):
+        end_job(session, job_id, JobState.FAILED, error="A task is in the dead-letter queue.")
+    else:
+        waiting = (Task.job_id == job_id, Task.state == TaskState.WAITING)
+        session.execute(update(Task).where(*waiting).values(state=TaskState.READY))
+
+
+def end_job(session: Session, job_id: str, state: JobState, **values: object) -> None:
+    session.execute(update(Job).where(Job.id == job_id).values(state=state, finished_at=Now(), **values))
+
+
+def abandon_job(session: Session, job_id: str, state: JobState, error: str | None = None) -> None:
+    """End a locked job with its work undone. Its running tasks learn of it at their next heartbeat."""
+    open_states = (*ACTIVE_TASK, TaskState.WAITING, TaskState.DEAD)
+    session.execute(
+        update(Task)
+        .where(Task.job_id == job_id, Task.state.in_(open_states))
+        .values(state=TaskState.CANCELLED, deadline=None, progress=None)
+    )
+    session.execute(
+        update(Attempt)
+        .where(Attempt.task_id.in_(select(Task.id).where(Task.job_id == job_id)), Attempt.outcome.is_(None))
+        .values(outcome=AttemptOutcome.CANCELLED, ended_at=Now())
+    )
+    end_job(session, job_id, state, error=error)
+
+
+def cancel_job(session: Session, job_id: str, actor: str) -> None:
+    job = get_job(session, job_id, lock=True)
+    if job.state in (*UNFINISHED_JOB, JobState.HELD):
+        abandon_job(session, job_id, JobState.CANCELLED, f"Cancelled by {actor}.")
+    elif job.state != JobState.CANCELLED:
+        raise ConflictError(f"Job {job_id} has already {job.state}.")
+
+
+def release_job(session: Session, job_id: str, actor: str, reason: str) -> None:
+    """Overrule the gates that hold a job."""
+    job = get_job(session, job_id, lock=True)
+    if job.state != JobState.HELD or job.result is None:
+        raise ConflictError(f"Job {job_id} is not held: its state is {job.state}.")
+    release = {"by": actor, "reason": reason, "at": datetime.fromtimestamp(now(session), UTC)}
+    job.state, job.result = JobState.SUCCEEDED, job.result | {"released": release}

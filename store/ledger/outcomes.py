@@ -1,0 +1,77 @@
+"""What a task can hand to the ledger when it ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from svmq.store.files import StoredFile
+from svmq.store.registry import NewVersion
+from svmq.store.tables.base import Json
+
+
+@dataclass(frozen=True)
+class NewTask:
+    step: str
+    title: str
+    args: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Tasks that run side by side, and the one that runs when all of them have succeeded."""
+
+    tasks: Sequence[NewTask]
+    closing: NewTask
+
+
+@dataclass(frozen=True)
+class Done:
+    result: Json
+    next_stage: Stage | None = None
+
+
+@dataclass(frozen=True)
+class Paused:
+    """The task made progress and continues in a new run. That is not a retry."""
+
+    checkpoint: StoredFile
+
+
+@dataclass(frozen=True)
+class Redo:
+    """A closing task found another task's stored result damaged, and waits while that one runs again."""
+
+    task_id: int
+    summary: str
+
+
+@dataclass(frozen=True)
+class JobDone:
+    result: Json
+    version: NewVersion | None = None
+    held: bool = False
+
+
+@dataclass(frozen=True)
+class JobRefused:
+    """The job can never succeed as it was asked for, so there is nothing to replay."""
+
+    summary: str
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    summary: str
+    detail: str | None = None
+    permanent: bool = False
+
+
+@dataclass(frozen=True)
+class HandedBack:
+    """The task was stopped through no fault of its own."""
+
+    summary: str
+
+
+Outcome: TypeAlias = Done | Paused | Redo | JobDone | JobRefused | Failed | HandedBack

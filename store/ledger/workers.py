@@ -1,0 +1,78 @@
+"""Which workers are alive, and what becomes of the tasks of those that are not."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.states import Lane, TaskState
+from svmq.store.database import Database, Now
+from svmq.store.ledger.attempts import conclude
+from svmq.store.ledger.outcomes import Failed, HandedBack
+from svmq.store.settings import Settings
+from svmq.store.tables import Job, Task, Worker
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A private worker belongs to one command, and serves only the jobs that the command waits for."""
+
+    name: str
+    slots: int
+    lane: Lane | None = None
+    private: bool = False
+
+
+def announce(session: Session, identity: Identity, lease_seconds: float, accepting: bool = True) -> None:
+    session.merge(Worker(**vars(identity), accepting=accepting, alive_until=Now() + lease_seconds))
+    if not accepting:
+        _take_back_unclaimed(session, Task.worker == identity.name)
+
+
+def is_served(session: Session, job: Job) -> bool:
+    """Whether some live worker would take this job's tasks."""
+    lanes = select(Task.lane).where(Task.job_id == job.id).limit(1).scalar_subquery()
+    shared = ~Worker.private & (Worker.lane.is_(None) | (Worker.lane == lanes))
+    able = (Worker.accepting, Worker.alive_until > Now(), shared | (Worker.name == (job.served_by or "")))
+    return bool(session.scalar(select(exists().where(*able))))
+
+
+def retire(database: Database, settings: Settings, name: str, outcome: Failed | HandedBack) -> bool:
+    """Remove a worker that has stopped, and end the attempts that it leaves. False if it was unknown."""
+    with database.write() as session:
+        known = session.scalar(delete(Worker).where(Worker.name == name).returning(Worker.name))
+        _take_back_unclaimed(session, Task.worker == name)
+        running = session.scalars(
+            select(Task).where(Task.state == TaskState.RUNNING, Task.worker == name)
+        ).all()
+    for task in running:
+        with database.write() as session:
+            conclude(session, task, outcome, settings)
+    return known is not None
+
+
+def forget_silent(session: Session) -> list[str]:
+    """Drop the workers whose heartbeat has stopped. One that was only frozen announces itself again."""
+    silent = select(Worker.name).where(Worker.alive_until < Now()).with_for_update(skip_locked=True)
+    names = session.scalars(delete(Worker).where(Worker.name.in_(silent)).returning(Worker.name)).all()
+    _take_back_unclaimed(session, Task.worker.not_in(select(Worker.name)))
+    return list(names)
+
+
+def rescue_expired(database: Database, settings: Settings) -> list[Task]:
+    """Fail the attempts whose lease has run out."""
+    expired = Task.deadline < Now()
+    with database.read() as session:
+        tasks = session.scalars(select(Task).where(Task.state == TaskState.RUNNING, expired)).all()
+    rescued = []
+    for task in tasks:
+        with database.write() as session:
+            lost = Failed(f"Worker {task.worker} stopped answering, and the task's lease ran out.")
+            if conclude(session, task, lost, settings, expired):
+                rescued.append(task)
+    return rescued
+
+
+def _take_back_unclaimed(session: Session, whose: ColumnElement[bool]) -> None:
+    unclaimed = select(Task.id).where(Task.state == TaskState.SENT, whose).with_for_update(skip_locked=True)
+    session.execute(update(Task).where(Task.id.in_(unclaimed)).values(state=TaskState.READY, deadline=None))

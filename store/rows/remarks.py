@@ -1,0 +1,79 @@
+"""What is wrong, or worth knowing, about single rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from svmq.core.arrays import Mask
+from svmq.core.records import Record
+from svmq.core.table import Numbers
+from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells import Cells
+
+QUOTED_CHARACTERS = 40
+LISTED_REJECTIONS = 20
+
+
+class Rejection(Record):
+    """`row` counts data rows from 1. The cause may quote a customer's cell."""
+
+    row: int
+    cause: str
+
+
+@dataclass
+class Remarks:
+    """By position among `cells`: why a row is rejected, and the warnings about one that is not."""
+
+    cells: Cells
+    rejected: dict[int, str] = field(init=False)
+    warnings: dict[int, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.rejected = self.cells.faults()
+
+    def reject(self, rows: Mask, cause: str) -> None:
+        for position in np.flatnonzero(rows).tolist():
+            self.rejected.setdefault(position, cause)
+
+    def reject_cells(self, rows: Mask, column: str, problem: str) -> None:
+        self._about_cells(rows, column, problem, self.rejected.setdefault)
+
+    def warn(self, rows: Mask, warning: str) -> None:
+        for position in np.flatnonzero(rows).tolist():
+            self._add_warning(position, warning)
+
+    def warn_of_cells(self, rows: Mask, column: str, problem: str) -> None:
+        self._about_cells(rows, column, problem, self._add_warning)
+
+    def read_numbers(self, column: str) -> Numbers:
+        numbers, bad = self.cells.numbers(column)
+        self.reject_cells(bad, column, "is not a number")
+        return numbers
+
+    def accepted(self) -> Mask:
+        mask = np.ones(len(self.cells), bool)
+        mask[list(self.rejected)] = False
+        return mask
+
+    def first_rejections(self, first_row: int = 0) -> list[Rejection]:
+        listed = sorted(self.rejected)[:LISTED_REJECTIONS]
+        return [Rejection(row=first_row + position + 1, cause=self.rejected[position]) for position in listed]
+
+    def notes(self) -> dict[int, str]:
+        return {position: "; ".join(texts) for position, texts in self.warnings.items()} | self.rejected
+
+    def _add_warning(self, position: int, warning: str) -> None:
+        self.warnings.setdefault(position, []).append(warning)
+
+    def _about_cells(
+        self, rows: Mask, column: str, problem: str, record: Callable[[int, str], object]
+    ) -> None:
+        if not rows.any():
+            return
+        positions = np.flatnonzero(rows)
+        texts = self.cells.text(column).take(from_numpy(positions)).to_pylist()
+        for position, text in zip(positions.tolist(), texts, strict=True):
+            shown = text if len(text) <= QUOTED_CHARACTERS else f"{text[:QUOTED_CHARACTERS]}..."
+            record(position, f'column "{column}": "{shown}" {problem}')

@@ -1,0 +1,63 @@
+"""Scoring the cells of a file or a request. A bad row is rejected alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmq.core.arrays import Mask
+from svmq.core.features import CategoryFeature, Feature, NumberFeature
+from svmq.core.model import Model, Scores
+from svmq.core.table import Table
+from svmq.store.formats.cells import Cells
+from svmq.store.rows import sparse
+from svmq.store.rows.remarks import Remarks
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """`table` and `scores` cover every row, but mean something only where `accepted`."""
+
+    table: Table
+    scores: Scores
+    remarks: Remarks
+    accepted: Mask
+
+
+def score_cells(model: Model, cells: Cells, threads: int = 1) -> ScoredRows:
+    remarks = Remarks(cells)
+    table = read_features(remarks, model.record.encoder.features)
+    scores = model.score(table, threads)
+    remarks.reject(scores.overflowed, "a value is so large that the score overflows")
+    return ScoredRows(table, scores, remarks, remarks.accepted())
+
+
+def read_features(remarks: Remarks, features: tuple[Feature, ...]) -> Table:
+    """The model's columns, matched by name. Raises InputError if one is absent or doubled."""
+    cells = remarks.cells
+    numbered = all(feature.name == str(place + 1) for place, feature in enumerate(features))
+    if numbered and cells.layout.format == "libsvm":
+        return dict(sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), len(features)))
+    table: Table = {}
+    all_missing = np.ones(len(cells), bool)
+    surprising = False
+    for feature in features:
+        name = feature.name
+        if isinstance(feature, NumberFeature):
+            table[name] = numbers = remarks.read_numbers(name)
+            missing = np.isnan(numbers.values)
+        elif isinstance(feature, CategoryFeature):
+            table[name] = categories = cells.categories(name)
+            missing = categories.codes < 0
+            unseen = feature.encode(categories) == feature.unseen_code
+            remarks.warn_of_cells(unseen, name, "was not seen in training")
+        else:
+            table[name] = cells.sparse(name)
+            all_missing[:] = False
+            continue
+        all_missing &= missing
+        if not feature.flags_missing:
+            surprising = True
+            remarks.warn(missing, f'column "{name}": the value is missing, which it never was in training')
+    if surprising:
+        remarks.reject(all_missing, "every column that the model uses is empty")
+    return table

@@ -1,0 +1,3 @@
+from svmq.cli.main import main
+
+main()

@@ -1,0 +1,77 @@
+"""`svmq dead-letters`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import svmq
+from svmq.cli import options
+from svmq.cli.options import text
+from svmq.cli.terminal import emit, local_time, show, show_facts, show_table
+from svmq.cli.waiting import follow
+
+commands = typer.Typer(
+    help="Inspect, replay or discard the tasks that used up their retries.", no_args_is_help=True
+)
+
+Letter = Annotated[int | None, typer.Argument(metavar="[ID]", help="A dead letter's id.", show_default=False)]
+OfJob = Annotated[str | None, text("JOB", "All of this job's dead letters.", "--job")]
+
+
+@commands.command("list")
+def list_letters(job: OfJob = None, json: options.Json = False) -> None:
+    """List the dead letters, oldest first."""
+    with svmq.Client() as client:
+        emit(client.dead_letters.list(job), json, _show_letters)
+
+
+def _show_letters(letters: list[dict[str, Any]]) -> None:
+    rows = (
+        (task["id"], task["job"], task["title"], len(task["attempts"]), task["error"]) for task in letters
+    )
+    show_table(["ID", "Job", "Task", "Attempts", "Last error"], rows, "The dead-letter queue is empty.")
+
+
+@commands.command("show")
+def show_letter(letter: Annotated[int, typer.Argument(metavar="ID")], json: options.Json = False) -> None:
+    """Show every attempt of a dead letter, with its error."""
+    with svmq.Client() as client:
+        emit(client.dead_letters.get(letter), json, _show_letter)
+
+
+def _show_letter(task: dict[str, Any]) -> None:
+    show_facts({"Dead letter": task["id"], "Job": task["job"], "Task": task["title"]})
+    for attempt in task["attempts"]:
+        show(
+            f"\nAttempt {attempt['number']}, {local_time(attempt['started_at'])}, on {attempt['worker']}",
+            "bold",
+        )
+        show(attempt["summary"] or attempt["outcome"])
+        if attempt["detail"]:
+            show(attempt["detail"].rstrip(), "dim")
+
+
+@commands.command()
+def replay(
+    letter: Letter = None, job: OfJob = None, detach: options.Detach = False, json: options.Json = False
+) -> None:
+    """Run dead letters again, and wait for their job to finish.
+
+    \b
+    Example:
+      svmq dead-letters replay --job 3f2a9c1b7d40
+    """
+    with svmq.Client() as client:
+        follow(client.dead_letters.replay(letter, job=job), json, detach, owned=False)
+
+
+@commands.command()
+def discard(letter: Letter = None, job: OfJob = None, json: options.Json = False) -> None:
+    """Give up on dead letters. Their job stays failed."""
+    with svmq.Client() as client:
+        discarded = client.dead_letters.discard(letter, job=job)
+        emit(
+            discarded,
+            json,
+            lambda moved: show(f"Discarded {len(moved['tasks'])} of job {moved['job']}'s tasks."),
+        )

@@ -1,0 +1,79 @@
+"""`svmq demo`."""
+
+import csv
+import itertools
+import random
+import tempfile
+import time
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import svmq
+from svmq.cli import options
+from svmq.cli.results import show_result
+from svmq.cli.terminal import emit, say, show, show_table
+from svmq.cli.waiting import wait_with_progress
+
+commands = typer.Typer()
+
+TARGET = "creditability"
+SHOWN_ROWS = 5
+
+
+@commands.command()
+def demo(
+    rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many applicants to score.")] = 250_000,
+    json: options.Json = False,
+) -> None:
+    """Train on the bundled German credit data, score a large file, and show the result."""
+    with (
+        as_file(files("svmq") / "data" / "german_credit.csv") as loans,
+        tempfile.TemporaryDirectory(prefix="svmq-demo-") as folder,
+        svmq.Client() as client,
+    ):
+        say("1. Training on 1,000 German loans. The first run on a machine also compiles the solver.", "bold")
+        training = client.train(loans, TARGET, name="demo")
+        wait_with_progress(training)
+        if not json:
+            show_result(training.data)
+
+        say(f"\n2. Scoring {rows:,} applicants, resampled from those loans.", "bold")
+        applicants, scores = Path(folder, "applicants.csv"), Path(folder, "scores.csv")
+        _resample(loans, applicants, rows)
+        started = time.monotonic()
+        scoring = client.score(f"demo:{training.result['version']}", applicants, scores, id="applicant")
+        wait_with_progress(scoring)
+        seconds = time.monotonic() - started
+        emit(
+            {"train": training.data, "score": scoring.data},
+            json,
+            lambda _: _show_scores(scoring, scores, seconds),
+        )
+
+
+def _resample(loans: Path, applicants: Path, rows: int) -> None:
+    header, *lines = (line.rpartition(",")[0] for line in loans.read_text().splitlines())
+    with applicants.open("w") as file:
+        file.write(f"applicant,{header}\n")
+        drawn = random.Random(0).choices(lines, k=rows)
+        file.writelines(f"A{number:07},{line}\n" for number, line in enumerate(drawn, 1))
+
+
+def _show_scores(job: "svmq.Job", scores: Path, seconds: float) -> None:
+    show_result(job.data)
+    show(f"It took {seconds:.1f} seconds, in {job.data['tasks']['total']} Celery tasks.\n")
+    with scores.open(newline="") as file:
+        first = list(itertools.islice(csv.DictReader(file), SHOWN_ROWS))
+    show_table(
+        ["Applicant", "Prediction", "P(bad)", "Points"],
+        (
+            (row["applicant"], row["prediction"], f"{float(row['p_bad']):.1%}", f"{float(row['points']):.0f}")
+            for row in first
+        ),
+    )
+    show("\nNext:", "bold")
+    show(f"  svmq jobs download {job.id} -o scores.csv")
+    show("  svmq train YOUR.csv --target COLUMN --name MODEL")

@@ -1,0 +1,133 @@
+"""`svmq jobs`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import svmq
+from svmq.cli import options, results
+from svmq.cli.options import text
+from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
+from svmq.cli.waiting import follow
+from svmq.core.errors import UsageError
+
+commands = typer.Typer(
+    help="List, follow, cancel and release jobs, and fetch their results.", no_args_is_help=True
+)
+
+Output = Annotated[Path | None, text("OUT", "Where to write the scores.", "--output", "-o")]
+
+
+@commands.command("list")
+def list_jobs(
+    state: Annotated[
+        str | None, text("STATE", "queued, running, succeeded, held, failed or cancelled.")
+    ] = None,
+    kind: Annotated[str | None, text("KIND", "train, search, score or evaluate.")] = None,
+    model: Annotated[str | None, text("MODEL", "Only this model's jobs.")] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N")] = 50,
+    json: options.Json = False,
+) -> None:
+    """List jobs, newest first."""
+    with svmq.Client() as client:
+        emit(client.jobs.list(limit, state=state, kind=kind, model=model), json, show_jobs)
+
+
+def show_jobs(jobs: list[dict[str, Any]]) -> None:
+    rows = ((j["id"], j["kind"], _ref(j), j["state"], _tasks(j), local_time(j["created_at"])) for j in jobs)
+    show_table(["Job", "Kind", "Model", "State", "Tasks", "Submitted"], rows, "No jobs.")
+
+
+@commands.command("show")
+def show_job(
+    job_id: options.JobId,
+    tasks: Annotated[bool, typer.Option("--tasks", help="List every task with its attempts.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Show a job's state and result."""
+    with svmq.Client() as client:
+        job = client.jobs.get(job_id)
+        emit(job.data | ({"task_list": job.tasks()} if tasks else {}), json, _show_job)
+
+
+def _show_job(job: dict[str, Any]) -> None:
+    facts = {
+        "Job": job["id"],
+        "Kind": job["kind"],
+        "Model": _ref(job),
+        "State": job["state"],
+        "Tasks": _tasks(job),
+    }
+    facts["Submitted"] = f"{local_time(job['created_at'])} by {job['submitted_by']}"
+    facts |= {
+        "Finished": local_time(job["finished_at"]),
+        "Error": job["error"],
+        "Detail": job["error_detail"],
+    }
+    show_facts(facts | {"Gates": " ".join((job["result"] or {}).get("holds", ()))})
+    if job["result"]:
+        show()
+        results.show_result(job)
+    rows = (
+        (t["id"], t["title"], t["state"], len(t["attempts"]), t["error"]) for t in job.get("task_list", ())
+    )
+    show_table(["Task", "Title", "State", "Attempts", "Error"], rows)
+
+
+@commands.command()
+def wait(job_id: options.JobId, output: Output = None, json: options.Json = False) -> None:
+    """Wait for a job to end. With no service running, this does the work."""
+    with svmq.Client() as client:
+        job = client.jobs.get(job_id)
+        job.output = output or job.output
+        follow(job, json, owned=False)
+
+
+@commands.command()
+def cancel(job_id: options.JobId, json: options.Json = False) -> None:
+    """Stop a job, or drop a run that is held."""
+    with svmq.Client() as client:
+        emit(client.jobs.get(job_id).cancel().data, json, lambda job: show(f"Job {job['id']} is cancelled."))
+
+
+@commands.command()
+def release(
+    job_id: options.JobId, reason: options.Reason, output: Output = None, json: options.Json = False
+) -> None:
+    """Publish a run that a gate holds.
+
+    \b
+    Example:
+      svmq jobs release 3f2a9c1b7d40 --reason "The branch closed, so fewer rows are right"
+    """
+    with svmq.Client() as client:
+        job = client.jobs.get(job_id).release(reason)
+        job.output = output or job.output
+        follow(job, json, owned=False)
+
+
+@commands.command()
+def download(
+    job_id: options.JobId,
+    output: Annotated[
+        Path | None, text("OUT", ".csv, .parquet or .jsonl; .html for a report.", "--output", "-o")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Write a job's scores, or the report of a train, search or evaluate job."""
+    with svmq.Client() as client:
+        job = client.jobs.get(job_id)
+        if (path := output or job.output) is None:
+            raise UsageError("Name the file to write with -o.")
+        (job.save_report if path.suffix.lower() == ".html" else job.download)(path)
+        emit(job.data, json, lambda _: say(f"Wrote {path}"))
+
+
+def _ref(job: dict[str, Any]) -> str:
+    return f"{job['model']}:{job['version']}" if job["version"] else str(job["model"])
+
+
+def _tasks(job: dict[str, Any]) -> str:
+    tasks = job["tasks"]
+    return f"{tasks['succeeded']}/{tasks['total']}" + (f", {tasks['dead']} dead" if tasks["dead"] else "")

@@ -1,0 +1,53 @@
+"""The `svmq` command."""
+
+import json
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import svmq
+from svmq.cli import dead_letters, demo, jobs, models, scoring, services, training
+from svmq.cli.terminal import say
+from svmq.core.errors import SvmqError
+from svmq.core.problems import problem_of
+
+app = typer.Typer(
+    help="Train support vector machines and score files with them, on Celery workers.",
+    epilog="New here? Run `svmq demo`.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for module in (demo, training, scoring, services):
+    app.add_typer(module.commands)
+app.add_typer(jobs.commands, name="jobs")
+app.add_typer(dead_letters.commands, name="dead-letters")
+app.add_typer(models.commands, name="models")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"svmq {svmq.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="svmq")
+    except SvmqError as error:
+        problem = problem_of(error)
+        say(str(error), style="red")
+        if "--json" in sys.argv and not getattr(error, "shown", False):
+            print(json.dumps({"error": str(error), "type": problem.uri}))
+        sys.exit(problem.exit_code)

@@ -1,0 +1,169 @@
+"""`svmq models`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import svmq
+from svmq.cli import options, results
+from svmq.cli.jobs import show_jobs
+from svmq.cli.options import Reading, text, with_groups
+from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
+from svmq.cli.waiting import wait_with_progress
+from svmq.core.errors import UsageError
+
+commands = typer.Typer(
+    help="List, promote, roll back, export and import model versions.", no_args_is_help=True
+)
+
+Json = dict[str, Any]
+ModelName = Annotated[str, typer.Argument(metavar="MODEL")]
+
+
+@commands.command("list")
+def list_models(json: options.Json = False) -> None:
+    """List the models with their aliases."""
+    with svmq.Client() as client:
+        emit(client.models.list(), json, _show_models)
+
+
+def _show_models(models: list[Json]) -> None:
+    rows = (
+        (model["name"], model["latest_version"], ", ".join(f"{a}: {v}" for a, v in model["aliases"].items()))
+        for model in models
+    )
+    show_table(["Model", "Versions", "Aliases"], rows, "No models yet: `svmq train` makes one.")
+
+
+@commands.command("show")
+def show_model(ref: options.Ref, json: options.Json = False) -> None:
+    """Show a version, and list its model's others."""
+    with svmq.Client() as client:
+        emit(client.models.get(ref), json, _show_model)
+
+
+def _show_model(model: Json) -> None:
+    show(
+        " ".join([f"{model['name']}:{model['version']}", *(f"@{alias}" for alias in model["aliases"])]),
+        "bold",
+    )
+    data = model["data"]
+    show_facts(
+        {"Target": model["target"], "Columns": ", ".join(model["columns"])}
+        | results.model_facts(model)
+        | {"Data": f"{data['name']}, {data['rows']:,} rows, SHA-256 {data['sha256']}"}
+        | {"Warning": "; ".join(model["warnings"])}
+    )
+    show()
+    rows = (
+        (
+            version["version"],
+            ", ".join(version["aliases"]),
+            results.describe_params(version["params"]),
+            f"{version['metrics']['auc']:.4f}" if version["metrics"] else "",
+            local_time(version["created_at"]),
+        )
+        for version in model["versions"]
+    )
+    show_table(["Version", "Aliases", "Model", "AUC", "Registered"], rows)
+
+
+@commands.command()
+@with_groups
+def promote(
+    ref: options.Ref,
+    reading: Reading,
+    reason: options.Reason = "",
+    alias: Annotated[
+        str, typer.Option(metavar="NAME", help="The alias to move, such as challenger.")
+    ] = "champion",
+    gate: Annotated[
+        Path | None, text("DATA", "Only if its AUC on this file is at least the champion's.")
+    ] = None,
+    min_gain: Annotated[float | None, text("AUC", "What it must gain at that gate.  [default: 0]")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Accept a fit that did not converge.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Make a version the champion, or give it another alias.
+
+    \b
+    Examples:
+      svmq models promote credit:2 --alias challenger
+      svmq models promote credit:2 --gate last-quarter.csv --reason "Approved by the risk committee"
+    """
+    if min_gain is not None and gate is None:
+        raise UsageError("--min-gain needs a labelled file: give --gate.")
+    with svmq.Client() as client:
+        evaluation = None
+        if gate is not None:
+            champion = client.models.get(ref)["name"]
+            job = client.evaluate(ref, options.source(gate), against=champion, **reading.given())
+            wait_with_progress(job)
+            evaluation = job.id
+        asked = {
+            "alias": alias,
+            "reason": reason,
+            "force": force,
+            "evaluation": evaluation,
+            "min_gain": min_gain,
+        }
+        emit(client.models.promote(ref, **asked), json, _show_change)
+
+
+def _show_change(change: Json) -> None:
+    before = f", in place of version {change['previous_version']}" if change["previous_version"] else ""
+    show(
+        f"{change['model']}:{change['version']} is now the {change['alias']}{before}. {change['reason']}".strip()
+    )
+    if change.get("runs"):
+        show("\nThese runs used the withdrawn version:")
+        show_jobs(change["runs"])
+
+
+@commands.command()
+def rollback(name: ModelName, reason: options.Reason = "", json: options.Json = False) -> None:
+    """Restore the previous champion, and list the runs that used the withdrawn one."""
+    with svmq.Client() as client:
+        emit(client.models.rollback(name, reason), json, _show_change)
+
+
+@commands.command()
+def history(name: ModelName, json: options.Json = False) -> None:
+    """Show who moved a model's aliases, when and why."""
+    with svmq.Client() as client:
+        emit(client.models.history(name), json, _show_history)
+
+
+def _show_history(changes: list[Json]) -> None:
+    fields = ("action", "alias", "previous_version", "version", "actor", "reason")
+    rows = ((local_time(change["created_at"]), *(change[field] for field in fields)) for change in changes)
+    show_table(["When", "Action", "Alias", "From", "To", "Who", "Why"], rows, "No alias has been set yet.")
+
+
+@commands.command()
+def export(
+    ref: options.Ref,
+    output: Annotated[Path, text("FILE.json", "The file to write.", "--output", "-o")],
+    json: options.Json = False,
+) -> None:
+    """Write a version as one readable JSON file. It holds customers' rows, as support vectors."""
+    with svmq.Client() as client:
+        client.models.export(ref, output)
+        emit({"path": str(output)}, json, lambda _: say(f"Wrote {output}"))
+
+
+@commands.command("import")
+def import_model(
+    file: Annotated[Path, typer.Argument(metavar="FILE.json")],
+    name: Annotated[
+        str | None, text("MODEL", "The model to add it to.  [default: the name in the file]")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Register an exported file as a new version."""
+    with svmq.Client() as client:
+        registered = client.models.import_file(file, name)
+    champion = ", the champion" if registered["champion"] else ""
+    emit(registered, json, lambda new: show(f"Registered {new['model']}:{new['version']}{champion}."))
+    results.say_notes(registered)

@@ -1,0 +1,106 @@
+"""Options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Annotated, Any
+
+import typer
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print one JSON value on standard output.")]
+Detach = Annotated[bool, Option("--detach", help="Submit and return at once, without waiting.")]
+DataFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA", help="CSV, TSV, xlsx, Parquet, JSON Lines or LIBSVM text; - for standard input."
+    ),
+]
+Ref = Annotated[
+    str, typer.Argument(metavar="REF", help="credit (its champion), credit@challenger or credit:3.")
+]
+JobId = Annotated[str, typer.Argument(metavar="JOB")]
+IdColumn = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
+MaxRejects = Annotated[
+    float | None, Option(metavar="SHARE", help="The share of rows that may be unusable.  [default: 0.01]")
+]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the evidence as one HTML page.")]
+Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
+
+
+def text(metavar: str, help_text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help_text, show_default=False)
+
+
+class Group:
+    """A dataclass of options. `with_groups` spreads its fields over a command's own."""
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value not in (None, [])}
+
+
+@dataclasses.dataclass
+class Reading(Group):
+    missing: Annotated[
+        list[str] | None, text("TOKEN", "Another spelling of a missing value. Repeatable.")
+    ] = None
+    encoding: Annotated[str | None, text("NAME", "The text encoding, such as cp1252.  [default: utf-8]")] = (
+        None
+    )
+    separator: Annotated[str | None, text("CHAR", "The character between cells, or tab.")] = None
+    decimal: Annotated[str | None, text(".|,", "The decimal mark, which settles numbers such as 1,234.")] = (
+        None
+    )
+    date_order: Annotated[str | None, text("dmy|mdy", "Settles dates such as 01/02/2024.")] = None
+    header_row: Annotated[int | None, text("LINE", "The line that holds the column names.")] = None
+    columns: Annotated[str | None, text("A,B,...", "The column names of a file that has no header.")] = None
+    sheet: Annotated[str | None, text("NAME", "The workbook's sheet to read.")] = None
+    format: Annotated[
+        str | None, text("NAME", "csv, xlsx, parquet, jsonl or libsvm, if the content misleads.")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        return super().given() | ({"columns": self.columns.split(",")} if self.columns else {})
+
+
+@dataclasses.dataclass
+class Submitting(Group):
+    detach: Detach = False
+    idempotency_key: Annotated[
+        str | None, text("KEY", "Repeating the command with this key gives the same job.")
+    ] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    parameters = inspect.signature(command).parameters.values()
+    groups = {
+        p.name: p.annotation
+        for p in parameters
+        if inspect.isclass(p.annotation) and Group in p.annotation.__mro__
+    }
+
+    @functools.wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(
+                **{option: values.pop(option) for option in inspect.signature(group).parameters}
+            )
+        command(**values)
+
+    spread = [
+        inner.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for outer in parameters
+        for inner in (
+            inspect.signature(groups[outer.name]).parameters.values() if outer.name in groups else [outer]
+        )
+    ]
+    vars(gathered)["__signature__"] = inspect.Signature(spread)
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return gathered
+
+
+def source(data: Path) -> Path | IO[bytes]:
+    return sys.stdin.buffer if str(data) == "-" else data

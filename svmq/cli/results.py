@@ -1,0 +1,163 @@
+"""A job's result, for people."""
+
+from typing import TYPE_CHECKING, Any
+
+from svmq.cli.terminal import console, plain, say, show, show_facts, table
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+Json = dict[str, Any]
+
+SHOWN_CANDIDATES = 10
+SHOWN_REJECTIONS = 5
+_METRIC_NAMES = {
+    "auc": "AUC",
+    "gini": "Gini",
+    "ks": "KS",
+    "brier": "Brier",
+    "log_loss": "log loss",
+    "f1": "F1",
+}
+_MEASURED_BY = {
+    "cross-validation": "Cross-validated",
+    "selection": "Selection score",
+    "test": "On this file",
+    "none": "Validation",
+}
+
+
+def show_result(job: Json) -> None:
+    result = job["result"]
+    {"score": _show_scoring, "evaluate": _show_evaluation}.get(job["kind"], _show_training)(result)
+    say_notes(result)
+
+
+def show_unpublished(job: Json) -> None:
+    if job["state"] == "held":
+        show_result(job)
+
+
+def say_notes(result: Json) -> None:
+    if rejected := result.get("rejected"):
+        say(f"{rejected:,} {'row was' if rejected == 1 else 'rows were'} rejected:", style="yellow")
+        for rejection in result.get("rejections", [])[:SHOWN_REJECTIONS]:
+            say(f"  row {rejection['row']}, {rejection['cause']}")
+    for note in (*result.get("notes", ()), *result.get("warnings", ())):
+        say(note, style="yellow")
+
+
+def describe_params(params: Json) -> str:
+    numbers = [
+        f"{name} {plain(params[name])}" for name in ("C", "gamma", "degree", "coef0") if name in params
+    ]
+    return ", ".join([params["kernel"], f"{params['loss']} loss", *numbers])
+
+
+def describe_metrics(metrics: Json) -> str:
+    if not metrics:
+        return "none"
+    auc = f"AUC {metrics['auc']:.4f} ({metrics['auc_low']:.4f} to {metrics['auc_high']:.4f})"
+    names = (
+        ("gini", "ks", "brier", "accuracy")
+        if "gini" in metrics
+        else ("accuracy", "balanced_accuracy", "log_loss")
+    )
+    return ", ".join(
+        [auc, *(f"{metric_name(name)} {metrics[name]:.4f}" for name in names if name in metrics)]
+    )
+
+
+def metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
+
+
+def model_facts(model: Json) -> dict[str, object]:
+    """What a job's result and a registered version have in common."""
+    fits, baseline = model["fits"], model["evidence"].get("baseline")
+    state = "converged" if all(fit["converged"] for fit in fits) else "NOT converged"
+    gap = max(fit["kkt_gap"] or 0 for fit in fits)
+    size = (
+        f"{fits[0]['support_vectors']:,} support vectors"
+        if len(fits) == 1
+        else f"{len(fits)} one-vs-rest fits"
+    )
+    return {
+        "Positive label": model["positive"],
+        "Classes": None if model["positive"] else len(model["labels"]),
+        "Model": describe_params(model["params"]),
+        "Solver": f"{state}, KKT gap {gap:.2g}, {size}",
+        _MEASURED_BY[model["metrics_kind"]]: describe_metrics(model["metrics"]),
+        "Logistic regression": baseline and describe_metrics(baseline["metrics"]),
+    }
+
+
+def leaderboard(candidates: list[Json], metric: str | None = None) -> "Table":
+    metric = metric or next(iter(candidates[0]["metrics"]), "auc")
+    rows = (
+        (
+            place,
+            describe_params(entry["params"]),
+            f"{entry['metrics'][metric]:.4f}" if metric in entry["metrics"] else "",
+            entry.get("folds"),
+            entry.get("error") or ("dropped" if entry["state"] == "dropped" else ""),
+        )
+        for place, entry in enumerate(candidates, 1)
+    )
+    return table(["#", "Candidate", metric_name(metric), "Folds", ""], rows)
+
+
+def _show_training(result: Json) -> None:
+    ref = f"{result['model']}:{result['version']}"
+    if candidates := result.get("candidates"):
+        console().print(leaderboard(candidates[:SHOWN_CANDIDATES], result["metric"]))
+        failed = [entry for entry in candidates if entry["state"] == "failed"]
+        show(
+            f"{len(candidates)} candidates"
+            + (f", of which {len(failed)} failed. {failed[0]['error']}" if failed else "")
+        )
+        show()
+    show(
+        f"Registered {ref}{', the champion' if result['champion'] else ''}, from {result['rows']:,} rows.",
+        "bold",
+    )
+    show_facts(model_facts(result))
+    if candidates:
+        say("A selection score flatters the winner a little: confirm it on other rows with `svmq evaluate`.")
+    if not result["champion"] and not result["warnings"]:
+        say(f"To make it the champion: svmq models promote {ref}")
+
+
+def _show_scoring(result: Json) -> None:
+    show(
+        f"Scored {result['scored']:,} of {result['rows']:,} rows with {result['model']}:{result['version']}.",
+        "bold",
+    )
+    drift = result["drift"]
+    watched = ({"the score": drift["score"]} if drift["score"] else {}) | drift["columns"]
+    flagged = sorted(
+        (name for name in watched if watched[name]["flagged"]), key=lambda name: -watched[name]["psi"]
+    )
+    show_facts(
+        {
+            "Positive label": result["positive"],
+            "Predictions": ", ".join(f"{label}: {count:,}" for label, count in result["predictions"].items()),
+            "Rejected": f"{result['rejected']:,}",
+            "Drift": ", ".join(f"{name} (PSI {watched[name]['psi']:.2f})" for name in flagged) or "none",
+            "Reasons": result.get("reasons"),
+        }
+    )
+
+
+def _show_evaluation(result: Json) -> None:
+    show(f"Evaluated {result['model']}:{result['version']} on {result['scored']:,} rows.", "bold")
+    facts = model_facts(result)
+    if against := result.get("against"):
+        gain = against["auc_difference"]
+        facts[f"{against['model']}:{against['version']}"] = describe_metrics(against["metrics"])
+        facts["AUC difference"] = f"{gain['value']:+.4f} ({gain['low']:+.4f} to {gain['high']:+.4f})"
+        moves = "".join(
+            f"; {move['from']} to {move['to']}: {move['rows']:,}" for move in against["moves"][:6]
+        )
+        facts["Decisions changed"] = f"{against['changed']:,}{moves}"
+    show_facts(facts)

@@ -1,0 +1,83 @@
+"""`svmq score` and `svmq evaluate`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import svmq
+from svmq.cli import options
+from svmq.cli.options import Group, Reading, Submitting, text, with_groups
+from svmq.cli.waiting import check_report, follow
+from svmq.core.errors import UsageError
+
+commands = typer.Typer()
+
+
+@dataclass
+class Scoring(Group):
+    id: options.IdColumn = None
+    keep: Annotated[list[str] | None, text("COL", "A column to copy into the scores. Repeatable.")] = None
+    reasons: Annotated[str | None, text("positive|all", "Add the top five reasons, for these rows.")] = None
+    max_rejects: options.MaxRejects = None
+    max_psi: Annotated[
+        float | None, text("X", "Hold the run if the score or a column drifts beyond this.")
+    ] = None
+
+
+@commands.command()
+@with_groups
+def score(
+    ref: options.Ref,
+    data: options.DataFile,
+    scoring: Scoring,
+    reading: Reading,
+    submitting: Submitting,
+    output: Annotated[
+        Path | None, text("OUT", "The scores file: .csv, .parquet or .jsonl.", "--output", "-o")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Score a file, with one output row for each input row.
+
+    \b
+    Example:
+      svmq score credit tonight.csv --id ID --reasons positive -o scores.csv
+    """
+    if output is None and not submitting.detach:
+        raise UsageError("Name the scores file with -o, as in -o scores.csv.")
+    asked = scoring.given() | reading.given() | submitting.given()
+    with svmq.Client() as client:
+        follow(client.score(ref, options.source(data), output, **asked), json, submitting.detach)
+
+
+@commands.command()
+@with_groups
+def evaluate(
+    ref: options.Ref,
+    data: options.DataFile,
+    reading: Reading,
+    submitting: Submitting,
+    against: Annotated[str | None, text("REF", "Another version to compare with, on the same rows.")] = None,
+    target: Annotated[
+        str | None, text("COL", "The labels' column, if it is not named as in training.")
+    ] = None,
+    id: options.IdColumn = None,
+    max_rejects: options.MaxRejects = None,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> None:
+    """Measure a model on labelled data.
+
+    \b
+    Example:
+      svmq evaluate credit:2 last-quarter.csv --against credit --report review.html
+    """
+    check_report(report, data, submitting.detach)
+    asked = reading.given() | submitting.given()
+    with svmq.Client() as client:
+        job = client.evaluate(
+            ref, options.source(data), against=against, target=target, id=id, max_rejects=max_rejects, **asked
+        )
+        follow(job, json, submitting.detach, report)

@@ -1,0 +1,125 @@
+"""`svmq train` and `svmq search`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+import svmq
+from svmq.cli import options
+from svmq.cli.options import Group, Reading, Submitting, text, with_groups
+from svmq.cli.waiting import check_report, follow
+
+commands = typer.Typer()
+
+Text = str | None
+Columns = list[str] | None
+
+
+@dataclass(kw_only=True)
+class Training(Group):
+    name: Annotated[str, text("MODEL", "The model to add a version to.")]
+    target: Annotated[Text, text("COL", "The column to predict. LIBSVM text needs none.")] = None
+    id: options.IdColumn = None
+    ignore: Annotated[Columns, text("COL", "A column to leave out. Repeatable.")] = None
+    categorical: Annotated[Columns, text("COL", "Treat this column's values as names. Repeatable.")] = None
+    numeric: Annotated[Columns, text("COL", "Use this column as numbers, even if it looks like an id.")] = (
+        None
+    )
+    weight: Annotated[Text, text("COL", "Row weights: 2 counts a row twice, and 0 leaves it out.")] = None
+    positive: Annotated[Text, text("LABEL", "The risky label.")] = None
+    cutoff: Annotated[
+        float | None, text("P", "Predict the risky label from this probability up.  [default: 0.5]")
+    ] = None
+
+    kernel: Annotated[Text, text("NAME", "laplacian (default), rbf, linear, poly, sigmoid or a plug-in.")] = (
+        None
+    )
+    C: Annotated[Text, text("X", "The cost of a margin violation; inf is the hard margin.", "-C")] = None
+    gamma: Annotated[Text, text("X", "The kernel's width.  [default: from the data]")] = None
+    degree: Annotated[Text, text("N", "For the poly kernel.  [default: 3]")] = None
+    coef0: Annotated[float | None, text("X", "For the poly and sigmoid kernels.  [default: 0]")] = None
+    loss: Annotated[Text, text("NAME", "squared (default) or hinge.")] = None
+    scale: Annotated[Text, text("NAME", "rank (default), standard, minmax, unit or none.")] = None
+    class_weight: Annotated[Text, text("RULE", "balanced (default), none, or label=weight,...")] = None
+    tol: Annotated[float | None, text("X", "The KKT gap at which a fit has converged.  [default: 0.001]")] = (
+        None
+    )
+
+    cv: Annotated[
+        Text, text("K", "Folds: a number, loo, or 0 for no validation or probabilities.  [default: 5]")
+    ] = None
+    group: Annotated[Text, text("COL", "Rows that share this value never straddle folds.")] = None
+    time: Annotated[Text, text("COL", "Validate forward in this date or number.")] = None
+    seed: Annotated[int | None, text("N", "Decides the folds.  [default: 0]")] = None
+    time_budget: Annotated[
+        float | None, text("SECONDS", "Working time for the whole job.  [default: 3600]")
+    ] = None
+    max_rejects: options.MaxRejects = None
+
+    points: Annotated[float | None, text("N", "The points given at --points-odds.  [default: 600]")] = None
+    points_odds: Annotated[float | None, text("N", "Good-to-bad odds.  [default: 50]")] = None
+    points_double: Annotated[float | None, text("N", "The points that double the odds.  [default: 20]")] = (
+        None
+    )
+
+    def given(self) -> dict[str, Any]:
+        values = super().given()
+        names = {"points": "score", "points_odds": "odds", "points_double": "double"}
+        scale = {part: values.pop(option) for option, part in names.items() if option in values}
+        return values | {"points": scale}
+
+
+@commands.command()
+@with_groups
+def train(
+    data: options.DataFile,
+    training: Training,
+    reading: Reading,
+    submitting: Submitting,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> None:
+    """Cross-validate, fit, calibrate and register a model version.
+
+    \b
+    Example:
+      svmq train loans.csv --target default --id ID --name credit
+    """
+    check_report(report, data, submitting.detach)
+    with svmq.Client() as client:
+        job = client.train(options.source(data), **training.given(), **reading.given(), **submitting.given())
+        follow(job, json, submitting.detach, report)
+
+
+@commands.command()
+@with_groups
+def search(
+    data: options.DataFile,
+    training: Training,
+    reading: Reading,
+    submitting: Submitting,
+    metric: Annotated[
+        Text, text("NAME", "Ranks by auc, accuracy, balanced-accuracy, f1, log-loss or brier.")
+    ] = None,
+    halving: Annotated[
+        bool, typer.Option("--halving", help="Drop hopeless candidates after a fold or two.")
+    ] = False,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> None:
+    """Compare a grid of candidates and register the best.
+
+    --kernel, -C, --gamma, --degree and --loss take comma lists. Where -C or --gamma is not given, a range
+    around the data's own scale is tried.
+
+    \b
+    Examples:
+      svmq search loans.csv --target default --name credit
+      svmq search loans.csv --target default --name credit --kernel rbf -C 0.1,1,10 --gamma 0.01,0.1
+    """
+    check_report(report, data, submitting.detach)
+    asked = training.given() | reading.given() | submitting.given()
+    with svmq.Client() as client:
+        job = client.search(options.source(data), metric=metric, halving=halving, **asked)
+        follow(job, json, submitting.detach, report)

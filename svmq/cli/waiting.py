@@ -1,0 +1,144 @@
+"""Following a job from the terminal."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from svmq.cli import results
+from svmq.cli.terminal import console, emit, plain, say
+from svmq.core.errors import ConflictError, SvmqError, UsageError
+
+if TYPE_CHECKING:
+    from svmq import Job
+
+SECONDS_BEFORE_HINT = 8
+SECONDS_BETWEEN_LINES = 10
+LEADERBOARD_ROWS = 8
+
+
+def check_report(report: Path | None, data: Path, detach: bool) -> None:
+    from svmq.store.delivery import check_destination
+
+    if report is not None:
+        if detach:
+            raise UsageError(
+                "--report cannot wait with --detach: use `svmq jobs download JOB -o FILE.html` later."
+            )
+        check_destination(report, data)
+
+
+def follow(
+    job: "Job", as_json: bool, detach: bool = False, report: Path | None = None, owned: bool = True
+) -> None:
+    """Wait for a job and show how it ended. Ctrl-C cancels a job that this command submitted."""
+    if detach:
+        _leave(job)
+        emit(job.data, as_json, lambda data: print(data["id"]))
+        return
+    try:
+        wait_with_progress(job, owned)
+        if report is not None:
+            job.save_report(report)
+    except SvmqError as error:
+        emit(job.data, as_json, results.show_unpublished)
+        vars(error)["shown"] = True
+        raise
+    emit(job.data, as_json, results.show_result)
+    if as_json:
+        results.say_notes(job.result)
+    for label, path in (("Scores", job.output), ("Report", report)):
+        if path is not None:
+            say(f"{label}: {path}")
+
+
+def wait_with_progress(job: "Job", owned: bool = True) -> None:
+    try:
+        with _Display() as display:
+            job.wait(on_progress=display.update)
+    except KeyboardInterrupt:
+        if not owned:
+            raise
+        try:
+            job.cancel()
+        except ConflictError:  # It ended first, and its result can still be fetched.
+            say(f"Interrupted after job {job.id} had ended: svmq jobs wait {job.id}")
+            raise KeyboardInterrupt from None
+        job.wait()
+
+
+def _leave(job: "Job") -> None:
+    say(f"Submitted. To follow it: svmq jobs wait {job.id}")
+    if job.output is not None:
+        say(f"To fetch its scores: svmq jobs download {job.id} -o {job.output}")
+    if hint := _hint(job):
+        say(hint, style="yellow")
+
+
+def _hint(job: "Job") -> str | None:
+    absent = (job.data["progress"] or {}).get("waiting_for")
+    return (
+        absent
+        and f"No {absent} is running to do the work: start `svmq up` or, in a cluster, `svmq {absent}`."
+    )
+
+
+class _Display:
+    """Live bars on a terminal; in a log, a line now and then."""
+
+    def __init__(self) -> None:
+        from rich import live, progress
+
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("tasks"),
+            progress.TimeElapsedColumn(),
+        )
+        self._task = self._bar.add_task("")
+        self._live = live.Live(console=console(stderr=True), transient=True, auto_refresh=False)
+        self._started = self._last_line = time.monotonic()
+        self._announced = self._hinted = False
+
+    def __enter__(self) -> "_Display":
+        if self._live.console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def update(self, job: "Job") -> None:
+        from rich.console import Group
+        from rich.text import Text
+
+        tasks, progress = job.data["tasks"], job.data["progress"]
+        if not self._announced:
+            self._announced = True
+            say(f"Job {job.id}: {job.kind} {job.data['model']}", style="dim")
+        if (
+            not self._hinted
+            and time.monotonic() - self._started > SECONDS_BEFORE_HINT
+            and (hint := _hint(job))
+        ):
+            self._hinted = True
+            say(hint, style="yellow")
+        running = [
+            task["title"]
+            + (f"  KKT gap {gap:.3g}" if (gap := (task["progress"] or {}).get("kkt_gap")) else "")
+            for task in progress["running"]
+        ]
+        if self._live.is_started:
+            title = f"{job.kind} {job.data['model']}"
+            self._bar.update(
+                self._task, description=title, completed=tasks["succeeded"], total=tasks["total"]
+            )
+            board = (
+                [results.leaderboard(rows[:LEADERBOARD_ROWS])] if (rows := progress["leaderboard"]) else []
+            )
+            lines = (Text(f"  {plain(line)}", "dim") for line in running)
+            self._live.update(Group(self._bar, *lines, *board), refresh=True)
+        elif time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            say("; ".join([f"{tasks['succeeded']} of {tasks['total']} tasks done", *running[:2]]))

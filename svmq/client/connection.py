@@ -1,0 +1,108 @@
+"""Requests to the API, with its problem documents turned back into our errors."""
+
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from svmq.client.local import LocalService
+from svmq.core.errors import SvmqError, UnreachableError, UsageError
+from svmq.core.problems import PROBLEMS
+from svmq.store.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx
+
+CONNECT_SECONDS = 10
+ANSWER_SECONDS = 600
+
+
+def route(*parts: object) -> str:
+    return "/v1/" + "/".join(quote(str(part), safe=":@") for part in parts)
+
+
+class Connection:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.local = None if settings.url else LocalService(settings)
+        if self.local is not None:
+            weakref.finalize(self, self.local.close)
+
+    def get(self, path: str, **params: Any) -> Any:
+        return self.request("GET", path, params=given(params))
+
+    def post(self, path: str, **body: Any) -> Any:
+        return self.request("POST", path, json=given(body))
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        with self._respond(method, path, **options) as response:
+            response.read()
+            return response.json()
+
+    def download(self, path: str, **params: Any) -> Iterator[bytes]:
+        with self._respond("GET", path, params=given(params)) as response:
+            yield from response.iter_bytes()
+
+    def items(self, path: str, most: int | None = None, **params: Any) -> list[Any]:
+        """Up to `most` items of a paged list, or all of them."""
+        items: list[Any] = []
+        after = None
+        while True:
+            page = self.get(path, limit=min(1000, most - len(items)) if most else 1000, after=after, **params)
+            items += page["items"]
+            if (after := page["next"]) is None or len(items) == most:
+                return items
+
+    def close(self) -> None:
+        if http := vars(self).pop("_http", None):
+            http.close()
+        if self.local is not None:
+            self.local.close()
+
+    @cached_property
+    def _http(self) -> "httpx.Client":
+        import httpx
+
+        if self.local is not None:
+            # No certificates are loaded: nothing leaves this process.
+            transport = httpx.HTTPTransport(uds=self.local.socket_path(), verify=False)
+            return httpx.Client(base_url="http://svmq", transport=transport, timeout=None, trust_env=False)
+        key, url = self._settings.api_key, self._settings.url or ""
+        if not url.startswith(("http://", "https://")):
+            raise UsageError("SVMQ_URL must begin with http:// or https://.")
+        headers = {"Authorization": f"Bearer {key.get_secret_value().strip()}"} if key else {}
+        return httpx.Client(
+            base_url=url, headers=headers, timeout=httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
+        )
+
+    @contextmanager
+    def _respond(self, method: str, path: str, **options: Any) -> Iterator["httpx.Response"]:
+        import httpx
+
+        try:
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    response.read()
+                    raise _error_in(response)
+                yield response
+        except httpx.TransportError as error:
+            where = (
+                "The local service" if self.local else f"The service at {self._http.base_url.netloc.decode()}"
+            )
+            raise UnreachableError(
+                f"{where} did not answer: {str(error).rstrip('.') or 'timed out'}."
+            ) from error
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _error_in(response: "httpx.Response") -> SvmqError:
+    if response.headers.get("Content-Type") != "application/problem+json":
+        return UnreachableError(f"{response.url.host} answered {response.status_code}, but not as svmq does.")
+    document = response.json()
+    kind = next((problem.error for problem in PROBLEMS if problem.uri == document["type"]), UsageError)
+    return kind(document["detail"])

@@ -1,0 +1,135 @@
+"""A handle on one job."""
+
+import io
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from svmq.client.connection import Connection, route
+from svmq.core.errors import HeldError, JobFailedError, UnreachableError
+from svmq.core.reading import output_format
+from svmq.core.states import UNFINISHED_JOB, JobState
+from svmq.store.delivery import check_destination, deliver_scores, write_atomically
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FASTEST_POLL_SECONDS = 0.05
+SLOWEST_POLL_SECONDS = 1.0
+PATIENCE_SECONDS = 60
+
+
+class Job:
+    """`data` is the job as the API last gave it. `output` is where `wait` puts its scores, if anywhere."""
+
+    def __init__(self, connection: Connection, data: dict[str, Any], output: Path | None = None) -> None:
+        self._connection = connection
+        self.data = data
+        self.output = output
+
+    def __repr__(self) -> str:
+        return f"<svmq.Job {self.id}: {self.kind} {self.data['model']}, {self.state}>"
+
+    @property
+    def id(self) -> str:
+        return str(self.data["id"])
+
+    @property
+    def kind(self) -> str:
+        return str(self.data["kind"])
+
+    @property
+    def state(self) -> str:
+        return str(self.data["state"])
+
+    @property
+    def result(self) -> dict[str, Any]:
+        return self.data["result"] or {}
+
+    def refresh(self) -> Self:
+        self.data = self._connection.get(route("jobs", self.id))
+        return self
+
+    def wait(self, timeout: float | None = None, on_progress: Callable[[Self], None] | None = None) -> Self:
+        """Wait for the job to end, and write its scores if it was given an output.
+
+        Raises JobFailedError if it failed or was cancelled, HeldError if a gate holds it, and
+        TimeoutError after `timeout` seconds, which leaves it running.
+        """
+        started = answered = time.monotonic()
+        while self.state in UNFINISHED_JOB:
+            if on_progress is not None:
+                on_progress(self)
+            waited = time.monotonic() - started
+            if timeout is not None and waited > timeout:
+                raise TimeoutError(f"Job {self.id} is still {self.state} after {timeout:g} seconds.")
+            try:
+                if self._connection.local is not None:
+                    self._connection.local.serve(self.id)
+                time.sleep(min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, waited / 40)))
+                self.refresh()
+                answered = time.monotonic()
+            except UnreachableError:
+                # The job outlives a restart of the API or the database, so the wait does too.
+                if time.monotonic() - answered > PATIENCE_SECONDS:
+                    raise
+                time.sleep(SLOWEST_POLL_SECONDS)
+        self._raise_unless_succeeded()
+        if self.output is not None:
+            self.download(self.output)
+        return self
+
+    def cancel(self) -> Self:
+        self.data = self._connection.post(route("jobs", self.id, "cancel"))
+        return self
+
+    def release(self, reason: str) -> Self:
+        """Publish a run that a gate holds."""
+        self.data = self._connection.post(route("jobs", self.id, "release"), reason=reason)
+        return self
+
+    def tasks(self) -> list[dict[str, Any]]:
+        return self._connection.items(route("jobs", self.id, "tasks"))
+
+    def download(self, path: str | os.PathLike[str]) -> None:
+        """Write the scores, in the format of the path's ending, with a manifest beside them."""
+        output = Path(path).expanduser()
+        check_destination(output)
+        scores = self._connection.download(
+            route("jobs", self.id, "scores"), format=output_format(output.name)
+        )
+        deliver_scores(output, scores, self._connection.get(route("jobs", self.id, "manifest")))
+
+    def to_frame(self) -> "DataFrame":
+        """The scores as a pandas data frame."""
+        import pyarrow.parquet as pq
+
+        pieces = self._connection.download(route("jobs", self.id, "scores"), format="parquet")
+        return pq.read_table(io.BytesIO(b"".join(pieces))).to_pandas()
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the evidence of a train, search or evaluate job as one HTML file."""
+        write_atomically(Path(path).expanduser(), self._connection.download(route("jobs", self.id, "report")))
+
+    def _raise_unless_succeeded(self) -> None:
+        if self.state == JobState.HELD:
+            raise HeldError(
+                f"Job {self.id} is held, and nothing was published. {' '.join(self.result['holds'])}\n"
+                f'To publish it anyway: svmq jobs release {self.id} --reason "..."'
+            )
+        if self.state == JobState.CANCELLED:
+            raise JobFailedError(f"Job {self.id} was cancelled, and nothing was published.")
+        if self.state == JobState.FAILED:
+            raise JobFailedError(f"Job {self.id} failed, and nothing was published. {self._cause()}")
+
+    def _cause(self) -> str:
+        if not (dead := self.data["tasks"]["dead"]):
+            return " ".join(filter(None, (self.data["error"], self.data["error_detail"])))
+        letters = self._connection.items(route("dead-letters"), 1, job=self.id)
+        first = "".join(f' "{letter["title"]}": {letter["error"]}' for letter in letters)
+        return (
+            f"{dead} of its tasks {'is' if dead == 1 else 'are'} in the dead-letter queue.{first}\n"
+            f"Once the cause is gone: svmq dead-letters replay --job {self.id}"
+        )

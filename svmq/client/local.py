@@ -1,0 +1,53 @@
+"""svmq inside this process, for when `SVMQ_URL` is not set."""
+
+from typing import TYPE_CHECKING
+
+from svmq.store.settings import Settings
+from svmq.worker.private import PrivateWorker
+
+if TYPE_CHECKING:
+    from svmq.api.private import PrivateServer
+    from svmq.store.store import Store
+
+
+class LocalService:
+    """Each part starts when it is first needed. With a broker named, the work is the cluster's."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._store: Store | None = None
+        self._server: PrivateServer | None = None
+        self._worker = PrivateWorker(settings) if settings.embedded else None
+
+    def socket_path(self) -> str:
+        from svmq.api.private import PrivateServer
+
+        if self._server is None:
+            self._server = PrivateServer(self._open_store())
+        return self._server.socket_path
+
+    def expect_work(self) -> None:
+        if self._worker is not None:
+            self._worker.start()
+
+    def serve(self, job_id: str) -> None:
+        if self._worker is not None:
+            self._worker.serve(self._open_store(), job_id)
+
+    def close(self) -> None:
+        try:
+            if self._worker is not None:
+                self._worker.stop(self._store)
+        finally:
+            if self._server is not None:
+                self._server.close()
+            if self._store is not None:
+                self._store.close()
+            self._server = self._store = None
+
+    def _open_store(self) -> "Store":
+        from svmq.store.store import Store
+
+        if self._store is None:
+            self._store = Store.open(self._settings)
+        return self._store

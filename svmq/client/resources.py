@@ -1,0 +1,86 @@
+"""The client's groups of calls, one for each group of commands. They return the API's JSON."""
+
+import builtins
+import os
+from pathlib import Path
+from typing import Any
+
+from svmq.client.connection import Connection, given, route
+from svmq.client.job import Job
+from svmq.client.sources import open_source
+from svmq.core.errors import UsageError
+from svmq.store.delivery import check_destination, write_atomically
+from svmq.store.machine import local_user
+
+Json = dict[str, Any]
+
+
+class Resource:
+    def __init__(self, connection: Connection) -> None:
+        self._api = connection
+
+
+class Jobs(Resource):
+    def list(self, limit: int | None = 50, **filters: str | None) -> builtins.list[Json]:
+        """Newest first. Filter by `state`, `kind` or `model`."""
+        return self._api.items(route("jobs"), limit, **filters)
+
+    def get(self, job_id: str) -> Job:
+        """A handle. It keeps the output path that this user gave locally, and trusts no one else's."""
+        data = self._api.get(route("jobs", job_id))
+        own = self._api.local is not None and data["submitted_by"] == local_user()
+        output = data["spec"].get("output") if own else None
+        return Job(self._api, data, Path(output) if output else None)
+
+
+class DeadLetters(Resource):
+    def list(self, job: str | None = None) -> builtins.list[Json]:
+        return self._api.items(route("dead-letters"), job=job)
+
+    def get(self, task_id: int) -> Json:
+        return dict(self._api.get(route("dead-letters", task_id)))
+
+    def replay(self, task_id: int | None = None, *, job: str | None = None) -> Job:
+        """Run one dead letter again, or all of a job's. Returns the job, to wait for."""
+        return Jobs(self._api).get(self._api.post(_dead_letter_route(task_id, job, "replay"))["job"])
+
+    def discard(self, task_id: int | None = None, *, job: str | None = None) -> Json:
+        return dict(self._api.post(_dead_letter_route(task_id, job, "discard")))
+
+
+def _dead_letter_route(task_id: int | None, job: str | None, action: str) -> str:
+    if (task_id is None) == (job is None):
+        raise UsageError("Name either one dead letter, or a job with --job.")
+    return route("dead-letters", task_id, action) if job is None else route("jobs", job, action)
+
+
+class Models(Resource):
+    def list(self) -> builtins.list[Json]:
+        return self._api.items(route("models"))
+
+    def get(self, ref: str) -> Json:
+        return dict(self._api.get(route("models", ref)))
+
+    def promote(self, ref: str, **options: Any) -> Json:
+        """Point the champion, or another `alias`, at a version. See `svmq models promote --help`."""
+        return dict(self._api.post(route("models", ref, "promote"), **options))
+
+    def rollback(self, name: str, reason: str = "") -> Json:
+        return dict(self._api.post(route("models", name, "rollback"), reason=reason))
+
+    def history(self, name: str) -> builtins.list[Json]:
+        return list(self._api.get(route("models", name, "history")))
+
+    def export(self, ref: str, path: str | os.PathLike[str]) -> None:
+        """Write one JSON file that only this user can read, as its support vectors are customers' rows."""
+        output = Path(path).expanduser()
+        check_destination(output)
+        write_atomically(output, self._api.download(route("models", ref, "export")), mode=0o600)
+
+    def import_file(self, path: str | os.PathLike[str], name: str | None = None) -> Json:
+        headers = {"Content-Type": "application/octet-stream"}
+        with open_source(path) as (_, pieces):
+            params = given({"name": name})
+            return dict(
+                self._api.request("POST", route("models"), params=params, content=pieces, headers=headers)
+            )

@@ -1,0 +1,100 @@
+"""What a task's code is given to work with."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.core.arrays import Array
+from svmq.core.states import TaskState
+from svmq.store import bundles
+from svmq.store.files import DamagedFileError, StoredFile
+from svmq.store.ledger.outcomes import Paused
+from svmq.store.store import Store
+from svmq.store.tables import Job, Task
+from svmq.store.tables.base import Json
+
+# The rest of the time limit is for reaching a point at which to pause, and for saving.
+SLICE_SHARE = 0.5
+
+
+def job_folder(job_id: str) -> str:
+    return f"jobs/{job_id}"
+
+
+@dataclass(frozen=True)
+class Finished:
+    id: int
+    args: Json
+    result: Json
+
+
+class DamagedResultError(DamagedFileError):
+    """An earlier task's stored result is damaged, which running that task again would mend."""
+
+    def __init__(self, message: str, task_id: int) -> None:
+        super().__init__(message)
+        self.task_id = task_id
+
+
+@contextmanager
+def repairable(finished: Finished) -> Iterator[None]:
+    try:
+        yield
+    except DamagedFileError as error:
+        raise DamagedResultError(str(error), finished.id) from error
+
+
+def finished_tasks(session: Session, job_id: str, step: str) -> list[Finished]:
+    done = (Task.job_id == job_id, Task.state == TaskState.SUCCEEDED, Task.step == step)
+    rows = session.execute(select(Task.id, Task.args, Task.result).where(*done).order_by(Task.id))
+    return [Finished(row.id, row.args, row.result or {}) for row in rows]
+
+
+@dataclass
+class TaskContext:
+    """The heartbeat publishes `progress`, and sets `lost` once the task is cancelled or rescued."""
+
+    store: Store
+    job: Job
+    task: Task
+    threads: int
+    progress: Json | None = None
+    lost: bool = False
+    _started: float = field(default_factory=time.monotonic)
+
+    def should_pause(self) -> bool:
+        return self.lost or time.monotonic() - self._started > SLICE_SHARE * self.store.settings.task_timeout
+
+    def job_seconds(self) -> float:
+        """The working time that the job has used so far."""
+        return self.job.busy_seconds + time.monotonic() - self._started
+
+    def save(self, header: Any, arrays: Mapping[str, Array]) -> Json:
+        return self.store.files.put(job_folder(self.job.id), bundles.pack(header, arrays)).as_json()
+
+    def load(self, stored: Json) -> tuple[Any, dict[str, Array]]:
+        return bundles.unpack(self.store.files.get(StoredFile(**stored)))
+
+    def pause(self, header: Any, arrays: Mapping[str, Array]) -> Paused:
+        folder = f"{job_folder(self.job.id)}/checkpoints/{self.task.id}-{self.task.token}"
+        return Paused(self.store.files.put(folder, bundles.pack(header, arrays)))
+
+    def resume(self) -> tuple[Any, dict[str, Array]] | None:
+        """What the last run saved when it paused. If that is damaged, the task starts afresh."""
+        try:
+            return self.load(self.task.checkpoint) if self.task.checkpoint else None
+        except DamagedFileError:
+            return None
+
+    def finished(self, step: str) -> list[Finished]:
+        with self.store.database.read() as session:
+            return finished_tasks(session, self.job.id, step)
+
+    def load_result(self, finished: Finished) -> tuple[Any, dict[str, Array]]:
+        with repairable(finished):
+            return self.load(finished.result["file"])

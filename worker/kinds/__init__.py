@@ -1,0 +1,1 @@
+"""One module or package for each kind of job: plan it, run its tasks, finish it."""

@@ -1,0 +1,158 @@
+"""Scoring a file: a task for each shard, then one that accounts for every row and applies the gates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy.orm import Session
+
+from svmq.core.arrays import Array
+from svmq.core.drift import Drift, measure_drift
+from svmq.core.errors import ConflictError, HeldError
+from svmq.core.gates import Gates
+from svmq.core.model import ModelRecord, drift_values
+from svmq.core.records import Record
+from svmq.core.specs import ScoreSpec
+from svmq.core.states import JobState
+from svmq.core.table import take_rows
+from svmq.store.datasets import RowRange, load_table, save_table
+from svmq.store.files import Files, StoredFile
+from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
+from svmq.store.rows.scores_table import refuse_reserved, scores_table
+from svmq.store.rows.scoring import ScoredRows, score_cells
+from svmq.store.store import Store
+from svmq.store.tables import Dataset, Job
+from svmq.store.tables.base import Json
+from svmq.worker.context import TaskContext, finished_tasks, job_folder, repairable
+from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_id_column, shard_tasks, total_rows
+
+
+class ScoringPlan(Record):
+    """`kept` begins with the id column, if there is one."""
+
+    model: PinnedModel
+    input: Input
+    id_column: str | None
+    kept: tuple[str, ...]
+    reasons: str | None
+    gates: Gates
+    as_of: float | None = None
+
+
+def plan_scoring(
+    store: Store, job: Job, spec: ScoreSpec, dataset: Dataset, gates: Gates | None = None
+) -> Stage:
+    pinned = PinnedModel.resolve(store, spec.model)
+    model = pinned.load(store.files)
+    source = Input.of(dataset, (*model.card.missing, *spec.missing))
+    cells = source.first_cells(store.files, dataset, [model])
+    id_column = find_id_column(cells, spec.id, model)
+    kept = tuple(dict.fromkeys(cells.find(name) for name in (id_column, *spec.keep) if name is not None))
+    refuse_reserved(kept, model.card)
+    for name in kept:
+        cells.text(name)  # Refuses a column of sparse features.
+    plan = ScoringPlan(
+        model=pinned,
+        input=source,
+        id_column=id_column,
+        kept=kept,
+        reasons=spec.reasons,
+        gates=gates or Gates(max_rejects=spec.max_rejects, max_psi=spec.max_psi),
+    )
+    job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
+    width = len(source.layout.columns) + len(model.card.labels)
+    tasks = shard_tasks("score", pinned.ref, dataset, model.machine.work_per_row, width, store.settings)
+    return Stage(tasks, NewTask("total", f"score {pinned.ref}: total"))
+
+
+def run_shard(context: TaskContext) -> Outcome:
+    plan, rows = ScoringPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
+    files = context.store.files
+    model = plan.model.load(files)
+    scored = score_cells(model, plan.input.cells(files, rows), context.threads)
+    table = scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
+    return Done(
+        {
+            "scores": save_table(files, job_folder(context.job.id), table).as_json(),
+            "file": context.save(None, _count_into_bins(scored, model.record)),
+            **count_rows(scored.remarks, rows),
+        }
+    )
+
+
+def run_total(context: TaskContext) -> Outcome:
+    plan = ScoringPlan.model_validate(context.job.plan)
+    record = plan.model.load(context.store.files).record
+    shards = context.finished("score")
+    checked, counts = context.resume() or (0, {})
+    for place, shard in enumerate(shards[checked:], checked + 1):
+        with repairable(shard):
+            context.store.files.get(StoredFile(**shard.result["scores"]))
+        counts = {name: counts.get(name, 0) + more for name, more in context.load_result(shard)[1].items()}
+        if context.should_pause():
+            return context.pause(place, counts)
+
+    totals = total_rows(shards, plan.input.layout.rows)
+    score, columns = _measure_drift(counts, record) if totals["scored"] else (None, {})
+    watched = {f'column "{name}"': drift for name, drift in columns.items()} | (
+        {"the score": score} if score else {}
+    )
+    holds = plan.gates.holds(totals["rows"], totals["rejected"], plan.input.sha256, watched)
+    result = {
+        "model": plan.model.name,
+        "version": plan.model.version,
+        **totals,
+        "positive": record.card.positive,
+        "predictions": dict(zip(record.card.labels, counts["predicted"].tolist(), strict=True)),
+        "drift": {"score": score, "columns": columns},
+        "holds": holds,
+        "data": plan.input.summary(),
+        "notes": plan.input.layout.notes,
+    }
+    return JobDone(result, held=bool(holds))
+
+
+def _count_into_bins(scored: ScoredRows, record: ModelRecord) -> dict[str, Array]:
+    rows = np.flatnonzero(scored.accepted)
+    table = scored.table if scored.accepted.all() else take_rows(scored.table, rows)
+    counts: dict[str, Array] = {
+        "predicted": np.bincount(scored.scores.predicted[rows], minlength=len(record.card.labels))
+    }
+    if record.score_histogram is not None:
+        counts["score"] = record.score_histogram.count_numbers(drift_values(scored.scores.margins[rows]))
+    by_column = [
+        record.column_histograms[f.name].count_column(f, table[f.name]) for f in record.encoder.features
+    ]
+    return counts | {"columns": np.concatenate(by_column)}
+
+
+def _measure_drift(counts: dict[str, Array], record: ModelRecord) -> tuple[Drift | None, dict[str, Drift]]:
+    references = {feature.name: record.column_histograms[feature.name] for feature in record.encoder.features}
+    by_column = np.split(
+        counts["columns"], np.cumsum([len(histogram.counts) for histogram in references.values()])
+    )
+    columns = {
+        name: measure_drift(references[name], now) for name, now in zip(references, by_column, strict=False)
+    }
+    score = measure_drift(record.score_histogram, counts["score"]) if record.score_histogram else None
+    return score, columns
+
+
+def require_published(job: Job) -> Json:
+    """The result of a scoring job that has succeeded. No other job has scores to show."""
+    if job.kind != "score":
+        raise ConflictError(f"Job {job.id} has no scores: its kind is {job.kind}.")
+    if job.state == JobState.HELD:
+        raise HeldError(f"Job {job.id} is held: publish it with `svmq jobs release {job.id} --reason TEXT`.")
+    if job.state != JobState.SUCCEEDED or job.result is None:
+        raise ConflictError(f"Job {job.id} has no scores: its state is {job.state}.")
+    if job.pruned_at is not None:
+        raise ConflictError(f"The scores of job {job.id} were pruned.")
+    return job.result
+
+
+def published_scores(session: Session, files: Files, job: Job) -> Iterator[pa.Table]:
+    """The stored result, shard by shard."""
+    require_published(job)
+    shards = finished_tasks(session, job.id, "score")
+    return (load_table(files, StoredFile(**shard.result["scores"])) for shard in shards)

@@ -1,0 +1,119 @@
+"""What scoring and evaluating share: a resolved model, and an input cut into shards."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from svmq.core.errors import InputError
+from svmq.core.model import Model
+from svmq.core.reading import Layout
+from svmq.core.records import Record
+from svmq.store.datasets import RowRange
+from svmq.store.files import Files, StoredFile
+from svmq.store.formats.cells import Cells
+from svmq.store.ledger.outcomes import NewTask
+from svmq.store.model_files import cached_model
+from svmq.store.registry import resolve
+from svmq.store.rows.remarks import LISTED_REJECTIONS, Remarks
+from svmq.store.rows.scoring import read_features
+from svmq.store.settings import Settings
+from svmq.store.store import Store
+from svmq.store.tables import Dataset
+from svmq.store.tables.base import Json
+from svmq.worker.context import Finished
+
+# A shard is sized to take a quarter of the time limit on a slow core, and to fit in modest memory.
+WORK_PER_SECOND = 2_000_000_000
+TIME_LIMIT_SHARE = 0.25
+CELLS_PER_SHARD = 3_000_000
+
+
+class PinnedModel(Record):
+    """A job resolves its model once, so a promotion in mid-run changes nothing."""
+
+    name: str
+    version: int
+    file: StoredFile
+
+    @classmethod
+    def resolve(cls, store: Store, ref: str) -> Self:
+        with store.database.read() as session:
+            version = resolve(session, ref)
+        return cls(name=version.model, version=version.version, file=StoredFile(**version.file))
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    def load(self, files: Files) -> Model:
+        return cached_model(files, self.file)
+
+
+class Input(Record):
+    name: str
+    sha256: str
+    layout: Layout
+    missing: tuple[str, ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset, missing: tuple[str, ...]) -> Self:
+        return cls(name=dataset.name, sha256=dataset.sha256, layout=dataset.layout, missing=missing)
+
+    def cells(self, files: Files, rows: RowRange) -> Cells:
+        return rows.cells(files, self.layout, self.name, self.missing)
+
+    def first_cells(self, files: Files, dataset: Dataset, models: Sequence[Model]) -> Cells:
+        """The first rows, having refused a file whose columns do not suit the models."""
+        cells = self.cells(files, next(RowRange.whole(dataset).split(100)))
+        for model in models:
+            read_features(Remarks(cells), model.record.encoder.features)
+        return cells
+
+    def summary(self) -> Json:
+        return {"name": self.name, "sha256": self.sha256, "rows": self.layout.rows}
+
+
+def find_id_column(cells: Cells, asked: str | None, model: Model) -> str | None:
+    """The column that was asked for, or else the one that the model was trained with, if it is there."""
+    if asked is not None:
+        return cells.find(asked)
+    try:
+        return cells.find(model.card.id_column) if model.card.id_column else None
+    except InputError:
+        return None
+
+
+def shard_tasks(
+    step: str, ref: str, dataset: Dataset, work_per_row: int, width: int, settings: Settings
+) -> list[NewTask]:
+    affordable = int(WORK_PER_SECOND * TIME_LIMIT_SHARE * settings.task_timeout / work_per_row)
+    rows = max(1, min(settings.shard_rows, affordable, CELLS_PER_SHARD // width))
+    shards = RowRange.whole(dataset).split(rows)
+    return [
+        NewTask(step, f"{step} {ref}: shard {place + 1}", shard.as_json())
+        for place, shard in enumerate(shards)
+    ]
+
+
+def count_rows(remarks: Remarks, rows: RowRange) -> Json:
+    return {
+        "scored": int(remarks.accepted().sum()),
+        "rejected": len(remarks.rejected),
+        "rejections": [rejection.as_json() for rejection in remarks.first_rejections(rows.start)],
+    }
+
+
+def total_rows(shards: Sequence[Finished], rows: int) -> Json:
+    """Add up the shards' counts, having checked that they account for every row exactly once."""
+    position = 0
+    for shard in shards:
+        if shard.args["start"] != position:
+            break
+        position += shard.result["scored"] + shard.result["rejected"]
+    if position != rows or shards[-1].args["stop"] != rows:
+        raise RuntimeError(f"The shards account for {position} of {rows} rows.")
+    return {
+        "rows": rows,
+        "scored": sum(shard.result["scored"] for shard in shards),
+        "rejected": sum(shard.result["rejected"] for shard in shards),
+        "rejections": [found for shard in shards for found in shard.result["rejections"]][:LISTED_REJECTIONS],
+    }

@@ -1,0 +1,1 @@
+"""Training and searching. Training is a search with one candidate."""

@@ -1,0 +1,148 @@
+"""Cutting a training job into tasks. The cut depends on the job alone, so results repeat."""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from svmq.core.errors import InputError, UsageError
+from svmq.core.limits import MAX_TRAINING_CELLS, MAX_TRAINING_ROWS, MAX_VALIDATION_TASKS
+from svmq.core.model import ModelCard
+from svmq.core.reading import Layout
+from svmq.core.records import Record
+from svmq.core.specs import SearchSpec, TrainSpec
+from svmq.core.training.examples import machine_classes
+from svmq.core.training.grid import Candidate, list_candidates, list_settings
+from svmq.core.training.ranking import rounds_of_folds
+from svmq.store.datasets import RowRange
+from svmq.store.example_files import save_examples
+from svmq.store.files import StoredFile
+from svmq.store.ledger.outcomes import NewTask, Stage
+from svmq.store.registry import latest_version
+from svmq.store.rows.remarks import Rejection
+from svmq.store.rows.training import read_training_rows
+from svmq.store.store import Store
+from svmq.store.tables import Dataset, Job
+from svmq.store.tables.base import Json
+from svmq.worker.context import job_folder
+
+# Classes in one task share kernel values; classes in several tasks run side by side.
+ROWS_TIMES_CLASSES_PER_TASK = 200_000
+MOST_CLASSES_PER_TASK = 16
+
+
+class TrainingPlan(Record):
+    spec: Annotated[TrainSpec | SearchSpec, Field(discriminator="kind")]
+    examples: StoredFile
+    target: str
+    id_column: str | None
+    labels: tuple[str, ...]
+    rows: int
+    folds: int
+    grid: tuple[Candidate, ...]
+    data: Json
+    rejected: int
+    rejections: tuple[Rejection, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def metric(self) -> str:
+        asked = self.spec.metric if isinstance(self.spec, SearchSpec) else None
+        return (asked or ("auc" if len(self.labels) == 2 else "accuracy")).replace("-", "_")
+
+    @property
+    def rounds(self) -> list[range]:
+        return rounds_of_folds(self.folds, isinstance(self.spec, SearchSpec) and self.spec.halving)
+
+    def class_groups(self) -> list[list[int]]:
+        classes = machine_classes(self.labels)
+        most = min(MOST_CLASSES_PER_TASK, max(1, ROWS_TIMES_CLASSES_PER_TASK // self.rows))
+        return [group.tolist() for group in np.array_split(classes, math.ceil(len(classes) / most))]
+
+
+class FitArgs(Record):
+    """The candidates are positions in the grid that differ only in C. With no fold, all rows train."""
+
+    fold: int | None
+    candidates: tuple[int, ...]
+    classes: tuple[int, ...]
+
+
+def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset) -> Stage:
+    settings = len(list_settings(spec))  # Refuses an oversized grid before any row is read.
+    layout = Layout.model_validate(dataset.layout)
+    _refuse_oversized(dataset, layout)
+    with store.database.read() as session:
+        latest = latest_version(session, spec.name)
+    cells = RowRange.whole(dataset).cells(store.files, layout, dataset.name, spec.missing)
+    rows = read_training_rows(cells, spec, ModelCard.model_validate(latest.card).positive if latest else None)
+    examples = rows.examples
+    if (tasks := settings * len(rows.folds)) > MAX_VALIDATION_TASKS:
+        raise UsageError(
+            f"{settings} kernel settings in {len(rows.folds):,} folds make {tasks:,} tasks, "
+            f"and the limit is {MAX_VALIDATION_TASKS:,}."
+        )
+    plan = TrainingPlan(
+        spec=spec,
+        examples=save_examples(store.files, job_folder(job.id), examples, rows.folds),
+        target=rows.target,
+        id_column=cells.find(spec.id) if spec.id else None,
+        labels=examples.labels,
+        rows=len(examples),
+        folds=len(rows.folds),
+        grid=tuple(list_candidates(spec, examples.encoded(spec.scale)[1], examples.weights)),
+        data={"name": dataset.name, "sha256": dataset.sha256, "rows": len(examples)},
+        rejected=rows.rejected,
+        rejections=tuple(rows.rejections),
+        notes=tuple(rows.notes),
+    )
+    job.model, job.plan = spec.name, plan.as_json()
+    baseline = [NewTask("baseline", f"{spec.kind} {spec.name}: logistic regression")] if plan.folds else []
+    if isinstance(spec, SearchSpec):
+        first = search_round(plan, 0, range(len(plan.grid)))
+        return Stage([*first.tasks, *baseline], first.closing)
+    folds = [_fit_task(plan, fold, [0], group) for fold in range(plan.folds) for group in plan.class_groups()]
+    last = final_stage(plan, 0)
+    return Stage([*last.tasks, *folds, *baseline], last.closing)
+
+
+def search_round(plan: TrainingPlan, number: int, candidates: Iterable[int]) -> Stage:
+    """Setting by setting, so that the leaderboard fills with whole results."""
+    paths = [
+        list(path) for _, path in itertools.groupby(sorted(candidates), lambda at: plan.grid[at].setting)
+    ]
+    classes = machine_classes(plan.labels)
+    tasks = [_fit_task(plan, fold, path, classes) for path in paths for fold in plan.rounds[number]]
+    racing = [at for path in paths for at in path]
+    return Stage(
+        tasks, NewTask("rank", f"search {plan.spec.name}: rank", {"round": number, "candidates": racing})
+    )
+
+
+def final_stage(plan: TrainingPlan, winner: int) -> Stage:
+    closing = NewTask("register", f"{plan.spec.kind} {plan.spec.name}: register", {"winner": winner})
+    return Stage([_fit_task(plan, None, [winner], group) for group in plan.class_groups()], closing)
+
+
+def _fit_task(
+    plan: TrainingPlan, fold: int | None, candidates: Sequence[int], classes: Sequence[int]
+) -> NewTask:
+    parts = ["all rows" if fold is None else f"fold {fold + 1}"]
+    if len(plan.grid) > 1:
+        params = plan.grid[candidates[0]].params()
+        parts.append(params["kernel"] + (f" gamma {params['gamma']:.3g}" if "gamma" in params else ""))
+    if len(classes) < len(machine_classes(plan.labels)):
+        parts.append(f"classes {classes[0] + 1} to {classes[-1] + 1}")
+    args = FitArgs(fold=fold, candidates=tuple(candidates), classes=tuple(classes))
+    return NewTask("fit", f"{plan.spec.kind} {plan.spec.name}: {', '.join(parts)}", args.as_json())
+
+
+def _refuse_oversized(dataset: Dataset, layout: Layout) -> None:
+    if dataset.rows > MAX_TRAINING_ROWS or dataset.rows * len(layout.columns) > MAX_TRAINING_CELLS:
+        raise InputError(
+            f"{dataset.name} has {dataset.rows:,} rows of {len(layout.columns):,} columns, and training is "
+            f"limited to {MAX_TRAINING_ROWS:,} rows and {MAX_TRAINING_CELLS:,} cells: train on a sample."
+        )

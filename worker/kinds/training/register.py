@@ -1,0 +1,101 @@
+"""The last task of a training job: assemble the model, with the evidence for it."""
+
+from dataclasses import asdict, dataclass
+
+from svmq.core.calibration import Calibration
+from svmq.core.drift import Histogram
+from svmq.core.evidence.curves import compare, describe
+from svmq.core.evidence.logistic import Logistic
+from svmq.core.model import Fit, Model, ModelCard, ModelRecord, drift_values
+from svmq.core.svm.machine import Machine
+from svmq.core.training.examples import machine_classes
+from svmq.core.training.grid import edges_touched
+from svmq.core.training.paths import PathState
+from svmq.store.example_files import load_examples
+from svmq.store.ledger.outcomes import JobDone, Outcome
+from svmq.store.model_files import save_model
+from svmq.store.registry import NewVersion
+from svmq.store.tables.base import Json
+from svmq.worker.context import TaskContext
+from svmq.worker.kinds.training.plan import TrainingPlan
+from svmq.worker.kinds.training.rank import final_leaderboard
+from svmq.worker.kinds.training.validation import Validation
+
+
+@dataclass(frozen=True)
+class Validated:
+    """What the out-of-fold margins yield."""
+
+    metrics: dict[str, float]
+    evidence: Json
+    calibration: Calibration | None = None
+    score_histogram: Histogram | None = None
+    baseline: Logistic | None = None
+
+
+def run_register(context: TaskContext) -> Outcome:
+    plan, at = TrainingPlan.model_validate(context.job.plan), context.task.args["winner"]
+    spec, winner, searching = plan.spec, plan.grid[at], plan.spec.kind == "search"
+    examples, folds = load_examples(context.store.files, plan.examples)
+    validation = Validation(context, plan, examples, folds)
+    validated = _validate(context, plan, validation, at) if plan.folds else Validated({}, {})
+
+    encoder, points = examples.encoded(spec.scale)
+    kernel = winner.setting.resolve(points, examples.weights)
+    finals = [fit for fit in validation.fits if fit.args["fold"] is None]
+    solutions = [s for fit in finals for s in PathState.from_parts(*context.load_result(fit)).solutions_at(0)]
+    search = {"metric": plan.metric, "candidates": final_leaderboard(plan, context)} if searching else {}
+    card = ModelCard(
+        target=plan.target,
+        id_column=plan.id_column,
+        labels=plan.labels,
+        columns={feature.name: feature.kind for feature in encoder.features},
+        missing=spec.missing,
+        params=winner.params()
+        | spec.model_dump(include={"scale", "class_weight", "tol", "seed"})
+        | {"cv": plan.folds},
+        cutoff=spec.cutoff,
+        points=spec.points,
+        calibration=validated.calibration,
+        fits=tuple(
+            Fit(label=plan.labels[label], **asdict(solution.certificate))
+            for label, solution in zip(machine_classes(plan.labels), solutions, strict=True)
+        ),
+        data=plan.data,
+        metrics=validated.metrics,
+        metrics_kind="selection" if searching else "cross-validation" if plan.folds else "none",
+        evidence=validated.evidence | search,
+    )
+    record = ModelRecord(
+        card=card,
+        kernel=kernel,
+        encoder=encoder,
+        column_histograms={f.name: Histogram.of_column(f, examples.table[f.name]) for f in encoder.features},
+        score_histogram=validated.score_histogram,
+        baseline=validated.baseline,
+    )
+    stored = save_model(context.store.files, Model(record, Machine.from_solutions(points, kernel, solutions)))
+
+    notes = [*plan.notes, *edges_touched(winner, plan.grid)]
+    if not all(fit.result["converged"] for fit, _ in validation.by_candidate[at]):
+        notes.append(
+            "Some validation fits did not converge, so the metrics and probabilities are approximate."
+        )
+    shown = {"labels", "params", "cutoff", "metrics", "metrics_kind", "fits", "data"}
+    result = card.model_dump(mode="json", include=shown) | search
+    result |= {"positive": card.positive, "evidence": validated.evidence, "notes": notes}
+    result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections"})
+    return JobDone(result, NewVersion(spec.name, card, stored))
+
+
+def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, winner: int) -> Validated:
+    judged = validation.judge(winner, plan.folds)
+    logistic, arrays = context.load_result(context.finished("baseline")[0])
+    rival = validation.judge_margins(arrays["margins"], plan.folds)
+    return Validated(
+        judged.metrics(),
+        describe(judged, plan.labels, plan.spec.points) | {"baseline": compare(judged, rival)},
+        Calibration.fit(judged.margins, judged.truth, judged.weights),
+        Histogram.of_numbers(drift_values(judged.margins)),
+        Logistic.model_validate(logistic),
+    )

@@ -1,0 +1,50 @@
+"""Starting a worker in this process. Nothing heavy is imported until the environment is set."""
+
+import os
+import secrets
+import signal
+import socket
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+
+from svmq.core.states import Lane
+from svmq.store.settings import Settings
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def new_worker_name(role: str) -> str:
+    return f"{role}-{secrets.token_hex(3)}@{socket.gethostname()}"
+
+
+def run_worker(settings: Settings, name: str, lane: Lane | None = None, private: bool = False) -> None:
+    # Each child's BLAS would otherwise take every core. The children read the settings from here too.
+    os.environ.update(settings.as_environment() | dict.fromkeys(THREAD_LIMITS, "1"))
+
+    from svmq.store.ledger.workers import Identity
+    from svmq.worker.logs import configure_logs
+    from svmq.worker.node import Node
+
+    configure_logs(quiet=private)
+    if private:
+        # It is the user's own command, whoever they are.
+        warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
+    node = Node(settings, Identity(name, settings.workers, lane, private))
+    if private:
+        threading.Thread(target=_die_with_parent, args=(node.retire,), daemon=True).start()
+    node.run()
+
+
+def _die_with_parent(retire: Callable[[], None]) -> None:
+    """Standard input is a pipe from the command, which closes however that command ends."""
+    os.read(sys.stdin.fileno(), 1)
+    try:
+        retire()
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    run_worker(Settings.load(), sys.argv[1], private=True)

@@ -1,0 +1,143 @@
+"""Running one task in a worker's child process: claim it, do it under a lease, record the outcome."""
+
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import structlog
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
+from svmq.core.states import JobState
+from svmq.store.database import DatabaseOutageError
+from svmq.store.files import DamagedFileError
+from svmq.store.ledger import attempts, dispatch, jobs
+from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
+from svmq.store.store import Store
+from svmq.worker.broker import Broker
+from svmq.worker.context import DamagedResultError, TaskContext
+from svmq.worker.kinds.steps import STEPS
+
+SECONDS_TO_STOP_WHEN_LOST = 1.5
+
+log = structlog.get_logger()
+
+
+class TaskFailedError(Exception):
+    """Tells Celery, and so Flower, of a failure. It carries the summary alone."""
+
+
+def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner, slots: int) -> str:
+    database = store.database
+    context = database.write_through_outages(lambda session: _claim(session, store, task_id, runner, slots))
+    if context is None:
+        return "no longer needed"
+    task, started = context.task, time.monotonic()
+    with _lease(context) as time_limit:
+        if context.job.state == JobState.QUEUED:
+            database.write_through_outages(lambda session: attempts.mark_started(session, task.job_id))
+        with time_limit:
+            outcome = _attempt(context)
+
+        def record(session: Session) -> tuple[bool, list[dispatch.Message]]:
+            return attempts.conclude(session, task, outcome, store.settings), dispatch.feed(
+                session, runner.worker
+            )
+
+        recorded, messages = database.write_through_outages(record)
+    broker.publish(messages)
+    if recorded and task.checkpoint and isinstance(outcome, Done | Paused | JobDone):
+        with suppress(UnreachableError):
+            store.files.remove(task.checkpoint["key"])
+
+    fields = {"job": task.job_id, "task": task.id, "attempt": task.token, "title": task.title}
+    seconds = round(time.monotonic() - started, 3)
+    if recorded and isinstance(outcome, Failed | JobRefused):
+        log.warning("task_failed", **fields, seconds=seconds, error=outcome.summary)
+        raise TaskFailedError(outcome.summary)
+    ending = {Paused: "continues", HandedBack: "handed back", Redo: "waits"}.get(type(outcome), "succeeded")
+    log.info("task_ended", **fields, seconds=seconds, outcome=ending if recorded else "superseded")
+    return ending if recorded else "superseded"
+
+
+def _claim(
+    session: Session, store: Store, task_id: int, runner: attempts.Runner, slots: int
+) -> TaskContext | None:
+    task = attempts.claim(session, task_id, runner, store.settings.lease_seconds)
+    if task is None:
+        return None
+    # A task may use the cores of the slots that have nothing to do.
+    threads = max(1, slots // max(1, attempts.count_assigned(session, runner.worker)))
+    return TaskContext(store, jobs.get_job(session, task.job_id), task, threads)
+
+
+def _attempt(context: TaskContext) -> Outcome:
+    try:
+        return STEPS[context.task.step](context)
+    except DatabaseOutageError as error:
+        return HandedBack(str(error))
+    except DamagedFileError as error:
+        # A store that damages every file must not keep a job going round for ever.
+        if (
+            isinstance(error, DamagedResultError)
+            and context.task.failures < 10 * context.store.settings.max_retries
+        ):
+            return Redo(error.task_id, str(error))
+        return Failed(str(error), permanent=True)
+    except InputError as error:
+        return JobRefused("The input cannot be used.", str(error))
+    except SvmqError as error:
+        return Failed(str(error), permanent=isinstance(error, UsageError))
+    except Exception as error:
+        # The message of an unknown error may quote a customer's value, so only the private detail has it.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}, line {frame.lineno}"
+        return Failed(f"{type(error).__name__} in {place}.", traceback.format_exc())
+
+
+class _TimeLimit:
+    """An alarm whose default action kills the process. Nothing gentler can interrupt compiled code."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._armed = False
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> None:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, self._seconds)
+        self._armed = True
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._armed = False
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def shorten(self, seconds: float) -> None:
+        with self._lock:
+            if self._armed and signal.getitimer(signal.ITIMER_REAL)[0] > seconds:
+                signal.setitimer(signal.ITIMER_REAL, seconds)
+
+
+@contextmanager
+def _lease(context: TaskContext) -> Iterator[_TimeLimit]:
+    """Renew the task's lease from a thread. A task that has lost it must stop soon, or be stopped."""
+    settings = context.store.settings
+    time_limit, ended = _TimeLimit(settings.task_timeout), threading.Event()
+
+    def keep_renewing() -> None:
+        while not ended.wait(settings.heartbeat_seconds):
+            with suppress(DatabaseOutageError), context.store.database.write() as session:
+                if not attempts.renew(session, context.task, settings.lease_seconds, context.progress):
+                    context.lost = True
+                    time_limit.shorten(SECONDS_TO_STOP_WHEN_LOST)
+
+    threading.Thread(target=keep_renewing, daemon=True).start()
+    try:
+        yield time_limit
+    finally:
+        ended.set()

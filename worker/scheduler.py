@@ -1,0 +1,58 @@
+"""The scheduler: it feeds idle workers and rescues lost work. Any number of them may run."""
+
+import math
+import time
+
+import structlog
+
+from svmq.store.database import DatabaseOutageError
+from svmq.store.ledger import dispatch, heartbeats, workers
+from svmq.store.store import Store
+from svmq.worker.broker import Broker
+
+TICK_SECONDS = 0.1
+HEARTBEATS_TO_CATCH_UP = 4
+
+log = structlog.get_logger()
+
+
+class Scheduler:
+    def __init__(self, store: Store, broker: Broker) -> None:
+        self._store = store
+        self._broker = broker
+        self._last_sweep = -math.inf
+        # Leases could not be renewed during an outage, which may have ended just before this start.
+        self._rescue_from = time.monotonic() + HEARTBEATS_TO_CATCH_UP * store.settings.heartbeat_seconds
+
+    def tick(self) -> None:
+        settings = self._store.settings
+        try:
+            self._feed_workers()
+            if time.monotonic() - self._last_sweep >= settings.heartbeat_seconds:
+                self._sweep()
+                self._last_sweep = time.monotonic()
+        except DatabaseOutageError as error:
+            if time.monotonic() > self._rescue_from:
+                log.warning("database_unavailable", error=str(error))
+            self._rescue_from = time.monotonic() + settings.lease_seconds
+
+    def _feed_workers(self) -> None:
+        with self._store.database.read() as session:
+            hungry = dispatch.workers_to_feed(session)
+        for name in hungry:
+            with self._store.database.write() as session:
+                messages = dispatch.feed(session, name)
+            self._broker.publish(messages)
+
+    def _sweep(self) -> None:
+        database, rescuing = self._store.database, time.monotonic() >= self._rescue_from
+        with database.write() as session:
+            heartbeats.beat(session, heartbeats.DISPATCH)
+            silent = workers.forget_silent(session) if rescuing else []
+            messages = dispatch.resend_unclaimed(session)
+        for task in workers.rescue_expired(database, self._store.settings) if rescuing else []:
+            log.warning("task_rescued", job=task.job_id, task=task.id, attempt=task.token, worker=task.worker)
+        self._broker.publish(messages)
+        for name in silent:
+            log.warning("worker_lost", worker=name)
+            self._broker.drop_queue(name)

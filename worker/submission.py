@@ -1,0 +1,63 @@
+"""Turning a request into a job. Whatever is wrong with the input is refused here, before any task."""
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from svmq.core.errors import ConflictError
+from svmq.core.gates import Gates
+from svmq.core.specs import EvaluateSpec, JobSpec, ScoreSpec
+from svmq.store.datasets import get_dataset
+from svmq.store.ledger.jobs import add_job
+from svmq.store.ledger.outcomes import Stage
+from svmq.store.store import Store
+from svmq.store.tables import Dataset, Job
+from svmq.store.tables.base import new_id
+from svmq.worker.kinds.evaluating import plan_evaluation
+from svmq.worker.kinds.scoring import plan_scoring
+from svmq.worker.kinds.training.plan import plan_training
+
+
+def submit(
+    store: Store, spec: JobSpec, dataset_id: str, actor: str, idempotency_key: str | None = None
+) -> str:
+    """Queue a job and return its id. A key that was used before gives the job that it gave then."""
+    if earlier := _earlier_job(store, spec, dataset_id, actor, idempotency_key):
+        return earlier
+    job, stage = plan_job(store, spec, dataset_id, actor)
+    job.idempotency_key = idempotency_key
+    try:
+        with store.database.write() as session:
+            add_job(session, job, stage)
+    except IntegrityError:
+        if earlier := _earlier_job(store, spec, dataset_id, actor, idempotency_key):
+            return earlier
+        raise
+    return job.id
+
+
+def plan_job(
+    store: Store, spec: JobSpec, dataset_id: str, actor: str, gates: Gates | None = None
+) -> tuple[Job, Stage]:
+    """A job and its first tasks, ready for the ledger."""
+    with store.database.read() as session:
+        dataset = get_dataset(session, dataset_id)
+    job = Job(id=new_id(), kind=spec.kind, spec=spec.as_json(), dataset_id=dataset.id, submitted_by=actor)
+    if isinstance(spec, ScoreSpec):
+        return job, plan_scoring(store, job, spec, dataset, gates)
+    if isinstance(spec, EvaluateSpec):
+        return job, plan_evaluation(store, job, spec, dataset)
+    return job, plan_training(store, job, spec, dataset)
+
+
+def _earlier_job(store: Store, spec: JobSpec, dataset_id: str, actor: str, key: str | None) -> str | None:
+    if key is None:
+        return None
+    with store.database.read() as session:
+        job = session.scalar(select(Job).filter_by(submitted_by=actor, idempotency_key=key))
+        if job is None:
+            return None
+        # A caller that starts again uploads again, so what counts is the content and not the data set's id.
+        before, now = session.get_one(Dataset, job.dataset_id), get_dataset(session, dataset_id)
+    if (job.spec, before.sha256, before.layout) != (spec.as_json(), now.sha256, now.layout):
+        raise ConflictError(f"That idempotency key belongs to job {job.id}, which had other data or options.")
+    return job.id
