@@ -9,39 +9,51 @@ from svmq.core.svm.lanes import item
 
 
 class Violations:
-    """Where the `active` variables stand against the optimality conditions."""
+    """Where the `active` variables, in rising order, stand against the optimality conditions."""
 
     def __init__(self, dual: Dual, active: Ints, coefs: Floats, gradient: Floats) -> None:
         self._active = active
         self._rising, self._falling = np.empty((2, len(active)))
-        _mask_bounded(active, coefs, gradient, dual.lower, dual.upper, self._rising, self._falling)
-        self._highest, self._lowest = float(self._rising.max()), float(self._falling.min())
-        self.gap = self._highest - self._lowest
+        _urges(active, coefs, gradient, dual.lower, dual.upper, self._rising, self._falling)
+        self._most_rising, self._most_falling = float(self._rising.max()), float(self._falling.max())
+        self.gap = self._most_rising + self._most_falling
 
-    def settled(self, slack: float) -> Ints:
-        """The variables at a bound that are more than `slack` away from wanting to leave it."""
-        return self._active[(self._rising < self._lowest - slack) & (self._falling > self._highest + slack)]
+    def settled(self) -> Ints:
+        """The variables at a bound that no exchange would move off it."""
+        return self._active[(self._rising < -self._most_falling) & (self._falling < -self._most_rising)]
 
-    def worst(self, count: int) -> Ints:
-        """Up to `count` violators: half that want to rise, and half that want to fall."""
-        rising = _least(-self._rising, -self._lowest, count // 2)
-        return self._active[np.concatenate([rising, _least(self._falling, self._highest, count // 2)])]
+    def working_set(self, size: int, kept: Ints) -> Ints:
+        """`kept`, and then the worst violators, half that want to rise and half that want to fall."""
+        if len(self._active) <= size:
+            return self._active
+        chosen = np.zeros(len(self._active), np.bool_)
+        places = np.searchsorted(self._active, kept)
+        chosen[places] = True
+        count = (size - len(kept)) // 2
+        for urges, least in ((self._rising, -self._most_falling), (self._falling, -self._most_rising)):
+            urges[places] = -np.inf
+            chosen[_greatest(urges, count, above=least)] = True
+        return self._active[np.flatnonzero(chosen)]
 
 
-def _least(values: Floats, limit: float, count: int) -> Ints:
-    """The positions of up to `count` least values under `limit`. Among equals, an even spread is taken."""
-    under = np.flatnonzero(values < limit)
-    if len(under) <= count:
-        return under
-    values = values[under]
-    threshold = np.partition(values, count - 1)[count - 1]
-    chosen, tied = np.flatnonzero(values < threshold), np.flatnonzero(values == threshold)
+def _greatest(values: Floats, count: int, above: float) -> Ints:
+    """The positions of up to `count` greatest values. Among equals, an even spread is taken."""
+    # A sample bounds the threshold from below, which leaves only a few values to sort.
+    sample = np.sort(values[::16])
+    if count // 6 < len(sample) and sample[-1 - count // 6] > above:
+        above = np.nextafter(sample[-1 - count // 6], -np.inf)
+    candidates = np.flatnonzero(values > above)
+    if len(candidates) <= count:
+        return candidates
+    values = values[candidates]
+    threshold = np.sort(values)[-count]
+    chosen, tied = candidates[values > threshold], candidates[values == threshold]
     missing = count - len(chosen)
-    return under[np.concatenate([chosen, tied[np.arange(missing) * len(tied) // missing]])]
+    return np.concatenate([chosen, tied[np.arange(missing) * len(tied) // missing]])
 
 
 @compiled
-def _mask_bounded(
+def _urges(
     active: Ints,
     coefs: Floats,
     gradient: Floats,
@@ -50,8 +62,9 @@ def _mask_bounded(
     rising: Floats,
     falling: Floats,
 ) -> None:
-    """Copy out the active gradients, with an infinity where a bound bars the direction."""
+    """What each variable would gain by rising, g, and by falling, -g; or -inf where a bound is in the way."""
     for position in range(len(active)):
         i = active[position]
-        rising[position] = item(gradient, i) if item(coefs, i) < item(upper, i) else -np.inf
-        falling[position] = item(gradient, i) if item(coefs, i) > item(lower, i) else np.inf
+        g, coef = item(gradient, i), item(coefs, i)
+        rising[position] = g if coef < item(upper, i) else -np.inf
+        falling[position] = -g if coef > item(lower, i) else -np.inf

@@ -1,13 +1,15 @@
 """The outer level: climbing the dual in short steps, any of which may be the last before a pause.
 
-A round takes the worst violators, solves their small problem by SMO, and updates the gradient of the active
-variables. Variables that have settled at a bound leave the active set. When the rest have converged, those
-catch up, and when all have, the gradient is checked in float64.
+    STRETCH -> CATCH_UP -> CLIMB -> CATCH_UP -> CHECK -> DONE
+                             ^---------+----------+
+
+A round of CLIMB takes the worst violators, solves their small problem by SMO, and updates the gradient of the
+active variables. Those that settle at a bound leave the active set. Once the rest have converged they
+CATCH_UP, and once all have, a CHECK recomputes the gradient in float64. If that finds a gap, the climb goes on
+from the corrected gradient: float32 then errs only in proportion to the small changes that remain.
 """
 
-from dataclasses import dataclass, field, fields
-from enum import IntEnum
-from typing import Self
+from typing import NoReturn
 
 import numpy as np
 
@@ -19,71 +21,25 @@ from svmq.core.svm.dual import Dual
 from svmq.core.svm.gradient import LazyGradient
 from svmq.core.svm.gram import Gram, Product
 from svmq.core.svm.kernels import refuse_overflow
-from svmq.core.svm.solution import Checkpoint
+from svmq.core.svm.state import Phase, State
 
-_WORKING_SET = 512
-_KEPT = 256
-_GAP_REDUCTION = 0.1
-_ITERATIONS_PER_VARIABLE = 100
-_SHRINK_SHARE = 0.1
-_SLACK = 0.0
-_REVIEW = 0.0
-_PATIENCE = 30_000_000
-_CHECKS = 4
+_SMALLEST_SET, _LARGEST_SET = 512, 2048
+_GAP_REDUCTION = 0.1  # Solving a working set further than this is undone by the next one.
+_ITERATIONS_PER_VARIABLE = 40
+_SHARE_WORTH_SHRINKING = 0.1
+_CHECKS_PER_PRECISION = 4
 
-
-class Phase(IntEnum):
-    WARM_UP = 0
-    CLIMB = 1
-    CATCH_UP = 2
-    CHECK = 3
-    DONE = 4
+# A fit has stalled when its gap has not halved in this much effort, which is counted in iterations.
+_PATIENCE, _PATIENCE_PER_VARIABLE, _EFFORT_OF_A_ROUND = 20_000_000, 2_000, 2_000
 
 
-@dataclass
-class State:
-    """Everything that the next step depends on."""
-
-    coefs: Floats
-    gradient: LazyGradient
-    checked: LazyGradient
-    """The gradient in float64, as of the last check."""
-    kept: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """The free variables of the last working set."""
-    phase: int = Phase.CLIMB
-    in_float64: bool = False
-    stopping: bool = False
-    failed_checks: int = 0
-    iterations: int = 0
-    gap: float = 2.0
-    milestone_gap: float = np.inf
-    milestone_iterations: int = 0
-    review_gap: float = 0.0
-
-    @classmethod
-    def starting_from(cls, dual: Dual, coefs: Floats) -> Self:
-        state = cls(coefs, LazyGradient.at_zero(dual), LazyGradient.at_zero(dual))
-        state.checked.freeze(np.arange(len(dual)), np.zeros(len(dual)))
-        if coefs.any():
-            state.gradient.freeze(np.arange(len(dual)), np.zeros(len(dual)))
-            state.phase = Phase.WARM_UP
-        return state
-
-    def to_checkpoint(self) -> Checkpoint:
-        arrays = {}
-        for name, value in vars(self).items():
-            arrays |= value.to_arrays(name) if isinstance(value, LazyGradient) else {name: np.array(value)}
-        return Checkpoint(arrays)
-
-    @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
-        def restore(name: str, kind: object) -> object:
-            if kind is LazyGradient:
-                return LazyGradient.from_arrays(name, checkpoint.arrays)
-            array = checkpoint.arrays[name]
-            return array.item() if kind in (int, bool, float) else np.array(array)
-
-        return cls(*(restore(part.name, part.type) for part in fields(cls)))  # type: ignore[arg-type]
+def initial_state(dual: Dual, coefs: Floats, quick: Gram) -> State:
+    """The state at feasible `coefs`, or at some multiple of them that is."""
+    # With huge bounds float32's errors outweigh the margin, and a huge ridge is beyond its range.
+    quick_is_safe = quick.error > 0 and quick.error * dual.bounds.max() < 0.05 and dual.ridge.max() < 1e12
+    phase = Phase.STRETCH if coefs.any() else Phase.CATCH_UP
+    gradients = LazyGradient.from_zero(dual), LazyGradient.from_zero(dual)
+    return State(coefs, *gradients, phase, in_float64=not quick_is_safe, working_size=_SMALLEST_SET)
 
 
 class Ascent:
@@ -99,30 +55,40 @@ class Ascent:
         return self._exact if self.state.in_float64 else self._quick
 
     def step(self) -> None:
-        (self._warm_up, self._climb, self._catch_up, self._check)[self.state.phase]()
+        if self.state.phase != Phase.CLIMB:
+            self._active = None
+        with np.errstate(over="ignore", invalid="ignore"):
+            (self._stretch, self._climb, self._catch_up, self._check)[self.state.phase]()
 
-    def stop(self) -> None:
-        """Move no further: the remaining steps only certify the present coefficients."""
-        self.state.stopping = True
-        if self.state.phase == Phase.CLIMB:
-            self.state.phase = Phase.CATCH_UP
+    def _stretch(self) -> None:
+        """Multiply all coefficients by the factor that is best within the bounds.
 
-    def _warm_up(self) -> None:
+        This carries a solution over to the next C. Under a hard margin it also lets the coefficients grow
+        geometrically, so that a dual without a maximum gives itself away in a few rounds.
+        """
         dual, state = self.dual, self.state
         if state.gradient.catch_up(dual, self._gram, state.coefs):
             return
-        self._stretch()
-        state.phase = Phase.CATCH_UP
-
-    def _stretch(self) -> None:
-        dual, state = self.dual, self.state
         support = state.coefs != 0
         sizes, limits = np.abs(state.coefs[support]), (dual.upper - dual.lower)[support]
-        norm = dual.squared_norm(state.coefs, state.gradient.values)
-        factor = min((limits / sizes).min(), sizes.sum() / norm if norm > 0 else 1)
-        sizes = np.where(sizes * factor > limits * (1 - 1e-12), limits, sizes * factor)
-        state.coefs[support] = dual.signs[support] * sizes
+        squared_norm = dual.squared_norm(state.coefs, state.gradient.values)
+        state.phase = Phase.CATCH_UP
+        # Scaled to sum to 1, each class's coefficients name a point in its convex hull. This is their distance.
+        if dual.is_hard_margin and 4 * squared_norm / sizes.sum() ** 2 <= self._gram.least_squared_distance:
+            if self._gram.is_strictly_definite:
+                state.stopping = True
+                return
+            refuse_hard_margin(self._worst_violation_of_direction())
+        factor = min((limits / sizes).min(), sizes.sum() / squared_norm if squared_norm > 0 else 1.0)
+        at_bound = sizes * factor > limits * (1 - 1e-14)
+        state.coefs[support] = dual.signs[support] * np.where(at_bound, limits, sizes * factor)
         state.gradient.scale(dual, factor)
+
+    def _worst_violation_of_direction(self) -> float:
+        """An unbounded dual has no scale of its own, so the margins are first brought within -1 and 1."""
+        margins = self.dual.signs - self.state.gradient.values
+        margins -= (margins.max() + margins.min()) / 2
+        return 1 - float((self.dual.signs * margins).min() / (margins.max() or 1))
 
     def _climb(self) -> None:
         dual, state = self.dual, self.state
@@ -132,71 +98,114 @@ class Ascent:
         active, product = self._active
         violations = Violations(dual, active, state.coefs, state.gradient.values)
         state.gap = violations.gap
-        if state.gap < max(self._tol, state.review_gap):
+        if state.gap < self._tol or state.stopping:
             state.phase = Phase.CATCH_UP
             return
-        settled = violations.settled(_SLACK * state.gap)
-        if len(settled) > _SHRINK_SHARE * len(active) and len(active) > _WORKING_SET:
+        settled = violations.settled()
+        if len(active) > _SMALLEST_SET and len(settled) > _SHARE_WORTH_SHRINKING * len(active):
             state.gradient.freeze(settled, state.coefs)
-            state.kept = state.kept[state.gradient.current[state.kept]]
             self._active = None
             return
 
-        chosen = active
-        if len(active) > _WORKING_SET:
-            chosen = np.union1d(state.kept, violations.worst(_WORKING_SET - len(state.kept)))
-        before = state.coefs[chosen]
-        after = before.copy()
-        lower, upper = dual.lower[chosen], dual.upper[chosen]
-        block = self._gram.block(dual.rows[chosen])
-        refuse_overflow(block.diagonal())
-        block.ravel()[:: block.shape[1] + 1] += dual.ridge[chosen]
-        goal = max(_GAP_REDUCTION * state.gap, 0.9 * self._tol)
-        limit = _ITERATIONS_PER_VARIABLE * _WORKING_SET
-        state.iterations += smo.optimise(
-            block, state.gradient.values[chosen], after, lower, upper, goal, limit
-        )
-
-        moved = after != before
-        change = (after - before)[moved]
-        state.coefs[chosen] = after
-        update = product(dual.rows[chosen[moved]], change)
+        chosen = violations.working_set(state.working_size, state.kept)
+        change, iterations = self._optimise(chosen)
+        moved, change = chosen[change != 0], change[change != 0]
+        update = product(dual.rows[moved], change)
         refuse_overflow(update)
         state.gradient.values[active] -= update
-        state.gradient.values[chosen[moved]] -= dual.ridge[chosen[moved]] * change
-        free = chosen[(lower < after) & (after < upper)]
-        fresh = np.isin(free, state.kept, assume_unique=True)
-        state.kept = np.concatenate([free[~fresh], state.kept[np.isin(state.kept, free)]])[:_KEPT]
+        state.gradient.values[moved] -= dual.ridge[moved] * change
+        self._plan_next_round(chosen, len(moved), iterations)
+        self._watch_progress(len(moved), iterations)
 
-        if state.gap < state.milestone_gap / 2:
-            state.milestone_gap, state.milestone_iterations = state.gap, state.iterations
-        if not moved.any() or state.iterations - state.milestone_iterations > _PATIENCE:
-            self.stop()
+    def _optimise(self, chosen: Ints) -> tuple[Floats, int]:
+        """Solve for the chosen variables. Returns their change and the iterations that it took."""
+        dual, state = self.dual, self.state
+        block = self._gram.block(dual.rows[chosen])
+        block.ravel()[:: block.shape[1] + 1] += dual.ridge[chosen]
+        refuse_overflow(4 * block.diagonal())
+        before, coefs = state.coefs[chosen], state.coefs[chosen]
+        iterations = smo.optimise(
+            block,
+            state.gradient.values[chosen],
+            coefs,
+            dual.lower[chosen],
+            dual.upper[chosen],
+            goal=max(_GAP_REDUCTION * state.gap, 0.9 * self._tol),
+            limit=_ITERATIONS_PER_VARIABLE * state.working_size,
+        )
+        state.coefs[chosen] = coefs
+        state.iterations += iterations
+        return coefs - before, iterations
+
+    def _plan_next_round(self, chosen: Ints, moved: int, iterations: int) -> None:
+        """Size the next working set, and keep free variables in it, without which rounds undo each other."""
+        dual, state = self.dual, self.state
+        # Many iterations for each variable mean that they interact strongly, and are best solved together.
+        if iterations > moved:
+            state.working_size = min(state.working_size * 5 // 4, _LARGEST_SET)
+        elif iterations < 0.6 * moved:
+            state.working_size = max(state.working_size * 4 // 5, _SMALLEST_SET)
+        is_new = np.ones(len(chosen), np.bool_)
+        is_new[np.searchsorted(chosen, state.kept)] = False
+        newest_first = np.concatenate([chosen[is_new], state.kept])
+        coefs = state.coefs[newest_first]
+        free = newest_first[(dual.lower[newest_first] < coefs) & (coefs < dual.upper[newest_first])]
+        state.kept = free[: state.working_size // 2]
+
+    def _watch_progress(self, moved: int, iterations: int) -> None:
+        dual, state = self.dual, self.state
+        state.effort_since_milestone += iterations + _EFFORT_OF_A_ROUND
+        if state.gap < state.milestone / 2:
+            state.milestone, state.effort_since_milestone = state.gap, 0
+        if not moved or state.effort_since_milestone > _PATIENCE + _PATIENCE_PER_VARIABLE * len(dual):
+            if state.in_float64:
+                state.stopping = True
+            else:
+                self._start_again_in_float64(Phase.CATCH_UP)
+        elif dual.is_hard_margin:
+            if 2 * dual.squared_norm(state.coefs, state.gradient.values) < np.abs(state.coefs).sum():
+                self._start_again_in_float64(Phase.STRETCH)
+
+    def _start_again_in_float64(self, phase: Phase) -> None:
+        """Keep the coefficients, and drop the rounding that the gradients have gathered."""
+        state = self.state
+        state.gradient, state.checked = LazyGradient.from_zero(self.dual), LazyGradient.from_zero(self.dual)
+        state.in_float64, state.phase = True, phase
 
     def _catch_up(self) -> None:
         state = self.state
-        self._active = None
         if state.gradient.catch_up(self.dual, self._gram, state.coefs):
             return
-        highest, lowest = self.dual.extremes(state.coefs, state.gradient.values)
-        state.gap = highest - lowest
-        state.review_gap = _REVIEW * state.gap
-        state.milestone_gap = np.inf
+        state.gap = self.dual.gap(state.coefs, state.gradient.values)
+        state.milestone = np.inf
         state.phase = Phase.CHECK if state.stopping or state.gap < self._tol else Phase.CLIMB
 
     def _check(self) -> None:
         dual, state = self.dual, self.state
-        doubt = 2 * self._gram.error * np.abs(state.coefs).sum() + state.gap + self._tol
+        # A row that is not a support vector, and is beyond the margin by more than any rounding, enters
+        # neither objective and cannot set the gap.
+        doubt = 2 * (self._gram.error + 1e-13) * np.abs(state.coefs).sum() + abs(state.gap) + self._tol
         wanted = (state.coefs != 0) | (dual.shortfalls(state.coefs, state.gradient.values) > -doubt)
         if state.checked.catch_up(dual, self._exact, state.coefs, wanted):
             return
         state.gradient.values[wanted] = state.checked.values[wanted]
-        state.checked.freeze(wanted, state.coefs)
-        highest, lowest = dual.extremes(state.coefs, state.gradient.values)
-        state.gap = highest - lowest
-        if state.gap < self._tol or state.stopping or state.failed_checks >= 2 * _CHECKS:
+        state.gap = dual.gap(state.coefs, state.gradient.values)
+        if state.gap < self._tol or state.stopping or state.failed_checks >= 2 * _CHECKS_PER_PRECISION:
             state.phase = Phase.DONE
             return
         state.failed_checks += 1
-        state.in_float64 |= state.failed_checks >= _CHECKS
         state.phase = Phase.CLIMB
+        if state.in_float64:
+            # A check that built on this one would share its rounding, and so confirm anything.
+            state.checked = LazyGradient.from_zero(dual)
+        elif state.failed_checks < _CHECKS_PER_PRECISION:
+            state.checked.freeze(wanted, state.coefs)
+        else:
+            self._start_again_in_float64(Phase.CATCH_UP)
+
+
+def refuse_hard_margin(worst_violation: float) -> NoReturn:
+    raise NumericalError(
+        f"A hard margin is impossible, because this kernel cannot separate the classes "
+        f"(the worst margin violation is {worst_violation:.3g}): choose a finite C."
+    )

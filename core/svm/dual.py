@@ -14,6 +14,7 @@ optimal when that is not positive.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -44,11 +45,18 @@ class Dual:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def is_hard_margin(self) -> bool:
         return bool(np.isinf(self.bounds).all())
 
-    def extremes(self, coefs: Floats, gradient: Floats) -> tuple[float, float]:
+    def admits_a_multiple_of(self, coefs: Floats) -> bool:
+        return bool((self.signs * coefs >= 0).all() and abs(coefs.sum()) <= 1e-12 * np.abs(coefs).sum())
+
+    def gap(self, coefs: Floats, gradient: Floats) -> float:
+        highest, lowest = self._extremes(coefs, gradient)
+        return highest - lowest
+
+    def _extremes(self, coefs: Floats, gradient: Floats) -> tuple[float, float]:
         """The highest gradient that can rise and the lowest that can fall."""
         highest = np.where(coefs < self.upper, gradient, -np.inf).max()
         return float(highest), float(np.where(coefs > self.lower, gradient, np.inf).min())
@@ -56,7 +64,7 @@ class Dual:
     def bias(self, coefs: Floats, gradient: Floats) -> float:
         """Free rows lie on the margin, where the gradient equals the bias. With none, it splits the gap."""
         free = (self.lower < coefs) & (coefs < self.upper)
-        return float(gradient[free].mean()) if free.any() else sum(self.extremes(coefs, gradient)) / 2
+        return float(gradient[free].mean()) if free.any() else sum(self._extremes(coefs, gradient)) / 2
 
     def shortfalls(self, coefs: Floats, gradient: Floats) -> Floats:
         """How far each row is from a margin of 1; negative beyond it."""
@@ -66,8 +74,10 @@ class Dual:
         """c.(K + R)c"""
         return float(np.sum(coefs * (self.signs - gradient)))
 
-    def certify(self, coefs: Floats, gradient: Floats, iterations: int, tol: float) -> Certificate:
-        highest, lowest = self.extremes(coefs, gradient)
+    def certify(
+        self, coefs: Floats, gradient: Floats, tol: float, iterations: int, support_vectors: int
+    ) -> Certificate:
+        gap = self.gap(coefs, gradient)
         violations = np.maximum(self.shortfalls(coefs, gradient), 0)
         worst = float(violations.max())
         squared_norm = self.squared_norm(coefs, gradient)
@@ -82,9 +92,9 @@ class Dual:
         return Certificate(
             objective=float(np.abs(coefs).sum()) - squared_norm / 2,
             primal_objective=primal,
-            kkt_gap=max(highest - lowest, 0.0),
+            kkt_gap=max(gap, 0.0),
             worst_violation=worst,
             iterations=iterations,
-            converged=highest - lowest < tol,
-            support_vectors=int(np.count_nonzero(coefs)),
+            converged=gap < tol,
+            support_vectors=support_vectors,
         )

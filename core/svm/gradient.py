@@ -29,8 +29,9 @@ class LazyGradient:
     snapshots: dict[int, Floats]
 
     @classmethod
-    def at_zero(cls, dual: Dual) -> Self:
-        return cls(dual.signs.copy(), np.full(len(dual), _CURRENT, np.int32), {})
+    def from_zero(cls, dual: Dual) -> Self:
+        """The gradient that has everything still to catch up on."""
+        return cls(dual.signs.copy(), np.zeros(len(dual), np.int32), {0: np.zeros(len(dual))})
 
     @property
     def current(self) -> Mask:
@@ -45,7 +46,6 @@ class LazyGradient:
         """Do a bounded part of the work of making the `wanted` values current. False when none was left."""
         behind = ~self.current if wanted is None else wanted & ~self.current
         if not behind.any():
-            self.snapshots = {stamp: past for stamp, past in self.snapshots.items() if stamp in self.stamps}
             return False
         stamp = int(self.stamps[behind].max())
         targets = np.flatnonzero(behind & (self.stamps == stamp))
@@ -54,11 +54,12 @@ class LazyGradient:
         sources = changed[: max(_WORK_PER_STEP // (len(targets) * gram.work + 1), _LEAST_SOURCES)]
 
         reached = past.copy()
-        reached[sources] = coefs[sources]
-        change = reached - past
-        self.values[targets] -= gram.product(dual.rows[targets])(dual.rows[sources], change[sources])
-        self.values[targets] -= (dual.ridge * change)[targets]
-        refuse_overflow(self.values)
+        if len(sources):
+            reached[sources] = coefs[sources]
+            change = reached - past
+            self.values[targets] -= gram.product(dual.rows[targets])(dual.rows[sources], change[sources])
+            self.values[targets] -= dual.ridge[targets] * change[targets]
+            refuse_overflow(self.values)
         self.stamps[targets] = _CURRENT
         if stamp not in self.stamps:
             del self.snapshots[stamp]

@@ -1,8 +1,9 @@
 """The kernel matrix of the training rows, which is never held whole."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,36 +21,68 @@ Entries: TypeAlias = Callable[[Ints, Ints | slice], object]
 
 _WORK_WORTH_CACHING = 64  # A cheaper value is computed again sooner than it is stored and fetched.
 _WORK_OF_A_FETCH = 12
+_TOLERABLE_ERROR = 1e-3
+_BATCH_ROWS = 64
 
 
-class Gram(Protocol):
-    @property
-    def error(self) -> float:
-        """A bound on how far any entry is from its float64 value."""
+class Gram(ABC):
+    error = 0.0
+    """How far any entry may be from its float64 value."""
 
-    @property
-    def work(self) -> int:
-        """Roughly the multiply-adds that a product spends on each entry."""
+    work = 0
+    """Roughly the multiply-adds that a product spends on each entry."""
 
+    is_strictly_definite = False
+    """Whether any distinct rows can be separated, however they are labelled."""
+
+    @cached_property
+    def least_squared_distance(self) -> float:
+        """Points in the kernel's space that are closer than this cannot be told apart in float64."""
+        return 1e-14 * self._largest_squared_length()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    def _largest_squared_length(self) -> float:
+        batches = np.array_split(np.arange(len(self)), len(self) // _BATCH_ROWS + 1)
+        return max(float(np.abs(self.block(rows).diagonal()).max()) for rows in batches)
+
+    @abstractmethod
     def block(self, rows: Ints) -> Array:
         """A new K[rows, rows], with each row padded to whole vectors."""
 
+    @abstractmethod
     def product(self, targets: Ints) -> Product:
         """The function that takes sources and their weights to K[targets, sources] @ weights, in float64."""
 
 
-class TiledGram:
+def tiled_grams(vectors: Vectors, kernel: Kernel, *, cache_mb: float, threads: int) -> tuple[Gram, Gram]:
+    """The matrix to climb with and the one to check with, which are the same unless float32 will do."""
+    packed, _ = Layout.choose(vectors, kernel).pack(vectors)
+    refuse_overflow(packed.numbers)
+    error = float(packed.float32_rounding().max(initial=0)) + 2.0**-24 * packed.work
+    if kernel.is_radial and error < _TOLERABLE_ERROR:
+        quick = TiledGram(kernel, packed.astype(np.float32), error=error, cache_mb=cache_mb, threads=threads)
+        return quick, TiledGram(kernel, packed, threads=threads)
+    exact = TiledGram(kernel, packed, cache_mb=cache_mb, threads=threads)
+    return exact, exact
+
+
+class TiledGram(Gram):
     """A built-in kernel, in the precision of the packed rows."""
 
     def __init__(
-        self, kernel: Kernel, packed: Packed, *, error: float, cache_mb: float, threads: int
+        self, kernel: Kernel, packed: Packed, *, error: float = 0.0, cache_mb: float = 0, threads: int = 1
     ) -> None:
-        self.error, self.work = error, packed.work
+        self.error, self.work, self.is_strictly_definite = error, packed.work, kernel.is_radial
         self._formula, self._packed, self._threads = Formula.of(kernel), packed, threads
         self._size, self._dtype = len(packed.numbers), packed.numbers.dtype
         self._cache = None
         if cache_mb > 0 and self.work >= _WORK_WORTH_CACHING:
             self._cache = RowCache(self._size, self._dtype, cache_mb, self._fill_rows)
+
+    def __len__(self) -> int:
+        return self._size
 
     def block(self, rows: Ints) -> Array:
         out = aligned((len(rows), padded(len(rows))), self._dtype)
@@ -82,19 +115,28 @@ class TiledGram:
         self._every_row.fill(self._packed, rows, out, slots)
 
 
-class LinearGram:
+class LinearGram(Gram):
     """The linear kernel, whose products go through the weight vector."""
 
-    error = 0.0
-    work = 0
-
-    def __init__(self, vectors: Vectors, kernel: Kernel) -> None:
+    def __init__(self, vectors: Vectors) -> None:
+        kernel = Kernel("linear")
         # Coefficients sum to zero, so moving the origin changes only the bias, and an offset cancels nothing.
         self._origin = typical_row(vectors.dense)
         self._origin[np.all((vectors.dense == 0) | (vectors.dense == 1), axis=0)] = 0
         self._vectors = vectors._replace(dense=vectors.dense - self._origin)
         packed, _ = Layout.choose(self._vectors, kernel).pack(self._vectors)
-        self.block = TiledGram(kernel, packed, error=0.0, cache_mb=0, threads=1).block
+        self._tiled = TiledGram(kernel, packed)
+
+    @cached_property
+    def least_squared_distance(self) -> float:
+        """The weight vector measures a distance itself, where a matrix can only give its square."""
+        return 1e-26 * self._largest_squared_length()
+
+    def __len__(self) -> int:
+        return len(self._tiled)
+
+    def block(self, rows: Ints) -> Array:
+        return self._tiled.block(rows)
 
     def product(self, targets: Ints) -> Product:
         vectors = self._vectors
@@ -108,23 +150,28 @@ class LinearGram:
         return -float(np.sum(weights[: len(self._origin)] * self._origin))
 
 
-class SuppliedGram:
+class SuppliedGram(Gram):
     """A user's kernel, as the function that takes row numbers to their part of the matrix.
 
     Rows are asked for whole and one at a time. A matrix library rounds according to the shape of the batch,
     so this is what keeps the result independent of what the cache holds.
     """
 
-    error = 0.0
     work = 500
 
     def __init__(self, entries: Entries, size: int, *, cache_mb: float) -> None:
         self._entries, self._size = entries, size
         self._cache = RowCache(size, np.dtype(np.float64), cache_mb, self._fill_rows)
 
+    def __len__(self) -> int:
+        return self._size
+
     def block(self, rows: Ints) -> Array:
         out = np.zeros((len(rows), padded(len(rows))))
-        out[:, : len(rows)] = checked_matrix(self._entries(rows, rows), (len(rows), len(rows)))
+        for start in range(0, len(rows), _BATCH_ROWS):
+            part = out[start : start + _BATCH_ROWS, : len(rows)]
+            batch = rows[start : start + _BATCH_ROWS]
+            part[:] = checked_matrix(self._entries(batch, rows), (len(batch), len(rows)))
         refuse_overflow(out)
         return out
 

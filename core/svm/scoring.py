@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
+from svmq.core.svm.duplicates import first_copies
 from svmq.core.svm.kernels import Kernel, KernelFunction, checked_matrix
 from svmq.core.svm.layout import Layout, Packed
 from svmq.core.svm.linear import dot_products
@@ -56,7 +57,9 @@ class _TiledScorer:
 
     def __init__(self, kernel: Kernel, support: Vectors, coefs: Floats) -> None:
         self._kernel, self._support = kernel, support
-        self._terms, self._sources = Terms.of(coefs), np.arange(len(coefs))
+        self._sources, copies = np.unique(first_copies(support), return_inverse=True)
+        coefs = np.column_stack([np.bincount(copies, output) for output in coefs.T])
+        self._terms = Terms.of(coefs)
         self._layout = Layout.choose(support, kernel)
         self._double, _ = self._layout.pack(support)
         self._single = self._double.astype(np.float32)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
+import numpy as np
+
 from svmq.core.arrays import Array, Floats
 
 Loss: TypeAlias = Literal["hinge", "squared"]
@@ -49,7 +51,11 @@ class Checkpoint:
 
     @property
     def progress(self) -> Progress:
-        return Progress(int(self.arrays["iterations"]), float(self.arrays["gap"]))
+        return Progress(self.arrays["iterations"].item(), max(self.arrays["gap"].item(), 0.0))
+
+    def stopped(self) -> Self:
+        """The same fit, marked to move no further: continuing it only computes the certificate."""
+        return type(self)({**self.arrays, "stopping": np.array(True)})
 
     def to_arrays(self) -> dict[str, Array]:
         return dict(self.arrays)

@@ -1,42 +1,87 @@
 """Fitting support vector machines to one set of rows under one kernel.
 
-`dual.py` states the problem, `ascent.py` is the outer level of the method and `smo.py` the inner one.
+With signs y_i and bounds C_i, the hinge loss gives the dual
+
+    maximise   sum_i alpha_i - 1/2 sum_ij alpha_i alpha_j y_i y_j K(x_i, x_j)
+    such that  0 <= alpha_i <= C_i  and  sum_i alpha_i y_i = 0.
+
+`dual.py` restates it for both losses, `ascent.py` is the outer level of the method and `smo.py` the inner.
 """
 
 from collections.abc import Callable
+from typing import Self, overload
 
 import numpy as np
 
 from svmq.core.arrays import Array, Floats
-from svmq.core.svm.ascent import Ascent, Phase, State
-from svmq.core.svm.dual import Dual
-from svmq.core.svm.gram import Gram, LinearGram, SuppliedGram, TiledGram
+from svmq.core.errors import InputError, UsageError
+from svmq.core.svm.ascent import Ascent, initial_state, refuse_hard_margin
+from svmq.core.svm.duplicates import MergedRows, first_copies
+from svmq.core.svm.gram import Entries, Gram, LinearGram, SuppliedGram, tiled_grams
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.layout import Layout
 from svmq.core.svm.points import Points
 from svmq.core.svm.solution import Checkpoint, Loss, Progress, Solution
+from svmq.core.svm.state import Phase, State
 from svmq.core.svm.vectors import Vectors
 
 
 class Solver:
+    """Holds the packed rows and the kernel cache, which successive fits share.
+
+        solver = Solver(points, Kernel("rbf", gamma=0.05), cache_mb=500)
+        first = solver.solve(signs, np.full(len(points), 1.0))
+        second = solver.solve(signs, np.full(len(points), 4.0), start=first)
+
+    Neither `cache_mb` nor `threads` nor a pause changes any bit of a result.
+    """
+
+    _quick: Gram
+    _exact: Gram
+
     def __init__(self, points: Points, kernel: Kernel, *, cache_mb: float, threads: int = 1) -> None:
-        self._quick: Gram
-        self._exact: Gram
         vectors = Vectors.from_points(points)
+        self._firsts = first_copies(vectors)
         if kernel.name == "linear":
-            self._quick = self._exact = LinearGram(vectors, kernel)
-        elif not kernel.is_built_in:
-            f, dense = kernel.load_plug_in(), points.to_dense()
-            self._quick = self._exact = SuppliedGram(
-                lambda a, b: f(dense[a], dense[b]), len(points), cache_mb=cache_mb
-            )
+            self._quick = self._exact = LinearGram(vectors)
+        elif kernel.is_built_in:
+            self._quick, self._exact = tiled_grams(vectors, kernel, cache_mb=cache_mb, threads=threads)
         else:
-            packed, _ = Layout.choose(vectors, kernel).pack(vectors)
-            self._quick = self._exact = TiledGram(kernel, packed, error=0.0, cache_mb=0, threads=threads)
-            if kernel.is_radial:
-                self._quick = TiledGram(
-                    kernel, packed.astype(np.float32), error=2e-6, cache_mb=cache_mb, threads=threads
-                )
+            function, dense = kernel.load_plug_in(), points.to_dense()
+            self._quick = self._exact = SuppliedGram(
+                lambda rows, columns: function(dense[rows], dense[columns]), len(points), cache_mb=cache_mb
+            )
+
+    @classmethod
+    def from_entries(cls, entries: Entries, size: int, *, cache_mb: float) -> Self:
+        """A solver for any kernel matrix, of which `entries(rows, columns)` returns a part."""
+        solver = cls.__new__(cls)
+        solver._firsts = np.arange(size)
+        solver._quick = solver._exact = SuppliedGram(entries, size, cache_mb=cache_mb)
+        return solver
+
+    @overload
+    def solve(
+        self,
+        signs: Array,
+        bounds: Floats,
+        *,
+        loss: Loss = ...,
+        tol: float = ...,
+        start: Solution | Checkpoint | None = ...,
+        keep_going: None = ...,
+    ) -> Solution: ...
+
+    @overload
+    def solve(
+        self,
+        signs: Array,
+        bounds: Floats,
+        *,
+        loss: Loss = ...,
+        tol: float = ...,
+        start: Solution | Checkpoint | None = ...,
+        keep_going: Callable[[Progress], bool] | None,
+    ) -> Solution | Checkpoint: ...
 
     def solve(
         self,
@@ -48,40 +93,59 @@ class Solver:
         start: Solution | Checkpoint | None = None,
         keep_going: Callable[[Progress], bool] | None = None,
     ) -> Solution | Checkpoint:
-        ascent = self._ascent(signs, bounds, loss, tol, start)
-        state = ascent.state
+        """Climb until the KKT gap is under `tol`, or until no more progress is possible.
+
+        A row whose bound is 0 takes no part, and bounds of infinity ask for a hard margin. `start` is the
+        solution for another C, or this same fit's checkpoint. `keep_going` is asked after every short step,
+        and its False ends the call with a checkpoint.
+
+        Raises NumericalError if the kernel overflows or a hard margin is impossible.
+        """
+        merged = self._merge(signs, bounds, loss)
+        state = self._state(merged, start)
+        ascent = Ascent(merged.dual, self._quick, self._exact, tol, state)
         while True:
             ascent.step()
             if state.phase == Phase.DONE:
-                return self._solution(ascent, len(signs), tol)
-            if keep_going and not keep_going(Progress(state.iterations, state.gap)):
+                return self._solution(merged, state, tol)
+            if keep_going and not keep_going(Progress(state.iterations, max(state.gap, 0.0))):
                 return state.to_checkpoint()
 
     def conclude(
         self, signs: Array, bounds: Floats, checkpoint: Checkpoint, *, loss: Loss = "hinge", tol: float = 1e-3
     ) -> Solution:
-        ascent = self._ascent(signs, bounds, loss, tol, checkpoint)
-        ascent.stop()
-        while ascent.state.phase != Phase.DONE:
-            ascent.step()
-        return self._solution(ascent, len(signs), tol)
+        """End a paused fit as it stands, with a certificate that says how far it got."""
+        return self.solve(signs, bounds, loss=loss, tol=tol, start=checkpoint.stopped())
 
-    def _ascent(
-        self, signs: Array, bounds: Floats, loss: Loss, tol: float, start: Solution | Checkpoint | None
-    ) -> Ascent:
-        rows = np.flatnonzero(bounds > 0)
-        dual = Dual.of(rows, signs[rows].astype(np.float64), bounds[rows], loss)
+    def _merge(self, signs: Array, bounds: Floats, loss: Loss) -> MergedRows:
+        signs, bounds = np.asarray(signs), np.asarray(bounds, np.float64)
+        if not (signs.shape == bounds.shape == self._firsts.shape and (bounds >= 0).all()):
+            raise UsageError("Every row needs a sign, and a bound that is not negative.")
+        if not (bounds[signs > 0].any() and bounds[signs <= 0].any()):
+            raise InputError("A fit needs rows of both classes, with weights above zero.")
+        merged = MergedRows(self._firsts, signs, bounds, loss)
+        if merged.dual.is_hard_margin and (np.diff(merged.dual.rows) == 0).any():
+            # Equal rows with opposite signs share one margin, so at best both fall short by 1.
+            refuse_hard_margin(1.0)
+        return merged
+
+    def _state(self, merged: MergedRows, start: Solution | Checkpoint | None) -> State:
+        dual = merged.dual
         if isinstance(start, Checkpoint):
             state = State.from_checkpoint(start)
-        else:
-            state = State.starting_from(dual, np.zeros(len(dual)) if start is None else start.coefs[rows])
-        return Ascent(dual, self._quick, self._exact, tol, state)
+            if len(state.coefs) != len(dual):
+                raise UsageError("The checkpoint belongs to another fit.")
+            return state
+        coefs = np.zeros(len(dual))
+        if start is not None and dual.admits_a_multiple_of(earlier := merged.merge(start.coefs)):
+            coefs = earlier
+        return initial_state(dual, coefs, self._quick)
 
-    def _solution(self, ascent: Ascent, size: int, tol: float) -> Solution:
-        dual, state = ascent.dual, ascent.state
-        coefs = np.zeros(size)
-        coefs[dual.rows] = state.coefs
-        bias = dual.bias(state.coefs, state.gradient.values)
+    def _solution(self, merged: MergedRows, state: State, tol: float) -> Solution:
+        dual, gradient = merged.dual, state.gradient.values
+        coefs = merged.split(state.coefs)
+        bias = dual.bias(state.coefs, gradient)
         if isinstance(self._exact, LinearGram):
             bias += self._exact.bias_offset(coefs)
-        return Solution(coefs, bias, dual.certify(state.coefs, state.gradient.values, state.iterations, tol))
+        certificate = dual.certify(state.coefs, gradient, tol, state.iterations, int(np.count_nonzero(coefs)))
+        return Solution(coefs, bias, certificate)
