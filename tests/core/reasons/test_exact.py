@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from svmq.core.svm.kernels import Kernel
+from svmq.core.table import Numbers
+from tests.core.reasons.cases import Case, mixed_table, sparse_table
+
+EXACT = pytest.mark.parametrize("name", ["linear", "rbf", "laplacian"])
+
+
+def assert_matches_enumeration(case, table, outputs=None, within=1e-5):
+    points, explainer = case.encoder.encode(table), case.explainer()
+    outputs = np.zeros(len(points), int) if outputs is None else outputs
+
+    found = explainer.contributions(points, outputs)
+
+    expected = case.by_enumeration(points, outputs, explainer.columns)
+    assert explainer.exact
+    assert np.abs(expected).max() > 0.01
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=within)
+    margins = case.machine.margins(points)[np.arange(len(points)), outputs]
+    np.testing.assert_allclose(found.sum(axis=1) + explainer.base_values[outputs], margins, atol=1e-4)
+
+
+@EXACT
+@pytest.mark.parametrize("scale", ["rank", "standard", "none"])
+def test_weighted_numbers_gaps_and_unseen_categories_match_enumeration(name, scale):
+    rng = np.random.default_rng(1)
+    case = Case.of(rng, mixed_table(rng, 60), Kernel(name, 0.3), scale=scale)
+
+    assert_matches_enumeration(case, mixed_table(rng, 12, new=True))
+
+
+@EXACT
+def test_each_row_is_explained_for_its_own_class(name):
+    rng = np.random.default_rng(2)
+    case = Case.of(rng, mixed_table(rng, 60), Kernel(name, 0.3), outputs=4)
+
+    assert_matches_enumeration(case, mixed_table(rng, 8, new=True), np.arange(8) * 3 % 4)
+
+
+@EXACT
+@pytest.mark.parametrize("scale", ["standard", "none"])
+@pytest.mark.parametrize("width", [3, 5, 8])
+def test_sparse_rows_of_any_width_match_enumeration(name, scale, width):
+    rng = np.random.default_rng(3)
+    case = Case.of(rng, sparse_table(rng, 50), Kernel(name, 0.2), scale=scale)
+    table = sparse_table(rng, 4, width, share=0.7)
+    table["x"] = replace(table["x"], width=max(width, 5))
+
+    assert_matches_enumeration(case, table)
+
+
+@EXACT
+def test_named_columns_beside_a_sparse_block_match_enumeration(name):
+    rng = np.random.default_rng(4)
+
+    def table(rows):
+        named = mixed_table(rng, rows)
+        return {"debt": named["debt"], **sparse_table(rng, rows, 3), "owner": named["owner"]}
+
+    assert_matches_enumeration(Case.of(rng, table(50), Kernel(name, 0.2)), table(4))
+
+
+@EXACT
+def test_rows_of_unit_length_are_explained_by_their_scaled_values(name):
+    rng = np.random.default_rng(5)
+    case = Case.of(rng, mixed_table(rng, 9), Kernel(name, 1.0), scale="unit")
+    assert case.training.numbers.shape[1] == 4
+
+    assert_matches_enumeration(case, mixed_table(rng, 3, new=True))
+
+
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+@pytest.mark.parametrize("gamma", [0.3, 500.0])
+def test_factors_that_underflow_do_no_harm(name, gamma):
+    rng = np.random.default_rng(6)
+    case = Case.of(rng, mixed_table(rng, 60), Kernel(name, gamma))
+    table = mixed_table(rng, 5)
+    table["income"] = Numbers(np.array([1e3, -1e30, 1e300, 2.5, 1e6]))
+    table["age"] = Numbers(np.array([2, 3, -1e300, 2, 1e6]))
+
+    assert_matches_enumeration(case, table)
+
+
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+def test_huge_coefficients_lose_no_accuracy(name):
+    rng = np.random.default_rng(7)
+    case = Case.of(rng, mixed_table(rng, 60), Kernel(name, 0.05), size=1e5)
+
+    assert_matches_enumeration(case, mixed_table(rng, 4, new=True))
+
+
+@EXACT
+def test_a_large_offset_loses_no_accuracy(name):
+    rng = np.random.default_rng(8)
+
+    def table(rows, new):
+        columns = mixed_table(rng, rows, new=new)
+        return columns | {"income": Numbers(columns["income"].values + 1e6)}
+
+    assert_matches_enumeration(
+        Case.of(rng, table(60, False), Kernel(name, 0.3), scale="none"), table(4, True)
+    )
