@@ -1,12 +1,12 @@
 """The solver as a scikit-learn estimator."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -144,7 +144,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 margins = X[:, self.support_] @ self.dual_coef_.T + self.intercept_
             else:
                 points = _to_points(X, as_sparse=self._machine.support.sparse is not None)
-                margins = self._machine.margins(points, effective_n_jobs(self.n_jobs))
+                margins = self._machine.margins(points, self._threads())
         return np.asarray(margins[:, 0] if len(self.classes_) == 2 else margins)
 
     def predict(self, X: Any) -> Array:
@@ -162,6 +162,10 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         assert self._machine is not None
         return self._machine.support.to_dense()
+
+    def _threads(self) -> int:
+        jobs = self.n_jobs or 1
+        return jobs if jobs > 0 else max((os.cpu_count() or 1) + 1 + jobs, 1)
 
     def _accepted_input(self) -> dict[str, Any]:
         return {"accept_sparse": self.kernel != "precomputed" and "csr", "dtype": np.float64, "order": "C"}
@@ -188,7 +192,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return self._solve_each_class(solver, labels, bounds)
         points = _to_points(X, as_sparse=sparse.issparse(X))
         kernel = Kernel(self.kernel, self._resolved_gamma(X, row_weights), self.degree, self.coef0)
-        solver = Solver(points, kernel, cache_mb=self.cache_size, threads=effective_n_jobs(self.n_jobs))
+        solver = Solver(points, kernel, cache_mb=self.cache_size, threads=self._threads())
         solutions = self._solve_each_class(solver, labels, bounds)
         self._machine = Machine.from_solutions(points, kernel, solutions)
         return solutions

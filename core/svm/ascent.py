@@ -3,10 +3,10 @@
     STRETCH -> CATCH_UP -> CLIMB -> CATCH_UP -> CHECK -> DONE
                              ^---------+----------+
 
-A round of CLIMB takes the worst violators, solves their small problem by SMO, and updates the gradient of the
-active variables. Those that settle at a bound leave the active set. Once the rest have converged they
-CATCH_UP, and once all have, a CHECK recomputes the gradient in float64. If that finds a gap, the climb goes on
-from the corrected gradient: float32 then errs only in proportion to the small changes that remain.
+A round of CLIMB takes the worst violators, solves their small problem by SMO, and updates the gradient of
+the active variables. Those that settle at a bound leave the active set. Once the rest have converged they
+CATCH_UP, and once all have, a CHECK recomputes the gradient in float64. If that finds a gap, the climb goes
+on from the corrected gradient: float32 then errs only in proportion to the small changes that remain.
 """
 
 from typing import NoReturn
@@ -73,8 +73,9 @@ class Ascent:
         sizes, limits = np.abs(state.coefs[support]), (dual.upper - dual.lower)[support]
         squared_norm = dual.squared_norm(state.coefs, state.gradient.values)
         state.phase = Phase.CATCH_UP
-        # Scaled to sum to 1, each class's coefficients name a point in its convex hull. This is their distance.
-        if dual.is_hard_margin and 4 * squared_norm / sizes.sum() ** 2 <= self._gram.least_squared_distance:
+        # Scaled to sum to 1, each class's coefficients name a point in that class's convex hull.
+        squared_distance = 4 * squared_norm / sizes.sum() ** 2
+        if dual.is_hard_margin and squared_distance <= self._gram.least_squared_distance:
             if self._gram.is_strictly_definite:
                 state.stopping = True
                 return
@@ -93,8 +94,8 @@ class Ascent:
     def _climb(self) -> None:
         dual, state = self.dual, self.state
         if self._active is None:
-            active = np.flatnonzero(state.gradient.current)
-            self._active = active, self._gram.product(dual.rows[active])
+            current = np.flatnonzero(state.gradient.current)
+            self._active = current, self._gram.product(dual.rows[current])
         active, product = self._active
         violations = Violations(dual, active, state.coefs, state.gradient.values)
         state.gap = violations.gap
@@ -154,6 +155,11 @@ class Ascent:
 
     def _watch_progress(self, moved: int, iterations: int) -> None:
         dual, state = self.dual, self.state
+        if dual.loss == "squared" and not self._gram.is_strictly_definite and dual.has_run_away(state.coefs):
+            raise NumericalError(
+                "The squared hinge has no optimum here, because the kernel is not positive semi-definite: "
+                "use the hinge loss, or lower C or gamma."
+            )
         state.effort_since_milestone += iterations + _EFFORT_OF_A_ROUND
         if state.gap < state.milestone / 2:
             state.milestone, state.effort_since_milestone = state.gap, 0
@@ -162,9 +168,12 @@ class Ascent:
                 state.stopping = True
             else:
                 self._start_again_in_float64(Phase.CATCH_UP)
-        elif dual.is_hard_margin:
-            if 2 * dual.squared_norm(state.coefs, state.gradient.values) < np.abs(state.coefs).sum():
-                self._start_again_in_float64(Phase.STRETCH)
+        elif dual.is_hard_margin and self._could_double():
+            self._start_again_in_float64(Phase.STRETCH)
+
+    def _could_double(self) -> bool:
+        coefs = self.state.coefs
+        return bool(2 * self.dual.squared_norm(coefs, self.state.gradient.values) < np.abs(coefs).sum())
 
     def _start_again_in_float64(self, phase: Phase) -> None:
         """Keep the coefficients, and drop the rounding that the gradients have gathered."""

@@ -30,12 +30,14 @@ def _dense_column(values: Floats, shares: Floats, power: int) -> float:
 def _sparse_columns(vectors: Vectors, shares: Floats, power: int) -> float:
     """The same for all sparse columns at once, with one entry in each for all the rows that hold zero."""
     entry_shares = np.repeat(shares, np.diff(vectors.starts))
-    used, columns = np.unique(vectors.columns, return_inverse=True)
-    zero_shares = np.maximum(1 - np.bincount(columns, entry_shares, len(used)), 0)
+    used, firsts, columns = np.unique(vectors.columns, return_index=True, return_inverse=True)
+    # Summed in the same order, a full column leaves exactly nothing for zero.
+    zero_shares = np.cumsum(shares)[-1] - np.bincount(columns, entry_shares, len(used))
     columns = np.concatenate([columns, np.arange(len(used))])
     values = np.concatenate([vectors.values, np.zeros(len(used))])
     shares = np.concatenate([entry_shares, zero_shares])
     if power == 2:
+        values -= values[firsts][columns]
         return 2 * float(np.sum(shares * (values - np.bincount(columns, shares * values)[columns]) ** 2))
     order = np.lexsort((values, columns))
     columns, values = columns[order], values[order]

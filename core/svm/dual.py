@@ -52,6 +52,10 @@ class Dual:
     def admits_a_multiple_of(self, coefs: Floats) -> bool:
         return bool((self.signs * coefs >= 0).all() and abs(coefs.sum()) <= 1e-12 * np.abs(coefs).sum())
 
+    def has_run_away(self, coefs: Floats) -> bool:
+        """Whether the ridge far outweighs y.c, which a climb from W = 0 can reach only if c.Kc is negative."""
+        return bool(np.sum(self.ridge * coefs**2) > 4 * np.abs(coefs).sum())
+
     def gap(self, coefs: Floats, gradient: Floats) -> float:
         highest, lowest = self._extremes(coefs, gradient)
         return highest - lowest

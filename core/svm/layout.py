@@ -54,7 +54,7 @@ class Packed(NamedTuple):
     def work(self) -> int:
         """Roughly the multiply-adds in one kernel value."""
         sparse = len(self.values) / max(len(self.numbers), 1)
-        return math.ceil(10 + self.numbers.shape[1] + 1.5 * self.words.shape[1] + 3 * sparse)
+        return int(10 + self.numbers.shape[1] + 1.5 * self.words.shape[1] + 3 * sparse)
 
 
 @dataclass(frozen=True)

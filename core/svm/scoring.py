@@ -20,6 +20,7 @@ Scorer: TypeAlias = Callable[[Points, int], Floats]
 
 _ACCURACY = 1e-4
 _PROBED_ROWS = 64
+_LEAST_SOURCES_FOR_FLOAT32 = 64  # With fewer, packing a row takes longer than scoring it.
 
 
 def make_scorer(kernel: Kernel, support: Points, coefs: Floats) -> Scorer:
@@ -89,7 +90,10 @@ class _TiledScorer:
         Independent errors add in quadrature. Those of nearly equal rows are not independent, so the estimate
         is also put to the test on a sample of the support vectors.
         """
-        if not self._kernel.is_radial or not coefs.any() or not np.isfinite(self._single.numbers).all():
+        worth_it = (
+            self._kernel.is_radial and np.count_nonzero(coefs.any(axis=1)) >= _LEAST_SOURCES_FOR_FLOAT32
+        )
+        if not worth_it or not np.isfinite(self._single.numbers).all():
             return 0.0
         tolerable = _ACCURACY / float(np.linalg.norm(coefs, axis=0).max())
         rows = np.flatnonzero(self._double.float32_rounding() < tolerable)

@@ -24,6 +24,7 @@ from svmq.core.svm.lanes import (
 from svmq.core.svm.tiles import aligned
 
 _LEAST_CURVATURE = 1e-100
+_RUNAWAY_GAP = 1e100  # The problem has no maximum. Stopping short of overflow lets the caller say why.
 
 
 def optimise(
@@ -103,7 +104,7 @@ def _iterate(
         # Equal rows and indefinite kernels give eta <= 0. A small positive eta steps to the bound.
         floor = eps * abs(diagonal[i]) + _LEAST_CURVATURE
         j, gap = _partner(block, diagonal, i, floor, grad, can_fall)
-        if not (gap >= goal and max(i, j) < len(coefs) and coefs[i] < upper[i]):
+        if not (goal <= gap < _RUNAWAY_GAP and max(i, j) < len(coefs) and coefs[i] < upper[i]):
             return iteration
 
         eta = max(np.float64(diagonal[i]) + diagonal[j] - 2 * block[i, j], floor)

@@ -1,0 +1,191 @@
+"""Pausing, warm starts, threads, the cache and plug-ins."""
+
+import io
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from svmq.core.errors import UsageError
+from svmq.core.svm.kernels import Kernel, kernel_names
+from svmq.core.svm.machine import Machine
+from svmq.core.svm.points import Points
+from svmq.core.svm.solution import Checkpoint, Solution
+from svmq.core.svm.solver import Solver
+from tests.core.svm.problems import (
+    KERNELS,
+    assert_same_bits,
+    by_name,
+    dual_objective,
+    fit,
+    kernel_matrix,
+    mixed_points,
+    noisy_rows,
+)
+
+RBF = Kernel("rbf", 0.2)
+
+
+def through_a_file(checkpoint):
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **checkpoint.to_arrays())
+    file.seek(0)
+    return Checkpoint.from_arrays(np.load(file))
+
+
+def fit_pausing_at_every_step(*arguments, start=None, **options):
+    """Each step is taken by a new solver."""
+    while True:
+        result = fit(*arguments, start=start, keep_going=lambda _: False, **options)
+        if isinstance(result, Solution):
+            return result
+        start = through_a_file(result)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+@pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
+def test_pausing_changes_no_bit(kernel, loss):
+    problem = (*mixed_points(1500), kernel, 0.5)
+
+    assert_same_bits(fit_pausing_at_every_step(*problem, loss=loss), fit(*problem, loss=loss))
+
+
+@pytest.mark.parametrize(("bound", "tol"), [(10, 1e-9), (np.inf, 1e-3)])
+def test_pausing_changes_no_bit_of_a_warm_start_a_failed_check_or_a_hard_margin(bound, tol):
+    rows, signs = noisy_rows(700, 8)
+    options = {"start": fit(rows, signs, RBF), "tol": tol}
+
+    paused = fit_pausing_at_every_step(rows, signs, RBF, bound, **options)
+
+    assert_same_bits(paused, fit(rows, signs, RBF, bound, **options))
+
+
+@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.01), Kernel("poly", 0.01)], ids=by_name)
+def test_neither_threads_nor_the_cache_change_a_bit(kernel):
+    rows, signs = noisy_rows(2500, 80)
+    plain = fit(rows, signs, kernel, 3, cache_mb=0)
+
+    for cache_mb, threads in [(0, 3), (1, 1), (8, 2), (500, 3)]:
+        assert_same_bits(fit(rows, signs, kernel, 3, cache_mb=cache_mb, threads=threads), plain)
+
+
+def test_earlier_fits_leave_no_trace_on_a_later_one():
+    rows, signs = noisy_rows(1000, 80)
+    kernel = Kernel("rbf", 0.01)
+    solver = Solver(Points.from_dense(rows), kernel, cache_mb=50)
+    solver.solve(np.sign(rows[:, 1]), np.ones(1000))
+
+    assert_same_bits(solver.solve(signs, np.ones(1000)), fit(rows, signs, kernel))
+
+
+def test_memory_is_the_data_and_the_cache_rather_than_the_matrix():
+    rows, signs = noisy_rows(12_000, 64)
+    fit(rows[:100], signs[:100], RBF)
+    tracemalloc.start()
+
+    fit(rows, signs, Kernel("rbf", 0.01), cache_mb=20)
+
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 20e6 + 3 * rows.nbytes + 40e6 < 12_000**2
+
+
+def test_progress_shows_the_gap_falling():
+    seen = []
+
+    solution = fit(*noisy_rows(3000), RBF, keep_going=lambda progress: seen.append(progress) is None)
+
+    assert [progress.iterations for progress in seen] == sorted(progress.iterations for progress in seen)
+    assert seen[0].kkt_gap == 2
+    assert seen[-1].kkt_gap < 1e-3
+    assert seen[-1].iterations == solution.certificate.iterations
+
+
+@pytest.mark.parametrize("iterations", [0, 100, 600])
+def test_a_fit_that_is_concluded_early_says_how_far_it_got(iterations):
+    rows, signs = noisy_rows(2000)
+    solver, bounds = Solver(Points.from_dense(rows), RBF, cache_mb=10), np.ones(2000)
+    checkpoint = solver.solve(signs, bounds, keep_going=lambda progress: progress.iterations < iterations)
+
+    solution = solver.conclude(signs, bounds, through_a_file(checkpoint))
+
+    certificate = solution.certificate
+    assert not certificate.converged
+    assert certificate.iterations == checkpoint.progress.iterations
+    assert certificate.objective == pytest.approx(
+        dual_objective(kernel_matrix(RBF, rows, rows), solution.coefs)
+    )
+    assert (
+        certificate.objective
+        < solver.solve(signs, bounds).certificate.objective
+        < certificate.primal_objective
+    )
+
+
+def test_the_checkpoint_of_another_fit_is_refused():
+    checkpoint = fit(*noisy_rows(50), RBF, keep_going=lambda _: False)
+
+    with pytest.raises(UsageError, match="another fit"):
+        fit(*noisy_rows(60), RBF, start=checkpoint)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+@pytest.mark.parametrize("path", [(0.1, 0.3, 1, 3), (3, 0.1)])
+def test_a_warm_start_reaches_the_optimum_of_a_cold_one(path, loss):
+    rows, signs = noisy_rows(1500)
+    weights = np.random.default_rng(0).integers(0, 3, 1500)
+    warm = None
+    for C in path:
+        warm = fit(rows, signs, RBF, C * weights, loss=loss, start=warm)
+
+    cold = fit(rows, signs, RBF, path[-1] * weights, loss=loss)
+    assert warm.certificate.converged
+    assert warm.certificate.objective == pytest.approx(cold.certificate.objective, rel=1e-6)
+
+
+def test_a_start_from_other_labels_is_ignored():
+    rows, signs = noisy_rows(200)
+
+    assert_same_bits(fit(rows, signs, RBF, start=fit(rows, -signs, RBF)), fit(rows, signs, RBF))
+
+
+@pytest.mark.usefixtures("plug_ins")
+class TestPlugIns:
+    BELL = Kernel("bell", RBF.gamma)
+
+    def test_they_are_listed_without_being_loaded(self):
+        assert kernel_names() == [
+            "laplacian",
+            "rbf",
+            "linear",
+            "poly",
+            "sigmoid",
+            "bell",
+            "broken",
+            "misshapen",
+        ]
+
+    def test_one_fits_and_scores_like_the_built_in_kernel_that_it_imitates(self):
+        points, signs = mixed_points(150)
+
+        ours, theirs = (
+            Machine.from_solutions(points, kernel, [fit(points, signs, kernel, tol=1e-6)]).margins(points)
+            for kernel in (RBF, self.BELL)
+        )
+
+        assert theirs == pytest.approx(ours, abs=1e-4)
+
+    def test_neither_the_cache_nor_the_batch_changes_a_bit(self):
+        rows, signs = noisy_rows(700)
+        points, solution = Points.from_dense(rows), fit(rows, signs, self.BELL)
+        machine = Machine.from_solutions(points, self.BELL, [solution])
+
+        assert_same_bits(fit(rows, signs, self.BELL, cache_mb=0.1), solution)
+        assert machine.margins(points)[17] == machine.margins(points.take(np.array([17])))
+
+    @pytest.mark.parametrize(
+        ("name", "message"), [("misshapen", "shape"), ("absent", "Choose from laplacian")]
+    )
+    def test_a_faulty_or_unknown_one_is_refused(self, name, message):
+        with pytest.raises(UsageError, match=message):
+            fit(*noisy_rows(20), Kernel(name))
