@@ -1,0 +1,167 @@
+"""Curves and bars as inline SVG. Each function takes a part of a job's JSON result."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+from markupsafe import Markup
+
+from svmq.api.report.svg import BLUE, GREY, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
+from svmq.api.report.wording import MINUS, Json, percent, points_range, reference
+from svmq.core.drift import PSI_LIMIT
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+SHOWN_REASONS = 5
+DATE_TICKS = 4
+
+
+def roc_plot(evidence: Json, name: str = "SVM", against: Json | None = None) -> Markup:
+    """The model's curve, over those of the logistic regression and of a result's `against`."""
+    curves = [(name, evidence["roc"], BLUE, "-")]
+    if against:
+        curves.append((reference(against), against["roc"], ORANGE, "-."))
+    if baseline := evidence.get("baseline"):
+        curves.append(("Logistic regression", baseline["roc"], GREY, "--"))
+
+    def draw(axes: "Axes") -> None:
+        _diagonal(axes, 1)
+        lines = [
+            axes.plot(
+                roc["false_positive_rate"],
+                roc["true_positive_rate"],
+                color=colour,
+                linestyle=dashes,
+                linewidth=2.2 if colour == BLUE else 1.5,
+                zorder=3 if colour == BLUE else 2,
+            )[0]
+            for _, roc, colour, dashes in curves
+        ]
+        axes.legend(lines, [printable(curve[0], 22) for curve in curves], loc="lower right", borderaxespad=0)
+        axes.set(xlabel="Good rows refused", ylabel="Bad rows caught")
+
+    return draw_svg(f"ROC curves of {', '.join(curve[0] for curve in curves)}", draw)
+
+
+def calibration_plot(evidence: Json) -> Markup:
+    stated, observed = ([band[key] for band in evidence["calibration"]] for key in ("predicted", "observed"))
+    binary = len(evidence["labels"]) == 2
+
+    def draw(axes: "Axes") -> None:
+        # A low-default book would otherwise huddle in one corner.
+        _diagonal(axes, min(1, max(0.01, *stated, *observed) * 1.1))
+        axes.plot(stated, observed, "o-", color=BLUE)
+        axes.set_xlabel("Stated probability of bad" if binary else "Stated probability of being right")
+        axes.set_ylabel("Observed bad rate" if binary else "Share that was right")
+
+    return draw_svg("Calibration: observed rates against stated probabilities", draw)
+
+
+def bands_plot(evidence: Json) -> Markup:
+    bands = evidence["bands"]
+    rates = [band["bad_rate"] for band in bands]
+
+    def draw(axes: "Axes") -> None:
+        _bars(axes, [points_range(band) for band in bands], rates, [*map(percent, rates)], [BLUE])
+        axes.set(xlabel="Bad rate", ylabel="Points", xlim=(0, max(0.01, *rates) * 1.25), xticks=[])
+
+    return draw_svg("Bad rate by score band, from the fewest points to the most", draw)
+
+
+def cutoffs_plot(evidence: Json) -> Markup:
+    """The trade between approvals and bad rate, with the model's own cut-off marked."""
+    approved, bad = ([row[key] for row in evidence["cutoffs"]] for key in ("approval_rate", "bad_rate"))
+
+    def draw(axes: "Axes") -> None:
+        axes.plot(approved, bad, "o-", color=BLUE, markersize=3.5, label="Other cut-offs")
+        if chosen := approvals(evidence):
+            axes.plot(*chosen, "D", color=ORANGE, markersize=8, mec="white", label="The model's cut-off")
+        axes.legend(loc="upper left", reverse=True)
+        axes.set(xlabel="Approval rate", ylabel="Bad rate among the approved", xlim=(0, 1.02))
+        axes.set_ylim(0, max(0.01, *bad) * 1.15)
+        _in_percent(axes.xaxis, axes.yaxis)
+
+    return draw_svg("Bad rate against approval rate, by cut-off", draw)
+
+
+def approvals(evidence: Json) -> tuple[float, float] | None:
+    """The approval rate at the model's cut-off and the bad rate among the approved, if there are any."""
+    good, bad = evidence["confusion"]
+    approved = good[0] + bad[0]
+    return (approved / (sum(good) + sum(bad)), bad[0] / approved) if approved else None
+
+
+def reasons_plot(reasons: Sequence[tuple[str, float]]) -> Markup:
+    """One applicant's largest (reason, contribution) pairs. A positive contribution adds to the risk."""
+    largest = sorted(reasons, key=lambda reason: -abs(reason[1]))[:SHOWN_REASONS]
+    names, values = [name for name, _ in largest], [value for _, value in largest]
+    written = [f"{value:+.3f}".replace("-", MINUS) for value in values]
+
+    def draw(axes: "Axes") -> None:
+        colours = [RED if value > 0 else BLUE for value in values]
+        _bars(axes, [printable(name, 20) for name in names], values, written, colours)
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        low, high = min([0.0, *values]), max([0.0, *values])
+        room = (high - low or 1) * (0.6 if low < 0 < high else 0.35)
+        axes.set(xlim=(low - room * (low < 0), high + room * (high > 0 or low == 0)), xticks=[])
+        axes.set_xlabel(f"{MINUS} lowers risk, + raises it")
+
+    spoken = ", ".join(f"{name} {value}" for name, value in zip(names, written, strict=True))
+    return draw_svg(f"Reasons for this score: {spoken or 'none'}", draw, (SIZE[0], 50 + 28 * len(largest)))
+
+
+def psi_plot(series: Mapping[str, Sequence[tuple[str, float]]]) -> Markup:
+    """Each name's (ISO date, PSI) pairs. Those that drifted furthest are named, and any others are grey."""
+    nights = {
+        name: sorted((date.fromisoformat(day[:10]).toordinal(), psi) for day, psi in pairs)
+        for name, pairs in series.items()
+        if pairs
+    }
+    peaks = {name: max(psi for _, psi in pairs) for name, pairs in nights.items()}
+    furthest = sorted(nights, key=lambda name: -peaks[name])[: len(SERIES)]
+    colours = dict(zip((name for name in nights if name in furthest), SERIES, strict=False))
+    days = [day for pairs in nights.values() for day, _ in pairs]
+
+    def draw(axes: "Axes") -> None:
+        named = {}
+        for name, pairs in nights.items():
+            (line,) = axes.plot(*zip(*pairs, strict=True), "o-", color=colours.get(name, RULE), linewidth=1.5)
+            line.set(markersize=3.5 if len(pairs) <= 31 else 0, zorder=3 if name in colours else 2)
+            if name in colours:
+                named[line] = printable(name, 18)
+        named[axes.axhline(PSI_LIMIT, color=RED, linestyle="--", linewidth=1)] = f"Limit, {PSI_LIMIT}"
+        axes.figure.legend(list(named), list(named.values()), loc="outside lower center", ncols=2)
+        first, last = min(days, default=1), max(days, default=0)
+        ticks = range(last, first - 1, -max(1, -((first - last) // (DATE_TICKS - 1))))
+        axes.set_xticks(ticks, [f"{date.fromordinal(day):%d %b %y}".lstrip("0") for day in ticks])
+        axes.set(ylabel="PSI", ylim=(0, max([PSI_LIMIT, *peaks.values()]) * 1.15))
+        axes.grid(axis="y")
+
+    return draw_svg(f"PSI night by night, against the limit of {PSI_LIMIT}", draw)
+
+
+def _diagonal(axes: "Axes", top: float) -> None:
+    axes.plot((0, top), (0, top), color=GREY, linestyle=":", linewidth=1)
+    axes.set(xlim=(0, top), ylim=(0, top))
+    _in_percent(axes.xaxis, axes.yaxis)
+
+
+def _in_percent(*both: "Axis") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    for axis in both:
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda share, _: f"{share * 100:g}%")
+        axis.grid(True)
+
+
+def _bars(
+    axes: "Axes", names: list[str], values: list[float], written: list[str], colours: list[str]
+) -> None:
+    bars = axes.barh(range(len(values)), values, height=0.68, color=colours or None)
+    axes.bar_label(bars, written, padding=4, color=MUTED, fontsize=10.5)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    axes.spines[:].set_visible(False)

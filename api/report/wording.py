@@ -1,0 +1,74 @@
+"""How figures and settings are written, the same in a plot, a table and a sentence."""
+
+from collections.abc import Callable
+from typing import Any
+
+Json = dict[str, Any]
+
+METRIC_NAMES = {
+    "auc": "AUC",
+    "gini": "Gini",
+    "ks": "KS",
+    "brier": "Brier score",
+    "log_loss": "Log loss",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+}
+MINUS = "\N{MINUS SIGN}"
+
+
+def number(value: float | str | None, digits: int = 4) -> str:
+    """JSON has no infinity: a certificate writes it as null, and C as "inf"."""
+    if value is None or float(value) == float("inf"):
+        return "∞"
+    rounded = float(f"{float(value):.{digits}g}")
+    return f"{rounded:,.{max(digits, 9)}g}"
+
+
+def amount(rows: float) -> str:
+    """Weighted rows need not be whole."""
+    return f"{rows:,.0f}" if rows >= 100 or rows == int(rows) else number(rows, 3)
+
+
+def counted(many: int, noun: str) -> str:
+    return f"{many:,} {noun}{'' if many == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
+
+
+def score(value: float) -> str:
+    return f"{value:.4f}".replace("-", MINUS)
+
+
+def signed(value: float) -> str:
+    return f"{value:+.4f}".replace("-", MINUS)
+
+
+def interval(difference: Json) -> str:
+    return f"{signed(difference['low'])} to {signed(difference['high'])}"
+
+
+def points_range(band: Json) -> str:
+    ends = dict.fromkeys(f"{band[end]:.1f}" for end in ("points_from", "points_to"))
+    return " to ".join(ends).replace("-", MINUS)
+
+
+def reference(version: Json) -> str:
+    return f"{version['model']}:{version['version']}"
+
+
+def family(params: Json) -> str:
+    """What a candidate is, apart from C and gamma."""
+    degree = f" of degree {params['degree']}" if "degree" in params else ""
+    loss = "squared hinge" if params["loss"] == "squared" else params["loss"]
+    return f"{params['kernel']} kernel{degree}, {loss} loss"
+
+
+# For templates.
+FILTERS: dict[str, Callable[..., str]] = {
+    write.__name__: write
+    for write in (number, amount, counted, percent, score, signed, interval, points_range, reference, family)
+}
