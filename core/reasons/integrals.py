@@ -100,19 +100,19 @@ def _compare(factors: Factors, tiles: Tiles, tile: int, rows: Array, row: int, s
 
 
 @inlined
-def _add_nodes(offset: float, weighted_coefs: Lanes, scratch: Array) -> None:
+def _add_nodes(offset: float, weight: float, coefs: Lanes, scratch: Array) -> None:
     """Add the integrands at 1/2 - offset and 1/2 + offset to each column's total.
 
     The product without column k is that of the columns before it times that of the columns after it.
     Dividing the whole product by factor k would fail where factors underflow.
     """
-    low = high = weighted_coefs
+    low = high = coefs
     for k in range(len(scratch)):
         middle, gap = load(scratch, (k, _MIDDLE, 0)), load(scratch, (k, _GAP, 0))
         store(scratch, (k, _BEFORE_LOW, 0), low)
         store(scratch, (k, _BEFORE_HIGH, 0), high)
         low, high = low * multiply_add(gap, -offset, middle), high * multiply_add(gap, offset, middle)
-    low = high = full_like(scratch, 1)
+    low = high = full_like(scratch, weight)
     for k in range(len(scratch) - 1, -1, -1):
         middle, gap = load(scratch, (k, _MIDDLE, 0)), load(scratch, (k, _GAP, 0))
         others = low * load(scratch, (k, _BEFORE_LOW, 0))
@@ -135,8 +135,8 @@ def add_values(
                 while distance > item(rules.reaches, rule):
                     rule += 1
                 for pair in range(item(rules.starts, rule), item(rules.starts, rule + 1)):
-                    weighted_coefs = load(tiles.coefs, (tile, 0)) * item(rules.weights, pair)
-                    _add_nodes(item(rules.offsets, pair), weighted_coefs, scratch)
+                    offset, weight = item(rules.offsets, pair), item(rules.weights, pair)
+                    _add_nodes(offset, weight, load(tiles.coefs, (tile, 0)), scratch)
             for k in range(len(scratch)):
                 total = item(out, (row, k))
                 for lane in range(LANES):

@@ -11,6 +11,9 @@ from svmq.core.svm.machine import Machine
 from svmq.core.svm.points import Points
 from svmq.core.svm.vectors import Vectors
 
+_WORK_PER_CELL = 1_000  # A dozen passes of NumPy, against one lane of a vector instruction.
+_USUAL_CONTENDERS = 2_000
+
 
 class Linear:
     def __init__(self, columns: Columns, machine: Machine, background: Background) -> None:
@@ -28,7 +31,7 @@ class Linear:
         for output, means in enumerate(self._means):
             terms = self._terms(np.array(output), background.columns, background.values, background.flags)
             means[:] = sum_by(background.columns, background.shares * terms, columns.count)
-        self.work_per_row = 200 * min(columns.count, 5_000) + 1
+        self.work_per_row = _WORK_PER_CELL * min(columns.count, _USUAL_CONTENDERS) + 1
 
     def base_values(self) -> Floats:
         return np.asarray(self._means.sum(axis=1) + self._biases)

@@ -31,7 +31,7 @@ from svmq.core.svm.vectors import typical_row
 _QUADRATURE_ERROR = 1e-6
 _FLOAT32_ERROR = 5e-6
 _PROBED_ROWS = 32
-_WORK_PER_CELL = 16
+_WORK_PER_CELL = 32
 
 
 class _Output(NamedTuple):
@@ -125,8 +125,8 @@ class Radial:
     def _in_float32_if_accurate(self, double: _Output) -> _Output:
         """Float32 is twice as quick. It is used if it agrees with float64 on a sample of support vectors."""
         tiles = Tiles(*(aligned(array.shape, np.dtype(np.float32)) for array in double.tiles))
-        for copy, original in zip(tiles, double.tiles, strict=True):
-            copy[:] = original
+        tiles.coordinates[:], tiles.means[:] = double.tiles.coordinates, double.tiles.means
+        tiles.coefs[:] = _dithered(double.tiles.coefs)
         if not np.isfinite(tiles.coordinates).all():
             return double
         single = _Output(tiles, double.rules.astype(np.float32), double.base_value)
@@ -135,3 +135,10 @@ class Radial:
         rows = double.tiles.coordinates[probed // LANES, :, probed % LANES]
         errors = np.abs(self._values(single, rows) - self._values(double, rows))
         return single if errors.max(initial=0) < _FLOAT32_ERROR else double
+
+
+def _dithered(coefs: Floats) -> Floats:
+    """Moved by up to half a float32 step, so that thousands at the same bound do not all round one way."""
+    steps = np.spacing(np.abs(coefs).astype(np.float32)) * (coefs != 0)
+    offsets = np.arange(coefs.size).reshape(coefs.shape) * (math.sqrt(5) - 1) / 2 % 1 - 0.5
+    return np.asarray(coefs + steps * offsets)

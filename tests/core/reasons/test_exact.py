@@ -3,9 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from svmq.core.reasons.quadrature import Rules
 from svmq.core.svm.kernels import Kernel
+from svmq.core.svm.machine import Machine
+from svmq.core.svm.points import Points
 from svmq.core.table import Numbers
-from tests.core.reasons.cases import Case, mixed_table, sparse_table
+from tests.core.reasons.cases import Case, mixed_table, normal_table, sparse_table
 
 EXACT = pytest.mark.parametrize("name", ["linear", "rbf", "laplacian"])
 
@@ -68,7 +71,7 @@ def test_named_columns_beside_a_sparse_block_match_enumeration(name):
 def test_rows_of_unit_length_are_explained_by_their_scaled_values(name):
     rng = np.random.default_rng(5)
     case = Case.of(rng, mixed_table(rng, 9), Kernel(name, 1.0), scale="unit")
-    assert case.training.numbers.shape[1] == 4
+    assert case.encoder.features[2].flags_missing
 
     assert_matches_enumeration(case, mixed_table(rng, 3, new=True))
 
@@ -104,3 +107,49 @@ def test_a_large_offset_loses_no_accuracy(name):
     assert_matches_enumeration(
         Case.of(rng, table(60, False), Kernel(name, 0.3), scale="none"), table(4, True)
     )
+
+
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+@pytest.mark.parametrize("gamma", [0.003, 0.03, 0.2])
+def test_short_quadrature_rules_agree_with_the_exact_one_on_many_columns(name, gamma):
+    rng = np.random.default_rng(9)
+    case = Case.of(rng, normal_table(rng, 300, 40), Kernel(name, gamma), vectors=100)
+    rows = case.training.numbers[:4] + rng.normal(size=(4, 40)) * [[0], [0.2], [1], [3]]
+
+    found = case.explainer().contributions(Points.from_dense(rows), np.zeros(4, int))
+
+    def factors(values):
+        distances = np.abs(values[:, None] - case.machine.support.numbers)
+        return np.exp(-gamma * distances ** (2 if name == "rbf" else 1))
+
+    own, mean = factors(rows), np.average(factors(case.training.numbers), axis=0, weights=case.weights)
+    expected = np.zeros(rows.shape)
+    for node, weight in zip(*np.polynomial.legendre.leggauss(20), strict=True):
+        mixed = mean + (node + 1) / 2 * (own - mean)
+        integrands = (own - mean) * mixed.prod(axis=2, keepdims=True) / mixed
+        expected += weight / 2 * case.machine.coefs[:, 0] @ integrands
+    assert np.abs(expected).max() > 1e-3
+    np.testing.assert_allclose(found, expected, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("spread_over", [9, 40])
+@pytest.mark.parametrize("rising", [False, True])
+def test_each_rule_meets_its_tolerance_at_the_end_of_its_reach(spread_over, rising):
+    rules = Rules.for_columns(40, 1e-9)
+
+    for reach, first, last in zip(rules.reaches[:-1], rules.starts, rules.starts[1:], strict=False):
+        gap = min(1, reach / spread_over)
+        nodes = 0.5 + np.concatenate([rules.offsets[first:last], -rules.offsets[first:last]])
+        factors = 1 - gap * (1 - nodes if rising else nodes)
+        found = gap * np.tile(rules.weights[first:last], 2) @ factors ** (spread_over - 1)
+        assert abs(found - (1 - (1 - gap) ** spread_over) / spread_over) <= 1e-9
+
+
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+def test_thousands_of_coefficients_at_two_bounds_do_not_add_up_their_rounding(name):
+    rng = np.random.default_rng(10)
+    case = Case.of(rng, mixed_table(rng, 3000), Kernel(name, 0.1))
+    coefs = np.where(rng.permutation(3000) < 750, 0.9, -0.3)[:, None]
+    case.machine = Machine(case.machine.kernel, case.training, coefs, np.zeros(1))
+
+    assert_matches_enumeration(case, mixed_table(rng, 1, new=True))
