@@ -7,6 +7,8 @@ from svmq.core.svm.compiler import compiled
 from svmq.core.svm.dual import Dual
 from svmq.core.svm.lanes import item
 
+_POOL_FACTOR = 16
+
 
 class Violations:
     """Where the `active` variables, in rising order, stand against the optimality conditions."""
@@ -23,7 +25,7 @@ class Violations:
         return self._active[(self._rising < -self._most_falling) & (self._falling < -self._most_rising)]
 
     def working_set(self, size: int, kept: Ints) -> Ints:
-        """`kept`, and then the worst violators, half that want to rise and half that want to fall."""
+        """`kept`, and then bad violators, half that want to rise and half that want to fall."""
         if len(self._active) <= size:
             return self._active
         chosen = np.zeros(len(self._active), np.bool_)
@@ -32,24 +34,32 @@ class Violations:
         count = (size - len(kept)) // 2
         for urges, least in ((self._rising, -self._most_falling), (self._falling, -self._most_rising)):
             urges[places] = -np.inf
-            chosen[_greatest(urges, count, above=least)] = True
+            chosen[_violators(urges, count, above=least)] = True
         return self._active[np.flatnonzero(chosen)]
 
 
-def _greatest(values: Floats, count: int, above: float) -> Ints:
-    """The positions of up to `count` greatest values. Among equals, an even spread is taken."""
-    # A sample bounds the threshold from below, which leaves only a few values to sort.
-    sample = np.sort(values[::16])
-    if count // 6 < len(sample) and sample[-1 - count // 6] > above:
-        above = np.nextafter(sample[-1 - count // 6], -np.inf)
-    candidates = np.flatnonzero(values > above)
-    if len(candidates) <= count:
-        return candidates
-    values = values[candidates]
-    threshold = np.sort(values)[-count]
-    chosen, tied = candidates[values > threshold], candidates[values == threshold]
-    missing = count - len(chosen)
-    return np.concatenate([chosen, tied[np.arange(missing) * len(tied) // missing]])
+def _violators(urges: Floats, count: int, above: float) -> Ints:
+    """The positions of about `count` urges over `above`: half the greatest, and half spread over the great.
+
+    The very worst violators tend to be neighbours, so that moving a few satisfies them all. The spread gives
+    a round more to do.
+    """
+    # Taking the pool's threshold from a sample saves sorting all the urges.
+    sample = np.sort(urges[::_POOL_FACTOR])
+    if count < len(sample) and sample[-count] > above:
+        above = np.nextafter(sample[-count], -np.inf)
+    pool = np.flatnonzero(urges > above)
+    if len(pool) <= count:
+        return pool
+    urges, half = urges[pool], count // 2
+    threshold = np.sort(urges)[-half]
+    greatest = pool[urges > threshold]
+    tied = _spread(pool[urges == threshold], half - len(greatest))
+    return np.concatenate([greatest, tied, _spread(pool, half)])
+
+
+def _spread(values: Ints, count: int) -> Ints:
+    return values[np.arange(count) * len(values) // count]
 
 
 @compiled

@@ -3,7 +3,7 @@
     STRETCH -> CATCH_UP -> CLIMB -> CATCH_UP -> CHECK -> DONE
                              ^---------+----------+
 
-A round of CLIMB takes the worst violators, solves their small problem by SMO, and updates the gradient of
+A round of CLIMB takes the chief violators, solves their small problem by SMO, and updates the gradient of
 the active variables. Those that settle at a bound leave the active set. Once the rest have converged they
 CATCH_UP, and once all have, a CHECK recomputes the gradient in float64. If that finds a gap, the climb goes
 on from the corrected gradient: float32 then errs only in proportion to the small changes that remain.
@@ -15,19 +15,22 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints
 from svmq.core.errors import NumericalError
-from svmq.core.svm import smo
 from svmq.core.svm.active import Violations
 from svmq.core.svm.dual import Dual
 from svmq.core.svm.gradient import LazyGradient
 from svmq.core.svm.gram import Gram, Product
 from svmq.core.svm.kernels import refuse_overflow
 from svmq.core.svm.state import Phase, State
+from svmq.core.svm.subproblem import Outcome, optimise
 
 _SMALLEST_SET, _LARGEST_SET = 512, 2048
-_GAP_REDUCTION = 0.1  # Solving a working set further than this is undone by the next one.
-_ITERATIONS_PER_VARIABLE = 40
+# Solving a working set further than this is undone by the next ones. The squared hinge has more free
+# variables, each of which costs a kernel row however little it moves.
+_GAP_REDUCTION = {"hinge": 0.2, "squared": 0.4}
+_FULL_REDUCTION = 0.02  # When the working set is the whole active set.
 _SHARE_WORTH_SHRINKING = 0.1
 _CHECKS_PER_PRECISION = 4
+_ROUNDING = 1e-13  # Of a long sum in float64, relative to the size of its terms.
 
 # A fit has stalled when its gap has not halved in this much effort, which is counted in iterations.
 _PATIENCE, _PATIENCE_PER_VARIABLE, _EFFORT_OF_A_ROUND = 20_000_000, 2_000, 2_000
@@ -69,13 +72,14 @@ class Ascent:
         dual, state = self.dual, self.state
         if state.gradient.catch_up(dual, self._gram, state.coefs):
             return
-        support = state.coefs != 0
+        state.phase = Phase.CATCH_UP
+        if not (support := state.coefs != 0).any():
+            return
         sizes, limits = np.abs(state.coefs[support]), (dual.upper - dual.lower)[support]
         squared_norm = dual.squared_norm(state.coefs, state.gradient.values)
-        state.phase = Phase.CATCH_UP
         # Scaled to sum to 1, each class's coefficients name a point in that class's convex hull.
         squared_distance = 4 * squared_norm / sizes.sum() ** 2
-        if dual.is_hard_margin and squared_distance <= self._gram.least_squared_distance:
+        if dual.is_hard_margin and squared_distance <= self._gram.resolution * self._gram.magnitude:
             if self._gram.is_strictly_definite:
                 state.stopping = True
                 return
@@ -91,12 +95,16 @@ class Ascent:
         margins -= (margins.max() + margins.min()) / 2
         return 1 - float((self.dual.signs * margins).min() / (margins.max() or 1))
 
+    def _active_set(self) -> tuple[Ints, Product]:
+        """The active variables, and the product with their rows, which are laid out once for many rounds."""
+        if self._active is None:
+            current = np.flatnonzero(self.state.gradient.current)
+            self._active = current, self._gram.product(self.dual.rows[current])
+        return self._active
+
     def _climb(self) -> None:
         dual, state = self.dual, self.state
-        if self._active is None:
-            current = np.flatnonzero(state.gradient.current)
-            self._active = current, self._gram.product(dual.rows[current])
-        active, product = self._active
+        active, product = self._active_set()
         violations = Violations(dual, active, state.coefs, state.gradient.values)
         state.gap = violations.gap
         if state.gap < self._tol or state.stopping:
@@ -109,43 +117,40 @@ class Ascent:
             return
 
         chosen = violations.working_set(state.working_size, state.kept)
-        change, iterations = self._optimise(chosen)
+        change, outcome = self._optimise(chosen)
         moved, change = chosen[change != 0], change[change != 0]
         update = product(dual.rows[moved], change)
         refuse_overflow(update)
         state.gradient.values[active] -= update
         state.gradient.values[moved] -= dual.ridge[moved] * change
-        self._plan_next_round(chosen, len(moved), iterations)
-        self._watch_progress(len(moved), iterations)
+        self._plan_next_round(chosen, len(moved), outcome)
+        self._watch_progress(len(moved), outcome)
 
-    def _optimise(self, chosen: Ints) -> tuple[Floats, int]:
-        """Solve for the chosen variables. Returns their change and the iterations that it took."""
+    def _optimise(self, chosen: Ints) -> tuple[Floats, Outcome]:
+        """Solve for the chosen variables. Returns their change and how the solving went."""
         dual, state = self.dual, self.state
         block = self._gram.block(dual.rows[chosen])
         block.ravel()[:: block.shape[1] + 1] += dual.ridge[chosen]
         refuse_overflow(4 * block.diagonal())
+        reduction = _GAP_REDUCTION[dual.loss] if len(chosen) < len(self._active_set()[0]) else _FULL_REDUCTION
         before, coefs = state.coefs[chosen], state.coefs[chosen]
-        iterations = smo.optimise(
-            block,
-            state.gradient.values[chosen],
-            coefs,
-            dual.lower[chosen],
-            dual.upper[chosen],
-            goal=max(_GAP_REDUCTION * state.gap, 0.9 * self._tol),
-            limit=_ITERATIONS_PER_VARIABLE * state.working_size,
+        goal = max(reduction * state.gap, 0.9 * self._tol)
+        outcome = optimise(
+            block, state.gradient.values[chosen], coefs, dual.lower[chosen], dual.upper[chosen], goal
         )
         state.coefs[chosen] = coefs
-        state.iterations += iterations
-        return coefs - before, iterations
+        state.iterations += outcome.iterations
+        return coefs - before, outcome
 
-    def _plan_next_round(self, chosen: Ints, moved: int, iterations: int) -> None:
+    def _plan_next_round(self, chosen: Ints, moved: int, outcome: Outcome) -> None:
         """Size the next working set, and keep free variables in it, without which rounds undo each other."""
         dual, state = self.dual, self.state
-        # Many iterations for each variable mean that they interact strongly, and are best solved together.
-        if iterations > moved:
-            state.working_size = min(state.working_size * 5 // 4, _LARGEST_SET)
-        elif iterations < 0.6 * moved:
+        # Several iterations for each variable mean that they interact, and solving more of them together
+        # saves kernel rows, unless those are free. A block that defeats SMO must stay small, for Newton.
+        if not outcome.finished or outcome.iterations < 0.6 * moved:
             state.working_size = max(state.working_size * 4 // 5, _SMALLEST_SET)
+        elif moved < outcome.iterations == outcome.effort and self._gram.work > 0:
+            state.working_size = min(state.working_size * 5 // 4, _LARGEST_SET)
         is_new = np.ones(len(chosen), np.bool_)
         is_new[np.searchsorted(chosen, state.kept)] = False
         newest_first = np.concatenate([chosen[is_new], state.kept])
@@ -153,27 +158,31 @@ class Ascent:
         free = newest_first[(dual.lower[newest_first] < coefs) & (coefs < dual.upper[newest_first])]
         state.kept = free[: state.working_size // 2]
 
-    def _watch_progress(self, moved: int, iterations: int) -> None:
+    def _watch_progress(self, moved: int, outcome: Outcome) -> None:
         dual, state = self.dual, self.state
         if dual.loss == "squared" and not self._gram.is_strictly_definite and dual.has_run_away(state.coefs):
             raise NumericalError(
                 "The squared hinge has no optimum here, because the kernel is not positive semi-definite: "
                 "use the hinge loss, or lower C or gamma."
             )
-        state.effort_since_milestone += iterations + _EFFORT_OF_A_ROUND
+        state.effort_since_milestone += outcome.effort + _EFFORT_OF_A_ROUND
         if state.gap < state.milestone / 2:
             state.milestone, state.effort_since_milestone = state.gap, 0
-        if not moved or state.effort_since_milestone > _PATIENCE + _PATIENCE_PER_VARIABLE * len(dual):
+        exhausted = state.effort_since_milestone > _PATIENCE + _PATIENCE_PER_VARIABLE * len(dual)
+        if dual.is_hard_margin and moved and not exhausted and self._should_stretch():
+            dual.balance(state.coefs)
+            self._start_again_in_float64(Phase.STRETCH)
+        elif exhausted or not moved:
             if state.in_float64:
                 state.stopping = True
             else:
                 self._start_again_in_float64(Phase.CATCH_UP)
-        elif dual.is_hard_margin and self._could_double():
-            self._start_again_in_float64(Phase.STRETCH)
 
-    def _could_double(self) -> bool:
-        coefs = self.state.coefs
-        return bool(2 * self.dual.squared_norm(coefs, self.state.gradient.values) < np.abs(coefs).sum())
+    def _should_stretch(self) -> bool:
+        """Whether the coefficients could double, or are so large that only a fresh gradient can tell."""
+        total = float(np.abs(self.state.coefs).sum())
+        squared_norm = self.dual.squared_norm(self.state.coefs, self.state.gradient.values)
+        return 2 * squared_norm < total or 4 * squared_norm < total * total * _ROUNDING * self._gram.magnitude
 
     def _start_again_in_float64(self, phase: Phase) -> None:
         """Keep the coefficients, and drop the rounding that the gradients have gathered."""
@@ -186,14 +195,15 @@ class Ascent:
         if state.gradient.catch_up(self.dual, self._gram, state.coefs):
             return
         state.gap = self.dual.gap(state.coefs, state.gradient.values)
-        state.milestone = np.inf
+        if not self.dual.is_hard_margin:  # Which would come here after every stretch, and never tire.
+            state.milestone = np.inf
         state.phase = Phase.CHECK if state.stopping or state.gap < self._tol else Phase.CLIMB
 
     def _check(self) -> None:
         dual, state = self.dual, self.state
         # A row that is not a support vector, and is beyond the margin by more than any rounding, enters
         # neither objective and cannot set the gap.
-        doubt = 2 * (self._gram.error + 1e-13) * np.abs(state.coefs).sum() + abs(state.gap) + self._tol
+        doubt = 2 * (self._gram.error + _ROUNDING) * np.abs(state.coefs).sum() + abs(state.gap) + self._tol
         wanted = (state.coefs != 0) | (dual.shortfalls(state.coefs, state.gradient.values) > -doubt)
         if state.checked.catch_up(dual, self._exact, state.coefs, wanted):
             return

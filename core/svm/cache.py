@@ -44,14 +44,8 @@ class RowCache:
         out = np.zeros(self._values.shape[1])
         for start in range(0, len(rows), self.capacity):
             batch = slice(start, start + self.capacity)
-            self._add(self._fetch(rows[batch]), weights[batch], out, threads)
+            add_rows(self._values, self._fetch(rows[batch]), weights[batch], out, threads)
         return out
-
-    def _add(self, slots: Ints, weights: Floats, out: Floats, threads: int) -> None:
-        def run(first: int, last: int) -> None:
-            _add_rows(self._values, slots, weights, first * LANES, last * LANES, out)
-
-        share_out(run, len(out) // LANES, 8 * LANES * len(slots), threads)
 
     def _fetch(self, rows: Ints) -> Ints:
         self._clock += 1
@@ -68,8 +62,17 @@ class RowCache:
         return self._slot_of_row[rows]
 
 
+def add_rows(values: Array, rows: Ints, weights: Floats, out: Floats, threads: int = 1) -> None:
+    """Add `values[rows]`, each times its weight, to `out`, in order and in float64."""
+
+    def run(first: int, last: int) -> None:
+        _add_columns(values, rows, weights, first * LANES, last * LANES, out)
+
+    share_out(run, len(out) // LANES, 8 * LANES * len(rows), threads)
+
+
 @compiled
-def _add_rows(values: Array, slots: Ints, weights: Floats, first: int, last: int, out: Floats) -> None:
+def _add_columns(values: Array, slots: Ints, weights: Floats, first: int, last: int, out: Floats) -> None:
     for start in range(0, len(slots), _ROWS_AT_ONCE):
         for column in range(first, last, LANES):
             total = load(out, column)

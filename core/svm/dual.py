@@ -52,8 +52,14 @@ class Dual:
     def admits_a_multiple_of(self, coefs: Floats) -> bool:
         return bool((self.signs * coefs >= 0).all() and abs(coefs.sum()) <= 1e-12 * np.abs(coefs).sum())
 
+    def balance(self, coefs: Floats) -> None:
+        """Restore a sum of zero, in place, after rounding at a far greater scale has upset it."""
+        positive, negative = coefs[self.signs > 0].sum(), -coefs[self.signs < 0].sum()
+        coefs[self.signs > 0] *= negative / positive if positive else 1
+        coefs[self.signs < 0] *= positive > 0
+
     def has_run_away(self, coefs: Floats) -> bool:
-        """Whether the ridge far outweighs y.c, which a climb from W = 0 can reach only if c.Kc is negative."""
+        """Whether the ridge far outweighs y.c, where a climb from zero arrives only if c.Kc is negative."""
         return bool(np.sum(self.ridge * coefs**2) > 4 * np.abs(coefs).sum())
 
     def gap(self, coefs: Floats, gradient: Floats) -> float:

@@ -19,8 +19,9 @@ from svmq.core.svm.vectors import Vectors, typical_row
 Product: TypeAlias = Callable[[Ints, Floats], Floats]
 Entries: TypeAlias = Callable[[Ints, Ints | slice], object]
 
-_WORK_WORTH_CACHING = 64  # A cheaper value is computed again sooner than it is stored and fetched.
-_WORK_OF_A_FETCH = 12
+# A fit uses a value about three times, and a cheaper one is computed again sooner than fresh memory is had.
+_WORK_WORTH_CACHING = 256
+_WORK_OF_A_FETCH = 16
 _TOLERABLE_ERROR = 1e-3
 _BATCH_ROWS = 64
 
@@ -35,17 +36,17 @@ class Gram(ABC):
     is_strictly_definite = False
     """Whether any distinct rows can be separated, however they are labelled."""
 
+    resolution = 1e-14
+    """The least squared distance in the kernel's space that float64 resolves, as a share of `magnitude`."""
+
     @cached_property
-    def least_squared_distance(self) -> float:
-        """Points in the kernel's space that are closer than this cannot be told apart in float64."""
-        return 1e-14 * self._largest_squared_length()
+    def magnitude(self) -> float:
+        """The largest entry on the diagonal."""
+        batches = np.array_split(np.arange(len(self)), len(self) // _BATCH_ROWS + 1)
+        return max(float(np.abs(self.block(rows).diagonal()).max()) for rows in batches)
 
     @abstractmethod
     def __len__(self) -> int: ...
-
-    def _largest_squared_length(self) -> float:
-        batches = np.array_split(np.arange(len(self)), len(self) // _BATCH_ROWS + 1)
-        return max(float(np.abs(self.block(rows).diagonal()).max()) for rows in batches)
 
     @abstractmethod
     def block(self, rows: Ints) -> Array:
@@ -118,6 +119,8 @@ class TiledGram(Gram):
 class LinearGram(Gram):
     """The linear kernel, whose products go through the weight vector."""
 
+    resolution = 1e-26  # The weight vector measures a distance itself, where a matrix only gives its square.
+
     def __init__(self, vectors: Vectors) -> None:
         kernel = Kernel("linear")
         # Coefficients sum to zero, so moving the origin changes only the bias, and an offset cancels nothing.
@@ -126,11 +129,6 @@ class LinearGram(Gram):
         self._vectors = vectors._replace(dense=vectors.dense - self._origin)
         packed, _ = Layout.choose(self._vectors, kernel).pack(self._vectors)
         self._tiled = TiledGram(kernel, packed)
-
-    @cached_property
-    def least_squared_distance(self) -> float:
-        """The weight vector measures a distance itself, where a matrix can only give its square."""
-        return 1e-26 * self._largest_squared_length()
 
     def __len__(self) -> int:
         return len(self._tiled)

@@ -1,4 +1,4 @@
-"""The inner level: sequential minimal optimisation on a working set whose kernel block is in memory.
+"""Sequential minimal optimisation on a working set whose kernel block is in memory.
 
 Each iteration takes the row i with the highest gradient that can move up and, among the rows that can move
 down, the j whose exchange with i gains most (Fan, Chen and Lin's second-order rule, JMLR 6, 2005). It moves
@@ -27,26 +27,25 @@ _LEAST_CURVATURE = 1e-100
 _RUNAWAY_GAP = 1e100  # The problem has no maximum. Stopping short of overflow lets the caller say why.
 
 
-def optimise(
-    block: Array, gradient: Floats, coefs: Floats, lower: Floats, upper: Floats, goal: float, limit: int
-) -> int:
-    """Improve `coefs` in place until the KKT gap is under `goal`. Returns the iterations, at most `limit`.
+class Smo:
+    """Improves `coefs` in place. `block` is their (q, q) matrix, with its rows padded to whole vectors."""
 
-    `block` is the (q, q) matrix, with its rows padded to whole vectors. Only differences of gradients matter,
-    so they are measured from their middle, where float32 resolves them however small they get.
-    """
-    size = len(coefs)
-    grad, diagonal, can_rise, can_fall = vectors = aligned((4, block.shape[1]), block.dtype)
-    vectors[:2], vectors[2:] = 0, -np.inf
-    can_rise[:size][coefs < upper] = 0
-    can_fall[:size][coefs > lower] = 0
-    highest, lowest = (gradient + can_rise[:size]).max(), (gradient - can_fall[:size]).min()
-    if not highest - lowest >= goal:
-        return 0
-    grad[:size] = gradient - (highest + lowest) / 2
-    diagonal[:size] = block.diagonal()
-    eps = float(np.finfo(block.dtype).eps)
-    return _iterate(block, diagonal, grad, can_rise, can_fall, coefs, lower, upper, eps, goal, limit)
+    def __init__(self, block: Array, gradient: Floats, coefs: Floats, lower: Floats, upper: Floats) -> None:
+        size = len(coefs)
+        grad, diagonal, can_rise, can_fall = vectors = aligned((4, block.shape[1]), block.dtype)
+        vectors[:2], vectors[2:] = 0, -np.inf
+        can_rise[:size][coefs < upper] = 0
+        can_fall[:size][coefs > lower] = 0
+        diagonal[:size] = block.diagonal()
+        # Only differences matter, and measured from the middle float32 resolves them however small they get.
+        middle = ((gradient + can_rise[:size]).max() + (gradient - can_fall[:size]).min()) / 2
+        grad[:size] = gradient - middle if np.isfinite(middle) else 0
+        eps = float(np.finfo(block.dtype).eps)
+        self._arguments = block, diagonal, grad, can_rise, can_fall, coefs, lower, upper, eps
+
+    def run(self, goal: float, limit: int) -> int:
+        """Iterate until the KKT gap is under `goal`. Returns the iterations, at most `limit`."""
+        return _iterate(*self._arguments, goal, limit)
 
 
 @inlined
@@ -99,12 +98,14 @@ def _iterate(
 ) -> int:
     """`can_rise` and `can_fall` hold 0 for yes and -inf for no, so that adding one masks a row."""
     i, j, step = 0, 0, 0.0
-    for iteration in range(limit):
+    for iteration in range(limit + 1):
         i = _move(block, i, j, step, grad, can_rise)
+        if iteration == limit or i >= len(coefs) or coefs[i] == upper[i]:
+            return iteration
         # Equal rows and indefinite kernels give eta <= 0. A small positive eta steps to the bound.
         floor = eps * abs(diagonal[i]) + _LEAST_CURVATURE
         j, gap = _partner(block, diagonal, i, floor, grad, can_fall)
-        if not (goal <= gap < _RUNAWAY_GAP and max(i, j) < len(coefs) and coefs[i] < upper[i]):
+        if not goal <= gap < _RUNAWAY_GAP:
             return iteration
 
         eta = max(np.float64(diagonal[i]) + diagonal[j] - 2 * block[i, j], floor)

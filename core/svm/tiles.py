@@ -34,6 +34,7 @@ from svmq.core.svm.threads import share_out
 
 _LAPLACIAN, _RBF, _LINEAR, _POLY, _SIGMOID = range(len(BUILT_IN))
 _CHUNK = 64  # Sources whose values for one tile stay in the first-level cache until they are summed.
+_SLAB_BYTES = 400_000  # And those that stay in the second-level cache.
 _TWO_OVER_LN2 = 2 / math.log(2)
 
 
@@ -217,7 +218,8 @@ def _compare_sparse(
         for entry in range(item(packed.starts, sources[s]), item(packed.starts, sources[s] + 1)):
             x = load(panel.values, (item(panel.slots, item(packed.columns, entry)), 0))
             shared = _add_term(kind, x, item(packed.values, entry), shared)
-            replaced = _add_term(kind, x, 0.0, replaced)
+            # Rounded just as the norms were, so that a row is at distance zero from itself.
+            replaced = replaced + (magnitude(x) if kind == _LAPLACIAN else x * x)
         if kind <= _RBF:
             shared = shared + maximum(zero, norms - replaced)
         store(out, (s, 0), load(out, (s, 0)) + shared)
@@ -302,6 +304,18 @@ def _fill(
         _erase(tiles, tile, panel)
 
 
+@inlined
+def _add_terms(terms: Terms, chunk: int, values: Array, tile: int, out: Floats) -> None:
+    for output in range(terms.outputs):
+        group = chunk * terms.outputs + output
+        total = load(out, (output, tile * LANES))
+        for term in range(item(terms.starts, group), item(terms.starts, group + 1)):
+            total = multiply_add(
+                load(values, (item(terms.members, term), 0)), item(terms.weights, term), total
+            )
+        store(out, (output, tile * LANES), total)
+
+
 @compiled
 def _sum(
     formula: Formula,
@@ -315,16 +329,12 @@ def _sum(
     terms: Terms,
     out: Floats,
 ) -> None:
-    for tile in range(first, last):
-        _spell_out(tiles, tile, panel)
-        group = 0
-        for start in range(0, len(sources), _CHUNK):
-            _evaluate(formula, tiles, tile, packed, sources[start : start + _CHUNK], panel, values)
-            for output in range(terms.outputs):
-                total = load(out, (output, tile * LANES))
-                for term in range(item(terms.starts, group), item(terms.starts, group + 1)):
-                    value = load(values, (item(terms.members, term), 0))
-                    total = multiply_add(value, item(terms.weights, term), total)
-                store(out, (output, tile * LANES), total)
-                group += 1
-        _erase(tiles, tile, panel)
+    # Every tile meets one slab of sources before the next slab is read from memory.
+    slab = _CHUNK * max(_SLAB_BYTES // (_CHUNK * values.itemsize * (packed.numbers.shape[1] + 8)), 4)
+    for slab_start in range(0, len(sources), slab):
+        for tile in range(first, last):
+            _spell_out(tiles, tile, panel)
+            for start in range(slab_start, min(slab_start + slab, len(sources)), _CHUNK):
+                _evaluate(formula, tiles, tile, packed, sources[start : start + _CHUNK], panel, values)
+                _add_terms(terms, start // _CHUNK, values, tile, out)
+            _erase(tiles, tile, panel)

@@ -7,7 +7,15 @@ from svmq.core.errors import InputError, NumericalError, UsageError
 from svmq.core.svm.kernels import Kernel
 from svmq.core.svm.machine import Machine
 from svmq.core.svm.points import Points
-from tests.core.svm.problems import DEFINITE_KERNELS, KERNELS, by_name, fit, kernel_matrix, noisy_rows
+from tests.core.svm.problems import (
+    DEFINITE_KERNELS,
+    KERNELS,
+    by_name,
+    fit,
+    kernel_matrix,
+    noisy_rows,
+    sparse_rows,
+)
 
 LINEAR = Kernel("linear")
 
@@ -77,6 +85,26 @@ def test_a_tolerance_below_the_rounding_ends_unconverged_but_near_the_optimum(ke
 
     assert not certificate.converged
     assert certificate.kkt_gap < 1e-10
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+@pytest.mark.parametrize("scales", [(100, 100), (1, 1e4)])
+def test_unscaled_features_cost_no_more_than_a_few_million_iterations(scales, loss):
+    rows, signs = noisy_rows(300, 2)
+
+    certificate = fit(rows * scales, signs, LINEAR, loss=loss).certificate
+
+    assert certificate.converged
+    assert certificate.iterations < 3_000_000
+    assert certificate.primal_objective == pytest.approx(certificate.objective, rel=1e-4)
+
+
+def test_a_large_value_in_a_rare_sparse_column_leaves_a_row_at_distance_zero_from_itself():
+    points = Points.from_sparse(sparse_rows(np.kron(np.eye(20), [1e7 / 3, 1e7 / 7, 1e7 / 11])))
+
+    solution = fit(points, np.resize([1, -1], 20), Kernel("rbf"), 10, tol=1e-9)
+
+    assert solution.certificate.objective == pytest.approx(10, rel=1e-12)
 
 
 def test_an_indefinite_kernel_ends():

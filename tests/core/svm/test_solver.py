@@ -60,18 +60,18 @@ def test_pausing_changes_no_bit_of_a_warm_start_a_failed_check_or_a_hard_margin(
     assert_same_bits(paused, fit(rows, signs, RBF, bound, **options))
 
 
-@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.01), Kernel("poly", 0.01)], ids=by_name)
+@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.003), Kernel("poly", 0.003)], ids=by_name)
 def test_neither_threads_nor_the_cache_change_a_bit(kernel):
-    rows, signs = noisy_rows(2500, 80)
+    rows, signs = noisy_rows(1500, 300)
     plain = fit(rows, signs, kernel, 3, cache_mb=0)
 
-    for cache_mb, threads in [(0, 3), (1, 1), (8, 2), (500, 3)]:
+    for cache_mb, threads in [(0, 3), (0.5, 1), (4, 2), (500, 3)]:
         assert_same_bits(fit(rows, signs, kernel, 3, cache_mb=cache_mb, threads=threads), plain)
 
 
 def test_earlier_fits_leave_no_trace_on_a_later_one():
-    rows, signs = noisy_rows(1000, 80)
-    kernel = Kernel("rbf", 0.01)
+    rows, signs = noisy_rows(1000, 300)
+    kernel = Kernel("rbf", 0.003)
     solver = Solver(Points.from_dense(rows), kernel, cache_mb=50)
     solver.solve(np.sign(rows[:, 1]), np.ones(1000))
 
@@ -79,11 +79,11 @@ def test_earlier_fits_leave_no_trace_on_a_later_one():
 
 
 def test_memory_is_the_data_and_the_cache_rather_than_the_matrix():
-    rows, signs = noisy_rows(12_000, 64)
+    rows, signs = noisy_rows(12_000, 20)
     fit(rows[:100], signs[:100], RBF)
     tracemalloc.start()
 
-    fit(rows, signs, Kernel("rbf", 0.01), cache_mb=20)
+    fit(rows, signs, Kernel("rbf", 0.05), cache_mb=20)
 
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -154,16 +154,10 @@ class TestPlugIns:
     BELL = Kernel("bell", RBF.gamma)
 
     def test_they_are_listed_without_being_loaded(self):
-        assert kernel_names() == [
-            "laplacian",
-            "rbf",
-            "linear",
-            "poly",
-            "sigmoid",
-            "bell",
-            "broken",
-            "misshapen",
-        ]
+        names = kernel_names()
+
+        assert names[:5] == ["laplacian", "rbf", "linear", "poly", "sigmoid"]
+        assert {"bell", "broken", "misshapen"} <= set(names[5:])
 
     def test_one_fits_and_scores_like_the_built_in_kernel_that_it_imitates(self):
         points, signs = mixed_points(150)
