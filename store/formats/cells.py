@@ -121,7 +121,7 @@ class Cells:
         return bool(pa.types.is_list(self._table.column(self._position(column)).type))
 
     def sparse(self, column: str) -> SparseRows:
-        """The features of LIBSVM text, in which index 1 is column 0."""
+        """The features of LIBSVM text, each in the column of its index, whether that starts at 0 or 1."""
         if not self.is_sparse(column):
             raise InputError(f'{self.name}, column "{column}" does not hold the features of LIBSVM text.')
         rows = single_array(self._table.column(self._position(column)))

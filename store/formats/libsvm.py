@@ -25,7 +25,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
         count = 0
         for block in read_blocks(path, name, options.encoding):
             if lines := _data_lines(block):
-                split = _split(strings(lines), name, count)
+                split = _split(strings(lines))
                 columns = to_numpy(split.columns[1].values.field("column"), np.int32)
                 source.sparse_width = max(source.sparse_width, int(columns.max(initial=-1)) + 1)
                 count += len(lines)
@@ -44,7 +44,7 @@ def _data_lines(block: str) -> list[str]:
     return [data for line in block.split("\n") if (data := line.partition("#")[0].strip())]
 
 
-def _split(lines: pa.Array, name: str, rows_before: int) -> Rows:
+def _split(lines: pa.Array) -> Rows:
     well_formed = pc.match_substring_regex(lines, _LINE)
     faults = dict.fromkeys(
         np.flatnonzero(~to_mask(well_formed)).tolist(),
@@ -57,12 +57,6 @@ def _split(lines: pa.Array, name: str, rows_before: int) -> Rows:
     figures = to_numpy(words.flatten().cast(pa.float64()), np.float64)
     row, index, value = np.repeat(np.arange(len(lines)), counts), figures[::2], figures[1::2]
 
-    if (index == 0).any():
-        # Shifting such a file would misalign it with a companion in which index 0 happens not to occur.
-        raise InputError(
-            f"{name}, row {rows_before + row[np.argmax(index == 0)] + 1} has feature index 0, but LIBSVM "
-            "counts from 1; save the file again that way (zero_based=False in scikit-learn)."
-        )
     same_row = row[1:] == row[:-1]
     if (same_row & (index[1:] < index[:-1])).any():
         order = np.lexsort((index, row))
@@ -78,7 +72,7 @@ def _split(lines: pa.Array, name: str, rows_before: int) -> Rows:
     sound[list(faults)] = False
     kept = sound[row]
     entries = pa.StructArray.from_arrays(
-        [from_numpy((index[kept] - 1).astype(np.int32)), from_numpy(value[kept])], names=["column", "value"]
+        [from_numpy(index[kept].astype(np.int32)), from_numpy(value[kept])], names=["column", "value"]
     )
     ends = np.concatenate([[0], np.cumsum(counts * sound)]).astype(np.int32)
     return Rows([parts.field("label"), pa.ListArray.from_arrays(from_numpy(ends), entries)], faults)

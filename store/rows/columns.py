@@ -27,8 +27,7 @@ def read_feature_columns(remarks: Remarks, spec: FitSpec, target: str) -> tuple[
         if name in taken:
             continue
         if cells.is_sparse(name):
-            rows = cells.sparse(name)
-            table |= sparse.as_columns(rows, rows.width) if sparse.is_mostly_filled(rows) else {name: rows}
+            table |= sparse.to_features(cells.sparse(name))
         elif name in categorical:
             table[name] = _within_limit(cells.categories(name), name)
         elif name in numeric:

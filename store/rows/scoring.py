@@ -34,9 +34,8 @@ def score_cells(model: Model, cells: Cells, threads: int = 1) -> ScoredRows:
 def read_features(remarks: Remarks, features: tuple[Feature, ...]) -> Table:
     """The model's columns, matched by name. Raises InputError if one is absent or doubled."""
     cells = remarks.cells
-    numbered = all(feature.name == str(place + 1) for place, feature in enumerate(features))
-    if numbered and cells.layout.format == "libsvm":
-        return dict(sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), len(features)))
+    if cells.layout.format == "libsvm" and (indices := sparse.numbered_range([f.name for f in features])):
+        return sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), indices)
     table: Table = {}
     all_missing = np.ones(len(cells), bool)
     surprising = False

@@ -1,22 +1,33 @@
-"""LIBSVM text whose features are nearly all present, treated as ordinary columns named 1, 2, 3..."""
+"""LIBSVM text whose features are nearly all present, treated as ordinary columns named by their index."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from svmq.core.reading import MAX_COLUMNS
-from svmq.core.table import Numbers, SparseRows
+from svmq.core.table import Numbers, SparseRows, Table
 
 LABEL_COLUMN = "label"
 FEATURES_COLUMN = "features"
 DENSE_SHARE = 0.5
 
 
-def is_mostly_filled(rows: SparseRows) -> bool:
-    return 0 < rows.width <= MAX_COLUMNS and len(rows.values) >= DENSE_SHARE * len(rows) * rows.width
+def to_features(rows: SparseRows) -> Table:
+    indices = range(0 if (rows.indices == 0).any() else 1, rows.width)
+    if 0 < len(indices) <= MAX_COLUMNS and len(rows.values) >= DENSE_SHARE * len(rows) * len(indices):
+        return as_columns(rows, indices)
+    return {FEATURES_COLUMN: rows}
 
 
-def as_columns(rows: SparseRows, width: int) -> dict[str, Numbers]:
-    """The first `width` features."""
-    dense = np.zeros((width, len(rows)))
-    kept = rows.indices < width
+def as_columns(rows: SparseRows, indices: range) -> Table:
+    dense = np.zeros((indices.stop, len(rows)))
+    kept = rows.indices < indices.stop
     dense[rows.indices[kept], rows.row_of_each_value()[kept]] = rows.values[kept]
-    return {str(index + 1): Numbers(column) for index, column in enumerate(dense)}
+    return {str(index): Numbers(dense[index]) for index in indices}
+
+
+def numbered_range(names: Sequence[str]) -> range | None:
+    """The indices that these names spell, if they are those of `to_features`."""
+    first = 0 if names[0] == "0" else 1
+    indices = range(first, first + len(names))
+    return indices if list(names) == [str(index) for index in indices] else None

@@ -42,7 +42,7 @@ def _root(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="svmq")
     except SvmqError as error:
@@ -51,3 +51,5 @@ def main() -> None:
         if "--json" in sys.argv and not getattr(error, "shown", False):
             print(json.dumps({"error": str(error), "type": problem.uri}))
         sys.exit(problem.exit_code)
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -113,9 +113,9 @@ def promote(
 
 def _show_change(change: Json) -> None:
     before = f", in place of version {change['previous_version']}" if change["previous_version"] else ""
-    show(
-        f"{change['model']}:{change['version']} is now the {change['alias']}{before}. {change['reason']}".strip()
-    )
+    show(f"{change['model']}:{change['version']} is now the {change['alias']}{before}.")
+    if change["reason"]:
+        show(change["reason"])
     if change.get("runs"):
         show("\nThese runs used the withdrawn version:")
         show_jobs(change["runs"])

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from svmq.cli.terminal import console, plain, say, show, show_facts, table
+from svmq.cli.terminal import plain, say, show, show_facts, show_grid, table
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -110,7 +110,7 @@ def leaderboard(candidates: list[Json], metric: str | None = None) -> "Table":
 def _show_training(result: Json) -> None:
     ref = f"{result['model']}:{result['version']}"
     if candidates := result.get("candidates"):
-        console().print(leaderboard(candidates[:SHOWN_CANDIDATES], result["metric"]))
+        show_grid(leaderboard(candidates[:SHOWN_CANDIDATES], result["metric"]))
         failed = [entry for entry in candidates if entry["state"] == "failed"]
         show(
             f"{len(candidates)} candidates"

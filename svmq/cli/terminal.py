@@ -59,10 +59,16 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
     return grid
 
 
+def show_grid(grid: "Table") -> None:
+    with console().capture() as drawn:
+        console().print(grid)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()), flush=True)
+
+
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], if_empty: str = "") -> None:
     grid = table(headers, rows)
     if grid.row_count:
-        console().print(grid)
+        show_grid(grid)
     elif if_empty:
         say(if_empty)
 

@@ -114,7 +114,7 @@ def run_measure(context: TaskContext) -> Outcome:
     if totals["rejected"] > plan.max_rejects * totals["rows"]:
         first = totals["rejections"][0]
         return JobRefused(
-            f"{totals['rejected']:,} of {totals['rows']:,} rows are unusable, more than --max-rejects allows.",
+            f"{totals['rejected']:,} of {totals['rows']:,} rows are unusable, past --max-rejects.",
             f"The first is row {first['row']}, {first['cause']}.",
         )
     parts = [context.load_result(shard) for shard in shards]
@@ -134,7 +134,7 @@ def run_measure(context: TaskContext) -> Outcome:
         "model": plan.models[0].name,
         "version": plan.models[0].version,
         **totals,
-        **card.model_dump(mode="json", include={"labels", "params", "cutoff", "fits"}),
+        **card.model_dump(mode="json", include={"labels", "params", "cutoff", "points", "fits"}),
         "positive": card.positive,
         "metrics": judged.metrics(),
         "metrics_kind": "test",

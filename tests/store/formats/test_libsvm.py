@@ -1,26 +1,25 @@
 import pytest
 
-from svmq.core.errors import InputError
 from tests.store.formats.views import texts
 
 
-def test_index_1_is_column_0_whichever_indices_occur(read):
+def test_each_index_is_its_own_column_whichever_indices_occur(read):
     cells = read("# made by hand\n+1 2:0.5 4:-1e2 \r\n\n-1\n1\tqid:3 3:7  2:1 # late\n3:2\n", name="train")
 
     assert (texts(cells, "label"), cells.faults()) == (["+1", "-1", "1", ""], {})
     assert (cells.is_sparse("features"), cells.is_sparse("label")) == (True, False)
     assert cells.sparse("features").to_dense().tolist() == [
-        [0, 0.5, 0, -100],
-        [0, 0, 0, 0],
-        [0, 1, 7, 0],
-        [0, 0, 2, 0],
+        [0, 0, 0.5, 0, -100],
+        [0, 0, 0, 0, 0],
+        [0, 0, 1, 7, 0],
+        [0, 0, 0, 2, 0],
     ]
 
 
 def test_a_shard_has_the_width_of_the_whole_file(read):
     cells = read("1 1:5\n1 2:6\n1 3:7\n", name="train", rows=slice(1, 2))
 
-    assert cells.sparse("features").to_dense().tolist() == [[0, 6, 0]]
+    assert cells.sparse("features").to_dense().tolist() == [[0, 0, 6, 0]]
 
 
 @pytest.mark.parametrize(
@@ -30,12 +29,11 @@ def test_a_bad_line_is_faulted_alone(read, pairs):
     cells = read(f"1 1:5\n0 {pairs}\n1 2:6\n", name="train")
 
     assert (list(cells.faults()), texts(cells, "label")) == ([1], ["1", "0", "1"])
-    assert cells.sparse("features").to_dense().tolist() == [[5, 0], [0, 0], [0, 6]]
+    assert cells.sparse("features").to_dense().tolist() == [[0, 5, 0], [0, 0, 0], [0, 0, 6]]
 
 
-def test_index_0_is_refused_rather_than_shifted(read):
-    with pytest.raises(InputError, match=r"^train, row 2 has feature index 0.*zero_based=False"):
-        read("1 1:5\n0 0:1\n", name="train")
+def test_indices_may_count_from_0_as_scikit_learn_writes_them(read):
+    assert read("1 1:5\n0 0:1\n", name="train").sparse("features").to_dense().tolist() == [[0, 5], [1, 0]]
 
 
 def test_a_table_with_times_of_day_is_not_taken_for_libsvm_text(read):

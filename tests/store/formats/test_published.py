@@ -41,7 +41,7 @@ def test_decimal_commas_need_no_option(read):
 
 @pytest.mark.parametrize("name", ["w8a", "svmguide3"])
 def test_libsvm_text_reads_as_scikit_learn_reads_it(read, name):
-    features, labels = load_svmlight_file(public_data(name))
+    features, labels = load_svmlight_file(public_data(name), zero_based=True)
 
     cells = read(public_data(name), name=name)
 

@@ -81,7 +81,7 @@ def run_register(context: TaskContext) -> Outcome:
         notes.append(
             "Some validation fits did not converge, so the metrics and probabilities are approximate."
         )
-    shown = {"labels", "params", "cutoff", "metrics", "metrics_kind", "fits", "data"}
+    shown = {"labels", "params", "cutoff", "points", "metrics", "metrics_kind", "fits", "data"}
     result = card.model_dump(mode="json", include=shown) | search
     result |= {"positive": card.positive, "evidence": validated.evidence, "notes": notes}
     result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections"})

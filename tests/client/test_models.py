@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from svmq import HeldError, InputError, JobFailedError, NotFoundError, UsageError
+from tests.support.data import loans
+
+
+@pytest.fixture(scope="module")
+def rivals(client):
+    """Version 1 knows only the region; version 2 knows everything."""
+    client.train(loans(), "outcome", name="rivals", id="id", ignore=["income", "debt"]).wait()
+    client.train(loans(), "outcome", name="rivals", id="id").wait()
+    return "rivals"
+
+
+@pytest.fixture
+def exported(client, credit, tmp_path):
+    client.models.export("credit", tmp_path / "credit.json")
+    return tmp_path / "credit.json"
+
+
+def test_evaluation_compares_two_versions_on_the_same_rows(service, client, rivals):
+    test = loans(600, seed=5)
+    old, new = (client.score(f"rivals:{version}", test).wait().to_frame() for version in (1, 2))
+    old_auc, new_auc = (roc_auc_score(test.outcome == "bad", scores.margin) for scores in (old, new))
+
+    result = service.client(shard_rows=250).evaluate("rivals:2", test, against="rivals:1").wait().result
+
+    against, difference = result["against"], result["against"]["auc_difference"]
+    assert (result["metrics"]["auc"], against["metrics"]["auc"]) == pytest.approx((new_auc, old_auc))
+    assert 0 < difference["low"] < new_auc - old_auc < difference["high"]
+    assert [change["id"] for change in result["changes"]] == test.id[
+        old.prediction != new.prediction
+    ].tolist()
+    assert against["now_right"] + against["now_wrong"] == against["changed"] == len(result["changes"])
+    assert result["evidence"]["baseline"]["metrics"]["auc"] > 0.85
+
+
+def test_evaluation_refuses_labels_that_the_model_does_not_know(client, credit):
+    with pytest.raises(
+        JobFailedError, match='row 1, column "outcome": "late" is none of the model\'s labels'
+    ):
+        client.evaluate("credit", loans(50).assign(outcome="late")).wait()
+
+
+def test_promotion_is_gated_recorded_and_reversible(client, rivals):
+    def gate(ref):
+        return client.evaluate(ref, loans(seed=5), against="rivals").wait().id
+
+    stale = gate("rivals:2")
+    client.models.promote("rivals:2", evaluation=stale, reason="Better.")
+    run = client.score("rivals", loans(5)).wait()
+    with pytest.raises(HeldError, match="rivals:1 was not promoted: AUC"):
+        client.models.promote("rivals:1", evaluation=gate("rivals:1"))
+    with pytest.raises(UsageError, match="no finished evaluation of rivals:1 against rivals:2"):
+        client.models.promote("rivals:1", evaluation=stale)
+
+    undone = client.models.rollback("rivals", "Complaints")
+
+    assert (undone["version"], run.id in [job["id"] for job in undone["runs"]]) == (1, True)
+    first, promoted, rolled_back = client.models.history("rivals")
+    assert [change["version"] for change in (first, promoted, rolled_back)] == [1, 2, 1]
+    assert promoted["reason"].startswith("Better. AUC 0.9")
+    assert (rolled_back["action"], rolled_back["actor"].endswith("@local")) == ("rollback", True)
+
+
+def test_an_alias_names_a_version(client, rivals):
+    with pytest.raises(NotFoundError, match="has no challenger"):
+        client.score("rivals@challenger", loans(5))
+
+    client.models.promote("rivals:2", alias="challenger")
+
+    assert client.score("rivals@challenger", loans(5)).wait().result["version"] == 2
+
+
+def test_an_exported_model_is_readable_and_scores_identically_after_import(client, exported, name):
+    document = json.loads(exported.read_text())
+    exported.write_text(json.dumps(document, indent=4, sort_keys=True), newline="\r\n")
+
+    client.models.import_file(exported, name)
+
+    before, after = (client.score(ref, loans(seed=3)).wait().to_frame() for ref in ("credit", name))
+    assert before.equals(after)
+    assert {"coefs", "biases", "support_numbers"} <= document["machine"].keys()
+    assert exported.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: text.replace('"cutoff": 0.5', '"cutoff": 0.6'), "checksum"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "newer svmq"),
+        (lambda _: "[]", "not a model file"),
+    ],
+)
+def test_a_damaged_model_file_is_refused(client, exported, name, damage, message):
+    exported.write_text(damage(exported.read_text()))
+
+    with pytest.raises(InputError, match=message):
+        client.models.import_file(exported, name)

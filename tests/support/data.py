@@ -1,0 +1,47 @@
+"""Small made-up data sets."""
+
+import csv
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+GERMAN = Path(str(files("svmq") / "data" / "german_credit.csv"))
+
+
+def loans(rows=400, seed=0):
+    """Applicants whose risk rises with debt and in the north, and falls with income."""
+    rng = np.random.default_rng(seed)
+    income = rng.lognormal(10.5, 0.5, rows).round(2)
+    debt = rng.uniform(0, 1, rows).round(3)
+    region = rng.choice(["north", "south", "west"], rows)
+    risk = 5 * (debt - 0.7) - 2 * (np.log(income) - 10.5) + (region == "north") + rng.logistic(size=rows) / 2
+    return pd.DataFrame(
+        {
+            "id": [f"L{seed}-{row:06}" for row in range(rows)],
+            "income": income,
+            "debt": debt,
+            "region": region,
+            "outcome": np.where(risk > 0, "bad", "good"),
+        }
+    )
+
+
+def blobs(rows=120, classes=2, seed=0):
+    """Overlapping clouds in two dimensions, labelled 0, 1, 2..."""
+    rng = np.random.default_rng(seed)
+    label = np.arange(rows) % classes
+    angle = 2 * np.pi * label / classes
+    points = classes / 2 * np.c_[np.cos(angle), np.sin(angle)] + rng.normal(scale=0.7, size=(rows, 2))
+    return pd.DataFrame({"x": points[:, 0].round(4), "y": points[:, 1].round(4), "label": label})
+
+
+def save(frame, path):
+    frame.to_csv(path, index=False)
+    return path
+
+
+def read_rows(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))

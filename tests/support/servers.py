@@ -1,0 +1,110 @@
+"""Real Redis and PostgreSQL servers on free loopback ports."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import redis
+
+from tests.requirements import missing
+from tests.support.waiting import wait_for
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def program(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    return found or missing(f"{name} is not installed")
+
+
+class Server:
+    """A process that can be stopped and started again on the same port."""
+
+    stop_signal = signal.SIGKILL
+    user = None
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="svmq-test-"))
+        self.process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command(), stdout=log, stderr=log, cwd=self.folder, user=self.user
+            )
+        wait_for(self._is_up, f"{type(self).__name__} to answer")
+
+    def stop(self):
+        self.process.send_signal(signal.SIGCONT)
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
+
+    def _is_up(self):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        try:
+            return self.answers()
+        except (OSError, redis.RedisError, psycopg.OperationalError):
+            return False
+
+
+class Redis(Server):
+    def __init__(self):
+        self._program = program("redis-server")
+        super().__init__()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis("127.0.0.1", self.port, retry=None)
+
+    def command(self):
+        return [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+
+    def answers(self):
+        return self.client.ping()
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGQUIT  # As a crash would: the next start recovers from the log.
+
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        initdb, self._program = program("initdb", *debian), program("postgres", *debian)
+        super().__init__()
+        if os.geteuid() == 0:  # It refuses to run as root.
+            self.user = "nobody"
+            shutil.chown(self.folder, self.user)
+        command = [initdb, "-D", "data", "-U", "svmq", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, user=self.user)
+
+    def command(self):
+        return [self._program, "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+
+    def url(self, database):
+        return f"postgresql://svmq@127.0.0.1:{self.port}/{database}"
+
+    def answers(self):
+        psycopg.connect(self.url("postgres"), connect_timeout=2).close()
+        return True
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)

@@ -1,0 +1,129 @@
+"""One installation of svmq, driven as a user drives it: by its command and its settings."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+import svmq
+from svmq.store.settings import Settings
+from svmq.store.store import Store
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
+
+PLUGINS = Path(__file__).parent / "plugins"
+COMMAND = [sys.executable, "-P", "-m", "svmq"]
+
+
+class Site:
+    def __init__(self, folder, **settings):
+        self.folder = folder
+        self.settings = {"home": folder / "home", "workers": 2, "retry_seconds": 0.05, **settings}
+        self.orders = folder / "orders"
+        self._started = []
+        self._opened = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for opened in self._opened:
+            opened.close()
+        self.orders.unlink(missing_ok=True)
+        for process in self._started:
+            process.send_signal(signal.SIGCONT)
+            process.terminate()
+        for process in self._started:
+            try:
+                process.communicate(timeout=20)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    def environment(self, **settings):
+        variables = {f"SVMQ_{name.upper()}": str(value) for name, value in (self.settings | settings).items()}
+        path = os.pathsep.join(filter(None, [str(PLUGINS), os.environ.get("PYTHONPATH")]))
+        return os.environ | variables | {"PYTHONPATH": path, "UNRULY_ORDERS": str(self.orders)}
+
+    def run(self, *args, expect=0, stdin=None, **settings):
+        """Run a command to its end, and check its exit code."""
+        done = subprocess.run(
+            [*COMMAND, *map(str, args)],
+            env=self.environment(**settings),
+            cwd=self.folder,
+            input=stdin or "",
+            capture_output=True,
+            text=True,
+            timeout=3 * PATIENCE_SECONDS,
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def start(self, *args, **settings):
+        """Start a command in the background. What it prints goes to the file `process.log`."""
+        log = self.folder / f"{args[0]}-{len(self._started)}.log"
+        with log.open("w") as file:
+            process = subprocess.Popen(
+                [*COMMAND, *map(str, args)],
+                env=self.environment(**settings),
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+                # A test run in the background ignores Ctrl-C, and its children would inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        process.log = log
+        self._started.append(process)
+        return process
+
+    def start_worker(self, *args, **settings):
+        worker = self.start("worker", *args, **settings)
+        wait_for_log(worker, "worker_ready")
+        return worker
+
+    def client(self, **settings):
+        self._opened.append(svmq.Client(**self.settings | settings))
+        return self._opened[-1]
+
+    def store(self):
+        self._opened.append(Store.open(Settings.load(**self.settings)))
+        return self._opened[-1]
+
+    def order(self, order):
+        """Tell the unruly kernel how to misbehave, or with None, to stop."""
+        for mark in self.folder.glob("hanging-*"):
+            mark.unlink()
+        if order is None:
+            self.orders.unlink(missing_ok=True)
+        else:
+            self.orders.write_text(order)
+
+    def wait_for_hang(self):
+        """The process id of a worker's child that the unruly kernel is holding."""
+        marks = wait_for(lambda: list(self.folder.glob("hanging-*")), "a task to hang")
+        return int(marks[0].name.removeprefix("hanging-"))
+
+
+def wait_for_log(process, text):
+    def logged():
+        assert process.poll() is None, process.log.read_text()
+        return text in process.log.read_text()
+
+    wait_for(logged, f'"{text}" in {process.log.name}')
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
