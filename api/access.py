@@ -1,24 +1,13 @@
-"""Who is calling, and whether they may."""
+"""What a route is given: the store, and a caller who holds the role that it needs."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
 
-from svmq.core.errors import ForbiddenError
 from svmq.core.roles import Role
+from svmq.store.keys import Caller
 from svmq.store.store import Store
-
-
-@dataclass(frozen=True)
-class Caller:
-    name: str
-    role: Role
-
-    def require(self, role: Role) -> None:
-        if not self.role.includes(role):
-            raise ForbiddenError(f'This needs a key with the {role} role, and "{self.name}" has {self.role}.')
 
 
 async def get_store(request: Request) -> Store:
@@ -26,13 +15,9 @@ async def get_store(request: Request) -> Store:
     return store
 
 
-async def identify(request: Request) -> Caller:
-    caller: Caller = request.app.state.local_user
-    return caller
-
-
-def _with_role(role: Role) -> Callable[[Caller], Awaitable[Caller]]:
-    async def check(caller: Annotated[Caller, Depends(identify)]) -> Caller:
+def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
+    async def check(request: Request) -> Caller:
+        caller: Caller = request.state.caller
         caller.require(role)
         return caller
 

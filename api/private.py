@@ -7,9 +7,9 @@ from pathlib import Path
 
 import uvicorn
 
-from svmq.api.access import Caller
 from svmq.api.app import create_app
 from svmq.core.roles import Role
+from svmq.store.keys import Caller
 from svmq.store.machine import local_user
 from svmq.store.store import Store
 
@@ -22,7 +22,7 @@ class PrivateServer:
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(self.socket_path)
         listener.listen()
-        app = create_app(store, Caller(local_user(), Role.ADMIN))
+        app = create_app(store, Caller(local_user(), Role.ADMIN, local=True))
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
         self._server = uvicorn.Server(config)
         threading.Thread(target=self._server.run, args=([listener],), daemon=True).start()

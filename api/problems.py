@@ -30,9 +30,7 @@ def problem_response(error: SvmqError) -> JSONResponse:
 
 
 def install_handlers(app: FastAPI) -> None:
-    @app.exception_handler(SvmqError)
-    async def ours(_: Request, error: SvmqError) -> JSONResponse:
-        return problem_response(error)
+    """For FastAPI's own refusals. Ours reach the gate."""
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
@@ -40,12 +38,9 @@ def install_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def from_routing(_: Request, error: HTTPException) -> JSONResponse:
-        status = error.status_code
+        if (status := error.status_code) == HTTPStatus.BAD_REQUEST:
+            return problem_response(UsageError("The body is not valid JSON."))
         return _respond("about:blank", HTTPStatus(status).phrase, status, error.detail, error.headers)
-
-    @app.exception_handler(Exception)
-    async def bug(_: Request, error: Exception) -> JSONResponse:
-        return problem_response(SvmqError(f"svmq has a bug ({type(error).__name__}): the log says where."))
 
 
 def _respond(

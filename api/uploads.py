@@ -1,31 +1,28 @@
 """Receiving a file."""
 
-import hashlib
-import tempfile
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 from starlette.concurrency import run_in_threadpool
 
-from svmq.core.errors import UnreachableError
 from svmq.core.reading import ReadOptions
-from svmq.store.datasets import Received, add_dataset
+from svmq.store.datasets import add_dataset, receiving
 from svmq.store.store import Store
 from svmq.store.tables import Dataset
+
+# For the OpenAPI document of a route that streams its request's body.
+RAW_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
 
 
 async def receive_dataset(
     store: Store, pieces: AsyncIterator[bytes], name: str, options: ReadOptions
 ) -> Dataset:
     """Copy and hash the bytes as they arrive, then read the copy through."""
-    digest = hashlib.sha256()
-    try:
-        with tempfile.NamedTemporaryFile(dir=store.settings.home_folder("uploads")) as copy:
-            async for piece in pieces:
-                copy.write(piece)
-                digest.update(piece)
-            copy.flush()
-            received = Received(Path(copy.name), name, digest.hexdigest())
-            return await run_in_threadpool(add_dataset, store, received, options)
-    except OSError as error:
-        raise UnreachableError(f"The upload could not be kept: {error.strerror}.") from error
+    with receiving(store, name) as received:
+        async for piece in pieces:
+            received.write(piece)
+        return await run_in_threadpool(add_dataset, store, received, options)

@@ -10,11 +10,21 @@ class UsageError(SvmqError):
 
 
 class InputError(SvmqError):
-    """The data cannot be used as it is, so no retry can help. The message may quote a cell."""
+    """The data cannot be used as it is, so no retry can help.
+
+    The message may quote a cell. `summary` never does, so it may go into a log or an alert.
+    """
+
+    def __init__(self, message: str, summary: str = "The input cannot be used.") -> None:
+        super().__init__(message)
+        self.summary = summary
 
 
 class NotFoundError(InputError):
     """No job, model, data set or dead letter has that name."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, message)
 
 
 class ConflictError(UsageError):

@@ -1,12 +1,13 @@
 """A trained model: everything needed to score a row and to account for the score."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.calibration import Calibration, softmax
 from svmq.core.drift import Histogram
 from svmq.core.errors import InputError
@@ -14,16 +15,19 @@ from svmq.core.evidence.logistic import Logistic
 from svmq.core.evidence.metrics import decide
 from svmq.core.features import Encoder
 from svmq.core.points_scale import to_points
+from svmq.core.reasons.background import Background
+from svmq.core.reasons.explainer import Explainer
 from svmq.core.records import Record
 from svmq.core.specs import PointsScale
 from svmq.core.svm.kernels import Kernel, kernel_names
 from svmq.core.svm.machine import Machine
-from svmq.core.table import Categories, Column, Numbers, SparseRows, Table
+from svmq.core.table import Categories, Column, Numbers, SparseRows, Table, take_rows
 from svmq.core.training.examples import machine_classes
 
 MARGIN_DECIMALS = 6
 PROBABILITY_DECIMALS = 8
 POINTS_DECIMALS = 2
+REASONS = 5
 
 
 class Fit(Record):
@@ -114,6 +118,19 @@ class Scores:
     overflowed: Mask
 
 
+@dataclass(frozen=True)
+class Reasons:
+    """For each row, the columns that push hardest toward its prediction. -1 and NaN fill the rest."""
+
+    columns: tuple[str, ...]
+    positions: Ints
+    contributions: Floats
+
+    def of_row(self, row: int) -> list[dict[str, Any]]:
+        pairs = zip(self.positions[row].tolist(), self.contributions[row].tolist(), strict=True)
+        return [{"column": self.columns[at], "contribution": value} for at, value in pairs if at >= 0]
+
+
 def drift_values(margins: Floats) -> Floats:
     """One number per row by which scores are watched: the margin, or the best of many."""
     return np.asarray(margins.max(axis=1))
@@ -123,10 +140,19 @@ def drift_values(margins: Floats) -> Floats:
 class Model:
     record: ModelRecord
     machine: Machine
+    background: Background
 
     @property
     def card(self) -> ModelCard:
         return self.record.card
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        """Raises TooLargeError for a model that is past the limits for reasons."""
+        return Explainer(self.record.encoder, self.machine, self.background, seed=0)
+
+    def arrays(self) -> dict[str, Array]:
+        return self.machine.to_arrays() | self.background.to_arrays()
 
     def check(self) -> None:
         """Raise ValueError or InputError unless the parts fit together, by scoring one empty row."""
@@ -158,6 +184,16 @@ class Model:
         return Scores(
             margins, probabilities, decide(margins, probabilities, self.card.cutoff), points, overflowed
         )
+
+    def explain(self, table: Table, predicted: Ints, wanted: Mask, threads: int = 1) -> Reasons:
+        positions, values = np.full((len(wanted), REASONS), -1), np.full((len(wanted), REASONS), np.nan)
+        if len(rows := np.flatnonzero(wanted)):
+            outputs, signs = predicted[rows], np.ones(len(rows))
+            if self.card.positive is not None:
+                outputs, signs = np.zeros_like(outputs), 2.0 * outputs - 1
+            points = self.record.encoder.encode(take_rows(table, rows))
+            positions[rows], values[rows] = self.explainer.top(points, outputs, signs, REASONS, threads)
+        return Reasons(self.explainer.columns, positions, values.round(MARGIN_DECIMALS))
 
 
 def _round_to_sum_one(probabilities: Floats) -> Floats:

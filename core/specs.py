@@ -11,6 +11,7 @@ from svmq.core.records import Finite, Penalty, Positive, Record, Share
 Loss: TypeAlias = Literal["hinge", "squared"]
 Scale: TypeAlias = Literal["rank", "standard", "minmax", "unit", "none"]
 Metric: TypeAlias = Literal["auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier"]
+Explained: TypeAlias = Literal["positive", "all"]
 ClassWeight: TypeAlias = Literal["balanced", "none"] | dict[str, Positive]
 
 GRID_AXES = ("kernel", "C", "gamma", "degree", "loss")
@@ -142,15 +143,20 @@ class SearchSpec(FitSpec):
         return self
 
 
-class ScoreSpec(Record):
-    kind: Literal["score"] = "score"
+class ScoreOptions(Record):
+    """What a single run and a schedule share."""
+
     model: str
     id: str | None = None
     keep: Texts = ()
     missing: Texts = ()
     max_rejects: Share = 0.01
+    reasons: Explained | None = None
+
+
+class ScoreSpec(ScoreOptions):
+    kind: Literal["score"] = "score"
     max_psi: Positive | None = None
-    reasons: Literal["positive", "all"] | None = None
     output: Annotated[
         str | None, Field(description="Where the submitter will put the scores. The service only records it")
     ] = None

@@ -31,6 +31,19 @@ class AttemptOutcome(StrEnum):
     CANCELLED = "cancelled"
 
 
+class RunState(StrEnum):
+    """Of one slot of a schedule."""
+
+    WAITING = "waiting"  # For its file.
+    RUNNING = "running"
+    PUBLISHED = "published"
+    SUPERSEDED = "superseded"  # A later slot had already written its output's path.
+    HELD = "held"
+    FAILED = "failed"
+    MISSED = "missed"
+    CANCELLED = "cancelled"
+
+
 class Lane(StrEnum):
     SCORING = "scoring"
     TRAINING = "training"
@@ -39,3 +52,4 @@ class Lane(StrEnum):
 UNFINISHED_JOB = (JobState.QUEUED, JobState.RUNNING)
 ASSIGNED_TASK = (TaskState.SENT, TaskState.RUNNING)
 ACTIVE_TASK = (TaskState.READY, *ASSIGNED_TASK)
+DELIVERED_RUN = (RunState.PUBLISHED, RunState.SUPERSEDED)

@@ -1,15 +1,18 @@
 """Data sets: a user's file, read once and kept as chunks of text that tasks can fetch by row range."""
 
+import hashlib
+import tempfile
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import pyarrow as pa
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import NotFoundError
+from svmq.core.errors import NotFoundError, UnreachableError
 from svmq.core.reading import Layout, ReadOptions
 from svmq.core.records import Record
 from svmq.store.files import Files, StoredFile
@@ -40,15 +43,14 @@ class RowRange(Record):
         return cls(start=0, stop=dataset.rows, chunks=dataset.chunks)
 
     def split(self, rows: int) -> Iterator[Self]:
-        first = 0
-        for start in range(self.start, self.stop, rows):
-            stop = min(start + rows, self.stop)
-            while self.chunks[first].stop <= start:
-                first += 1
-            last = first
-            while self.chunks[last].stop < stop:
-                last += 1
-            yield type(self)(start=start, stop=stop, chunks=self.chunks[first : last + 1])
+        return (
+            self.part(start, min(start + rows, self.stop)) for start in range(self.start, self.stop, rows)
+        )
+
+    def part(self, start: int, stop: int) -> Self:
+        first = bisect_right(self.chunks, start, key=lambda chunk: chunk.stop)
+        last = bisect_left(self.chunks, stop, key=lambda chunk: chunk.stop)
+        return type(self)(start=start, stop=stop, chunks=self.chunks[first : last + 1])
 
     def cells(self, files: Files, layout: Layout, name: str, missing: tuple[str, ...]) -> Cells:
         table = pa.concat_tables(load_table(files, chunk.file) for chunk in self.chunks)
@@ -57,19 +59,36 @@ class RowRange(Record):
         )
 
 
-@dataclass(frozen=True)
 class Received:
-    """A complete local copy of a file that the user knows as `name`."""
+    """A local copy of a file that the user knows as `name`, hashed as it is written."""
 
-    path: Path
-    name: str
-    sha256: str
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self.file, self.name = file, name
+        self._digest = hashlib.sha256()
+
+    def write(self, piece: bytes) -> None:
+        self.file.write(piece)
+        self._digest.update(piece)
+
+    def sha256(self) -> str:
+        return self._digest.hexdigest()
+
+
+@contextmanager
+def receiving(store: Store, name: str) -> Iterator[Received]:
+    try:
+        with tempfile.NamedTemporaryFile(dir=store.settings.home_folder("uploads")) as file:
+            yield Received(file, name)
+    except OSError as error:
+        raise UnreachableError(f"The input could not be copied: {error.strerror}.") from error
 
 
 def add_dataset(store: Store, received: Received, options: ReadOptions) -> Dataset:
     """Read a file through, in flat memory. Sending the same file again also repairs its chunks."""
+    received.file.flush()
+    path = Path(received.file.name)
     saving: list[tuple[int, Future[StoredFile]]] = []
-    with open_table(received.path, received.name, options) as reader, ThreadPoolExecutor(1) as pool:
+    with open_table(path, received.name, options) as reader, ThreadPoolExecutor(1) as pool:
         for table in _regrouped(reader.batches()):
             if saving:
                 saving[-1][1].result()  # One chunk is stored while the next is read, and no more.
@@ -82,8 +101,8 @@ def add_dataset(store: Store, received: Received, options: ReadOptions) -> Datas
     assert start == layout.rows, "Every row that was read must be stored."
     dataset = Dataset(
         name=received.name,
-        sha256=received.sha256,
-        size=received.path.stat().st_size,
+        sha256=received.sha256(),
+        size=path.stat().st_size,
         rows=layout.rows,
         layout=layout.model_dump(mode="json"),
         chunks=chunks,
@@ -93,8 +112,8 @@ def add_dataset(store: Store, received: Received, options: ReadOptions) -> Datas
     return dataset
 
 
-def get_dataset(session: Session, dataset_id: str) -> Dataset:
-    dataset = session.get(Dataset, dataset_id)
+def get_dataset(session: Session, dataset_id: str, lock: bool = False) -> Dataset:
+    dataset = session.get(Dataset, dataset_id, with_for_update={"read": True} if lock else None)
     if dataset is None:
         raise NotFoundError(f'There is no data set "{dataset_id}".')
     if dataset.pruned_at is not None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -13,12 +14,20 @@ from typing import IO, Any
 
 from svmq.core.errors import ConflictError, UsageError
 from svmq.store.locks import locked
+from svmq.store.places import is_url, reaching_s3, read_pieces
 
 MANIFEST_ENDING = ".manifest.json"
 
 
-def check_destination(output: Path, source: Path | None = None) -> None:
+class SupersededError(ConflictError):
+    """A newer job has written that path."""
+
+
+def check_destination(place: str | Path, source: Path | None = None) -> None:
     """Refuse, before any work is done, a path that cannot be written or that holds the input."""
+    if is_url(place):
+        return
+    output = Path(place)
     if output.is_dir():
         raise UsageError(f"{output} is a folder: name the file to write.")
     if not output.parent.is_dir():
@@ -29,16 +38,37 @@ def check_destination(output: Path, source: Path | None = None) -> None:
         raise UsageError(f"{output} is the input file: write to another path.")
 
 
-def deliver_scores(output: Path, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:
-    """Write the scores, and then their manifest beside them."""
-    output = output.resolve()
+def deliver_scores(place: str, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:
+    """Write the scores to a path or to S3, and then their manifest beside them."""
+    if is_url(place):
+        _deliver_to_s3(place, pieces, manifest)
+    else:
+        _deliver_to_path(Path(place).resolve(), pieces, manifest)
+
+
+def _deliver_to_s3(url: str, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:
+    """An object appears whole by itself, so the draft is a local file."""
+    beside = url + MANIFEST_ENDING
+    with reaching_s3() as s3, tempfile.NamedTemporaryFile() as draft:
+        note = _describe_output(manifest, url.rpartition("/")[2], *_write_hashed(draft, pieces))
+        draft.flush()
+        if s3.isfile(url):
+            _refuse_if_input(url, s3.size(url), manifest)
+        if s3.isfile(beside):
+            _refuse_if_newer(url, s3.cat_file(beside), manifest)
+            s3.rm_file(beside)
+        s3.put_file(draft.name, url)
+        s3.pipe_file(beside, note)
+
+
+def _deliver_to_path(output: Path, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:
     beside = output.with_name(output.name + MANIFEST_ENDING)
     with _draft(output) as scores, _draft(beside) as note:
-        note.write(describe_output(manifest, output.name, *write_hashed(scores, pieces)))
+        note.write(_describe_output(manifest, output.name, *_write_hashed(scores, pieces)))
         with locked(output.parent):
             if output.exists():
-                _refuse_if_input(output, manifest)
-                refuse_if_newer(str(output), beside.read_bytes() if beside.exists() else b"", manifest)
+                _refuse_if_input(str(output), output.stat().st_size, manifest)
+                _refuse_if_newer(str(output), beside.read_bytes() if beside.exists() else b"", manifest)
             # No reader may ever see the new scores beside the old manifest.
             beside.unlink(missing_ok=True)
             _publish(scores, output)
@@ -52,7 +82,7 @@ def write_atomically(path: Path, pieces: Iterable[bytes], mode: int = 0o666) -> 
         _publish(file, path)
 
 
-def write_hashed(file: IO[bytes], pieces: Iterable[bytes]) -> tuple[str, int]:
+def _write_hashed(file: IO[bytes], pieces: Iterable[bytes]) -> tuple[str, int]:
     digest, size = hashlib.sha256(), 0
     for piece in pieces:
         file.write(piece)
@@ -61,29 +91,31 @@ def write_hashed(file: IO[bytes], pieces: Iterable[bytes]) -> tuple[str, int]:
     return digest.hexdigest(), size
 
 
-def describe_output(manifest: dict[str, Any], name: str, sha256: str, size: int) -> bytes:
+def _describe_output(manifest: dict[str, Any], name: str, sha256: str, size: int) -> bytes:
     output = {"name": name, "sha256": sha256, "size": size}
     return f"{json.dumps(manifest | {'output': output}, indent=2, ensure_ascii=False)}\n".encode()
 
 
-def refuse_if_newer(output: str, present: bytes, manifest: dict[str, Any]) -> None:
+def _refuse_if_newer(output: str, present: bytes, manifest: dict[str, Any]) -> None:
     try:
         other = json.loads(present)
         newer = datetime.fromisoformat(other["as_of"]) > datetime.fromisoformat(manifest["as_of"])
     except (ValueError, KeyError, TypeError):  # No manifest of ours stands there.
         return
     if newer:
-        raise ConflictError(
+        raise SupersededError(
             f"{output} holds the scores of a newer job, {other.get('job')}, and was left alone: "
             f"write these elsewhere with `svmq jobs download {manifest['job']} -o PATH`."
         )
 
 
-def _refuse_if_input(output: Path, manifest: dict[str, Any]) -> None:
-    if output.stat().st_size == manifest["input"]["size"]:
-        with output.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() == manifest["input"]["sha256"]:
-                raise ConflictError(f"{output} is the job's input file: write to another path.")
+def _refuse_if_input(output: str, size: int, manifest: dict[str, Any]) -> None:
+    if size == manifest["input"]["size"]:
+        digest = hashlib.sha256()
+        for piece in read_pieces(output):
+            digest.update(piece)
+        if digest.hexdigest() == manifest["input"]["sha256"]:
+            raise ConflictError(f"{output} is the job's input file: write to another path.")
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 """Stored files, in a folder or on S3. Each is read back only if it still has its checksum."""
 
 import hashlib
+import math
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from svmq.core.errors import SvmqError, UnreachableError, UsageError
+from svmq.core.errors import SvmqError, UsageError
 from svmq.core.records import Record
+from svmq.store.places import is_url, translating_failures
 from svmq.store.settings import Settings
 
 
@@ -24,13 +25,20 @@ class DamagedFileError(SvmqError):
     """A stored file is gone or has changed, so reading it again cannot help."""
 
 
+def job_folder(job_id: str) -> str:
+    return f"jobs/{job_id}"
+
+
 class Files:
     def __init__(self, settings: Settings) -> None:
         url = settings.storage_url or str(settings.home_folder("files"))
         try:
-            self._system, self._root = fsspec.url_to_fs(url)
+            self._system, self._root = fsspec.url_to_fs(
+                url, **({"use_listings_cache": False} if is_url(url) else {})
+            )
         except (ImportError, ValueError) as error:
             raise UsageError(f"SVMQ_STORAGE_URL cannot be used: {error}.") from error
+        self._root = self._root.rstrip("/")
         if isinstance(self._system, LocalFileSystem):
             with _reaching_storage():
                 Path(self._root).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -60,16 +68,31 @@ class Files:
         with _reaching_storage(), suppress(FileNotFoundError):
             self._system.rm_file(self._path(key))
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of every file under a folder, by its key."""
+        with _reaching_storage():
+            found = self._system.find(self._path(folder), detail=True)
+        return {path.removeprefix(self._path("")): facts["size"] for path, facts in found.items()}
+
+    def modified(self, key: str) -> float:
+        with _reaching_storage():
+            try:
+                return float(self._system.modified(self._path(key)).timestamp())
+            except FileNotFoundError:
+                return math.inf
+
+    def drop_empty_folders(self, folder: str) -> None:
+        if isinstance(self._system, LocalFileSystem):
+            for path, _, _ in os.walk(self._path(folder), topdown=False):
+                with suppress(OSError):
+                    Path(path).rmdir()
+
     def _path(self, key: str) -> str:
         return f"{self._root}/{key}"
 
 
-@contextmanager
-def _reaching_storage() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UnreachableError(f"The file storage is not available: {error.strerror or error}.") from error
+def _reaching_storage() -> AbstractContextManager[None]:
+    return translating_failures("The file storage")
 
 
 def _write_durably(path: Path, data: bytes | memoryview) -> None:

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from svmq.core.arrays import Array
 from svmq.core.errors import InputError
 from svmq.core.model import Model, ModelRecord
+from svmq.core.reasons.background import Background
 from svmq.core.specs import Name
 from svmq.core.svm.machine import Machine
 from svmq.store import bundles
@@ -22,7 +23,7 @@ CACHED_MODELS = 4
 
 
 def save_model(files: Files, model: Model) -> StoredFile:
-    return files.put("models", bundles.pack(model.record.as_json(), model.machine.to_arrays()))
+    return files.put("models", bundles.pack(model.record.as_json(), model.arrays()))
 
 
 def read_model(files: Files, stored: StoredFile) -> Model:
@@ -33,9 +34,8 @@ cached_model = lru_cache(CACHED_MODELS)(read_model)
 
 
 def export_model(model: Model, name: str) -> bytes:
-    arrays = model.machine.to_arrays()
-    machine = {key: {"shape": array.shape, "values": array.tolist()} for key, array in arrays.items()}
-    content = {"name": name, **model.record.as_json(), "machine": machine}
+    arrays = {key: {"shape": array.shape, "values": array.tolist()} for key, array in model.arrays().items()}
+    content = {"name": name, **model.record.as_json(), "arrays": arrays}
     return f"{_readable({'kind': EXPORT_KIND, 'sha256': _checksum(content), **content})}\n".encode()
 
 
@@ -51,7 +51,7 @@ def import_model(data: bytes) -> tuple[Model, str]:
             raise InputError("The model file is damaged: its content does not match its checksum.")
         arrays = {
             key: np.array(array["values"], np.float64).reshape(array["shape"])
-            for key, array in content.pop("machine").items()
+            for key, array in content.pop("arrays").items()
         }
         name = TypeAdapter(Name).validate_python(content.pop("name"))
         model = _assemble(content, arrays)
@@ -63,7 +63,9 @@ def import_model(data: bytes) -> tuple[Model, str]:
 
 def _assemble(header: Any, arrays: Mapping[str, Array]) -> Model:
     record = ModelRecord.model_validate(header)
-    return Model(record, Machine.from_arrays(record.kernel, arrays))
+    return Model(
+        record, Machine.from_arrays(record.kernel, arrays), Background.from_arrays(record.encoder, arrays)
+    )
 
 
 def _checksum(content: Any) -> str:

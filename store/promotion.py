@@ -38,6 +38,6 @@ def pass_auc_gate(session: Session, ref: str, evaluation_id: str, min_gain: floa
 
 
 def runs_that_used(session: Session, model: str, version: int | None) -> list[Job]:
-    used = select(Job).filter_by(kind="score", model=model, version=version)
+    used = select(Job).filter_by(kind="score", model=model, version=version, shadow=False)
     published_or_pending = Job.state.not_in((JobState.FAILED, JobState.CANCELLED))
     return list(session.scalars(used.where(published_or_pending).order_by(Job.created_at)))

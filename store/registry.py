@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError, UsageError
@@ -14,6 +14,8 @@ from svmq.store.files import StoredFile
 from svmq.store.tables import Alias, AliasChange, ModelVersion, RegisteredModel
 
 CHAMPION = "champion"
+CHALLENGER = "challenger"
+FALLBACK = "fallback"
 
 _REF = re.compile(r"(?P<name>[\w.-]+)(?::(?P<version>\d{1,9})|@(?P<alias>[\w.-]+))?", re.ASCII)
 
@@ -97,16 +99,33 @@ def promote(
 ) -> AliasChange:
     lock_model(session, model_name(ref))
     version = resolve(session, ref)
-    card = ModelCard.model_validate(version.card)
-    if alias == CHAMPION:
-        if fault := card.reversed_ranking():
-            raise ConflictError(f"{version.ref} cannot become champion: {fault}.")
-        if (doubt := card.unconverged()) and not force:
-            raise ConflictError(f"{version.ref} needs --force to become champion: {doubt}.")
+    if alias in (CHAMPION, FALLBACK):
+        _require_fit_to_decide(version, f"become {alias}", force)
     current = session.get(Alias, (version.model, alias))
     if current is not None and current.version == version.version:
         raise ConflictError(f"{version.ref} is already the {alias}.")
     return _move_alias(session, version, alias, "promote", actor, reason)
+
+
+def set_canary(session: Session, ref: str, share: float, actor: str, force: bool = False) -> AliasChange:
+    """Make a version the challenger, with a share of online requests. A bare name keeps the challenger."""
+    name = model_name(ref)
+    lock_model(session, name)
+    version = resolve(session, f"{name}@{CHALLENGER}" if ref == name else ref)
+    if share > 0:
+        if version.version == resolve(session, name).version:
+            raise ConflictError(f"{version.ref} is the champion, so it cannot be its own canary.")
+        _require_fit_to_decide(version, "take requests", force)
+    reason = f"It answers {share * 100:g}% of online requests."
+    return _move_alias(session, version, CHALLENGER, "canary", actor, reason, share)
+
+
+def _require_fit_to_decide(version: ModelVersion, purpose: str, force: bool) -> None:
+    card = ModelCard.model_validate(version.card)
+    if fault := card.reversed_ranking():
+        raise ConflictError(f"{version.ref} cannot {purpose}: {fault}.")
+    if (doubt := card.unconverged()) and not force:
+        raise ConflictError(f"{version.ref} needs --force to {purpose}: {doubt}.")
 
 
 def roll_back(session: Session, name: str, actor: str, reason: str) -> AliasChange:
@@ -142,7 +161,13 @@ def lock_model(session: Session, name: str) -> None:
 
 
 def _move_alias(
-    session: Session, version: ModelVersion, alias: str, action: str, actor: str, reason: str
+    session: Session,
+    version: ModelVersion,
+    alias: str,
+    action: str,
+    actor: str,
+    reason: str,
+    share: float = 0.0,
 ) -> AliasChange:
     current = session.get(Alias, (version.model, alias))
     change = AliasChange(
@@ -154,7 +179,10 @@ def _move_alias(
         actor=actor,
         reason=reason,
     )
-    session.merge(Alias(model=version.model, alias=alias, version=version.version))
+    session.merge(Alias(model=version.model, alias=alias, version=version.version, share=share))
+    if alias == CHAMPION:
+        # A canary is a trial against one champion. Left on, it would send requests to a withdrawn version.
+        session.execute(update(Alias).filter_by(model=version.model).values(share=0.0))
     session.add(change)
     session.flush()
     return change

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from svmq.core.errors import UsageError
@@ -14,6 +14,7 @@ from svmq.core.records import Positive
 from svmq.store.machine import usable_cores, usable_memory_mb
 
 MAX_CACHE_MB = 2_000
+SECRETS = ("api_key", "database_url", "broker_url", "payload_secret", "flower_password")
 
 
 class Settings(BaseSettings):
@@ -35,10 +36,27 @@ class Settings(BaseSettings):
     retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 1
     lease_seconds: Annotated[Positive, Field(ge=1)] = 15
 
+    allowed_roots: str = ""
+    allowed_webhooks: str = ""
+    max_upload_mb: Positive = 10_000
+    max_queued_jobs: Annotated[int, Field(ge=1)] = 1_000
+    breaker_seconds: Positive = 300
+    payload_secret: Annotated[SecretStr, Field(min_length=32)] | None = None
+    flower_password: SecretStr | None = None
+    flower_url: Annotated[str, Field(pattern="^https?://")] | None = None
+
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_client_ca: FilePath | None = None
+    ca_cert: FilePath | None = None
+    client_cert: FilePath | None = None
+    client_key: FilePath | None = None
+
     @classmethod
     def load(cls, **overrides: Any) -> Self:
+        given = {name: value for name, value in overrides.items() if value is not None}
         try:
-            return cls(**{name: value for name, value in overrides.items() if value is not None})
+            return cls(**_secrets_from_files() | given)
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ")
@@ -87,3 +105,18 @@ class Settings(BaseSettings):
             f"SVMQ_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             for name, value in values.items()
         }
+
+
+def _secrets_from_files() -> dict[str, Any]:
+    """`SVMQ_API_KEY_FILE` stands in for `SVMQ_API_KEY`, and so for every secret."""
+    found = {}
+    for name in SECRETS:
+        variable = f"SVMQ_{name.upper()}"
+        if (path := os.environ.get(f"{variable}_FILE")) and not os.environ.get(variable):
+            try:
+                found[name] = Path(path).read_text(encoding="utf-8-sig").strip()
+            except (OSError, UnicodeError) as error:
+                raise UsageError(f"{variable}_FILE names {path}, which cannot be read as text.") from error
+            if not found[name]:
+                raise UsageError(f"{variable}_FILE names {path}, which is empty.")
+    return found

@@ -28,7 +28,7 @@ def site(tmp_path):
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     """A home folder with a worker, shared by the tests that harm neither."""
-    with Site(tmp_path_factory.mktemp("service")) as shared:
+    with Site(tmp_path_factory.mktemp("service"), seconds_to_stop=30) as shared:
         shared.start_worker()
         yield shared
 
@@ -36,6 +36,42 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="session")
 def client(service):
     return service.client()
+
+
+@pytest.fixture(scope="session")
+def api(service):
+    """The shared home folder's API. Remote callers may name places under its `roots`."""
+    roots = service.folder / "roots"
+    roots.mkdir()
+    process = service.start_api(
+        allowed_roots=roots, allowed_webhooks="http://127.0.0.1:9/hooks", max_upload_mb=5
+    )
+    process.roots = roots
+    return process
+
+
+@pytest.fixture(scope="session")
+def scheduler(service, api):
+    """Two of them, as any number may run."""
+    return [service.start_scheduler(allowed_roots=api.roots) for _ in range(2)]
+
+
+@pytest.fixture(scope="session")
+def http(service, api):
+    return service.http(api)
+
+
+@pytest.fixture(scope="session")
+def remote(service, api):
+    return service.client(url=api.url, api_key=service.key())
+
+
+@pytest.fixture
+def two_versions(client, name):
+    """A model of its own for this test. Version 1 is the champion, and version 2 has another cut-off."""
+    for seed, cutoff in ((0, 0.5), (1, 0.3)):
+        client.train(data.loans(300, seed), "outcome", name=name, id="id", cv=2, cutoff=cutoff).wait()
+    return name
 
 
 @pytest.fixture
@@ -48,6 +84,15 @@ def name():
 def credit(client):
     """The finished job that trained the model `credit`, which tests only read."""
     return client.train(data.loans(1000), "outcome", name="credit", id="id").wait()
+
+
+@pytest.fixture(scope="session")
+def unruly_export(client, tmp_path_factory):
+    """An exported model whose kernel misbehaves on order."""
+    client.train(data.blobs(), "label", name="unruly", kernel="unruly", scale="none", cv=0).wait()
+    path = tmp_path_factory.mktemp("export") / "unruly.json"
+    client.models.export("unruly", path)
+    return path
 
 
 @pytest.fixture(scope="session")

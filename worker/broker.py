@@ -73,6 +73,12 @@ class Broker:
                     TASK_NAME, [message.task_id], queue=queue, shadow=message.title, ignore_result=True
                 )
 
+    def answers(self) -> bool:
+        with _tolerating_outage():
+            self.depth("probe")
+            return True
+        return False
+
     def depth(self, worker: str) -> int:
         with self._channel() as channel:
             return int(channel._size(queue_of(worker).name))

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from svmq.core.arrays import Array
 from svmq.core.states import TaskState
 from svmq.store import bundles
-from svmq.store.files import DamagedFileError, StoredFile
+from svmq.store.files import DamagedFileError, StoredFile, job_folder
 from svmq.store.ledger.outcomes import Paused
 from svmq.store.store import Store
 from svmq.store.tables import Job, Task
@@ -20,10 +20,6 @@ from svmq.store.tables.base import Json
 
 # The rest of the time limit is for reaching a point at which to pause, and for saving.
 SLICE_SHARE = 0.5
-
-
-def job_folder(job_id: str) -> str:
-    return f"jobs/{job_id}"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,14 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils.json import dumps, loads
 
+# A message for a reader that has gone must not pile up. The ledger sends an unclaimed task again.
+EXPIRY_SECONDS = 60
+
+
+def forget_event_readers(control_folder: str) -> None:
+    """Each earlier Flower left a binding, for which every event would be written once more."""
+    Path(control_folder, "celeryev.exchange").unlink(missing_ok=True)
+
 
 class Channel(filesystem.Channel):  # type: ignore[misc]
     def _put(self, queue: str, payload: Any, **_: Any) -> None:
@@ -22,8 +30,11 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
         draft.rename(f"{draft}.{queue}.msg")
 
     def _get(self, queue: str) -> Any:
+        expired = str(time.time_ns() - EXPIRY_SECONDS * 10**9)
         for path in sorted(Path(self.data_folder_in).iterdir()):
-            if path.name.partition(".")[2] == f"{queue}.msg":
+            if path.name < expired:
+                path.unlink(missing_ok=True)
+            elif path.name.partition(".")[2] == f"{queue}.msg":
                 # Either another reader was first, or the file is no message and is now gone.
                 with suppress(FileNotFoundError, ValueError):
                     data = path.read_bytes()

@@ -2,15 +2,13 @@
 
 import os
 import secrets
-import signal
 import socket
 import sys
-import threading
 import warnings
-from collections.abc import Callable
 
 from svmq.core.states import Lane
 from svmq.store.settings import Settings
+from svmq.worker.lifeline import die_with_parent
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -33,17 +31,8 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, private:
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     node = Node(settings, Identity(name, settings.workers, lane, private))
     if private:
-        threading.Thread(target=_die_with_parent, args=(node.retire,), daemon=True).start()
+        die_with_parent(node.retire)
     node.run()
-
-
-def _die_with_parent(retire: Callable[[], None]) -> None:
-    """Standard input is a pipe from the command, which closes however that command ends."""
-    os.read(sys.stdin.fileno(), 1)
-    try:
-        retire()
-    finally:
-        os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":

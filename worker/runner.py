@@ -89,7 +89,7 @@ def _attempt(context: TaskContext) -> Outcome:
             return Redo(error.task_id, str(error))
         return Failed(str(error), permanent=True)
     except InputError as error:
-        return JobRefused("The input cannot be used.", str(error))
+        return JobRefused(error.summary, str(error))
     except SvmqError as error:
         return Failed(str(error), permanent=isinstance(error, UsageError))
     except Exception as error:

@@ -2,13 +2,16 @@
 
 import math
 import time
+from contextlib import closing, suppress
 
 import structlog
 
 from svmq.store.database import DatabaseOutageError
 from svmq.store.ledger import dispatch, heartbeats, workers
+from svmq.store.settings import Settings
 from svmq.store.store import Store
-from svmq.worker.broker import Broker
+from svmq.worker.broker import Broker, create_app
+from svmq.worker.logs import configure_logs
 
 TICK_SECONDS = 0.1
 HEARTBEATS_TO_CATCH_UP = 4
@@ -56,3 +59,18 @@ class Scheduler:
         for name in silent:
             log.warning("worker_lost", worker=name)
             self._broker.drop_queue(name)
+
+
+def run_scheduler(settings: Settings) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    from svmq.worker.schedules.keeper import Keeper  # A worker that is its own scheduler does without.
+
+    configure_logs()
+    store = Store.open(settings)
+    scheduler = Scheduler(store, Broker(create_app(settings)))
+    with suppress(KeyboardInterrupt), closing(Keeper(store)) as keeper:
+        log.info("scheduler_ready")
+        while True:
+            scheduler.tick()
+            keeper.tick()
+            time.sleep(TICK_SECONDS)

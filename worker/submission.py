@@ -1,11 +1,12 @@
 """Turning a request into a job. Whatever is wrong with the input is refused here, before any task."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
-from svmq.core.errors import ConflictError
+from svmq.core.errors import BusyError, ConflictError
 from svmq.core.gates import Gates
 from svmq.core.specs import EvaluateSpec, JobSpec, ScoreSpec
+from svmq.core.states import UNFINISHED_JOB
 from svmq.store.datasets import get_dataset
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
@@ -23,10 +24,12 @@ def submit(
     """Queue a job and return its id. A key that was used before gives the job that it gave then."""
     if earlier := _earlier_job(store, spec, dataset_id, actor, idempotency_key):
         return earlier
+    _refuse_if_busy(store)
     job, stage = plan_job(store, spec, dataset_id, actor)
     job.idempotency_key = idempotency_key
     try:
         with store.database.write() as session:
+            get_dataset(session, dataset_id, lock=True)  # It may have been pruned meanwhile.
             add_job(session, job, stage)
     except IntegrityError:
         if earlier := _earlier_job(store, spec, dataset_id, actor, idempotency_key):
@@ -36,17 +39,31 @@ def submit(
 
 
 def plan_job(
-    store: Store, spec: JobSpec, dataset_id: str, actor: str, gates: Gates | None = None
+    store: Store,
+    spec: JobSpec,
+    dataset_id: str,
+    actor: str,
+    gates: Gates | None = None,
+    as_of: float | None = None,
 ) -> tuple[Job, Stage]:
-    """A job and its first tasks, ready for the ledger."""
+    """A job and its first tasks, ready for the ledger. A schedule brings its own gates and its slot."""
     with store.database.read() as session:
         dataset = get_dataset(session, dataset_id)
     job = Job(id=new_id(), kind=spec.kind, spec=spec.as_json(), dataset_id=dataset.id, submitted_by=actor)
     if isinstance(spec, ScoreSpec):
-        return job, plan_scoring(store, job, spec, dataset, gates)
+        return job, plan_scoring(store, job, spec, dataset, gates, as_of)
     if isinstance(spec, EvaluateSpec):
         return job, plan_evaluation(store, job, spec, dataset)
     return job, plan_training(store, job, spec, dataset)
+
+
+def _refuse_if_busy(store: Store) -> None:
+    with store.database.read() as session:
+        waiting = session.scalars(select(func.count()).where(Job.state.in_(UNFINISHED_JOB))).one()
+    if waiting >= store.settings.max_queued_jobs:
+        raise BusyError(
+            f"{waiting:,} jobs are unfinished, which is the limit: wait for some, or cancel them."
+        )
 
 
 def _earlier_job(store: Store, spec: JobSpec, dataset_id: str, actor: str, key: str | None) -> str | None:

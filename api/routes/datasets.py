@@ -1,5 +1,6 @@
 """Data sets: the files that jobs read."""
 
+import math
 from datetime import datetime
 from typing import Annotated
 
@@ -8,21 +9,15 @@ from pydantic import Field
 from sqlalchemy import select
 
 from svmq.api.access import Scorer, StoreDep
+from svmq.api.bodies import stream_within
 from svmq.api.paging import AfterName, Limit, Page, fetch_page, newest_first
-from svmq.api.uploads import receive_dataset
+from svmq.api.uploads import RAW_BODY, receive_dataset
 from svmq.api.views.base import PathWord, View
 from svmq.core.reading import ReadOptions
 from svmq.store.datasets import get_dataset
 from svmq.store.tables import Dataset
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
-
-RAW_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 
 
 class Upload(ReadOptions):
@@ -47,10 +42,11 @@ class DatasetView(View):
 
 @router.post("", status_code=201, openapi_extra=RAW_BODY)
 async def upload_dataset(
-    _: Scorer, store: StoreDep, request: Request, upload: Annotated[Upload, Query()]
+    caller: Scorer, store: StoreDep, request: Request, upload: Annotated[Upload, Query()]
 ) -> DatasetView:
     """Send a file as the body of the request. It is streamed, hashed and checked."""
-    return DatasetView.model_validate(await receive_dataset(store, request.stream(), upload.name, upload))
+    pieces = stream_within(request, math.inf if caller.local else store.settings.max_upload_mb * 1e6)
+    return DatasetView.model_validate(await receive_dataset(store, pieces, upload.name, upload))
 
 
 @router.get("")
@@ -60,9 +56,7 @@ def list_datasets(
     """Newest first."""
     query = newest_first(select(Dataset).where(Dataset.pruned_at.is_(None)), Dataset, after)
     with store.database.read() as session:
-        return fetch_page(
-            session, query, limit, lambda rows: [DatasetView.model_validate(row) for row in rows]
-        )
+        return fetch_page(session, query, limit, DatasetView.of_all)
 
 
 @router.get("/{dataset_id}")

@@ -7,12 +7,13 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from svmq.api.access import Caller, Reader, Scorer, StoreDep
+from svmq.api.access import Reader, Scorer, StoreDep
 from svmq.api.paging import AfterNumber, Limit, Page, fetch_page
 from svmq.api.views.base import PathNumber, PathWord, Word
 from svmq.api.views.jobs import TaskView, view_tasks
 from svmq.core.roles import role_for_job
 from svmq.core.states import TaskState
+from svmq.store.keys import Caller
 from svmq.store.ledger import dead_letters
 from svmq.store.ledger.jobs import get_job
 from svmq.store.store import Store

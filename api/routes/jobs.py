@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import defer
@@ -12,6 +12,7 @@ from svmq.api.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.paging import AfterName, AfterNumber, Limit, Page, fetch_page, newest_first
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, summarise_jobs, view_job, view_tasks
+from svmq.core.errors import ConflictError
 from svmq.core.reading import OutputFormat
 from svmq.core.roles import role_for_job
 from svmq.core.specs import JobSpec
@@ -127,3 +128,19 @@ def show_manifest(_: Reader, store: StoreDep, job_id: PathWord) -> dict[str, Any
     """The counts, hashes, model version, drift and attempts of a published run."""
     with store.database.read() as session:
         return build_manifest(session, get_job(session, job_id))
+
+
+@router.get("/{job_id}/report", response_class=HTMLResponse)
+def show_report(caller: Reader, store: StoreDep, job_id: PathWord) -> HTMLResponse:
+    """The evidence of a train, search or evaluate job, as one page that needs nothing else."""
+    from svmq.api.report.page import render_report  # Matplotlib is slow to import.
+
+    job = show_job(caller, store, job_id)
+    if job.kind == "score" or job.state != JobState.SUCCEEDED:
+        raise ConflictError(
+            f"Job {job.id} has no report: only a train, search or evaluate job that succeeded has one."
+        )
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    return HTMLResponse(
+        render_report(job.model_dump(mode="json")), headers={"Content-Security-Policy": policy}
+    )

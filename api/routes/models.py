@@ -2,16 +2,28 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import select
+from starlette.concurrency import run_in_threadpool
 
 from svmq.api.access import Admin, Reader, StoreDep, Trainer
+from svmq.api.bodies import read_within
 from svmq.api.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.uploads import RAW_BODY
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, summarise_jobs
-from svmq.api.views.models import AliasChangeView, ModelSummary, ModelView, summarise_models, view_model
-from svmq.core.records import Finite
+from svmq.api.views.models import (
+    AliasChangeView,
+    ModelSummary,
+    ModelView,
+    TrafficView,
+    summarise_models,
+    view_model,
+    view_traffic,
+)
+from svmq.core.limits import MAX_MODEL_FILE_BYTES
+from svmq.core.records import Finite, Share
 from svmq.core.specs import Name
 from svmq.store import model_files, promotion, registry
 from svmq.store.files import StoredFile
@@ -28,6 +40,11 @@ class Promotion(BaseModel, extra="forbid"):
         None, description="A job that evaluated this version against the champion."
     )
     min_gain: Finite = Field(0.0, description="The AUC that it must have gained in that evaluation.")
+
+
+class Canary(BaseModel, extra="forbid"):
+    share: Share
+    force: bool = Field(False, description="Accept a fit that did not converge.")
 
 
 class Rollback(BaseModel, extra="forbid"):
@@ -93,15 +110,37 @@ def export_model(_: Trainer, store: StoreDep, ref: PathWord) -> Response:
     return Response(model_files.export_model(model, version.model), media_type="application/json")
 
 
-@router.post("", status_code=201)
-def import_model(
-    caller: Trainer,
-    store: StoreDep,
-    document: Annotated[bytes, Body(media_type="application/octet-stream")],
-    name: Name | None = None,
+@router.post("", status_code=201, openapi_extra=RAW_BODY)
+async def import_model(
+    caller: Trainer, store: StoreDep, request: Request, name: Name | None = None
 ) -> registry.Registered:
     """Register an exported file as a new version, under `name` or else the name that it was exported with."""
-    model, exported_as = model_files.import_model(document)
-    version = registry.NewVersion(name or exported_as, model.card, model_files.save_model(store.files, model))
+    document = await read_within(request, MAX_MODEL_FILE_BYTES)
+
+    def register() -> registry.Registered:
+        model, exported_as = model_files.import_model(document)
+        version = registry.NewVersion(
+            name or exported_as, model.card, model_files.save_model(store.files, model)
+        )
+        with store.database.write() as session:
+            return registry.register_version(session, version, caller.name, None)
+
+    return await run_in_threadpool(register)
+
+
+@router.post("/{ref}/canary")
+def set_canary(caller: Admin, store: StoreDep, ref: PathWord, body: Canary) -> AliasChangeView:
+    """Make a version the challenger, and send it a share of online requests. A share of 0 ends that."""
     with store.database.write() as session:
-        return registry.register_version(session, version, caller.name, None)
+        return AliasChangeView.model_validate(
+            registry.set_canary(session, ref, body.share, caller.name, body.force)
+        )
+
+
+@router.get("/{name}/traffic")
+def show_traffic(
+    _: Reader, store: StoreDep, name: PathWord, hours: Annotated[int, Query(ge=1, le=8760)] = 24
+) -> TrafficView:
+    """Each version's online requests, latency and scores, side by side."""
+    with store.database.read() as session:
+        return view_traffic(session, name, hours)

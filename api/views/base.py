@@ -1,6 +1,7 @@
 """What all views share."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Self
 
 from fastapi import Path
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,3 +16,7 @@ Sentence = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 class View(BaseModel):
     model_config = ConfigDict(from_attributes=True)
+
+    @classmethod
+    def of_all(cls, rows: Iterable[object]) -> list[Self]:
+        return [cls.model_validate(row) for row in rows]

@@ -9,10 +9,10 @@ from pydantic import AliasChoices, Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from svmq.api.access import Caller
 from svmq.api.views.base import View
 from svmq.core.roles import role_for_job
 from svmq.core.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
+from svmq.store.keys import Caller
 from svmq.store.ledger import heartbeats, workers
 from svmq.store.tables import Attempt, Job, Task
 from svmq.worker.kinds.training.rank import live_leaderboard
@@ -34,6 +34,7 @@ class JobSummary(View):
     state: JobState
     model: str
     version: int | None
+    shadow: bool
     tasks: TaskCounts = TaskCounts()
     error: str | None
     submitted_by: str

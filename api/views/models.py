@@ -11,6 +11,7 @@ from svmq.api.views.base import View
 from svmq.core.model import ModelCard
 from svmq.store import registry
 from svmq.store.tables import Alias, ModelVersion, RegisteredModel
+from svmq.store.traffic import VersionTraffic, recent_traffic
 
 
 class ModelSummary(View):
@@ -56,6 +57,25 @@ class AliasChangeView(View):
     actor: str
     reason: str
     created_at: datetime
+
+
+class TrafficView(View):
+    model: str
+    aliases: dict[str, int]
+    canary_share: float
+    hours: int
+    versions: list[VersionTraffic]
+
+
+def view_traffic(session: Session, name: str, hours: int) -> TrafficView:
+    challenger = session.get(Alias, (registry.get_model(session, name).name, registry.CHALLENGER))
+    return TrafficView(
+        model=name,
+        aliases=_aliases(session, name),
+        canary_share=challenger.share if challenger else 0,
+        hours=hours,
+        versions=recent_traffic(session, name, hours),
+    )
 
 
 def summarise_models(session: Session, models: Sequence[RegisteredModel]) -> list[ModelSummary]:

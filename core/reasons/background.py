@@ -33,10 +33,8 @@ class Background:
     shares: Floats
 
     @classmethod
-    def fit(
-        cls, encoder: Encoder, points: Points, weights: Floats, rng: np.random.Generator | None = None
-    ) -> Self:
-        """Summarise the encoded training rows. Every row counts, so nothing is drawn from `rng`."""
+    def fit(cls, encoder: Encoder, points: Points, weights: Floats) -> Self:
+        """Summarise the encoded training rows."""
         shares = weights / weights.sum()
         if not shares.all():
             points, shares = points.take(np.flatnonzero(shares)), shares[shares > 0]

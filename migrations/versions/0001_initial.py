@@ -12,13 +12,24 @@ APPEND_ONLY = ("model_versions", "alias_changes")
 
 def upgrade() -> None:
     op.create_table(
+        "api_keys",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("revoked_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_api_keys")),
+        sa.UniqueConstraint("sha256", name=op.f("uq_api_keys_sha256")),
+    )
+    op.create_table(
         "datasets",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("size", BIG, nullable=False),
         sa.Column("rows", BIG, nullable=False),
-        sa.Column("layout", sa.JSON(), nullable=False),
+        sa.Column("layout", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("chunks", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("pruned_at", sa.Double(), nullable=True),
@@ -35,6 +46,36 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_models")),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("confined", sa.Boolean(), nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("next_slot", sa.Double(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_schedules")),
+    )
+    op.create_table(
+        "secrets",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_secrets")),
+    )
+    op.create_table(
+        "traffic",
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("hour", BIG, nullable=False),
+        sa.Column("version", BIG, nullable=False),
+        sa.Column("latency_step", BIG, nullable=False),
+        sa.Column("requests", BIG, nullable=False),
+        sa.Column("failures", BIG, nullable=False),
+        sa.Column("rows", BIG, nullable=False),
+        sa.Column("positives", BIG, nullable=False),
+        sa.Column("score_sum", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("model", "hour", "version", "latency_step", name=op.f("pk_traffic")),
     )
     op.create_table(
         "workers",
@@ -70,12 +111,13 @@ def upgrade() -> None:
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("version", BIG, nullable=True),
         sa.Column("dataset_id", sa.Text(), nullable=False),
-        sa.Column("spec", sa.JSON(), nullable=False),
-        sa.Column("plan", sa.JSON(), nullable=False),
-        sa.Column("result", sa.JSON(), nullable=True),
+        sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("plan", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("submitted_by", sa.Text(), nullable=False),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("shadow", sa.Boolean(), nullable=False),
         sa.Column("served_by", sa.Text(), nullable=True),
         sa.Column("busy_seconds", sa.Double(), nullable=False),
         sa.Column("busy_until", sa.Double(), nullable=False),
@@ -91,16 +133,27 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_jobs_created_at"), "jobs", ["created_at"])
     op.create_index(op.f("ix_jobs_dataset_id"), "jobs", ["dataset_id"])
+    op.create_index(op.f("ix_jobs_finished_at"), "jobs", ["finished_at"])
     op.create_index(op.f("ix_jobs_model_created_at"), "jobs", ["model", "created_at"])
     op.create_index(op.f("ix_jobs_served_by"), "jobs", ["served_by"])
     op.create_index(op.f("ix_jobs_state_created_at"), "jobs", ["state", "created_at"])
+    op.create_table(
+        "logins",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["key"], ["api_keys.name"], name=op.f("fk_logins_key")),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_logins")),
+    )
     op.create_table(
         "model_versions",
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("version", BIG, nullable=False),
         sa.Column("job_id", sa.Text(), nullable=True),
-        sa.Column("card", sa.JSON(), nullable=False),
-        sa.Column("file", sa.JSON(), nullable=False),
+        sa.Column("card", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("file", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_model_versions_job_id")),
@@ -109,12 +162,39 @@ def upgrade() -> None:
         sa.UniqueConstraint("job_id", name=op.f("uq_model_versions_job_id")),
     )
     op.create_table(
+        "runs",
+        sa.Column("id", BIG, nullable=False),
+        sa.Column("schedule", sa.Text(), nullable=False),
+        sa.Column("slot", sa.Double(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("input", sa.Text(), nullable=False),
+        sa.Column("output", sa.Text(), nullable=False),
+        sa.Column("deadline", sa.Double(), nullable=False),
+        sa.Column("seen", sa.Text(), nullable=True),
+        sa.Column("seen_since", sa.Double(), nullable=True),
+        sa.Column("job_id", sa.Text(), nullable=True),
+        sa.Column("shadow_job_id", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("token", BIG, nullable=False),
+        sa.Column("not_before", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_runs_job_id")),
+        sa.ForeignKeyConstraint(
+            ["schedule"], ["schedules.name"], name=op.f("fk_runs_schedule"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["shadow_job_id"], ["jobs.id"], name=op.f("fk_runs_shadow_job_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+        sa.UniqueConstraint("schedule", "slot", name=op.f("uq_runs_schedule_slot")),
+    )
+    op.create_index(op.f("ix_runs_job_id"), "runs", ["job_id"])
+    op.create_index(op.f("ix_runs_state"), "runs", ["state"])
+    op.create_table(
         "tasks",
         sa.Column("id", BIG, nullable=False),
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("step", sa.Text(), nullable=False),
         sa.Column("title", sa.Text(), nullable=False),
-        sa.Column("args", sa.JSON(), nullable=False),
+        sa.Column("args", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("lane", sa.Text(), nullable=False),
         sa.Column("priority", BIG, nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
@@ -123,19 +203,35 @@ def upgrade() -> None:
         sa.Column("deadline", sa.Double(), nullable=True),
         sa.Column("token", BIG, nullable=False),
         sa.Column("failures", BIG, nullable=False),
-        sa.Column("progress", sa.JSON(), nullable=True),
-        sa.Column("checkpoint", sa.JSON(), nullable=True),
-        sa.Column("result", sa.JSON(), nullable=True),
+        sa.Column("progress", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("checkpoint", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_tasks_job_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
     )
     op.create_index(op.f("ix_tasks_job_id_state"), "tasks", ["job_id", "state"])
     op.create_index(op.f("ix_tasks_state_priority_id"), "tasks", ["state", "priority", "id"])
     op.create_table(
+        "alerts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", BIG, nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("body", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("tries", BIG, nullable=False),
+        sa.Column("send_at", sa.Double(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("delivered_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_alerts_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alerts")),
+        sa.UniqueConstraint("run_id", "event", name=op.f("uq_alerts_run_id_event")),
+    )
+    op.create_index(op.f("ix_alerts_send_at"), "alerts", ["send_at"])
+    op.create_table(
         "aliases",
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("alias", sa.Text(), nullable=False),
         sa.Column("version", BIG, nullable=False),
+        sa.Column("share", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
             ["model", "version"],
             ["model_versions.model", "model_versions.version"],
@@ -158,6 +254,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_attempts_task_id")),
         sa.PrimaryKeyConstraint("task_id", "token", name=op.f("pk_attempts")),
     )
+    op.create_index(op.f("ix_attempts_ended_at"), "attempts", ["ended_at"])
     _forbid_changes()
 
 

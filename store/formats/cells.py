@@ -1,9 +1,9 @@
 """Casts the text of a range of rows to numbers, categories, times and sparse rows."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +11,11 @@ import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.errors import InputError
-from svmq.core.reading import FAULT, Example, Layout, Notation
+from svmq.core.reading import Example, Layout, Notation
 from svmq.core.table import Categories, Numbers, SparseRows, name_key
 from svmq.store.formats import dates, numbers
 from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
-from svmq.store.formats.source import PADDING, check_column_count, fault_column, trim, within_limit
-from svmq.store.formats.values import RecordColumns, text_columns
+from svmq.store.formats.source import PADDING, trim
 
 MISSING_MARKERS = frozenset(
     {"", "?", ".", "-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan"}
@@ -69,7 +68,8 @@ class Cells:
         if doubt and self.layout.notations:
             raise InputError(
                 f"{self._place(column, notation.doubtful_number, doubt)} can be read with either decimal "
-                "mark; say which with --decimal . or --decimal ,"
+                "mark; say which with --decimal . or --decimal ,",
+                f'The decimal mark of column "{column}" is ambiguous.',
             )
         for marker in self._own_markers:
             if found := numbers.readings(marker):
@@ -146,7 +146,10 @@ class Cells:
         alike = self._positions.get(name_key(column), [])
         found = [position for position in alike if columns[position] == column] or alike
         if len(found) > 1:
-            raise InputError(f'{self.name} has {len(found)} columns named "{column}"; rename or remove one.')
+            raise InputError(
+                f'{self.name} has {len(found)} columns named "{column}"; rename or remove one.',
+                f'The file has the column "{column}" twice.',
+            )
         if not found:
             near = [
                 columns[self._positions[key][0]]
@@ -157,7 +160,9 @@ class Cells:
                 hint = f"its columns are {_listed(columns[:10], ', ')}{'...' if columns[10:] else '.'}"
             if len(columns) == 1 and self.layout.format == "csv":
                 hint = f"it was read as the one column {_listed(columns, '')}, so try --separator."
-            raise InputError(f'{self.name} has no column "{column}"; {hint}')
+            raise InputError(
+                f'{self.name} has no column "{column}"; {hint}', f'The file has no column "{column}".'
+            )
         return found[0]
 
     def _cells(self, column: str) -> pa.Array:
@@ -209,20 +214,6 @@ class Cells:
     def _place(self, column: str, example: Example | None, text: str) -> str:
         row = f"row {example.row}, " if example else ""
         return f'{self.name}, {row}column "{self.find(column)}": "{example.text if example else text}"'
-
-
-def cells_from_records(rows: Sequence[Mapping[str, Any]], missing: Sequence[str] = ()) -> Cells:
-    """The rows of a request. An absent key is a missing value, and no row bears on how another is read."""
-    name = "The request"
-    keys = RecordColumns()
-    for row in rows:
-        keys.add(row)
-        check_column_count(len(keys.names), name)
-    faults: dict[int, str] = {}
-    texts = text_columns([keys.row(row) for row in rows], set())
-    columns = [within_limit(cells, column, faults) for cells, column in zip(texts, keys.names, strict=True)]
-    table = pa.Table.from_arrays([*columns, fault_column(faults, len(rows))], names=[*keys.names, FAULT])
-    return Cells(table, Layout(format="jsonl", columns=tuple(keys.names), rows=len(rows)), name, missing)
 
 
 def _distinct(cells: pa.Array) -> tuple[list[str], Ints]:

@@ -35,7 +35,7 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
     trimmed = {line: [cell.strip(PADDING) for cell in cells] for line, cells in sample.items()}
     rows = {line: cells for line, cells in trimmed.items() if any(cells)}
     if not rows:
-        raise InputError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.", "The file is empty.")
     if options.header_row:
         line = options.header_row
         if line not in rows:

@@ -31,7 +31,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
                 count += len(lines)
                 yield split
         if not count:
-            raise InputError(f"{name} is empty.")
+            raise InputError(f"{name} is empty.", "The file is empty.")
 
     source = Source(["label", "features"], rows(), typed_columns={0})
     return source

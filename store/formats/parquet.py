@@ -23,7 +23,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     with _refusing_damage(name), pq.ParquetFile(path) as file:
         schema = file.schema_arrow
     if not schema.names:
-        raise InputError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.", "The file is empty.")
 
     def rows() -> Generator[Rows, None, None]:
         with (

@@ -65,7 +65,7 @@ class TableReader:
             count += length
             yield pa.RecordBatch.from_arrays([*columns, causes], names=[*source.columns, FAULT])
         if not count:
-            raise InputError(f"{self._name} has a header but no data rows.")
+            raise InputError(f"{self._name} has a header but no data rows.", "The file has no data rows.")
         self._layout = Layout(
             format=self._format,
             columns=tuple(source.columns),
@@ -85,7 +85,7 @@ class TableReader:
 def open_table(path: Path, name: str, options: ReadOptions) -> Iterator[TableReader]:
     """Read the local file `path`, which the user knows as `name`. Raises InputError, also from `batches`."""
     if not path.stat().st_size:
-        raise InputError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.", "The file is empty.")
     file_format = options.format or _detect_format(path, name, options.encoding)
     module = import_module(f"svmq.store.formats.{_MODULES[file_format]}")
     source: Source = module.open_source(path, name, options)

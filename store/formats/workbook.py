@@ -108,7 +108,7 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str, wanted: str | None) -> 
     filled = [sheet for sheet in loaded if sheet.height]
     tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
     if not tables:
-        raise InputError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.", "The file is empty.")
     if len(tables) > 1:
         listed = ", ".join(f'"{sheet.name}"' for sheet in tables)
         raise InputError(f"{name} has tables on the sheets {listed}; choose one with --sheet.")

@@ -97,7 +97,8 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
         case JobRefused(summary=summary):
             jobs.abandon_job(session, task.job_id, JobState.FAILED, summary)
         case Redo(task_id=damaged):
-            session.execute(update(Task).where(Task.id == damaged).values(state=TaskState.READY, result=None))
+            again = {"state": TaskState.READY, "result": None, "not_before": job.now}
+            session.execute(update(Task).where(Task.id == damaged).values(again))
         case _:
             if isinstance(outcome, Done) and outcome.next_stage is not None:
                 jobs.add_stage(session, task.job_id, job.kind, outcome.next_stage, follow_up=True)
@@ -121,9 +122,9 @@ def _next_state(task: Task, outcome: Outcome, settings: Settings, now: float) ->
             # Behind its job's fresh tasks, so that a long fit holds up nothing. Progress earns new retries.
             priority = case((Task.checkpoint.is_(None), Task.priority + 1), else_=Task.priority)
             changes = {"checkpoint": checkpoint.as_json(), "priority": priority, "failures": 0}
-            return AttemptOutcome.CONTINUED, {"state": TaskState.READY, **changes}
+            return AttemptOutcome.CONTINUED, {"state": TaskState.READY, "not_before": now, **changes}
         case HandedBack():
-            return AttemptOutcome.HANDED_BACK, {"state": TaskState.READY}
+            return AttemptOutcome.HANDED_BACK, {"state": TaskState.READY, "not_before": now}
         case Redo():
             return AttemptOutcome.FAILED, {"state": TaskState.WAITING, "failures": task.failures + 1}
         case Failed(permanent=permanent):

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.states import JobState, TaskState
+from svmq.store.database import Now
 from svmq.store.ledger.jobs import get_job, has_tasks
 from svmq.store.tables import Task
 
@@ -21,7 +22,7 @@ def replay(session: Session, job_id: str, task_id: int | None = None) -> list[in
     job = get_job(session, job_id, lock=True)
     if has_tasks(session, job_id, [TaskState.DISCARDED]):
         raise ConflictError(f"A task of job {job_id} was discarded, so it can never finish: submit it again.")
-    replayed = _move(session, job_id, task_id, state=TaskState.READY, failures=0, not_before=0.0)
+    replayed = _move(session, job_id, task_id, state=TaskState.READY, failures=0, not_before=Now())
     if job.state == JobState.FAILED:
         job.state, job.error, job.finished_at = JobState.QUEUED, None, None
     return replayed

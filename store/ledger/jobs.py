@@ -58,7 +58,7 @@ def settle(session: Session, job_id: str) -> None:
         end_job(session, job_id, JobState.FAILED, error="A task is in the dead-letter queue.")
     else:
         waiting = (Task.job_id == job_id, Task.state == TaskState.WAITING)
-        session.execute(update(Task).where(*waiting).values(state=TaskState.READY))
+        session.execute(update(Task).where(*waiting).values(state=TaskState.READY, not_before=Now()))
 
 
 def end_job(session: Session, job_id: str, state: JobState, **values: object) -> None:

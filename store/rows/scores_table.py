@@ -8,12 +8,10 @@ import pyarrow.compute as pc
 
 from svmq.core.arrays import Array, Mask
 from svmq.core.errors import UsageError
-from svmq.core.model import ModelCard
+from svmq.core.model import REASONS, ModelCard
 from svmq.core.table import name_key
 from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.rows.scoring import ScoredRows
-
-REASONS = 5
 
 
 def refuse_reserved(kept: Sequence[str], card: ModelCard) -> None:
@@ -55,6 +53,12 @@ def scores_table(
         columns["margin"] = _where(accepted, scores.margins[:, 0])
     if scores.points is not None:
         columns["points"] = _where(accepted, scores.points)
+    if (reasons := scored.reasons) is not None:
+        names, given = strings(reasons.columns), reasons.positions >= 0
+        for rank in range(REASONS):
+            columns[f"reason_{rank + 1}"] = names.take(_where(given[:, rank], reasons.positions[:, rank]))
+        for rank in range(REASONS):
+            columns[f"contribution_{rank + 1}"] = _where(given[:, rank], reasons.contributions[:, rank])
     columns["model_version"] = from_numpy(np.full(len(cells), version))
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from svmq.core.arrays import Mask
 from svmq.core.features import CategoryFeature, Feature, NumberFeature
-from svmq.core.model import Model, Scores
+from svmq.core.model import Model, Reasons, Scores
+from svmq.core.specs import Explained
 from svmq.core.table import Table
 from svmq.store.formats.cells import Cells
 from svmq.store.rows import sparse
@@ -21,14 +22,19 @@ class ScoredRows:
     scores: Scores
     remarks: Remarks
     accepted: Mask
+    reasons: Reasons | None
 
 
-def score_cells(model: Model, cells: Cells, threads: int = 1) -> ScoredRows:
+def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained | None = None) -> ScoredRows:
     remarks = Remarks(cells)
     table = read_features(remarks, model.record.encoder.features)
     scores = model.score(table, threads)
     remarks.reject(scores.overflowed, "a value is so large that the score overflows")
-    return ScoredRows(table, scores, remarks, remarks.accepted())
+    accepted, reasons = remarks.accepted(), None
+    if explain is not None:
+        wanted = accepted & (scores.predicted == 1) if explain == "positive" else accepted
+        reasons = model.explain(table, scores.predicted, wanted, threads)
+    return ScoredRows(table, scores, remarks, accepted, reasons)
 
 
 def read_features(remarks: Remarks, features: tuple[Feature, ...]) -> Table:

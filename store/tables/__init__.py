@@ -3,17 +3,26 @@
 from svmq.store.tables.base import Base
 from svmq.store.tables.ledger import Attempt, Dataset, Heartbeat, Job, Task, Worker
 from svmq.store.tables.registry import Alias, AliasChange, ModelVersion, RegisteredModel
+from svmq.store.tables.schedules import Alert, Run, Schedule
+from svmq.store.tables.service import ApiKey, Login, Secret, Traffic
 
 __all__ = [
+    "Alert",
     "Alias",
     "AliasChange",
+    "ApiKey",
     "Attempt",
     "Base",
     "Dataset",
     "Heartbeat",
     "Job",
+    "Login",
     "ModelVersion",
     "RegisteredModel",
+    "Run",
+    "Schedule",
+    "Secret",
     "Task",
+    "Traffic",
     "Worker",
 ]

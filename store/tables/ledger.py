@@ -46,6 +46,8 @@ class Job(Base):
     error: Mapped[str | None]
     submitted_by: Mapped[str]
     idempotency_key: Mapped[str | None]
+    # A challenger's scores of a scheduled file, on which nobody acts.
+    shadow: Mapped[bool] = mapped_column(default=False)
     # The private worker of a command that is waiting for this job.
     served_by: Mapped[str | None] = mapped_column(index=True)
     # Time during which some task ran. Waiting in the queue or for a replay spends no time budget.
@@ -53,7 +55,7 @@ class Job(Base):
     busy_until: Mapped[float] = mapped_column(default=0.0)
     created_at: Mapped[Created] = mapped_column(index=True)
     started_at: Mapped[float | None]
-    finished_at: Mapped[float | None]
+    finished_at: Mapped[float | None] = mapped_column(index=True)
     pruned_at: Mapped[float | None]
 
 
@@ -71,7 +73,7 @@ class Task(Base):
     lane: Mapped[str]
     priority: Mapped[int]
     state: Mapped[str]
-    not_before: Mapped[float] = mapped_column(default=0.0)
+    not_before: Mapped[Created]
     worker: Mapped[str | None]
     # While sent, when to send it again; while running, when its lease ends.
     deadline: Mapped[float | None]
@@ -93,7 +95,7 @@ class Attempt(Base):
     pid: Mapped[int]
     message_id: Mapped[str]
     started_at: Mapped[Created]
-    ended_at: Mapped[float | None]
+    ended_at: Mapped[float | None] = mapped_column(index=True)
     outcome: Mapped[str | None]
     summary: Mapped[str | None]
     detail: Mapped[str | None]

@@ -40,6 +40,8 @@ class Alias(Base):
     model: Mapped[str] = mapped_column(primary_key=True)
     alias: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[int]
+    # Of online requests, for the challenger.
+    share: Mapped[float]
 
 
 class AliasChange(Base):

@@ -1,6 +1,5 @@
 """`svmq jobs`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,7 +15,7 @@ commands = typer.Typer(
     help="List, follow, cancel and release jobs, and fetch their results.", no_args_is_help=True
 )
 
-Output = Annotated[Path | None, text("OUT", "Where to write the scores.", "--output", "-o")]
+Output = Annotated[str | None, text("OUT", "Where to write the scores.", "--output", "-o")]
 
 
 @commands.command("list")
@@ -35,7 +34,17 @@ def list_jobs(
 
 
 def show_jobs(jobs: list[dict[str, Any]]) -> None:
-    rows = ((j["id"], j["kind"], _ref(j), j["state"], _tasks(j), local_time(j["created_at"])) for j in jobs)
+    rows = (
+        (
+            j["id"],
+            "shadow" if j["shadow"] else j["kind"],
+            _ref(j),
+            j["state"],
+            _tasks(j),
+            local_time(j["created_at"]),
+        )
+        for j in jobs
+    )
     show_table(["Job", "Kind", "Model", "State", "Tasks", "Submitted"], rows, "No jobs.")
 
 
@@ -105,13 +114,15 @@ def release(
         job = client.jobs.get(job_id).release(reason)
         job.output = output or job.output
         follow(job, json, owned=False)
+        if job.data["submitted_by"].startswith("schedule:"):
+            say(f"Its scheduler now writes the scores to {job.data['spec']['output']}")
 
 
 @commands.command()
 def download(
     job_id: options.JobId,
     output: Annotated[
-        Path | None, text("OUT", ".csv, .parquet or .jsonl; .html for a report.", "--output", "-o")
+        str | None, text("OUT", ".csv, .parquet or .jsonl; .html for a report.", "--output", "-o")
     ] = None,
     json: options.Json = False,
 ) -> None:
@@ -120,7 +131,7 @@ def download(
         job = client.jobs.get(job_id)
         if (path := output or job.output) is None:
             raise UsageError("Name the file to write with -o.")
-        (job.save_report if path.suffix.lower() == ".html" else job.download)(path)
+        (job.save_report if path.lower().endswith(".html") else job.download)(path)
         emit(job.data, json, lambda _: say(f"Wrote {path}"))
 
 

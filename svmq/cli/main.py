@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import svmq
-from svmq.cli import dead_letters, demo, jobs, models, scoring, services, training
+from svmq.cli import dead_letters, demo, jobs, keys, models, records, schedules, scoring, services, training
 from svmq.cli.terminal import say
 from svmq.core.errors import SvmqError
 from svmq.core.problems import problem_of
@@ -21,11 +21,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (demo, training, scoring, services):
+for module in (demo, training, scoring, records, services):
     app.add_typer(module.commands)
 app.add_typer(jobs.commands, name="jobs")
 app.add_typer(dead_letters.commands, name="dead-letters")
 app.add_typer(models.commands, name="models")
+app.add_typer(schedules.commands, name="schedules")
+app.add_typer(keys.commands, name="keys")
 
 
 def _show_version(asked: bool) -> None:

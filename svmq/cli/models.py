@@ -8,7 +8,7 @@ import typer
 import svmq
 from svmq.cli import options, results
 from svmq.cli.jobs import show_jobs
-from svmq.cli.options import Reading, text, with_groups
+from svmq.cli.options import ModelName, Reading, text, with_groups
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import wait_with_progress
 from svmq.core.errors import UsageError
@@ -18,7 +18,7 @@ commands = typer.Typer(
 )
 
 Json = dict[str, Any]
-ModelName = Annotated[str, typer.Argument(metavar="MODEL")]
+Force = Annotated[bool, typer.Option("--force", help="Accept a fit that did not converge.")]
 
 
 @commands.command("list")
@@ -76,13 +76,13 @@ def promote(
     reading: Reading,
     reason: options.Reason = "",
     alias: Annotated[
-        str, typer.Option(metavar="NAME", help="The alias to move, such as challenger.")
+        str, typer.Option(metavar="NAME", help="The alias to move, such as challenger or fallback.")
     ] = "champion",
     gate: Annotated[
-        Path | None, text("DATA", "Only if its AUC on this file is at least the champion's.")
+        str | None, text("DATA", "Only if its AUC on this file is at least the champion's.")
     ] = None,
     min_gain: Annotated[float | None, text("AUC", "What it must gain at that gate.  [default: 0]")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Accept a fit that did not converge.")] = False,
+    force: Force = False,
     json: options.Json = False,
 ) -> None:
     """Make a version the champion, or give it another alias.
@@ -119,6 +119,62 @@ def _show_change(change: Json) -> None:
     if change.get("runs"):
         show("\nThese runs used the withdrawn version:")
         show_jobs(change["runs"])
+
+
+@commands.command()
+def canary(
+    ref: options.Ref,
+    share: Annotated[
+        float | None, text("SHARE", "Of online requests, such as 0.1; 0 ends the canary.")
+    ] = None,
+    hours: Annotated[int | None, text("N", "How far back to count.  [default: 24]")] = None,
+    force: Force = False,
+    json: options.Json = False,
+) -> None:
+    """Send a share of online requests to a challenger, and compare it with the champion.
+
+    \b
+    Examples:
+      svmq models canary credit:2 --share 0.1
+      svmq models canary credit
+    """
+    with svmq.Client() as client:
+        if share is not None:
+            client.models.canary(ref, share, force)
+        emit(client.models.traffic(client.models.get(ref)["name"], hours), json, _show_traffic)
+
+
+def _show_traffic(traffic: Json) -> None:
+    aliases, share = traffic["aliases"], traffic["canary_share"]
+    show(
+        f"{traffic['model']}:{aliases['challenger']} answers {share * 100:g}% of online requests."
+        if share
+        else f"{traffic['model']} has no canary."
+    )
+    rows = (
+        (
+            version["version"],
+            ", ".join(alias for alias, number in aliases.items() if number == version["version"]),
+            *(version[name] for name in ("requests", "failures", "p50_ms", "p95_ms", "p99_ms")),
+            *(
+                None if version[name] is None else f"{version[name]:.1%}"
+                for name in ("mean_score", "positive_share")
+            ),
+        )
+        for version in traffic["versions"]
+    )
+    headers = [
+        "Version",
+        "Aliases",
+        "Requests",
+        "Failed",
+        "p50 ms",
+        "p95 ms",
+        "p99 ms",
+        "Mean score",
+        "Positive",
+    ]
+    show_table(headers, rows, f"No requests in the last {traffic['hours']} hours.")
 
 
 @commands.command()

@@ -14,14 +14,16 @@ from typer import Option
 Json = Annotated[bool, Option("--json", help="Print one JSON value on standard output.")]
 Detach = Annotated[bool, Option("--detach", help="Submit and return at once, without waiting.")]
 DataFile = Annotated[
-    Path,
+    str,
     typer.Argument(
-        metavar="DATA", help="CSV, TSV, xlsx, Parquet, JSON Lines or LIBSVM text; - for standard input."
+        metavar="DATA",
+        help="CSV, TSV, xlsx, Parquet, JSON Lines or LIBSVM text; an s3:// URL; - for standard input.",
     ),
 ]
 Ref = Annotated[
     str, typer.Argument(metavar="REF", help="credit (its champion), credit@challenger or credit:3.")
 ]
+ModelName = Annotated[str, typer.Argument(metavar="MODEL")]
 JobId = Annotated[str, typer.Argument(metavar="JOB")]
 IdColumn = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
 MaxRejects = Annotated[
@@ -102,5 +104,5 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
-def source(data: Path) -> Path | IO[bytes]:
-    return sys.stdin.buffer if str(data) == "-" else data
+def source(data: str) -> str | IO[bytes]:
+    return sys.stdin.buffer if data == "-" else data

@@ -76,7 +76,7 @@ def model_facts(model: Json) -> dict[str, object]:
     """What a job's result and a registered version have in common."""
     fits, baseline = model["fits"], model["evidence"].get("baseline")
     state = "converged" if all(fit["converged"] for fit in fits) else "NOT converged"
-    gap = max(fit["kkt_gap"] or 0 for fit in fits)
+    gap = max(float("inf") if fit["kkt_gap"] is None else fit["kkt_gap"] for fit in fits)
     size = (
         f"{fits[0]['support_vectors']:,} support vectors"
         if len(fits) == 1

@@ -1,7 +1,6 @@
 """`svmq score` and `svmq evaluate`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,7 +21,7 @@ class Scoring(Group):
     reasons: Annotated[str | None, text("positive|all", "Add the top five reasons, for these rows.")] = None
     max_rejects: options.MaxRejects = None
     max_psi: Annotated[
-        float | None, text("X", "Hold the run if the score or a column drifts beyond this.")
+        float | None, text("X", "Hold the run if the PSI of the score or a column passes this.")
     ] = None
 
 
@@ -35,7 +34,7 @@ def score(
     reading: Reading,
     submitting: Submitting,
     output: Annotated[
-        Path | None, text("OUT", "The scores file: .csv, .parquet or .jsonl.", "--output", "-o")
+        str | None, text("OUT", "The scores file: .csv, .parquet or .jsonl.", "--output", "-o")
     ] = None,
     json: options.Json = False,
 ) -> None:

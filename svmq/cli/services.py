@@ -1,7 +1,5 @@
-"""The commands that run one part of the service."""
+"""The commands that run the service, or one part of it."""
 
-import time
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -12,6 +10,37 @@ from svmq.core.states import Lane
 commands = typer.Typer()
 database = typer.Typer(help="Look after the database.", no_args_is_help=True)
 commands.add_typer(database, name="db")
+
+
+LOOPBACK = "127.0.0.1"
+API_PORT = 8000
+FLOWER_PORT = 5555
+
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 is every interface.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")]
+
+
+@commands.command()
+def up(host: Host = LOOPBACK, port: Port = API_PORT, flower_port: Port = FLOWER_PORT) -> None:
+    """Run the API, the dashboard, a scheduler, a worker and Flower, until Ctrl-C.
+
+    \b
+    Example:
+      svmq up --port 8080
+    """
+    from svmq.cli.up import run_everything
+    from svmq.store.settings import Settings
+
+    run_everything(Settings.load(), host, port, flower_port)
+
+
+@commands.command()
+def api(host: Host = LOOPBACK, port: Port = API_PORT) -> None:
+    """Run the API and the dashboard. Callers need a key from `svmq keys create`."""
+    from svmq.api.server import serve
+    from svmq.store.settings import Settings
+
+    serve(Settings.load(), host, port)
 
 
 @commands.command()
@@ -25,20 +54,20 @@ def worker(only: Annotated[Lane | None, typer.Option(help="Take only this kind o
 
 @commands.command()
 def scheduler() -> None:
-    """Run a scheduler, which hands out tasks and rescues lost ones. Several may run."""
+    """Run a scheduler, which hands out tasks, rescues lost ones and keeps the schedules. Several may run."""
     from svmq.store.settings import Settings
-    from svmq.store.store import Store
-    from svmq.worker.broker import Broker, create_app
-    from svmq.worker.logs import configure_logs
-    from svmq.worker.scheduler import TICK_SECONDS, Scheduler
+    from svmq.worker.scheduler import run_scheduler
 
-    configure_logs()
-    settings = Settings.load()
-    loop = Scheduler(Store.open(settings), Broker(create_app(settings)))
-    with suppress(KeyboardInterrupt):
-        while True:
-            loop.tick()
-            time.sleep(TICK_SECONDS)
+    run_scheduler(Settings.load())
+
+
+@commands.command()
+def flower(host: Host = LOOPBACK, port: Port = FLOWER_PORT) -> None:
+    """Run Flower. Log in as svmq, with SVMQ_FLOWER_PASSWORD or else the one that the dashboard shows."""
+    from svmq.store.settings import Settings
+    from svmq.worker.flower import run_flower
+
+    run_flower(Settings.load(), host, port)
 
 
 @database.command()

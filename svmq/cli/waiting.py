@@ -16,7 +16,7 @@ SECONDS_BETWEEN_LINES = 10
 LEADERBOARD_ROWS = 8
 
 
-def check_report(report: Path | None, data: Path, detach: bool) -> None:
+def check_report(report: Path | None, data: str, detach: bool) -> None:
     from svmq.store.delivery import check_destination
 
     if report is not None:
@@ -24,7 +24,7 @@ def check_report(report: Path | None, data: Path, detach: bool) -> None:
             raise UsageError(
                 "--report cannot wait with --detach: use `svmq jobs download JOB -o FILE.html` later."
             )
-        check_destination(report, data)
+        check_destination(report, Path(data))
 
 
 def follow(

@@ -2,20 +2,18 @@
 
 import os
 import uuid
-from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
-
-from svmq.client.connection import Connection, given, route
+from svmq.client.connection import Connection, route
 from svmq.client.job import Job
-from svmq.client.resources import DeadLetters, Jobs, Models
-from svmq.client.sources import Data, open_source, path_of
+from svmq.client.resources import DeadLetters, Jobs, Json, Keys, Models, Schedules
+from svmq.client.sources import Data, as_records, open_source, path_of, place_of, pop_read_options
 from svmq.core.errors import UsageError
-from svmq.core.reading import ReadOptions, output_format
-from svmq.core.records import Record, describe_invalid
+from svmq.core.reading import output_format
+from svmq.core.records import Record
 from svmq.core.specs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.store.delivery import check_destination
+from svmq.store.places import is_url
 from svmq.store.settings import Settings
 
 
@@ -36,6 +34,8 @@ class Client:
         self.jobs = Jobs(self._connection)
         self.dead_letters = DeadLetters(self._connection)
         self.models = Models(self._connection)
+        self.schedules = Schedules(self._connection)
+        self.keys = Keys(self._connection)
 
     def __enter__(self) -> Self:
         return self
@@ -61,16 +61,53 @@ class Client:
         """Score every row. With an `output` path, `wait` writes the scores there."""
         if output is None:
             return self._submit(ScoreSpec, data, model=model, **options)
-        path = Path(output).expanduser().absolute()
-        output_format(path.name)
-        check_destination(path, path_of(data))
-        job = self._submit(ScoreSpec, data, model=model, output=str(path), **options)
-        job.output = path
+        place = place_of(output)
+        output_format(place)
+        if is_url(place) and isinstance(data, str) and place == data:
+            raise UsageError(f"{place} is the input file: write to another path.")
+        check_destination(place, path_of(data))
+        job = self._submit(ScoreSpec, data, model=model, output=place, **options)
+        job.output = place
         return job
 
     def evaluate(self, model: str, data: Data, **options: Any) -> Job:
         """Measure a model on labelled rows, optionally `against` another version."""
         return self._submit(EvaluateSpec, data, model=model, **options)
+
+    def predict(self, model: str, rows: Any, *, explain: bool = False, version: int | None = None) -> Json:
+        """Score one mapping, a list of them or a small data frame at once, with no job.
+
+        answer = client.predict("credit", {"income": 52_000, "debt": 0.4, "region": "north"})
+        answer["predictions"][0]["probabilities"]
+        """
+        return dict(
+            self._connection.post_sealed(
+                route("models", model, "predict"),
+                {"rows": as_records(rows)},
+                params={"explain": explain},
+                headers={} if version is None else {"X-Model-Version": str(version)},
+            )
+        )
+
+    def audit(self, model: str, id: object, limit: int | None = None) -> list[Json]:
+        """The published decisions about one id, newest first, each made again and compared."""
+        page: Json = {"next": None}
+        decisions: list[Json] = []
+        while True:
+            page = self._connection.post(route("models", model, "audit"), id=str(id), after=page["next"])
+            decisions += page["items"]
+            if page["next"] is None or (limit is not None and len(decisions) >= limit):
+                return decisions[:limit]
+
+    def prune(
+        self, keep_days: float | None = None, keep_decisions: float | None = None, dry_run: bool = False
+    ) -> Json:
+        """Free old files. Published scores and their inputs stay for `keep_decisions` days, or for ever."""
+        return dict(
+            self._connection.post(
+                route("prune"), keep_days=keep_days, keep_decisions=keep_decisions, dry_run=dry_run
+            )
+        )
 
     def _submit(
         self,
@@ -80,7 +117,7 @@ class Client:
         idempotency_key: str | None = None,
         **options: Any,
     ) -> Job:
-        reading = _read_options({name: options.pop(name, None) for name in ReadOptions.model_fields})
+        reading = pop_read_options(options)
         spec = kind.from_options(**options)
         connection, local = self._connection, None if detach else self._connection.local
         with open_source(data) as (name, pieces):
@@ -100,10 +137,3 @@ class Client:
         if local is not None:
             local.serve(submitted["id"])
         return Job(connection, submitted)
-
-
-def _read_options(options: dict[str, Any]) -> dict[str, Any]:
-    try:
-        return ReadOptions(**given(options)).model_dump(mode="json", exclude_defaults=True)
-    except ValidationError as error:
-        raise UsageError(describe_invalid(error.errors()[0])) from error

@@ -1,5 +1,8 @@
 """Requests to the API, with its problem documents turned back into our errors."""
 
+import json
+import ssl
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,8 +41,20 @@ class Connection:
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         with self._respond(method, path, **options) as response:
-            response.read()
-            return response.json()
+            return self._document_in(response)
+
+    def post_sealed(self, path: str, body: Any, headers: dict[str, str], **options: Any) -> Any:
+        """Encrypted both ways, if a payload secret is set."""
+        if self._settings.payload_secret is None:
+            return self.request("POST", path, json=body, headers=headers, **options)
+        from svmq.core.sealing import MEDIA_TYPE, seal
+
+        sealed = seal(
+            json.dumps(body).encode(), self._settings.payload_secret.get_secret_value(), time.time()
+        )
+        return self.request(
+            "POST", path, content=sealed, headers=headers | {"Content-Type": MEDIA_TYPE}, **options
+        )
 
     def download(self, path: str, **params: Any) -> Iterator[bytes]:
         with self._respond("GET", path, params=given(params)) as response:
@@ -73,8 +88,11 @@ class Connection:
         if not url.startswith(("http://", "https://")):
             raise UsageError("SVMQ_URL must begin with http:// or https://.")
         headers = {"Authorization": f"Bearer {key.get_secret_value().strip()}"} if key else {}
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise UsageError("SVMQ_API_KEY holds characters that no key has.")
+        timeout = httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
         return httpx.Client(
-            base_url=url, headers=headers, timeout=httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
+            base_url=url, headers=headers, timeout=timeout, verify=_tls_context(self._settings)
         )
 
     @contextmanager
@@ -84,8 +102,7 @@ class Connection:
         try:
             with self._http.stream(method, path, **options) as response:
                 if not response.is_success:
-                    response.read()
-                    raise _error_in(response)
+                    raise self._error_in(response)
                 yield response
         except httpx.TransportError as error:
             where = (
@@ -95,14 +112,36 @@ class Connection:
                 f"{where} did not answer: {str(error).rstrip('.') or 'timed out'}."
             ) from error
 
+    def _document_in(self, response: "httpx.Response") -> Any:
+        body, secret = response.read(), self._settings.payload_secret
+        media_type = response.headers.get("Content-Type")
+        if secret is not None and media_type == "application/jose":
+            from svmq.core.sealing import unseal
+
+            body = unseal(body, secret.get_secret_value(), time.time())
+        elif media_type != ("application/json" if response.is_success else "application/problem+json"):
+            raise UnreachableError(
+                f"{response.url.host} answered {response.status_code}, but not as svmq does."
+            )
+        return json.loads(body)
+
+    def _error_in(self, response: "httpx.Response") -> SvmqError:
+        document = self._document_in(response)
+        kind = next((problem.error for problem in PROBLEMS if problem.uri == document["type"]), UsageError)
+        return kind(document["detail"])
+
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _error_in(response: "httpx.Response") -> SvmqError:
-    if response.headers.get("Content-Type") != "application/problem+json":
-        return UnreachableError(f"{response.url.host} answered {response.status_code}, but not as svmq does.")
-    document = response.json()
-    kind = next((problem.error for problem in PROBLEMS if problem.uri == document["type"]), UsageError)
-    return kind(document["detail"])
+def _tls_context(settings: Settings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_cert)
+        if settings.client_cert:
+            context.load_cert_chain(settings.client_cert, settings.client_key)
+    except ssl.SSLError as error:
+        raise UsageError(
+            "SVMQ_CA_CERT, SVMQ_CLIENT_CERT and SVMQ_CLIENT_KEY must be PEM files that fit."
+        ) from error
+    return context

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from svmq.client.connection import Connection, route
+from svmq.client.sources import place_of
 from svmq.core.errors import HeldError, JobFailedError, UnreachableError
 from svmq.core.reading import output_format
 from svmq.core.states import UNFINISHED_JOB, JobState
@@ -24,7 +25,7 @@ PATIENCE_SECONDS = 60
 class Job:
     """`data` is the job as the API last gave it. `output` is where `wait` puts its scores, if anywhere."""
 
-    def __init__(self, connection: Connection, data: dict[str, Any], output: Path | None = None) -> None:
+    def __init__(self, connection: Connection, data: dict[str, Any], output: str | None = None) -> None:
         self._connection = connection
         self.data = data
         self.output = output
@@ -95,11 +96,9 @@ class Job:
 
     def download(self, path: str | os.PathLike[str]) -> None:
         """Write the scores, in the format of the path's ending, with a manifest beside them."""
-        output = Path(path).expanduser()
+        output = place_of(path)
         check_destination(output)
-        scores = self._connection.download(
-            route("jobs", self.id, "scores"), format=output_format(output.name)
-        )
+        scores = self._connection.download(route("jobs", self.id, "scores"), format=output_format(output))
         deliver_scores(output, scores, self._connection.get(route("jobs", self.id, "manifest")))
 
     def to_frame(self) -> "DataFrame":

@@ -7,7 +7,7 @@ from typing import Any
 
 from svmq.client.connection import Connection, given, route
 from svmq.client.job import Job
-from svmq.client.sources import open_source
+from svmq.client.sources import open_source, place_of, pop_read_options
 from svmq.core.errors import UsageError
 from svmq.store.delivery import check_destination, write_atomically
 from svmq.store.machine import local_user
@@ -29,8 +29,7 @@ class Jobs(Resource):
         """A handle. It keeps the output path that this user gave locally, and trusts no one else's."""
         data = self._api.get(route("jobs", job_id))
         own = self._api.local is not None and data["submitted_by"] == local_user()
-        output = data["spec"].get("output") if own else None
-        return Job(self._api, data, Path(output) if output else None)
+        return Job(self._api, data, data["spec"].get("output") if own else None)
 
 
 class DeadLetters(Resource):
@@ -65,6 +64,13 @@ class Models(Resource):
         """Point the champion, or another `alias`, at a version. See `svmq models promote --help`."""
         return dict(self._api.post(route("models", ref, "promote"), **options))
 
+    def canary(self, ref: str, share: float, force: bool = False) -> Json:
+        """Make a version the challenger, with this share of online requests."""
+        return dict(self._api.post(route("models", ref, "canary"), share=share, force=force))
+
+    def traffic(self, name: str, hours: int | None = None) -> Json:
+        return dict(self._api.get(route("models", name, "traffic"), hours=hours))
+
     def rollback(self, name: str, reason: str = "") -> Json:
         return dict(self._api.post(route("models", name, "rollback"), reason=reason))
 
@@ -84,3 +90,49 @@ class Models(Resource):
             return dict(
                 self._api.request("POST", route("models"), params=params, content=pieces, headers=headers)
             )
+
+
+class Schedules(Resource):
+    def add(self, name: str, model: str, **options: Any) -> Json:
+        """`cron`, `input` and `output` are required. See `svmq schedules add --help`."""
+        for option in ("input", "output", "marker"):
+            if options.get(option) is not None:
+                # A relative path would mean nothing to a remote service, which refuses it.
+                options[option] = place_of(options[option]) if self._api.local else str(options[option])
+        reading = pop_read_options(options)
+        return dict(self._api.post(route("schedules"), name=name, model=model, reading=reading, **options))
+
+    def list(self) -> builtins.list[Json]:
+        return self._api.items(route("schedules"))
+
+    def get(self, name: str) -> Json:
+        return dict(self._api.get(route("schedules", name)))
+
+    def pause(self, name: str) -> Json:
+        return dict(self._api.post(route("schedules", name, "pause")))
+
+    def resume(self, name: str) -> Json:
+        return dict(self._api.post(route("schedules", name, "resume")))
+
+    def remove(self, name: str) -> Json:
+        return dict(self._api.request("DELETE", route("schedules", name)))
+
+    def runs(self, name: str, limit: int | None = 50) -> builtins.list[Json]:
+        return self._api.items(route("schedules", name, "runs"), limit)
+
+    def run(self, name: str, again: int | None = None) -> Json:
+        """Add a run for this moment, or open the run with the id `again` afresh."""
+        return dict(
+            self._api.post(route("schedules", name, "runs", *(() if again is None else (again, "again"))))
+        )
+
+
+class Keys(Resource):
+    def create(self, name: str, role: str) -> Json:
+        return dict(self._api.post(route("keys"), name=name, role=role))
+
+    def list(self) -> builtins.list[Json]:
+        return self._api.items(route("keys"))
+
+    def revoke(self, name: str) -> Json:
+        return dict(self._api.post(route("keys", name, "revoke")))

@@ -1,39 +1,46 @@
 """Whatever a caller gives as data, as a name and a stream of bytes."""
 
 import io
+import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
-from svmq.core.errors import InputError, UsageError
+from pydantic import ValidationError
+
+from svmq.core.errors import UsageError
+from svmq.core.reading import ReadOptions
+from svmq.core.records import describe_invalid
+from svmq.store.places import PIECE_BYTES, is_url, read_pieces
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Data: TypeAlias = "str | os.PathLike[str] | IO[bytes] | DataFrame"
 
-PIECE_BYTES = 1 << 20
+
+def place_of(name: str | os.PathLike[str]) -> str:
+    """An s3:// URL as it is, and a path made absolute."""
+    return str(name) if is_url(name) else str(Path(name).expanduser().absolute())
 
 
 def path_of(data: Data) -> Path | None:
-    return Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+    return Path(data).expanduser() if isinstance(data, str | os.PathLike) and not is_url(data) else None
 
 
 @contextmanager
 def open_source(data: Data) -> Iterator[tuple[str, Iterator[bytes]]]:
-    if (path := path_of(data)) is None:
-        stream = data if isinstance(data, io.IOBase) else io.BytesIO(_as_parquet(data))
-        name = str(getattr(stream, "name", "the data frame" if stream is not data else "the input"))
-        yield ("standard input" if name == "<stdin>" else Path(name).name), _pieces(stream)
+    if isinstance(data, str | os.PathLike):
+        with closing(read_pieces(str(path_of(data) or data))) as pieces:
+            first = next(pieces, b"")  # A file that cannot be read is refused before anything starts.
+            yield Path(data).name.encode(errors="replace").decode(), chain([first], pieces)
         return
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {(error.strerror or 'unknown error').lower()}.") from error
-    with file:
-        yield path.name.encode(errors="replace").decode(), _pieces(file)
+    stream = data if isinstance(data, io.IOBase) else io.BytesIO(_as_parquet(data))
+    name = str(getattr(stream, "name", "the data frame" if stream is not data else "the input"))
+    yield ("standard input" if name == "<stdin>" else Path(name).name), _pieces(stream)
 
 
 def _pieces(stream: Any) -> Iterator[bytes]:
@@ -62,9 +69,42 @@ def as_arrow(frame: Any) -> Any:
         ) from error
 
 
+def as_records(rows: Any) -> list[Any]:
+    """One mapping, a list of them or a data frame, as rows that JSON can carry."""
+    if hasattr(rows, "to_dict") and getattr(rows, "ndim", 2) == 1:  # One row of a pandas frame.
+        rows = rows.to_dict()
+    if not isinstance(rows, Mapping | list | tuple):
+        rows = as_arrow(rows).to_pylist()
+    try:
+        return [
+            {str(key): _plain(value) for key, value in row.items()}
+            for row in ([rows] if isinstance(rows, Mapping) else rows)
+        ]
+    except AttributeError:
+        raise UsageError("Each row is a mapping from column to value.") from None
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
 def _as_parquet(frame: Any) -> bytes:
     import pyarrow.parquet as pq
 
     buffer = io.BytesIO()
     pq.write_table(as_arrow(frame), buffer)
     return buffer.getvalue()
+
+
+def pop_read_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take out the options that say how a file is read."""
+    given = {
+        name: value for name in ReadOptions.model_fields if (value := options.pop(name, None)) is not None
+    }
+    try:
+        return ReadOptions(**given).model_dump(mode="json", exclude_defaults=True)
+    except ValidationError as error:
+        raise UsageError(describe_invalid(error.errors()[0])) from error

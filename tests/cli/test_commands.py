@@ -92,7 +92,7 @@ def test_help_and_importing_load_nothing_heavy():
     script = (
         "import sys, svmq, svmq.cli.main as cli\n"
         "cli.app(['train', '--help'], standalone_mode=False)\n"
-        "print({'numpy', 'pydantic', 'sqlalchemy', 'httpx'} & set(sys.modules))\n"
+        "print({'numpy', 'fastapi', 'sqlalchemy', 'httpx'} & set(sys.modules))\n"
         "svmq.Client\n"
         "print({'numba', 'celery'} & set(sys.modules))"
     )

@@ -2,17 +2,20 @@
 
 import json
 import os
+import secrets
 import signal
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import psutil
 
 import svmq
 from svmq.store.settings import Settings
 from svmq.store.store import Store
+from tests.support.servers import free_port
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 PLUGINS = Path(__file__).parent / "plugins"
@@ -20,8 +23,10 @@ COMMAND = [sys.executable, "-P", "-m", "svmq"]
 
 
 class Site:
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, seconds_to_stop=0.5, **settings):
+        """A process that is killed before it has stopped leaves no record of the lines that it covered."""
         self.folder = folder
+        self._seconds_to_stop = seconds_to_stop
         self.settings = {"home": folder / "home", "workers": 2, "retry_seconds": 0.05, **settings}
         self.orders = folder / "orders"
         self._started = []
@@ -38,11 +43,11 @@ class Site:
             process.send_signal(signal.SIGCONT)
             process.terminate()
         for process in self._started:
-            try:
-                process.communicate(timeout=20)
-            finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(self._seconds_to_stop)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
     def environment(self, **settings):
         variables = {f"SVMQ_{name.upper()}": str(value) for name, value in (self.settings | settings).items()}
@@ -90,6 +95,29 @@ class Site:
         worker = self.start("worker", *args, **settings)
         wait_for_log(worker, "worker_ready")
         return worker
+
+    def start_api(self, **settings):
+        port = free_port()
+        api = self.start("api", "--port", port, **settings)
+        wait_for_log(api, "api_ready")
+        api.url = f"{'https' if 'tls_cert' in settings else 'http'}://127.0.0.1:{port}"
+        return api
+
+    def start_scheduler(self, **settings):
+        scheduler = self.start("scheduler", **settings)
+        wait_for_log(scheduler, "scheduler_ready")
+        return scheduler
+
+    def key(self, role="admin"):
+        return self.client().keys.create(f"{role}-{secrets.token_hex(3)}", role)["key"]
+
+    def http(self, api, role="admin"):
+        """Plain HTTP to a running API, with a new key of this role or, with None, no key."""
+        headers = {"Authorization": f"Bearer {self.key(role)}"} if role else {}
+        self._opened.append(
+            httpx.Client(base_url=api.url, headers=headers, timeout=PATIENCE_SECONDS, trust_env=False)
+        )
+        return self._opened[-1]
 
     def client(self, **settings):
         self._opened.append(svmq.Client(**self.settings | settings))

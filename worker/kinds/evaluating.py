@@ -9,7 +9,7 @@ from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
 from svmq.core.labels import label_key, match_labels, quote_some
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
-from svmq.core.model import Model, ModelCard
+from svmq.core.model import Model
 from svmq.core.records import Record
 from svmq.core.specs import EvaluateSpec
 from svmq.store.datasets import RowRange
@@ -36,7 +36,10 @@ class EvaluationPlan(Record):
 
 
 def plan_evaluation(store: Store, job: Job, spec: EvaluateSpec, dataset: Dataset) -> Stage:
-    pinned = tuple(PinnedModel.resolve(store, ref) for ref in (spec.model, spec.against) if ref is not None)
+    with store.database.read() as session:
+        pinned = tuple(
+            PinnedModel.resolve(session, ref) for ref in (spec.model, spec.against) if ref is not None
+        )
     models = [model.load(store.files) for model in pinned]
     card = models[0].card
     if [*map(label_key, card.labels)] != [*map(label_key, models[-1].card.labels)]:
@@ -134,13 +137,15 @@ def run_measure(context: TaskContext) -> Outcome:
         "model": plan.models[0].name,
         "version": plan.models[0].version,
         **totals,
-        **card.model_dump(mode="json", include={"labels", "params", "cutoff", "points", "fits"}),
+        **card.model_dump(
+            mode="json", include={"labels", "params", "cutoff", "points", "fits", "target", "columns"}
+        ),
         "positive": card.positive,
         "metrics": judged.metrics(),
         "metrics_kind": "test",
         "evidence": evidence,
         "data": plan.input.summary(),
-        "notes": [*plan.input.layout.notes, *_same_data_note(plan, card)],
+        "notes": [*plan.input.layout.notes, *_same_data_notes(plan, models)],
     }
     if len(models) == 2:
         other, pinned = _judge(arrays, models, 1), plan.models[1]
@@ -171,6 +176,9 @@ def _count_changes(ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Jso
     }
 
 
-def _same_data_note(plan: EvaluationPlan, card: ModelCard) -> list[str]:
-    same = card.data.get("sha256") == plan.input.sha256
-    return ["This is the file that the model was trained on, so these figures flatter it."] if same else []
+def _same_data_notes(plan: EvaluationPlan, models: list[Model]) -> list[str]:
+    return [
+        f"This is the file that {pinned.ref} was trained on, so these figures flatter it."
+        for pinned, model in zip(plan.models, models, strict=True)
+        if model.card.data.get("sha256") == plan.input.sha256
+    ]

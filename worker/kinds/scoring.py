@@ -8,22 +8,22 @@ from sqlalchemy.orm import Session
 
 from svmq.core.arrays import Array
 from svmq.core.drift import Drift, measure_drift
-from svmq.core.errors import ConflictError, HeldError
+from svmq.core.errors import ConflictError, HeldError, UsageError
 from svmq.core.gates import Gates
 from svmq.core.model import ModelRecord, drift_values
 from svmq.core.records import Record
-from svmq.core.specs import ScoreSpec
+from svmq.core.specs import Explained, ScoreSpec
 from svmq.core.states import JobState
 from svmq.core.table import take_rows
 from svmq.store.datasets import RowRange, load_table, save_table
-from svmq.store.files import Files, StoredFile
+from svmq.store.files import Files, StoredFile, job_folder
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
 from svmq.store.rows.scores_table import refuse_reserved, scores_table
 from svmq.store.rows.scoring import ScoredRows, score_cells
 from svmq.store.store import Store
 from svmq.store.tables import Dataset, Job
 from svmq.store.tables.base import Json
-from svmq.worker.context import TaskContext, finished_tasks, job_folder, repairable
+from svmq.worker.context import TaskContext, finished_tasks, repairable
 from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_id_column, shard_tasks, total_rows
 
 
@@ -34,16 +34,24 @@ class ScoringPlan(Record):
     input: Input
     id_column: str | None
     kept: tuple[str, ...]
-    reasons: str | None
+    reasons: Explained | None
     gates: Gates
     as_of: float | None = None
 
 
 def plan_scoring(
-    store: Store, job: Job, spec: ScoreSpec, dataset: Dataset, gates: Gates | None = None
+    store: Store,
+    job: Job,
+    spec: ScoreSpec,
+    dataset: Dataset,
+    gates: Gates | None = None,
+    as_of: float | None = None,
 ) -> Stage:
-    pinned = PinnedModel.resolve(store, spec.model)
+    with store.database.read() as session:
+        pinned = PinnedModel.resolve(session, spec.model)
     model = pinned.load(store.files)
+    if spec.reasons == "positive" and model.card.positive is None:
+        raise UsageError(f"{pinned.ref} has more than two classes, so none is positive: use --reasons all.")
     source = Input.of(dataset, (*model.card.missing, *spec.missing))
     cells = source.first_cells(store.files, dataset, [model])
     id_column = find_id_column(cells, spec.id, model)
@@ -58,10 +66,12 @@ def plan_scoring(
         kept=kept,
         reasons=spec.reasons,
         gates=gates or Gates(max_rejects=spec.max_rejects, max_psi=spec.max_psi),
+        as_of=as_of,
     )
     job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
     width = len(source.layout.columns) + len(model.card.labels)
-    tasks = shard_tasks("score", pinned.ref, dataset, model.machine.work_per_row, width, store.settings)
+    work = model.machine.work_per_row + (model.explainer.work_per_row if spec.reasons else 0)
+    tasks = shard_tasks("score", pinned.ref, dataset, work, width, store.settings)
     return Stage(tasks, NewTask("total", f"score {pinned.ref}: total"))
 
 
@@ -69,7 +79,7 @@ def run_shard(context: TaskContext) -> Outcome:
     plan, rows = ScoringPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
     files = context.store.files
     model = plan.model.load(files)
-    scored = score_cells(model, plan.input.cells(files, rows), context.threads)
+    scored = score_cells(model, plan.input.cells(files, rows), context.threads, plan.reasons)
     table = scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
     return Done(
         {
@@ -82,7 +92,8 @@ def run_shard(context: TaskContext) -> Outcome:
 
 def run_total(context: TaskContext) -> Outcome:
     plan = ScoringPlan.model_validate(context.job.plan)
-    record = plan.model.load(context.store.files).record
+    model = plan.model.load(context.store.files)
+    record = model.record
     shards = context.finished("score")
     checked, counts = context.resume() or (0, {})
     for place, shard in enumerate(shards[checked:], checked + 1):
@@ -104,6 +115,7 @@ def run_total(context: TaskContext) -> Outcome:
         **totals,
         "positive": record.card.positive,
         "predictions": dict(zip(record.card.labels, counts["predicted"].tolist(), strict=True)),
+        "reasons": plan.reasons and ("exact" if model.explainer.exact else "estimated"),
         "drift": {"score": score, "columns": columns},
         "holds": holds,
         "data": plan.input.summary(),

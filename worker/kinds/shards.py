@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
+from sqlalchemy.orm import Session
+
 from svmq.core.errors import InputError
 from svmq.core.model import Model
 from svmq.core.reading import Layout
@@ -16,7 +18,6 @@ from svmq.store.registry import resolve
 from svmq.store.rows.remarks import LISTED_REJECTIONS, Remarks
 from svmq.store.rows.scoring import read_features
 from svmq.store.settings import Settings
-from svmq.store.store import Store
 from svmq.store.tables import Dataset
 from svmq.store.tables.base import Json
 from svmq.worker.context import Finished
@@ -35,9 +36,8 @@ class PinnedModel(Record):
     file: StoredFile
 
     @classmethod
-    def resolve(cls, store: Store, ref: str) -> Self:
-        with store.database.read() as session:
-            version = resolve(session, ref)
+    def resolve(cls, session: Session, ref: str) -> Self:
+        version = resolve(session, ref)
         return cls(name=version.model, version=version.version, file=StoredFile(**version.file))
 
     @property

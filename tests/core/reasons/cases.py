@@ -70,7 +70,7 @@ class Case:
         return cls(encoder, points, weights, Machine.from_solutions(points, kernel, solutions))
 
     def explainer(self, seed=0):
-        background = Background.fit(self.encoder, self.training, self.weights, np.random.default_rng(0))
+        background = Background.fit(self.encoder, self.training, self.weights)
         return Explainer(self.encoder, self.machine, background, seed)
 
     def groups(self):

@@ -15,7 +15,7 @@ from tests.core.reasons.cases import Case, mixed_table, sparse_rows, sparse_tabl
 
 def fitted(table, weights, scale="none"):
     encoder = Encoder.fit(table, weights, scale)
-    return encoder, Background.fit(encoder, encoder.encode(table), weights, np.random.default_rng(0))
+    return encoder, Background.fit(encoder, encoder.encode(table), weights)
 
 
 def test_a_column_with_few_values_is_kept_exactly():
@@ -33,7 +33,7 @@ def test_a_weight_counts_as_that_many_copies_of_the_row():
     encoder, weighted = fitted(table, counts.astype(float))
     copies = encoder.encode(take_rows(table, np.repeat(np.arange(80), counts)))
 
-    repeated = Background.fit(encoder, copies, np.ones(len(copies)), rng)
+    repeated = Background.fit(encoder, copies, np.ones(len(copies)))
 
     for name, array in repeated.to_arrays().items():
         np.testing.assert_allclose(weighted.to_arrays()[name], array, rtol=1e-12)

@@ -7,8 +7,7 @@ import pytest
 from openpyxl import Workbook
 
 from svmq.core.errors import InputError
-from svmq.store.formats.cells import cells_from_records
-from tests.store.formats.views import texts, values
+from tests.store.formats.views import values
 
 
 def test_columns_match_whatever_their_case_and_spacing(read):
@@ -59,31 +58,12 @@ def test_an_empty_range_gives_empty_columns(read):
     assert (values(cells, "x"), cells.categories("x").names, cells.faults()) == ([], (), {})
 
 
-def test_records_read_as_the_same_rows_of_a_file_do(read):
-    records = [
-        {"id": 10**20, "x": 1.234, "ok": True},
-        {"OK": False, "ID": "007", "x": 12.0},
-        {"x": None, "id": 3},
-    ]
-    from_file = read("id,x,ok\n100000000000000000000,1.234,true\n007,12,false\n3,,\n")
-
-    for column in ("id", "x", "ok"):
-        assert texts(cells_from_records(records), column) == texts(from_file, column)
-        assert values(cells_from_records(records), column) == values(from_file, column)
-
-
-def test_no_record_bears_on_how_another_is_read():
-    cells = cells_from_records([{"x": "1,234"}, {"x": "1.234"}, {"x": "2,5"}, {"x": float("inf")}])
-
-    assert values(cells, "x") == ["bad", 1.234, 2.5, "bad"]
-
-
 READ_AND_WRITE_EVERYTHING = """
 import sys
 from pathlib import Path
 import pyarrow as pa
 from svmq.core.reading import ReadOptions
-from svmq.store.formats.cells import Cells, cells_from_records
+from svmq.store.formats.cells import Cells
 from svmq.store.formats.readers import open_table
 from svmq.store.formats.writers import render
 
@@ -98,7 +78,6 @@ for path in Path(sys.argv[1]).iterdir():
             cells.times(column), cells.categories(column), cells.looks_like_dates(column), cells.faults()
     for kind in ("csv", "jsonl", "parquet"):
         list(render([table.select([0])], kind))
-cells_from_records([{"a": 1}]).numbers("a")
 sys.exit("pandas" in sys.modules)
 """
 

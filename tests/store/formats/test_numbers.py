@@ -3,8 +3,7 @@ import random
 import pytest
 
 from svmq.core.errors import InputError
-from svmq.store.formats.cells import cells_from_records
-from tests.store.formats.views import values
+from tests.store.formats.views import request_cells, values
 
 
 def table(*cells, separator=";", beside="x"):
@@ -49,7 +48,7 @@ def test_a_cell_that_can_be_read_in_one_way_is_read_so_in_any_column(read, decim
 
 
 def test_a_cell_sent_alone_as_json_has_the_value_that_it_has_in_a_file():
-    alone = {text: values(cells_from_records([{"amount": text}]), "amount")[0] for text in SPELLINGS}
+    alone = {text: values(request_cells([{"amount": text}]), "amount")[0] for text in SPELLINGS}
 
     assert alone == SPELLINGS
 

@@ -2,6 +2,14 @@
 
 import math
 
+from svmq.core.model import ModelCard
+from svmq.store.rows.requests import align, as_cells
+
+
+def request_cells(records, columns=("amount",), kind="number"):
+    card = ModelCard.model_construct(columns=dict.fromkeys(columns, kind), missing=())
+    return as_cells([align(record, card) for record in records], card)
+
 
 def texts(cells, column):
     return cells.text(column).to_pylist()

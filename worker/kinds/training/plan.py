@@ -19,7 +19,7 @@ from svmq.core.training.grid import Candidate, list_candidates, list_settings
 from svmq.core.training.ranking import rounds_of_folds
 from svmq.store.datasets import RowRange
 from svmq.store.example_files import save_examples
-from svmq.store.files import StoredFile
+from svmq.store.files import StoredFile, job_folder
 from svmq.store.ledger.outcomes import NewTask, Stage
 from svmq.store.registry import latest_version
 from svmq.store.rows.remarks import Rejection
@@ -27,7 +27,6 @@ from svmq.store.rows.training import read_training_rows
 from svmq.store.store import Store
 from svmq.store.tables import Dataset, Job
 from svmq.store.tables.base import Json
-from svmq.worker.context import job_folder
 
 # Classes in one task share kernel values; classes in several tasks run side by side.
 ROWS_TIMES_CLASSES_PER_TASK = 200_000

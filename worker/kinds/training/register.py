@@ -7,6 +7,7 @@ from svmq.core.drift import Histogram
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.logistic import Logistic
 from svmq.core.model import Fit, Model, ModelCard, ModelRecord, drift_values
+from svmq.core.reasons.background import Background
 from svmq.core.svm.machine import Machine
 from svmq.core.training.examples import machine_classes
 from svmq.core.training.grid import edges_touched
@@ -74,14 +75,28 @@ def run_register(context: TaskContext) -> Outcome:
         score_histogram=validated.score_histogram,
         baseline=validated.baseline,
     )
-    stored = save_model(context.store.files, Model(record, Machine.from_solutions(points, kernel, solutions)))
+    machine = Machine.from_solutions(points, kernel, solutions)
+    stored = save_model(
+        context.store.files, Model(record, machine, Background.fit(encoder, points, examples.weights))
+    )
 
     notes = [*plan.notes, *edges_touched(winner, plan.grid)]
     if not all(fit.result["converged"] for fit, _ in validation.by_candidate[at]):
         notes.append(
             "Some validation fits did not converge, so the metrics and probabilities are approximate."
         )
-    shown = {"labels", "params", "cutoff", "points", "metrics", "metrics_kind", "fits", "data"}
+    shown = {
+        "labels",
+        "params",
+        "cutoff",
+        "points",
+        "metrics",
+        "metrics_kind",
+        "fits",
+        "data",
+        "target",
+        "columns",
+    }
     result = card.model_dump(mode="json", include=shown) | search
     result |= {"positive": card.positive, "evidence": validated.evidence, "notes": notes}
     result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections"})

@@ -1,0 +1,140 @@
+"""The ledger's state as Prometheus metrics. Workers need no port of their own, as all they do is in it."""
+
+import itertools
+import math
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from svmq.core.states import DELIVERED_RUN, JobState, RunState, TaskState
+from svmq.store.database import Database, DatabaseOutageError, Now, now
+from svmq.store.ledger import heartbeats, statistics
+from svmq.store.tables import RegisteredModel, Run, Schedule, Worker
+
+# What ended this long ago is surely committed, so it is summed once and a scrape stays cheap.
+SETTLED_SECONDS = 120
+
+
+class LedgerCollector(Collector):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()
+        self._settled, self._settled_until = statistics.Tallies(), 0.0
+
+    def collect(self) -> Iterable[Metric]:
+        try:
+            with self._lock, self._database.read() as session:
+                metrics = [
+                    *_queues(session),
+                    *_totals(self._tallies(session)),
+                    *_schedules(session),
+                    *_drift(session),
+                ]
+        except DatabaseOutageError:
+            metrics = []
+        return [
+            GaugeMetricFamily("svmq_database_up", "Whether the database answers.", bool(metrics)),
+            *metrics,
+        ]
+
+    def _tallies(self, session: Session) -> statistics.Tallies:
+        moment = now(session)
+        until = max(self._settled_until, moment - SETTLED_SECONDS)
+        self._settled += statistics.tally(session, self._settled_until, until)
+        self._settled_until = until
+        return self._settled + statistics.tally(session, until, moment + SETTLED_SECONDS)
+
+
+def _queues(session: Session) -> Iterator[Metric]:
+    queues = statistics.queues(session)
+    yield _gauge(
+        "queue_depth",
+        "Tasks that wait for a slot.",
+        ["lane"],
+        {(lane,): size for lane, (size, _) in queues.items()},
+    )
+    yield _gauge(
+        "queue_age_seconds",
+        "How long the oldest has waited.",
+        ["lane"],
+        {(lane,): age for lane, (_, age) in queues.items()},
+    )
+    slots = session.scalar(select(func.sum(Worker.slots)).where(Worker.alive_until > Now()))
+    silence = heartbeats.seconds_since(session, heartbeats.SCHEDULES)
+    for name, meaning, value in (
+        ("tasks_running", "Tasks that are running.", statistics.count_tasks_in(session, TaskState.RUNNING)),
+        (
+            "dead_letters",
+            "Tasks in the dead-letter queue.",
+            statistics.count_tasks_in(session, TaskState.DEAD),
+        ),
+        ("jobs_held", "Runs that a gate holds.", statistics.count_jobs_in(session, JobState.HELD)),
+        ("worker_slots", "The slots of the live workers.", slots or 0),
+        (
+            "scheduler_heartbeat_age_seconds",
+            "Since a scheduler last ticked.",
+            math.inf if silence is None else silence,
+        ),
+    ):
+        yield GaugeMetricFamily(f"svmq_{name}", meaning, float(value))
+
+
+def _totals(tallies: statistics.Tallies) -> Iterator[Metric]:
+    durations = HistogramMetricFamily("svmq_task_seconds", "The durations of attempts.", labels=["step"])
+    retries = CounterMetricFamily("svmq_task_retries", "Attempts that failed.", labels=["step"])
+    bounds = [*map(str, map(float, statistics.DURATION_BOUNDS)), "+Inf"]
+    for step in sorted({step for step, _ in tallies.attempts}):
+        counts = itertools.accumulate(tallies.attempts[step, place] for place in range(len(bounds)))
+        durations.add_metric(
+            [step], list(zip(bounds, counts, strict=True)), tallies.milliseconds[step] / 1000
+        )
+        retries.add_metric([step], tallies.failures[step])
+    yield from (durations, retries)
+    for status in ("scored", "rejected"):
+        rows = CounterMetricFamily(f"svmq_rows_{status}", f"Rows that jobs {status}.", labels=["model"])
+        for model in sorted({model for model, _ in tallies.rows}):
+            rows.add_metric([model], tallies.rows[model, status])
+        yield rows
+
+
+def _schedules(session: Session) -> Iterator[Metric]:
+    missed, moment = {}, now(session)
+    for schedule in session.scalars(select(Schedule).where(~Schedule.paused)):
+        # A newer run that is still within its deadline must not hide the one before it.
+        over = (Run.deadline < moment) | Run.state.not_in((RunState.WAITING, RunState.RUNNING))
+        last = session.scalar(
+            select(Run.state).filter_by(schedule=schedule.name).where(over).order_by(Run.slot.desc()).limit(1)
+        )
+        unopened = moment - schedule.next_slot > heartbeats.SILENT_SECONDS
+        missed[schedule.name,] = unopened or last not in (None, RunState.CANCELLED, *DELIVERED_RUN)
+    yield _gauge("schedule_missed", "Whether its last run is overdue, held or failed.", ["schedule"], missed)
+
+
+def _drift(session: Session) -> Iterator[Metric]:
+    """Of each model's last run."""
+    watched = {}
+    for model in session.scalars(select(RegisteredModel.name)).all():
+        for job in statistics.scored_runs(session, model, 1):
+            drift = (job.result or {})["drift"]
+            for column, found in (drift["columns"] | {"(score)": drift["score"]}).items():
+                if found:
+                    watched[model, column] = found
+    for figure, name in (("psi", "Population stability index"), ("ks", "Kolmogorov-Smirnov distance")):
+        values = {labels: found[figure] for labels, found in watched.items() if found[figure] is not None}
+        yield _gauge(f"drift_{figure}", f"{name} in the last run.", ["model", "column"], values)
+    flags = {labels: found["flagged"] for labels, found in watched.items()}
+    yield _gauge(
+        "drift_flagged", "Whether that is past its limit and beyond chance.", ["model", "column"], flags
+    )
+
+
+def _gauge(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"svmq_{name}", meaning, labels=labels)
+    for labelled, value in values.items():
+        gauge.add_metric(labelled, float(value))
+    return gauge

@@ -1,0 +1,57 @@
+"""Which version answers a row."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic_core
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.store import registry
+from svmq.store.formats.values import as_text
+from svmq.store.rows.requests import value_of
+from svmq.store.tables import Alias
+from svmq.worker.kinds.shards import PinnedModel
+
+
+@dataclass(frozen=True)
+class Routes:
+    """`stand_ins` answer, in this order, for a version whose breaker is open."""
+
+    main: PinnedModel
+    canary: PinnedModel | None = None
+    canary_share: float = 0.0
+    stand_ins: tuple[PinnedModel, ...] = ()
+    id_column: str = "id"
+
+    def choose(self, record: Mapping[str, Any]) -> PinnedModel:
+        """An id always falls on the same spot, so a larger share only ever adds ids to the canary."""
+        if self.canary is None:
+            return self.main
+        known = as_text(value_of(record, self.id_column)).strip() or as_text(value_of(record, "id")).strip()
+        identity = known.encode(errors="replace") or pydantic_core.to_json(sorted(record.items()))
+        spot = int.from_bytes(hashlib.sha256(f"{self.canary.ref} ".encode() + identity).digest()[:6]) / 2**48
+        return self.canary if spot < self.canary_share else self.main
+
+
+def read_routes(session: Session, ref: str) -> Routes:
+    """A request that names a version or an alias gets that version or none."""
+    version = registry.resolve(session, ref)
+    if ref != version.model:
+        return Routes(PinnedModel.resolve(session, ref))
+    aliases = {alias.alias: alias for alias in session.scalars(select(Alias).filter_by(model=ref))}
+    challenger = aliases.get(registry.CHALLENGER)
+    share = challenger.share if challenger else 0.0
+    return Routes(
+        main=PinnedModel.resolve(session, ref),
+        canary=PinnedModel.resolve(session, f"{ref}@{registry.CHALLENGER}") if share else None,
+        canary_share=share,
+        stand_ins=tuple(
+            PinnedModel.resolve(session, f"{ref}@{alias}")
+            for alias in (registry.CHAMPION, registry.FALLBACK)
+            if alias in aliases
+        ),
+        id_column=version.card["id_column"] or "id",
+    )

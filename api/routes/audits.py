@@ -1,0 +1,24 @@
+"""Audits."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from svmq.api.access import Scorer, StoreDep
+from svmq.api.paging import Page
+from svmq.api.views.audits import Decision, audit_page
+from svmq.api.views.base import PathWord, Sentence, Word
+
+router = APIRouter(tags=["models"])
+
+
+class AuditRequest(BaseModel, extra="forbid"):
+    id: Annotated[Sentence, Field(min_length=1)]
+    after: Word | None = Field(None, description="`next` of the page before.")
+
+
+@router.post("/models/{name}/audit")
+def audit(_: Scorer, store: StoreDep, name: PathWord, body: AuditRequest) -> Page[Decision]:
+    """The published decisions about one id, each made again and compared. The id stays out of the URL."""
+    return audit_page(store, name, body.id, body.after)

@@ -1,0 +1,56 @@
+"""API keys."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from svmq.api.access import Admin, StoreDep
+from svmq.api.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.views.base import PathWord, View
+from svmq.core.roles import Role
+from svmq.core.specs import Name
+from svmq.store import keys
+from svmq.store.tables import ApiKey
+
+router = APIRouter(prefix="/keys", tags=["keys"])
+
+
+class KeyRequest(BaseModel, extra="forbid"):
+    name: Name
+    role: Role
+
+
+class NewKey(KeyRequest):
+    key: str = Field(description="Shown this once. Only its hash is kept.")
+
+
+class KeyView(View):
+    name: str
+    role: Role
+    created_by: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+@router.post("", status_code=201)
+def create_key(caller: Admin, store: StoreDep, body: KeyRequest) -> NewKey:
+    """Make a key. Each role includes those before it: read, score, train, admin."""
+    with store.database.write() as session:
+        return NewKey(**dict(body), key=keys.create_key(session, body.name, body.role, caller.name))
+
+
+@router.get("")
+def list_keys(_: Admin, store: StoreDep, limit: Limit = 100, after: AfterName = None) -> Page[KeyView]:
+    """By name, the revoked ones too."""
+    query = select(ApiKey).where(ApiKey.name > (after or "")).order_by(ApiKey.name)
+    with store.database.read() as session:
+        return fetch_page(session, query, limit, KeyView.of_all, key="name")
+
+
+@router.post("/{name}/revoke")
+def revoke_key(_: Admin, store: StoreDep, name: PathWord) -> KeyView:
+    """The key, and every browser that logged in with it, stops working within a second."""
+    with store.database.write() as session:
+        return KeyView.model_validate(keys.revoke_key(session, name))

@@ -1,0 +1,73 @@
+"""Health and metrics."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel, Field
+from sqlalchemy import func, select
+from starlette.concurrency import run_in_threadpool
+
+from svmq.api.access import Reader, StoreDep
+from svmq.api.online.predictor import Predictor
+from svmq.store.database import DatabaseOutageError, Now
+from svmq.store.ledger import heartbeats
+from svmq.store.store import Store
+from svmq.store.tables import Worker
+from svmq.worker.broker import Broker
+
+router = APIRouter(tags=["monitoring"])
+
+Answer = Literal["ok", "down"]
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"]
+    database: Answer | None = None
+    broker: Answer | None = None
+    scheduler: Answer | None = None
+    workers: int | None = None
+    loaded_models: list[str] | None = None
+    open_breakers: list[str] | None = None
+    success_rate: float | None = Field(
+        None, description="Of the last 100 predictions, callers' mistakes aside."
+    )
+    cache_hit_rate: float | None = None
+
+
+@router.get("/healthz", response_model_exclude_unset=True)
+async def show_health(request: Request, store: StoreDep) -> Health:
+    """Without a key, only that this process is alive. With one, how each part is."""
+    if request.state.caller is None:
+        return Health(status="ok")
+    predictor: Predictor = request.app.state.predictor
+    parts, workers = await run_in_threadpool(_probe, store, request.app.state.broker)
+    sound = all(parts.values()) and workers and not predictor.open_breakers()
+    return Health(
+        status="ok" if sound else "degraded",
+        **{part: "ok" if answers else "down" for part, answers in parts.items()},
+        workers=workers,
+        loaded_models=predictor.models.loaded(),
+        open_breakers=predictor.open_breakers(),
+        success_rate=predictor.meter.success_rate(),
+        cache_hit_rate=predictor.models.hit_rate(),
+    )
+
+
+def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None]:
+    parts, workers = {"database": False, "broker": broker.answers(), "scheduler": False}, None
+    try:
+        with store.database.read() as session:
+            workers = session.scalar(select(func.count()).where(Worker.alive_until > Now()))
+            parts |= {"database": True, "scheduler": heartbeats.is_beating(session, heartbeats.SCHEDULES)}
+    except DatabaseOutageError:
+        pass
+    return parts, workers
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def show_metrics(_: Reader, request: Request) -> Response:
+    """For Prometheus."""
+    return Response(
+        generate_latest(request.app.state.predictor.meter.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
+    )

@@ -1,0 +1,122 @@
+"""Online scoring."""
+
+import hmac
+import time
+from typing import Annotated, Any
+
+import pydantic_core
+import structlog
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import ValidationError
+
+from svmq.api.access import Scorer
+from svmq.api.bodies import refuse_deep_nesting
+from svmq.api.online.predictor import Predictor
+from svmq.api.problems import problem_response
+from svmq.api.views.base import PathWord
+from svmq.api.views.predictions import PredictionRequest, Predictions
+from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
+from svmq.core.limits import MAX_EXPLAINED_ROWS, MAX_PREDICTION_ROWS
+from svmq.core.records import describe_invalid
+from svmq.store.registry import model_name
+
+router = APIRouter(tags=["predictions"])
+
+# The body is parsed by hand, because it may have to be decrypted first.
+BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": PredictionRequest.model_json_schema()}},
+    }
+}
+
+log = structlog.get_logger()
+
+
+@router.post("/models/{name}/predict", response_model=Predictions, openapi_extra=BODY)
+async def predict(
+    caller: Scorer,
+    request: Request,
+    name: PathWord,
+    explain: Annotated[bool, Query(description="Add the top five reasons.")] = False,
+    x_model_version: Annotated[int | None, Header(ge=1, lt=10**9, description="Pins a version.")] = None,
+) -> Response:
+    """Score up to 1,000 rows, exactly as a batch job would.
+
+    Every row needs every column of the model, with null for a missing value. A bad row is rejected alone;
+    if all are bad, the answer is 422. With `SVMQ_PAYLOAD_SECRET` set, both bodies are `application/jose`.
+    """
+    started, state = time.monotonic(), request.app.state
+    predictor: Predictor = state.predictor
+    secret = state.store.settings.payload_secret
+    body, sealed = await request.body(), False
+    rows: list[dict[str, Any]] = []
+    model = version = None
+    try:
+        if secret is not None:
+            body, sealed = _unsealed(body, secret.get_secret_value()), True
+        routes = await predictor.routes(f"{model_name(name)}:{x_model_version}" if x_model_version else name)
+        model, rows = routes.main.name, _parse(body, explain)
+        answer = _answer(model, await predictor.predict(routes, rows, explain))
+        version = answer["model_version"]
+        response = Response(pydantic_core.to_json(answer), media_type="application/json")
+    except SvmqError as error:
+        response = problem_response(error)
+    seconds = time.monotonic() - started
+    if model is not None:  # Names that do not exist must not become labels.
+        predictor.meter.count_request(model, version, response.status_code, seconds)
+    if not caller.local:
+        log.info(
+            "prediction",
+            request_id=request.state.id,
+            model=model,
+            model_version=version,
+            inference_time_ms=round(1000 * seconds, 2),
+            rows=len(rows),
+            status=response.status_code,
+            key=caller.name,
+            input_hash=hmac.digest(state.hash_key, body, "sha256").hex()[:32],
+        )
+    return _sealed(response, secret.get_secret_value()) if sealed else response
+
+
+def _parse(body: bytes, explain: bool) -> list[dict[str, Any]]:
+    try:
+        rows = PredictionRequest.model_validate_json(body).rows
+    except ValidationError as error:
+        raise UsageError(
+            f'{describe_invalid(error.errors()[0])} Send {{"rows": [{{"column": value}}]}}.'
+        ) from None
+    if len(rows) > (most := MAX_EXPLAINED_ROWS if explain else MAX_PREDICTION_ROWS):
+        raise TooLargeError(
+            f"The request has {len(rows):,} rows, and the limit is {most:,}: submit a scoring job."
+        )
+    return rows
+
+
+def _answer(model: str, predictions: list[dict[str, Any]]) -> dict[str, Any]:
+    if all(prediction["status"] == "rejected" for prediction in predictions):
+        raise InputError(f"Row 1, {predictions[0]['note']}.")
+    version, *others = {prediction["model_version"] for prediction in predictions}
+    return {
+        "model": model,
+        "model_version": None if others else version,
+        "fallback": any("fallback_from" in prediction for prediction in predictions),
+        "predictions": predictions,
+    }
+
+
+def _unsealed(body: bytes, secret: str) -> bytes:
+    from svmq.core.sealing import unseal
+
+    refuse_deep_nesting(plain := unseal(body, secret, time.time()))
+    return plain
+
+
+def _sealed(response: Response, secret: str) -> Response:
+    """A refusal too, as it may quote a value."""
+    from svmq.core.sealing import MEDIA_TYPE, seal
+
+    return Response(
+        seal(bytes(response.body), secret, time.time()), response.status_code, media_type=MEDIA_TYPE
+    )

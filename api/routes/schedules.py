@@ -1,0 +1,92 @@
+"""Schedules, and their runs."""
+
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from svmq.api.access import Admin, Reader, Scorer, StoreDep
+from svmq.api.paging import AfterName, AfterNumber, Limit, Page, fetch_page
+from svmq.api.views.base import PathNumber, PathWord
+from svmq.api.views.schedules import RunView, ScheduleView, view_runs, view_schedules
+from svmq.core.schedules import ScheduleSpec
+from svmq.store.schedules import timetable
+from svmq.store.tables import Run, Schedule
+
+router = APIRouter(prefix="/schedules", tags=["schedules"])
+
+
+@router.post("", status_code=201)
+def add_schedule(caller: Admin, store: StoreDep, spec: ScheduleSpec) -> ScheduleView:
+    """Its paths and its webhook must lie under the roots that the operator allows."""
+    with store.database.write() as session:
+        schedule = timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
+        return view_schedules(session, [schedule], caller)[0]
+
+
+@router.get("")
+def list_schedules(
+    caller: Reader, store: StoreDep, limit: Limit = 100, after: AfterName = None
+) -> Page[ScheduleView]:
+    """By name, each with its last run."""
+    query = select(Schedule).where(Schedule.name > (after or "")).order_by(Schedule.name)
+    with store.database.read() as session:
+        return fetch_page(
+            session, query, limit, lambda rows: view_schedules(session, rows, caller), key="name"
+        )
+
+
+@router.get("/{name}")
+def show_schedule(caller: Reader, store: StoreDep, name: PathWord) -> ScheduleView:
+    """One schedule, with its last run."""
+    with store.database.read() as session:
+        return view_schedules(session, [timetable.get_schedule(session, name)], caller)[0]
+
+
+@router.post("/{name}/pause")
+def pause_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
+    """Open no new slots. A run that has begun goes on."""
+    with store.database.write() as session:
+        return view_schedules(session, [timetable.set_paused(session, name, True)], caller)[0]
+
+
+@router.post("/{name}/resume")
+def resume_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
+    """Go on from the next slot."""
+    with store.database.write() as session:
+        return view_schedules(session, [timetable.set_paused(session, name, False)], caller)[0]
+
+
+@router.delete("/{name}")
+def remove_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
+    """Its jobs and their decisions stay."""
+    with store.database.write() as session:
+        schedule = timetable.get_schedule(session, name, lock=True)
+        (view,) = view_schedules(session, [schedule], caller)
+        session.delete(schedule)
+        return view
+
+
+@router.get("/{name}/runs")
+def list_runs(
+    caller: Reader, store: StoreDep, name: PathWord, limit: Limit = 50, after: AfterNumber = 0
+) -> Page[RunView]:
+    """Newest first, each with its alerts."""
+    with store.database.read() as session:
+        query = (
+            select(Run).filter_by(schedule=timetable.get_schedule(session, name).name).order_by(Run.id.desc())
+        )
+        query = query.where(Run.id < after) if after else query
+        return fetch_page(session, query, limit, lambda runs: view_runs(session, runs, caller))
+
+
+@router.post("/{name}/runs", status_code=202)
+def run_now(caller: Scorer, store: StoreDep, name: PathWord) -> RunView:
+    """Add a run whose slot is this moment."""
+    with store.database.write() as session:
+        return view_runs(session, [timetable.run_now(session, name)], caller)[0]
+
+
+@router.post("/{name}/runs/{run_id}/again", status_code=202)
+def run_again(caller: Scorer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
+    """Run a slot again, as when its file came late or was corrected."""
+    with store.database.write() as session:
+        return view_runs(session, [timetable.run_again(session, name, run_id, caller.name)], caller)[0]

@@ -1,0 +1,82 @@
+"""The service that a team shares: the API with its monitoring and its dashboard, on a port."""
+
+import asyncio
+import ipaddress
+import socket
+import ssl
+from contextlib import suppress
+
+import structlog
+import uvicorn
+import uvloop
+from fastapi import FastAPI
+
+from svmq.api.app import create_app
+from svmq.api.metrics import LedgerCollector
+from svmq.api.openapi import install_documentation
+from svmq.api.routes import monitoring
+from svmq.core.errors import UsageError
+from svmq.store.keys import shared_secret
+from svmq.store.settings import Settings
+from svmq.store.store import Store
+from svmq.worker import broker
+from svmq.worker.logs import configure_logs
+from svmq.worker.ports import listen
+
+SECONDS_TO_FINISH_REQUESTS = 10
+IDLE_CONNECTION_SECONDS = 75
+
+log = structlog.get_logger()
+
+
+def create_shared_app(store: Store) -> FastAPI:
+    app = create_app(store)
+    with store.database.write() as session:
+        app.state.hash_key = shared_secret(session, "input hash").encode()
+    app.state.broker = broker.Broker(broker.create_app(store.settings))
+    app.state.predictor.meter.registry.register(LedgerCollector(store.database))
+    app.include_router(monitoring.router)
+    install_documentation(app)
+    return app
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    configure_logs()
+    app = create_shared_app(Store.open(settings))
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=IDLE_CONNECTION_SECONDS,
+        timeout_graceful_shutdown=SECONDS_TO_FINISH_REQUESTS,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+        ssl_ca_certs=settings.tls_client_ca and str(settings.tls_client_ca),
+        ssl_cert_reqs=ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
+    )
+    if not settings.tls_cert and (settings.tls_key or settings.tls_client_ca):
+        raise UsageError("SVMQ_TLS_KEY and SVMQ_TLS_CLIENT_CA need SVMQ_TLS_CERT.")
+    try:
+        config.load()
+    except ssl.SSLError as error:
+        raise UsageError(
+            "SVMQ_TLS_CERT and SVMQ_TLS_KEY must be a certificate and its key, in PEM."
+        ) from error
+    listener = listen(host, port, "--port")
+    if not settings.tls_cert and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        log.warning(
+            "api_unencrypted", advice="Set SVMQ_TLS_CERT and SVMQ_TLS_KEY, or put a proxy with TLS in front."
+        )
+    log.info("api_ready", host=host, port=listener.getsockname()[1])
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        uvloop.run(_serve_then_save(app, uvicorn.Server(config), listener))
+
+
+async def _serve_then_save(app: FastAPI, server: uvicorn.Server, listener: socket.socket) -> None:
+    try:
+        await server.serve([listener])
+    finally:
+        await app.state.predictor.meter.save()

@@ -1,0 +1,58 @@
+"""Past decisions about one id, a page at a time."""
+
+import time
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from svmq.api.paging import Page, newest_first
+from svmq.api.views.predictions import Reason
+from svmq.core.states import JobState
+from svmq.store import registry
+from svmq.store.store import Store
+from svmq.store.tables import Job
+from svmq.worker.audit import find_decisions
+
+JOBS_PER_PAGE = 200
+DECISIONS_PER_PAGE = 20
+SECONDS_PER_PAGE = 5
+
+
+class Decision(BaseModel):
+    job: str
+    decided_at: datetime
+    model: str
+    model_version: int
+    file: str
+    row: int
+    inputs: dict[str, str]
+    stored: dict[str, Any] = Field(description="The row of the scores file.")
+    recomputed: dict[str, Any]
+    reasons: list[Reason]
+    exact_reasons: bool | None
+    differences: list[str] = Field(description="The columns in which the two disagree. It should be empty.")
+    matches: bool
+
+
+def audit_page(store: Store, name: str, id_text: str, after: str | None) -> Page[Decision]:
+    """Newest first. Every run must be read, so a page may be empty and still have a next."""
+    published = select(Job).filter_by(
+        kind="score", model=name, state=JobState.SUCCEEDED, shadow=False, pruned_at=None
+    )
+    with store.database.read() as session:
+        registry.get_model(session, name)
+        jobs = session.scalars(newest_first(published, Job, after).limit(JOBS_PER_PAGE + 1)).all()
+    decisions: list[Decision] = []
+    deadline = time.monotonic() + SECONDS_PER_PAGE
+    for count, job in enumerate(jobs, 1):
+        about = {"job": job.id, "decided_at": job.finished_at, "model": name, "model_version": job.version}
+        decisions += (
+            Decision(**about, **found, matches=not found["differences"])
+            for found in find_decisions(store, job, id_text.strip())
+        )
+        enough = count == JOBS_PER_PAGE or len(decisions) >= DECISIONS_PER_PAGE or time.monotonic() > deadline
+        if enough and count < len(jobs):
+            return Page(items=decisions, next=job.id)
+    return Page(items=decisions, next=None)

@@ -1,0 +1,85 @@
+"""Schedules and their runs as callers see them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.api.views.base import View
+from svmq.core.roles import Role
+from svmq.core.states import RunState
+from svmq.store.keys import Caller
+from svmq.store.ledger import heartbeats
+from svmq.store.tables import Alert, Job, Run, Schedule
+
+
+class AlertView(View):
+    event: str
+    body: dict[str, Any]
+    tries: int
+    delivered_at: datetime | None
+
+
+class RunView(View):
+    id: int
+    schedule: str
+    slot: datetime
+    state: RunState
+    input: str
+    output: str
+    deadline: datetime
+    job_id: str | None
+    shadow_job_id: str | None
+    error: str | None = Field(description="What it waits for, or what went wrong.")
+    detail: str | None
+    predictions: dict[str, int] | None = None
+    shadow_predictions: dict[str, int] | None = None
+    alerts: list[AlertView] = Field(default_factory=list)
+
+
+class ScheduleView(View):
+    name: str
+    spec: dict[str, Any] = Field(description="A webhook's URL is often a secret, so only its host is shown.")
+    paused: bool
+    next_slot: datetime
+    created_by: str
+    created_at: datetime
+    last_run: RunView | None = None
+    scheduler_running: bool = False
+
+
+def view_schedules(session: Session, schedules: Sequence[Schedule], caller: Caller) -> list[ScheduleView]:
+    running = heartbeats.is_beating(session, heartbeats.SCHEDULES)
+    views = ScheduleView.of_all(schedules)
+    for view in views:
+        last = session.scalars(
+            select(Run).filter_by(schedule=view.name).order_by(Run.slot.desc()).limit(1)
+        ).all()
+        view.last_run, view.scheduler_running = next(iter(view_runs(session, last, caller)), None), running
+        if webhook := view.spec["webhook"]:
+            view.spec = view.spec | {
+                "webhook": f"{urlsplit(webhook).scheme}://{urlsplit(webhook).hostname}/..."
+            }
+    return views
+
+
+def view_runs(session: Session, runs: Sequence[Run], caller: Caller) -> list[RunView]:
+    views = {view.id: view for view in RunView.of_all(runs)}
+    job_ids = [job_id for run in runs for job_id in (run.job_id, run.shadow_job_id) if job_id]
+    predictions: dict[Any, Any] = dict(
+        session.execute(select(Job.id, Job.result["predictions"]).where(Job.id.in_(job_ids))).all()
+    )
+    for view in views.values():
+        view.predictions, view.shadow_predictions = (
+            predictions.get(view.job_id),
+            predictions.get(view.shadow_job_id),
+        )
+        if not caller.role.includes(Role.SCORE):
+            view.detail = None
+    for alert in session.scalars(select(Alert).where(Alert.run_id.in_(views)).order_by(Alert.created_at)):
+        views[alert.run_id].alerts.append(AlertView.model_validate(alert))
+    return list(views.values())

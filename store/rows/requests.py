@@ -1,0 +1,94 @@
+"""The rows of an online request, as the cells that a file would have given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+
+from svmq.core.model import ModelCard
+from svmq.core.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
+from svmq.core.table import name_key
+from svmq.store.formats.buffers import strings
+from svmq.store.formats.cells import Cells
+from svmq.store.formats.source import fault_column
+from svmq.store.formats.values import as_text
+
+_PAIRS = pa.list_(pa.struct([("column", pa.int32()), ("value", pa.float64())]))
+_LONGEST_CACHED_KEY = 200
+_cached_name_key = lru_cache(10_000)(name_key)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One value for each of a model's columns, in its order. With a `fault` the row is rejected."""
+
+    values: Sequence[Any]
+    fault: str | None = None
+
+
+def value_of(record: Mapping[str, Any], column: str) -> Any:
+    if column in record:
+        return record[column]
+    return next((value for key, value in record.items() if _key(key) == _key(column)), None)
+
+
+def align(record: Mapping[str, Any], card: ModelCard) -> Row:
+    """Null is a missing value. An absent key is a fault, or a misspelt one would pass for missing."""
+    if "sparse" in card.columns.values():
+        return _align_sparse(record)
+    blank = [""] * len(card.columns)
+    if not card.columns.keys() <= record.keys():
+        spellings: dict[str, list[str]] = {}
+        for key in record:
+            spellings.setdefault(_key(key), []).append(key)
+        found = {name: [name] if name in record else spellings.get(_key(name), []) for name in card.columns}
+        for name, keys in found.items():
+            if len(keys) != 1:
+                return Row(
+                    blank,
+                    f'column "{name}" is {"given twice" if keys else "absent: send null if it is missing"}',
+                )
+        record = {name: record[keys[0]] for name, keys in found.items()}
+    texts = []
+    for name in card.columns:
+        if isinstance(value := record[name], list | dict):
+            return Row(blank, f'column "{name}" holds a list or an object, not one value')
+        if len(text := as_text(value)) > MAX_CELL_BYTES:
+            return Row(blank, f'column "{name}" is longer than the limit of {MAX_CELL_BYTES:,} characters')
+        texts.append(text)
+    return Row(texts)
+
+
+def as_cells(rows: Sequence[Row], card: ModelCard) -> Cells:
+    """No row bears on how another is read, so rows of several requests can be scored together."""
+    by_column = zip(*(row.values for row in rows), strict=True)
+    width = 0
+    if "sparse" in card.columns.values():
+        columns = [pa.array(values, _PAIRS) for values in by_column]
+        width = max((row.values[0][-1][0] + 1 for row in rows if row.values[0]), default=0)
+    else:
+        columns = [strings(values) for values in by_column]
+    faults = fault_column({place: row.fault for place, row in enumerate(rows) if row.fault}, len(rows))
+    table = pa.Table.from_arrays([*columns, faults], names=[*card.columns, FAULT])
+    layout = Layout(format="jsonl", columns=tuple(card.columns), rows=len(rows), sparse_width=width)
+    return Cells(table, layout, "The request", card.missing)
+
+
+def _align_sparse(record: Mapping[str, Any]) -> Row:
+    """The keys are LIBSVM indices, and an absent one is zero."""
+    pairs = {}
+    for key, value in record.items():
+        if key == "id":
+            continue
+        if not (key.isdecimal() and len(key) < 10 and int(key) <= MAX_SPARSE_INDEX) or int(key) in pairs:
+            return Row([[]], "this model takes each feature once, by its LIBSVM index")
+        if not isinstance(value, int | float) or not abs(value) < 1e308:
+            return Row([[]], f"feature {key} is not a number")
+        pairs[int(key)] = float(value)
+    return Row([sorted(pairs.items())])
+
+
+def _key(text: str) -> str:
+    return _cached_name_key(text) if len(text) <= _LONGEST_CACHED_KEY else name_key(text)

@@ -1,0 +1,1 @@
+"""Scheduled scoring as rows: schedules, their runs, and alerts."""

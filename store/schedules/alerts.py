@@ -1,0 +1,52 @@
+"""The outbox of alerts. One is written with the event that causes it, and sent until it arrives."""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.schedules import ScheduleSpec
+from svmq.core.states import RunState
+from svmq.store.database import Now, now, upsert
+from svmq.store.tables import Alert, Run, Schedule
+
+GIVE_UP_SECONDS = 86_400
+MAX_BACKOFF_SECONDS = 600
+_HEADLINES = {RunState.FAILED: "failed", RunState.HELD: "is held", RunState.MISSED: "never started"}
+
+
+def raise_alert(
+    session: Session, spec: ScheduleSpec, run: Run, event: RunState, cause: str, command: str
+) -> None:
+    """Once for each run and event. Neither the cause nor the command may hold a customer's value."""
+    slot = spec.local(run.slot)
+    body = {
+        "event": event,
+        "schedule": spec.name,
+        "run": run.id,
+        "slot": slot.isoformat(),
+        "job": run.job_id,
+        "cause": cause,
+        "command": command,
+        "text": f"svmq: {spec.name} of {slot:%Y-%m-%d %H:%M} {_HEADLINES[event]}. {cause} Next: {command}",
+    }
+    alert = {"run_id": run.id, "event": event, "body": body, "send_at": Now() if spec.webhook else None}
+    session.execute(upsert(session, Alert).values(alert).on_conflict_do_nothing())
+
+
+def claim_due(session: Session, most: int, lease_seconds: float) -> list[tuple[Alert, Schedule]]:
+    due = select(Alert, Schedule).select_from(Alert).join(Run).join(Schedule).where(Alert.send_at <= Now())
+    rows = session.execute(
+        due.order_by(Alert.send_at).limit(most).with_for_update(of=Alert, skip_locked=True)
+    ).all()
+    for alert, _ in rows:
+        alert.tries, alert.send_at = alert.tries + 1, now(session) + lease_seconds
+    return [(alert, schedule) for alert, schedule in rows]
+
+
+def record_sending(session: Session, alert: Alert, delivered: bool, retry_seconds: float) -> None:
+    moment = now(session)
+    again = moment + min(MAX_BACKOFF_SECONDS, retry_seconds * 3 ** min(alert.tries - 1, 20))
+    settled = delivered or moment > alert.created_at + GIVE_UP_SECONDS
+    pending = update(Alert).where(Alert.id == alert.id, Alert.delivered_at.is_(None))
+    session.execute(
+        pending.values(send_at=None if settled else again, delivered_at=moment if delivered else None)
+    )

@@ -1,0 +1,109 @@
+"""The schedules, and the run that each of their slots opens."""
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import ConflictError, NotFoundError
+from svmq.core.schedules import ScheduleSpec
+from svmq.core.states import JobState, RunState
+from svmq.store import registry
+from svmq.store.allowed import require_allowed_place, require_allowed_webhook
+from svmq.store.database import Now, now, upsert
+from svmq.store.ledger import jobs
+from svmq.store.schedules.alerts import raise_alert
+from svmq.store.settings import Settings
+from svmq.store.tables import Alert, Run, Schedule
+
+
+def add_schedule(
+    session: Session, settings: Settings, spec: ScheduleSpec, actor: str, confined: bool
+) -> Schedule:
+    first = next(spec.slots_after(now(session)))
+    if confined:
+        require_allowed(settings, spec, first)
+    for ref in filter(None, (spec.model, spec.shadow)):
+        registry.resolve(session, ref)
+    values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
+    adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
+    if session.scalar(adding.returning(Schedule.name)) is None:
+        raise ConflictError(f'There is already a schedule "{spec.name}": remove it first.')
+    return get_schedule(session, spec.name)
+
+
+def require_allowed(settings: Settings, spec: ScheduleSpec, slot: float) -> None:
+    for pattern in filter(None, (spec.input, spec.output, spec.marker)):
+        require_allowed_place(settings, spec.path(pattern, slot))
+    if spec.webhook:
+        require_allowed_webhook(settings, spec.webhook)
+
+
+def get_schedule(session: Session, name: str, lock: bool = False) -> Schedule:
+    schedule = session.get(Schedule, name, with_for_update={"key_share": True} if lock else None)
+    if schedule is None:
+        raise NotFoundError(f'There is no schedule "{name}": `svmq schedules list` shows them.')
+    return schedule
+
+
+def set_paused(session: Session, name: str, paused: bool) -> Schedule:
+    """The slots that pass while a schedule is paused are not caught up."""
+    schedule = get_schedule(session, name, lock=True)
+    if schedule.paused and not paused:
+        schedule.next_slot = next(ScheduleSpec.model_validate(schedule.spec).slots_after(now(session)))
+    schedule.paused = paused
+    return schedule
+
+
+def open_due_slots(session: Session) -> None:
+    """The latest due slot runs. Any before it passed with no scheduler, and wait for a person."""
+    due = select(Schedule).where(~Schedule.paused, Schedule.next_slot <= Now())
+    for schedule in session.scalars(due.with_for_update(key_share=True, skip_locked=True)).all():
+        spec, moment = ScheduleSpec.model_validate(schedule.spec), now(session)
+        *passed, latest = spec.due_slots(schedule.next_slot, moment)
+        missed = [_add_run(session, spec, slot, RunState.MISSED) for slot in passed]
+        for run in missed:
+            run.error = "No scheduler was running at its time."
+        if missed:
+            cause = f"No scheduler ran at {len(missed)} of its slots. Only the one after them is caught up."
+            raise_alert(session, spec, missed[-1], RunState.MISSED, cause, f"svmq schedules runs {spec.name}")
+        _add_run(session, spec, latest, RunState.WAITING)
+        schedule.next_slot = next(spec.slots_after(moment))
+
+
+def run_now(session: Session, name: str) -> Run:
+    spec = ScheduleSpec.model_validate(get_schedule(session, name, lock=True).spec)
+    moment = now(session)
+    same = session.scalar(select(Run).filter_by(schedule=name, slot=moment))
+    return same or _add_run(session, spec, moment, RunState.WAITING)
+
+
+def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
+    """Look for a slot's file afresh. A job that it left held or replayable is cancelled."""
+    spec = ScheduleSpec.model_validate(get_schedule(session, name).spec)
+    run = session.get(Run, run_id, with_for_update={"key_share": True})
+    if run is None or run.schedule != name:
+        raise NotFoundError(
+            f'Schedule "{name}" has no run {run_id}: `svmq schedules runs {name}` shows them.'
+        )
+    if run.state in (RunState.WAITING, RunState.RUNNING):
+        raise ConflictError(f"Run {run_id} is still {run.state}.")
+    if run.job_id and jobs.get_job(session, run.job_id, lock=True).state != JobState.SUCCEEDED:
+        jobs.abandon_job(session, run.job_id, JobState.CANCELLED, f"{actor} ran its slot again.")
+    session.execute(delete(Alert).filter_by(run_id=run_id))
+    run.state, run.deadline = RunState.WAITING, now(session) + 60 * spec.deadline_minutes
+    run.job_id = run.shadow_job_id = run.seen = run.seen_since = run.error = run.detail = None
+    run.token, run.not_before = run.token + 1, 0.0
+    return run
+
+
+def _add_run(session: Session, spec: ScheduleSpec, slot: float, state: RunState) -> Run:
+    run = Run(
+        schedule=spec.name,
+        slot=slot,
+        state=state,
+        input=spec.path(spec.input, slot),
+        output=spec.path(spec.output, slot),
+        deadline=now(session) + 60 * spec.deadline_minutes,
+    )
+    session.add(run)
+    session.flush()
+    return run

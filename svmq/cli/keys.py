@@ -1,0 +1,53 @@
+"""`svmq keys`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import svmq
+from svmq.cli import options
+from svmq.cli.terminal import emit, local_time, say, show, show_table
+from svmq.core.roles import Role
+
+commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+
+KeyName = Annotated[str, typer.Argument(metavar="NAME", help="Whose key it is, as logs and history show it.")]
+
+
+@commands.command()
+def create(
+    name: KeyName,
+    role: Annotated[Role, typer.Option(help="Each role includes those before it.")],
+    json: options.Json = False,
+) -> None:
+    """Make a key and print it. It cannot be shown again.
+
+    \b
+    Example:
+      svmq keys create loan-portal --role score
+    """
+    with svmq.Client() as client:
+        emit(client.keys.create(name, role), json, lambda made: print(made["key"]))
+    say("Keep it now: only its hash is stored. Use it as SVMQ_API_KEY.")
+
+
+@commands.command("list")
+def list_keys(json: options.Json = False) -> None:
+    """List the keys by name."""
+    with svmq.Client() as client:
+        emit(client.keys.list(), json, _show_keys)
+
+
+def _show_keys(keys: list[dict[str, Any]]) -> None:
+    rows = (
+        (k["name"], k["role"], local_time(k["created_at"]), k["created_by"], local_time(k["revoked_at"]))
+        for k in keys
+    )
+    show_table(["Name", "Role", "Made", "By", "Revoked"], rows, "No keys yet: `svmq keys create` makes one.")
+
+
+@commands.command()
+def revoke(name: KeyName, json: options.Json = False) -> None:
+    """Stop a key from working."""
+    with svmq.Client() as client:
+        emit(client.keys.revoke(name), json, lambda key: show(f'Key "{key["name"]}" is revoked.'))

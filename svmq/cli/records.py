@@ -1,0 +1,97 @@
+"""`svmq audit` and `svmq prune`: the record of past decisions, and how long it is kept."""
+
+from typing import Annotated, Any
+
+import typer
+
+import svmq
+from svmq.cli import options
+from svmq.cli.options import text
+from svmq.cli.terminal import emit, local_time, plain, show, show_facts, show_table
+from svmq.core.errors import NotFoundError, SvmqError
+
+commands = typer.Typer()
+
+Json = dict[str, Any]
+
+
+@commands.command()
+def audit(
+    model: options.ModelName,
+    id: Annotated[str, typer.Argument(metavar="ID", help="As it stood in the id column.")],
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the latest so many.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Show each past decision about one id, and check it by making it again.
+
+    \b
+    Example:
+      svmq audit credit 24017
+    """
+    with svmq.Client() as client:
+        decisions = client.audit(model, id, limit)
+    if not decisions:
+        raise NotFoundError(
+            f'No retained run of "{model}" has the id "{id}". Only runs with an id column are searched.'
+        )
+    emit(decisions, json, _show_decisions)
+    if differing := sum(not decision["matches"] for decision in decisions):
+        error = SvmqError(f"{differing} of these decisions came out differently when made again.")
+        vars(error)["shown"] = True
+        raise error
+
+
+def _show_decisions(decisions: list[Json]) -> None:
+    for decision in decisions:
+        stored, again = decision["stored"], decision["recomputed"]
+        when, ref = local_time(decision["decided_at"]), f"{decision['model']}:{decision['model_version']}"
+        show(f"{when}: {stored['prediction'] or 'rejected'}, by {ref}", "bold")
+        figures = (name for name in stored if name.startswith("p_") or name in ("margin", "points"))
+        differences = (f"{name} was {stored[name]} and is {again[name]}" for name in decision["differences"])
+        show_facts(
+            {
+                "Source": f"{decision['file']}, row {decision['row']:,}, job {decision['job']}",
+                "Score": ", ".join(
+                    f"{name} {plain(stored[name])}" for name in figures if stored[name] is not None
+                ),
+                "Note": stored["note"],
+                "Recomputed": "the same" if decision["matches"] else f"DIFFERENT: {'; '.join(differences)}",
+            }
+        )
+        show()
+        pushes = {reason["column"]: f"{reason['contribution']:+.4f}" for reason in decision["reasons"]}
+        columns = dict.fromkeys([*pushes, *decision["inputs"]])
+        heading = "Top reasons" if decision["exact_reasons"] is not False else "Top reasons (estimated)"
+        show_table(
+            ["Column", "Value", heading],
+            ((name, decision["inputs"].get(name), pushes.get(name)) for name in columns),
+        )
+        show()
+
+
+@commands.command()
+def prune(
+    keep_days: Annotated[
+        float | None, text("DAYS", "Keep the files that no decision needs this long.  [default: 30]")
+    ] = None,
+    keep_decisions: Annotated[
+        float | None, text("DAYS", "Keep published scores and their inputs this long.  [default: for ever]")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Free old files, but never a model or what a retained decision needs.
+
+    \b
+    Example:
+      svmq prune --keep-decisions 2555 --dry-run
+    """
+    with svmq.Client() as client:
+        emit(client.prune(keep_days, keep_decisions, dry_run), json, _show_pruned)
+
+
+def _show_pruned(pruned: Json) -> None:
+    show(
+        f"{'Would free' if pruned['dry_run'] else 'Freed'} {pruned['bytes'] / 1e6:,.1f} MB "
+        f"in {pruned['files']:,} files (jobs: {pruned['jobs']:,}, data sets: {pruned['datasets']:,})."
+    )

@@ -1,0 +1,181 @@
+"""`svmq schedules`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import typer
+
+import svmq
+from svmq.cli import options
+from svmq.cli.options import Group, Reading, text, with_groups
+from svmq.cli.scoring import Scoring
+from svmq.cli.terminal import emit, say, show, show_table
+
+commands = typer.Typer(help="Score a file every night, unattended.", no_args_is_help=True)
+
+Json = dict[str, Any]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")]
+
+
+@dataclass(kw_only=True)
+class Timing(Group):
+    model: Annotated[str, text("REF", "Resolved at each run, so `credit` follows its champion.")]
+    cron: Annotated[str, text("EXPR", 'When to run, such as "30 2 * * *".')]
+    timezone: Annotated[
+        str | None, text("ZONE", "Such as Europe/Berlin.  [default: UTC]", "--timezone", "--tz")
+    ] = None
+    input: Annotated[str, text("PATTERN", "A path or s3:// URL, with {date}, {date:%Y%m%d} or {date-1}.")]
+    output: Annotated[str, text("PATTERN", "The scores file, likewise.", "--output", "-o")]
+    marker: Annotated[str | None, text("PATTERN", "Take the input only once this file exists.")] = None
+    settle_seconds: Annotated[
+        float | None, text("N", "With no marker, how long the input must stay unchanged.  [default: 60]")
+    ] = None
+    deadline_minutes: Annotated[float | None, text("N", "How long to wait for it.  [default: 240]")] = None
+    max_fall: Annotated[
+        float | None, text("SHARE", "Hold a run with this much fewer rows than the last.  [default: 0.25]")
+    ] = None
+    shadow: Annotated[str | None, text("REF", "A challenger that scores the same file, unpublished.")] = None
+    webhook: Annotated[
+        str | None, text("URL", "Told once of a run that failed, is held or never started.")
+    ] = None
+
+
+@commands.command()
+@with_groups
+def add(name: Name, timing: Timing, scoring: Scoring, reading: Reading, json: options.Json = False) -> None:
+    """Add a schedule. Its runs are held if PSI passes 0.25, the rows fall sharply, or the file repeats.
+
+    \b
+    Example:
+      svmq schedules add nightly --model credit --cron "30 2 * * *" --timezone Europe/Berlin \\
+        --input "/data/in/book-{date}.csv" --output "/data/out/scores-{date}.csv" --id ID
+    """
+    with svmq.Client() as client:
+        emit(
+            added := client.schedules.add(name, **timing.given(), **scoring.given(), **reading.given()),
+            json,
+            _show_next,
+        )
+    _warn_if_unattended(added)
+
+
+def _show_next(schedule: Json) -> None:
+    if schedule["paused"]:
+        show(f'Schedule "{schedule["name"]}" is paused.')
+    else:
+        show(f'Schedule "{schedule["name"]}" next runs at {_in_its_zone(schedule["next_slot"], schedule)}.')
+
+
+@commands.command("list")
+def list_schedules(json: options.Json = False) -> None:
+    """List the schedules, with how each last ran."""
+    with svmq.Client() as client:
+        emit(schedules := client.schedules.list(), json, _show_schedules)
+    if schedules:
+        _warn_if_unattended(schedules[0])
+
+
+def _show_schedules(schedules: list[Json]) -> None:
+    rows = (
+        (
+            schedule["name"],
+            schedule["spec"]["model"],
+            schedule["spec"]["cron"],
+            "paused" if schedule["paused"] else _in_its_zone(schedule["next_slot"], schedule),
+            *(
+                (_in_its_zone(last["slot"], schedule), last["state"])
+                if (last := schedule["last_run"])
+                else ("", "")
+            ),
+        )
+        for schedule in schedules
+    )
+    show_table(
+        ["Schedule", "Model", "Cron", "Next", "Last", "State"],
+        rows,
+        "No schedules: `svmq schedules add` makes one.",
+    )
+
+
+@commands.command()
+def runs(
+    name: Name, limit: Annotated[int, typer.Option(min=1, metavar="N")] = 20, json: options.Json = False
+) -> None:
+    """List a schedule's runs, newest first."""
+    with svmq.Client() as client:
+        schedule = client.schedules.get(name)
+        emit(client.schedules.runs(name, limit), json, lambda found: _show_runs(found, schedule))
+    _warn_if_unattended(schedule)
+
+
+def _show_runs(found: list[Json], schedule: Json) -> None:
+    rows = (
+        (
+            run["id"],
+            _in_its_zone(run["slot"], schedule),
+            run["state"],
+            run["job_id"],
+            _counts(run["predictions"]),
+            f"{run['shadow_job_id'] or ''} {_counts(run['shadow_predictions'])}",
+            run["detail"] or run["error"],
+        )
+        for run in found
+    )
+    show_table(["Run", "Slot", "State", "Job", "Predictions", "Shadow", "Note"], rows, "It has not run yet.")
+
+
+@commands.command()
+def run(
+    name: Name,
+    again: Annotated[int | None, text("RUN", "Run this earlier slot again, with its own date.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Start a run now, or repeat one whose file came late or was corrected."""
+    with svmq.Client() as client:
+        emit(
+            client.schedules.run(name, again),
+            json,
+            lambda run: show(f"Run {run['id']} is waiting for {run['input']}"),
+        )
+        say(f"To follow it: svmq schedules runs {name}")
+        _warn_if_unattended(client.schedules.get(name))
+
+
+@commands.command()
+def pause(name: Name, json: options.Json = False) -> None:
+    """Open no new slots. Those that pass meanwhile are not caught up."""
+    with svmq.Client() as client:
+        emit(client.schedules.pause(name), json, _show_next)
+
+
+@commands.command()
+def resume(name: Name, json: options.Json = False) -> None:
+    """Go on from the next slot."""
+    with svmq.Client() as client:
+        emit(client.schedules.resume(name), json, _show_next)
+
+
+@commands.command()
+def remove(name: Name, json: options.Json = False) -> None:
+    """Remove a schedule. Its jobs and their decisions stay."""
+    with svmq.Client() as client:
+        emit(client.schedules.remove(name), json, lambda _: show(f'Schedule "{name}" is removed.'))
+
+
+def _warn_if_unattended(schedule: Json) -> None:
+    if not schedule["scheduler_running"]:
+        say(
+            "No scheduler is running: start `svmq up` or, in a cluster, `svmq scheduler`.",
+            "yellow",
+        )
+
+
+def _in_its_zone(moment: str, schedule: Json) -> str:
+    zone = ZoneInfo(schedule["spec"]["timezone"])
+    return f"{datetime.fromisoformat(moment).astimezone(zone):%Y-%m-%d %H:%M %Z}"
+
+
+def _counts(predictions: dict[str, int] | None) -> str:
+    return ", ".join(f"{label}: {count:,}" for label, count in (predictions or {}).items())

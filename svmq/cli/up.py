@@ -1,0 +1,67 @@
+"""`svmq up`: every part of the service, each in a process of its own."""
+
+import socket
+import time
+from contextlib import closing, suppress
+
+from svmq.cli.parts import Part, stop_all
+from svmq.cli.terminal import say, show
+from svmq.core.errors import UsageError
+from svmq.core.roles import Role
+from svmq.store import keys
+from svmq.store.machine import local_user
+from svmq.store.settings import Settings
+from svmq.store.store import Store
+from svmq.worker.ports import listen
+
+POLL_SECONDS = 0.1
+FIRST_KEY = "admin"
+
+
+def run_everything(settings: Settings, host: str, port: int, flower_port: int) -> None:
+    # Flower has no TLS here, so it stays on loopback wherever the API listens.
+    with listen(host, port, "--port"), listen("127.0.0.1", flower_port, "--flower-port"):
+        Store.open(settings).close()
+    settings = settings.model_copy(
+        update={"flower_url": settings.flower_url or f"http://127.0.0.1:{flower_port}"}
+    )
+    api = Part(settings, "api", "--host", host, "--port", str(port))
+    parts = [
+        api,
+        Part(settings, "worker"),
+        Part(settings, "scheduler"),
+        Part(settings, "flower", "--port", str(flower_port)),
+    ]
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    try:
+        while not _accepts(address, port):
+            if api.has_stopped():
+                raise UsageError("The API could not start: its message is above.")
+            time.sleep(POLL_SECONDS)
+        _welcome(settings, f"[{address}]" if ":" in address else address, port)
+        while True:
+            for part in parts:
+                part.keep_running()
+            time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        say("Stopping once the running tasks end. Ctrl-C again leaves them for the next start.")
+    finally:
+        stop_all(parts)
+
+
+def _accepts(address: str, port: int) -> bool:
+    with suppress(OSError), socket.create_connection((address, port), timeout=1):
+        return True
+    return False
+
+
+def _welcome(settings: Settings, address: str, port: int) -> None:
+    with closing(Store.open(settings)) as store, store.database.write() as session:
+        key = (
+            None if keys.has_keys(session) else keys.create_key(session, FIRST_KEY, Role.ADMIN, local_user())
+        )
+        token = keys.create_link(session, local_user())
+    if key:
+        show(f"\nYour first API key, which is shown only this once:\n\n  {key}")
+    show("\nsvmq is up. This link logs you in, once:\n")
+    show(f"  {'https' if settings.tls_cert else 'http'}://{address}:{port}/login?token={token}\n", "bold")

@@ -1,0 +1,50 @@
+"""Flower, behind a login and read-only: the ledger decides what runs, so Flower must not."""
+
+import asyncio
+from contextlib import closing, suppress
+
+import structlog
+from flower.app import Flower
+from flower.urls import settings as tornado_settings
+from tornado.httpserver import HTTPServer
+from tornado.ioloop import IOLoop
+from tornado.options import options
+from tornado.web import ErrorHandler
+
+from svmq.store.keys import FLOWER_USER, flower_password
+from svmq.store.settings import Settings
+from svmq.store.store import Store
+from svmq.worker.broker import create_app
+from svmq.worker.filesystem import forget_event_readers
+from svmq.worker.logs import configure_logs
+from svmq.worker.ports import listen
+
+log = structlog.get_logger()
+
+
+def run_flower(settings: Settings, host: str, port: int) -> None:
+    configure_logs()
+    options.basic_auth = [f"{FLOWER_USER}:{_password(settings)}"]
+    options.read_only, options.enable_events, options.purge_offline_workers = True, False, 3600
+    options.tasks_columns = "name,state,result,exception,started,runtime,worker"
+    listener = listen(host, port, "--port")
+    listener.setblocking(False)
+    app = create_app(settings)
+    if settings.embedded:
+        forget_event_readers(app.conf.broker_transport_options["control_folder"])
+    asyncio.set_event_loop(asyncio.new_event_loop())
+    flower = Flower(capp=app, options=options, io_loop=IOLoop.current(), **tornado_settings)
+    # Flower would show its own metrics with no login.
+    flower.add_handlers(".*", [("/metrics", ErrorHandler, {"status_code": 404})])
+    HTTPServer(flower).add_socket(listener)
+    log.info("flower_ready", host=host, port=port)
+    with suppress(KeyboardInterrupt):
+        flower.start()
+    flower.stop()
+
+
+def _password(settings: Settings) -> str:
+    if settings.flower_password is not None:
+        return settings.flower_password.get_secret_value()
+    with closing(Store.open(settings)) as store, store.database.write() as session:
+        return flower_password(session)

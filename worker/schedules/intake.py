@@ -1,0 +1,101 @@
+"""Waiting for a slot's file to be complete, and submitting it."""
+
+from sqlalchemy import update
+
+from svmq.core.errors import InputError, SvmqError, UnreachableError
+from svmq.core.gates import Gates
+from svmq.core.specs import ScoreOptions, ScoreSpec
+from svmq.core.states import RunState
+from svmq.store.database import DatabaseOutageError
+from svmq.store.datasets import add_dataset, receiving
+from svmq.store.ledger.jobs import add_job
+from svmq.store.ledger.outcomes import Stage
+from svmq.store.places import fingerprint, read_pieces
+from svmq.store.schedules.runs import previous_input
+from svmq.store.tables import Dataset, Job, Run
+from svmq.worker.schedules.turn import Turn
+from svmq.worker.submission import plan_job
+
+LONGEST_REST_SECONDS = 10
+
+
+def take_file(turn: Turn) -> None:
+    try:
+        turn.require_allowed()
+        _look(turn)
+    except DatabaseOutageError:
+        raise
+    except UnreachableError as error:
+        _keep_waiting(turn, str(error))
+    except SvmqError as error:
+        cause = error.summary if isinstance(error, InputError) else str(error)
+        detail = str(error).replace("\0", "\\0")
+        turn.end_with_alert(RunState.FAILED, cause, turn.retry_command, detail=detail)
+
+
+def _look(turn: Turn) -> None:
+    spec, run = turn.spec, turn.run
+    seen = fingerprint(run.input)
+    # Only what was observed counts: a copy may carry any time of change.
+    since = run.seen_since if seen == run.seen and run.seen_since is not None else turn.now
+    if seen is None:
+        lack = f"{run.input} has not arrived."
+    elif spec.marker:
+        marker = spec.path(spec.marker, run.slot)
+        lack = "" if fingerprint(marker) else f"The marker {marker} has not arrived."
+    else:
+        lack = "" if turn.now - since >= spec.settle_seconds else f"{run.input} may still be growing."
+    if not lack:
+        if dataset := _copy_if_unchanged(turn, seen):
+            _submit(turn, dataset)
+            return
+        lack = f"{run.input} changed while it was read."
+    # A file that came in time gets its time to settle.
+    in_time = seen is not None and not spec.marker and since <= run.deadline
+    _keep_waiting(turn, lack, in_time, seen=seen, seen_since=since)
+
+
+def _keep_waiting(turn: Turn, lack: str, in_time: bool = False, **changes: object) -> None:
+    if turn.now > turn.run.deadline and not in_time:
+        turn.end_with_alert(RunState.MISSED, f"The deadline passed. {lack}", turn.retry_command)
+    else:
+        turn.end(min(LONGEST_REST_SECONDS, turn.spec.settle_seconds / 10), error=lack, **changes)
+
+
+def _copy_if_unchanged(turn: Turn, seen: str | None) -> Dataset | None:
+    with receiving(turn.store, turn.run.input.rpartition("/")[2]) as received:
+        for piece in read_pieces(turn.run.input):
+            received.write(piece)
+        unchanged = fingerprint(turn.run.input) == seen
+        return add_dataset(turn.store, received, turn.spec.reading) if unchanged else None
+
+
+def _submit(turn: Turn, dataset: Dataset) -> None:
+    store, spec, run = turn.store, turn.spec, turn.run
+    with store.database.read() as session:
+        previous = previous_input(session, run)
+    gates = Gates(
+        max_rejects=spec.max_rejects,
+        max_psi=spec.max_psi,
+        max_fall=spec.max_fall,
+        previous_rows=previous.rows if previous else None,
+        previous_sha256=previous.sha256 if previous else None,
+    )
+    planned = {"job_id": _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi)}
+    trouble = None
+    if spec.shadow:
+        try:
+            planned["shadow_job_id"] = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow)
+        except SvmqError as error:  # The challenger must never cost the night's run.
+            trouble = f"The shadow run could not start. {getattr(error, 'summary', error)}"
+    with store.database.write() as session:
+        if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble):
+            for column, (job, stage) in planned.items():
+                job.shadow = column == "shadow_job_id"
+                add_job(session, job, stage)
+                session.execute(update(Run).filter_by(id=run.id).values({column: job.id}))
+
+
+def _plan(turn: Turn, dataset: Dataset, gates: Gates, **options: object) -> tuple[Job, Stage]:
+    asked = ScoreSpec.model_validate(turn.spec.model_dump(include=set(ScoreOptions.model_fields)) | options)
+    return plan_job(turn.store, asked, dataset.id, f"schedule:{turn.spec.name}", gates, turn.run.slot)

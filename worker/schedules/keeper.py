@@ -1,0 +1,73 @@
+"""The scheduler's second duty. Files and webhooks can be slow, so threads see to them."""
+
+import math
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+import structlog
+
+from svmq.core.schedules import ScheduleSpec
+from svmq.core.states import RunState
+from svmq.store.database import DatabaseOutageError, now
+from svmq.store.ledger import heartbeats
+from svmq.store.schedules import alerts, runs, timetable
+from svmq.store.store import Store
+from svmq.store.tables import Run, Schedule
+from svmq.worker.schedules import webhooks
+from svmq.worker.schedules.intake import take_file
+from svmq.worker.schedules.publishing import follow_job
+from svmq.worker.schedules.turn import Turn
+
+THREADS = 4
+LONGEST_TICK_SECONDS = 0.5
+REST_AFTER_BUG_SECONDS = 300
+
+log = structlog.get_logger()
+
+
+class Keeper:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._pool = ThreadPoolExecutor(2 * THREADS)
+        self._turns: dict[Future[None], Run] = {}
+        self._sendings: set[Future[None]] = set()
+        self._last_tick = -math.inf
+
+    def tick(self) -> None:
+        settings = self._store.settings
+        if time.monotonic() - self._last_tick < min(LONGEST_TICK_SECONDS, settings.heartbeat_seconds):
+            return
+        self._last_tick = time.monotonic()
+        self._turns = {turn: run for turn, run in self._turns.items() if not turn.done()}
+        self._sendings = {sending for sending in self._sendings if not sending.done()}
+        with suppress(DatabaseOutageError):
+            with self._store.database.write() as session:
+                heartbeats.beat(session, heartbeats.SCHEDULES)
+                timetable.open_due_slots(session)
+                runs.renew(session, self._turns.values(), settings.lease_seconds)
+                claimed = runs.claim_due(session, THREADS - len(self._turns), settings.lease_seconds)
+                turns = [
+                    self._turn(session.get_one(Schedule, run.schedule), run, now(session)) for run in claimed
+                ]
+                due = alerts.claim_due(session, THREADS - len(self._sendings), 4 * webhooks.TIMEOUT_SECONDS)
+            self._turns |= {self._pool.submit(_advance, turn): turn.run for turn in turns}
+            self._sendings |= {self._pool.submit(webhooks.send_alert, self._store, *pair) for pair in due}
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    def _turn(self, schedule: Schedule, run: Run, moment: float) -> Turn:
+        return Turn(self._store, ScheduleSpec.model_validate(schedule.spec), schedule.confined, run, moment)
+
+
+def _advance(turn: Turn) -> None:
+    try:
+        (take_file if turn.run.state == RunState.WAITING else follow_job)(turn)
+    except DatabaseOutageError:
+        pass  # The turn's lease runs out, and it is taken again.
+    except Exception as error:
+        # Nobody watches at night, so even a bug must raise an alert.
+        log.exception("run_failed", schedule=turn.run.schedule, run=turn.run.id)
+        cause = f"svmq has a bug ({type(error).__name__}): the scheduler's log says where."
+        turn.end_with_alert(RunState.FAILED, cause, turn.retry_command, REST_AFTER_BUG_SECONDS)

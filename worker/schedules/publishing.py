@@ -1,0 +1,75 @@
+"""Following a run's job to its output, or to an alert."""
+
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import SvmqError
+from svmq.core.reading import output_format
+from svmq.core.states import AttemptOutcome, JobState, RunState, TaskState
+from svmq.store.database import DatabaseOutageError
+from svmq.store.delivery import SupersededError, deliver_scores
+from svmq.store.formats.writers import render
+from svmq.store.ledger import workers
+from svmq.store.places import is_url, translating_failures
+from svmq.store.tables import Attempt, Job, Task
+from svmq.worker.kinds.scoring import published_scores
+from svmq.worker.manifest import build_manifest
+from svmq.worker.schedules.turn import Turn
+
+DELIVERY_RETRY_FACTOR = 30
+
+
+def follow_job(turn: Turn) -> None:
+    with turn.store.database.read() as session:
+        job = session.get_one(Job, turn.run.job_id)
+        overdue = turn.now > max(turn.run.deadline, job.created_at + turn.store.settings.lease_seconds)
+        stranded = overdue and not workers.is_served(session, job)
+        dead_letter = _last_error_of_dead_letter(session, job) if job.state == JobState.FAILED else None
+    if job.state == JobState.SUCCEEDED:
+        _deliver(turn, job)
+    elif job.state == JobState.HELD:
+        command = f'svmq jobs release {job.id} --reason "..."'
+        turn.end_with_alert(RunState.HELD, " ".join((job.result or {})["holds"]), command)
+    elif dead_letter:
+        cause = f"A task is in the dead-letter queue. {dead_letter}"
+        turn.end_with_alert(RunState.FAILED, cause, f"svmq dead-letters replay --job {job.id}")
+    elif job.state == JobState.FAILED:
+        turn.end_with_alert(RunState.FAILED, str(job.error), turn.retry_command)
+    elif job.state == JobState.CANCELLED:
+        turn.end(state=RunState.CANCELLED, error=job.error)
+    elif stranded:
+        cause = "The deadline passed, and no worker is running."
+        turn.end_with_alert(RunState.MISSED, cause, "svmq worker", state=RunState.RUNNING)
+    else:
+        turn.end(state=RunState.RUNNING, error=None)
+
+
+def _deliver(turn: Turn, job: Job) -> None:
+    store, output = turn.store, turn.run.output
+    try:
+        turn.require_allowed()
+        with store.database.read() as session:
+            parts, manifest = published_scores(session, store.files, job), build_manifest(session, job)
+        if not is_url(output):
+            with translating_failures(f"The folder of {output}"):
+                Path(output).parent.mkdir(parents=True, exist_ok=True)
+        deliver_scores(output, render(parts, output_format(output)), manifest)
+    except DatabaseOutageError:
+        raise
+    except SupersededError as error:
+        turn.end(state=RunState.SUPERSEDED, error=str(error))
+    except SvmqError as error:
+        cause = f"The scores are ready but not written, which is tried again. {error}"
+        rest = DELIVERY_RETRY_FACTOR * store.settings.retry_seconds
+        turn.end_with_alert(RunState.FAILED, cause, f"svmq jobs download {job.id} -o scores.csv", rest)
+    else:
+        turn.end(state=RunState.PUBLISHED, error=None)
+
+
+def _last_error_of_dead_letter(session: Session, job: Job) -> str | None:
+    dead = (Task.job_id == job.id, Task.state == TaskState.DEAD, Attempt.outcome == AttemptOutcome.FAILED)
+    return session.scalar(
+        select(Attempt.summary).join(Task).where(*dead).order_by(Attempt.ended_at.desc()).limit(1)
+    )

@@ -1,0 +1,57 @@
+"""One scheduler's turn with one run."""
+
+from dataclasses import dataclass
+
+import structlog
+from sqlalchemy.orm import Session
+
+from svmq.core.schedules import ScheduleSpec
+from svmq.core.states import RunState
+from svmq.store.schedules import runs
+from svmq.store.schedules.alerts import raise_alert
+from svmq.store.schedules.timetable import require_allowed
+from svmq.store.store import Store
+from svmq.store.tables import Run
+
+REST_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`now` is the database's time when the turn began."""
+
+    store: Store
+    spec: ScheduleSpec
+    confined: bool
+    run: Run
+    now: float
+
+    @property
+    def retry_command(self) -> str:
+        return f"svmq schedules run {self.spec.name} --again {self.run.id}"
+
+    def require_allowed(self) -> None:
+        if self.confined:
+            require_allowed(self.store.settings, self.spec, self.run.slot)
+
+    def end(self, rest_seconds: float = REST_SECONDS, **changes: object) -> None:
+        with self.store.database.write() as session:
+            self.end_in(session, rest_seconds, **changes)
+
+    def end_with_alert(
+        self, event: RunState, cause: str, command: str, rest_seconds: float = REST_SECONDS, **changes: object
+    ) -> None:
+        with self.store.database.write() as session:
+            if self.end_in(session, rest_seconds, **{"state": event, "error": cause} | changes):
+                raise_alert(session, self.spec, self.run, event, cause, command)
+
+    def end_in(self, session: Session, rest_seconds: float = REST_SECONDS, **changes: object) -> bool:
+        run = self.run
+        ours = runs.hand_back(session, run, rest_seconds, **changes)
+        if ours and (state := changes.get("state", run.state)) != run.state:
+            log.info(
+                "run_changed", schedule=run.schedule, run=run.id, state=state, error=changes.get("error")
+            )
+        return ours
