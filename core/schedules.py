@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from svmq.core.drift import PSI_LIMIT
 from svmq.core.errors import UsageError
@@ -27,6 +27,9 @@ Line = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1
 
 class ScheduleSpec(ScoreOptions):
     """The three paths may hold `{date}`, `{date:%Y%m%d}` or `{date-1}`: the slot's day in its time zone."""
+
+    # FastAPI cannot take a deferred model as a request's body.
+    model_config = ConfigDict(defer_build=False)
 
     name: Name
     cron: Line

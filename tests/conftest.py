@@ -13,7 +13,9 @@ _model_numbers = itertools.count(1)
 
 def pytest_configure():
     # No test may reach the developer's own home folder or service.
-    for name in [name for name in os.environ if name.startswith("SVMQ_") and name != "SVMQ_TEST_DATA"]:
+    for name in [
+        name for name in os.environ if name.startswith("SVMQ_") and not name.startswith("SVMQ_TEST_")
+    ]:
         del os.environ[name]
     sys.path.append(str(PLUGINS))
 

@@ -13,18 +13,22 @@ from tests.support.waiting import wait_for
 READ, SCORE, TRAIN, ADMIN = Role
 # Every route must be listed, so that adding one forces a decision about who may call it.
 ROLES = {
-    READ: """GET /metrics, GET /v1/jobs, GET /v1/jobs/{}, GET /v1/jobs/{}/tasks, GET /v1/jobs/{}/manifest,
-        GET /v1/jobs/{}/report, GET /v1/dead-letters, GET /v1/dead-letters/{}, GET /v1/models, GET /v1/models/{},
-        GET /v1/models/{}/history, GET /v1/models/{}/traffic, GET /v1/schedules, GET /v1/schedules/{},
-        GET /v1/schedules/{}/runs""",
-    SCORE: """POST /v1/models/{}/predict, POST /v1/models/{}/audit, POST /v1/jobs, POST /v1/jobs/{}/cancel,
+    READ: """
+        GET /metrics, GET /v1/jobs, GET /v1/jobs/{}, GET /v1/jobs/{}/tasks, GET /v1/jobs/{}/manifest,
+        GET /v1/jobs/{}/report, GET /v1/dead-letters, GET /v1/dead-letters/{}, GET /v1/models,
+        GET /v1/models/{}, GET /v1/models/{}/history, GET /v1/models/{}/traffic, GET /v1/schedules,
+        GET /v1/schedules/{}, GET /v1/schedules/{}/runs""",
+    SCORE: """
+        POST /v1/models/{}/predict, POST /v1/models/{}/audit, POST /v1/jobs, POST /v1/jobs/{}/cancel,
         GET /v1/jobs/{}/scores, POST /v1/jobs/{}/replay, POST /v1/jobs/{}/discard, POST /v1/datasets,
-        GET /v1/datasets, GET /v1/datasets/{}, POST /v1/dead-letters/{}/replay, POST /v1/dead-letters/{}/discard,
-        POST /v1/schedules/{}/runs, POST /v1/schedules/{}/runs/{}/again""",
+        GET /v1/datasets, GET /v1/datasets/{}, POST /v1/dead-letters/{}/replay,
+        POST /v1/dead-letters/{}/discard, POST /v1/schedules/{}/runs, POST /v1/schedules/{}/runs/{}/again""",
     TRAIN: "GET /v1/models/{}/export, POST /v1/models",
-    ADMIN: """POST /v1/jobs/{}/release, POST /v1/models/{}/promote, POST /v1/models/{}/rollback,
-        POST /v1/models/{}/canary, POST /v1/schedules, POST /v1/schedules/{}/pause, POST /v1/schedules/{}/resume,
-        DELETE /v1/schedules/{}, POST /v1/keys, GET /v1/keys, POST /v1/keys/{}/revoke, POST /v1/prune""",
+    ADMIN: """
+        POST /v1/jobs/{}/release, POST /v1/models/{}/promote, POST /v1/models/{}/rollback,
+        POST /v1/models/{}/canary, POST /v1/schedules, POST /v1/schedules/{}/pause,
+        POST /v1/schedules/{}/resume, DELETE /v1/schedules/{}, POST /v1/keys, GET /v1/keys,
+        POST /v1/keys/{}/revoke, POST /v1/prune""",
 }
 NEEDED = {route.strip(): role for role, routes in ROLES.items() for route in routes.split(",")}
 

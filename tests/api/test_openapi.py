@@ -1,9 +1,15 @@
 """The OpenAPI document: that the service keeps to it, and that its page works with no network."""
 
+import os
+from contextlib import suppress
+
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis.errors import Unsatisfiable
+from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
+from schemathesis.core.control import SkipTest
 from schemathesis.specs.openapi import checks
 
 from tests.browser import chromium_page
@@ -37,20 +43,28 @@ def schema(tmp_path_factory):
         yield schemathesis.openapi.from_url(f"{api.url}/openapi.json", headers=headers, config=config)
 
 
-operations = schemathesis.pytest.from_fixture("schema")
+@pytest.mark.parametrize("mode", GenerationMode)
+def test_no_request_gives_a_5xx_or_breaks_the_document(schema, mode):
+    examples = int(os.environ.get("SVMQ_TEST_FUZZ_EXAMPLES", 5))
+    statuses = set()
+    for operation in (found.ok() for found in schema.get_all_operations()):
 
+        @settings(
+            max_examples=examples,
+            derandomize=True,
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+            phases=[Phase.generate],
+        )
+        @given(operation.as_strategy(mode))
+        def send(case):
+            statuses.add(case.call_and_validate(checks=CHECKS).status_code)
 
-@operations.parametrize()
-@settings(
-    max_examples=10,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-    phases=[Phase.explicit, Phase.generate],
-)
-def test_no_request_gives_a_5xx_or_breaks_the_document(case):
-    case.call_and_validate(checks=CHECKS)
+        with suppress(Unsatisfiable, SkipTest):  # A route with no parameters has no invalid request.
+            send()
+
+    assert {200, 422} <= statuses
 
 
 def test_the_documentation_page_needs_no_network(api, http):

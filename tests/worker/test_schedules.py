@@ -168,10 +168,10 @@ def test_a_file_that_never_comes_raises_one_alert_which_is_retried_and_names_the
 def test_an_unusable_file_fails_the_run_and_the_alert_quotes_nothing_from_it(night):
     night.add()
 
-    run = night.run(loans(100).rename(columns={"income": "Jane Doe"}), "failed")
+    run = night.run(loans(100).rename(columns={"income": "income of Jo"}), "failed")
 
     assert night.only_alert()["cause"] == 'The file has no column "income".'
-    assert "Jane Doe" in run["detail"]
+    assert "income of Jo" in run["detail"]
 
 
 def test_an_output_that_cannot_be_written_raises_an_alert_and_is_tried_again(night):
