@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from svmq.core.errors import ConflictError, UsageError
 from svmq.store.locks import locked
-from svmq.store.places import is_url, reaching_s3, read_pieces
+from svmq.store.places import find_object, is_url, reaching_s3, read_pieces, translating_failures
 
 MANIFEST_ENDING = ".manifest.json"
 
@@ -26,6 +26,7 @@ class SupersededError(ConflictError):
 def check_destination(place: str | Path, source: Path | None = None) -> None:
     """Refuse, before any work is done, a path that cannot be written or that holds the input."""
     if is_url(place):
+        find_object(str(place))
         return
     output = Path(place)
     if output.is_dir():
@@ -49,16 +50,18 @@ def deliver_scores(place: str, pieces: Iterable[bytes], manifest: dict[str, Any]
 def _deliver_to_s3(url: str, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:
     """An object appears whole by itself, so the draft is a local file."""
     beside = url + MANIFEST_ENDING
-    with reaching_s3() as s3, tempfile.NamedTemporaryFile() as draft:
+    with translating_failures("The temporary folder"), tempfile.NamedTemporaryFile() as draft:
         note = _describe_output(manifest, url.rpartition("/")[2], *_write_hashed(draft, pieces))
         draft.flush()
-        if s3.isfile(url):
-            _refuse_if_input(url, s3.size(url), manifest)
-        if s3.isfile(beside):
-            _refuse_if_newer(url, s3.cat_file(beside), manifest)
-            s3.rm_file(beside)
-        s3.put_file(draft.name, url)
-        s3.pipe_file(beside, note)
+        present, described = find_object(url), find_object(beside)
+        with reaching_s3() as s3:
+            if present:
+                _refuse_if_input(url, present.size, manifest)
+                _refuse_if_newer(url, s3.cat_file(beside) if described else b"", manifest)
+            if described:
+                s3.rm_file(beside)
+            s3.put_file(draft.name, url)
+            s3.pipe_file(beside, note)
 
 
 def _deliver_to_path(output: Path, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from svmq.core.errors import SvmqError, UsageError
 from svmq.core.records import Record
-from svmq.store.places import is_url, translating_failures
+from svmq.store.places import is_url, s3_file_system, translating_failures
 from svmq.store.settings import Settings
 
 
@@ -33,8 +33,8 @@ class Files:
     def __init__(self, settings: Settings) -> None:
         url = settings.storage_url or str(settings.home_folder("files"))
         try:
-            self._system, self._root = fsspec.url_to_fs(
-                url, **({"use_listings_cache": False} if is_url(url) else {})
+            self._system, self._root = (
+                (s3_file_system(), url.removeprefix("s3://")) if is_url(url) else fsspec.url_to_fs(url)
             )
         except (ImportError, ValueError) as error:
             raise UsageError(f"SVMQ_STORAGE_URL cannot be used: {error}.") from error

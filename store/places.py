@@ -3,26 +3,43 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
 
 PIECE_BYTES = 1 << 20
+S3_BLOCK_BYTES = 16 << 20
+
+
+class S3Object(NamedTuple):
+    size: int
+    etag: str
 
 
 def is_url(place: object) -> bool:
     return isinstance(place, str) and place.startswith("s3://")
 
 
-@contextmanager
-def reaching_s3() -> Iterator[Any]:
-    """The file system, which takes its keys and endpoint from the usual AWS variables and files."""
+def s3_file_system() -> Any:
+    """It takes its keys and endpoint from the usual AWS variables and files."""
     try:
         from s3fs import S3FileSystem
     except ImportError as error:
         raise UsageError("S3 needs an extra package: install svmq with [s3].") from error
+    s3 = S3FileSystem(
+        use_listings_cache=False,
+        default_block_size=S3_BLOCK_BYTES,
+        config_kwargs={"retries": {"mode": "standard"}},
+    )
+    # Its tries multiply botocore's, and a silent server must be given up on within a task's time limit.
+    s3.retries = 2
+    return s3
+
+
+@contextmanager
+def reaching_s3() -> Iterator[Any]:
     with translating_failures("S3"):
-        yield S3FileSystem(use_listings_cache=False)
+        yield s3_file_system()
 
 
 @contextmanager
@@ -42,20 +59,38 @@ def fingerprint(place: str) -> str | None:
         with translating_failures(place):
             status = Path(place).stat() if Path(place).is_file() else None
         return status and f"{status.st_size} {status.st_mtime_ns}"
+    found = find_object(place)
+    return found and f"{found.size} {found.etag}"
+
+
+def find_object(url: str) -> S3Object | None:
+    """None only if S3 says that there is no such file. s3fs's own `isfile` says so on any failure."""
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    if not bucket or not key or key.endswith("/"):
+        raise UsageError(f"{url} names no file: write it as s3://bucket/folder/file.csv.")
     with reaching_s3() as s3:
         try:
-            found = s3.info(place)
-        except FileNotFoundError:
+            found = s3.info(url)
+        except PermissionError as error:
+            raise UnreachableError(
+                f"S3 refused access to {url}: check the AWS keys and what they may do."
+            ) from error
+        except FileNotFoundError as error:
+            if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") == "NoSuchBucket":
+                raise UsageError(f'S3 has no bucket "{bucket}".') from error
             return None
-    return f"{found['size']} {found['ETag']}" if found["type"] == "file" else None
+    return S3Object(found["size"], found["ETag"]) if found["type"] == "file" else None
 
 
 def read_pieces(place: str) -> Generator[bytes, None, None]:
-    if is_url(place):
+    if not is_url(place):
+        yield from _read(place, open)
+    elif find_object(place) is None:  # s3fs would read a folder as an empty file.
+        message = f"{place} cannot be read: no such file."
+        raise InputError(message, message)
+    else:
         with reaching_s3() as s3:
             yield from _read(place, s3.open)
-    else:
-        yield from _read(place, open)
 
 
 def _read(place: str, opener: Any) -> Iterator[bytes]:

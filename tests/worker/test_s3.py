@@ -1,0 +1,211 @@
+"""Processes that share no disk, with their files on a real S3 server."""
+
+import hashlib
+import io
+import json
+import os
+from contextlib import ExitStack
+
+import pandas as pd
+import pytest
+from s3fs import S3FileSystem
+
+from svmq.core.errors import ConflictError, InputError, UnreachableError, UsageError
+from svmq.store import places
+from svmq.store.delivery import SupersededError, deliver_scores
+from svmq.store.files import DamagedFileError, Files
+from svmq.store.settings import Settings
+from tests.support.data import loans
+from tests.support.s3 import S3
+from tests.support.servers import Redis, free_port
+from tests.support.site import Site
+from tests.support.waiting import wait_for
+
+STORAGE = "s3://storage/svmq"
+
+
+@pytest.fixture(scope="module")
+def s3():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        server = S3()
+        for name, value in server.environment().items():
+            patch.setenv(name, value)
+        with server:
+            for bucket in ("storage", "bank"):
+                server.files.mkdir(bucket)
+            yield server
+
+
+@pytest.fixture(autouse=True)
+def _fresh_connections():
+    """s3fs keeps a client for the process, with the variables that it first saw."""
+    S3FileSystem.clear_instance_cache()
+
+
+@pytest.fixture(scope="module")
+def hosts(s3, postgres, tmp_path_factory):
+    """Each process has a home folder of its own."""
+    folder = tmp_path_factory.mktemp("hosts")
+    with ExitStack() as stack:
+        urls = {"database_url": postgres.new_database(), "broker_url": stack.enter_context(Redis()).url}
+        site = stack.enter_context(Site(folder, storage_url=STORAGE, workers=1, shard_rows=200, **urls))
+        site.start("scheduler", home=folder / "scheduler")
+        for lane in ("training", "scoring"):
+            site.start("worker", "--only", lane, home=folder / lane)
+        yield site
+
+
+@pytest.fixture(scope="module")
+def bank(s3, hosts):
+    """A client, with the model `credit` trained from a file on S3."""
+    put(s3, "s3://bank/loans.csv", loans(300))
+    client = hosts.client()
+    client.train("s3://bank/loans.csv", "outcome", name="credit", id="id", cv=2).wait(90)
+    return client
+
+
+def put(s3, url, frame):
+    s3.files.pipe_file(url, frame.to_csv(index=False).encode())
+    return url
+
+
+def manifest(job, day, data=b"the input"):
+    given = {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+    return {"job": job, "as_of": f"2026-01-{day:02}T00:00:00+00:00", "input": given}
+
+
+def test_a_file_is_scored_from_s3_to_s3_with_nothing_kept_on_any_disk(s3, hosts, bank):
+    tonight = loans(500, seed=1)
+    output = "s3://bank/out/scores [1] é.csv"
+
+    job = hosts.json("score", "credit", put(s3, "s3://bank/in/book [1] é.csv", tonight), "-o", output)
+
+    written = s3.files.cat_file(output)
+    scores, online = pd.read_csv(io.BytesIO(written)), bank.predict("credit", tonight)["predictions"]
+    assert list(scores["id"]) == list(tonight["id"])
+    assert list(scores["p_bad"]) == pytest.approx([row["probabilities"]["bad"] for row in online], abs=1e-5)
+    beside = json.loads(s3.files.cat_file(f"{output}.manifest.json"))
+    assert (beside["job"], beside["output"]["sha256"]) == (job["id"], hashlib.sha256(written).hexdigest())
+    assert [path for path in hosts.folder.glob("*/**/*") if path.is_file()] == []
+
+
+def test_a_schedule_waits_for_its_file_on_s3_and_publishes_there(s3, bank):
+    places = {"input": "s3://bank/nightly/book.csv", "output": "s3://bank/nightly/scores.parquet"}
+    bank.schedules.add("nightly", "credit", cron="0 0 1 1 *", settle_seconds=0, **places)
+
+    def last_run():
+        return bank.schedules.runs("nightly")[0]
+
+    bank.schedules.run("nightly")
+    assert "has not arrived" in wait_for(lambda: last_run()["error"], "the scheduler to look")
+    put(s3, places["input"], loans(300, seed=2))
+    wait_for(lambda: last_run()["state"] not in ("waiting", "running"), "the run to end")
+
+    assert last_run()["state"] == "published"
+    assert len(pd.read_parquet(io.BytesIO(s3.files.cat_file(places["output"])))) == 300
+
+
+def test_pruning_frees_objects_and_keeps_what_an_audit_needs(s3, bank):
+    job = bank.score("credit", loans(300, seed=3)).wait(90)
+    before = s3.files.du(STORAGE)
+
+    pruned = bank.prune(keep_days=0)
+
+    assert before - s3.files.du(STORAGE) == pruned["bytes"] > 0
+    assert [decision["matches"] for decision in bank.audit("credit", "L3-000250")] == [True]
+    bank.prune(keep_days=0, keep_decisions=0)
+    assert s3.files.find(f"{STORAGE}/jobs/{job.id}") == []
+    assert bank.score("credit", loans(10, seed=4)).wait(90).result["scored"] == 10
+
+
+@pytest.mark.parametrize(
+    ("data", "output", "error", "message"),
+    [
+        ("s3://bank/absent.csv", None, InputError, "s3://bank/absent.csv cannot be read: no such file"),
+        ("s3://storage/svmq/models", None, InputError, "no such file"),
+        ("s3://bank", None, UsageError, "names no file"),
+        ("s3://bank/loans.csv", "s3://bnak/scores.csv", UsageError, 'no bucket "bnak"'),
+        ("s3://bank/loans.csv", "s3://bank/loans.csv", UsageError, "is the input file"),
+    ],
+)
+def test_a_wrong_url_is_refused_before_there_is_a_job(bank, data, output, error, message):
+    jobs = len(bank.jobs.list())
+
+    with pytest.raises(error, match=message):
+        bank.score("credit", data, output)
+
+    assert len(bank.jobs.list()) == jobs
+
+
+def test_a_delivery_replaces_neither_a_newer_jobs_scores_nor_its_input(s3):
+    url = "s3://bank/guarded/scores.csv"
+    deliver_scores(url, [b"first"], manifest("a", 1))
+    deliver_scores(url, [b"third"], manifest("c", 3))
+
+    with pytest.raises(SupersededError):
+        deliver_scores(url, [b"second"], manifest("b", 2))
+    with pytest.raises(ConflictError, match="input file"):
+        deliver_scores(url, [b"fourth"], manifest("d", 4, data=b"third"))
+
+    assert s3.files.cat_file(url) == b"third"
+
+
+def test_a_manifest_whose_scores_were_removed_blocks_nothing(s3):
+    url = "s3://bank/removed/scores.csv"
+    deliver_scores(url, [b"newer"], manifest("b", 2))
+    s3.files.rm_file(url)
+
+    deliver_scores(url, [b"older"], manifest("a", 1))
+
+    assert json.loads(s3.files.cat_file(f"{url}.manifest.json"))["job"] == "a"
+
+
+def test_a_file_of_several_blocks_comes_back_whole(s3, tmp_path):
+    files = Files(Settings.load(home=tmp_path, storage_url="s3://bank/large/"))
+    data = os.urandom(places.S3_BLOCK_BYTES + 5)
+
+    stored = files.put("jobs", data)
+
+    assert files.get(stored) == data == b"".join(places.read_pieces(f"s3://bank/large/{stored.key}"))
+    assert files.sizes("jobs") == {stored.key: len(data)}
+
+
+def test_a_changed_or_lost_object_is_noticed(s3, tmp_path):
+    files = Files(Settings.load(home=tmp_path, storage_url="s3://bank"))
+    stored = files.put("damaged", b"rows")
+
+    s3.files.pipe_file(f"bank/{stored.key}", b"rowz")
+    with pytest.raises(DamagedFileError, match="checksum"):
+        files.get(stored)
+    files.remove(stored.key)
+    with pytest.raises(DamagedFileError, match="missing"):
+        files.get(stored)
+
+
+def test_wrong_keys_are_named_as_the_cause(s3, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
+
+    with pytest.raises(UnreachableError, match=r"refused access to s3://bank/a\.csv: check the AWS keys"):
+        deliver_scores("s3://bank/a.csv", [b"scores"], manifest("a", 1))
+
+
+def test_an_unreachable_server_is_an_outage_and_never_a_missing_file(s3, monkeypatch, tmp_path):
+    settings = Settings.load(home=tmp_path, storage_url="s3://bank/outage")
+    stored = Files(settings).put("jobs", b"rows")
+    S3FileSystem.clear_instance_cache()
+    endpoint = f"http://127.0.0.1:{free_port()}"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+
+    for action in (
+        lambda: Files(settings).get(stored),
+        lambda: Files(settings).put("jobs", b"rows"),
+        lambda: Files(settings).sizes("jobs"),
+        lambda: places.fingerprint("s3://bank/a.csv"),
+        lambda: list(places.read_pieces("s3://bank/a.csv")),
+        lambda: deliver_scores("s3://bank/a.csv", [b"scores"], manifest("a", 1)),
+    ):
+        with pytest.raises(UnreachableError, match=f"is not available: Could not connect.*{endpoint}"):
+            action()
