@@ -12,6 +12,7 @@ import uvloop
 from fastapi import FastAPI
 
 from svmq.api.app import create_app
+from svmq.api.dashboard.app import install_dashboard
 from svmq.api.metrics import LedgerCollector
 from svmq.api.openapi import install_documentation
 from svmq.api.routes import monitoring
@@ -37,6 +38,7 @@ def create_shared_app(store: Store) -> FastAPI:
     app.state.predictor.meter.registry.register(LedgerCollector(store.database))
     app.include_router(monitoring.router)
     install_documentation(app)
+    install_dashboard(app)
     return app
 
 

@@ -93,8 +93,8 @@ def approvals(evidence: Json) -> tuple[float, float] | None:
     return (approved / (sum(good) + sum(bad)), bad[0] / approved) if approved else None
 
 
-def reasons_plot(reasons: Sequence[tuple[str, float]]) -> Markup:
-    """One applicant's largest (reason, contribution) pairs. A positive contribution adds to the risk."""
+def reasons_plot(reasons: Sequence[tuple[str, float]], of: str = "risk") -> Markup:
+    """One applicant's largest (reason, contribution) pairs. A positive contribution adds to `of`."""
     largest = sorted(reasons, key=lambda reason: -abs(reason[1]))[:SHOWN_REASONS]
     names, values = [name for name, _ in largest], [value for _, value in largest]
     written = [f"{value:+.3f}".replace("-", MINUS) for value in values]
@@ -106,7 +106,7 @@ def reasons_plot(reasons: Sequence[tuple[str, float]]) -> Markup:
         low, high = min([0.0, *values]), max([0.0, *values])
         room = (high - low or 1) * (0.6 if low < 0 < high else 0.35)
         axes.set(xlim=(low - room * (low < 0), high + room * (high > 0 or low == 0)), xticks=[])
-        axes.set_xlabel(f"{MINUS} lowers risk, + raises it")
+        axes.set_xlabel(f"{MINUS} lowers {of}, + raises it")
 
     spoken = ", ".join(f"{name} {value}" for name, value in zip(names, written, strict=True))
     return draw_svg(f"Reasons for this score: {spoken or 'none'}", draw, (SIZE[0], 50 + 28 * len(largest)))

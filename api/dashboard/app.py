@@ -1,0 +1,23 @@
+"""Adding the dashboard to the application."""
+
+from fastapi import FastAPI
+
+from svmq.api.dashboard import (
+    applicants,
+    assets,
+    dead_letters,
+    home,
+    jobs,
+    login,
+    models,
+    schedules,
+    submitting,
+)
+from svmq.api.dashboard.refusals import RefusalPages
+
+
+def install_dashboard(app: FastAPI) -> None:
+    for pages in (assets, login, home, submitting, jobs, models, schedules, dead_letters, applicants):
+        app.include_router(pages.router, include_in_schema=False)
+    # Added last, so it stands outside the gate and sees the gate's own refusals too.
+    app.add_middleware(RefusalPages)

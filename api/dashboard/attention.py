@@ -1,0 +1,69 @@
+"""What needs a person."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from svmq.api.dashboard.drift import movements
+from svmq.api.report.wording import counted
+from svmq.api.views.schedules import ScheduleView
+from svmq.core.states import JobState, RunState, TaskState
+from svmq.store.ledger import statistics
+from svmq.store.tables import Job, RegisteredModel, Task
+
+SHOWN_HELD_RUNS = 5
+NAMED = 3
+
+
+class Concern(NamedTuple):
+    tone: Literal["doubt", "bad"]
+    headline: str
+    detail: str
+    action: str
+    path: str
+
+
+def list_concerns(session: Session, schedules: Sequence[ScheduleView]) -> list[Concern]:
+    return [*_of_schedules(schedules), *_dead_letters(session), *_held_runs(session), *_drift(session)]
+
+
+def _of_schedules(schedules: Sequence[ScheduleView]) -> Iterator[Concern]:
+    if any(not schedule.paused and not schedule.scheduler_running for schedule in schedules):
+        detail = "No scheduled run will start. Start one with `svmq scheduler`, or everything with `svmq up`."
+        yield Concern("bad", "No scheduler is running", detail, "See the schedules", "/schedules")
+    for schedule in schedules:
+        if (run := schedule.last_run) and run.state in (RunState.FAILED, RunState.MISSED):
+            headline = f"The last run of {schedule.name} did not publish"
+            yield Concern("bad", headline, run.error or "", "See its runs", f"/schedules/{schedule.name}")
+
+
+def _dead_letters(session: Session) -> Iterator[Concern]:
+    if dead := statistics.count_tasks_in(session, TaskState.DEAD):
+        jobs = session.scalars(
+            select(func.count(Task.job_id.distinct())).filter_by(state=TaskState.DEAD)
+        ).one()
+        detail = f"{counted(jobs, 'job')} cannot finish without a replay."
+        yield Concern("bad", counted(dead, "dead letter"), detail, "See the errors", "/dead-letters")
+
+
+def _held_runs(session: Session) -> Iterator[Concern]:
+    held = select(Job).filter_by(state=JobState.HELD).order_by(Job.created_at.desc())
+    for job in session.scalars(held.limit(SHOWN_HELD_RUNS)):
+        holds = " ".join(job.result["holds"]) if job.result else ""
+        yield Concern("doubt", f"A run of {job.model} is held", holds, "Review the run", f"/jobs/{job.id}")
+    if (more := statistics.count_jobs_in(session, JobState.HELD) - SHOWN_HELD_RUNS) > 0:
+        headline = counted(more, "older held run")
+        yield Concern("doubt", headline, "They have published nothing.", "See them all", "/jobs?state=held")
+
+
+def _drift(session: Session) -> Iterator[Concern]:
+    for model in session.scalars(select(RegisteredModel.name).order_by(RegisteredModel.name)).all():
+        for job in statistics.scored_runs(session, model, 1):
+            flagged = [f"{m.name} (PSI {m.psi:.2f})" for m in movements(job.result) if m.flagged]
+            # A held run is listed already.
+            if flagged and job.state == JobState.SUCCEEDED:
+                more = f" and {len(flagged) - NAMED} more" if flagged[NAMED:] else ""
+                detail = f"Its last run differs from the training data in {', '.join(flagged[:NAMED])}{more}."
+                yield Concern("doubt", f"Drift in {model}", detail, "See the drift", f"/models/{model}#drift")

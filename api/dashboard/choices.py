@@ -1,0 +1,25 @@
+"""The models that a form offers."""
+
+from sqlalchemy import select
+
+from svmq.store import registry
+from svmq.store.store import Store
+from svmq.store.tables import Alias, ModelVersion, RegisteredModel
+
+
+def model_names(store: Store) -> list[str]:
+    with store.database.read() as session:
+        return list(session.scalars(select(RegisteredModel.name).order_by(RegisteredModel.name)))
+
+
+def model_references(store: Store) -> dict[str, list[tuple[str, str]]]:
+    """For each model, the ways to name one of its versions, each with its wording."""
+    references: dict[str, list[tuple[str, str]]] = {}
+    with store.database.read() as session:
+        for alias in session.scalars(select(Alias).order_by(Alias.alias != registry.CHAMPION, Alias.alias)):
+            ref = alias.model if alias.alias == registry.CHAMPION else f"{alias.model}@{alias.alias}"
+            references.setdefault(alias.model, []).append((ref, f"{alias.model}, {alias.alias}"))
+        versions = select(ModelVersion.model, ModelVersion.version).order_by(ModelVersion.version.desc())
+        for model, version in session.execute(versions):
+            references.setdefault(model, []).append((f"{model}:{version}", f"{model}, version {version}"))
+    return dict(sorted(references.items()))

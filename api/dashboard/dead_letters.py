@@ -1,0 +1,43 @@
+"""Dead letters, and what can be done about them."""
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import select
+
+from svmq.api.access import Reader, Scorer, StoreDep
+from svmq.api.dashboard.pages import go_to, render
+from svmq.api.paging import AfterNumber
+from svmq.api.routes import dead_letters
+from svmq.api.views.base import PathNumber, PathWord, Word
+from svmq.store.tables import Job
+
+router = APIRouter()
+
+LETTERS_PER_PAGE = 20
+
+
+@router.get("/dead-letters")
+def list_dead_letters(
+    request: Request, caller: Reader, store: StoreDep, job: Word | None = None, after: AfterNumber = 0
+) -> Response:
+    page = dead_letters.list_dead_letters(caller, store, job, LETTERS_PER_PAGE, after)
+    query = select(Job.id, Job.kind).where(Job.id.in_([letter.job for letter in page.items]))
+    with store.database.read() as session:
+        kinds = dict(session.execute(query).all())
+    return render(request, "dead_letters.html", page=page, kinds=kinds, job=job)
+
+
+@router.post("/dead-letters/{task_id}/replay")
+def replay(caller: Scorer, store: StoreDep, task_id: PathNumber) -> Response:
+    return go_to(f"/jobs/{dead_letters.replay_dead_letter(caller, store, task_id).job}", "replayed")
+
+
+@router.post("/dead-letters/{task_id}/discard")
+def discard(caller: Scorer, store: StoreDep, task_id: PathNumber) -> Response:
+    dead_letters.discard_dead_letter(caller, store, task_id)
+    return go_to("/dead-letters", "discarded")
+
+
+@router.post("/jobs/{job_id}/replay")
+def replay_job(caller: Scorer, store: StoreDep, job_id: PathWord) -> Response:
+    dead_letters.replay_job(caller, store, job_id)
+    return go_to(f"/jobs/{job_id}", "replayed")

@@ -1,0 +1,61 @@
+"""The report's plots, remembered: Matplotlib is too slow to run whenever a page is loaded."""
+
+import hashlib
+import json
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, wraps
+from typing import ParamSpec
+
+from markupsafe import Markup
+
+from svmq.api.report import heat_maps, plots
+from svmq.api.report.wording import Json
+from svmq.api.views.jobs import JobView
+from svmq.api.views.predictions import Reason
+
+Arguments = ParamSpec("Arguments")
+
+REMEMBERED_PLOTS = 200
+REDRAWS_PER_SEARCH = 12
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    key: Hashable
+    draw: Callable[[], Markup] = field(compare=False)
+
+
+@lru_cache(REMEMBERED_PLOTS)
+def _drawn(drawing: _Drawing) -> Markup:
+    return drawing.draw()
+
+
+def _remembered(plot: Callable[Arguments, Markup]) -> Callable[Arguments, Markup]:
+    @wraps(plot)
+    def recall(*args: Arguments.args, **options: Arguments.kwargs) -> Markup:
+        content = hashlib.sha256(json.dumps([args, options], sort_keys=True).encode()).digest()
+        return _drawn(_Drawing((plot, content), lambda: plot(*args, **options)))
+
+    return recall
+
+
+roc = _remembered(plots.roc_plot)
+calibration = _remembered(plots.calibration_plot)
+bands = _remembered(plots.bands_plot)
+cutoffs = _remembered(plots.cutoffs_plot)
+psi = _remembered(plots.psi_plot)
+confusion = _remembered(heat_maps.confusion_plot)
+grid = _remembered(heat_maps.grid_plot)
+
+
+def live_grid(job: JobView, leaderboard: list[Json]) -> Markup:
+    """A running search's leaderboard changes with every task, so its map is redrawn only at intervals."""
+    step = REDRAWS_PER_SEARCH * job.tasks.succeeded // job.tasks.total
+    return _drawn(_Drawing((job.id, job.tasks.total, step), lambda: heat_maps.grid_plot(leaderboard)))
+
+
+def reasons(given: Sequence[Reason], binary: bool) -> Markup:
+    """Not remembered, as it is about one customer and is seldom asked for twice."""
+    pairs = [(reason.column, reason.contribution) for reason in given]
+    return plots.reasons_plot(pairs, "risk" if binary else "this class")

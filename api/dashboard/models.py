@@ -1,0 +1,125 @@
+"""Models: their versions, their evidence, and changes of champion."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from svmq.api.access import Admin, Reader, StoreDep
+from svmq.api.dashboard.drift import movements, psi_by_night
+from svmq.api.dashboard.forms import Reason, Ticked
+from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
+from svmq.api.paging import AfterName
+from svmq.api.routes import models
+from svmq.api.views.base import PathWord
+from svmq.api.views.models import AliasChangeView, ModelView, VersionSummary, view_model, view_traffic
+from svmq.core.errors import ConflictError
+from svmq.core.specs import Name
+from svmq.store import promotion, registry
+from svmq.store.ledger.statistics import scored_runs
+
+router = APIRouter(prefix="/models")
+
+PLOTTED_RUNS = 90
+TRAFFIC_HOURS = 24
+
+Version = Annotated[int, Form(ge=1, lt=10**9)]
+
+
+@router.get("")
+def list_models(request: Request, caller: Reader, store: StoreDep, after: AfterName = None) -> Response:
+    page = models.list_models(caller, store, ROWS_PER_PAGE, after)
+    with store.database.read() as session:
+        shown = {model.name: view_model(session, model.name) for model in page.items}
+    return render(request, "models.html", page=page, shown=shown)
+
+
+@router.get("/{name}")
+def show_model(
+    request: Request,
+    caller: Reader,
+    store: StoreDep,
+    name: PathWord,
+    version: Annotated[int | None, Query(ge=1)] = None,
+) -> Response:
+    history = models.show_history(caller, store, name)
+    reigns = [change for change in history if change.alias == registry.CHAMPION]
+    withdrawn = reigns[-1].previous_version if reigns and reigns[-1].action == "rollback" else None
+    with store.database.read() as session:
+        model = view_model(session, f"{name}:{version}" if version else name)
+        traffic = view_traffic(session, name, TRAFFIC_HOURS)
+        runs = scored_runs(session, name, PLOTTED_RUNS)
+        withdrawn_runs = promotion.runs_that_used(session, name, withdrawn) if withdrawn else []
+    champion = _with_alias(model, registry.CHAMPION)
+    return render(
+        request,
+        "model.html",
+        model=model,
+        # The shape of a job's result, which the report's findings read.
+        result=model.evidence | model.model_dump(mode="json", exclude={"versions"}) | {"model": name},
+        champion=champion,
+        rival=_rival(model, champion) if champion else None,
+        traffic=traffic,
+        history=history[::-1],
+        can_roll_back=_has_earlier_champion(reigns),
+        withdrawn=withdrawn,
+        withdrawn_runs=withdrawn_runs,
+        nights=psi_by_night(runs),
+        last_run=runs[0] if runs else None,
+        movements=movements(runs[0].result) if runs else [],
+    )
+
+
+@router.post("/{name}/promote")
+def promote(
+    caller: Admin,
+    store: StoreDep,
+    name: PathWord,
+    version: Version,
+    alias: Annotated[Name, Form()],
+    reason: Reason = "",
+    force: Ticked = False,
+) -> Response:
+    models.promote(
+        caller, store, f"{name}:{version}", models.Promotion(alias=alias, reason=reason, force=force)
+    )
+    return go_to(f"/models/{name}", "promoted")
+
+
+@router.post("/{name}/rollback")
+def roll_back(
+    caller: Admin, store: StoreDep, name: PathWord, version: Version, reason: Reason = ""
+) -> Response:
+    """The form names the champion that it showed, or two people pressing it would go back two versions."""
+    with store.database.write() as session:
+        registry.lock_model(session, name)
+        if registry.resolve(session, name).version != version:
+            raise ConflictError(f"{name}:{version} is no longer the champion, so nothing was rolled back.")
+        registry.roll_back(session, name, caller.name, reason)
+    return go_to(f"/models/{name}", "rolled-back")
+
+
+@router.post("/{name}/canary")
+def set_canary(
+    caller: Admin,
+    store: StoreDep,
+    name: PathWord,
+    version: Version,
+    percent: Annotated[float, Form(ge=0, le=100)],
+    force: Ticked = False,
+) -> Response:
+    models.set_canary(caller, store, f"{name}:{version}", models.Canary(share=percent / 100, force=force))
+    return go_to(f"/models/{name}", "canary")
+
+
+def _with_alias(model: ModelView, alias: str) -> VersionSummary | None:
+    return next((version for version in model.versions if alias in version.aliases), None)
+
+
+def _rival(model: ModelView, champion: VersionSummary) -> VersionSummary | None:
+    """What to set beside the champion: the version on show, else the challenger, else a newer one."""
+    rivals = (model, _with_alias(model, registry.CHALLENGER), model.versions[0])
+    return next((rival for rival in rivals if rival and rival.version != champion.version), None)
+
+
+def _has_earlier_champion(reigns: list[AliasChangeView]) -> bool:
+    return sum(-1 if change.action == "rollback" else 1 for change in reigns) > 1

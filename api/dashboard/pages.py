@@ -1,0 +1,92 @@
+"""From a template to a response."""
+
+import base64
+import hashlib
+from functools import cache
+from typing import Any, Literal
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
+from markupsafe import Markup
+
+from svmq.api.dashboard import drawings, phrases
+from svmq.api.dashboard.assets import asset_text, asset_url
+from svmq.api.gate import csrf_token
+from svmq.api.report import wording
+from svmq.api.report.findings import list_findings
+from svmq.core.drift import PSI_LIMIT
+from svmq.core.roles import Role, role_for_job
+
+ROWS_PER_PAGE = 50
+
+# A redirect names its message by key, so a crafted link cannot put words on a page.
+Done = Literal[
+    "released", "replayed", "discarded", "promoted", "rolled-back", "canary", "run-added", "removed"
+]
+MESSAGES: dict[Done, str] = {
+    "released": "The run is released. Your reason is in its manifest.",
+    "replayed": "Replayed, with a new budget of retries.",
+    "discarded": "Discarded. The job stays failed.",
+    "promoted": "Promoted. Jobs that have already begun keep their version.",
+    "rolled-back": "The previous champion is back.",
+    "canary": "The challenger's share of online requests is set.",
+    "run-added": "The run will start as soon as its file is there.",
+    "removed": "The schedule is removed. Its jobs and their decisions stay.",
+}
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    caller, login = request.state.caller, getattr(request.state, "login", None)
+    page = _environment().get_template(template)
+    html = page.render(
+        request=request,
+        caller=caller,
+        may={role.value: caller is not None and caller.role.includes(role) for role in Role},
+        csrf=csrf_token(login) if login else "",
+        message=next(
+            (text for done, text in MESSAGES.items() if done == request.query_params.get("done")), ""
+        ),
+        **values,
+    )
+    return HTMLResponse(html.encode(errors="replace"), status, {"Content-Security-Policy": _policy()})
+
+
+def go_to(path: str, done: Done | None = None) -> RedirectResponse:
+    """After a form, so that reloading the next page repeats nothing."""
+    return RedirectResponse(f"{path}?done={done}" if done else path, 303)
+
+
+@cache
+def _policy() -> str:
+    """Static files are behind the gate, so the login page holds the stylesheet, and its hash is allowed."""
+    digest = base64.b64encode(hashlib.sha256(asset_text("dashboard.css").encode()).digest()).decode()
+    return (
+        f"default-src 'none'; style-src 'self' 'sha256-{digest}'; script-src 'self'; connect-src 'self'; "
+        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+
+
+@cache
+def _environment() -> Environment:
+    report = PrefixLoader({"report": PackageLoader("svmq.api.report")})
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader("svmq.api.dashboard"), report]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(wording.FILTERS | phrases.FILTERS)
+    environment.globals.update(
+        asset_url=asset_url,
+        stylesheet=Markup(asset_text("dashboard.css")),
+        drawings=drawings,
+        list_findings=list_findings,
+        role_for_job=role_for_job,
+        metric_names=wording.METRIC_NAMES,
+        kind_names=phrases.KIND_NAMES,
+        psi_limit=PSI_LIMIT,
+    )
+    return environment

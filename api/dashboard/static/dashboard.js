@@ -1,0 +1,147 @@
+// Pages arrive whole from the server. This adds live refresh, uploads, dialogs and local times.
+
+const main = document.querySelector("main");
+const RETRY_SECONDS = 5;
+
+function showLocalTimes(root) {
+  for (const element of root.querySelectorAll("time")) {
+    const moment = new Date(element.dateTime);
+    const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+    const parts = { day: "numeric", month: "short", year, hour: "2-digit", minute: "2-digit" };
+    element.textContent = moment.toLocaleString("en-GB", parts);
+  }
+}
+
+// Changes only what differs, so focus, scrolling, typed text and open dialogs survive a refresh.
+function update(old, fresh) {
+  if (old.isEqualNode(fresh) || old.nodeName === "DIALOG") return;
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  const unmatched = new Set(old.childNodes);
+  const pairs = [...fresh.childNodes].map((child) => {
+    for (const node of unmatched) {
+      if (node.nodeName === child.nodeName && node.id === child.id) {
+        unmatched.delete(node);
+        return [node, child];
+      }
+    }
+    return [child, child];
+  });
+  unmatched.forEach((node) => node.remove());
+  let next = old.firstChild;
+  for (const [node, child] of pairs) {
+    // Moving an element would take its focus away, so the blank text in its way moves instead.
+    while (next !== node && next?.nodeType === Node.TEXT_NODE && node.nodeType === Node.ELEMENT_NODE) {
+      const text = next;
+      next = text.nextSibling;
+      text.remove();
+    }
+    if (node === next) next = next.nextSibling;
+    else old.insertBefore(node, next);
+    if (node !== child) update(node, child);
+  }
+}
+
+async function refresh() {
+  const response = await fetch(location.href, { headers: { Accept: "text/html" } });
+  // The login has ended, or the page's subject is gone: the server will say which.
+  if (response.redirected || response.status === 404) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  showLocalTimes(page);
+  document.title = page.title;
+  update(main, page.querySelector("main"));
+}
+
+async function keepFresh() {
+  const stale = document.getElementById("stale");
+  while (Number(main.dataset.refreshSeconds)) {
+    const seconds = stale.hidden ? main.dataset.refreshSeconds : RETRY_SECONDS;
+    await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+    if (document.hidden) continue;
+    stale.hidden = await refresh().then(() => true, () => false);
+  }
+}
+
+// The file is the request's whole body, so it streams from disk. Only XMLHttpRequest reports progress.
+function upload(form) {
+  const [bar, status, error] = ["progress", "status", "error"].map((id) => form.querySelector(`#upload-${id}`));
+  const [file] = form.querySelector("#file").files;
+  const button = form.querySelector("button");
+  const fail = (message) => {
+    error.textContent = message;
+    status.textContent = "";
+    [error.hidden, bar.hidden, button.disabled] = [false, true, false];
+    error.focus();
+  };
+  const mostMb = Number(form.dataset.mostMb);
+  if (file.size > mostMb * 1e6) return fail(`${file.name} is past the limit of ${mostMb} MB.`);
+
+  const query = new URLSearchParams({ name: file.name });
+  for (const [name, text] of new FormData(form)) {
+    const values = (name === "columns" ? text.split(",") : [text]).map((value) => value.trim());
+    if (text.trim()) values.forEach((value) => query.append(name, value));
+  }
+  const request = new XMLHttpRequest();
+  request.open("POST", `/v1/datasets?${query}`);
+  request.setRequestHeader("X-CSRF-Token", document.querySelector("meta[name=csrf]").content);
+  request.responseType = "json";
+  request.upload.onprogress = (event) => (bar.value = event.loaded / event.total);
+  request.upload.onload = () => (status.textContent = "Reading the file…");
+  request.onerror = () => fail("The upload was cut off. Check the connection, and try again.");
+  request.onload = () => {
+    if (request.status === 201) return location.assign(`/new/${request.response.id}?${form.dataset.carried}`);
+    if (request.status === 401) return location.reload();
+    if (request.status === 422) form.querySelector("#reading").open = true;
+    fail(request.response?.detail ?? `The upload failed with status ${request.status}.`);
+  };
+  status.textContent = "Uploading…";
+  [error.hidden, bar.hidden, button.disabled] = [true, false, true];
+  request.send(file);
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target.id === "upload") {
+    event.preventDefault();
+    upload(event.target);
+  } else if (event.target.method === "post") {
+    // A double click must not act twice.
+    event.target.querySelectorAll("button:not([type=button])").forEach((button) => (button.disabled = true));
+  }
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-opens]")) document.getElementById(target.dataset.opens).showModal();
+  if (target.matches("[data-closes]")) target.closest("dialog").close();
+  if (target.matches("[data-goes-back]")) history.back();
+});
+
+// A page that Back brings out of the browser's memory would still have its buttons disabled.
+addEventListener("pageshow", () => {
+  document.querySelectorAll("button:disabled").forEach((button) => (button.disabled = false));
+});
+
+const drop = document.querySelector(".drop");
+drop?.addEventListener("dragover", (event) => event.preventDefault());
+drop?.addEventListener("drop", (event) => {
+  event.preventDefault();
+  drop.querySelector("input").files = event.dataTransfer.files;
+});
+
+// A message about what was just done should not come back with a reload, or outlive the next refresh.
+const address = new URL(location.href);
+if (address.searchParams.has("done")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}
+
+showLocalTimes(document);
+keepFresh();

@@ -1,0 +1,128 @@
+"""From a file to a job. The script sends the file to the API, and these pages do the rest."""
+
+import secrets
+from typing import Annotated, Any, Literal, get_args
+
+from fastapi import APIRouter, Form, Request, Response
+from starlette.datastructures import ImmutableMultiDict
+
+from svmq.api.access import Scorer, StoreDep
+from svmq.api.dashboard.choices import model_references
+from svmq.api.dashboard.forms import WholeForm, options_in
+from svmq.api.dashboard.pages import go_to, render
+from svmq.api.routes import datasets
+from svmq.api.views.base import PathWord, Word
+from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
+from svmq.core.problems import problem_of
+from svmq.core.reading import InputFormat, Layout
+from svmq.core.roles import Role, role_for_job
+from svmq.core.specs import EvaluateSpec, JobSpec, Metric, Scale, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.svm.kernels import kernel_names
+from svmq.store.datasets import RowRange, get_dataset
+from svmq.store.keys import Caller
+from svmq.store.store import Store
+from svmq.store.tables import Dataset
+from svmq.worker.submission import submit
+
+router = APIRouter(prefix="/new")
+
+Kind = Literal["train", "search", "score", "evaluate"]
+SPECS: dict[Kind, type[JobSpec]] = {
+    "train": TrainSpec,
+    "search": SearchSpec,
+    "score": ScoreSpec,
+    "evaluate": EvaluateSpec,
+}
+LIST_FIELDS = ("ignore", "categorical", "keep")
+SHOWN_FILES = 8
+SHOWN_ROWS = 3
+
+
+@router.get("")
+def choose_file(request: Request, caller: Scorer, store: StoreDep) -> Response:
+    recent = datasets.list_datasets(caller, store, SHOWN_FILES).items
+    return render(
+        request, "upload.html", recent=recent, formats=get_args(InputFormat), settings=store.settings
+    )
+
+
+@router.get("/{dataset_id}")
+def choose_options(
+    request: Request, caller: Scorer, store: StoreDep, dataset_id: PathWord, kind: Kind | None = None
+) -> Response:
+    kind = kind or ("train" if caller.role.includes(Role.TRAIN) else "score")
+    caller.require(role_for_job(kind))
+    return _options_page(request, caller, store, dataset_id, kind, request.query_params)
+
+
+@router.post("/{dataset_id}")
+def submit_job(
+    request: Request,
+    caller: Scorer,
+    store: StoreDep,
+    dataset_id: PathWord,
+    form: WholeForm,
+    kind: Annotated[Kind, Form()],
+    once: Annotated[Word | None, Form()] = None,
+) -> Response:
+    """`once` makes a form that is sent twice one job."""
+    caller.require(role_for_job(kind))
+    try:
+        options = options_in(form, SPECS[kind].model_fields, LIST_FIELDS)
+        options["missing"] = [
+            token.strip() for token in options.get("missing", "").split(",") if token.strip()
+        ]
+        job_id = submit(store, SPECS[kind].from_options(**options), dataset_id, caller.name, once)
+    except (UsageError, InputError, BusyError) as error:
+        return _options_page(request, caller, store, dataset_id, kind, form, error)
+    return go_to(f"/jobs/{job_id}")
+
+
+def _options_page(
+    request: Request,
+    caller: Caller,
+    store: Store,
+    dataset_id: str,
+    kind: Kind,
+    values: ImmutableMultiDict[str, Any],
+    error: SvmqError | None = None,
+) -> Response:
+    with store.database.read() as session:
+        dataset = get_dataset(session, dataset_id)
+    layout = Layout.model_validate(dataset.layout)
+    return render(
+        request,
+        "submit.html",
+        problem_of(error).status if error else 200,
+        dataset=dataset,
+        layout=layout,
+        # A file may be someone's training data, whose values the score role must not see.
+        examples=_first_values(store, dataset, layout) if caller.role.includes(Role.TRAIN) else {},
+        doubtful=_doubtful_columns(layout),
+        kind=kind,
+        values=values,
+        error=str(error or ""),
+        once=secrets.token_hex(16),
+        references=model_references(store),
+        kernels=kernel_names(),
+        scales=get_args(Scale),
+        metrics=get_args(Metric),
+    )
+
+
+def _first_values(store: Store, dataset: Dataset, layout: Layout) -> dict[str, list[str]]:
+    if layout.format == "libsvm" or not dataset.rows:
+        return {}
+    rows = RowRange.whole(dataset).part(0, min(SHOWN_ROWS, dataset.rows))
+    cells = rows.cells(store.files, layout, dataset.name, ())
+    return {name: [text or "" for text in cells.text(name).to_pylist()] for name in layout.columns}
+
+
+def _doubtful_columns(layout: Layout) -> list[str]:
+    """Those with numbers or dates that can be read in two ways."""
+    return [
+        name
+        for name, notation in zip(layout.columns, layout.notations, strict=False)
+        if (notation.doubtful_number and not notation.decimal)
+        or (notation.doubtful_date and not notation.date_order)
+    ]
