@@ -9,7 +9,10 @@ from s3fs import S3FileSystem
 
 from tests.support.servers import Server, free_port, program
 
-PARTS = ("master", "volume", "filer", "s3")
+OTHER_PORTS = (
+    *(f"{part}.{kind}" for part in ("master", "volume", "filer") for kind in ("port", "port.grpc")),
+    "s3.port.grpc",
+)
 
 
 class S3(Server):
@@ -31,8 +34,10 @@ class S3(Server):
         )
 
     def command(self):
-        ports = {f"{part}.{kind}": free_port() for part in PARTS for kind in ("port", "port.grpc")}
-        options = ports | {
+        ports = set()
+        while len(ports) < len(OTHER_PORTS):  # The system may offer the same one twice.
+            ports |= {free_port()} - {self.port}
+        options = dict(zip(OTHER_PORTS, ports, strict=True)) | {
             "dir": self.folder,
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
