@@ -3,7 +3,7 @@
 import itertools
 import math
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -29,11 +29,12 @@ class LedgerCollector(Collector):
     def collect(self) -> Iterable[Metric]:
         try:
             with self._lock, self._database.read() as session:
+                models = session.scalars(select(RegisteredModel.name).order_by(RegisteredModel.name)).all()
                 metrics = [
                     *_queues(session),
-                    *_totals(self._tallies(session)),
+                    *_totals(self._tallies(session), models),
                     *_schedules(session),
-                    *_drift(session),
+                    *_drift(session, models),
                 ]
         except DatabaseOutageError:
             metrics = []
@@ -84,20 +85,22 @@ def _queues(session: Session) -> Iterator[Metric]:
         yield GaugeMetricFamily(f"svmq_{name}", meaning, float(value))
 
 
-def _totals(tallies: statistics.Tallies) -> Iterator[Metric]:
+def _totals(tallies: statistics.Tallies, models: Sequence[str]) -> Iterator[Metric]:
     durations = HistogramMetricFamily("svmq_task_seconds", "The durations of attempts.", labels=["step"])
-    retries = CounterMetricFamily("svmq_task_retries", "Attempts that failed.", labels=["step"])
+    failures = CounterMetricFamily("svmq_task_failures", "Attempts that failed.", labels=["step"])
+    retries = CounterMetricFamily("svmq_task_retries", "Attempts that followed a failure.", labels=["step"])
     bounds = [*map(str, map(float, statistics.DURATION_BOUNDS)), "+Inf"]
     for step in sorted({step for step, _ in tallies.attempts}):
         counts = itertools.accumulate(tallies.attempts[step, place] for place in range(len(bounds)))
         durations.add_metric(
             [step], list(zip(bounds, counts, strict=True)), tallies.milliseconds[step] / 1000
         )
-        retries.add_metric([step], tallies.failures[step])
-    yield from (durations, retries)
+        failures.add_metric([step], tallies.failures[step])
+        retries.add_metric([step], tallies.retries[step])
+    yield from (durations, failures, retries)
     for status in ("scored", "rejected"):
         rows = CounterMetricFamily(f"svmq_rows_{status}", f"Rows that jobs {status}.", labels=["model"])
-        for model in sorted({model for model, _ in tallies.rows}):
+        for model in models:  # From zero, or Prometheus would not see a model's first run as an increase.
             rows.add_metric([model], tallies.rows[model, status])
         yield rows
 
@@ -115,10 +118,10 @@ def _schedules(session: Session) -> Iterator[Metric]:
     yield _gauge("schedule_missed", "Whether its last run is overdue, held or failed.", ["schedule"], missed)
 
 
-def _drift(session: Session) -> Iterator[Metric]:
+def _drift(session: Session, models: Sequence[str]) -> Iterator[Metric]:
     """Of each model's last run."""
     watched = {}
-    for model in session.scalars(select(RegisteredModel.name)).all():
+    for model in models:
         for job in statistics.scored_runs(session, model, 1):
             drift = (job.result or {})["drift"]
             for column, found in (drift["columns"] | {"(score)": drift["score"]}).items():

@@ -4,14 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
-from sqlalchemy import case, func, literal_column, select
-from sqlalchemy.orm import Session
+from sqlalchemy import and_, case, exists, func, literal_column, select
+from sqlalchemy.orm import Session, aliased
 
 from svmq.core.states import AttemptOutcome, JobState, Lane, TaskState
 from svmq.store.database import Now
 from svmq.store.tables import Attempt, Job, Task
 
 DURATION_BOUNDS = (0.1, 0.3, 1, 3, 10, 30, 60, 120)
+LAST_SCORING_STEP = "total"
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Tallies:
     attempts: Counter[tuple[str, int]] = field(default_factory=Counter)
     milliseconds: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
+    retries: Counter[str] = field(default_factory=Counter)
     # By model, and "scored" or "rejected".
     rows: Counter[tuple[str, str]] = field(default_factory=Counter)
 
@@ -32,26 +34,41 @@ class Tallies:
 
 
 def tally(session: Session, start: float, stop: float) -> Tallies:
-    tallies, seconds = Tallies(), Attempt.ended_at - Attempt.started_at
+    """From attempts, which never change once ended: Prometheus takes any fall of a total for a restart."""
+    tallies, seconds, before = Tallies(), Attempt.ended_at - Attempt.started_at, aliased(Attempt)
+    in_span = (Attempt.ended_at >= start, Attempt.ended_at < stop)
     bucket = case(
         *((seconds <= bound, place) for place, bound in enumerate(DURATION_BOUNDS)),
         else_=len(DURATION_BOUNDS),
     )
+    # Rounded one by one, so that the sum does not depend on where spans are cut.
+    milliseconds = func.sum(func.round(1000 * seconds))
+    follows_failure = and_(
+        Attempt.token > 1,
+        exists().where(
+            before.task_id == Attempt.task_id,
+            before.token == Attempt.token - 1,
+            before.outcome == AttemptOutcome.FAILED,
+        ),
+    )
+    retries = func.count().filter(follows_failure)
     attempts = (
-        select(Task.step, Attempt.outcome, bucket.label("bucket"), func.count(), func.sum(seconds))
+        select(Task.step, Attempt.outcome, bucket.label("bucket"), func.count(), milliseconds, retries)
         .join_from(Attempt, Task)
-        .where(Attempt.ended_at >= start, Attempt.ended_at < stop)
+        .where(*in_span)
         .group_by(Task.step, Attempt.outcome, literal_column("bucket"))
     )
-    for step, outcome, place, count, total in session.execute(attempts):
+    for step, outcome, place, count, total, retried in session.execute(attempts):
         tallies.attempts[step, place] += count
-        tallies.milliseconds[step] += round(1000 * (total or 0))
+        tallies.milliseconds[step] += int(total)
         tallies.failures[step] += count if outcome == AttemptOutcome.FAILED else 0
-    runs = select(Job.model, Job.result["scored"].as_integer(), Job.result["rejected"].as_integer()).where(
-        Job.kind == "score",
-        Job.state.in_((JobState.SUCCEEDED, JobState.HELD)),
-        Job.finished_at >= start,
-        Job.finished_at < stop,
+        tallies.retries[step] += retried
+    runs = (
+        select(Job.model, Job.result["scored"].as_integer(), Job.result["rejected"].as_integer())
+        .join_from(Attempt, Task)
+        .join(Job)
+        .where(*in_span, Attempt.outcome == AttemptOutcome.SUCCEEDED, Task.step == LAST_SCORING_STEP)
+        .where(Job.kind == "score", ~Job.shadow)
     )
     for model, scored, rejected in session.execute(runs):
         tallies.rows.update({(model, "scored"): scored, (model, "rejected"): rejected})
