@@ -16,6 +16,7 @@ from svmq.store.ledger.dispatch import Message
 from svmq.store.settings import Settings
 
 TASK_NAME = "svmq.task"
+QUEUE_PREFIX = "svmq."
 SOCKET_SECONDS = 3
 
 log = structlog.get_logger()
@@ -45,7 +46,8 @@ def _transport(settings: Settings) -> dict[str, Any]:
     urls = {"broker_url": url, "broker_read_url": url, "broker_write_url": url}
     if not settings.embedded:
         timeouts = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
-        return urls | {"broker_transport_options": {**timeouts, "socket_keepalive": True}}
+        # A publisher that waited for Redis to return would hold up heartbeats and rescues.
+        return urls | {"broker_transport_options": {**timeouts, "socket_keepalive": True, "max_retries": 0}}
     messages, control = (str(settings.home_folder(f"broker/{name}")) for name in ("messages", "control"))
     folders = {"data_folder_in": messages, "data_folder_out": messages, "control_folder": control}
     return urls | {
@@ -56,7 +58,7 @@ def _transport(settings: Settings) -> dict[str, Any]:
 
 def queue_of(worker: str) -> Queue:
     # Undeclared, it needs no binding in the broker that a flush could lose or a dead worker leave behind.
-    return Queue(f"svmq.{worker}", routing_key=f"svmq.{worker}", no_declare=True)
+    return Queue(QUEUE_PREFIX + worker, routing_key=QUEUE_PREFIX + worker, no_declare=True)
 
 
 class Broker:
@@ -65,13 +67,15 @@ class Broker:
     def __init__(self, app: Celery) -> None:
         self._app = app
 
-    def publish(self, messages: Iterable[Message]) -> None:
+    def publish(self, messages: Iterable[Message]) -> bool:
         with _tolerating_outage():
             for message in messages:
                 queue = queue_of(message.worker)
                 self._app.send_task(
                     TASK_NAME, [message.task_id], queue=queue, shadow=message.title, ignore_result=True
                 )
+            return True
+        return False
 
     def answers(self) -> bool:
         with _tolerating_outage():

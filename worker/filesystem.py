@@ -14,6 +14,8 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils.json import dumps, loads
 
+from svmq.worker.junk import Vetting
+
 # A message for a reader that has gone must not pile up. The ledger sends an unclaimed task again.
 EXPIRY_SECONDS = 60
 
@@ -36,13 +38,23 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
                 path.unlink(missing_ok=True)
             elif path.name.partition(".")[2] == f"{queue}.msg":
                 # Either another reader was first, or the file is no message and is now gone.
-                with suppress(FileNotFoundError, ValueError):
+                with suppress(FileNotFoundError, TypeError, ValueError, RecursionError):
                     data = path.read_bytes()
                     path.unlink()
                     return loads(data)
         raise Empty
 
 
-class Transport(filesystem.Transport):  # type: ignore[misc]
+class Transport(Vetting, filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
     polling_interval = 0.02
+    # With no event loop, Celery's children share one lock, and one that is killed while idle keeps it.
+    implements = filesystem.Transport.implements.extend(asynchronous=True)
+
+    def register_with_event_loop(self, connection: Any, loop: Any) -> None:
+        loop.call_repeatedly(self.polling_interval, self._deliver_waiting)
+
+    def _deliver_waiting(self) -> None:
+        with suppress(Empty):
+            while True:
+                self.cycle.get(self._deliver)

@@ -11,17 +11,23 @@ from typing import Any
 import structlog
 from billiard.exceptions import WorkerLostError
 from celery import signals
+from celery.worker import state
 
+from svmq.core.errors import SvmqError
 from svmq.store.database import DatabaseOutageError
-from svmq.store.ledger import attempts, workers
+from svmq.store.ledger import attempts, dispatch, workers
 from svmq.store.ledger.outcomes import Failed, HandedBack
 from svmq.store.ledger.workers import Identity
 from svmq.store.settings import Settings
 from svmq.store.store import Store
 from svmq.store.tables import Attempt
 from svmq.worker.broker import TASK_NAME, Broker, create_app, queue_of
+from svmq.worker.hearing import Hearing
+from svmq.worker.junk import vet_redis_messages
 from svmq.worker.runner import TaskFailedError, run_task
 from svmq.worker.scheduler import TICK_SECONDS, Scheduler
+
+NO_TASK = 2**63 - 1
 
 log = structlog.get_logger()
 
@@ -32,8 +38,10 @@ class Node:
     def __init__(self, settings: Settings, identity: Identity) -> None:
         self._settings, self._identity = settings, identity
         self._store = Store.open(settings)
+        vet_redis_messages()
         self._app = create_app(settings)
         self._broker = Broker(self._app)
+        self._hearing = Hearing(settings.lease_seconds, settings.task_timeout)
         self._stopping = self._retired = False
         # Celery forks children at any time, and none may inherit a connection or a lock in use.
         self._using_database = threading.RLock()
@@ -71,6 +79,8 @@ class Node:
             ).start()
         finally:
             self.retire()
+        if not self._stopping:  # Celery logs its fatal errors and returns, which would look like success.
+            raise SvmqError("The worker stopped at an error: its log says where.")
 
     def retire(self) -> None:
         """Leave the ledger. Whatever is still running goes back to it, at no cost in retries."""
@@ -96,18 +106,35 @@ class Node:
         scheduler = Scheduler(self._store, self._broker) if self._settings.embedded else None
         next_beat = 0.0
         while True:
-            with self._using_database, suppress(DatabaseOutageError):
-                if self._retired:
-                    return
-                if time.monotonic() >= next_beat:
-                    with self._store.database.write() as session:
-                        workers.announce(
-                            session, self._identity, self._settings.lease_seconds, not self._stopping
-                        )
-                    next_beat = time.monotonic() + self._settings.heartbeat_seconds
-                if scheduler is not None:
-                    scheduler.tick()
+            try:
+                with self._using_database, suppress(DatabaseOutageError):
+                    if self._retired:
+                        return
+                    if time.monotonic() >= next_beat:
+                        self._beat()
+                        next_beat = time.monotonic() + self._settings.heartbeat_seconds
+                    if scheduler is not None:
+                        scheduler.tick()
+            except Exception:  # Without this thread the process would live on, and never be given work.
+                log.exception("heartbeat_failed")
+                time.sleep(self._settings.heartbeat_seconds)
             time.sleep(TICK_SECONDS)
+
+    def _beat(self) -> None:
+        """A deaf worker leaves its tasks to others, and rings its own doorbell until it hears it."""
+        name, hearing, was_deaf = self._identity.name, self._hearing, self._hearing.deaf
+        with self._store.database.write() as session:
+            hearing.listen(state.all_total_count[0], dispatch.has_unclaimed(session, name), time.monotonic())
+            accepting = not (self._stopping or hearing.deaf)
+            workers.announce(session, self._identity, self._settings.lease_seconds, accepting)
+        if hearing.deaf != was_deaf:
+            log.warning("worker_deaf" if hearing.deaf else "worker_hears_again", worker=name)
+        if hearing.deaf and not self._stopping:
+            rung = self._broker.publish([dispatch.Message(NO_TASK, name, "doorbell test")])
+            if hearing.is_hopeless(rung, time.monotonic()):
+                log.error("worker_gave_up", worker=name, advice="It takes no messages: start it again.")
+                self.retire()
+                os._exit(1)  # An orderly stop needs the very loop that is stuck.
 
     def _record_lost_child(self, task_id: str, exception: BaseException, args: list[Any], **_: Any) -> None:
         """Fail a dead child's attempt now. Otherwise that would wait for its lease to run out."""
@@ -135,8 +162,6 @@ def _child_store() -> Store:
 
 
 def _run_in_child(celery_task: Any, task_id: int) -> str:
-    if not isinstance(task_id, int) or not 0 < task_id < 2**63:
-        raise TaskFailedError("The message names no task.")
     store, request = _child_store(), celery_task.request
     runner = attempts.Runner(request.hostname, os.getpid(), request.id)
     return run_task(store, Broker(celery_task.app), task_id, runner, store.settings.workers)

@@ -54,6 +54,10 @@ def feed(session: Session, name: str) -> list[Message]:
     return _send(session, list(chosen), state=TaskState.SENT, worker=name)
 
 
+def has_unclaimed(session: Session, name: str) -> bool:
+    return bool(session.scalar(select(exists().where(Task.state == TaskState.SENT, Task.worker == name))))
+
+
 def resend_unclaimed(session: Session) -> list[Message]:
     """A task is only sent to a free slot, so one that stays unclaimed has lost its message."""
     overdue = select(Task.id).where(Task.state == TaskState.SENT, Task.deadline < Now())

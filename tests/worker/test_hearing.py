@@ -1,0 +1,34 @@
+from svmq.worker.hearing import Hearing
+
+
+def deaf_worker():
+    hearing = Hearing(lease_seconds=15, task_timeout=120)
+    for now in (0, 16):
+        hearing.listen(0, owed=True, now=now)
+    return hearing
+
+
+def test_a_worker_that_is_idle_or_keeps_taking_messages_is_not_deaf():
+    idle, busy = Hearing(15, 120), Hearing(15, 120)
+
+    for now in range(0, 100, 10):
+        idle.listen(0, owed=False, now=now)
+        busy.listen(now, owed=True, now=now)
+
+    assert (idle.deaf, busy.deaf) == (False, False)
+
+
+def test_a_worker_stays_deaf_until_it_takes_a_message():
+    hearing = deaf_worker()
+
+    hearing.listen(0, owed=False, now=17)
+    assert hearing.deaf
+    hearing.listen(1, owed=False, now=18)
+    assert not hearing.deaf
+
+
+def test_a_deaf_worker_gives_up_only_when_the_broker_has_long_been_working():
+    hearing = deaf_worker()
+    rings = [(True, 20), (False, 100), (False, 900), (True, 901), (True, 1030), (True, 1040)]
+
+    assert [hearing.is_hopeless(rung, now) for rung, now in rings] == [False] * 5 + [True]
