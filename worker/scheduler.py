@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import structlog
 
-from svmq.store.database import DatabaseOutageError
+from svmq.store.database import DatabaseOutageError, now
 from svmq.store.ledger import dispatch, heartbeats, workers
 from svmq.store.settings import Settings
 from svmq.store.store import Store
@@ -23,9 +23,8 @@ class Scheduler:
     def __init__(self, store: Store, broker: Broker) -> None:
         self._store = store
         self._broker = broker
-        self._last_sweep = -math.inf
-        # Leases could not be renewed during an outage, which may have ended just before this start.
-        self._rescue_from = time.monotonic() + HEARTBEATS_TO_CATCH_UP * store.settings.heartbeat_seconds
+        self._last_sweep = self._last_moment = -math.inf
+        self._rescue_from = -math.inf
 
     def tick(self) -> None:
         settings = self._store.settings
@@ -48,17 +47,28 @@ class Scheduler:
             self._broker.publish(messages)
 
     def _sweep(self) -> None:
-        database, rescuing = self._store.database, time.monotonic() >= self._rescue_from
+        database = self._store.database
         with database.write() as session:
             heartbeats.beat(session, heartbeats.DISPATCH)
+            moment = now(session)
+            rescuing = self._may_rescue(moment)
             silent = workers.forget_silent(session) if rescuing else []
             messages = dispatch.resend_unclaimed(session)
-        for task in workers.rescue_expired(database, self._store.settings) if rescuing else []:
+        for task in workers.rescue_expired(database, self._store.settings, moment) if rescuing else []:
             log.warning("task_rescued", job=task.job_id, task=task.id, attempt=task.token, worker=task.worker)
         self._broker.publish(messages)
         for name in silent:
             log.warning("worker_lost", worker=name)
             self._broker.drop_queue(name)
+
+    def _may_rescue(self, moment: float) -> bool:
+        """Not just after a time that went unwatched: a database that stalls raises no error."""
+        settings = self._store.settings
+        if moment - self._last_moment > settings.lease_seconds / 2:
+            caught_up = time.monotonic() + HEARTBEATS_TO_CATCH_UP * settings.heartbeat_seconds
+            self._rescue_from = max(self._rescue_from, caught_up)
+        self._last_moment = moment
+        return time.monotonic() >= self._rescue_from
 
 
 def run_scheduler(settings: Settings) -> None:

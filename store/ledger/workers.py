@@ -59,9 +59,9 @@ def forget_silent(session: Session) -> list[str]:
     return list(names)
 
 
-def rescue_expired(database: Database, settings: Settings) -> list[Task]:
-    """Fail the attempts whose lease has run out."""
-    expired = Task.deadline < Now()
+def rescue_expired(database: Database, settings: Settings, before: float | None = None) -> list[Task]:
+    """Fail the attempts whose lease has run out by now, or had by the moment `before`."""
+    expired = Task.deadline < (Now() if before is None else before)
     with database.read() as session:
         tasks = session.scalars(select(Task).where(Task.state == TaskState.RUNNING, expired)).all()
     rescued = []
