@@ -57,8 +57,16 @@ class Connection:
         )
 
     def download(self, path: str, **params: Any) -> Iterator[bytes]:
+        import httpx
+
         with self._respond("GET", path, params=given(params)) as response:
-            yield from response.iter_bytes()
+            try:
+                yield from response.iter_bytes()
+            except httpx.TransportError as error:
+                raise UnreachableError(
+                    "The download broke off: the service stopped, or a stored file is damaged. "
+                    "Try again, and if that fails too, send the job's input again first."
+                ) from error
 
     def items(self, path: str, most: int | None = None, **params: Any) -> list[Any]:
         """Up to `most` items of a paged list, or all of them."""

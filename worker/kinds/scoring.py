@@ -16,14 +16,14 @@ from svmq.core.specs import Explained, ScoreSpec
 from svmq.core.states import JobState
 from svmq.core.table import take_rows
 from svmq.store.datasets import RowRange, load_table, save_table
-from svmq.store.files import Files, StoredFile, job_folder
+from svmq.store.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
 from svmq.store.rows.scores_table import refuse_reserved, scores_table
 from svmq.store.rows.scoring import ScoredRows, score_cells
 from svmq.store.store import Store
 from svmq.store.tables import Dataset, Job
 from svmq.store.tables.base import Json
-from svmq.worker.context import TaskContext, finished_tasks, repairable
+from svmq.worker.context import Finished, TaskContext, finished_tasks, repairable
 from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_id_column, shard_tasks, total_rows
 
 
@@ -78,16 +78,20 @@ def plan_scoring(
 def run_shard(context: TaskContext) -> Outcome:
     plan, rows = ScoringPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
     files = context.store.files
-    model = plan.model.load(files)
-    scored = score_cells(model, plan.input.cells(files, rows), context.threads, plan.reasons)
-    table = scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
+    scored, table = _score(files, plan, rows, context.threads)
     return Done(
         {
             "scores": save_table(files, job_folder(context.job.id), table).as_json(),
-            "file": context.save(None, _count_into_bins(scored, model.record)),
+            "file": context.save(None, _count_into_bins(scored, plan.model.load(files).record)),
             **count_rows(scored.remarks, rows),
         }
     )
+
+
+def _score(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -> tuple[ScoredRows, pa.Table]:
+    model = plan.model.load(files)
+    scored = score_cells(model, plan.input.cells(files, rows), threads, plan.reasons)
+    return scored, scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
 
 
 def run_total(context: TaskContext) -> Outcome:
@@ -167,4 +171,15 @@ def published_scores(session: Session, files: Files, job: Job) -> Iterator[pa.Ta
     """The stored result, shard by shard."""
     require_published(job)
     shards = finished_tasks(session, job.id, "score")
-    return (load_table(files, StoredFile(**shard.result["scores"])) for shard in shards)
+    return (_published_shard(files, job, shard) for shard in shards)
+
+
+def _published_shard(files: Files, job: Job, shard: Finished) -> pa.Table:
+    """A damaged shard is scored again. Its name is its checksum, so only the very same bytes can mend it."""
+    stored = StoredFile(**shard.result["scores"])
+    try:
+        return load_table(files, stored)
+    except DamagedFileError:
+        _, table = _score(files, ScoringPlan.model_validate(job.plan), RowRange.model_validate(shard.args), 1)
+        save_table(files, job_folder(job.id), table)
+        return load_table(files, stored)
