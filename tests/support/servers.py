@@ -7,8 +7,10 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import redis
 
@@ -57,6 +59,22 @@ class Server:
         self.process.send_signal(signal.SIGCONT)
         self.process.send_signal(self.stop_signal)
         self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Connections stay open, and nothing answers."""
+        parent = psutil.Process(self.process.pid)
+        parent.suspend()
+        family = [parent, *parent.children()]
+        try:
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def _is_up(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()

@@ -26,4 +26,6 @@ def unruly(left, right, *, gamma, **_):
             raise ValueError(f"cannot stand {max(left.max(), right.max())}")
         elif order.startswith("dawdle"):
             time.sleep(0.15)
+        elif order.startswith("crawl"):
+            time.sleep(0.005 * min(len(left), len(right)))
     return np.exp(-gamma * ((left[:, None] - right[None]) ** 2).sum(axis=2))
