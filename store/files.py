@@ -33,12 +33,12 @@ class Files:
     def __init__(self, settings: Settings) -> None:
         url = settings.storage_url or str(settings.home_folder("files"))
         try:
-            self._system, self._root = (
+            self._system, root = (
                 (s3_file_system(), url.removeprefix("s3://")) if is_url(url) else fsspec.url_to_fs(url)
             )
         except (ImportError, ValueError) as error:
             raise UsageError(f"SVMQ_STORAGE_URL cannot be used: {error}.") from error
-        self._root = self._root.rstrip("/")
+        self._root: str = root.rstrip("/")
         if isinstance(self._system, LocalFileSystem):
             with _reaching_storage():
                 Path(self._root).mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -65,13 +65,10 @@ def query(stack, expression):
 
 
 def test_the_stack_trains_scores_and_passes_its_health_checks(stack, bank):
-    checked = [name for name, given in stack.services.items() if "healthcheck" in given and name != "grafana"]
-
     assert [row["status"] for row in read_rows(stack.folder / "scores.csv")] == ["scored"] * 200
     assert stack.is_healthy("postgres")
-    for service in checked:
-        if service != "postgres":
-            stack.wait_until_healthy(service)
+    for service in ("redis", *PARTS, "flower", "prometheus"):
+        stack.wait_until_healthy(service)
     health = get(f"{stack.url('api')}/healthz", headers={"Authorization": f"Bearer {stack.key}"}).json()
     assert (health["status"], health["workers"]) == ("ok", 1)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from pathlib import Path
 
 import httpx
 from s3fs import S3FileSystem
@@ -16,10 +17,15 @@ OTHER_PORTS = (
 
 
 class S3(Server):
+    """Its master warms up for 15 seconds, and holds writes back until then."""
+
     def __init__(self):
         self._program = program("weed")
         super().__init__()
         self.url = f"http://127.0.0.1:{self.port}"
+        self._ports = set()
+        while len(self._ports) < len(OTHER_PORTS):  # The system may offer the same one twice.
+            self._ports |= {free_port()} - {self.port}
         self._key, self._secret = secrets.token_hex(8), secrets.token_hex(16)
         keys = [{"accessKey": self._key, "secretKey": self._secret}]
         identity = {"name": "svmq", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
@@ -34,10 +40,7 @@ class S3(Server):
         )
 
     def command(self):
-        ports = set()
-        while len(ports) < len(OTHER_PORTS):  # The system may offer the same one twice.
-            ports |= {free_port()} - {self.port}
-        options = dict(zip(OTHER_PORTS, ports, strict=True)) | {
+        options = dict(zip(OTHER_PORTS, self._ports, strict=True)) | {
             "dir": self.folder,
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
@@ -55,6 +58,12 @@ class S3(Server):
             "s3.config": self.folder / "s3.json",
         }
         return [self._program, "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
+
+    def stop(self):
+        super().stop()
+        for port in self._ports:  # No option moves these sockets.
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                leftover.unlink()
 
     def answers(self):
         try:

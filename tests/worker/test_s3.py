@@ -21,7 +21,7 @@ from tests.support.servers import Redis, free_port
 from tests.support.site import Site
 from tests.support.waiting import wait_for
 
-STORAGE = "s3://storage/svmq"
+STORAGE = "s3://bank/svmq"
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +33,7 @@ def s3():
         for name, value in server.environment().items():
             patch.setenv(name, value)
         with server:
-            for bucket in ("storage", "bank"):
-                server.files.mkdir(bucket)
+            server.files.mkdir("bank")
             yield server
 
 
@@ -51,6 +50,7 @@ def hosts(s3, postgres, tmp_path_factory):
     with ExitStack() as stack:
         urls = {"database_url": postgres.new_database(), "broker_url": stack.enter_context(Redis()).url}
         site = stack.enter_context(Site(folder, storage_url=STORAGE, workers=1, shard_rows=200, **urls))
+        site.store()  # Or three processes would each load Alembic to set up the empty database.
         site.start("scheduler", home=folder / "scheduler")
         for lane in ("training", "scoring"):
             site.start("worker", "--only", lane, home=folder / lane)
@@ -92,19 +92,19 @@ def test_a_file_is_scored_from_s3_to_s3_with_nothing_kept_on_any_disk(s3, hosts,
 
 
 def test_a_schedule_waits_for_its_file_on_s3_and_publishes_there(s3, bank):
-    places = {"input": "s3://bank/nightly/book.csv", "output": "s3://bank/nightly/scores.parquet"}
-    bank.schedules.add("nightly", "credit", cron="0 0 1 1 *", settle_seconds=0, **places)
+    urls = {"input": "s3://bank/nightly/book.csv", "output": "s3://bank/nightly/scores.parquet"}
+    bank.schedules.add("nightly", "credit", cron="0 0 1 1 *", settle_seconds=0, **urls)
 
     def last_run():
         return bank.schedules.runs("nightly")[0]
 
     bank.schedules.run("nightly")
     assert "has not arrived" in wait_for(lambda: last_run()["error"], "the scheduler to look")
-    put(s3, places["input"], loans(300, seed=2))
+    put(s3, urls["input"], loans(300, seed=2))
     wait_for(lambda: last_run()["state"] not in ("waiting", "running"), "the run to end")
 
     assert last_run()["state"] == "published"
-    assert len(pd.read_parquet(io.BytesIO(s3.files.cat_file(places["output"])))) == 300
+    assert len(pd.read_parquet(io.BytesIO(s3.files.cat_file(urls["output"])))) == 300
 
 
 def test_pruning_frees_objects_and_keeps_what_an_audit_needs(s3, bank):
@@ -124,7 +124,7 @@ def test_pruning_frees_objects_and_keeps_what_an_audit_needs(s3, bank):
     ("data", "output", "error", "message"),
     [
         ("s3://bank/absent.csv", None, InputError, "s3://bank/absent.csv cannot be read: no such file"),
-        ("s3://storage/svmq/models", None, InputError, "no such file"),
+        ("s3://bank/svmq/models", None, InputError, "no such file"),
         ("s3://bank", None, UsageError, "names no file"),
         ("s3://bank/loans.csv", "s3://bnak/scores.csv", UsageError, 'no bucket "bnak"'),
         ("s3://bank/loans.csv", "s3://bank/loans.csv", UsageError, "is the input file"),
