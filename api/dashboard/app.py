@@ -15,9 +15,11 @@ from svmq.api.dashboard import (
 )
 from svmq.api.dashboard.refusals import RefusalPages
 
+PAGES = (assets, login, home, submitting, jobs, models, schedules, dead_letters, applicants)
+
 
 def install_dashboard(app: FastAPI) -> None:
-    for pages in (assets, login, home, submitting, jobs, models, schedules, dead_letters, applicants):
+    for pages in PAGES:
         app.include_router(pages.router, include_in_schema=False)
     # Added last, so it stands outside the gate and sees the gate's own refusals too.
     app.add_middleware(RefusalPages)

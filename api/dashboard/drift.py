@@ -7,7 +7,7 @@ from typing import NamedTuple
 from svmq.api.report.wording import Json
 from svmq.store.tables import Job
 
-PLOTTED_SERIES = 12
+PLOTTED_SERIES = 5
 
 
 class Movement(NamedTuple):

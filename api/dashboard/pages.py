@@ -31,7 +31,7 @@ MESSAGES: dict[Done, str] = {
     "promoted": "Promoted. Jobs that have already begun keep their version.",
     "rolled-back": "The previous champion is back.",
     "canary": "The challenger's share of online requests is set.",
-    "run-added": "The run will start as soon as its file is there.",
+    "run-added": "The run is added. It starts once its file is there.",
     "removed": "The schedule is removed. Its jobs and their decisions stay.",
 }
 
@@ -41,7 +41,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     page = _environment().get_template(template)
     html = page.render(
         request=request,
-        caller=caller,
+        viewer=caller,  # In Jinja, `caller` is taken.
         may={role.value: caller is not None and caller.role.includes(role) for role in Role},
         csrf=csrf_token(login) if login else "",
         message=next(

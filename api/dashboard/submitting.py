@@ -1,6 +1,7 @@
 """From a file to a job. The script sends the file to the API, and these pages do the rest."""
 
 import secrets
+from contextlib import suppress
 from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Form, Request, Response
@@ -115,7 +116,11 @@ def _first_values(store: Store, dataset: Dataset, layout: Layout) -> dict[str, l
         return {}
     rows = RowRange.whole(dataset).part(0, min(SHOWN_ROWS, dataset.rows))
     cells = rows.cells(store.files, layout, dataset.name, ())
-    return {name: [text or "" for text in cells.text(name).to_pylist()] for name in layout.columns}
+    values = {}
+    for name in layout.columns:
+        with suppress(InputError):  # A doubled name matters only to a job that needs the column.
+            values[name] = [text or "" for text in cells.text(name).to_pylist()]
+    return values
 
 
 def _doubtful_columns(layout: Layout) -> list[str]:

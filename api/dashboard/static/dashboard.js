@@ -58,7 +58,9 @@ async function refresh() {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   showLocalTimes(page);
   document.title = page.title;
-  update(main, page.querySelector("main"));
+  const [fresh, message] = [page.querySelector("main"), document.getElementById("message")];
+  if (message) fresh.prepend(message.cloneNode(true));
+  update(main, fresh);
 }
 
 async function keepFresh() {
@@ -136,7 +138,7 @@ drop?.addEventListener("drop", (event) => {
   drop.querySelector("input").files = event.dataTransfer.files;
 });
 
-// A message about what was just done should not come back with a reload, or outlive the next refresh.
+// A message about what was just done should not come back with a reload.
 const address = new URL(location.href);
 if (address.searchParams.has("done")) {
   address.searchParams.delete("done");
