@@ -1,0 +1,52 @@
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+from svmq.api.dashboard.drift import psi_by_night
+from tests.support.data import blobs, loans
+
+
+def test_a_version_is_tried_as_a_canary_promoted_and_rolled_back(admin, client, http, two_versions):
+    admin.open("/models")
+    admin.follow(two_versions)
+    assert admin.page.locator("#validation svg").count() == 4
+    assert not admin.button("Roll back").count()
+
+    admin.confirm("Set canary", "Set the share")
+    assert "Share of requests 95% 5%" in admin.text("#traffic")
+    admin.confirm("Promote version 2", "Promote", reason="Signed off")
+    assert client.models.get(two_versions)["version"] == 2
+    run = client.score(two_versions, loans(30, seed=3)).wait()
+    admin.confirm("Roll back", "Restore the previous champion", reason="Refuses too many")
+
+    assert client.models.get(two_versions)["version"] == 1
+    assert "Rolled back to version 1 after 2 Refuses too many" in admin.text("#history")
+    assert admin.page.locator(f"#withdrawn a[href='/jobs/{run.id}']").is_visible()
+    assert admin.page.get_by_role("img", name="PSI night by night").is_visible()
+    assert admin.fits_a_phone()
+    from_a_stale_page = http.post(f"/models/{two_versions}/rollback", data={"version": 2})
+    assert "no longer the champion" in from_a_stale_page.json()["detail"]
+
+
+def test_models_with_many_classes_or_no_validation_have_pages_too(client, http, name):
+    jobs = [client.train(blobs(classes=3), "label", name=name, cv=cv).wait() for cv in (2, 0)]
+    jobs.append(client.score(name, blobs(classes=3).reset_index(), id="index").wait())
+
+    pages = [http.get(f"/jobs/{job.id}") for job in jobs]
+    first, second = (http.get(f"/models/{name}", params={"version": version}) for version in (1, 2))
+    applicant = http.post("/applicants", data={"model": name, "id": "5"})
+
+    assert [page.status_code for page in pages] == [200] * 3
+    assert "Confusion matrix of 3 classes" in first.text
+    assert "has not been validated" in second.text
+    assert "lowers this class" in applicant.text
+
+
+def test_drift_is_plotted_from_each_days_last_run_and_a_late_run_counts_on_its_slots_day():
+    def run(day, psi, slot_day=None):
+        created_at, as_of = (d and datetime(2030, 1, d, tzinfo=UTC).timestamp() for d in (day, slot_day))
+        drift = {"score": None, "columns": {"debt": {"psi": psi, "ks": None, "flagged": False}}}
+        return SimpleNamespace(created_at=created_at, plan={"as_of": as_of}, result={"drift": drift})
+
+    nights = psi_by_night([run(3, 0.4, slot_day=1), run(2, 0.2), run(2, 0.1)])
+
+    assert nights == {"debt": [("2030-01-01", 0.4), ("2030-01-02", 0.2)]}

@@ -1,0 +1,41 @@
+"""Scheduled runs, and the mornings after them."""
+
+from tests.support.data import loans, read_rows, save
+
+
+def test_a_held_night_is_found_from_home_released_and_run_again(admin, api, client, scheduler, name):
+    client.train(loans(300), "outcome", name=name, id="id", cv=0).wait()
+    book, scores = api.roots / f"{name}.csv", api.roots / f"{name}-scores.csv"
+    save(loans(300, seed=4).assign(income=lambda frame: frame.income * 5), book)
+    admin.open("/new-schedule")
+    admin.fill({"Name": name, "Model": name, "When": "every night"})
+    admin.fill({"Input file": str(book), "Output file": str(scores)})
+    admin.press("Add schedule")
+    admin.see("takes five fields")
+    admin.fill({"When": "0 0 1 1 *", "Seconds to settle": "0"})
+    admin.press("Add schedule")
+
+    admin.press("Run now")
+    admin.see("held", "#runs .state")
+    assert admin.fits_a_phone()
+    admin.follow("Home")
+    assert admin.fits_a_phone()
+    concern = admin.page.get_by_role("listitem").filter(has_text=f"A run of {name} is held")
+    concern.get_by_role("link").click()
+    admin.see('PSI is above 0.25 in column "income"', "#holds")
+    assert "Download" not in admin.text()
+    admin.confirm("Release", "Release the run", reason="Incomes are yearly now")
+
+    assert "Incomes are yearly now" in admin.download("Manifest").read_text()
+    assert f"Drift in {name}" in admin.page.request.get(admin.url).text()
+    admin.follow(f"Schedule {name}")
+    admin.see("published", "#runs .state")
+    save(loans(200, seed=5), book)
+    admin.confirm("Run again", "Run it again")
+    admin.see("published", "#runs .state")
+    assert len(read_rows(scores)) == 200
+    admin.press("Pause")
+    admin.see("paused", "h1")
+    admin.press("Resume")
+    admin.confirm("Remove", "Remove the schedule")
+    assert name not in [schedule["name"] for schedule in client.schedules.list()]
