@@ -56,7 +56,8 @@ async def predict(
         if secret is not None:
             body, sealed = _unsealed(body, secret.get_secret_value()), True
         routes = await predictor.routes(f"{model_name(name)}:{x_model_version}" if x_model_version else name)
-        model, rows = routes.main.name, _parse(body, explain)
+        model = routes.main.name
+        rows = _parse(body, explain)
         answer = _answer(model, await predictor.predict(routes, rows, explain))
         version = answer["model_version"]
         response = Response(pydantic_core.to_json(answer), media_type="application/json")

@@ -24,24 +24,28 @@ from svmq.core.svm.state import Phase, State
 from svmq.core.svm.subproblem import Outcome, optimise
 
 _SMALLEST_SET, _LARGEST_SET = 512, 2048
+_LARGEST_WHOLE_SET = 4096  # In float32, a block of 64 MB.
 # Solving a working set further than this is undone by the next ones. The squared hinge has more free
 # variables, each of which costs a kernel row however little it moves.
 _GAP_REDUCTION = {"hinge": 0.2, "squared": 0.4}
 _FULL_REDUCTION = 0.02  # When the working set is the whole active set.
 _SHARE_WORTH_SHRINKING = 0.1
 _CHECKS_PER_PRECISION = 4
+_ROUNDING_SAFETY = 30
 _ROUNDING = 1e-13  # Of a long sum in float64, relative to the size of its terms.
 
 # A fit has stalled when its gap has not halved in this much effort, which is counted in iterations.
 _PATIENCE, _PATIENCE_PER_VARIABLE, _EFFORT_OF_A_ROUND = 20_000_000, 2_000, 2_000
 
 
-def initial_state(dual: Dual, coefs: Floats, quick: Gram) -> State:
-    """The state at feasible `coefs`, or at some multiple of them that is."""
+def initial_state(dual: Dual, coefs: Floats, quick: Gram, sums: Floats | None = None) -> State:
+    """The state at feasible `coefs`, or at some multiple of them that is. `sums` are as a solution's."""
     # With huge bounds float32's errors outweigh the margin, and a huge ridge is beyond its range.
     quick_is_safe = quick.error > 0 and quick.error * dual.bounds.max() < 0.05 and dual.ridge.max() < 1e12
     phase = Phase.STRETCH if coefs.any() else Phase.CATCH_UP
     gradients = LazyGradient.from_zero(dual), LazyGradient.from_zero(dual)
+    if sums is not None and quick_is_safe:
+        gradients = LazyGradient.from_sums(dual, coefs, sums[0]), LazyGradient.from_sums(dual, coefs, sums[1])
     return State(coefs, *gradients, phase, in_float64=not quick_is_safe, working_size=_SMALLEST_SET)
 
 
@@ -88,6 +92,10 @@ class Ascent:
         at_bound = sizes * factor > limits * (1 - 1e-14)
         state.coefs[support] = dual.signs[support] * np.where(at_bound, limits, sizes * factor)
         state.gradient.scale(dual, factor)
+        if (carried := state.checked.current).any():
+            # The next check then pays only for the coefficients that leave their place.
+            state.checked.scale(dual, factor)
+            state.checked.freeze(carried, state.coefs)
 
     def _worst_violation_of_direction(self) -> float:
         """An unbounded dual has no scale of its own, so the margins are first brought within -1 and 1."""
@@ -116,7 +124,11 @@ class Ascent:
             self._active = None
             return
 
-        chosen = violations.working_set(state.working_size, state.kept)
+        # A working set grows when variables interact, and then one round with all of them spares dozens.
+        whole = (
+            state.working_size > _SMALLEST_SET and len(active) <= _LARGEST_WHOLE_SET and not state.in_float64
+        )
+        chosen = active if whole else violations.working_set(state.working_size, state.kept)
         change, outcome = self._optimise(chosen)
         moved, change = chosen[change != 0], change[change != 0]
         update = product(dual.rows[moved], change)
@@ -201,9 +213,12 @@ class Ascent:
 
     def _check(self) -> None:
         dual, state = self.dual, self.state
-        # A row that is not a support vector, and is beyond the margin by more than any rounding, enters
-        # neither objective and cannot set the gap.
-        doubt = 2 * (self._gram.error + _ROUNDING) * np.abs(state.coefs).sum() + abs(state.gap) + self._tol
+        # A row that is not a support vector, and is beyond the margin by far more than the rounding found in
+        # any other, enters neither objective and cannot set the gap.
+        errors = np.abs(state.checked.values - state.gradient.values)[state.checked.current]
+        state.worst_rounding = max(state.worst_rounding, float(errors.max(initial=0)))
+        doubt = _ROUNDING_SAFETY * state.worst_rounding + abs(state.gap) + self._tol
+        doubt += 2 * _ROUNDING * np.abs(state.coefs).sum()
         wanted = (state.coefs != 0) | (dual.shortfalls(state.coefs, state.gradient.values) > -doubt)
         if state.checked.catch_up(dual, self._exact, state.coefs, wanted):
             return

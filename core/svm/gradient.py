@@ -33,6 +33,17 @@ class LazyGradient:
         """The gradient that has everything still to catch up on."""
         return cls(dual.signs.copy(), np.zeros(len(dual), np.int32), {0: np.zeros(len(dual))})
 
+    @classmethod
+    def from_sums(cls, dual: Dual, coefs: Floats, sums: Floats) -> Self:
+        """The gradient that is current wherever the kernel's sum K c is known."""
+        gradient, known = cls.from_zero(dual), ~np.isnan(sums)
+        gradient.values[known] -= (sums + dual.ridge * coefs)[known]
+        gradient.stamps[known] = _CURRENT
+        return gradient
+
+    def to_sums(self, dual: Dual, coefs: Floats) -> Floats:
+        return np.where(self.current, dual.signs - self.values - dual.ridge * coefs, np.nan)
+
     @property
     def current(self) -> Mask:
         return np.equal(self.stamps, _CURRENT)

@@ -143,6 +143,11 @@ def item(emit: _Emitter, array: Any, index: Any) -> Any:
     return emit.builder.load(emit.address(array, index))
 
 
+@_operation(lambda _: types.boolean)
+def is_float32(emit: _Emitter, _array: Any) -> Any:
+    return ir.IntType(1)(emit.signature.args[0].dtype == types.float32)
+
+
 @_operation(_like_first)
 def full_like(emit: _Emitter, example: Any, value: Any) -> Any:
     """`value` in every lane, with the element type of an array or a vector."""

@@ -36,11 +36,16 @@ class Certificate:
 
 @dataclass(frozen=True)
 class Solution:
-    """The classifier sum_i coefs[i] K(x_i, x) + bias, where coefs[i] is y_i alpha_i."""
+    """The classifier sum_i coefs[i] K(x_i, x) + bias, where coefs[i] is y_i alpha_i.
+
+    `sums` spares a warm start most of its kernel values. Its two rows hold that sum at each training row: as
+    the climb knew it, and as the check found it in float64. NaN is unknown.
+    """
 
     coefs: Floats
     bias: float
     certificate: Certificate
+    sums: Floats | None = None
 
 
 @dataclass(frozen=True)

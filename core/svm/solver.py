@@ -13,7 +13,7 @@ from typing import Self, overload
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats
+from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.errors import InputError, UsageError
 from svmq.core.svm.ascent import Ascent, initial_state, refuse_hard_margin
 from svmq.core.svm.duplicates import MergedRows, first_copies
@@ -23,6 +23,8 @@ from svmq.core.svm.points import Points
 from svmq.core.svm.solution import Checkpoint, Loss, Progress, Solution
 from svmq.core.svm.state import Phase, State
 from svmq.core.svm.vectors import Vectors
+
+_SAMPLED_SUMS = 16
 
 
 class Solver:
@@ -136,10 +138,20 @@ class Solver:
             if len(state.coefs) != len(dual):
                 raise UsageError("The checkpoint belongs to another fit.")
             return state
-        coefs = np.zeros(len(dual))
-        if start is not None and dual.admits_a_multiple_of(earlier := merged.merge(start.coefs)):
-            coefs = earlier
-        return initial_state(dual, coefs, self._quick)
+        if start is None or not dual.admits_a_multiple_of(coefs := merged.merge(start.coefs)):
+            return initial_state(dual, np.zeros(len(dual)), self._quick)
+        sums = None if start.sums is None else start.sums[:, dual.rows]
+        return initial_state(
+            dual, coefs, self._quick, sums if self._bears_out(dual.rows, coefs, sums) else None
+        )
+
+    def _bears_out(self, rows: Ints, coefs: Floats, sums: Floats | None) -> bool:
+        """Sums from another kernel or other rows would forge the certificate, so a few are made again."""
+        if sums is None or not len(known := np.flatnonzero(~np.isnan(sums[1]))):
+            return False
+        sample, support = known[:: len(known) // _SAMPLED_SUMS + 1], np.flatnonzero(coefs)
+        again = self._exact.product(rows[sample])(rows[support], coefs[support])
+        return bool(np.abs(again - sums[1, sample]).max() <= 1e-13 * np.abs(coefs).sum())
 
     def _solution(self, merged: MergedRows, state: State, tol: float) -> Solution:
         dual, gradient = merged.dual, state.gradient.values
@@ -148,4 +160,8 @@ class Solver:
         if isinstance(self._exact, LinearGram):
             bias += self._exact.bias_offset(coefs)
         certificate = dual.certify(state.coefs, gradient, tol, state.iterations, int(np.count_nonzero(coefs)))
-        return Solution(coefs, bias, certificate)
+        if state.in_float64:  # Where rounding matters this much, every fit starts from a fresh gradient.
+            return Solution(coefs, bias, certificate)
+        sums = np.full((2, len(coefs)), np.nan)
+        sums[:, dual.rows] = [known.to_sums(dual, state.coefs) for known in (state.gradient, state.checked)]
+        return Solution(coefs, bias, certificate, sums)

@@ -32,6 +32,7 @@ class State:
     gap: float = 2.0
     milestone: float = np.inf  # The gap that has to be halved to count as progress.
     effort_since_milestone: int = 0
+    worst_rounding: float = 0.0  # The most that a check has had to correct the gradient.
     failed_checks: int = 0
     stopping: bool = False
 

@@ -19,6 +19,7 @@ from svmq.core.svm.lanes import (
     full_like,
     half_to_the,
     if_greater,
+    is_float32,
     item,
     largest,
     load,
@@ -35,6 +36,7 @@ from svmq.core.svm.threads import share_out
 _LAPLACIAN, _RBF, _LINEAR, _POLY, _SIGMOID = range(len(BUILT_IN))
 _CHUNK = 64  # Sources whose values for one tile stay in the first-level cache until they are summed.
 _SLAB_BYTES = 400_000  # And those that stay in the second-level cache.
+_ROWS_WRITTEN_AT_ONCE = 16
 _TWO_OVER_LN2 = 2 / math.log(2)
 
 
@@ -176,9 +178,12 @@ def _add_word(kind: int, x: Lanes, z: int, count: Lanes) -> Lanes:
 def _compare_dense(
     formula: Formula, tiles: _Tiles, tile: int, packed: Packed, sources: Ints, out: Array
 ) -> None:
-    """Distances or dot products over the numbers and the bits, four sources to each load of the tile."""
-    kind, last = formula.kind, len(sources) - 1
-    for s in range(0, len(sources), 4):
+    """Distances or dot products over the numbers and the bits, for several sources to each load of the tile.
+
+    Four sums fill the registers in float32, and two do in float64. The test is settled when compiling.
+    """
+    kind, last, four = formula.kind, len(sources) - 1, is_float32(out)
+    for s in range(0, len(sources), 4 if four else 2):
         a, b = item(sources, s), item(sources, min(s + 1, last))
         c, d = item(sources, min(s + 2, last)), item(sources, min(s + 3, last))
         to_a = to_b = to_c = to_d = full_like(out, 0)
@@ -200,8 +205,9 @@ def _compare_dense(
             to_d = _add_term(kind, x, item(packed.numbers, (d, k)), to_d)
         store(out, (s, 0), to_a)
         store(out, (s + 1, 0), to_b)
-        store(out, (s + 2, 0), to_c)
-        store(out, (s + 3, 0), to_d)
+        if four:
+            store(out, (s + 2, 0), to_c)
+            store(out, (s + 3, 0), to_d)
 
 
 @inlined
@@ -294,14 +300,18 @@ def _fill(
     out: Array,
     out_rows: Ints,
 ) -> None:
-    for tile in range(first, last):
-        _spell_out(tiles, tile, panel)
-        for start in range(0, len(sources), _CHUNK):
-            chunk = sources[start : start + _CHUNK]
-            _evaluate(formula, tiles, tile, packed, chunk, panel, values)
-            for s in range(len(chunk)):
-                store(out, (item(out_rows, start + s), tile * LANES), load(values, (s, 0)))
-        _erase(tiles, tile, panel)
+    # Writing is fastest a few rows at a time, from left to right; but a sparse tile is costly to spell out.
+    slab = len(sources) + 1 if packed.sparse_width else _ROWS_WRITTEN_AT_ONCE
+    for slab_start in range(0, len(sources), slab):
+        slab_stop = min(slab_start + slab, len(sources))
+        for tile in range(first, last):
+            _spell_out(tiles, tile, panel)
+            for start in range(slab_start, slab_stop, _CHUNK):
+                chunk = sources[start : min(start + _CHUNK, slab_stop)]
+                _evaluate(formula, tiles, tile, packed, chunk, panel, values)
+                for s in range(len(chunk)):
+                    store(out, (item(out_rows, start + s), tile * LANES), load(values, (s, 0)))
+            _erase(tiles, tile, panel)
 
 
 @inlined

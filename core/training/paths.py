@@ -77,6 +77,8 @@ class PathState:
             "scored_rows": self.scored_rows,
         }
         arrays = {f"coefs_{place}": solution.coefs for place, solution in enumerate(self.solutions)}
+        if self.solutions and (sums := self.solutions[-1].sums) is not None:
+            arrays[f"sums_{len(self.solutions) - 1}"] = sums
         if self.paused_fit is not None:
             arrays |= {f"fit_{name}": array for name, array in self.paused_fit.to_arrays().items()}
         return header, {"outputs": self.outputs, **arrays}
@@ -90,7 +92,9 @@ class PathState:
             header["failure"],
             [[Certificate(**certificate) for certificate in path] for path in header["certificates"]],
             [
-                Solution(arrays[f"coefs_{place}"], bias, Certificate(**certificate))
+                Solution(
+                    arrays[f"coefs_{place}"], bias, Certificate(**certificate), arrays.get(f"sums_{place}")
+                )
                 for place, (bias, certificate) in enumerate(header["solutions"])
             ],
             Checkpoint.from_arrays(fit) if fit else None,

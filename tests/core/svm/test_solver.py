@@ -183,3 +183,24 @@ class TestPlugIns:
     def test_a_faulty_or_unknown_one_is_refused(self, name, message):
         with pytest.raises(UsageError, match=message):
             fit(*noisy_rows(20), Kernel(name))
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+@pytest.mark.parametrize("earlier_gamma", [0.3, 0.31], ids=["same kernel", "another kernel"])
+def test_a_warm_starts_certificate_is_that_of_the_whole_float64_matrix(loss, earlier_gamma):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1500, 4))
+    signs, points, solution = np.sign(rows[:, 0] + rng.normal(size=1500)), Points.from_dense(rows), None
+
+    for gamma, c in ((earlier_gamma, 0.1), (earlier_gamma, 1.0), (0.3, 4.0)):
+        solver = Solver(points, Kernel("rbf", gamma), cache_mb=0)
+        solution = solver.solve(signs, np.full(1500, c), loss=loss, start=solution)
+
+    coefs, ridge = solution.coefs, 0 if loss == "hinge" else 0.5 / c
+    gradient = signs - np.exp(-0.3 * ((rows[:, None] - rows) ** 2).sum(axis=2)) @ coefs - ridge * coefs
+    limit = c if loss == "hinge" else np.inf
+    can_rise, can_fall = coefs < np.where(signs > 0, limit, 0), coefs > np.where(signs > 0, 0, -limit)
+    assert solution.certificate.kkt_gap == pytest.approx(
+        gradient[can_rise].max() - gradient[can_fall].min(), abs=1e-10
+    )
+    assert solution.certificate.objective == pytest.approx(coefs @ (signs + gradient) / 2, rel=1e-12)
