@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from svmq.store.tables import Attempt
 from tests.faults.workload import HANG_SECONDS, Workload
@@ -46,14 +46,15 @@ class Storm:
     def _inject_all(self, deck, workload):
         """Each fault in turn, but the next few may pass one whose target is still under another."""
         waiting = {place: random.Random(self.rng.random()) for place in range(len(deck))}
-        moments, active = [None] * len(deck), {}
+        moments, active, done = [None] * len(deck), {}, self._tasks_done()
         with ThreadPoolExecutor(AT_ONCE) as pool:
             try:
                 while waiting or active:
                     for place in list(waiting)[:LOOK_AHEAD]:
                         taken = {deck[at].target for at in active.values()}
                         if len(active) < AT_ONCE and deck[place].target not in taken:
-                            active[pool.submit(self._inject, deck[place], waiting.pop(place))] = place
+                            future = pool.submit(self._inject, deck[place], waiting.pop(place), done + place)
+                            active[future] = place
                     for future in wait(active, 1, "FIRST_COMPLETED").done:
                         moments[active.pop(future)] = future.result()
                     workload.check()
@@ -62,14 +63,19 @@ class Storm:
                 self._failed = bool(active)
         return moments
 
-    def _inject(self, fault, rng):
+    def _tasks_done(self):
+        rows = self._setup.query(select(func.count()).where(Attempt.outcome == "succeeded"))
+        return rows[0][0] if rows else 0
+
+    def _inject(self, fault, rng, tasks_due):
+        """The faults keep step with the work, one for each task, so that jobs go through all their stages."""
         # An outage waits until work has begun again since the last, or it would find nothing to break.
         since = self._mended[fault.target] if fault.outage else 0
         running = select(Attempt.task_id).where(Attempt.outcome.is_(None), Attempt.started_at > since)
 
         def strike():
             assert not self._failed
-            if self._setup.query(running):
+            if self._setup.query(running) and self._tasks_done() >= tasks_due:
                 harm = fault.inject(self._setup, rng)
                 if (seconds := next(harm, None)) is not None:
                     return harm, seconds
