@@ -2,7 +2,10 @@
 
 import csv
 import itertools
+import os
 import random
+import shutil
+import sys
 import tempfile
 import time
 from importlib.resources import as_file, files
@@ -44,7 +47,9 @@ def demo(
         applicants, scores = Path(folder, "applicants.csv"), Path(folder, "scores.csv")
         _resample(loans, applicants, rows)
         started = time.monotonic()
-        scoring = client.score(f"demo:{training.result['version']}", applicants, scores, id="applicant")
+        scoring = client.score(
+            f"demo:{training.result['version']}", applicants, scores, id="applicant", reasons="positive"
+        )
         wait_with_progress(scoring)
         seconds = time.monotonic() - started
         emit(
@@ -66,14 +71,28 @@ def _show_scores(job: "svmq.Job", scores: Path, seconds: float) -> None:
     show_result(job.data)
     show(f"It took {seconds:.1f} seconds, in {job.data['tasks']['total']} Celery tasks.\n")
     with scores.open(newline="") as file:
-        first = list(itertools.islice(csv.DictReader(file), SHOWN_ROWS))
+        rows = list(itertools.islice(csv.DictReader(file), 100))
+    first = sorted(rows, key=lambda row: float(row["p_bad"]))[:: max(1, (len(rows) - 1) // (SHOWN_ROWS - 1))]
     show_table(
-        ["Applicant", "Prediction", "P(bad)", "Points"],
+        ["Applicant", "Prediction", "P(bad)", "Points", "Mostly because of"],
         (
-            (row["applicant"], row["prediction"], f"{float(row['p_bad']):.1%}", f"{float(row['points']):.0f}")
+            (
+                row["applicant"],
+                row["prediction"],
+                f"{float(row['p_bad']):.1%}",
+                f"{float(row['points']):.0f}",
+                ", ".join(filter(None, (row["reason_1"], row["reason_2"]))),
+            )
             for row in first
         ),
     )
+    # `make demo` runs it from an environment that is not on the path.
+    command = "svmq" if shutil.which("svmq") else os.path.relpath(Path(sys.executable).with_name("svmq"))
+    steps = {
+        f"audit demo {first[-1]['applicant']}": "One decision, with its inputs and reasons",
+        f"jobs download {job.id} -o scores.csv": "All the scores",
+        "up": "The dashboard",
+        "train FILE --target COL --name MODEL": "Your own data",
+    }
     show("\nNext:", "bold")
-    show(f"  svmq jobs download {job.id} -o scores.csv")
-    show("  svmq train YOUR.csv --target COLUMN --name MODEL")
+    show_table(["", ""], ((f"  {command} {step}", meaning) for step, meaning in steps.items()))

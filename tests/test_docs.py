@@ -1,0 +1,90 @@
+"""The manual's examples run, and its reference pages leave nothing out."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from svmq.cli.main import app
+from svmq.store.settings import Settings
+from tests.support.data import loans, save
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def examples(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def command_lines(text):
+    lines = (line.strip() for line in text.replace("\\\n", " ").splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if re.match(r"svmq [a-z]", line)]
+
+
+def commands(group=None, path=()):
+    group = group or typer.main.get_command(app)
+    for name, command in group.commands.items():
+        yield from (
+            commands(command, (*path, name)) if hasattr(command, "commands") else [((*path, name), command)]
+        )
+
+
+def test_the_guides_can_be_followed_from_first_to_last(svmq, site, monkeypatch):
+    site.start_worker()
+    monkeypatch.setenv("SVMQ_HOME", str(site.settings["home"]))
+    for seed, name in enumerate(("loans", "tonight", "last-quarter")):
+        frame = loans(300, seed).rename(columns={"id": "ID", "outcome": "default"})
+        save(frame.assign(ID=[f"L{row:04}" for row in range(300)]), f"{name}.csv")
+
+    for text in map(page, ("quickstart.md", "search.md", "nightly.md", "service.md")):
+        lines = command_lines("".join(examples(text, "sh")))
+        assert lines
+        for arguments in lines:
+            svmq(*arguments)
+        for program in examples(text, "python"):
+            exec(program, {})
+
+    assert all(Path(name).exists() for name in ("scores.csv", "credit.html", "review.html", "credit.json"))
+
+
+def test_the_estimators_example_runs(capsys):
+    exec(examples(page("solver.md"), "python")[-1], {})
+
+    assert capsys.readouterr().out.endswith("True\n")
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_every_command_shown_exists_with_its_options_and_every_link_leads_somewhere(path):
+    text, known = path.read_text(), dict(commands())
+    shown = "\n".join([*re.findall(r"^    svmq .*", text, re.MULTILINE), *examples(text, "sh")])
+
+    for arguments in command_lines(shown):
+        command = known.get(tuple(arguments[:2])) or known[arguments[0],]
+        options = {option for parameter in command.params for option in parameter.opts}
+        assert {word for word in arguments if word.startswith("--")} <= options, arguments
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in {
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            }
+
+
+def test_the_reference_names_every_command_setting_and_route(http):
+    for path, _ in commands():
+        assert re.search(rf"`svmq {path[0]}\b.*{''.join(path[1:])}", page("commands.md")), path
+    assert set(re.findall(r"SVMQ_(\w+)", page("settings.md"))) == {
+        *map(str.upper, Settings.model_fields),
+        "API_KEY_FILE",
+    }
+    for route in http.get("/openapi.json").json()["paths"]:
+        assert re.sub(r"/{\w+}$", "", route).rpartition("/")[2] in page("http.md"), route
