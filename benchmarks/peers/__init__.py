@@ -1,0 +1,1 @@
+"""What a team would write with scikit-learn instead of using svmq."""
