@@ -10,7 +10,7 @@ from pydantic import model_validator
 from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.calibration import Calibration, softmax
 from svmq.core.drift import Histogram
-from svmq.core.errors import InputError
+from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.logistic import Logistic
 from svmq.core.evidence.metrics import decide
 from svmq.core.features import Encoder
@@ -18,7 +18,7 @@ from svmq.core.points_scale import to_points
 from svmq.core.reasons.background import Background
 from svmq.core.reasons.explainer import Explainer
 from svmq.core.records import Record
-from svmq.core.specs import PointsScale
+from svmq.core.specs import Explained, PointsScale
 from svmq.core.svm.kernels import Kernel, kernel_names
 from svmq.core.svm.machine import Machine
 from svmq.core.table import Categories, Column, Numbers, SparseRows, Table, take_rows
@@ -67,6 +67,10 @@ class ModelCard(Record):
     @property
     def positive(self) -> str | None:
         return self.labels[1] if len(self.labels) == 2 else None
+
+    def require_explainable(self, rows: Explained | None) -> None:
+        if rows == "positive" and self.positive is None:
+            raise UsageError("The model has more than two classes, so none is positive: use --reasons all.")
 
     def unconverged(self) -> str | None:
         """A doubt that a person may overrule when promoting."""

@@ -128,18 +128,29 @@ def _require_fit_to_decide(version: ModelVersion, purpose: str, force: bool) -> 
         raise ConflictError(f"{version.ref} needs --force to {purpose}: {doubt}.")
 
 
-def roll_back(session: Session, name: str, actor: str, reason: str) -> AliasChange:
-    """Restore the champion before this one. Doing it again goes further back, never forward."""
-    lock_model(session, name)
+def roll_back(session: Session, ref: str, actor: str, reason: str) -> AliasChange:
+    """Restore the champion before this one. Doing it again goes further back, never forward.
+
+    A `ref` that names the version to withdraw is safe to repeat, as it fails once that is not the champion.
+    """
+    lock_model(session, name := model_name(ref))
+    champions = succession(session, name)
+    if len(champions) < 2:
+        raise ConflictError(f'Model "{name}" has no earlier champion to go back to.')
+    if resolve(session, ref).version != champions[-1]:
+        raise ConflictError(f"{ref} is no longer the champion, so nothing was rolled back.")
+    return _move_alias(
+        session, resolve(session, f"{name}:{champions[-2]}"), CHAMPION, "rollback", actor, reason
+    )
+
+
+def succession(session: Session, name: str) -> list[int]:
+    """The versions that have been champion and were not rolled back, ending with today's."""
     champions: list[int] = []
     for change in history(session, name):
         if change.alias == CHAMPION:
             champions = champions[:-1] if change.action == "rollback" else [*champions, change.version]
-    if len(champions) < 2:
-        raise ConflictError(f'Model "{name}" has no earlier champion to go back to.')
-    return _move_alias(
-        session, resolve(session, f"{name}:{champions[-2]}"), CHAMPION, "rollback", actor, reason
-    )
+    return champions
 
 
 def history(session: Session, name: str) -> list[AliasChange]:

@@ -16,9 +16,8 @@ from svmq.api.routes import jobs
 from svmq.api.views.base import PathWord, Word
 from svmq.api.views.jobs import JobSummary
 from svmq.core.errors import UsageError
-from svmq.core.roles import role_for_job
 from svmq.core.states import JobState
-from svmq.store.ledger.jobs import cancel_job, get_job
+from svmq.store.ledger.jobs import get_job
 from svmq.store.store import Store
 from svmq.store.tables import Dataset, Job, Run
 
@@ -69,10 +68,7 @@ def show_job(
 
 @router.post("/{job_id}/cancel")
 def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, reason: Reason = "") -> Response:
-    signature = f"{caller.name} ({reason.strip()})" if reason.strip() else caller.name
-    with store.database.write() as session:
-        caller.require(role_for_job(get_job(session, job_id, lock=True).kind))
-        cancel_job(session, job_id, signature)
+    jobs.cancel(caller, store, job_id, jobs.Cancellation(reason=reason))
     return go_to(f"/jobs/{job_id}")
 
 

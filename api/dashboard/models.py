@@ -11,8 +11,7 @@ from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.paging import AfterName
 from svmq.api.routes import models
 from svmq.api.views.base import PathWord
-from svmq.api.views.models import AliasChangeView, ModelView, VersionSummary, view_model, view_traffic
-from svmq.core.errors import ConflictError
+from svmq.api.views.models import ModelView, VersionSummary, view_model, view_traffic
 from svmq.core.specs import Name
 from svmq.store import promotion, registry
 from svmq.store.ledger.statistics import scored_runs
@@ -46,6 +45,7 @@ def show_model(
     withdrawn = reigns[-1].previous_version if reigns and reigns[-1].action == "rollback" else None
     with store.database.read() as session:
         model = view_model(session, f"{name}:{version}" if version else name)
+        can_roll_back = len(registry.succession(session, name)) > 1
         traffic = view_traffic(session, name, TRAFFIC_HOURS)
         runs = scored_runs(session, name, PLOTTED_RUNS)
         withdrawn_runs = promotion.runs_that_used(session, name, withdrawn) if withdrawn else []
@@ -60,7 +60,7 @@ def show_model(
         rival=_rival(model, champion) if champion else None,
         traffic=traffic,
         history=history[::-1],
-        can_roll_back=_has_earlier_champion(reigns),
+        can_roll_back=can_roll_back,
         withdrawn=withdrawn,
         withdrawn_runs=withdrawn_runs,
         nights=psi_by_night(runs),
@@ -90,11 +90,7 @@ def roll_back(
     caller: Admin, store: StoreDep, name: PathWord, version: Version, reason: Reason = ""
 ) -> Response:
     """The form names the champion that it showed, or two people pressing it would go back two versions."""
-    with store.database.write() as session:
-        registry.lock_model(session, name)
-        if registry.resolve(session, name).version != version:
-            raise ConflictError(f"{name}:{version} is no longer the champion, so nothing was rolled back.")
-        registry.roll_back(session, name, caller.name, reason)
+    models.roll_back(caller, store, f"{name}:{version}", models.Rollback(reason=reason))
     return go_to(f"/models/{name}", "rolled-back")
 
 
@@ -119,7 +115,3 @@ def _rival(model: ModelView, champion: VersionSummary) -> VersionSummary | None:
     """What to set beside the champion: the version on show, else the challenger, else a newer one."""
     rivals = (model, _with_alias(model, registry.CHALLENGER), model.versions[0])
     return next((rival for rival in rivals if rival and rival.version != champion.version), None)
-
-
-def _has_earlier_champion(reigns: list[AliasChangeView]) -> bool:
-    return sum(-1 if change.action == "rollback" else 1 for change in reigns) > 1

@@ -34,6 +34,10 @@ class Submission(BaseModel, extra="forbid"):
     spec: JobSpec
 
 
+class Cancellation(BaseModel, extra="forbid"):
+    reason: Sentence = ""
+
+
 class Release(BaseModel, extra="forbid"):
     reason: Annotated[Sentence, Field(min_length=1)]
 
@@ -92,11 +96,11 @@ def list_tasks(
 
 
 @router.post("/{job_id}/cancel")
-def cancel(caller: Scorer, store: StoreDep, job_id: PathWord) -> JobView:
+def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation | None = None) -> JobView:
     """Stop a job. Its running tasks free their slots within seconds."""
     with store.database.write() as session:
         caller.require(role_for_job(get_job(session, job_id, lock=True).kind))
-        cancel_job(session, job_id, caller.name)
+        cancel_job(session, job_id, caller.name, body.reason.strip() if body else "")
     return show_job(caller, store, job_id)
 
 

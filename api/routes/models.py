@@ -85,12 +85,12 @@ def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> A
         )
 
 
-@router.post("/{name}/rollback")
-def roll_back(caller: Admin, store: StoreDep, name: PathWord, body: Rollback) -> RolledBack:
-    """Restore the previous champion."""
+@router.post("/{ref}/rollback")
+def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> RolledBack:
+    """Restore the previous champion. Given as `credit:3`, only if that version is still the champion."""
     with store.database.write() as session:
-        change = AliasChangeView.model_validate(registry.roll_back(session, name, caller.name, body.reason))
-        runs = promotion.runs_that_used(session, name, change.previous_version)
+        change = AliasChangeView.model_validate(registry.roll_back(session, ref, caller.name, body.reason))
+        runs = promotion.runs_that_used(session, change.model, change.previous_version)
         return RolledBack(**dict(change), runs=summarise_jobs(session, runs))
 
 

@@ -81,10 +81,10 @@ def abandon_job(session: Session, job_id: str, state: JobState, error: str | Non
     end_job(session, job_id, state, error=error)
 
 
-def cancel_job(session: Session, job_id: str, actor: str) -> None:
+def cancel_job(session: Session, job_id: str, actor: str, reason: str = "") -> None:
     job = get_job(session, job_id, lock=True)
     if job.state in (*UNFINISHED_JOB, JobState.HELD):
-        abandon_job(session, job_id, JobState.CANCELLED, f"Cancelled by {actor}.")
+        abandon_job(session, job_id, JobState.CANCELLED, f"Cancelled by {actor}{reason and f' ({reason})'}.")
     elif job.state != JobState.CANCELLED:
         raise ConflictError(f"Job {job_id} has already {job.state}.")
 

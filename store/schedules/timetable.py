@@ -4,6 +4,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
+from svmq.core.model import ModelCard
 from svmq.core.schedules import ScheduleSpec
 from svmq.core.states import JobState, RunState
 from svmq.store import registry
@@ -22,7 +23,7 @@ def add_schedule(
     if confined:
         require_allowed(settings, spec, first)
     for ref in filter(None, (spec.model, spec.shadow)):
-        registry.resolve(session, ref)
+        ModelCard.model_validate(registry.resolve(session, ref).card).require_explainable(spec.reasons)
     values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
     adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
     if session.scalar(adding.returning(Schedule.name)) is None:

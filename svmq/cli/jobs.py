@@ -94,10 +94,14 @@ def wait(job_id: options.JobId, output: Output = None, json: options.Json = Fals
 
 
 @commands.command()
-def cancel(job_id: options.JobId, json: options.Json = False) -> None:
+def cancel(job_id: options.JobId, reason: options.Reason = "", json: options.Json = False) -> None:
     """Stop a job, or drop a run that is held."""
     with svmq.Client() as client:
-        emit(client.jobs.get(job_id).cancel().data, json, lambda job: show(f"Job {job['id']} is cancelled."))
+        emit(
+            client.jobs.get(job_id).cancel(reason).data,
+            json,
+            lambda job: show(f"Job {job['id']} is cancelled."),
+        )
 
 
 @commands.command()

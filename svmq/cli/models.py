@@ -178,10 +178,13 @@ def _show_traffic(traffic: Json) -> None:
 
 
 @commands.command()
-def rollback(name: ModelName, reason: options.Reason = "", json: options.Json = False) -> None:
-    """Restore the previous champion, and list the runs that used the withdrawn one."""
+def rollback(ref: options.Ref, reason: options.Reason = "", json: options.Json = False) -> None:
+    """Restore the previous champion, and list the runs that used the withdrawn one.
+
+    Given as credit:3, it acts only if that version is still the champion.
+    """
     with svmq.Client() as client:
-        emit(client.models.rollback(name, reason), json, _show_change)
+        emit(client.models.rollback(ref, reason), json, _show_change)
 
 
 @commands.command()

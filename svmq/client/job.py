@@ -82,8 +82,8 @@ class Job:
             self.download(self.output)
         return self
 
-    def cancel(self) -> Self:
-        self.data = self._connection.post(route("jobs", self.id, "cancel"))
+    def cancel(self, reason: str = "") -> Self:
+        self.data = self._connection.post(route("jobs", self.id, "cancel"), reason=reason)
         return self
 
     def release(self, reason: str) -> Self:

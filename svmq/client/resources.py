@@ -71,8 +71,8 @@ class Models(Resource):
     def traffic(self, name: str, hours: int | None = None) -> Json:
         return dict(self._api.get(route("models", name, "traffic"), hours=hours))
 
-    def rollback(self, name: str, reason: str = "") -> Json:
-        return dict(self._api.post(route("models", name, "rollback"), reason=reason))
+    def rollback(self, ref: str, reason: str = "") -> Json:
+        return dict(self._api.post(route("models", ref, "rollback"), reason=reason))
 
     def history(self, name: str) -> builtins.list[Json]:
         return list(self._api.get(route("models", name, "history")))

@@ -101,3 +101,14 @@ def test_a_damaged_model_file_is_refused(client, exported, name, damage, message
 
     with pytest.raises(InputError, match=message):
         client.models.import_file(exported, name)
+
+
+def test_a_rollback_that_names_its_version_is_safe_to_repeat(client, two_versions):
+    for version in (2, 1, 2):
+        client.models.promote(f"{two_versions}:{version}")
+
+    client.models.rollback(f"{two_versions}:2")
+
+    with pytest.raises(svmq.UsageError, match="no longer the champion"):
+        client.models.rollback(f"{two_versions}:2")
+    assert client.models.get(two_versions)["version"] == 1

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from svmq.core.arrays import Array
 from svmq.core.drift import Drift, measure_drift
-from svmq.core.errors import ConflictError, HeldError, UsageError
+from svmq.core.errors import ConflictError, HeldError
 from svmq.core.gates import Gates
 from svmq.core.model import ModelRecord, drift_values
 from svmq.core.records import Record
@@ -50,8 +50,7 @@ def plan_scoring(
     with store.database.read() as session:
         pinned = PinnedModel.resolve(session, spec.model)
     model = pinned.load(store.files)
-    if spec.reasons == "positive" and model.card.positive is None:
-        raise UsageError(f"{pinned.ref} has more than two classes, so none is positive: use --reasons all.")
+    model.card.require_explainable(spec.reasons)
     source = Input.of(dataset, (*model.card.missing, *spec.missing))
     cells = source.first_cells(store.files, dataset, [model])
     id_column = find_id_column(cells, spec.id, model)
