@@ -70,13 +70,16 @@ def test_a_worker_outlives_a_restart_of_redis_while_it_holds_a_message(cluster, 
     assert worker.poll() is None, worker.log.read_text()
 
 
-def test_an_embedded_worker_goes_on_when_its_idle_children_are_killed(site, unruly_export):
-    worker = site.start_worker()
-
-    for child in psutil.Process(worker.pid).children():
-        child.kill()
-
+def test_an_embedded_worker_goes_on_when_its_idle_child_is_killed(site, unruly_export):
+    worker = site.start_worker(workers=1)
     wait_for_success(score(site, unruly_export))
+    (child,) = psutil.Process(worker.pid).children()
+    wait_for(lambda: worker.log.read_text().count("task_ended") == 2, "the child to be done")
+    wait_for(lambda: child.status() == psutil.STATUS_SLEEPING, "the child to wait for work")
+
+    child.kill()
+
+    wait_for_success(site.client().score("unruly", blobs(), detach=True))
 
 
 def test_a_workers_heartbeat_outlives_an_unexpected_error(cluster):
