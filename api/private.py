@@ -1,5 +1,6 @@
 """The API for one local process: served from a thread, on a socket file that only this user can reach."""
 
+import asyncio
 import socket
 import tempfile
 import threading
@@ -13,6 +14,8 @@ from svmq.store.keys import Caller
 from svmq.store.machine import local_user
 from svmq.store.store import Store
 
+SECONDS_TO_STOP = 1
+
 
 class PrivateServer:
     def __init__(self, store: Store) -> None:
@@ -25,8 +28,27 @@ class PrivateServer:
         app = create_app(store, Caller(local_user(), Role.ADMIN, local=True))
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
         self._server = uvicorn.Server(config)
-        threading.Thread(target=self._server.run, args=([listener],), daemon=True).start()
+        self._loop = asyncio.new_event_loop()
+        self._closing = self._loop.create_future()
+        self._thread = threading.Thread(target=self._run, args=(listener,), daemon=True)
+        self._thread.start()
 
     def close(self) -> None:
-        self._server.should_exit = self._server.force_exit = True
+        """A thread that is still in native code while the interpreter exits can crash it, so this waits."""
+        self._loop.call_soon_threadsafe(self._closing.set_result, None)
+        self._thread.join(SECONDS_TO_STOP)
         self._folder.cleanup()
+
+    def _run(self, listener: socket.socket) -> None:
+        with listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve(listener))
+
+    async def _serve(self, listener: socket.socket) -> None:
+        """Uvicorn's own way to stop pauses twice, which every command would pay for."""
+        serving = asyncio.create_task(self._server.serve([listener]))
+        await asyncio.wait([serving, self._closing], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)
+        for server in getattr(self._server, "servers", ()):
+            server.close()
+        for connection in list(self._server.server_state.connections):
+            connection.shutdown()

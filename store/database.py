@@ -1,12 +1,23 @@
 """Transactions on SQLite or PostgreSQL, and the database's own clock."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pydantic_core
-from sqlalchemy import Connection, Double, Engine, create_engine, event, exc, make_url, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    create_engine,
+    event,
+    exc,
+    literal_column,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
@@ -76,6 +87,11 @@ class Database:
                 raise
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise DatabaseOutageError(f"The database is not available: {cause}.") from error
+
+
+def is_any_of(column: Any, values: Iterable[str]) -> ColumnElement[bool]:
+    """An IN whose list is part of the statement, and so need not be written out again at each run."""
+    return cast(ColumnElement[bool], column.in_([literal_column(f"'{value}'") for value in values]))
 
 
 def upsert(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:

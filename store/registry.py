@@ -135,10 +135,10 @@ def roll_back(session: Session, ref: str, actor: str, reason: str) -> AliasChang
     """
     lock_model(session, name := model_name(ref))
     champions = succession(session, name)
+    if champions and resolve(session, ref).version != champions[-1]:
+        raise ConflictError(f"{ref} is no longer the champion, so nothing was rolled back.")
     if len(champions) < 2:
         raise ConflictError(f'Model "{name}" has no earlier champion to go back to.')
-    if resolve(session, ref).version != champions[-1]:
-        raise ConflictError(f"{ref} is no longer the champion, so nothing was rolled back.")
     return _move_alias(
         session, resolve(session, f"{name}:{champions[-2]}"), CHAMPION, "rollback", actor, reason
     )

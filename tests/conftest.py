@@ -8,7 +8,7 @@ from svmq.cli.main import main
 from svmq.cli.terminal import console
 from tests.support import data
 from tests.support.servers import Postgres, Redis
-from tests.support.site import PLUGINS, Site
+from tests.support.site import PLUGINS, Site, wait_for_log
 
 _model_numbers = itertools.count(1)
 
@@ -32,7 +32,7 @@ def site(tmp_path):
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     """A home folder with a worker, shared by the tests that harm neither."""
-    with Site(tmp_path_factory.mktemp("service"), seconds_to_stop=30) as shared:
+    with Site(tmp_path_factory.mktemp("service"), traced=True) as shared:
         shared.start_worker()
         yield shared
 
@@ -54,10 +54,15 @@ def api(service):
     return process
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def scheduler(service, api):
     """Two of them, as any number may run."""
-    return [service.start_scheduler(allowed_roots=api.roots) for _ in range(2)]
+    processes = [service.start("scheduler", allowed_roots=api.roots) for _ in range(2)]
+    for process in processes:
+        wait_for_log(process, "scheduler_ready")
+    yield processes
+    for process in processes:
+        process.terminate()
 
 
 @pytest.fixture(scope="session")

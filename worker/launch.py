@@ -7,6 +7,7 @@ import sys
 import warnings
 
 from svmq.core.states import Lane
+from svmq.store.machine import collect_garbage_seldom
 from svmq.store.settings import Settings
 from svmq.worker.lifeline import die_with_parent
 
@@ -36,4 +37,5 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, private:
 
 
 if __name__ == "__main__":
+    collect_garbage_seldom()
     run_worker(Settings.load(), sys.argv[1], private=True)

@@ -78,7 +78,7 @@ def natural_gamma(kernel: str, points: Points, weights: Floats) -> float:
     return 1 / spread if 0 < spread < math.inf else 1.0
 
 
-def list_settings(spec: FitSpec) -> list[tuple[Setting, list[float]]]:
+def list_settings(spec: FitSpec, classes: int = 2) -> list[tuple[Setting, list[float]]]:
     """Each setting of the grid with its path of C values, rising."""
     searching = isinstance(spec, SearchSpec)
     axes = []
@@ -92,7 +92,9 @@ def list_settings(spec: FitSpec) -> list[tuple[Setting, list[float]]]:
             factors = SEARCH_GAMMA_FACTORS if searching else (1.0,)
             gammas = [{"gamma": g} for g in sorted(set(spec.gamma))] or [{"gamma_factor": f} for f in factors]
         degrees = _distinct(spec.degree if _uses(kernel, "degree") else (), DEFAULT_DEGREE)
-        path = sorted(set(spec.C)) or [DEFAULT_C[loss] * f for f in (SEARCH_C_FACTORS if searching else (1,))]
+        # Against the rest, a class has 1 / classes of the weight. This gives it the half that one of two has.
+        usual = DEFAULT_C[loss] * classes / 2
+        path = sorted(set(spec.C)) or [usual * f for f in (SEARCH_C_FACTORS if searching else (1,))]
         axes.append((kernel, loss, gammas, degrees, path))
     size = sum(len(gammas) * len(degrees) * len(path) for _, _, gammas, degrees, path in axes)
     if size > MAX_CANDIDATES:
@@ -108,8 +110,8 @@ def _distinct(values: Sequence[T], default: T) -> list[T]:
     return list(dict.fromkeys(values)) or [default]
 
 
-def list_candidates(spec: FitSpec, points: Points, weights: Floats) -> list[Candidate]:
-    settings = list_settings(spec)
+def list_candidates(spec: FitSpec, points: Points, weights: Floats, classes: int = 2) -> list[Candidate]:
+    settings = list_settings(spec, classes)
     derived = {setting.kernel for setting, _ in settings if setting.gamma is None}
     natural = {kernel: natural_gamma(kernel, points, weights) for kernel in derived}
     return [

@@ -209,7 +209,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_tasks_job_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
     )
-    op.create_index(op.f("ix_tasks_job_id_state"), "tasks", ["job_id", "state"])
+    op.create_index(op.f("ix_tasks_job_id_state_id"), "tasks", ["job_id", "state", "id"])
     op.create_index(op.f("ix_tasks_state_priority_id"), "tasks", ["state", "priority", "id"])
     op.create_table(
         "alerts",

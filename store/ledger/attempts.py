@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import case, func, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.states import ASSIGNED_TASK, AttemptOutcome, JobState, TaskState
-from svmq.store.database import Now
+from svmq.store.database import Now, is_any_of
 from svmq.store.ledger import jobs
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
 from svmq.store.registry import register_version
@@ -17,6 +17,35 @@ from svmq.store.tables.base import Json
 
 BACKOFF_FACTOR = 3
 MAX_BACKOFF_SECONDS = 600
+
+# Every task runs these, and building a statement costs more than running it. Those that name no values
+# take them from their parameters.
+_CLAIM = (
+    update(Task)
+    .where(Task.id == bindparam("task"), Task.state == TaskState.SENT, Task.worker == bindparam("claimant"))
+    .values(state=TaskState.RUNNING, token=Task.token + 1, deadline=Now() + bindparam("lease"))
+    .returning(Task)
+)
+_ADD_ATTEMPT = insert(Attempt)
+_COUNT_ASSIGNED = select(func.count()).where(
+    is_any_of(Task.state, ASSIGNED_TASK), Task.worker == bindparam("name")
+)
+_LOCK_JOB = (
+    select(Job.kind, Job.submitted_by, Job.busy_seconds, Job.busy_until, Now().label("now"))
+    .where(Job.id == bindparam("job"))
+    .with_for_update(key_share=True)
+)
+_UPDATE_JOB = update(Job).where(Job.id == bindparam("job"))
+_UPDATE_IF_OURS = (
+    update(Task)
+    .where(Task.id == bindparam("task"), Task.token == bindparam("held"), Task.state == TaskState.RUNNING)
+    .returning(Task.id)
+)
+_END_ATTEMPT = (
+    update(Attempt)
+    .where(Attempt.task_id == bindparam("task"), Attempt.token == bindparam("held"))
+    .returning(Attempt.started_at)
+)
 
 
 @dataclass(frozen=True)
@@ -30,19 +59,15 @@ class Runner:
 
 def claim(session: Session, task_id: int, runner: Runner, lease_seconds: float) -> Task | None:
     """Take a task that was sent to this worker. None means that the message was stale or a duplicate."""
-    task: Task | None = session.scalar(
-        update(Task)
-        .where(Task.id == task_id, Task.state == TaskState.SENT, Task.worker == runner.worker)
-        .values(state=TaskState.RUNNING, token=Task.token + 1, deadline=Now() + lease_seconds)
-        .returning(Task)
-    )
-    if task is None:
+    claiming = {"task": task_id, "claimant": runner.worker, "lease": lease_seconds}
+    row = session.connection().execute(_CLAIM, claiming).mappings().one_or_none()
+    if row is None:
         # This very claim may have committed just before the connection broke.
         return find_running(
             session, task_id, Attempt.message_id == runner.message_id, Attempt.pid == runner.pid
         )
-    session.execute(insert(Attempt).values(task_id=task_id, token=task.token, **vars(runner)))
-    return task
+    session.connection().execute(_ADD_ATTEMPT, {"task_id": task_id, "token": row["token"], **vars(runner)})
+    return Task(**row)
 
 
 def find_running(session: Session, task_id: int, *conditions: Any) -> Task | None:
@@ -58,34 +83,27 @@ def mark_started(session: Session, job_id: str) -> None:
 
 
 def count_assigned(session: Session, worker: str) -> int:
-    return (
-        session.scalar(select(func.count()).where(Task.state.in_(ASSIGNED_TASK), Task.worker == worker)) or 0
-    )
+    return session.connection().scalars(_COUNT_ASSIGNED, {"name": worker}).one()
 
 
 def renew(session: Session, task: Task, lease_seconds: float, progress: Json | None) -> bool:
     """False means that the task is no longer this attempt's: it was cancelled or rescued."""
-    return _update_if_ours(session, task, deadline=Now() + lease_seconds, progress=progress)
+    renewing = _UPDATE_IF_OURS.values(deadline=Now() + lease_seconds, progress=progress)
+    return session.connection().scalar(renewing, {"task": task.id, "held": task.token}) is not None
 
 
 def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings, *only_if: Any) -> bool:
     """Record an attempt's outcome, unless the task has moved on without it."""
-    job = session.execute(
-        select(Job.kind, Job.submitted_by, Job.busy_until, Now().label("now"))
-        .where(Job.id == task.job_id)
-        .with_for_update(key_share=True)
-    ).one()
+    connection, ours = session.connection(), {"task": task.id, "held": task.token}
+    job = connection.execute(_LOCK_JOB, {"job": task.job_id}).one()
     ending, changes = _next_state(task, outcome, settings, job.now)
-    if not _update_if_ours(session, task, *only_if, deadline=None, progress=None, **changes):
+    ending_task = _UPDATE_IF_OURS.where(*only_if) if only_if else _UPDATE_IF_OURS
+    if connection.scalar(ending_task, {**ours, "deadline": None, "progress": None, **changes}) is None:
         return False
-    started_at = session.scalars(
-        update(Attempt)
-        .where(Attempt.task_id == task.id, Attempt.token == task.token)
-        .values(outcome=ending, ended_at=job.now, **_explanation(outcome))
-        .returning(Attempt.started_at)
-    ).one()
-    busy = Job.busy_seconds + max(0.0, job.now - max(started_at, job.busy_until))
-    session.execute(update(Job).where(Job.id == task.job_id).values(busy_seconds=busy, busy_until=job.now))
+    ended = {**ours, "outcome": ending, "ended_at": job.now, **_explanation(outcome)}
+    started_at = connection.scalars(_END_ATTEMPT, ended).one()
+    busy = job.busy_seconds + max(0.0, job.now - max(started_at, job.busy_until))
+    connection.execute(_UPDATE_JOB, {"job": task.job_id, "busy_seconds": busy, "busy_until": job.now})
 
     match outcome:
         case JobDone(result=result, version=version, held=held):
@@ -120,7 +138,7 @@ def _next_state(task: Task, outcome: Outcome, settings: Settings, now: float) ->
             return AttemptOutcome.FAILED, {"state": TaskState.CANCELLED}
         case Paused(checkpoint=checkpoint):
             # Behind its job's fresh tasks, so that a long fit holds up nothing. Progress earns new retries.
-            priority = case((Task.checkpoint.is_(None), Task.priority + 1), else_=Task.priority)
+            priority = task.priority + (task.checkpoint is None)
             changes = {"checkpoint": checkpoint.as_json(), "priority": priority, "failures": 0}
             return AttemptOutcome.CONTINUED, {"state": TaskState.READY, "not_before": now, **changes}
         case HandedBack():
@@ -147,9 +165,3 @@ def _explanation(outcome: Outcome) -> dict[str, str | None]:
         case HandedBack(summary=summary) | Redo(summary=summary):
             return {"summary": summary}
     return {}
-
-
-def _update_if_ours(session: Session, task: Task, *conditions: Any, **values: Any) -> bool:
-    ours = (Task.id == task.id, Task.token == task.token, Task.state == TaskState.RUNNING, *conditions)
-    statement = update(Task).where(*ours).values(**values).returning(Task.id)
-    return session.connection().scalar(statement) is not None

@@ -1,19 +1,33 @@
 """Giving ready tasks to workers, one for each free slot. The backlog stays in SQL, in priority order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import Select, bindparam, exists, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.states import TaskState
-from svmq.store.database import Now
+from svmq.store.database import Now, is_any_of
 from svmq.store.ledger.attempts import count_assigned
 from svmq.store.tables import Job, Task, Worker
 
 RESEND_SECONDS = 3.0
 
-_DUE = (Task.state == TaskState.READY, Task.not_before <= Now())
+_DUE = (is_any_of(Task.state, [TaskState.READY]), Task.not_before <= Now())
 _ACCEPTING = (Worker.accepting, Worker.alive_until > Now())
+# Built once, as every finishing task runs them.
+_LOCK_WORKER = (
+    select(Worker.slots, Worker.lane, Worker.private)
+    .where(Worker.name == bindparam("name"), *_ACCEPTING)
+    .with_for_update()
+)
+_SEND = (
+    update(Task)
+    .where(Task.id == bindparam("task"))
+    .values(deadline=Now() + RESEND_SECONDS)
+    .returning(Task.id, Task.worker, Task.title)
+)
 
 
 @dataclass(frozen=True)
@@ -36,22 +50,25 @@ def workers_to_feed(session: Session) -> list[str]:
 
 def feed(session: Session, name: str) -> list[Message]:
     """Fill one worker's free slots."""
-    worker = session.execute(
-        select(Worker.slots, Worker.lane, Worker.private)
-        .where(Worker.name == name, *_ACCEPTING)
-        .with_for_update()
-    ).one_or_none()
+    worker = session.connection().execute(_LOCK_WORKER, {"name": name}).one_or_none()
     if worker is None or (free := worker.slots - count_assigned(session, name)) <= 0:
         return []
+    chosen = (
+        session.connection()
+        .scalars(_choosing(worker.lane, worker.private), {"name": name, "free": free})
+        .all()
+    )
+    return _send(session, chosen, state=TaskState.SENT, worker=name)
+
+
+@cache
+def _choosing(lane: str | None, private: bool) -> Select[int]:
     due = select(Task.id).where(*_DUE)
-    if worker.lane is not None:
-        due = due.where(Task.lane == worker.lane)
-    if worker.private:
-        due = due.where(Task.job_id.in_(select(Job.id).where(Job.served_by == name)))
-    chosen = session.scalars(
-        due.order_by(Task.priority, Task.id).limit(free).with_for_update(skip_locked=True)
-    ).all()
-    return _send(session, list(chosen), state=TaskState.SENT, worker=name)
+    if lane is not None:
+        due = due.where(Task.lane == lane)
+    if private:
+        due = due.where(Task.job_id.in_(select(Job.id).where(Job.served_by == bindparam("name"))))
+    return due.order_by(Task.priority, Task.id).limit(bindparam("free")).with_for_update(skip_locked=True)
 
 
 def has_unclaimed(session: Session, name: str) -> bool:
@@ -64,13 +81,8 @@ def resend_unclaimed(session: Session) -> list[Message]:
     return _send(session, list(session.scalars(overdue.with_for_update(skip_locked=True))))
 
 
-def _send(session: Session, task_ids: list[int], **values: str) -> list[Message]:
-    if not task_ids:
-        return []
-    rows = session.connection().execute(
-        update(Task)
-        .where(Task.id.in_(task_ids))
-        .values(deadline=Now() + RESEND_SECONDS, **values)
-        .returning(Task.id, Task.worker, Task.title)
+def _send(session: Session, task_ids: Sequence[int], **values: str) -> list[Message]:
+    rows = (
+        session.connection().execute(_SEND, {"task": task_id, **values}).one() for task_id in sorted(task_ids)
     )
-    return [Message(row.id, str(row.worker), row.title) for row in sorted(rows)]
+    return [Message(row.id, str(row.worker), row.title) for row in rows]

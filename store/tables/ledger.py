@@ -63,7 +63,7 @@ class Task(Base):
     """`token` fences: every claim takes the next one, and every later write must name it."""
 
     __tablename__ = "tasks"
-    __table_args__ = (Index(None, "state", "priority", "id"), Index(None, "job_id", "state"))
+    __table_args__ = (Index(None, "state", "priority", "id"), Index(None, "job_id", "state", "id"))
 
     id: Mapped[Serial]
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))

@@ -12,6 +12,7 @@ from svmq.cli import dead_letters, demo, jobs, keys, models, records, schedules,
 from svmq.cli.terminal import say
 from svmq.core.errors import SvmqError
 from svmq.core.problems import problem_of
+from svmq.store.machine import collect_garbage_seldom
 
 app = typer.Typer(
     help="Train support vector machines and score files with them, on Celery workers.",
@@ -44,6 +45,7 @@ def _root(
 
 
 def main() -> None:
+    collect_garbage_seldom()
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="svmq")

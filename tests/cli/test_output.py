@@ -1,6 +1,7 @@
 """What the commands show to people."""
 
 import json
+import re
 
 from tests.support.data import loans, read_rows, save
 
@@ -10,7 +11,7 @@ def test_the_demo_trains_scores_and_shows_some_rows(svmq):
 
     assert "Positive label       bad" in shown
     assert "Scored 3,000 of 3,000 rows" in shown
-    assert "A0000005" in shown
+    assert re.search(r"A0000\d{3} +bad +\d+\.\d% +\d+ +\w+", shown)
 
 
 def test_a_models_life_from_the_command_line(svmq, name, tmp_path):

@@ -83,7 +83,7 @@ def test_an_exported_model_is_readable_and_scores_identically_after_import(clien
 
     before, after = (client.score(ref, loans(seed=3)).wait().to_frame() for ref in ("credit", name))
     assert before.equals(after)
-    assert {"coefs", "biases", "support_numbers"} <= document["machine"].keys()
+    assert {"coefs", "biases", "support_numbers"} <= document["arrays"].keys()
     assert exported.stat().st_mode & 0o077 == 0
 
 
@@ -109,6 +109,6 @@ def test_a_rollback_that_names_its_version_is_safe_to_repeat(client, two_version
 
     client.models.rollback(f"{two_versions}:2")
 
-    with pytest.raises(svmq.UsageError, match="no longer the champion"):
+    with pytest.raises(UsageError, match="no longer the champion"):
         client.models.rollback(f"{two_versions}:2")
     assert client.models.get(two_versions)["version"] == 1

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import threading
 
 import pandas as pd
 import pytest
@@ -165,3 +166,13 @@ def test_a_repeated_key_gives_the_same_job_unless_the_content_differs(client, na
     assert client.score("credit", loans(5), idempotency_key=name).id == first.id
     with pytest.raises(UsageError, match=f"belongs to job {first.id}"):
         client.score("credit", loans(6), idempotency_key=name)
+
+
+def test_closing_a_client_ends_its_servers_thread(site):
+    before = set(threading.enumerate())
+
+    with site.client() as client:
+        client.jobs.list()
+        (server,) = (thread for thread in set(threading.enumerate()) - before if "_run" in thread.name)
+
+    assert not server.is_alive()

@@ -88,7 +88,7 @@ class Installation:
         if self._cluster:
             self.redis, self.postgres = enter(Redis()), enter(Postgres())
             settings |= {"broker_url": self.redis.url, "database_url": self.postgres.new_database()}
-        self.site = site = enter(Site(self._folder, seconds_to_stop=0, **settings))
+        self.site = site = enter(Site(self._folder, **settings))
         self.store, self._key, self._port = site.store(), site.key(), free_port()
         self.app = enter(create_app(self.store.settings))
         # Slow tasks cost no processor time, and give the faults something to interrupt.

@@ -19,14 +19,15 @@ from tests.support.servers import free_port
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 PLUGINS = Path(__file__).parent / "plugins"
+TRACING = "COVERAGE_PROCESS_CONFIG"
 COMMAND = [sys.executable, "-P", "-m", "svmq"]
 
 
 class Site:
-    def __init__(self, folder, seconds_to_stop=0.5, **settings):
-        """A process that is killed before it has stopped leaves no record of the lines that it covered."""
+    def __init__(self, folder, traced=False, **settings):
+        """Only `traced` processes count toward coverage. They start far slower, and must stop in order."""
         self.folder = folder
-        self._seconds_to_stop = seconds_to_stop
+        self._traced = traced
         self.settings = {"home": folder / "home", "workers": 2, "retry_seconds": 0.05, **settings}
         self.orders = folder / "orders"
         self._started = []
@@ -44,7 +45,7 @@ class Site:
             process.terminate()
         for process in self._started:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(self._seconds_to_stop)
+                process.wait(30 if self._traced else 0)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
@@ -52,7 +53,8 @@ class Site:
     def environment(self, **settings):
         variables = {f"SVMQ_{name.upper()}": str(value) for name, value in (self.settings | settings).items()}
         path = os.pathsep.join(filter(None, [str(PLUGINS), os.environ.get("PYTHONPATH")]))
-        return os.environ | variables | {"PYTHONPATH": path, "UNRULY_ORDERS": str(self.orders)}
+        inherited = {name: value for name, value in os.environ.items() if self._traced or name != TRACING}
+        return inherited | variables | {"PYTHONPATH": path, "UNRULY_ORDERS": str(self.orders)}
 
     def run(self, *args, expect=0, stdin=None, **settings):
         """Run a command to its end, and check its exit code."""

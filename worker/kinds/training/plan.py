@@ -92,7 +92,9 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
         labels=examples.labels,
         rows=len(examples),
         folds=len(rows.folds),
-        grid=tuple(list_candidates(spec, examples.encoded(spec.scale)[1], examples.weights)),
+        grid=tuple(
+            list_candidates(spec, examples.encoded(spec.scale)[1], examples.weights, len(examples.labels))
+        ),
         data={"name": dataset.name, "sha256": dataset.sha256, "rows": len(examples)},
         rejected=rows.rejected,
         rejections=tuple(rows.rejections),
