@@ -29,6 +29,11 @@ from svmq.store.settings import Settings
 T = TypeVar("T")
 
 RECONNECT_SECONDS = 0.25
+# A queue grows faster than its statistics, so a scan that was planned while it was small must not be kept.
+# Its indexes fill with dead entries, which only a plain index scan clears as it goes.
+_PLANNING = "-c enable_seqscan=off -c enable_bitmapscan=off -c jit=off"
+# As a LIMIT. Were it a parameter, PostgreSQL would plan the statement afresh at each run.
+ONE: ColumnElement[int] = literal_column("1")
 
 
 class DatabaseOutageError(UnreachableError):
@@ -57,8 +62,9 @@ def now(session: Session) -> float:
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
-        self.engine = _create_engine(settings)
+    def __init__(self, settings: Settings, ping: bool = True) -> None:
+        """A process that retries its transactions anyway need not `ping` before each."""
+        self.engine = _create_engine(settings, ping)
         self._reader = self.engine.execution_options(read_only=True)
 
     def write(self) -> AbstractContextManager[Session]:
@@ -99,7 +105,7 @@ def upsert(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def _create_engine(settings: Settings) -> Engine:
+def _create_engine(settings: Settings, ping: bool) -> Engine:
     named = settings.database_url
     text = named.get_secret_value() if named else f"sqlite:///{settings.home_folder() / 'svmq.db'}"
     try:
@@ -117,10 +123,11 @@ def _create_engine(settings: Settings) -> Engine:
         connect = {
             "connect_timeout": 5,
             "tcp_user_timeout": patience_ms,
-            "options": f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout={patience_ms}",
+            "options": f"{url.query.get('options', '')} {_PLANNING} "
+            f"-c idle_in_transaction_session_timeout={patience_ms}",
         }
         url = url.set(drivername="postgresql+psycopg")
-        return create_engine(url, connect_args=connect, pool_pre_ping=True, **options)
+        return create_engine(url, connect_args=connect, pool_pre_ping=ping, **options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise UsageError("SVMQ_DATABASE_URL must name a PostgreSQL database or an SQLite file.")
     engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)

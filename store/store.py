@@ -16,8 +16,8 @@ class Store:
     files: Files
 
     @classmethod
-    def open(cls, settings: Settings) -> Self:
-        database = Database(settings)
+    def open(cls, settings: Settings, ping: bool = True) -> Self:
+        database = Database(settings, ping)
         require_current(database, settings)
         return cls(settings, database, Files(settings))
 

@@ -158,7 +158,7 @@ def _leave_logging_alone(**_: Any) -> None:
 
 @cache
 def _child_store() -> Store:
-    return Store.open(Settings.load())
+    return Store.open(Settings.load(), ping=False)
 
 
 def _run_in_child(celery_task: Any, task_id: int) -> str:

@@ -15,7 +15,7 @@ from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
 from svmq.core.states import JobState
 from svmq.store.database import DatabaseOutageError
 from svmq.store.files import DamagedFileError
-from svmq.store.ledger import attempts, dispatch, jobs
+from svmq.store.ledger import attempts, dispatch
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
 from svmq.store.store import Store
 from svmq.worker.broker import Broker
@@ -44,9 +44,8 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
             outcome = _attempt(context)
 
         def record(session: Session) -> tuple[bool, list[dispatch.Message]]:
-            return attempts.conclude(session, task, outcome, store.settings), dispatch.feed(
-                session, runner.worker
-            )
+            recorded = attempts.conclude(session, task, outcome, store.settings)
+            return recorded, dispatch.feed(session, runner.worker, most=1)
 
         recorded, messages = database.write_through_outages(record)
     broker.publish(messages)
@@ -70,9 +69,9 @@ def _claim(
     task = attempts.claim(session, task_id, runner, store.settings.lease_seconds)
     if task is None:
         return None
+    job, assigned = attempts.read_job(session, task)
     # A task may use the cores of the slots that have nothing to do.
-    threads = max(1, slots // max(1, attempts.count_assigned(session, runner.worker)))
-    return TaskContext(store, jobs.get_job(session, task.job_id), task, threads)
+    return TaskContext(store, job, task, threads=max(1, slots // max(1, assigned)))
 
 
 def _attempt(context: TaskContext) -> Outcome:

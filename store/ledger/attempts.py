@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.states import ASSIGNED_TASK, AttemptOutcome, JobState, TaskState
+from svmq.core.states import ACTIVE_TASK, ASSIGNED_TASK, AttemptOutcome, JobState, TaskState
 from svmq.store.database import Now, is_any_of
 from svmq.store.ledger import jobs
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
@@ -27,7 +27,7 @@ _CLAIM = (
     .returning(Task)
 )
 _ADD_ATTEMPT = insert(Attempt)
-_COUNT_ASSIGNED = select(func.count()).where(
+COUNT_ASSIGNED = select(func.count()).where(
     is_any_of(Task.state, ASSIGNED_TASK), Task.worker == bindparam("name")
 )
 _LOCK_JOB = (
@@ -35,7 +35,10 @@ _LOCK_JOB = (
     .where(Job.id == bindparam("job"))
     .with_for_update(key_share=True)
 )
-_UPDATE_JOB = update(Job).where(Job.id == bindparam("job"))
+_UPDATE_JOB = update(Job).where(Job.id == bindparam("job")).returning(jobs.any_task_in(ACTIVE_TASK))
+_READ_JOB = select(*Job.__table__.c, COUNT_ASSIGNED.scalar_subquery().label("assigned")).where(
+    Job.id == bindparam("job")
+)
 _UPDATE_IF_OURS = (
     update(Task)
     .where(Task.id == bindparam("task"), Task.token == bindparam("held"), Task.state == TaskState.RUNNING)
@@ -76,6 +79,15 @@ def find_running(session: Session, task_id: int, *conditions: Any) -> Task | Non
     return session.scalar(select(Task).join(Attempt, current).where(*running))
 
 
+def read_job(session: Session, task: Task) -> tuple[Job, int]:
+    """A claimed task's job, and how many tasks its worker has."""
+    row = dict(
+        session.connection().execute(_READ_JOB, {"job": task.job_id, "name": task.worker}).mappings().one()
+    )
+    assigned = row.pop("assigned")
+    return Job(**row), assigned
+
+
 def mark_started(session: Session, job_id: str) -> None:
     queued = (Job.id == job_id, Job.state == JobState.QUEUED)
     started_at = func.coalesce(Job.started_at, Now())
@@ -83,7 +95,7 @@ def mark_started(session: Session, job_id: str) -> None:
 
 
 def count_assigned(session: Session, worker: str) -> int:
-    return session.connection().scalars(_COUNT_ASSIGNED, {"name": worker}).one()
+    return session.connection().scalars(COUNT_ASSIGNED, {"name": worker}).one()
 
 
 def renew(session: Session, task: Task, lease_seconds: float, progress: Json | None) -> bool:
@@ -103,7 +115,9 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
     ended = {**ours, "outcome": ending, "ended_at": job.now, **_explanation(outcome)}
     started_at = connection.scalars(_END_ATTEMPT, ended).one()
     busy = job.busy_seconds + max(0.0, job.now - max(started_at, job.busy_until))
-    connection.execute(_UPDATE_JOB, {"job": task.job_id, "busy_seconds": busy, "busy_until": job.now})
+    more_to_run = connection.scalar(
+        _UPDATE_JOB, {"job": task.job_id, "busy_seconds": busy, "busy_until": job.now}
+    )
 
     match outcome:
         case JobDone(result=result, version=version, held=held):
@@ -120,7 +134,8 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
         case _:
             if isinstance(outcome, Done) and outcome.next_stage is not None:
                 jobs.add_stage(session, task.job_id, job.kind, outcome.next_stage, follow_up=True)
-            jobs.settle(session, task.job_id)
+            if not more_to_run:
+                jobs.settle(session, task.job_id)
     return True
 
 

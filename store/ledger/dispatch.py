@@ -1,15 +1,14 @@
 """Giving ready tasks to workers, one for each free slot. The backlog stays in SQL, in priority order."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import Select, bindparam, exists, select, update
+from sqlalchemy import Update, bindparam, exists, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.states import TaskState
-from svmq.store.database import Now, is_any_of
-from svmq.store.ledger.attempts import count_assigned
+from svmq.store.database import ONE, Now, is_any_of
+from svmq.store.ledger.attempts import COUNT_ASSIGNED, count_assigned
 from svmq.store.tables import Job, Task, Worker
 
 RESEND_SECONDS = 3.0
@@ -22,12 +21,7 @@ _LOCK_WORKER = (
     .where(Worker.name == bindparam("name"), *_ACCEPTING)
     .with_for_update()
 )
-_SEND = (
-    update(Task)
-    .where(Task.id == bindparam("task"))
-    .values(deadline=Now() + RESEND_SECONDS)
-    .returning(Task.id, Task.worker, Task.title)
-)
+_SEND = update(Task).values(deadline=Now() + RESEND_SECONDS).returning(Task.id, Task.worker, Task.title)
 
 
 @dataclass(frozen=True)
@@ -48,27 +42,31 @@ def workers_to_feed(session: Session) -> list[str]:
     return sorted((name for name in free if free[name] > 0), key=lambda name: -free[name])
 
 
-def feed(session: Session, name: str) -> list[Message]:
-    """Fill one worker's free slots."""
-    worker = session.connection().execute(_LOCK_WORKER, {"name": name}).one_or_none()
-    if worker is None or (free := worker.slots - count_assigned(session, name)) <= 0:
-        return []
-    chosen = (
-        session.connection()
-        .scalars(_choosing(worker.lane, worker.private), {"name": name, "free": free})
-        .all()
-    )
-    return _send(session, chosen, state=TaskState.SENT, worker=name)
+def feed(session: Session, name: str, most: int | None = None) -> list[Message]:
+    """Fill one worker's free slots, or so many of them."""
+    connection, messages = session.connection(), []
+    if (worker := connection.execute(_LOCK_WORKER, {"name": name}).one_or_none()) is not None:
+        for _ in range(most or worker.slots):
+            row = connection.execute(
+                _sending_next(worker.lane, worker.private), {"name": name, "slots": worker.slots}
+            ).one_or_none()
+            if row is None:
+                break
+            messages.append(Message(row.id, name, row.title))
+    return messages
 
 
 @cache
-def _choosing(lane: str | None, private: bool) -> Select[int]:
-    due = select(Task.id).where(*_DUE)
+def _sending_next(lane: str | None, private: bool) -> Update:
+    due = select(Task.id).where(*_DUE, COUNT_ASSIGNED.scalar_subquery().correlate(None) < bindparam("slots"))
     if lane is not None:
         due = due.where(Task.lane == lane)
     if private:
         due = due.where(Task.job_id.in_(select(Job.id).where(Job.served_by == bindparam("name"))))
-    return due.order_by(Task.priority, Task.id).limit(bindparam("free")).with_for_update(skip_locked=True)
+    first = due.order_by(Task.priority, Task.id).limit(ONE).with_for_update(skip_locked=True)
+    return _SEND.where(Task.id == first.scalar_subquery().correlate(None)).values(
+        state=TaskState.SENT, worker=bindparam("name")
+    )
 
 
 def has_unclaimed(session: Session, name: str) -> bool:
@@ -78,11 +76,5 @@ def has_unclaimed(session: Session, name: str) -> bool:
 def resend_unclaimed(session: Session) -> list[Message]:
     """A task is only sent to a free slot, so one that stays unclaimed has lost its message."""
     overdue = select(Task.id).where(Task.state == TaskState.SENT, Task.deadline < Now())
-    return _send(session, list(session.scalars(overdue.with_for_update(skip_locked=True))))
-
-
-def _send(session: Session, task_ids: Sequence[int], **values: str) -> list[Message]:
-    rows = (
-        session.connection().execute(_SEND, {"task": task_id, **values}).one() for task_id in sorted(task_ids)
-    )
-    return [Message(row.id, str(row.worker), row.title) for row in rows]
+    rows = session.connection().execute(_SEND.where(Task.id.in_(overdue.with_for_update(skip_locked=True))))
+    return [Message(row.id, str(row.worker), row.title) for row in sorted(rows)]

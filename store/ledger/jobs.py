@@ -5,14 +5,13 @@ Whoever changes a job's state locks its row first and its tasks second, so no tw
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cache
 
-from sqlalchemy import Select, bindparam, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, Lane, TaskState
-from svmq.store.database import Now, is_any_of, now
+from svmq.store.database import ONE, Now, is_any_of, now
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.tables import Attempt, Job, Task
 
@@ -48,20 +47,15 @@ def add_stage(session: Session, job_id: str, kind: str, stage: Stage, follow_up:
 
 
 def has_tasks(session: Session, job_id: str, states: Sequence[TaskState]) -> bool:
-    return bool(session.connection().scalar(_any_task_in(tuple(states)), {"job": job_id}))
+    return bool(session.scalar(select(any_task_in(states)), {"job": job_id}))
 
 
-@cache
-def _any_task_in(states: tuple[TaskState, ...]) -> Select[bool]:
-    # One probe of the index for each state. A planner that expects a quick match scans the table instead.
-    first = (
-        select(Task.id)
-        .where(Task.job_id == bindparam("job"), is_any_of(Task.state, [state]))
-        .order_by(Task.id)
-        .limit(1)
-        for state in states
+def any_task_in(states: Sequence[TaskState]) -> ColumnElement[bool]:
+    """Of the parameter `job`. One probe of the index for each state, as EXISTS may scan the whole table."""
+    of_job = select(Task.id).where(Task.job_id == bindparam("job")).order_by(Task.id).limit(ONE)
+    return or_(
+        *(of_job.where(is_any_of(Task.state, [state])).scalar_subquery().is_not(None) for state in states)
     )
-    return select(or_(*(probe.scalar_subquery().is_not(None) for probe in first)))
 
 
 def settle(session: Session, job_id: str) -> None:
