@@ -11,7 +11,7 @@ demo: $(VENV)/has-base
 	$(BIN)/svmq demo
 
 test: $(VENV)/has-dev
-	$(BIN)/pytest -n 2 --dist loadfile --cov --cov-report=term $(TESTS)
+	$(BIN)/pytest -n 3 --dist loadfile --cov --cov-report=term $(TESTS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from sqlalchemy.orm import Session
@@ -47,8 +47,9 @@ class Recent:
         return value
 
     def forget(self) -> None:
-        """New dictionaries, so that a read which began before a change cannot be kept after it."""
-        self._entries, self._reading = {}, {}
+        """After a change, answers are kept only for an outage, and a read that is under way is dropped."""
+        self._entries = {key: replace(entry, fresh_until=0) for key, entry in self._entries.items()}
+        self._reading = {}
 
     async def _read(
         self,

@@ -19,10 +19,10 @@ RAW_BODY = {
 
 
 async def receive_dataset(
-    store: Store, pieces: AsyncIterator[bytes], name: str, options: ReadOptions
+    store: Store, pieces: AsyncIterator[bytes], name: str, options: ReadOptions, actor: str
 ) -> Dataset:
     """Copy and hash the bytes as they arrive, then read the copy through."""
     with receiving(store, name) as received:
         async for piece in pieces:
             received.write(piece)
-        return await run_in_threadpool(add_dataset, store, received, options)
+        return await run_in_threadpool(add_dataset, store, received, options, actor)

@@ -126,7 +126,9 @@ def main() -> None:
         print(f"{'bare Celery':36}{bare:8.0f}", flush=True)
         store = Store.open(Settings.load())
         with store.database.write() as session:
-            session.add(Dataset(id="none", name="", sha256="", size=0, rows=0, layout={}, chunks=[]))
+            session.add(
+                Dataset(id="none", name="", sha256="", size=0, rows=0, layout={}, chunks=[], uploaded_by="")
+            )
         for history in (0, options.history):
             if history:
                 add_history(store, history)

@@ -20,6 +20,13 @@ class InputError(SvmqError):
         self.summary = summary
 
 
+class UnreadableError(InputError):
+    """A file cannot be read at all, for a cause that quotes nothing from it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, message)
+
+
 class NotFoundError(InputError):
     """No job, model, data set or dead letter has that name."""
 

@@ -11,7 +11,7 @@ from svmq.core.distributions import Distribution, positions_of
 from svmq.core.records import Finite, Record
 from svmq.core.specs import Scale
 from svmq.core.svm.points import Points
-from svmq.core.table import Categories, Column, Numbers, SparseRows, Table, name_key
+from svmq.core.table import FLAG_DIGITS, Categories, Column, Numbers, SparseRows, Table, name_key
 
 MAX_KNOTS = 256
 
@@ -107,7 +107,10 @@ class CategoryFeature(Record):
 
     @cached_property
     def _codes(self) -> dict[str, int]:
-        return {name_key(name): code for code, name in enumerate(self.names)}
+        codes = {name_key(name): code for code, name in enumerate(self.names)}
+        # A database often exports a flag as a digit.
+        digits = {FLAG_DIGITS[key]: code for key, code in codes.items() if key in FLAG_DIGITS}
+        return digits | codes
 
     def encode(self, column: Categories) -> Ints:
         codes = [self._codes.get(name_key(name), self.unseen_code) for name in column.names]

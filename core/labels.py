@@ -7,16 +7,17 @@ import numpy as np
 from svmq.core.arrays import Ints
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CLASSES
-from svmq.core.table import Categories, name_key
+from svmq.core.table import FLAG_DIGITS, Categories, name_key
 
-CONVENTIONAL_POSITIVES = ("bad", "1", "yes", "true")
+CONVENTIONAL_POSITIVES = ("bad", "1", "yes")
 SIMILAR_SIZE_SHARE = 0.4
 
 
 def label_key(label: str) -> str:
-    """As for any name; also `+1` is `1`, and a closing full stop does not count."""
+    """As for any name; also `+1` and `true` are `1`, and a closing full stop does not count."""
     key = name_key(label)
-    return name_key(key.removesuffix(".").removeprefix("+")) or key
+    key = name_key(key.removesuffix(".").removeprefix("+")) or key
+    return FLAG_DIGITS.get(key, key)
 
 
 def match_labels(column: Categories, labels: Sequence[str]) -> Ints:

@@ -40,4 +40,6 @@ def describe_invalid(error: Any) -> str:
     names = [part for part in error["loc"] if isinstance(part, str)]
     if not names or error["type"] == "value_error":
         return f"{message}."
+    if error["type"] == "extra_forbidden":
+        return f'There is no option "{names[-1]}".'
     return f"Invalid {names[-1].replace('_', '-')}: {message[0].lower()}{message[1:]}."

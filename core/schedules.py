@@ -75,7 +75,7 @@ class ScheduleSpec(ScoreOptions):
     def _check_paths(self) -> Self:
         for pattern in filter(None, (self.input, self.output, self.marker)):
             if not pattern.startswith(("/", "s3://")):
-                raise ValueError(f"{pattern} is neither an absolute path nor an s3:// URL")
+                raise ValueError(f"{pattern} is neither an absolute path on the server nor an s3:// URL")
             if re.search("[{}]", _DATE.sub("", pattern)):
                 raise ValueError(f"{pattern} may hold only {{date}}, {{date:%Y%m%d}} or {{date-1}} in braces")
         try:

@@ -62,6 +62,7 @@ class SparseRows:
 Column: TypeAlias = Numbers | Categories | SparseRows
 Table: TypeAlias = dict[str, Column]
 
+FLAG_DIGITS = {"true": "1", "false": "0"}
 _WHOLE_NUMBER_WITH_ZERO_DECIMALS = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 
 

@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import IO, Self
 
 import pyarrow as pa
+from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import NotFoundError, UnreachableError
+from svmq.core.errors import ForbiddenError, NotFoundError, UnreachableError
 from svmq.core.reading import Layout, ReadOptions
 from svmq.core.records import Record
+from svmq.core.roles import Role
 from svmq.store.files import Files, StoredFile
 from svmq.store.formats.cells import Cells
 from svmq.store.formats.readers import open_table
+from svmq.store.keys import Caller
 from svmq.store.store import Store
 from svmq.store.tables import Dataset
 
@@ -83,8 +86,9 @@ def receiving(store: Store, name: str) -> Iterator[Received]:
         raise UnreachableError(f"The input could not be copied: {error.strerror}.") from error
 
 
-def add_dataset(store: Store, received: Received, options: ReadOptions) -> Dataset:
+def add_dataset(store: Store, received: Received, options: ReadOptions, actor: str) -> Dataset:
     """Read a file through, in flat memory. Sending the same file again also repairs its chunks."""
+    store.mark_storage()
     received.file.flush()
     path = Path(received.file.name)
     saving: list[tuple[int, Future[StoredFile]]] = []
@@ -106,6 +110,7 @@ def add_dataset(store: Store, received: Received, options: ReadOptions) -> Datas
         rows=layout.rows,
         layout=layout.model_dump(mode="json"),
         chunks=chunks,
+        uploaded_by=actor,
     )
     with store.database.write() as session:
         session.add(dataset)
@@ -118,6 +123,20 @@ def get_dataset(session: Session, dataset_id: str, lock: bool = False) -> Datase
         raise NotFoundError(f'There is no data set "{dataset_id}".')
     if dataset.pruned_at is not None:
         raise NotFoundError(f'Data set "{dataset_id}" was pruned: send {dataset.name} again.')
+    return dataset
+
+
+def usable_by(caller: Caller) -> ColumnElement[bool]:
+    """Scoring can copy any column out, so a key that may only score is kept to the files that it sent."""
+    return true() if caller.role.includes(Role.TRAIN) else Dataset.uploaded_by == caller.name
+
+
+def get_usable_dataset(session: Session, dataset_id: str, caller: Caller) -> Dataset:
+    dataset = get_dataset(session, dataset_id)
+    if not session.scalar(select(usable_by(caller)).where(Dataset.id == dataset_id)):
+        raise ForbiddenError(
+            f'Data set "{dataset_id}" was sent by another key, so using it needs the train role.'
+        )
     return dataset
 
 

@@ -102,10 +102,13 @@ def _describe_output(manifest: dict[str, Any], name: str, sha256: str, size: int
 def _refuse_if_newer(output: str, present: bytes, manifest: dict[str, Any]) -> None:
     try:
         other = json.loads(present)
-        newer = datetime.fromisoformat(other["as_of"]) > datetime.fromisoformat(manifest["as_of"])
+        theirs, ours = (
+            [datetime.fromisoformat(run[when]) for when in ("as_of", "submitted_at")]
+            for run in (other, manifest)
+        )
     except (ValueError, KeyError, TypeError):  # No manifest of ours stands there.
         return
-    if newer:
+    if theirs > ours:
         raise SupersededError(
             f"{output} holds the scores of a newer job, {other.get('job')}, and was left alone: "
             f"write these elsewhere with `svmq jobs download {manifest['job']} -o PATH`."

@@ -10,7 +10,7 @@ from pathlib import Path
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from svmq.core.errors import SvmqError, UsageError
+from svmq.core.errors import UnreachableError, UsageError
 from svmq.core.records import Record
 from svmq.store.places import is_url, s3_file_system, translating_failures
 from svmq.store.settings import Settings
@@ -21,7 +21,7 @@ class StoredFile(Record):
     sha256: str
 
 
-class DamagedFileError(SvmqError):
+class DamagedFileError(UnreachableError):
     """A stored file is gone or has changed, so reading it again cannot help."""
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
+from svmq.core.errors import SvmqError, UnreachableError, UnreadableError, UsageError
 
 PIECE_BYTES = 1 << 20
 S3_BLOCK_BYTES = 16 << 20
@@ -14,6 +14,7 @@ S3_BLOCK_BYTES = 16 << 20
 class S3Object(NamedTuple):
     size: int
     etag: str
+    modified: float
 
 
 def is_url(place: object) -> bool:
@@ -63,6 +64,15 @@ def fingerprint(place: str) -> str | None:
     return found and f"{found.size} {found.etag}"
 
 
+def changed_at(place: str) -> float | None:
+    """When the file last changed where it lies. No copy can set this back, as it can the modified time."""
+    if is_url(place):
+        found = find_object(place)
+        return found and found.modified
+    with translating_failures(place):
+        return Path(place).stat().st_ctime if Path(place).is_file() else None
+
+
 def find_object(url: str) -> S3Object | None:
     """None only if S3 says that there is no such file. s3fs's own `isfile` says so on any failure."""
     bucket, _, key = url.removeprefix("s3://").partition("/")
@@ -79,15 +89,18 @@ def find_object(url: str) -> S3Object | None:
             if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") == "NoSuchBucket":
                 raise UsageError(f'S3 has no bucket "{bucket}".') from error
             return None
-    return S3Object(found["size"], found["ETag"]) if found["type"] == "file" else None
+    return (
+        S3Object(found["size"], found["ETag"], found["LastModified"].timestamp())
+        if found["type"] == "file"
+        else None
+    )
 
 
 def read_pieces(place: str) -> Generator[bytes, None, None]:
     if not is_url(place):
         yield from _read(place, open)
     elif find_object(place) is None:  # s3fs would read a folder as an empty file.
-        message = f"{place} cannot be read: no such file."
-        raise InputError(message, message)
+        raise UnreadableError(f"{place} cannot be read: no such file.")
     else:
         with reaching_s3() as s3:
             yield from _read(place, s3.open)
@@ -102,5 +115,4 @@ def _read(place: str, opener: Any) -> Iterator[bytes]:
         cause = error.strerror or (
             "no such file" if isinstance(error, FileNotFoundError) else "not permitted"
         )
-        message = f"{place} cannot be read: {cause.lower()}."
-        raise InputError(message, message) from error
+        raise UnreadableError(f"{place} cannot be read: {cause.lower()}.") from error

@@ -1,8 +1,11 @@
 """Freeing old files. Rows are marked first and files swept after, so a crash leaves only spare files."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import delete, exists, select, update
 from sqlalchemy.orm import Session
 
+from svmq.core.errors import ConflictError
 from svmq.core.records import Record
 from svmq.core.states import DELIVERED_RUN, JobState, TaskState
 from svmq.store.database import now
@@ -18,6 +21,7 @@ FOLDERS = ("jobs", "datasets", "models")
 
 class Pruned(Record):
     jobs: int
+    unauditable_runs: int
     datasets: int
     files: int
     bytes: int
@@ -26,6 +30,11 @@ class Pruned(Record):
 
 def prune(store: Store, days: float, decision_days: float | None, dry_run: bool) -> Pruned:
     """Published scores and their inputs stay unless `decision_days` is given. Models always stay."""
+    if not store.has_storage_to_itself():
+        raise ConflictError(
+            "The stored files belong to another database too, so nothing was removed: "
+            "check SVMQ_DATABASE_URL and SVMQ_STORAGE_URL."
+        )
     sizes = {key: size for folder in FOLDERS for key, size in store.files.sizes(folder).items()}
     with store.database.write() as session:
         moment = now(session)
@@ -51,10 +60,20 @@ def prune(store: Store, days: float, decision_days: float | None, dry_run: bool)
         for upload in store.settings.home_folder("uploads").iterdir():
             if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
                 upload.unlink(missing_ok=True)
-    return Pruned(jobs=jobs, datasets=datasets, files=files, bytes=size, dry_run=dry_run)
+    return Pruned(
+        jobs=len(jobs),
+        unauditable_runs=sum(jobs),
+        datasets=datasets,
+        files=files,
+        bytes=size,
+        dry_run=dry_run,
+    )
 
 
-def _mark(session: Session, moment: float, days: float, decision_days: float | None) -> tuple[int, int]:
+def _mark(
+    session: Session, moment: float, days: float, decision_days: float | None
+) -> tuple[Sequence[bool], int]:
+    """For each job that is marked, whether it held decisions; and the count of data sets."""
     cutoff = moment - days * DAY_SECONDS
     replayable = exists().where(Task.job_id == Job.id, Task.state == TaskState.DEAD)
     over = Job.state.in_((JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED)) & ~replayable
@@ -64,7 +83,7 @@ def _mark(session: Session, moment: float, days: float, decision_days: float | N
         undelivered = exists().where(Run.job_id == Job.id, Run.state.not_in(DELIVERED_RUN))
         old |= decided & ~undelivered & (Job.finished_at < moment - decision_days * DAY_SECONDS)
     jobs = session.scalars(
-        update(Job).where(Job.pruned_at.is_(None), over, old).values(pruned_at=moment).returning(Job.id)
+        update(Job).where(Job.pruned_at.is_(None), over, old).values(pruned_at=moment).returning(decided)
     ).all()
 
     its_jobs = exists().where(Job.dataset_id == Dataset.id)
@@ -78,7 +97,7 @@ def _mark(session: Session, moment: float, days: float, decision_days: float | N
         .returning(Dataset.id)
     ).all()
     session.execute(delete(Traffic).where(Traffic.hour < cutoff // 3600))
-    return len(jobs), len(datasets)
+    return jobs, len(datasets)
 
 
 def _needed(session: Session) -> set[str]:

@@ -7,8 +7,10 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError, UsageError
+from svmq.core.labels import quote_some
 from svmq.core.model import ModelCard
 from svmq.core.records import Record
+from svmq.core.table import name_key
 from svmq.store.database import upsert
 from svmq.store.files import StoredFile
 from svmq.store.tables import Alias, AliasChange, ModelVersion, RegisteredModel
@@ -101,6 +103,8 @@ def promote(
     version = resolve(session, ref)
     if alias in (CHAMPION, FALLBACK):
         _require_fit_to_decide(version, f"become {alias}", force)
+    if alias == FALLBACK and not force:
+        _require_same_requests(version, resolve(session, version.model))
     current = session.get(Alias, (version.model, alias))
     if current is not None and current.version == version.version:
         raise ConflictError(f"{version.ref} is already the {alias}.")
@@ -116,8 +120,24 @@ def set_canary(session: Session, ref: str, share: float, actor: str, force: bool
         if version.version == resolve(session, name).version:
             raise ConflictError(f"{version.ref} is the champion, so it cannot be its own canary.")
         _require_fit_to_decide(version, "take requests", force)
+        if not force:
+            _require_same_requests(version, resolve(session, name))
     reason = f"It answers {share * 100:g}% of online requests."
     return _move_alias(session, version, CHALLENGER, "canary", actor, reason, share)
+
+
+def _require_same_requests(version: ModelVersion, champion: ModelVersion) -> None:
+    """Callers send the champion's columns and read its labels."""
+    known = set(map(name_key, champion.card["columns"]))
+    if extra := [name for name in version.card["columns"] if name_key(name) not in known]:
+        raise ConflictError(
+            f"{version.ref} needs {quote_some(extra)}, which the champion does not: "
+            "use --force once callers send that."
+        )
+    if version.card["labels"] != champion.card["labels"]:
+        raise ConflictError(
+            f"{version.ref} has other labels than the champion: use --force once callers know them."
+        )
 
 
 def _require_fit_to_decide(version: ModelVersion, purpose: str, force: bool) -> None:

@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 
 from svmq.core.errors import TooLargeError
 from svmq.core.model import REASONS, Model
-from svmq.store.datasets import RowRange, load_table
-from svmq.store.files import StoredFile
+from svmq.store.datasets import RowRange
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells import Cells
 from svmq.store.rows.scores_table import scores_table
@@ -18,7 +17,7 @@ from svmq.store.store import Store
 from svmq.store.tables import Job
 from svmq.store.tables.base import Json
 from svmq.worker.context import finished_tasks
-from svmq.worker.kinds.scoring import ScoringPlan
+from svmq.worker.kinds.scoring import ScoringPlan, published_scores
 
 MOST_ROWS_PER_JOB = 100
 # Another CPU or release may round differently. Points are stored with two decimals.
@@ -31,9 +30,8 @@ def find_decisions(store: Store, job: Job, id_text: str) -> Iterator[Json]:
     if plan.id_column is None:
         return
     with store.database.read() as session:
-        shards = finished_tasks(session, job.id, "score")
-    for shard in shards:
-        scores = load_table(store.files, StoredFile(**shard.result["scores"]))
+        shards, parts = finished_tasks(session, job.id, "score"), published_scores(session, store.files, job)
+    for shard, scores in zip(shards, parts, strict=True):
         matches = to_mask(pc.equal(single_array(scores.column(plan.id_column)), scalar(id_text)))
         for place in np.flatnonzero(matches).tolist():
             row = shard.args["start"] + place

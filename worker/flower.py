@@ -1,6 +1,7 @@
 """Flower, behind a login and read-only: the ledger decides what runs, so Flower must not."""
 
 import asyncio
+import logging
 from contextlib import closing, suppress
 
 import structlog
@@ -24,6 +25,7 @@ log = structlog.get_logger()
 
 def run_flower(settings: Settings, host: str, port: int) -> None:
     configure_logs()
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # It asks before any worker is up.
     options.basic_auth = [f"{FLOWER_USER}:{_password(settings)}"]
     options.read_only, options.enable_events, options.purge_offline_workers = True, False, 3600
     options.tasks_columns = "name,state,result,exception,started,runtime,worker"

@@ -7,7 +7,8 @@ from svmq.core.errors import BusyError, ConflictError
 from svmq.core.gates import Gates
 from svmq.core.specs import EvaluateSpec, JobSpec, ScoreSpec
 from svmq.core.states import UNFINISHED_JOB
-from svmq.store.datasets import get_dataset
+from svmq.store.datasets import get_dataset, get_usable_dataset
+from svmq.store.keys import Caller
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.store import Store
@@ -19,9 +20,12 @@ from svmq.worker.kinds.training.plan import plan_training
 
 
 def submit(
-    store: Store, spec: JobSpec, dataset_id: str, actor: str, idempotency_key: str | None = None
+    store: Store, spec: JobSpec, dataset_id: str, caller: Caller, idempotency_key: str | None = None
 ) -> str:
     """Queue a job and return its id. A key that was used before gives the job that it gave then."""
+    with store.database.read() as session:
+        get_usable_dataset(session, dataset_id, caller)
+    actor = caller.name
     if earlier := _earlier_job(store, spec, dataset_id, actor, idempotency_key):
         return earlier
     _refuse_if_busy(store)

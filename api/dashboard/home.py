@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
-from svmq.api.access import Reader, StoreDep
+from svmq.api.access import Admin, Reader, StoreDep
 from svmq.api.dashboard.attention import list_concerns
 from svmq.api.dashboard.jobs import file_names
 from svmq.api.dashboard.pages import render
@@ -56,7 +56,7 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
 
 
 @router.post("/flower")
-def show_flower_login(request: Request, _: Reader, store: StoreDep) -> Response:
+def show_flower_login(request: Request, _: Admin, store: StoreDep) -> Response:
     """A password that the operator chose may open other things too, so only svmq's own is shown."""
     password = None
     if store.settings.flower_password is None:

@@ -19,7 +19,7 @@ from svmq.core.reading import InputFormat, Layout
 from svmq.core.roles import Role, role_for_job
 from svmq.core.specs import EvaluateSpec, JobSpec, Metric, Scale, ScoreSpec, SearchSpec, TrainSpec
 from svmq.core.svm.kernels import kernel_names
-from svmq.store.datasets import RowRange, get_dataset
+from svmq.store.datasets import RowRange, get_usable_dataset
 from svmq.store.keys import Caller
 from svmq.store.store import Store
 from svmq.store.tables import Dataset
@@ -73,7 +73,7 @@ def submit_job(
         options["missing"] = [
             token.strip() for token in options.get("missing", "").split(",") if token.strip()
         ]
-        job_id = submit(store, SPECS[kind].from_options(**options), dataset_id, caller.name, once)
+        job_id = submit(store, SPECS[kind].from_options(**options), dataset_id, caller, once)
     except (UsageError, InputError, BusyError) as error:
         return _options_page(request, caller, store, dataset_id, kind, form, error)
     return go_to(f"/jobs/{job_id}")
@@ -89,7 +89,7 @@ def _options_page(
     error: SvmqError | None = None,
 ) -> Response:
     with store.database.read() as session:
-        dataset = get_dataset(session, dataset_id)
+        dataset = get_usable_dataset(session, dataset_id, caller)
     layout = Layout.model_validate(dataset.layout)
     return render(
         request,

@@ -14,7 +14,7 @@ from svmq.api.paging import AfterName, Limit, Page, fetch_page, newest_first
 from svmq.api.uploads import RAW_BODY, receive_dataset
 from svmq.api.views.base import PathWord, View
 from svmq.core.reading import ReadOptions
-from svmq.store.datasets import get_dataset
+from svmq.store.datasets import get_usable_dataset, usable_by
 from svmq.store.tables import Dataset
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -46,21 +46,23 @@ async def upload_dataset(
 ) -> DatasetView:
     """Send a file as the body of the request. It is streamed, hashed and checked."""
     pieces = stream_within(request, math.inf if caller.local else store.settings.max_upload_mb * 1e6)
-    return DatasetView.model_validate(await receive_dataset(store, pieces, upload.name, upload))
+    return DatasetView.model_validate(await receive_dataset(store, pieces, upload.name, upload, caller.name))
 
 
 @router.get("")
 def list_datasets(
-    _: Scorer, store: StoreDep, limit: Limit = 50, after: AfterName = None
+    caller: Scorer, store: StoreDep, limit: Limit = 50, after: AfterName = None
 ) -> Page[DatasetView]:
-    """Newest first."""
-    query = newest_first(select(Dataset).where(Dataset.pruned_at.is_(None)), Dataset, after)
+    """Newest first. A key that may only score sees only its own."""
+    query = newest_first(
+        select(Dataset).where(Dataset.pruned_at.is_(None), usable_by(caller)), Dataset, after
+    )
     with store.database.read() as session:
         return fetch_page(session, query, limit, DatasetView.of_all)
 
 
 @router.get("/{dataset_id}")
-def show_dataset(_: Scorer, store: StoreDep, dataset_id: PathWord) -> DatasetView:
+def show_dataset(caller: Scorer, store: StoreDep, dataset_id: PathWord) -> DatasetView:
     """A data set's columns, size and hash."""
     with store.database.read() as session:
-        return DatasetView.model_validate(get_dataset(session, dataset_id))
+        return DatasetView.model_validate(get_usable_dataset(session, dataset_id, caller))

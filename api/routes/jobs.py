@@ -52,7 +52,7 @@ def submit_job(
 ) -> JobView:
     """Queue a job. The same `Idempotency-Key` with the same content gives the same job again."""
     caller.require(role_for_job(submission.spec.kind))
-    job_id = submit(store, submission.spec, submission.dataset, caller.name, idempotency_key)
+    job_id = submit(store, submission.spec, submission.dataset, caller, idempotency_key)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, store, job_id)
 

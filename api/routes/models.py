@@ -1,9 +1,9 @@
 """The model registry. A `ref` is `credit`, `credit@challenger` or `credit:3`."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
@@ -35,16 +35,22 @@ router = APIRouter(prefix="/models", tags=["models"])
 class Promotion(BaseModel, extra="forbid"):
     alias: Name = registry.CHAMPION
     reason: Sentence = ""
-    force: bool = Field(False, description="Accept a fit that did not converge.")
+    force: bool = Field(False, description="Accept an unconverged fit, or a stand-in with new columns.")
     evaluation: Word | None = Field(
         None, description="A job that evaluated this version against the champion."
     )
     min_gain: Finite = Field(0.0, description="The AUC that it must have gained in that evaluation.")
 
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        if "min_gain" in self.model_fields_set and self.evaluation is None:
+            raise ValueError("A least gain needs an evaluation: give a labelled file with --gate")
+        return self
+
 
 class Canary(BaseModel, extra="forbid"):
     share: Share
-    force: bool = Field(False, description="Accept a fit that did not converge.")
+    force: bool = Field(False, description="Accept an unconverged fit, or a stand-in with new columns.")
 
 
 class Rollback(BaseModel, extra="forbid"):
@@ -119,6 +125,7 @@ async def import_model(
 
     def register() -> registry.Registered:
         model, exported_as = model_files.import_model(document)
+        store.mark_storage()
         version = registry.NewVersion(
             name or exported_as, model.card, model_files.save_model(store.files, model)
         )

@@ -59,9 +59,8 @@ def resume_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleV
 def remove_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
     """Its jobs and their decisions stay."""
     with store.database.write() as session:
-        schedule = timetable.get_schedule(session, name, lock=True)
-        (view,) = view_schedules(session, [schedule], caller)
-        session.delete(schedule)
+        (view,) = view_schedules(session, [timetable.get_schedule(session, name)], caller)
+        timetable.remove_schedule(session, name)
         return view
 
 

@@ -9,10 +9,10 @@ from sqlalchemy import select
 
 from svmq.api.paging import Page, newest_first
 from svmq.api.views.predictions import Reason
-from svmq.core.states import JobState
+from svmq.core.states import JobState, RunState
 from svmq.store import registry
 from svmq.store.store import Store
-from svmq.store.tables import Job
+from svmq.store.tables import Job, Run
 from svmq.worker.audit import find_decisions
 
 JOBS_PER_PAGE = 200
@@ -22,7 +22,8 @@ SECONDS_PER_PAGE = 5
 
 class Decision(BaseModel):
     job: str
-    decided_at: datetime
+    decided_at: datetime = Field(description="When the run ended or, if it was held, was released.")
+    delivered: bool = Field(description="False for a scheduled run whose scores never reached its output.")
     model: str
     model_version: int
     file: str
@@ -44,10 +45,20 @@ def audit_page(store: Store, name: str, id_text: str, after: str | None) -> Page
     with store.database.read() as session:
         registry.get_model(session, name)
         jobs = session.scalars(newest_first(published, Job, after).limit(JOBS_PER_PAGE + 1)).all()
+        stranded = select(Run.job_id).where(
+            Run.job_id.in_([job.id for job in jobs]), Run.state != RunState.PUBLISHED
+        )
+        undelivered = set(session.scalars(stranded))
     decisions: list[Decision] = []
     deadline = time.monotonic() + SECONDS_PER_PAGE
     for count, job in enumerate(jobs, 1):
-        about = {"job": job.id, "decided_at": job.finished_at, "model": name, "model_version": job.version}
+        about = {
+            "job": job.id,
+            "decided_at": (job.result or {}).get("released", {}).get("at", job.finished_at),
+            "delivered": job.id not in undelivered,
+            "model": name,
+            "model_version": job.version,
+        }
         decisions += (
             Decision(**about, **found, matches=not found["differences"])
             for found in find_decisions(store, job, id_text.strip())

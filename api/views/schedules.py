@@ -70,9 +70,8 @@ def view_schedules(session: Session, schedules: Sequence[Schedule], caller: Call
 def view_runs(session: Session, runs: Sequence[Run], caller: Caller) -> list[RunView]:
     views = {view.id: view for view in RunView.of_all(runs)}
     job_ids = [job_id for run in runs for job_id in (run.job_id, run.shadow_job_id) if job_id]
-    predictions: dict[Any, Any] = dict(
-        session.execute(select(Job.id, Job.result["predictions"]).where(Job.id.in_(job_ids))).all()
-    )
+    results = session.execute(select(Job.id, Job.result).where(Job.id.in_(job_ids)))
+    predictions: dict[Any, Any] = {job_id: result["predictions"] for job_id, result in results if result}
     for view in views.values():
         view.predictions, view.shadow_predictions = (
             predictions.get(view.job_id),

@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("rows", BIG, nullable=False),
         sa.Column("layout", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("chunks", sa.JSON(), nullable=False),
+        sa.Column("uploaded_by", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("pruned_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_datasets")),
@@ -178,6 +179,7 @@ def upgrade() -> None:
         sa.Column("detail", sa.Text(), nullable=True),
         sa.Column("token", BIG, nullable=False),
         sa.Column("not_before", sa.Double(), nullable=False),
+        sa.Column("claimed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_runs_job_id")),
         sa.ForeignKeyConstraint(
             ["schedule"], ["schedules.name"], name=op.f("fk_runs_schedule"), ondelete="CASCADE"
@@ -216,6 +218,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("run_id", BIG, nullable=False),
         sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("command", sa.Text(), nullable=False),
         sa.Column("body", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("tries", BIG, nullable=False),
         sa.Column("send_at", sa.Double(), nullable=True),
@@ -223,7 +226,7 @@ def upgrade() -> None:
         sa.Column("delivered_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_alerts_run_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_alerts")),
-        sa.UniqueConstraint("run_id", "event", name=op.f("uq_alerts_run_id_event")),
+        sa.UniqueConstraint("run_id", "event", "command", name=op.f("uq_alerts_run_id_event_command")),
     )
     op.create_index(op.f("ix_alerts_send_at"), "alerts", ["send_at"])
     op.create_table(

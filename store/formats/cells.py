@@ -158,6 +158,8 @@ class Cells:
             hint = f"did you mean {_listed(near, ' or ')}?"
             if not near:
                 hint = f"its columns are {_listed(columns[:10], ', ')}{'...' if columns[10:] else '.'}"
+            if "," in column and all(name_key(part) in self._positions for part in column.split(",")):
+                hint = "give the option once for each column."
             if len(columns) == 1 and self.layout.format == "csv":
                 hint = f"it was read as the one column {_listed(columns, '')}, so try --separator."
             raise InputError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from svmq.core.errors import InputError
+from svmq.core.errors import UnreadableError
 from svmq.core.reading import MAX_CELL_BYTES, ReadOptions
 from svmq.core.table import name_key
 from svmq.store.formats.source import PADDING, check_column_count
@@ -35,11 +35,11 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
     trimmed = {line: [cell.strip(PADDING) for cell in cells] for line, cells in sample.items()}
     rows = {line: cells for line, cells in trimmed.items() if any(cells)}
     if not rows:
-        raise InputError(f"{name} is empty.", "The file is empty.")
+        raise UnreadableError(f"{name} is empty.")
     if options.header_row:
         line = options.header_row
         if line not in rows:
-            raise InputError(f"{name} has no column names on line {line}, which --header-row names.")
+            raise UnreadableError(f"{name} has no column names on line {line}, which --header-row names.")
     elif options.columns:
         line = _line_before_data(rows, options.columns)
     else:
@@ -51,9 +51,11 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
     if width > _WIDEST_SHEET:
         check_column_count(width, name)
     if options.columns and data and all(len(cells) != width for cells in data):
-        raise InputError(f"{name} has rows of {len(data[0])} cells, but --columns gives {len(names)} names.")
+        raise UnreadableError(
+            f"{name} has rows of {len(data[0])} cells, but --columns gives {len(names)} names."
+        )
     if any(len(cell.encode()) > MAX_CELL_BYTES for cell in names):
-        raise InputError(f"{name} has a column name longer than the limit of {MAX_CELL_BYTES:,} bytes.")
+        raise UnreadableError(f"{name} has a column name longer than the limit of {MAX_CELL_BYTES:,} bytes.")
 
     names = (names + [""] * width)[:width]
     whole = [cells for cells in data if len(cells) == width]
@@ -64,10 +66,7 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
     check_column_count(len(positions), name)
 
     above = [cells for number, cells in rows.items() if number < line + bool(options.columns)]
-    notes = []
-    if above:
-        first = next(filter(None, above[0]))[:40]
-        notes.append(f'Skipped {len(above)} line(s) above the table, starting with "{first}".')
+    notes = [f"Skipped {len(above)} line(s) above the table."] if above else []
     return Header([names[i] or f"column_{i + 1}" for i in positions], positions, width, line, notes)
 
 
@@ -93,7 +92,7 @@ def _header_line(rows: dict[int, list[str]], name: str) -> int:
         above[line] = _filled(cells[:width]) - len(figures)
     best = max(above, key=above.__getitem__, default=None)
     if best is None or 2 * _filled(rows[best]) < usual:
-        raise InputError(
+        raise UnreadableError(
             f"{name} seems to have no header; name its columns with --columns, "
             "or give the header's line with --header-row."
         )

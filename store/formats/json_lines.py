@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-from svmq.core.errors import InputError
+from svmq.core.errors import UnreadableError
 from svmq.core.reading import ReadOptions
 from svmq.store.formats.source import Rows, Source, check_column_count
 from svmq.store.formats.text import read_blocks
@@ -26,13 +26,15 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     keys = RecordColumns()
     for line in _lines(path, name, options):
         if not keys.names and (line == "{" or line.startswith("[")):
-            raise InputError(f"{name} is one JSON document; save it as JSON Lines, one object on each line.")
+            raise UnreadableError(
+                f"{name} is one JSON document; save it as JSON Lines, one object on each line."
+            )
         record, fault = _parse(line)
         if not fault:
             keys.add(record)
             check_column_count(len(keys.names), name)
     if not keys.names:
-        raise InputError(f"{name} has no line that holds a JSON object with values.")
+        raise UnreadableError(f"{name} has no line that holds a JSON object with values.")
     typed_columns: set[int] = set()
 
     def batches() -> Generator[Rows, None, None]:

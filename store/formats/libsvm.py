@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.errors import InputError
+from svmq.core.errors import UnreadableError
 from svmq.core.reading import MAX_SPARSE_INDEX, ReadOptions
 from svmq.store.formats.buffers import from_numpy, scalar, strings, to_mask, to_numpy
 from svmq.store.formats.source import Rows, Source
@@ -31,7 +31,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
                 count += len(lines)
                 yield split
         if not count:
-            raise InputError(f"{name} is empty.", "The file is empty.")
+            raise UnreadableError(f"{name} is empty.")
 
     source = Source(["label", "features"], rows(), typed_columns={0})
     return source

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from svmq.core.errors import InputError
+from svmq.core.errors import UnreadableError
 from svmq.core.reading import ReadOptions
 from svmq.store.formats.buffers import from_numpy, scalar, strings, to_numpy
 from svmq.store.formats.source import PADDING, Rows, Source
@@ -23,7 +23,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     with _refusing_damage(name), pq.ParquetFile(path) as file:
         schema = file.schema_arrow
     if not schema.names:
-        raise InputError(f"{name} is empty.", "The file is empty.")
+        raise UnreadableError(f"{name} is empty.")
 
     def rows() -> Generator[Rows, None, None]:
         with (
@@ -35,7 +35,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
         ):
             for batch in file.iter_batches(_rows_per_batch(file.metadata), use_threads=False):
                 batch.validate(full=True)
-                yield Rows([pc.coalesce(_text(column), scalar("")) for column in batch.columns], {})
+                yield Rows([pc.coalesce(as_text_column(column), scalar("")) for column in batch.columns], {})
 
     kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
     typed = {i for i, kind in enumerate(kinds) if pa.types.is_floating(kind) or pa.types.is_decimal(kind)}
@@ -47,7 +47,9 @@ def _refusing_damage(name: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{name} is not a whole Parquet file; it may be cut short or damaged.") from error
+        raise UnreadableError(
+            f"{name} is not a whole Parquet file; it may be cut short or damaged."
+        ) from error
 
 
 def _rows_per_batch(metadata: pq.FileMetaData) -> int:
@@ -56,9 +58,11 @@ def _rows_per_batch(metadata: pq.FileMetaData) -> int:
     return int(max(1, min(by_size, _CELLS_PER_BATCH // metadata.num_columns, 65_536)))
 
 
-def _text(values: pa.Array) -> pa.Array:
+def as_text_column(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
+    if pa.types.is_duration(values.type):  # Its bare count would depend on the unit that it was stored in.
+        values = _in_days(values)
     if pa.types.is_floating(values.type):
         return _float_text(values)
     if pa.types.is_timestamp(values.type):
@@ -68,6 +72,12 @@ def _text(values: pa.Array) -> pa.Array:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return values.cast(pa.string())
     return strings([as_text(value) for value in values.to_pylist()])
+
+
+def _in_days(durations: pa.Array) -> pa.Array:
+    ticks = to_numpy(durations.cast(pa.int64()), np.int64).view(f"timedelta64[{durations.type.unit}]")
+    days = from_numpy(ticks / np.timedelta64(1, "D"))
+    return pc.if_else(durations.is_valid(), days, pa.nulls(len(days), days.type))
 
 
 def _float_text(values: pa.Array) -> pa.Array:

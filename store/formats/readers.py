@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 import pyarrow as pa
 
-from svmq.core.errors import InputError
+from svmq.core.errors import UnreadableError
 from svmq.core.reading import FAULT, InputFormat, Layout, ReadOptions
 from svmq.store.formats.evidence import ColumnEvidence, settle
 from svmq.store.formats.source import Source, check_column_count, fault_column, within_limit
@@ -65,7 +65,7 @@ class TableReader:
             count += length
             yield pa.RecordBatch.from_arrays([*columns, causes], names=[*source.columns, FAULT])
         if not count:
-            raise InputError(f"{self._name} has a header but no data rows.", "The file has no data rows.")
+            raise UnreadableError(f"{self._name} has a header but no data rows.")
         self._layout = Layout(
             format=self._format,
             columns=tuple(source.columns),
@@ -85,7 +85,7 @@ class TableReader:
 def open_table(path: Path, name: str, options: ReadOptions) -> Iterator[TableReader]:
     """Read the local file `path`, which the user knows as `name`. Raises InputError, also from `batches`."""
     if not path.stat().st_size:
-        raise InputError(f"{name} is empty.", "The file is empty.")
+        raise UnreadableError(f"{name} is empty.")
     file_format = options.format or _detect_format(path, name, options.encoding)
     module = import_module(f"svmq.store.formats.{_MODULES[file_format]}")
     source: Source = module.open_source(path, name, options)
@@ -100,7 +100,7 @@ def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
     if signature in _SIGNATURES:
         return _SIGNATURES[signature]
     if signature in _OTHER_PACKINGS:
-        raise InputError(f"{name} is packed with {_OTHER_PACKINGS[signature]}; unpack it, or use gzip.")
+        raise UnreadableError(f"{name} is packed with {_OTHER_PACKINGS[signature]}; unpack it, or use gzip.")
     with closing(read_blocks(path, name, encoding, size=65_536)) as blocks:
         start = next(blocks, "")
     if start.count("\0") > len(start) / 3:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.errors import InputError
+from svmq.core.errors import UnreadableError
 from svmq.core.reading import MAX_CELL_BYTES, MAX_COLUMNS
 from svmq.store.formats.buffers import from_numpy, offsets, strings
 
@@ -40,7 +40,7 @@ class Source:
 
 def check_column_count(count: int, name: str) -> None:
     if count > MAX_COLUMNS:
-        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+        raise UnreadableError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
 
 
 def within_limit(cells: pa.Array, column: str, faults: dict[int, str]) -> pa.Array:

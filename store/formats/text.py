@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Generator
 from pathlib import Path
 
-from svmq.core.errors import InputError
+from svmq.core.errors import InputError, UnreadableError
 from svmq.core.reading import MAX_LINE_CHARACTERS
 
 BLOCK_CHARACTERS = 2_000_000
@@ -23,7 +23,7 @@ def read_blocks(
             while block:
                 rest = text.readline(MAX_LINE_CHARACTERS + 1)
                 if len(block) - block.rfind("\n") - 1 + len(rest.rstrip("\n")) > MAX_LINE_CHARACTERS:
-                    raise InputError(
+                    raise UnreadableError(
                         f"{name} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
                     )
                 block += rest
@@ -32,11 +32,13 @@ def read_blocks(
     except UnicodeError as error:
         raise wrong_encoding(name, encoding) from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{name} is a gzip file that is cut short or damaged; copy it again.") from error
+        raise UnreadableError(
+            f"{name} is a gzip file that is cut short or damaged; copy it again."
+        ) from error
 
 
 def wrong_encoding(name: str, encoding: str) -> InputError:
-    return InputError(
+    return UnreadableError(
         f"{name} is not {encoding.upper()} text; name its encoding with --encoding "
         "(Excel on Windows saves cp1252, or utf-16 for Unicode text)."
     )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -28,6 +28,8 @@ def as_text(value: object) -> str:
             return "true" if value else "false"
         case datetime() if value.time() == time() and not value.tzinfo:
             return value.date().isoformat()
+        case timedelta():
+            return as_text(value / timedelta(days=1))
         case list() | dict():
             return json.dumps(value, ensure_ascii=False, default=as_text)
         case bytes():

@@ -18,7 +18,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from svmq.core.errors import InputError
+from svmq.core.errors import InputError, UnreadableError
 from svmq.core.reading import MAX_WORKBOOK_MB, ReadOptions
 from svmq.core.table import name_key
 from svmq.store.formats.header import SAMPLE_ROWS, find_header
@@ -39,13 +39,15 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
             _check_formulas(path, name, workbook.sheet_names.index(sheet.name) + 1)
             notes = [f'Read the sheet "{sheet.name}".'] if len(workbook.sheet_names) > 1 else []
     except PasswordError as error:
-        raise InputError(f"{name} is protected by a password; save a copy without one.") from error
+        raise UnreadableError(f"{name} is protected by a password; save a copy without one.") from error
     except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         if "limit exceeded" in str(error):
             raise InputError(
                 f"{name} spans too many cells; clear any stray ones far from the table."
             ) from error
-        raise InputError(f"{name} is not a whole workbook; if it is a zip archive, unpack it.") from error
+        raise UnreadableError(
+            f"{name} is not a whole workbook; if it is a zip archive, unpack it."
+        ) from error
 
     first_rows = islice(_rows(sheet), (options.header_row or 0) + SAMPLE_ROWS)
     sample = {line: list(map(as_text, row)) for line, row in enumerate(first_rows, 1)}
@@ -108,7 +110,7 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str, wanted: str | None) -> 
     filled = [sheet for sheet in loaded if sheet.height]
     tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
     if not tables:
-        raise InputError(f"{name} is empty.", "The file is empty.")
+        raise UnreadableError(f"{name} is empty.")
     if len(tables) > 1:
         listed = ", ".join(f'"{sheet.name}"' for sheet in tables)
         raise InputError(f"{name} has tables on the sheets {listed}; choose one with --sheet.")

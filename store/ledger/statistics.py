@@ -64,14 +64,16 @@ def tally(session: Session, start: float, stop: float) -> Tallies:
         tallies.failures[step] += count if outcome == AttemptOutcome.FAILED else 0
         tallies.retries[step] += retried
     runs = (
-        select(Job.model, Job.result["scored"].as_integer(), Job.result["rejected"].as_integer())
+        select(Job.model, Job.result)
         .join_from(Attempt, Task)
         .join(Job)
         .where(*in_span, Attempt.outcome == AttemptOutcome.SUCCEEDED, Task.step == LAST_SCORING_STEP)
         .where(Job.kind == "score", ~Job.shadow)
     )
-    for model, scored, rejected in session.execute(runs):
-        tallies.rows.update({(model, "scored"): scored, (model, "rejected"): rejected})
+    for model, result in session.execute(runs):
+        tallies.rows.update(
+            {(model, status): (result or {}).get(status, 0) for status in ("scored", "rejected")}
+        )
     return tallies
 
 

@@ -1,5 +1,6 @@
 """The rows of an online request, as the cells that a file would have given."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -84,9 +85,12 @@ def _align_sparse(record: Mapping[str, Any]) -> Row:
             continue
         if not (key.isdecimal() and len(key) < 10 and int(key) <= MAX_SPARSE_INDEX) or int(key) in pairs:
             return Row([[]], "this model takes each feature once, by its LIBSVM index")
-        if not isinstance(value, int | float) or not abs(value) < 1e308:
+        try:
+            pairs[int(key)] = float(value)
+        except (TypeError, ValueError, OverflowError):
+            pairs[int(key)] = math.nan
+        if not math.isfinite(pairs[int(key)]):
             return Row([[]], f"feature {key} is not a number")
-        pairs[int(key)] = float(value)
     return Row([sorted(pairs.items())])
 
 

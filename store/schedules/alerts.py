@@ -16,7 +16,7 @@ _HEADLINES = {RunState.FAILED: "failed", RunState.HELD: "is held", RunState.MISS
 def raise_alert(
     session: Session, spec: ScheduleSpec, run: Run, event: RunState, cause: str, command: str
 ) -> None:
-    """Once for each run and event. Neither the cause nor the command may hold a customer's value."""
+    """Once for each run, event and remedy. Neither cause nor command may hold a customer's value."""
     slot = spec.local(run.slot)
     body = {
         "event": event,
@@ -28,7 +28,13 @@ def raise_alert(
         "command": command,
         "text": f"svmq: {spec.name} of {slot:%Y-%m-%d %H:%M} {_HEADLINES[event]}. {cause} Next: {command}",
     }
-    alert = {"run_id": run.id, "event": event, "body": body, "send_at": Now() if spec.webhook else None}
+    alert = {
+        "run_id": run.id,
+        "event": event,
+        "command": command,
+        "body": body,
+        "send_at": Now() if spec.webhook else None,
+    }
     session.execute(upsert(session, Alert).values(alert).on_conflict_do_nothing())
 
 

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from sqlalchemy import select, tuple_, update
 from sqlalchemy.orm import Session
 
-from svmq.core.states import DELIVERED_RUN, JobState, RunState
+from svmq.core.schedules import REMEMBERED_SLOTS
+from svmq.core.states import JobState, RunState
 from svmq.store.database import Now
 from svmq.store.tables import Dataset, Job, Run
 
@@ -23,7 +24,7 @@ def claim_due(session: Session, most: int, lease_seconds: float) -> list[Run]:
         due.order_by(Run.not_before).limit(most).with_for_update(of=Run, key_share=True, skip_locked=True)
     ).all()
     for run in runs:
-        run.token += 1
+        run.token, run.claimed = run.token + 1, True
     session.flush()
     renew(session, runs, lease_seconds)
     return list(runs)
@@ -38,12 +39,30 @@ def renew(session: Session, runs: Collection[Run], lease_seconds: float) -> None
 def hand_back(session: Session, run: Run, rest_seconds: float, **values: object) -> bool:
     """End a turn with these changes. False, and nothing changes, if the run is no longer this turn's."""
     ours = update(Run).where(Run.id == run.id, Run.token == run.token)
-    changes = ours.values(token=Run.token + 1, not_before=Now() + rest_seconds, **values)
+    changes = ours.values(token=Run.token + 1, claimed=False, not_before=Now() + rest_seconds, **values)
     return session.connection().scalar(changes.returning(Run.id)) is not None
 
 
+def rival_slots(session: Session, run: Run) -> list[float]:
+    """Of the other runs that may be writing this run's output just now. Of two such, one sees the other."""
+    busy = (Run.claimed, Run.not_before > Now(), Run.output == run.output, Run.id != run.id)
+    delivering = (
+        select(Run.slot).join(Job, Job.id == Run.job_id).where(*busy, Job.state == JobState.SUCCEEDED)
+    )
+    return list(session.scalars(delivering))
+
+
+def submitter(schedule: str) -> str:
+    """No key's name can hold a colon."""
+    return f"schedule:{schedule}"
+
+
 def previous_input(session: Session, run: Run) -> Dataset | None:
-    """The file of the last run before this one that was published."""
-    earlier = (Run.schedule == run.schedule, Run.slot < run.slot, Run.state.in_(DELIVERED_RUN))
-    query = select(Dataset).join(Job).join(Run, Run.job_id == Job.id).where(*earlier)
-    return session.scalar(query.order_by(Run.slot.desc()).limit(1))
+    """The file of the last slot before this one that passed. Jobs outlive a schedule that is set up anew."""
+    passed = select(Job).filter_by(
+        submitted_by=submitter(run.schedule), state=JobState.SUCCEEDED, shadow=False
+    )
+    recent = session.scalars(passed.order_by(Job.created_at.desc()).limit(REMEMBERED_SLOTS))
+    earlier = [job for job in recent if job.plan["as_of"] < run.slot]
+    last = max(earlier, key=lambda job: job.plan["as_of"], default=None)
+    return session.get_one(Dataset, last.dataset_id) if last else None

@@ -45,6 +45,15 @@ def get_schedule(session: Session, name: str, lock: bool = False) -> Schedule:
     return schedule
 
 
+def remove_schedule(session: Session, name: str) -> None:
+    schedule = get_schedule(session, name, lock=True)
+    if running := session.scalar(select(Run).filter_by(schedule=name, state=RunState.RUNNING).limit(1)):
+        raise ConflictError(
+            f"Run {running.id} would never be delivered: wait for it, or cancel its job, {running.job_id}."
+        )
+    session.delete(schedule)
+
+
 def set_paused(session: Session, name: str, paused: bool) -> Schedule:
     """The slots that pass while a schedule is paused are not caught up."""
     schedule = get_schedule(session, name, lock=True)
@@ -92,7 +101,7 @@ def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
     session.execute(delete(Alert).filter_by(run_id=run_id))
     run.state, run.deadline = RunState.WAITING, now(session) + 60 * spec.deadline_minutes
     run.job_id = run.shadow_job_id = run.seen = run.seen_since = run.error = run.detail = None
-    run.token, run.not_before = run.token + 1, 0.0
+    run.token, run.not_before, run.claimed = run.token + 1, 0.0, False
     return run
 
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import DeclarativeBase, mapped_column
 
 from svmq.store.database import Now
 
+# Always read whole: PostgreSQL stores a document that quotes a NUL, but cannot look inside one.
 Json = dict[str, Any]
 # SQLite numbers rows by itself only in a column whose type is exactly INTEGER.
 Big = BigInteger().with_variant(Integer, "sqlite")

@@ -20,6 +20,7 @@ class Dataset(Base):
     rows: Mapped[int]
     layout: Mapped[Json]
     chunks: Mapped[list[Any]]
+    uploaded_by: Mapped[str]
     created_at: Mapped[Created]
     pruned_at: Mapped[float | None]
 

@@ -41,18 +41,21 @@ class Run(Base):
     error: Mapped[str | None]
     detail: Mapped[str | None]
     token: Mapped[int] = mapped_column(default=0)
+    # While it is claimed, the end of the lease.
     not_before: Mapped[float] = mapped_column(default=0.0)
+    claimed: Mapped[bool] = mapped_column(default=False)
 
 
 class Alert(Base):
     """`send_at` is null once it has been delivered or given up, or if its schedule has no webhook."""
 
     __tablename__ = "alerts"
-    __table_args__ = (UniqueConstraint("run_id", "event"),)
+    __table_args__ = (UniqueConstraint("run_id", "event", "command"),)
 
     id: Mapped[RandomId]
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
     event: Mapped[str]
+    command: Mapped[str]
     body: Mapped[Json]
     tries: Mapped[int] = mapped_column(default=0)
     send_at: Mapped[float | None] = mapped_column(index=True)

@@ -10,9 +10,7 @@ from svmq.cli.options import text
 from svmq.cli.terminal import emit, local_time, show, show_facts, show_table
 from svmq.cli.waiting import follow
 
-commands = typer.Typer(
-    help="Inspect, replay or discard the tasks that used up their retries.", no_args_is_help=True
-)
+commands = typer.Typer(help="Inspect, replay or discard tasks that kept failing.", no_args_is_help=True)
 
 Letter = Annotated[int | None, typer.Argument(metavar="[ID]", help="A dead letter's id.", show_default=False)]
 OfJob = Annotated[str | None, text("JOB", "All of this job's dead letters.", "--job")]

@@ -31,7 +31,7 @@ def demo(
     rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many applicants to score.")] = 250_000,
     json: options.Json = False,
 ) -> None:
-    """Train on the bundled German credit data, score a large file, and show the result."""
+    """Train on bundled credit data, and score a large file."""
     with (
         as_file(files("svmq") / "data" / "german_credit.csv") as loans,
         tempfile.TemporaryDirectory(prefix="svmq-demo-") as folder,

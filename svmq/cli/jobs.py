@@ -11,9 +11,7 @@ from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_tabl
 from svmq.cli.waiting import follow
 from svmq.core.errors import UsageError
 
-commands = typer.Typer(
-    help="List, follow, cancel and release jobs, and fetch their results.", no_args_is_help=True
-)
+commands = typer.Typer(help="List, follow, cancel, release and download jobs.", no_args_is_help=True)
 
 Output = Annotated[str | None, text("OUT", "Where to write the scores.", "--output", "-o")]
 
@@ -120,6 +118,9 @@ def release(
         follow(job, json, owned=False)
         if job.data["submitted_by"].startswith("schedule:"):
             say(f"Its scheduler now writes the scores to {job.data['spec']['output']}")
+        elif job.output is None:
+            asked = job.data["spec"]["output"] or "scores.csv"
+            say(f"No file was written yet: svmq jobs download {job.id} -o {asked}", "yellow")
 
 
 @commands.command()

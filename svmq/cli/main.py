@@ -1,18 +1,21 @@
 """The `svmq` command."""
 
+import io
 import json
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
 import svmq
 from svmq.cli import dead_letters, demo, jobs, keys, models, records, schedules, scoring, services, training
 from svmq.cli.terminal import say
-from svmq.core.errors import SvmqError
+from svmq.core.errors import SvmqError, UsageError
 from svmq.core.problems import problem_of
 from svmq.store.machine import collect_garbage_seldom
+
+USAGE_EXIT = 2
 
 app = typer.Typer(
     help="Train support vector machines and score files with them, on Celery workers.",
@@ -46,6 +49,8 @@ def _root(
 
 def main() -> None:
     collect_garbage_seldom()
+    # Cron often has an ASCII locale, and a label with an accent must not fail a finished job's command.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="svmq")
@@ -55,5 +60,9 @@ def main() -> None:
         if "--json" in sys.argv and not getattr(error, "shown", False):
             print(json.dumps({"error": str(error), "type": problem.uri}))
         sys.exit(problem.exit_code)
+    except SystemExit as ending:
+        if ending.code == USAGE_EXIT and "--json" in sys.argv:
+            print(json.dumps({"error": "The command line is invalid.", "type": problem_of(UsageError()).uri}))
+        raise
     finally:
         signal.signal(signal.SIGTERM, before)

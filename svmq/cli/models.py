@@ -11,14 +11,15 @@ from svmq.cli.jobs import show_jobs
 from svmq.cli.options import ModelName, Reading, text, with_groups
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import wait_with_progress
-from svmq.core.errors import UsageError
 
 commands = typer.Typer(
     help="List, promote, roll back, export and import model versions.", no_args_is_help=True
 )
 
 Json = dict[str, Any]
-Force = Annotated[bool, typer.Option("--force", help="Accept a fit that did not converge.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Accept an unconverged fit, or a stand-in with new columns.")
+]
 
 
 @commands.command("list")
@@ -92,8 +93,6 @@ def promote(
       svmq models promote credit:2 --alias challenger
       svmq models promote credit:2 --gate last-quarter.csv --reason "Approved by the risk committee"
     """
-    if min_gain is not None and gate is None:
-        raise UsageError("--min-gain needs a labelled file: give --gate.")
     with svmq.Client() as client:
         evaluation = None
         if gate is not None:

@@ -22,7 +22,7 @@ def audit(
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the latest so many.")] = None,
     json: options.Json = False,
 ) -> None:
-    """Show each past decision about one id, and check it by making it again.
+    """Show and recompute the past decisions about one id.
 
     \b
     Example:
@@ -54,6 +54,9 @@ def _show_decisions(decisions: list[Json]) -> None:
                 "Score": ", ".join(
                     f"{name} {plain(stored[name])}" for name in figures if stored[name] is not None
                 ),
+                "Delivery": None
+                if decision["delivered"]
+                else "these scores never reached the schedule's output",
                 "Note": stored["note"],
                 "Recomputed": "the same" if decision["matches"] else f"DIFFERENT: {'; '.join(differences)}",
             }
@@ -80,7 +83,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     json: options.Json = False,
 ) -> None:
-    """Free old files, but never a model or what a retained decision needs.
+    """Free old files. Models stay, and so does what a retained decision needs.
 
     \b
     Example:
@@ -95,3 +98,5 @@ def _show_pruned(pruned: Json) -> None:
         f"{'Would free' if pruned['dry_run'] else 'Freed'} {pruned['bytes'] / 1e6:,.1f} MB "
         f"in {pruned['files']:,} files (jobs: {pruned['jobs']:,}, data sets: {pruned['datasets']:,})."
     )
+    if runs := pruned["unauditable_runs"]:
+        show(f"Published runs that {'could' if pruned['dry_run'] else 'can'} no longer be audited: {runs:,}")

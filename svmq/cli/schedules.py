@@ -137,7 +137,7 @@ def run(
         emit(
             client.schedules.run(name, again),
             json,
-            lambda run: show(f"Run {run['id']} is waiting for {run['input']}"),
+            lambda run: show(f"Run {run['id']} is queued, to score {run['input']}"),
         )
         say(f"To follow it: svmq schedules runs {name}")
         _warn_if_unattended(client.schedules.get(name))

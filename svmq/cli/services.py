@@ -22,7 +22,7 @@ Port = Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")]
 
 @commands.command()
 def up(host: Host = LOOPBACK, port: Port = API_PORT, flower_port: Port = FLOWER_PORT) -> None:
-    """Run the API, the dashboard, a scheduler, a worker and Flower, until Ctrl-C.
+    """Run the API, dashboard, scheduler, worker and Flower.
 
     \b
     Example:
@@ -54,7 +54,7 @@ def worker(only: Annotated[Lane | None, typer.Option(help="Take only this kind o
 
 @commands.command()
 def scheduler() -> None:
-    """Run a scheduler, which hands out tasks, rescues lost ones and keeps the schedules. Several may run."""
+    """Run a scheduler. It hands out tasks, rescues lost ones and keeps the schedules. Several may run."""
     from svmq.store.settings import Settings
     from svmq.worker.scheduler import run_scheduler
 

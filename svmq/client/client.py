@@ -7,11 +7,19 @@ from typing import Any, Self
 from svmq.client.connection import Connection, route
 from svmq.client.job import Job
 from svmq.client.resources import DeadLetters, Jobs, Json, Keys, Models, Schedules
-from svmq.client.sources import Data, as_records, open_source, path_of, place_of, pop_read_options
+from svmq.client.sources import (
+    Data,
+    as_records,
+    declared_categories,
+    open_source,
+    path_of,
+    place_of,
+    pop_read_options,
+)
 from svmq.core.errors import UsageError
 from svmq.core.reading import output_format
 from svmq.core.records import Record
-from svmq.core.specs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.specs import EvaluateSpec, FitSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.store.delivery import check_destination
 from svmq.store.places import is_url
 from svmq.store.settings import Settings
@@ -119,6 +127,9 @@ class Client:
     ) -> Job:
         reading = pop_read_options(options)
         spec = kind.from_options(**options)
+        if isinstance(spec, FitSpec):
+            declared = (name for name in declared_categories(data) if name not in spec.numeric)
+            spec = spec.model_copy(update={"categorical": (*spec.categorical, *declared)})
         connection, local = self._connection, None if detach else self._connection.local
         with open_source(data) as (name, pieces):
             if local is not None:
@@ -136,4 +147,6 @@ class Client:
         )
         if local is not None:
             local.serve(submitted["id"])
-        return Job(connection, submitted)
+        job = Job(connection, submitted)
+        job.index = getattr(data, "index", None) if hasattr(data, "reset_index") else None
+        return job

@@ -95,6 +95,7 @@ class Connection:
         key, url = self._settings.api_key, self._settings.url or ""
         if not url.startswith(("http://", "https://")):
             raise UsageError("SVMQ_URL must begin with http:// or https://.")
+        url = url.rstrip("/").removesuffix("/v1")
         headers = {"Authorization": f"Bearer {key.get_secret_value().strip()}"} if key else {}
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise UsageError("SVMQ_API_KEY holds characters that no key has.")

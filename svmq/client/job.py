@@ -29,6 +29,7 @@ class Job:
         self._connection = connection
         self.data = data
         self.output = output
+        self.index: Any = None
 
     def __repr__(self) -> str:
         return f"<svmq.Job {self.id}: {self.kind} {self.data['model']}, {self.state}>"
@@ -102,11 +103,16 @@ class Job:
         deliver_scores(output, scores, self._connection.get(route("jobs", self.id, "manifest")))
 
     def to_frame(self) -> "DataFrame":
-        """The scores as a pandas data frame."""
+        """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text."""
         import pyarrow.parquet as pq
 
         pieces = self._connection.download(route("jobs", self.id, "scores"), format="parquet")
-        return pq.read_table(io.BytesIO(b"".join(pieces))).to_pandas()
+        scores = pq.read_table(io.BytesIO(b"".join(pieces))).to_pandas()
+        return (
+            scores
+            if self.index is None
+            else scores.set_axis(self.index.set_names([None] * self.index.nlevels))
+        )
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write the evidence of a train, search or evaluate job as one HTML file."""

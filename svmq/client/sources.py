@@ -56,10 +56,7 @@ def as_arrow(frame: Any) -> Any:
         frame = frame.reset_index(
             drop=all(name is None or name in frame.columns for name in frame.index.names)
         )
-        # A column of mixed Python objects has no Arrow type, and goes as the text that a file would hold.
-        mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
-        frame = frame.astype(mixed)
-        columns = [pa.array(frame.iloc[:, place]) for place in range(frame.shape[1])]
+        columns = [_arrow_column(frame.iloc[:, place]) for place in range(frame.shape[1])]
         return pa.Table.from_arrays(columns, names=[str(name) for name in frame.columns])
     try:
         return pa.table(frame)
@@ -69,12 +66,33 @@ def as_arrow(frame: Any) -> Any:
         ) from error
 
 
+def _arrow_column(series: Any) -> Any:
+    """Mixed objects, bands from `pd.cut` and the like go as the text that a file would hold."""
+    import pyarrow as pa
+
+    kind = series.dtype.categories.dtype.kind if series.dtype.name == "category" else series.dtype.kind
+    return pa.array(series if kind in "biufmM" else series.astype("string"))
+
+
+def declared_categories(data: Data) -> list[str]:
+    """The columns of a pandas frame that are numbers in name only."""
+    kinds: Any = getattr(getattr(data, "dtypes", None), "items", tuple)()
+    return [
+        str(name) for name, kind in kinds if kind.name == "category" and kind.categories.dtype.kind in "iuf"
+    ]
+
+
 def as_records(rows: Any) -> list[Any]:
     """One mapping, a list of them or a data frame, as rows that JSON can carry."""
     if hasattr(rows, "to_dict") and getattr(rows, "ndim", 2) == 1:  # One row of a pandas frame.
         rows = rows.to_dict()
     if not isinstance(rows, Mapping | list | tuple):
-        rows = as_arrow(rows).to_pylist()
+        from svmq.store.formats.parquet import as_text_column
+
+        # The very text that scoring the frame as a file would read.
+        table = as_arrow(rows)
+        texts = (as_text_column(column.combine_chunks()).to_pylist() for column in table.columns)
+        return [dict(zip(table.column_names, row, strict=True)) for row in zip(*texts, strict=True)]
     try:
         return [
             {str(key): _plain(value) for key, value in row.items()}
@@ -85,10 +103,14 @@ def as_records(rows: Any) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
+    from svmq.store.formats.values import as_text
+
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return value if isinstance(value, str | int | float) else as_text(value)
 
 
 def _as_parquet(frame: Any) -> bytes:

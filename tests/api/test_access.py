@@ -118,3 +118,14 @@ def test_a_remote_caller_names_only_the_places_that_the_operator_allowed(remote,
 
     assert remote.schedules.add(name, "credit", cron="0 0 1 1 *", **allowed)["name"] == name
     remote.schedules.remove(name)
+
+
+def test_a_scoring_key_cannot_read_a_training_file_by_scoring_it(service, api, credit):
+    caller, theirs = service.http(api, "score"), credit.data["dataset_id"]
+    own = caller.post("/v1/datasets", content=loans(5).to_csv(index=False)).json()["id"]
+    spec = {"kind": "score", "model": "credit", "keep": ["outcome"]}
+
+    answers = [caller.post("/v1/jobs", json={"dataset": dataset, "spec": spec}) for dataset in (theirs, own)]
+
+    assert [answer.status_code for answer in answers] == [403, 202]
+    assert [dataset["id"] for dataset in caller.get("/v1/datasets").json()["items"]] == [own]

@@ -16,6 +16,9 @@ from tests.browser import chromium_page
 from tests.support.data import loans
 from tests.support.site import Site
 
+# The service is another process, so tracing this one would only slow the fuzzer.
+pytestmark = pytest.mark.no_cover
+
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,

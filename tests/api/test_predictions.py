@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 
 import svmq
@@ -36,6 +37,21 @@ def test_predictions_are_exactly_the_batch_scores_alone_together_or_in_a_crowd(r
         )
     strongest = [tuple(prediction["reasons"][0].values()) for prediction in together]
     assert strongest == list(zip(batch.reason_1, batch.contribution_1, strict=True))
+
+
+def test_a_frame_of_narrow_floats_and_dates_gives_the_batch_scores_too(client, name):
+    frame = loans(80).astype({"income": "float32", "debt": "float32"})
+    frame["region"] = pd.to_datetime(
+        frame.region.map({"north": "2024-01-01", "south": "2024-02-01", "west": None})
+    )
+    client.train(
+        frame, "outcome", name=name, categorical="region", scale="none", kernel="rbf", gamma=1, cv=0
+    ).wait()
+
+    online = client.predict(name, frame)["predictions"]
+
+    batch = client.score(name, frame).wait().to_frame()
+    assert [(row["margin"], row["note"]) for row in online] == [(margin, None) for margin in batch.margin]
 
 
 def test_a_model_of_libsvm_text_takes_features_by_index(remote, name, tmp_path):

@@ -102,3 +102,10 @@ def test_help_and_importing_load_nothing_heavy():
     ).stdout
 
     assert printed.endswith("set()\nset()\n")
+
+
+def test_a_label_with_an_accent_is_printed_in_an_ascii_locale(service, client, name, monkeypatch):
+    client.train(loans(60).replace("bad", "défaut"), "outcome", name=name, positive="défaut", cv=0).wait()
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+
+    assert "d\\xe9faut" in service.run("models", "show", name).stdout

@@ -100,7 +100,7 @@ def test_pruning_frees_old_files_and_keeps_all_that_a_retained_decision_needs(si
     assert not (files / "jobs" / trained.id).exists()
     assert client.audit("m", "L1-000003")[0]["matches"]
 
-    client.prune(keep_days=0, keep_decisions=0)
+    assert client.prune(keep_days=0, keep_decisions=0)["unauditable_runs"] == 1
 
     assert client.audit("m", "L1-000003") == []
     with pytest.raises(svmq.UsageError, match="were pruned"):
@@ -108,3 +108,8 @@ def test_pruning_frees_old_files_and_keeps_all_that_a_retained_decision_needs(si
     assert len(held.release("Known").to_frame()) == 50
     assert client.audit("m", "L2-000003")[0]["matches"]
     assert len(list((files / "datasets").iterdir())) == 2
+
+
+def test_pruning_with_the_wrong_database_removes_nothing(site, service, credit):
+    with pytest.raises(svmq.UsageError, match="belong to another database"):
+        site.client(storage_url=str(service.settings["home"] / "files")).prune(dry_run=True)

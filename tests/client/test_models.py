@@ -112,3 +112,19 @@ def test_a_rollback_that_names_its_version_is_safe_to_repeat(client, two_version
     with pytest.raises(UsageError, match="no longer the champion"):
         client.models.rollback(f"{two_versions}:2")
     assert client.models.get(two_versions)["version"] == 1
+
+
+@pytest.mark.parametrize("alias", ["canary", "fallback"])
+def test_a_version_that_needs_more_than_callers_send_cannot_stand_in(client, name, alias):
+    for ignored in (["debt"], []):
+        client.train(loans(60), "outcome", name=name, ignore=ignored, cv=0).wait()
+
+    with pytest.raises(UsageError, match='needs "debt"'):
+        client.models.canary(f"{name}:2", 0.1) if alias == "canary" else client.models.promote(
+            f"{name}:2", alias=alias
+        )
+
+
+def test_a_gain_with_no_evaluation_is_no_gate(client, credit):
+    with pytest.raises(UsageError, match="needs an evaluation"):
+        client.models.promote("credit:1", alias="other", min_gain=0.01)

@@ -176,3 +176,29 @@ def test_closing_a_client_ends_its_servers_thread(site):
         (server,) = (thread for thread in set(threading.enumerate()) - before if "_run" in thread.name)
 
     assert not server.is_alive()
+
+
+def test_a_frames_types_do_not_change_its_scores(client, name):
+    frame = loans(120)
+    frame = frame.assign(
+        debt=pd.to_timedelta((100 * frame.debt).round(), unit="D").astype("timedelta64[ns]"),
+        band=pd.qcut(frame.income, 3),
+        flag=frame.region == "north",
+        branch=pd.Categorical([10, 20, 30] * 40),
+        outcome=frame.outcome == "bad",
+    )
+    trained = client.train(frame, "outcome", name=name, cv=0).wait().result
+    retyped = frame.astype(
+        {"debt": "timedelta64[s]", "band": str, "flag": int, "branch": int, "outcome": int}
+    )[100:]
+
+    scores = client.score(name, retyped).wait().to_frame()
+
+    assert [trained["columns"][column] for column in ("debt", "band", "branch")] == [
+        "number",
+        "category",
+        "category",
+    ]
+    assert scores.margin.equals(client.score(name, frame).wait().to_frame().margin[100:])
+    assert client.predict(name, frame.iloc[100])["predictions"][0]["margin"] == scores.margin[100]
+    assert client.evaluate(name, retyped).wait().result["scored"] == 20

@@ -9,7 +9,8 @@ from svmq.store.delivery import check_destination, deliver_scores
 
 def manifest(day=1, content=b"input"):
     source = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
-    return {"job": f"day-{day}", "as_of": f"2026-03-0{day}T02:00:00+00:00", "input": source}
+    when = f"2026-03-0{day}T02:00:00+00:00"
+    return {"job": f"day-{day}", "as_of": when, "submitted_at": when, "input": source}
 
 
 def test_the_manifest_holds_the_hash_of_the_scores_beside_it(tmp_path):

@@ -10,7 +10,7 @@ from svmq.store.tables import Attempt, Dataset, Job, Task
 class Ledger:
     def __init__(self, store):
         self.store = store
-        self.dataset = Dataset(name="d", sha256="0", size=0, rows=0, layout={}, chunks=[])
+        self.dataset = Dataset(name="d", sha256="0", size=0, rows=0, layout={}, chunks=[], uploaded_by="me")
         self.do(lambda session: session.add(self.dataset))
 
     def do(self, action, *args, **options):

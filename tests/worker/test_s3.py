@@ -73,7 +73,8 @@ def put(s3, url, frame):
 
 def manifest(job, day, data=b"the input"):
     given = {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
-    return {"job": job, "as_of": f"2026-01-{day:02}T00:00:00+00:00", "input": given}
+    when = f"2026-01-{day:02}T00:00:00+00:00"
+    return {"job": job, "as_of": when, "submitted_at": when, "input": given}
 
 
 def test_a_file_is_scored_from_s3_to_s3_with_nothing_kept_on_any_disk(s3, hosts, bank):

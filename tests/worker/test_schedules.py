@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import update
 
+from svmq import UsageError
 from svmq.store.tables import Schedule
 from tests.support.data import loans, read_rows, save
 from tests.support.waiting import wait_for
@@ -76,7 +77,7 @@ def test_a_slot_scores_its_dated_file_once_with_a_challenger_in_shadow(
     (run,) = wait_for(
         lambda: [run for run in client.schedules.runs(night.name) if run["shadow_predictions"]], "the shadow"
     )
-    night.wait_until(run["id"], state="published")
+    run = night.wait_until(run["id"], state="published")
     assert {row["model_version"] for row in read_rows(tmp_path / f"{year}.csv")} == {"1"}
     assert json.loads((tmp_path / f"{year}.csv.manifest.json").read_text())["as_of"].startswith(
         f"{year}-01-01"
@@ -121,6 +122,9 @@ def test_mondays_run_released_after_tuesdays_leaves_tuesdays_scores(night, clien
 
     night.wait_until(monday["id"], state="superseded")
     assert read_rows(night.output)[0]["id"] == "L2-000000"
+    assert [d["delivered"] for d in client.audit("credit", "L1-000399") if d["job"] == monday["job_id"]] == [
+        False
+    ]
 
 
 def test_a_file_that_is_still_being_copied_is_taken_only_when_whole(night, client):
@@ -196,3 +200,43 @@ def test_a_remote_callers_schedule_cannot_follow_a_link_out_of_its_root(night, r
     night.input.symlink_to(save(loans(100), tmp_path / "private.csv"))
 
     assert "SVMQ_ALLOWED_ROOTS" in night.run(None, "failed")["error"]
+
+
+def test_yesterdays_marker_does_not_vouch_for_a_file_that_is_being_replaced(night, client, tmp_path):
+    night.add(marker=tmp_path / "book.done", settle_seconds=5)
+    (tmp_path / "book.done").touch()
+    wait_for(
+        lambda: save(loans(100), night.input).stat().st_ctime > (tmp_path / "book.done").stat().st_ctime,
+        "a newer file",
+    )
+
+    run = night.wait_until(
+        client.schedules.run(night.name)["id"], state="waiting", error="may still be growing"
+    )
+
+    (tmp_path / "book.done").touch()
+    night.wait_until(run["id"], state="published")
+
+
+def test_a_whole_file_that_is_first_seen_after_the_deadline_gets_its_time_to_settle(night):
+    night.add(deadline_minutes=1e-6, settle_seconds=0.5)
+
+    night.run(loans(100, seed=1), "published")
+
+
+def test_a_schedule_that_is_set_up_anew_still_knows_the_last_file(night, client):
+    night.add()
+    night.run(loans(100, seed=1), "published")
+    client.schedules.remove(night.name)
+    night.add()
+
+    assert "identical" in night.run(None, "held")["error"]
+
+
+def test_the_job_from_before_a_correction_cannot_replace_the_corrected_scores(night, client):
+    night.add()
+    first = night.run(loans(100, seed=1), "published")
+    night.run(loans(100, seed=2), "published", again=first["id"])
+
+    with pytest.raises(UsageError, match="a newer job"):
+        client.jobs.get(first["job_id"]).download(night.output)

@@ -10,8 +10,8 @@ from svmq.store.database import DatabaseOutageError
 from svmq.store.datasets import add_dataset, receiving
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
-from svmq.store.places import fingerprint, read_pieces
-from svmq.store.schedules.runs import previous_input
+from svmq.store.places import changed_at, fingerprint, read_pieces
+from svmq.store.schedules.runs import previous_input, submitter
 from svmq.store.tables import Dataset, Job, Run
 from svmq.worker.schedules.turn import Turn
 from svmq.worker.submission import plan_job
@@ -38,20 +38,25 @@ def _look(turn: Turn) -> None:
     seen = fingerprint(run.input)
     # Only what was observed counts: a copy may carry any time of change.
     since = run.seen_since if seen == run.seen and run.seen_since is not None else turn.now
+    marker = spec.marker and spec.path(spec.marker, run.slot)
+    marked_at = changed_at(marker) if marker else None
     if seen is None:
         lack = f"{run.input} has not arrived."
-    elif spec.marker:
-        marker = spec.path(spec.marker, run.slot)
-        lack = "" if fingerprint(marker) else f"The marker {marker} has not arrived."
+    elif marker and marked_at is None:
+        lack = f"The marker {marker} has not arrived."
     else:
-        lack = "" if turn.now - since >= spec.settle_seconds else f"{run.input} may still be growing."
+        # A marker from before the file's last change says nothing about it.
+        vouched_for = marked_at is not None and marked_at >= (changed_at(run.input) or 0)
+        settled = turn.now - since >= spec.settle_seconds
+        lack = "" if vouched_for or settled else f"{run.input} may still be growing."
     if not lack:
         if dataset := _copy_if_unchanged(turn, seen):
             _submit(turn, dataset)
             return
         lack = f"{run.input} changed while it was read."
-    # A file that came in time gets its time to settle.
-    in_time = seen is not None and not spec.marker and since <= run.deadline
+    # It may have come while no scheduler watched, so only a change seen after the deadline counts against it.
+    still_changing = seen != run.seen and (run.seen_since or 0) > run.deadline
+    in_time = seen is not None and not still_changing and (not marker or marked_at is not None)
     _keep_waiting(turn, lack, in_time, seen=seen, seen_since=since)
 
 
@@ -67,7 +72,11 @@ def _copy_if_unchanged(turn: Turn, seen: str | None) -> Dataset | None:
         for piece in read_pieces(turn.run.input):
             received.write(piece)
         unchanged = fingerprint(turn.run.input) == seen
-        return add_dataset(turn.store, received, turn.spec.reading) if unchanged else None
+        return (
+            add_dataset(turn.store, received, turn.spec.reading, submitter(turn.spec.name))
+            if unchanged
+            else None
+        )
 
 
 def _submit(turn: Turn, dataset: Dataset) -> None:
@@ -98,4 +107,4 @@ def _submit(turn: Turn, dataset: Dataset) -> None:
 
 def _plan(turn: Turn, dataset: Dataset, gates: Gates, **options: object) -> tuple[Job, Stage]:
     asked = ScoreSpec.model_validate(turn.spec.model_dump(include=set(ScoreOptions.model_fields)) | options)
-    return plan_job(turn.store, asked, dataset.id, f"schedule:{turn.spec.name}", gates, turn.run.slot)
+    return plan_job(turn.store, asked, dataset.id, submitter(turn.spec.name), gates, turn.run.slot)

@@ -13,10 +13,11 @@ from svmq.store.delivery import SupersededError, deliver_scores
 from svmq.store.formats.writers import render
 from svmq.store.ledger import workers
 from svmq.store.places import is_url, translating_failures
+from svmq.store.schedules.runs import rival_slots
 from svmq.store.tables import Attempt, Job, Task
 from svmq.worker.kinds.scoring import published_scores
 from svmq.worker.manifest import build_manifest
-from svmq.worker.schedules.turn import Turn
+from svmq.worker.schedules.turn import REST_SECONDS, Turn
 
 DELIVERY_RETRY_FACTOR = 30
 
@@ -27,7 +28,10 @@ def follow_job(turn: Turn) -> None:
         overdue = turn.now > max(turn.run.deadline, job.created_at + turn.store.settings.lease_seconds)
         stranded = overdue and not workers.is_served(session, job)
         dead_letter = _last_error_of_dead_letter(session, job) if job.state == JobState.FAILED else None
-    if job.state == JobState.SUCCEEDED:
+        rivals = rival_slots(session, turn.run) if job.state == JobState.SUCCEEDED else []
+    if rivals:  # S3 has no lock. If both step back, the later slot returns first.
+        turn.end(REST_SECONDS * (1 if turn.run.slot > max(rivals) else 4))
+    elif job.state == JobState.SUCCEEDED:
         _deliver(turn, job)
     elif job.state == JobState.HELD:
         command = f'svmq jobs release {job.id} --reason "..."'

@@ -12,7 +12,7 @@ from tests.support.data import loans
 # Every route must be listed, so that adding one forces a decision about who may call it.
 ROLES = {
     Role.READ: """
-        GET /, GET /static/{}, POST /flower, POST /logout, GET /jobs, GET /jobs/{}, GET /models,
+        GET /, GET /static/{}, POST /logout, GET /jobs, GET /jobs/{}, GET /models,
         GET /models/{}, GET /schedules, GET /schedules/{}, GET /dead-letters""",
     Role.SCORE: """
         GET /new, GET /new/{}, POST /new/{}, POST /jobs/{}/cancel, POST /jobs/{}/replay, GET /applicants,
@@ -21,7 +21,7 @@ ROLES = {
     Role.ADMIN: """
         POST /jobs/{}/release, POST /models/{}/promote, POST /models/{}/rollback, POST /models/{}/canary,
         GET /new-schedule, POST /new-schedule, POST /schedules/{}/pause, POST /schedules/{}/resume,
-        POST /schedules/{}/remove""",
+        POST /schedules/{}/remove, POST /flower""",
 }
 NEEDED = {route.strip(): role for role, routes in ROLES.items() for route in routes.split(",")}
 

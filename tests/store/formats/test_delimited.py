@@ -49,9 +49,7 @@ def test_a_file_reads_the_same_however_it_was_saved(read, way):
 
 
 def test_skipped_lines_are_noted(read):
-    assert read(SAVED_AS["comments"]).layout.notes == (
-        'Skipped 2 line(s) above the table, starting with "# Exported: 2024-03-01".',
-    )
+    assert read(SAVED_AS["comments"]).layout.notes == ("Skipped 2 line(s) above the table.",)
 
 
 def test_ids_come_back_unchanged(read):
