@@ -188,7 +188,7 @@ def test_a_hard_margin_on_inseparable_data_fails_with_nothing_to_replay(client, 
         ({}, {"C": "1,2"}, UsageError, "svmq search"),
         ({}, {"cv": 1}, UsageError, "--cv takes"),
         ({}, {"kernel": "gauss"}, UsageError, 'no kernel "gauss": choose from laplacian'),
-        ({}, {"colour": "red"}, UsageError, "Invalid colour"),
+        ({}, {"colour": "red"}, UsageError, 'no option "colour"'),
     ],
 )
 def test_bad_input_is_refused_before_any_job_exists(client, name, change, options, error, message):

@@ -105,11 +105,6 @@ class Site:
         api.url = f"{'https' if 'tls_cert' in settings else 'http'}://127.0.0.1:{port}"
         return api
 
-    def start_scheduler(self, **settings):
-        scheduler = self.start("scheduler", **settings)
-        wait_for_log(scheduler, "scheduler_ready")
-        return scheduler
-
     def key(self, role="admin"):
         return self.client().keys.create(f"{role}-{secrets.token_hex(3)}", role)["key"]
 
