@@ -12,8 +12,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from svmq.core.states import DELIVERED_RUN, JobState, RunState, TaskState
-from svmq.store.database import Database, DatabaseOutageError, Now, now
+from svmq.store.database import Database, DatabaseOutageError, now
 from svmq.store.ledger import heartbeats, statistics
+from svmq.store.ledger.workers import ALIVE
 from svmq.store.tables import RegisteredModel, Run, Schedule, Worker
 
 # What ended this long ago is surely committed, so it is summed once and a scrape stays cheap.
@@ -65,7 +66,7 @@ def _queues(session: Session) -> Iterator[Metric]:
         ["lane"],
         {(lane,): age for lane, (_, age) in queues.items()},
     )
-    slots = session.scalar(select(func.sum(Worker.slots)).where(Worker.alive_until > Now()))
+    slots = session.scalar(select(func.sum(Worker.slots)).where(ALIVE))
     silence = heartbeats.seconds_since(session, heartbeats.SCHEDULES)
     for name, meaning, value in (
         ("tasks_running", "Tasks that are running.", statistics.count_tasks_in(session, TaskState.RUNNING)),

@@ -72,6 +72,9 @@ class ModelCard(Record):
         if rows == "positive" and self.positive is None:
             raise UsageError("The model has more than two classes, so none is positive: use --reasons all.")
 
+    def doubts(self) -> list[str]:
+        return [doubt for doubt in (self.reversed_ranking(), self.unconverged()) if doubt]
+
     def unconverged(self) -> str | None:
         """A doubt that a person may overrule when promoting."""
         for fit in self.fits:

@@ -51,7 +51,7 @@ def register_version(session: Session, new: NewVersion, actor: str, job_id: str 
     )
     session.add(version)
     session.flush()
-    doubts = [doubt for doubt in (new.card.reversed_ranking(), new.card.unconverged()) if doubt]
+    doubts = new.card.doubts()
     champion = not doubts and session.get(Alias, (new.model, CHAMPION)) is None
     if champion:
         _move_alias(session, version, CHAMPION, "promote", actor, "The model had no champion.")

@@ -10,8 +10,8 @@ from svmq.api.dashboard.pages import render
 from svmq.api.routes import jobs, schedules
 from svmq.core.states import DELIVERED_RUN, UNFINISHED_JOB, JobState, TaskState
 from svmq.store import keys
-from svmq.store.database import Now
 from svmq.store.ledger import statistics
+from svmq.store.ledger.workers import ALIVE
 from svmq.store.tables import Worker
 
 router = APIRouter()
@@ -34,9 +34,7 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
     with store.database.read() as session:
         concerns = list_concerns(session, timetable)
         counts = {state.value: statistics.count_jobs_in(session, state) for state in UNFINISHED_JOB}
-        workers = session.scalars(
-            select(Worker).where(Worker.alive_until > Now()).order_by(Worker.name)
-        ).all()
+        workers = session.scalars(select(Worker).where(ALIVE).order_by(Worker.name)).all()
         busy_slots = statistics.count_tasks_in(session, TaskState.RUNNING)
     return render(
         request,

@@ -10,10 +10,10 @@ from starlette.concurrency import run_in_threadpool
 
 from svmq.api.access import Reader, StoreDep
 from svmq.api.online.predictor import Predictor
-from svmq.store.database import DatabaseOutageError, Now
+from svmq.store.database import DatabaseOutageError
 from svmq.store.ledger import heartbeats
+from svmq.store.ledger.workers import ALIVE
 from svmq.store.store import Store
-from svmq.store.tables import Worker
 from svmq.worker.broker import Broker
 
 router = APIRouter(tags=["monitoring"])
@@ -58,7 +58,7 @@ def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None]:
     parts, workers = {"database": False, "broker": broker.answers(), "scheduler": False}, None
     try:
         with store.database.read() as session:
-            workers = session.scalar(select(func.count()).where(Worker.alive_until > Now()))
+            workers = session.scalar(select(func.count()).where(ALIVE))
             parts |= {"database": True, "scheduler": heartbeats.is_beating(session, heartbeats.SCHEDULES)}
     except DatabaseOutageError:
         pass

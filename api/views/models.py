@@ -129,5 +129,5 @@ def _summarise_version(version: ModelVersion, aliases: dict[str, int]) -> Versio
         params=card.params,
         metrics=card.metrics,
         metrics_kind=card.metrics_kind,
-        warnings=[doubt for doubt in (card.reversed_ranking(), card.unconverged()) if doubt],
+        warnings=card.doubts(),
     )

@@ -11,10 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.reading import OutputFormat, output_format
+from svmq.core.reading import OutputFormat
 from svmq.store.formats.buffers import joined_bytes, offsets, scalar, single_array, strings
-
-__all__ = ["output_format", "render"]
 
 _ROWS_PER_PIECE = 32_768
 _ROWS_PER_ROW_GROUP = 131_072

@@ -139,6 +139,10 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
     return True
 
 
+def backoff_seconds(first_seconds: float, earlier_failures: int) -> float:
+    return float(min(MAX_BACKOFF_SECONDS, first_seconds * BACKOFF_FACTOR ** min(earlier_failures, 20)))
+
+
 def _next_state(task: Task, outcome: Outcome, settings: Settings, now: float) -> tuple[AttemptOutcome, Json]:
     match outcome:
         case Done(result=result):
@@ -164,11 +168,10 @@ def _next_state(task: Task, outcome: Outcome, settings: Settings, now: float) ->
             failures = task.failures + 1
             if permanent or failures > settings.max_retries:
                 return AttemptOutcome.FAILED, {"state": TaskState.DEAD, "failures": failures}
-            wait = min(MAX_BACKOFF_SECONDS, settings.retry_seconds * BACKOFF_FACTOR ** min(task.failures, 20))
             return AttemptOutcome.FAILED, {
                 "state": TaskState.READY,
                 "failures": failures,
-                "not_before": now + wait,
+                "not_before": now + backoff_seconds(settings.retry_seconds, task.failures),
             }
 
 

@@ -9,16 +9,16 @@ from sqlalchemy.orm import Session
 from svmq.core.states import TaskState
 from svmq.store.database import ONE, Now, is_any_of
 from svmq.store.ledger.attempts import COUNT_ASSIGNED, count_assigned
+from svmq.store.ledger.workers import ACCEPTING
 from svmq.store.tables import Job, Task, Worker
 
 RESEND_SECONDS = 3.0
 
 _DUE = (is_any_of(Task.state, [TaskState.READY]), Task.not_before <= Now())
-_ACCEPTING = (Worker.accepting, Worker.alive_until > Now())
 # Built once, as every finishing task runs them.
 _LOCK_WORKER = (
     select(Worker.slots, Worker.lane, Worker.private)
-    .where(Worker.name == bindparam("name"), *_ACCEPTING)
+    .where(Worker.name == bindparam("name"), *ACCEPTING)
     .with_for_update()
 )
 _SEND = update(Task).values(deadline=Now() + RESEND_SECONDS).returning(Task.id, Task.worker, Task.title)
@@ -37,7 +37,7 @@ def workers_to_feed(session: Session) -> list[str]:
     """The workers with a free slot, emptiest first; none if no task is due."""
     if not session.scalar(select(exists().where(*_DUE))):
         return []
-    workers = session.execute(select(Worker.name, Worker.slots).where(*_ACCEPTING)).all()
+    workers = session.execute(select(Worker.name, Worker.slots).where(*ACCEPTING)).all()
     free = {name: slots - count_assigned(session, name) for name, slots in workers}
     return sorted((name for name in free if free[name] > 0), key=lambda name: -free[name])
 

@@ -12,6 +12,9 @@ from svmq.store.ledger.outcomes import Failed, HandedBack
 from svmq.store.settings import Settings
 from svmq.store.tables import Job, Task, Worker
 
+ALIVE = Worker.alive_until > Now()
+ACCEPTING = (Worker.accepting, ALIVE)
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -33,7 +36,7 @@ def is_served(session: Session, job: Job) -> bool:
     """Whether some live worker would take this job's tasks."""
     lanes = select(Task.lane).where(Task.job_id == job.id).limit(1).scalar_subquery()
     shared = ~Worker.private & (Worker.lane.is_(None) | (Worker.lane == lanes))
-    able = (Worker.accepting, Worker.alive_until > Now(), shared | (Worker.name == (job.served_by or "")))
+    able = (*ACCEPTING, shared | (Worker.name == (job.served_by or "")))
     return bool(session.scalar(select(exists().where(*able))))
 
 

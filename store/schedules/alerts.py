@@ -6,10 +6,10 @@ from sqlalchemy.orm import Session
 from svmq.core.schedules import ScheduleSpec
 from svmq.core.states import RunState
 from svmq.store.database import Now, now, upsert
+from svmq.store.ledger.attempts import backoff_seconds
 from svmq.store.tables import Alert, Run, Schedule
 
 GIVE_UP_SECONDS = 86_400
-MAX_BACKOFF_SECONDS = 600
 _HEADLINES = {RunState.FAILED: "failed", RunState.HELD: "is held", RunState.MISSED: "never started"}
 
 
@@ -50,7 +50,7 @@ def claim_due(session: Session, most: int, lease_seconds: float) -> list[tuple[A
 
 def record_sending(session: Session, alert: Alert, delivered: bool, retry_seconds: float) -> None:
     moment = now(session)
-    again = moment + min(MAX_BACKOFF_SECONDS, retry_seconds * 3 ** min(alert.tries - 1, 20))
+    again = moment + backoff_seconds(retry_seconds, alert.tries - 1)
     settled = delivered or moment > alert.created_at + GIVE_UP_SECONDS
     pending = update(Alert).where(Alert.id == alert.id, Alert.delivered_at.is_(None))
     session.execute(

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from svmq.core.errors import UsageError
-from svmq.store.formats.writers import output_format, render
+from svmq.core.reading import output_format
+from svmq.store.formats.writers import render
 
 FORMATS = ["csv", "jsonl", "parquet"]
 AWKWARD = pa.table(
