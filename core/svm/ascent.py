@@ -9,27 +9,26 @@ CATCH_UP, and once all have, a CHECK recomputes the gradient in float64. If that
 on from the corrected gradient: float32 then errs only in proportion to the small changes that remain.
 """
 
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Array, Floats
 from svmq.core.errors import NumericalError
-from svmq.core.svm.active import Violations
+from svmq.core.svm.cache import add_rows
 from svmq.core.svm.dual import Dual
 from svmq.core.svm.gradient import LazyGradient
 from svmq.core.svm.gram import Gram, Product
 from svmq.core.svm.kernels import refuse_overflow
 from svmq.core.svm.state import Phase, State
 from svmq.core.svm.subproblem import Outcome, optimise
+from svmq.core.svm.violations import Violations
+from svmq.core.svm.working_set import SMALLEST_SET, learn_from_round, plan_round
 
-_SMALLEST_SET, _LARGEST_SET = 512, 2048
-_LARGEST_WHOLE_SET = 4096  # In float32, a block of 64 MB.
-# Solving a working set further than this is undone by the next ones. The squared hinge has more free
-# variables, each of which costs a kernel row however little it moves.
-_GAP_REDUCTION = {"hinge": 0.2, "squared": 0.4}
-_FULL_REDUCTION = 0.02  # When the working set is the whole active set.
 _SHARE_WORTH_SHRINKING = 0.1
+_VALUES_WORTH_A_LAYOUT = 60  # For each row that is laid out in tiles.
+_REVIEW_SHARE = 0.05  # Of a warm start's first gap.
 _CHECKS_PER_PRECISION = 4
 _ROUNDING_SAFETY = 30
 _ROUNDING = 1e-13  # Of a long sum in float64, relative to the size of its terms.
@@ -46,7 +45,19 @@ def initial_state(dual: Dual, coefs: Floats, quick: Gram, sums: Floats | None = 
     gradients = LazyGradient.from_zero(dual), LazyGradient.from_zero(dual)
     if sums is not None and quick_is_safe:
         gradients = LazyGradient.from_sums(dual, coefs, sums[0]), LazyGradient.from_sums(dual, coefs, sums[1])
-    return State(coefs, *gradients, phase, in_float64=not quick_is_safe, working_size=_SMALLEST_SET)
+    return State(coefs, *gradients, phase, in_float64=not quick_is_safe, narrow_size=SMALLEST_SET)
+
+
+class _ActiveSet:
+    """The variables whose gradient is current, with their rows laid out once for many rounds."""
+
+    def __init__(self, dual: Dual, gram: Gram, gradient: LazyGradient) -> None:
+        self.variables = np.flatnonzero(gradient.current)
+        self._dual, self._gram = dual, gram
+
+    @cached_property
+    def product(self) -> Product:
+        return self._gram.product(self._dual.rows[self.variables])
 
 
 class Ascent:
@@ -55,7 +66,7 @@ class Ascent:
     def __init__(self, dual: Dual, quick: Gram, exact: Gram, tol: float, state: State) -> None:
         self.dual, self.state = dual, state
         self._quick, self._exact, self._tol = quick, exact, tol
-        self._active: tuple[Ints, Product] | None = None
+        self._active: _ActiveSet | None = None
 
     @property
     def _gram(self) -> Gram:
@@ -92,6 +103,8 @@ class Ascent:
         at_bound = sizes * factor > limits * (1 - 1e-14)
         state.coefs[support] = dual.signs[support] * np.where(at_bound, limits, sizes * factor)
         state.gradient.scale(dual, factor)
+        # A new C unsettles rows that had settled, so it is wasteful to converge without them.
+        state.review_gap = _REVIEW_SHARE * dual.gap(state.coefs, state.gradient.values)
         if (carried := state.checked.current).any():
             # The next check then pays only for the coefficients that leave their place.
             state.checked.scale(dual, factor)
@@ -103,50 +116,35 @@ class Ascent:
         margins -= (margins.max() + margins.min()) / 2
         return 1 - float((self.dual.signs * margins).min() / (margins.max() or 1))
 
-    def _active_set(self) -> tuple[Ints, Product]:
-        """The active variables, and the product with their rows, which are laid out once for many rounds."""
-        if self._active is None:
-            current = np.flatnonzero(self.state.gradient.current)
-            self._active = current, self._gram.product(self.dual.rows[current])
-        return self._active
-
     def _climb(self) -> None:
-        dual, state = self.dual, self.state
-        active, product = self._active_set()
-        violations = Violations(dual, active, state.coefs, state.gradient.values)
+        dual, state, gram = self.dual, self.state, self._gram
+        active = self._active = self._active or _ActiveSet(dual, gram, state.gradient)
+        violations = Violations(dual, active.variables, state.coefs, state.gradient.values)
         state.gap = violations.gap
-        if state.gap < self._tol or state.stopping:
-            state.phase = Phase.CATCH_UP
+        if state.gap < max(self._tol, state.review_gap) or state.stopping:
+            state.phase, state.review_gap = Phase.CATCH_UP, 0.0
             return
-        settled = violations.settled()
-        if len(active) > _SMALLEST_SET and len(settled) > _SHARE_WORTH_SHRINKING * len(active):
-            state.gradient.freeze(settled, state.coefs)
-            self._active = None
-            return
+        state.chosen, reduction = plan_round(dual, state, violations, gram.block_capacity)
+        if (
+            np.count_nonzero(violations.settled) > _SHARE_WORTH_SHRINKING * len(active.variables)
+            and len(active.variables) > SMALLEST_SET
+        ):
+            state.gradient.freeze(active.variables[violations.settled], state.coefs)
+            active = self._active = _ActiveSet(dual, gram, state.gradient)
 
-        # A working set grows when variables interact, and then one round with all of them spares dozens.
-        whole = (
-            state.working_size > _SMALLEST_SET and len(active) <= _LARGEST_WHOLE_SET and not state.in_float64
-        )
-        chosen = active if whole else violations.working_set(state.working_size, state.kept)
-        change, outcome = self._optimise(chosen)
-        moved, change = chosen[change != 0], change[change != 0]
-        update = product(dual.rows[moved], change)
-        refuse_overflow(update)
-        state.gradient.values[active] -= update
-        state.gradient.values[moved] -= dual.ridge[moved] * change
-        self._plan_next_round(chosen, len(moved), outcome)
-        self._watch_progress(len(moved), outcome)
+        block = gram.block(dual.rows[state.chosen])
+        block.ravel()[:: block.shape[1] + 1] += dual.ridge[state.chosen]
+        change, outcome = self._optimise(block, max(reduction * state.gap, 0.9 * self._tol))
+        self._follow(change, block, active)
+        moved = int(np.count_nonzero(change))
+        learn_from_round(state, moved, outcome, rows_are_costly=gram.work > 0)
+        self._watch_progress(moved, outcome)
 
-    def _optimise(self, chosen: Ints) -> tuple[Floats, Outcome]:
+    def _optimise(self, block: Array, goal: float) -> tuple[Floats, Outcome]:
         """Solve for the chosen variables. Returns their change and how the solving went."""
-        dual, state = self.dual, self.state
-        block = self._gram.block(dual.rows[chosen])
-        block.ravel()[:: block.shape[1] + 1] += dual.ridge[chosen]
+        dual, state, chosen = self.dual, self.state, self.state.chosen
         refuse_overflow(4 * block.diagonal())
-        reduction = _GAP_REDUCTION[dual.loss] if len(chosen) < len(self._active_set()[0]) else _FULL_REDUCTION
         before, coefs = state.coefs[chosen], state.coefs[chosen]
-        goal = max(reduction * state.gap, 0.9 * self._tol)
         outcome = optimise(
             block, state.gradient.values[chosen], coefs, dual.lower[chosen], dual.upper[chosen], goal
         )
@@ -154,21 +152,24 @@ class Ascent:
         state.iterations += outcome.iterations
         return coefs - before, outcome
 
-    def _plan_next_round(self, chosen: Ints, moved: int, outcome: Outcome) -> None:
-        """Size the next working set, and keep free variables in it, without which rounds undo each other."""
-        dual, state = self.dual, self.state
-        # Several iterations for each variable mean that they interact, and solving more of them together
-        # saves kernel rows, unless those are free. A block that defeats SMO must stay small, for Newton.
-        if not outcome.finished or outcome.iterations < 0.6 * moved:
-            state.working_size = max(state.working_size * 4 // 5, _SMALLEST_SET)
-        elif moved < outcome.iterations == outcome.effort and self._gram.work > 0:
-            state.working_size = min(state.working_size * 5 // 4, _LARGEST_SET)
-        is_new = np.ones(len(chosen), np.bool_)
-        is_new[np.searchsorted(chosen, state.kept)] = False
-        newest_first = np.concatenate([chosen[is_new], state.kept])
-        coefs = state.coefs[newest_first]
-        free = newest_first[(dual.lower[newest_first] < coefs) & (coefs < dual.upper[newest_first])]
-        state.kept = free[: state.working_size // 2]
+    def _follow(self, change: Floats, block: Array, active: _ActiveSet) -> None:
+        """Update the active variables' gradient for a `change` in the chosen ones."""
+        dual, chosen, values = self.dual, self.state.chosen, self.state.gradient.values
+        places = np.flatnonzero(change)
+        moved, change = chosen[places], change[places]
+        in_block = len(chosen) * len(moved) if self._gram.block_capacity else 0
+        if in_block > _VALUES_WORTH_A_LAYOUT * (len(active.variables) - len(chosen)):
+            sums = np.zeros(block.shape[1])
+            add_rows(block, places, change, sums)
+            values[chosen] -= sums[: len(chosen)]
+            outside = self.state.gradient.current
+            outside[chosen] = False
+            others = np.flatnonzero(outside)
+            values[others] -= self._gram.product(dual.rows[others])(dual.rows[moved], change)
+        else:
+            values[active.variables] -= active.product(dual.rows[moved], change)
+            values[moved] -= dual.ridge[moved] * change
+        refuse_overflow(values)
 
     def _watch_progress(self, moved: int, outcome: Outcome) -> None:
         dual, state = self.dual, self.state

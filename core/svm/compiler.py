@@ -10,8 +10,9 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices a change only in the file that defines a function. Compiled code calls nothing outside its
-# own file but the vector operations, so naming the cache after those files rules out stale code.
-_SHARED_SOURCE = b"".join((files(__package__) / name).read_bytes() for name in ("compiler.py", "lanes.py"))
+# own file but what these hold, so naming the cache after them rules out stale code.
+_SHARED_FILES = "compiler.py", "lanes.py", "formula.py"
+_SHARED_SOURCE = b"".join((files(__package__) / name).read_bytes() for name in _SHARED_FILES)
 _FINGERPRINT = hashlib.sha256(_SHARED_SOURCE).hexdigest()[:8]
 
 # The loops never allocate, so they can do without Numba's reference counting.
@@ -25,5 +26,5 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A part of a compiled loop in the same file, which is cached along with that loop."""
+    """A part of a compiled loop, which is cached along with that loop."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

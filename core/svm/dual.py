@@ -19,7 +19,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.svm.solution import Certificate, Loss
 
 
@@ -62,6 +62,9 @@ class Dual:
         """Whether the ridge far outweighs y.c, where a climb from zero arrives only if c.Kc is negative."""
         return bool(np.sum(self.ridge * coefs**2) > 4 * np.abs(coefs).sum())
 
+    def is_free(self, coefs: Floats, variables: Ints | slice = slice(None)) -> Mask:
+        return (self.lower[variables] < coefs[variables]) & (coefs[variables] < self.upper[variables])
+
     def gap(self, coefs: Floats, gradient: Floats) -> float:
         highest, lowest = self._extremes(coefs, gradient)
         return highest - lowest
@@ -73,7 +76,7 @@ class Dual:
 
     def bias(self, coefs: Floats, gradient: Floats) -> float:
         """Free rows lie on the margin, where the gradient equals the bias. With none, it splits the gap."""
-        free = (self.lower < coefs) & (coefs < self.upper)
+        free = self.is_free(coefs)
         return float(gradient[free].mean()) if free.any() else sum(self._extremes(coefs, gradient)) / 2
 
     def shortfalls(self, coefs: Floats, gradient: Floats) -> Floats:

@@ -12,8 +12,9 @@ from svmq.core.svm.gram import Gram
 from svmq.core.svm.kernels import refuse_overflow
 
 _CURRENT = -1
-_WORK_PER_STEP = 10_000_000_000  # About a tenth of a second.
+_WORK_PER_STEP = 10_000_000_000  # About half a second.
 _LEAST_SOURCES = 128
+_FEWEST_MUTUAL = 512
 
 
 @dataclass
@@ -61,21 +62,34 @@ class LazyGradient:
         stamp = int(self.stamps[behind].max())
         targets = np.flatnonzero(behind & (self.stamps == stamp))
         past = self.snapshots[stamp]
-        changed = np.flatnonzero(coefs != past)
-        sources = changed[: max(_WORK_PER_STEP // (len(targets) * gram.work + 1), _LEAST_SOURCES)]
+        change = coefs - past
+        limit = max(_WORK_PER_STEP // (len(targets) * gram.work + 1), _LEAST_SOURCES)
 
-        reached = past.copy()
-        if len(sources):
-            reached[sources] = coefs[sources]
-            change = reached - past
-            self.values[targets] -= gram.product(dual.rows[targets])(dual.rows[sources], change[sources])
-            self.values[targets] -= dual.ridge[targets] * change[targets]
-            refuse_overflow(self.values)
-        self.stamps[targets] = _CURRENT
+        # Targets that have themselves changed need each other's kernel values, at half the cost.
+        mutual = targets[change[targets] != 0]
+        if gram.work and len(mutual) >= _FEWEST_MUTUAL:
+            sources, bystanders = mutual[:limit], targets[change[targets] == 0]
+            self.values[mutual] -= gram.mutual_product(dual.rows[mutual], change[mutual], len(sources))
+            progress = [(np.concatenate([mutual[limit:], bystanders]), sources), (sources, mutual)]
+        else:
+            sources, bystanders = np.flatnonzero(change)[:limit], targets
+            progress = [(targets, sources)]
+        if len(sources) and len(bystanders):
+            self.values[bystanders] -= gram.product(dual.rows[bystanders])(
+                dual.rows[sources], change[sources]
+            )
+        own = np.intersect1d(sources, mutual, assume_unique=True)
+        self.values[own] -= dual.ridge[own] * change[own]
+        refuse_overflow(self.values)
+
+        for variables, counted in progress:
+            reached = past.copy()
+            reached[counted] = coefs[counted]
+            self.stamps[variables] = _CURRENT
+            if len(variables) and (reached != coefs).any():
+                self.freeze(variables, reached)
         if stamp not in self.stamps:
             del self.snapshots[stamp]
-        if len(sources) < len(changed):
-            self.freeze(targets, reached)
         return True
 
     def scale(self, dual: Dual, factor: float) -> None:

@@ -1,5 +1,6 @@
 """The kernel matrix of the training rows, which is never held whole."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -9,11 +10,12 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.svm.cache import RowCache
+from svmq.core.svm.formula import Formula
 from svmq.core.svm.kernels import Kernel, checked_matrix, refuse_overflow
 from svmq.core.svm.lanes import padded
 from svmq.core.svm.layout import Layout, Packed
 from svmq.core.svm.linear import dot_products, weight_vector
-from svmq.core.svm.tiles import Formula, Targets, Terms, aligned
+from svmq.core.svm.tiles import Targets, Terms, aligned
 from svmq.core.svm.vectors import Vectors, typical_row
 
 Product: TypeAlias = Callable[[Ints, Floats], Floats]
@@ -24,6 +26,7 @@ _WORK_WORTH_CACHING = 256
 _WORK_OF_A_FETCH = 16
 _TOLERABLE_ERROR = 1e-3
 _BATCH_ROWS = 64
+_BLOCK_BYTES = 100 * 2**20
 
 
 class Gram(ABC):
@@ -35,6 +38,9 @@ class Gram(ABC):
 
     is_strictly_definite = False
     """Whether any distinct rows can be separated, however they are labelled."""
+
+    block_capacity = 0
+    """The most rows in a block, or 0 where blocks cost far more than products and so should be small."""
 
     resolution = 1e-14
     """The least squared distance in the kernel's space that float64 resolves, as a share of `magnitude`."""
@@ -50,11 +56,16 @@ class Gram(ABC):
 
     @abstractmethod
     def block(self, rows: Ints) -> Array:
-        """A new K[rows, rows], with each row padded to whole vectors."""
+        """K[rows, rows], with each row padded to whole vectors. It is the caller's until the next call."""
 
     @abstractmethod
     def product(self, targets: Ints) -> Product:
         """The function that takes sources and their weights to K[targets, sources] @ weights, in float64."""
+
+    def mutual_product(self, rows: Ints, weights: Floats, leaders: int) -> Floats:
+        """K[rows, rows] @ weights, leaving out the entries that are in none of the first rows or columns."""
+        leading = self.product(rows[:leaders])(rows, weights)
+        return np.concatenate([leading, self.product(rows[leaders:])(rows[:leaders], weights[:leaders])])
 
 
 def tiled_grams(vectors: Vectors, kernel: Kernel, *, cache_mb: float, threads: int) -> tuple[Gram, Gram]:
@@ -78,6 +89,8 @@ class TiledGram(Gram):
         self.error, self.work, self.is_strictly_definite = error, packed.work, kernel.is_radial
         self._formula, self._packed, self._threads = Formula.of(kernel), packed, threads
         self._size, self._dtype = len(packed.numbers), packed.numbers.dtype
+        self.block_capacity = math.isqrt(_BLOCK_BYTES // self._dtype.itemsize)
+        self._room: Array = np.empty(0, self._dtype)
         self._cache = None
         if cache_mb > 0 and self.work >= _WORK_WORTH_CACHING:
             self._cache = RowCache(self._size, self._dtype, cache_mb, self._fill_rows)
@@ -86,9 +99,16 @@ class TiledGram(Gram):
         return self._size
 
     def block(self, rows: Ints) -> Array:
-        out = aligned((len(rows), padded(len(rows))), self._dtype)
-        self._targets(rows).fill(self._packed, rows, out, np.arange(len(rows)))
-        return out
+        side = padded(len(rows))
+        if side * side > len(self._room):
+            # Fresh memory costs as much as the values do, so blocks share it, with room to grow.
+            self._room = aligned((padded(min(2 * side, self.block_capacity)) ** 2,), self._dtype)
+        out = self._room[: side * side].reshape(side, side)
+        self._targets(rows).fill_square(out)
+        return out[: len(rows)]
+
+    def mutual_product(self, rows: Ints, weights: Floats, leaders: int) -> Floats:
+        return self._targets(rows).mutual_sums(weights, leaders)
 
     def product(self, targets: Ints) -> Product:
         tiles = self._targets(targets)

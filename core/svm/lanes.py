@@ -16,12 +16,14 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
+from numpy.polynomial import Chebyshev, Polynomial
 
 Lanes: TypeAlias = Any
 
 # Two registers of float32, so that four vectors keep eight sums in flight, which hides their latency.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 32 if "+avx512f" in _FEATURES else 16
+SQUARE = 4
 
 _INT32 = ir.IntType(32)
 
@@ -72,9 +74,9 @@ class _Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, function_type, full_name)
         return self.builder.call(function, vectors)
 
-    def address(self, array: Any, index: Any) -> Any:
-        """A pointer to `array[index]`, these being the first two arguments. No index may be negative."""
-        array_type, index_type = self.signature.args[:2]
+    def address(self, array: Any, index: Any, argument: int = 0) -> Any:
+        """A pointer to `array[index]`, these being the arguments from `argument` on. No index is negative."""
+        array_type, index_type = self.signature.args[argument : argument + 2]
         if isinstance(index_type, types.BaseTuple):
             parts = list(zip(cgutils.unpack_tuple(self.builder, index), index_type, strict=True))
         else:
@@ -137,10 +139,38 @@ def store(emit: _Emitter, array: Any, index: Any, lanes: Any) -> Any:
     return emit.context.get_dummy_value()
 
 
+@_operation(lambda *_: types.none)
+def transpose_square(emit: _Emitter, array: Any, index: Any, out: Any, out_index: Any) -> Any:
+    """Copy the square of side SQUARE at `array[index]` to `out[out_index]`, with rows and columns swapped."""
+    builder, vector = emit.builder, ir.VectorType(emit.vector(emit.signature.args[0].dtype).element, SQUARE)
+
+    def rows(matrix: Any, corner: Any, argument: int) -> list[Any]:
+        row, column = cgutils.unpack_tuple(builder, corner)
+        corners = [
+            cgutils.pack_array(builder, [builder.add(row, row.type(k)), column]) for k in range(SQUARE)
+        ]
+        return [builder.bitcast(emit.address(matrix, at, argument), vector.as_pointer()) for at in corners]
+
+    lines = [builder.load(row, align=1) for row in rows(array, index, 0)]
+    halves = [ir.Constant(ir.VectorType(_INT32, SQUARE), half) for half in ([0, 4, 1, 5], [2, 6, 3, 7])]
+    for _ in range(2):
+        lines = [builder.shuffle_vector(lines[k], lines[k + 2], half) for k in range(2) for half in halves]
+    for line, row in zip(lines, rows(out, out_index, 2), strict=True):
+        builder.store(line, row, align=1)
+    return emit.context.get_dummy_value()
+
+
 @_operation(lambda array, _: array.dtype)
 def item(emit: _Emitter, array: Any, index: Any) -> Any:
     """`array[index]`, without the test for a negative index."""
     return emit.builder.load(emit.address(array, index))
+
+
+@_operation(lambda: types.none)
+def stay_rolled(emit: _Emitter) -> Any:
+    """Does nothing, but keeps LLVM from unrolling a loop that already fills the registers."""
+    emit.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+    return emit.context.get_dummy_value()
 
 
 @_operation(lambda _: types.boolean)
@@ -207,10 +237,10 @@ def half_to_the(emit: _Emitter, power: Any) -> Any:
     """2^-power for power >= 0, to the last place or two. It levels off at 2^-100, far above the subnormals.
 
     The power is split into a whole number, which goes into the exponent's bits, and a remainder of at most
-    a half, for which a short Taylor series is enough.
+    a half, for which a short polynomial is enough.
     """
     builder, dtype = emit.builder, emit.signature.return_type.dtype
-    mantissa_bits, degree = (23, 7) if dtype == types.float32 else (52, 12)
+    mantissa_bits, degree = (23, 6) if dtype == types.float32 else (52, 11)
     integers = ir.VectorType(ir.IntType(dtype.bitwidth), LANES)
 
     def constant(value: float, vector: Any = power.type) -> Any:
@@ -221,12 +251,22 @@ def half_to_the(emit: _Emitter, power: Any) -> Any:
     rounder = constant(1.5 * 2**mantissa_bits)
     rounded = builder.fsub(rounder, power)
     remainder = builder.fsub(builder.fsub(rounder, rounded), power)
-    terms = [constant(math.log(2) ** k / math.factorial(k)) for k in range(degree + 1)]
+    terms = [constant(term) for term in _economised_series(degree)]
     series = terms.pop()
     for term in reversed(terms):
         series = emit.intrinsic("fmuladd", series, remainder, term)
     exponent = builder.shl(builder.bitcast(rounded, integers), constant(mantissa_bits, integers))
     return builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), power.type)
+
+
+def _economised_series(degree: int) -> list[float]:
+    """The terms of a polynomial for 2^x between -1/2 and 1/2, which is exactly 1 at 0.
+
+    Cutting a series short in Chebyshev's form spreads the error evenly, and so needs fewer terms.
+    """
+    slope = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])  # Of (2^x - 1) / x.
+    short = slope.convert(domain=(-0.5, 0.5), kind=Chebyshev).truncate(degree)
+    return [1.0, *short.convert(kind=Polynomial).coef.real.tolist()]
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:

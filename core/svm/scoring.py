@@ -8,11 +8,12 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints
 from svmq.core.svm.duplicates import first_copies
+from svmq.core.svm.formula import Formula
 from svmq.core.svm.kernels import Kernel, KernelFunction, checked_matrix
 from svmq.core.svm.layout import Layout, Packed
 from svmq.core.svm.linear import dot_products
 from svmq.core.svm.points import Points
-from svmq.core.svm.tiles import Formula, Targets, Terms
+from svmq.core.svm.tiles import Targets, Terms
 from svmq.core.svm.vectors import Vectors
 
 Scorer: TypeAlias = Callable[[Points, int], Floats]

@@ -26,8 +26,10 @@ class State:
     checked: LazyGradient  # The gradient in float64, as far as checks have needed it.
     phase: int
     in_float64: bool
-    working_size: int
-    kept: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # Free in the last working set.
+    narrow_size: int
+    chosen: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # The last working set, oldest first.
+    defeated: bool = False  # Whether SMO gave up on it.
+    review_gap: float = 0.0  # Where the variables that are behind catch up, if that is before convergence.
     iterations: int = 0
     gap: float = 2.0
     milestone: float = np.inf  # The gap that has to be halved to count as progress.

@@ -1,7 +1,7 @@
 """Kernel values between *targets*, which lie side by side in vector lanes, and *sources*, taken in turn.
 
-Each target has a lane to itself and meets the sources in a fixed order, so its result has the same bits
-wherever it stands. Distances come from differences, since |x|^2 + |z|^2 - 2 x.z cancels in float32.
+Each target has a lane to itself and meets the sources in a fixed order, so its sum has the same bits
+wherever it stands.
 """
 
 import math
@@ -11,46 +11,15 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.svm.compiler import compiled, inlined
-from svmq.core.svm.kernels import BUILT_IN, Kernel
-from svmq.core.svm.lanes import (
-    LANES,
-    Lanes,
-    add_bit_count,
-    full_like,
-    half_to_the,
-    if_greater,
-    is_float32,
-    item,
-    largest,
-    load,
-    magnitude,
-    maximum,
-    multiply_add,
-    padded,
-    store,
-    to_float,
-)
-from svmq.core.svm.layout import Packed, unit
+from svmq.core.svm.formula import Formula, Panel, Tiles, erase, evaluate, spell_out
+from svmq.core.svm.lanes import LANES, SQUARE, item, load, multiply_add, padded, store, transpose_square
+from svmq.core.svm.layout import Packed
 from svmq.core.svm.threads import share_out
 
-_LAPLACIAN, _RBF, _LINEAR, _POLY, _SIGMOID = range(len(BUILT_IN))
 _CHUNK = 64  # Sources whose values for one tile stay in the first-level cache until they are summed.
 _SLAB_BYTES = 400_000  # And those that stay in the second-level cache.
 _ROWS_WRITTEN_AT_ONCE = 16
-_TWO_OVER_LN2 = 2 / math.log(2)
-
-
-class Formula(NamedTuple):
-    """A built-in kernel in the form that compiled code takes."""
-
-    kind: int
-    unit: float
-    degree: int
-    coef0: float
-
-    @classmethod
-    def of(cls, kernel: Kernel) -> Self:
-        return cls(BUILT_IN.index(kernel.name), unit(kernel), int(kernel.degree), float(kernel.coef0))
+_BAND = 256  # Sources that trade with each tile in turn.
 
 
 class Terms(NamedTuple):
@@ -77,23 +46,6 @@ class Terms(NamedTuple):
         return cls(starts, entries % _CHUNK, grouped[entries], outputs)
 
 
-class _Tiles(NamedTuple):
-    """The rows `packed[rows]` in groups of LANES, with each column of a group contiguous."""
-
-    numbers: Array
-    words: Array
-    norms: Array
-    rows: Ints
-    packed: Packed
-
-
-class _Panel(NamedTuple):
-    """One tile's sparse block, spelled out: column j is `values[slots[j]]`, and slot 0 is all zeros."""
-
-    slots: Ints
-    values: Array
-
-
 class Targets:
     """Rows laid out to be compared with any sources that share their layout."""
 
@@ -102,7 +54,7 @@ class Targets:
         # The last tile is filled up with copies of a real row.
         rows = np.concatenate([rows, np.repeat(rows[-1:], padded(len(rows)) - len(rows))], dtype=np.int64)
         tiles = len(rows) // LANES
-        self._tiles = _Tiles(
+        self._tiles = Tiles(
             aligned((tiles, packed.numbers.shape[1], LANES), packed.numbers.dtype),
             aligned((tiles, packed.words.shape[1], LANES), packed.words.dtype),
             packed.norms[rows],
@@ -124,6 +76,37 @@ class Targets:
 
         share_out(run, len(self._tiles.numbers), LANES * len(sources) * packed.work, self._threads)
 
+    def fill_square(self, out: Array) -> None:
+        """Write the kernel values among the targets to `out`, padded to whole tiles both ways."""
+        tiles = self._tiles
+
+        def run(first: int, last: int) -> None:
+            _fill_square(self._formula, tiles, first, last, *self._scratch(), out)
+
+        share_out(run, len(tiles.numbers), LANES * len(tiles.rows) * tiles.packed.work // 2, self._threads)
+
+    def mutual_sums(self, weights: Floats, leaders: int) -> Floats:
+        """The weighted sum of kernel values at each target, over the pairs that include one of the `leaders`.
+
+        Those are the first targets. A value is computed once and serves both rows of its pair.
+        """
+        tiles, starts = self._tiles, range(0, leaders, _BAND)
+        weights = np.pad(weights, (0, len(tiles.rows) - self._count))
+        # Each band has its own sums, so that the threads do not decide the order of the additions.
+        out = np.zeros((len(starts), len(weights)))
+
+        def run(first: int, last: int) -> None:
+            for turn in range(first, last):
+                band = _from_both_ends(turn, len(starts))
+                start, stop = starts[band], min(starts[band] + _BAND, leaders)
+                returns = np.zeros((stop - start, LANES))
+                others = np.where(np.arange(len(weights)) < stop, 0, weights)
+                _trade(self._formula, tiles, start, weights, others, *self._scratch(), out[band], returns)
+                out[band, start:stop] += returns.sum(axis=1)
+
+        share_out(run, len(starts), _BAND * len(weights) * tiles.packed.work // 2, self._threads)
+        return np.asarray(out.sum(axis=0)[: self._count])
+
     def sums(self, packed: Packed, sources: Ints, terms: Terms) -> Floats:
         """(outputs, targets): the weighted sums of kernel values over `packed[sources]`, added in float64."""
         out = np.zeros((terms.outputs, len(self._tiles.rows)))
@@ -134,10 +117,10 @@ class Targets:
         share_out(run, len(self._tiles.numbers), LANES * len(sources) * packed.work, self._threads)
         return out[:, : self._count]
 
-    def _scratch(self) -> tuple[_Panel, Array]:
+    def _scratch(self) -> tuple[Panel, Array]:
         dtype = self._tiles.numbers.dtype
         slots = np.zeros(self._tiles.packed.sparse_width, np.int32)
-        return _Panel(slots, np.zeros((self._panel_rows, LANES), dtype)), aligned((_CHUNK, LANES), dtype)
+        return Panel(slots, np.zeros((self._panel_rows, LANES), dtype)), aligned((_CHUNK, LANES), dtype)
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
@@ -149,7 +132,13 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
 
 
 @compiled
-def _transpose(tiles: _Tiles) -> None:
+def _from_both_ends(turn: int, count: int) -> int:
+    """First, last, second, ..., so that equal runs of turns have equal shares of a triangle."""
+    return count - 1 - turn // 2 if turn % 2 else turn // 2
+
+
+@compiled
+def _transpose(tiles: Tiles) -> None:
     for tile in range(len(tiles.numbers)):
         for lane in range(LANES):
             row = tiles.rows[tile * LANES + lane]
@@ -159,143 +148,15 @@ def _transpose(tiles: _Tiles) -> None:
                 tiles.words[tile, k, lane] = item(tiles.packed.words, (row, k))
 
 
-@inlined
-def _add_term(kind: int, x: Lanes, z: float, total: Lanes) -> Lanes:
-    """Add one column's part of the distance or dot product."""
-    if kind == _LAPLACIAN:
-        return total + magnitude(x - z)
-    if kind == _RBF:
-        return multiply_add(x - z, x - z, total)
-    return multiply_add(x, z, total)
-
-
-@inlined
-def _add_word(kind: int, x: Lanes, z: int, count: Lanes) -> Lanes:
-    return add_bit_count(count, x ^ z if kind <= _RBF else x & z)
-
-
-@inlined
-def _compare_dense(
-    formula: Formula, tiles: _Tiles, tile: int, packed: Packed, sources: Ints, out: Array
-) -> None:
-    """Distances or dot products over the numbers and the bits, for several sources to each load of the tile.
-
-    Four sums fill the registers in float32, and two do in float64. The test is settled when compiling.
-    """
-    kind, last, four = formula.kind, len(sources) - 1, is_float32(out)
-    for s in range(0, len(sources), 4 if four else 2):
-        a, b = item(sources, s), item(sources, min(s + 1, last))
-        c, d = item(sources, min(s + 2, last)), item(sources, min(s + 3, last))
-        to_a = to_b = to_c = to_d = full_like(out, 0)
-        if tiles.words.shape[1]:
-            bits_a = bits_b = bits_c = bits_d = full_like(tiles.words, 0)
-            for k in range(tiles.words.shape[1]):
-                word = load(tiles.words, (tile, k, 0))
-                bits_a = _add_word(kind, word, item(packed.words, (a, k)), bits_a)
-                bits_b = _add_word(kind, word, item(packed.words, (b, k)), bits_b)
-                bits_c = _add_word(kind, word, item(packed.words, (c, k)), bits_c)
-                bits_d = _add_word(kind, word, item(packed.words, (d, k)), bits_d)
-            to_a, to_b = to_float(out, bits_a) * formula.unit, to_float(out, bits_b) * formula.unit
-            to_c, to_d = to_float(out, bits_c) * formula.unit, to_float(out, bits_d) * formula.unit
-        for k in range(tiles.numbers.shape[1]):
-            x = load(tiles.numbers, (tile, k, 0))
-            to_a = _add_term(kind, x, item(packed.numbers, (a, k)), to_a)
-            to_b = _add_term(kind, x, item(packed.numbers, (b, k)), to_b)
-            to_c = _add_term(kind, x, item(packed.numbers, (c, k)), to_c)
-            to_d = _add_term(kind, x, item(packed.numbers, (d, k)), to_d)
-        store(out, (s, 0), to_a)
-        store(out, (s + 1, 0), to_b)
-        if four:
-            store(out, (s + 2, 0), to_c)
-            store(out, (s + 3, 0), to_d)
-
-
-@inlined
-def _compare_sparse(
-    kind: int, norms: Lanes, panel: _Panel, packed: Packed, sources: Ints, out: Array
-) -> None:
-    """Add the sparse block's part, visiting only the columns that a source has.
-
-    The targets' distance from zero is right for all other columns, so these replace their share of it.
-    """
-    zero = full_like(out, 0)
-    for s in range(len(sources)):
-        shared = replaced = zero
-        for entry in range(item(packed.starts, sources[s]), item(packed.starts, sources[s] + 1)):
-            x = load(panel.values, (item(panel.slots, item(packed.columns, entry)), 0))
-            shared = _add_term(kind, x, item(packed.values, entry), shared)
-            # Rounded just as the norms were, so that a row is at distance zero from itself.
-            replaced = replaced + (magnitude(x) if kind == _LAPLACIAN else x * x)
-        if kind <= _RBF:
-            shared = shared + maximum(zero, norms - replaced)
-        store(out, (s, 0), load(out, (s, 0)) + shared)
-
-
-@inlined
-def _apply_kernel(formula: Formula, count: int, out: Array) -> None:
-    """Turn the first `count` rows of distances or dot products into kernel values."""
-    if formula.kind <= _RBF:
-        for s in range(count):
-            store(out, (s, 0), half_to_the(load(out, (s, 0))))
-    elif formula.kind == _POLY:
-        for s in range(count):
-            base, power, exponent = load(out, (s, 0)) + formula.coef0, full_like(out, 1), formula.degree
-            while exponent > 0:
-                if exponent & 1:
-                    power = power * base
-                base, exponent = base * base, exponent >> 1
-            store(out, (s, 0), power)
-    elif formula.kind == _SIGMOID:
-        for s in range(count):
-            angle = load(out, (s, 0)) + formula.coef0
-            decay = half_to_the(magnitude(angle) * _TWO_OVER_LN2)
-            store(out, (s, 0), if_greater(angle, 0, 1 - decay, decay - 1) / (1 + decay))
-
-
-@compiled
-def _evaluate(
-    formula: Formula, tiles: _Tiles, tile: int, packed: Packed, sources: Ints, panel: _Panel, out: Array
-) -> None:
-    """Set `out[s]` to the kernel values between one tile and source s, for at most a chunk of sources."""
-    _compare_dense(formula, tiles, tile, packed, sources, out)
-    norms = load(tiles.norms, tile * LANES)
-    if packed.sparse_width or largest(norms) > 0:
-        _compare_sparse(formula.kind, norms, panel, packed, sources, out)
-    _apply_kernel(formula, len(sources), out)
-
-
-@inlined
-def _spell_out(tiles: _Tiles, tile: int, panel: _Panel) -> None:
-    packed, used = tiles.packed, 0
-    for lane in range(LANES if packed.sparse_width else 0):
-        row = tiles.rows[tile * LANES + lane]
-        for entry in range(packed.starts[row], packed.starts[row + 1]):
-            column = packed.columns[entry]
-            if panel.slots[column] == 0:
-                used += 1
-                panel.slots[column] = used
-                store(panel.values, (used, 0), full_like(panel.values, 0))
-            panel.values[panel.slots[column], lane] = packed.values[entry]
-
-
-@inlined
-def _erase(tiles: _Tiles, tile: int, panel: _Panel) -> None:
-    packed = tiles.packed
-    for lane in range(LANES if packed.sparse_width else 0):
-        row = tiles.rows[tile * LANES + lane]
-        for entry in range(packed.starts[row], packed.starts[row + 1]):
-            panel.slots[packed.columns[entry]] = 0
-
-
 @compiled
 def _fill(
     formula: Formula,
-    tiles: _Tiles,
+    tiles: Tiles,
     first: int,
     last: int,
     packed: Packed,
     sources: Ints,
-    panel: _Panel,
+    panel: Panel,
     values: Array,
     out: Array,
     out_rows: Ints,
@@ -305,13 +166,33 @@ def _fill(
     for slab_start in range(0, len(sources), slab):
         slab_stop = min(slab_start + slab, len(sources))
         for tile in range(first, last):
-            _spell_out(tiles, tile, panel)
+            spell_out(tiles, tile, panel)
             for start in range(slab_start, slab_stop, _CHUNK):
                 chunk = sources[start : min(start + _CHUNK, slab_stop)]
-                _evaluate(formula, tiles, tile, packed, chunk, panel, values)
+                evaluate(formula, tiles, tile, packed, chunk, panel, values)
                 for s in range(len(chunk)):
                     store(out, (item(out_rows, start + s), tile * LANES), load(values, (s, 0)))
-            _erase(tiles, tile, panel)
+            erase(tiles, tile, panel)
+
+
+@compiled
+def _fill_square(
+    formula: Formula, tiles: Tiles, first: int, last: int, panel: Panel, values: Array, out: Array
+) -> None:
+    """Each tile meets the rows up to its own, and the other half is their mirror image."""
+    for turn in range(first, last):
+        tile = _from_both_ends(turn, len(tiles.numbers))
+        left = tile * LANES
+        spell_out(tiles, tile, panel)
+        for start in range(0, left + LANES, _CHUNK):
+            stop = min(start + _CHUNK, left + LANES)
+            evaluate(formula, tiles, tile, tiles.packed, tiles.rows[start:stop], panel, values)
+            for s in range(stop - start):
+                store(out, (start + s, left), load(values, (s, 0)))
+            for lane in range(0, LANES, SQUARE):
+                for s in range(0, min(stop, left) - start, SQUARE):
+                    transpose_square(values, (s, lane), out, (left + lane, start + s))
+        erase(tiles, tile, panel)
 
 
 @inlined
@@ -329,12 +210,12 @@ def _add_terms(terms: Terms, chunk: int, values: Array, tile: int, out: Floats) 
 @compiled
 def _sum(
     formula: Formula,
-    tiles: _Tiles,
+    tiles: Tiles,
     first: int,
     last: int,
     packed: Packed,
     sources: Ints,
-    panel: _Panel,
+    panel: Panel,
     values: Array,
     terms: Terms,
     out: Floats,
@@ -343,8 +224,35 @@ def _sum(
     slab = _CHUNK * max(_SLAB_BYTES // (_CHUNK * values.itemsize * (packed.numbers.shape[1] + 8)), 4)
     for slab_start in range(0, len(sources), slab):
         for tile in range(first, last):
-            _spell_out(tiles, tile, panel)
+            spell_out(tiles, tile, panel)
             for start in range(slab_start, min(slab_start + slab, len(sources)), _CHUNK):
-                _evaluate(formula, tiles, tile, packed, sources[start : start + _CHUNK], panel, values)
+                evaluate(formula, tiles, tile, packed, sources[start : start + _CHUNK], panel, values)
                 _add_terms(terms, start // _CHUNK, values, tile, out)
-            _erase(tiles, tile, panel)
+            erase(tiles, tile, panel)
+
+
+@compiled
+def _trade(
+    formula: Formula,
+    tiles: Tiles,
+    first: int,
+    weights: Floats,
+    others: Floats,
+    panel: Panel,
+    values: Array,
+    out: Floats,
+    returns: Floats,
+) -> None:
+    """A band of targets from `first` adds its `weights` to `out`, and `others` pay into its `returns`."""
+    for tile in range(first // LANES, len(tiles.numbers)):
+        spell_out(tiles, tile, panel)
+        total, theirs = load(out, tile * LANES), load(others, tile * LANES)
+        for start in range(0, len(returns), _CHUNK):
+            chunk = tiles.rows[first + start : first + min(start + _CHUNK, len(returns))]
+            evaluate(formula, tiles, tile, tiles.packed, chunk, panel, values)
+            for s in range(len(chunk)):
+                value = load(values, (s, 0))
+                total = multiply_add(value, item(weights, first + start + s), total)
+                store(returns, (start + s, 0), multiply_add(value, theirs, load(returns, (start + s, 0))))
+        store(out, tile * LANES, total)
+        erase(tiles, tile, panel)

@@ -1,8 +1,8 @@
-"""The variables still in play, and the choice of a working set among them."""
+"""Where the variables that are still in play stand against the optimality conditions."""
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.svm.compiler import compiled
 from svmq.core.svm.dual import Dual
 from svmq.core.svm.lanes import item
@@ -11,31 +11,25 @@ _POOL_FACTOR = 16
 
 
 class Violations:
-    """Where the `active` variables, in rising order, stand against the optimality conditions."""
+    """`active` is in rising order. `settled` marks those at a bound that no exchange would move off it."""
 
     def __init__(self, dual: Dual, active: Ints, coefs: Floats, gradient: Floats) -> None:
-        self._active = active
+        self.active = active
         self._rising, self._falling = np.empty((2, len(active)))
-        _urges(active, coefs, gradient, dual.lower, dual.upper, self._rising, self._falling)
+        is_free = np.empty(len(active), np.bool_)
+        _urges(active, coefs, gradient, dual.lower, dual.upper, self._rising, self._falling, is_free)
         self._most_rising, self._most_falling = float(self._rising.max()), float(self._falling.max())
         self.gap = self._most_rising + self._most_falling
+        self.settled: Mask = (self._rising < -self._most_falling) & (self._falling < -self._most_rising)
+        self.free: Ints = active[is_free]
 
-    def settled(self) -> Ints:
-        """The variables at a bound that no exchange would move off it."""
-        return self._active[(self._rising < -self._most_falling) & (self._falling < -self._most_rising)]
-
-    def working_set(self, size: int, kept: Ints) -> Ints:
-        """`kept`, and then bad violators, half that want to rise and half that want to fall."""
-        if len(self._active) <= size:
-            return self._active
-        chosen = np.zeros(len(self._active), np.bool_)
-        places = np.searchsorted(self._active, kept)
-        chosen[places] = True
-        count = (size - len(kept)) // 2
+    def worst(self, count: int, *, besides: Ints) -> Ints:
+        """Up to `count` bad violators, half that want to rise and half that want to fall."""
+        places, worst = np.searchsorted(self.active, besides), np.zeros(len(self.active), np.bool_)
         for urges, least in ((self._rising, -self._most_falling), (self._falling, -self._most_rising)):
             urges[places] = -np.inf
-            chosen[_violators(urges, count, above=least)] = True
-        return self._active[np.flatnonzero(chosen)]
+            worst[_violators(urges, count // 2, above=least)] = True
+        return self.active[np.flatnonzero(worst)]
 
 
 def _violators(urges: Floats, count: int, above: float) -> Ints:
@@ -71,6 +65,7 @@ def _urges(
     upper: Floats,
     rising: Floats,
     falling: Floats,
+    free: Mask,
 ) -> None:
     """What each variable would gain by rising, g, and by falling, -g; or -inf where a bound is in the way."""
     for position in range(len(active)):
@@ -78,3 +73,4 @@ def _urges(
         g, coef = item(gradient, i), item(coefs, i)
         rising[position] = g if coef < item(upper, i) else -np.inf
         falling[position] = -g if coef > item(lower, i) else -np.inf
+        free[position] = (item(lower, i) < coef) & (coef < item(upper, i))

@@ -1,0 +1,62 @@
+"""Which variables the next round solves for, and how far.
+
+Free variables interact, so a round that leaves some of them out is partly undone by the next. While they fit
+in one block, a *wide* set holds them all. Otherwise a *narrow* set keeps only the newest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmq.core.arrays import Ints
+from svmq.core.svm.dual import Dual
+from svmq.core.svm.state import State
+from svmq.core.svm.subproblem import Outcome
+from svmq.core.svm.violations import Violations
+
+SMALLEST_SET, _LARGEST_NARROW_SET = 512, 2048
+_NEWCOMERS_FOR_EACH_FREE = 0.75
+_MOST_FREE_SHARE = 0.85  # Of a block, which needs room for newcomers too.
+_GROWTH_TO_TAKE_ALL = 1.5
+
+# Solving a working set further than this is undone by the next ones. The squared hinge has more free
+# variables, each of which costs a kernel row however little it moves.
+_GAP_REDUCTION = {"hinge": 0.2, "squared": 0.35}
+_FULL_REDUCTION = 0.02  # When the set holds every variable that has not settled.
+
+
+class Round(NamedTuple):
+    chosen: Ints
+    gap_reduction: float
+
+
+def plan_round(dual: Dual, state: State, violations: Violations, block_capacity: int) -> Round:
+    unsettled = violations.active[~violations.settled]
+    fits = len(violations.free) <= _MOST_FREE_SHARE * block_capacity or len(unsettled) <= block_capacity
+    # A block that defeats SMO must be small, for Newton.
+    if block_capacity and fits and not state.defeated:
+        kept = violations.free
+        newcomers = max(
+            int(_NEWCOMERS_FOR_EACH_FREE * len(kept)), SMALLEST_SET - len(kept), SMALLEST_SET // 2
+        )
+        size = min(len(kept) + newcomers, block_capacity)
+        room = min(_GROWTH_TO_TAKE_ALL * size, block_capacity)
+    else:
+        room = size = state.narrow_size
+        kept = state.chosen[dual.is_free(state.coefs, state.chosen)][-(size // 2) :]
+    if len(unsettled) <= room:
+        return Round(
+            violations.active if len(violations.active) <= SMALLEST_SET else unsettled, _FULL_REDUCTION
+        )
+    return Round(
+        np.concatenate([kept, violations.worst(size - len(kept), besides=kept)]), _GAP_REDUCTION[dual.loss]
+    )
+
+
+def learn_from_round(state: State, moved: int, outcome: Outcome, *, rows_are_costly: bool) -> None:
+    """Several iterations for each variable mean that they interact, and that a larger set saves rows."""
+    state.defeated = not outcome.finished
+    if state.defeated or outcome.iterations < 0.6 * moved:
+        state.narrow_size = max(state.narrow_size * 4 // 5, SMALLEST_SET)
+    elif moved < outcome.iterations == outcome.effort and rows_are_costly:
+        state.narrow_size = min(state.narrow_size * 5 // 4, _LARGEST_NARROW_SET)
