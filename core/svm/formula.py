@@ -12,7 +12,7 @@ from svmq.core.svm.kernels import BUILT_IN, Kernel
 from svmq.core.svm.lanes import (
     LANES,
     Lanes,
-    add_bit_count,
+    add_bits_by_byte,
     full_like,
     half_to_the,
     if_greater,
@@ -25,11 +25,12 @@ from svmq.core.svm.lanes import (
     multiply_add,
     stay_rolled,
     store,
-    to_float,
+    sum_of_bytes,
 )
 from svmq.core.svm.layout import Packed, unit
 
 _LAPLACIAN, _RBF, _LINEAR, _POLY, _SIGMOID = range(len(BUILT_IN))
+_WORDS_BEFORE_A_BYTE_OVERFLOWS = 7
 _TWO_OVER_LN2 = 2 / math.log(2)
 
 
@@ -74,33 +75,16 @@ def _add_term(kind: int, x: Lanes, z: float, total: Lanes) -> Lanes:
 
 
 @inlined
-def _add_word(kind: int, x: Lanes, z: int, count: Lanes) -> Lanes:
-    return add_bit_count(count, x ^ z if kind <= _RBF else x & z)
-
-
-@inlined
-def _compare_dense(
-    formula: Formula, tiles: Tiles, tile: int, packed: Packed, sources: Ints, out: Array
-) -> None:
-    """Distances or dot products over the numbers and the bits, for several sources to each load of the tile.
+def _compare_numbers(kind: int, tiles: Tiles, tile: int, packed: Packed, sources: Ints, out: Array) -> None:
+    """Distances or dot products over the numbers, for several sources to each load of the tile.
 
     Four sums fill the registers in float32, and two do in float64. The test is settled when compiling.
     """
-    kind, last, four = formula.kind, len(sources) - 1, is_float32(out)
+    last, four = len(sources) - 1, is_float32(out)
     for s in range(0, len(sources), 4 if four else 2):
         a, b = item(sources, s), item(sources, min(s + 1, last))
         c, d = item(sources, min(s + 2, last)), item(sources, min(s + 3, last))
         to_a = to_b = to_c = to_d = full_like(out, 0)
-        if tiles.words.shape[1]:
-            bits_a = bits_b = bits_c = bits_d = full_like(tiles.words, 0)
-            for k in range(tiles.words.shape[1]):
-                word = load(tiles.words, (tile, k, 0))
-                bits_a = _add_word(kind, word, item(packed.words, (a, k)), bits_a)
-                bits_b = _add_word(kind, word, item(packed.words, (b, k)), bits_b)
-                bits_c = _add_word(kind, word, item(packed.words, (c, k)), bits_c)
-                bits_d = _add_word(kind, word, item(packed.words, (d, k)), bits_d)
-            to_a, to_b = to_float(out, bits_a) * formula.unit, to_float(out, bits_b) * formula.unit
-            to_c, to_d = to_float(out, bits_c) * formula.unit, to_float(out, bits_d) * formula.unit
         for k in range(tiles.numbers.shape[1]):
             stay_rolled()
             x = load(tiles.numbers, (tile, k, 0))
@@ -113,6 +97,29 @@ def _compare_dense(
         if four:
             store(out, (s + 2, 0), to_c)
             store(out, (s + 3, 0), to_d)
+
+
+@inlined
+def _compare_bits(
+    radial: bool, unit: float, tiles: Tiles, tile: int, packed: Packed, sources: Ints, out: Array
+) -> None:
+    """Add a unit for each bit in which the rows differ or, for a dot product, that both have."""
+    last, words = len(sources) - 1, tiles.words.shape[1]
+    for first in range(0, words, _WORDS_BEFORE_A_BYTE_OVERFLOWS):
+        for s in range(0, len(sources), 2):
+            a, b = item(sources, s), item(sources, min(s + 1, last))
+            to_a = to_b = full_like(tiles.words, 0)
+            for k in range(first, min(first + _WORDS_BEFORE_A_BYTE_OVERFLOWS, words)):
+                stay_rolled()
+                x, y, z = (
+                    load(tiles.words, (tile, k, 0)),
+                    item(packed.words, (a, k)),
+                    item(packed.words, (b, k)),
+                )
+                to_a = add_bits_by_byte(to_a, x ^ y if radial else x & y)
+                to_b = add_bits_by_byte(to_b, x ^ z if radial else x & z)
+            store(out, (s, 0), multiply_add(sum_of_bytes(out, to_a), unit, load(out, (s, 0))))
+            store(out, (s + 1, 0), multiply_add(sum_of_bytes(out, to_b), unit, load(out, (s + 1, 0))))
 
 
 @inlined
@@ -160,7 +167,17 @@ def evaluate(
     formula: Formula, tiles: Tiles, tile: int, packed: Packed, sources: Ints, panel: Panel, out: Array
 ) -> None:
     """Set `out[s]` to the kernel values between one tile and source s. Its rows come in fours."""
-    _compare_dense(formula, tiles, tile, packed, sources, out)
+    # Each kind is spelled out so that it gets loops of its own, with no test inside them.
+    if formula.kind == _LAPLACIAN:
+        _compare_numbers(_LAPLACIAN, tiles, tile, packed, sources, out)
+    elif formula.kind == _RBF:
+        _compare_numbers(_RBF, tiles, tile, packed, sources, out)
+    else:
+        _compare_numbers(_LINEAR, tiles, tile, packed, sources, out)
+    if formula.kind <= _RBF:
+        _compare_bits(True, formula.unit, tiles, tile, packed, sources, out)
+    else:
+        _compare_bits(False, formula.unit, tiles, tile, packed, sources, out)
     norms = load(tiles.norms, tile * LANES)
     if packed.sparse_width or largest(norms) > 0:
         _compare_sparse(formula.kind, norms, panel, packed, sources, out)

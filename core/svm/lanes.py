@@ -70,7 +70,7 @@ class _Emitter:
     def intrinsic(self, name: str, *vectors: Any, returns: Any = None) -> Any:
         element = vectors[0].type.element
         function_type = ir.FunctionType(returns or vectors[0].type, [vector.type for vector in vectors])
-        full_name = f"llvm.{name}.v{LANES}{element.intrinsic_name}"
+        full_name = f"llvm.{name}.v{vectors[0].type.count}{element.intrinsic_name}"
         function = cgutils.get_or_insert_function(self.builder.module, function_type, full_name)
         return self.builder.call(function, vectors)
 
@@ -222,14 +222,20 @@ def largest(emit: _Emitter, lanes: Any) -> Any:
 
 
 @_operation(_widest)
-def add_bit_count(emit: _Emitter, counts: Any, words: Any) -> Any:
-    return emit.builder.add(counts, emit.intrinsic("ctpop", words))
+def add_bits_by_byte(emit: _Emitter, counts: Any, words: Any) -> Any:
+    """Each byte of `counts` gains the set bits of that byte of `words`, which is the cheap way to count."""
+    builder, octets = emit.builder, ir.VectorType(ir.IntType(8), 4 * LANES)
+    gained = emit.intrinsic("ctpop", builder.bitcast(words, octets))
+    return builder.add(counts, builder.bitcast(gained, counts.type))
 
 
 @_operation(_like_first)
-def to_float(emit: _Emitter, example: Any, counts: Any) -> Any:
-    """Whole numbers in the element type of `example`."""
-    return emit.builder.sitofp(counts, emit.vector(emit.signature.return_type.dtype))
+def sum_of_bytes(emit: _Emitter, example: Any, counts: Any) -> Any:
+    """Each lane's four bytes added up, in the element type of `example`. The sum must fit in a byte."""
+    builder = emit.builder
+    product = builder.mul(counts, ir.Constant(counts.type, [0x01010101] * LANES))
+    total = builder.lshr(product, ir.Constant(counts.type, [24] * LANES))
+    return builder.sitofp(total, emit.vector(emit.signature.return_type.dtype))
 
 
 @_operation(_widest)

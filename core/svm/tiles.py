@@ -17,7 +17,7 @@ from svmq.core.svm.layout import Packed
 from svmq.core.svm.threads import share_out
 
 _CHUNK = 64  # Sources whose values for one tile stay in the first-level cache until they are summed.
-_SLAB_BYTES = 400_000  # And those that stay in the second-level cache.
+_SPARSE_SLAB = 64 * _CHUNK
 _ROWS_WRITTEN_AT_ONCE = 16
 _BAND = 256  # Sources that trade with each tile in turn.
 
@@ -137,6 +137,15 @@ def _from_both_ends(turn: int, count: int) -> int:
     return count - 1 - turn // 2 if turn % 2 else turn // 2
 
 
+@inlined
+def _slab(packed: Packed) -> int:
+    """The sources that meet every tile before the next ones meet any.
+
+    A chunk stays in the first-level cache as the tiles stream past, but sparse tiles are costly to spell out.
+    """
+    return _SPARSE_SLAB if packed.sparse_width else _CHUNK
+
+
 @compiled
 def _transpose(tiles: Tiles) -> None:
     for tile in range(len(tiles.numbers)):
@@ -220,8 +229,7 @@ def _sum(
     terms: Terms,
     out: Floats,
 ) -> None:
-    # Every tile meets one slab of sources before the next slab is read from memory.
-    slab = _CHUNK * max(_SLAB_BYTES // (_CHUNK * values.itemsize * (packed.numbers.shape[1] + 8)), 4)
+    slab = _slab(packed)
     for slab_start in range(0, len(sources), slab):
         for tile in range(first, last):
             spell_out(tiles, tile, panel)
