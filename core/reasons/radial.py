@@ -23,9 +23,9 @@ from svmq.core.reasons.integrals import CATEGORY, NUMBER, SLOTS, Factors, Tiles,
 from svmq.core.reasons.quadrature import Rules
 from svmq.core.svm.lanes import LANES, padded
 from svmq.core.svm.machine import Machine
+from svmq.core.svm.memory import aligned
 from svmq.core.svm.points import Points
 from svmq.core.svm.threads import share_out
-from svmq.core.svm.tiles import aligned
 from svmq.core.svm.vectors import typical_row
 
 _QUADRATURE_ERROR = 1e-6

@@ -3,18 +3,17 @@
     STRETCH -> CATCH_UP -> CLIMB -> CATCH_UP -> CHECK -> DONE
                              ^---------+----------+
 
-A round of CLIMB takes the chief violators, solves their small problem by SMO, and updates the gradient of
+A round of CLIMB takes a working set, solves its small problem by SMO, and updates the gradient of all
 the active variables. Those that settle at a bound leave the active set. Once the rest have converged they
 CATCH_UP, and once all have, a CHECK recomputes the gradient in float64. If that finds a gap, the climb goes
 on from the corrected gradient: float32 then errs only in proportion to the small changes that remain.
 """
 
-from functools import cached_property
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.errors import NumericalError
 from svmq.core.svm.cache import add_rows
 from svmq.core.svm.dual import Dual
@@ -28,7 +27,8 @@ from svmq.core.svm.working_set import SMALLEST_SET, learn_from_round, plan_round
 
 _SHARE_WORTH_SHRINKING = 0.1
 _VALUES_WORTH_A_LAYOUT = 60  # For each row that is laid out in tiles.
-_REVIEW_SHARE = 0.05  # Of a warm start's first gap.
+_REVIEW_SHARE = 0.1  # Of a warm start's first gap.
+_USES_OF_A_ROW = {"hinge": 2, "squared": 6}  # Most of the hinge's variables go to a bound at once, and stay.
 _CHECKS_PER_PRECISION = 4
 _ROUNDING_SAFETY = 30
 _ROUNDING = 1e-13  # Of a long sum in float64, relative to the size of its terms.
@@ -48,16 +48,11 @@ def initial_state(dual: Dual, coefs: Floats, quick: Gram, sums: Floats | None = 
     return State(coefs, *gradients, phase, in_float64=not quick_is_safe, narrow_size=SMALLEST_SET)
 
 
-class _ActiveSet:
-    """The variables whose gradient is current, with their rows laid out once for many rounds."""
+class _ActiveSet(NamedTuple):
+    """The variables whose gradient is current, and the product that lays their rows out for many rounds."""
 
-    def __init__(self, dual: Dual, gram: Gram, gradient: LazyGradient) -> None:
-        self.variables = np.flatnonzero(gradient.current)
-        self._dual, self._gram = dual, gram
-
-    @cached_property
-    def product(self) -> Product:
-        return self._gram.product(self._dual.rows[self.variables])
+    variables: Ints
+    product: Product
 
 
 class Ascent:
@@ -116,21 +111,23 @@ class Ascent:
         margins -= (margins.max() + margins.min()) / 2
         return 1 - float((self.dual.signs * margins).min() / (margins.max() or 1))
 
+    def _gather(self, members: Mask) -> _ActiveSet:
+        variables = np.flatnonzero(members)
+        rows = self.dual.rows[variables]
+        return _ActiveSet(variables, self._gram.product(rows, _USES_OF_A_ROW[self.dual.loss]))
+
     def _climb(self) -> None:
         dual, state, gram = self.dual, self.state, self._gram
-        active = self._active = self._active or _ActiveSet(dual, gram, state.gradient)
+        active = self._active = self._active or self._gather(state.gradient.current)
         violations = Violations(dual, active.variables, state.coefs, state.gradient.values)
         state.gap = violations.gap
         if state.gap < max(self._tol, state.review_gap) or state.stopping:
             state.phase, state.review_gap = Phase.CATCH_UP, 0.0
             return
         state.chosen, reduction = plan_round(dual, state, violations, gram.block_capacity)
-        if (
-            np.count_nonzero(violations.settled) > _SHARE_WORTH_SHRINKING * len(active.variables)
-            and len(active.variables) > SMALLEST_SET
-        ):
+        if len(active.variables) > SMALLEST_SET and violations.settled_share > _SHARE_WORTH_SHRINKING:
             state.gradient.freeze(active.variables[violations.settled], state.coefs)
-            active = self._active = _ActiveSet(dual, gram, state.gradient)
+            active = self._active = self._gather(state.gradient.current)
 
         block = gram.block(dual.rows[state.chosen])
         block.ravel()[:: block.shape[1] + 1] += dual.ridge[state.chosen]
@@ -153,7 +150,7 @@ class Ascent:
         return coefs - before, outcome
 
     def _follow(self, change: Floats, block: Array, active: _ActiveSet) -> None:
-        """Update the active variables' gradient for a `change` in the chosen ones."""
+        """Update the active variables' gradient for a `change` in the chosen, from the block if that pays."""
         dual, chosen, values = self.dual, self.state.chosen, self.state.gradient.values
         places = np.flatnonzero(change)
         moved, change = chosen[places], change[places]
@@ -164,8 +161,8 @@ class Ascent:
             values[chosen] -= sums[: len(chosen)]
             outside = self.state.gradient.current
             outside[chosen] = False
-            others = np.flatnonzero(outside)
-            values[others] -= self._gram.product(dual.rows[others])(dual.rows[moved], change)
+            others = self._gather(outside)
+            values[others.variables] -= others.product(dual.rows[moved], change)
         else:
             values[active.variables] -= active.product(dual.rows[moved], change)
             values[moved] -= dual.ridge[moved] * change

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.svm.dual import Dual
-from svmq.core.svm.gram import Gram
+from svmq.core.svm.gram import Gram, TiledGram
 from svmq.core.svm.kernels import refuse_overflow
 
 _CURRENT = -1
@@ -66,8 +66,9 @@ class LazyGradient:
         limit = max(_WORK_PER_STEP // (len(targets) * gram.work + 1), _LEAST_SOURCES)
 
         # Targets that have themselves changed need each other's kernel values, at half the cost.
+        # `progress` pairs each group of targets with the changes that it has counted after this step.
         mutual = targets[change[targets] != 0]
-        if gram.work and len(mutual) >= _FEWEST_MUTUAL:
+        if isinstance(gram, TiledGram) and len(mutual) >= _FEWEST_MUTUAL:
             sources, bystanders = mutual[:limit], targets[change[targets] == 0]
             self.values[mutual] -= gram.mutual_product(dual.rows[mutual], change[mutual], len(sources))
             progress = [(np.concatenate([mutual[limit:], bystanders]), sources), (sources, mutual)]
@@ -75,10 +76,9 @@ class LazyGradient:
             sources, bystanders = np.flatnonzero(change)[:limit], targets
             progress = [(targets, sources)]
         if len(sources) and len(bystanders):
-            self.values[bystanders] -= gram.product(dual.rows[bystanders])(
-                dual.rows[sources], change[sources]
-            )
-        own = np.intersect1d(sources, mutual, assume_unique=True)
+            product = gram.product(dual.rows[bystanders])
+            self.values[bystanders] -= product(dual.rows[sources], change[sources])
+        own = mutual[np.isin(mutual, sources, kind="table")]
         self.values[own] -= dual.ridge[own] * change[own]
         refuse_overflow(self.values)
 

@@ -1,9 +1,9 @@
-"""The kernel matrix of the training rows, which is never held whole."""
+"""The kernel matrix of the training rows, whose parts are computed as they are wanted."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -15,15 +15,13 @@ from svmq.core.svm.kernels import Kernel, checked_matrix, refuse_overflow
 from svmq.core.svm.lanes import padded
 from svmq.core.svm.layout import Layout, Packed
 from svmq.core.svm.linear import dot_products, weight_vector
-from svmq.core.svm.tiles import Targets, Terms, aligned
+from svmq.core.svm.memory import Workspace
+from svmq.core.svm.tiles import Targets, Terms
 from svmq.core.svm.vectors import Vectors, typical_row
 
 Product: TypeAlias = Callable[[Ints, Floats], Floats]
 Entries: TypeAlias = Callable[[Ints, Ints | slice], object]
 
-# A fit uses a value about three times, and a cheaper one is computed again sooner than fresh memory is had.
-_WORK_WORTH_CACHING = 256
-_WORK_OF_A_FETCH = 16
 _TOLERABLE_ERROR = 1e-3
 _BATCH_ROWS = 64
 _BLOCK_BYTES = 100 * 2**20
@@ -59,24 +57,26 @@ class Gram(ABC):
         """K[rows, rows], with each row padded to whole vectors. It is the caller's until the next call."""
 
     @abstractmethod
-    def product(self, targets: Ints) -> Product:
-        """The function that takes sources and their weights to K[targets, sources] @ weights, in float64."""
+    def product(self, targets: Ints, uses: int = 1) -> Product:
+        """The function that takes sources and their weights to K[targets, sources] @ weights, in float64.
 
-    def mutual_product(self, rows: Ints, weights: Floats, leaders: int) -> Floats:
-        """K[rows, rows] @ weights, leaving out the entries that are in none of the first rows or columns."""
-        leading = self.product(rows[:leaders])(rows, weights)
-        return np.concatenate([leading, self.product(rows[leaders:])(rows[:leaders], weights[:leaders])])
+        `uses` is how often a source is likely to be wanted. It steers the cache, and changes no result.
+        """
 
 
-def tiled_grams(vectors: Vectors, kernel: Kernel, *, cache_mb: float, threads: int) -> tuple[Gram, Gram]:
+def tiled_grams(
+    vectors: Vectors, kernel: Kernel, workspace: Workspace, *, cache_mb: float, threads: int
+) -> tuple[Gram, Gram]:
     """The matrix to climb with and the one to check with, which are the same unless float32 will do."""
     packed, _ = Layout.choose(vectors, kernel).pack(vectors)
     refuse_overflow(packed.numbers)
     error = float(packed.float32_rounding().max(initial=0)) + 2.0**-24 * packed.work
     if kernel.is_radial and error < _TOLERABLE_ERROR:
-        quick = TiledGram(kernel, packed.astype(np.float32), error=error, cache_mb=cache_mb, threads=threads)
-        return quick, TiledGram(kernel, packed, threads=threads)
-    exact = TiledGram(kernel, packed, cache_mb=cache_mb, threads=threads)
+        quick = TiledGram(
+            kernel, packed.astype(np.float32), workspace, error=error, cache_mb=cache_mb, threads=threads
+        )
+        return quick, TiledGram(kernel, packed, workspace, threads=threads)
+    exact = TiledGram(kernel, packed, workspace, cache_mb=cache_mb, threads=threads)
     return exact, exact
 
 
@@ -84,46 +84,46 @@ class TiledGram(Gram):
     """A built-in kernel, in the precision of the packed rows."""
 
     def __init__(
-        self, kernel: Kernel, packed: Packed, *, error: float = 0.0, cache_mb: float = 0, threads: int = 1
+        self,
+        kernel: Kernel,
+        packed: Packed,
+        workspace: Workspace,
+        *,
+        error: float = 0.0,
+        cache_mb: float = 0,
+        threads: int = 1,
     ) -> None:
         self.error, self.work, self.is_strictly_definite = error, packed.work, kernel.is_radial
         self._formula, self._packed, self._threads = Formula.of(kernel), packed, threads
         self._size, self._dtype = len(packed.numbers), packed.numbers.dtype
         self.block_capacity = math.isqrt(_BLOCK_BYTES // self._dtype.itemsize)
-        self._room: Array = np.empty(0, self._dtype)
-        self._cache = None
-        if cache_mb > 0 and self.work >= _WORK_WORTH_CACHING:
-            self._cache = RowCache(self._size, self._dtype, cache_mb, self._fill_rows)
+        self._workspace = workspace
+        self._cache = RowCache(self._size, self._dtype, cache_mb, workspace) if cache_mb > 0 else None
 
     def __len__(self) -> int:
         return self._size
 
     def block(self, rows: Ints) -> Array:
         side = padded(len(rows))
-        if side * side > len(self._room):
-            # Fresh memory costs as much as the values do, so blocks share it, with room to grow.
-            self._room = aligned((padded(min(2 * side, self.block_capacity)) ** 2,), self._dtype)
-        out = self._room[: side * side].reshape(side, side)
+        # The next block is likely to be larger.
+        reserve = min(4 * side * side * self._dtype.itemsize, _BLOCK_BYTES)
+        out = self._workspace.array("block", (side, side), self._dtype, reserve=reserve)
         self._targets(rows).fill_square(out)
         return out[: len(rows)]
 
     def mutual_product(self, rows: Ints, weights: Floats, leaders: int) -> Floats:
+        """K[rows, rows] @ weights, over the pairs that include one of the first rows, the `leaders`."""
         return self._targets(rows).mutual_sums(weights, leaders)
 
-    def product(self, targets: Ints) -> Product:
-        tiles = self._targets(targets)
+    def product(self, targets: Ints, uses: int = 1) -> Product:
+        tiles = cache(lambda: self._targets(targets))
 
         def multiply(sources: Ints, weights: Floats) -> Floats:
-            if self._cache and self._cache_pays(self._cache, sources, len(targets)):
-                return self._cache.sums(sources, weights, self._threads)[targets]
-            return tiles.sums(self._packed, sources, Terms.of(weights[:, None])).ravel()
+            if self._cache and self._cache.pays(sources, self.work, len(targets), uses):
+                return self._cache.sums(sources, weights, self._fill_rows, self._threads)[targets]
+            return tiles().sums(self._packed, sources, Terms.of(weights[:, None])).ravel()
 
         return multiply
-
-    def _cache_pays(self, cache: RowCache, sources: Ints, targets: int) -> bool:
-        """A cached row is whole, which is worth up to twice the work, as it is likely to be used again."""
-        cached = self._size * (cache.misses(sources) * self.work / 2 + len(sources) * _WORK_OF_A_FETCH)
-        return len(sources) <= cache.capacity * 16 and cached < targets * len(sources) * self.work
 
     def _targets(self, rows: Ints) -> Targets:
         return Targets(self._formula, self._packed, rows, self._threads)
@@ -148,7 +148,7 @@ class LinearGram(Gram):
         self._origin[np.all((vectors.dense == 0) | (vectors.dense == 1), axis=0)] = 0
         self._vectors = vectors._replace(dense=vectors.dense - self._origin)
         packed, _ = Layout.choose(self._vectors, kernel).pack(self._vectors)
-        self._tiled = TiledGram(kernel, packed)
+        self._tiled = TiledGram(kernel, packed, Workspace())
 
     def __len__(self) -> int:
         return len(self._tiled)
@@ -156,7 +156,7 @@ class LinearGram(Gram):
     def block(self, rows: Ints) -> Array:
         return self._tiled.block(rows)
 
-    def product(self, targets: Ints) -> Product:
+    def product(self, targets: Ints, uses: int = 1) -> Product:
         vectors = self._vectors
         return lambda sources, weights: dot_products(
             vectors, targets, weight_vector(vectors, sources, weights)
@@ -179,7 +179,7 @@ class SuppliedGram(Gram):
 
     def __init__(self, entries: Entries, size: int, *, cache_mb: float) -> None:
         self._entries, self._size = entries, size
-        self._cache = RowCache(size, np.dtype(np.float64), cache_mb, self._fill_rows)
+        self._cache = RowCache(size, np.dtype(np.float64), cache_mb, Workspace())
 
     def __len__(self) -> int:
         return self._size
@@ -193,8 +193,8 @@ class SuppliedGram(Gram):
         refuse_overflow(out)
         return out
 
-    def product(self, targets: Ints) -> Product:
-        return lambda sources, weights: self._cache.sums(sources, weights)[targets]
+    def product(self, targets: Ints, uses: int = 1) -> Product:
+        return lambda sources, weights: self._cache.sums(sources, weights, self._fill_rows)[targets]
 
     def _fill_rows(self, rows: Ints, out: Array, slots: Ints) -> None:
         for row, slot in zip(rows, slots, strict=True):

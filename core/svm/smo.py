@@ -21,7 +21,7 @@ from svmq.core.svm.lanes import (
     multiply_add,
     store,
 )
-from svmq.core.svm.tiles import aligned
+from svmq.core.svm.memory import aligned
 
 _LEAST_CURVATURE = 1e-100
 _RUNAWAY_GAP = 1e100  # The problem has no maximum. Stopping short of overflow lets the caller say why.

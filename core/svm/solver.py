@@ -19,6 +19,7 @@ from svmq.core.svm.ascent import Ascent, initial_state, refuse_hard_margin
 from svmq.core.svm.duplicates import MergedRows, first_copies
 from svmq.core.svm.gram import Entries, Gram, LinearGram, SuppliedGram, tiled_grams
 from svmq.core.svm.kernels import Kernel
+from svmq.core.svm.memory import Workspace
 from svmq.core.svm.points import Points
 from svmq.core.svm.solution import Checkpoint, Loss, Progress, Solution
 from svmq.core.svm.state import Phase, State
@@ -34,19 +35,29 @@ class Solver:
         first = solver.solve(signs, np.full(len(points), 1.0))
         second = solver.solve(signs, np.full(len(points), 4.0), start=first)
 
-    Neither `cache_mb` nor `threads` nor a pause changes any bit of a result.
+    Neither `cache_mb`, `threads`, the `workspace` nor a pause changes any bit of a result.
     """
 
     _quick: Gram
     _exact: Gram
 
-    def __init__(self, points: Points, kernel: Kernel, *, cache_mb: float, threads: int = 1) -> None:
+    def __init__(
+        self,
+        points: Points,
+        kernel: Kernel,
+        *,
+        cache_mb: float,
+        threads: int = 1,
+        workspace: Workspace | None = None,
+    ) -> None:
         vectors = Vectors.from_points(points)
         self._firsts = first_copies(vectors)
         if kernel.name == "linear":
             self._quick = self._exact = LinearGram(vectors)
         elif kernel.is_built_in:
-            self._quick, self._exact = tiled_grams(vectors, kernel, cache_mb=cache_mb, threads=threads)
+            self._quick, self._exact = tiled_grams(
+                vectors, kernel, workspace or Workspace(), cache_mb=cache_mb, threads=threads
+            )
         else:
             function, dense = kernel.load_plug_in(), points.to_dense()
             self._quick = self._exact = SuppliedGram(

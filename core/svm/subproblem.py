@@ -31,7 +31,7 @@ def optimise(
     pay for it.
     """
     size = len(coefs)
-    work_per_iteration = 2 * (size + 200)
+    work_per_iteration = size + 200
     limit = _LIMIT * max(size, 256)
     smo, before = Smo(block, gradient, coefs, lower, upper), coefs.copy()
     iterations = effort = since_newton = 0

@@ -14,6 +14,7 @@ from svmq.core.svm.compiler import compiled, inlined
 from svmq.core.svm.formula import Formula, Panel, Tiles, erase, evaluate, spell_out
 from svmq.core.svm.lanes import LANES, SQUARE, item, load, multiply_add, padded, store, transpose_square
 from svmq.core.svm.layout import Packed
+from svmq.core.svm.memory import aligned
 from svmq.core.svm.threads import share_out
 
 _CHUNK = 64  # Sources whose values for one tile stay in the first-level cache until they are summed.
@@ -121,14 +122,6 @@ class Targets:
         dtype = self._tiles.numbers.dtype
         slots = np.zeros(self._tiles.packed.sparse_width, np.int32)
         return Panel(slots, np.zeros((self._panel_rows, LANES), dtype)), aligned((_CHUNK, LANES), dtype)
-
-
-def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + 64, np.uint8)
-    skip = -raw.__array_interface__["data"][0] % 64
-    return raw[skip : skip + size].view(dtype).reshape(shape)
 
 
 @compiled

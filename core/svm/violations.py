@@ -21,6 +21,7 @@ class Violations:
         self._most_rising, self._most_falling = float(self._rising.max()), float(self._falling.max())
         self.gap = self._most_rising + self._most_falling
         self.settled: Mask = (self._rising < -self._most_falling) & (self._falling < -self._most_rising)
+        self.settled_share = np.count_nonzero(self.settled) / len(active)
         self.free: Ints = active[is_free]
 
     def worst(self, count: int, *, besides: Ints) -> Ints:

@@ -15,13 +15,14 @@ from svmq.core.svm.subproblem import Outcome
 from svmq.core.svm.violations import Violations
 
 SMALLEST_SET, _LARGEST_NARROW_SET = 512, 2048
-_NEWCOMERS_FOR_EACH_FREE = 0.75
+_NEWCOMERS_FOR_EACH_FREE = 0.6
 _MOST_FREE_SHARE = 0.85  # Of a block, which needs room for newcomers too.
-_GROWTH_TO_TAKE_ALL = 1.5
+_GROWTH_TO_TAKE_ALL = 1.2
 
 # Solving a working set further than this is undone by the next ones. The squared hinge has more free
 # variables, each of which costs a kernel row however little it moves.
 _GAP_REDUCTION = {"hinge": 0.2, "squared": 0.35}
+_COSTLY_SET = 1500  # Its block is worth a reduction twice as great.
 _FULL_REDUCTION = 0.02  # When the set holds every variable that has not settled.
 
 
@@ -31,26 +32,23 @@ class Round(NamedTuple):
 
 
 def plan_round(dual: Dual, state: State, violations: Violations, block_capacity: int) -> Round:
+    if len(violations.active) <= SMALLEST_SET:
+        return Round(violations.active, _FULL_REDUCTION)
     unsettled = violations.active[~violations.settled]
     fits = len(violations.free) <= _MOST_FREE_SHARE * block_capacity or len(unsettled) <= block_capacity
     # A block that defeats SMO must be small, for Newton.
     if block_capacity and fits and not state.defeated:
         kept = violations.free
-        newcomers = max(
-            int(_NEWCOMERS_FOR_EACH_FREE * len(kept)), SMALLEST_SET - len(kept), SMALLEST_SET // 2
-        )
-        size = min(len(kept) + newcomers, block_capacity)
+        newcomers = max(int(_NEWCOMERS_FOR_EACH_FREE * len(kept)), SMALLEST_SET // 2)
+        size = min(max(len(kept) + newcomers, SMALLEST_SET), block_capacity)
         room = min(_GROWTH_TO_TAKE_ALL * size, block_capacity)
     else:
         room = size = state.narrow_size
         kept = state.chosen[dual.is_free(state.coefs, state.chosen)][-(size // 2) :]
     if len(unsettled) <= room:
-        return Round(
-            violations.active if len(violations.active) <= SMALLEST_SET else unsettled, _FULL_REDUCTION
-        )
-    return Round(
-        np.concatenate([kept, violations.worst(size - len(kept), besides=kept)]), _GAP_REDUCTION[dual.loss]
-    )
+        return Round(unsettled, _FULL_REDUCTION)
+    chosen = np.concatenate([kept, violations.worst(size - len(kept), besides=kept)])
+    return Round(chosen, _GAP_REDUCTION[dual.loss] / (2 if size > _COSTLY_SET else 1))
 
 
 def learn_from_round(state: State, moved: int, outcome: Outcome, *, rows_are_costly: bool) -> None:

@@ -16,6 +16,7 @@ from svmq.core.errors import NumericalError
 from svmq.core.specs import Loss
 from svmq.core.svm.kernels import Kernel
 from svmq.core.svm.machine import Machine
+from svmq.core.svm.memory import Workspace
 from svmq.core.svm.points import Points
 from svmq.core.svm.solution import Certificate, Checkpoint, Progress, Solution
 from svmq.core.svm.solver import Solver
@@ -116,12 +117,19 @@ class PathRun:
     signal: Callable[[Progress | None], Signal]
     cache_mb: float
     threads: int
+    workspace: Workspace | None = None
 
     def advance(self) -> bool:
         """Work on the state until it is finished (True) or told to pause (False)."""
         problem, state = self.problem, self.state
         try:
-            solver = Solver(problem.points, problem.kernel, cache_mb=self.cache_mb, threads=self.threads)
+            solver = Solver(
+                problem.points,
+                problem.kernel,
+                cache_mb=self.cache_mb,
+                threads=self.threads,
+                workspace=self.workspace,
+            )
         except NumericalError as error:
             self._drop_the_rest(str(error))
             return True

@@ -63,9 +63,9 @@ def dual_objective(matrix, coefs):
     return np.abs(coefs).sum() - coefs @ matrix @ coefs / 2
 
 
-def fit(rows, signs, kernel, bounds=1.0, *, cache_mb=50, threads=1, **options):
+def fit(rows, signs, kernel, bounds=1.0, *, cache_mb=50, threads=1, workspace=None, **options):
     points = rows if isinstance(rows, Points) else Points.from_dense(np.array(rows, float))
-    solver = Solver(points, kernel, cache_mb=cache_mb, threads=threads)
+    solver = Solver(points, kernel, cache_mb=cache_mb, threads=threads, workspace=workspace)
     return solver.solve(np.array(signs, float), np.ones(len(points)) * bounds, **options)
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from svmq.core.errors import UsageError
+from svmq.core.svm import gram
 from svmq.core.svm.kernels import Kernel, kernel_names
 from svmq.core.svm.machine import Machine
+from svmq.core.svm.memory import Workspace
 from svmq.core.svm.points import Points
 from svmq.core.svm.solution import Checkpoint, Solution
 from svmq.core.svm.solver import Solver
@@ -76,6 +78,34 @@ def test_earlier_fits_leave_no_trace_on_a_later_one():
     solver.solve(np.sign(rows[:, 1]), np.ones(1000))
 
     assert_same_bits(solver.solve(signs, np.ones(1000)), fit(rows, signs, kernel))
+
+
+def test_a_workspace_that_is_handed_on_keeps_rows_and_changes_no_bit():
+    workspace, kernel = Workspace(lasting=True), Kernel("laplacian", 0.05)
+    problems = [noisy_rows(size, 20, seed=size) for size in (6000, 6100, 900)]
+    tracemalloc.start()
+
+    handed_on = [
+        fit(*rows, kernel, 0.2, loss="squared", cache_mb=200, workspace=workspace) for rows in problems
+    ]
+
+    held_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 4 * 6100**2 < held_bytes < (200 + 100 + 10) * 2**20
+    for rows, solution in zip(problems, handed_on, strict=True):
+        assert_same_bits(solution, fit(*rows, kernel, 0.2, loss="squared", cache_mb=0))
+
+
+def test_more_free_variables_than_a_block_holds_reach_the_same_optimum(monkeypatch):
+    problem = *noisy_rows(2500, 12), RBF, 10
+    whole = fit(*problem)
+    monkeypatch.setattr(gram, "_BLOCK_BYTES", 4 * 800**2)
+
+    in_parts = fit(*problem)
+
+    assert np.count_nonzero((whole.coefs != 0) & (np.abs(whole.coefs) < 10)) > 800
+    assert in_parts.certificate.converged
+    assert in_parts.certificate.objective == pytest.approx(whole.certificate.objective, rel=1e-6)
 
 
 def test_memory_is_the_data_and_the_cache_rather_than_the_matrix():

@@ -11,9 +11,12 @@ from svmq.store.example_files import load_examples
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import FitArgs, TrainingPlan
+from svmq.worker.kinds.training.workspace import WorkspaceKeeper
 
 # A search keeps the rest of its time budget for refitting the winner.
 COMPETITION_BUDGET_SHARE = 0.75
+
+_keeper = WorkspaceKeeper(idle_seconds=3)
 
 
 def run_fit(context: TaskContext) -> Outcome:
@@ -33,7 +36,9 @@ def run_fit(context: TaskContext) -> Outcome:
         return Signal.PAUSE if context.should_pause() else Signal.GO_ON
 
     cache_mb = context.store.settings.cache_mb_per_slot()
-    if not PathRun(problem, state, signal, cache_mb, context.threads).advance():
+    with _keeper.lend() as workspace:
+        finished = PathRun(problem, state, signal, cache_mb, context.threads, workspace).advance()
+    if not finished:
         return context.pause(*state.to_parts())
     if state.failure is not None and not problem.competing:
         return JobRefused(state.failure)

@@ -1,0 +1,35 @@
+"""Large arrays for the kernel's values."""
+
+import math
+
+import numpy as np
+
+from svmq.core.arrays import Array
+
+
+class Workspace:
+    """Memory that is written again and again, because a fresh page costs more than the values that fill it.
+
+    A `lasting` one is handed from each solver to the next, and serves one at a time.
+    """
+
+    def __init__(self, *, lasting: bool = False) -> None:
+        self.lasting = lasting
+        self._buffers: dict[str, Array] = {}
+
+    def array(self, purpose: str, shape: tuple[int, ...], dtype: np.dtype[np.generic], reserve: int) -> Array:
+        """It takes the place of the last one for this purpose. New memory has at least `reserve` bytes."""
+        size = math.prod(shape) * dtype.itemsize
+        if purpose not in self._buffers or len(self._buffers[purpose]) < size:
+            self._buffers.pop(purpose, None)
+            # The system lends the pages only as they are written.
+            self._buffers[purpose] = aligned((max(size, reserve),), np.dtype(np.uint8))
+        return self._buffers[purpose][:size].view(dtype).reshape(shape)
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.empty(size + 64, np.uint8)
+    skip = -raw.ctypes.data % 64
+    return raw[skip : skip + size].view(dtype).reshape(shape)
