@@ -62,10 +62,9 @@ def confusion_plot(evidence: Json) -> Markup:
 def grid_plot(candidates: Sequence[Json], metric: str | None = None) -> Markup:
     """A leaderboard, best first and final or live, as panels of C by gamma on one scale. Darker is better.
 
-    A live leaderboard has one provisional metric, which is shown when it lacks the one asked for.
+    A live leaderboard has only one metric, so that need not be named.
     """
-    measured = [name for entry in candidates for name in entry["metrics"]]
-    shown = metric if metric is not None and metric in measured else next(iter(measured), metric or "auc")
+    shown = metric or next((name for entry in candidates for name in entry["metrics"]), "auc")
     racing = [entry for entry in candidates if entry["state"] != "dropped" and shown in entry["metrics"]]
     values = sorted((entry["metrics"][shown] for entry in racing), reverse=shown in LOWER_IS_BETTER)
     panels = defaultdict(list)

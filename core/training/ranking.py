@@ -12,14 +12,16 @@ HALVING_ROUNDS = 2
 FEWEST_SURVIVORS = 3
 
 
+def badness(metric: str, value: float) -> float:
+    """A sort key that puts the best first, and makes ties of differences that mean nothing."""
+    return round(value if metric in LOWER_IS_BETTER else -value, TIE_DECIMALS)
+
+
 def best_first(
     grid: Sequence[Candidate], metrics: Mapping[int, Mapping[str, float]], metric: str
 ) -> list[int]:
     """The positions of the candidates that have metrics. A tie goes to the simpler model."""
-    sign = 1 if metric in LOWER_IS_BETTER else -1
-    return sorted(
-        metrics, key=lambda at: (round(sign * metrics[at][metric], TIE_DECIMALS), grid[at].complexity())
-    )
+    return sorted(metrics, key=lambda at: (badness(metric, metrics[at][metric]), grid[at].complexity()))
 
 
 def rounds_of_folds(folds: int, halving: bool) -> list[range]:

@@ -99,9 +99,12 @@ def test_leave_one_out_ranks_many_classes_by_accuracy(client, name):
     assert np.sum(result["evidence"]["confusion"], axis=1).tolist() == [8, 8, 8]
 
 
-def test_the_leaderboard_fills_while_the_search_runs(service, client, name):
+@pytest.mark.parametrize(("metric", "shift"), [("auc", 1e-9), ("brier", 0.02)])
+def test_the_leaderboard_fills_while_the_search_runs(service, client, name, metric, shift):
     service.order("hang always")
-    job = client.search(blobs(), "label", name=name, kernel="rbf,unruly", C=[1, 2], gamma=1, cv=2)
+    job = client.search(
+        blobs(), "label", name=name, kernel="rbf,unruly", C=[0.01, 2], gamma=1, cv=2, metric=metric
+    )
 
     def finished_rbf():
         return [entry for entry in job.refresh().data["progress"]["leaderboard"] if entry["folds"] == 2]
@@ -112,8 +115,10 @@ def test_the_leaderboard_fills_while_the_search_runs(service, client, name):
         service.order(None)
 
     final = {
-        c["params"]["C"]: c["metrics"]["auc"]
+        c["params"]["C"]: c["metrics"][metric]
         for c in job.wait().result["candidates"]
         if c["params"]["kernel"] == "rbf"
     }
-    assert {entry["params"]["C"]: entry["metrics"]["auc"] for entry in board} == pytest.approx(final)
+    live = {entry["params"]["C"]: entry["metrics"][metric] for entry in board}
+    assert live == pytest.approx(final, abs=shift)
+    assert list(live.values()) == sorted(live.values(), reverse=metric == "auc")

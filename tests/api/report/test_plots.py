@@ -126,11 +126,11 @@ def test_the_grid_has_a_panel_for_each_kernel_and_shows_what_did_not_finish():
 
 
 def test_a_live_leaderboard_shows_its_provisional_metric_and_no_winner():
-    live = [candidate(1, 0.1, "running", folds=2, auc=0.8), candidate(4, 0.2, "running")]
+    live = [candidate(1, 0.1, "running", folds=2, brier=0.8), candidate(4, 0.2, "running")]
 
-    drawn = grid_plot(live, "log_loss")
+    drawn = grid_plot(live)
 
-    assert "AUC: rbf kernel" in drawn
+    assert "Brier score: rbf kernel" in drawn
     assert written_on(drawn, BLUES[-1]) == ["0.8000", "2 folds"]
     assert "running" in texts(drawn)
     assert "winner" not in texts(drawn)

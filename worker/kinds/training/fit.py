@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from svmq.core.calibration import Calibration
 from svmq.core.evidence.logistic import Logistic
 from svmq.core.evidence.metrics import Judged
 from svmq.core.svm.solution import Progress
@@ -42,13 +43,14 @@ def run_fit(context: TaskContext) -> Outcome:
         return context.pause(*state.to_parts())
     if state.failure is not None and not problem.competing:
         return JobRefused(state.failure)
+    provisional = _provisional_scores(plan, state, held_out) if problem.competing and held_out else []
     return Done(
         {
             "file": context.save(*state.to_parts()),
             "alive": state.alive,
             "failure": state.failure,
             "converged": all(certificate.converged for path in state.certificates for certificate in path),
-            "provisional": _provisional_scores(state, held_out) if problem.competing and held_out else [],
+            "provisional": provisional,
         }
     )
 
@@ -71,15 +73,15 @@ def _pose(plan: TrainingPlan, args: FitArgs, training: Examples, held_out: Examp
     )
 
 
-def _provisional_scores(state: PathState, held_out: Examples) -> list[float]:
-    """What one fold can tell the live leaderboard with no calibration: AUC or, of many classes, accuracy."""
+def _provisional_scores(plan: TrainingPlan, state: PathState, held_out: Examples) -> list[float]:
+    """What one fold can tell the live leaderboard. It has only itself to be calibrated on."""
+    truth, weights = held_out.truth, held_out.weights
     scores = []
-    for place in range(state.alive):
-        judged = Judged(held_out.truth, held_out.weights, state.outputs[:, place].T, None)
-        if judged.classes > 2:
-            scores.append(float(np.average(judged.predicted == judged.truth, weights=judged.weights)))
-        elif len(np.unique(judged.truth)) == 2:
-            scores.append(judged.auc.value)
+    for place in range(state.alive if len(np.unique(truth)) > 1 else 0):
+        margins, probabilities = state.outputs[:, place].T, None
+        if plan.metric != "auc":
+            probabilities = Calibration.fit(margins, truth, weights).probabilities(margins)
+        scores.append(Judged(truth, weights, margins, probabilities, plan.spec.cutoff).metrics()[plan.metric])
     return scores
 
 

@@ -1,11 +1,12 @@
 """Comparing a search's candidates: after each round for the decision, and meanwhile for the onlooker."""
 
+import math
 from statistics import fmean
 
 import numpy as np
 from sqlalchemy.orm import Session
 
-from svmq.core.training.ranking import best_first, survivors
+from svmq.core.training.ranking import badness, best_first, survivors
 from svmq.store.example_files import load_examples
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
 from svmq.store.tables import Job
@@ -63,7 +64,7 @@ def final_leaderboard(plan: TrainingPlan, context: TaskContext) -> list[Json]:
 def live_leaderboard(session: Session, job: Job) -> list[Json]:
     """The candidates so far, by their mean score over the folds that have finished."""
     plan = TrainingPlan.model_validate(job.plan)
-    metric = "auc" if len(plan.labels) == 2 else "accuracy"
+    metric = plan.metric
     entries = []
     for at, fits in fits_by_candidate(finished_tasks(session, job.id, "fit")).items():
         scores = [score for fit, place in fits for score in fit.result["provisional"][place : place + 1]]
@@ -72,4 +73,6 @@ def live_leaderboard(session: Session, job: Job) -> list[Json]:
             entries.append(entry | {"state": "failed", "metrics": {}, "error": failure})
         else:
             entries.append(entry | {"metrics": {metric: fmean(scores)} if scores else {}})
-    return sorted(entries, key=lambda entry: -entry["metrics"].get(metric, -1))
+    return sorted(
+        entries, key=lambda entry: badness(metric, entry["metrics"][metric]) if entry["metrics"] else math.inf
+    )
