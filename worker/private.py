@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -27,17 +28,20 @@ class PrivateWorker:
         self._log = settings.home_folder() / "worker.log"
         self._name = ""
         self._process: subprocess.Popen[bytes] | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._failed_starts = 0
 
     def start(self) -> None:
         if self._process is not None:
             return
         self._name = new_worker_name("command")
+        # It ends by being killed, and so cannot remove its own temporary files.
+        self._scratch = tempfile.TemporaryDirectory(prefix="svmq-worker-", ignore_cleanup_errors=True)
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 # -P keeps the user's folder off the import path.
                 [sys.executable, "-P", "-m", "svmq.worker.launch", self._name],
-                env=self._settings.as_environment(),
+                env=self._settings.as_environment() | {"TMPDIR": self._scratch.name},
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -65,6 +69,8 @@ class PrivateWorker:
         self._process = None
         with suppress(ProcessLookupError, PermissionError), process:
             os.killpg(process.pid, signal.SIGKILL)
+        if self._scratch is not None:
+            self._scratch.cleanup()
         if store is None:
             return False
         from svmq.store.ledger import workers

@@ -25,6 +25,15 @@ def test_two_commands_at_once_on_a_new_home_folder_both_succeed(site):
     assert (site.folder / "home").stat().st_mode & 0o777 == 0o700
 
 
+def test_a_command_leaves_no_temporary_files(site, monkeypatch):
+    (temporary := site.folder / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+
+    site.run("train", "-", "--target", "outcome", "--name", "m", stdin=loans().to_csv(index=False))
+
+    assert list(temporary.iterdir()) == []
+
+
 def test_the_scores_are_the_same_for_any_number_of_workers(site):
     site.run("train", "-", "--target", "outcome", "--name", "m", stdin=loans().to_csv(index=False))
     save(loans(3000, seed=1), site.folder / "in.csv")
