@@ -124,27 +124,26 @@ class Ascent:
         if state.gap < max(self._tol, state.review_gap) or state.stopping:
             state.phase, state.review_gap = Phase.CATCH_UP, 0.0
             return
-        state.chosen, reduction = plan_round(dual, state, violations, gram.block_capacity)
+        state.chosen, reduction, use_newton = plan_round(dual, state, violations, gram)
         if len(active.variables) > SMALLEST_SET and violations.settled_share > _SHARE_WORTH_SHRINKING:
             state.gradient.freeze(active.variables[violations.settled], state.coefs)
             active = self._active = self._gather(state.gradient.current)
 
         block = gram.block(dual.rows[state.chosen])
         block.ravel()[:: block.shape[1] + 1] += dual.ridge[state.chosen]
-        change, outcome = self._optimise(block, max(reduction * state.gap, 0.9 * self._tol))
+        change, outcome = self._optimise(block, max(reduction * state.gap, 0.9 * self._tol), use_newton)
         self._follow(change, block, active)
         moved = int(np.count_nonzero(change))
         learn_from_round(state, moved, outcome, rows_are_costly=gram.work > 0)
         self._watch_progress(moved, outcome)
 
-    def _optimise(self, block: Array, goal: float) -> tuple[Floats, Outcome]:
+    def _optimise(self, block: Array, goal: float, use_newton: bool) -> tuple[Floats, Outcome]:
         """Solve for the chosen variables. Returns their change and how the solving went."""
         dual, state, chosen = self.dual, self.state, self.state.chosen
         refuse_overflow(4 * block.diagonal())
         before, coefs = state.coefs[chosen], state.coefs[chosen]
-        outcome = optimise(
-            block, state.gradient.values[chosen], coefs, dual.lower[chosen], dual.upper[chosen], goal
-        )
+        gradient, lower, upper = state.gradient.values[chosen], dual.lower[chosen], dual.upper[chosen]
+        outcome = optimise(block, gradient, coefs, lower, upper, goal, use_newton=use_newton)
         state.coefs[chosen] = coefs
         state.iterations += outcome.iterations
         return coefs - before, outcome
@@ -236,8 +235,8 @@ class Ascent:
             self._start_again_in_float64(Phase.CATCH_UP)
 
 
-def refuse_hard_margin(worst_violation: float) -> NoReturn:
+def refuse_hard_margin(worst_violation: float, culprits: str = "the classes") -> NoReturn:
     raise NumericalError(
-        f"A hard margin is impossible, because this kernel cannot separate the classes "
+        f"A hard margin is impossible, because this kernel cannot separate {culprits} "
         f"(the worst margin violation is {worst_violation:.3g}): choose a finite C."
     )

@@ -69,15 +69,15 @@ class LazyGradient:
         # `progress` pairs each group of targets with the changes that it has counted after this step.
         mutual = targets[change[targets] != 0]
         if isinstance(gram, TiledGram) and len(mutual) >= _FEWEST_MUTUAL:
-            sources, bystanders = mutual[:limit], targets[change[targets] == 0]
+            sources, others = mutual[:limit], targets[change[targets] == 0]
             self.values[mutual] -= gram.mutual_product(dual.rows[mutual], change[mutual], len(sources))
-            progress = [(np.concatenate([mutual[limit:], bystanders]), sources), (sources, mutual)]
+            progress = [(np.concatenate([mutual[limit:], others]), sources), (sources, mutual)]
         else:
-            sources, bystanders = np.flatnonzero(change)[:limit], targets
+            sources, others = np.flatnonzero(change)[:limit], targets
             progress = [(targets, sources)]
-        if len(sources) and len(bystanders):
-            product = gram.product(dual.rows[bystanders])
-            self.values[bystanders] -= product(dual.rows[sources], change[sources])
+        if len(sources) and len(others):
+            product = gram.product(dual.rows[others])
+            self.values[others] -= product(dual.rows[sources], change[sources])
         own = mutual[np.isin(mutual, sources, kind="table")]
         self.values[own] -= dual.ridge[own] * change[own]
         refuse_overflow(self.values)

@@ -141,14 +141,14 @@ class LinearGram(Gram):
 
     resolution = 1e-26  # The weight vector measures a distance itself, where a matrix only gives its square.
 
-    def __init__(self, vectors: Vectors) -> None:
+    def __init__(self, vectors: Vectors, workspace: Workspace) -> None:
         kernel = Kernel("linear")
         # Coefficients sum to zero, so moving the origin changes only the bias, and an offset cancels nothing.
         self._origin = typical_row(vectors.dense)
         self._origin[np.all((vectors.dense == 0) | (vectors.dense == 1), axis=0)] = 0
         self._vectors = vectors._replace(dense=vectors.dense - self._origin)
         packed, _ = Layout.choose(self._vectors, kernel).pack(self._vectors)
-        self._tiled = TiledGram(kernel, packed, Workspace())
+        self._tiled = TiledGram(kernel, packed, workspace)
 
     def __len__(self) -> int:
         return len(self._tiled)
@@ -177,9 +177,9 @@ class SuppliedGram(Gram):
 
     work = 500
 
-    def __init__(self, entries: Entries, size: int, *, cache_mb: float) -> None:
+    def __init__(self, entries: Entries, size: int, workspace: Workspace, *, cache_mb: float) -> None:
         self._entries, self._size = entries, size
-        self._cache = RowCache(size, np.dtype(np.float64), cache_mb, Workspace())
+        self._cache = RowCache(size, np.dtype(np.float64), cache_mb, workspace)
 
     def __len__(self) -> int:
         return self._size

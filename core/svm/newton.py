@@ -26,7 +26,8 @@ def improve(block: Array, gradient: Floats, coefs: Floats, lower: Floats, upper:
     matrix = block[np.ix_(free, free)].astype(np.float64)
     # Damping covers the block's rounding, and turns a flat direction into a long step toward a bound.
     damping = 4 * math.sqrt(size) * float(np.finfo(block.dtype).eps)
-    factor = matrix + np.diag(damping * matrix.diagonal() + 1e-100)
+    factor = matrix.copy()
+    factor.ravel()[:: size + 1] += damping * matrix.diagonal() + 1e-100
     steps = 0
     if size >= 2 and _factorise(factor):
         moved, limit = coefs[free], _MOST_WORK // (3 * size**2) + 1

@@ -10,6 +10,8 @@ from svmq.core.arrays import Array, Floats
 
 Loss: TypeAlias = Literal["hinge", "squared"]
 
+CHECKPOINT_FORMAT = 1  # Raise it whenever the fields of `State` change. Older fits then start again.
+
 
 @dataclass(frozen=True)
 class Progress:

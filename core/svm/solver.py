@@ -36,6 +36,7 @@ class Solver:
         second = solver.solve(signs, np.full(len(points), 4.0), start=first)
 
     Neither `cache_mb`, `threads`, the `workspace` nor a pause changes any bit of a result.
+    A solver must not be used again once its workspace has gone to another.
     """
 
     _quick: Gram
@@ -50,18 +51,21 @@ class Solver:
         threads: int = 1,
         workspace: Workspace | None = None,
     ) -> None:
-        vectors = Vectors.from_points(points)
+        vectors, workspace = Vectors.from_points(points), workspace or Workspace()
         self._firsts = first_copies(vectors)
         if kernel.name == "linear":
-            self._quick = self._exact = LinearGram(vectors)
+            self._quick = self._exact = LinearGram(vectors, workspace)
         elif kernel.is_built_in:
             self._quick, self._exact = tiled_grams(
-                vectors, kernel, workspace or Workspace(), cache_mb=cache_mb, threads=threads
+                vectors, kernel, workspace, cache_mb=cache_mb, threads=threads
             )
         else:
             function, dense = kernel.load_plug_in(), points.to_dense()
             self._quick = self._exact = SuppliedGram(
-                lambda rows, columns: function(dense[rows], dense[columns]), len(points), cache_mb=cache_mb
+                lambda rows, columns: function(dense[rows], dense[columns]),
+                len(points),
+                workspace,
+                cache_mb=cache_mb,
             )
 
     @classmethod
@@ -69,7 +73,7 @@ class Solver:
         """A solver for any kernel matrix, of which `entries(rows, columns)` returns a part."""
         solver = cls.__new__(cls)
         solver._firsts = np.arange(size)
-        solver._quick = solver._exact = SuppliedGram(entries, size, cache_mb=cache_mb)
+        solver._quick = solver._exact = SuppliedGram(entries, size, Workspace(), cache_mb=cache_mb)
         return solver
 
     @overload
@@ -139,7 +143,7 @@ class Solver:
         merged = MergedRows(self._firsts, signs, bounds, loss)
         if merged.dual.is_hard_margin and (np.diff(merged.dual.rows) == 0).any():
             # Equal rows with opposite signs share one margin, so at best both fall short by 1.
-            refuse_hard_margin(1.0)
+            refuse_hard_margin(1.0, "rows with equal features and different labels")
         return merged
 
     def _state(self, merged: MergedRows, start: Solution | Checkpoint | None) -> State:

@@ -27,8 +27,10 @@ class State:
     phase: int
     in_float64: bool
     narrow_size: int
-    chosen: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # The last working set, oldest first.
-    defeated: bool = False  # Whether SMO gave up on it.
+    chosen: Ints = field(
+        default_factory=lambda: np.empty(0, np.int64)
+    )  # The last working set, newcomers last.
+    defeated: bool = False  # Whether SMO has ever given up on a working set.
     review_gap: float = 0.0  # Where the variables that are behind catch up, if that is before convergence.
     iterations: int = 0
     gap: float = 2.0

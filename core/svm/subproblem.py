@@ -23,7 +23,14 @@ class Outcome(NamedTuple):
 
 
 def optimise(
-    block: Array, gradient: Floats, coefs: Floats, lower: Floats, upper: Floats, goal: float
+    block: Array,
+    gradient: Floats,
+    coefs: Floats,
+    lower: Floats,
+    upper: Floats,
+    goal: float,
+    *,
+    use_newton: bool,
 ) -> Outcome:
     """Improve `coefs` in place until the KKT gap is under `goal`, or a bounded effort has been spent.
 
@@ -31,10 +38,13 @@ def optimise(
     pay for it.
     """
     size = len(coefs)
-    work_per_iteration = size + 200
+    work_per_iteration = 4 * (size + 200)
     limit = _LIMIT * max(size, 256)
     smo, before = Smo(block, gradient, coefs, lower, upper), coefs.copy()
     iterations = effort = since_newton = 0
+    if not use_newton:
+        done = smo.run(goal, limit)
+        return Outcome(done, done, finished=done < limit)
     run = _BEFORE_NEWTON * size + _SHORTEST_RUN
     while effort < limit:
         done = smo.run(goal, run)

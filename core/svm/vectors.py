@@ -47,6 +47,15 @@ class Vectors(NamedTuple):
     def size(self) -> int:
         return len(self.dense)
 
+    def followed_by(self, other: Self) -> Self:
+        return type(self)(
+            np.concatenate([self.dense, other.dense]),
+            np.concatenate([self.starts, other.starts[1:] + self.starts[-1]]),
+            np.concatenate([self.columns, other.columns]),
+            np.concatenate([self.values, other.values]),
+            max(self.width, other.width),
+        )
+
     def combine(self, weights: Floats) -> Floats:
         """The sum of the vectors, each times its weight."""
         scaled = self.values * np.repeat(weights, np.diff(self.starts))

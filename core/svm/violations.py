@@ -25,7 +25,7 @@ class Violations:
         self.free: Ints = active[is_free]
 
     def worst(self, count: int, *, besides: Ints) -> Ints:
-        """Up to `count` bad violators, half that want to rise and half that want to fall."""
+        """Up to `count` bad violators, half that want to rise and half that want to fall. Ask only once."""
         places, worst = np.searchsorted(self.active, besides), np.zeros(len(self.active), np.bool_)
         for urges, least in ((self._rising, -self._most_falling), (self._falling, -self._most_rising)):
             urges[places] = -np.inf

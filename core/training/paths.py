@@ -18,7 +18,7 @@ from svmq.core.svm.kernels import Kernel
 from svmq.core.svm.machine import Machine
 from svmq.core.svm.memory import Workspace
 from svmq.core.svm.points import Points
-from svmq.core.svm.solution import Certificate, Checkpoint, Progress, Solution
+from svmq.core.svm.solution import CHECKPOINT_FORMAT, Certificate, Checkpoint, Progress, Solution
 from svmq.core.svm.solver import Solver
 
 WORK_BETWEEN_PAUSES = 20_000_000_000
@@ -76,6 +76,7 @@ class PathState:
             "certificates": [[asdict(certificate) for certificate in path] for path in self.certificates],
             "solutions": [(solution.bias, asdict(solution.certificate)) for solution in self.solutions],
             "scored_rows": self.scored_rows,
+            "fit_format": CHECKPOINT_FORMAT,
         }
         arrays = {f"coefs_{place}": solution.coefs for place, solution in enumerate(self.solutions)}
         if self.solutions and (sums := self.solutions[-1].sums) is not None:
@@ -98,7 +99,7 @@ class PathState:
                 )
                 for place, (bias, certificate) in enumerate(header["solutions"])
             ],
-            Checkpoint.from_arrays(fit) if fit else None,
+            Checkpoint.from_arrays(fit) if fit and header["fit_format"] == CHECKPOINT_FORMAT else None,
             header["scored_rows"],
         )
 
@@ -170,8 +171,10 @@ class PathRun:
         except NumericalError as error:
             self._drop_the_rest(str(error))
             return True
-        if isinstance(fit, Checkpoint):
-            self._drop_the_rest("It ran out of time: this C, or a smaller one, was far from converging.")
+        if isinstance(fit, Checkpoint) and fit.progress.iterations > patience:
+            self._drop_the_rest("It was given up: this C, or a smaller one, was far from converging.")
+        elif isinstance(fit, Checkpoint):
+            self._drop_the_rest("The search ran out of time before this fit ended: raise --time-budget.")
         elif problem.competing and not fit.certificate.converged:
             self._drop_the_rest("It did not converge at this C, or at a smaller one.")
         else:

@@ -192,3 +192,12 @@ def test_a_radial_kernel_separates_any_distinct_rows(kernel):
 
 def test_distinct_rows_too_close_for_float64_end_unconverged_rather_than_inseparable():
     assert not fit([[0], [1], [1 + 1e-12]], [1, 1, -1], Kernel("rbf"), np.inf).certificate.converged
+
+
+@pytest.mark.parametrize(("width", "gamma", "bound"), [(5, 0.2, 1e5), (8, 0.03, np.inf)])
+def test_a_huge_bound_on_more_rows_than_a_working_set_does_not_zigzag(width, gamma, bound):
+    problem = *noisy_rows(1500, width), Kernel("rbf", gamma), bound
+
+    solution = fit(*problem, keep_going=lambda progress: progress.iterations < 1_000_000)
+
+    assert solution.certificate.converged

@@ -96,6 +96,18 @@ def test_a_workspace_that_is_handed_on_keeps_rows_and_changes_no_bit():
         assert_same_bits(solution, fit(*rows, kernel, 0.2, loss="squared", cache_mb=0))
 
 
+def test_a_plug_in_keeps_its_rows_in_the_workspace_that_it_is_lent(plug_ins):
+    workspace, problem = Workspace(lasting=True), noisy_rows(2500, 20)
+    fit(*problem, Kernel("bell", 0.1), 0.01, cache_mb=30, workspace=workspace)
+    tracemalloc.start()
+
+    fit(*problem, Kernel("bell", 0.05), 0.01, cache_mb=30, workspace=workspace)
+
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 20e6
+
+
 def test_more_free_variables_than_a_block_holds_reach_the_same_optimum(monkeypatch):
     problem = *noisy_rows(2500, 12), RBF, 10
     whole = fit(*problem)

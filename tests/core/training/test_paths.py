@@ -60,6 +60,18 @@ def test_pausing_at_every_chance_changes_no_bit(problem):
     assert paused.outputs.tobytes() == finish(problem)[0].outputs.tobytes()
 
 
+def test_a_fit_that_another_release_paused_starts_again(problem):
+    state = PathState.start(problem)
+    PathRun(problem, state, lambda _: Signal.PAUSE, cache_mb=50, threads=1).advance()
+    header, arrays = state.to_parts()
+    del arrays["fit_narrow_size"]
+
+    state = PathState.from_parts(header | {"fit_format": 0}, arrays)
+
+    assert PathRun(problem, state, lambda _: Signal.GO_ON, cache_mb=50, threads=1).advance()
+    assert state.outputs.tobytes() == finish(problem)[0].outputs.tobytes()
+
+
 def test_out_of_time_a_competitor_drops_out_but_a_lone_fit_ends_with_an_honest_certificate(problem):
     def out_of_time(progress):
         return Signal.OUT_OF_TIME if progress else Signal.GO_ON
@@ -67,7 +79,7 @@ def test_out_of_time_a_competitor_drops_out_but_a_lone_fit_ends_with_an_honest_c
     dropped, _ = finish(problem, out_of_time)
     lone, _ = finish(replace(problem, competing=False, path=[10.0], validation=None), out_of_time)
 
-    assert (dropped.alive, "out of time" in dropped.failure) == (0, True)
+    assert (dropped.alive, "--time-budget" in dropped.failure) == (0, True)
     assert [solution.certificate.converged for solution in lone.solutions_at(0)] == [False] * 3
 
 
