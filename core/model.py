@@ -17,7 +17,7 @@ from svmq.core.features import Encoder
 from svmq.core.points_scale import to_points
 from svmq.core.reasons.background import Background
 from svmq.core.reasons.explainer import Explainer
-from svmq.core.records import Record
+from svmq.core.records import Record, Share
 from svmq.core.specs import Explained, PointsScale
 from svmq.core.svm.kernels import Kernel, kernel_names
 from svmq.core.svm.machine import Machine
@@ -51,6 +51,7 @@ class ModelCard(Record):
 
     target: str
     id_column: str | None
+    weight_column: str | None = None
     labels: tuple[str, ...]
     columns: dict[str, Literal["number", "category", "sparse"]]
     missing: tuple[str, ...]
@@ -60,6 +61,7 @@ class ModelCard(Record):
     calibration: Calibration | None
     fits: tuple[Fit, ...]
     data: dict[str, Any]
+    repeated_share: Share = 0.0  # Of the training rows, those whose features equal another's.
     metrics: dict[str, float]
     metrics_kind: Literal["cross-validation", "selection", "none"]
     evidence: dict[str, Any]
@@ -87,8 +89,8 @@ class ModelCard(Record):
         """A fault that bars the model from ever being champion."""
         if self.calibration is not None and self.calibration.slope <= 0:
             return (
-                f"its calibration slope is {self.calibration.slope:.3g}, which would reverse the ranking: "
-                "on held-out rows it did no better than chance"
+                f"its calibration slope is {self.calibration.slope:.3g}, which would erase or reverse the "
+                "ranking: on held-out rows it did no better than chance"
             )
         return None
 

@@ -168,6 +168,7 @@ class EvaluateSpec(Record):
     against: str | None = None
     target: str | None = None
     id: str | None = None
+    weight: str | None = None
     missing: Texts = ()
     max_rejects: Share = 0.01
 

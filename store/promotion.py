@@ -30,11 +30,18 @@ def pass_auc_gate(session: Session, ref: str, evaluation_id: str, min_gain: floa
         f"AUC {result['metrics']['auc']:.4f} against {against['metrics']['auc']:.4f} for {champion.ref} "
         f"on {result['data']['name']} (job {job.id})"
     )
+    if version.ref in result["flattered"]:
+        raise HeldError(
+            f"{version.ref} was not promoted: it was trained on rows of {result['data']['name']}, "
+            "and a gate needs rows that it has not seen."
+        )
+    if champion.ref in result["flattered"]:
+        finding += f", with rows that {champion.ref} was trained on"
     if against["auc_difference"]["value"] < min_gain:
         raise HeldError(
             f"{version.ref} was not promoted: {finding}, and it had to gain at least {min_gain:g}."
         )
-    return f"{finding}."
+    return f"(Gate: {finding}.)"
 
 
 def runs_that_used(session: Session, model: str, version: int | None) -> list[Job]:

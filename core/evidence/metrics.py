@@ -25,7 +25,10 @@ def decide(margins: Floats, probabilities: Floats | None, cutoff: float) -> Ints
 
 @dataclass(frozen=True)
 class Judged:
-    """A model's answers beside the truth. `folds` is given when each fold had a model of its own."""
+    """A model's answers beside the truth. `folds` is given when each fold had a model of its own.
+
+    Rows that share one of the `groups` are not independent, which widens the AUC's interval.
+    """
 
     truth: Ints
     weights: Floats
@@ -33,14 +36,23 @@ class Judged:
     probabilities: Floats | None
     cutoff: float = 0.5
     folds: Ints | None = None
+    groups: Ints | None = None
 
     @classmethod
-    def out_of_fold(cls, truth: Ints, weights: Floats, margins: Floats, cutoff: float, folds: Ints) -> Self:
+    def out_of_fold(
+        cls,
+        truth: Ints,
+        weights: Floats,
+        margins: Floats,
+        cutoff: float,
+        folds: Ints,
+        groups: Ints | None = None,
+    ) -> Self:
         """Judge out-of-fold margins, with no row's probability calibrated on that row."""
         few = 2 <= len(np.unique(folds)) <= 2 * CALIBRATION_BLOCKS
         blocks = folds if few else np.argsort(np.argsort(truth, kind="stable")) % CALIBRATION_BLOCKS
         probabilities = cross_fitted_probabilities(margins, truth, weights, blocks)
-        return cls(truth, weights, margins, probabilities, cutoff, folds)
+        return cls(truth, weights, margins, probabilities, cutoff, folds, groups)
 
     @property
     def classes(self) -> int:
@@ -60,7 +72,7 @@ class Judged:
             auc = Auc.over_folds(scores[:, label], self.truth == label, self.weights, self.folds)
             value += auc.value / len(judged)
             influence += auc.influence / len(judged)
-        return Auc(value, influence)
+        return Auc(value, influence if self.groups is None else sum_by(self.groups, influence))
 
     @cached_property
     def ranking(self) -> Ranking:

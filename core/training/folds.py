@@ -34,7 +34,7 @@ class Folds:
         if fold is None:
             return np.arange(len(self.of_row))
         usable = self.of_row < fold if self.forward else self.of_row != fold
-        if self.groups is not None:
+        if self.forward and self.groups is not None:
             usable &= ~np.isin(self.groups, self.groups[self.of_row == fold])
         return np.flatnonzero(usable)
 
@@ -62,12 +62,11 @@ def make_folds(
         if spread[rarest] < 2:
             raise InputError(f"Validation is impossible because {cause}: add data, or train with --cv 0.")
         if wanted == "loo":
-            folds = Folds(_leave_one_out(units, noun))
+            folds = Folds(_leave_one_out(units, noun), groups=groups)
         else:
             count = min(wanted, int(spread[rarest]))
-            folds = Folds(
-                _stratified(truth, count, rng) if groups is None else _grouped(truth, units, count, rng)
-            )
+            of_row = _stratified(truth, count, rng) if groups is None else _grouped(truth, units, count, rng)
+            folds = Folds(of_row, groups=groups)
     _check_every_fold_sees_every_class(folds, truth, labels)
     fewer = wanted != "loo" and len(folds) < wanted
     return folds, [f"Using {len(folds)} folds instead of {wanted}: {cause}."] if fewer else []

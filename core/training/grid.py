@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from svmq.core.arrays import Floats
@@ -18,6 +18,7 @@ DEFAULT_KERNEL = "laplacian"
 DEFAULT_LOSS: Loss = "squared"
 DEFAULT_DEGREE = 3
 DEFAULT_C = {"hinge": 1.0, "squared": 0.25}
+LARGEST_MEAN_COUNT = 4
 SEARCH_C_FACTORS = (0.25, 1.0, 4.0, 16.0)
 SEARCH_GAMMA_FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)
 
@@ -78,13 +79,15 @@ def natural_gamma(kernel: str, points: Points, weights: Floats) -> float:
     return 1 / spread if 0 < spread < math.inf else 1.0
 
 
-def list_settings(spec: FitSpec, classes: int = 2) -> list[tuple[Setting, list[float]]]:
+def list_settings(
+    spec: FitSpec, classes: int = 2, mean_weight: float = 1.0
+) -> list[tuple[Setting, list[float]]]:
     """Each setting of the grid with its path of C values, rising."""
     searching = isinstance(spec, SearchSpec)
     axes = []
-    for kernel, loss in itertools.product(
-        _distinct(spec.kernel, DEFAULT_KERNEL), _distinct(spec.loss, DEFAULT_LOSS)
-    ):
+    # Weights multiply C. Those near 1 count rows, but the unit of an exposure or a share says nothing of C.
+    weight_unit = mean_weight / min(max(mean_weight, 1 / LARGEST_MEAN_COUNT), LARGEST_MEAN_COUNT)
+    for kernel, loss in _kernels_and_losses(spec):
         if kernel not in kernel_names():
             raise UsageError(f'There is no kernel "{kernel}": choose from {", ".join(kernel_names())}.')
         gammas: list[dict[str, float]] = [{}]
@@ -93,7 +96,7 @@ def list_settings(spec: FitSpec, classes: int = 2) -> list[tuple[Setting, list[f
             gammas = [{"gamma": g} for g in sorted(set(spec.gamma))] or [{"gamma_factor": f} for f in factors]
         degrees = _distinct(spec.degree if _uses(kernel, "degree") else (), DEFAULT_DEGREE)
         # Against the rest, a class has 1 / classes of the weight. This gives it the half that one of two has.
-        usual = DEFAULT_C[loss] * classes / 2
+        usual = DEFAULT_C[loss] * classes / 2 / weight_unit
         path = sorted(set(spec.C)) or [usual * f for f in (SEARCH_C_FACTORS if searching else (1,))]
         axes.append((kernel, loss, gammas, degrees, path))
     size = sum(len(gammas) * len(degrees) * len(path) for _, _, gammas, degrees, path in axes)
@@ -106,12 +109,19 @@ def list_settings(spec: FitSpec, classes: int = 2) -> list[tuple[Setting, list[f
     ]
 
 
+def _kernels_and_losses(spec: FitSpec) -> Iterator[tuple[str, Loss]]:
+    for kernel in _distinct(spec.kernel, DEFAULT_KERNEL):
+        # The sigmoid is not positive semi-definite, which can leave the squared hinge with no optimum.
+        usual: Loss = "hinge" if kernel == "sigmoid" else DEFAULT_LOSS
+        yield from ((kernel, loss) for loss in _distinct(spec.loss, usual))
+
+
 def _distinct(values: Sequence[T], default: T) -> list[T]:
     return list(dict.fromkeys(values)) or [default]
 
 
 def list_candidates(spec: FitSpec, points: Points, weights: Floats, classes: int = 2) -> list[Candidate]:
-    settings = list_settings(spec, classes)
+    settings = list_settings(spec, classes, float(weights.mean()))
     derived = {setting.kernel for setting, _ in settings if setting.gamma is None}
     natural = {kernel: natural_gamma(kernel, points, weights) for kernel in derived}
     return [

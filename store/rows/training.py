@@ -39,7 +39,7 @@ def read_training_rows(cells: Cells, spec: FitSpec, earlier_positive: str | None
     )  # The likeliest mistake comes first.
     remarks.reject(classes.codes < 0, f'column "{target}": the label is missing')
     table, notes = read_feature_columns(remarks, spec, target)
-    weights = _read_weights(remarks, spec.weight)
+    weights = read_weights(remarks, spec.weight)
     groups = _read_groups(remarks, spec.group)
     times = _read_times(remarks, spec.time)
     _refuse_too_many_rejections(remarks, spec.max_rejects)
@@ -69,7 +69,7 @@ def read_training_rows(cells: Cells, spec: FitSpec, earlier_positive: str | None
     return TrainingRows(target, examples, folds, len(remarks.rejected), remarks.first_rejections(), notes)
 
 
-def _read_weights(remarks: Remarks, column: str | None) -> Floats:
+def read_weights(remarks: Remarks, column: str | None) -> Floats:
     if column is None:
         return np.ones(len(remarks.cells))
     weights = remarks.read_numbers(column).values

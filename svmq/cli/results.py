@@ -54,7 +54,7 @@ def describe_params(params: Json) -> str:
     return ", ".join([params["kernel"], f"{params['loss']} loss", *numbers])
 
 
-def describe_metrics(metrics: Json) -> str:
+def describe_metrics(metrics: Json, also: str | None = None) -> str:
     if not metrics:
         return "none"
     auc = f"AUC {metrics['auc']:.4f} ({metrics['auc_low']:.4f} to {metrics['auc_high']:.4f})"
@@ -63,9 +63,8 @@ def describe_metrics(metrics: Json) -> str:
         if "gini" in metrics
         else ("accuracy", "balanced_accuracy", "log_loss")
     )
-    return ", ".join(
-        [auc, *(f"{metric_name(name)} {metrics[name]:.4f}" for name in names if name in metrics)]
-    )
+    shown = [name for name in dict.fromkeys((*names, also)) if name in metrics and name != "auc"]
+    return ", ".join([auc, *(f"{metric_name(name)} {metrics[name]:.4f}" for name in shown if name)])
 
 
 def metric_name(metric: str) -> str:
@@ -87,8 +86,8 @@ def model_facts(model: Json) -> dict[str, object]:
         "Classes": None if model["positive"] else len(model["labels"]),
         "Model": describe_params(model["params"]),
         "Solver": f"{state}, KKT gap {gap:.2g}, {size}",
-        _MEASURED_BY[model["metrics_kind"]]: describe_metrics(model["metrics"]),
-        "Logistic regression": baseline and describe_metrics(baseline["metrics"]),
+        _MEASURED_BY[model["metrics_kind"]]: describe_metrics(model["metrics"], model.get("metric")),
+        "Logistic regression": baseline and describe_metrics(baseline["metrics"], model.get("metric")),
     }
 
 
@@ -100,7 +99,7 @@ def leaderboard(candidates: list[Json], metric: str | None = None) -> "Table":
             describe_params(entry["params"]),
             f"{entry['metrics'][metric]:.4f}" if metric in entry["metrics"] else "",
             entry.get("folds"),
-            entry.get("error") or ("dropped" if entry["state"] == "dropped" else ""),
+            entry["state"] if entry["state"] in ("dropped", "failed") else "",
         )
         for place, entry in enumerate(candidates, 1)
     )
@@ -112,10 +111,12 @@ def _show_training(result: Json) -> None:
     if candidates := result.get("candidates"):
         show_grid(leaderboard(candidates[:SHOWN_CANDIDATES], result["metric"]))
         failed = [entry for entry in candidates if entry["state"] == "failed"]
+        causes = " ".join(dict.fromkeys(entry["error"] for entry in failed))
         show(
-            f"{len(candidates)} candidates"
-            + (f", of which {len(failed)} failed. {failed[0]['error']}" if failed else "")
+            f"{len(candidates)} candidates" + (f", of which {len(failed)} failed. {causes}" if failed else "")
         )
+        if any(entry["state"] == "dropped" for entry in candidates[:SHOWN_CANDIDATES]):
+            show("A dropped candidate's figure is from fewer folds, so it does not compare with the others.")
         show()
     show(
         f"Registered {ref}{', the champion' if result['champion'] else ''}, from {result['rows']:,} rows.",

@@ -62,6 +62,9 @@ def evaluate(
     target: Annotated[
         str | None, text("COL", "The labels' column, if it is not named as in training.")
     ] = None,
+    weight: Annotated[
+        str | None, text("COL", "The rows' weights.  [default: the column used in training]")
+    ] = None,
     id: options.IdColumn = None,
     max_rejects: options.MaxRejects = None,
     report: options.Report = None,
@@ -74,9 +77,7 @@ def evaluate(
       svmq evaluate credit:2 last-quarter.csv --against credit --report review.html
     """
     check_report(report, data, submitting.detach)
-    asked = reading.given() | submitting.given()
+    asked = reading.given() | submitting.given() | {"target": target, "id": id, "weight": weight}
     with svmq.Client() as client:
-        job = client.evaluate(
-            ref, options.source(data), against=against, target=target, id=id, max_rejects=max_rejects, **asked
-        )
+        job = client.evaluate(ref, options.source(data), against=against, max_rejects=max_rejects, **asked)
         follow(job, json, submitting.detach, report)

@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -45,6 +47,50 @@ def test_evaluation_refuses_labels_that_the_model_does_not_know(client, credit):
         client.evaluate("credit", loans(50).assign(outcome="late")).wait()
 
 
+def test_an_evaluation_uses_the_weights_of_training_or_others_and_says_when_it_cannot(client, name):
+    client.train(loans().assign(w=1), "outcome", name=name, weight="w").wait()
+    test = loans(300, seed=5)
+    weights = np.where(test.outcome == "bad", 1, np.arange(300) % 5)
+
+    def evaluate(frame, **options):
+        return client.evaluate(name, frame, **options).wait().result
+
+    weighted, unweighted = evaluate(test.assign(w=weights)), evaluate(test)
+
+    repeated = evaluate(test.loc[test.index.repeat(weights)])["metrics"]
+    for metric in ("auc", "brier", "accuracy"):
+        assert weighted["metrics"][metric] == pytest.approx(repeated[metric])
+    assert evaluate(test.assign(w=1, other=weights), weight="other")["metrics"] == weighted["metrics"]
+    assert (weighted["notes"], unweighted["weight"]) == ([], None)
+    assert "this file lacks" in unweighted["notes"][0]
+
+
+def test_a_gate_refuses_rows_that_the_version_was_trained_on(client, name):
+    seen = loans(seed=1)
+    client.train(loans(), "outcome", name=name).wait()
+    client.train(seen, "outcome", name=name, C=100, gamma=5).wait()
+
+    for rows, note in (
+        (seen, f"This is the file that {name}:2 was trained on"),
+        (pd.concat([loans(seed=5), seen[::-3]]), f"{name}:2 was trained on at least"),
+    ):
+        job = client.evaluate(f"{name}:2", rows, against=name).wait()
+        assert [found[: len(note)] for found in job.result["notes"]] == [note]
+        with pytest.raises(HeldError, match="rows that it has not seen"):
+            client.models.promote(f"{name}:2", evaluation=job.id)
+
+
+def test_rows_that_repeat_by_nature_are_not_taken_for_the_training_rows(client, name):
+    def coarse(seed):
+        frame = loans(seed=seed)
+        return frame[["outcome"]].assign(poor=frame.income < frame.income.median(), debt=frame.debt.round(1))
+
+    trained = client.train(coarse(0), "outcome", name=name).wait().result
+
+    assert client.evaluate(name, coarse(5)).wait().result["flattered"] == []
+    assert any("--group" in note for note in trained["notes"])
+
+
 def test_promotion_is_gated_recorded_and_reversible(client, rivals):
     def gate(ref):
         return client.evaluate(ref, loans(seed=5), against="rivals").wait().id
@@ -62,7 +108,7 @@ def test_promotion_is_gated_recorded_and_reversible(client, rivals):
     assert (undone["version"], run.id in [job["id"] for job in undone["runs"]]) == (1, True)
     first, promoted, rolled_back = client.models.history("rivals")
     assert [change["version"] for change in (first, promoted, rolled_back)] == [1, 2, 1]
-    assert promoted["reason"].startswith("Better. AUC 0.9")
+    assert promoted["reason"].startswith("Better. (Gate: AUC 0.9")
     assert (rolled_back["action"], rolled_back["actor"].endswith("@local")) == ("rollback", True)
 
 

@@ -83,6 +83,24 @@ def test_a_weight_of_zero_deletes_a_row_and_a_weight_of_two_repeats_it(client, n
     )
 
 
+def test_the_unit_of_the_weights_does_not_change_the_default_model(client, name):
+    sizes = np.arange(len(loans())) % 3 + 1
+    results = [
+        client.train(loans().assign(w=unit * sizes), "outcome", name=name, weight="w").wait().result
+        for unit in (10, 1e6)
+    ]
+
+    assert results[0]["metrics"] == pytest.approx(results[1]["metrics"], abs=1e-3)
+
+
+def test_copies_within_a_group_do_not_narrow_the_interval(client, name):
+    def width(frame):
+        metrics = client.train(frame, "outcome", name=name, group="id").wait().result["metrics"]
+        return metrics["auc_high"] - metrics["auc_low"]
+
+    assert width(pd.concat([loans()] * 4)) == pytest.approx(width(loans()), rel=0.2)
+
+
 def test_a_class_weight_moves_the_boundary(client, name):
     for weight in (1, 20):
         client.train(loans(), "outcome", name=name, cv=0, class_weight=f"BAD={weight}").wait()

@@ -7,6 +7,7 @@ from svmq.core.calibration import class_scores, softmax
 from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
+from svmq.core.evidence.overlap import count_recognised, is_beyond_chance
 from svmq.core.labels import label_key, match_labels, quote_some
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
 from svmq.core.model import Model
@@ -16,11 +17,12 @@ from svmq.store.datasets import RowRange
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.ledger.outcomes import Done, JobDone, JobRefused, NewTask, Outcome, Stage
 from svmq.store.rows.scoring import score_cells
+from svmq.store.rows.training import read_weights
 from svmq.store.store import Store
 from svmq.store.tables import Dataset, Job
 from svmq.store.tables.base import Json
-from svmq.worker.context import TaskContext
-from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_id_column, shard_tasks, total_rows
+from svmq.worker.context import Finished, TaskContext
+from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_column, shard_tasks, total_rows
 
 LISTED_CHANGES = 1_000
 
@@ -32,6 +34,7 @@ class EvaluationPlan(Record):
     input: Input
     target: str
     id_column: str | None
+    weight_column: str | None
     max_rejects: float
 
 
@@ -57,7 +60,8 @@ def plan_evaluation(store: Store, job: Job, spec: EvaluateSpec, dataset: Dataset
         models=pinned,
         input=source,
         target=cells.find(spec.target or card.target),
-        id_column=find_id_column(cells, spec.id, models[0]),
+        id_column=find_column(cells, spec.id, card.id_column),
+        weight_column=find_column(cells, spec.weight, card.weight_column),
         max_rejects=spec.max_rejects,
     )
     job.model, job.version, job.plan = pinned[0].name, pinned[0].version, plan.as_json()
@@ -79,9 +83,10 @@ def run_shard(context: TaskContext) -> Outcome:
     remarks.rejected = scored[-1].remarks.rejected | remarks.rejected
     truth = match_labels(cells.categories(plan.target, dash_is_a_name=True), labels)
     remarks.reject_cells(truth < 0, plan.target, f"is none of the model's labels ({quote_some(labels)})")
-    kept = np.flatnonzero(remarks.accepted())
+    weights = read_weights(remarks, plan.weight_column)
+    kept = np.flatnonzero(remarks.accepted() & (weights > 0))
 
-    arrays: dict[str, Array] = {"truth": truth[kept]}
+    arrays: dict[str, Array] = {"truth": truth[kept], "weights": weights[kept]}
     for place, answers in enumerate(scored):
         arrays[f"margins_{place}"] = answers.scores.margins[kept]
         if answers.scores.probabilities is not None:
@@ -106,7 +111,13 @@ def run_shard(context: TaskContext) -> Outcome:
         }
         for at, id_ in zip(changed.tolist(), ids, strict=True)
     ]
-    return Done({"file": context.save(changes, arrays), **count_rows(remarks, rows)})
+    recognised = [
+        count_recognised(model.machine, model.record.encoder.encode(answers.table).take(kept))
+        for model, answers in zip(models, scored, strict=True)
+    ]
+    return Done(
+        {"file": context.save(changes, arrays), "recognised": recognised, **count_rows(remarks, rows)}
+    )
 
 
 def run_measure(context: TaskContext) -> Outcome:
@@ -128,6 +139,7 @@ def run_measure(context: TaskContext) -> Outcome:
         )
 
     judged = _judge(arrays, models, 0)
+    overlaps = _overlaps(plan, models, shards, len(judged.truth))
     evidence = describe(judged, card.labels, card.points)
     if "baseline" in arrays:
         logits = arrays["baseline"]
@@ -145,8 +157,14 @@ def run_measure(context: TaskContext) -> Outcome:
         "metrics_kind": "test",
         "evidence": evidence,
         "data": plan.input.summary(),
-        "notes": [*plan.input.layout.notes, *_same_data_notes(plan, models)],
+        "weight": plan.weight_column,
+        "flattered": list(overlaps),
+        "notes": [*plan.input.layout.notes, *overlaps.values()],
     }
+    if card.weight_column and not plan.weight_column:
+        result["notes"].append(
+            f'Training weighted rows by "{card.weight_column}", which this file lacks: here all weigh 1.'
+        )
     if len(models) == 2:
         other, pinned = _judge(arrays, models, 1), plan.models[1]
         result["against"] = {"model": pinned.name, "version": pinned.version, **compare(judged, other)}
@@ -158,7 +176,7 @@ def run_measure(context: TaskContext) -> Outcome:
 def _judge(arrays: dict[str, Array], models: list[Model], place: int) -> Judged:
     truth, probabilities = arrays["truth"], arrays.get(f"probabilities_{place}")
     return Judged(
-        truth, np.ones(len(truth)), arrays[f"margins_{place}"], probabilities, models[place].card.cutoff
+        truth, arrays["weights"], arrays[f"margins_{place}"], probabilities, models[place].card.cutoff
     )
 
 
@@ -176,9 +194,13 @@ def _count_changes(ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Jso
     }
 
 
-def _same_data_notes(plan: EvaluationPlan, models: list[Model]) -> list[str]:
-    return [
-        f"This is the file that {pinned.ref} was trained on, so these figures flatter it."
-        for pinned, model in zip(plan.models, models, strict=True)
-        if model.card.data.get("sha256") == plan.input.sha256
-    ]
+def _overlaps(plan: EvaluationPlan, models: list[Model], shards: list[Finished], rows: int) -> dict[str, str]:
+    """A note for each version that was trained on these rows."""
+    notes = {}
+    for place, (pinned, model) in enumerate(zip(plan.models, models, strict=True)):
+        recognised = sum(shard.result["recognised"][place] for shard in shards)
+        if model.card.data.get("sha256") == plan.input.sha256:
+            notes[pinned.ref] = f"This is the file that {pinned.ref} was trained on"
+        elif is_beyond_chance(recognised, rows, model.card.repeated_share):
+            notes[pinned.ref] = f"{pinned.ref} was trained on at least {recognised:,} of these {rows:,} rows"
+    return {ref: f"{note}, so these figures flatter it." for ref, note in notes.items()}

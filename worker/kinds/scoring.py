@@ -24,7 +24,7 @@ from svmq.store.store import Store
 from svmq.store.tables import Dataset, Job
 from svmq.store.tables.base import Json
 from svmq.worker.context import Finished, TaskContext, finished_tasks, repairable
-from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_id_column, shard_tasks, total_rows
+from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_column, shard_tasks, total_rows
 
 
 class ScoringPlan(Record):
@@ -53,7 +53,7 @@ def plan_scoring(
     model.card.require_explainable(spec.reasons)
     source = Input.of(dataset, (*model.card.missing, *spec.missing))
     cells = source.first_cells(store.files, dataset, [model])
-    id_column = find_id_column(cells, spec.id, model)
+    id_column = find_column(cells, spec.id, model.card.id_column)
     kept = tuple(dict.fromkeys(cells.find(name) for name in (id_column, *spec.keep) if name is not None))
     refuse_reserved(kept, model.card)
     for name in kept:

@@ -72,12 +72,12 @@ class Input(Record):
         return {"name": self.name, "sha256": self.sha256, "rows": self.layout.rows}
 
 
-def find_id_column(cells: Cells, asked: str | None, model: Model) -> str | None:
+def find_column(cells: Cells, asked: str | None, in_training: str | None) -> str | None:
     """The column that was asked for, or else the one that the model was trained with, if it is there."""
     if asked is not None:
         return cells.find(asked)
     try:
-        return cells.find(model.card.id_column) if model.card.id_column else None
+        return cells.find(in_training) if in_training else None
     except InputError:
         return None
 

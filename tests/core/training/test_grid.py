@@ -4,7 +4,7 @@ import pytest
 from svmq.core.errors import UsageError
 from svmq.core.specs import SearchSpec
 from svmq.core.svm.points import Points
-from svmq.core.training.grid import edges_touched, list_candidates
+from svmq.core.training.grid import edges_touched, list_candidates, list_settings
 from svmq.core.training.ranking import best_first, rounds_of_folds
 
 
@@ -56,3 +56,11 @@ def test_halving_uses_each_fold_once(folds, sizes):
         sizes,
         [*range(folds)],
     )
+
+
+def test_the_sigmoid_gets_the_hinge_unless_told_otherwise():
+    def losses(**options):
+        spec = SearchSpec(name="m", kernel="rbf,sigmoid", gamma=1, **options)
+        return [setting.loss for setting, _ in list_settings(spec)]
+
+    assert (losses(), losses(loss="squared")) == (["squared", "hinge"], ["squared", "squared"])

@@ -38,6 +38,7 @@ class TrainingPlan(Record):
     examples: StoredFile
     target: str
     id_column: str | None
+    weight_column: str | None
     labels: tuple[str, ...]
     rows: int
     folds: int
@@ -89,6 +90,7 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
         examples=save_examples(store.files, job_folder(job.id), examples, rows.folds),
         target=rows.target,
         id_column=cells.find(spec.id) if spec.id else None,
+        weight_column=cells.find(spec.weight) if spec.weight else None,
         labels=examples.labels,
         rows=len(examples),
         folds=len(rows.folds),

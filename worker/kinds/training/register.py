@@ -6,6 +6,7 @@ from svmq.core.calibration import Calibration
 from svmq.core.drift import Histogram
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.logistic import Logistic
+from svmq.core.evidence.overlap import repeated_share
 from svmq.core.model import Fit, Model, ModelCard, ModelRecord, drift_values
 from svmq.core.reasons.background import Background
 from svmq.core.svm.machine import Machine
@@ -21,6 +22,8 @@ from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
 from svmq.worker.kinds.training.rank import final_leaderboard
 from svmq.worker.kinds.training.validation import Validation
+
+SUSPICIOUS_REPEATS = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ def run_register(context: TaskContext) -> Outcome:
     card = ModelCard(
         target=plan.target,
         id_column=plan.id_column,
+        weight_column=plan.weight_column,
         labels=plan.labels,
         columns={feature.name: feature.kind for feature in encoder.features},
         missing=spec.missing,
@@ -63,6 +67,7 @@ def run_register(context: TaskContext) -> Outcome:
             for label, solution in zip(machine_classes(plan.labels), solutions, strict=True)
         ),
         data=plan.data,
+        repeated_share=repeated_share(points),
         metrics=validated.metrics,
         metrics_kind="selection" if searching else "cross-validation" if plan.folds else "none",
         evidence=validated.evidence | search,
@@ -85,6 +90,11 @@ def run_register(context: TaskContext) -> Outcome:
         notes.append(
             "Some validation fits did not converge, so the metrics and probabilities are approximate."
         )
+    if plan.folds and spec.group is None and card.repeated_share > SUSPICIOUS_REPEATS:
+        notes.append(
+            f"{card.repeated_share:.0%} of the rows have the same features as another. If those are the same "
+            "borrowers, validation flatters the model: keep them together with --group."
+        )
     shown = {
         "labels",
         "params",
@@ -98,7 +108,12 @@ def run_register(context: TaskContext) -> Outcome:
         "columns",
     }
     result = card.model_dump(mode="json", include=shown) | search
-    result |= {"positive": card.positive, "evidence": validated.evidence, "notes": notes}
+    result |= {
+        "positive": card.positive,
+        "evidence": validated.evidence,
+        "notes": notes,
+        "weight": plan.weight_column,
+    }
     result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections"})
     return JobDone(result, NewVersion(spec.name, card, stored))
 

@@ -50,8 +50,9 @@ class Validation:
     def judge_margins(self, margins: Floats, folds: int) -> Judged:
         rows = self.validated_rows(folds)
         truth, weights = self._examples.truth[rows], self._examples.weights[rows]
+        groups = None if self._folds.groups is None else self._folds.groups[rows]
         return Judged.out_of_fold(
-            truth, weights, margins[rows], self._plan.spec.cutoff, self._folds.of_row[rows]
+            truth, weights, margins[rows], self._plan.spec.cutoff, self._folds.of_row[rows], groups
         )
 
     def validated_rows(self, folds: int) -> Ints:
