@@ -2,7 +2,7 @@
 
     SVMQ_TEST_DATA=... python -m benchmarks.quality [--splits 3] [--rows 10000] [--no-search]
 
-Each split holds a random quarter out. The rest trains, up to --rows of it.
+Each split holds a random quarter out. The rest trains: all of it, unless --rows sets a limit.
 """
 
 import argparse
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--rows", type=int)
     parser.add_argument("--no-search", action="store_true")
     options = parser.parse_args()
     found = {}
