@@ -28,7 +28,7 @@ def pass_auc_gate(session: Session, ref: str, evaluation_id: str, min_gain: floa
         )
     finding = (
         f"AUC {result['metrics']['auc']:.4f} against {against['metrics']['auc']:.4f} for {champion.ref} "
-        f"on {result['data']['name']} (job {job.id})"
+        f"on {result['data']['name']}, in job {job.id}"
     )
     if version.ref in result["flattered"]:
         raise HeldError(

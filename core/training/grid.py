@@ -86,7 +86,7 @@ def list_settings(
     searching = isinstance(spec, SearchSpec)
     axes = []
     # Weights multiply C. Those near 1 count rows, but the unit of an exposure or a share says nothing of C.
-    weight_unit = mean_weight / min(max(mean_weight, 1 / LARGEST_MEAN_COUNT), LARGEST_MEAN_COUNT)
+    weight_unit = 1.0 if 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT else mean_weight
     for kernel, loss in _kernels_and_losses(spec):
         if kernel not in kernel_names():
             raise UsageError(f'There is no kernel "{kernel}": choose from {", ".join(kernel_names())}.')

@@ -174,7 +174,7 @@ class PathRun:
         if isinstance(fit, Checkpoint) and fit.progress.iterations > patience:
             self._drop_the_rest("It was given up: this C, or a smaller one, was far from converging.")
         elif isinstance(fit, Checkpoint):
-            self._drop_the_rest("The search ran out of time before this fit ended: raise --time-budget.")
+            self._drop_the_rest("The search ran out of time: raise --time-budget.")
         elif problem.competing and not fit.certificate.converged:
             self._drop_the_rest("It did not converge at this C, or at a smaller one.")
         else:

@@ -84,13 +84,14 @@ def test_a_weight_of_zero_deletes_a_row_and_a_weight_of_two_repeats_it(client, n
 
 
 def test_the_unit_of_the_weights_does_not_change_the_default_model(client, name):
-    sizes = np.arange(len(loans())) % 3 + 1
+    sizes = np.resize([0.5, 1.5], len(loans()))
     results = [
         client.train(loans().assign(w=unit * sizes), "outcome", name=name, weight="w").wait().result
-        for unit in (10, 1e6)
+        for unit in (1, 1e-3, 1e6)
     ]
 
-    assert results[0]["metrics"] == pytest.approx(results[1]["metrics"], abs=1e-3)
+    for result in results[1:]:
+        assert result["metrics"] == pytest.approx(results[0]["metrics"], abs=1e-3)
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval(client, name):
