@@ -99,6 +99,7 @@ def list_settings(
         usual = DEFAULT_C[loss] * classes / 2 / weight_unit
         path = sorted(set(spec.C)) or [usual * f for f in (SEARCH_C_FACTORS if searching else (1,))]
         axes.append((kernel, loss, gammas, degrees, path))
+    _refuse_unused_parameters(spec)
     size = sum(len(gammas) * len(degrees) * len(path) for _, _, gammas, degrees, path in axes)
     if size > MAX_CANDIDATES:
         raise UsageError(f"This grid has {size:,} candidates, and the limit is {MAX_CANDIDATES}.")
@@ -107,6 +108,18 @@ def list_settings(
         for kernel, loss, gammas, degrees, path in axes
         for degree, gamma in itertools.product(degrees, gammas)
     ]
+
+
+def _refuse_unused_parameters(spec: FitSpec) -> None:
+    """Such a parameter most often means that --kernel was forgotten."""
+    kernels = _distinct(spec.kernel, DEFAULT_KERNEL)
+    for name, given in {"gamma": spec.gamma, "degree": spec.degree, "coef0": spec.coef0}.items():
+        if given and not any(_uses(kernel, name) for kernel in kernels):
+            users = " or ".join(kernel for kernel in kernel_names() if _uses(kernel, name))
+            raise UsageError(
+                f"--{name} does nothing for the {' or '.join(kernels)} kernel: "
+                f"leave it out, or give --kernel {users}."
+            )
 
 
 def _kernels_and_losses(spec: FitSpec) -> Iterator[tuple[str, Loss]]:

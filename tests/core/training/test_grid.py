@@ -58,6 +58,19 @@ def test_halving_uses_each_fold_once(folds, sizes):
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"degree": 2}, "--degree does nothing for the laplacian kernel: .* --kernel poly"),
+        ({"kernel": "linear", "gamma": 0.1}, "--gamma does nothing for the linear kernel"),
+        ({"kernel": "linear,rbf", "coef0": 1}, "--coef0 does nothing for the linear or rbf kernel"),
+    ],
+)
+def test_a_parameter_that_no_kernel_uses_is_refused(options, message):
+    with pytest.raises(UsageError, match=message):
+        grid(**options)
+
+
 def test_the_sigmoid_gets_the_hinge_unless_told_otherwise():
     def losses(**options):
         spec = SearchSpec(name="m", kernel="rbf,sigmoid", gamma=1, **options)
