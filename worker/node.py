@@ -14,6 +14,7 @@ from celery import signals
 from celery.worker import state
 
 from svmq.core.errors import SvmqError
+from svmq.core.svm.compiler import load_runtime
 from svmq.store.database import DatabaseOutageError
 from svmq.store.ledger import attempts, dispatch, workers
 from svmq.store.ledger.outcomes import Failed, HandedBack
@@ -67,6 +68,7 @@ class Node:
         signals.worker_ready.connect(self._start_heartbeat)
         signals.worker_shutting_down.connect(self._stop_accepting)
         signals.task_failure.connect(self._record_lost_child)
+        load_runtime()  # Before the fork, so that no child's first task waits for it.
         try:
             app.Worker(
                 hostname=identity.name,

@@ -28,3 +28,13 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A part of a compiled loop, which is cached along with that loop."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def load_runtime() -> None:
+    """Pay now for what Numba does at a process's first compiled call, which takes half a second."""
+    _do_nothing()
+
+
+@compiled
+def _do_nothing() -> None:
+    pass
