@@ -1,25 +1,151 @@
 """What each release stored must open, whole, in this one.
 
-Each archive in releases/ is a home folder with one model and one scored run, beside that run's input and
-output. It was written by that release's own commands, and is never written again.
+The archives in releases/ were written by their release's own commands, and are never written again.
+releases/write.py writes a full one and says what it holds. These tests use only what a user can: the command,
+the client and HTTP. An answer may gain fields, but what it said must stay.
 """
 
+import hashlib
+import io
+import math
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import httpx
 import pandas as pd
 import pytest
 
-ARCHIVES = sorted((Path(__file__).parent / "releases").glob("*.tar.gz"))
+from tests.releases.answers import AUDITED_ID, ask
+from tests.releases.unpacking import unpack
+from tests.support.site import Site, wait_for_log
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
+from tests.support.webhook import webhook_receiver
+
+ROOT = Path(__file__).parent.parent
+RELEASES = ROOT / "tests" / "releases"
+FROZEN = {
+    "migrations/versions/0001_initial.py": "e5d58a0a629ad85565f26e99a5b2c563ba1577f3073edfe0c2222bfe243ebdd7",
+    "tests/releases/0.1.0.tar.gz": "edc47d96015c4c95145177002639193a2a8cbb697917a26e0f9a68b556d70246",
+    "tests/releases/0.1.0-full.tar.xz": "606a33c5ad7a4b4836c29f06130ece669bef81f58661f56a026a7abe819f2bb6",
+}
+TOLERANCE = 1e-4
+POINTS_TOLERANCE = 0.011  # Points are rounded to hundredths.
 
 
-def test_there_is_a_release_to_open():
-    assert ARCHIVES
+@pytest.fixture(scope="module", params=sorted(RELEASES.glob("*-full.tar.xz")), ids=lambda path: path.name)
+def archive(request):
+    return request.param
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
-def test_a_releases_home_folder_opens_and_scores_the_same(site, archive):
-    shutil.unpack_archive(archive, site.folder, filter="data")
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def old(request, archive, tmp_path_factory):
+    """The upgraded installation at work. What it showed before any work was done is kept, in `at_first`."""
+    database = {}
+    if request.param == "postgresql":
+        database["database_url"] = request.getfixturevalue("postgres").new_database()
+    with webhook_receiver() as receiver:
+        folder, facts = unpack(archive, tmp_path_factory.mktemp("release"), receiver.url, **database)
+        allowed = {"allowed_roots": str(folder / "exchange"), "allowed_webhooks": receiver.url}
+        with Site(folder, **database, **allowed) as site:
+            site.run("db", "upgrade")
+            url, key = site.start_api().url, facts["keys"]["operator"]
+            client = site.client(url=url, api_key=key)
+            with httpx.Client(
+                base_url=url, headers=bearer(key), timeout=PATIENCE_SECONDS, trust_env=False
+            ) as http:
+                at_first = SimpleNamespace(
+                    answers={route: ask(http, route) for route in facts["answers"]},
+                    audit=client.audit("credit", AUDITED_ID),
+                    pages={page: http.get(page).status_code for page in dashboard_pages(facts)},
+                )
+                site.start_worker()
+                wait_for_log(site.start("scheduler"), "scheduler_ready")
+                yield SimpleNamespace(
+                    **facts | {"folder": folder},
+                    site=site,
+                    url=url,
+                    client=client,
+                    http=http,
+                    receiver=receiver,
+                    at_first=at_first,
+                )
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def listed(answers, things):
+    return answers[f"/v1/{things}?limit=1000"]["items"]
+
+
+def dashboard_pages(facts):
+    yield from ("/", "/jobs", "/models", "/schedules", "/dead-letters")
+    yield from (f"/jobs/{job['id']}" for job in listed(facts["answers"], "jobs"))
+    yield from (f"/models/{ref.replace(':', '?version=')}" for ref in facts["versions"])
+    yield from (f"/schedules/{schedule['name']}" for schedule in listed(facts["answers"], "schedules"))
+
+
+def changes(then, now, tolerance=0.0, place=""):
+    """Each place at which `now` no longer says what `then` did."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        found = [f"{place} {name} is gone" for name in then if name not in now]
+        pairs = {name: (then[name], now[name]) for name in then if name in now}
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        found, pairs = [], dict(enumerate(zip(then, now, strict=True)))
+    else:
+        numbers = isinstance(then, float) and isinstance(now, int | float)
+        same = math.isclose(then, now, abs_tol=tolerance) if numbers else then == now
+        return [] if same else [f"{place} was {then!r:.200} and is {now!r:.200}"]
+    return found + [c for name, pair in pairs.items() for c in changes(*pair, tolerance, f"{place} {name}")]
+
+
+def only(fields, *names):
+    return {name: fields[name] for name in names if name in fields}
+
+
+def assert_same_scores(now, then, what="the scores"):
+    """A note may gain warnings, and the file may gain columns."""
+    then = pd.read_csv(then).drop(columns="note")
+    now = pd.read_csv(now)[then.columns]
+    for column in then:
+        tolerance = POINTS_TOLERANCE if column == "points" else TOLERANCE
+        pd.testing.assert_series_equal(
+            now[column], then[column], atol=tolerance, rtol=0, obj=f"{what}, {column}"
+        )
+
+
+def download(old, job_id):
+    return old.http.get(f"/v1/jobs/{job_id}/scores").raise_for_status().content
+
+
+def scores_then(old, name):
+    return old.folder / "scores" / f"{name}.csv"
+
+
+def assert_ends_with_scores(old, job, name, what="the scores"):
+    job.wait(PATIENCE_SECONDS)
+    assert_same_scores(io.BytesIO(download(old, job.id)), scores_then(old, name), what)
+
+
+def wait_for_output(old, schedule, job_id):
+    def published():
+        runs = old.client.schedules.runs(schedule)
+        return [run for run in runs if (run["job_id"], run["state"]) == (job_id, "published")]
+
+    return Path(wait_for(published, f"{schedule} to publish")[0]["output"])
+
+
+def test_what_was_released_is_frozen():
+    archives = {str(path.relative_to(ROOT)) for path in RELEASES.glob("*.tar.*")}
+
+    assert archives <= FROZEN.keys()
+    assert {name: hashlib.sha256((ROOT / name).read_bytes()).hexdigest() for name in FROZEN} == FROZEN
+
+
+def test_the_first_small_archive_opens_and_scores_the_same(site):
+    shutil.unpack_archive(RELEASES / "0.1.0.tar.gz", site.folder, filter="data")
     site.run("db", "upgrade")
     client, then = site.client(), site.folder / "scores.csv"
     (scored,), (trained,) = (client.jobs.list(kind=kind) for kind in ("score", "train"))
@@ -31,10 +157,195 @@ def test_a_releases_home_folder_opens_and_scores_the_same(site, archive):
     client.jobs.get(trained["id"]).save_report(site.folder / "report.html")
 
     assert (site.folder / "stored.csv").read_bytes() == then.read_bytes()
-    pd.testing.assert_frame_equal(
-        pd.read_csv(site.folder / "now.csv"), pd.read_csv(then), atol=1e-4, rtol=1e-4
-    )
+    assert_same_scores(site.folder / "now.csv", then)
     assert [decision["matches"] for decision in client.audit("credit", "L1-000002")] == [True, True]
     assert [change["action"] for change in client.models.history("credit")] == ["promote"]
     assert client.schedules.get("nightly")["spec"]["timezone"] == "Europe/Berlin"
     assert [key["role"] for key in client.keys.list()] == ["read"]
+
+
+def test_every_record_reads_as_it_did(old):
+    """Jobs, tasks, manifests, dead letters, versions, history, traffic, schedules, runs, alerts and keys."""
+    assert changes(old.answers, old.at_first.answers) == []
+
+
+def test_every_dashboard_page_opens(old):
+    assert {page: status for page, status in old.at_first.pages.items() if status != 200} == {}
+
+
+def test_every_report_renders(old):
+    jobs = [j for j in listed(old.answers, "jobs") if j["kind"] != "score" and j["state"] == "succeeded"]
+
+    assert {job["kind"] for job in jobs} == {"train", "search", "evaluate"}
+    for job in jobs:
+        report = old.http.get(f"/v1/jobs/{job['id']}/report")
+        assert report.status_code == 200, job
+        assert job["model"] in report.text
+
+
+def test_stored_scores_download_with_the_same_bytes(old):
+    jobs = [j["id"] for j in listed(old.answers, "jobs") if (j["kind"], j["state"]) == ("score", "succeeded")]
+
+    assert jobs
+    assert [job for job in jobs if download(old, job) != scores_then(old, job).read_bytes()] == []
+
+
+def test_every_decision_is_audited_as_it_was(old):
+    """Scores that never reached their output are no decision, so an audit may leave them out."""
+    then = {found["job"]: found for found in old.audit if old.reached.get(found["job"], True)}
+    now = {found["job"]: found for found in old.at_first.audit}
+    record = ("decided_at", "model", "model_version", "file", "row", "inputs", "stored", "reasons")
+
+    assert then
+    assert changes({job: only(found, *record) for job, found in then.items()}, now, TOLERANCE) == []
+    assert [found["differences"] for found in now.values() if not found["matches"]] == []
+
+
+def test_an_audit_tells_what_reached_its_output(old):
+    said = {found["job"]: found["delivered"] for found in old.at_first.audit}
+    # 0.1.0 kept no trace of this failure once the schedule was removed.
+    known = {fate: job for fate, job in old.scheduled.items() if fate != "undelivered, then removed"}
+
+    assert {fate: said.get(job, False) is not False for fate, job in known.items()} == {
+        fate: old.reached[job] for fate, job in known.items()
+    }
+
+
+def test_every_version_scores_the_same(old):
+    jobs = {
+        ref: old.client.score(ref, old.folder / version["input"], reasons="all")
+        for ref, version in old.versions.items()
+    }
+
+    for ref, job in jobs.items():
+        assert_ends_with_scores(old, job, old.versions[ref]["job"], ref)
+
+
+def test_every_export_imports_and_scores_the_same(old):
+    jobs = {}
+    for ref, version in old.versions.items():
+        # A model's versions come in order, so each gets its old number.
+        old.client.models.import_file(old.folder / version["export"], f"copy-of-{ref.partition(':')[0]}")
+        jobs[ref] = old.client.score(f"copy-of-{ref}", old.folder / version["input"], reasons="all")
+
+    for ref, job in jobs.items():
+        assert_ends_with_scores(old, job, old.versions[ref]["job"], ref)
+
+
+def test_online_a_model_goes_on_reading_na_and_postal_codes_as_it_learned_them(old):
+    version = old.versions["abroad:1"]
+    rows = pd.read_csv(old.folder / version["input"], dtype=str, keep_default_na=False)
+
+    answer = old.client.predict("abroad", rows.to_dict("records"))
+
+    assert {"NA", "02134"} <= {*rows["country"], *rows["postal_code"]}
+    assert [row["margin"] for row in answer["predictions"]] == pytest.approx(
+        pd.read_csv(scores_then(old, version["job"]))["margin"].tolist(), abs=TOLERANCE
+    )
+
+
+def test_keys_keep_their_roles(old):
+    routes = ("/v1/jobs", f"/v1/jobs/{old.jobs['portal']}/scores", "/v1/models/credit/export", "/v1/keys")
+
+    statuses = {
+        name: [old.http.get(route, headers=bearer(key)).status_code for route in routes]
+        for name, key in old.keys.items()
+    }
+
+    assert statuses == {
+        "reader": [200, 403, 403, 403],
+        "portal": [200, 200, 403, 403],
+        "modeller": [200, 200, 200, 403],
+        "operator": [200, 200, 200, 200],
+        "leaver": [401, 401, 401, 401],
+    }
+
+
+def test_an_idempotency_key_still_gives_its_job(old):
+    portal = old.site.client(url=old.url, api_key=old.keys["portal"])
+
+    job = portal.score("credit", old.folder / "inputs" / "loans-new.csv", idempotency_key="monday")
+
+    assert job.id == old.jobs["portal"]
+
+
+def test_a_held_job_can_be_released(old):
+    job = old.client.jobs.get(old.jobs["held"]).release("Checked")
+
+    assert download(old, job.id) == scores_then(old, job.id).read_bytes()
+
+
+def test_a_dead_letter_replays(old):
+    (letter,) = listed(old.answers, "dead-letters")
+
+    job = old.client.dead_letters.replay(letter["id"])
+
+    assert_ends_with_scores(old, job, old.jobs["dead"])
+
+
+def test_an_unfinished_scoring_job_ends_as_it_would_have(old):
+    job = old.client.jobs.get(old.jobs["score"])
+
+    assert_ends_with_scores(old, job, job.id)
+    then = only(old.endings[job.id], "rows", "scored", "rejected", "predictions", "drift", "holds")
+    assert changes(then, job.result, TOLERANCE) == []
+
+
+def test_an_unfinished_evaluation_ends_as_it_would_have(old):
+    job = old.client.jobs.get(old.jobs["evaluate"]).wait(PATIENCE_SECONDS)
+
+    then = only(old.endings[job.id], "rows", "scored", "metrics", "against", "changes")
+    assert changes(then, job.result, TOLERANCE) == []
+
+
+@pytest.mark.parametrize(("how", "file"), [("queued", "loans"), ("search", "loans"), ("paused", "noise")])
+def test_unfinished_training_makes_the_model_that_it_would_have(old, how, file):
+    job = old.client.jobs.get(old.jobs[how]).wait(PATIENCE_SECONDS)
+
+    then = only(old.endings[job.id], "model", "version", "params", "columns", "metrics", "candidates")
+    assert changes(then, job.result, TOLERANCE) == []
+    scoring = old.client.score(then["model"], old.folder / "inputs" / f"{file}-new.csv")
+    assert_ends_with_scores(old, scoring, then["model"])
+
+
+def test_a_paused_fit_goes_on_from_its_checkpoint(old):
+    """This one has used its time budget, so it ends as it stands. Begun again, it would get nowhere."""
+    job = old.client.jobs.get(old.jobs["overdue"]).wait(PATIENCE_SECONDS)
+
+    (then,), (now,) = old.endings[job.id]["fits"], job.result["fits"]
+    assert not now["converged"]
+    assert now["iterations"] == pytest.approx(then["iterations"], rel=0.2)
+    assert now["objective"] == pytest.approx(then["objective"], rel=TOLERANCE)
+
+
+def test_a_held_run_is_published_once_released(old):
+    job = old.client.jobs.get(old.scheduled["held"]).release("Checked")
+
+    assert wait_for_output(old, "nightly", job.id).read_bytes() == scores_then(old, job.id).read_bytes()
+
+
+def test_an_undelivered_run_is_published_once_it_can_be(old):
+    job_id = old.scheduled["undelivered"]
+
+    (old.folder / "exchange" / "blocked" / "out").unlink()
+
+    assert wait_for_output(old, "blocked", job_id).read_bytes() == scores_then(old, job_id).read_bytes()
+
+
+def test_the_pending_alert_is_sent_and_the_delivered_one_is_not(old):
+    def about(fate):
+        return [alert["event"] for alert in old.receiver.alerts if alert["job"] == old.scheduled[fate]]
+
+    assert wait_for(lambda: about("undelivered"), "the alert") == ["failed"]
+    assert about("held") == []
+
+
+def test_a_schedule_runs_another_night(old):
+    version, exchange = old.versions["credit:1"], old.folder / "exchange" / "overtaken"
+    shutil.copy(old.folder / version["input"], exchange / "book.csv")
+    shutil.rmtree(exchange / "out")
+
+    old.client.schedules.run("overtaken")
+
+    wait_for((exchange / "out" / "scores.csv").exists, "the scores")
+    assert_same_scores(exchange / "out" / "scores.csv", scores_then(old, old.jobs["portal"]))
