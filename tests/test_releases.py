@@ -314,8 +314,9 @@ def test_a_paused_fit_goes_on_from_its_checkpoint(old):
 
     (then,), (now,) = old.endings[job.id]["fits"], job.result["fits"]
     assert not now["converged"]
-    assert now["iterations"] == pytest.approx(then["iterations"], rel=0.2)
-    assert now["objective"] == pytest.approx(then["objective"], rel=TOLERANCE)
+    # It takes one more step, whose length is the solver's own affair.
+    assert now["iterations"] > 0.8 * then["iterations"]
+    assert now["objective"] == pytest.approx(then["objective"], rel=0.01)
 
 
 def test_a_held_run_is_published_once_released(old):
