@@ -26,6 +26,8 @@ def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
 
 StoreDep = Annotated[Store, Depends(get_store)]
 Reader = Annotated[Caller, Depends(_with_role(Role.READ))]
+OnlineCaller = Annotated[Caller, Depends(_with_role(Role.PREDICT))]
 Scorer = Annotated[Caller, Depends(_with_role(Role.SCORE))]
+Reviewer = Annotated[Caller, Depends(_with_role(Role.REVIEW))]
 Trainer = Annotated[Caller, Depends(_with_role(Role.TRAIN))]
 Admin = Annotated[Caller, Depends(_with_role(Role.ADMIN))]

@@ -5,14 +5,19 @@ from enum import StrEnum
 
 class Role(StrEnum):
     READ = "read"
+    PREDICT = "predict"
     SCORE = "score"
+    REVIEW = "review"
     TRAIN = "train"
     ADMIN = "admin"
 
     def includes(self, other: "Role") -> bool:
-        return list(Role).index(self) >= list(Role).index(other)
+        return _RANKS[self] >= _RANKS[other]
+
+
+_RANKS = {role: rank for rank, role in enumerate(Role)}
 
 
 def role_for_job(kind: str) -> Role:
-    """Who may submit, stop or replay a job of this kind, and see its customers' values."""
+    """Who may submit a job of this kind."""
     return Role.SCORE if kind == "score" else Role.TRAIN

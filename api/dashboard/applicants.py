@@ -25,14 +25,14 @@ def ask(request: Request, _: Scorer, store: StoreDep) -> Response:
 @router.post("")
 def look_up(
     request: Request,
-    _: Scorer,
+    caller: Scorer,
     store: StoreDep,
     form: WholeForm,
     model: Annotated[Word, Form()],
     id: Annotated[Sentence, Form()],
     after: Annotated[Word | None, Form()] = None,
 ) -> Response:
-    page = audit_page(store, model, id, after)
+    page = audit_page(store, caller, model, id, after)
     with store.database.read() as session:
         versions = {decision.model_version for decision in page.items}
         positives = {version: view_model(session, f"{model}:{version}").positive for version in versions}

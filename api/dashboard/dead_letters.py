@@ -8,6 +8,7 @@ from svmq.api.dashboard.pages import go_to, render
 from svmq.api.paging import AfterNumber
 from svmq.api.routes import dead_letters
 from svmq.api.views.base import PathNumber, PathWord, Word
+from svmq.store.ledger.access import may_handle
 from svmq.store.tables import Job
 
 router = APIRouter()
@@ -20,10 +21,12 @@ def list_dead_letters(
     request: Request, caller: Reader, store: StoreDep, job: Word | None = None, after: AfterNumber = 0
 ) -> Response:
     page = dead_letters.list_dead_letters(caller, store, job, LETTERS_PER_PAGE, after)
-    query = select(Job.id, Job.kind).where(Job.id.in_([letter.job for letter in page.items]))
+    query = select(Job.id, Job.kind, Job.submitted_by).where(
+        Job.id.in_([letter.job for letter in page.items])
+    )
     with store.database.read() as session:
-        kinds = dict(session.execute(query).all())
-    return render(request, "dead_letters.html", page=page, kinds=kinds, job=job)
+        handled = {row.id for row in session.execute(query) if may_handle(caller, row.kind, row.submitted_by)}
+    return render(request, "dead_letters.html", page=page, handled=handled, job=job)
 
 
 @router.post("/dead-letters/{task_id}/replay")

@@ -17,6 +17,8 @@ from svmq.api.views.base import PathWord, Word
 from svmq.api.views.jobs import JobSummary
 from svmq.core.errors import UsageError
 from svmq.core.states import JobState
+from svmq.store.datasets import usable_by
+from svmq.store.ledger.access import may_handle
 from svmq.store.ledger.jobs import get_job
 from svmq.store.store import Store
 from svmq.store.tables import Dataset, Job, Run
@@ -54,10 +56,14 @@ def show_job(
     with store.database.read() as session:
         pruned = get_job(session, job_id).pruned_at is not None
         schedule = session.scalar(select(Run.schedule).filter_by(job_id=job_id))
+        usable = select(Dataset.id).filter_by(id=job.dataset_id, pruned_at=None).where(usable_by(caller))
+        may_use_file = session.scalar(usable) is not None
     return render(
         request,
         "job.html",
         job=job,
+        may_act=may_handle(caller, job.kind, job.submitted_by),
+        may_use_file=may_use_file,
         file=file_names(store, [job])[job.id],
         tasks=jobs.list_tasks(caller, store, job_id, ROWS_PER_PAGE, after),
         movements=movements(job.result),

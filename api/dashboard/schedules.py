@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from svmq.api.access import Admin, Reader, Scorer, StoreDep
+from svmq.api.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.dashboard.choices import model_references
 from svmq.api.dashboard.forms import WholeForm, options_in
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
@@ -71,12 +71,12 @@ def remove(caller: Admin, store: StoreDep, name: PathWord) -> Response:
 
 
 @router.post("/schedules/{name}/runs")
-def run_now(caller: Scorer, store: StoreDep, name: PathWord) -> Response:
+def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> Response:
     schedules.run_now(caller, store, name)
     return go_to(f"/schedules/{name}", "run-added")
 
 
 @router.post("/schedules/{name}/runs/{run_id}/again")
-def run_again(caller: Scorer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
+def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
     schedules.run_again(caller, store, name, run_id)
     return go_to(f"/schedules/{name}", "run-added")

@@ -19,6 +19,9 @@ class AuditRequest(BaseModel, extra="forbid"):
 
 
 @router.post("/models/{name}/audit")
-def audit(_: Scorer, store: StoreDep, name: PathWord, body: AuditRequest) -> Page[Decision]:
-    """The published decisions about one id, each made again and compared. The id stays out of the URL."""
-    return audit_page(store, name, body.id, body.after)
+def audit(caller: Scorer, store: StoreDep, name: PathWord, body: AuditRequest) -> Page[Decision]:
+    """The published decisions about one id, each made again and compared. The id stays out of the URL.
+
+    A key with the score role searches only its own jobs.
+    """
+    return audit_page(store, caller, name, body.id, body.after)

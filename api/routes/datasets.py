@@ -53,7 +53,7 @@ async def upload_dataset(
 def list_datasets(
     caller: Scorer, store: StoreDep, limit: Limit = 50, after: AfterName = None
 ) -> Page[DatasetView]:
-    """Newest first. A key that may only score sees only its own."""
+    """Newest first. A key below the train role sees only its own."""
     query = newest_first(
         select(Dataset).where(Dataset.pruned_at.is_(None), usable_by(caller)), Dataset, after
     )

@@ -11,10 +11,10 @@ from svmq.api.access import Reader, Scorer, StoreDep
 from svmq.api.paging import AfterNumber, Limit, Page, fetch_page
 from svmq.api.views.base import PathNumber, PathWord, Word
 from svmq.api.views.jobs import TaskView, view_tasks
-from svmq.core.roles import role_for_job
 from svmq.core.states import TaskState
 from svmq.store.keys import Caller
 from svmq.store.ledger import dead_letters
+from svmq.store.ledger.access import get_job_to_handle
 from svmq.store.ledger.jobs import get_job
 from svmq.store.store import Store
 from svmq.store.tables import Task
@@ -82,5 +82,5 @@ def _move(
     task_id: int | None,
 ) -> Moved:
     with store.database.write() as session:
-        caller.require(role_for_job(get_job(session, job_id, lock=True).kind))
+        get_job_to_handle(session, job_id, caller, lock=True)
         return Moved(job=job_id, tasks=action(session, job_id, task_id))

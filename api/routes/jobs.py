@@ -18,6 +18,7 @@ from svmq.core.roles import role_for_job
 from svmq.core.specs import JobSpec
 from svmq.core.states import JobState
 from svmq.store.formats.writers import render
+from svmq.store.ledger.access import get_job_to_handle
 from svmq.store.ledger.jobs import cancel_job, get_job, release_job
 from svmq.store.tables import Job, Task
 from svmq.worker.kinds.scoring import published_scores
@@ -99,7 +100,7 @@ def list_tasks(
 def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation | None = None) -> JobView:
     """Stop a job. Its running tasks free their slots within seconds."""
     with store.database.write() as session:
-        caller.require(role_for_job(get_job(session, job_id, lock=True).kind))
+        get_job_to_handle(session, job_id, caller, lock=True)
         cancel_job(session, job_id, caller.name, body.reason.strip() if body else "")
     return show_job(caller, store, job_id)
 
@@ -118,11 +119,11 @@ def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> 
     responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
 )
 def download_scores(
-    _: Scorer, store: StoreDep, job_id: PathWord, format: OutputFormat = "csv"
+    caller: Scorer, store: StoreDep, job_id: PathWord, format: OutputFormat = "csv"
 ) -> StreamingResponse:
     """Stream the scores of a job that has succeeded, one row for each input row."""
     with store.database.read() as session:
-        parts = published_scores(session, store.files, get_job(session, job_id))
+        parts = published_scores(session, store.files, get_job_to_handle(session, job_id, caller))
     headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
     return StreamingResponse(render(parts, format), media_type=MEDIA_TYPES[format], headers=headers)
 

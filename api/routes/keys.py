@@ -36,7 +36,7 @@ class KeyView(View):
 
 @router.post("", status_code=201)
 def create_key(caller: Admin, store: StoreDep, body: KeyRequest) -> NewKey:
-    """Make a key. Each role includes those before it: read, score, train, admin."""
+    """Make a key. Each role includes those before it: read, predict, score, review, train, admin."""
     with store.database.write() as session:
         return NewKey(**dict(body), key=keys.create_key(session, body.name, body.role, caller.name))
 

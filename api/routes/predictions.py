@@ -9,7 +9,7 @@ import structlog
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import ValidationError
 
-from svmq.api.access import Scorer
+from svmq.api.access import OnlineCaller
 from svmq.api.bodies import refuse_deep_nesting
 from svmq.api.online.predictor import Predictor
 from svmq.api.problems import problem_response
@@ -35,7 +35,7 @@ log = structlog.get_logger()
 
 @router.post("/models/{name}/predict", response_model=Predictions, openapi_extra=BODY)
 async def predict(
-    caller: Scorer,
+    caller: OnlineCaller,
     request: Request,
     name: PathWord,
     explain: Annotated[bool, Query(description="Add the top five reasons.")] = False,

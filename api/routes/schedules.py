@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from svmq.api.access import Admin, Reader, Scorer, StoreDep
+from svmq.api.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.paging import AfterName, AfterNumber, Limit, Page, fetch_page
 from svmq.api.views.base import PathNumber, PathWord
 from svmq.api.views.schedules import RunView, ScheduleView, view_runs, view_schedules
@@ -78,14 +78,14 @@ def list_runs(
 
 
 @router.post("/{name}/runs", status_code=202)
-def run_now(caller: Scorer, store: StoreDep, name: PathWord) -> RunView:
+def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> RunView:
     """Add a run whose slot is this moment."""
     with store.database.write() as session:
         return view_runs(session, [timetable.run_now(session, name)], caller)[0]
 
 
 @router.post("/{name}/runs/{run_id}/again", status_code=202)
-def run_again(caller: Scorer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
+def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
     """Run a slot again, as when its file came late or was corrected."""
     with store.database.write() as session:
         return view_runs(session, [timetable.run_again(session, name, run_id, caller.name)], caller)[0]

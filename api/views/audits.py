@@ -11,6 +11,8 @@ from svmq.api.paging import Page, newest_first
 from svmq.api.views.predictions import Reason
 from svmq.core.states import JobState, RunState
 from svmq.store import registry
+from svmq.store.keys import Caller
+from svmq.store.ledger.access import jobs_within_reach
 from svmq.store.store import Store
 from svmq.store.tables import Job, Run
 from svmq.worker.audit import find_decisions
@@ -37,10 +39,12 @@ class Decision(BaseModel):
     matches: bool
 
 
-def audit_page(store: Store, name: str, id_text: str, after: str | None) -> Page[Decision]:
+def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str | None) -> Page[Decision]:
     """Newest first. Every run must be read, so a page may be empty and still have a next."""
-    published = select(Job).filter_by(
-        kind="score", model=name, state=JobState.SUCCEEDED, shadow=False, pruned_at=None
+    published = (
+        select(Job)
+        .filter_by(kind="score", model=name, state=JobState.SUCCEEDED, shadow=False, pruned_at=None)
+        .where(jobs_within_reach(caller))
     )
     with store.database.read() as session:
         registry.get_model(session, name)

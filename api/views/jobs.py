@@ -1,4 +1,4 @@
-"""Jobs, tasks and attempts as callers see them. Customers' values are left out for weaker roles."""
+"""Jobs, tasks and attempts as callers see them. Only those who may handle a job see customers' values."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from svmq.api.views.base import View
-from svmq.core.roles import role_for_job
 from svmq.core.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
 from svmq.store.keys import Caller
 from svmq.store.ledger import heartbeats, workers
+from svmq.store.ledger.access import may_handle
 from svmq.store.tables import Attempt, Job, Task
 from svmq.worker.kinds.training.rank import live_leaderboard
 
@@ -104,7 +104,7 @@ def view_job(session: Session, job: Job, caller: Caller) -> JobView:
     view.tasks = count_tasks(session, [job.id])[job.id]
     if job.state in UNFINISHED_JOB:
         view.progress = _progress(session, job)
-    if not caller.role.includes(role_for_job(job.kind)):
+    if not may_handle(caller, job.kind, job.submitted_by):
         view.result = job.result and {
             name: v for name, v in job.result.items() if name not in PRIVATE_RESULTS
         }
@@ -131,11 +131,14 @@ def _progress(session: Session, job: Job) -> JobProgress:
 def view_tasks(session: Session, tasks: Sequence[Task], caller: Caller) -> list[TaskView]:
     views = {task.id: TaskView.model_validate(task) for task in tasks}
     query = (
-        select(Attempt, Job.kind).join(Task, Attempt.task_id == Task.id).join(Job).where(Task.id.in_(views))
+        select(Attempt, Job.kind, Job.submitted_by)
+        .join(Task, Attempt.task_id == Task.id)
+        .join(Job)
+        .where(Task.id.in_(views))
     )
-    for attempt, kind in session.execute(query.order_by(Attempt.token)):
+    for attempt, kind, submitted_by in session.execute(query.order_by(Attempt.token)):
         view, shown = views[attempt.task_id], AttemptView.model_validate(attempt)
-        if not caller.role.includes(role_for_job(kind)):
+        if not may_handle(caller, kind, submitted_by):
             shown.detail = None
         view.attempts.append(shown)
         view.error = shown.summary if shown.outcome == AttemptOutcome.FAILED else None

@@ -10,10 +10,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.api.views.base import View
-from svmq.core.roles import Role
 from svmq.core.states import RunState
 from svmq.store.keys import Caller
 from svmq.store.ledger import heartbeats
+from svmq.store.ledger.access import may_handle
+from svmq.store.schedules.runs import submitter
 from svmq.store.tables import Alert, Job, Run, Schedule
 
 
@@ -77,7 +78,7 @@ def view_runs(session: Session, runs: Sequence[Run], caller: Caller) -> list[Run
             predictions.get(view.job_id),
             predictions.get(view.shadow_job_id),
         )
-        if not caller.role.includes(Role.SCORE):
+        if not may_handle(caller, "score", submitter(view.schedule)):
             view.detail = None
     for alert in session.scalars(select(Alert).where(Alert.run_id.in_(views)).order_by(Alert.created_at)):
         views[alert.run_id].alerts.append(AlertView.model_validate(alert))

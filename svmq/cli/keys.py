@@ -11,20 +11,24 @@ from svmq.core.roles import Role
 
 commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
+ROLE_HELP = (
+    "Each role includes those before it. predict adds online predictions, score its own scoring jobs, "
+    "and review everyone's."
+)
 KeyName = Annotated[str, typer.Argument(metavar="NAME", help="Whose key it is, as logs and history show it.")]
 
 
 @commands.command()
 def create(
     name: KeyName,
-    role: Annotated[Role, typer.Option(help="Each role includes those before it.")],
+    role: Annotated[Role, typer.Option(help=ROLE_HELP)],
     json: options.Json = False,
 ) -> None:
     """Make a key and print it. It cannot be shown again.
 
     \b
     Example:
-      svmq keys create loan-portal --role score
+      svmq keys create loan-portal --role predict
     """
     with svmq.Client() as client:
         emit(client.keys.create(name, role), json, lambda made: print(made["key"]))

@@ -1,0 +1,37 @@
+"""Who may *handle* a job: see its customers' values, and cancel it, replay it or discard its dead letters.
+
+That takes the role that submits its kind and, for someone else's job, the review role too.
+"""
+
+from sqlalchemy import ColumnElement, true
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import ForbiddenError
+from svmq.core.roles import Role, role_for_job
+from svmq.store.keys import Caller
+from svmq.store.ledger.jobs import get_job
+from svmq.store.tables import Job
+
+
+def may_handle(caller: Caller, kind: str, submitted_by: str) -> bool:
+    within_reach = submitted_by == caller.name or reaches_everyones_jobs(caller)
+    return within_reach and caller.role.includes(role_for_job(kind))
+
+
+def reaches_everyones_jobs(caller: Caller) -> bool:
+    return caller.role.includes(Role.REVIEW)
+
+
+def jobs_within_reach(caller: Caller) -> ColumnElement[bool]:
+    """For a query over jobs of a kind that the caller may submit."""
+    return true() if reaches_everyones_jobs(caller) else Job.submitted_by == caller.name
+
+
+def get_job_to_handle(session: Session, job_id: str, caller: Caller, lock: bool = False) -> Job:
+    job = get_job(session, job_id, lock)
+    caller.require(role_for_job(job.kind))
+    if not may_handle(caller, job.kind, job.submitted_by):
+        raise ForbiddenError(
+            f'Job {job.id} was not submitted by "{caller.name}", so this needs a key with the review role.'
+        )
+    return job
