@@ -15,6 +15,10 @@ async def get_store(request: Request) -> Store:
     return store
 
 
+async def _save_traffic(request: Request) -> None:
+    await request.app.state.predictor.meter.save()
+
+
 def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     async def check(request: Request) -> Caller:
         caller: Caller = request.state.caller
@@ -24,6 +28,8 @@ def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     return check
 
 
+# For a route that asks whether an alias is in use: the last second's requests count too.
+TRAFFIC_SAVED = [Depends(_save_traffic)]
 StoreDep = Annotated[Store, Depends(get_store)]
 Reader = Annotated[Caller, Depends(_with_role(Role.READ))]
 OnlineCaller = Annotated[Caller, Depends(_with_role(Role.PREDICT))]

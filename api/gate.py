@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 import secrets
+import time
 from urllib.parse import parse_qs, urlencode
 
 import structlog
@@ -13,6 +14,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from svmq.api.bodies import read_within, refuse_deep_nesting
+from svmq.api.online.refusals import count_refusal
 from svmq.api.problems import problem_response
 from svmq.api.recent import Recent
 from svmq.core.errors import AuthenticationError, ForbiddenError, SvmqError
@@ -55,8 +57,9 @@ class Gate:
         request = Request(scope, receive)
         given_id = request.headers.get("x-request-id", "")
         request.state.id = given_id if _REQUEST_ID.fullmatch(given_id) else secrets.token_hex(8)
-        changes_something = request.method not in SAFE_METHODS and not scope["path"].endswith("/predict")
-        answering = False
+        predicts = scope["path"].endswith("/predict")
+        changes_something = request.method not in SAFE_METHODS and not predicts
+        started, answering = time.monotonic(), False
 
         async def answer(message: Message) -> None:
             nonlocal answering
@@ -67,6 +70,8 @@ class Gate:
                     headers.setdefault(name, value)
                 if changes_something and message["status"] < 400 and request.state.caller:
                     self._recent.forget()
+                if predicts and 400 <= message["status"] < 500:
+                    await count_refusal(request, time.monotonic() - started)
             await send(message)
 
         try:

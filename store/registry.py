@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from svmq.core.compatibility import breaking_changes
 from svmq.core.errors import ConflictError, NotFoundError, UsageError
-from svmq.core.labels import quote_some
 from svmq.core.model import ModelCard
 from svmq.core.records import Record
-from svmq.core.table import name_key
+from svmq.store import succession
+from svmq.store.alias_users import users_of
 from svmq.store.database import upsert
 from svmq.store.files import StoredFile
 from svmq.store.tables import Alias, AliasChange, ModelVersion, RegisteredModel
 
-CHAMPION = "champion"
+CHAMPION = succession.CHAMPION
 CHALLENGER = "challenger"
 FALLBACK = "fallback"
 
@@ -101,13 +102,13 @@ def promote(
 ) -> AliasChange:
     lock_model(session, model_name(ref))
     version = resolve(session, ref)
-    if alias in (CHAMPION, FALLBACK):
-        _require_fit_to_decide(version, f"become {alias}", force)
-    if alias == FALLBACK and not force:
-        _require_same_requests(version, resolve(session, version.model))
     current = session.get(Alias, (version.model, alias))
     if current is not None and current.version == version.version:
         raise ConflictError(f"{version.ref} is already the {alias}.")
+    if alias in (CHAMPION, FALLBACK):
+        _require_sound_ranking(version, f"become {alias}")
+    if not force:
+        _refuse_for(objections(session, version, alias), version, f"become {alias}")
     return _move_alias(session, version, alias, "promote", actor, reason)
 
 
@@ -119,65 +120,78 @@ def set_canary(session: Session, ref: str, share: float, actor: str, force: bool
     if share > 0:
         if version.version == resolve(session, name).version:
             raise ConflictError(f"{version.ref} is the champion, so it cannot be its own canary.")
-        _require_fit_to_decide(version, "take requests", force)
-        if not force:
-            _require_same_requests(version, resolve(session, name))
+        _require_sound_ranking(version, "take requests")
+    if not force:
+        purpose = "take requests" if share > 0 else f"become {CHALLENGER}"
+        _refuse_for(objections(session, version, CHALLENGER, as_canary=share > 0), version, purpose)
     reason = f"It answers {share * 100:g}% of online requests."
     return _move_alias(session, version, CHALLENGER, "canary", actor, reason, share)
 
 
-def _require_same_requests(version: ModelVersion, champion: ModelVersion) -> None:
-    """Callers send the champion's columns and read its labels."""
-    known = set(map(name_key, champion.card["columns"]))
-    if extra := [name for name in version.card["columns"] if name_key(name) not in known]:
-        raise ConflictError(
-            f"{version.ref} needs {quote_some(extra)}, which the champion does not: "
-            "use --force once callers send that."
-        )
-    if version.card["labels"] != champion.card["labels"]:
-        raise ConflictError(
-            f"{version.ref} has other labels than the champion: use --force once callers know them."
-        )
+def objections(session: Session, version: ModelVersion, alias: str, as_canary: bool = False) -> list[str]:
+    """All that --force would overrule in giving a version this alias, so that one never hides another."""
+    stands_in, found = as_canary or alias == FALLBACK, []
+    if version.version in succession.withdrawals(session, version.model):
+        found.append("it was withdrawn by a rollback")
+    if (stands_in or alias == CHAMPION) and (doubt := _card(version).unconverged()):
+        found.append(doubt)
+    if stands_in:  # It gets requests that were written for the champion.
+        found += breaking_changes(_card(resolve(session, version.model)), _card(version), "the champion")
+    return found + breakages(session, version, alias)
 
 
-def _require_fit_to_decide(version: ModelVersion, purpose: str, force: bool) -> None:
-    card = ModelCard.model_validate(version.card)
-    if fault := card.reversed_ranking():
+def breakages(session: Session, version: ModelVersion, alias: str) -> list[str]:
+    """How those who use an alias would be let down if it moved to this version."""
+    if session.get(Alias, (version.model, alias)) is None:
+        return []
+    holder = resolve(session, f"{version.model}@{alias}")
+    changes = breaking_changes(_card(holder), _card(version), holder.ref)
+    if changes and (users := users_of(session, version.model, alias)):
+        return [f"{', and '.join(changes)}, while the {alias} is in use by {' and '.join(users)}"]
+    return []
+
+
+def _refuse_for(found: list[str], version: ModelVersion, purpose: str) -> None:
+    if found:
+        raise ConflictError(f"{version.ref} needs --force to {purpose}: {'; '.join(found)}.")
+
+
+def _require_sound_ranking(version: ModelVersion, purpose: str) -> None:
+    if fault := _card(version).reversed_ranking():
         raise ConflictError(f"{version.ref} cannot {purpose}: {fault}.")
-    if (doubt := card.unconverged()) and not force:
-        raise ConflictError(f"{version.ref} needs --force to {purpose}: {doubt}.")
+
+
+def _card(version: ModelVersion) -> ModelCard:
+    return ModelCard.model_validate(version.card)
 
 
 def roll_back(session: Session, ref: str, actor: str, reason: str) -> AliasChange:
-    """Restore the champion before this one. Doing it again goes further back, never forward.
+    """Withdraw the champion, and restore the one before it. Doing it again goes further back, never forward.
 
     A `ref` that names the version to withdraw is safe to repeat, as it fails once that is not the champion.
     """
     lock_model(session, name := model_name(ref))
-    champions = succession(session, name)
-    if champions and resolve(session, ref).version != champions[-1]:
+    champion = session.get(Alias, (name, CHAMPION))
+    if champion is not None and resolve(session, ref).version != champion.version:
         raise ConflictError(f"{ref} is no longer the champion, so nothing was rolled back.")
-    if len(champions) < 2:
-        raise ConflictError(f'Model "{name}" has no earlier champion to go back to.')
-    return _move_alias(
-        session, resolve(session, f"{name}:{champions[-2]}"), CHAMPION, "rollback", actor, reason
-    )
+    if (target := succession.rollback_target(session, name)) is None:
+        raise ConflictError(
+            f'Model "{name}" has no earlier champion to go back to, other than any that were rolled back: '
+            "choose a version with `svmq models promote`."
+        )
+    for alias in other_aliases(session, resolve(session, name)):
+        _remove_alias(session, alias, actor, "The version was rolled back.")
+    restored = resolve(session, f"{name}:{target}")
+    return _move_alias(session, restored, CHAMPION, succession.ROLLBACK, actor, reason)
 
 
-def succession(session: Session, name: str) -> list[int]:
-    """The versions that have been champion and were not rolled back, ending with today's."""
-    champions: list[int] = []
-    for change in history(session, name):
-        if change.alias == CHAMPION:
-            champions = champions[:-1] if change.action == "rollback" else [*champions, change.version]
-    return champions
+def other_aliases(session: Session, champion: ModelVersion) -> list[Alias]:
+    held = select(Alias).filter_by(model=champion.model, version=champion.version)
+    return list(session.scalars(held.where(Alias.alias != CHAMPION).order_by(Alias.alias)))
 
 
 def history(session: Session, name: str) -> list[AliasChange]:
-    get_model(session, name)
-    return list(
-        session.scalars(select(AliasChange).where(AliasChange.model == name).order_by(AliasChange.id))
-    )
+    return succession.changes_of(session, get_model(session, name).name)
 
 
 def _parse(ref: str) -> re.Match[str]:
@@ -212,8 +226,24 @@ def _move_alias(
     )
     session.merge(Alias(model=version.model, alias=alias, version=version.version, share=share))
     if alias == CHAMPION:
-        # A canary is a trial against one champion. Left on, it would send requests to a withdrawn version.
+        # A canary is a trial against one champion.
         session.execute(update(Alias).filter_by(model=version.model).values(share=0.0))
     session.add(change)
     session.flush()
     return change
+
+
+def _remove_alias(session: Session, alias: Alias, actor: str, reason: str) -> None:
+    session.delete(alias)
+    session.add(
+        AliasChange(
+            model=alias.model,
+            alias=alias.alias,
+            action=succession.REMOVE,
+            version=alias.version,
+            previous_version=alias.version,
+            actor=actor,
+            reason=reason,
+        )
+    )
+    session.flush()

@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from svmq.core.records import Record
@@ -30,6 +30,8 @@ class Sums:
     rows: int = 0
     positives: int = 0
     score_sum: float = 0.0
+    refused: int = 0
+    rejected_rows: int = 0
 
     def add(self, other: "Sums | Traffic") -> None:
         for name in vars(self):
@@ -37,12 +39,18 @@ class Sums:
 
 
 class VersionTraffic(Record):
-    """`mean_score` is the mean probability of the positive label or, of many classes, of the prediction."""
+    """Of the `requests`, `failures` were the version's fault, and the `refused` did not suit it.
+
+    `rows` were scored, and `rejected_rows` were not. `mean_score` is the mean probability of the positive
+    label or, of many classes, of the prediction.
+    """
 
     version: int
     requests: int
     failures: int
+    refused: int
     rows: int
+    rejected_rows: int
     p50_ms: float
     p95_ms: float
     p99_ms: float
@@ -66,11 +74,20 @@ def add_traffic(session: Session, bins: Mapping[Bin, Sums]) -> None:
 
 
 def recent_traffic(session: Session, model: str, hours: int) -> list[VersionTraffic]:
-    recent = select(Traffic).where(Traffic.model == model, Traffic.hour >= now(session) // 3600 - hours)
+    recent = _recent(session, model, hours)
     by_version = defaultdict(list)
     for row in session.scalars(recent.order_by(Traffic.version, Traffic.latency_step)):
         by_version[row.version].append(row)
     return [_summarise(version, rows) for version, rows in by_version.items()]
+
+
+def has_traffic(session: Session, model: str, versions: Collection[int], hours: int) -> bool:
+    theirs = _recent(session, model, hours).where(Traffic.version.in_(versions))
+    return session.scalar(theirs.limit(1)) is not None
+
+
+def _recent(session: Session, model: str, hours: int) -> Select[Traffic]:
+    return select(Traffic).where(Traffic.model == model, Traffic.hour >= now(session) // 3600 - hours)
 
 
 def _summarise(version: int, rows: Sequence[Traffic]) -> VersionTraffic:
@@ -88,7 +105,9 @@ def _summarise(version: int, rows: Sequence[Traffic]) -> VersionTraffic:
         version=version,
         requests=total.requests,
         failures=total.failures,
+        refused=total.refused,
         rows=total.rows,
+        rejected_rows=total.rejected_rows,
         mean_score=total.score_sum / total.rows if total.score_sum else None,
         positive_share=total.positives / total.rows if total.rows else None,
         **percentiles,

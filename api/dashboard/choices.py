@@ -4,6 +4,7 @@ from sqlalchemy import select
 
 from svmq.store import registry
 from svmq.store.store import Store
+from svmq.store.succession import withdrawals
 from svmq.store.tables import Alias, ModelVersion, RegisteredModel
 
 
@@ -20,6 +21,10 @@ def model_references(store: Store) -> dict[str, list[tuple[str, str]]]:
             ref = alias.model if alias.alias == registry.CHAMPION else f"{alias.model}@{alias.alias}"
             references.setdefault(alias.model, []).append((ref, f"{alias.model}, {alias.alias}"))
         versions = select(ModelVersion.model, ModelVersion.version).order_by(ModelVersion.version.desc())
+        withdrawn = {model: withdrawals(session, model) for model in references}
         for model, version in session.execute(versions):
-            references.setdefault(model, []).append((f"{model}:{version}", f"{model}, version {version}"))
+            wording = (
+                f"{model}, version {version}{', withdrawn' if version in withdrawn.get(model, ()) else ''}"
+            )
+            references.setdefault(model, []).append((f"{model}:{version}", wording))
     return dict(sorted(references.items()))

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from svmq.api.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.dashboard.choices import model_names
 from svmq.api.dashboard.drift import movements
-from svmq.api.dashboard.forms import BlankIsNone, Reason
+from svmq.api.dashboard.forms import BlankIsNone, Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.paging import AfterName, AfterNumber
 from svmq.api.routes import jobs
@@ -79,10 +79,12 @@ def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, reason: Reason = "
 
 
 @router.post("/{job_id}/release")
-def release(caller: Admin, store: StoreDep, job_id: PathWord, reason: Reason = "") -> Response:
+def release(
+    caller: Admin, store: StoreDep, job_id: PathWord, reason: Reason = "", force: Ticked = False
+) -> Response:
     if not reason.strip():
         raise UsageError("A release needs a reason, which goes into the run's manifest.")
-    jobs.release(caller, store, job_id, jobs.Release(reason=reason.strip()))
+    jobs.release(caller, store, job_id, jobs.Release(reason=reason.strip(), force=force))
     return go_to(f"/jobs/{job_id}", "released")
 
 

@@ -3,8 +3,9 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
+from sqlalchemy.orm import Session
 
-from svmq.api.access import Admin, Reader, StoreDep
+from svmq.api.access import TRAFFIC_SAVED, Admin, Reader, StoreDep
 from svmq.api.dashboard.drift import movements, psi_by_night
 from svmq.api.dashboard.forms import Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
@@ -13,8 +14,9 @@ from svmq.api.routes import models
 from svmq.api.views.base import PathWord
 from svmq.api.views.models import ModelView, VersionSummary, view_model, view_traffic
 from svmq.core.specs import Name
-from svmq.store import promotion, registry
+from svmq.store import promotion, registry, succession
 from svmq.store.ledger.statistics import scored_runs
+from svmq.store.rollback import rollback_warnings
 
 router = APIRouter(prefix="/models")
 
@@ -42,14 +44,17 @@ def show_model(
 ) -> Response:
     history = models.show_history(caller, store, name)
     reigns = [change for change in history if change.alias == registry.CHAMPION]
-    withdrawn = reigns[-1].previous_version if reigns and reigns[-1].action == "rollback" else None
+    withdrawn = reigns[-1].previous_version if reigns and reigns[-1].action == succession.ROLLBACK else None
     with store.database.read() as session:
         model = view_model(session, f"{name}:{version}" if version else name)
-        can_roll_back = len(registry.succession(session, name)) > 1
+        champion = _with_alias(model, registry.CHAMPION)
+        rival = _rival(model, champion) if champion else None
+        candidate = rival if champion else model
+        objections = _objections(session, f"{name}:{candidate.version}", bool(champion)) if candidate else {}
+        warnings = rollback_warnings(session, name)
         traffic = view_traffic(session, name, TRAFFIC_HOURS)
         runs = scored_runs(session, name, PLOTTED_RUNS)
         withdrawn_runs = promotion.runs_that_used(session, name, withdrawn) if withdrawn else []
-    champion = _with_alias(model, registry.CHAMPION)
     return render(
         request,
         "model.html",
@@ -57,10 +62,11 @@ def show_model(
         # The shape of a job's result, which the report's findings read.
         result=model.evidence | model.model_dump(mode="json", exclude={"versions"}) | {"model": name},
         champion=champion,
-        rival=_rival(model, champion) if champion else None,
+        rival=rival,
+        objections=objections,
         traffic=traffic,
         history=history[::-1],
-        can_roll_back=can_roll_back,
+        rollback_warnings=warnings,
         withdrawn=withdrawn,
         withdrawn_runs=withdrawn_runs,
         nights=psi_by_night(runs),
@@ -69,7 +75,7 @@ def show_model(
     )
 
 
-@router.post("/{name}/promote")
+@router.post("/{name}/promote", dependencies=TRAFFIC_SAVED)
 def promote(
     caller: Admin,
     store: StoreDep,
@@ -107,11 +113,22 @@ def set_canary(
     return go_to(f"/models/{name}", "canary")
 
 
+def _objections(session: Session, ref: str, has_champion: bool) -> dict[str, list[str]]:
+    """For each use that the page offers for a version, what its tick box would overrule."""
+    version = registry.resolve(session, ref)
+    aliases = [registry.CHAMPION, registry.CHALLENGER, *([registry.FALLBACK] if has_champion else [])]
+    found = {alias: registry.objections(session, version, alias) for alias in aliases}
+    if has_champion:
+        found["canary"] = registry.objections(session, version, registry.CHALLENGER, as_canary=True)
+    return found
+
+
 def _with_alias(model: ModelView, alias: str) -> VersionSummary | None:
     return next((version for version in model.versions if alias in version.aliases), None)
 
 
 def _rival(model: ModelView, champion: VersionSummary) -> VersionSummary | None:
     """What to set beside the champion: the version on show, else the challenger, else a newer one."""
-    rivals = (model, _with_alias(model, registry.CHALLENGER), model.versions[0])
+    newest = next(version for version in model.versions if not version.withdrawn)
+    rivals = (model, _with_alias(model, registry.CHALLENGER), newest)
     return next((rival for rival in rivals if rival and rival.version != champion.version), None)

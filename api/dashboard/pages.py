@@ -29,7 +29,7 @@ MESSAGES: dict[Done, str] = {
     "replayed": "Replayed, with a new budget of retries.",
     "discarded": "Discarded. The job stays failed.",
     "promoted": "Promoted. Jobs that have already begun keep their version.",
-    "rolled-back": "The previous champion is back.",
+    "rolled-back": "The champion is rolled back.",
     "canary": "The challenger's share of online requests is set.",
     "run-added": "The run is added. It starts once its file is there.",
     "removed": "The schedule is removed. Its jobs and their decisions stay.",

@@ -51,17 +51,31 @@ class Meter:
         predictions: Sequence[Prediction] | None,
         positive: str | None = None,
     ) -> None:
-        """No predictions means that the version failed."""
-        sums = self._unsaved[Bin(pinned.name, pinned.version, latency_step(seconds))]
-        sums.requests += 1
-        sums.failures += predictions is None
-        for prediction in predictions or ():
+        """No predictions means that the version failed. If it rejected every row, it refused the request."""
+        sums = self._count(pinned, seconds)
+        if predictions is None:
+            sums.failures += 1
+            return
+        rejected = 0
+        for prediction in predictions:
             if (label := prediction["prediction"]) is not None:
                 sums.rows += 1
                 sums.positives += label == positive
                 sums.score_sum += prediction.get("probabilities", {}).get(positive or label, 0.0)
+            else:
+                rejected += 1
+        sums.rejected_rows += rejected
+        sums.refused += rejected == len(predictions)
+
+    def count_refusal(self, pinned: PinnedModel, seconds: float) -> None:
+        self._count(pinned, seconds).refused += 1
+
+    def _count(self, pinned: PinnedModel, seconds: float) -> Sums:
+        sums = self._unsaved[Bin(pinned.name, pinned.version, latency_step(seconds))]
+        sums.requests += 1
         if self._saving is None:
             self._saving = asyncio.create_task(self._save_soon())
+        return sums
 
     async def save(self) -> None:
         bins, self._unsaved = self._unsaved, defaultdict(Sums)

@@ -36,6 +36,10 @@ class Routes:
         return self.canary if spot < self.canary_share else self.main
 
 
+def requested_ref(name: str, pinned_version: int | str | None) -> str:
+    return f"{registry.model_name(name)}:{pinned_version}" if pinned_version else name
+
+
 def read_routes(session: Session, ref: str) -> Routes:
     """A request that names a version or an alias gets that version or none."""
     version = registry.resolve(session, ref)

@@ -41,6 +41,7 @@ class Cancellation(BaseModel, extra="forbid"):
 
 class Release(BaseModel, extra="forbid"):
     reason: Annotated[Sentence, Field(min_length=1)]
+    force: bool = Field(False, description="Accept the scores of a version that a rollback has withdrawn.")
 
 
 @router.post("", status_code=202)
@@ -109,7 +110,7 @@ def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation
 def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> JobView:
     """Publish a run that a gate holds. The reason goes into its manifest."""
     with store.database.write() as session:
-        release_job(session, job_id, caller.name, body.reason)
+        release_job(session, job_id, caller.name, body.reason, body.force)
     return show_job(caller, store, job_id)
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
-from svmq.api.access import Admin, Reader, StoreDep, Trainer
+from svmq.api.access import TRAFFIC_SAVED, Admin, Reader, StoreDep, Trainer
 from svmq.api.bodies import read_within
 from svmq.api.paging import AfterName, Limit, Page, fetch_page
 from svmq.api.uploads import RAW_BODY
@@ -25,17 +25,23 @@ from svmq.api.views.models import (
 from svmq.core.limits import MAX_MODEL_FILE_BYTES
 from svmq.core.records import Finite, Share
 from svmq.core.specs import Name
-from svmq.store import model_files, promotion, registry
+from svmq.store import model_files, promotion, registry, rollback
 from svmq.store.files import StoredFile
 from svmq.store.tables import RegisteredModel
 
 router = APIRouter(prefix="/models", tags=["models"])
 
 
+Force = Annotated[
+    bool,
+    Field(description="Accept a withdrawn version, an unconverged fit, or columns or labels new to callers."),
+]
+
+
 class Promotion(BaseModel, extra="forbid"):
     alias: Name = registry.CHAMPION
     reason: Sentence = ""
-    force: bool = Field(False, description="Accept an unconverged fit, or a stand-in with new columns.")
+    force: Force = False
     evaluation: Word | None = Field(
         None, description="A job that evaluated this version against the champion."
     )
@@ -50,7 +56,7 @@ class Promotion(BaseModel, extra="forbid"):
 
 class Canary(BaseModel, extra="forbid"):
     share: Share
-    force: bool = Field(False, description="Accept an unconverged fit, or a stand-in with new columns.")
+    force: Force = False
 
 
 class Rollback(BaseModel, extra="forbid"):
@@ -59,6 +65,7 @@ class Rollback(BaseModel, extra="forbid"):
 
 class RolledBack(AliasChangeView):
     runs: list[JobSummary] = Field(description="The scoring runs that used the withdrawn version.")
+    warnings: list[str] = Field(description="Callers and schedules that need seeing to now.")
 
 
 @router.get("")
@@ -78,7 +85,7 @@ def show_model(_: Reader, store: StoreDep, ref: PathWord) -> ModelView:
         return view_model(session, ref)
 
 
-@router.post("/{ref}/promote")
+@router.post("/{ref}/promote", dependencies=TRAFFIC_SAVED)
 def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> AliasChangeView:
     """Point an alias at a version."""
     with store.database.write() as session:
@@ -91,13 +98,20 @@ def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> A
         )
 
 
-@router.post("/{ref}/rollback")
+@router.post("/{ref}/rollback", dependencies=TRAFFIC_SAVED)
 def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> RolledBack:
-    """Restore the previous champion. Given as `credit:3`, only if that version is still the champion."""
+    """Withdraw the champion, which loses every alias, and restore the one before it.
+
+    Given as `credit:3`, only if that version is still the champion.
+    """
     with store.database.write() as session:
-        change = AliasChangeView.model_validate(registry.roll_back(session, ref, caller.name, body.reason))
+        change, warnings = rollback.roll_back(session, ref, caller.name, body.reason)
         runs = promotion.runs_that_used(session, change.model, change.previous_version)
-        return RolledBack(**dict(change), runs=summarise_jobs(session, runs))
+        return RolledBack(
+            **dict(AliasChangeView.model_validate(change)),
+            runs=summarise_jobs(session, runs),
+            warnings=warnings,
+        )
 
 
 @router.get("/{name}/history")

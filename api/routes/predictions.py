@@ -12,13 +12,13 @@ from pydantic import ValidationError
 from svmq.api.access import OnlineCaller
 from svmq.api.bodies import refuse_deep_nesting
 from svmq.api.online.predictor import Predictor
+from svmq.api.online.routing import requested_ref
 from svmq.api.problems import problem_response
 from svmq.api.views.base import PathWord
 from svmq.api.views.predictions import PredictionRequest, Predictions
 from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
 from svmq.core.limits import MAX_EXPLAINED_ROWS, MAX_PREDICTION_ROWS
 from svmq.core.records import describe_invalid
-from svmq.store.registry import model_name
 
 router = APIRouter(tags=["predictions"])
 
@@ -55,10 +55,12 @@ async def predict(
     try:
         if secret is not None:
             body, sealed = _unsealed(body, secret.get_secret_value()), True
-        routes = await predictor.routes(f"{model_name(name)}:{x_model_version}" if x_model_version else name)
+        routes = await predictor.routes(requested_ref(name, x_model_version))
         model = routes.main.name
         rows = _parse(body, explain)
-        answer = _answer(model, await predictor.predict(routes, rows, explain))
+        predictions = await predictor.predict(routes, rows, explain)
+        request.state.counted = True  # By the versions that saw its rows. The gate counts other refusals.
+        answer = _answer(model, predictions)
         version = answer["model_version"]
         response = Response(pydantic_core.to_json(answer), media_type="application/json")
     except SvmqError as error:

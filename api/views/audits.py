@@ -14,6 +14,7 @@ from svmq.store import registry
 from svmq.store.keys import Caller
 from svmq.store.ledger.access import jobs_within_reach
 from svmq.store.store import Store
+from svmq.store.succession import withdrawals
 from svmq.store.tables import Job, Run
 from svmq.worker.audit import find_decisions
 
@@ -28,6 +29,7 @@ class Decision(BaseModel):
     delivered: bool = Field(description="False for a scheduled run whose scores never reached its output.")
     model: str
     model_version: int
+    withdrawn: bool = Field(description="Whether a rollback has withdrawn that version.")
     file: str
     row: int
     inputs: dict[str, str]
@@ -47,7 +49,7 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
         .where(jobs_within_reach(caller))
     )
     with store.database.read() as session:
-        registry.get_model(session, name)
+        withdrawn = withdrawals(session, registry.get_model(session, name).name)
         jobs = session.scalars(newest_first(published, Job, after).limit(JOBS_PER_PAGE + 1)).all()
         stranded = select(Run.job_id).where(
             Run.job_id.in_([job.id for job in jobs]), Run.state != RunState.PUBLISHED
@@ -62,6 +64,7 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
             "delivered": job.id not in undelivered,
             "model": name,
             "model_version": job.version,
+            "withdrawn": job.version in withdrawn,
         }
         decisions += (
             Decision(**about, **found, matches=not found["differences"])

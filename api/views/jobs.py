@@ -14,6 +14,7 @@ from svmq.core.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
 from svmq.store.keys import Caller
 from svmq.store.ledger import heartbeats, workers
 from svmq.store.ledger.access import may_handle
+from svmq.store.succession import withdrawals
 from svmq.store.tables import Attempt, Job, Task
 from svmq.worker.kinds.training.rank import live_leaderboard
 
@@ -34,6 +35,7 @@ class JobSummary(View):
     state: JobState
     model: str
     version: int | None
+    withdrawn: bool = Field(False, description="Whether a rollback has withdrawn that version.")
     shadow: bool
     tasks: TaskCounts = TaskCounts()
     error: str | None
@@ -86,7 +88,11 @@ class TaskView(View):
 
 def summarise_jobs(session: Session, jobs: Sequence[Job]) -> list[JobSummary]:
     counts = count_tasks(session, [job.id for job in jobs])
-    return [JobSummary.model_validate(job).model_copy(update={"tasks": counts[job.id]}) for job in jobs]
+    withdrawn = {model: withdrawals(session, model) for model in {job.model for job in jobs}}
+    summaries = JobSummary.of_all(jobs)
+    for summary in summaries:
+        summary.tasks, summary.withdrawn = counts[summary.id], summary.version in withdrawn[summary.model]
+    return summaries
 
 
 def count_tasks(session: Session, job_ids: Sequence[str]) -> dict[str, TaskCounts]:
@@ -102,6 +108,7 @@ def count_tasks(session: Session, job_ids: Sequence[str]) -> dict[str, TaskCount
 def view_job(session: Session, job: Job, caller: Caller) -> JobView:
     view = JobView.model_validate(job)
     view.tasks = count_tasks(session, [job.id])[job.id]
+    view.withdrawn = job.version in withdrawals(session, job.model)
     if job.state in UNFINISHED_JOB:
         view.progress = _progress(session, job)
     if not may_handle(caller, job.kind, job.submitted_by):

@@ -1,15 +1,17 @@
 """Models, their versions and their history as callers see them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from svmq.api.views.base import View
 from svmq.core.model import ModelCard
 from svmq.store import registry
+from svmq.store.succession import rollback_target, withdrawals
 from svmq.store.tables import Alias, ModelVersion, RegisteredModel
 from svmq.store.traffic import VersionTraffic, recent_traffic
 
@@ -24,6 +26,7 @@ class ModelSummary(View):
 class VersionSummary(View):
     version: int
     aliases: list[str]
+    withdrawn: bool = Field(description="It was rolled back, and has not been promoted since.")
     created_at: datetime
     created_by: str
     job_id: str | None
@@ -46,12 +49,13 @@ class ModelView(VersionSummary):
     data: dict[str, Any]
     evidence: dict[str, Any]
     versions: list[VersionSummary]
+    rollback_target: int | None = Field(description="The version that a rollback would make champion.")
 
 
 class AliasChangeView(View):
     model: str
     alias: str
-    action: str
+    action: str = Field(description="`promote`, `canary`, `rollback`, or `remove`: `version` lost the alias.")
     version: int
     previous_version: int | None
     actor: str
@@ -62,6 +66,7 @@ class AliasChangeView(View):
 class TrafficView(View):
     model: str
     aliases: dict[str, int]
+    withdrawn: list[int]
     canary_share: float
     hours: int
     versions: list[VersionTraffic]
@@ -72,6 +77,7 @@ def view_traffic(session: Session, name: str, hours: int) -> TrafficView:
     return TrafficView(
         model=name,
         aliases=_aliases(session, name),
+        withdrawn=sorted(withdrawals(session, name)),
         canary_share=challenger.share if challenger else 0,
         hours=hours,
         versions=recent_traffic(session, name, hours),
@@ -94,7 +100,7 @@ def summarise_models(session: Session, models: Sequence[RegisteredModel]) -> lis
 def view_model(session: Session, ref: str) -> ModelView:
     """A bare name shows the champion or, with none, the latest version."""
     name = registry.get_model(session, registry.model_name(ref)).name
-    aliases = _aliases(session, name)
+    aliases, withdrawn = _aliases(session, name), withdrawals(session, name)
     versions = session.scalars(
         select(ModelVersion).filter_by(model=name).order_by(ModelVersion.version.desc())
     ).all()
@@ -103,11 +109,12 @@ def view_model(session: Session, ref: str) -> ModelView:
     )
     card = ModelCard.model_validate(shown.card)
     return ModelView(
-        **dict(_summarise_version(shown, aliases)),
+        **dict(_summarise_version(shown, aliases, withdrawn)),
         **card.model_dump(include={"target", "labels", "cutoff", "columns", "fits", "data", "evidence"}),
         name=name,
         positive=card.positive,
-        versions=[_summarise_version(version, aliases) for version in versions],
+        versions=[_summarise_version(version, aliases, withdrawn) for version in versions],
+        rollback_target=rollback_target(session, name),
     )
 
 
@@ -118,11 +125,14 @@ def _aliases(session: Session, name: str) -> dict[str, int]:
     }
 
 
-def _summarise_version(version: ModelVersion, aliases: dict[str, int]) -> VersionSummary:
+def _summarise_version(
+    version: ModelVersion, aliases: dict[str, int], withdrawn: Collection[int]
+) -> VersionSummary:
     card = ModelCard.model_validate(version.card)
     return VersionSummary(
         version=version.version,
         aliases=[alias for alias, number in aliases.items() if number == version.version],
+        withdrawn=version.version in withdrawn,
         created_at=version.created_at,
         created_by=version.created_by,
         job_id=version.job_id,

@@ -13,7 +13,9 @@ from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, Lane, TaskState
 from svmq.store.database import ONE, Now, is_any_of, now
 from svmq.store.ledger.outcomes import Stage
-from svmq.store.tables import Attempt, Job, Task
+from svmq.store.succession import withdrawals
+from svmq.store.tables import AliasChange, Attempt, Job, Run, Task
+from svmq.store.tables.base import Json
 
 # Lower goes first: the nightly run must never wait behind a search.
 LANES_AND_PRIORITIES = {
@@ -71,6 +73,31 @@ def settle(session: Session, job_id: str) -> None:
 
 def end_job(session: Session, job_id: str, state: JobState, **values: object) -> None:
     session.execute(update(Job).where(Job.id == job_id).values(state=state, finished_at=Now(), **values))
+    if state in (JobState.SUCCEEDED, JobState.HELD):
+        hold_if_withdrawn(session, get_job(session, job_id))
+
+
+def hold_if_withdrawn(session: Session, job: Job) -> None:
+    """Keep a locked job from publishing a withdrawn version's scores, unless it was asked for just those."""
+    if job.result is None or (rollback := _withdrawal(session, job)) is None:
+        return
+    pinned_by_hand = ":" in job.spec["model"] and _run_of(session, job) is None
+    if not (pinned_by_hand and job.created_at > rollback.created_at):
+        hold = f"It was scored by {job.model}:{job.version}, which a rollback has withdrawn."
+        result = {name: value for name, value in job.result.items() if name != "released"}
+        holds = list(dict.fromkeys([*result["holds"], hold]))
+        job.state, job.result = JobState.HELD, result | {"holds": holds}
+
+
+def _withdrawal(session: Session, job: Job) -> AliasChange | None:
+    """The rollback of the version that makes this job's decisions. Nobody acts on a shadow's."""
+    if job.kind != "score" or job.shadow or job.version is None:
+        return None
+    return withdrawals(session, job.model).get(job.version)
+
+
+def _run_of(session: Session, job: Job) -> Run | None:
+    return session.scalar(select(Run).filter_by(job_id=job.id))
 
 
 def abandon_job(session: Session, job_id: str, state: JobState, error: str | None = None) -> None:
@@ -97,10 +124,20 @@ def cancel_job(session: Session, job_id: str, actor: str, reason: str = "") -> N
         raise ConflictError(f"Job {job_id} has already {job.state}.")
 
 
-def release_job(session: Session, job_id: str, actor: str, reason: str) -> None:
-    """Overrule the gates that hold a job."""
+def release_job(session: Session, job_id: str, actor: str, reason: str, force: bool = False) -> None:
+    """Overrule the gates that hold a job. The scores of a withdrawn version also take `force`."""
     job = get_job(session, job_id, lock=True)
     if job.state != JobState.HELD or job.result is None:
         raise ConflictError(f"Job {job_id} is not held: its state is {job.state}.")
-    release = {"by": actor, "reason": reason, "at": datetime.fromtimestamp(now(session), UTC)}
+    release: Json = {"by": actor, "reason": reason, "at": datetime.fromtimestamp(now(session), UTC)}
+    if _withdrawal(session, job) is not None:
+        ref = f"{job.model}:{job.version}"
+        if not force:
+            run = _run_of(session, job)
+            command = f" with `svmq schedules run {run.schedule} --again {run.id}`" if run else ""
+            raise ConflictError(
+                f"Job {job_id} was scored by {ref}, which a rollback has withdrawn: score the file again"
+                f"{command}, or publish these scores all the same with --force."
+            )
+        release |= {"forced": True, "withdrawn": ref}
     job.state, job.result = JobState.SUCCEEDED, job.result | {"released": release}

@@ -13,6 +13,7 @@ from svmq.store.database import Now, now, upsert
 from svmq.store.ledger import jobs
 from svmq.store.schedules.alerts import raise_alert
 from svmq.store.settings import Settings
+from svmq.store.succession import withdrawals
 from svmq.store.tables import Alert, Run, Schedule
 
 
@@ -24,6 +25,11 @@ def add_schedule(
         require_allowed(settings, spec, first)
     for ref in filter(None, (spec.model, spec.shadow)):
         ModelCard.model_validate(registry.resolve(session, ref).card).require_explainable(spec.reasons)
+    deciding = registry.resolve(session, spec.model)
+    if deciding.version in withdrawals(session, deciding.model):
+        raise ConflictError(
+            f"{deciding.ref} was withdrawn by a rollback, so every run would be held: name another version."
+        )
     values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
     adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
     if session.scalar(adding.returning(Schedule.name)) is None:

@@ -54,3 +54,5 @@ class Traffic(Base):
     rows: Mapped[int]
     positives: Mapped[int]
     score_sum: Mapped[float]
+    refused: Mapped[int] = mapped_column(server_default="0")
+    rejected_rows: Mapped[int] = mapped_column(server_default="0")

@@ -104,7 +104,13 @@ def cancel(job_id: options.JobId, reason: options.Reason = "", json: options.Jso
 
 @commands.command()
 def release(
-    job_id: options.JobId, reason: options.Reason, output: Output = None, json: options.Json = False
+    job_id: options.JobId,
+    reason: options.Reason,
+    output: Output = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Accept the scores of a version that a rollback has withdrawn.")
+    ] = False,
+    json: options.Json = False,
 ) -> None:
     """Publish a run that a gate holds.
 
@@ -113,7 +119,7 @@ def release(
       svmq jobs release 3f2a9c1b7d40 --reason "The branch closed, so fewer rows are right"
     """
     with svmq.Client() as client:
-        job = client.jobs.get(job_id).release(reason)
+        job = client.jobs.get(job_id).release(reason, force)
         job.output = output or job.output
         follow(job, json, owned=False)
         if job.data["submitted_by"].startswith("schedule:"):
@@ -141,7 +147,8 @@ def download(
 
 
 def _ref(job: dict[str, Any]) -> str:
-    return f"{job['model']}:{job['version']}" if job["version"] else str(job["model"])
+    ref = f"{job['model']}:{job['version']}" if job["version"] else str(job["model"])
+    return f"{ref} (withdrawn)" if job["withdrawn"] else ref
 
 
 def _tasks(job: dict[str, Any]) -> str:

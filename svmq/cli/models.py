@@ -18,7 +18,10 @@ commands = typer.Typer(
 
 Json = dict[str, Any]
 Force = Annotated[
-    bool, typer.Option("--force", help="Accept an unconverged fit, or a stand-in with new columns.")
+    bool,
+    typer.Option(
+        "--force", help="Accept a withdrawn version, an unconverged fit, or columns or labels new to callers."
+    ),
 ]
 
 
@@ -45,10 +48,8 @@ def show_model(ref: options.Ref, json: options.Json = False) -> None:
 
 
 def _show_model(model: Json) -> None:
-    show(
-        " ".join([f"{model['name']}:{model['version']}", *(f"@{alias}" for alias in model["aliases"])]),
-        "bold",
-    )
+    marks = ["(withdrawn)"] if model["withdrawn"] else [f"@{alias}" for alias in model["aliases"]]
+    show(" ".join([f"{model['name']}:{model['version']}", *marks]), "bold")
     data = model["data"]
     show_facts(
         {"Target": model["target"], "Columns": ", ".join(model["columns"])}
@@ -60,7 +61,7 @@ def _show_model(model: Json) -> None:
     rows = (
         (
             version["version"],
-            ", ".join(version["aliases"]),
+            "withdrawn" if version["withdrawn"] else ", ".join(version["aliases"]),
             results.describe_params(version["params"]),
             f"{version['metrics']['auc']:.4f}" if version["metrics"] else "",
             local_time(version["created_at"]),
@@ -68,6 +69,8 @@ def _show_model(model: Json) -> None:
         for version in model["versions"]
     )
     show_table(["Version", "Aliases", "Model", "AUC", "Registered"], rows)
+    if model["rollback_target"]:
+        show(f"\nA rollback would restore version {model['rollback_target']}.")
 
 
 @commands.command()
@@ -115,7 +118,12 @@ def _show_change(change: Json) -> None:
     show(f"{change['model']}:{change['version']} is now the {change['alias']}{before}.")
     if change["reason"]:
         show(change["reason"])
-    if change.get("runs"):
+
+
+def _show_rollback(change: Json) -> None:
+    _show_change(change)
+    show(f"{change['model']}:{change['previous_version']} is withdrawn, and has lost all its aliases.")
+    if change["runs"]:
         show("\nThese runs used the withdrawn version:")
         show_jobs(change["runs"])
 
@@ -153,8 +161,11 @@ def _show_traffic(traffic: Json) -> None:
     rows = (
         (
             version["version"],
-            ", ".join(alias for alias, number in aliases.items() if number == version["version"]),
-            *(version[name] for name in ("requests", "failures", "p50_ms", "p95_ms", "p99_ms")),
+            "withdrawn"
+            if version["version"] in traffic["withdrawn"]
+            else ", ".join(alias for alias, number in aliases.items() if number == version["version"]),
+            *(version[name] for name in ("requests", "failures", "refused", "rejected_rows")),
+            *(version[name] for name in ("p50_ms", "p95_ms", "p99_ms")),
             *(
                 None if version[name] is None else f"{version[name]:.1%}"
                 for name in ("mean_score", "positive_share")
@@ -167,6 +178,8 @@ def _show_traffic(traffic: Json) -> None:
         "Aliases",
         "Requests",
         "Failed",
+        "Refused",
+        "Rejected rows",
         "p50 ms",
         "p95 ms",
         "p99 ms",
@@ -178,12 +191,16 @@ def _show_traffic(traffic: Json) -> None:
 
 @commands.command()
 def rollback(ref: options.Ref, reason: options.Reason = "", json: options.Json = False) -> None:
-    """Restore the previous champion, and list the runs that used the withdrawn one.
+    """Withdraw the champion, restore the one before it, and list the runs that used the withdrawn one.
 
+    `svmq models show` names the version that would return.
     Given as credit:3, it acts only if that version is still the champion.
     """
     with svmq.Client() as client:
-        emit(client.models.rollback(ref, reason), json, _show_change)
+        change = client.models.rollback(ref, reason)
+    emit(change, json, _show_rollback)
+    for warning in change["warnings"]:
+        say(warning, "yellow")
 
 
 @commands.command()
@@ -194,8 +211,16 @@ def history(name: ModelName, json: options.Json = False) -> None:
 
 
 def _show_history(changes: list[Json]) -> None:
-    fields = ("action", "alias", "previous_version", "version", "actor", "reason")
-    rows = ((local_time(change["created_at"]), *(change[field] for field in fields)) for change in changes)
+    rows = (
+        (
+            local_time(change["created_at"]),
+            *(change[field] for field in ("action", "alias", "previous_version")),
+            None if change["action"] == "remove" else change["version"],
+            change["actor"],
+            change["reason"],
+        )
+        for change in changes
+    )
     show_table(["When", "Action", "Alias", "From", "To", "Who", "Why"], rows, "No alias has been set yet.")
 
 

@@ -87,9 +87,9 @@ class Job:
         self.data = self._connection.post(route("jobs", self.id, "cancel"), reason=reason)
         return self
 
-    def release(self, reason: str) -> Self:
-        """Publish a run that a gate holds."""
-        self.data = self._connection.post(route("jobs", self.id, "release"), reason=reason)
+    def release(self, reason: str, force: bool = False) -> Self:
+        """Publish a run that a gate holds. The scores of a withdrawn version need `force`."""
+        self.data = self._connection.post(route("jobs", self.id, "release"), reason=reason, force=force)
         return self
 
     def tasks(self) -> list[dict[str, Any]]:

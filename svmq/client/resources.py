@@ -72,6 +72,7 @@ class Models(Resource):
         return dict(self._api.get(route("models", name, "traffic"), hours=hours))
 
     def rollback(self, ref: str, reason: str = "") -> Json:
+        """Withdraw the champion. `get(name)["rollback_target"]` tells beforehand which version returns."""
         return dict(self._api.post(route("models", ref, "rollback"), reason=reason))
 
     def history(self, name: str) -> builtins.list[Json]:

@@ -1,12 +1,14 @@
 """Online scoring, against a real API process."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
 
 import svmq
+from svmq.core.errors import ConflictError
 from tests.support.data import blobs, loans
 from tests.support.waiting import wait_for
 
@@ -211,3 +213,40 @@ def test_a_version_that_keeps_failing_gives_way_to_its_fallback_and_recovers(
         lambda: predict()["model_version"] == 1 and not http.get("/healthz").json()["open_breakers"],
         "recovery",
     )
+
+
+def test_a_forced_promotion_shows_the_requests_that_it_refuses(svmq, service, api, remote, http, name):
+    for ignored in (["debt"], []):
+        remote.train(loans(60), "outcome", name=name, id="id", ignore=ignored, cv=0).wait()
+    caller, path = service.http(api, "predict"), f"/v1/models/{name}/predict"
+    old = {"income": 1.0, "region": "north"}
+    assert caller.post(path, json={"rows": [old]}).status_code == 200
+    with pytest.raises(ConflictError, match=r'--force.*needs "debt".*online callers'):
+        remote.models.promote(f"{name}:2")
+    remote.models.promote(f"{name}:2", force=True)
+
+    answers = [
+        caller.post(path, json={"rows": [old, old]}),
+        caller.post(path, json={"rows": [old, APPLICANT]}),
+        caller.post(path, json={"rows": [APPLICANT] * 1001}),
+        caller.post(path, content="[" * 100),
+        caller.post(path, params={"explain": "perhaps"}, json={"rows": [APPLICANT]}),
+        service.http(api, None).post(path, json={"rows": [old]}),
+        caller.post(path, json={"rows": [old]}, headers={"X-Model-Version": "9"}),
+        caller.post(path, json={}, headers={"X-Model-Version": "1"}),
+    ]
+
+    def traffic():
+        seen = remote.models.traffic(name)["versions"]
+        return seen[0]["refused"] and seen
+
+    assert [answer.status_code for answer in answers] == [422, 200, 413, 422, 422, 401, 404, 422]
+    assert [
+        [version[count] for count in ("requests", "failures", "refused", "rows", "rejected_rows")]
+        for version in wait_for(traffic, "the last refusal to be counted")
+    ] == [[2, 0, 1, 1, 0], [5, 0, 4, 1, 3]]
+    shown = " ".join(svmq("models", "canary", name).split())
+    assert "Requests Failed Refused Rejected rows" in shown
+    assert "2 champion 5 0 4 3" in shown
+    page = " ".join(re.sub("<.*?>", " ", http.get(f"/models/{name}").text).split())
+    assert "Failures 0 Refused requests 4 Rejected rows 3" in page

@@ -112,13 +112,13 @@ def test_promotion_is_gated_recorded_and_reversible(client, rivals):
     assert (rolled_back["action"], rolled_back["actor"].endswith("@local")) == ("rollback", True)
 
 
-def test_an_alias_names_a_version(client, rivals):
+def test_an_alias_names_a_version(client, two_versions):
     with pytest.raises(NotFoundError, match="has no challenger"):
-        client.score("rivals@challenger", loans(5))
+        client.score(f"{two_versions}@challenger", loans(5))
 
-    client.models.promote("rivals:2", alias="challenger")
+    client.models.promote(f"{two_versions}:2", alias="challenger")
 
-    assert client.score("rivals@challenger", loans(5)).wait().result["version"] == 2
+    assert client.score(f"{two_versions}@challenger", loans(5)).wait().result["version"] == 2
 
 
 def test_an_exported_model_is_readable_and_scores_identically_after_import(client, exported, name):

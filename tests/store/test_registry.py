@@ -1,29 +1,31 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import delete, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.exc import IntegrityError
 
 from svmq.core.calibration import Calibration
 from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.model import Fit, ModelCard
-from svmq.store import registry
+from svmq.store import registry, rollback, succession
 from svmq.store.files import StoredFile
-from svmq.store.tables import AliasChange, ModelVersion
+from svmq.store.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
+from svmq.store.traffic import Bin, Sums, add_traffic
 
 
-def register(store, converged=True, slope=1.0):
+def register(store, converged=True, slope=1.0, labels=("good", "bad"), **columns):
     figures = dict.fromkeys(["objective", "primal_objective", "kkt_gap", "worst_violation", "iterations"], 1)
     card = ModelCard(
         target="y",
         id_column=None,
-        labels=("good", "bad"),
+        labels=labels,
+        columns=columns,
         missing=(),
         cutoff=0.5,
-        calibration=Calibration(slope=slope, offsets=(0, 0)),
+        calibration=Calibration(slope=slope, offsets=(0,) * len(labels)),
         fits=[Fit(label="bad", support_vectors=1, converged=converged, **figures)],
         metrics_kind="none",
-        **{part: {} for part in ("columns", "params", "points", "data", "metrics", "evidence")},
+        **{part: {} for part in ("params", "points", "data", "metrics", "evidence")},
     )
     new = registry.NewVersion("m", card, StoredFile(key="k", sha256="s"))
     return do(store, registry.register_version, new, "me", None)
@@ -78,3 +80,137 @@ def test_rolling_back_twice_goes_further_back_and_then_stops(store):
     assert [do(store, registry.roll_back, "m", "me", "").version for _ in range(2)] == [2, 1]
     with pytest.raises(ConflictError, match="no earlier champion"):
         do(store, registry.roll_back, "m", "me", "")
+
+
+def crown(store, *versions):
+    for version in versions:
+        do(store, registry.promote, f"m:{version}", "champion", "me", "")
+
+
+def call(store, version=1):
+    do(store, add_traffic, {Bin("m", version, 0): Sums(requests=1)})
+
+
+def schedule(store, name, **spec):
+    row = Schedule(name=name, spec=spec, confined=False, next_slot=0, created_by="me")
+    do(store, lambda session: session.add(row))
+
+
+@pytest.mark.parametrize(
+    ("promoted", "restored"), [((2, 1, 2), [1]), ((2, 1), [2]), ((2, 3, 2), [3, 1]), ((2, 3, 1, 3), [1, 2])]
+)
+def test_a_rollback_never_restores_a_version_that_was_rolled_back(store, promoted, restored):
+    for _ in range(3):
+        register(store)
+    crown(store, *promoted)
+
+    for version in restored:
+        assert do(store, succession.rollback_target, "m") == version
+        assert do(store, registry.roll_back, "m", "me", "").version == version
+
+    with pytest.raises(ConflictError, match="no earlier champion"):
+        do(store, registry.roll_back, "m", "me", "")
+
+
+def test_a_withdrawn_version_loses_every_alias_and_gets_one_back_only_by_force(store):
+    for _ in range(3):
+        register(store)
+    for ref, alias in (("m:2", "challenger"), ("m:2", "north"), ("m:3", "fallback"), ("m:2", "champion")):
+        do(store, registry.promote, ref, alias, "me", "")
+
+    do(store, registry.roll_back, "m", "you", "")
+
+    aliases = do(store, lambda session: dict(session.execute(select(Alias.alias, Alias.version)).all()))
+    assert aliases == {"champion": 1, "fallback": 3}
+    assert [(c.action, c.alias, c.version, c.actor) for c in do(store, registry.history, "m")[-3:]] == [
+        ("remove", "challenger", 2, "you"),
+        ("remove", "north", 2, "you"),
+        ("rollback", "champion", 1, "you"),
+    ]
+    for alias in ("champion", "challenger", "fallback", "north"):
+        with pytest.raises(ConflictError, match=r"--force.*withdrawn"):
+            do(store, registry.promote, "m:2", alias, "me", "")
+    for share in (0, 0.1):
+        with pytest.raises(ConflictError, match=r"--force.*withdrawn"):
+            do(store, registry.set_canary, "m:2", share, "me")
+    do(store, registry.promote, "m:2", "challenger", "me", "", force=True)
+    assert (do(store, succession.withdrawals, "m"), do(store, succession.rollback_target, "m")) == ({}, None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "objection"),
+    [
+        ({"age": "number"}, 'needs "age"'),
+        ({"region": "number"}, 'only numbers in "region"'),
+        ({"labels": ("0", "1")}, "other labels"),
+        ({"labels": ("good", "bad", "late")}, "other labels"),
+        ({"labels": ("bad", "good")}, 'risky label is "good"'),
+    ],
+)
+def test_a_version_that_would_break_callers_becomes_champion_only_by_force(store, changes, objection):
+    register(store, region="category")
+    register(store, **{"region": "category"} | changes)
+    call(store)
+
+    with pytest.raises(ConflictError, match=f"--force.*{objection}.*in use by online callers"):
+        crown(store, 2)
+
+    assert do(store, registry.promote, "m:2", "champion", "me", "", force=True).version == 2
+
+
+def test_other_spellings_fewer_columns_and_looser_kinds_break_nobody(store):
+    register(store, labels=("0", "1"), debt="number", region="number", age="number")
+    register(store, labels=("False", "True"), DEBT="number", region="category")
+    call(store)
+
+    do(store, registry.set_canary, "m:2", 0.1, "me")
+    crown(store, 2)
+
+    assert do(store, registry.resolve, "m").version == 2
+
+
+@pytest.mark.parametrize(("ref", "alias"), [("m", "champion"), ("m@champion", "champion"), ("m@eu", "eu")])
+def test_a_schedule_that_follows_an_alias_is_using_it(store, ref, alias):
+    register(store)
+    register(store, age="number")
+    do(store, registry.promote, "m:1", "eu", "me", "")
+    schedule(store, "nightly", model=ref)
+
+    with pytest.raises(ConflictError, match=f'{alias} is in use by schedule "nightly"'):
+        do(store, registry.promote, "m:2", alias, "me", "")
+
+
+def test_old_traffic_trials_and_pinned_schedules_do_not_put_the_champion_in_use(store):
+    register(store)
+    register(store, age="number")
+    call(store)
+    do(store, lambda session: session.execute(update(Traffic).values(hour=Traffic.hour - 8 * 24)))
+    call(store, version=2)
+    schedule(store, "pinned", model="m:1", shadow="m")
+
+    crown(store, 2)
+
+    assert do(store, registry.resolve, "m").version == 2
+
+
+def test_callers_are_remembered_across_a_promotion_and_every_objection_is_named(store):
+    register(store)
+    register(store)
+    register(store, converged=False, age="number")
+    call(store)
+    crown(store, 2)
+
+    with pytest.raises(ConflictError, match=r'did not converge.*needs "age"'):
+        crown(store, 3)
+
+
+def test_a_rollback_that_breaks_callers_goes_ahead_and_says_so(store):
+    register(store, age="number")
+    register(store)
+    crown(store, 2)
+    call(store, version=2)
+
+    change, (warning,) = do(store, rollback.roll_back, "m", "me", "")
+
+    assert change.version == 1
+    assert 'm:1: it needs "age", which m:2 does not' in warning

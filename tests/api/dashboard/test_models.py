@@ -1,6 +1,10 @@
+import html
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import pytest
+
+from svmq import HeldError
 from svmq.api.dashboard.drift import psi_by_night
 from tests.support.data import blobs, loans
 
@@ -25,6 +29,52 @@ def test_a_version_is_tried_as_a_canary_promoted_and_rolled_back(admin, client, 
     assert admin.fits_a_phone()
     from_a_stale_page = http.post(f"/models/{two_versions}/rollback", data={"version": 2})
     assert "no longer the champion" in from_a_stale_page.json()["detail"]
+
+
+def test_a_withdrawn_version_is_marked_and_comes_back_only_with_a_tick(admin, client, two_versions):
+    for alias in ("challenger", "champion"):
+        client.models.promote(f"{two_versions}:2", alias=alias)
+    held = client.score(two_versions, loans(20).assign(debt=["oops"] + [0.5] * 19))
+    with pytest.raises(HeldError):
+        held.wait()
+    admin.open(f"/models/{two_versions}")
+
+    admin.button("Roll back").click()
+    admin.see("Withdraw version 2 and restore version 1?", "dialog[open]")
+    admin.press("Restore the previous champion")
+
+    assert "Version 1 was restored" in admin.text("#withdrawn")
+    assert "Version 2 withdrawn" in admin.text("#versions")
+    assert "Version 2 is no longer challenger" in admin.text("#history")
+    assert not admin.button("Promote version 2").count()
+    admin.open(f"/jobs/{held.id}")
+    admin.see("Score it with the champion", "#holds")
+    admin.button("Release").click()
+    admin.page.get_by_role("dialog").get_by_label("Reason").fill("Needed")
+    admin.page.get_by_label("although it is withdrawn").check()
+    admin.press("Release the run")
+    assert held.refresh().result["released"]["forced"]
+    admin.follow("Version 2")
+    admin.button("Promote version 2").click()
+    admin.see("it was withdrawn by a rollback", "dialog[open]")
+    admin.page.get_by_role("dialog").get_by_label("Go on all the same").check()
+    admin.press("Promote")
+    assert "withdrawn" not in admin.text("#versions")
+
+
+def test_the_page_says_what_a_promotion_or_a_rollback_would_break(client, remote, http, name):
+    for ignored in (["debt"], ["income"]):
+        client.train(loans(60), "outcome", name=name, id="id", ignore=ignored, cv=0).wait()
+    remote.predict(name, loans(1))
+    form = {"version": 2, "alias": "champion"}
+
+    assert http.post(f"/models/{name}/promote", data=form).status_code == 409
+    page = html.unescape(http.get(f"/models/{name}").text)
+
+    assert 'As champion: it needs "debt"' in page
+    assert 'As canary: it needs "debt"' in page
+    assert http.post(f"/models/{name}/promote", data=form | {"force": "true"}).status_code == 303
+    assert f'{name}:1: it needs "income"' in html.unescape(http.get(f"/models/{name}").text)
 
 
 def test_models_with_many_classes_or_no_validation_have_pages_too(client, http, name):

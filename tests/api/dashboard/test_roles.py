@@ -16,8 +16,8 @@ ROLES = {
         GET /models/{}, GET /schedules, GET /schedules/{}, GET /dead-letters""",
     Role.SCORE: """
         GET /new, GET /new/{}, POST /new/{}, POST /jobs/{}/cancel, POST /jobs/{}/replay, GET /applicants,
-        POST /applicants, POST /dead-letters/{}/replay, POST /dead-letters/{}/discard,
-        POST /schedules/{}/runs, POST /schedules/{}/runs/{}/again""",
+        POST /applicants, POST /dead-letters/{}/replay, POST /dead-letters/{}/discard""",
+    Role.REVIEW: "POST /schedules/{}/runs, POST /schedules/{}/runs/{}/again",
     Role.ADMIN: """
         POST /jobs/{}/release, POST /models/{}/promote, POST /models/{}/rollback, POST /models/{}/canary,
         GET /new-schedule, POST /new-schedule, POST /schedules/{}/pause, POST /schedules/{}/resume,

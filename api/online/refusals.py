@@ -1,0 +1,23 @@
+"""Counting the requests that are refused before any version sees their rows."""
+
+import re
+from contextlib import suppress
+
+from fastapi import Request
+
+from svmq.api.online.predictor import Predictor
+from svmq.api.online.routing import requested_ref
+from svmq.core.errors import SvmqError
+
+_PATH = re.compile(r"/v1/models/([^/]+)/predict")
+
+
+async def count_refusal(request: Request, seconds: float) -> None:
+    """Against the version that was asked for, if it exists. A stranger's request counts for nothing."""
+    path, state = _PATH.fullmatch(request.scope["path"]), request.state
+    if not path or request.method != "POST" or state.caller is None or getattr(state, "counted", False):
+        return
+    predictor: Predictor = request.app.state.predictor
+    with suppress(SvmqError):
+        routes = await predictor.routes(requested_ref(path[1], request.headers.get("x-model-version")))
+        predictor.meter.count_refusal(routes.main, seconds)

@@ -1,0 +1,49 @@
+"""Traffic counts refusals, and a version that was rolled back holds no alias."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from svmq.store.database import Now
+
+revision = "0002"
+down_revision = "0001"
+
+BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    _count_refusals()
+    _take_aliases_off_withdrawn_versions()
+
+
+def _count_refusals() -> None:
+    for name in ("refused", "rejected_rows"):
+        op.add_column("traffic", sa.Column(name, BIG, nullable=False, server_default="0"))
+
+
+def _take_aliases_off_withdrawn_versions() -> None:
+    """A version is withdrawn if it was rolled back, and has been given no alias since."""
+    connection, metadata = op.get_bind(), sa.MetaData()
+    aliases, changes = (
+        sa.Table(name, metadata, autoload_with=connection) for name in ("aliases", "alias_changes")
+    )
+    withdrawn = set()
+    for change in connection.execute(sa.select(changes).order_by(changes.c.id)).all():
+        if change.version != change.previous_version:
+            withdrawn.discard((change.model, change.version))
+            if change.action == "rollback":
+                withdrawn.add((change.model, change.previous_version))
+    for held in connection.execute(sa.select(aliases).order_by(aliases.c.model, aliases.c.alias)).all():
+        if (held.model, held.version) in withdrawn:
+            connection.execute(aliases.delete().filter_by(model=held.model, alias=held.alias))
+            removal = changes.insert().values(
+                model=held.model,
+                alias=held.alias,
+                action="remove",
+                version=held.version,
+                previous_version=held.version,
+                actor="svmq db upgrade",
+                reason="The version was rolled back.",
+                created_at=Now(),
+            )
+            connection.execute(removal)

@@ -1,0 +1,31 @@
+"""Who would notice if an alias moved."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.store.succession import CHAMPION, changes_of
+from svmq.store.tables import Schedule
+from svmq.store.traffic import has_traffic
+
+# Long enough to span a weekend or a holiday on which nobody calls.
+RECENT_DAYS = 7
+
+
+def users_of(session: Session, model: str, alias: str) -> list[str]:
+    """In words. Traffic is kept by version, so that of every version that has held the alias counts."""
+    holders = {change.version for change in changes_of(session, model) if change.alias == alias}
+    callers = ["online callers"] if has_traffic(session, model, holders, 24 * RECENT_DAYS) else []
+    following = schedules_naming(session, "model", refs_of(model, alias))
+    return [*callers, *(f'schedule "{name}"' for name in following)]
+
+
+def refs_of(model: str, alias: str) -> list[str]:
+    return [f"{model}@{alias}", *([model] if alias == CHAMPION else [])]
+
+
+def schedules_naming(session: Session, option: str, refs: Collection[str]) -> list[str]:
+    """Those whose `model` or `shadow` is one of these. A paused one counts, as it may be resumed."""
+    schedules = session.scalars(select(Schedule).order_by(Schedule.name))
+    return [schedule.name for schedule in schedules if schedule.spec.get(option) in refs]

@@ -1,0 +1,86 @@
+"""What the first release left in a database, upgraded."""
+
+import pytest
+from alembic import command
+from sqlalchemy import MetaData, delete, select
+from sqlalchemy.exc import IntegrityError
+
+from svmq.store import schema, succession
+from svmq.store.database import Database, now
+from svmq.store.settings import Settings
+from svmq.store.tables import Alias, AliasChange
+from svmq.store.traffic import Bin, Sums, add_traffic, recent_traffic
+
+TRIAL = [("champion", "promote", 1), ("challenger", "canary", 2), ("fallback", "promote", 2)]
+UNDONE = [("champion", "promote", 2), ("champion", "rollback", 1)]
+HISTORIES = {
+    "left": [*TRIAL, *UNDONE, ("challenger", "canary", 2)],
+    "promoted-again": [*TRIAL, *UNDONE, ("champion", "promote", 2)],
+    "restored": [*TRIAL, UNDONE[0], ("champion", "promote", 1), *UNDONE, ("champion", "rollback", 2)],
+    "untouched": TRIAL,
+}
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def upgraded(request, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+    database, config = Database(Settings.load(home=tmp_path, database_url=url)), schema.alembic_config()
+    with database.write() as session:
+        config.attributes["connection"] = session.connection()
+        command.upgrade(config, "0001")
+        fill(session)
+    assert schema.upgrade(database) == "0001"
+    yield database
+    database.engine.dispose()
+
+
+def fill(session):
+    (old := MetaData()).reflect(session.connection())
+
+    def add(table, **values):
+        session.execute(old.tables[table].insert().values(values))
+
+    for model, history in HISTORIES.items():
+        add("models", name=model, created_at=0)
+        for version in (1, 2):
+            add("model_versions", model=model, version=version, card={}, file={}, created_by="", created_at=0)
+        aliases = {}
+        for alias, action, version in history:
+            move = {"alias": alias, "version": version, "previous_version": aliases.get(alias)}
+            add("alias_changes", model=model, action=action, actor="", reason="", created_at=0, **move)
+            aliases[alias] = version
+        for alias, version in aliases.items():
+            add("aliases", model=model, alias=alias, version=version, share=0)
+    sums = {"requests": 7, "failures": 1, "rows": 6, "positives": 2, "score_sum": 1.5}
+    add("traffic", model="left", hour=int(now(session) // 3600), version=1, latency_step=0, **sums)
+
+
+def test_only_versions_that_are_still_withdrawn_lose_their_aliases(upgraded):
+    with upgraded.read() as session:
+        aliases = {model: {} for model in HISTORIES}
+        for alias in session.scalars(select(Alias)):
+            aliases[alias.model][alias.alias] = alias.version
+        withdrawn = [list(succession.withdrawals(session, model)) for model in HISTORIES]
+        added = session.scalars(select(AliasChange).where(AliasChange.created_at > 0).order_by("id")).all()
+
+    assert aliases == {
+        "left": {"champion": 1},
+        "promoted-again": {"champion": 2, "challenger": 2, "fallback": 2},
+        "restored": {"champion": 2, "challenger": 2, "fallback": 2},
+        "untouched": {"champion": 1, "challenger": 2, "fallback": 2},
+    }
+    assert withdrawn == [[2], [], [1], []]
+    assert [(change.model, change.action, change.alias, change.version) for change in added] == [
+        ("left", "remove", "challenger", 2),
+        ("left", "remove", "fallback", 2),
+    ]
+    with pytest.raises(IntegrityError, match="append-only"), upgraded.write() as session:
+        session.execute(delete(AliasChange))
+
+
+def test_old_traffic_is_kept_and_refusals_add_to_it(upgraded):
+    with upgraded.write() as session:
+        add_traffic(session, {Bin("left", 1, 0): Sums(requests=1, refused=1, rejected_rows=3)})
+        (seen,) = recent_traffic(session, "left", 2)
+
+    assert (seen.requests, seen.failures, seen.rows, seen.refused, seen.rejected_rows) == (8, 1, 6, 1, 3)
