@@ -81,6 +81,7 @@ services:
     command: [svmq, api, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *connections
+      SVMQ_PLAIN_HTTP: "1" # Its port is published on the host's loopback alone.
       SVMQ_FLOWER_URL: ${SVMQ_FLOWER_URL:-http://127.0.0.1:5555}
       SVMQ_FLOWER_PASSWORD_FILE: /run/secrets/flower_password
     secrets: [database_url, broker_url, flower_password]
@@ -116,6 +117,7 @@ services:
     <<: *svmq
     command: [svmq, flower, --host, 0.0.0.0, --port, "5555"]
     environment:
+      SVMQ_PLAIN_HTTP: "1" # As for the API.
       SVMQ_BROKER_URL_FILE: /run/secrets/broker_url
       SVMQ_FLOWER_PASSWORD_FILE: /run/secrets/flower_password
     env_file: []

@@ -4,6 +4,7 @@ import itertools
 import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -13,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from svmq.core.states import DELIVERED_RUN, JobState, RunState, TaskState
 from svmq.store.database import Database, DatabaseOutageError, now
+from svmq.store.files import Files
 from svmq.store.ledger import heartbeats, statistics
 from svmq.store.ledger.workers import ALIVE
 from svmq.store.tables import RegisteredModel, Run, Schedule, Worker
@@ -50,6 +52,16 @@ class LedgerCollector(Collector):
         self._settled += statistics.tally(session, self._settled_until, until)
         self._settled_until = until
         return self._settled + statistics.tally(session, until, moment + SETTLED_SECONDS)
+
+
+class StorageCollector(Collector):
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def collect(self) -> Iterator[Metric]:
+        with suppress(DatabaseOutageError):
+            present = self._files.outage() is None
+            yield GaugeMetricFamily("svmq_storage_up", "Whether the stored files are there.", present)
 
 
 def _queues(session: Session) -> Iterator[Metric]:

@@ -1,7 +1,6 @@
 """The service that a team shares: the API with its monitoring and its dashboard, on a port."""
 
 import asyncio
-import ipaddress
 import socket
 import ssl
 from contextlib import suppress
@@ -13,7 +12,7 @@ from fastapi import FastAPI
 
 from svmq.api.app import create_app
 from svmq.api.dashboard.app import install_dashboard
-from svmq.api.metrics import LedgerCollector
+from svmq.api.metrics import LedgerCollector, StorageCollector
 from svmq.api.openapi import install_documentation
 from svmq.api.routes import monitoring
 from svmq.core.errors import UsageError
@@ -22,7 +21,7 @@ from svmq.store.settings import Settings
 from svmq.store.store import Store
 from svmq.worker import broker
 from svmq.worker.logs import configure_logs
-from svmq.worker.ports import listen
+from svmq.worker.ports import listen, require_encryption
 
 SECONDS_TO_FINISH_REQUESTS = 10
 IDLE_CONNECTION_SECONDS = 75
@@ -36,6 +35,7 @@ def create_shared_app(store: Store) -> FastAPI:
         app.state.hash_key = shared_secret(session, "input hash").encode()
     app.state.broker = broker.Broker(broker.create_app(store.settings))
     app.state.predictor.meter.registry.register(LedgerCollector(store.database))
+    app.state.predictor.meter.registry.register(StorageCollector(store.files))
     app.include_router(monitoring.router)
     install_documentation(app)
     install_dashboard(app)
@@ -44,7 +44,9 @@ def create_shared_app(store: Store) -> FastAPI:
 
 def serve(settings: Settings, host: str, port: int) -> None:
     configure_logs()
+    require_encryption(settings, host)
     app = create_shared_app(Store.open(settings))
+    app.state.broker.warn_if_untrusted()
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -68,10 +70,6 @@ def serve(settings: Settings, host: str, port: int) -> None:
             "SVMQ_TLS_CERT and SVMQ_TLS_KEY must be a certificate and its key, in PEM."
         ) from error
     listener = listen(host, port, "--port")
-    if not settings.tls_cert and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
-        log.warning(
-            "api_unencrypted", advice="Set SVMQ_TLS_CERT and SVMQ_TLS_KEY, or put a proxy with TLS in front."
-        )
     log.info("api_ready", host=host, port=listener.getsockname()[1])
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
         uvloop.run(_serve_then_save(app, uvicorn.Server(config), listener))

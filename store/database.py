@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import pydantic_core
 from sqlalchemy import (
+    URL,
     ColumnElement,
     Connection,
     Double,
@@ -24,7 +26,8 @@ from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
 
 from svmq.core.errors import UnreachableError, UsageError
-from svmq.store.settings import Settings
+from svmq.store.settings import DATABASE_FILE, Settings
+from svmq.store.strays import fetch_stray_database
 
 T = TypeVar("T")
 
@@ -65,6 +68,8 @@ class Database:
     def __init__(self, settings: Settings, ping: bool = True) -> None:
         """A process that retries its transactions anyway need not `ping` before each."""
         self.engine = _create_engine(settings, ping)
+        on_sqlite = self.engine.dialect.name == "sqlite"
+        self.file = Path(str(self.engine.url.database)).absolute() if on_sqlite else None
         self._reader = self.engine.execution_options(read_only=True)
 
     def write(self) -> AbstractContextManager[Session]:
@@ -105,13 +110,19 @@ def upsert(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def _create_engine(settings: Settings, ping: bool) -> Engine:
-    named = settings.database_url
-    text = named.get_secret_value() if named else f"sqlite:///{settings.home_folder() / 'svmq.db'}"
+def _find_database(settings: Settings) -> URL:
+    if settings.database_url is None:
+        file = settings.home_folder() / DATABASE_FILE
+        fetch_stray_database(file)
+        return URL.create("sqlite", database=str(file))
     try:
-        url = make_url(text.replace("postgres://", "postgresql://", 1))
+        return make_url(settings.database_url.get_secret_value().replace("postgres://", "postgresql://", 1))
     except (exc.ArgumentError, ValueError):
         raise UsageError("SVMQ_DATABASE_URL is not a URL such as postgresql://user@host/svmq.") from None
+
+
+def _create_engine(settings: Settings, ping: bool) -> Engine:
+    url = _find_database(settings)
     options: dict[str, Any] = {
         "hide_parameters": True,
         "json_serializer": lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),

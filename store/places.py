@@ -50,8 +50,11 @@ def translating_failures(storage: str) -> Iterator[None]:
     except SvmqError:
         raise
     except Exception as error:  # The S3 libraries' errors share no base with the system's.
-        cause = getattr(error, "strerror", None) or str(error).rstrip(".") or type(error).__name__
-        raise UnreachableError(f"{storage} is not available: {cause}.") from error
+        raise UnreachableError(f"{storage} is not available: {cause_of(error)}.") from error
+
+
+def cause_of(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error).rstrip(".") or type(error).__name__
 
 
 def fingerprint(place: str) -> str | None:

@@ -11,12 +11,12 @@ from svmq.core.states import DELIVERED_RUN, JobState, TaskState
 from svmq.store.database import now
 from svmq.store.files import job_folder
 from svmq.store.store import Store
-from svmq.store.tables import Dataset, Job, ModelVersion, Run, Task, Traffic
+from svmq.store.tables import Dataset, Job, Run, Task, Traffic
 
 DAY_SECONDS = 86_400
-# A file that no row names may belong to an upload or a job that is about to be recorded.
+# A chunk that was written lately may belong to an upload of the same rows that is about to be recorded.
 GRACE_SECONDS = DAY_SECONDS
-FOLDERS = ("jobs", "datasets", "models")
+FOLDERS = ("jobs", "datasets")
 
 
 class Pruned(Record):
@@ -28,44 +28,51 @@ class Pruned(Record):
     dry_run: bool
 
 
-def prune(store: Store, days: float, decision_days: float | None, dry_run: bool) -> Pruned:
-    """Published scores and their inputs stay unless `decision_days` is given. Models always stay."""
-    if not store.has_storage_to_itself():
+def prune(
+    store: Store, days: float, decision_days: float | None, dry_run: bool, take_over: bool = False
+) -> Pruned:
+    """Only files that this database has on record go, and only if no other database may need them.
+
+    Published scores and their inputs stay unless `decision_days` is given. Models always stay.
+    """
+    if not take_over and (others := store.marks.other_databases()):
         raise ConflictError(
-            "The stored files belong to another database too, so nothing was removed: "
-            "check SVMQ_DATABASE_URL and SVMQ_STORAGE_URL."
+            "Nothing was removed, as the stored files may belong to another database too: "
+            f"{'; '.join(others)}. Check SVMQ_DATABASE_URL and SVMQ_STORAGE_URL. "
+            "If no other database needs these files any more, as after an upgrade, a move, a restore or a "
+            "failover, say so once with `svmq prune --take-over`."
         )
     sizes = {key: size for folder in FOLDERS for key, size in store.files.sizes(folder).items()}
     with store.database.write() as session:
         moment = now(session)
         jobs, datasets = _mark(session, moment, days, decision_days)
-        needed, pruned_jobs = _needed(session), _job_folders(session, pruned=True)
+        spare_chunks, pruned_jobs = _spare_chunks(session), _pruned_job_folders(session)
         if dry_run:
             session.rollback()
 
     def is_spare(key: str) -> bool:
-        folder = "/".join(key.split("/")[:2])
-        if folder in needed:
-            return False
-        return folder in pruned_jobs or store.files.modified(key) < moment - GRACE_SECONDS
+        if _folder_of(key) in pruned_jobs:
+            return True
+        chunk = key.partition(".")[0]  # A crash can leave a draft of it.
+        return chunk in spare_chunks and store.files.modified(key) < moment - GRACE_SECONDS
 
-    files = size = 0
-    for key in filter(is_spare, sizes):
-        files, size = files + 1, size + sizes[key]
-        if not dry_run:
-            store.files.remove(key)
+    spare = list(filter(is_spare, sizes))
     if not dry_run:
-        for folder in pruned_jobs & {"/".join(key.split("/")[:2]) for key in sizes}:
+        for key in spare:
+            store.files.remove(key)
+        for folder in pruned_jobs & set(map(_folder_of, sizes)):
             store.files.drop_empty_folders(folder)
         for upload in store.settings.home_folder("uploads").iterdir():
             if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
                 upload.unlink(missing_ok=True)
+        if take_over:  # Last, as it needs room to write.
+            store.marks.forget_others()
     return Pruned(
         jobs=len(jobs),
         unauditable_runs=sum(jobs),
         datasets=datasets,
-        files=files,
-        bytes=size,
+        files=len(spare),
+        bytes=sum(sizes[key] for key in spare),
         dry_run=dry_run,
     )
 
@@ -100,17 +107,19 @@ def _mark(
     return jobs, len(datasets)
 
 
-def _needed(session: Session) -> set[str]:
+def _spare_chunks(session: Session) -> set[str]:
     """Data sets with the same rows share their chunks, so a chunk is needed if any of them is."""
     in_use = exists().where(Job.dataset_id == Dataset.id, Job.pruned_at.is_(None))
-    chunk_lists = session.scalars(select(Dataset.chunks).where(Dataset.pruned_at.is_(None) | in_use))
-    chunks = {chunk["file"]["key"] for chunks in chunk_lists for chunk in chunks}
-    models = {file["key"] for file in session.scalars(select(ModelVersion.file))}
-    return chunks | models | _job_folders(session, pruned=False)
+    needed: set[str] = set()
+    unneeded: set[str] = set()
+    for chunks, kept in session.execute(select(Dataset.chunks, Dataset.pruned_at.is_(None) | in_use)):
+        (needed if kept else unneeded).update(chunk["file"]["key"] for chunk in chunks)
+    return unneeded - needed
 
 
-def _job_folders(session: Session, pruned: bool) -> set[str]:
-    ids = session.scalars(
-        select(Job.id).where(Job.pruned_at.is_not(None) if pruned else Job.pruned_at.is_(None))
-    )
-    return set(map(job_folder, ids))
+def _pruned_job_folders(session: Session) -> set[str]:
+    return set(map(job_folder, session.scalars(select(Job.id).where(Job.pruned_at.is_not(None)))))
+
+
+def _folder_of(key: str) -> str:
+    return "/".join(key.split("/")[:2])

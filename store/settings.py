@@ -14,6 +14,7 @@ from svmq.core.records import Positive
 from svmq.store.machine import usable_cores, usable_memory_mb
 
 MAX_CACHE_MB = 2_000
+DATABASE_FILE = "svmq.db"
 SECRETS = ("api_key", "database_url", "broker_url", "payload_secret", "flower_password")
 
 
@@ -45,6 +46,7 @@ class Settings(BaseSettings):
     flower_password: SecretStr | None = None
     flower_url: Annotated[str, Field(pattern="^https?://")] | None = None
 
+    plain_http: bool = False
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
     tls_client_ca: FilePath | None = None

@@ -1,16 +1,14 @@
 """A process's way to everything that is kept."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Self
 
 from svmq.store.database import Database
 from svmq.store.files import Files
-from svmq.store.keys import shared_secret
+from svmq.store.marks import Anchor, Marks
 from svmq.store.schema import require_current
 from svmq.store.settings import Settings
-
-MARKS = "databases"
+from svmq.store.strays import fetch_stray_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,24 +16,29 @@ class Store:
     settings: Settings
     database: Database
     files: Files
+    marks: Marks
 
     @classmethod
     def open(cls, settings: Settings, ping: bool = True) -> Self:
+        """It opens while the storage is away too."""
         database = Database(settings, ping)
         require_current(database, settings)
-        return cls(settings, database, Files(settings))
+        anchor = Anchor(database)
+        files = Files(settings, anchor)
+        marks = Marks(database, files, anchor)
+        if (key := anchor()) is None:
+            files.make_folder()
+        elif files.folder is not None and marks.predate_addresses():
+            fetch_stray_files(files.folder, key)
+        marks.leave_if_moved()
+        return cls(settings, database, files, marks)
 
     def mark_storage(self) -> None:
-        """Leave this database's mark among the files, so that no other's `prune` takes them for strays."""
-        self.files.put(MARKS, self._mark())
+        """Say among the files that this database needs them. Raises StorageOutageError if they are away."""
+        self.marks.leave()
 
-    def has_storage_to_itself(self) -> bool:
-        ours = f"{MARKS}/{hashlib.sha256(self._mark()).hexdigest()}"
-        return all(key.startswith(ours) for key in self.files.sizes(MARKS))
-
-    def _mark(self) -> bytes:
-        with self.database.write() as session:
-            return shared_secret(session, "installation").encode()
+    def adopt_storage(self) -> bool:
+        return self.marks.adopt(Files(self.settings))
 
     def close(self) -> None:
         self.database.engine.dispose()

@@ -4,20 +4,26 @@ A message holds a task's id and title and nothing else. Each worker has a queue 
 ledger has already chosen the worker. There is no result backend and no Celery retry.
 """
 
+import re
+import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 import structlog
 from celery import Celery
 from kombu import Queue
 
+from svmq.core.errors import UsageError
 from svmq.store.ledger.dispatch import Message
 from svmq.store.settings import Settings
 
 TASK_NAME = "svmq.task"
 QUEUE_PREFIX = "svmq."
 SOCKET_SECONDS = 3
+VERIFIED = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 
 log = structlog.get_logger()
 
@@ -43,7 +49,10 @@ def create_app(settings: Settings) -> Celery:
 def _transport(settings: Settings) -> dict[str, Any]:
     # All three URLs are set, as CELERY_BROKER_URL in the environment would outrank the plain one.
     url = settings.broker_url.get_secret_value() if settings.broker_url else "filesystem://localhost"
-    urls = {"broker_url": url, "broker_read_url": url, "broker_write_url": url}
+    tls = _tls_options(url)
+    if tls:  # Kombu would take those in the URL in place of ours.
+        url = re.sub(r"(?<=[?&])ssl_[^&]*&?", "", url).rstrip("?&")
+    urls = {"broker_url": url, "broker_read_url": url, "broker_write_url": url, "broker_use_ssl": tls}
     if not settings.embedded:
         timeouts = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
         # A publisher that waited for Redis to return would hold up heartbeats and rescues.
@@ -54,6 +63,22 @@ def _transport(settings: Settings) -> dict[str, Any]:
         "broker_transport": "svmq.worker.filesystem:Transport",
         "broker_transport_options": folders,
     }
+
+
+def _tls_options(url: str) -> dict[str, Any] | None:
+    """Left to itself, kombu trusts any certificate. Flower's own connection takes these options too."""
+    given = {name: value for name, value in parse_qsl(url.partition("?")[2]) if name.startswith("ssl_")}
+    if not given and not url.startswith("rediss://"):
+        return None
+    for name, value in given.items():
+        if name in VERIFIED and value.lower() not in ("required", "cert_required", "true"):
+            raise UsageError(
+                f"SVMQ_BROKER_URL cannot turn off the check of Redis's certificate: remove {name}, "
+                "and name a private authority with ?ssl_ca_certs=/path/to/ca.pem."
+            )
+        if name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile") and not Path(value).is_file():
+            raise UsageError(f"{name} in SVMQ_BROKER_URL names {value}, which is no file.")
+    return {**given, **VERIFIED}
 
 
 def queue_of(worker: str) -> Queue:
@@ -83,6 +108,23 @@ class Broker:
             return True
         return False
 
+    def require_trusted(self) -> None:
+        """For a process that is of no use without the broker. One that is only down is waited for."""
+        if distrust := self._distrust():
+            raise UsageError(distrust)
+
+    def warn_if_untrusted(self) -> None:
+        if distrust := self._distrust():
+            log.error("broker_untrusted", error=distrust)
+
+    def _distrust(self) -> str | None:
+        try:
+            if self._app.conf.broker_use_ssl:
+                self.depth("probe")
+        except Exception as error:
+            return _failed_verification(error)
+        return None
+
     def depth(self, worker: str) -> int:
         with self._channel() as channel:
             return int(channel._size(queue_of(worker).name))
@@ -103,4 +145,19 @@ def _tolerating_outage() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Kombu passes on each transport's own errors, and they share no base.
-        log.warning("broker_unavailable", error=type(error).__name__)
+        if distrust := _failed_verification(error):
+            log.error("broker_untrusted", error=distrust)
+        else:
+            log.warning("broker_unavailable", error=type(error).__name__)
+
+
+def _failed_verification(error: BaseException | None) -> str | None:
+    while error is not None:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return (
+                "Redis's certificate cannot be trusted, so no password was sent: "
+                f"{error.verify_message.rstrip('.')}. Check the host in SVMQ_BROKER_URL, "
+                "or name a private authority there with ?ssl_ca_certs=/path/to/ca.pem."
+            )
+        error = error.__cause__ or error.__context__
+    return None

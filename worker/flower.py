@@ -12,26 +12,33 @@ from tornado.ioloop import IOLoop
 from tornado.options import options
 from tornado.web import ErrorHandler
 
+from svmq.core.errors import UsageError
 from svmq.store.keys import FLOWER_USER, flower_password
 from svmq.store.settings import Settings
 from svmq.store.store import Store
-from svmq.worker.broker import create_app
+from svmq.worker.broker import Broker, create_app
 from svmq.worker.filesystem import forget_event_readers
 from svmq.worker.logs import configure_logs
-from svmq.worker.ports import listen
+from svmq.worker.ports import is_beyond_loopback, listen
 
 log = structlog.get_logger()
 
 
 def run_flower(settings: Settings, host: str, port: int) -> None:
+    if not settings.plain_http and is_beyond_loopback(host):
+        raise UsageError(
+            f'Flower has no TLS, so its password would travel in clear to "{host}". '
+            "Leave out --host or, if a proxy with TLS stands in front, set SVMQ_PLAIN_HTTP=1."
+        )
     configure_logs()
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # It asks before any worker is up.
     options.basic_auth = [f"{FLOWER_USER}:{_password(settings)}"]
     options.read_only, options.enable_events, options.purge_offline_workers = True, False, 3600
     options.tasks_columns = "name,state,result,exception,started,runtime,worker"
+    app = create_app(settings)
+    Broker(app).require_trusted()
     listener = listen(host, port, "--port")
     listener.setblocking(False)
-    app = create_app(settings)
     if settings.embedded:
         forget_event_readers(app.conf.broker_transport_options["control_folder"])
     asyncio.set_event_loop(asyncio.new_event_loop())

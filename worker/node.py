@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -42,8 +43,10 @@ class Node:
         vet_redis_messages()
         self._app = create_app(settings)
         self._broker = Broker(self._app)
+        self._broker.require_trusted()
         self._hearing = Hearing(settings.lease_seconds, settings.task_timeout)
         self._stopping = self._retired = False
+        self._storage_outage: str | None = None
         # Celery forks children at any time, and none may inherit a connection or a lock in use.
         self._using_database = threading.RLock()
         os.register_at_fork(
@@ -125,10 +128,12 @@ class Node:
     def _beat(self) -> None:
         """A deaf worker leaves its tasks to others, and rings its own doorbell until it hears it."""
         name, hearing, was_deaf = self._identity.name, self._hearing, self._hearing.deaf
+        # Without the storage it offers no slot, so tasks wait in the ledger or go to hosts that have it.
+        identity = self._identity if self._has_storage() else replace(self._identity, slots=0)
         with self._store.database.write() as session:
             hearing.listen(state.all_total_count[0], dispatch.has_unclaimed(session, name), time.monotonic())
             accepting = not (self._stopping or hearing.deaf)
-            workers.announce(session, self._identity, self._settings.lease_seconds, accepting)
+            workers.announce(session, identity, self._settings.lease_seconds, accepting)
         if hearing.deaf != was_deaf:
             log.warning("worker_deaf" if hearing.deaf else "worker_hears_again", worker=name)
         if hearing.deaf and not self._stopping:
@@ -137,6 +142,14 @@ class Node:
                 log.error("worker_gave_up", worker=name, advice="It takes no messages: start it again.")
                 self.retire()
                 os._exit(1)  # An orderly stop needs the very loop that is stuck.
+
+    def _has_storage(self) -> bool:
+        before, self._storage_outage = self._storage_outage, self._store.files.outage()
+        if self._storage_outage and not before:
+            log.warning("storage_unavailable", worker=self._identity.name, error=self._storage_outage)
+        elif before and not self._storage_outage:
+            log.info("storage_is_back", worker=self._identity.name)
+        return self._storage_outage is None
 
     def _record_lost_child(self, task_id: str, exception: BaseException, args: list[Any], **_: Any) -> None:
         """Fail a dead child's attempt now. Otherwise that would wait for its lease to run out."""

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
 from svmq.core.states import JobState
 from svmq.store.database import DatabaseOutageError
-from svmq.store.files import DamagedFileError
+from svmq.store.files import DamagedFileError, StorageOutageError
 from svmq.store.ledger import attempts, dispatch
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
 from svmq.store.store import Store
@@ -42,6 +42,9 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
             database.write_through_outages(lambda session: attempts.mark_started(session, task.job_id))
         with time_limit:
             outcome = _attempt(context)
+        if isinstance(outcome, HandedBack):
+            # Or the task would come straight back, before the worker's heartbeat has noticed the outage.
+            time.sleep(store.settings.heartbeat_seconds)
 
         def record(session: Session) -> tuple[bool, list[dispatch.Message]]:
             recorded = attempts.conclude(session, task, outcome, store.settings)
@@ -77,7 +80,7 @@ def _claim(
 def _attempt(context: TaskContext) -> Outcome:
     try:
         return STEPS[context.task.step](context)
-    except DatabaseOutageError as error:
+    except (DatabaseOutageError, StorageOutageError) as error:
         return HandedBack(str(error))
     except DamagedFileError as error:
         # A store that damages every file must not keep a job going round for ever.

@@ -77,7 +77,9 @@ def run_scheduler(settings: Settings) -> None:
 
     configure_logs()
     store = Store.open(settings)
-    scheduler = Scheduler(store, Broker(create_app(settings)))
+    broker = Broker(create_app(settings))
+    broker.warn_if_untrusted()
+    scheduler = Scheduler(store, broker)
     with suppress(KeyboardInterrupt), closing(Keeper(store)) as keeper:
         log.info("scheduler_ready")
         while True:

@@ -25,6 +25,7 @@ class Health(BaseModel):
     status: Literal["ok", "degraded"]
     database: Answer | None = None
     broker: Answer | None = None
+    storage: Answer | None = None
     scheduler: Answer | None = None
     workers: int | None = None
     loaded_models: list[str] | None = None
@@ -57,6 +58,7 @@ async def show_health(request: Request, store: StoreDep) -> Health:
 def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None]:
     parts, workers = {"database": False, "broker": broker.answers(), "scheduler": False}, None
     try:
+        parts["storage"] = store.files.outage() is None
         with store.database.read() as session:
             workers = session.scalar(select(func.count()).where(ALIVE))
             parts |= {"database": True, "scheduler": heartbeats.is_beating(session, heartbeats.SCHEDULES)}

@@ -19,9 +19,12 @@ class Retention(BaseModel, extra="forbid"):
         None, description="Days for published scores and their inputs. Null is for ever."
     )
     dry_run: bool = False
+    take_over: bool = Field(
+        False, description="No other database needs the stored files any more, so forget those that did."
+    )
 
 
 @router.post("/prune")
 def prune_files(_: Admin, store: StoreDep, body: Retention) -> Pruned:
     """Remove old files. Models stay, and so does whatever a held or replayable job needs."""
-    return prune(store, body.keep_days, body.keep_decisions, body.dry_run)
+    return prune(store, body.keep_days, body.keep_decisions, body.dry_run, body.take_over)

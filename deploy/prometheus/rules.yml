@@ -38,8 +38,17 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: Tasks are waiting and no worker is running.
+          summary: Tasks are waiting and no worker is running, or none has the storage.
           next: svmq worker
+
+      - alert: SvmqStorageDown
+        # Each API process sees its own host's mount.
+        expr: min(svmq_storage_up) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The file storage is unmounted or does not answer, so uploads are refused and tasks wait.
+          next: Mount it, or check SVMQ_STORAGE_URL.
 
       # Without this, an outage would silence all the rules above.
       - alert: SvmqDown

@@ -86,9 +86,25 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical }
             exp_annotations:
-              summary: Tasks are waiting and no worker is running.
+              summary: Tasks are waiting and no worker is running, or none has the storage.
               next: svmq worker
       - { alertname: SvmqNoWorkers, eval_time: 16m }
+
+  - name: storage that one host has lost raises an alert until it is back
+    interval: 1m
+    input_series:
+      - { series: 'svmq_storage_up{instance="a"}', values: 1 0 0 0 1 }
+      - { series: 'svmq_storage_up{instance="b"}', values: 1 1 1 1 1 }
+    alert_rule_test:
+      - { alertname: SvmqStorageDown, eval_time: 2m }
+      - alertname: SvmqStorageDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The file storage is unmounted or does not answer, so uploads are refused and tasks wait.
+              next: Mount it, or check SVMQ_STORAGE_URL.
+      - { alertname: SvmqStorageDown, eval_time: 4m }
 
   - name: a lost database and a lost API both raise an alert
     interval: 1m

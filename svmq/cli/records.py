@@ -81,6 +81,9 @@ def prune(
         float | None, text("DAYS", "Keep published scores and their inputs this long.  [default: for ever]")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="No other database needs the stored files any more.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Free old files. Models stay, and so does what a retained decision needs.
@@ -90,7 +93,7 @@ def prune(
       svmq prune --keep-decisions 2555 --dry-run
     """
     with svmq.Client() as client:
-        emit(client.prune(keep_days, keep_decisions, dry_run), json, _show_pruned)
+        emit(client.prune(keep_days, keep_decisions, dry_run, take_over), json, _show_pruned)
 
 
 def _show_pruned(pruned: Json) -> None:

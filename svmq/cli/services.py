@@ -10,13 +10,17 @@ from svmq.core.states import Lane
 commands = typer.Typer()
 database = typer.Typer(help="Look after the database.", no_args_is_help=True)
 commands.add_typer(database, name="db")
+storage = typer.Typer(help="Look after the stored files.", no_args_is_help=True)
+commands.add_typer(storage, name="storage")
 
 
 LOOPBACK = "127.0.0.1"
 API_PORT = 8000
 FLOWER_PORT = 5555
 
-Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 is every interface.")]
+Host = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 is every interface, and needs TLS.")
+]
 Port = Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")]
 
 
@@ -79,3 +83,18 @@ def upgrade() -> None:
 
     before = schema.upgrade(Database(Settings.load()))
     show(f"The schema is {'already' if before == schema.HEAD else 'now'} at revision {schema.HEAD}.")
+
+
+@storage.command()
+def adopt() -> None:
+    """Carry on with the storage as it is now, after its files were lost. Not for an unmounted share."""
+    from contextlib import closing
+
+    from svmq.store.settings import Settings
+    from svmq.store.store import Store
+
+    with closing(Store.open(Settings.load())) as store:
+        if store.adopt_storage():
+            show(f"Files are now stored in {store.files.url}. Models and scores that it lacks stay missing.")
+        else:
+            show(f"{store.files.url} is already this database's storage.")

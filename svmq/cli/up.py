@@ -12,16 +12,19 @@ from svmq.store import keys
 from svmq.store.machine import local_user
 from svmq.store.settings import Settings
 from svmq.store.store import Store
-from svmq.worker.ports import listen
+from svmq.worker.broker import Broker, create_app
+from svmq.worker.ports import listen, require_encryption
 
 POLL_SECONDS = 0.1
 FIRST_KEY = "admin"
 
 
 def run_everything(settings: Settings, host: str, port: int, flower_port: int) -> None:
+    require_encryption(settings, host)
     # Flower has no TLS here, so it stays on loopback wherever the API listens.
     with listen(host, port, "--port"), listen("127.0.0.1", flower_port, "--flower-port"):
         Store.open(settings).close()
+    Broker(create_app(settings)).require_trusted()
     settings = settings.model_copy(
         update={"flower_url": settings.flower_url or f"http://127.0.0.1:{flower_port}"}
     )

@@ -108,12 +108,23 @@ class Client:
                 return decisions[:limit]
 
     def prune(
-        self, keep_days: float | None = None, keep_decisions: float | None = None, dry_run: bool = False
+        self,
+        keep_days: float | None = None,
+        keep_decisions: float | None = None,
+        dry_run: bool = False,
+        take_over: bool = False,
     ) -> Json:
-        """Free old files. Published scores and their inputs stay for `keep_decisions` days, or for ever."""
+        """Free old files. Published scores and their inputs stay for `keep_decisions` days, or for ever.
+
+        It refuses while another database may need the files. `take_over` says that none does any more.
+        """
         return dict(
             self._connection.post(
-                route("prune"), keep_days=keep_days, keep_decisions=keep_decisions, dry_run=dry_run
+                route("prune"),
+                keep_days=keep_days,
+                keep_decisions=keep_decisions,
+                dry_run=dry_run,
+                take_over=take_over or None,
             )
         )
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import psycopg
 import redis
+import trustme
 
 from tests.requirements import missing
 from tests.support.waiting import wait_for
@@ -98,6 +99,52 @@ class Redis(Server):
         return self.client.ping()
 
 
+class TlsRedis(Server):
+    """Its certificate is for `name`, from an authority of its own."""
+
+    password = "open-sesame"
+
+    def __init__(self, name="127.0.0.1"):
+        self._program = program("redis-server")
+        super().__init__()
+        self._authority, self.ca = trustme.CA(), self.folder / "ca.pem"
+        self._authority.cert_pem.write_to_path(self.ca)
+        self.certify(name)
+        self.url = f"rediss://:{self.password}@127.0.0.1:{self.port}/0"
+        self.client = redis.Redis(
+            unix_socket_path=str(self.folder / "socket"), password=self.password, retry=None
+        )
+
+    def certify(self, name):
+        """From its next start on."""
+        self._authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(self.folder / "own.pem")
+
+    def command(self):
+        return [
+            *(
+                self._program,
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                "0",
+                "--tls-port",
+                str(self.port),
+                "--save",
+                "",
+            ),
+            *("--tls-cert-file", "own.pem", "--tls-key-file", "own.pem", "--tls-auth-clients", "no"),
+            *("--requirepass", self.password, "--unixsocket", "socket"),
+        ]
+
+    def answers(self):
+        return self.client.ping()
+
+    def logins(self):
+        """How often it has been sent a password, this object's own time included."""
+        counts = self.client.info("commandstats")
+        return sum(counts.get(f"cmdstat_{name}", {}).get("calls", 0) for name in ("auth", "hello"))
+
+
 class Postgres(Server):
     stop_signal = signal.SIGQUIT  # As a crash would: the next start recovers from the log.
 
@@ -121,8 +168,8 @@ class Postgres(Server):
         psycopg.connect(self.url("postgres"), connect_timeout=2).close()
         return True
 
-    def new_database(self):
+    def new_database(self, copy_of="template1"):
         name = f"test_{secrets.token_hex(4)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of}")
         return self.url(name)

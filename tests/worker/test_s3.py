@@ -13,7 +13,7 @@ from s3fs import S3FileSystem
 from svmq.core.errors import ConflictError, InputError, UnreachableError, UsageError
 from svmq.store import places
 from svmq.store.delivery import SupersededError, deliver_scores
-from svmq.store.files import DamagedFileError, Files
+from svmq.store.files import DamagedFileError, Files, StorageOutageError
 from svmq.store.settings import Settings
 from tests.support.data import loans
 from tests.support.s3 import S3
@@ -183,6 +183,31 @@ def test_a_changed_or_lost_object_is_noticed(s3, tmp_path):
     files.remove(stored.key)
     with pytest.raises(DamagedFileError, match="missing"):
         files.get(stored)
+
+
+def test_an_emptied_prefix_and_a_silent_server_are_outages(s3, tmp_path, monkeypatch):
+    with Site(tmp_path, storage_url="s3://bank/emptied") as site:
+        store = site.store()
+        store.mark_storage()
+        stored = store.files.put("jobs", b"rows")
+        s3.files.rm(s3.files.find("bank/emptied"))
+
+        for action in (lambda: store.files.get(stored), lambda: store.files.put("jobs", b"more")):
+            with pytest.raises(StorageOutageError, match="s3://bank/emptied does not hold"):
+                action()
+        with pytest.raises(StorageOutageError):
+            site.store().mark_storage()
+        assert s3.files.find("bank/emptied") == []
+
+        assert store.adopt_storage()
+        with s3.frozen():
+            assert "does not answer" in store.files.outage()
+        wait_for(lambda: store.files.outage() is None, "the storage to be back")
+        S3FileSystem.clear_instance_cache()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        with pytest.raises(StorageOutageError, match="Could not connect"):
+            site.store().files.get(stored)
 
 
 def test_wrong_keys_are_named_as_the_cause(s3, monkeypatch):

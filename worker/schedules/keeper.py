@@ -10,6 +10,7 @@ import structlog
 from svmq.core.schedules import ScheduleSpec
 from svmq.core.states import RunState
 from svmq.store.database import DatabaseOutageError, now
+from svmq.store.files import StorageOutageError
 from svmq.store.ledger import heartbeats
 from svmq.store.schedules import alerts, runs, timetable
 from svmq.store.store import Store
@@ -63,7 +64,13 @@ class Keeper:
 
 def _advance(turn: Turn) -> None:
     try:
-        (take_file if turn.run.state == RunState.WAITING else follow_job)(turn)
+        if turn.run.state == RunState.WAITING:
+            turn.store.files.require_present()
+            take_file(turn)
+        else:
+            follow_job(turn)
+    except StorageOutageError as error:
+        _wait_for_storage(turn, str(error))
     except DatabaseOutageError:
         pass  # The turn's lease runs out, and it is taken again.
     except Exception as error:
@@ -71,3 +78,12 @@ def _advance(turn: Turn) -> None:
         log.exception("run_failed", schedule=turn.run.schedule, run=turn.run.id)
         cause = f"svmq has a bug ({type(error).__name__}): the scheduler's log says where."
         turn.end_with_alert(RunState.FAILED, cause, turn.retry_command, REST_AFTER_BUG_SECONDS)
+
+
+def _wait_for_storage(turn: Turn, outage: str) -> None:
+    """The run goes on by itself once the storage is back. Past its deadline, someone must also be told."""
+    if turn.now > turn.run.deadline:
+        cause, command = f"The deadline passed. {outage}", f"svmq schedules runs {turn.spec.name}"
+        turn.end_with_alert(RunState.MISSED, cause, command, state=turn.run.state)
+    else:
+        turn.end(error=outage)

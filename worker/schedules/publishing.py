@@ -10,6 +10,7 @@ from svmq.core.reading import output_format
 from svmq.core.states import AttemptOutcome, JobState, RunState, TaskState
 from svmq.store.database import DatabaseOutageError
 from svmq.store.delivery import SupersededError, deliver_scores
+from svmq.store.files import StorageOutageError
 from svmq.store.formats.writers import render
 from svmq.store.ledger import workers
 from svmq.store.places import is_url, translating_failures
@@ -47,6 +48,7 @@ def follow_job(turn: Turn) -> None:
         cause = "The deadline passed, and no worker is running."
         turn.end_with_alert(RunState.MISSED, cause, "svmq worker", state=RunState.RUNNING)
     else:
+        turn.store.files.require_present()
         turn.end(state=RunState.RUNNING, error=None)
 
 
@@ -54,13 +56,14 @@ def _deliver(turn: Turn, job: Job) -> None:
     store, output = turn.store, turn.run.output
     try:
         turn.require_allowed()
+        store.files.require_present()  # The output's folder may be on the same share.
         with store.database.read() as session:
             parts, manifest = published_scores(session, store.files, job), build_manifest(session, job)
         if not is_url(output):
             with translating_failures(f"The folder of {output}"):
                 Path(output).parent.mkdir(parents=True, exist_ok=True)
         deliver_scores(output, render(parts, output_format(output)), manifest)
-    except DatabaseOutageError:
+    except (DatabaseOutageError, StorageOutageError):
         raise
     except SupersededError as error:
         turn.end(state=RunState.SUPERSEDED, error=str(error))
