@@ -26,6 +26,7 @@ class PrivateServer:
         listener.bind(self.socket_path)
         listener.listen()
         app = create_app(store, Caller(local_user(), Role.ADMIN, local=True))
+        self._meter = app.state.predictor.meter
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
         self._server = uvicorn.Server(config)
         self._loop = asyncio.new_event_loop()
@@ -48,6 +49,7 @@ class PrivateServer:
         serving = asyncio.create_task(self._server.serve([listener]))
         await asyncio.wait([serving, self._closing], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)
+        await self._meter.save()
         for server in getattr(self._server, "servers", ()):
             server.close()
         for connection in list(self._server.server_state.connections):

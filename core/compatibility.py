@@ -10,6 +10,11 @@ def breaking_changes(old: ModelCard, new: ModelCard, old_name: str) -> list[str]
     return [*_of_columns(old, new, old_name), *_of_labels(old, new, old_name)]
 
 
+def new_id_column(old: ModelCard, new: ModelCard) -> str | None:
+    known = map(name_key, [*old.columns, old.id_column or ""])
+    return new.id_column if new.id_column and name_key(new.id_column) not in known else None
+
+
 def _of_columns(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
     old_kinds = {name_key(name): kind for name, kind in old.columns.items()}
     added, stricter = [], []

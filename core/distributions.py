@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,9 @@ class Distribution:
         distinct, positions = np.unique(values, return_inverse=True)
         totals = np.bincount(positions, weights, len(distinct))
         return cls(distinct, totals / totals.sum())
+
+    def among(self, kept: Mask) -> Self:
+        return type(self)(self.values[kept], self.shares[kept] / self.shares[kept].sum())
 
     def quantiles(self, levels: Floats) -> Floats:
         return self.values[positions_of(levels, np.cumsum(self.shares))]

@@ -5,6 +5,7 @@ same bins, the counts add up, and the totals are compared as PSI and KS.
 """
 
 import math
+import sys
 from statistics import NormalDist
 from typing import Self
 
@@ -22,40 +23,49 @@ KS_LIMIT = 0.2
 FALSE_ALARM_RATE = 1e-5
 FINE_BINS = 100
 PSI_BINS = 10
+_FLOAT32_ERROR = 1e-7
 
 
 class Histogram(Record):
-    """Training rows per bin.
+    """Training rows per bin, by weight, adding up to as many equal rows as would be worth the same.
 
     Numbers fall in a bin for each edge (up to and including it), one above the last edge, and one for
     missing values. Categories have no edges, and a bin for each of their feature's codes.
     """
 
     edges: tuple[Finite, ...] | None
-    counts: tuple[int, ...]
+    counts: tuple[Finite, ...]
 
     @classmethod
-    def of_numbers(cls, values: Floats) -> Self:
-        known = values[~np.isnan(values)]
-        levels = np.arange(1, FINE_BINS + 1) / FINE_BINS
-        edges = (
-            np.unique(Distribution.of(known, np.ones(len(known))).quantiles(levels)) if len(known) else known
-        )
-        return cls(edges=edges.tolist(), counts=_count_numbers(values, edges).tolist())
+    def of_numbers(cls, values: Floats, weights: Floats) -> Self:
+        known = ~np.isnan(values)
+        edges = _edges(Distribution.of(values[known], weights[known])) if known.any() else np.empty(0)
+        bins = np.where(known, np.searchsorted(edges, values), len(edges) + 1)
+        return cls(edges=edges.tolist(), counts=_weigh(bins, weights, len(edges) + 2))
 
     @classmethod
-    def of_column(cls, feature: Feature, column: Column) -> Self:
+    def of_column(cls, feature: Feature, column: Column, weights: Floats) -> Self:
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
-            return cls(edges=None, counts=_count_categories(feature, column).tolist())
-        return cls.of_numbers(_as_numbers(column))
+            return cls(edges=None, counts=_weigh(feature.encode(column), weights, feature.unseen_code + 1))
+        return cls.of_numbers(as_numbers(column), weights)
 
     def count_numbers(self, values: Floats) -> Ints:
-        return _count_numbers(values, np.array(self.edges))
+        ordered = np.sort(values)  # NaN sorts last.
+        ends = np.searchsorted(ordered, np.r_[self._forgiving_edges(), np.inf], side="right")
+        return np.diff(ends, prepend=0, append=len(values))
 
     def count_column(self, feature: Feature, column: Column) -> Ints:
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
-            return _count_categories(feature, column)
-        return self.count_numbers(_as_numbers(column))
+            return np.bincount(feature.encode(column), minlength=feature.unseen_code + 1)
+        return self.count_numbers(as_numbers(column))
+
+    def _forgiving_edges(self) -> Floats:
+        """An edge lies on a training value. Rounding must not move a common one into the next bin."""
+        edges, counts = np.array(self.edges), np.array(self.counts[:-2])
+        if not len(edges):
+            return edges
+        room = np.minimum(np.diff(edges / 2, append=np.inf), _rounding(edges))
+        return np.asarray(edges + room * (counts > 1.5 * counts.sum() / FINE_BINS))
 
 
 class Drift(Record):
@@ -67,7 +77,7 @@ class Drift(Record):
     flagged: bool
 
 
-def _as_numbers(column: Column) -> Floats:
+def as_numbers(column: Column) -> Floats:
     """A sparse block is watched through the sum of each row."""
     if isinstance(column, Numbers):
         return column.values
@@ -75,14 +85,24 @@ def _as_numbers(column: Column) -> Floats:
     return sum_by(column.row_of_each_value(), column.values, len(column))
 
 
-def _count_numbers(values: Floats, edges: Floats) -> Ints:
-    ordered = np.sort(values)  # NaN sorts last.
-    ends = np.searchsorted(ordered, np.r_[edges, np.inf], side="right")
-    return np.diff(ends, prepend=0, append=len(values))
+def _edges(spread: Distribution) -> Floats:
+    """The percentiles, as one where only their last digits differ, and an edge below them all."""
+    edges = np.unique(spread.quantiles(np.arange(1, FINE_BINS + 1) / FINE_BINS))
+    distinct = np.diff(edges / 2, append=np.inf) > _FLOAT32_ERROR * np.abs(edges)
+    floor = max(float(spread.values[0]) - _rounding(edges), -sys.float_info.max)
+    return np.unique(np.r_[floor, edges[distinct]])
 
 
-def _count_categories(feature: CategoryFeature, column: Categories) -> Ints:
-    return np.bincount(feature.encode(column), minlength=feature.unseen_code + 1)
+def _rounding(edges: Floats) -> float:
+    """A difference too small to move a score."""
+    low, high = float(edges[0]), float(edges[-1])
+    return max(high / FINE_BINS - low / FINE_BINS, 10 * _FLOAT32_ERROR * abs(high), 1e-12)
+
+
+def _weigh(bins: Ints, weights: Floats, length: int) -> list[float]:
+    """Kish's effective sample size is the total, so that a few heavy rows do not pass for much evidence."""
+    weights = weights / weights.max()
+    return list((sum_by(bins, weights, length) * (weights.sum() / (weights @ weights))).tolist())
 
 
 def psi(expected: Floats, actual: Floats) -> float:
@@ -109,13 +129,14 @@ def measure_drift(reference: Histogram, counts: Ints) -> Drift:
     )
 
 
-def _psi_groups(counts: Ints, ordered: bool) -> Ints:
+def _psi_groups(counts: Floats, ordered: bool) -> Ints:
     """Merge numbers into deciles and rare categories into one. The last bin always stands alone."""
     shares = counts[:-1] / max(counts[:-1].sum(), 1)
     if ordered:
         groups = np.minimum((np.cumsum(shares) - shares / 2) * PSI_BINS, PSI_BINS - 1).astype(np.int64)
-        # In a column that is mostly one value, what lies above that value must not merge with it.
-        groups += np.r_[0, np.cumsum(shares[:-1] >= 1 / PSI_BINS)]
+        # In a column that is mostly one value, what lies on either side must not merge with that value.
+        common = shares >= 1 / PSI_BINS
+        groups += np.r_[0, np.cumsum(common[:-1] | common[1:])]
     else:
         groups = np.where(shares >= 0.01, np.arange(1, len(shares) + 1), 0)
     return np.append(groups, groups.max() + 1)

@@ -11,7 +11,7 @@ from svmq.core.distributions import Distribution, positions_of
 from svmq.core.records import Finite, Record
 from svmq.core.specs import Scale
 from svmq.core.svm.points import Points
-from svmq.core.table import FLAG_DIGITS, Categories, Column, Numbers, SparseRows, Table, name_key
+from svmq.core.table import FLAG_DIGITS, Categories, Column, Numbers, SparseRows, Table, code_key, name_key
 
 MAX_KNOTS = 256
 
@@ -90,12 +90,17 @@ class CategoryFeature(Record):
     name: str
     names: tuple[str, ...]
     flags_missing: bool
+    ignores_padding: bool = False
 
     @classmethod
     def fit(cls, name: str, column: Categories) -> Self:
         present = np.unique(column.codes)
-        names = tuple(column.names[code] for code in present if code >= 0)
-        return cls(name=name, names=names, flags_missing=bool(present[0] < 0))
+        spellings: dict[str, str] = {}
+        for code in present[present >= 0]:
+            spellings.setdefault(code_key(column.names[code]), column.names[code])
+        return cls(
+            name=name, names=spellings.values(), flags_missing=bool(present[0] < 0), ignores_padding=True
+        )
 
     @property
     def missing_code(self) -> int:
@@ -106,15 +111,19 @@ class CategoryFeature(Record):
         return len(self.names) + 1
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
-        codes = {name_key(name): code for code, name in enumerate(self.names)}
+    def codes(self) -> dict[str, int]:
+        """By the key of each name."""
+        codes = {self._key(name): code for code, name in enumerate(self.names)}
         # A database often exports a flag as a digit.
         digits = {FLAG_DIGITS[key]: code for key, code in codes.items() if key in FLAG_DIGITS}
         return digits | codes
 
     def encode(self, column: Categories) -> Ints:
-        codes = [self._codes.get(name_key(name), self.unseen_code) for name in column.names]
+        codes = [self.codes.get(self._key(name), self.unseen_code) for name in column.names]
         return np.array([*codes, self.missing_code], np.int32)[column.codes]
+
+    def _key(self, name: str) -> str:
+        return code_key(name) if self.ignores_padding else name_key(name)
 
 
 class SparseFeature(Record):

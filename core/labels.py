@@ -9,8 +9,13 @@ from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CLASSES
 from svmq.core.table import FLAG_DIGITS, Categories, name_key
 
-CONVENTIONAL_POSITIVES = ("bad", "1", "yes")
-SIMILAR_SIZE_SHARE = 0.4
+AFFIRMATIVES = ("1", "yes")
+MAJORITY_SHARE = 0.6
+# Two labels that say all there is to say, so that any word beside them is no third outcome.
+OPPOSITES = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}, {"bad", "good"})
+STRAY_SHARE = 0.01
+STRAY_SHARE_BESIDE_OPPOSITES = 0.1
+STRAY_ROWS = 2
 
 
 def label_key(label: str) -> str:
@@ -65,19 +70,64 @@ def _as_numbers(keys: Sequence[str]) -> dict[str, float] | None:
         return None
 
 
-def choose_positive(labels: Sequence[str], counts: Ints, asked: str | None, earlier: str | None) -> int:
-    """The position of the risky label among two."""
-    if asked is not None:
-        return find_label(asked, labels, "--positive")
+def refuse_strays(labels: Sequence[str], counts: Ints, target: str) -> None:
+    """A typo or a loan that is still open must not become a class of its own."""
+    if not (strays := _strays([label_key(label) for label in labels], counts)):
+        return
+    order = np.argsort(-counts, kind="stable").tolist()
+    classes = ",".join(label for place, label in enumerate(labels) if place not in strays)
+    found = [f'"{labels[place]}" ({counts[place]:,})' for place in order if place in strays]
+    usual = [f'"{labels[place]}" ({counts[place]:,})' for place in order if place not in strays]
+    raise InputError(
+        f'The target "{target}" holds {", ".join(found[:8])} beside {", ".join(usual[:8])}, which looks '
+        f"like stray values and not a class. Mend those rows, or reject them with --labels {classes}. "
+        "If they are real classes, name every class in --labels."
+    )
+
+
+def _strays(keys: Sequence[str], counts: Ints) -> list[int]:
+    if len(keys) < 3:
+        return []
+    order, total = np.argsort(-counts, kind="stable").tolist(), counts.sum()
+    pair, rest = order[:2], order[2:]
+    words = [place for place, key in enumerate(keys) if _as_numbers([key]) is None]
+    share = counts[rest].sum() / total
+    handful = counts[rest].max() <= STRAY_ROWS and counts[pair].min() >= 5 * counts[rest].sum()
+    opposites = {keys[place] for place in pair} in OPPOSITES and set(rest) <= set(words)
+    if handful or share < (STRAY_SHARE_BESIDE_OPPOSITES if opposites else STRAY_SHARE):
+        return list(rest)
+    return words if counts[words].sum() < STRAY_SHARE * total else []
+
+
+def choose_positive(
+    labels: Sequence[str], shares: Sequence[float], target: str, one_is_positive: bool = False
+) -> int:
+    """The position of the risky label among two, where nobody has named it.
+
+    A 1 or a yes may as well mean "repaid", and most rows being so is the sign of it. LIBSVM text has no such
+    doubt: there `one_is_positive`.
+    """
     keys = [label_key(label) for label in labels]
-    for candidate in (*([label_key(earlier)] if earlier else []), *CONVENTIONAL_POSITIVES):
-        if candidate in keys:
-            return keys.index(candidate)
-    if counts.min() > SIMILAR_SIZE_SHARE * counts.sum():
+    if "bad" in keys or "good" in keys:
+        return keys.index("bad") if "bad" in keys else 1 - keys.index("good")
+    for place, key in enumerate(keys):
+        if key in AFFIRMATIVES:
+            if not one_is_positive:
+                require_minority(labels[place], shares[place], target)
+            return place
+    if max(shares) < MAJORITY_SHARE:
         raise InputError(
             f"The labels {quote_some(labels)} are about equally common: name the risky one with --positive."
         )
-    return int(counts.argmin())
+    return int(np.argmin(shares))
+
+
+def require_minority(label: str, share: float, target: str) -> None:
+    if share > MAJORITY_SHARE:
+        raise InputError(
+            f'"{label}" holds {share:.0%} of the target "{target}", so it may well mean the good outcome: '
+            "name the risky label with --positive."
+        )
 
 
 def quote_some(names: Sequence[str], most: int = 8) -> str:

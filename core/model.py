@@ -1,5 +1,6 @@
 """A trained model: everything needed to score a row and to account for the score."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -11,8 +12,10 @@ from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.calibration import Calibration, softmax
 from svmq.core.drift import Histogram
 from svmq.core.errors import InputError, UsageError
+from svmq.core.evidence.fingerprints import Fingerprints
 from svmq.core.evidence.logistic import Logistic
 from svmq.core.evidence.metrics import decide
+from svmq.core.familiarity import Familiar
 from svmq.core.features import Encoder
 from svmq.core.points_scale import to_points
 from svmq.core.reasons.background import Background
@@ -43,6 +46,21 @@ class Fit(Record):
     converged: bool
 
 
+class Declared(Record):
+    """The options of a training that the next version inherits, and that its card does not otherwise show."""
+
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> Self:
+        return cls(**{name: options[name] for name in cls.model_fields if name in options})
+
+
 class ModelCard(Record):
     """What people read about a model. It holds no customer's row.
 
@@ -55,6 +73,8 @@ class ModelCard(Record):
     labels: tuple[str, ...]
     columns: dict[str, Literal["number", "category", "sparse"]]
     missing: tuple[str, ...]
+    declared: Declared | None = None
+    leaks: tuple[str, ...] = ()
     params: dict[str, Any]
     cutoff: float
     points: PointsScale
@@ -98,18 +118,23 @@ class ModelCard(Record):
 class ModelRecord(Record):
     """The part of a model that is stored as JSON. The machine's arrays are stored beside it."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     card: ModelCard
     kernel: Kernel
     encoder: Encoder
     column_histograms: dict[str, Histogram]
     score_histogram: Histogram | None
+    familiar: dict[str, Familiar]
+    fingerprints: Fingerprints | None
     baseline: Logistic | None
 
     @model_validator(mode="after")
     def _check_parts_agree(self) -> Self:
         kinds = {feature.name: feature.kind for feature in self.encoder.features}
-        if kinds != self.card.columns or kinds.keys() != self.column_histograms.keys():
+        if (
+            kinds != self.card.columns
+            or not kinds.keys() == self.column_histograms.keys() == self.familiar.keys()
+        ):
             raise ValueError("Its lists of columns disagree")
         if self.card.calibration and len(self.card.calibration.offsets) != len(self.card.labels):
             raise ValueError("Its calibration does not fit its labels")

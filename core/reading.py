@@ -108,6 +108,10 @@ class Layout(BaseModel):
     # One for each column; none for rows that came with no file around them.
     notations: tuple[Notation, ...] = ()
     sparse_width: int = 0
+    # What the file itself says of its columns: those that are a data frame's index, and those that are names.
+    index_columns: tuple[str, ...] = ()
+    category_columns: tuple[str, ...] = ()
+    last_line_ended: bool = True
 
 
 def output_format(filename: str) -> OutputFormat:

@@ -19,6 +19,8 @@ from svmq.core.specs import Name, ScoreOptions
 
 REMEMBERED_SLOTS = 32
 _LOOK_BACK_SECONDS = 35 * 86_400
+_LONGEST_LOOK_SECONDS = 10
+_WATCH_SECONDS = 86_400
 _DATE = re.compile(r"\{date(?P<days>[+-]\d{1,3})?(?::(?P<format>[^{}]+))?\}")
 _ANY_DAY = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -102,6 +104,18 @@ class ScheduleSpec(ScoreOptions):
                 break
             due.append(slot)
         return list(due)
+
+    @property
+    def look_seconds(self) -> float:
+        """Between two looks at an input."""
+        return min(_LONGEST_LOOK_SECONDS, self.settle_seconds / 10)
+
+    def watch_end(self, path: str, taken_at: float) -> float:
+        """Until when a change of the input is news. Where the next slot reads that path, it soon is not."""
+        following = next(self.slots_after(taken_at))
+        if self.path(self.input, following) != path:
+            return taken_at + _WATCH_SECONDS
+        return taken_at + min(60 * self.deadline_minutes, (following - taken_at) / 2)
 
     def path(self, pattern: str, slot: float) -> str:
         def fill(found: re.Match[str]) -> str:

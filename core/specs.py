@@ -35,6 +35,11 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _split_labels(value: Any) -> Any:
+    labels = _split_commas(value)
+    return [str(label) for label in labels] if isinstance(labels, list | tuple) else labels
+
+
 Name = Annotated[str, AfterValidator(_check_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Axis = BeforeValidator(_split_commas)
@@ -68,6 +73,8 @@ class FitSpec(Record):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     time_budget: Annotated[Positive, Field(description="Seconds of work for the whole job")] = 3600
 
+    fresh: Annotated[bool, Field(description="Inherit nothing from the champion")] = False
+    labels: Annotated[tuple[str, ...], BeforeValidator(_split_labels)] = ()
     positive: str | None = None
     cutoff: Annotated[float, Field(gt=0, lt=1)] = 0.5
     points: PointsScale = Field(default_factory=PointsScale)
@@ -151,7 +158,9 @@ class ScoreOptions(Record):
     keep: Texts = ()
     missing: Texts = ()
     max_rejects: Share = 0.01
+    max_unfamiliar: Share = 0.1
     reasons: Explained | None = None
+    overwrite: Annotated[bool, Field(description="The scores may replace a file of another kind")] = False
 
 
 class ScoreSpec(ScoreOptions):

@@ -64,6 +64,8 @@ Table: TypeAlias = dict[str, Column]
 
 FLAG_DIGITS = {"true": "1", "false": "0"}
 _WHOLE_NUMBER_WITH_ZERO_DECIMALS = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+# Exactly three zeros may be a thousand.
+_PADDED_CODE = re.compile(r"\+?(\d+)(?:\.0{4,})?")
 
 
 def name_key(text: str) -> str:
@@ -74,6 +76,13 @@ def name_key(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
     whole = _WHOLE_NUMBER_WITH_ZERO_DECIMALS.fullmatch(key)
     return whole[1] if whole else key
+
+
+def code_key(text: str) -> str:
+    """As `name_key`, and `02134` is `2134`: a source that types a code as a number drops its padding."""
+    key = name_key(text)
+    code = _PADDED_CODE.fullmatch(key)
+    return (code[1].lstrip("0") or "0") if code else key
 
 
 def take_rows(table: Table, rows: Ints) -> Table:

@@ -14,29 +14,12 @@ from typing import IO, Any
 
 from svmq.core.errors import ConflictError, UsageError
 from svmq.store.locks import locked
-from svmq.store.places import find_object, is_url, reaching_s3, read_pieces, translating_failures
-
-MANIFEST_ENDING = ".manifest.json"
+from svmq.store.overwriting import MANIFEST_ENDING
+from svmq.store.places import find_object, is_url, reaching_s3, sha256_of, translating_failures
 
 
 class SupersededError(ConflictError):
     """A newer job has written that path."""
-
-
-def check_destination(place: str | Path, source: Path | None = None) -> None:
-    """Refuse, before any work is done, a path that cannot be written or that holds the input."""
-    if is_url(place):
-        find_object(str(place))
-        return
-    output = Path(place)
-    if output.is_dir():
-        raise UsageError(f"{output} is a folder: name the file to write.")
-    if not output.parent.is_dir():
-        raise UsageError(f"The folder {output.parent} does not exist.")
-    if not os.access(output.parent, os.W_OK):
-        raise UsageError(f"The folder {output.parent} is not writable.")
-    if source is not None and output.exists() and source.exists() and output.samefile(source):
-        raise UsageError(f"{output} is the input file: write to another path.")
 
 
 def deliver_scores(place: str, pieces: Iterable[bytes], manifest: dict[str, Any]) -> None:
@@ -116,12 +99,8 @@ def _refuse_if_newer(output: str, present: bytes, manifest: dict[str, Any]) -> N
 
 
 def _refuse_if_input(output: str, size: int, manifest: dict[str, Any]) -> None:
-    if size == manifest["input"]["size"]:
-        digest = hashlib.sha256()
-        for piece in read_pieces(output):
-            digest.update(piece)
-        if digest.hexdigest() == manifest["input"]["sha256"]:
-            raise ConflictError(f"{output} is the job's input file: write to another path.")
+    if size == manifest["input"]["size"] and sha256_of(output) == manifest["input"]["sha256"]:
+        raise ConflictError(f"{output} is the job's input file: write to another path.")
 
 
 @contextmanager

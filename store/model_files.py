@@ -10,7 +10,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from svmq.core.arrays import Array
+from svmq.core.drift import Histogram
 from svmq.core.errors import InputError
+from svmq.core.familiarity import Familiar
+from svmq.core.features import Encoder
 from svmq.core.model import Model, ModelRecord
 from svmq.core.reasons.background import Background
 from svmq.core.specs import Name
@@ -45,7 +48,7 @@ def import_model(data: bytes) -> tuple[Model, str]:
         content = json.loads(data)
         if not isinstance(content, dict) or content.pop("kind", None) != EXPORT_KIND:
             raise InputError("That is not a model file: `svmq models export` writes one.")
-        if content.get("format") != ModelRecord.model_fields["format"].default:
+        if content["format"] > ModelRecord.model_fields["format"].default:
             raise InputError("That model file is from a newer svmq: upgrade svmq to import it.")
         if content.pop("sha256", None) != _checksum(content):
             raise InputError("The model file is damaged: its content does not match its checksum.")
@@ -56,16 +59,25 @@ def import_model(data: bytes) -> tuple[Model, str]:
         name = TypeAdapter(Name).validate_python(content.pop("name"))
         model = _assemble(content, arrays)
         model.check()
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise InputError("The model file is damaged: it is cut short or malformed.") from error
     return model, name
 
 
 def _assemble(header: Any, arrays: Mapping[str, Array]) -> Model:
-    record = ModelRecord.model_validate(header)
+    record = ModelRecord.model_validate(_from_format_1(header) if header["format"] == 1 else header)
     return Model(
         record, Machine.from_arrays(record.kernel, arrays), Background.from_arrays(record.encoder, arrays)
     )
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """It kept no fingerprints, and what is familiar to it follows from its histograms."""
+    familiar = {
+        feature.name: Familiar.of_histogram(feature, Histogram(**header["column_histograms"][feature.name]))
+        for feature in Encoder(**header["encoder"]).features
+    }
+    return header | {"format": 2, "familiar": familiar, "fingerprints": None}
 
 
 def _checksum(content: Any) -> str:

@@ -1,5 +1,6 @@
 """A user's file, named by a path or by an s3:// URL."""
 
+import hashlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -107,6 +108,13 @@ def read_pieces(place: str) -> Generator[bytes, None, None]:
     else:
         with reaching_s3() as s3:
             yield from _read(place, s3.open)
+
+
+def sha256_of(place: str) -> str:
+    digest = hashlib.sha256()
+    for piece in read_pieces(place):
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def _read(place: str, opener: Any) -> Iterator[bytes]:

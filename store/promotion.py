@@ -1,5 +1,7 @@
 """The evidence around a change of champion: the gate before it, and the runs behind it."""
 
+from collections.abc import Iterator
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -8,10 +10,11 @@ from svmq.core.states import JobState
 from svmq.store import registry
 from svmq.store.ledger.jobs import get_job
 from svmq.store.tables import Job
+from svmq.store.tables.base import Json
 
 
-def pass_auc_gate(session: Session, ref: str, evaluation_id: str, min_gain: float) -> str:
-    """Require that an evaluation shows this version at least `min_gain` AUC above today's champion.
+def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
+    """Require that an evaluation shows this version fit to take over from today's champion.
 
     Returns a sentence for the history. The model stays locked, so the champion cannot change meanwhile.
     """
@@ -37,11 +40,32 @@ def pass_auc_gate(session: Session, ref: str, evaluation_id: str, min_gain: floa
         )
     if champion.ref in result["flattered"]:
         finding += f", with rows that {champion.ref} was trained on"
-    if against["auc_difference"]["value"] < min_gain:
-        raise HeldError(
-            f"{version.ref} was not promoted: {finding}, and it had to gain at least {min_gain:g}."
-        )
+    if "approval_rate" not in against:
+        raise ConflictError(f"Job {job.id} did not compare probabilities and approvals: evaluate again.")
+    if failures := list(_failures(result, min_gain, max_shift)):
+        raise HeldError(f"{version.ref} was not promoted: {finding}. {' '.join(failures)}")
+    if result["approval_rate"] is not None:
+        finding += f"; it approves {result['approval_rate']:.1%} against {against['approval_rate']:.1%}"
     return f"(Gate: {finding}.)"
+
+
+def _failures(result: Json, min_gain: float, max_shift: float) -> Iterator[str]:
+    against, ours = result["against"], result["approval_rate"]
+    if against["auc_difference"]["value"] < min_gain:
+        yield f"It had to gain at least {min_gain:g}."
+    if against["has_better_probabilities"] and (risk := result["risk"]):
+        yield (
+            f"Its probabilities are clearly worse: it states {risk['stated']:.1%} where "
+            f"{risk['observed']:.1%} was observed, and its log loss is {result['metrics']['log_loss']:.4f} "
+            f"against {against['metrics']['log_loss']:.4f}."
+        )
+    elif against["has_better_probabilities"]:
+        yield "It gives no probabilities, and the champion does."
+    if ours is not None and round(abs(ours - against["approval_rate"]), 9) > max_shift:
+        yield (
+            f"It approves {ours:.1%} of the rows where the champion approves {against['approval_rate']:.1%}, "
+            f"which is more than --max-shift allows ({max_shift:g})."
+        )
 
 
 def runs_that_used(session: Session, model: str, version: int | None) -> list[Job]:

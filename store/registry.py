@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.compatibility import breaking_changes
+from svmq.core.compatibility import breaking_changes, new_id_column
 from svmq.core.errors import ConflictError, NotFoundError, UsageError
 from svmq.core.model import ModelCard
 from svmq.core.records import Record
 from svmq.store import succession
-from svmq.store.alias_users import users_of
+from svmq.store.alias_users import schedules_of, users_of
 from svmq.store.database import upsert
 from svmq.store.files import StoredFile
 from svmq.store.tables import Alias, AliasChange, ModelVersion, RegisteredModel
@@ -146,6 +146,9 @@ def breakages(session: Session, version: ModelVersion, alias: str) -> list[str]:
         return []
     holder = resolve(session, f"{version.model}@{alias}")
     changes = breaking_changes(_card(holder), _card(version), holder.ref)
+    new_id = new_id_column(_card(holder), _card(version))
+    if new_id and any(not found.spec["id"] for found in schedules_of(session, version.model, alias)):
+        changes.append(f'its id column is "{new_id}", without which a scheduled run fails')
     if changes and (users := users_of(session, version.model, alias)):
         return [f"{', and '.join(changes)}, while the {alias} is in use by {' and '.join(users)}"]
     return []

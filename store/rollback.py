@@ -35,7 +35,9 @@ def rollback_warnings(session: Session, name: str) -> list[str]:
         ("shadow", [champion.ref], f"goes on scoring with {champion.ref} in shadow, which decides nothing"),
         ("shadow", lost, f"takes its shadow from an alias that {champion.ref} loses, so it will have none"),
     ):
-        warnings += (f'Schedule "{found}" {outcome}.' for found in schedules_naming(session, option, refs))
+        warnings += (
+            f'Schedule "{found.name}" {outcome}.' for found in schedules_naming(session, option, refs)
+        )
     return warnings
 
 

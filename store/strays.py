@@ -12,10 +12,9 @@ from urllib.parse import unquote
 
 from svmq.core.errors import UnreachableError
 from svmq.store.locks import locked
+from svmq.store.own_files import STORED_FOLDERS
 from svmq.store.places import cause_of
 
-# The marks come last, as they say that the storage is whole.
-STORED_FOLDERS = ("models", "datasets", "jobs", "databases")
 # A home folder gets these only once its database has been opened.
 SIGNS_OF_USE = ("files", "uploads", "broker")
 

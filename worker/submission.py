@@ -70,6 +70,11 @@ def _refuse_if_busy(store: Store) -> None:
         )
 
 
+def _content(dataset: Dataset) -> tuple[object, ...]:
+    """The same bytes, read in the same way."""
+    return dataset.sha256, *(dataset.layout[name] for name in ("format", "columns", "rows", "notations"))
+
+
 def _earlier_job(store: Store, spec: JobSpec, dataset_id: str, actor: str, key: str | None) -> str | None:
     if key is None:
         return None
@@ -79,6 +84,7 @@ def _earlier_job(store: Store, spec: JobSpec, dataset_id: str, actor: str, key: 
             return None
         # A caller that starts again uploads again, so what counts is the content and not the data set's id.
         before, now = session.get_one(Dataset, job.dataset_id), get_dataset(session, dataset_id)
-    if (job.spec, before.sha256, before.layout) != (spec.as_json(), now.sha256, now.layout):
+    asked = job.kind == spec.kind and type(spec).model_validate(job.plan.get("asked") or job.spec).as_json()
+    if (asked, _content(before)) != (spec.as_json(), _content(now)):
         raise ConflictError(f"That idempotency key belongs to job {job.id}, which had other data or options.")
     return job.id

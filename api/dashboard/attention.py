@@ -11,6 +11,7 @@ from svmq.api.report.wording import counted
 from svmq.api.views.schedules import ScheduleView
 from svmq.core.states import JobState, RunState, TaskState
 from svmq.store.ledger import statistics
+from svmq.store.schedules import inputs
 from svmq.store.tables import Job, RegisteredModel, Task
 
 SHOWN_HELD_RUNS = 5
@@ -26,7 +27,13 @@ class Concern(NamedTuple):
 
 
 def list_concerns(session: Session, schedules: Sequence[ScheduleView]) -> list[Concern]:
-    return [*_of_schedules(schedules), *_dead_letters(session), *_held_runs(session), *_drift(session)]
+    return [
+        *_of_schedules(schedules),
+        *_changed_inputs(session),
+        *_dead_letters(session),
+        *_held_runs(session),
+        *_drift(session),
+    ]
 
 
 def _of_schedules(schedules: Sequence[ScheduleView]) -> Iterator[Concern]:
@@ -37,6 +44,13 @@ def _of_schedules(schedules: Sequence[ScheduleView]) -> Iterator[Concern]:
         if (run := schedule.last_run) and run.state in (RunState.FAILED, RunState.MISSED):
             headline = f"The last run of {schedule.name} did not publish"
             yield Concern("bad", headline, run.error or "", "See its runs", f"/schedules/{schedule.name}")
+
+
+def _changed_inputs(session: Session) -> Iterator[Concern]:
+    for run in inputs.recently_changed(session):
+        headline = f"An input of {run.schedule} changed after it was taken"
+        detail = f"Run {run.id} may have scored only a part of {run.input}."
+        yield Concern("bad", headline, detail, "Run it again", f"/schedules/{run.schedule}#run-{run.id}")
 
 
 def _dead_letters(session: Session) -> Iterator[Concern]:

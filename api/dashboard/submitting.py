@@ -34,7 +34,7 @@ SPECS: dict[Kind, type[JobSpec]] = {
     "score": ScoreSpec,
     "evaluate": EvaluateSpec,
 }
-LIST_FIELDS = ("ignore", "categorical", "keep")
+LIST_FIELDS = ("ignore", "categorical", "numeric", "keep")
 SHOWN_FILES = 8
 SHOWN_ROWS = 3
 

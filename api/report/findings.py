@@ -6,6 +6,7 @@ from typing import Literal
 
 from svmq.api.report.plots import approvals
 from svmq.api.report.wording import Json, counted, interval, number, percent, reference, score, signed
+from svmq.core.wording import describe_leak
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,15 @@ class Finding:
 
 
 def list_findings(result: Json) -> list[Finding]:
+    return [*map(_leak, result.get("leaks", ())), *_of_validation(result)]
+
+
+def _leak(column: str) -> Finding:
+    headline, _, detail = describe_leak(column).rpartition(" If ")
+    return Finding("bad", headline, f"If {detail}")
+
+
+def _of_validation(result: Json) -> list[Finding]:
     if not result["metrics"]:
         detail = (
             "It was trained with --cv 0, so no row was held out: there are no metrics, and the model gives "

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from svmq.core.wording import describe_inherited
+
 Json = dict[str, Any]
 
 METRIC_NAMES = {
@@ -70,5 +72,17 @@ def family(params: Json) -> str:
 # For templates.
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
-    for write in (number, amount, counted, percent, score, signed, interval, points_range, reference, family)
+    for write in (
+        number,
+        amount,
+        counted,
+        percent,
+        score,
+        signed,
+        interval,
+        points_range,
+        reference,
+        family,
+        describe_inherited,
+    )
 }

@@ -46,11 +46,12 @@ class Promotion(BaseModel, extra="forbid"):
         None, description="A job that evaluated this version against the champion."
     )
     min_gain: Finite = Field(0.0, description="The AUC that it must have gained in that evaluation.")
+    max_shift: Share = Field(0.05, description="How far it may have moved the approval rate there.")
 
     @model_validator(mode="after")
     def _check_gate(self) -> Self:
-        if "min_gain" in self.model_fields_set and self.evaluation is None:
-            raise ValueError("A least gain needs an evaluation: give a labelled file with --gate")
+        if {"min_gain", "max_shift"} & self.model_fields_set and self.evaluation is None:
+            raise ValueError("A gate's limits need an evaluation: give a labelled file with --gate")
         return self
 
 
@@ -90,7 +91,9 @@ def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> A
     """Point an alias at a version."""
     with store.database.write() as session:
         finding = (
-            promotion.pass_auc_gate(session, ref, body.evaluation, body.min_gain) if body.evaluation else ""
+            promotion.pass_gate(session, ref, body.evaluation, body.min_gain, body.max_shift)
+            if body.evaluation
+            else ""
         )
         reason = f"{body.reason} {finding}".strip()
         return AliasChangeView.model_validate(

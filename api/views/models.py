@@ -45,6 +45,7 @@ class ModelView(VersionSummary):
     positive: str | None
     cutoff: float
     columns: dict[str, str]
+    leaks: list[str] = Field(description="The columns that give the outcome away.")
     fits: list[dict[str, Any]]
     data: dict[str, Any]
     evidence: dict[str, Any]
@@ -110,7 +111,9 @@ def view_model(session: Session, ref: str) -> ModelView:
     card = ModelCard.model_validate(shown.card)
     return ModelView(
         **dict(_summarise_version(shown, aliases, withdrawn)),
-        **card.model_dump(include={"target", "labels", "cutoff", "columns", "fits", "data", "evidence"}),
+        **card.model_dump(
+            include={"target", "labels", "cutoff", "columns", "leaks", "fits", "data", "evidence"}
+        ),
         name=name,
         positive=card.positive,
         versions=[_summarise_version(version, aliases, withdrawn) for version in versions],

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.api.views.base import View
+from svmq.core.schedules import ScheduleSpec
 from svmq.core.states import RunState
 from svmq.store.keys import Caller
 from svmq.store.ledger import heartbeats
@@ -37,6 +38,9 @@ class RunView(View):
     shadow_job_id: str | None
     error: str | None = Field(description="What it waits for, or what went wrong.")
     detail: str | None
+    input_changed_at: datetime | None = Field(
+        description="When its input was seen to differ from the copy taken."
+    )
     predictions: dict[str, int] | None = None
     shadow_predictions: dict[str, int] | None = None
     alerts: list[AlertView] = Field(default_factory=list)
@@ -61,6 +65,7 @@ def view_schedules(session: Session, schedules: Sequence[Schedule], caller: Call
             select(Run).filter_by(schedule=view.name).order_by(Run.slot.desc()).limit(1)
         ).all()
         view.last_run, view.scheduler_running = next(iter(view_runs(session, last, caller)), None), running
+        view.spec = ScheduleSpec.model_validate(view.spec).as_json()  # With the options that came after it.
         if webhook := view.spec["webhook"]:
             view.spec = view.spec | {
                 "webhook": f"{urlsplit(webhook).scheme}://{urlsplit(webhook).hostname}/..."

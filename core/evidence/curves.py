@@ -59,11 +59,7 @@ def _bands(values: Floats, weights: Floats) -> list[Ints]:
 
 
 def _calibration_curve(judged: Judged, probabilities: Floats) -> list[dict[str, float]]:
-    """Stated against observed rates: of the positive class or, with many classes, of being right."""
-    if judged.classes == 2:
-        stated, happened = probabilities[:, 1], judged.truth == 1
-    else:
-        stated, happened = probabilities.max(axis=1), judged.truth == judged.predicted
+    stated, happened = judged.stated_and_happened(probabilities)
     return [
         {
             "predicted": float(np.average(stated[rows], weights=judged.weights[rows])),

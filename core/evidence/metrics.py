@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.arrays import Floats, Ints, Mask, sum_by
 from svmq.core.calibration import class_scores, cross_fitted_probabilities
 from svmq.core.evidence.ranking import Auc, Ranking
 
@@ -83,6 +83,20 @@ class Judged:
         cells = sum_by(self.truth * self.classes + self.predicted, self.weights, self.classes**2)
         return cells.reshape(self.classes, self.classes)
 
+    def approval_rate(self) -> float | None:
+        """The share of the weight that is not predicted to be risky."""
+        return float(np.average(self.predicted == 0, weights=self.weights)) if self.classes == 2 else None
+
+    def stated_and_happened(self, probabilities: Floats) -> tuple[Floats, Mask]:
+        """Of the positive class or, with many classes, of being right."""
+        if self.classes == 2:
+            return probabilities[:, 1], self.truth == 1
+        return probabilities.max(axis=1), self.truth == self.predicted
+
+    def log_loss(self, probabilities: Floats) -> float:
+        of_truth = probabilities[np.arange(len(self.truth)), self.truth]
+        return float(np.average(-np.log(np.maximum(of_truth, 1e-15)), weights=self.weights))
+
     def metrics(self) -> dict[str, float]:
         low, high = self.auc.interval()
         figures = {"auc": self.auc.value, "auc_low": low, "auc_high": high}
@@ -109,5 +123,5 @@ class Judged:
             # For two classes the convention counts one of the two equal errors.
             "brier": float(np.average(squared_errors, weights=self.weights))
             / (2 if self.classes == 2 else 1),
-            "log_loss": float(np.average(-np.log(np.maximum(of_truth, 1e-15)), weights=self.weights)),
+            "log_loss": self.log_loss(self.probabilities),
         }

@@ -1,7 +1,10 @@
-"""Whether rows are new to a model. Its support vectors are training rows, so it can recognise those."""
+"""Whether rows are new to a model."""
+
+import math
 
 import numpy as np
 
+from svmq.core.evidence.fingerprints import FALSE_MATCH_RATE, Hashes
 from svmq.core.svm.duplicates import first_copies
 from svmq.core.svm.machine import Machine
 from svmq.core.svm.points import Points
@@ -10,14 +13,14 @@ from svmq.core.svm.vectors import Vectors
 _SHARE_BEYOND_CHANCE = 0.05
 
 
-def repeated_share(points: Points) -> float:
+def repeated_share(hashes: Hashes) -> float:
     """The share of rows that equal another, which is about the chance that a new row equals one of them."""
-    firsts = first_copies(Vectors.from_points(points))
-    return float(np.mean(np.bincount(firsts)[firsts] > 1))
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(counts[counts > 1].sum() / len(hashes))
 
 
 def count_recognised(machine: Machine, points: Points) -> int:
-    """The points that equal a support vector. A linear machine keeps none."""
+    """The points that equal a support vector: all that a model without fingerprints knows of its rows."""
     if machine.kernel.name == "linear":
         return 0
     known, new = Vectors.from_points(machine.support), Vectors.from_points(points)
@@ -25,4 +28,8 @@ def count_recognised(machine: Machine, points: Points) -> int:
 
 
 def is_beyond_chance(recognised: int, rows: int, repeated_in_training: float) -> bool:
-    return recognised > rows * (2 * repeated_in_training + _SHARE_BEYOND_CHANCE)
+    """Twice the training rows' own repeats are allowed for, or as much of that as there is room for."""
+    new = 1 - repeated_in_training
+    chance = 1 - new * new * (1 - FALSE_MATCH_RATE)
+    noise = 3 * math.sqrt(rows * chance * (1 - chance))
+    return recognised > rows * chance + max(noise + 1, rows * _SHARE_BEYOND_CHANCE * new)

@@ -39,6 +39,14 @@ class Folds:
         return np.flatnonzero(usable)
 
 
+def one_split(folds: Folds) -> tuple[Ints, Ints]:
+    """Some training rows and about a fifth held out from them. With no folds, none are held out."""
+    if folds.forward:
+        return folds.training_rows(len(folds) - 1), folds.validation_rows(len(folds) - 1)
+    held_out = folds.of_row % 5 == 0
+    return np.flatnonzero(~held_out), np.flatnonzero(held_out)
+
+
 def make_folds(
     truth: Ints,
     labels: Sequence[str],
@@ -60,7 +68,10 @@ def make_folds(
         rarest = int(spread.argmin())
         cause = f'class "{labels[rarest]}" is in only {spread[rarest]} of the {units.max() + 1:,} {noun}s'
         if spread[rarest] < 2:
-            raise InputError(f"Validation is impossible because {cause}: add data, or train with --cv 0.")
+            regroup = "" if groups is None else "name another --id or --group, "
+            raise InputError(
+                f"Validation is impossible because {cause}: add data, {regroup}or train with --cv 0."
+            )
         if wanted == "loo":
             folds = Folds(_leave_one_out(units, noun), groups=groups)
         else:

@@ -1,4 +1,4 @@
-"""Traffic counts refusals, and a version that was rolled back holds no alias."""
+"""Traffic counts refusals, runs watch their inputs, and a version that was rolled back holds no alias."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,12 +13,19 @@ BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     _count_refusals()
+    _watch_inputs()
     _take_aliases_off_withdrawn_versions()
 
 
 def _count_refusals() -> None:
     for name in ("refused", "rejected_rows"):
         op.add_column("traffic", sa.Column(name, BIG, nullable=False, server_default="0"))
+
+
+def _watch_inputs() -> None:
+    for name in ("watch_at", "watch_until", "input_changed_at"):
+        op.add_column("runs", sa.Column(name, sa.Double()))
+    op.create_index("ix_runs_watch_at", "runs", ["watch_at"])
 
 
 def _take_aliases_off_withdrawn_versions() -> None:

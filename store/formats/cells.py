@@ -1,8 +1,9 @@
 """Casts the text of a range of rows to numbers, categories, times and sparse rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
+from string import ascii_lowercase
 from typing import TypeVar
 
 import numpy as np
@@ -23,7 +24,11 @@ MISSING_MARKERS = frozenset(
 )
 # Among categories these are answers: "none" is a kind of guarantor.
 _MISSING_FIGURES = frozenset({"none", "nil"})
+# SAS and Stata tell kinds of gap apart by a letter. The one marker stands for all of them.
+LETTERED_MARKER = ".a-.z"
+LETTERED_GAPS = frozenset(f".{letter}" for letter in f"{ascii_lowercase}_")
 _SAMPLED_VALUES = 200
+_NAMED_ABSENT = 100
 _UNSETTLED = Notation()
 
 Key = TypeVar("Key", bound=str)
@@ -37,10 +42,32 @@ class Cells:
         self.name = name
         self._table = table
         self._own_markers = missing
-        self._missing = MISSING_MARKERS | {name_key(marker) for marker in missing}
+        self._own_keys = {name_key(marker) for marker in missing}
+        if LETTERED_MARKER in missing:
+            self._own_keys |= LETTERED_GAPS
 
     def __len__(self) -> int:
         return int(self._table.num_rows)
+
+    def with_missing(self, markers: Sequence[str]) -> "Cells":
+        return Cells(self._table, self.layout, self.name, (*self._own_markers, *markers))
+
+    def without_own_markers(self) -> "Cells":
+        """For labels, weights and the like: a user's markers apply to features alone."""
+        return Cells(self._table, self.layout, self.name)
+
+    def has(self, column: str) -> bool:
+        return column in self.layout.columns or name_key(column) in self._positions
+
+    def require(self, columns: Iterable[str | None]) -> None:
+        """Raise one InputError for all of these columns that are absent."""
+        absent = [column for column in dict.fromkeys(columns) if column is not None and not self.has(column)]
+        if len(absent) == 1:
+            self.find(absent[0])
+        elif absent:
+            more = f" and {len(absent) - _NAMED_ABSENT:,} more" if absent[_NAMED_ABSENT:] else ""
+            lack = f"lacks {len(absent):,} columns: {_listed(absent[:_NAMED_ABSENT], ', ')}{more}"
+            raise InputError(f"{self.name} {lack}; {self._hint(absent)}", f"The file {lack}.")
 
     def find(self, column: str) -> str:
         """The file's spelling of a column. Raises InputError if it is absent or doubled."""
@@ -76,18 +103,26 @@ class Cells:
                 values[values == found.get(mark or ".", next(iter(found.values())))] = np.nan
         return Numbers(values), bad
 
-    def categories(self, column: str, dash_is_a_name: bool = False) -> Categories:
-        """Spellings that share a key are one category. `dash_is_a_name` is for labels such as + and -."""
-        spellings, picks = _distinct(self.text(column))
+    def categories(self, column: str, names: Container[str] = ()) -> Categories:
+        """Spellings that share a key are one category. The keys in `names` are no usual markers here."""
+        spellings, picks = self.spellings(column)
         keys = [name_key(spelling) for spelling in spellings]
         counts = np.bincount(picks, minlength=len(spellings)).tolist()
         commonest: dict[str, str] = {}
         for key, _, spelling in sorted(zip(keys, (-count for count in counts), spellings, strict=True)):
-            if key not in self._missing or (dash_is_a_name and key == "-"):
+            if key not in self._own_keys and (key not in MISSING_MARKERS or key in names):
                 commonest.setdefault(key, spelling)
         code_of = {key: code for code, key in enumerate(commonest)}
         codes = np.array([code_of.get(key, -1) for key in keys], np.int32)
         return Categories(codes[picks], tuple(commonest.values()))
+
+    def labels(self, column: str) -> Categories:
+        """A dash is a label, as beside +."""
+        return self.without_own_markers().categories(column, {"-"})
+
+    def spellings(self, column: str) -> tuple[list[str], Ints]:
+        """The different texts in a column, and which of them each cell holds."""
+        return _distinct(self.text(column))
 
     def looks_like_dates(self, column: str) -> bool:
         if self.is_sparse(column):
@@ -151,21 +186,21 @@ class Cells:
                 f'The file has the column "{column}" twice.',
             )
         if not found:
-            near = [
-                columns[self._positions[key][0]]
-                for key in get_close_matches(name_key(column), self._positions)
-            ]
-            hint = f"did you mean {_listed(near, ' or ')}?"
-            if not near:
-                hint = f"its columns are {_listed(columns[:10], ', ')}{'...' if columns[10:] else '.'}"
-            if "," in column and all(name_key(part) in self._positions for part in column.split(",")):
-                hint = "give the option once for each column."
-            if len(columns) == 1 and self.layout.format == "csv":
-                hint = f"it was read as the one column {_listed(columns, '')}, so try --separator."
             raise InputError(
-                f'{self.name} has no column "{column}"; {hint}', f'The file has no column "{column}".'
+                f'{self.name} has no column "{column}"; {self._hint([column])}',
+                f'The file has no column "{column}".',
             )
         return found[0]
+
+    def _hint(self, absent: Sequence[str]) -> str:
+        columns = self.layout.columns
+        if len(columns) == 1 and self.layout.format == "csv":
+            return f"it was read as the one column {_listed(columns, '')}, so try --separator."
+        if "," in absent[0] and all(map(self.has, absent[0].split(","))):
+            return "give the option once for each column."
+        if len(absent) == 1 and (near := get_close_matches(name_key(absent[0]), self._positions)):
+            return f"did you mean {_listed([columns[self._positions[key][0]] for key in near], ' or ')}?"
+        return f"its columns are {_listed(columns[:10], ', ')}{'...' if columns[10:] else '.'}"
 
     def _cells(self, column: str) -> pa.Array:
         cells = single_array(self._table.column(self._position(column)))
@@ -178,7 +213,7 @@ class Cells:
 
     def _is_gap(self, text: str) -> bool:
         key = name_key(text.strip(PADDING))
-        return key in self._missing or key in _MISSING_FIGURES
+        return key in MISSING_MARKERS or key in _MISSING_FIGURES or key in self._own_keys
 
     def _fill_gaps(
         self, values: Floats, cells: pa.Array, read: Callable[[str], dict[Key, float]], choice: Key | None

@@ -41,7 +41,9 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
 
     body = first.split("\n", ends[header.line])[-1]
     rows = sheet_rows(_split_blocks(chain([body], blocks), separator, header), header)
-    return Source(header.names, rows, header.notes, favours_point=separator == ",")
+    return Source(
+        header.names, rows, header.notes, favours_point=separator == ",", index_columns=header.index_columns
+    )
 
 
 def _sniff_separator(lines: list[str]) -> str:

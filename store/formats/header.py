@@ -28,6 +28,8 @@ class Header:
     width: int
     line: int
     notes: list[str]
+    # The columns with no name that come before all the others, which is how pandas and R save an index.
+    index_columns: list[str]
 
 
 def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -> Header:
@@ -67,7 +69,9 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
 
     above = [cells for number, cells in rows.items() if number < line + bool(options.columns)]
     notes = [f"Skipped {len(above)} line(s) above the table."] if above else []
-    return Header([names[i] or f"column_{i + 1}" for i in positions], positions, width, line, notes)
+    given = [names[i] or f"column_{i + 1}" for i in positions]
+    first_named = next((place for place, i in enumerate(positions) if names[i]), 0)
+    return Header(given, positions, width, line, notes, given[:first_named])
 
 
 def _header_line(rows: dict[int, list[str]], name: str) -> int:

@@ -1,5 +1,6 @@
 """Parquet files, with every type written out as text."""
 
+import base64
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ _CELLS_PER_BATCH = 500_000
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     with _refusing_damage(name), pq.ParquetFile(path) as file:
         schema = file.schema_arrow
+        index_columns, category_columns = _declared_columns(file)
     if not schema.names:
         raise UnreadableError(f"{name} is empty.")
 
@@ -39,7 +41,29 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
 
     kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
     typed = {i for i, kind in enumerate(kinds) if pa.types.is_floating(kind) or pa.types.is_decimal(kind)}
-    return Source([column.strip(PADDING) for column in schema.names], rows(), typed_columns=typed)
+    return Source(
+        [column.strip(PADDING) for column in schema.names],
+        rows(),
+        typed_columns=typed,
+        index_columns=index_columns,
+        category_columns=category_columns,
+    )
+
+
+def _declared_columns(file: pq.ParquetFile) -> tuple[list[str], list[str]]:
+    """Those that pandas saved as its index, and those that their writer held as categories."""
+    schema, index, categories = file.schema_arrow, [], []
+    with suppress(
+        KeyError, TypeError, ValueError
+    ):  # The notes are another program's, and the rows need none.
+        # Parquet itself keeps a dictionary of numbers as plain numbers, but the writer's schema is beside it.
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(file.metadata.metadata[b"ARROW:schema"])))
+    with suppress(KeyError, TypeError, ValueError):
+        notes = file.schema_arrow.pandas_metadata
+        index = [name for name in notes["index_columns"] if isinstance(name, str)]
+        categories = [str(each["name"]) for each in notes["columns"] if each["pandas_type"] == "categorical"]
+    categories += [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    return [name.strip(PADDING) for name in index], sorted({name.strip(PADDING) for name in categories})
 
 
 @contextmanager

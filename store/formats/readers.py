@@ -12,7 +12,7 @@ from svmq.core.errors import UnreadableError
 from svmq.core.reading import FAULT, InputFormat, Layout, ReadOptions
 from svmq.store.formats.evidence import ColumnEvidence, settle
 from svmq.store.formats.source import Source, check_column_count, fault_column, within_limit
-from svmq.store.formats.text import read_blocks, wrong_encoding
+from svmq.store.formats.text import ends_its_last_line, read_blocks, wrong_encoding
 
 # Each has an `open_source`, and is imported only for a file that needs it.
 _MODULES: dict[InputFormat, str] = {
@@ -39,7 +39,10 @@ _SPARSE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))+
 class TableReader:
     """One pass over a file."""
 
-    def __init__(self, source: Source, file_format: InputFormat, name: str, options: ReadOptions) -> None:
+    def __init__(
+        self, source: Source, file_format: InputFormat, name: str, options: ReadOptions, last_line_ended: bool
+    ) -> None:
+        self._last_line_ended = last_line_ended
         self._source = source
         self._format: InputFormat = file_format
         self._name = name
@@ -73,6 +76,9 @@ class TableReader:
             rows=count,
             notations=settle(evidence, source, self._options),
             sparse_width=source.sparse_width,
+            index_columns=source.index_columns,
+            category_columns=source.category_columns,
+            last_line_ended=self._last_line_ended,
         )
 
     def layout(self) -> Layout:
@@ -91,7 +97,8 @@ def open_table(path: Path, name: str, options: ReadOptions) -> Iterator[TableRea
     source: Source = module.open_source(path, name, options)
     with closing(source.rows):
         check_column_count(len(source.columns), name)
-        yield TableReader(source, file_format, name, options)
+        ended = file_format in _SIGNATURES.values() or ends_its_last_line(path)
+        yield TableReader(source, file_format, name, options, ended)
 
 
 def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:

@@ -36,6 +36,8 @@ class Source:
     # False where the format is as much at home in countries that write a thousand as 1.000.
     favours_point: bool = True
     sparse_width: int = 0
+    index_columns: Sequence[str] = ()
+    category_columns: Sequence[str] = ()
 
 
 def check_column_count(count: int, name: str) -> None:

@@ -9,6 +9,7 @@ from svmq.core.errors import InputError, UnreadableError
 from svmq.core.reading import MAX_LINE_CHARACTERS
 
 BLOCK_CHARACTERS = 2_000_000
+_GZIP = b"\x1f\x8b"
 
 
 def read_blocks(
@@ -16,7 +17,7 @@ def read_blocks(
 ) -> Generator[str, None, None]:
     """Blocks of about `size` characters, in which every line ends in a line feed."""
     with path.open("rb") as file:
-        opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
+        opener = gzip.open if file.read(2) == _GZIP else open
     try:
         with opener(path, "rt", encoding=encoding) as text:
             block = text.read(size).removeprefix("\ufeff")
@@ -35,6 +36,14 @@ def read_blocks(
         raise UnreadableError(
             f"{name} is a gzip file that is cut short or damaged; copy it again."
         ) from error
+
+
+def ends_its_last_line(path: Path) -> bool:
+    """A gzip file counts as ended, since one that is cut short cannot be read at all."""
+    with path.open("rb") as file:
+        packed = file.read(2) == _GZIP
+        file.seek(max(0, path.stat().st_size - 64))
+        return packed or file.read().rstrip(b"\0 \t\x1a").endswith((b"\n", b"\r"))
 
 
 def wrong_encoding(name: str, encoding: str) -> InputError:

@@ -62,7 +62,14 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
         typed_columns.update(i for i, position in enumerate(header.positions) if position in typed_cells)
 
     rows = sheet_rows(blocks(), header)
-    return Source(header.names, rows, notes + header.notes, typed_columns, favours_point=False)
+    return Source(
+        header.names,
+        rows,
+        notes + header.notes,
+        typed_columns,
+        favours_point=False,
+        index_columns=header.index_columns,
+    )
 
 
 def _check_size(path: Path, name: str) -> None:

@@ -1,80 +1,126 @@
 """Deciding what each column of a training file is: a number, a category, or no feature at all."""
 
-import numpy as np
+from dataclasses import dataclass, field
 
-from svmq.core.arrays import Floats
+import numpy as np
+import pyarrow.compute as pc
+
+from svmq.core import column_signs as signs
+from svmq.core.arrays import Mask
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CATEGORIES
 from svmq.core.specs import FitSpec
 from svmq.core.table import Categories, Numbers, Table
+from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells import LETTERED_GAPS, LETTERED_MARKER, MISSING_MARKERS, Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
 
-FEWEST_ROWS_FOR_AN_ID = 10
-UNIQUE_SHARE_OF_AN_ID = 0.9
+# So many different numbers for each different word make a column of amounts, however common the words are.
+NUMBERS_PER_WORD = 5
 
 
-def read_feature_columns(remarks: Remarks, spec: FitSpec, target: str) -> tuple[Table, list[str]]:
-    """The features, and a note for each column that is left out unasked."""
-    cells = remarks.cells
+@dataclass
+class FeatureColumns:
+    """The features, a note on each choice that was made unasked, and the markers of a gap that were found."""
+
+    table: Table = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    markers: list[str] = field(default_factory=list)
+
+
+def read_feature_columns(remarks: Remarks, spec: FitSpec, target: str) -> FeatureColumns:
+    cells, found = remarks.cells, FeatureColumns()
     named = (target, spec.id, spec.weight, spec.group, spec.time, *spec.ignore)
     taken = {cells.find(name) for name in named if name is not None}
     categorical = {cells.find(name) for name in spec.categorical}
     numeric = {cells.find(name) for name in spec.numeric}
-    table: Table = {}
-    notes = []
     for name in cells.layout.columns:
         if name in taken:
             continue
         if cells.is_sparse(name):
-            table |= sparse.to_features(cells.sparse(name))
+            found.table |= sparse.to_features(cells.sparse(name))
         elif name in categorical:
-            table[name] = _within_limit(cells.categories(name), name)
+            found.table[name] = _within_limit(read_categories(cells, name), name)
         elif name in numeric:
-            table[name] = remarks.read_numbers(name)
-        elif isinstance(column := _infer(remarks, name), str):
-            notes.append(f'Column "{name}" was left out: {column}.')
+            found.table[name], bad = _read_numbers(cells, name, found)
+            remarks.reject_cells(bad, name, "is not a number")
+        elif isinstance(column := _infer(remarks, name, found), str):
+            found.notes.append(f'Column "{name}" was left out: {column}.')
         else:
-            table[name] = column
-    if not table:
-        raise InputError(" ".join([f"{cells.name} has no column to learn from.", *notes[:3]]))
-    return table, notes
+            found.table[name] = column
+    if not found.table:
+        raise InputError(" ".join([f"{cells.name} has no column to learn from.", *found.notes[:3]]))
+    return found
 
 
-def _infer(remarks: Remarks, name: str) -> Numbers | Categories | str:
+def read_categories(cells: Cells, name: str) -> Categories:
+    return cells.categories(name, signs.markers_that_are_codes(cells.spellings(name)[0], MISSING_MARKERS))
+
+
+def _infer(remarks: Remarks, name: str, found: FeatureColumns) -> Numbers | Categories | str:
     """The column, or the reason for leaving it out."""
     cells = remarks.cells
+    saved_index = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
+    if name in cells.layout.index_columns:
+        return saved_index
     if cells.looks_like_dates(name):
         return "it holds dates (--time validates forward in time)"
-    numbers, bad = cells.numbers(name)
+    if name in cells.layout.category_columns:
+        return _infer_categories(cells, name)
+    numbers, bad = _read_numbers(cells, name, found)
     known = numbers.values[~np.isnan(numbers.values)]
     if len(known) == 0 and not bad.any():
         return "it is empty"
-    # A few words among numbers are mistakes in those rows. They never make the column categorical.
-    if len(known) >= np.count_nonzero(bad):
-        if _is_running_number(known):
-            return "it looks like a running number (name it with --id, or keep it with --numeric)"
-        remarks.reject_cells(bad, name, "is not a number")
-        return numbers
-    categories = cells.categories(name)
-    filled = np.count_nonzero(categories.codes >= 0)
-    if filled >= FEWEST_ROWS_FOR_AN_ID and len(categories.names) >= UNIQUE_SHARE_OF_AN_ID * filled:
+    if signs.is_saved_index(name, known):
+        return saved_index
+    # Words among amounts are mistakes in those rows, or markers of a gap, and never make them categories.
+    mostly_words = len(known) < np.count_nonzero(bad)
+    if mostly_words and len(np.unique(known)) < NUMBERS_PER_WORD * (len(_texts(cells, name, bad)) + 1):
+        return _infer_categories(cells, name)
+    if signs.are_whole(known):
+        if signs.is_id(name, known) or signs.is_running_number(known):
+            return "it looks like an id (name it with --id or --group, or keep it with --numeric)"
+        if signs.is_code(name, known, pc.match_substring_regex(cells.text(name), r"^0\d+$").true_count):
+            return _as_codes(cells, name, found)
+    remarks.reject_cells(bad, name, "is not a number")
+    return numbers
+
+
+def _read_numbers(cells: Cells, name: str, found: FeatureColumns) -> tuple[Numbers, Mask]:
+    numbers, bad = cells.numbers(name)
+    if not bad.any() or LETTERED_GAPS.isdisjoint(map(str.lower, _texts(cells, name, bad))):
+        return numbers, bad
+    found.markers[:] = [LETTERED_MARKER]
+    return cells.with_missing(found.markers).numbers(name)
+
+
+def _texts(cells: Cells, name: str, rows: Mask) -> list[str]:
+    return list(cells.text(name).filter(from_numpy(rows)).unique().to_pylist())
+
+
+def _as_codes(cells: Cells, name: str, found: FeatureColumns) -> Categories | str:
+    codes = read_categories(cells, name)
+    if len(codes.names) > MAX_CATEGORIES or _are_ids(codes):
+        return "it holds too many different codes to learn from (if they are amounts, keep it with --numeric)"
+    found.notes.append(f'Column "{name}" was read as codes: if they are amounts, say so with --numeric.')
+    return codes
+
+
+def _infer_categories(cells: Cells, name: str) -> Categories | str:
+    categories = read_categories(cells, name)
+    if not categories.names:
+        return "it is empty"
+    if _are_ids(categories):
         return "nearly every row has its own value (name it with --id, or keep it with --categorical)"
     return _within_limit(categories, name)
 
 
-def _is_running_number(values: Floats) -> bool:
-    """Whole numbers that hardly ever repeat, in a range so tight that measured values often would."""
-    count = len(values)
-    if count < FEWEST_ROWS_FOR_AN_ID or (values != np.floor(values)).any():
-        return False
-    distinct = np.unique(values)
-    gap = float(np.median(np.diff(distinct))) if len(distinct) > 1 else 0.0
-    if len(distinct) == count and distinct[-1] - distinct[0] == count - 1:
-        return True
-    # By the birthday problem, values scattered this closely would repeat about count / (2 gap) times.
-    repeats = count - len(distinct)
-    return 0 < gap < count / 30 and repeats <= count / gap / 100
+def _are_ids(column: Categories) -> bool:
+    filled = np.count_nonzero(column.codes >= 0)
+    return bool(
+        filled >= signs.FEWEST_ROWS_FOR_AN_ID and len(column.names) >= signs.UNIQUE_SHARE_OF_AN_ID * filled
+    )
 
 
 def _within_limit(column: Categories, name: str) -> Categories:

@@ -41,7 +41,7 @@ class Remarks:
         self._about_cells(rows, column, problem, self.rejected.setdefault)
 
     def warn(self, rows: Mask, warning: str) -> None:
-        for position in np.flatnonzero(rows).tolist():
+        for position in rows.nonzero()[0].tolist():
             self._add_warning(position, warning)
 
     def warn_of_cells(self, rows: Mask, column: str, problem: str) -> None:

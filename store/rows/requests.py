@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from svmq.core.labels import quote_some
 from svmq.core.model import ModelCard
 from svmq.core.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
 from svmq.core.table import name_key
@@ -45,12 +46,15 @@ def align(record: Mapping[str, Any], card: ModelCard) -> Row:
         for key in record:
             spellings.setdefault(_key(key), []).append(key)
         found = {name: [name] if name in record else spellings.get(_key(name), []) for name in card.columns}
-        for name, keys in found.items():
-            if len(keys) != 1:
-                return Row(
-                    blank,
-                    f'column "{name}" is {"given twice" if keys else "absent: send null if it is missing"}',
-                )
+        if absent := [name for name, keys in found.items() if not keys]:
+            lack = (
+                f"column {quote_some(absent)} is"
+                if len(absent) == 1
+                else f"columns {quote_some(absent, 100)} are"
+            )
+            return Row(blank, f"{lack} absent: send null for a missing value")
+        if twice := [name for name, keys in found.items() if len(keys) > 1]:
+            return Row(blank, f'column "{twice[0]}" is given twice')
         record = {name: record[keys[0]] for name, keys in found.items()}
     texts = []
     for name in card.columns:
@@ -74,7 +78,7 @@ def as_cells(rows: Sequence[Row], card: ModelCard) -> Cells:
     faults = fault_column({place: row.fault for place, row in enumerate(rows) if row.fault}, len(rows))
     table = pa.Table.from_arrays([*columns, faults], names=[*card.columns, FAULT])
     layout = Layout(format="jsonl", columns=tuple(card.columns), rows=len(rows), sparse_width=width)
-    return Cells(table, layout, "The request", card.missing)
+    return Cells(table, layout, "The request")
 
 
 def _align_sparse(record: Mapping[str, Any]) -> Row:

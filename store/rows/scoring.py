@@ -5,13 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmq.core.arrays import Mask
+from svmq.core.drift import as_numbers
+from svmq.core.errors import InputError
 from svmq.core.features import CategoryFeature, Feature, NumberFeature
-from svmq.core.model import Model, Reasons, Scores
+from svmq.core.model import Model, ModelRecord, Reasons, Scores
 from svmq.core.specs import Explained
-from svmq.core.table import Table
+from svmq.core.table import Categories, Table
 from svmq.store.formats.cells import Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
+
+_FAR_OUTSIDE = "the value is far outside the training range"
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,9 @@ class ScoredRows:
 
 
 def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained | None = None) -> ScoredRows:
-    remarks = Remarks(cells)
+    remarks = Remarks(cells.with_missing(model.card.missing) if model.card.missing else cells)
     table = read_features(remarks, model.record.encoder.features)
+    _note_unfamiliar(remarks, table, model.record)
     scores = model.score(table, threads)
     remarks.reject(scores.overflowed, "a value is so large that the score overflows")
     accepted, reasons = remarks.accepted(), None
@@ -38,31 +43,45 @@ def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained
 
 
 def read_features(remarks: Remarks, features: tuple[Feature, ...]) -> Table:
-    """The model's columns, matched by name. Raises InputError if one is absent or doubled."""
-    cells = remarks.cells
-    if cells.layout.format == "libsvm" and (indices := sparse.numbered_range([f.name for f in features])):
+    """The model's columns, matched by name. Raises InputError if any is absent or doubled."""
+    cells, names = remarks.cells, [feature.name for feature in features]
+    if cells.layout.format == "libsvm" and (indices := sparse.numbered_range(names)):
         return sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), indices)
     table: Table = {}
-    all_missing = np.ones(len(cells), bool)
-    surprising = False
-    for feature in features:
-        name = feature.name
-        if isinstance(feature, NumberFeature):
-            table[name] = numbers = remarks.read_numbers(name)
-            missing = np.isnan(numbers.values)
-        elif isinstance(feature, CategoryFeature):
-            table[name] = categories = cells.categories(name)
-            missing = categories.codes < 0
-            unseen = feature.encode(categories) == feature.unseen_code
-            remarks.warn_of_cells(unseen, name, "was not seen in training")
+    try:
+        for feature in features:
+            if isinstance(feature, NumberFeature):
+                table[feature.name] = remarks.read_numbers(feature.name)
+            elif isinstance(feature, CategoryFeature):
+                table[feature.name] = cells.categories(feature.name, feature.codes)
+            else:
+                table[feature.name] = cells.sparse(feature.name)
+    except InputError:
+        cells.require(names)
+        raise
+    return table
+
+
+def _note_unfamiliar(remarks: Remarks, table: Table, record: ModelRecord) -> None:
+    all_missing, surprising = np.ones(len(remarks.cells), bool), False
+    for feature in record.encoder.features:
+        name, column, familiar = feature.name, table[feature.name], record.familiar[feature.name]
+        if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
+            missing = column.codes < 0
+            remarks.warn_of_cells(
+                feature.encode(column) == feature.unseen_code, name, "was not seen in training"
+            )
         else:
-            table[name] = cells.sparse(name)
-            all_missing[:] = False
-            continue
+            values = as_numbers(column)
+            missing = np.isnan(values)
+            if familiar.possible is not None:
+                remarks.warn(familiar.possible.excludes(values), f'column "{name}": {_FAR_OUTSIDE}')
         all_missing &= missing
-        if not feature.flags_missing:
-            surprising = True
-            remarks.warn(missing, f'column "{name}": the value is missing, which it never was in training')
+        surprising |= not familiar.gap_share
+        if not familiar.expects_gaps:
+            how_often = "seldom" if familiar.gap_share else "never"
+            remarks.warn(
+                missing, f'column "{name}": the value is missing, which it {how_often} was in training'
+            )
     if surprising:
         remarks.reject(all_missing, "every column that the model uses is empty")
-    return table

@@ -10,12 +10,21 @@ from svmq.store.ledger.attempts import backoff_seconds
 from svmq.store.tables import Alert, Run, Schedule
 
 GIVE_UP_SECONDS = 86_400
-_HEADLINES = {RunState.FAILED: "failed", RunState.HELD: "is held", RunState.MISSED: "never started"}
+INPUT_CHANGED = "changed"
+
+_HEADLINES: dict[str, str] = {
+    RunState.FAILED: "failed",
+    RunState.HELD: "is held",
+    RunState.MISSED: "never started",
+    INPUT_CHANGED: "took a file that has since changed",
+}
 
 
-def raise_alert(
-    session: Session, spec: ScheduleSpec, run: Run, event: RunState, cause: str, command: str
-) -> None:
+def again_command(run: Run) -> str:
+    return f"svmq schedules run {run.schedule} --again {run.id}"
+
+
+def raise_alert(session: Session, spec: ScheduleSpec, run: Run, event: str, cause: str, command: str) -> None:
     """Once for each run, event and remedy. Neither cause nor command may hold a customer's value."""
     slot = spec.local(run.slot)
     body = {

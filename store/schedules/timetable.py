@@ -11,6 +11,8 @@ from svmq.store import registry
 from svmq.store.allowed import require_allowed_place, require_allowed_webhook
 from svmq.store.database import Now, now, upsert
 from svmq.store.ledger import jobs
+from svmq.store.overwriting import SCORES, check_replaceable
+from svmq.store.places import is_url
 from svmq.store.schedules.alerts import raise_alert
 from svmq.store.settings import Settings
 from svmq.store.succession import withdrawals
@@ -23,6 +25,10 @@ def add_schedule(
     first = next(spec.slots_after(now(session)))
     if confined:
         require_allowed(settings, spec, first)
+    if not is_url(
+        output := spec.path(spec.output, first)
+    ):  # S3 is asked by the scheduler, which has its keys.
+        check_replaceable(output, SCORES, settings, spec.overwrite)
     for ref in filter(None, (spec.model, spec.shadow)):
         ModelCard.model_validate(registry.resolve(session, ref).card).require_explainable(spec.reasons)
     deciding = registry.resolve(session, spec.model)
@@ -107,6 +113,7 @@ def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
     session.execute(delete(Alert).filter_by(run_id=run_id))
     run.state, run.deadline = RunState.WAITING, now(session) + 60 * spec.deadline_minutes
     run.job_id = run.shadow_job_id = run.seen = run.seen_since = run.error = run.detail = None
+    run.watch_at = run.watch_until = run.input_changed_at = None
     run.token, run.not_before, run.claimed = run.token + 1, 0.0, False
     return run
 

@@ -36,6 +36,10 @@ class Run(Base):
     # The input's size and time of change when it was last looked at, and since when it has been so.
     seen: Mapped[str | None]
     seen_since: Mapped[float | None]
+    # Once it is taken: when to look at it next, until when, and when it was found to have changed.
+    watch_at: Mapped[float | None] = mapped_column(index=True)
+    watch_until: Mapped[float | None]
+    input_changed_at: Mapped[float | None]
     job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"), index=True)
     shadow_job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))
     error: Mapped[str | None]

@@ -83,12 +83,17 @@ def _show_job(job: dict[str, Any]) -> None:
 
 
 @commands.command()
-def wait(job_id: options.JobId, output: Output = None, json: options.Json = False) -> None:
+def wait(
+    job_id: options.JobId,
+    output: Output = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
     """Wait for a job to end. With no service running, this does the work."""
     with svmq.Client() as client:
         job = client.jobs.get(job_id)
         job.output = output or job.output
-        follow(job, json, owned=False)
+        follow(job, json, owned=False, overwrite=overwrite)
 
 
 @commands.command()
@@ -107,6 +112,7 @@ def release(
     job_id: options.JobId,
     reason: options.Reason,
     output: Output = None,
+    overwrite: options.Overwrite = False,
     force: Annotated[
         bool, typer.Option("--force", help="Accept the scores of a version that a rollback has withdrawn.")
     ] = False,
@@ -121,7 +127,7 @@ def release(
     with svmq.Client() as client:
         job = client.jobs.get(job_id).release(reason, force)
         job.output = output or job.output
-        follow(job, json, owned=False)
+        follow(job, json, owned=False, overwrite=overwrite)
         if job.data["submitted_by"].startswith("schedule:"):
             say(f"Its scheduler now writes the scores to {job.data['spec']['output']}")
         elif job.output is None:
@@ -135,6 +141,7 @@ def download(
     output: Annotated[
         str | None, text("OUT", ".csv, .parquet or .jsonl; .html for a report.", "--output", "-o")
     ] = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Write a job's scores, or the report of a train, search or evaluate job."""
@@ -142,7 +149,7 @@ def download(
         job = client.jobs.get(job_id)
         if (path := output or job.output) is None:
             raise UsageError("Name the file to write with -o.")
-        (job.save_report if path.lower().endswith(".html") else job.download)(path)
+        (job.save_report if path.lower().endswith(".html") else job.download)(path, overwrite)
         emit(job.data, json, lambda _: say(f"Wrote {path}"))
 
 

@@ -11,6 +11,7 @@ from svmq.cli.jobs import show_jobs
 from svmq.cli.options import ModelName, Reading, text, with_groups
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import wait_with_progress
+from svmq.core.wording import describe_leak
 
 commands = typer.Typer(
     help="List, promote, roll back, export and import model versions.", no_args_is_help=True
@@ -52,11 +53,13 @@ def _show_model(model: Json) -> None:
     show(" ".join([f"{model['name']}:{model['version']}", *marks]), "bold")
     data = model["data"]
     show_facts(
-        {"Target": model["target"], "Columns": ", ".join(model["columns"])}
+        {"Target": model["target"]}
         | results.model_facts(model)
         | {"Data": f"{data['name']}, {data['rows']:,} rows, SHA-256 {data['sha256']}"}
         | {"Warning": "; ".join(model["warnings"])}
     )
+    for column in model["leaks"]:
+        say(describe_leak(column), "yellow")
     show()
     rows = (
         (
@@ -83,9 +86,13 @@ def promote(
         str, typer.Option(metavar="NAME", help="The alias to move, such as challenger or fallback.")
     ] = "champion",
     gate: Annotated[
-        str | None, text("DATA", "Only if its AUC on this file is at least the champion's.")
+        str | None,
+        text("DATA", "Only if, on this file, it ranks, states risk and approves as the champion does."),
     ] = None,
     min_gain: Annotated[float | None, text("AUC", "What it must gain at that gate.  [default: 0]")] = None,
+    max_shift: Annotated[
+        float | None, text("SHARE", "How far it may move the approval rate there.  [default: 0.05]")
+    ] = None,
     force: Force = False,
     json: options.Json = False,
 ) -> None:
@@ -109,6 +116,7 @@ def promote(
             "force": force,
             "evaluation": evaluation,
             "min_gain": min_gain,
+            "max_shift": max_shift,
         }
         emit(client.models.promote(ref, **asked), json, _show_change)
 
@@ -228,11 +236,12 @@ def _show_history(changes: list[Json]) -> None:
 def export(
     ref: options.Ref,
     output: Annotated[Path, text("FILE.json", "The file to write.", "--output", "-o")],
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Write a version as one readable JSON file. It holds customers' rows, as support vectors."""
     with svmq.Client() as client:
-        client.models.export(ref, output)
+        client.models.export(ref, output, overwrite)
         emit({"path": str(output)}, json, lambda _: say(f"Wrote {output}"))
 
 

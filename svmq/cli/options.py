@@ -30,6 +30,9 @@ MaxRejects = Annotated[
     float | None, Option(metavar="SHARE", help="The share of rows that may be unusable.  [default: 0.01]")
 ]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the evidence as one HTML page.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace a file that is not an earlier output of this kind.")
+]
 Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from svmq.cli.terminal import plain, say, show, show_facts, show_grid, table
+from svmq.core.wording import describe_inherited
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -84,10 +85,18 @@ def model_facts(model: Json) -> dict[str, object]:
     return {
         "Positive label": model["positive"],
         "Classes": None if model["positive"] else len(model["labels"]),
+        **_columns_by_kind(model["columns"]),
         "Model": describe_params(model["params"]),
         "Solver": f"{state}, KKT gap {gap:.2g}, {size}",
         _MEASURED_BY[model["metrics_kind"]]: describe_metrics(model["metrics"], model.get("metric")),
         "Logistic regression": baseline and describe_metrics(baseline["metrics"], model.get("metric")),
+    }
+
+
+def _columns_by_kind(columns: dict[str, str]) -> dict[str, str]:
+    titles = {"number": "Numbers", "category": "Categories", "sparse": "Sparse numbers"}
+    return {
+        title: ", ".join(name for name in columns if columns[name] == kind) for kind, title in titles.items()
     }
 
 
@@ -123,6 +132,8 @@ def _show_training(result: Json) -> None:
         "bold",
     )
     show_facts(model_facts(result))
+    if inherited := result.get("inherited"):
+        show(f"{describe_inherited(inherited)} --fresh inherits nothing.")
     if candidates:
         say("A selection score flatters the winner a little: confirm it on other rows with `svmq evaluate`.")
     if not result["champion"] and not result["warnings"]:
@@ -144,6 +155,10 @@ def _show_scoring(result: Json) -> None:
             "Positive label": result["positive"],
             "Predictions": ", ".join(f"{label}: {count:,}" for label, count in result["predictions"].items()),
             "Rejected": f"{result['rejected']:,}",
+            "With a note": f"{result['noted']:,}" if result.get("noted") else None,
+            "Unfamiliar": ", ".join(
+                f"{name} ({rows:,} rows)" for name, rows in result.get("unfamiliar", {}).items()
+            ),
             "Drift": ", ".join(f"{name} (PSI {watched[name]['psi']:.2f})" for name in flagged) or "none",
             "Reasons": result.get("reasons"),
         }
@@ -153,6 +168,10 @@ def _show_scoring(result: Json) -> None:
 def _show_evaluation(result: Json) -> None:
     show(f"Evaluated {result['model']}:{result['version']} on {result['scored']:,} rows.", "bold")
     facts = model_facts(result)
+    if risk := result.get("risk"):
+        facts["Stated, observed"] = f"{risk['stated']:.1%}, {risk['observed']:.1%}"
+    if result.get("approval_rate") is not None:
+        facts["Approves"] = f"{result['approval_rate']:.1%}"
     if against := result.get("against"):
         gain = against["auc_difference"]
         facts[f"{against['model']}:{against['version']}"] = describe_metrics(against["metrics"])

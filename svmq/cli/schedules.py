@@ -15,6 +15,8 @@ from svmq.cli.terminal import emit, say, show, show_table
 
 commands = typer.Typer(help="Score a file every night, unattended.", no_args_is_help=True)
 
+INPUT_CHANGED = "Its input changed after it was taken."
+
 Json = dict[str, Any]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")]
 
@@ -38,14 +40,15 @@ class Timing(Group):
     ] = None
     shadow: Annotated[str | None, text("REF", "A challenger that scores the same file, unpublished.")] = None
     webhook: Annotated[
-        str | None, text("URL", "Told once of a run that failed, is held or never started.")
+        str | None,
+        text("URL", "Told once of a run that failed, is held, never started or whose input changed."),
     ] = None
 
 
 @commands.command()
 @with_groups
 def add(name: Name, timing: Timing, scoring: Scoring, reading: Reading, json: options.Json = False) -> None:
-    """Add a schedule. Its runs are held if PSI passes 0.25, the rows fall sharply, or the file repeats.
+    """Add a schedule. Its runs are also held if PSI passes 0.25, or the file is short, cut off or a repeat.
 
     \b
     Example:
@@ -119,7 +122,9 @@ def _show_runs(found: list[Json], schedule: Json) -> None:
             run["job_id"],
             _counts(run["predictions"]),
             f"{run['shadow_job_id'] or ''} {_counts(run['shadow_predictions'])}",
-            run["detail"] or run["error"],
+            " ".join(
+                filter(None, (run["detail"] or run["error"], run["input_changed_at"] and INPUT_CHANGED))
+            ),
         )
         for run in found
     )

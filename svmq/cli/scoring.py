@@ -20,6 +20,11 @@ class Scoring(Group):
     keep: Annotated[list[str] | None, text("COL", "A column to copy into the scores. Repeatable.")] = None
     reasons: Annotated[str | None, text("positive|all", "Add the top five reasons, for these rows.")] = None
     max_rejects: options.MaxRejects = None
+    max_unfamiliar: Annotated[
+        float | None,
+        text("SHARE", "Hold the run if more of a column is unlike the training values.  [default: 0.1]"),
+    ] = None
+    overwrite: options.Overwrite = False
     max_psi: Annotated[
         float | None, text("X", "Hold the run if the PSI of the score or a column passes this.")
     ] = None
@@ -68,6 +73,7 @@ def evaluate(
     id: options.IdColumn = None,
     max_rejects: options.MaxRejects = None,
     report: options.Report = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Measure a model on labelled data.
@@ -76,8 +82,8 @@ def evaluate(
     Example:
       svmq evaluate credit:2 last-quarter.csv --against credit --report review.html
     """
-    check_report(report, data, submitting.detach)
+    check_report(report, data, submitting.detach, overwrite)
     asked = reading.given() | submitting.given() | {"target": target, "id": id, "weight": weight}
     with svmq.Client() as client:
         job = client.evaluate(ref, options.source(data), against=against, max_rejects=max_rejects, **asked)
-        follow(job, json, submitting.detach, report)
+        follow(job, json, submitting.detach, report, overwrite=overwrite)

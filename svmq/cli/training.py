@@ -27,6 +27,8 @@ class Training(Group):
         None
     )
     weight: Annotated[Text, text("COL", "Row weights: 2 counts a row twice, and 0 leaves it out.")] = None
+    fresh: Annotated[bool, typer.Option("--fresh", help="Inherit nothing from the model's champion.")] = False
+    labels: Annotated[Text, text("A,B,...", "The classes. A row with any other label is rejected.")] = None
     positive: Annotated[Text, text("LABEL", "The risky label.")] = None
     cutoff: Annotated[
         float | None, text("P", "Predict the risky label from this probability up.  [default: 0.5]")
@@ -78,18 +80,22 @@ def train(
     reading: Reading,
     submitting: Submitting,
     report: options.Report = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Cross-validate, fit, calibrate and register a model version.
+
+    A later version inherits the champion's risky label, cut-off, points, missing values and the parts that
+    its columns play, wherever they are not said again.
 
     \b
     Example:
       svmq train loans.csv --target default --id ID --name credit
     """
-    check_report(report, data, submitting.detach)
+    check_report(report, data, submitting.detach, overwrite)
     with svmq.Client() as client:
         job = client.train(options.source(data), **training.given(), **reading.given(), **submitting.given())
-        follow(job, json, submitting.detach, report)
+        follow(job, json, submitting.detach, report, overwrite=overwrite)
 
 
 @commands.command()
@@ -106,6 +112,7 @@ def search(
         bool, typer.Option("--halving", help="Drop hopeless candidates after a fold or two.")
     ] = False,
     report: options.Report = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Compare a grid of candidates and register the best.
@@ -118,8 +125,8 @@ def search(
       svmq search loans.csv --target default --name credit
       svmq search loans.csv --target default --name credit --kernel rbf -C 0.1,1,10 --gamma 0.01,0.1
     """
-    check_report(report, data, submitting.detach)
+    check_report(report, data, submitting.detach, overwrite)
     asked = training.given() | reading.given() | submitting.given()
     with svmq.Client() as client:
         job = client.search(options.source(data), metric=metric, halving=halving, **asked)
-        follow(job, json, submitting.detach, report)
+        follow(job, json, submitting.detach, report, overwrite=overwrite)

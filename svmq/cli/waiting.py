@@ -16,29 +16,37 @@ SECONDS_BETWEEN_LINES = 10
 LEADERBOARD_ROWS = 8
 
 
-def check_report(report: Path | None, data: str, detach: bool) -> None:
-    from svmq.store.delivery import check_destination
+def check_report(report: Path | None, data: str, detach: bool, overwrite: bool) -> None:
+    from svmq.store.overwriting import REPORT, check_destination
+    from svmq.store.settings import Settings
 
     if report is not None:
         if detach:
             raise UsageError(
                 "--report cannot wait with --detach: use `svmq jobs download JOB -o FILE.html` later."
             )
-        check_destination(report, Path(data))
+        check_destination(report.expanduser(), REPORT, Settings.load(), overwrite, Path(data))
 
 
 def follow(
-    job: "Job", as_json: bool, detach: bool = False, report: Path | None = None, owned: bool = True
+    job: "Job",
+    as_json: bool,
+    detach: bool = False,
+    report: Path | None = None,
+    owned: bool = True,
+    overwrite: bool = False,
 ) -> None:
     """Wait for a job and show how it ended. Ctrl-C cancels a job that this command submitted."""
     if detach:
         _leave(job)
         emit(job.data, as_json, lambda data: print(data["id"]))
         return
+    if overwrite:
+        job.overwritable = job.output
     try:
         wait_with_progress(job, owned)
         if report is not None:
-            job.save_report(report)
+            job.save_report(report, overwrite)
     except SvmqError as error:
         emit(job.data, as_json, results.show_unpublished)
         vars(error)["shown"] = True

@@ -10,7 +10,6 @@ from svmq.client.resources import DeadLetters, Jobs, Json, Keys, Models, Schedul
 from svmq.client.sources import (
     Data,
     as_records,
-    declared_categories,
     open_source,
     path_of,
     place_of,
@@ -19,8 +18,8 @@ from svmq.client.sources import (
 from svmq.core.errors import UsageError
 from svmq.core.reading import output_format
 from svmq.core.records import Record
-from svmq.core.specs import EvaluateSpec, FitSpec, ScoreSpec, SearchSpec, TrainSpec
-from svmq.store.delivery import check_destination
+from svmq.core.specs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
+from svmq.store.overwriting import SCORES, check_destination
 from svmq.store.places import is_url
 from svmq.store.settings import Settings
 
@@ -66,16 +65,20 @@ class Client:
     def score(
         self, model: str, data: Data, output: str | os.PathLike[str] | None = None, **options: Any
     ) -> Job:
-        """Score every row. With an `output` path, `wait` writes the scores there."""
+        """Score every row. With an `output` path, `wait` writes the scores there.
+
+        They replace only an empty file or earlier scores, unless `overwrite` is true.
+        """
         if output is None:
             return self._submit(ScoreSpec, data, model=model, **options)
         place = place_of(output)
         output_format(place)
         if is_url(place) and isinstance(data, str) and place == data:
             raise UsageError(f"{place} is the input file: write to another path.")
-        check_destination(place, path_of(data))
+        overwrite = bool(options.get("overwrite"))
+        check_destination(place, SCORES, self._connection.settings, overwrite, path_of(data))
         job = self._submit(ScoreSpec, data, model=model, output=place, **options)
-        job.output = place
+        job.output, job.overwritable = place, place if overwrite else None
         return job
 
     def evaluate(self, model: str, data: Data, **options: Any) -> Job:
@@ -138,9 +141,6 @@ class Client:
     ) -> Job:
         reading = pop_read_options(options)
         spec = kind.from_options(**options)
-        if isinstance(spec, FitSpec):
-            declared = (name for name in declared_categories(data) if name not in spec.numeric)
-            spec = spec.model_copy(update={"categorical": (*spec.categorical, *declared)})
         connection, local = self._connection, None if detach else self._connection.local
         with open_source(data) as (name, pieces):
             if local is not None:
@@ -150,10 +150,12 @@ class Client:
             dataset = connection.request(
                 "POST", route("datasets"), params={"name": name, **reading}, content=pieces
             )
+        # Only what was said is sent, since the rest may be inherited.
+        said = spec.model_dump(mode="json", exclude_unset=True) | {"kind": spec.as_json()["kind"]}
         submitted = connection.request(
             "POST",
             route("jobs"),
-            json={"dataset": dataset["id"], "spec": spec.as_json()},
+            json={"dataset": dataset["id"], "spec": said},
             headers={"Idempotency-Key": idempotency_key or uuid.uuid4().hex},
         )
         if local is not None:

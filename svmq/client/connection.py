@@ -28,7 +28,7 @@ def route(*parts: object) -> str:
 
 class Connection:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self.local = None if settings.url else LocalService(settings)
         if self.local is not None:
             weakref.finalize(self, self.local.close)
@@ -45,13 +45,11 @@ class Connection:
 
     def post_sealed(self, path: str, body: Any, headers: dict[str, str], **options: Any) -> Any:
         """Encrypted both ways, if a payload secret is set."""
-        if self._settings.payload_secret is None:
+        if self.settings.payload_secret is None:
             return self.request("POST", path, json=body, headers=headers, **options)
         from svmq.core.sealing import MEDIA_TYPE, seal
 
-        sealed = seal(
-            json.dumps(body).encode(), self._settings.payload_secret.get_secret_value(), time.time()
-        )
+        sealed = seal(json.dumps(body).encode(), self.settings.payload_secret.get_secret_value(), time.time())
         return self.request(
             "POST", path, content=sealed, headers=headers | {"Content-Type": MEDIA_TYPE}, **options
         )
@@ -92,7 +90,7 @@ class Connection:
             # No certificates are loaded: nothing leaves this process.
             transport = httpx.HTTPTransport(uds=self.local.socket_path(), verify=False)
             return httpx.Client(base_url="http://svmq", transport=transport, timeout=None, trust_env=False)
-        key, url = self._settings.api_key, self._settings.url or ""
+        key, url = self.settings.api_key, self.settings.url or ""
         if not url.startswith(("http://", "https://")):
             raise UsageError("SVMQ_URL must begin with http:// or https://.")
         url = url.rstrip("/").removesuffix("/v1")
@@ -101,7 +99,7 @@ class Connection:
             raise UsageError("SVMQ_API_KEY holds characters that no key has.")
         timeout = httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
         return httpx.Client(
-            base_url=url, headers=headers, timeout=timeout, verify=_tls_context(self._settings)
+            base_url=url, headers=headers, timeout=timeout, verify=_tls_context(self.settings)
         )
 
     @contextmanager
@@ -122,7 +120,7 @@ class Connection:
             ) from error
 
     def _document_in(self, response: "httpx.Response") -> Any:
-        body, secret = response.read(), self._settings.payload_secret
+        body, secret = response.read(), self.settings.payload_secret
         media_type = response.headers.get("Content-Type")
         if secret is not None and media_type == "application/jose":
             from svmq.core.sealing import unseal

@@ -12,7 +12,8 @@ from svmq.client.sources import place_of
 from svmq.core.errors import HeldError, JobFailedError, UnreachableError
 from svmq.core.reading import output_format
 from svmq.core.states import UNFINISHED_JOB, JobState
-from svmq.store.delivery import check_destination, deliver_scores, write_atomically
+from svmq.store.delivery import deliver_scores, write_atomically
+from svmq.store.overwriting import REPORT, SCORES, check_destination
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -29,6 +30,7 @@ class Job:
         self._connection = connection
         self.data = data
         self.output = output
+        self.overwritable: str | None = None  # The one output that the user has let replace any file.
         self.index: Any = None
 
     def __repr__(self) -> str:
@@ -95,10 +97,10 @@ class Job:
     def tasks(self) -> list[dict[str, Any]]:
         return self._connection.items(route("jobs", self.id, "tasks"))
 
-    def download(self, path: str | os.PathLike[str]) -> None:
+    def download(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the scores, in the format of the path's ending, with a manifest beside them."""
         output = place_of(path)
-        check_destination(output)
+        check_destination(output, SCORES, self._connection.settings, overwrite or path == self.overwritable)
         scores = self._connection.download(route("jobs", self.id, "scores"), format=output_format(output))
         deliver_scores(output, scores, self._connection.get(route("jobs", self.id, "manifest")))
 
@@ -114,9 +116,11 @@ class Job:
             else scores.set_axis(self.index.set_names([None] * self.index.nlevels))
         )
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
+    def save_report(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the evidence of a train, search or evaluate job as one HTML file."""
-        write_atomically(Path(path).expanduser(), self._connection.download(route("jobs", self.id, "report")))
+        output = Path(path).expanduser()
+        check_destination(output, REPORT, self._connection.settings, overwrite)
+        write_atomically(output, self._connection.download(route("jobs", self.id, "report")))
 
     def _raise_unless_succeeded(self) -> None:
         if self.state == JobState.HELD:

@@ -9,8 +9,9 @@ from svmq.client.connection import Connection, given, route
 from svmq.client.job import Job
 from svmq.client.sources import open_source, place_of, pop_read_options
 from svmq.core.errors import UsageError
-from svmq.store.delivery import check_destination, write_atomically
+from svmq.store.delivery import write_atomically
 from svmq.store.machine import local_user
+from svmq.store.overwriting import MODEL, check_destination
 
 Json = dict[str, Any]
 
@@ -29,7 +30,9 @@ class Jobs(Resource):
         """A handle. It keeps the output path that this user gave locally, and trusts no one else's."""
         data = self._api.get(route("jobs", job_id))
         own = self._api.local is not None and data["submitted_by"] == local_user()
-        return Job(self._api, data, data["spec"].get("output") if own else None)
+        job = Job(self._api, data, data["spec"].get("output") if own else None)
+        job.overwritable = job.output if data["spec"].get("overwrite") else None
+        return job
 
 
 class DeadLetters(Resource):
@@ -78,10 +81,10 @@ class Models(Resource):
     def history(self, name: str) -> builtins.list[Json]:
         return list(self._api.get(route("models", name, "history")))
 
-    def export(self, ref: str, path: str | os.PathLike[str]) -> None:
+    def export(self, ref: str, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write one JSON file that only this user can read, as its support vectors are customers' rows."""
         output = Path(path).expanduser()
-        check_destination(output)
+        check_destination(output, MODEL, self._api.settings, overwrite)
         write_atomically(output, self._api.download(route("models", ref, "export")), mode=0o600)
 
     def import_file(self, path: str | os.PathLike[str], name: str | None = None) -> Json:

@@ -1,6 +1,7 @@
 """Whatever a caller gives as data, as a name and a stream of bytes."""
 
 import io
+import json
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -53,11 +54,11 @@ def as_arrow(frame: Any) -> Any:
     import pyarrow as pa
 
     if hasattr(frame, "reset_index"):
-        frame = frame.reset_index(
-            drop=all(name is None or name in frame.columns for name in frame.index.names)
-        )
+        saved = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(level=saved) if saved else frame
         columns = [_arrow_column(frame.iloc[:, place]) for place in range(frame.shape[1])]
-        return pa.Table.from_arrays(columns, names=[str(name) for name in frame.columns])
+        notes = {"pandas": json.dumps({"index_columns": [str(name) for name in saved], "columns": []})}
+        return pa.Table.from_arrays(columns, names=[str(name) for name in frame.columns], metadata=notes)
     try:
         return pa.table(frame)
     except (TypeError, ValueError) as error:
@@ -70,16 +71,11 @@ def _arrow_column(series: Any) -> Any:
     """Mixed objects, bands from `pd.cut` and the like go as the text that a file would hold."""
     import pyarrow as pa
 
-    kind = series.dtype.categories.dtype.kind if series.dtype.name == "category" else series.dtype.kind
-    return pa.array(series if kind in "biufmM" else series.astype("string"))
-
-
-def declared_categories(data: Data) -> list[str]:
-    """The columns of a pandas frame that are numbers in name only."""
-    kinds: Any = getattr(getattr(data, "dtypes", None), "items", tuple)()
-    return [
-        str(name) for name, kind in kinds if kind.name == "category" and kind.categories.dtype.kind in "iuf"
-    ]
+    if series.dtype.name != "category":
+        return pa.array(series if series.dtype.kind in "biufmM" else series.astype("string"))
+    if series.dtype.categories.dtype.kind in "biufmM":
+        return pa.array(series)
+    return pa.array(series.astype("string")).dictionary_encode()
 
 
 def as_records(rows: Any) -> list[Any]:

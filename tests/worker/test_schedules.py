@@ -1,13 +1,14 @@
 """Scheduled runs, with two real schedulers, a worker and a webhook."""
 
 import json
+import os
 from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import update
 
 from svmq import UsageError
-from svmq.store.tables import Schedule
+from svmq.store.tables import Run, Schedule
 from tests.support.data import loans, read_rows, save
 from tests.support.waiting import wait_for
 from tests.support.webhook import webhook_receiver
@@ -240,3 +241,67 @@ def test_the_job_from_before_a_correction_cannot_replace_the_corrected_scores(ni
 
     with pytest.raises(UsageError, match="a newer job"):
         client.jobs.get(first["job_id"]).download(night.output)
+
+
+def test_a_file_without_the_models_id_column_fails_the_run(night):
+    night.add()
+
+    run = night.run(loans(seed=1).drop(columns="id"), "failed")
+
+    assert run["error"] == night.only_alert()["cause"] == 'The file has no column "id".'
+    assert not night.output.exists()
+
+
+def test_a_file_that_ends_in_the_middle_of_a_row_is_held(night):
+    night.add()
+    whole = loans(seed=1).to_csv(index=False)
+
+    night.input.write_text(whole[:-15])
+    assert "middle of a row" in night.run(None, "held")["error"]
+    night.input.write_text(whole)
+    night.run(None, "published")
+    night.input.write_text(loans(seed=2).to_csv(index=False)[:-2])
+    assert "middle of a row" in night.run(None, "held")["error"]
+
+
+def test_an_input_that_grows_after_it_was_taken_is_alerted_and_shown_until_it_is_run_again(night, http, svmq):
+    night.add()
+    run = night.run(loans(seed=1)[:350], "published")
+
+    save(loans(seed=1), night.input)
+    alert = night.only_alert()
+
+    assert (alert["event"], alert["command"]) == (
+        "changed",
+        f"svmq schedules run {night.name} --again {run['id']}",
+    )
+    assert "input changed after it was taken" in svmq("schedules", "runs", night.name)
+    assert "input changed after it was taken" in http.get(f"/schedules/{night.name}").text
+    assert f"An input of {night.name} changed" in http.get("/").text
+    assert night.run(None, "published", again=run["id"])["input_changed_at"] is None
+    assert f"An input of {night.name} changed" not in http.get("/").text
+    assert len(read_rows(night.output)) == 400
+
+
+def test_an_input_that_is_only_touched_has_not_changed(night, service):
+    night.add()
+    run = night.run(loans(seed=1), "published")
+
+    def watched():
+        with service.store().database.read() as session:
+            return session.get_one(Run, run["id"])
+
+    before = watched().seen
+    os.utime(night.input, (0, 0))
+    wait_for(lambda: watched().seen != before, "another look")
+
+    assert (watched().input_changed_at, night.receiver.alerts) == (None, [])
+
+
+def test_a_schedule_replaces_no_file_of_another_kind(night):
+    night.add()
+    night.output.parent.mkdir()
+    save(loans(), night.output)
+
+    assert "--overwrite" in night.run(loans(seed=1), "failed")["error"]
+    assert "outcome" in read_rows(night.output)[0]

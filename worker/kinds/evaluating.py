@@ -6,8 +6,10 @@ from svmq.core.arrays import Array
 from svmq.core.calibration import class_scores, softmax
 from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.curves import compare, describe
+from svmq.core.evidence.fingerprints import hash_rows
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.overlap import count_recognised, is_beyond_chance
+from svmq.core.evidence.stated import StatedRate, has_clearly_worse_probabilities
 from svmq.core.labels import label_key, match_labels, quote_some
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
 from svmq.core.model import Model
@@ -54,8 +56,10 @@ def plan_evaluation(store: Store, job: Job, spec: EvaluateSpec, dataset: Dataset
         raise InputError(
             f"{dataset.name} has {dataset.rows:,} rows, and this model is evaluated on {most:,} at most."
         )
-    source = Input.of(dataset, (*(token for model in models for token in model.card.missing), *spec.missing))
-    cells = source.first_cells(store.files, dataset, models)
+    source = Input.of(dataset, spec.missing)
+    cells = source.first_cells(
+        store.files, dataset, models, [spec.target or card.target, spec.id, spec.weight]
+    )
     plan = EvaluationPlan(
         models=pinned,
         input=source,
@@ -81,7 +85,7 @@ def run_shard(context: TaskContext) -> Outcome:
     scored = [score_cells(model, cells, context.threads) for model in models]
     labels, remarks = models[0].card.labels, scored[0].remarks
     remarks.rejected = scored[-1].remarks.rejected | remarks.rejected
-    truth = match_labels(cells.categories(plan.target, dash_is_a_name=True), labels)
+    truth = match_labels(cells.labels(plan.target), labels)
     remarks.reject_cells(truth < 0, plan.target, f"is none of the model's labels ({quote_some(labels)})")
     weights = read_weights(remarks, plan.weight_column)
     kept = np.flatnonzero(remarks.accepted() & (weights > 0))
@@ -89,6 +93,8 @@ def run_shard(context: TaskContext) -> Outcome:
     arrays: dict[str, Array] = {"truth": truth[kept], "weights": weights[kept]}
     for place, answers in enumerate(scored):
         arrays[f"margins_{place}"] = answers.scores.margins[kept]
+        if models[place].record.fingerprints is not None:
+            arrays[f"hashes_{place}"] = hash_rows(models[place].record.encoder, answers.table)[kept]
         if answers.scores.probabilities is not None:
             arrays[f"probabilities_{place}"] = answers.scores.probabilities[kept]
     if (baseline := models[0].record.baseline) is not None:
@@ -113,6 +119,8 @@ def run_shard(context: TaskContext) -> Outcome:
     ]
     recognised = [
         count_recognised(model.machine, model.record.encoder.encode(answers.table).take(kept))
+        if model.record.fingerprints is None
+        else 0
         for model, answers in zip(models, scored, strict=True)
     ]
     return Done(
@@ -139,7 +147,7 @@ def run_measure(context: TaskContext) -> Outcome:
         )
 
     judged = _judge(arrays, models, 0)
-    overlaps = _overlaps(plan, models, shards, len(judged.truth))
+    overlaps = _overlaps(plan, models, shards, arrays)
     evidence = describe(judged, card.labels, card.points)
     if "baseline" in arrays:
         logits = arrays["baseline"]
@@ -155,12 +163,19 @@ def run_measure(context: TaskContext) -> Outcome:
         "positive": card.positive,
         "metrics": judged.metrics(),
         "metrics_kind": "test",
+        **_rates(judged),
         "evidence": evidence,
         "data": plan.input.summary(),
         "weight": plan.weight_column,
         "flattered": list(overlaps),
         "notes": [*plan.input.layout.notes, *overlaps.values()],
     }
+    if (rate := result["risk"]) and rate.differs:
+        what = f'"{card.positive}"' if card.positive else "being right"
+        result["notes"].append(
+            f"Stated and observed differ: {plan.models[0].ref} gives {what} a probability of "
+            f"{rate.stated:.1%} on average, and the rate in this file is {rate.observed:.1%}."
+        )
     if card.weight_column and not plan.weight_column:
         result["notes"].append(
             f'Training weighted rows by "{card.weight_column}", which this file lacks: here all weigh 1.'
@@ -168,7 +183,8 @@ def run_measure(context: TaskContext) -> Outcome:
     if len(models) == 2:
         other, pinned = _judge(arrays, models, 1), plan.models[1]
         result["against"] = {"model": pinned.name, "version": pinned.version, **compare(judged, other)}
-        result["against"] |= _count_changes(judged, other, card.labels)
+        result["against"] |= _count_changes(judged, other, card.labels) | _rates(other)
+        result["against"]["has_better_probabilities"] = has_clearly_worse_probabilities(judged, other)
         result["changes"] = [change for changes, _ in parts for change in changes][:LISTED_CHANGES]
     return JobDone(result)
 
@@ -178,6 +194,10 @@ def _judge(arrays: dict[str, Array], models: list[Model], place: int) -> Judged:
     return Judged(
         truth, arrays["weights"], arrays[f"margins_{place}"], probabilities, models[place].card.cutoff
     )
+
+
+def _rates(judged: Judged) -> Json:
+    return {"approval_rate": judged.approval_rate(), "risk": StatedRate.of(judged)}
 
 
 def _count_changes(ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Json:
@@ -194,13 +214,19 @@ def _count_changes(ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Jso
     }
 
 
-def _overlaps(plan: EvaluationPlan, models: list[Model], shards: list[Finished], rows: int) -> dict[str, str]:
+def _overlaps(
+    plan: EvaluationPlan, models: list[Model], shards: list[Finished], arrays: dict[str, Array]
+) -> dict[str, str]:
     """A note for each version that was trained on these rows."""
-    notes = {}
+    notes, rows = {}, len(arrays["truth"])
     for place, (pinned, model) in enumerate(zip(plan.models, models, strict=True)):
-        recognised = sum(shard.result["recognised"][place] for shard in shards)
+        recognised, tested = sum(shard.result["recognised"][place] for shard in shards), rows
+        if (fingerprints := model.record.fingerprints) is not None:
+            recognised, tested = fingerprints.match(arrays[f"hashes_{place}"])
         if model.card.data.get("sha256") == plan.input.sha256:
             notes[pinned.ref] = f"This is the file that {pinned.ref} was trained on"
-        elif is_beyond_chance(recognised, rows, model.card.repeated_share):
-            notes[pinned.ref] = f"{pinned.ref} was trained on at least {recognised:,} of these {rows:,} rows"
+        elif fingerprints is not None and fingerprints.are_the_same_rows(arrays[f"hashes_{place}"]):
+            notes[pinned.ref] = f"{pinned.ref} was trained on these very rows"
+        elif is_beyond_chance(recognised, tested, model.card.repeated_share):
+            notes[pinned.ref] = f"{pinned.ref} was trained on about {recognised / tested:.0%} of these rows"
     return {ref: f"{note}, so these figures flatter it." for ref, note in notes.items()}

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from svmq.core.arrays import Array
 from svmq.core.drift import Drift, measure_drift
 from svmq.core.errors import ConflictError, HeldError
-from svmq.core.gates import Gates
+from svmq.core.gates import Gates, RunFacts
 from svmq.core.model import ModelRecord, drift_values
 from svmq.core.records import Record
 from svmq.core.specs import Explained, ScoreSpec
@@ -17,6 +17,7 @@ from svmq.core.states import JobState
 from svmq.core.table import take_rows
 from svmq.store.datasets import RowRange, load_table, save_table
 from svmq.store.files import DamagedFileError, Files, StoredFile, job_folder
+from svmq.store.formats.buffers import offsets
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
 from svmq.store.rows.scores_table import refuse_reserved, scores_table
 from svmq.store.rows.scoring import ScoredRows, score_cells
@@ -51,8 +52,13 @@ def plan_scoring(
         pinned = PinnedModel.resolve(session, spec.model)
     model = pinned.load(store.files)
     model.card.require_explainable(spec.reasons)
-    source = Input.of(dataset, (*model.card.missing, *spec.missing))
-    cells = source.first_cells(store.files, dataset, [model])
+    gates = gates or Gates(
+        max_rejects=spec.max_rejects, max_unfamiliar=spec.max_unfamiliar, max_psi=spec.max_psi
+    )
+    source = Input.of(dataset, spec.missing)
+    # Nobody is there to see that a night's scores came with no ids.
+    needed_id = spec.id or (model.card.id_column if gates.scheduled else None)
+    cells = source.first_cells(store.files, dataset, [model], [needed_id, *spec.keep])
     id_column = find_column(cells, spec.id, model.card.id_column)
     kept = tuple(dict.fromkeys(cells.find(name) for name in (id_column, *spec.keep) if name is not None))
     refuse_reserved(kept, model.card)
@@ -64,7 +70,7 @@ def plan_scoring(
         id_column=id_column,
         kept=kept,
         reasons=spec.reasons,
-        gates=gates or Gates(max_rejects=spec.max_rejects, max_psi=spec.max_psi),
+        gates=gates,
         as_of=as_of,
     )
     job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
@@ -82,6 +88,7 @@ def run_shard(context: TaskContext) -> Outcome:
         {
             "scores": save_table(files, job_folder(context.job.id), table).as_json(),
             "file": context.save(None, _count_into_bins(scored, plan.model.load(files).record)),
+            **_count_remarks(scored, plan.id_column),
             **count_rows(scored.remarks, rows),
         }
     )
@@ -111,18 +118,38 @@ def run_total(context: TaskContext) -> Outcome:
     watched = {f'column "{name}"': drift for name, drift in columns.items()} | (
         {"the score": score} if score else {}
     )
-    holds = plan.gates.holds(totals["rows"], totals["rejected"], plan.input.sha256, watched)
+    noted, blank_ids = (sum(shard.result.get(name, 0) for shard in shards) for name in ("noted", "blank_ids"))
+    facts = RunFacts(
+        rows=totals["rows"],
+        rejected=totals["rejected"],
+        sha256=plan.input.sha256,
+        drift=watched,
+        unfamiliar=_broken_columns(counts, record, totals["scored"], plan.gates.max_unfamiliar),
+        blank_ids=blank_ids,
+        last_line_ended=plan.input.layout.last_line_ended,
+        last_row_sound=shards[-1].result.get("last_row_sound", True),
+    )
+    holds, notes = plan.gates.holds(facts), list(plan.input.layout.notes)
+    if record.card.id_column and not plan.id_column:
+        notes.append(
+            f'The file has no id column "{record.card.id_column}", so the scores have no ids and cannot be '
+            "audited. If it has another name, give it with --id."
+        )
+    elif blank_ids:
+        notes.append(f'Column "{plan.id_column}" is empty in {blank_ids:,} of the rows, so those have no id.')
     result = {
         "model": plan.model.name,
         "version": plan.model.version,
         **totals,
+        "noted": noted,
+        "unfamiliar": facts.unfamiliar,
         "positive": record.card.positive,
         "predictions": dict(zip(record.card.labels, counts["predicted"].tolist(), strict=True)),
         "reasons": plan.reasons and ("exact" if model.explainer.exact else "estimated"),
         "drift": {"score": score, "columns": columns},
         "holds": holds,
         "data": plan.input.summary(),
-        "notes": plan.input.layout.notes,
+        "notes": notes,
     }
     return JobDone(result, held=bool(holds))
 
@@ -138,7 +165,25 @@ def _count_into_bins(scored: ScoredRows, record: ModelRecord) -> dict[str, Array
     by_column = [
         record.column_histograms[f.name].count_column(f, table[f.name]) for f in record.encoder.features
     ]
-    return counts | {"columns": np.concatenate(by_column)}
+    odd = [record.familiar[f.name].count(f, table[f.name]) for f in record.encoder.features]
+    return counts | {"columns": np.concatenate(by_column), "odd": np.array(odd)}
+
+
+def _count_remarks(scored: ScoredRows, id_column: str | None) -> Json:
+    remarks, last = scored.remarks, len(scored.accepted) - 1
+    return {
+        "noted": len(remarks.warnings.keys() - remarks.rejected.keys()),
+        "blank_ids": int((np.diff(offsets(remarks.cells.text(id_column))) == 0).sum()) if id_column else 0,
+        "last_row_sound": last not in remarks.rejected and last not in remarks.warnings,
+    }
+
+
+def _broken_columns(counts: dict[str, Array], record: ModelRecord, rows: int, limit: float) -> dict[str, int]:
+    found = {
+        feature.name: record.familiar[feature.name].broken_rows(odd, gaps, rows, limit)
+        for feature, (odd, gaps) in zip(record.encoder.features, counts.get("odd", ()), strict=False)
+    }
+    return {name: int(count) for name, count in found.items() if count}
 
 
 def _measure_drift(counts: dict[str, Array], record: ModelRecord) -> tuple[Drift | None, dict[str, Drift]]:

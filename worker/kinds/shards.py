@@ -5,7 +5,6 @@ from typing import Self
 
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import InputError
 from svmq.core.model import Model
 from svmq.core.reading import Layout
 from svmq.core.records import Record
@@ -49,6 +48,8 @@ class PinnedModel(Record):
 
 
 class Input(Record):
+    """`missing` has the job's own markers. Each model adds its own to them."""
+
     name: str
     sha256: str
     layout: Layout
@@ -61,11 +62,15 @@ class Input(Record):
     def cells(self, files: Files, rows: RowRange) -> Cells:
         return rows.cells(files, self.layout, self.name, self.missing)
 
-    def first_cells(self, files: Files, dataset: Dataset, models: Sequence[Model]) -> Cells:
-        """The first rows, having refused a file whose columns do not suit the models."""
+    def first_cells(
+        self, files: Files, dataset: Dataset, models: Sequence[Model], named: Sequence[str | None]
+    ) -> Cells:
+        """The first rows, having refused a file that lacks a `named` column or does not suit the models."""
         cells = self.cells(files, next(RowRange.whole(dataset).split(100)))
+        needed = [] if self.layout.format == "libsvm" else [name for m in models for name in m.card.columns]
+        cells.require([*named, *needed])
         for model in models:
-            read_features(Remarks(cells), model.record.encoder.features)
+            read_features(Remarks(cells.with_missing(model.card.missing)), model.record.encoder.features)
         return cells
 
     def summary(self) -> Json:
@@ -76,10 +81,7 @@ def find_column(cells: Cells, asked: str | None, in_training: str | None) -> str
     """The column that was asked for, or else the one that the model was trained with, if it is there."""
     if asked is not None:
         return cells.find(asked)
-    try:
-        return cells.find(in_training) if in_training else None
-    except InputError:
-        return None
+    return cells.find(in_training) if in_training and cells.has(in_training) else None
 
 
 def shard_tasks(

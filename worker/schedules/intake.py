@@ -11,12 +11,11 @@ from svmq.store.datasets import add_dataset, receiving
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.places import changed_at, fingerprint, read_pieces
+from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import previous_input, submitter
 from svmq.store.tables import Dataset, Job, Run
 from svmq.worker.schedules.turn import Turn
 from svmq.worker.submission import plan_job
-
-LONGEST_REST_SECONDS = 10
 
 
 def take_file(turn: Turn) -> None:
@@ -51,7 +50,7 @@ def _look(turn: Turn) -> None:
         lack = "" if vouched_for or settled else f"{run.input} may still be growing."
     if not lack:
         if dataset := _copy_if_unchanged(turn, seen):
-            _submit(turn, dataset)
+            _submit(turn, dataset, seen)
             return
         lack = f"{run.input} changed while it was read."
     # It may have come while no scheduler watched, so only a change seen after the deadline counts against it.
@@ -64,7 +63,7 @@ def _keep_waiting(turn: Turn, lack: str, in_time: bool = False, **changes: objec
     if turn.now > turn.run.deadline and not in_time:
         turn.end_with_alert(RunState.MISSED, f"The deadline passed. {lack}", turn.retry_command)
     else:
-        turn.end(min(LONGEST_REST_SECONDS, turn.spec.settle_seconds / 10), error=lack, **changes)
+        turn.end(turn.spec.look_seconds, error=lack, **changes)
 
 
 def _copy_if_unchanged(turn: Turn, seen: str | None) -> Dataset | None:
@@ -79,16 +78,19 @@ def _copy_if_unchanged(turn: Turn, seen: str | None) -> Dataset | None:
         )
 
 
-def _submit(turn: Turn, dataset: Dataset) -> None:
+def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
     store, spec, run = turn.store, turn.spec, turn.run
     with store.database.read() as session:
         previous = previous_input(session, run)
     gates = Gates(
         max_rejects=spec.max_rejects,
+        max_unfamiliar=spec.max_unfamiliar,
         max_psi=spec.max_psi,
+        scheduled=True,
         max_fall=spec.max_fall,
         previous_rows=previous.rows if previous else None,
         previous_sha256=previous.sha256 if previous else None,
+        previous_last_line_ended=bool(previous and previous.layout.get("last_line_ended")),
     )
     planned = {"job_id": _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi)}
     trouble = None
@@ -99,6 +101,7 @@ def _submit(turn: Turn, dataset: Dataset) -> None:
             trouble = f"The shadow run could not start. {getattr(error, 'summary', error)}"
     with store.database.write() as session:
         if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble):
+            begin_watch(session, spec, run, seen)
             for column, (job, stage) in planned.items():
                 job.shadow = column == "shadow_job_id"
                 add_job(session, job, stage)

@@ -12,13 +12,14 @@ from svmq.core.states import RunState
 from svmq.store.database import DatabaseOutageError, now
 from svmq.store.files import StorageOutageError
 from svmq.store.ledger import heartbeats
-from svmq.store.schedules import alerts, runs, timetable
+from svmq.store.schedules import alerts, inputs, runs, timetable
 from svmq.store.store import Store
 from svmq.store.tables import Run, Schedule
 from svmq.worker.schedules import webhooks
 from svmq.worker.schedules.intake import take_file
 from svmq.worker.schedules.publishing import follow_job
 from svmq.worker.schedules.turn import Turn
+from svmq.worker.schedules.watching import look_again
 
 THREADS = 4
 LONGEST_TICK_SECONDS = 0.5
@@ -30,9 +31,10 @@ log = structlog.get_logger()
 class Keeper:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._pool = ThreadPoolExecutor(2 * THREADS)
+        self._pool = ThreadPoolExecutor(3 * THREADS)
         self._turns: dict[Future[None], Run] = {}
         self._sendings: set[Future[None]] = set()
+        self._looks: set[Future[None]] = set()
         self._last_tick = -math.inf
 
     def tick(self) -> None:
@@ -42,6 +44,7 @@ class Keeper:
         self._last_tick = time.monotonic()
         self._turns = {turn: run for turn, run in self._turns.items() if not turn.done()}
         self._sendings = {sending for sending in self._sendings if not sending.done()}
+        self._looks = {look for look in self._looks if not look.done()}
         with suppress(DatabaseOutageError):
             with self._store.database.write() as session:
                 heartbeats.beat(session, heartbeats.SCHEDULES)
@@ -52,6 +55,8 @@ class Keeper:
                     self._turn(session.get_one(Schedule, run.schedule), run, now(session)) for run in claimed
                 ]
                 due = alerts.claim_due(session, THREADS - len(self._sendings), 4 * webhooks.TIMEOUT_SECONDS)
+                watched = inputs.claim_due(session, THREADS - len(self._looks))
+            self._looks |= {self._pool.submit(look_again, self._store, *each) for each in watched}
             self._turns |= {self._pool.submit(_advance, turn): turn.run for turn in turns}
             self._sendings |= {self._pool.submit(webhooks.send_alert, self._store, *pair) for pair in due}
 

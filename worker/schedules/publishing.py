@@ -13,6 +13,7 @@ from svmq.store.delivery import SupersededError, deliver_scores
 from svmq.store.files import StorageOutageError
 from svmq.store.formats.writers import render
 from svmq.store.ledger import workers
+from svmq.store.overwriting import SCORES, check_replaceable
 from svmq.store.places import is_url, translating_failures
 from svmq.store.schedules.runs import rival_slots
 from svmq.store.tables import Attempt, Job, Task
@@ -57,6 +58,7 @@ def _deliver(turn: Turn, job: Job) -> None:
     try:
         turn.require_allowed()
         store.files.require_present()  # The output's folder may be on the same share.
+        check_replaceable(output, SCORES, store.settings, turn.spec.overwrite)
         with store.database.read() as session:
             parts, manifest = published_scores(session, store.files, job), build_manifest(session, job)
         if not is_url(output):

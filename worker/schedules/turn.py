@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from svmq.core.schedules import ScheduleSpec
 from svmq.core.states import RunState
 from svmq.store.schedules import runs
-from svmq.store.schedules.alerts import raise_alert
+from svmq.store.schedules.alerts import again_command, raise_alert
 from svmq.store.schedules.timetable import require_allowed
 from svmq.store.store import Store
 from svmq.store.tables import Run
@@ -30,7 +30,7 @@ class Turn:
 
     @property
     def retry_command(self) -> str:
-        return f"svmq schedules run {self.spec.name} --again {self.run.id}"
+        return again_command(self.run)
 
     def require_allowed(self) -> None:
         if self.confined:

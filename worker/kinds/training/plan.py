@@ -7,25 +7,27 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+from sqlalchemy.orm import Session
 
 from svmq.core.errors import InputError, UsageError
 from svmq.core.limits import MAX_TRAINING_CELLS, MAX_TRAINING_ROWS, MAX_VALIDATION_TASKS
-from svmq.core.model import ModelCard
+from svmq.core.model import Declared, ModelCard
 from svmq.core.reading import Layout
 from svmq.core.records import Record
 from svmq.core.specs import SearchSpec, TrainSpec
 from svmq.core.training.examples import machine_classes
 from svmq.core.training.grid import Candidate, list_candidates, list_settings
+from svmq.core.training.inheritance import Predecessor
 from svmq.core.training.ranking import rounds_of_folds
 from svmq.store.datasets import RowRange
 from svmq.store.example_files import save_examples
 from svmq.store.files import StoredFile, job_folder
 from svmq.store.ledger.outcomes import NewTask, Stage
-from svmq.store.registry import latest_version
+from svmq.store.registry import CHAMPION, latest_version
 from svmq.store.rows.remarks import Rejection
 from svmq.store.rows.training import read_training_rows
 from svmq.store.store import Store
-from svmq.store.tables import Dataset, Job
+from svmq.store.tables import Alias, Dataset, Job, ModelVersion
 from svmq.store.tables.base import Json
 
 # Classes in one task share kernel values; classes in several tasks run side by side.
@@ -34,7 +36,11 @@ MOST_CLASSES_PER_TASK = 16
 
 
 class TrainingPlan(Record):
+    """`spec` is what was `asked` for, with what it `inherited`."""
+
     spec: Annotated[TrainSpec | SearchSpec, Field(discriminator="kind")]
+    asked: Json | None = None
+    inherited: Json = Field(default_factory=dict)
     examples: StoredFile
     target: str
     id_column: str | None
@@ -76,10 +82,10 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
     layout = Layout.model_validate(dataset.layout)
     _refuse_oversized(dataset, layout)
     with store.database.read() as session:
-        latest = latest_version(session, spec.name)
-    cells = RowRange.whole(dataset).cells(store.files, layout, dataset.name, spec.missing)
-    rows = read_training_rows(cells, spec, ModelCard.model_validate(latest.card).positive if latest else None)
-    examples = rows.examples
+        predecessor = None if spec.fresh else _find_predecessor(session, spec.name)
+    cells = RowRange.whole(dataset).cells(store.files, layout, dataset.name, ())
+    rows = read_training_rows(cells, spec, predecessor)
+    asked, spec, examples = spec, rows.spec, rows.examples
     if (tasks := settings * len(rows.folds)) > MAX_VALIDATION_TASKS:
         raise UsageError(
             f"{settings} kernel settings in {len(rows.folds):,} folds make {tasks:,} tasks, "
@@ -87,6 +93,8 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
         )
     plan = TrainingPlan(
         spec=spec,
+        asked=asked.as_json(),
+        inherited={"from": predecessor.ref, **rows.inherited} if predecessor and rows.inherited else {},
         examples=save_examples(store.files, job_folder(job.id), examples, rows.folds),
         target=rows.target,
         id_column=cells.find(spec.id) if spec.id else None,
@@ -102,7 +110,7 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
         rejections=tuple(rows.rejections),
         notes=tuple(rows.notes),
     )
-    job.model, job.plan = spec.name, plan.as_json()
+    job.model, job.spec, job.plan = spec.name, spec.as_json(), plan.as_json()
     baseline = [NewTask("baseline", f"{spec.kind} {spec.name}: logistic regression")] if plan.folds else []
     if isinstance(spec, SearchSpec):
         first = search_round(plan, 0, range(len(plan.grid)))
@@ -110,6 +118,20 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
     folds = [_fit_task(plan, fold, [0], group) for fold in range(plan.folds) for group in plan.class_groups()]
     last = final_stage(plan, 0)
     return Stage([*last.tasks, *folds, *baseline], last.closing)
+
+
+def _find_predecessor(session: Session, name: str) -> Predecessor | None:
+    """The champion or, with none, the latest version."""
+    champion = session.get(Alias, (name, CHAMPION))
+    version = (
+        session.get(ModelVersion, (name, champion.version)) if champion else latest_version(session, name)
+    )
+    if version is None:
+        return None
+    card = ModelCard.model_validate(version.card)
+    # A card of format 1 does not say what was declared, but the job that made it does.
+    asked = session.get_one(Job, version.job_id).spec if version.job_id else {}
+    return Predecessor.of(version.ref, card, card.declared or Declared.among(asked))
 
 
 def search_round(plan: TrainingPlan, number: int, candidates: Iterable[int]) -> Stage:

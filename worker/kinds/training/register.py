@@ -2,17 +2,24 @@
 
 from dataclasses import asdict, dataclass
 
+import numpy as np
+
 from svmq.core.calibration import Calibration
 from svmq.core.drift import Histogram
 from svmq.core.evidence.curves import compare, describe
+from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
+from svmq.core.evidence.leaks import find_leaks
 from svmq.core.evidence.logistic import Logistic
 from svmq.core.evidence.overlap import repeated_share
-from svmq.core.model import Fit, Model, ModelCard, ModelRecord, drift_values
+from svmq.core.familiarity import Familiar
+from svmq.core.model import MARGIN_DECIMALS, Declared, Fit, Model, ModelCard, ModelRecord, drift_values
 from svmq.core.reasons.background import Background
 from svmq.core.svm.machine import Machine
 from svmq.core.training.examples import machine_classes
+from svmq.core.training.folds import one_split
 from svmq.core.training.grid import edges_touched
 from svmq.core.training.paths import PathState
+from svmq.core.wording import describe_leak
 from svmq.store.example_files import load_examples
 from svmq.store.ledger.outcomes import JobDone, Outcome
 from svmq.store.model_files import save_model
@@ -24,6 +31,8 @@ from svmq.worker.kinds.training.rank import final_leaderboard
 from svmq.worker.kinds.training.validation import Validation
 
 SUSPICIOUS_REPEATS = 0.2
+FEW_KINDS_OF_ROW = 0.9
+REFERENCE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ def run_register(context: TaskContext) -> Outcome:
 
     encoder, points = examples.encoded(spec.scale)
     kernel = winner.setting.resolve(points, examples.weights)
+    hashes = hash_rows(encoder, examples.table)
     finals = [fit for fit in validation.fits if fit.args["fold"] is None]
     solutions = [s for fit in finals for s in PathState.from_parts(*context.load_result(fit)).solutions_at(0)]
     search = {"metric": plan.metric, "candidates": final_leaderboard(plan, context)} if searching else {}
@@ -56,6 +66,8 @@ def run_register(context: TaskContext) -> Outcome:
         labels=plan.labels,
         columns={feature.name: feature.kind for feature in encoder.features},
         missing=spec.missing,
+        declared=Declared.among(spec.as_json()),
+        leaks=find_leaks(examples),
         params=winner.params()
         | spec.model_dump(include={"scale", "class_weight", "tol", "seed"})
         | {"cv": plan.folds},
@@ -67,30 +79,39 @@ def run_register(context: TaskContext) -> Outcome:
             for label, solution in zip(machine_classes(plan.labels), solutions, strict=True)
         ),
         data=plan.data,
-        repeated_share=repeated_share(points),
+        repeated_share=repeated_share(hashes),
         metrics=validated.metrics,
         metrics_kind="selection" if searching else "cross-validation" if plan.folds else "none",
         evidence=validated.evidence | search,
     )
+    machine = Machine.from_solutions(points, kernel, solutions)
+    score_histogram = validated.score_histogram
+    if score_histogram and card.repeated_share > FEW_KINDS_OF_ROW:
+        # Each fold's model puts the few possible scores in slightly other places, which would pass for drift.
+        rows = np.random.default_rng(0).permutation(len(examples))[:REFERENCE_ROWS]
+        margins = machine.margins(points.take(rows), context.threads).round(MARGIN_DECIMALS)
+        score_histogram = Histogram.of_numbers(drift_values(margins), examples.weights[rows])
+    columns, split = [(f, examples.table[f.name]) for f in encoder.features], one_split(folds)
     record = ModelRecord(
         card=card,
         kernel=kernel,
         encoder=encoder,
-        column_histograms={f.name: Histogram.of_column(f, examples.table[f.name]) for f in encoder.features},
-        score_histogram=validated.score_histogram,
+        column_histograms={f.name: Histogram.of_column(f, column, examples.weights) for f, column in columns},
+        score_histogram=score_histogram,
+        familiar={f.name: Familiar.of_column(f, column, examples.weights, split) for f, column in columns},
+        fingerprints=Fingerprints.of(hashes),
         baseline=validated.baseline,
     )
-    machine = Machine.from_solutions(points, kernel, solutions)
     stored = save_model(
         context.store.files, Model(record, machine, Background.fit(encoder, points, examples.weights))
     )
 
-    notes = [*plan.notes, *edges_touched(winner, plan.grid)]
+    notes = [*map(describe_leak, card.leaks), *plan.notes, *edges_touched(winner, plan.grid)]
     if not all(fit.result["converged"] for fit, _ in validation.by_candidate[at]):
         notes.append(
             "Some validation fits did not converge, so the metrics and probabilities are approximate."
         )
-    if plan.folds and spec.group is None and card.repeated_share > SUSPICIOUS_REPEATS:
+    if plan.folds and folds.groups is None and card.repeated_share > SUSPICIOUS_REPEATS:
         notes.append(
             f"{card.repeated_share:.0%} of the rows have the same features as another. If those are the same "
             "borrowers, validation flatters the model: keep them together with --group."
@@ -106,6 +127,7 @@ def run_register(context: TaskContext) -> Outcome:
         "data",
         "target",
         "columns",
+        "leaks",
     }
     result = card.model_dump(mode="json", include=shown) | search
     result |= {
@@ -114,7 +136,7 @@ def run_register(context: TaskContext) -> Outcome:
         "notes": notes,
         "weight": plan.weight_column,
     }
-    result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections"})
+    result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections", "inherited"})
     return JobDone(result, NewVersion(spec.name, card, stored))
 
 
@@ -126,6 +148,6 @@ def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, 
         judged.metrics(),
         describe(judged, plan.labels, plan.spec.points) | {"baseline": compare(judged, rival)},
         Calibration.fit(judged.margins, judged.truth, judged.weights),
-        Histogram.of_numbers(drift_values(judged.margins)),
+        Histogram.of_numbers(drift_values(judged.margins), judged.weights),
         Logistic.model_validate(logistic),
     )

@@ -1,0 +1,48 @@
+"""Whether a model's probabilities came true."""
+
+import numpy as np
+
+from svmq.core.calibration import Calibration
+from svmq.core.evidence.metrics import Judged
+from svmq.core.records import Record
+
+# A difference must be this many standard errors, and large enough to matter, before it is called one.
+STANDARD_ERRORS = 3.3
+MATERIAL_RATE_SHARE = 0.1
+MATERIAL_LOSS_SHARE = 0.02
+
+
+class StatedRate(Record):
+    """The mean probability of the risky label, or with many classes of the prediction, and its rate."""
+
+    stated: float
+    observed: float
+    differs: bool
+
+    @classmethod
+    def of(cls, judged: Judged) -> "StatedRate | None":
+        if judged.probabilities is None:
+            return None
+        stated, happened = judged.stated_and_happened(judged.probabilities)
+        shares = judged.weights / judged.weights.sum()
+        mean, rate = float(shares @ stated), float(shares @ happened)
+        error = float(np.sqrt(shares**2 @ (stated * (1 - stated)))) + float(shares.max())
+        matters = abs(mean - rate) > MATERIAL_RATE_SHARE * min(rate, 1 - rate)
+        return cls(stated=mean, observed=rate, differs=matters and abs(mean - rate) > STANDARD_ERRORS * error)
+
+
+def has_clearly_worse_probabilities(ours: Judged, theirs: Judged) -> bool:
+    """A higher log loss that is the calibration's doing. How well the two rank is another question."""
+    if ours.probabilities is None or theirs.probabilities is None:
+        return theirs.probabilities is not None
+    our_loss, their_loss = ours.log_loss(ours.probabilities), theirs.log_loss(theirs.probabilities)
+    excess = (our_loss - _recalibrated_loss(ours)) - (their_loss - _recalibrated_loss(theirs))
+    # Fitting a slope and the offsets gains half a chi-squared by chance, over all the rows.
+    rows = ours.weights.sum() ** 2 / (ours.weights @ ours.weights)
+    by_chance = (ours.classes + STANDARD_ERRORS * np.sqrt(2 * ours.classes)) / (2 * rows)
+    return bool(our_loss > their_loss and excess > max(by_chance, MATERIAL_LOSS_SHARE * their_loss))
+
+
+def _recalibrated_loss(judged: Judged) -> float:
+    calibration = Calibration.fit(judged.margins, judged.truth, judged.weights)
+    return judged.log_loss(calibration.probabilities(judged.margins))

@@ -1,0 +1,23 @@
+"""One look at an input that a run has taken."""
+
+from contextlib import suppress
+
+from svmq.core.errors import SvmqError
+from svmq.core.schedules import ScheduleSpec
+from svmq.store.allowed import require_allowed_place
+from svmq.store.places import fingerprint, sha256_of
+from svmq.store.schedules.inputs import record_look
+from svmq.store.store import Store
+from svmq.store.tables import Dataset, Run, Schedule
+
+
+def look_again(store: Store, run: Run, schedule: Schedule, taken: Dataset) -> None:
+    """A file that was only touched, or was moved away, has not changed."""
+    with suppress(SvmqError):  # The next look tries again.
+        if schedule.confined:
+            require_allowed_place(store.settings, run.input)
+        if (seen := fingerprint(run.input)) is None or seen == run.seen:
+            return
+        changed = sha256_of(run.input) != taken.sha256
+        with store.database.write() as session:
+            record_look(session, ScheduleSpec.model_validate(schedule.spec), run, seen, changed)
