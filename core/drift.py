@@ -65,7 +65,8 @@ class Histogram(Record):
         if not len(edges):
             return edges
         room = np.minimum(np.diff(edges / 2, append=np.inf), _rounding(edges))
-        return np.asarray(edges + room * (counts > 1.5 * counts.sum() / FINE_BINS))
+        fuller_than_a_percentile = counts > 1.5 * counts.sum() / FINE_BINS + 2
+        return np.asarray(edges + room * fuller_than_a_percentile)
 
 
 class Drift(Record):
