@@ -197,7 +197,7 @@ def test_an_emptied_prefix_and_a_silent_server_are_outages(s3, tmp_path, monkeyp
                 action()
         with pytest.raises(StorageOutageError):
             site.store().mark_storage()
-        assert s3.files.find("bank/emptied") == []
+        assert set(s3.files.find("bank/emptied")) <= {"bank/emptied"}  # SeaweedFS keeps the bare folder.
 
         assert store.adopt_storage()
         with s3.frozen():
