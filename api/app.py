@@ -2,12 +2,12 @@
 
 from fastapi import FastAPI
 
-from svmq.api.gate import Gate
+from svmq.api.http.gate import Gate
+from svmq.api.http.problems import install_handlers
+from svmq.api.http.recent import Recent
 from svmq.api.online.predictor import Predictor
-from svmq.api.problems import install_handlers
-from svmq.api.recent import Recent
 from svmq.api.routes import audits, datasets, dead_letters, jobs, keys, models, predictions, schedules, upkeep
-from svmq.store.keys import Caller
+from svmq.store.access.keys import Caller
 from svmq.store.store import Store
 
 

@@ -12,12 +12,12 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from svmq.core.states import DELIVERED_RUN, JobState, RunState, TaskState
-from svmq.store.database import Database, DatabaseOutageError, now
-from svmq.store.files import Files
+from svmq.core.specs.states import DELIVERED_RUN, JobState, RunState, TaskState
+from svmq.store.db.database import Database, DatabaseOutageError, now
+from svmq.store.db.tables import RegisteredModel, Run, Schedule, Worker
 from svmq.store.ledger import heartbeats, statistics
 from svmq.store.ledger.workers import ALIVE
-from svmq.store.tables import RegisteredModel, Run, Schedule, Worker
+from svmq.store.storage.files import Files
 
 # What ended this long ago is surely committed, so it is summed once and a scrape stays cheap.
 SETTLED_SECONDS = 120
@@ -78,7 +78,7 @@ def _queues(session: Session) -> Iterator[Metric]:
         ["lane"],
         {(lane,): age for lane, (_, age) in queues.items()},
     )
-    slots = session.scalar(select(func.sum(Worker.slots)).where(ALIVE))
+    concurrency = session.scalar(select(func.sum(Worker.concurrency)).where(ALIVE))
     silence = heartbeats.seconds_since(session, heartbeats.SCHEDULES)
     for name, meaning, value in (
         ("tasks_running", "Tasks that are running.", statistics.count_tasks_in(session, TaskState.RUNNING)),
@@ -88,7 +88,7 @@ def _queues(session: Session) -> Iterator[Metric]:
             statistics.count_tasks_in(session, TaskState.DEAD),
         ),
         ("jobs_held", "Runs that a gate holds.", statistics.count_jobs_in(session, JobState.HELD)),
-        ("worker_slots", "The slots of the live workers.", slots or 0),
+        ("worker_slots", "The slots of the live workers.", concurrency or 0),
         (
             "scheduler_heartbeat_age_seconds",
             "Since a scheduler last ticked.",

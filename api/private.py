@@ -9,9 +9,9 @@ from pathlib import Path
 import uvicorn
 
 from svmq.api.app import create_app
-from svmq.core.roles import Role
-from svmq.store.keys import Caller
-from svmq.store.machine import local_user
+from svmq.core.specs.roles import Role
+from svmq.host.resources import local_user
+from svmq.store.access.keys import Caller
 from svmq.store.store import Store
 
 SECONDS_TO_STOP = 1

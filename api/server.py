@@ -12,16 +12,16 @@ from fastapi import FastAPI
 
 from svmq.api.app import create_app
 from svmq.api.dashboard.app import install_dashboard
+from svmq.api.http.openapi import install_documentation
 from svmq.api.metrics import LedgerCollector, StorageCollector
-from svmq.api.openapi import install_documentation
 from svmq.api.routes import monitoring
 from svmq.core.errors import UsageError
-from svmq.store.keys import shared_secret
-from svmq.store.settings import Settings
+from svmq.host.logs import configure_logs
+from svmq.host.ports import listen, require_encryption
+from svmq.host.settings import Settings
+from svmq.store.access.keys import shared_secret
 from svmq.store.store import Store
-from svmq.worker import broker
-from svmq.worker.logs import configure_logs
-from svmq.worker.ports import listen, require_encryption
+from svmq.worker.celery import broker
 
 SECONDS_TO_FINISH_REQUESTS = 10
 IDLE_CONNECTION_SECONDS = 75

@@ -20,11 +20,11 @@ from sqlalchemy import text
 
 from benchmarks.commands import SVMQ, fresh_home
 from benchmarks.measure import hardware
+from svmq.host.settings import Settings
+from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger import jobs
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Stage
-from svmq.store.settings import Settings
 from svmq.store.store import Store
-from svmq.store.tables import Dataset, Job
 from tests.support.servers import Postgres, Redis
 
 SLOTS = 4
@@ -46,8 +46,8 @@ def work(side: str) -> None:
     if side == "bare":
         bare_app().Worker(concurrency=SLOTS, quiet=True, without_mingle=True, without_gossip=True).start()
         return
+    from svmq.worker.celery.launch import new_worker_name, run_worker
     from svmq.worker.kinds.steps import STEPS
-    from svmq.worker.launch import new_worker_name, run_worker
 
     STEPS.update(nothing=lambda _: Done({}), end=lambda _: JobDone({}))
     run_worker(Settings.load(workers=SLOTS), new_worker_name("worker"))

@@ -17,13 +17,13 @@ from sklearn.svm import SVC
 
 from benchmarks import datasets
 from benchmarks.measure import hardware, in_fresh_process, least_cpu_seconds, use_one_core
-from svmq.core.features import Encoder
-from svmq.core.reasons.background import Background
-from svmq.core.reasons.explainer import Explainer
+from svmq.core.data.features import Encoder
+from svmq.core.data.table import Numbers
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.solver import Solver
-from svmq.core.table import Numbers
+from svmq.core.svm.reasons.background import Background
+from svmq.core.svm.reasons.explainer import Explainer
+from svmq.core.svm.solver.solver import Solver
 
 TARGET, SHAP_BACKGROUND_ROWS, GAMMA = 10_000, 20, 1 / 23
 
@@ -38,7 +38,7 @@ def measure_svmq(split: datasets.Split, kernel: Kernel, scale: str, bounds: np.n
     encoder = Encoder.fit(as_table(split.train), weights, scale)
     training, points = encoder.encode(as_table(split.train)), encoder.encode(table)
     solution = Solver(training, kernel, cache_mb=1000).solve(2.0 * split.train_labels - 1, bounds, loss=loss)
-    machine = Machine.from_solutions(training, kernel, [solution])
+    machine = Expansion.from_solutions(training, kernel, [solution])
     margins, outputs = machine.margins(points)[:, 0], np.zeros(len(points), np.int64)
     signs, first = np.where(margins > 0, 1, -1), np.arange(1)
 

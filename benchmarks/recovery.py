@@ -15,7 +15,7 @@ from datetime import datetime
 from pathlib import Path
 
 from benchmarks.measure import hardware
-from svmq.store.settings import Settings
+from svmq.host.settings import Settings
 from tests.support.data import blobs
 from tests.support.servers import Postgres, Redis
 from tests.support.site import PLUGINS, Site

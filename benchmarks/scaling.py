@@ -12,20 +12,20 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.measure import hardware, in_fresh_process, peak_memory_mb, use_one_core
+from svmq.core.data.encoded import Encoded
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.points import Points
-from svmq.core.svm.solver import Solver
+from svmq.core.svm.solver.solver import Solver
 
 HEADER = (
     "     rows  seconds  longest step  peak MB  MB for the fit  MB for n^2  support vectors     objective"
 )
 
 
-def jittered_credit(size: int) -> tuple[Points, np.ndarray]:
+def jittered_credit(size: int) -> tuple[Encoded, np.ndarray]:
     data, rng = datasets.credit_default(), np.random.default_rng(0)
     picks = rng.integers(len(data.train), size=size)
     rows = data.train[picks] + rng.normal(scale=0.1, size=(size, data.train.shape[1]))
-    return Points.from_dense(rows), 2.0 * data.train_labels[picks] - 1
+    return Encoded.from_dense(rows), 2.0 * data.train_labels[picks] - 1
 
 
 def measure(size: int, options: argparse.Namespace) -> str:

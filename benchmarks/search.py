@@ -17,10 +17,10 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.commands import SVMQ, TEXTBOOK, fresh_home, run
 from benchmarks.datasets import data_path
 from benchmarks.measure import hardware
-from svmq.store.example_files import load_examples
-from svmq.store.files import StoredFile
+from svmq.host.settings import MAX_CACHE_MB, Settings
 from svmq.store.ledger.jobs import get_job
-from svmq.store.settings import MAX_CACHE_MB, Settings
+from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
 
 C = (0.1, 0.3, 1, 3, 10)

@@ -117,14 +117,14 @@ def measure(contender: str, name: str) -> Figures:
 
 def nanoseconds_per_value(kernel: str, name: str) -> float:
     """The cost of one kernel value, from scoring with 4,000 training rows as support vectors."""
+    from svmq.core.data.encoded import Encoded
+    from svmq.core.svm.expansion import Expansion
     from svmq.core.svm.kernels import Kernel
-    from svmq.core.svm.machine import Machine
-    from svmq.core.svm.points import Points
 
     rows = CASES[name].load().dense().train
-    support, points = Points.from_dense(rows[:4000]), Points.from_dense(rows)
+    support, points = Encoded.from_dense(rows[:4000]), Encoded.from_dense(rows)
     coefs = np.resize([0.1, -0.1], (len(support), 1))
-    machine = Machine(Kernel(kernel, CASES[name].gamma), support, coefs, np.zeros(1))
+    machine = Expansion(Kernel(kernel, CASES[name].gamma), support, coefs, np.zeros(1))
     return 1e9 * least_cpu_seconds(lambda: machine.margins(points), repeats=8) / (len(support) * len(points))
 
 

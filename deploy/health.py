@@ -19,10 +19,10 @@ def problem_in_ledger(part: str) -> str | None:
     from sqlalchemy import select
 
     from svmq.core.errors import SvmqError
-    from svmq.store.database import Database, Now
+    from svmq.host.settings import Settings
+    from svmq.store.db.database import Database, Now
+    from svmq.store.db.tables import Worker
     from svmq.store.ledger import heartbeats
-    from svmq.store.settings import Settings
-    from svmq.store.tables import Worker
 
     try:
         with Database(Settings.load()).read() as session:

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from svmq.store.tables import Base
+from svmq.store.db.tables import Base
 
 context.configure(
     connection=context.config.attributes["connection"],

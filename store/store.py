@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
-from svmq.store.database import Database
-from svmq.store.files import Files
-from svmq.store.marks import Anchor, Marks
-from svmq.store.schema import require_current
-from svmq.store.settings import Settings
-from svmq.store.strays import fetch_stray_files
+from svmq.host.settings import Settings
+from svmq.store.db.database import Database
+from svmq.store.db.schema import require_current
+from svmq.store.storage.files import Files
+from svmq.store.storage.marks import Anchor, Marks
+from svmq.store.storage.strays import fetch_stray_files
 
 
 @dataclass(frozen=True, eq=False)

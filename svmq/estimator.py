@@ -23,13 +23,13 @@ from sklearn.utils.validation import (
 )
 
 from svmq.core.arrays import Array, Floats
+from svmq.core.data.encoded import Encoded
+from svmq.core.data.table import SparseRows
 from svmq.core.errors import SvmqError
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
-from svmq.core.svm.solution import Loss, Progress, Solution
-from svmq.core.svm.solver import Solver
-from svmq.core.table import SparseRows
+from svmq.core.svm.solver.solution import Loss, Progress, Solution
+from svmq.core.svm.solver.solver import Solver
 
 
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -143,8 +143,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if self._machine is None:
                 margins = X[:, self.support_] @ self.dual_coef_.T + self.intercept_
             else:
-                points = _to_points(X, as_sparse=self._machine.support.sparse is not None)
-                margins = self._machine.margins(points, self._threads())
+                encoded = _to_points(X, as_sparse=self._machine.support.sparse is not None)
+                margins = self._machine.margins(encoded, self._threads())
         return np.asarray(margins[:, 0] if len(self.classes_) == 2 else margins)
 
     def predict(self, X: Any) -> Array:
@@ -186,15 +186,15 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(np.where(weights > 0, self.C, 0.0) * weights)
 
     def _fit_machines(self, X: Any, labels: Array, bounds: Floats, row_weights: Floats) -> list[Solution]:
-        self._machine: Machine | None = None
+        self._machine: Expansion | None = None
         if callable(self.kernel) or self.kernel == "precomputed":
             solver = Solver.from_entries(self._entries(X), len(labels), cache_mb=self.cache_size)
             return self._solve_each_class(solver, labels, bounds)
-        points = _to_points(X, as_sparse=sparse.issparse(X))
+        encoded = _to_points(X, as_sparse=sparse.issparse(X))
         kernel = Kernel(self.kernel, self._resolved_gamma(X, row_weights), self.degree, self.coef0)
-        solver = Solver(points, kernel, cache_mb=self.cache_size, threads=self._threads())
+        solver = Solver(encoded, kernel, cache_mb=self.cache_size, threads=self._threads())
         solutions = self._solve_each_class(solver, labels, bounds)
-        self._machine = Machine.from_solutions(points, kernel, solutions)
+        self._machine = Expansion.from_solutions(encoded, kernel, solutions)
         return solutions
 
     def _entries(self, X: Any) -> Callable[[Any, Any], Floats]:
@@ -261,12 +261,12 @@ def _take(X: Any, rows: Array | slice) -> Any:
     return X if isinstance(rows, slice) else _safe_indexing(X, rows)
 
 
-def _to_points(X: Any, *, as_sparse: bool) -> Points:
+def _to_points(X: Any, *, as_sparse: bool) -> Encoded:
     if not as_sparse:
-        return Points.from_dense(_dense(X))
+        return Encoded.from_dense(_dense(X))
     matrix = sparse.csr_array(X)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-    return Points.from_sparse(SparseRows(indptr, indices, matrix.data, matrix.shape[1]))
+    return Encoded.from_sparse(SparseRows(indptr, indices, matrix.data, matrix.shape[1]))

@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from svmq.cli.main import app
-from svmq.store.settings import Settings
+from svmq.host.settings import Settings
 from tests.support.data import loans, save
 
 ROOT = Path(__file__).parent.parent

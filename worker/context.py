@@ -10,13 +10,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.core.arrays import Array
-from svmq.core.states import TaskState
-from svmq.store import bundles
-from svmq.store.files import DamagedFileError, StoredFile, job_folder
+from svmq.core.specs.states import TaskState
+from svmq.store.db.tables import Job, Task
+from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import Paused
+from svmq.store.storage import bundles
+from svmq.store.storage.files import DamagedFileError, StoredFile, job_folder
 from svmq.store.store import Store
-from svmq.store.tables import Job, Task
-from svmq.store.tables.base import Json
 
 # The rest of the time limit is for reaching a point at which to pause, and for saving.
 SLICE_SHARE = 0.5

@@ -12,13 +12,13 @@ import structlog
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
-from svmq.core.states import JobState
-from svmq.store.database import DatabaseOutageError
-from svmq.store.files import DamagedFileError, StorageOutageError
+from svmq.core.specs.states import JobState
+from svmq.store.db.database import DatabaseOutageError
 from svmq.store.ledger import attempts, dispatch
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
+from svmq.store.storage.files import DamagedFileError, StorageOutageError
 from svmq.store.store import Store
-from svmq.worker.broker import Broker
+from svmq.worker.celery.broker import Broker
 from svmq.worker.context import DamagedResultError, TaskContext
 from svmq.worker.kinds.steps import STEPS
 
@@ -31,9 +31,11 @@ class TaskFailedError(Exception):
     """Tells Celery, and so Flower, of a failure. It carries the summary alone."""
 
 
-def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner, slots: int) -> str:
+def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner, concurrency: int) -> str:
     database = store.database
-    context = database.write_through_outages(lambda session: _claim(session, store, task_id, runner, slots))
+    context = database.write_through_outages(
+        lambda session: _claim(session, store, task_id, runner, concurrency)
+    )
     if context is None:
         return "no longer needed"
     task, started = context.task, time.monotonic()
@@ -67,14 +69,14 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
 
 
 def _claim(
-    session: Session, store: Store, task_id: int, runner: attempts.Runner, slots: int
+    session: Session, store: Store, task_id: int, runner: attempts.Runner, concurrency: int
 ) -> TaskContext | None:
     task = attempts.claim(session, task_id, runner, store.settings.lease_seconds)
     if task is None:
         return None
     job, assigned = attempts.read_job(session, task)
     # A task may use the cores of the slots that have nothing to do.
-    return TaskContext(store, job, task, threads=max(1, slots // max(1, assigned)))
+    return TaskContext(store, job, task, threads=max(1, concurrency // max(1, assigned)))
 
 
 def _attempt(context: TaskContext) -> Outcome:

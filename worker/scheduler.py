@@ -6,12 +6,12 @@ from contextlib import closing, suppress
 
 import structlog
 
-from svmq.store.database import DatabaseOutageError, now
+from svmq.host.logs import configure_logs
+from svmq.host.settings import Settings
+from svmq.store.db.database import DatabaseOutageError, now
 from svmq.store.ledger import dispatch, heartbeats, workers
-from svmq.store.settings import Settings
 from svmq.store.store import Store
-from svmq.worker.broker import Broker, create_app
-from svmq.worker.logs import configure_logs
+from svmq.worker.celery.broker import Broker, create_app
 
 TICK_SECONDS = 0.1
 HEARTBEATS_TO_CATCH_UP = 4

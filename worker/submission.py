@@ -4,18 +4,18 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from svmq.core.errors import BusyError, ConflictError
-from svmq.core.gates import Gates
-from svmq.core.specs import EvaluateSpec, JobSpec, ScoreSpec
-from svmq.core.states import UNFINISHED_JOB
-from svmq.store.datasets import get_dataset, get_usable_dataset
-from svmq.store.keys import Caller
+from svmq.core.monitoring.gates import Gates
+from svmq.core.specs.jobs import EvaluateSpec, JobSpec, ScoreSpec
+from svmq.core.specs.states import UNFINISHED_JOB
+from svmq.store.access.keys import Caller
+from svmq.store.db.tables import Dataset, Job
+from svmq.store.db.tables.base import new_id
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
+from svmq.store.storage.datasets import get_dataset, get_usable_dataset
 from svmq.store.store import Store
-from svmq.store.tables import Dataset, Job
-from svmq.store.tables.base import new_id
 from svmq.worker.kinds.evaluating import plan_evaluation
-from svmq.worker.kinds.scoring import plan_scoring
+from svmq.worker.kinds.scoring.job import plan_scoring
 from svmq.worker.kinds.training.plan import plan_training
 
 

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from svmq.api.access import Scorer, StoreDep
 from svmq.api.dashboard.choices import model_names
 from svmq.api.dashboard.forms import WholeForm
 from svmq.api.dashboard.pages import render
+from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.views.audits import audit_page
 from svmq.api.views.base import Sentence, Word
 from svmq.api.views.models import view_model

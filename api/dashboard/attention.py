@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 from svmq.api.dashboard.drift import movements
 from svmq.api.report.wording import counted
 from svmq.api.views.schedules import ScheduleView
-from svmq.core.states import JobState, RunState, TaskState
+from svmq.core.specs.states import JobState, RunState, TaskState
+from svmq.store.db.tables import Job, RegisteredModel, Task
 from svmq.store.ledger import statistics
 from svmq.store.schedules import inputs
-from svmq.store.tables import Job, RegisteredModel, Task
 
 SHOWN_HELD_RUNS = 5
 NAMED = 3

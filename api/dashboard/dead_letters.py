@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
-from svmq.api.access import Reader, Scorer, StoreDep
 from svmq.api.dashboard.pages import go_to, render
-from svmq.api.paging import AfterNumber
+from svmq.api.http.access import Reader, Scorer, StoreDep
+from svmq.api.http.paging import AfterNumber
 from svmq.api.routes import dead_letters
 from svmq.api.views.base import PathNumber, PathWord, Word
+from svmq.store.db.tables import Job
 from svmq.store.ledger.access import may_handle
-from svmq.store.tables import Job
 
 router = APIRouter()
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from svmq.api.report.wording import Json
-from svmq.store.tables import Job
+from svmq.store.db.tables import Job
 
 PLOTTED_SERIES = 5
 

@@ -9,7 +9,7 @@ from starlette.datastructures import FormData
 
 from svmq.api.views.base import Sentence
 from svmq.core.errors import UsageError
-from svmq.core.reading import MAX_COLUMNS
+from svmq.core.specs.reading import MAX_COLUMNS
 
 # A form sends a field that was left empty, where a program would leave it out.
 BlankIsNone = BeforeValidator(lambda text: text or None)

@@ -3,16 +3,16 @@
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
-from svmq.api.access import Admin, Reader, StoreDep
 from svmq.api.dashboard.attention import list_concerns
 from svmq.api.dashboard.jobs import file_names
 from svmq.api.dashboard.pages import render
+from svmq.api.http.access import Admin, Reader, StoreDep
 from svmq.api.routes import jobs, schedules
-from svmq.core.states import DELIVERED_RUN, UNFINISHED_JOB, JobState, TaskState
-from svmq.store import keys
+from svmq.core.specs.states import DELIVERED_RUN, UNFINISHED_JOB, JobState, TaskState
+from svmq.store.access import keys
+from svmq.store.db.tables import Worker
 from svmq.store.ledger import statistics
 from svmq.store.ledger.workers import ALIVE
-from svmq.store.tables import Worker
 
 router = APIRouter()
 

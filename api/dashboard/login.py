@@ -5,11 +5,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from svmq.api.access import Reader, StoreDep
 from svmq.api.dashboard.pages import go_to, render
-from svmq.api.gate import LOGIN_COOKIE, LOGIN_PATH
+from svmq.api.http.access import Reader, StoreDep
+from svmq.api.http.gate import LOGIN_COOKIE, LOGIN_PATH
 from svmq.core.errors import ForbiddenError
-from svmq.store import keys
+from svmq.store.access import keys
 
 router = APIRouter()
 

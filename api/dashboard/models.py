@@ -5,18 +5,18 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response
 from sqlalchemy.orm import Session
 
-from svmq.api.access import TRAFFIC_SAVED, Admin, Reader, StoreDep
 from svmq.api.dashboard.drift import movements, psi_by_night
 from svmq.api.dashboard.forms import Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
-from svmq.api.paging import AfterName
+from svmq.api.http.access import TRAFFIC_SAVED, Admin, Reader, StoreDep
+from svmq.api.http.paging import AfterName
 from svmq.api.routes import models
 from svmq.api.views.base import PathWord
 from svmq.api.views.models import ModelView, VersionSummary, view_model, view_traffic
-from svmq.core.specs import Name
-from svmq.store import promotion, registry, succession
+from svmq.core.specs.jobs import Name
 from svmq.store.ledger.statistics import scored_runs
-from svmq.store.rollback import rollback_warnings
+from svmq.store.registry import promotion, succession, versions
+from svmq.store.registry.rollback import rollback_warnings
 
 router = APIRouter(prefix="/models")
 
@@ -43,11 +43,11 @@ def show_model(
     version: Annotated[int | None, Query(ge=1)] = None,
 ) -> Response:
     history = models.show_history(caller, store, name)
-    reigns = [change for change in history if change.alias == registry.CHAMPION]
+    reigns = [change for change in history if change.alias == versions.CHAMPION]
     withdrawn = reigns[-1].previous_version if reigns and reigns[-1].action == succession.ROLLBACK else None
     with store.database.read() as session:
         model = view_model(session, f"{name}:{version}" if version else name)
-        champion = _with_alias(model, registry.CHAMPION)
+        champion = _with_alias(model, versions.CHAMPION)
         rival = _rival(model, champion) if champion else None
         candidate = rival if champion else model
         objections = _objections(session, f"{name}:{candidate.version}", bool(champion)) if candidate else {}
@@ -115,11 +115,11 @@ def set_canary(
 
 def _objections(session: Session, ref: str, has_champion: bool) -> dict[str, list[str]]:
     """For each use that the page offers for a version, what its tick box would overrule."""
-    version = registry.resolve(session, ref)
-    aliases = [registry.CHAMPION, registry.CHALLENGER, *([registry.FALLBACK] if has_champion else [])]
-    found = {alias: registry.objections(session, version, alias) for alias in aliases}
+    version = versions.resolve(session, ref)
+    aliases = [versions.CHAMPION, versions.CHALLENGER, *([versions.FALLBACK] if has_champion else [])]
+    found = {alias: versions.objections(session, version, alias) for alias in aliases}
     if has_champion:
-        found["canary"] = registry.objections(session, version, registry.CHALLENGER, as_canary=True)
+        found["canary"] = versions.objections(session, version, versions.CHALLENGER, as_canary=True)
     return found
 
 
@@ -130,5 +130,5 @@ def _with_alias(model: ModelView, alias: str) -> VersionSummary | None:
 def _rival(model: ModelView, champion: VersionSummary) -> VersionSummary | None:
     """What to set beside the champion: the version on show, else the challenger, else a newer one."""
     newest = next(version for version in model.versions if not version.withdrawn)
-    rivals = (model, _with_alias(model, registry.CHALLENGER), newest)
+    rivals = (model, _with_alias(model, versions.CHALLENGER), newest)
     return next((rival for rival in rivals if rival and rival.version != champion.version), None)

@@ -12,11 +12,11 @@ from markupsafe import Markup
 
 from svmq.api.dashboard import drawings, phrases
 from svmq.api.dashboard.assets import asset_text, asset_url
-from svmq.api.gate import csrf_token
+from svmq.api.http.gate import csrf_token
 from svmq.api.report import wording
 from svmq.api.report.findings import list_findings
-from svmq.core.drift import PSI_LIMIT
-from svmq.core.roles import Role, role_for_job
+from svmq.core.monitoring.drift import PSI_LIMIT
+from svmq.core.specs.roles import Role, role_for_job
 
 ROWS_PER_PAGE = 50
 

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from svmq.api.dashboard.pages import render
-from svmq.api.problems import MEDIA_TYPE
+from svmq.api.http.problems import MEDIA_TYPE
 
 
 class RefusalPages:

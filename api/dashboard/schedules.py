@@ -2,16 +2,16 @@
 
 from fastapi import APIRouter, Request, Response
 
-from svmq.api.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.dashboard.choices import model_references
 from svmq.api.dashboard.forms import WholeForm, options_in
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
-from svmq.api.paging import AfterName, AfterNumber
+from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
+from svmq.api.http.paging import AfterName, AfterNumber
 from svmq.api.routes import schedules
 from svmq.api.views.base import PathNumber, PathWord
 from svmq.core.errors import InputError, UsageError
-from svmq.core.problems import problem_of
-from svmq.core.schedules import ScheduleSpec
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.wire.problems import problem_of
 
 router = APIRouter()
 

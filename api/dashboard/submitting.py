@@ -7,22 +7,22 @@ from typing import Annotated, Any, Literal, get_args
 from fastapi import APIRouter, Form, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
-from svmq.api.access import Scorer, StoreDep
 from svmq.api.dashboard.choices import model_references
 from svmq.api.dashboard.forms import WholeForm, options_in
 from svmq.api.dashboard.pages import go_to, render
+from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.routes import datasets
 from svmq.api.views.base import PathWord, Word
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
-from svmq.core.problems import problem_of
-from svmq.core.reading import InputFormat, Layout
-from svmq.core.roles import Role, role_for_job
-from svmq.core.specs import EvaluateSpec, JobSpec, Metric, Scale, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.specs.jobs import EvaluateSpec, JobSpec, Metric, Scale, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.specs.reading import InputFormat, Layout
+from svmq.core.specs.roles import Role, role_for_job
 from svmq.core.svm.kernels import kernel_names
-from svmq.store.datasets import RowRange, get_usable_dataset
-from svmq.store.keys import Caller
+from svmq.store.access.keys import Caller
+from svmq.store.db.tables import Dataset
+from svmq.store.storage.datasets import RowRange, get_usable_dataset
 from svmq.store.store import Store
-from svmq.store.tables import Dataset
+from svmq.wire.problems import problem_of
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/new")

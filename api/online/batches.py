@@ -6,9 +6,9 @@ from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 
-from svmq.core.model import Model
+from svmq.core.model.model import Model
 from svmq.store.rows.requests import Row, as_cells
-from svmq.store.rows.scoring import score_cells
+from svmq.store.rows.scored import score_cells
 
 Prediction = dict[str, Any]
 

@@ -8,8 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from starlette.concurrency import run_in_threadpool
 
 from svmq.api.online.batches import Prediction
-from svmq.store.database import Database, DatabaseOutageError
-from svmq.store.traffic import Bin, Sums, add_traffic, latency_step
+from svmq.store.db.database import Database, DatabaseOutageError
+from svmq.store.registry.traffic import Bin, Sums, add_traffic, latency_step
 from svmq.worker.kinds.shards import PinnedModel
 
 SAVE_SECONDS = 1.0

@@ -7,12 +7,12 @@ from typing import Any
 
 import structlog
 
+from svmq.api.http.recent import Recent
 from svmq.api.online.batches import Prediction
+from svmq.api.online.breaker import Breaker
 from svmq.api.online.cache import ModelCache
 from svmq.api.online.meter import Meter
 from svmq.api.online.routing import Routes, read_routes
-from svmq.api.recent import Recent
-from svmq.core.breaker import Breaker
 from svmq.core.errors import TooLargeError, UnreachableError
 from svmq.store.rows.requests import align
 from svmq.store.store import Store

@@ -9,10 +9,10 @@ import pydantic_core
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from svmq.store import registry
-from svmq.store.formats.values import as_text
+from svmq.store.db.tables import Alias
+from svmq.store.formats.cells.typed import as_text
+from svmq.store.registry import versions
 from svmq.store.rows.requests import value_of
-from svmq.store.tables import Alias
 from svmq.worker.kinds.shards import PinnedModel
 
 
@@ -37,24 +37,24 @@ class Routes:
 
 
 def requested_ref(name: str, pinned_version: int | str | None) -> str:
-    return f"{registry.model_name(name)}:{pinned_version}" if pinned_version else name
+    return f"{versions.model_name(name)}:{pinned_version}" if pinned_version else name
 
 
 def read_routes(session: Session, ref: str) -> Routes:
     """A request that names a version or an alias gets that version or none."""
-    version = registry.resolve(session, ref)
+    version = versions.resolve(session, ref)
     if ref != version.model:
         return Routes(PinnedModel.resolve(session, ref))
     aliases = {alias.alias: alias for alias in session.scalars(select(Alias).filter_by(model=ref))}
-    challenger = aliases.get(registry.CHALLENGER)
+    challenger = aliases.get(versions.CHALLENGER)
     share = challenger.share if challenger else 0.0
     return Routes(
         main=PinnedModel.resolve(session, ref),
-        canary=PinnedModel.resolve(session, f"{ref}@{registry.CHALLENGER}") if share else None,
+        canary=PinnedModel.resolve(session, f"{ref}@{versions.CHALLENGER}") if share else None,
         canary_share=share,
         stand_ins=tuple(
             PinnedModel.resolve(session, f"{ref}@{alias}")
-            for alias in (registry.CHAMPION, registry.FALLBACK)
+            for alias in (versions.CHAMPION, versions.FALLBACK)
             if alias in aliases
         ),
         id_column=version.card["id_column"] or "id",

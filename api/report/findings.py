@@ -6,7 +6,7 @@ from typing import Literal
 
 from svmq.api.report.plots import approvals
 from svmq.api.report.wording import Json, counted, interval, number, percent, reference, score, signed
-from svmq.core.wording import describe_leak
+from svmq.core.specs.wording import describe_leak
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from svmq.core.wording import describe_inherited
+from svmq.core.specs.wording import describe_inherited
 
 Json = dict[str, Any]
 

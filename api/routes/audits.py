@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from svmq.api.access import Scorer, StoreDep
-from svmq.api.paging import Page
+from svmq.api.http.access import Scorer, StoreDep
+from svmq.api.http.paging import Page
 from svmq.api.views.audits import Decision, audit_page
 from svmq.api.views.base import PathWord, Sentence, Word
 

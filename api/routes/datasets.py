@@ -8,14 +8,14 @@ from fastapi import APIRouter, Query, Request
 from pydantic import Field
 from sqlalchemy import select
 
-from svmq.api.access import Scorer, StoreDep
-from svmq.api.bodies import stream_within
-from svmq.api.paging import AfterName, Limit, Page, fetch_page, newest_first
-from svmq.api.uploads import RAW_BODY, receive_dataset
+from svmq.api.http.access import Scorer, StoreDep
+from svmq.api.http.bodies import stream_within
+from svmq.api.http.paging import AfterName, Limit, Page, fetch_page, newest_first
+from svmq.api.http.uploads import RAW_BODY, receive_dataset
 from svmq.api.views.base import PathWord, View
-from svmq.core.reading import ReadOptions
-from svmq.store.datasets import get_usable_dataset, usable_by
-from svmq.store.tables import Dataset
+from svmq.core.specs.reading import ReadOptions
+from svmq.store.db.tables import Dataset
+from svmq.store.storage.datasets import get_usable_dataset, usable_by
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 

@@ -7,17 +7,17 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from svmq.api.access import Reader, Scorer, StoreDep
-from svmq.api.paging import AfterNumber, Limit, Page, fetch_page
+from svmq.api.http.access import Reader, Scorer, StoreDep
+from svmq.api.http.paging import AfterNumber, Limit, Page, fetch_page
 from svmq.api.views.base import PathNumber, PathWord, Word
 from svmq.api.views.jobs import TaskView, view_tasks
-from svmq.core.states import TaskState
-from svmq.store.keys import Caller
+from svmq.core.specs.states import TaskState
+from svmq.store.access.keys import Caller
+from svmq.store.db.tables import Task
 from svmq.store.ledger import dead_letters
 from svmq.store.ledger.access import get_job_to_handle
 from svmq.store.ledger.jobs import get_job
 from svmq.store.store import Store
-from svmq.store.tables import Task
 
 router = APIRouter(tags=["dead letters"])
 

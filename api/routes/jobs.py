@@ -8,21 +8,21 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import defer
 
-from svmq.api.access import Admin, Reader, Scorer, StoreDep
-from svmq.api.paging import AfterName, AfterNumber, Limit, Page, fetch_page, newest_first
+from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
+from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page, newest_first
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, summarise_jobs, view_job, view_tasks
 from svmq.core.errors import ConflictError
-from svmq.core.reading import OutputFormat
-from svmq.core.roles import role_for_job
-from svmq.core.specs import JobSpec
-from svmq.core.states import JobState
+from svmq.core.specs.jobs import JobSpec
+from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.roles import role_for_job
+from svmq.core.specs.states import JobState
+from svmq.store.db.tables import Job, Task
 from svmq.store.formats.writers import render
 from svmq.store.ledger.access import get_job_to_handle
 from svmq.store.ledger.jobs import cancel_job, get_job, release_job
-from svmq.store.tables import Job, Task
-from svmq.worker.kinds.scoring import published_scores
-from svmq.worker.manifest import build_manifest
+from svmq.worker.kinds.scoring.job import published_scores
+from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])

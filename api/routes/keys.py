@@ -6,13 +6,13 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from svmq.api.access import Admin, StoreDep
-from svmq.api.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.http.access import Admin, StoreDep
+from svmq.api.http.paging import AfterName, Limit, Page, fetch_page
 from svmq.api.views.base import PathWord, View
-from svmq.core.roles import Role
-from svmq.core.specs import Name
-from svmq.store import keys
-from svmq.store.tables import ApiKey
+from svmq.core.specs.jobs import Name
+from svmq.core.specs.roles import Role
+from svmq.store.access import keys
+from svmq.store.db.tables import ApiKey
 
 router = APIRouter(prefix="/keys", tags=["keys"])
 

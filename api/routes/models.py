@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
-from svmq.api.access import TRAFFIC_SAVED, Admin, Reader, StoreDep, Trainer
-from svmq.api.bodies import read_within
-from svmq.api.paging import AfterName, Limit, Page, fetch_page
-from svmq.api.uploads import RAW_BODY
+from svmq.api.http.access import TRAFFIC_SAVED, Admin, Reader, StoreDep, Trainer
+from svmq.api.http.bodies import read_within
+from svmq.api.http.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.http.uploads import RAW_BODY
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, summarise_jobs
 from svmq.api.views.models import (
@@ -24,10 +24,11 @@ from svmq.api.views.models import (
 )
 from svmq.core.limits import MAX_MODEL_FILE_BYTES
 from svmq.core.records import Finite, Share
-from svmq.core.specs import Name
-from svmq.store import model_files, promotion, registry, rollback
-from svmq.store.files import StoredFile
-from svmq.store.tables import RegisteredModel
+from svmq.core.specs.jobs import Name
+from svmq.store.db.tables import RegisteredModel
+from svmq.store.registry import promotion, rollback, versions
+from svmq.store.storage import model_files
+from svmq.store.storage.files import StoredFile
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -39,7 +40,7 @@ Force = Annotated[
 
 
 class Promotion(BaseModel, extra="forbid"):
-    alias: Name = registry.CHAMPION
+    alias: Name = versions.CHAMPION
     reason: Sentence = ""
     force: Force = False
     evaluation: Word | None = Field(
@@ -97,7 +98,7 @@ def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> A
         )
         reason = f"{body.reason} {finding}".strip()
         return AliasChangeView.model_validate(
-            registry.promote(session, ref, body.alias, caller.name, reason, body.force)
+            versions.promote(session, ref, body.alias, caller.name, reason, body.force)
         )
 
 
@@ -121,14 +122,14 @@ def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> 
 def show_history(_: Reader, store: StoreDep, name: PathWord) -> list[AliasChangeView]:
     """Every move of an alias: who, when and why. Oldest first."""
     with store.database.read() as session:
-        return [AliasChangeView.model_validate(change) for change in registry.history(session, name)]
+        return [AliasChangeView.model_validate(change) for change in versions.history(session, name)]
 
 
 @router.get("/{ref}/export")
 def export_model(_: Trainer, store: StoreDep, ref: PathWord) -> Response:
     """The version as one JSON file. Its support vectors are customers' rows."""
     with store.database.read() as session:
-        version = registry.resolve(session, ref)
+        version = versions.resolve(session, ref)
     model = model_files.read_model(store.files, StoredFile(**version.file))
     return Response(model_files.export_model(model, version.model), media_type="application/json")
 
@@ -136,18 +137,18 @@ def export_model(_: Trainer, store: StoreDep, ref: PathWord) -> Response:
 @router.post("", status_code=201, openapi_extra=RAW_BODY)
 async def import_model(
     caller: Trainer, store: StoreDep, request: Request, name: Name | None = None
-) -> registry.Registered:
+) -> versions.Registered:
     """Register an exported file as a new version, under `name` or else the name that it was exported with."""
     document = await read_within(request, MAX_MODEL_FILE_BYTES)
 
-    def register() -> registry.Registered:
+    def register() -> versions.Registered:
         model, exported_as = model_files.import_model(document)
         store.mark_storage()
-        version = registry.NewVersion(
+        version = versions.NewVersion(
             name or exported_as, model.card, model_files.save_model(store.files, model)
         )
         with store.database.write() as session:
-            return registry.register_version(session, version, caller.name, None)
+            return versions.register_version(session, version, caller.name, None)
 
     return await run_in_threadpool(register)
 
@@ -157,7 +158,7 @@ def set_canary(caller: Admin, store: StoreDep, ref: PathWord, body: Canary) -> A
     """Make a version the challenger, and send it a share of online requests. A share of 0 ends that."""
     with store.database.write() as session:
         return AliasChangeView.model_validate(
-            registry.set_canary(session, ref, body.share, caller.name, body.force)
+            versions.set_canary(session, ref, body.share, caller.name, body.force)
         )
 
 

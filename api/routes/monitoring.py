@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from starlette.concurrency import run_in_threadpool
 
-from svmq.api.access import Reader, StoreDep
+from svmq.api.http.access import Reader, StoreDep
 from svmq.api.online.predictor import Predictor
-from svmq.store.database import DatabaseOutageError
+from svmq.store.db.database import DatabaseOutageError
 from svmq.store.ledger import heartbeats
 from svmq.store.ledger.workers import ALIVE
 from svmq.store.store import Store
-from svmq.worker.broker import Broker
+from svmq.worker.celery.broker import Broker
 
 router = APIRouter(tags=["monitoring"])
 

@@ -9,11 +9,11 @@ import structlog
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import ValidationError
 
-from svmq.api.access import OnlineCaller
-from svmq.api.bodies import refuse_deep_nesting
+from svmq.api.http.access import OnlineCaller
+from svmq.api.http.bodies import refuse_deep_nesting
+from svmq.api.http.problems import problem_response
 from svmq.api.online.predictor import Predictor
 from svmq.api.online.routing import requested_ref
-from svmq.api.problems import problem_response
 from svmq.api.views.base import PathWord
 from svmq.api.views.predictions import PredictionRequest, Predictions
 from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
@@ -110,7 +110,7 @@ def _answer(model: str, predictions: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _unsealed(body: bytes, secret: str) -> bytes:
-    from svmq.core.sealing import unseal
+    from svmq.wire.sealing import unseal
 
     refuse_deep_nesting(plain := unseal(body, secret, time.time()))
     return plain
@@ -118,7 +118,7 @@ def _unsealed(body: bytes, secret: str) -> bytes:
 
 def _sealed(response: Response, secret: str) -> Response:
     """A refusal too, as it may quote a value."""
-    from svmq.core.sealing import MEDIA_TYPE, seal
+    from svmq.wire.sealing import MEDIA_TYPE, seal
 
     return Response(
         seal(bytes(response.body), secret, time.time()), response.status_code, media_type=MEDIA_TYPE

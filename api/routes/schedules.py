@@ -3,13 +3,13 @@
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from svmq.api.access import Admin, Reader, Reviewer, StoreDep
-from svmq.api.paging import AfterName, AfterNumber, Limit, Page, fetch_page
+from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
+from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page
 from svmq.api.views.base import PathNumber, PathWord
 from svmq.api.views.schedules import RunView, ScheduleView, view_runs, view_schedules
-from svmq.core.schedules import ScheduleSpec
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.store.db.tables import Run, Schedule
 from svmq.store.schedules import timetable
-from svmq.store.tables import Run, Schedule
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from svmq.api.access import Admin, StoreDep
-from svmq.store.pruning import Pruned, prune
+from svmq.api.http.access import Admin, StoreDep
+from svmq.store.storage.pruning import Pruned, prune
 
 router = APIRouter(tags=["upkeep"])
 

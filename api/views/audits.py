@@ -7,16 +7,16 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from svmq.api.paging import Page, newest_first
+from svmq.api.http.paging import Page, newest_first
 from svmq.api.views.predictions import Reason
-from svmq.core.states import JobState, RunState
-from svmq.store import registry
-from svmq.store.keys import Caller
+from svmq.core.specs.states import JobState, RunState
+from svmq.store.access.keys import Caller
+from svmq.store.db.tables import Job, Run
 from svmq.store.ledger.access import jobs_within_reach
+from svmq.store.registry import versions
+from svmq.store.registry.succession import withdrawals
 from svmq.store.store import Store
-from svmq.store.succession import withdrawals
-from svmq.store.tables import Job, Run
-from svmq.worker.audit import find_decisions
+from svmq.worker.kinds.scoring.audit import find_decisions
 
 JOBS_PER_PAGE = 200
 DECISIONS_PER_PAGE = 20
@@ -49,7 +49,7 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
         .where(jobs_within_reach(caller))
     )
     with store.database.read() as session:
-        withdrawn = withdrawals(session, registry.get_model(session, name).name)
+        withdrawn = withdrawals(session, versions.get_model(session, name).name)
         jobs = session.scalars(newest_first(published, Job, after).limit(JOBS_PER_PAGE + 1)).all()
         stranded = select(Run.job_id).where(
             Run.job_id.in_([job.id for job in jobs]), Run.state != RunState.PUBLISHED

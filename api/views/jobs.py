@@ -10,12 +10,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from svmq.api.views.base import View
-from svmq.core.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
-from svmq.store.keys import Caller
+from svmq.core.specs.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
+from svmq.store.access.keys import Caller
+from svmq.store.db.tables import Attempt, Job, Task
 from svmq.store.ledger import heartbeats, workers
 from svmq.store.ledger.access import may_handle
-from svmq.store.succession import withdrawals
-from svmq.store.tables import Attempt, Job, Task
+from svmq.store.registry.succession import withdrawals
 from svmq.worker.kinds.training.rank import live_leaderboard
 
 PRIVATE_RESULTS = ("rejections", "changes")

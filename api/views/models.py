@@ -9,11 +9,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from svmq.api.views.base import View
-from svmq.core.model import ModelCard
-from svmq.store import registry
-from svmq.store.succession import rollback_target, withdrawals
-from svmq.store.tables import Alias, ModelVersion, RegisteredModel
-from svmq.store.traffic import VersionTraffic, recent_traffic
+from svmq.core.model.model import ModelCard
+from svmq.store.db.tables import Alias, ModelVersion, RegisteredModel
+from svmq.store.registry import versions
+from svmq.store.registry.succession import rollback_target, withdrawals
+from svmq.store.registry.traffic import VersionTraffic, recent_traffic
 
 
 class ModelSummary(View):
@@ -74,7 +74,7 @@ class TrafficView(View):
 
 
 def view_traffic(session: Session, name: str, hours: int) -> TrafficView:
-    challenger = session.get(Alias, (registry.get_model(session, name).name, registry.CHALLENGER))
+    challenger = session.get(Alias, (versions.get_model(session, name).name, versions.CHALLENGER))
     return TrafficView(
         model=name,
         aliases=_aliases(session, name),
@@ -100,14 +100,12 @@ def summarise_models(session: Session, models: Sequence[RegisteredModel]) -> lis
 
 def view_model(session: Session, ref: str) -> ModelView:
     """A bare name shows the champion or, with none, the latest version."""
-    name = registry.get_model(session, registry.model_name(ref)).name
+    name = versions.get_model(session, versions.model_name(ref)).name
     aliases, withdrawn = _aliases(session, name), withdrawals(session, name)
-    versions = session.scalars(
+    every = session.scalars(
         select(ModelVersion).filter_by(model=name).order_by(ModelVersion.version.desc())
     ).all()
-    shown = (
-        versions[0] if ref == name and registry.CHAMPION not in aliases else registry.resolve(session, ref)
-    )
+    shown = every[0] if ref == name and versions.CHAMPION not in aliases else versions.resolve(session, ref)
     card = ModelCard.model_validate(shown.card)
     return ModelView(
         **dict(_summarise_version(shown, aliases, withdrawn)),
@@ -116,7 +114,7 @@ def view_model(session: Session, ref: str) -> ModelView:
         ),
         name=name,
         positive=card.positive,
-        versions=[_summarise_version(version, aliases, withdrawn) for version in versions],
+        versions=[_summarise_version(version, aliases, withdrawn) for version in every],
         rollback_target=rollback_target(session, name),
     )
 

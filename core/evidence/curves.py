@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
-from svmq.core.distributions import Distribution, positions_of
+from svmq.core.data.distributions import Distribution, positions_of
+from svmq.core.evidence.auc import Ranking
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.ranking import Ranking
-from svmq.core.points_scale import to_points
-from svmq.core.specs import PointsScale
+from svmq.core.model.points_scale import to_points
+from svmq.core.specs.jobs import PointsScale
 
 CURVE_POINTS = 100
 BANDS = 10

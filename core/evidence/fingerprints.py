@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from svmq.core.arrays import Ints
-from svmq.core.features import CategoryFeature, Encoder
+from svmq.core.data.features import CategoryFeature, Encoder
+from svmq.core.data.table import Categories, Numbers, SparseRows, Table
 from svmq.core.records import Record
-from svmq.core.table import Categories, Numbers, SparseRows, Table
 
 Hashes = NDArray[np.uint64]
 

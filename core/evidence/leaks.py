@@ -3,9 +3,9 @@
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
-from svmq.core.distributions import Distribution
-from svmq.core.table import Categories, Column, Numbers, SparseRows
-from svmq.core.training.examples import Examples
+from svmq.core.data.distributions import Distribution
+from svmq.core.data.examples import Examples
+from svmq.core.data.table import Categories, Column, Numbers, SparseRows
 
 # Of the log loss that knowing nothing has, the share that one column removes. An AUC of 0.96 is about 0.6.
 # One measurement can honestly tell most of many classes apart, so there the bar is higher.

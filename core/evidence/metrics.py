@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask, sum_by
-from svmq.core.calibration import class_scores, cross_fitted_probabilities
-from svmq.core.evidence.ranking import Auc, Ranking
+from svmq.core.evidence.auc import Auc, Ranking
+from svmq.core.model.calibration import class_scores, cross_fitted_probabilities
 
 LOWER_IS_BETTER = ("log_loss", "brier")
 CALIBRATION_BLOCKS = 5

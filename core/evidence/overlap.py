@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from svmq.core.data.encoded import Encoded
 from svmq.core.evidence.fingerprints import FALSE_MATCH_RATE, Hashes
-from svmq.core.svm.duplicates import first_copies
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
-from svmq.core.svm.vectors import Vectors
+from svmq.core.svm.compute.vectors import Vectors
+from svmq.core.svm.expansion import Expansion
+from svmq.core.svm.solver.duplicates import first_copies
 
 _SHARE_BEYOND_CHANCE = 0.05
 
@@ -19,11 +19,11 @@ def repeated_share(hashes: Hashes) -> float:
     return float(counts[counts > 1].sum() / len(hashes))
 
 
-def count_recognised(machine: Machine, points: Points) -> int:
-    """The points that equal a support vector: all that a model without fingerprints knows of its rows."""
+def count_recognised(machine: Expansion, encoded: Encoded) -> int:
+    """The rows that equal a support vector: all that a model without fingerprints knows of its rows."""
     if machine.kernel.name == "linear":
         return 0
-    known, new = Vectors.from_points(machine.support), Vectors.from_points(points)
+    known, new = Vectors.from_points(machine.support), Vectors.from_points(encoded)
     return int(np.count_nonzero(first_copies(known.followed_by(new))[known.size :] < known.size))
 
 

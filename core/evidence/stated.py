@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from svmq.core.calibration import Calibration
 from svmq.core.evidence.metrics import Judged
+from svmq.core.model.calibration import Calibration
 from svmq.core.records import Record
 
 # A difference must be this many standard errors, and large enough to matter, before it is called one.

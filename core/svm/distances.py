@@ -5,14 +5,14 @@ from typing import Literal
 import numpy as np
 
 from svmq.core.arrays import Floats
-from svmq.core.svm.points import Points
-from svmq.core.svm.vectors import Vectors
+from svmq.core.data.encoded import Encoded
+from svmq.core.svm.compute.vectors import Vectors
 
 
-def mean_distance(points: Points, power: Literal[1, 2], weights: Floats | None = None) -> float:
+def mean_distance(encoded: Encoded, power: Literal[1, 2], weights: Floats | None = None) -> float:
     """The mean of sum_k |x_k - z_k|^power over two rows drawn independently, in proportion to `weights`."""
-    shares = np.full(len(points), 1 / len(points)) if weights is None else weights / weights.sum()
-    vectors = Vectors.from_points(points)
+    shares = np.full(len(encoded), 1 / len(encoded)) if weights is None else weights / weights.sum()
+    vectors = Vectors.from_points(encoded)
     dense = sum(_dense_column(column, shares, power) for column in vectors.dense.T)
     return dense + _sparse_columns(vectors, shares, power)
 

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from svmq.store.database import Now
+from svmq.store.db.database import Now
 
 revision = "0002"
 down_revision = "0001"

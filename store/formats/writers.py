@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.reading import OutputFormat
+from svmq.core.specs.reading import OutputFormat
 from svmq.store.formats.buffers import joined_bytes, offsets, scalar, single_array, strings
 
 _ROWS_PER_PIECE = 32_768

@@ -7,10 +7,10 @@ from sqlalchemy import ColumnElement, true
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ForbiddenError
-from svmq.core.roles import Role, role_for_job
-from svmq.store.keys import Caller
+from svmq.core.specs.roles import Role, role_for_job
+from svmq.store.access.keys import Caller
+from svmq.store.db.tables import Job
 from svmq.store.ledger.jobs import get_job
-from svmq.store.tables import Job
 
 
 def may_handle(caller: Caller, kind: str, submitted_by: str) -> bool:

@@ -6,14 +6,14 @@ from typing import Any
 from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.states import ACTIVE_TASK, ASSIGNED_TASK, AttemptOutcome, JobState, TaskState
-from svmq.store.database import Now, is_any_of
+from svmq.core.specs.states import ACTIVE_TASK, ASSIGNED_TASK, AttemptOutcome, JobState, TaskState
+from svmq.host.settings import Settings
+from svmq.store.db.database import Now, is_any_of
+from svmq.store.db.tables import Attempt, Job, Task
+from svmq.store.db.tables.base import Json
 from svmq.store.ledger import jobs
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
-from svmq.store.registry import register_version
-from svmq.store.settings import Settings
-from svmq.store.tables import Attempt, Job, Task
-from svmq.store.tables.base import Json
+from svmq.store.registry.versions import register_version
 
 BACKOFF_FACTOR = 3
 MAX_BACKOFF_SECONDS = 600

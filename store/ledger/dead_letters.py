@@ -4,10 +4,10 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.states import JobState, TaskState
-from svmq.store.database import Now
+from svmq.core.specs.states import JobState, TaskState
+from svmq.store.db.database import Now
+from svmq.store.db.tables import Task
 from svmq.store.ledger.jobs import get_job, has_tasks
-from svmq.store.tables import Task
 
 
 def get_dead_letter(session: Session, task_id: int) -> Task:

@@ -6,18 +6,18 @@ from functools import cache
 from sqlalchemy import Update, bindparam, exists, select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.states import TaskState
-from svmq.store.database import ONE, Now, is_any_of
+from svmq.core.specs.states import TaskState
+from svmq.store.db.database import ONE, Now, is_any_of
+from svmq.store.db.tables import Job, Task, Worker
 from svmq.store.ledger.attempts import COUNT_ASSIGNED, count_assigned
 from svmq.store.ledger.workers import ACCEPTING
-from svmq.store.tables import Job, Task, Worker
 
 RESEND_SECONDS = 3.0
 
 _DUE = (is_any_of(Task.state, [TaskState.READY]), Task.not_before <= Now())
 # Built once, as every finishing task runs them.
 _LOCK_WORKER = (
-    select(Worker.slots, Worker.lane, Worker.private)
+    select(Worker.concurrency, Worker.lane, Worker.private)
     .where(Worker.name == bindparam("name"), *ACCEPTING)
     .with_for_update()
 )
@@ -37,8 +37,8 @@ def workers_to_feed(session: Session) -> list[str]:
     """The workers with a free slot, emptiest first; none if no task is due."""
     if not session.scalar(select(exists().where(*_DUE))):
         return []
-    workers = session.execute(select(Worker.name, Worker.slots).where(*ACCEPTING)).all()
-    free = {name: slots - count_assigned(session, name) for name, slots in workers}
+    workers = session.execute(select(Worker.name, Worker.concurrency).where(*ACCEPTING)).all()
+    free = {name: concurrency - count_assigned(session, name) for name, concurrency in workers}
     return sorted((name for name in free if free[name] > 0), key=lambda name: -free[name])
 
 
@@ -46,9 +46,9 @@ def feed(session: Session, name: str, most: int | None = None) -> list[Message]:
     """Fill one worker's free slots, or so many of them."""
     connection, messages = session.connection(), []
     if (worker := connection.execute(_LOCK_WORKER, {"name": name}).one_or_none()) is not None:
-        for _ in range(most or worker.slots):
+        for _ in range(most or worker.concurrency):
             row = connection.execute(
-                _sending_next(worker.lane, worker.private), {"name": name, "slots": worker.slots}
+                _sending_next(worker.lane, worker.private), {"name": name, "concurrency": worker.concurrency}
             ).one_or_none()
             if row is None:
                 break
@@ -58,7 +58,9 @@ def feed(session: Session, name: str, most: int | None = None) -> list[Message]:
 
 @cache
 def _sending_next(lane: str | None, private: bool) -> Update:
-    due = select(Task.id).where(*_DUE, COUNT_ASSIGNED.scalar_subquery().correlate(None) < bindparam("slots"))
+    due = select(Task.id).where(
+        *_DUE, COUNT_ASSIGNED.scalar_subquery().correlate(None) < bindparam("concurrency")
+    )
     if lane is not None:
         due = due.where(Task.lane == lane)
     if private:

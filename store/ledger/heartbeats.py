@@ -3,8 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from svmq.store.database import Now, upsert
-from svmq.store.tables import Heartbeat
+from svmq.store.db.database import Now, upsert
+from svmq.store.db.tables import Heartbeat
 
 DISPATCH = "dispatch"
 SCHEDULES = "schedules"

@@ -10,12 +10,12 @@ from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, Lane, TaskState
-from svmq.store.database import ONE, Now, is_any_of, now
+from svmq.core.specs.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, Lane, TaskState
+from svmq.store.db.database import ONE, Now, is_any_of, now
+from svmq.store.db.tables import AliasChange, Attempt, Job, Run, Task
+from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import Stage
-from svmq.store.succession import withdrawals
-from svmq.store.tables import AliasChange, Attempt, Job, Run, Task
-from svmq.store.tables.base import Json
+from svmq.store.registry.succession import withdrawals
 
 # Lower goes first: the nightly run must never wait behind a search.
 LANES_AND_PRIORITIES = {

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from svmq.store.files import StoredFile
-from svmq.store.registry import NewVersion
-from svmq.store.tables.base import Json
+from svmq.store.db.tables.base import Json
+from svmq.store.registry.versions import NewVersion
+from svmq.store.storage.files import StoredFile
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Self
 from sqlalchemy import and_, case, exists, func, literal_column, select
 from sqlalchemy.orm import Session, aliased
 
-from svmq.core.states import AttemptOutcome, JobState, Lane, TaskState
-from svmq.store.database import Now
-from svmq.store.tables import Attempt, Job, Task
+from svmq.core.specs.states import AttemptOutcome, JobState, Lane, TaskState
+from svmq.store.db.database import Now
+from svmq.store.db.tables import Attempt, Job, Task
 
 DURATION_BOUNDS = (0.1, 0.3, 1, 3, 10, 30, 60, 120)
 LAST_SCORING_STEP = "total"

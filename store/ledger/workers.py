@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, delete, exists, select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.states import Lane, TaskState
-from svmq.store.database import Database, Now
+from svmq.core.specs.states import Lane, TaskState
+from svmq.host.settings import Settings
+from svmq.store.db.database import Database, Now
+from svmq.store.db.tables import Job, Task, Worker
 from svmq.store.ledger.attempts import conclude
 from svmq.store.ledger.outcomes import Failed, HandedBack
-from svmq.store.settings import Settings
-from svmq.store.tables import Job, Task, Worker
 
 ALIVE = Worker.alive_until > Now()
 ACCEPTING = (Worker.accepting, ALIVE)
@@ -21,7 +21,7 @@ class Identity:
     """A private worker belongs to one command, and serves only the jobs that the command waits for."""
 
     name: str
-    slots: int
+    concurrency: int
     lane: Lane | None = None
     private: bool = False
 

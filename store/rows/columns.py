@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from svmq.core import column_signs as signs
 from svmq.core.arrays import Mask
+from svmq.core.data import column_signs as signs
+from svmq.core.data.table import Categories, Numbers, Table
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CATEGORIES
-from svmq.core.specs import FitSpec
-from svmq.core.table import Categories, Numbers, Table
+from svmq.core.specs.jobs import FitSpec
 from svmq.store.formats.buffers import from_numpy
-from svmq.store.formats.cells import LETTERED_GAPS, LETTERED_MARKER, MISSING_MARKERS, Cells
+from svmq.store.formats.cells.cells import LETTERED_GAPS, LETTERED_MARKER, MISSING_MARKERS, Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
 

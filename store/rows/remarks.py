@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from svmq.core.arrays import Mask
+from svmq.core.data.table import Numbers
 from svmq.core.records import Record
-from svmq.core.table import Numbers
 from svmq.store.formats.buffers import from_numpy
-from svmq.store.formats.cells import Cells
+from svmq.store.formats.cells.cells import Cells
 
 QUOTED_CHARACTERS = 40
 LISTED_REJECTIONS = 20

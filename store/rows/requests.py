@@ -8,14 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from svmq.core.labels import quote_some
-from svmq.core.model import ModelCard
-from svmq.core.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
-from svmq.core.table import name_key
+from svmq.core.data.labels import quote_some
+from svmq.core.data.table import name_key
+from svmq.core.model.model import ModelCard
+from svmq.core.specs.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
 from svmq.store.formats.buffers import strings
-from svmq.store.formats.cells import Cells
-from svmq.store.formats.source import fault_column
-from svmq.store.formats.values import as_text
+from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.cells.typed import as_text
+from svmq.store.formats.readers.source import fault_column
 
 _PAIRS = pa.list_(pa.struct([("column", pa.int32()), ("value", pa.float64())]))
 _LONGEST_CACHED_KEY = 200

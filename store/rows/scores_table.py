@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Array, Mask
+from svmq.core.data.table import name_key
 from svmq.core.errors import UsageError
-from svmq.core.model import REASONS, ModelCard
-from svmq.core.table import name_key
+from svmq.core.model.model import REASONS, ModelCard
 from svmq.store.formats.buffers import from_numpy, strings
-from svmq.store.rows.scoring import ScoredRows
+from svmq.store.rows.scored import ScoredRows
 
 
 def refuse_reserved(kept: Sequence[str], card: ModelCard) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmq.core.reading import MAX_COLUMNS
-from svmq.core.table import Numbers, SparseRows, Table
+from svmq.core.data.table import Numbers, SparseRows, Table
+from svmq.core.specs.reading import MAX_COLUMNS
 
 LABEL_COLUMN = "label"
 FEATURES_COLUMN = "features"

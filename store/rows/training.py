@@ -7,8 +7,9 @@ from typing import Generic
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
-from svmq.core.errors import InputError, UsageError
-from svmq.core.labels import (
+from svmq.core.data.examples import Examples
+from svmq.core.data.folds import Folds, make_folds
+from svmq.core.data.labels import (
     choose_positive,
     distinct_labels,
     find_label,
@@ -18,12 +19,11 @@ from svmq.core.labels import (
     refuse_strays,
     require_minority,
 )
-from svmq.core.specs import FitSpec
-from svmq.core.table import Categories, take_rows
-from svmq.core.training.examples import Examples
-from svmq.core.training.folds import Folds, make_folds
-from svmq.core.training.inheritance import Options, Predecessor, Spec, with_options
-from svmq.store.formats.cells import MISSING_MARKERS, Cells
+from svmq.core.data.table import Categories, take_rows
+from svmq.core.errors import InputError, UsageError
+from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
+from svmq.core.specs.jobs import FitSpec
+from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
 from svmq.store.rows.columns import read_categories, read_feature_columns
 from svmq.store.rows.remarks import Rejection, Remarks
 from svmq.store.rows.sparse import LABEL_COLUMN

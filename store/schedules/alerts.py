@@ -3,11 +3,11 @@
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.schedules import ScheduleSpec
-from svmq.core.states import RunState
-from svmq.store.database import Now, now, upsert
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import RunState
+from svmq.store.db.database import Now, now, upsert
+from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.ledger.attempts import backoff_seconds
-from svmq.store.tables import Alert, Run, Schedule
 
 GIVE_UP_SECONDS = 86_400
 INPUT_CHANGED = "changed"

@@ -3,11 +3,11 @@
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.schedules import ScheduleSpec
-from svmq.core.states import RunState
-from svmq.store.database import Now, now
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import RunState
+from svmq.store.db.database import Now, now
+from svmq.store.db.tables import Dataset, Job, Run, Schedule
 from svmq.store.schedules.alerts import INPUT_CHANGED, again_command, raise_alert
-from svmq.store.tables import Dataset, Job, Run, Schedule
 
 SHOWN_SECONDS = 7 * 86_400
 # Someone who corrects a file and starts a run at once needs no alert about it.

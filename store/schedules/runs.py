@@ -5,10 +5,10 @@ from collections.abc import Collection
 from sqlalchemy import select, tuple_, update
 from sqlalchemy.orm import Session
 
-from svmq.core.schedules import REMEMBERED_SLOTS
-from svmq.core.states import JobState, RunState
-from svmq.store.database import Now
-from svmq.store.tables import Dataset, Job, Run
+from svmq.core.specs.schedules import REMEMBERED_SLOTS
+from svmq.core.specs.states import JobState, RunState
+from svmq.store.db.database import Now
+from svmq.store.db.tables import Dataset, Job, Run
 
 # A run that is held or has failed is still watched, because its job can be released or replayed.
 _HAS_NEWS = (

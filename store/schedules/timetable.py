@@ -4,19 +4,19 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.model import ModelCard
-from svmq.core.schedules import ScheduleSpec
-from svmq.core.states import JobState, RunState
-from svmq.store import registry
-from svmq.store.allowed import require_allowed_place, require_allowed_webhook
-from svmq.store.database import Now, now, upsert
+from svmq.core.model.model import ModelCard
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import JobState, RunState
+from svmq.host.settings import Settings
+from svmq.store.access.allowed import require_allowed_place, require_allowed_webhook
+from svmq.store.db.database import Now, now, upsert
+from svmq.store.db.tables import Alert, Run, Schedule
+from svmq.store.exchange.overwriting import SCORES, check_replaceable
+from svmq.store.exchange.places import is_url
 from svmq.store.ledger import jobs
-from svmq.store.overwriting import SCORES, check_replaceable
-from svmq.store.places import is_url
+from svmq.store.registry import versions
+from svmq.store.registry.succession import withdrawals
 from svmq.store.schedules.alerts import raise_alert
-from svmq.store.settings import Settings
-from svmq.store.succession import withdrawals
-from svmq.store.tables import Alert, Run, Schedule
 
 
 def add_schedule(
@@ -30,8 +30,8 @@ def add_schedule(
     ):  # S3 is asked by the scheduler, which has its keys.
         check_replaceable(output, SCORES, settings, spec.overwrite)
     for ref in filter(None, (spec.model, spec.shadow)):
-        ModelCard.model_validate(registry.resolve(session, ref).card).require_explainable(spec.reasons)
-    deciding = registry.resolve(session, spec.model)
+        ModelCard.model_validate(versions.resolve(session, ref).card).require_explainable(spec.reasons)
+    deciding = versions.resolve(session, spec.model)
     if deciding.version in withdrawals(session, deciding.model):
         raise ConflictError(
             f"{deciding.ref} was withdrawn by a rollback, so every run would be held: name another version."

@@ -7,7 +7,7 @@ import typer
 import svmq
 from svmq.cli import options
 from svmq.cli.terminal import emit, local_time, say, show, show_table
-from svmq.core.roles import Role
+from svmq.core.specs.roles import Role
 
 commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 

@@ -12,8 +12,8 @@ import svmq
 from svmq.cli import dead_letters, demo, jobs, keys, models, records, schedules, scoring, services, training
 from svmq.cli.terminal import say
 from svmq.core.errors import SvmqError, UsageError
-from svmq.core.problems import problem_of
-from svmq.store.machine import collect_garbage_seldom
+from svmq.host.resources import collect_garbage_seldom
+from svmq.wire.problems import problem_of
 
 USAGE_EXIT = 2
 

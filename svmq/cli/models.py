@@ -11,7 +11,7 @@ from svmq.cli.jobs import show_jobs
 from svmq.cli.options import ModelName, Reading, text, with_groups
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import wait_with_progress
-from svmq.core.wording import describe_leak
+from svmq.core.specs.wording import describe_leak
 
 commands = typer.Typer(
     help="List, promote, roll back, export and import model versions.", no_args_is_help=True

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from svmq.cli.terminal import say
-from svmq.store.settings import Settings
-from svmq.worker.lifeline import die_with_parent
+from svmq.host.lifeline import die_with_parent
+from svmq.host.settings import Settings
 
 RESTART_SECONDS = 1
 LONGEST_RESTART_SECONDS = 60

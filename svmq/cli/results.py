@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from svmq.cli.terminal import plain, say, show, show_facts, show_grid, table
-from svmq.core.wording import describe_inherited
+from svmq.core.specs.wording import describe_inherited
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from svmq.cli.terminal import show
-from svmq.core.states import Lane
+from svmq.core.specs.states import Lane
 
 commands = typer.Typer()
 database = typer.Typer(help="Look after the database.", no_args_is_help=True)
@@ -33,7 +33,7 @@ def up(host: Host = LOOPBACK, port: Port = API_PORT, flower_port: Port = FLOWER_
       svmq up --port 8080
     """
     from svmq.cli.up import run_everything
-    from svmq.store.settings import Settings
+    from svmq.host.settings import Settings
 
     run_everything(Settings.load(), host, port, flower_port)
 
@@ -42,7 +42,7 @@ def up(host: Host = LOOPBACK, port: Port = API_PORT, flower_port: Port = FLOWER_
 def api(host: Host = LOOPBACK, port: Port = API_PORT) -> None:
     """Run the API and the dashboard. Callers need a key from `svmq keys create`."""
     from svmq.api.server import serve
-    from svmq.store.settings import Settings
+    from svmq.host.settings import Settings
 
     serve(Settings.load(), host, port)
 
@@ -50,8 +50,8 @@ def api(host: Host = LOOPBACK, port: Port = API_PORT) -> None:
 @commands.command()
 def worker(only: Annotated[Lane | None, typer.Option(help="Take only this kind of work.")] = None) -> None:
     """Run a Celery worker with SVMQ_WORKERS slots. On SIGTERM it finishes its tasks, then stops."""
-    from svmq.store.settings import Settings
-    from svmq.worker.launch import new_worker_name, run_worker
+    from svmq.host.settings import Settings
+    from svmq.worker.celery.launch import new_worker_name, run_worker
 
     run_worker(Settings.load(), new_worker_name(only or "worker"), only)
 
@@ -59,7 +59,7 @@ def worker(only: Annotated[Lane | None, typer.Option(help="Take only this kind o
 @commands.command()
 def scheduler() -> None:
     """Run a scheduler. It hands out tasks, rescues lost ones and keeps the schedules. Several may run."""
-    from svmq.store.settings import Settings
+    from svmq.host.settings import Settings
     from svmq.worker.scheduler import run_scheduler
 
     run_scheduler(Settings.load())
@@ -68,8 +68,8 @@ def scheduler() -> None:
 @commands.command()
 def flower(host: Host = LOOPBACK, port: Port = FLOWER_PORT) -> None:
     """Run Flower. Log in as svmq, with SVMQ_FLOWER_PASSWORD or else the one that the dashboard shows."""
-    from svmq.store.settings import Settings
-    from svmq.worker.flower import run_flower
+    from svmq.host.settings import Settings
+    from svmq.worker.celery.flower import run_flower
 
     run_flower(Settings.load(), host, port)
 
@@ -77,9 +77,9 @@ def flower(host: Host = LOOPBACK, port: Port = FLOWER_PORT) -> None:
 @database.command()
 def upgrade() -> None:
     """Bring the database's schema up to this release."""
-    from svmq.store import schema
-    from svmq.store.database import Database
-    from svmq.store.settings import Settings
+    from svmq.host.settings import Settings
+    from svmq.store.db import schema
+    from svmq.store.db.database import Database
 
     before = schema.upgrade(Database(Settings.load()))
     show(f"The schema is {'already' if before == schema.HEAD else 'now'} at revision {schema.HEAD}.")
@@ -90,7 +90,7 @@ def adopt() -> None:
     """Carry on with the storage as it is now, after its files were lost. Not for an unmounted share."""
     from contextlib import closing
 
-    from svmq.store.settings import Settings
+    from svmq.host.settings import Settings
     from svmq.store.store import Store
 
     with closing(Store.open(Settings.load())) as store:

@@ -7,13 +7,13 @@ from contextlib import closing, suppress
 from svmq.cli.parts import Part, stop_all
 from svmq.cli.terminal import say, show
 from svmq.core.errors import UsageError
-from svmq.core.roles import Role
-from svmq.store import keys
-from svmq.store.machine import local_user
-from svmq.store.settings import Settings
+from svmq.core.specs.roles import Role
+from svmq.host.ports import listen, require_encryption
+from svmq.host.resources import local_user
+from svmq.host.settings import Settings
+from svmq.store.access import keys
 from svmq.store.store import Store
-from svmq.worker.broker import Broker, create_app
-from svmq.worker.ports import listen, require_encryption
+from svmq.worker.celery.broker import Broker, create_app
 
 POLL_SECONDS = 0.1
 FIRST_KEY = "admin"

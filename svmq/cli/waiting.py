@@ -17,8 +17,8 @@ LEADERBOARD_ROWS = 8
 
 
 def check_report(report: Path | None, data: str, detach: bool, overwrite: bool) -> None:
-    from svmq.store.overwriting import REPORT, check_destination
-    from svmq.store.settings import Settings
+    from svmq.host.settings import Settings
+    from svmq.store.exchange.overwriting import REPORT, check_destination
 
     if report is not None:
         if detach:

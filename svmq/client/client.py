@@ -16,12 +16,12 @@ from svmq.client.sources import (
     pop_read_options,
 )
 from svmq.core.errors import UsageError
-from svmq.core.reading import output_format
 from svmq.core.records import Record
-from svmq.core.specs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
-from svmq.store.overwriting import SCORES, check_destination
-from svmq.store.places import is_url
-from svmq.store.settings import Settings
+from svmq.core.specs.jobs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.specs.reading import output_format
+from svmq.host.settings import Settings
+from svmq.store.exchange.overwriting import SCORES, check_destination
+from svmq.store.exchange.places import is_url
 
 
 class Client:

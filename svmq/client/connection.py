@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from svmq.client.local import LocalService
 from svmq.core.errors import SvmqError, UnreachableError, UsageError
-from svmq.core.problems import PROBLEMS
-from svmq.store.settings import Settings
+from svmq.host.settings import Settings
+from svmq.wire.problems import PROBLEMS
 
 if TYPE_CHECKING:
     import httpx
@@ -47,7 +47,7 @@ class Connection:
         """Encrypted both ways, if a payload secret is set."""
         if self.settings.payload_secret is None:
             return self.request("POST", path, json=body, headers=headers, **options)
-        from svmq.core.sealing import MEDIA_TYPE, seal
+        from svmq.wire.sealing import MEDIA_TYPE, seal
 
         sealed = seal(json.dumps(body).encode(), self.settings.payload_secret.get_secret_value(), time.time())
         return self.request(
@@ -123,7 +123,7 @@ class Connection:
         body, secret = response.read(), self.settings.payload_secret
         media_type = response.headers.get("Content-Type")
         if secret is not None and media_type == "application/jose":
-            from svmq.core.sealing import unseal
+            from svmq.wire.sealing import unseal
 
             body = unseal(body, secret.get_secret_value(), time.time())
         elif media_type != ("application/json" if response.is_success else "application/problem+json"):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 from svmq.client.connection import Connection, route
 from svmq.client.sources import place_of
 from svmq.core.errors import HeldError, JobFailedError, UnreachableError
-from svmq.core.reading import output_format
-from svmq.core.states import UNFINISHED_JOB, JobState
-from svmq.store.delivery import deliver_scores, write_atomically
-from svmq.store.overwriting import REPORT, SCORES, check_destination
+from svmq.core.specs.reading import output_format
+from svmq.core.specs.states import UNFINISHED_JOB, JobState
+from svmq.store.exchange.delivery import deliver_scores, write_atomically
+from svmq.store.exchange.overwriting import REPORT, SCORES, check_destination
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from svmq.store.settings import Settings
-from svmq.worker.private import PrivateWorker
+from svmq.host.settings import Settings
+from svmq.worker.celery.private import PrivateWorker
 
 if TYPE_CHECKING:
     from svmq.api.private import PrivateServer

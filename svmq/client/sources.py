@@ -13,9 +13,9 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 from pydantic import ValidationError
 
 from svmq.core.errors import UsageError
-from svmq.core.reading import ReadOptions
 from svmq.core.records import describe_invalid
-from svmq.store.places import PIECE_BYTES, is_url, read_pieces
+from svmq.core.specs.reading import ReadOptions
+from svmq.store.exchange.places import PIECE_BYTES, is_url, read_pieces
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -83,7 +83,7 @@ def as_records(rows: Any) -> list[Any]:
     if hasattr(rows, "to_dict") and getattr(rows, "ndim", 2) == 1:  # One row of a pandas frame.
         rows = rows.to_dict()
     if not isinstance(rows, Mapping | list | tuple):
-        from svmq.store.formats.parquet import as_text_column
+        from svmq.store.formats.readers.parquet import as_text_column
 
         # The very text that scoring the frame as a file would read.
         table = as_arrow(rows)
@@ -99,7 +99,7 @@ def as_records(rows: Any) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
-    from svmq.store.formats.values import as_text
+    from svmq.store.formats.cells.typed import as_text
 
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, float) and not math.isfinite(value):

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import svmq
-from svmq.core.roles import Role
+from svmq.core.specs.roles import Role
 from tests.support.data import blobs, loans, save
 from tests.support.waiting import wait_for
 

@@ -10,11 +10,11 @@ from sqlalchemy import update
 
 from svmq.api.metrics import SETTLED_SECONDS, LedgerCollector
 from svmq.core.errors import HeldError
-from svmq.store.database import Database, Now, now
+from svmq.host.settings import Settings
+from svmq.store.db.database import Database, Now, now
+from svmq.store.db.tables import Attempt, Heartbeat, Run, Schedule, Task
 from svmq.store.ledger import heartbeats, statistics
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack
-from svmq.store.settings import Settings
-from svmq.store.tables import Attempt, Heartbeat, Run, Schedule, Task
 from tests.support.data import loans
 from tests.support.ledger import Ledger
 from tests.support.servers import free_port

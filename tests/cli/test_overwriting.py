@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from svmq import UsageError
-from svmq.store.own_files import is_own_file
-from svmq.store.settings import Settings
+from svmq.host.settings import Settings
+from svmq.store.storage.own_files import is_own_file
 from tests.support.data import loans, save
 
 

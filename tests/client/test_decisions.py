@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import svmq
-from svmq.store.datasets import load_table, save_table
-from svmq.store.files import StoredFile
-from svmq.store.tables import Task
+from svmq.store.db.tables import Task
+from svmq.store.storage.datasets import load_table, save_table
+from svmq.store.storage.files import StoredFile
 from tests.support.data import blobs, loans
 
 REASONS = [f"reason_{rank}" for rank in range(1, 6)]

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from svmq import JobFailedError
-from svmq.core.training.folds import make_folds
+from svmq.core.data.folds import make_folds
 from tests.support.data import blobs, loans
 from tests.support.waiting import wait_for
 

@@ -1,4 +1,4 @@
-from svmq.core.breaker import Breaker
+from svmq.api.online.breaker import Breaker
 
 
 def run(breaker, seconds, fails):

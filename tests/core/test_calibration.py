@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.calibration import _sigmoid_calibration
 
-from svmq.core.calibration import Calibration, cross_fitted_probabilities
-from svmq.core.points_scale import to_points
-from svmq.core.specs import PointsScale
+from svmq.core.model.calibration import Calibration, cross_fitted_probabilities
+from svmq.core.model.points_scale import to_points
+from svmq.core.specs.jobs import PointsScale
 
 
 def sample(rows=2000, seed=0):

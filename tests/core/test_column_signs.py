@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from svmq.core.column_signs import is_code, is_id, is_saved_index, markers_that_are_codes
+from svmq.core.data.column_signs import is_code, is_id, is_saved_index, markers_that_are_codes
 
 RNG = np.random.default_rng(0)
 SEVEN_DIGITS = RNG.integers(10**6, 10**7, 300).astype(float)
@@ -25,6 +25,9 @@ def test_whole_numbers_named_and_spread_like_ids_are_ids(name, values):
         ("num_transactions", SEVEN_DIGITS),
         ("total_order_number", SEVEN_DIGITS),
         ("order_num", COUNTS),
+        ("DAYS_ID_PUBLISH", -SEVEN_DIGITS),
+        ("months_since_id_issued", PANEL),
+        ("id_checks", COUNTS),
         ("week_number", PANEL % 53),
         ("education-num", PANEL % 16),
         ("branch_id", PANEL % 12),

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from svmq.core.drift import Drift, Histogram, measure_drift, psi
-from svmq.core.features import CategoryFeature
-from svmq.core.gates import Gates, RunFacts
-from svmq.core.table import Categories
+from svmq.core.data.features import CategoryFeature
+from svmq.core.data.table import Categories
+from svmq.core.monitoring.drift import Drift, Histogram, measure_drift, psi
+from svmq.core.monitoring.gates import Gates, RunFacts
 
 TRAINING = np.random.default_rng(0).lognormal(size=5000)
 

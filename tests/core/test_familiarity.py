@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from svmq.core.drift import Histogram
-from svmq.core.familiarity import Familiar
-from svmq.core.features import Encoder
-from svmq.core.table import Categories, Numbers
+from svmq.core.data.features import Encoder
+from svmq.core.data.table import Categories, Numbers
+from svmq.core.monitoring.drift import Histogram
+from svmq.core.monitoring.familiarity import Familiar
 
 RNG = np.random.default_rng(0)
 ROWS = 2000

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, normalize
 
-from svmq.core.features import Encoder
-from svmq.core.table import Categories, Numbers, SparseRows, take_rows
+from svmq.core.data.features import Encoder
+from svmq.core.data.table import Categories, Numbers, SparseRows, take_rows
 
 
 def numbers(matrix):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from svmq.core.data.labels import choose_positive, distinct_labels, match_labels, refuse_strays
+from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
-from svmq.core.labels import choose_positive, distinct_labels, match_labels, refuse_strays
-from svmq.core.table import Categories
 
 
 def column(*names):

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from svmq.core.errors import UsageError
-from svmq.core.schedules import ScheduleSpec
+from svmq.core.specs.schedules import ScheduleSpec
 
 BERLIN = ZoneInfo("Europe/Berlin")
 

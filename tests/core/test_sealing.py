@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from svmq.core.errors import UsageError
-from svmq.core.sealing import seal, unseal
+from svmq.wire.sealing import seal, unseal
 
 SECRET = "a secret of at least thirty-two characters"
 MIDNIGHT = 20_000 * 86_400

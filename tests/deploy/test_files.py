@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from svmq.store.settings import SECRETS, Settings
+from svmq.host.settings import SECRETS, Settings
 from tests.deploy.stack import CACHES, ROOT, image_environment, set_up_project
 from tests.support.servers import program
 

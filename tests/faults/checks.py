@@ -7,7 +7,7 @@ from collections import Counter
 
 from sqlalchemy import select
 
-from svmq.store.tables import Attempt, Job, ModelVersion, Task
+from svmq.store.db.tables import Attempt, Job, ModelVersion, Task
 from tests.support.data import read_rows
 
 

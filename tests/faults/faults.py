@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import psutil
 from sqlalchemy import select
 
-from svmq.core.states import UNFINISHED_JOB
-from svmq.store.database import now
-from svmq.store.tables import Attempt, Job, Task, Worker
-from svmq.worker.broker import TASK_NAME, queue_of
+from svmq.core.specs.states import UNFINISHED_JOB
+from svmq.store.db.database import now
+from svmq.store.db.tables import Attempt, Job, Task, Worker
+from svmq.worker.celery.broker import TASK_NAME, queue_of
 from tests.faults.installation import DISK_MB, LEASE_SECONDS
 from tests.support.junk import every_junk, push
 from tests.support.waiting import wait_for

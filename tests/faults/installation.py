@@ -6,8 +6,8 @@ import subprocess
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 
-from svmq.store.database import DatabaseOutageError
-from svmq.worker.broker import create_app
+from svmq.store.db.database import DatabaseOutageError
+from svmq.worker.celery.broker import create_app
 from tests.support.servers import Postgres, Redis, free_port
 from tests.support.site import Site
 from tests.support.waiting import wait_for

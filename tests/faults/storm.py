@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from sqlalchemy import func, select
 
-from svmq.store.tables import Attempt
+from svmq.store.db.tables import Attempt
 from tests.faults.workload import HANG_SECONDS, Workload
 from tests.support.waiting import wait_for
 

@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from svmq.core.errors import UnreachableError
 from svmq.store.ledger import dispatch
-from svmq.worker.broker import Broker, create_app
+from svmq.worker.celery.broker import Broker, create_app
 from svmq.worker.context import finished_tasks
 from tests.support.data import blobs, save
 from tests.support.junk import every_junk, push

@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import select
 
 import svmq
-from svmq.store.files import DamagedFileError, StorageOutageError
-from svmq.store.pruning import prune
-from svmq.store.tables import Worker
+from svmq.store.db.tables import Worker
+from svmq.store.storage.files import DamagedFileError, StorageOutageError
+from svmq.store.storage.pruning import prune
 from tests.support.data import blobs, read_rows, save
 from tests.support.site import wait_for_log
 from tests.support.waiting import wait_for

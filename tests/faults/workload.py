@@ -10,7 +10,7 @@ from datetime import datetime
 
 from svmq.client.connection import route
 from svmq.core.errors import NotFoundError, SvmqError, UnreachableError
-from svmq.core.states import UNFINISHED_JOB
+from svmq.core.specs.states import UNFINISHED_JOB
 from tests.support.data import blobs, save
 from tests.support.waiting import wait_for
 

@@ -1,8 +1,8 @@
 import pytest
 
 from svmq.core.errors import ForbiddenError
-from svmq.store.allowed import require_allowed_place, require_allowed_webhook
-from svmq.store.settings import Settings
+from svmq.host.settings import Settings
+from svmq.store.access.allowed import require_allowed_place, require_allowed_webhook
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from svmq.core.errors import ConflictError, UsageError
-from svmq.store.delivery import check_destination, deliver_scores
+from svmq.store.exchange.delivery import check_destination, deliver_scores
 
 
 def manifest(day=1, content=b"input"):

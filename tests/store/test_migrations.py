@@ -5,11 +5,12 @@ from alembic import command
 from sqlalchemy import MetaData, delete, select
 from sqlalchemy.exc import IntegrityError
 
-from svmq.store import schema, succession
-from svmq.store.database import Database, now
-from svmq.store.settings import Settings
-from svmq.store.tables import Alias, AliasChange
-from svmq.store.traffic import Bin, Sums, add_traffic, recent_traffic
+from svmq.host.settings import Settings
+from svmq.store.db import schema
+from svmq.store.db.database import Database, now
+from svmq.store.db.tables import Alias, AliasChange
+from svmq.store.registry import succession
+from svmq.store.registry.traffic import Bin, Sums, add_traffic, recent_traffic
 
 TRIAL = [("champion", "promote", 1), ("challenger", "canary", 2), ("fallback", "promote", 2)]
 UNDONE = [("champion", "promote", 2), ("champion", "rollback", 1)]

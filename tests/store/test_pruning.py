@@ -11,11 +11,11 @@ import psycopg
 import pytest
 
 from svmq.core.errors import ConflictError
-from svmq.core.reading import ReadOptions
-from svmq.core.states import JobState
-from svmq.store.datasets import add_dataset, receiving
-from svmq.store.pruning import prune
-from svmq.store.tables import Job
+from svmq.core.specs.reading import ReadOptions
+from svmq.core.specs.states import JobState
+from svmq.store.db.tables import Job
+from svmq.store.storage.datasets import add_dataset, receiving
+from svmq.store.storage.pruning import prune
 from tests.support.site import Site
 
 RELEASE = Path(__file__).parents[1] / "releases" / "0.1.0.tar.gz"

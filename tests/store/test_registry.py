@@ -4,13 +4,13 @@ import pytest
 from sqlalchemy import delete, select, update
 from sqlalchemy.exc import IntegrityError
 
-from svmq.core.calibration import Calibration
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.model import Fit, ModelCard
-from svmq.store import registry, rollback, succession
-from svmq.store.files import StoredFile
-from svmq.store.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
-from svmq.store.traffic import Bin, Sums, add_traffic
+from svmq.core.model.calibration import Calibration
+from svmq.core.model.model import Fit, ModelCard
+from svmq.store.db.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
+from svmq.store.registry import rollback, succession, versions
+from svmq.store.registry.traffic import Bin, Sums, add_traffic
+from svmq.store.storage.files import StoredFile
 
 
 def register(store, converged=True, slope=1.0, labels=("good", "bad"), **columns):
@@ -27,8 +27,8 @@ def register(store, converged=True, slope=1.0, labels=("good", "bad"), **columns
         metrics_kind="none",
         **{part: {} for part in ("params", "points", "data", "metrics", "evidence")},
     )
-    new = registry.NewVersion("m", card, StoredFile(key="k", sha256="s"))
-    return do(store, registry.register_version, new, "me", None)
+    new = versions.NewVersion("m", card, StoredFile(key="k", sha256="s"))
+    return do(store, versions.register_version, new, "me", None)
 
 
 def do(store, action, *args, **options):
@@ -55,36 +55,36 @@ def test_the_database_itself_refuses_to_change_versions_and_history(store, table
 def test_a_fit_that_did_not_converge_becomes_champion_only_by_force(store):
     assert "did not converge" in register(store, converged=False).warnings[0]
     with pytest.raises(NotFoundError, match="no champion"):
-        do(store, registry.resolve, "m")
+        do(store, versions.resolve, "m")
     with pytest.raises(ConflictError, match="--force"):
-        do(store, registry.promote, "m:1", "champion", "me", "")
+        do(store, versions.promote, "m:1", "champion", "me", "")
 
-    do(store, registry.promote, "m:1", "champion", "me", "", force=True)
+    do(store, versions.promote, "m:1", "champion", "me", "", force=True)
 
-    assert do(store, registry.resolve, "m").version == 1
+    assert do(store, versions.resolve, "m").version == 1
 
 
 def test_a_reversed_calibration_can_never_become_champion(store):
     assert not register(store, slope=-0.2).champion
 
     with pytest.raises(ConflictError, match="reverse the ranking"):
-        do(store, registry.promote, "m:1", "champion", "me", "", force=True)
+        do(store, versions.promote, "m:1", "champion", "me", "", force=True)
 
 
 def test_rolling_back_twice_goes_further_back_and_then_stops(store):
     for _ in range(3):
         register(store)
     for ref in ("m:2", "m:3"):
-        do(store, registry.promote, ref, "champion", "me", "")
+        do(store, versions.promote, ref, "champion", "me", "")
 
-    assert [do(store, registry.roll_back, "m", "me", "").version for _ in range(2)] == [2, 1]
+    assert [do(store, versions.roll_back, "m", "me", "").version for _ in range(2)] == [2, 1]
     with pytest.raises(ConflictError, match="no earlier champion"):
-        do(store, registry.roll_back, "m", "me", "")
+        do(store, versions.roll_back, "m", "me", "")
 
 
 def crown(store, *versions):
     for version in versions:
-        do(store, registry.promote, f"m:{version}", "champion", "me", "")
+        do(store, versions.promote, f"m:{version}", "champion", "me", "")
 
 
 def call(store, version=1):
@@ -106,34 +106,34 @@ def test_a_rollback_never_restores_a_version_that_was_rolled_back(store, promote
 
     for version in restored:
         assert do(store, succession.rollback_target, "m") == version
-        assert do(store, registry.roll_back, "m", "me", "").version == version
+        assert do(store, versions.roll_back, "m", "me", "").version == version
 
     with pytest.raises(ConflictError, match="no earlier champion"):
-        do(store, registry.roll_back, "m", "me", "")
+        do(store, versions.roll_back, "m", "me", "")
 
 
 def test_a_withdrawn_version_loses_every_alias_and_gets_one_back_only_by_force(store):
     for _ in range(3):
         register(store)
     for ref, alias in (("m:2", "challenger"), ("m:2", "north"), ("m:3", "fallback"), ("m:2", "champion")):
-        do(store, registry.promote, ref, alias, "me", "")
+        do(store, versions.promote, ref, alias, "me", "")
 
-    do(store, registry.roll_back, "m", "you", "")
+    do(store, versions.roll_back, "m", "you", "")
 
     aliases = do(store, lambda session: dict(session.execute(select(Alias.alias, Alias.version)).all()))
     assert aliases == {"champion": 1, "fallback": 3}
-    assert [(c.action, c.alias, c.version, c.actor) for c in do(store, registry.history, "m")[-3:]] == [
+    assert [(c.action, c.alias, c.version, c.actor) for c in do(store, versions.history, "m")[-3:]] == [
         ("remove", "challenger", 2, "you"),
         ("remove", "north", 2, "you"),
         ("rollback", "champion", 1, "you"),
     ]
     for alias in ("champion", "challenger", "fallback", "north"):
         with pytest.raises(ConflictError, match=r"--force.*withdrawn"):
-            do(store, registry.promote, "m:2", alias, "me", "")
+            do(store, versions.promote, "m:2", alias, "me", "")
     for share in (0, 0.1):
         with pytest.raises(ConflictError, match=r"--force.*withdrawn"):
-            do(store, registry.set_canary, "m:2", share, "me")
-    do(store, registry.promote, "m:2", "challenger", "me", "", force=True)
+            do(store, versions.set_canary, "m:2", share, "me")
+    do(store, versions.promote, "m:2", "challenger", "me", "", force=True)
     assert (do(store, succession.withdrawals, "m"), do(store, succession.rollback_target, "m")) == ({}, None)
 
 
@@ -155,7 +155,7 @@ def test_a_version_that_would_break_callers_becomes_champion_only_by_force(store
     with pytest.raises(ConflictError, match=f"--force.*{objection}.*in use by online callers"):
         crown(store, 2)
 
-    assert do(store, registry.promote, "m:2", "champion", "me", "", force=True).version == 2
+    assert do(store, versions.promote, "m:2", "champion", "me", "", force=True).version == 2
 
 
 def test_other_spellings_fewer_columns_and_looser_kinds_break_nobody(store):
@@ -163,21 +163,21 @@ def test_other_spellings_fewer_columns_and_looser_kinds_break_nobody(store):
     register(store, labels=("False", "True"), DEBT="number", region="category")
     call(store)
 
-    do(store, registry.set_canary, "m:2", 0.1, "me")
+    do(store, versions.set_canary, "m:2", 0.1, "me")
     crown(store, 2)
 
-    assert do(store, registry.resolve, "m").version == 2
+    assert do(store, versions.resolve, "m").version == 2
 
 
 @pytest.mark.parametrize(("ref", "alias"), [("m", "champion"), ("m@champion", "champion"), ("m@eu", "eu")])
 def test_a_schedule_that_follows_an_alias_is_using_it(store, ref, alias):
     register(store)
     register(store, age="number")
-    do(store, registry.promote, "m:1", "eu", "me", "")
+    do(store, versions.promote, "m:1", "eu", "me", "")
     schedule(store, "nightly", model=ref)
 
     with pytest.raises(ConflictError, match=f'{alias} is in use by schedule "nightly"'):
-        do(store, registry.promote, "m:2", alias, "me", "")
+        do(store, versions.promote, "m:2", alias, "me", "")
 
 
 def test_old_traffic_trials_and_pinned_schedules_do_not_put_the_champion_in_use(store):
@@ -190,7 +190,7 @@ def test_old_traffic_trials_and_pinned_schedules_do_not_put_the_champion_in_use(
 
     crown(store, 2)
 
-    assert do(store, registry.resolve, "m").version == 2
+    assert do(store, versions.resolve, "m").version == 2
 
 
 def test_callers_are_remembered_across_a_promotion_and_every_objection_is_named(store):

@@ -5,9 +5,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
 from svmq.core.errors import UsageError
-from svmq.store import schema
+from svmq.store.db import schema
+from svmq.store.db.tables import Base
 from svmq.store.store import Store
-from svmq.store.tables import Base
 
 
 def test_the_migrations_equal_the_models(store):

@@ -1,7 +1,7 @@
 import pytest
 
 from svmq.core.errors import UsageError
-from svmq.store.settings import SECRETS, Settings
+from svmq.host.settings import SECRETS, Settings
 
 
 def test_every_secret_can_come_from_a_file(monkeypatch, tmp_path):

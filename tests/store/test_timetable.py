@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import select
 
-from svmq.core.schedules import ScheduleSpec
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.schedules import alerts, runs, timetable
-from svmq.store.tables import Alert, Run, Schedule
 from tests.support.ledger import Ledger
 
 DAY = 86_400

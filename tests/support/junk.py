@@ -7,7 +7,7 @@ import uuid
 
 import redis
 
-from svmq.worker.broker import TASK_NAME, queue_of
+from svmq.worker.celery.broker import TASK_NAME, queue_of
 
 
 def envelope(body=([2**40], {}, {}), properties=(), content_type="application/json", **headers):

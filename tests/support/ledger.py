@@ -2,9 +2,9 @@
 
 from sqlalchemy import select, update
 
+from svmq.store.db.tables import Attempt, Dataset, Job, Task
 from svmq.store.ledger import attempts, dispatch, jobs, workers
 from svmq.store.ledger.outcomes import NewTask, Stage
-from svmq.store.tables import Attempt, Dataset, Job, Task
 
 
 class Ledger:
@@ -27,8 +27,8 @@ class Ledger:
         self.do(jobs.add_job, job, stage)
         return job.id
 
-    def add_worker(self, name="w", slots=1, lease_seconds=60, **options):
-        self.do(workers.announce, workers.Identity(name, slots, **options), lease_seconds)
+    def add_worker(self, name="w", concurrency=1, lease_seconds=60, **options):
+        self.do(workers.announce, workers.Identity(name, concurrency, **options), lease_seconds)
 
     def feed(self, worker="w"):
         return self.do(dispatch.feed, worker)

@@ -13,7 +13,7 @@ import httpx
 import psutil
 
 import svmq
-from svmq.store.settings import Settings
+from svmq.host.settings import Settings
 from svmq.store.store import Store
 from tests.support.servers import free_port
 from tests.support.waiting import PATIENCE_SECONDS, wait_for

@@ -8,7 +8,7 @@ import fakeredis
 import pytest
 
 from svmq.store.ledger.dispatch import Message
-from svmq.worker.broker import Broker, create_app
+from svmq.worker.celery.broker import Broker, create_app
 from svmq.worker.scheduler import Scheduler
 from tests.support.ledger import Ledger
 from tests.support.servers import free_port

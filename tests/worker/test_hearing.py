@@ -1,4 +1,4 @@
-from svmq.worker.hearing import Hearing
+from svmq.worker.celery.hearing import Hearing
 
 
 def deaf_worker():

@@ -3,8 +3,8 @@
 import pytest
 
 from svmq.core.errors import UsageError
-from svmq.store.settings import Settings
-from svmq.worker.ports import require_encryption
+from svmq.host.ports import require_encryption
+from svmq.host.settings import Settings
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "0", "192.0.2.7", "2001:db8::1"])

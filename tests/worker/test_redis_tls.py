@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from svmq.core.errors import UsageError
-from svmq.store.settings import Settings
-from svmq.worker.broker import Broker, create_app
+from svmq.host.settings import Settings
+from svmq.worker.celery.broker import Broker, create_app
 from tests.support.data import blobs
 from tests.support.servers import TlsRedis, free_port
 from tests.support.site import wait_for_log

@@ -11,10 +11,10 @@ import pytest
 from s3fs import S3FileSystem
 
 from svmq.core.errors import ConflictError, InputError, UnreachableError, UsageError
-from svmq.store import places
-from svmq.store.delivery import SupersededError, deliver_scores
-from svmq.store.files import DamagedFileError, Files, StorageOutageError
-from svmq.store.settings import Settings
+from svmq.host.settings import Settings
+from svmq.store.exchange import places
+from svmq.store.exchange.delivery import SupersededError, deliver_scores
+from svmq.store.storage.files import DamagedFileError, Files, StorageOutageError
 from tests.support.data import loans
 from tests.support.s3 import S3
 from tests.support.servers import Redis, free_port

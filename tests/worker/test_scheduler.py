@@ -1,8 +1,8 @@
 from sqlalchemy import update
 
-from svmq.store.database import now
-from svmq.store.tables import Task
-from svmq.worker.broker import Broker, create_app
+from svmq.store.db.database import now
+from svmq.store.db.tables import Task
+from svmq.worker.celery.broker import Broker, create_app
 from svmq.worker.scheduler import HEARTBEATS_TO_CATCH_UP, Scheduler
 from tests.support.ledger import Ledger
 from tests.support.site import Site

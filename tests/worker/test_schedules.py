@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import update
 
 from svmq import UsageError
-from svmq.store.tables import Run, Schedule
+from svmq.store.db.tables import Run, Schedule
 from tests.support.data import loans, read_rows, save
 from tests.support.waiting import wait_for
 from tests.support.webhook import webhook_receiver

@@ -3,26 +3,26 @@
 import numpy as np
 
 from svmq.core.arrays import Array
-from svmq.core.calibration import class_scores, softmax
+from svmq.core.data.labels import label_key, match_labels, quote_some
 from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.fingerprints import hash_rows
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.overlap import count_recognised, is_beyond_chance
 from svmq.core.evidence.stated import StatedRate, has_clearly_worse_probabilities
-from svmq.core.labels import label_key, match_labels, quote_some
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
-from svmq.core.model import Model
+from svmq.core.model.calibration import class_scores, softmax
+from svmq.core.model.model import Model
 from svmq.core.records import Record
-from svmq.core.specs import EvaluateSpec
-from svmq.store.datasets import RowRange
+from svmq.core.specs.jobs import EvaluateSpec
+from svmq.store.db.tables import Dataset, Job
+from svmq.store.db.tables.base import Json
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.ledger.outcomes import Done, JobDone, JobRefused, NewTask, Outcome, Stage
-from svmq.store.rows.scoring import score_cells
+from svmq.store.rows.scored import score_cells
 from svmq.store.rows.training import read_weights
+from svmq.store.storage.datasets import RowRange
 from svmq.store.store import Store
-from svmq.store.tables import Dataset, Job
-from svmq.store.tables.base import Json
 from svmq.worker.context import Finished, TaskContext
 from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_column, shard_tasks, total_rows
 

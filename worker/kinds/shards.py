@@ -5,20 +5,20 @@ from typing import Self
 
 from sqlalchemy.orm import Session
 
-from svmq.core.model import Model
-from svmq.core.reading import Layout
+from svmq.core.model.model import Model
 from svmq.core.records import Record
-from svmq.store.datasets import RowRange
-from svmq.store.files import Files, StoredFile
-from svmq.store.formats.cells import Cells
+from svmq.core.specs.reading import Layout
+from svmq.host.settings import Settings
+from svmq.store.db.tables import Dataset
+from svmq.store.db.tables.base import Json
+from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import NewTask
-from svmq.store.model_files import cached_model
-from svmq.store.registry import resolve
+from svmq.store.registry.versions import resolve
 from svmq.store.rows.remarks import LISTED_REJECTIONS, Remarks
-from svmq.store.rows.scoring import read_features
-from svmq.store.settings import Settings
-from svmq.store.tables import Dataset
-from svmq.store.tables.base import Json
+from svmq.store.rows.scored import read_features
+from svmq.store.storage.datasets import RowRange
+from svmq.store.storage.files import Files, StoredFile
+from svmq.store.storage.model_files import cached_model
 from svmq.worker.context import Finished
 
 # A shard is sized to take a quarter of the time limit on a slow core, and to fit in modest memory.

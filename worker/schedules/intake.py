@@ -3,17 +3,17 @@
 from sqlalchemy import update
 
 from svmq.core.errors import InputError, SvmqError, UnreachableError
-from svmq.core.gates import Gates
-from svmq.core.specs import ScoreOptions, ScoreSpec
-from svmq.core.states import RunState
-from svmq.store.database import DatabaseOutageError
-from svmq.store.datasets import add_dataset, receiving
+from svmq.core.monitoring.gates import Gates
+from svmq.core.specs.jobs import ScoreOptions, ScoreSpec
+from svmq.core.specs.states import RunState
+from svmq.store.db.database import DatabaseOutageError
+from svmq.store.db.tables import Dataset, Job, Run
+from svmq.store.exchange.places import changed_at, fingerprint, read_pieces
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
-from svmq.store.places import changed_at, fingerprint, read_pieces
 from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import previous_input, submitter
-from svmq.store.tables import Dataset, Job, Run
+from svmq.store.storage.datasets import add_dataset, receiving
 from svmq.worker.schedules.turn import Turn
 from svmq.worker.submission import plan_job
 

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 import structlog
 
-from svmq.core.schedules import ScheduleSpec
-from svmq.core.states import RunState
-from svmq.store.database import DatabaseOutageError, now
-from svmq.store.files import StorageOutageError
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import RunState
+from svmq.store.db.database import DatabaseOutageError, now
+from svmq.store.db.tables import Run, Schedule
 from svmq.store.ledger import heartbeats
 from svmq.store.schedules import alerts, inputs, runs, timetable
+from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
-from svmq.store.tables import Run, Schedule
 from svmq.worker.schedules import webhooks
 from svmq.worker.schedules.intake import take_file
 from svmq.worker.schedules.publishing import follow_job

@@ -6,19 +6,19 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import SvmqError
-from svmq.core.reading import output_format
-from svmq.core.states import AttemptOutcome, JobState, RunState, TaskState
-from svmq.store.database import DatabaseOutageError
-from svmq.store.delivery import SupersededError, deliver_scores
-from svmq.store.files import StorageOutageError
+from svmq.core.specs.reading import output_format
+from svmq.core.specs.states import AttemptOutcome, JobState, RunState, TaskState
+from svmq.store.db.database import DatabaseOutageError
+from svmq.store.db.tables import Attempt, Job, Task
+from svmq.store.exchange.delivery import SupersededError, deliver_scores
+from svmq.store.exchange.overwriting import SCORES, check_replaceable
+from svmq.store.exchange.places import is_url, translating_failures
 from svmq.store.formats.writers import render
 from svmq.store.ledger import workers
-from svmq.store.overwriting import SCORES, check_replaceable
-from svmq.store.places import is_url, translating_failures
 from svmq.store.schedules.runs import rival_slots
-from svmq.store.tables import Attempt, Job, Task
-from svmq.worker.kinds.scoring import published_scores
-from svmq.worker.manifest import build_manifest
+from svmq.store.storage.files import StorageOutageError
+from svmq.worker.kinds.scoring.job import published_scores
+from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.schedules.turn import REST_SECONDS, Turn
 
 DELIVERY_RETRY_FACTOR = 30

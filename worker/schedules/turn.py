@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import structlog
 from sqlalchemy.orm import Session
 
-from svmq.core.schedules import ScheduleSpec
-from svmq.core.states import RunState
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import RunState
+from svmq.store.db.tables import Run
 from svmq.store.schedules import runs
 from svmq.store.schedules.alerts import again_command, raise_alert
 from svmq.store.schedules.timetable import require_allowed
 from svmq.store.store import Store
-from svmq.store.tables import Run
 
 REST_SECONDS = 0.5
 

@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from svmq.core.errors import SvmqError
-from svmq.core.schedules import ScheduleSpec
-from svmq.store.allowed import require_allowed_place
-from svmq.store.places import fingerprint, sha256_of
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.store.access.allowed import require_allowed_place
+from svmq.store.db.tables import Dataset, Run, Schedule
+from svmq.store.exchange.places import fingerprint, sha256_of
 from svmq.store.schedules.inputs import record_look
 from svmq.store.store import Store
-from svmq.store.tables import Dataset, Run, Schedule
 
 
 def look_again(store: Store, run: Run, schedule: Schedule, taken: Dataset) -> None:

@@ -4,10 +4,10 @@ import httpx
 import structlog
 
 from svmq.core.errors import ForbiddenError
-from svmq.store.allowed import require_allowed_webhook
+from svmq.store.access.allowed import require_allowed_webhook
+from svmq.store.db.tables import Alert, Schedule
 from svmq.store.schedules.alerts import record_sending
 from svmq.store.store import Store
-from svmq.store.tables import Alert, Schedule
 
 TIMEOUT_SECONDS = 10
 

@@ -1,6 +1,6 @@
 import pytest
 
-from svmq.store.keys import create_link, flower_password
+from svmq.store.access.keys import create_link, flower_password
 
 
 def test_a_key_logs_in_and_leads_to_the_page_that_was_asked_for(stranger, key):

@@ -2,7 +2,7 @@
 
 from sqlalchemy import insert
 
-from svmq.store.tables import Job
+from svmq.store.db.tables import Job
 from tests.api.dashboard.visitor import Visitor
 from tests.support.data import loans, save
 from tests.support.ledger import Ledger

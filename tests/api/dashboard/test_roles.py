@@ -6,7 +6,7 @@ import pytest
 
 from svmq.api.dashboard.app import PAGES
 from svmq.core.errors import HeldError
-from svmq.core.roles import Role
+from svmq.core.specs.roles import Role
 from tests.support.data import loans
 
 # Every route must be listed, so that adding one forces a decision about who may call it.

@@ -6,7 +6,7 @@ import numpy as np
 
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
-from svmq.core.specs import PointsScale, TrainSpec
+from svmq.core.specs.jobs import PointsScale, TrainSpec
 
 ROWS = 600
 SCALE = PointsScale(score=500, odds=20, double=40)

@@ -3,14 +3,14 @@ import pytest
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
-from svmq.core.calibration import class_scores, softmax
+from svmq.core.data.examples import Examples
+from svmq.core.data.table import Categories, Numbers
+from svmq.core.evidence.auc import Auc
+from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import compare, describe
-from svmq.core.evidence.logistic import Logistic
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.ranking import Auc
-from svmq.core.specs import PointsScale
-from svmq.core.table import Categories, Numbers
-from svmq.core.training.examples import Examples
+from svmq.core.model.calibration import class_scores, softmax
+from svmq.core.specs.jobs import PointsScale
 
 
 def judged(classes=2, rows=500, seed=0, weighted=False):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from svmq.core.data.features import Encoder
+from svmq.core.data.table import Numbers, SparseRows
 from svmq.core.evidence import fingerprints
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
 from svmq.core.evidence.overlap import is_beyond_chance, repeated_share
-from svmq.core.features import Encoder
-from svmq.core.table import Numbers, SparseRows
 
 
 def hashes(values):

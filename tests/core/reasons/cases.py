@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from svmq.core.features import Encoder
-from svmq.core.reasons.background import Background
-from svmq.core.reasons.explainer import Explainer
+from svmq.core.data.features import Encoder
+from svmq.core.data.table import Categories, Numbers, SparseRows
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.solution import Solution
-from svmq.core.table import Categories, Numbers, SparseRows
+from svmq.core.svm.reasons.background import Background
+from svmq.core.svm.reasons.explainer import Explainer
+from svmq.core.svm.solver.solution import Solution
 
 
 def sparse_rows(dense):
@@ -52,7 +52,7 @@ class Case:
     encoder: Encoder
     training: object
     weights: np.ndarray
-    machine: Machine
+    expansion: Expansion
 
     @classmethod
     def of(cls, rng, table, kernel, *, scale="standard", outputs=1, size=1.0, vectors=None):
@@ -67,11 +67,11 @@ class Case:
             coefs[members] = rng.normal(size=len(members)) * size
             coefs[members] -= coefs[members].mean()
             solutions.append(Solution(coefs, rng.normal(), None))
-        return cls(encoder, points, weights, Machine.from_solutions(points, kernel, solutions))
+        return cls(encoder, points, weights, Expansion.from_solutions(points, kernel, solutions))
 
     def explainer(self, seed=0):
         background = Background.fit(self.encoder, self.training, self.weights)
-        return Explainer(self.encoder, self.machine, background, seed)
+        return Explainer(self.encoder, self.expansion, background, seed)
 
     def groups(self):
         """Each of the user's columns as places in the dense vector."""
@@ -90,7 +90,7 @@ class Case:
         rows, groups = points.to_dense(), self.groups()
         training, support = (
             np.pad(dense, [(0, 0), (0, rows.shape[1] - dense.shape[1])])
-            for dense in (self.training.to_dense(), self.machine.support.to_dense())
+            for dense in (self.training.to_dense(), self.expansion.support.to_dense())
         )
         beyond = list(range(sum(map(len, groups.values())), rows.shape[1]))
         groups = [groups.get(name, beyond) for name in names]
@@ -107,7 +107,7 @@ class Case:
                 mixed, size = drawn.copy(), sum(subset)
                 for group in itertools.compress(groups, subset):
                     mixed[:, group] = row[group]
-                worth = chances @ kernel_matrix(self.machine.kernel, mixed, support) @ self.machine.coefs
+                worth = chances @ kernel_matrix(self.expansion.kernel, mixed, support) @ self.expansion.coefs
                 for j, present in enumerate(subset):
                     sign = 1 if present else -1
                     found[j] += sign * worth[output] / (count * math.comb(count - 1, size - present))

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from svmq.core.data.features import Encoder
+from svmq.core.data.table import Numbers, take_rows
 from svmq.core.errors import InputError
-from svmq.core.features import Encoder
-from svmq.core.reasons.background import MAX_ATOMS, Background
-from svmq.core.reasons.explainer import Explainer
 from svmq.core.svm.kernels import Kernel
-from svmq.core.table import Numbers, take_rows
+from svmq.core.svm.reasons.background import MAX_ATOMS, Background
+from svmq.core.svm.reasons.explainer import Explainer
 from tests.core.reasons.cases import Case, mixed_table, sparse_rows, sparse_table
 
 
@@ -55,7 +55,7 @@ def test_summarising_crowded_columns_hardly_moves_the_shapley_values(name, scale
 
     found = case.explainer().contributions(points, outputs)
 
-    expected = Explainer(case.encoder, case.machine, every_row, 0).contributions(points, outputs)
+    expected = Explainer(case.encoder, case.expansion, every_row, 0).contributions(points, outputs)
     assert np.abs(expected).max() > 1
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from svmq.core.reasons.quadrature import Rules
+from svmq.core.data.encoded import Encoded
+from svmq.core.data.table import Numbers
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
-from svmq.core.table import Numbers
+from svmq.core.svm.reasons.quadrature import Rules
 from tests.core.reasons.cases import Case, mixed_table, normal_table, sparse_table
 
 EXACT = pytest.mark.parametrize("name", ["linear", "rbf", "laplacian"])
@@ -23,7 +23,7 @@ def assert_matches_enumeration(case, table, outputs=None, within=1e-5):
     assert explainer.exact
     assert np.abs(expected).max() > 0.01
     np.testing.assert_allclose(found, expected, rtol=1e-12, atol=within)
-    margins = case.machine.margins(points)[np.arange(len(points)), outputs]
+    margins = case.expansion.margins(points)[np.arange(len(points)), outputs]
     np.testing.assert_allclose(found.sum(axis=1) + explainer.base_values[outputs], margins, atol=1e-4)
 
 
@@ -116,10 +116,10 @@ def test_short_quadrature_rules_agree_with_the_exact_one_on_many_columns(name, g
     case = Case.of(rng, normal_table(rng, 300, 40), Kernel(name, gamma), vectors=100)
     rows = case.training.numbers[:4] + rng.normal(size=(4, 40)) * [[0], [0.2], [1], [3]]
 
-    found = case.explainer().contributions(Points.from_dense(rows), np.zeros(4, int))
+    found = case.explainer().contributions(Encoded.from_dense(rows), np.zeros(4, int))
 
     def factors(values):
-        distances = np.abs(values[:, None] - case.machine.support.numbers)
+        distances = np.abs(values[:, None] - case.expansion.support.numbers)
         return np.exp(-gamma * distances ** (2 if name == "rbf" else 1))
 
     own, mean = factors(rows), np.average(factors(case.training.numbers), axis=0, weights=case.weights)
@@ -127,7 +127,7 @@ def test_short_quadrature_rules_agree_with_the_exact_one_on_many_columns(name, g
     for node, weight in zip(*np.polynomial.legendre.leggauss(20), strict=True):
         mixed = mean + (node + 1) / 2 * (own - mean)
         integrands = (own - mean) * mixed.prod(axis=2, keepdims=True) / mixed
-        expected += weight / 2 * case.machine.coefs[:, 0] @ integrands
+        expected += weight / 2 * case.expansion.coefs[:, 0] @ integrands
     assert np.abs(expected).max() > 1e-3
     np.testing.assert_allclose(found, expected, rtol=0, atol=2e-6)
 
@@ -150,6 +150,6 @@ def test_thousands_of_coefficients_at_two_bounds_do_not_add_up_their_rounding(na
     rng = np.random.default_rng(10)
     case = Case.of(rng, mixed_table(rng, 3000), Kernel(name, 0.1))
     coefs = np.where(rng.permutation(3000) < 750, 0.9, -0.3)[:, None]
-    case.machine = Machine(case.machine.kernel, case.training, coefs, np.zeros(1))
+    case.expansion = Expansion(case.expansion.kernel, case.training, coefs, np.zeros(1))
 
     assert_matches_enumeration(case, mixed_table(rng, 1, new=True))

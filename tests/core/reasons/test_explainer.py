@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from svmq.core.data.table import Numbers, SparseRows
 from svmq.core.errors import InputError
 from svmq.core.svm.kernels import BUILT_IN, Kernel
-from svmq.core.table import Numbers, SparseRows
 from tests.core.reasons.cases import Case, kernel_matrix, mixed_table, normal_table, sparse_table
 
 EVERY_KERNEL = pytest.mark.parametrize("name", BUILT_IN)
@@ -86,7 +86,7 @@ def test_a_machine_with_no_support_vectors_gives_no_reasons(name):
     positions, _ = case.explainer().top(case.training, np.zeros(30, int), np.ones(30))
 
     assert (positions == -1).all()
-    np.testing.assert_array_equal(case.explainer().base_values, case.machine.biases)
+    np.testing.assert_array_equal(case.explainer().base_values, case.expansion.biases)
 
 
 @EVERY_KERNEL
@@ -169,7 +169,7 @@ def test_an_estimate_is_marked_is_near_enumeration_and_sums_to_the_margin(kernel
     expected = case.by_enumeration(points, outputs, explainer.columns)
     assert not explainer.exact
     assert np.linalg.norm(found - expected) < 0.15 * np.linalg.norm(expected)
-    margins = case.machine.margins(points)[np.arange(10), outputs]
+    margins = case.expansion.margins(points)[np.arange(10), outputs]
     np.testing.assert_allclose(found.sum(axis=1) + explainer.base_values[outputs], margins, atol=1e-9)
 
 
@@ -192,7 +192,7 @@ def test_a_plug_in_is_estimated_near_the_exact_values_of_the_same_kernel():
 
     rng = np.random.default_rng(11)
     case = Case.of(rng, mixed_table(rng, 60), Kernel("rbf", 0.1))
-    plugged = replace(case, machine=replace(case.machine, kernel=Bell("bell", 0.1))).explainer()
+    plugged = replace(case, expansion=replace(case.expansion, kernel=Bell("bell", 0.1))).explainer()
     points, outputs = case.encoder.encode(mixed_table(rng, 4, new=True)), np.zeros(4, int)
 
     found = plugged.contributions(points, outputs)
@@ -203,6 +203,6 @@ def test_a_plug_in_is_estimated_near_the_exact_values_of_the_same_kernel():
 
 
 def test_importing_reasons_does_not_load_numba():
-    code = "import sys, svmq.core.reasons.explainer; sys.exit('numba' in sys.modules)"
+    code = "import sys, svmq.core.svm.reasons.explainer; sys.exit('numba' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from svmq.core.data.encoded import Encoded
+from svmq.core.data.table import SparseRows
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.points import Points
-from svmq.core.svm.solver import Solver
-from svmq.core.table import SparseRows
+from svmq.core.svm.solver.solver import Solver
 
 DEFINITE_KERNELS = [
     Kernel("laplacian", 0.1),
@@ -43,7 +43,7 @@ def mixed_points(size, seed=0):
     flags = rng.random((size, 4)) < 0.3
     codes = rng.integers(0, (3, 400), (size, 2)).astype(np.int32)
     scattered = rng.normal(size=(size, 60)) * (rng.random((size, 60)) < np.r_[0.6, np.full(59, 0.04)])
-    return Points(np.hstack([rows, flags]), codes, (3, 400), sparse_rows(scattered)), signs
+    return Encoded(np.hstack([rows, flags]), codes, (3, 400), sparse_rows(scattered)), signs
 
 
 def kernel_matrix(kernel, left, right):
@@ -64,7 +64,7 @@ def dual_objective(matrix, coefs):
 
 
 def fit(rows, signs, kernel, bounds=1.0, *, cache_mb=50, threads=1, workspace=None, **options):
-    points = rows if isinstance(rows, Points) else Points.from_dense(np.array(rows, float))
+    points = rows if isinstance(rows, Encoded) else Encoded.from_dense(np.array(rows, float))
     solver = Solver(points, kernel, cache_mb=cache_mb, threads=threads, workspace=workspace)
     return solver.solve(np.array(signs, float), np.ones(len(points)) * bounds, **options)
 

@@ -7,14 +7,14 @@ FIT_AND_SCORE = """
 import numpy as np
 from numba.core import event
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
-from svmq.core.svm.solver import Solver
+from svmq.core.svm.expansion import Expansion
+from svmq.core.data.encoded import Encoded
+from svmq.core.svm.solver.solver import Solver
 
-points, kernel = Points.from_dense(np.arange(20.0).reshape(10, 2)), Kernel("laplacian")
+points, kernel = Encoded.from_dense(np.arange(20.0).reshape(10, 2)), Kernel("laplacian")
 with event.install_recorder("numba:compile") as compilations:
     solution = Solver(points, kernel, cache_mb=1).solve(np.resize([1, -1], 10), np.ones(10))
-    Machine.from_solutions(points, kernel, [solution]).margins(points)
+    Expansion.from_solutions(points, kernel, [solution]).margins(points)
 print(len(compilations.buffer), "sklearn" in sys.modules)
 """
 
@@ -30,4 +30,4 @@ def test_a_second_process_compiles_nothing_and_does_without_scikit_learn():
 
 
 def test_describing_a_model_does_not_load_numba():
-    assert run("from svmq.core.svm import distances, machine; print('numba' in sys.modules)") == "False"
+    assert run("from svmq.core.svm import distances, expansion; print('numba' in sys.modules)") == "False"

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from svmq.core.data.encoded import Encoded
 from svmq.core.svm.distances import mean_distance
-from svmq.core.svm.points import Points
 from tests.core.svm.problems import mixed_points
 
 
@@ -21,6 +21,6 @@ def test_the_mean_distance_is_that_over_all_weighted_pairs(power, metric):
 
 @pytest.mark.parametrize("power", [1, 2])
 def test_equal_rows_are_no_distance_apart(power):
-    points = Points(np.full((7, 2), 0.1), np.ones((7, 1), np.int32), (3,))
+    points = Encoded(np.full((7, 2), 0.1), np.ones((7, 1), np.int32), (3,))
 
     assert mean_distance(points, power) == 0

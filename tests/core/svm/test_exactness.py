@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint, minimize
 from sklearn.svm import SVC
 
+from svmq.core.data.encoded import Encoded
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
 from tests.core.svm.problems import (
     DEFINITE_KERNELS,
     KERNELS,
@@ -43,7 +43,7 @@ def test_any_weights_duplicates_offset_and_scale_give_the_optimum_of_libsvm(seed
     kernel = Kernel(name, 10 ** rng.uniform(-2, -0.5) / scale ** (1 if name == "laplacian" else 2), 3, 1.0)
     unit = scale**2 if name == "linear" else 1
     bounds = 10 ** rng.uniform(-2, 1.5) * rng.uniform(0.2, 2, size) / unit
-    points = Points.from_dense(rows * scale + offset)
+    points = Encoded.from_dense(rows * scale + offset)
 
     solution = fit(points, signs, kernel, bounds, tol=1e-5)
 
@@ -54,7 +54,7 @@ def test_any_weights_duplicates_offset_and_scale_give_the_optimum_of_libsvm(seed
     assert solution.certificate.objective == pytest.approx(
         dual_objective(matrix, solution.coefs), rel=1e-9, abs=0
     )
-    margins = Machine.from_solutions(points, kernel, [solution]).margins(points)[:, 0]
+    margins = Expansion.from_solutions(points, kernel, [solution]).margins(points)[:, 0]
     assert np.ptp(margins - matrix @ solution.coefs) < 1e-4
     free = (solution.coefs != 0) & (np.abs(solution.coefs) < bounds)
     assert margins[free] == pytest.approx(signs[free], abs=1e-4)
@@ -120,7 +120,7 @@ def test_the_certificate_is_what_float64_says_of_the_coefficients(kernel, loss):
 def test_sparse_and_dense_rows_give_the_same_fit(kernel):
     points, signs = mixed_points(300)
     dense = points.to_dense()
-    forms = (points, Points.from_dense(dense), Points.from_sparse(sparse_rows(dense)))
+    forms = (points, Encoded.from_dense(dense), Encoded.from_sparse(sparse_rows(dense)))
 
     objectives = [fit(form, signs, kernel, tol=1e-6).certificate.objective for form in forms]
 

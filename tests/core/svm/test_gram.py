@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from svmq.core.svm import gradient
-from svmq.core.svm.dual import Dual
-from svmq.core.svm.gradient import LazyGradient
-from svmq.core.svm.gram import tiled_grams
+from svmq.core.data.encoded import Encoded
+from svmq.core.svm.compute.memory import Workspace
+from svmq.core.svm.compute.vectors import Vectors
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.memory import Workspace
-from svmq.core.svm.points import Points
-from svmq.core.svm.vectors import Vectors
+from svmq.core.svm.solver import gradient
+from svmq.core.svm.solver.dual import Dual
+from svmq.core.svm.solver.gradient import LazyGradient
+from svmq.core.svm.solver.gram import tiled_grams
 from tests.core.svm.problems import KERNELS, by_name, kernel_matrix, mixed_points
 
 
@@ -35,14 +35,14 @@ def test_blocks_of_any_size_follow_one_another(kernel):
 @pytest.mark.parametrize("flags", [3, 224, 225, 256, 1100])
 def test_more_bits_than_a_byte_can_count(kernel, flags):
     rows = np.vstack([np.zeros(flags), np.ones(flags), np.random.default_rng(0).random((5, flags)) < 0.5])
-    _, exact, matrix = grams_and_matrix(Points.from_dense(rows), kernel)
+    _, exact, matrix = grams_and_matrix(Encoded.from_dense(rows), kernel)
 
     np.testing.assert_allclose(exact.block(np.arange(7))[:, :7], matrix, rtol=1e-13)
 
 
 def test_the_exponential_is_right_to_the_last_places():
     distances = np.r_[0, np.random.default_rng(0).uniform(0, 60, 5000)]
-    vectors = Vectors.from_points(Points.from_dense(np.r_[np.zeros(6000), distances][:, None]))
+    vectors = Vectors.from_points(Encoded.from_dense(np.r_[np.zeros(6000), distances][:, None]))
     quick, exact = tiled_grams(vectors, Kernel("laplacian", np.log(2)), Workspace(), cache_mb=0, threads=1)
 
     for gram, dtype in ((quick, np.float32), (exact, np.float64)):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from svmq.core.data.encoded import Encoded
 from svmq.core.errors import InputError, NumericalError, UsageError
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
 from tests.core.svm.problems import (
     DEFINITE_KERNELS,
     KERNELS,
@@ -100,7 +100,7 @@ def test_unscaled_features_cost_no_more_than_a_few_million_iterations(scales, lo
 
 
 def test_a_large_value_in_a_rare_sparse_column_leaves_a_row_at_distance_zero_from_itself():
-    points = Points.from_sparse(sparse_rows(np.kron(np.eye(20), [1e7 / 3, 1e7 / 7, 1e7 / 11])))
+    points = Encoded.from_sparse(sparse_rows(np.kron(np.eye(20), [1e7 / 3, 1e7 / 7, 1e7 / 11])))
 
     solution = fit(points, np.resize([1, -1], 20), Kernel("rbf"), 10, tol=1e-9)
 
@@ -152,7 +152,7 @@ def test_the_hard_margin_is_the_widest_one(margin):
 
     solution = fit(rows, signs, LINEAR, np.inf)
 
-    weights = Machine.from_solutions(Points.from_dense(rows), LINEAR, [solution]).support.numbers
+    weights = Expansion.from_solutions(Encoded.from_dense(rows), LINEAR, [solution]).support.numbers
     certificate = solution.certificate
     assert certificate.converged
     assert certificate.worst_violation < 1e-3

@@ -5,10 +5,10 @@ import pickle
 import numpy as np
 import pytest
 
+from svmq.core.data.encoded import Encoded
 from svmq.core.errors import InputError
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
 from tests.core.svm.problems import (
     KERNELS,
     by_name,
@@ -31,7 +31,7 @@ def trained(kernel):
         support = np.pad(points.to_dense(), [(0, 0), (0, rows.shape[1] - points.to_dense().shape[1])])
         return kernel_matrix(kernel, rows, support) @ coefs + biases
 
-    return Machine.from_solutions(points, kernel, solutions), exact
+    return Expansion.from_solutions(points, kernel, solutions), exact
 
 
 def awkward_points():
@@ -45,33 +45,33 @@ def awkward_points():
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_margins_agree_with_float64(kernel):
-    machine, exact = trained(kernel)
+    expansion, exact = trained(kernel)
     points = awkward_points()
 
-    assert np.abs(machine.margins(points) - exact(points.to_dense())).max() < 1e-4
+    assert np.abs(expansion.margins(points) - exact(points.to_dense())).max() < 1e-4
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_a_row_has_the_same_bits_alone_in_any_batch_and_on_any_thread(kernel):
-    machine, _ = trained(kernel)
+    expansion, _ = trained(kernel)
     points = awkward_points()
-    margins = machine.margins(points)
+    margins = expansion.margins(points)
     shuffled = np.random.default_rng(0).permutation(len(points))
 
     for rows in [shuffled, shuffled[:33], shuffled[:0], *np.arange(30)[:, None]]:
-        assert machine.margins(points.take(rows), threads=3).tobytes() == margins[rows].tobytes()
+        assert expansion.margins(points.take(rows), threads=3).tobytes() == margins[rows].tobytes()
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 @pytest.mark.parametrize("width", [20, 90])
 def test_sparse_rows_may_be_narrower_or_wider_than_in_training(kernel, width):
-    machine, exact = trained(kernel)
+    expansion, exact = trained(kernel)
     points, _ = mixed_points(100, seed=2)
     block = np.tile(points.sparse.to_dense(), 2)[:, :width]
     points = dataclasses.replace(points, sparse=sparse_rows(block))
 
     expected = exact(np.pad(points.to_dense(), [(0, 0), (0, 90 - width)]))
-    assert machine.margins(points) == pytest.approx(expected, abs=1e-4)
+    assert expansion.margins(points) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["rbf", "laplacian"])
@@ -80,10 +80,12 @@ def test_large_coefficients_and_crowds_of_near_copies_are_scored_accurately(name
     rng = np.random.default_rng(0)
     sides = np.repeat([1.0, -1.0], 8000)[:, None]
     support, kernel = sides * 0.3 + spread * rng.normal(size=(16_000, 2)), Kernel(name, 0.7)
-    machine = Machine(kernel, Points.from_dense(support), size * sides, np.zeros(1))
+    expansion = Expansion(kernel, Encoded.from_dense(support), size * sides, np.zeros(1))
     rows = rng.normal(size=(100, 2))
 
-    errors = machine.margins(Points.from_dense(rows)) - kernel_matrix(kernel, rows, support) @ machine.coefs
+    errors = (
+        expansion.margins(Encoded.from_dense(rows)) - kernel_matrix(kernel, rows, support) @ expansion.coefs
+    )
 
     assert np.abs(errors).max() < 1e-4
 
@@ -91,18 +93,18 @@ def test_large_coefficients_and_crowds_of_near_copies_are_scored_accurately(name
 def test_a_margin_that_overflows_is_not_finite_and_spares_its_neighbours():
     rows, signs = noisy_rows(50)
     kernel = Kernel("poly", 0.1, 5)
-    machine = Machine.from_solutions(Points.from_dense(rows), kernel, [fit(rows, signs, kernel)])
+    expansion = Expansion.from_solutions(Encoded.from_dense(rows), kernel, [fit(rows, signs, kernel)])
     rows[3] = 1e200
 
-    assert np.flatnonzero(~np.isfinite(machine.margins(Points.from_dense(rows)))).tolist() == [3]
+    assert np.flatnonzero(~np.isfinite(expansion.margins(Encoded.from_dense(rows)))).tolist() == [3]
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_a_machine_without_support_vectors_gives_its_bias(kernel):
     points, _ = mixed_points(5)
-    machine = Machine(kernel, points.take(np.arange(0)), np.empty((0, 1)), np.array([0.25]))
+    expansion = Expansion(kernel, points.take(np.arange(0)), np.empty((0, 1)), np.array([0.25]))
 
-    assert machine.margins(points).tolist() == [[0.25]] * 5
+    assert expansion.margins(points).tolist() == [[0.25]] * 5
 
 
 def test_a_linear_machine_is_one_vector_for_each_output():
@@ -114,20 +116,20 @@ def test_a_linear_machine_is_one_vector_for_each_output():
 
 def test_rows_of_another_width_are_refused():
     with pytest.raises(InputError, match="takes 410 features, not 2"):
-        trained(Kernel("rbf"))[0].margins(Points.from_dense(np.zeros((1, 2))))
+        trained(Kernel("rbf"))[0].margins(Encoded.from_dense(np.zeros((1, 2))))
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_a_machine_scores_the_same_after_json_or_pickle(kernel):
-    machine, _ = trained(kernel)
+    expansion, _ = trained(kernel)
     points = awkward_points()
-    margins = machine.margins(points)
-    text = json.dumps({name: array.tolist() for name, array in machine.to_arrays().items()})
-    imported = Machine.from_arrays(
+    margins = expansion.margins(points)
+    text = json.dumps({name: array.tolist() for name, array in expansion.to_arrays().items()})
+    imported = Expansion.from_arrays(
         kernel, {name: np.array(value) for name, value in json.loads(text).items()}
     )
 
-    for copy in (imported, pickle.loads(pickle.dumps(machine))):
+    for copy in (imported, pickle.loads(pickle.dumps(expansion))):
         assert copy.margins(points).tobytes() == margins.tobytes()
 
 
@@ -150,11 +152,11 @@ def test_a_machine_scores_the_same_after_json_or_pickle(kernel):
     ],
 )
 def test_damaged_arrays_are_refused_by_name(name, damage):
-    machine = Machine(Kernel("rbf"), mixed_points(100)[0], np.ones((100, 2)), np.zeros(2))
-    arrays = machine.to_arrays()
+    expansion = Expansion(Kernel("rbf"), mixed_points(100)[0], np.ones((100, 2)), np.zeros(2))
+    arrays = expansion.to_arrays()
     original = arrays.pop(name)
     if damage:
         arrays[name] = damage(original)
 
     with pytest.raises(InputError, match=name):
-        Machine.from_arrays(machine.kernel, arrays)
+        Expansion.from_arrays(expansion.kernel, arrays)

@@ -6,14 +6,14 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
-from svmq.core.svm import gram
+from svmq.core.svm.compute.memory import Workspace
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel, kernel_names
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.memory import Workspace
-from svmq.core.svm.points import Points
-from svmq.core.svm.solution import Checkpoint, Solution
-from svmq.core.svm.solver import Solver
+from svmq.core.svm.solver import gram
+from svmq.core.svm.solver.solution import Checkpoint, Solution
+from svmq.core.svm.solver.solver import Solver
 from tests.core.svm.problems import (
     KERNELS,
     assert_same_bits,
@@ -74,7 +74,7 @@ def test_neither_threads_nor_the_cache_change_a_bit(kernel):
 def test_earlier_fits_leave_no_trace_on_a_later_one():
     rows, signs = noisy_rows(1000, 300)
     kernel = Kernel("rbf", 0.003)
-    solver = Solver(Points.from_dense(rows), kernel, cache_mb=50)
+    solver = Solver(Encoded.from_dense(rows), kernel, cache_mb=50)
     solver.solve(np.sign(rows[:, 1]), np.ones(1000))
 
     assert_same_bits(solver.solve(signs, np.ones(1000)), fit(rows, signs, kernel))
@@ -146,7 +146,7 @@ def test_progress_shows_the_gap_falling():
 @pytest.mark.parametrize("iterations", [0, 100, 600])
 def test_a_fit_that_is_concluded_early_says_how_far_it_got(iterations):
     rows, signs = noisy_rows(2000)
-    solver, bounds = Solver(Points.from_dense(rows), RBF, cache_mb=10), np.ones(2000)
+    solver, bounds = Solver(Encoded.from_dense(rows), RBF, cache_mb=10), np.ones(2000)
     checkpoint = solver.solve(signs, bounds, keep_going=lambda progress: progress.iterations < iterations)
 
     solution = solver.conclude(signs, bounds, through_a_file(checkpoint))
@@ -205,7 +205,7 @@ class TestPlugIns:
         points, signs = mixed_points(150)
 
         ours, theirs = (
-            Machine.from_solutions(points, kernel, [fit(points, signs, kernel, tol=1e-6)]).margins(points)
+            Expansion.from_solutions(points, kernel, [fit(points, signs, kernel, tol=1e-6)]).margins(points)
             for kernel in (RBF, self.BELL)
         )
 
@@ -213,11 +213,11 @@ class TestPlugIns:
 
     def test_neither_the_cache_nor_the_batch_changes_a_bit(self):
         rows, signs = noisy_rows(700)
-        points, solution = Points.from_dense(rows), fit(rows, signs, self.BELL)
-        machine = Machine.from_solutions(points, self.BELL, [solution])
+        points, solution = Encoded.from_dense(rows), fit(rows, signs, self.BELL)
+        expansion = Expansion.from_solutions(points, self.BELL, [solution])
 
         assert_same_bits(fit(rows, signs, self.BELL, cache_mb=0.1), solution)
-        assert machine.margins(points)[17] == machine.margins(points.take(np.array([17])))
+        assert expansion.margins(points)[17] == expansion.margins(points.take(np.array([17])))
 
     @pytest.mark.parametrize(
         ("name", "message"), [("misshapen", "shape"), ("absent", "Choose from laplacian")]
@@ -232,7 +232,7 @@ class TestPlugIns:
 def test_a_warm_starts_certificate_is_that_of_the_whole_float64_matrix(loss, earlier_gamma):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(1500, 4))
-    signs, points, solution = np.sign(rows[:, 0] + rng.normal(size=1500)), Points.from_dense(rows), None
+    signs, points, solution = np.sign(rows[:, 0] + rng.normal(size=1500)), Encoded.from_dense(rows), None
 
     for gamma, c in ((earlier_gamma, 0.1), (earlier_gamma, 1.0), (0.3, 4.0)):
         solver = Solver(points, Kernel("rbf", gamma), cache_mb=0)

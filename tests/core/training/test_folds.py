@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from svmq.core.data.folds import make_folds
 from svmq.core.errors import InputError
-from svmq.core.training.folds import make_folds
 
 LABELS = ("good", "bad")
 

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
-from svmq.core.specs import SearchSpec
-from svmq.core.svm.points import Points
-from svmq.core.training.grid import edges_touched, list_candidates, list_settings
-from svmq.core.training.ranking import best_first, rounds_of_folds
+from svmq.core.evidence.leaderboard import best_first, rounds_of_folds
+from svmq.core.specs.jobs import SearchSpec
+from svmq.core.svm.grid import edges_touched, list_candidates, list_settings
 
 
 def grid(stretch=1.0, **options):
-    points = Points.from_dense(stretch * np.random.default_rng(0).normal(size=(200, 3)))
+    points = Encoded.from_dense(stretch * np.random.default_rng(0).normal(size=(200, 3)))
     return list_candidates(SearchSpec.from_options(name="m", **options), points, np.ones(200))
 
 

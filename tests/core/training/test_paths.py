@@ -4,19 +4,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from svmq.core.data.encoded import Encoded
+from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import Machine
-from svmq.core.svm.points import Points
-from svmq.core.svm.solver import Solver
-from svmq.core.training.paths import PathProblem, PathRun, PathState, Signal
-from svmq.store import bundles
+from svmq.core.svm.paths import PathProblem, PathRun, PathState, Signal
+from svmq.core.svm.solver.solver import Solver
+from svmq.store.storage import bundles
 from tests.support.data import blobs
 
 
 @pytest.fixture
 def problem():
     frame = blobs(1500, classes=3)
-    points = Points.from_dense(frame[["x", "y"]].to_numpy())
+    points = Encoded.from_dense(frame[["x", "y"]].to_numpy())
     return PathProblem(
         points=points.take(np.arange(1400)),
         truth=frame["label"].to_numpy()[:1400],
@@ -49,7 +49,9 @@ def test_a_warm_started_path_gives_the_margins_of_separate_fits(problem):
         alone = Solver(problem.points, problem.kernel, cache_mb=50).solve(
             signs, c * problem.weights, tol=1e-5
         )
-        margins = Machine.from_solutions(problem.points, problem.kernel, [alone]).margins(problem.validation)
+        margins = Expansion.from_solutions(problem.points, problem.kernel, [alone]).margins(
+            problem.validation
+        )
         np.testing.assert_allclose(state.outputs[label, place], margins[:, 0], atol=5e-3)
 
 

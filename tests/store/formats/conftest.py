@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
 
-from svmq.core.reading import Layout, ReadOptions
-from svmq.store.formats.cells import Cells
-from svmq.store.formats.readers import open_table
+from svmq.core.specs.reading import Layout, ReadOptions
+from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.readers.opening import open_table
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from svmq.core.errors import InputError
-from svmq.core.reading import MAX_CELL_BYTES, MAX_COLUMNS, MAX_LINE_CHARACTERS
-from svmq.store.formats.text import BLOCK_CHARACTERS
+from svmq.core.specs.reading import MAX_CELL_BYTES, MAX_COLUMNS, MAX_LINE_CHARACTERS
+from svmq.store.formats.readers.text import BLOCK_CHARACTERS
 from tests.store.formats.views import rows, texts, values
 
 CLEAN = "id,income,home\nA1,1200.5,own\nA2,,rent\nA3,87,café\n"

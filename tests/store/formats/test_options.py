@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from svmq.core.reading import ReadOptions
+from svmq.core.specs.reading import ReadOptions
 
 
 @pytest.mark.parametrize("spelling", ["tab", "TAB", "\\t", "\t"])

@@ -12,7 +12,7 @@ import pytest
 from openpyxl import Workbook
 
 from svmq.core.errors import InputError
-from svmq.core.reading import MAX_WORKBOOK_MB
+from svmq.core.specs.reading import MAX_WORKBOOK_MB
 from tests.store.formats.views import rows, texts, values
 
 NAMES = ["id", "account", "rate", "ok", "opened"]

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from svmq.core.errors import UsageError
-from svmq.core.reading import output_format
+from svmq.core.specs.reading import output_format
 from svmq.store.formats.writers import render
 
 FORMATS = ["csv", "jsonl", "parquet"]

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from svmq.core.errors import ConflictError
-from svmq.store.files import StoredFile
 from svmq.store.ledger import attempts, dead_letters, jobs, workers
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, Paused
+from svmq.store.storage.files import StoredFile
 
 
 def fail_until_dead(ledger):
@@ -43,7 +43,7 @@ def test_a_claim_whose_answer_was_lost_can_be_repeated(ledger):
 
 
 def test_tasks_that_finish_at_once_wake_the_closing_task_exactly_once(ledger):
-    ledger.add_worker("wide", slots=8)
+    ledger.add_worker("wide", concurrency=8)
     ledger.add_job(tasks=8)
     running = [ledger.claim(message.task_id, "wide") for message in ledger.feed("wide")]
 

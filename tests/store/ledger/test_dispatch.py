@@ -1,6 +1,6 @@
-from svmq.store.files import StoredFile
 from svmq.store.ledger import dispatch, workers
 from svmq.store.ledger.outcomes import Done, Failed, Paused
+from svmq.store.storage.files import StoredFile
 
 
 def titles(messages):
@@ -8,7 +8,7 @@ def titles(messages):
 
 
 def test_only_as_many_tasks_are_sent_as_there_are_free_slots(ledger):
-    ledger.add_worker("wide", slots=3)
+    ledger.add_worker("wide", concurrency=3)
     ledger.add_job(tasks=10)
 
     assert ledger.do(dispatch.workers_to_feed) == ["wide", "w"]
@@ -44,8 +44,8 @@ def test_a_task_in_back_off_is_not_sent(ledger):
 
 
 def test_a_worker_takes_only_its_own_lane_and_a_private_one_only_its_own_jobs(ledger):
-    ledger.add_worker("trainer", slots=5, lane="training")
-    ledger.add_worker("private", slots=5, private=True)
+    ledger.add_worker("trainer", concurrency=5, lane="training")
+    ledger.add_worker("private", concurrency=5, private=True)
     ledger.add_job(kind="score")
     ledger.add_job(kind="evaluate", served_by="private")
     ledger.add_job(kind="train")

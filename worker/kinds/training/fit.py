@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from svmq.core.calibration import Calibration
-from svmq.core.evidence.logistic import Logistic
+from svmq.core.data.examples import Examples, machine_classes
+from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.metrics import Judged
-from svmq.core.svm.solution import Progress
-from svmq.core.training.examples import Examples, machine_classes
-from svmq.core.training.paths import PathProblem, PathRun, PathState, Signal
-from svmq.store.example_files import load_examples
+from svmq.core.model.calibration import Calibration
+from svmq.core.svm.paths import PathProblem, PathRun, PathState, Signal
+from svmq.core.svm.solver.solution import Progress
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
+from svmq.store.storage.example_files import load_examples
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import FitArgs, TrainingPlan
 from svmq.worker.kinds.training.workspace import WorkspaceKeeper
@@ -58,14 +58,14 @@ def run_fit(context: TaskContext) -> Outcome:
 def _pose(plan: TrainingPlan, args: FitArgs, training: Examples, held_out: Examples | None) -> PathProblem:
     """Everything that is learned, the preprocessing and gamma included, comes from the training rows."""
     setting = plan.grid[args.candidates[0]].setting
-    encoder, points = training.encoded(plan.spec.scale)
+    encoder, encoded = training.encoded(plan.spec.scale)
     return PathProblem(
-        points=points,
+        encoded=encoded,
         truth=training.truth,
         weights=training.weights * training.class_weights(plan.spec.class_weight)[training.truth],
         classes=args.classes,
         path=[plan.grid[at].C for at in args.candidates],
-        kernel=setting.resolve(points, training.weights),
+        kernel=setting.resolve(encoded, training.weights),
         loss=setting.loss,
         tol=plan.spec.tol,
         validation=None if held_out is None else encoder.encode(held_out.table),

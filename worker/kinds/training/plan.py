@@ -9,26 +9,26 @@ import numpy as np
 from pydantic import Field
 from sqlalchemy.orm import Session
 
+from svmq.core.data.examples import machine_classes
 from svmq.core.errors import InputError, UsageError
+from svmq.core.evidence.leaderboard import rounds_of_folds
 from svmq.core.limits import MAX_TRAINING_CELLS, MAX_TRAINING_ROWS, MAX_VALIDATION_TASKS
-from svmq.core.model import Declared, ModelCard
-from svmq.core.reading import Layout
+from svmq.core.model.inheritance import Predecessor
+from svmq.core.model.model import Declared, ModelCard
 from svmq.core.records import Record
-from svmq.core.specs import SearchSpec, TrainSpec
-from svmq.core.training.examples import machine_classes
-from svmq.core.training.grid import Candidate, list_candidates, list_settings
-from svmq.core.training.inheritance import Predecessor
-from svmq.core.training.ranking import rounds_of_folds
-from svmq.store.datasets import RowRange
-from svmq.store.example_files import save_examples
-from svmq.store.files import StoredFile, job_folder
+from svmq.core.specs.jobs import SearchSpec, TrainSpec
+from svmq.core.specs.reading import Layout
+from svmq.core.svm.grid import Candidate, list_candidates, list_settings
+from svmq.store.db.tables import Alias, Dataset, Job, ModelVersion
+from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import NewTask, Stage
-from svmq.store.registry import CHAMPION, latest_version
+from svmq.store.registry.versions import CHAMPION, latest_version
 from svmq.store.rows.remarks import Rejection
 from svmq.store.rows.training import read_training_rows
+from svmq.store.storage.datasets import RowRange
+from svmq.store.storage.example_files import save_examples
+from svmq.store.storage.files import StoredFile, job_folder
 from svmq.store.store import Store
-from svmq.store.tables import Alias, Dataset, Job, ModelVersion
-from svmq.store.tables.base import Json
 
 # Classes in one task share kernel values; classes in several tasks run side by side.
 ROWS_TIMES_CLASSES_PER_TASK = 200_000

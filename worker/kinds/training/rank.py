@@ -6,11 +6,11 @@ from statistics import fmean
 import numpy as np
 from sqlalchemy.orm import Session
 
-from svmq.core.training.ranking import badness, best_first, survivors
-from svmq.store.example_files import load_examples
+from svmq.core.evidence.leaderboard import badness, best_first, survivors
+from svmq.store.db.tables import Job
+from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
-from svmq.store.tables import Job
-from svmq.store.tables.base import Json
+from svmq.store.storage.example_files import load_examples
 from svmq.worker.context import TaskContext, finished_tasks
 from svmq.worker.kinds.training.plan import TrainingPlan, final_stage, search_round
 from svmq.worker.kinds.training.validation import Validation, failure_of, fits_by_candidate

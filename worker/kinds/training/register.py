@@ -4,27 +4,27 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from svmq.core.calibration import Calibration
-from svmq.core.drift import Histogram
+from svmq.core.data.examples import machine_classes
+from svmq.core.data.folds import one_split
+from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
 from svmq.core.evidence.leaks import find_leaks
-from svmq.core.evidence.logistic import Logistic
 from svmq.core.evidence.overlap import repeated_share
-from svmq.core.familiarity import Familiar
-from svmq.core.model import MARGIN_DECIMALS, Declared, Fit, Model, ModelCard, ModelRecord, drift_values
-from svmq.core.reasons.background import Background
-from svmq.core.svm.machine import Machine
-from svmq.core.training.examples import machine_classes
-from svmq.core.training.folds import one_split
-from svmq.core.training.grid import edges_touched
-from svmq.core.training.paths import PathState
-from svmq.core.wording import describe_leak
-from svmq.store.example_files import load_examples
+from svmq.core.model.calibration import Calibration
+from svmq.core.model.model import MARGIN_DECIMALS, Declared, Fit, Model, ModelCard, ModelRecord, drift_values
+from svmq.core.monitoring.drift import Histogram
+from svmq.core.monitoring.familiarity import Familiar
+from svmq.core.specs.wording import describe_leak
+from svmq.core.svm.expansion import Expansion
+from svmq.core.svm.grid import edges_touched
+from svmq.core.svm.paths import PathState
+from svmq.core.svm.reasons.background import Background
+from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import JobDone, Outcome
-from svmq.store.model_files import save_model
-from svmq.store.registry import NewVersion
-from svmq.store.tables.base import Json
+from svmq.store.registry.versions import NewVersion
+from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
 from svmq.worker.kinds.training.rank import final_leaderboard
@@ -84,7 +84,7 @@ def run_register(context: TaskContext) -> Outcome:
         metrics_kind="selection" if searching else "cross-validation" if plan.folds else "none",
         evidence=validated.evidence | search,
     )
-    machine = Machine.from_solutions(points, kernel, solutions)
+    machine = Expansion.from_solutions(points, kernel, solutions)
     score_histogram = validated.score_histogram
     if score_histogram and card.repeated_share > FEW_KINDS_OF_ROW:
         # Each fold's model puts the few possible scores in slightly other places, which would pass for drift.

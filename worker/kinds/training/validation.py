@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
+from svmq.core.data.examples import Examples, machine_classes
+from svmq.core.data.folds import Folds
 from svmq.core.evidence.metrics import Judged
-from svmq.core.training.examples import Examples, machine_classes
-from svmq.core.training.folds import Folds
 from svmq.worker.context import Finished, TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
 

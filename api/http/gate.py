@@ -1,0 +1,142 @@
+"""The one way in. No route is reached without a caller unless it is listed here, so none can forget."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from urllib.parse import parse_qs, urlencode
+
+import structlog
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from svmq.api.http.bodies import read_within, refuse_deep_nesting
+from svmq.api.http.problems import problem_response
+from svmq.api.http.recent import Recent
+from svmq.api.online.refusals import count_refusal
+from svmq.core.errors import AuthenticationError, ForbiddenError, SvmqError
+from svmq.core.limits import MAX_BODY_BYTES
+from svmq.store.access.keys import Caller, caller_with_key, caller_with_login
+
+LOGIN_PATH = "/login"
+LOGIN_COOKIE = "svmq_login"
+OPEN_PATHS = ("/healthz", LOGIN_PATH)
+# These routes stream their bodies, each within a limit of its own.
+UPLOAD_PATHS = ("/v1/datasets", "/v1/models")
+SAFE_METHODS = ("GET", "HEAD")
+
+_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "same-origin",
+}
+
+log = structlog.get_logger()
+
+
+def csrf_token(login: str) -> str:
+    """What a page sends back, as `X-CSRF-Token` or a form's `csrf`, to show that it is ours."""
+    return hashlib.sha256(f"csrf {login}".encode()).hexdigest()
+
+
+class Gate:
+    """With a `local_user`, the socket itself is the proof of who is calling."""
+
+    def __init__(self, app: ASGIApp, recent: Recent, local_user: Caller | None) -> None:
+        self._app, self._recent, self._local_user = app, recent, local_user
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request = Request(scope, receive)
+        given_id = request.headers.get("x-request-id", "")
+        request.state.id = given_id if _REQUEST_ID.fullmatch(given_id) else secrets.token_hex(8)
+        predicts = scope["path"].endswith("/predict")
+        changes_something = request.method not in SAFE_METHODS and not predicts
+        started, answering = time.monotonic(), False
+
+        async def answer(message: Message) -> None:
+            nonlocal answering
+            if message["type"] == "http.response.start":
+                answering = True
+                headers = MutableHeaders(scope=message)
+                for name, value in (_HEADERS | {"X-Request-Id": request.state.id}).items():
+                    headers.setdefault(name, value)
+                if changes_something and message["status"] < 400 and request.state.caller:
+                    self._recent.forget()
+                if predicts and 400 <= message["status"] < 500:
+                    await count_refusal(request, time.monotonic() - started)
+            await send(message)
+
+        try:
+            await self._app(scope, await self._admit(request), answer)
+        except Exception as error:
+            if not isinstance(error, SvmqError):
+                log.exception("request_failed", request_id=request.state.id)
+            if answering:  # Dropping the connection is the only way left to say that the body is not whole.
+                raise
+            await _refusal(request, error)(scope, receive, answer)
+
+    async def _admit(self, request: Request) -> Receive:
+        request.state.caller = None
+        caller, login = await self._identify(request)
+        request.state.caller, request.state.login = caller, login
+        is_open = request.scope["path"] in OPEN_PATHS
+        if caller is None and not is_open:
+            raise AuthenticationError("Send an API key as `Authorization: Bearer KEY`, or set SVMQ_API_KEY.")
+        if request.method in SAFE_METHODS:
+            return request.receive
+        streamed = request.scope["path"] in UPLOAD_PATHS
+        body = b"" if streamed else await read_within(request, MAX_BODY_BYTES)
+        if login is not None and not is_open:
+            _check_csrf(request, login, body)
+        refuse_deep_nesting(body)
+        return request.receive if streamed else _replaying(body, request.receive)
+
+    async def _identify(self, request: Request) -> tuple[Caller | None, str | None]:
+        if self._local_user is not None:
+            return self._local_user, None
+        if authorization := request.headers.get("authorization"):
+            scheme, _, key = authorization.partition(" ")
+            caller = (
+                await self._recent.get(caller_with_key, key.strip()) if scheme.lower() == "bearer" else None
+            )
+            if caller is None:
+                raise AuthenticationError("That API key is unknown or revoked.")
+            return caller, None
+        login = request.cookies.get(LOGIN_COOKIE)
+        caller = await self._recent.get(caller_with_login, login) if login else None
+        return caller, login if caller else None
+
+
+def _check_csrf(request: Request, login: str, body: bytes) -> None:
+    given = request.headers.get("x-csrf-token") or parse_qs(body.decode("latin-1")).get("csrf", [""])[0]
+    if not hmac.compare_digest(given.encode(), csrf_token(login).encode()):
+        raise ForbiddenError("The form did not come from this site, or is out of date: load the page again.")
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, AuthenticationError) and "text/html" in request.headers.get("accept", ""):
+        back = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        return RedirectResponse(f"{LOGIN_PATH}?{urlencode({'next': back})}", 303)
+    known = (
+        error
+        if isinstance(error, SvmqError)
+        else SvmqError(f"svmq has a bug ({type(error).__name__}): the log says where.")
+    )
+    return problem_response(known)

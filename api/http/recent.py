@@ -1,0 +1,78 @@
+"""Answers from the database that are kept for a moment, so that a prediction seldom waits for a query."""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from sqlalchemy.orm import Session
+from starlette.concurrency import run_in_threadpool
+
+from svmq.store.db.database import Database, DatabaseOutageError
+
+T = TypeVar("T")
+
+FRESH_SECONDS = 0.25
+# While the database is down nothing can be revoked or promoted, so online scoring goes on as it was.
+OUTAGE_SECONDS = 300
+OUTAGE_RETRY_SECONDS = 5
+MOST_ENTRIES = 10_000
+
+
+@dataclass(frozen=True)
+class _Entry:
+    value: Any
+    read_at: float
+    fresh_until: float
+
+
+class Recent:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._entries: dict[Hashable, _Entry] = {}
+        self._reading: dict[Hashable, asyncio.Task[Any]] = {}
+
+    async def get(self, query: Callable[[Session, str], T], argument: str) -> T:
+        key = (query, argument)
+        value: T
+        if (entry := self._entries.get(key)) and time.monotonic() < entry.fresh_until:
+            value = entry.value
+            return value
+        if key not in self._reading:
+            self._reading[key] = asyncio.create_task(
+                self._read(query, argument, self._entries, self._reading)
+            )
+        value = await asyncio.shield(self._reading[key])
+        return value
+
+    def forget(self) -> None:
+        """After a change, answers are kept only for an outage, and a read that is under way is dropped."""
+        self._entries = {key: replace(entry, fresh_until=0) for key, entry in self._entries.items()}
+        self._reading = {}
+
+    async def _read(
+        self,
+        query: Callable[[Session, str], T],
+        argument: str,
+        entries: dict[Hashable, _Entry],
+        reading: dict[Hashable, Any],
+    ) -> Any:
+        def ask() -> T:
+            with self._database.read() as session:
+                return query(session, argument)
+
+        key, started = (query, argument), time.monotonic()
+        old = entries.get(key)
+        try:
+            entry = _Entry(await run_in_threadpool(ask), started, time.monotonic() + FRESH_SECONDS)
+        except DatabaseOutageError:
+            if old is None or started - old.read_at > OUTAGE_SECONDS:
+                raise
+            entry = _Entry(old.value, old.read_at, time.monotonic() + OUTAGE_RETRY_SECONDS)
+        finally:
+            del reading[key]
+        entries.pop(key, None)
+        if entry.value is not None and len(entries) < MOST_ENTRIES:
+            entries[key] = entry
+        return entry.value

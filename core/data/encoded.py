@@ -1,0 +1,44 @@
+"""Rows as a kernel sees them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.data.table import SparseRows
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """n vectors, each the concatenation of three blocks, any of which may be empty.
+
+    `numbers` is (n, d). `codes` is (n, m) int32: column k stands for `levels[k]` indicators, of which the
+    one at the code is 1, so that comparing two categories is one comparison however many there are.
+    """
+
+    numbers: Floats
+    codes: Ints
+    levels: tuple[int, ...] = ()
+    sparse: SparseRows | None = None
+
+    @classmethod
+    def from_dense(cls, numbers: Floats) -> Self:
+        return cls(np.asarray(numbers, np.float64), np.empty((len(numbers), 0), np.int32))
+
+    @classmethod
+    def from_sparse(cls, rows: SparseRows) -> Self:
+        return cls(np.empty((len(rows), 0)), np.empty((len(rows), 0), np.int32), (), rows)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Ints) -> Self:
+        sparse = None if self.sparse is None else self.sparse.take(rows)
+        return type(self)(self.numbers[rows], self.codes[rows], self.levels, sparse)
+
+    def to_dense(self) -> Floats:
+        """The vectors spelled out: numbers, then indicators, then the sparse block."""
+        indicators = [self.codes[:, [k]] == np.arange(count) for k, count in enumerate(self.levels)]
+        sparse = [] if self.sparse is None else [self.sparse.to_dense()]
+        return np.hstack([self.numbers, *indicators, *sparse], dtype=np.float64)

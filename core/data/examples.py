@@ -1,0 +1,49 @@
+"""The rows that a model learns from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.data.encoded import Encoded
+from svmq.core.data.features import Encoder
+from svmq.core.data.labels import find_label
+from svmq.core.data.table import Table, take_rows
+from svmq.core.specs.jobs import ClassWeight, Scale
+
+
+@dataclass(frozen=True)
+class Examples:
+    """`truth` holds positions in `labels`. Of two labels, the second is the positive one."""
+
+    table: Table
+    truth: Ints
+    weights: Floats
+    labels: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(take_rows(self.table, rows), self.truth[rows], self.weights[rows], self.labels)
+
+    def encoded(self, scale: Scale) -> tuple[Encoder, Encoded]:
+        """Preprocessing fitted on these rows alone, and the rows as it leaves them."""
+        encoder = Encoder.fit(self.table, self.weights, scale)
+        return encoder, encoder.encode(self.table)
+
+    def class_weights(self, rule: ClassWeight) -> Floats:
+        if rule == "balanced":
+            totals = np.bincount(self.truth, self.weights, len(self.labels))
+            return np.asarray(totals.sum() / (len(self.labels) * totals))
+        weights = np.ones(len(self.labels))
+        if isinstance(rule, dict):
+            for label, weight in rule.items():
+                weights[find_label(label, self.labels, "--class-weight")] = weight
+        return weights
+
+
+def machine_classes(labels: tuple[str, ...]) -> list[int]:
+    """The classes that get a machine of their own against the rest. Two classes need only one."""
+    return [1] if len(labels) == 2 else list(range(len(labels)))

@@ -1,0 +1,232 @@
+"""The fitted preprocessing that turns typed columns into the encoded rows that a kernel sees."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self, TypeAlias, cast
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.data.distributions import Distribution, positions_of
+from svmq.core.data.encoded import Encoded
+from svmq.core.data.table import (
+    FLAG_DIGITS,
+    Categories,
+    Column,
+    Numbers,
+    SparseRows,
+    Table,
+    code_key,
+    name_key,
+)
+from svmq.core.records import Finite, Record
+from svmq.core.specs.jobs import Scale
+
+MAX_KNOTS = 256
+
+
+class NumberFeature(Record):
+    """A value is filled in if missing, ranked if there are knots, then shifted and scaled."""
+
+    kind: Literal["number"] = "number"
+    name: str
+    fill: Finite
+    flags_missing: bool
+    knots: tuple[Finite, ...] = ()
+    ranks: tuple[Finite, ...] = ()
+    center: Finite = 0.0
+    factor: Finite = 1.0
+
+    @model_validator(mode="after")
+    def _check_knots(self) -> Self:
+        if len(self.knots) != len(self.ranks):
+            raise ValueError("Every knot needs a rank")
+        return self
+
+    @classmethod
+    def fit(cls, name: str, column: Numbers, weights: Floats, scale: Scale) -> Self:
+        known = ~np.isnan(column.values)
+        if not known.any():
+            return cls(name=name, fill=0.0, flags_missing=True, factor=0.0)
+        spread = Distribution.of(column.values[known], weights[known])
+        feature = cls(name=name, fill=spread.median(), flags_missing=not known.all())
+        if scale in ("none", "unit"):
+            return feature
+        if len(spread.values) == 1:
+            return feature.model_copy(update={"factor": 0.0})
+        if scale == "minmax":
+            low, high = float(spread.values[0]) / 2, float(spread.values[-1]) / 2
+            return feature.model_copy(update={"center": low + high, "factor": 1 / (high - low)})
+        ranking = {}
+        if scale == "rank":
+            knots, ranks = _mixed_ranks(spread)
+            ranking = {"knots": tuple(knots.tolist()), "ranks": tuple(ranks.tolist())}
+            spread = Distribution(np.interp(spread.values, knots, ranks), spread.shares)
+        mean, deviation = spread.mean_and_deviation()
+        return feature.model_copy(update={**ranking, "center": mean, "factor": 1 / deviation})
+
+    @cached_property
+    def _curve(self) -> Floats:
+        return np.array([self.knots, self.ranks])
+
+    def encode(self, values: Floats) -> Floats:
+        filled = np.where(np.isnan(values), self.fill, values)
+        ranked = np.interp(filled, *self._curve) if self.knots else filled
+        return (ranked - self.center) * self.factor
+
+
+def _mixed_ranks(spread: Distribution) -> tuple[Floats, Floats]:
+    """Each value's quantile averaged with its place among the distinct values, at a few knots.
+
+    The quantile alone would squeeze all the detail out of a column that is mostly zeros.
+    """
+    quantiles = np.cumsum(spread.shares) - spread.shares / 2
+    places = (np.arange(len(quantiles)) + 0.5) / len(quantiles)
+    ranks = (quantiles + places) / 2
+    if len(ranks) <= MAX_KNOTS:
+        return spread.values, ranks
+    # A common value makes the curve jump, so the values on both sides of it are knots too.
+    common = np.flatnonzero(spread.shares > 4 / MAX_KNOTS)
+    even = positions_of(np.linspace(0, 1, MAX_KNOTS), ranks)
+    kept = np.unique(np.concatenate([even, common - 1, common, common + 1]).clip(0, len(ranks) - 1))
+    return spread.values[kept], ranks[kept]
+
+
+class CategoryFeature(Record):
+    """Codes are the positions in `names`, then one for a missing value and one for an unseen name."""
+
+    kind: Literal["category"] = "category"
+    name: str
+    names: tuple[str, ...]
+    flags_missing: bool
+    ignores_padding: bool = False
+
+    @classmethod
+    def fit(cls, name: str, column: Categories) -> Self:
+        present = np.unique(column.codes)
+        spellings: dict[str, str] = {}
+        for code in present[present >= 0]:
+            spellings.setdefault(code_key(column.names[code]), column.names[code])
+        return cls(
+            name=name, names=spellings.values(), flags_missing=bool(present[0] < 0), ignores_padding=True
+        )
+
+    @property
+    def missing_code(self) -> int:
+        return len(self.names)
+
+    @property
+    def unseen_code(self) -> int:
+        return len(self.names) + 1
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """By the key of each name."""
+        codes = {self._key(name): code for code, name in enumerate(self.names)}
+        # A database often exports a flag as a digit.
+        digits = {FLAG_DIGITS[key]: code for key, code in codes.items() if key in FLAG_DIGITS}
+        return digits | codes
+
+    def encode(self, column: Categories) -> Ints:
+        codes = [self.codes.get(self._key(name), self.unseen_code) for name in column.names]
+        return np.array([*codes, self.missing_code], np.int32)[column.codes]
+
+    def _key(self, name: str) -> str:
+        return code_key(name) if self.ignores_padding else name_key(name)
+
+
+class SparseFeature(Record):
+    """A block of sparse columns. They are scaled but never shifted, so that zeros stay zeros."""
+
+    kind: Literal["sparse"] = "sparse"
+    name: str
+    width: Annotated[int, Field(ge=0)]
+    factors: tuple[Finite, ...] | None = None
+
+    @classmethod
+    def fit(cls, name: str, rows: SparseRows, weights: Floats, scale: Scale) -> Self:
+        if scale in ("none", "unit"):
+            return cls(name=name, width=rows.width)
+        spread = np.zeros(rows.width)
+        if scale == "standard":
+            weighted = weights[rows.row_of_each_value()] / weights.sum() * rows.values
+            means = np.bincount(rows.indices, weighted, rows.width)
+            squares = np.bincount(rows.indices, weighted * rows.values, rows.width)
+            spread = np.sqrt(np.where(squares - means**2 > 1e-12 * squares, squares - means**2, 0))
+        else:
+            np.maximum.at(spread, rows.indices, np.abs(rows.values))
+        factors = np.divide(1, spread, out=np.zeros(rows.width), where=spread > 0)
+        return cls(name=name, width=rows.width, factors=tuple(factors.tolist()))
+
+    @cached_property
+    def _factors(self) -> Floats:
+        return np.array([*(self.factors or ()), 0.0])
+
+    def encode(self, rows: SparseRows) -> SparseRows:
+        if self.factors is None:
+            return rows
+        # A column that training never saw has no scale, so it gets the last factor: zero.
+        factors = self._factors[np.minimum(rows.indices, len(self.factors))]
+        return SparseRows(rows.indptr, rows.indices, rows.values * factors, rows.width)
+
+
+Feature: TypeAlias = Annotated[NumberFeature | CategoryFeature | SparseFeature, Field(discriminator="kind")]
+
+
+class Encoder(Record):
+    """Once encoded, a number that had gaps in training is followed by its missing-value indicator."""
+
+    scale: Scale
+    features: Annotated[tuple[Feature, ...], Field(min_length=1)]
+
+    @classmethod
+    def fit(cls, table: Table, weights: Floats, scale: Scale) -> Self:
+        def fit_one(name: str, column: Column) -> Feature:
+            if isinstance(column, Numbers):
+                return NumberFeature.fit(name, column, weights, scale)
+            if isinstance(column, Categories):
+                return CategoryFeature.fit(name, column)
+            return SparseFeature.fit(name, column, weights, scale)
+
+        return cls(scale=scale, features=tuple(fit_one(name, column) for name, column in table.items()))
+
+    def encode(self, table: Table) -> Encoded:
+        numbers: list[Floats] = []
+        codes: list[Ints] = []
+        levels: list[int] = []
+        sparse = None
+        for feature in self.features:
+            column = table[feature.name]
+            if isinstance(feature, NumberFeature):
+                values = cast(Numbers, column).values
+                numbers.append(feature.encode(values))
+                if feature.flags_missing:
+                    numbers.append(np.isnan(values).astype(np.float64))
+            elif isinstance(feature, CategoryFeature):
+                codes.append(feature.encode(cast(Categories, column)))
+                levels.append(feature.unseen_code + 1)
+            else:
+                sparse = feature.encode(cast(SparseRows, column))
+        count = len((numbers or codes)[0]) if sparse is None else len(sparse)
+        encoded = Encoded(
+            np.column_stack(numbers) if numbers else np.empty((count, 0)),
+            np.column_stack(codes) if codes else np.empty((count, 0), np.int32),
+            tuple(levels),
+            sparse,
+        )
+        return _to_unit_length(encoded) if self.scale == "unit" else encoded
+
+
+def _to_unit_length(encoded: Encoded) -> Encoded:
+    """Scale each row's numbers to length 1. Categories stay as they are."""
+    squares = np.zeros(len(encoded))
+    for column in encoded.numbers.T:  # Column by column, so a row's sum never depends on its batch.
+        squares += column**2
+    sparse = encoded.sparse
+    if sparse is not None:
+        squares += np.bincount(sparse.row_of_each_value(), sparse.values**2, len(encoded))
+    lengths = np.sqrt(np.where(squares > 0, squares, 1))
+    if sparse is not None:
+        values = sparse.values / lengths[sparse.row_of_each_value()]
+        sparse = SparseRows(sparse.indptr, sparse.indices, values, sparse.width)
+    return Encoded(encoded.numbers / lengths[:, None], encoded.codes, encoded.levels, sparse)

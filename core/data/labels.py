@@ -1,0 +1,135 @@
+"""Class labels: which spellings are one label, and which label is the risky one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from svmq.core.arrays import Ints
+from svmq.core.data.table import FLAG_DIGITS, Categories, name_key
+from svmq.core.errors import InputError
+from svmq.core.limits import MAX_CLASSES
+
+AFFIRMATIVES = ("1", "yes")
+MAJORITY_SHARE = 0.6
+# Two labels that say all there is to say, so that any word beside them is no third outcome.
+OPPOSITES = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}, {"bad", "good"})
+STRAY_SHARE = 0.01
+STRAY_SHARE_BESIDE_OPPOSITES = 0.1
+STRAY_ROWS = 2
+
+
+def label_key(label: str) -> str:
+    """As for any name; also `+1` and `true` are `1`, and a closing full stop does not count."""
+    key = name_key(label)
+    key = name_key(key.removesuffix(".").removeprefix("+")) or key
+    return FLAG_DIGITS.get(key, key)
+
+
+def match_labels(column: Categories, labels: Sequence[str]) -> Ints:
+    """Each row's position in `labels`, or -1 where it has none of them."""
+    positions = {label_key(label): position for position, label in enumerate(labels)}
+    return np.array([*(positions.get(label_key(name), -1) for name in column.names), -1])[column.codes]
+
+
+def find_label(label: str, labels: Sequence[str], option: str) -> int:
+    keys = [label_key(known) for known in labels]
+    if label_key(label) not in keys:
+        raise InputError(f'{option} names "{label}", but the labels are {quote_some(labels)}.')
+    return keys.index(label_key(label))
+
+
+def distinct_labels(column: Categories, target: str) -> tuple[str, ...]:
+    """The classes in a target column, each in its commonest spelling, in numeric or alphabetical order."""
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.names))
+    spellings: dict[str, str] = {}
+    for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        spellings.setdefault(label_key(column.names[code]), column.names[code])
+    numbers = _as_numbers(list(spellings))
+    if numbers and len(numbers) > 2 and not all(number.is_integer() for number in numbers.values()):
+        raise InputError(
+            f'The target "{target}" is continuous ({len(numbers):,} different numbers), '
+            "and svmq predicts classes: choose a column of labels."
+        )
+    if len(spellings) > MAX_CLASSES:
+        cause = "looks continuous, with" if numbers else "has"
+        raise InputError(
+            f'The target "{target}" {cause} {len(spellings):,} different values, '
+            f"and the limit is {MAX_CLASSES} classes."
+        )
+    if len(spellings) < 2:
+        found = f"only one class, {quote_some(list(spellings.values()))}" if spellings else "no values"
+        raise InputError(f'The target "{target}" has {found}, and training needs at least two classes.')
+    order = sorted(numbers, key=numbers.__getitem__) if numbers else sorted(spellings)
+    return tuple(spellings[key] for key in order)
+
+
+def _as_numbers(keys: Sequence[str]) -> dict[str, float] | None:
+    try:
+        return {key: float(key.replace(",", ".")) for key in keys}
+    except ValueError:
+        return None
+
+
+def refuse_strays(labels: Sequence[str], counts: Ints, target: str) -> None:
+    """A typo or a loan that is still open must not become a class of its own."""
+    if not (strays := _strays([label_key(label) for label in labels], counts)):
+        return
+    order = np.argsort(-counts, kind="stable").tolist()
+    classes = ",".join(label for place, label in enumerate(labels) if place not in strays)
+    found = [f'"{labels[place]}" ({counts[place]:,})' for place in order if place in strays]
+    usual = [f'"{labels[place]}" ({counts[place]:,})' for place in order if place not in strays]
+    raise InputError(
+        f'The target "{target}" holds {", ".join(found[:8])} beside {", ".join(usual[:8])}, which looks '
+        f"like stray values and not a class. Mend those rows, or reject them with --labels {classes}. "
+        "If they are real classes, name every class in --labels."
+    )
+
+
+def _strays(keys: Sequence[str], counts: Ints) -> list[int]:
+    if len(keys) < 3:
+        return []
+    order, total = np.argsort(-counts, kind="stable").tolist(), counts.sum()
+    pair, rest = order[:2], order[2:]
+    words = [place for place, key in enumerate(keys) if _as_numbers([key]) is None]
+    share = counts[rest].sum() / total
+    handful = counts[rest].max() <= STRAY_ROWS and counts[pair].min() >= 5 * counts[rest].sum()
+    opposites = {keys[place] for place in pair} in OPPOSITES and set(rest) <= set(words)
+    if handful or share < (STRAY_SHARE_BESIDE_OPPOSITES if opposites else STRAY_SHARE):
+        return list(rest)
+    return words if counts[words].sum() < STRAY_SHARE * total else []
+
+
+def choose_positive(
+    labels: Sequence[str], shares: Sequence[float], target: str, one_is_positive: bool = False
+) -> int:
+    """The position of the risky label among two, where nobody has named it.
+
+    A 1 or a yes may as well mean "repaid", and most rows being so is the sign of it. LIBSVM text has no such
+    doubt: there `one_is_positive`.
+    """
+    keys = [label_key(label) for label in labels]
+    if "bad" in keys or "good" in keys:
+        return keys.index("bad") if "bad" in keys else 1 - keys.index("good")
+    for place, key in enumerate(keys):
+        if key in AFFIRMATIVES:
+            if not one_is_positive:
+                require_minority(labels[place], shares[place], target)
+            return place
+    if max(shares) < MAJORITY_SHARE:
+        raise InputError(
+            f"The labels {quote_some(labels)} are about equally common: name the risky one with --positive."
+        )
+    return int(np.argmin(shares))
+
+
+def require_minority(label: str, share: float, target: str) -> None:
+    if share > MAJORITY_SHARE:
+        raise InputError(
+            f'"{label}" holds {share:.0%} of the target "{target}", so it may well mean the good outcome: '
+            "name the risky label with --positive."
+        )
+
+
+def quote_some(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(f'"{name}"' for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

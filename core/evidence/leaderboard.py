@@ -1,0 +1,35 @@
+"""Ordering a search's candidates."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+from svmq.core.evidence.metrics import LOWER_IS_BETTER
+from svmq.core.svm.grid import Candidate
+
+TIE_DECIMALS = 6
+HALVING_ROUNDS = 2
+FEWEST_SURVIVORS = 3
+
+
+def badness(metric: str, value: float) -> float:
+    """A sort key that puts the best first, and makes ties of differences that mean nothing."""
+    return round(value if metric in LOWER_IS_BETTER else -value, TIE_DECIMALS)
+
+
+def best_first(
+    grid: Sequence[Candidate], metrics: Mapping[int, Mapping[str, float]], metric: str
+) -> list[int]:
+    """The positions of the candidates that have metrics. A tie goes to the simpler model."""
+    return sorted(metrics, key=lambda at: (badness(metric, metrics[at][metric]), grid[at].complexity()))
+
+
+def rounds_of_folds(folds: int, halving: bool) -> list[range]:
+    """The folds of each round. Halving looks at a fifth of them, then another fifth, then the rest."""
+    step = math.ceil(folds / 5)
+    cuts = sorted({0, folds, *(min(folds, step * (n + 1)) for n in range(HALVING_ROUNDS if halving else 0))})
+    return [range(start, stop) for start, stop in itertools.pairwise(cuts)]
+
+
+def survivors(ranked: Sequence[int]) -> list[int]:
+    return list(ranked[: max(FEWEST_SURVIVORS, math.ceil(len(ranked) / 2))])

@@ -1,0 +1,40 @@
+"""Whether those who use one version can go on unchanged with another."""
+
+from svmq.core.data.labels import label_key, quote_some
+from svmq.core.data.table import name_key
+from svmq.core.model.model import ModelCard
+
+
+def breaking_changes(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
+    """Clauses about `new`, for callers who send the columns of `old` and read its labels."""
+    return [*_of_columns(old, new, old_name), *_of_labels(old, new, old_name)]
+
+
+def new_id_column(old: ModelCard, new: ModelCard) -> str | None:
+    known = map(name_key, [*old.columns, old.id_column or ""])
+    return new.id_column if new.id_column and name_key(new.id_column) not in known else None
+
+
+def _of_columns(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
+    old_kinds = {name_key(name): kind for name, kind in old.columns.items()}
+    added, stricter = [], []
+    for name, kind in new.columns.items():
+        old_kind = old_kinds.get(name_key(name))
+        if old_kind is None or (old_kind == "sparse") != (kind == "sparse"):
+            added.append(name)
+        elif (old_kind, kind) == ("category", "number"):
+            stricter.append(name)
+    changes = []
+    if added:
+        changes.append(f"it needs {quote_some(added)}, which {old_name} does not")
+    if stricter:
+        changes.append(f"it takes only numbers in {quote_some(stricter)}, where {old_name} takes categories")
+    return changes
+
+
+def _of_labels(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
+    if set(map(label_key, old.labels)) != set(map(label_key, new.labels)):
+        return [f"it has other labels ({quote_some(new.labels)}) than {old_name} ({quote_some(old.labels)})"]
+    if old.positive and new.positive and label_key(old.positive) != label_key(new.positive):
+        return [f'its risky label is "{new.positive}", and that of {old_name} is "{old.positive}"']
+    return []

@@ -1,0 +1,104 @@
+"""What a new version takes over from the champion, so that retraining changes only what it is told to."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
+
+from svmq.core.data.labels import label_key
+from svmq.core.data.table import name_key
+from svmq.core.model.model import Declared, ModelCard
+from svmq.core.records import Record
+from svmq.core.specs.jobs import FitSpec, PointsScale
+
+Spec = TypeVar("Spec", bound=FitSpec)
+Options = dict[str, Any]
+
+_ROLES = ("id", "weight", "group", "time")
+_KINDS = ("ignore", "categorical", "numeric")
+
+
+class Predecessor(Record):
+    """The version that a new one inherits from."""
+
+    ref: str
+    target: str
+    positive: str | None
+    cutoff: float
+    points: PointsScale
+    missing: tuple[str, ...]
+    id: str | None
+    weight: str | None
+    declared: Declared
+
+    @classmethod
+    def of(cls, ref: str, card: ModelCard, declared: Declared) -> Self:
+        return cls(
+            ref=ref,
+            positive=card.positive,
+            id=card.id_column,
+            weight=card.weight_column,
+            declared=declared,
+            **card.model_dump(include={"target", "cutoff", "points", "missing"}),
+        )
+
+    def has_target(self, target: str) -> bool:
+        return name_key(target) == name_key(self.target)
+
+    def reading(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
+        """The options on how the file is read. Each column keeps its part unless `spec` gives it another."""
+        named = [
+            target,
+            *(getattr(spec, role) for role in _ROLES),
+            *spec.ignore,
+            *spec.categorical,
+            *spec.numeric,
+        ]
+        spoken_for = {name_key(name) for name in named if name is not None}
+
+        def open_columns(*names: str | None) -> list[str]:
+            return [name for name in names if name and name_key(name) not in spoken_for and is_in_file(name)]
+
+        options: Options = {kind: open_columns(*getattr(self.declared, kind)) for kind in _KINDS}
+        earlier = {
+            "id": self.id,
+            "weight": self.weight,
+            "group": self.declared.group,
+            "time": self.declared.time,
+        }
+        for role, name in earlier.items():
+            if open_columns(name) and getattr(spec, role) is None and (role, spec.cv) != ("time", "loo"):
+                options[role] = name
+        # A column that has lost its role to another does not become a feature by that.
+        unused = [name for name in (*earlier.values(), self.target) if name not in map(options.get, _ROLES)]
+        options["ignore"] = list(dict.fromkeys(options["ignore"] + open_columns(*unused)))
+        options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
+        if self.has_target(target) and not spec.labels:
+            options["labels"] = list(self.declared.labels)
+        return {name: value for name, value in options.items() if value}
+
+    def deciding(self, spec: FitSpec, labels: Sequence[str]) -> Options:
+        """The cut-off and the points, which mean something only for the same side of two labels."""
+        if len(labels) != 2 or self.positive is None:
+            return {}
+        options: Options = {}
+        turned_round = label_key(labels[0]) == label_key(self.positive)
+        if (
+            "cutoff" not in spec.model_fields_set
+            and self.cutoff != spec.cutoff
+            and spec.cv
+            and not turned_round
+        ):
+            options["cutoff"] = self.cutoff
+        unsaid = {part: value for part, value in self.points if part not in spec.points.model_fields_set}
+        if points := {part: value for part, value in unsaid.items() if value != getattr(spec.points, part)}:
+            options["points"] = points
+        return options
+
+
+def with_options(spec: Spec, options: Options) -> Spec:
+    """Lists and the points scale are added to, and whatever was not said still counts as not said."""
+    said = spec.model_dump(exclude_unset=True)
+    for name, value in options.items():
+        if isinstance(value, list):
+            value = [*getattr(spec, name), *value]
+        said[name] = said.get(name, {}) | value if isinstance(value, dict) else value
+    return type(spec).model_validate(said)

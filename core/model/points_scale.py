@@ -1,0 +1,11 @@
+"""Scorecard points."""
+
+import math
+
+from svmq.core.arrays import Floats
+from svmq.core.specs.jobs import PointsScale
+
+
+def to_points(log_odds_of_bad: Floats, scale: PointsScale) -> Floats:
+    """More points mean less risk."""
+    return scale.score - scale.double * (log_odds_of_bad + math.log(scale.odds)) / math.log(2)

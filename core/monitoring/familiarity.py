@@ -1,0 +1,161 @@
+"""Whether a column holds values unlike any in training, as a broken feed does and a riskier book does not.
+
+A value is *unfamiliar* if it is a number well outside the training range, an unseen category, or a gap where
+training had next to none. One outlier can stretch a range so far that amounts in cents still fit inside it.
+So the gate also counts the numbers that are far from nearly all of training's, and calls both kinds *odd*.
+"""
+
+import math
+import sys
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.data.distributions import Distribution
+from svmq.core.data.features import CategoryFeature, Feature, NumberFeature
+from svmq.core.data.table import Categories, Column
+from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, as_numbers
+from svmq.core.records import Finite, Record, Share
+
+NEXT_TO_NONE = 0.02
+EMPTIED_SHARE = 0.99
+# A value with this share of the rows, most often zero, says nothing of how far the others reach.
+_COMMON_SHARE = 0.1
+_SAMPLED_ROWS = 100_000
+
+
+class Span(Record):
+    """From `low` to `high`, less the numbers other than zero that are nearer to it than `least_size`."""
+
+    low: Finite
+    high: Finite
+    least_size: Finite = 0.0
+
+    @classmethod
+    def around(cls, low: float, high: float, reach: float) -> Self:
+        margin = reach * (high - low) or 1e-3 * abs(high)
+        return cls(low=max(low - margin, -sys.float_info.max), high=min(high + margin, sys.float_info.max))
+
+    def excludes(self, values: Floats) -> Mask:
+        outside = (values < self.low) | (values > self.high)
+        return outside | ((np.abs(values) < self.least_size) & (values != 0)) if self.least_size else outside
+
+
+class Familiar(Record):
+    """What one column looked like in `rows` training rows. A held-out row was odd in `odd_share` of cases.
+
+    `possible` reaches well beyond every training value, and `usual` well beyond nearly all.
+    """
+
+    rows: int
+    gap_share: Share
+    odd_share: Share = 0.0
+    possible: Span | None = None
+    usual: Span | None = None
+
+    @classmethod
+    def of_column(cls, feature: Feature, column: Column, weights: Floats, split: tuple[Ints, Ints]) -> Self:
+        """`split` is some training rows, and others that were held out from them."""
+        seen, held_out = split
+        if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
+            codes = feature.encode(column)
+            familiar = cls._of_categories(np.bincount(codes, minlength=feature.unseen_code + 1))
+            novel = ~np.isin(codes[held_out], codes[seen]) & (codes[held_out] != feature.missing_code)
+        else:
+            values = as_numbers(column)
+            familiar = cls._of_numbers(feature, values, weights)
+            seen = seen[:: len(seen) // _SAMPLED_ROWS + 1]
+            novel = cls._of_numbers(feature, values[seen], weights[seen])._odd_numbers(values[held_out])
+        odd_share = max(familiar.odd_share, float(novel.mean()) if len(novel) else 0.0)
+        return familiar.model_copy(update={"odd_share": odd_share})
+
+    @classmethod
+    def of_histogram(cls, feature: Feature, histogram: Histogram) -> Self:
+        """For a model that kept no more than its drift reference."""
+        counts = np.array(histogram.counts)
+        if histogram.edges is None:
+            return cls._of_categories(counts)
+        lowest = feature.knots[:1] if isinstance(feature, NumberFeature) else ()
+        values = np.r_[lowest, histogram.edges, np.nan]
+        weights = np.r_[np.ones(len(lowest)), counts[:-2], counts[-1]]
+        familiar = cls._of_numbers(feature, values[weights > 0], weights[weights > 0])
+        return familiar.model_copy(update={"rows": int(counts.sum())})
+
+    @classmethod
+    def _of_categories(cls, counts: Floats | Ints) -> Self:
+        """A new row is about as likely to be unseen as a training row is to be the only one of its name."""
+        rows = int(counts.sum())
+        return cls(rows=rows, gap_share=counts[-2] / rows, odd_share=np.sum(counts[:-2] == 1) / rows)
+
+    @classmethod
+    def _of_numbers(cls, feature: Feature, values: Floats, weights: Floats) -> Self:
+        known = ~np.isnan(values)
+        familiar = cls(rows=len(values), gap_share=float(np.average(~known, weights=weights)))
+        if not known.any() or (isinstance(feature, NumberFeature) and feature.factor == 0):
+            return familiar  # No number in this column can move a score.
+        spread = Distribution.of(values[known], weights[known])
+        spans = {"possible": _possible_span(spread), "usual": _usual_span(spread)}
+        familiar = familiar.model_copy(update=spans)
+        odd_share = float(np.average(familiar._odd_numbers(values), weights=weights))
+        return familiar.model_copy(update={"odd_share": odd_share})
+
+    @property
+    def expects_gaps(self) -> bool:
+        return self.gap_share > NEXT_TO_NONE
+
+    def count(self, feature: Feature, column: Column) -> tuple[int, int]:
+        """The rows that hold an odd value, and those with a gap."""
+        if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
+            unseen = feature.encode(column) == feature.unseen_code
+            return int(unseen.sum()), int((column.codes < 0).sum())
+        values = as_numbers(column)
+        return int(self._odd_numbers(values).sum()), int(np.isnan(values).sum())
+
+    def _odd_numbers(self, values: Floats) -> Mask:
+        if self.possible is None or self.usual is None:
+            return np.zeros(len(values), bool)
+        return self.possible.excludes(values) | self.usual.excludes(values)
+
+    def broken_rows(self, odd: int, gaps: int, rows: int, limit: float) -> int:
+        """How many of a file's rows show that this column is broken, or 0 if they do not."""
+        if self.expects_gaps:
+            if gaps >= EMPTIED_SHARE * rows and self._is_excess(gaps, self.gap_share, rows, limit):
+                return gaps
+            return odd if self._is_excess(odd, self.odd_share, rows, limit) else 0
+        return odd + gaps if self._is_excess(odd + gaps, self.odd_share + self.gap_share, rows, limit) else 0
+
+    def _is_excess(self, count: int, expected: float, rows: int, limit: float) -> bool:
+        if count <= (expected + limit) * rows:
+            return False
+        from scipy.special import betainc
+
+        # The training rows are a sample too, and a few strays are in every book.
+        doubt = 2 * math.sqrt(expected * (1 - expected) / self.rows) + 1 / self.rows
+        chance = min(1.0, max(expected + doubt, min(NEXT_TO_NONE, limit / 5)))
+        return bool(betainc(count, rows - count + 1, chance) < FALSE_ALARM_RATE)
+
+
+def _possible_span(spread: Distribution) -> Span:
+    """As wide again on each side, but never across a zero that training did not cross."""
+    values = spread.values
+    low, high = float(values[0]), float(values[-1])
+    span = Span.around(low, high, 0.5 if len(values) == 2 else 1.0)
+    if low >= 0:
+        # Zero is a stand-in for an age or an income that never came near it, but not for a count from 1.
+        step = float(values[1]) - low if len(values) > 1 else low
+        far_from_zero = low > max(2 * step, spread.median() / 20)
+        return Span(low=max(span.low, low / 10 if far_from_zero else -1e-9 * high), high=span.high)
+    return Span(low=span.low, high=min(span.high, -1e-9 * low)) if high <= 0 else span
+
+
+def _usual_span(spread: Distribution) -> Span:
+    common = spread.shares >= _COMMON_SHARE
+    ends = spread.values[common].tolist()
+    if not common.all():
+        ends += spread.among(~common).quantiles(np.array([0.01, 0.99])).tolist()
+    span = Span.around(min(ends), max(ends), 1.0)
+    if not (nonzero := spread.values != 0).any():
+        return span
+    sizes = Distribution.of(np.abs(spread.values[nonzero]), spread.shares[nonzero])
+    return span.model_copy(update={"least_size": float(sizes.quantiles(np.array([0.05]))[0]) / 10})

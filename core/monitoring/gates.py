@@ -1,0 +1,84 @@
+"""The checks that a scoring run must pass before it is published."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from svmq.core.monitoring.drift import Drift
+from svmq.core.records import Record
+
+LISTED_COLUMNS = 5
+MOST_BLANK_IDS = 0.1
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    """What the gates judge. `unfamiliar` has the rows of each column that is past the limit."""
+
+    rows: int
+    rejected: int
+    sha256: str
+    drift: Mapping[str, Drift] = field(default_factory=dict)
+    unfamiliar: Mapping[str, int] = field(default_factory=dict)
+    blank_ids: int = 0
+    last_line_ended: bool = True
+    last_row_sound: bool = True
+
+
+class Gates(Record):
+    """Nobody watches a `scheduled` run, so it is also compared with the last one that was published."""
+
+    max_rejects: float
+    max_unfamiliar: float = 1.0
+    max_psi: float | None = None
+    scheduled: bool = False
+    max_fall: float | None = None
+    previous_rows: int | None = None
+    previous_sha256: str | None = None
+    previous_last_line_ended: bool = False
+
+    def holds(self, run: RunFacts) -> list[str]:
+        """Why the run must wait for a person. No sentence quotes a customer's value."""
+        reasons = []
+        if run.rejected > self.max_rejects * run.rows:
+            reasons.append(
+                f"{run.rejected:,} of {run.rows:,} rows ({run.rejected / run.rows:.1%}) were rejected, "
+                f"and the limit is {self.max_rejects * 100:.4g}%."
+            )
+        if run.unfamiliar:
+            worst = sorted(run.unfamiliar, key=lambda name: -run.unfamiliar[name])
+            shares = [f'column "{name}" ({run.unfamiliar[name] / run.rows:.0%} of rows)' for name in worst]
+            reasons.append(
+                f"Values are unlike those in training in {_listed(shares)}, and the limit is "
+                f"{self.max_unfamiliar * 100:.4g}%: check the feed's units, codes, gaps and encoding."
+            )
+        if self.max_psi is not None:
+            moved = sorted(
+                (-d.psi, name) for name, d in run.drift.items() if d.significant and d.psi > self.max_psi
+            )
+            if moved:
+                listed = _listed([f"{name} ({-psi:.2f})" for psi, name in moved])
+                reasons.append(f"PSI is above {self.max_psi:g} in {listed}.")
+        return reasons + self._holds_of_a_night(run)
+
+    def _holds_of_a_night(self, run: RunFacts) -> list[str]:
+        reasons = []
+        if (
+            self.previous_rows
+            and self.max_fall is not None
+            and run.rows < (1 - self.max_fall) * self.previous_rows
+        ):
+            reasons.append(f"The file has {run.rows:,} rows, and the last run had {self.previous_rows:,}.")
+        if run.sha256 == self.previous_sha256:
+            reasons.append("The file is identical to the last run's.")
+        # Some programs never end their last line, so that alone shows nothing.
+        cut_short = not run.last_line_ended and (self.previous_last_line_ended or not run.last_row_sound)
+        if self.scheduled and cut_short:
+            reasons.append("The file ends in the middle of a row, so its copy may have stalled.")
+        if self.scheduled and run.blank_ids > MOST_BLANK_IDS * run.rows:
+            reasons.append(f"{run.blank_ids:,} of {run.rows:,} rows have no id.")
+        return reasons
+
+
+def _listed(entries: Sequence[str]) -> str:
+    more = f" and {len(entries) - LISTED_COLUMNS} more" if entries[LISTED_COLUMNS:] else ""
+    return ", ".join(entries[:LISTED_COLUMNS]) + more

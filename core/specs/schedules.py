@@ -1,0 +1,125 @@
+"""What a schedule asks for, when its slots fall, and the paths that they name."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from svmq.core.errors import UsageError
+from svmq.core.monitoring.drift import PSI_LIMIT
+from svmq.core.records import Positive, Share
+from svmq.core.specs.jobs import Name, ScoreOptions
+from svmq.core.specs.reading import ReadOptions, output_format
+
+REMEMBERED_SLOTS = 32
+_LOOK_BACK_SECONDS = 35 * 86_400
+_LONGEST_LOOK_SECONDS = 10
+_WATCH_SECONDS = 86_400
+_DATE = re.compile(r"\{date(?P<days>[+-]\d{1,3})?(?::(?P<format>[^{}]+))?\}")
+_ANY_DAY = datetime(2030, 1, 1, tzinfo=UTC)
+
+Line = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]+$")]
+
+
+class ScheduleSpec(ScoreOptions):
+    """The three paths may hold `{date}`, `{date:%Y%m%d}` or `{date-1}`: the slot's day in its time zone."""
+
+    # FastAPI cannot take a deferred model as a request's body.
+    model_config = ConfigDict(defer_build=False)
+
+    name: Name
+    cron: Line
+    timezone: Line = "UTC"
+    input: Line
+    output: Line
+    marker: Annotated[Line | None, Field(description="A file that says the input is complete")] = None
+    settle_seconds: Annotated[float, Field(ge=0, le=86_400)] = 60
+    deadline_minutes: Annotated[Positive, Field(le=44_640)] = 240
+    max_psi: Positive = PSI_LIMIT
+    max_fall: Share = 0.25
+    shadow: Annotated[Line | None, Field(description="A version that scores the same file")] = None
+    webhook: Line | None = None
+    reading: ReadOptions = Field(default_factory=ReadOptions)
+
+    @field_validator("cron")
+    @classmethod
+    def _check_cron(cls, cron: str) -> str:
+        try:
+            if len(cron.split()) == 5 and next(CronSim(cron, _ANY_DAY), None):
+                return cron
+        except (CronSimError, ValueError):
+            pass
+        raise ValueError('--cron takes five fields that name a real time, such as "30 2 * * *"')
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f'"{name}" is not a time zone such as Europe/Berlin or UTC') from None
+        return name
+
+    @field_validator("webhook")
+    @classmethod
+    def _check_webhook(cls, url: str | None) -> str | None:
+        if url and not (url.startswith(("http://", "https://")) and urlsplit(url).hostname):
+            raise ValueError("--webhook must begin with http:// or https://")
+        return url
+
+    @model_validator(mode="after")
+    def _check_paths(self) -> Self:
+        for pattern in filter(None, (self.input, self.output, self.marker)):
+            if not pattern.startswith(("/", "s3://")):
+                raise ValueError(f"{pattern} is neither an absolute path on the server nor an s3:// URL")
+            if re.search("[{}]", _DATE.sub("", pattern)):
+                raise ValueError(f"{pattern} may hold only {{date}}, {{date:%Y%m%d}} or {{date-1}} in braces")
+        try:
+            output_format(self.output)
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+        if self.output in (self.input, self.marker):
+            raise ValueError("The output would replace the input: write to another path")
+        return self
+
+    def local(self, moment: float) -> datetime:
+        return datetime.fromtimestamp(moment, ZoneInfo(self.timezone))
+
+    def slots_after(self, moment: float) -> Iterator[float]:
+        """A time of day that a clock change repeats comes once, and one that it skips comes right after."""
+        slots = (slot.timestamp() for slot in CronSim(self.cron, self.local(moment)))
+        return (slot for slot in slots if slot > moment)
+
+    def due_slots(self, first: float, now: float) -> list[float]:
+        """The last few slots from `first` up to now."""
+        due = deque([first], REMEMBERED_SLOTS)
+        for slot in self.slots_after(max(first, now - _LOOK_BACK_SECONDS)):
+            if slot > now:
+                break
+            due.append(slot)
+        return list(due)
+
+    @property
+    def look_seconds(self) -> float:
+        """Between two looks at an input."""
+        return min(_LONGEST_LOOK_SECONDS, self.settle_seconds / 10)
+
+    def watch_end(self, path: str, taken_at: float) -> float:
+        """Until when a change of the input is news. Where the next slot reads that path, it soon is not."""
+        following = next(self.slots_after(taken_at))
+        if self.path(self.input, following) != path:
+            return taken_at + _WATCH_SECONDS
+        return taken_at + min(60 * self.deadline_minutes, (following - taken_at) / 2)
+
+    def path(self, pattern: str, slot: float) -> str:
+        def fill(found: re.Match[str]) -> str:
+            day = self.local(slot) + timedelta(days=int(found["days"] or 0))
+            return day.strftime(found["format"] or "%Y-%m-%d")
+
+        return _DATE.sub(fill, pattern)

@@ -1,0 +1,165 @@
+"""A trained classifier: support vectors, their coefficients, and a bias for each output."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.data.encoded import Encoded
+from svmq.core.data.table import SparseRows
+from svmq.core.errors import InputError
+from svmq.core.svm.compute.vectors import Vectors, typical_row
+from svmq.core.svm.kernels import Kernel
+from svmq.core.svm.solver.solution import Solution
+
+if TYPE_CHECKING:
+    from svmq.core.svm.compute.kernel_sums import Scorer
+
+_MOST_COLUMNS = np.iinfo(np.int32).max
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Output k is sum_i coefs[i, k] K(support[i], x) + biases[k].
+
+    Under the linear kernel the support is one weight vector for each output, with its categories spelled out
+    as numbers.
+    """
+
+    kernel: Kernel
+    support: Encoded
+    coefs: Floats
+    biases: Floats
+
+    @classmethod
+    def from_solutions(cls, encoded: Encoded, kernel: Kernel, solutions: Sequence[Solution]) -> Self:
+        """One output for each solution, over the union of their support vectors."""
+        coefs = np.column_stack([solution.coefs for solution in solutions])
+        biases = np.array([solution.bias for solution in solutions])
+        rows = np.flatnonzero(coefs.any(axis=1))
+        support, coefs = encoded.take(rows), coefs[rows]
+        if kernel.name == "linear":
+            support, coefs = _weight_vectors(support, coefs), np.eye(len(biases))
+        return cls(kernel, support, coefs, biases)
+
+    def margins(self, encoded: Encoded, threads: int = 1) -> Floats:
+        """(n, k), within 1e-4 of float64. A margin that overflows is not finite."""
+        if _fixed_width(encoded) != _fixed_width(self.support):
+            raise InputError(
+                f"The model takes {_fixed_width(self.support)} features, not {_fixed_width(encoded)}."
+            )
+        return self._scorer(encoded, threads) + self.biases
+
+    @property
+    def work_per_row(self) -> int:
+        """Roughly the multiply-adds in scoring one row."""
+        support = self.support
+        sparse = 0 if support.sparse is None else len(support.sparse.values)
+        if self.kernel.name == "linear":
+            return support.numbers.size + 100 * len(self.biases)
+        work = support.numbers.size + support.codes.size + 3 * sparse + 10 * len(support)
+        slowness = 1 if self.kernel.is_built_in else 20
+        return slowness * (work + int(np.count_nonzero(self.coefs))) + 1
+
+    @cached_property
+    def _scorer(self) -> "Scorer":
+        # Imported here so that listing or exporting a model does not load Numba.
+        from svmq.core.svm.compute.kernel_sums import make_scorer
+
+        return make_scorer(self.kernel, self.support, self.coefs)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy may travel to another CPU, so it packs its support vectors afresh."""
+        return {name: value for name, value in vars(self).items() if name != "_scorer"}
+
+    def to_arrays(self) -> dict[str, Array]:
+        arrays: dict[str, Array] = {
+            "coefs": self.coefs,
+            "biases": self.biases,
+            "support_numbers": self.support.numbers,
+            "support_codes": self.support.codes,
+            "support_levels": np.array(self.support.levels, np.int64),
+        }
+        if (sparse := self.support.sparse) is not None:
+            arrays["support_sparse_indptr"] = sparse.indptr
+            arrays["support_sparse_indices"] = sparse.indices
+            arrays["support_sparse_values"] = sparse.values
+            arrays["support_sparse_width"] = np.array([sparse.width], np.int64)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, kernel: Kernel, arrays: Mapping[str, Array]) -> Self:
+        """The inverse of `to_arrays`. Raises InputError unless the arrays are safe for compiled loops."""
+        _require(math.isfinite(kernel.gamma) and kernel.gamma >= 0, "gamma is negative or not finite")
+        biases = _floats(arrays, "biases", None)
+        _require(len(biases) > 0, "biases is empty")
+        coefs = _floats(arrays, "coefs", None, len(biases))
+        numbers = _floats(arrays, "support_numbers", len(coefs), None)
+        levels = _whole(arrays, "support_levels", None)
+        codes = _whole(arrays, "support_codes", len(coefs), len(levels), least=-1)
+        _require(bool((codes < levels).all()), "support_codes has a code beyond its column's levels")
+        sparse = _sparse_rows(arrays, len(coefs)) if "support_sparse_indptr" in arrays else None
+        support = Encoded(numbers, codes.astype(np.int32), tuple(levels.tolist()), sparse)
+        _require(_fixed_width(support) + (sparse.width if sparse else 0) <= _MOST_COLUMNS, "it is too wide")
+        return cls(kernel, support, coefs, biases)
+
+
+def _fixed_width(encoded: Encoded) -> int:
+    return int(encoded.numbers.shape[1]) + sum(encoded.levels)
+
+
+def _weight_vectors(support: Encoded, coefs: Floats) -> Encoded:
+    vectors = Vectors.from_points(support)
+    # Coefficients sum to zero, so centring changes nothing but the rounding that an offset would cause.
+    vectors = vectors._replace(dense=vectors.dense - typical_row(vectors.dense))
+    weights = np.array([vectors.combine(column) for column in coefs.T])
+    numbers, rest = np.hsplit(weights, [_fixed_width(support)])
+    sparse = None
+    if support.sparse is not None:
+        outputs, columns = np.nonzero(rest)
+        indptr = np.searchsorted(outputs, np.arange(len(rest) + 1))
+        sparse = SparseRows(indptr, columns.astype(np.int32), rest[outputs, columns], support.sparse.width)
+    return Encoded(numbers.copy(), np.empty((len(weights), 0), np.int32), (), sparse)
+
+
+def _require(condition: bool, fault: str) -> None:
+    if not condition:
+        raise InputError(f"The model is damaged: {fault}.")
+
+
+def _floats(arrays: Mapping[str, Array], name: str, *shape: int | None) -> Floats:
+    """The named array, which must be finite and have this shape, where None is any length."""
+    _require(name in arrays, f"{name} is missing")
+    array = np.asarray(arrays[name])
+    _require(
+        array.dtype.kind in "iuf" and bool(np.isfinite(array).all()), f"{name} is not all finite numbers"
+    )
+    matches = array.ndim == len(shape) and all(
+        n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+    )
+    _require(matches, f"{name} has the wrong shape, {array.shape}")
+    return array.astype(np.float64, order="C")
+
+
+def _whole(arrays: Mapping[str, Array], name: str, *shape: int | None, least: int = 0) -> Array:
+    array = _floats(arrays, name, *shape)
+    in_range = (array == np.round(array)) & (least <= array) & (array <= _MOST_COLUMNS)
+    _require(bool(in_range.all()), f"{name} is not all whole numbers in range")
+    return array.astype(np.int64)
+
+
+def _sparse_rows(arrays: Mapping[str, Array], size: int) -> SparseRows:
+    values = _floats(arrays, "support_sparse_values", None)
+    indices = _whole(arrays, "support_sparse_indices", len(values))
+    indptr = _whole(arrays, "support_sparse_indptr", size + 1)
+    width = int(_whole(arrays, "support_sparse_width", 1)[0])
+    covers = indptr[0] == 0 and indptr[-1] == len(values) and (np.diff(indptr) >= 0).all()
+    _require(bool(covers), "support_sparse_indptr does not rise from 0 to the number of values")
+    rows = SparseRows(indptr, indices.astype(np.int32), values, width)
+    ordered = (indices < width).all() and (np.diff(rows.row_of_each_value() * width + indices) > 0).all()
+    _require(bool(ordered), "support_sparse_indices do not rise within each row and stay within the width")
+    return rows

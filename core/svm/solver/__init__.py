@@ -1,0 +1,1 @@
+"""The SMO solver. docs/solver.md has the mathematics."""

@@ -1,0 +1,1 @@
+"""Who may call, and which places they may name."""

@@ -1,0 +1,158 @@
+"""Transactions on SQLite or PostgreSQL, and the database's own clock."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import pydantic_core
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    create_engine,
+    event,
+    exc,
+    literal_column,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import Session
+from sqlalchemy.sql.functions import FunctionElement
+
+from svmq.core.errors import UnreachableError, UsageError
+from svmq.host.settings import DATABASE_FILE, Settings
+from svmq.store.storage.strays import fetch_stray_database
+
+T = TypeVar("T")
+
+RECONNECT_SECONDS = 0.25
+# A queue grows faster than its statistics, so a scan that was planned while it was small must not be kept.
+# Its indexes fill with dead entries, which only a plain index scan clears as it goes.
+_PLANNING = "-c enable_seqscan=off -c enable_bitmapscan=off -c jit=off"
+# As a LIMIT. Were it a parameter, PostgreSQL would plan the statement afresh at each run.
+ONE: ColumnElement[int] = literal_column("1")
+
+
+class DatabaseOutageError(UnreachableError):
+    """The database could not do the work just now."""
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 on the database's clock, the one clock that all hosts share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+def now(session: Session) -> float:
+    return session.scalars(select(Now())).one()
+
+
+class Database:
+    def __init__(self, settings: Settings, ping: bool = True) -> None:
+        """A process that retries its transactions anyway need not `ping` before each."""
+        self.engine = _create_engine(settings, ping)
+        on_sqlite = self.engine.dialect.name == "sqlite"
+        self.file = Path(str(self.engine.url.database)).absolute() if on_sqlite else None
+        self._reader = self.engine.execution_options(read_only=True)
+
+    def write(self) -> AbstractContextManager[Session]:
+        return self._transaction(self.engine)
+
+    def read(self) -> AbstractContextManager[Session]:
+        return self._transaction(self._reader)
+
+    def write_through_outages(self, work: Callable[[Session], T]) -> T:
+        """Run a transaction until it commits. It must be safe to repeat: a commit's answer can be lost."""
+        while True:
+            try:
+                with self.write() as session:
+                    return work(session)
+            except DatabaseOutageError:
+                time.sleep(RECONNECT_SECONDS)
+
+    @contextmanager
+    def _transaction(self, engine: Engine) -> Iterator[Session]:
+        try:
+            with Session(engine, expire_on_commit=False) as session, session.begin():
+                yield session
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
+            if not lost and not isinstance(error, exc.OperationalError | exc.TimeoutError):
+                raise
+            cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
+            raise DatabaseOutageError(f"The database is not available: {cause}.") from error
+
+
+def is_any_of(column: Any, values: Iterable[str]) -> ColumnElement[bool]:
+    """An IN whose list is part of the statement, and so need not be written out again at each run."""
+    return cast(ColumnElement[bool], column.in_([literal_column(f"'{value}'") for value in values]))
+
+
+def upsert(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that takes ON CONFLICT, which both databases spell alike."""
+    return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _find_database(settings: Settings) -> URL:
+    if settings.database_url is None:
+        file = settings.home_folder() / DATABASE_FILE
+        fetch_stray_database(file)
+        return URL.create("sqlite", database=str(file))
+    try:
+        return make_url(settings.database_url.get_secret_value().replace("postgres://", "postgresql://", 1))
+    except (exc.ArgumentError, ValueError):
+        raise UsageError("SVMQ_DATABASE_URL is not a URL such as postgresql://user@host/svmq.") from None
+
+
+def _create_engine(settings: Settings, ping: bool) -> Engine:
+    url = _find_database(settings)
+    options: dict[str, Any] = {
+        "hide_parameters": True,
+        "json_serializer": lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
+        "json_deserializer": pydantic_core.from_json,
+    }
+    if url.get_backend_name() == "postgresql":
+        # A frozen process must not keep its row locks, and a dead host must not hang a query.
+        patience_ms = int(max(settings.lease_seconds / 2, 5) * 1000)
+        connect = {
+            "connect_timeout": 5,
+            "tcp_user_timeout": patience_ms,
+            "options": f"{url.query.get('options', '')} {_PLANNING} "
+            f"-c idle_in_transaction_session_timeout={patience_ms}",
+        }
+        url = url.set(drivername="postgresql+psycopg")
+        return create_engine(url, connect_args=connect, pool_pre_ping=ping, **options)
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise UsageError("SVMQ_DATABASE_URL must name a PostgreSQL database or an SQLite file.")
+    engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)
+    event.listen(engine, "connect", _prepare_sqlite)
+    event.listen(engine, "begin", _begin_sqlite)
+    return engine
+
+
+def _prepare_sqlite(connection: Any, _: Any) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A writer takes the lock at once: upgrading a read to a write fails whatever the busy timeout.
+    read_only = connection.get_execution_options().get("read_only")
+    connection.exec_driver_sql("BEGIN" if read_only else "BEGIN IMMEDIATE")

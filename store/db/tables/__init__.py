@@ -1,0 +1,28 @@
+"""The database's tables."""
+
+from svmq.store.db.tables.base import Base
+from svmq.store.db.tables.ledger import Attempt, Dataset, Heartbeat, Job, Task, Worker
+from svmq.store.db.tables.registry import Alias, AliasChange, ModelVersion, RegisteredModel
+from svmq.store.db.tables.schedules import Alert, Run, Schedule
+from svmq.store.db.tables.service import ApiKey, Login, Secret, Traffic
+
+__all__ = [
+    "Alert",
+    "Alias",
+    "AliasChange",
+    "ApiKey",
+    "Attempt",
+    "Base",
+    "Dataset",
+    "Heartbeat",
+    "Job",
+    "Login",
+    "ModelVersion",
+    "RegisteredModel",
+    "Run",
+    "Schedule",
+    "Secret",
+    "Task",
+    "Traffic",
+    "Worker",
+]

@@ -1,0 +1,42 @@
+"""What all tables share. Times are seconds since 1970 on the database's clock."""
+
+import secrets
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, Double, Integer, MetaData, Text
+from sqlalchemy.orm import DeclarativeBase, mapped_column
+
+from svmq.store.db.database import Now
+
+# Always read whole: PostgreSQL stores a document that quotes a NUL, but cannot look inside one.
+Json = dict[str, Any]
+# SQLite numbers rows by itself only in a column whose type is exactly INTEGER.
+Big = BigInteger().with_variant(Integer, "sqlite")
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+Serial = Annotated[int, mapped_column(Big, primary_key=True)]
+RandomId = Annotated[str, mapped_column(primary_key=True, default=new_id)]
+Created = Annotated[float, mapped_column(default=Now())]
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: Text,
+        float: Double,
+        int: Big,
+        Json: JSON(none_as_null=True),
+        list[Any]: JSON,
+    }
+    __mapper_args__: ClassVar = {"eager_defaults": True}  # type: ignore[misc]

@@ -1,0 +1,125 @@
+"""Tables of the work: data sets, jobs, tasks, attempts and the workers that make them."""
+
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from svmq.store.db.tables.base import Base, Created, Json, RandomId, Serial
+
+
+class Dataset(Base):
+    """A user's file, kept as text in `chunks`. `sha256` is that of the file as it was received."""
+
+    __tablename__ = "datasets"
+
+    id: Mapped[RandomId]
+    name: Mapped[str]
+    sha256: Mapped[str]
+    size: Mapped[int]
+    rows: Mapped[int]
+    layout: Mapped[Json]
+    chunks: Mapped[list[Any]]
+    uploaded_by: Mapped[str]
+    created_at: Mapped[Created]
+    pruned_at: Mapped[float | None]
+
+
+class Job(Base):
+    """`spec` is what was asked for, and `plan` what the job's kind made of it at submission."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        UniqueConstraint("submitted_by", "idempotency_key"),
+        Index(None, "state", "created_at"),
+        Index(None, "model", "created_at"),
+    )
+
+    id: Mapped[RandomId]
+    kind: Mapped[str]
+    state: Mapped[str]
+    model: Mapped[str]
+    version: Mapped[int | None]
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    spec: Mapped[Json]
+    plan: Mapped[Json]
+    result: Mapped[Json | None]
+    error: Mapped[str | None]
+    submitted_by: Mapped[str]
+    idempotency_key: Mapped[str | None]
+    # A challenger's scores of a scheduled file, on which nobody acts.
+    shadow: Mapped[bool] = mapped_column(default=False)
+    # The private worker of a command that is waiting for this job.
+    served_by: Mapped[str | None] = mapped_column(index=True)
+    # Time during which some task ran. Waiting in the queue or for a replay spends no time budget.
+    busy_seconds: Mapped[float] = mapped_column(default=0.0)
+    busy_until: Mapped[float] = mapped_column(default=0.0)
+    created_at: Mapped[Created] = mapped_column(index=True)
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None] = mapped_column(index=True)
+    pruned_at: Mapped[float | None]
+
+
+class Task(Base):
+    """`token` fences: every claim takes the next one, and every later write must name it."""
+
+    __tablename__ = "tasks"
+    __table_args__ = (Index(None, "state", "priority", "id"), Index(None, "job_id", "state", "id"))
+
+    id: Mapped[Serial]
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    step: Mapped[str]
+    title: Mapped[str]
+    args: Mapped[Json]
+    lane: Mapped[str]
+    priority: Mapped[int]
+    state: Mapped[str]
+    not_before: Mapped[Created]
+    worker: Mapped[str | None]
+    # While sent, when to send it again; while running, when its lease ends.
+    deadline: Mapped[float | None]
+    token: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[int] = mapped_column(default=0)
+    progress: Mapped[Json | None]
+    checkpoint: Mapped[Json | None]
+    result: Mapped[Json | None]
+
+
+class Attempt(Base):
+    """`summary` holds no customer's value and may be logged. `detail` is private."""
+
+    __tablename__ = "attempts"
+
+    task_id: Mapped[int] = mapped_column(ForeignKey("tasks.id"), primary_key=True)
+    token: Mapped[int] = mapped_column(primary_key=True)
+    worker: Mapped[str]
+    pid: Mapped[int]
+    message_id: Mapped[str]
+    started_at: Mapped[Created]
+    ended_at: Mapped[float | None] = mapped_column(index=True)
+    outcome: Mapped[str | None]
+    summary: Mapped[str | None]
+    detail: Mapped[str | None]
+
+
+class Worker(Base):
+    """A running Celery worker. Its name is also the name of its queue."""
+
+    __tablename__ = "workers"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    concurrency: Mapped[int] = mapped_column("slots")
+    lane: Mapped[str | None]
+    private: Mapped[bool]
+    accepting: Mapped[bool]
+    started_at: Mapped[Created]
+    alive_until: Mapped[float]
+
+
+class Heartbeat(Base):
+    """When some scheduler last did one of its duties."""
+
+    __tablename__ = "heartbeats"
+
+    duty: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[float]

@@ -1,0 +1,58 @@
+"""Tables of the HTTP service: who may call it, and what online scoring has done."""
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from svmq.store.db.tables.base import Base, Created
+
+
+class ApiKey(Base):
+    """A revoked key keeps its name, so that a name in the history always means one key."""
+
+    __tablename__ = "api_keys"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str]
+    created_by: Mapped[str]
+    created_at: Mapped[Created]
+    revoked_at: Mapped[float | None]
+
+
+class Login(Base):
+    """A browser's session, or a link that can be traded for one. With no key it is the local user's."""
+
+    __tablename__ = "logins"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    key: Mapped[str | None] = mapped_column(ForeignKey("api_keys.name"))
+    is_link: Mapped[bool]
+    expires_at: Mapped[float]
+
+
+class Secret(Base):
+    """A random value that all the processes of one installation share."""
+
+    __tablename__ = "secrets"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
+
+class Traffic(Base):
+    """Sums over one hour's online requests to one version that took about as long as each other."""
+
+    __tablename__ = "traffic"
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    hour: Mapped[int] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    latency_step: Mapped[int] = mapped_column(primary_key=True)
+    requests: Mapped[int]
+    failures: Mapped[int]
+    rows: Mapped[int]
+    positives: Mapped[int]
+    score_sum: Mapped[float]
+    refused: Mapped[int] = mapped_column(server_default="0")
+    rejected_rows: Mapped[int] = mapped_column(server_default="0")

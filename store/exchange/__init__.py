@@ -1,0 +1,1 @@
+"""Where users' rows come from, and where their scores go."""

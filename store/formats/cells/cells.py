@@ -1,0 +1,263 @@
+"""Casts the text of a range of rows to numbers, categories, times and sparse rows."""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from string import ascii_lowercase
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.data.table import Categories, Numbers, SparseRows, name_key
+from svmq.core.errors import InputError
+from svmq.core.specs.reading import Example, Layout, Notation
+from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
+from svmq.store.formats.cells import dates, numbers
+from svmq.store.formats.readers.source import PADDING, trim
+
+MISSING_MARKERS = frozenset(
+    {"", "?", ".", "-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan"}
+    | {"nat", "null", "(null)", "\\n", "(blank)", "missing"}
+)
+# Among categories these are answers: "none" is a kind of guarantor.
+_MISSING_FIGURES = frozenset({"none", "nil"})
+# SAS and Stata tell kinds of gap apart by a letter. The one marker stands for all of them.
+LETTERED_MARKER = ".a-.z"
+LETTERED_GAPS = frozenset(f".{letter}" for letter in f"{ascii_lowercase}_")
+_SAMPLED_VALUES = 200
+_NAMED_ABSENT = 100
+_UNSETTLED = Notation()
+
+Key = TypeVar("Key", bound=str)
+
+
+class Cells:
+    """Any range of the rows that a reader gave. `missing` adds to the usual markers of a missing value."""
+
+    def __init__(self, table: pa.Table, layout: Layout, name: str, missing: Sequence[str] = ()) -> None:
+        self.layout = layout
+        self.name = name
+        self._table = table
+        self._own_markers = missing
+        self._own_keys = {name_key(marker) for marker in missing}
+        if LETTERED_MARKER in missing:
+            self._own_keys |= LETTERED_GAPS
+
+    def __len__(self) -> int:
+        return int(self._table.num_rows)
+
+    def with_missing(self, markers: Sequence[str]) -> "Cells":
+        return Cells(self._table, self.layout, self.name, (*self._own_markers, *markers))
+
+    def without_own_markers(self) -> "Cells":
+        """For labels, weights and the like: a user's markers apply to features alone."""
+        return Cells(self._table, self.layout, self.name)
+
+    def has(self, column: str) -> bool:
+        return column in self.layout.columns or name_key(column) in self._positions
+
+    def require(self, columns: Iterable[str | None]) -> None:
+        """Raise one InputError for all of these columns that are absent."""
+        absent = [column for column in dict.fromkeys(columns) if column is not None and not self.has(column)]
+        if len(absent) == 1:
+            self.find(absent[0])
+        elif absent:
+            more = f" and {len(absent) - _NAMED_ABSENT:,} more" if absent[_NAMED_ABSENT:] else ""
+            lack = f"lacks {len(absent):,} columns: {_listed(absent[:_NAMED_ABSENT], ', ')}{more}"
+            raise InputError(f"{self.name} {lack}; {self._hint(absent)}", f"The file {lack}.")
+
+    def find(self, column: str) -> str:
+        """The file's spelling of a column. Raises InputError if it is absent or doubled."""
+        return self.layout.columns[self._position(column)]
+
+    def faults(self) -> dict[int, str]:
+        """The cause for each row, by its position in this range, that could not be split into cells."""
+        causes = single_array(self._table.column(len(self.layout.columns)))
+        if causes.null_count == len(causes):
+            return {}
+        positions = np.flatnonzero(to_mask(causes.is_valid())).tolist()
+        return dict(zip(positions, causes.drop_null().to_pylist(), strict=True))
+
+    def text(self, column: str) -> pa.Array:
+        return trim(self._cells(column))
+
+    def numbers(self, column: str) -> tuple[Numbers, Mask]:
+        """The values, and which cells are neither a finite number nor missing. Both kinds are NaN."""
+        cells = self._cells(column)
+        notation = self._notation(column)
+        # With no file to judge by, a point is a decimal point and 1,234 is a bad cell.
+        mark = notation.decimal if self.layout.notations else "."
+        values = numbers.plain_numbers(cells, mark, grouped=bool(self.layout.notations))
+        bad, doubt = self._fill_gaps(values, cells, numbers.readings, notation.decimal)
+        if doubt and self.layout.notations:
+            raise InputError(
+                f"{self._place(column, notation.doubtful_number, doubt)} can be read with either decimal "
+                "mark; say which with --decimal . or --decimal ,",
+                f'The decimal mark of column "{column}" is ambiguous.',
+            )
+        for marker in self._own_markers:
+            if found := numbers.readings(marker):
+                values[values == found.get(mark or ".", next(iter(found.values())))] = np.nan
+        return Numbers(values), bad
+
+    def categories(self, column: str, names: Container[str] = ()) -> Categories:
+        """Spellings that share a key are one category. The keys in `names` are no usual markers here."""
+        spellings, picks = self.spellings(column)
+        keys = [name_key(spelling) for spelling in spellings]
+        counts = np.bincount(picks, minlength=len(spellings)).tolist()
+        commonest: dict[str, str] = {}
+        for key, _, spelling in sorted(zip(keys, (-count for count in counts), spellings, strict=True)):
+            if key not in self._own_keys and (key not in MISSING_MARKERS or key in names):
+                commonest.setdefault(key, spelling)
+        code_of = {key: code for code, key in enumerate(commonest)}
+        codes = np.array([code_of.get(key, -1) for key in keys], np.int32)
+        return Categories(codes[picks], tuple(commonest.values()))
+
+    def labels(self, column: str) -> Categories:
+        """A dash is a label, as beside +."""
+        return self.without_own_markers().categories(column, {"-"})
+
+    def spellings(self, column: str) -> tuple[list[str], Ints]:
+        """The different texts in a column, and which of them each cell holds."""
+        return _distinct(self.text(column))
+
+    def looks_like_dates(self, column: str) -> bool:
+        if self.is_sparse(column):
+            return False
+        cells = self.text(column)
+        cells = cells.filter(pc.binary_length(cells).cast(pa.bool_()))
+        spread = np.arange(0, len(cells), len(cells) // _SAMPLED_VALUES + 1)
+        texts = [text for text in cells.take(from_numpy(spread)).to_pylist() if not self._is_gap(text)]
+        found = sum(bool(dates.readings(text)) for text in texts)
+        # Some amounts read as dates such as 20240131, so a column of bare digits must do so throughout.
+        return found == len(texts) > 0 if all(map(str.isdecimal, texts)) else 2 * found > len(texts)
+
+    def times(self, column: str) -> tuple[Floats, Mask]:
+        """Values that sort as the dates or plain numbers do, and the bad cells, as for `numbers`."""
+        cells = self.text(column)
+        notation = self._notation(column)
+        values = self.numbers(column)[0].values
+        # Beside other dates, 20240131 must be counted in days as they are.
+        compact = to_mask(pc.match_substring_regex(cells, r"^(19|20)\d{6}$"))
+        if compact.any() and self.looks_like_dates(column):
+            values[compact] = np.nan
+        bad, doubt = self._fill_gaps(values, cells, dates.readings, notation.date_order)
+        if doubt:
+            raise InputError(
+                f"{self._place(column, notation.doubtful_date, doubt)} can have the day or the month "
+                "first; say which with --date-order dmy or --date-order mdy."
+            )
+        return values, bad
+
+    def is_sparse(self, column: str) -> bool:
+        return bool(pa.types.is_list(self._table.column(self._position(column)).type))
+
+    def sparse(self, column: str) -> SparseRows:
+        """The features of LIBSVM text, each in the column of its index, whether that starts at 0 or 1."""
+        if not self.is_sparse(column):
+            raise InputError(f'{self.name}, column "{column}" does not hold the features of LIBSVM text.')
+        rows = single_array(self._table.column(self._position(column)))
+        pairs = rows.flatten()
+        counts = to_numpy(rows.value_lengths(), np.int32)
+        return SparseRows(
+            np.concatenate([[0], np.cumsum(counts)]).astype(np.int64),
+            to_numpy(pairs.field("column"), np.int32).copy(),
+            to_numpy(pairs.field("value"), np.float64).copy(),
+            self.layout.sparse_width,
+        )
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, column in enumerate(self.layout.columns):
+            positions.setdefault(name_key(column), []).append(position)
+        return positions
+
+    def _position(self, column: str) -> int:
+        columns = self.layout.columns
+        alike = self._positions.get(name_key(column), [])
+        found = [position for position in alike if columns[position] == column] or alike
+        if len(found) > 1:
+            raise InputError(
+                f'{self.name} has {len(found)} columns named "{column}"; rename or remove one.',
+                f'The file has the column "{column}" twice.',
+            )
+        if not found:
+            raise InputError(
+                f'{self.name} has no column "{column}"; {self._hint([column])}',
+                f'The file has no column "{column}".',
+            )
+        return found[0]
+
+    def _hint(self, absent: Sequence[str]) -> str:
+        columns = self.layout.columns
+        if len(columns) == 1 and self.layout.format == "csv":
+            return f"it was read as the one column {_listed(columns, '')}, so try --separator."
+        if "," in absent[0] and all(map(self.has, absent[0].split(","))):
+            return "give the option once for each column."
+        if len(absent) == 1 and (near := get_close_matches(name_key(absent[0]), self._positions)):
+            return f"did you mean {_listed([columns[self._positions[key][0]] for key in near], ' or ')}?"
+        return f"its columns are {_listed(columns[:10], ', ')}{'...' if columns[10:] else '.'}"
+
+    def _cells(self, column: str) -> pa.Array:
+        cells = single_array(self._table.column(self._position(column)))
+        if cells.type != pa.string():
+            raise InputError(f'{self.name}, column "{column}" holds sparse features, not single values.')
+        return cells
+
+    def _notation(self, column: str) -> Notation:
+        return self.layout.notations[self._position(column)] if self.layout.notations else _UNSETTLED
+
+    def _is_gap(self, text: str) -> bool:
+        key = name_key(text.strip(PADDING))
+        return key in MISSING_MARKERS or key in _MISSING_FIGURES or key in self._own_keys
+
+    def _fill_gaps(
+        self, values: Floats, cells: pa.Array, read: Callable[[str], dict[Key, float]], choice: Key | None
+    ) -> tuple[Mask, str | None]:
+        """Read the cells that are still NaN, in place. Gives the bad ones, and one that needs a `choice`."""
+        bad = np.isnan(values)
+        if not bad.any():
+            return bad, None
+        gaps = np.flatnonzero(bad)
+        texts, picks = _distinct(cells.take(from_numpy(gaps)))
+        found = np.full(len(texts), np.nan)
+        unread = np.zeros(len(texts), bool)
+        doubtful = []
+        for i, text in enumerate(texts):
+            ways = read(text)
+            if not ways or (self._own_markers and self._is_gap(text)):
+                unread[i] = not self._is_gap(text)
+            elif choice in ways:
+                found[i] = ways[choice]
+            elif len(set(ways.values())) == 1:
+                (found[i],) = set(ways.values())
+            else:
+                unread[i] = True
+                doubtful.append(i)
+        values[gaps], bad[gaps] = found[picks], unread[picks]
+        if not doubtful:
+            return bad, None
+        # A cell that looks like a figure in a column of words is no reason to stop. Nor is a faulty row.
+        in_doubt = set(gaps[np.isin(picks, doubtful)].tolist()) - self.faults().keys()
+        figures = len(in_doubt) + np.count_nonzero(~np.isnan(values))
+        if not in_doubt or figures < bad.sum() - len(in_doubt):
+            return bad, None
+        return bad, cells[min(in_doubt)].as_py().strip(PADDING)
+
+    def _place(self, column: str, example: Example | None, text: str) -> str:
+        row = f"row {example.row}, " if example else ""
+        return f'{self.name}, {row}column "{self.find(column)}": "{example.text if example else text}"'
+
+
+def _distinct(cells: pa.Array) -> tuple[list[str], Ints]:
+    """The different texts, and which of them each cell holds."""
+    encoded = cells.dictionary_encode()
+    return encoded.dictionary.to_pylist(), to_numpy(encoded.indices, np.int32)
+
+
+def _listed(names: Iterable[str], between: str) -> str:
+    return between.join(f'"{name[:60]}"' for name in names)

@@ -1,0 +1,123 @@
+"""Settles from a whole file what one cell leaves open: the mark in 1,234 and the order in 01/02/2024."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Mask
+from svmq.core.specs.reading import DateOrder, DecimalMark, Example, Notation, ReadOptions
+from svmq.store.formats.buffers import joined_bytes, scalar, to_mask
+from svmq.store.formats.cells.numbers import MARKS, NUMBER_WITH, dressed
+from svmq.store.formats.readers.source import Source, trim
+
+_OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
+_SMALL, _LARGE = r"(?:0?[1-9]|1[0-2])", r"(?:1[3-9]|2\d|3[01])"
+_DATE = r"^\s*{}[-/.]{}[-/.]\d\d(?:\d\d)?(?:$|[\sT,])"
+_PROBED_CELLS = 100
+# Of numbers with three decimals, one in ten ends in a zero and is written shorter. Far fewer is a stray cell.
+_DOUBTS_PER_PROOF = 20
+
+
+@dataclass
+class ColumnEvidence:
+    """Counts of the cells that can be read in one way only, and examples of those that cannot."""
+
+    favours_point: bool
+    marks: Counter[DecimalMark] = field(default_factory=Counter)
+    doubts: int = 0
+    doubtful_numbers: dict[DecimalMark, Example] = field(default_factory=dict)
+    orders: set[DateOrder] = field(default_factory=set)
+    doubtful_date: Example | None = None
+
+    def add(self, cells: pa.Array, rows_before: int, sound: pa.Array | None) -> None:
+        """Take in one batch. Rows that are not `sound` may hold the cells of other columns."""
+        data = joined_bytes(cells)
+        present = [mark for mark in MARKS if mark.encode() in data]
+        settled = self.marks.keys() == set(present) and len(present) == 1 and self.trusts_own_marks()
+        if present and not settled:
+            self._add_numbers(_sound_cells(cells, sound), rows_before, present)
+        if (b"/" in data or b"-" in data or b"." in data) and self._may_hold_dates(cells):
+            self._add_dates(_sound_cells(cells, sound), rows_before)
+
+    def trusts_own_marks(self) -> bool:
+        return self.marks.total() * _DOUBTS_PER_PROOF > self.doubts
+
+    def _add_numbers(self, cells: pa.Array, rows_before: int, present: list[DecimalMark]) -> None:
+        fits = {mark: _matching(cells, NUMBER_WITH[mark]) for mark in MARKS}
+        for mark in MARKS:
+            self.marks += Counter({mark: int((fits[mark] & ~fits[_OTHER_MARK[mark]]).sum())})
+        either = fits["."] & fits[","]
+        for mark in present if either.any() else ():
+            doubtful = either & to_mask(pc.match_substring(cells, mark))
+            if not doubtful.any():
+                continue
+            self.doubts += int(doubtful.sum())
+            self.doubtful_numbers.setdefault(mark, _first(cells, doubtful, rows_before))
+            # Decimals are either padded (950,000) or not (1,23), so 950 beside 1,230 shows thousands.
+            if mark == "," or not self.favours_point:
+                ends_in_zero = doubtful & _matching(cells, rf"[{mark}]\d\d0")
+                if ends_in_zero.any() and _matching(cells, dressed(r"[1-9]\d\d")).any():
+                    self.marks[_OTHER_MARK[mark]] += int(ends_in_zero.sum())
+
+    def _may_hold_dates(self, cells: pa.Array) -> bool:
+        if self.orders or self.doubtful_date:
+            return True
+        return bool(_matching(cells[:_PROBED_CELLS], r"^\s*\d\d?[-/.]\d\d?[-/.]").any())
+
+    def _add_dates(self, cells: pa.Array, rows_before: int) -> None:
+        if _matching(cells, _DATE.format(_LARGE, _SMALL)).any():
+            self.orders.add("dmy")
+        if _matching(cells, _DATE.format(_SMALL, _LARGE)).any():
+            self.orders.add("mdy")
+        if not self.doubtful_date and (doubtful := _matching(cells, _DATE.format(_SMALL, _SMALL))).any():
+            self.doubtful_date = _first(cells, doubtful, rows_before)
+
+
+def settle(columns: list[ColumnEvidence], source: Source, options: ReadOptions) -> tuple[Notation, ...]:
+    """A column speaks for itself if it can; else it follows the rest of the file, if that is of one mind."""
+    typed = source.typed_columns
+    written = [column for position, column in enumerate(columns) if position not in typed]
+    file_marks = {mark for column in written if column.trusts_own_marks() for mark in column.marks}
+    file_orders = {order for column in columns for order in column.orders}
+    notations = []
+    for position, column in enumerate(columns):
+        decimal = "." if position in typed else options.decimal or _decimal_mark(column, file_marks)
+        orders = column.orders or file_orders
+        order = options.date_order or (next(iter(orders)) if len(orders) == 1 else None)
+        example = column.doubtful_numbers.get(",") or column.doubtful_numbers.get(".")
+        notations.append(
+            Notation(
+                decimal=decimal,
+                date_order=order,
+                doubtful_number=None if decimal else example,
+                doubtful_date=None if order else column.doubtful_date,
+            )
+        )
+    return tuple(notations)
+
+
+def _decimal_mark(column: ColumnEvidence, file_marks: set[DecimalMark]) -> DecimalMark | None:
+    trusted = column.trusts_own_marks()
+    marks = set(column.marks) if trusted else file_marks
+    if column.favours_point and "," not in column.doubtful_numbers:
+        if marks != {","}:
+            return "."
+        # Another column's commas are too little to turn the 1.234 of such a file into thousands.
+        return "," if trusted else None
+    return next(iter(marks)) if len(marks) == 1 and marks >= column.marks.keys() else None
+
+
+def _sound_cells(cells: pa.Array, sound: pa.Array | None) -> pa.Array:
+    return trim(cells if sound is None else pc.if_else(sound, cells, scalar("")))
+
+
+def _matching(cells: pa.Array, pattern: str) -> Mask:
+    return to_mask(pc.match_substring_regex(cells, pattern))
+
+
+def _first(cells: pa.Array, chosen: Mask, rows_before: int) -> Example:
+    position = int(np.argmax(chosen))
+    return Example(text=cells[position].as_py(), row=rows_before + position + 1)

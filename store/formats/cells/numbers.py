@@ -1,0 +1,103 @@
+"""Numbers as spreadsheets write them: either decimal mark, grouped digits, currencies, per cent, brackets."""
+
+import math
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Floats, Mask
+from svmq.core.specs.reading import DecimalMark
+from svmq.store.formats.buffers import from_numpy, joined_bytes, offsets, to_mask, to_numpy
+from svmq.store.formats.readers.source import PADDING
+
+# These patterns keep to what both Python and Arrow (RE2) understand.
+_SPACES = " \xa0\u2009\u202f"
+_APOSTROPHES = "'\u2019"
+_MINUS_SIGNS = "\u2212\u2013"
+_CURRENCY = r"(?:US|[RAC])?\$|[€£¥₹₩₽₺₪]|EUR|USD|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč"
+_AFFIX = f"(?:[-+()%{_MINUS_SIGNS}{_SPACES}\t]|{_CURRENCY})*"
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+
+
+def _digits(mark: str) -> str:
+    """An unsigned number with this decimal mark. Groups are of three digits, or in lakhs and crores."""
+    other = "," if mark == "." else r"\."
+    grouped = rf"[1-9]\d{{0,2}}(?:[{other}{_SPACES}{_APOSTROPHES}]\d{{3}})+"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
+    return rf"(?:(?:\d+|{grouped}{lakhs})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
+
+
+def dressed(digits: str) -> str:
+    """A pattern for whole cells that hold these digits, with any sign, currency or brackets."""
+    return f"^({_AFFIX})({digits})({_AFFIX})$"
+
+
+MARKS: tuple[DecimalMark, ...] = (".", ",")
+NUMBER_WITH = {mark: dressed(_digits(mark)) for mark in MARKS}
+_NUMBER_WITH = {mark: re.compile(pattern) for mark, pattern in NUMBER_WITH.items()}
+_ACCOUNTING_ZERO = re.compile(f"\\s*(?:{_CURRENCY})\\s*-\\s*|\\s*-\\s*(?:{_CURRENCY})\\s*| ?-   ")
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
+_LONGEST_NUMBER = 400
+
+
+def readings(text: str) -> dict[DecimalMark, float]:
+    """The finite value of a cell under each decimal mark that it allows."""
+    if len(text) > _LONGEST_NUMBER:
+        return {}
+    text = text if text.isascii() else text.translate(_FULL_WIDTH)
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return dict.fromkeys(MARKS, 0.0)
+    values = {}
+    for mark, pattern in _NUMBER_WITH.items():
+        if not (match := pattern.match(text.strip(PADDING))):
+            continue
+        before, digits, after = match.groups()
+        affixes = re.sub(f"[{_MINUS_SIGNS}]", "-", before + after)
+        sign = _SIGNS.get(re.sub(r"[^-+()]", "", affixes))
+        # "65+" and "12()" are not numbers.
+        if sign is None or "+" in after or "(" in after or ")" in before or affixes.count("%") > 1:
+            continue
+        mantissa, _, exponent = re.sub(rf"[^\deE+\-{mark}]", "", digits).lower().partition("e")
+        # Moving the exponent gives exactly the value of 0.057 for 5.7%, which a division would not.
+        value = float(f"{sign}{mantissa.replace(',', '.')}e{int(exponent or 0) - 2 * ('%' in affixes)}")
+        if math.isfinite(value):
+            values[mark] = value
+    return values
+
+
+def plain_numbers(cells: pa.Array, mark: DecimalMark | None, grouped: bool) -> Floats:
+    """The cells that can be cast all at once. The others are NaN, and left to `readings`."""
+    filled = np.diff(offsets(cells)) > 0
+    if not filled.all():
+        return _spread(filled, plain_numbers(cells.filter(from_numpy(filled)), mark, grouped))
+    data = joined_bytes(cells)
+    # A failing cast is slow, so it is not tried on what is plainly something else.
+    if not data.translate(None, b"0123456789+-eE." if mark == "." else b"0123456789+-eE"):
+        with suppress(pa.ArrowInvalid):
+            return _finite(cells)
+
+    cells = pc.ascii_trim_whitespace(cells)
+    group = "," if mark == "." else "."
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+)" if grouped else r"\d+"
+    digits = rf"{whole}(?:[{mark}]\d+)?" if mark else r"\d+"
+    plain = pc.match_substring_regex(cells, f"^-?[$€£]?{digits}(?:{_EXPONENT}|[{_SPACES}]?[%€])$")
+    cells = cells.filter(plain)
+    for old, new in (dict.fromkeys(f"{group}{_SPACES}$€£", "") | {mark or ",": ".", "%": "e-2"}).items():
+        if old != new and old.encode() in data:
+            cells = pc.replace_substring(cells, old, new)
+    return _spread(to_mask(plain), _finite(cells))
+
+
+def _finite(cells: pa.Array) -> Floats:
+    values = to_numpy(cells.cast(pa.float64()), np.float64)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _spread(places: Mask, values: Floats) -> Floats:
+    spread = np.full(len(places), np.nan)
+    spread[places] = values
+    return spread

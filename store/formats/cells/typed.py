@@ -1,0 +1,84 @@
+"""Typed values, from workbooks and JSON, as the text that a clean CSV file would hold."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, time, timedelta
+from typing import Any
+
+import pyarrow as pa
+
+from svmq.core.data.table import name_key
+from svmq.store.formats.buffers import strings
+from svmq.store.formats.readers.source import PADDING
+
+# From here on, the last digits of a float are no longer those that were typed.
+WHOLE_FLOAT_LIMIT = 1e16
+
+
+def as_text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case float():
+            whole = value.is_integer() and abs(value) < WHOLE_FLOAT_LIMIT
+            return str(int(value)) if whole else repr(float(value))
+        case None:
+            return ""
+        case bool():
+            return "true" if value else "false"
+        case datetime() if value.time() == time() and not value.tzinfo:
+            return value.date().isoformat()
+        case timedelta():
+            return as_text(value / timedelta(days=1))
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False, default=as_text)
+        case bytes():
+            return value.decode(errors="backslashreplace")
+    return str(value)
+
+
+def text_columns(rows: Sequence[Sequence[Any]], typed_columns: set[int]) -> list[pa.Array]:
+    """Rows of one width as columns of text. Adds the columns that hold a fraction to `typed_columns`."""
+    columns = []
+    for position, values in enumerate(zip(*rows, strict=True)):
+        kinds = set(map(type, values))
+        if float in kinds and any(type(value) is float and not value.is_integer() for value in values):
+            typed_columns.add(position)
+        columns.append(strings(list(map(str if kinds <= {str, int} else as_text, values))))
+    return columns
+
+
+class RecordColumns:
+    """The columns that the keys of JSON objects add up to. Keys may change case from row to row."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._position_of: dict[tuple[str, int], int] = {}
+        self._last_keys: tuple[str, ...] = ()
+        self._last_positions: list[int] = []
+
+    def add(self, record: Mapping[str, Any]) -> list[int]:
+        """The position of each of the record's keys."""
+        keys = tuple(record)
+        if keys != self._last_keys:
+            self._last_keys, self._last_positions = keys, list(self._positions(keys))
+        return self._last_positions
+
+    def row(self, record: Mapping[str, Any]) -> list[Any]:
+        """The values in the order of `names`, once every record has been added."""
+        row: list[Any] = [None] * len(self.names)
+        for position, value in zip(self.add(record), record.values(), strict=True):
+            row[position] = value
+        return row
+
+    def _positions(self, keys: Iterable[str]) -> Iterable[int]:
+        # Two spellings within one record are two columns.
+        repeats: dict[str, int] = {}
+        for key in keys:
+            name = key.strip(PADDING).encode(errors="replace").decode()
+            shared = name_key(name)
+            repeats[shared] = repeats.get(shared, 0) + 1
+            position = self._position_of.setdefault((shared, repeats[shared]), len(self.names))
+            if position == len(self.names):
+                self.names.append(name)
+            yield position

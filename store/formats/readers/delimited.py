@@ -1,0 +1,182 @@
+"""CSV and its kin. Arrow splits each block; a block that it cannot be trusted with is mended first."""
+
+import csv
+import re
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from svmq.core.specs.reading import ReadOptions
+from svmq.store.formats.buffers import single_array
+from svmq.store.formats.readers.header import SAMPLE_ROWS, Header, find_header
+from svmq.store.formats.readers.sheets import sheet_rows
+from svmq.store.formats.readers.source import PADDING, Rows, Source
+from svmq.store.formats.readers.text import read_blocks
+
+# The comma comes last, because it is also found within numbers and names.
+_SEPARATORS = "\t;|,"
+_MAX_LINES_IN_A_ROW = 1_000
+_CELLS_PER_BLOCK = 2_000_000
+_UNCLOSED = "a quote is opened and not closed"
+
+
+def open_source(path: Path, name: str, options: ReadOptions) -> Source:
+    blocks = read_blocks(path, name, options.encoding)
+    first = next(blocks, "")
+    skipped = (options.header_row or 1) - 1
+    lines = first.split("\n", skipped + _MAX_LINES_IN_A_ROW)[:-1]
+    separator = options.separator or _sniff_separator(lines[skipped:])
+
+    sample: dict[int, list[str]] = {}
+    ends, at = {0: 0}, 0
+    while at < len(lines) and len(sample) < skipped + SAMPLE_ROWS:
+        cells, count = _split_row(lines, at, separator)
+        sample[at + 1] = cells or lines[at].split(separator)
+        ends[at + 1] = at = at + (count if cells else 1)
+    header = find_header(sample, name, options)
+
+    body = first.split("\n", ends[header.line])[-1]
+    rows = sheet_rows(_split_blocks(chain([body], blocks), separator, header), header)
+    return Source(
+        header.names, rows, header.notes, favours_point=separator == ",", index_columns=header.index_columns
+    )
+
+
+def _sniff_separator(lines: list[str]) -> str:
+    """The sniffer is asked line by line, since one title or short row makes it give up on a sample."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    # Only the separators outside quotes are shown to it.
+    shapes = re.sub(f'"[^"]*"|[^"\n{_SEPARATORS}]+|"', "", "\n".join(lines[:SAMPLE_ROWS])).split("\n")
+    answers = {sniffer.sniff(shape, _SEPARATORS).delimiter for shape in set(shapes) if shape}
+    return max(
+        (separator for separator in _SEPARATORS if separator in answers),
+        key=lambda separator: sum(separator in shape for shape in shapes),
+        default=",",
+    )
+
+
+def _bounded(blocks: Iterable[str], width: int) -> Iterator[str]:
+    """Cut the blocks whose many short lines would fill memory once they are padded to the table's width."""
+    most = _CELLS_PER_BLOCK // width
+    for block in filter(None, blocks):
+        if block.count("\n") <= most:
+            yield block
+        else:
+            lines = block.split("\n")[:-1]
+            yield from ("\n".join(lines[at : at + most]) + "\n" for at in range(0, len(lines), most))
+
+
+def _split_blocks(blocks: Iterable[str], separator: str, header: Header) -> Generator[Rows, None, None]:
+    unfinished = ""
+    for block in chain(_bounded(blocks, header.width), [""]):
+        text, unfinished = unfinished + block, ""
+        if not text:
+            break
+        columns = _split_if_regular(text, separator, header.width)
+        faults: dict[int, str] = {}
+        if columns is None:
+            text, faults, unfinished = _mend(text, separator, header, more_follows=bool(block))
+            columns = _split(text.encode(), separator, header.width)
+        yield Rows(columns, faults)
+
+
+def _split(data: bytes, separator: str, width: int) -> list[pa.Array]:
+    names = [str(position) for position in range(width)]
+    # Empty rows at both ends: Arrow strips a byte-order mark from the first, and a quote left open
+    # swallows the last, which then shows in the count.
+    empty_row = (separator * (width - 1) + "\n").encode()
+    table = arrow_csv.read_csv(
+        pa.BufferReader(b"".join([empty_row, data, empty_row])),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2 * width + 1),
+        arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    return [single_array(column)[1:-1] for column in table.columns]
+
+
+def _split_if_regular(text: str, separator: str, width: int) -> list[pa.Array] | None:
+    """The block's columns, if each of its lines is one whole row."""
+    quoted = '"' in text
+    # Arrow takes a quote that follows a space for part of the value.
+    if quoted and ' "' in text and re.search(f'[\n{re.escape(separator)}] +"', "\n" + text):
+        return None
+    data = text.encode()
+    try:
+        columns = _split(data, separator, width)
+    except pa.ArrowInvalid:
+        return None
+    if quoted and len(columns[0]) != np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")):
+        return None
+    return columns
+
+
+def _mend(text: str, separator: str, header: Header, more_follows: bool) -> tuple[str, dict[int, str], str]:
+    """The block with every row at the right width, its faults, and a last row that the next block ends."""
+    lines = text.split("\n")[:-1]
+    width = header.width
+    mended: list[str] = []
+    faults: dict[int, str] = {}
+    at = 0
+    while at < len(lines):
+        line = lines[at]
+        if '"' not in line and line.count(separator) == width - 1:
+            mended.append(line)
+            at += 1
+            continue
+        cells, count = _split_row(lines, at, separator)
+        if cells is None and more_follows and at + count > len(lines):
+            break
+        if cells is None or (count > 1 and len(cells) != width):
+            cells, count = [cell.strip('"') for cell in line.split(separator)], 1
+            faults[len(mended)] = _UNCLOSED
+        elif _is_ragged(cells, header):
+            faults[len(mended)] = f"the row has {len(cells)} cell(s) where {width} are expected"
+        cells = (cells + [""] * width)[:width]
+        mended.append(separator.join(['"' + cell.replace('"', '""') + '"' for cell in cells]))
+        at += count
+    return "\n".join([*mended, ""]), faults, "\n".join([*lines[at:], ""])
+
+
+def _is_ragged(cells: list[str], header: Header) -> bool:
+    # Even an empty cell too many is a fault: an unquoted 1,200 may have pushed it there.
+    if len(cells) == header.width or not "".join(cells).strip(PADDING):
+        return False
+    lacks_only_trailing_separator = len(cells) == header.positions[-1] + 1 and cells[-1].strip()
+    return not lacks_only_trailing_separator
+
+
+def _split_row(lines: list[str], at: int, separator: str) -> tuple[list[str] | None, int]:
+    """The cells of the row that starts at line `at`, or None if a quote is astray, and the lines read."""
+    if '"' not in lines[at]:
+        return lines[at].split(separator), 1
+    available = range(at, min(len(lines), at + _MAX_LINES_IN_A_ROW))
+    feed = chain((lines[i] + "\n" for i in available), [""])
+    reader = csv.reader(feed, delimiter=separator, skipinitialspace=True)
+    try:
+        cells = next(reader)
+    except csv.Error:  # A cell far beyond the size limit, which is reported as such if it is on one line.
+        return (lines[at].split(separator) if reader.line_num == 1 else None), 1
+    count = reader.line_num
+    if count > len(available):
+        return None, count
+    if count > 1 and not _is_one_row(lines[at : at + count], separator):
+        return None, 1
+    return cells, count
+
+
+def _is_one_row(lines: list[str], separator: str) -> bool:
+    """Whether a quote truly spans these lines, and has not merely met another row's."""
+    try:
+        (cells,) = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    except (csv.Error, ValueError):
+        return False
+    # Two stray quotes make valid CSV of the rows between them, but those lines are each as wide as a row.
+    # The commas of an address are followed by a space. They count only if the file's own are too.
+    spaced = f"{separator} " in lines[0].partition('"')[0] or f'"{separator} ' in lines[-1]
+    widths = [line.count(separator) - (0 if spaced else line.count(f"{separator} ")) + 1 for line in lines]
+    return sum(width >= len(cells) for width in widths) < 2

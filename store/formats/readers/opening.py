@@ -1,0 +1,122 @@
+"""Opens a user's file, in any format, as batches of the user's own text."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from pathlib import Path, PurePath
+
+import pyarrow as pa
+
+from svmq.core.errors import UnreadableError
+from svmq.core.specs.reading import FAULT, InputFormat, Layout, ReadOptions
+from svmq.store.formats.cells.notation import ColumnEvidence, settle
+from svmq.store.formats.readers.source import Source, check_column_count, fault_column, within_limit
+from svmq.store.formats.readers.text import ends_its_last_line, read_blocks, wrong_encoding
+
+# Each has an `open_source`, and is imported only for a file that needs it.
+_MODULES: dict[InputFormat, str] = {
+    "csv": "delimited",
+    "xlsx": "workbook",
+    "parquet": "parquet",
+    "jsonl": "json_lines",
+    "libsvm": "libsvm",
+}
+_SIGNATURES: dict[bytes, InputFormat] = {b"PAR1": "parquet", b"PK\3\4": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
+_ENDINGS: dict[str, InputFormat] = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".libsvm": "libsvm",
+    ".svm": "libsvm",
+}
+_OTHER_PACKINGS = {b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2", b"7z\xbc\xaf": "7-Zip"}
+_SPARSE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#|$)")
+
+
+class TableReader:
+    """One pass over a file."""
+
+    def __init__(
+        self, source: Source, file_format: InputFormat, name: str, options: ReadOptions, last_line_ended: bool
+    ) -> None:
+        self._last_line_ended = last_line_ended
+        self._source = source
+        self._format: InputFormat = file_format
+        self._name = name
+        self._options = options
+        self._layout: Layout | None = None
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Every data row, in order: a column for each of the file's, and then FAULT."""
+        source = self._source
+        evidence = [ColumnEvidence(source.favours_point) for _ in source.columns]
+        count = 0
+        for columns, faults in source.rows:
+            length = len(columns[0])
+            if not length:
+                continue
+            texts = [position for position, column in enumerate(columns) if column.type == pa.string()]
+            for position in texts:
+                columns[position] = within_limit(columns[position], source.columns[position], faults)
+            causes = fault_column(faults, length)
+            sound = causes.is_null() if faults else None
+            for position in texts:
+                evidence[position].add(columns[position], count, sound)
+            count += length
+            yield pa.RecordBatch.from_arrays([*columns, causes], names=[*source.columns, FAULT])
+        if not count:
+            raise UnreadableError(f"{self._name} has a header but no data rows.")
+        self._layout = Layout(
+            format=self._format,
+            columns=tuple(source.columns),
+            notes=tuple(source.notes),
+            rows=count,
+            notations=settle(evidence, source, self._options),
+            sparse_width=source.sparse_width,
+            index_columns=source.index_columns,
+            category_columns=source.category_columns,
+            last_line_ended=self._last_line_ended,
+        )
+
+    def layout(self) -> Layout:
+        if self._layout is None:
+            raise RuntimeError("The layout is known only once every batch has been read.")
+        return self._layout
+
+
+@contextmanager
+def open_table(path: Path, name: str, options: ReadOptions) -> Iterator[TableReader]:
+    """Read the local file `path`, which the user knows as `name`. Raises InputError, also from `batches`."""
+    if not path.stat().st_size:
+        raise UnreadableError(f"{name} is empty.")
+    file_format = options.format or _detect_format(path, name, options.encoding)
+    module = import_module(f"svmq.store.formats.readers.{_MODULES[file_format]}")
+    source: Source = module.open_source(path, name, options)
+    with closing(source.rows):
+        check_column_count(len(source.columns), name)
+        ended = file_format in _SIGNATURES.values() or ends_its_last_line(path)
+        yield TableReader(source, file_format, name, options, ended)
+
+
+def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature in _SIGNATURES:
+        return _SIGNATURES[signature]
+    if signature in _OTHER_PACKINGS:
+        raise UnreadableError(f"{name} is packed with {_OTHER_PACKINGS[signature]}; unpack it, or use gzip.")
+    with closing(read_blocks(path, name, encoding, size=65_536)) as blocks:
+        start = next(blocks, "")
+    if start.count("\0") > len(start) / 3:
+        raise wrong_encoding(name, encoding)
+    if by_ending := _ENDINGS.get(PurePath(name.lower().removesuffix(".gz")).suffix):
+        return by_ending
+    lines = [line for line in map(str.strip, start.split("\n")) if line and not line.startswith("#")]
+    if re.match(r'(\[\s*)?\{\s*"', start.lstrip()):
+        return "jsonl"
+    # A row of LIBSVM text with no features is a lone label, which says nothing either way.
+    telling = [line for line in lines[:1000] if not re.fullmatch(r"[-+.\d]+", line)]
+    return "libsvm" if 2 * sum(bool(_SPARSE_LINE.match(line)) for line in telling) > len(telling) else "csv"

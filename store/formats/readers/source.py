@@ -1,0 +1,70 @@
+"""What the reader of each format hands over."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.errors import UnreadableError
+from svmq.core.specs.reading import MAX_CELL_BYTES, MAX_COLUMNS
+from svmq.store.formats.buffers import from_numpy, offsets, strings
+
+# Spaces of every width, and the invisible characters that exports and pasted text leave around a value.
+PADDING = " \t\n\r\v\f\0\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_SHOWN_CHARACTERS = 40
+
+
+class Rows(NamedTuple):
+    """Consecutive rows: an array without nulls for each column, and the cause for each faulty position."""
+
+    columns: list[pa.Array]
+    faults: dict[int, str]
+
+
+@dataclass
+class Source:
+    """An open file. `typed_columns` and `sparse_width` are complete once `rows` is exhausted."""
+
+    columns: Sequence[str]
+    rows: Generator[Rows, None, None]
+    notes: list[str] = field(default_factory=list)
+    # Columns in which a number was stored as a number, so that its point is known to be a decimal point.
+    typed_columns: set[int] = field(default_factory=set)
+    # False where the format is as much at home in countries that write a thousand as 1.000.
+    favours_point: bool = True
+    sparse_width: int = 0
+    index_columns: Sequence[str] = ()
+    category_columns: Sequence[str] = ()
+
+
+def check_column_count(count: int, name: str) -> None:
+    if count > MAX_COLUMNS:
+        raise UnreadableError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+
+
+def within_limit(cells: pa.Array, column: str, faults: dict[int, str]) -> pa.Array:
+    """Add a fault for each oversized cell, and keep only its start."""
+    if cells.get_total_buffer_size() <= MAX_CELL_BYTES:
+        return cells
+    oversized = np.diff(offsets(cells)) > MAX_CELL_BYTES
+    if not oversized.any():
+        return cells
+    for position in np.flatnonzero(oversized).tolist():
+        faults[position] = f'column "{column}" holds a cell over the limit of {MAX_CELL_BYTES:,} bytes'
+    return pc.if_else(from_numpy(oversized), pc.utf8_slice_codeunits(cells, 0, _SHOWN_CHARACTERS), cells)
+
+
+def fault_column(faults: Mapping[int, str], length: int) -> pa.Array:
+    if not faults:
+        return pa.nulls(length, pa.string())
+    picks = np.full(length, len(faults))
+    picks[list(faults)] = np.arange(len(faults))
+    causes = pa.concat_arrays([strings(list(faults.values())), pa.nulls(1, pa.string())])
+    return causes.take(from_numpy(picks))
+
+
+def trim(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim(cells, characters=PADDING)

@@ -1,0 +1,53 @@
+"""A text file, packed with gzip or not, as blocks of whole lines."""
+
+import gzip
+import zlib
+from collections.abc import Generator
+from pathlib import Path
+
+from svmq.core.errors import InputError, UnreadableError
+from svmq.core.specs.reading import MAX_LINE_CHARACTERS
+
+BLOCK_CHARACTERS = 2_000_000
+_GZIP = b"\x1f\x8b"
+
+
+def read_blocks(
+    path: Path, name: str, encoding: str, size: int = BLOCK_CHARACTERS
+) -> Generator[str, None, None]:
+    """Blocks of about `size` characters, in which every line ends in a line feed."""
+    with path.open("rb") as file:
+        opener = gzip.open if file.read(2) == _GZIP else open
+    try:
+        with opener(path, "rt", encoding=encoding) as text:
+            block = text.read(size).removeprefix("\ufeff")
+            while block:
+                rest = text.readline(MAX_LINE_CHARACTERS + 1)
+                if len(block) - block.rfind("\n") - 1 + len(rest.rstrip("\n")) > MAX_LINE_CHARACTERS:
+                    raise UnreadableError(
+                        f"{name} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
+                    )
+                block += rest
+                yield block if block.endswith("\n") else block + "\n"
+                block = text.read(size)
+    except UnicodeError as error:
+        raise wrong_encoding(name, encoding) from error
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise UnreadableError(
+            f"{name} is a gzip file that is cut short or damaged; copy it again."
+        ) from error
+
+
+def ends_its_last_line(path: Path) -> bool:
+    """A gzip file counts as ended, since one that is cut short cannot be read at all."""
+    with path.open("rb") as file:
+        packed = file.read(2) == _GZIP
+        file.seek(max(0, path.stat().st_size - 64))
+        return packed or file.read().rstrip(b"\0 \t\x1a").endswith((b"\n", b"\r"))
+
+
+def wrong_encoding(name: str, encoding: str) -> InputError:
+    return UnreadableError(
+        f"{name} is not {encoding.upper()} text; name its encoding with --encoding "
+        "(Excel on Windows saves cp1252, or utf-16 for Unicode text)."
+    )

@@ -1,0 +1,37 @@
+"""What a model's history says: which versions are withdrawn, and which one a rollback would restore."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.store.db.tables import AliasChange
+
+CHAMPION = "champion"
+ROLLBACK = "rollback"
+# The version loses the alias, and no other gets it. `version` and `previous_version` are both that version.
+REMOVE = "remove"
+
+
+def changes_of(session: Session, model: str) -> list[AliasChange]:
+    return list(session.scalars(select(AliasChange).filter_by(model=model).order_by(AliasChange.id)))
+
+
+def withdrawals(session: Session, model: str) -> dict[int, AliasChange]:
+    """Each withdrawn version with its rollback. It stays withdrawn until it is given an alias again."""
+    withdrawn: dict[int, AliasChange] = {}
+    for change in changes_of(session, model):
+        if change.version != change.previous_version:
+            withdrawn.pop(change.version, None)
+            if change.action == ROLLBACK and change.previous_version is not None:
+                withdrawn[change.previous_version] = change
+    return withdrawn
+
+
+def rollback_target(session: Session, model: str) -> int | None:
+    """The latest champion before today's that has not been rolled back since."""
+    champions: list[int] = []
+    for change in changes_of(session, model):
+        if change.action == ROLLBACK:
+            champions = [version for version in champions if version != change.previous_version]
+        if change.alias == CHAMPION:
+            champions.append(change.version)
+    return next((version for version in reversed(champions) if version != champions[-1]), None)

@@ -1,0 +1,114 @@
+"""Online traffic by version, added up across API processes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from svmq.core.records import Record
+from svmq.store.db.database import now, upsert
+from svmq.store.db.tables import Traffic
+
+# Each step of latency is a fifth longer than the one before.
+LATENCY_RATIO = 1.2
+
+
+class Bin(NamedTuple):
+    model: str
+    version: int
+    latency_step: int
+
+
+@dataclass
+class Sums:
+    requests: int = 0
+    failures: int = 0
+    rows: int = 0
+    positives: int = 0
+    score_sum: float = 0.0
+    refused: int = 0
+    rejected_rows: int = 0
+
+    def add(self, other: "Sums | Traffic") -> None:
+        for name in vars(self):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+class VersionTraffic(Record):
+    """Of the `requests`, `failures` were the version's fault, and the `refused` did not suit it.
+
+    `rows` were scored, and `rejected_rows` were not. `mean_score` is the mean probability of the positive
+    label or, of many classes, of the prediction.
+    """
+
+    version: int
+    requests: int
+    failures: int
+    refused: int
+    rows: int
+    rejected_rows: int
+    p50_ms: float
+    p95_ms: float
+    p99_ms: float
+    mean_score: float | None
+    positive_share: float | None
+
+
+def latency_step(seconds: float) -> int:
+    return math.ceil(math.log(max(seconds, 1e-6) * 1000, LATENCY_RATIO))
+
+
+def add_traffic(session: Session, bins: Mapping[Bin, Sums]) -> None:
+    hour = int(now(session) // 3600)
+    adding = upsert(session, Traffic)
+    totals = {name: getattr(Traffic, name) + adding.excluded[name] for name in vars(Sums())}
+    # In one order, so that two processes cannot deadlock.
+    rows = [{**place._asdict(), "hour": hour, **asdict(bins[place])} for place in sorted(bins)]
+    session.connection().execute(
+        adding.on_conflict_do_update(index_elements=[*Bin._fields, "hour"], set_=totals), rows
+    )
+
+
+def recent_traffic(session: Session, model: str, hours: int) -> list[VersionTraffic]:
+    recent = _recent(session, model, hours)
+    by_version = defaultdict(list)
+    for row in session.scalars(recent.order_by(Traffic.version, Traffic.latency_step)):
+        by_version[row.version].append(row)
+    return [_summarise(version, rows) for version, rows in by_version.items()]
+
+
+def has_traffic(session: Session, model: str, versions: Collection[int], hours: int) -> bool:
+    theirs = _recent(session, model, hours).where(Traffic.version.in_(versions))
+    return session.scalar(theirs.limit(1)) is not None
+
+
+def _recent(session: Session, model: str, hours: int) -> Select[Traffic]:
+    return select(Traffic).where(Traffic.model == model, Traffic.hour >= now(session) // 3600 - hours)
+
+
+def _summarise(version: int, rows: Sequence[Traffic]) -> VersionTraffic:
+    total, reached = Sums(), []
+    for row in rows:
+        total.add(row)
+        reached.append((total.requests, row.latency_step))
+    percentiles = {
+        f"p{level}_ms": round(
+            LATENCY_RATIO ** next(step for count, step in reached if count >= total.requests * level / 100), 2
+        )
+        for level in (50, 95, 99)
+    }
+    return VersionTraffic(
+        version=version,
+        requests=total.requests,
+        failures=total.failures,
+        refused=total.refused,
+        rows=total.rows,
+        rejected_rows=total.rejected_rows,
+        mean_score=total.score_sum / total.rows if total.score_sum else None,
+        positive_share=total.positives / total.rows if total.rows else None,
+        **percentiles,
+    )

@@ -1,0 +1,87 @@
+"""Scoring the cells of a file or a request. A bad row is rejected alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmq.core.arrays import Mask
+from svmq.core.data.features import CategoryFeature, Feature, NumberFeature
+from svmq.core.data.table import Categories, Table
+from svmq.core.errors import InputError
+from svmq.core.model.model import Model, ModelRecord, Reasons, Scores
+from svmq.core.monitoring.drift import as_numbers
+from svmq.core.specs.jobs import Explained
+from svmq.store.formats.cells.cells import Cells
+from svmq.store.rows import sparse
+from svmq.store.rows.remarks import Remarks
+
+_FAR_OUTSIDE = "the value is far outside the training range"
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """`table` and `scores` cover every row, but mean something only where `accepted`."""
+
+    table: Table
+    scores: Scores
+    remarks: Remarks
+    accepted: Mask
+    reasons: Reasons | None
+
+
+def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained | None = None) -> ScoredRows:
+    remarks = Remarks(cells.with_missing(model.card.missing) if model.card.missing else cells)
+    table = read_features(remarks, model.record.encoder.features)
+    _note_unfamiliar(remarks, table, model.record)
+    scores = model.score(table, threads)
+    remarks.reject(scores.overflowed, "a value is so large that the score overflows")
+    accepted, reasons = remarks.accepted(), None
+    if explain is not None:
+        wanted = accepted & (scores.predicted == 1) if explain == "positive" else accepted
+        reasons = model.explain(table, scores.predicted, wanted, threads)
+    return ScoredRows(table, scores, remarks, accepted, reasons)
+
+
+def read_features(remarks: Remarks, features: tuple[Feature, ...]) -> Table:
+    """The model's columns, matched by name. Raises InputError if any is absent or doubled."""
+    cells, names = remarks.cells, [feature.name for feature in features]
+    if cells.layout.format == "libsvm" and (indices := sparse.numbered_range(names)):
+        return sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), indices)
+    table: Table = {}
+    try:
+        for feature in features:
+            if isinstance(feature, NumberFeature):
+                table[feature.name] = remarks.read_numbers(feature.name)
+            elif isinstance(feature, CategoryFeature):
+                table[feature.name] = cells.categories(feature.name, feature.codes)
+            else:
+                table[feature.name] = cells.sparse(feature.name)
+    except InputError:
+        cells.require(names)
+        raise
+    return table
+
+
+def _note_unfamiliar(remarks: Remarks, table: Table, record: ModelRecord) -> None:
+    all_missing, surprising = np.ones(len(remarks.cells), bool), False
+    for feature in record.encoder.features:
+        name, column, familiar = feature.name, table[feature.name], record.familiar[feature.name]
+        if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
+            missing = column.codes < 0
+            remarks.warn_of_cells(
+                feature.encode(column) == feature.unseen_code, name, "was not seen in training"
+            )
+        else:
+            values = as_numbers(column)
+            missing = np.isnan(values)
+            if familiar.possible is not None:
+                remarks.warn(familiar.possible.excludes(values), f'column "{name}": {_FAR_OUTSIDE}')
+        all_missing &= missing
+        surprising |= not familiar.gap_share
+        if not familiar.expects_gaps:
+            how_often = "seldom" if familiar.gap_share else "never"
+            remarks.warn(
+                missing, f'column "{name}": the value is missing, which it {how_often} was in training'
+            )
+    if surprising:
+        remarks.reject(all_missing, "every column that the model uses is empty")

@@ -1,0 +1,1 @@
+"""svmq's own stored files, each named by its checksum."""

@@ -1,0 +1,200 @@
+"""Stored files, in a folder or on S3. Each is read back only if it still has its checksum.
+
+A share that is not mounted looks like an empty folder. So one file, the anchor, stands for the whole
+storage: without it nothing is written, and no other file counts as missing.
+"""
+
+import hashlib
+import math
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from svmq.core.errors import SvmqError, UnreachableError, UsageError
+from svmq.core.records import Record
+from svmq.host.settings import Settings
+from svmq.store.exchange.places import cause_of, is_url, s3_file_system
+
+LOOK_SECONDS = 5
+
+
+class StoredFile(Record):
+    key: str
+    sha256: str
+
+
+class DamagedFileError(UnreachableError):
+    """A stored file is gone or has changed, so reading it again cannot help."""
+
+
+class StorageOutageError(UnreachableError):
+    """The storage as a whole is away, so work waits for it."""
+
+
+def job_folder(job_id: str) -> str:
+    return f"jobs/{job_id}"
+
+
+def name_file(folder: str, data: bytes | memoryview) -> StoredFile:
+    sha256 = hashlib.sha256(data).hexdigest()
+    return StoredFile(key=f"{folder}/{sha256}", sha256=sha256)
+
+
+class Files:
+    def __init__(self, settings: Settings, anchor: Callable[[], str | None] = lambda: None) -> None:
+        """`anchor` gives the anchor's key, or None while nothing has been stored."""
+        url = settings.storage_url or str(settings.home_folder() / "files")
+        try:
+            if is_url(url):
+                self._system, root = s3_file_system(), url.removeprefix("s3://")
+            elif "://" in url.removeprefix("file://"):
+                self._system, root = fsspec.url_to_fs(url)
+            else:  # As a URL, a folder's name would end at "::".
+                self._system = LocalFileSystem()
+                root = self._system.unstrip_protocol(url).removeprefix("file://")
+        except (ImportError, ValueError) as error:
+            raise UsageError(f"SVMQ_STORAGE_URL cannot be used: {error}.") from error
+        self._root: str = root.rstrip("/")
+        self.folder = Path(root) if isinstance(self._system, LocalFileSystem) else None
+        self.url = str(self.folder or url)
+        self._anchor = anchor
+        self._look: Future[str | None] | None = None
+        self._look_ends = 0.0
+
+    def make_folder(self) -> None:
+        if self.folder is not None:
+            with self._reaching():
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def put(self, folder: str, data: bytes | memoryview) -> StoredFile:
+        """Store bytes under their checksum, so that two attempts can never spoil each other's file."""
+        stored, anchor = name_file(folder, data), self._anchor()
+        if anchor is None:
+            self.make_folder()
+        with self._reaching():
+            if self.folder is not None:
+                _write_durably(self.folder, anchor, stored.key, data)
+            else:
+                if anchor is not None:
+                    self._system.info(self._path(anchor))
+                self._system.pipe_file(self._path(stored.key), bytes(data))
+        return stored
+
+    def get(self, stored: StoredFile) -> bytes:
+        # Twice, as the storage may have come back between the read and the look for its anchor.
+        for _ in range(2):
+            with self._reaching(missing_ok=True):
+                data: bytes = self._system.cat_file(self._path(stored.key))
+                break
+        else:
+            raise DamagedFileError(f"The stored file {stored.key} is missing.")
+        if hashlib.sha256(data).hexdigest() != stored.sha256:
+            raise DamagedFileError(f"The stored file {stored.key} is damaged: its checksum has changed.")
+        return data
+
+    def remove(self, key: str) -> None:
+        with self._reaching(missing_ok=True):
+            self._system.rm_file(self._path(key))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of every file under a folder, by its key."""
+        with self._reaching():
+            found = self._system.find(self._path(folder), detail=True)
+        self.require_present()
+        return {path.removeprefix(self._path("")): facts["size"] for path, facts in found.items()}
+
+    def modified(self, key: str) -> float:
+        with self._reaching(missing_ok=True):
+            return float(self._system.modified(self._path(key)).timestamp())
+        return math.inf
+
+    def drop_empty_folders(self, folder: str) -> None:
+        if self.folder is not None:
+            for path, _, _ in os.walk(self._path(folder), topdown=False):
+                with suppress(OSError):
+                    Path(path).rmdir()
+
+    def require_present(self) -> None:
+        if outage := self.outage():
+            raise StorageOutageError(outage)
+
+    def outage(self) -> str | None:
+        """Why the storage is away, if it is. A frozen share holds up one thread, and no caller for long."""
+        if (anchor := self._anchor()) is None:
+            return None
+        if (look := self._look) is None or look.done():
+            self._look_ends = time.monotonic() + LOOK_SECONDS
+            look = self._look = Future()
+            threading.Thread(target=self._look_for, args=(anchor, look), daemon=True).start()
+        try:
+            return look.result(max(0, self._look_ends - time.monotonic()))
+        except TimeoutError:
+            return f"The file storage is not available: {self.url} does not answer."
+
+    def _look_for(self, anchor: str, look: Future[str | None]) -> None:
+        try:
+            self._system.info(self._path(anchor))
+        except FileNotFoundError:
+            look.set_result(
+                f"The file storage is not available: {self.url} does not hold this database's files. "
+                "Mount it, or correct SVMQ_STORAGE_URL. If they are lost for good, run `svmq storage adopt`."
+            )
+        except Exception as error:
+            look.set_result(_unavailable(error))
+        else:
+            look.set_result(None)
+
+    @contextmanager
+    def _reaching(self, missing_ok: bool = False) -> Iterator[None]:
+        """A failure is one file's, or a full disk's, only if the anchor can be seen."""
+        try:
+            yield
+        except SvmqError:
+            raise
+        except Exception as error:  # The S3 libraries' errors share no base with the system's.
+            self.require_present()
+            if not (missing_ok and isinstance(error, FileNotFoundError)):
+                raise UnreachableError(_unavailable(error)) from error
+
+    def _path(self, key: str) -> str:
+        return f"{self._root}/{key}"
+
+
+def _unavailable(error: Exception) -> str:
+    return f"The file storage is not available: {cause_of(error)}."
+
+
+def _write_durably(root: Path, anchor: str | None, key: str, data: bytes | memoryview) -> None:
+    """The file must survive a power cut before any row points at it.
+
+    Each step starts from the open folder that held the anchor, so an unmount cannot send it elsewhere.
+    """
+    *steps, name = key.split("/")
+    draft = f"{name}.{secrets.token_hex(4)}"
+    with ExitStack() as opened:
+        opened.callback(os.close, folder := os.open(root, os.O_RDONLY))
+        if anchor is not None:
+            os.stat(anchor, dir_fd=folder)
+        for step in steps:
+            with suppress(FileExistsError):
+                os.mkdir(step, dir_fd=folder)
+            opened.callback(os.close, folder := os.open(step, os.O_RDONLY, dir_fd=folder))
+        try:
+            with open(draft, "wb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+        os.fsync(folder)

@@ -1,0 +1,42 @@
+"""Where svmq keeps its own files, which no output may replace."""
+
+import os
+from pathlib import Path
+
+from svmq.host.settings import DATABASE_FILE, SECRETS, Settings
+from svmq.store.exchange.places import is_url
+
+# The marks come last, so that a copy in this order is whole once it has them.
+STORED_FOLDERS = ("models", "datasets", "jobs", "databases")
+_IN_HOME = ("files", "uploads", "broker", "worker.log")
+_SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
+
+
+def is_own_file(settings: Settings, place: str) -> bool:
+    """Links are followed. A user's other files may lie in the home folder, or beside the stored ones."""
+    storage = (settings.storage_url or "").removeprefix("file://").rstrip("/")
+    stored = [f"{storage}/{folder}" for folder in STORED_FOLDERS] if storage else []
+    if is_url(place):
+        return place.startswith(tuple(f"{folder}/" for folder in stored))
+    own: list[str | Path] = [
+        *stored,
+        *(settings.home / name for name in _IN_HOME),
+        *(
+            f"{os.path.realpath(file)}{ending}"
+            for file in _sqlite_files(settings)
+            for ending in _SQLITE_ENDINGS
+        ),
+        *(value for name, value in settings if isinstance(value, Path) and name != "home"),
+        *filter(None, (os.environ.get(f"SVMQ_{name.upper()}_FILE") for name in SECRETS)),
+    ]
+    path = Path(os.path.realpath(place))
+    return any(path.is_relative_to(os.path.realpath(each)) for each in own)
+
+
+def _sqlite_files(settings: Settings) -> list[str | Path]:
+    url = settings.database_url.get_secret_value() if settings.database_url else ""
+    if not url.startswith("sqlite"):
+        return [settings.home / DATABASE_FILE]
+    from sqlalchemy import make_url
+
+    return [settings.home / DATABASE_FILE, make_url(url).database or settings.home / DATABASE_FILE]

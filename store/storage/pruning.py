@@ -1,0 +1,125 @@
+"""Freeing old files. Rows are marked first and files swept after, so a crash leaves only spare files."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import delete, exists, select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import ConflictError
+from svmq.core.records import Record
+from svmq.core.specs.states import DELIVERED_RUN, JobState, TaskState
+from svmq.store.db.database import now
+from svmq.store.db.tables import Dataset, Job, Run, Task, Traffic
+from svmq.store.storage.files import job_folder
+from svmq.store.store import Store
+
+DAY_SECONDS = 86_400
+# A chunk that was written lately may belong to an upload of the same rows that is about to be recorded.
+GRACE_SECONDS = DAY_SECONDS
+FOLDERS = ("jobs", "datasets")
+
+
+class Pruned(Record):
+    jobs: int
+    unauditable_runs: int
+    datasets: int
+    files: int
+    bytes: int
+    dry_run: bool
+
+
+def prune(
+    store: Store, days: float, decision_days: float | None, dry_run: bool, take_over: bool = False
+) -> Pruned:
+    """Only files that this database has on record go, and only if no other database may need them.
+
+    Published scores and their inputs stay unless `decision_days` is given. Models always stay.
+    """
+    if not take_over and (others := store.marks.other_databases()):
+        raise ConflictError(
+            "Nothing was removed, as the stored files may belong to another database too: "
+            f"{'; '.join(others)}. Check SVMQ_DATABASE_URL and SVMQ_STORAGE_URL. "
+            "If no other database needs these files any more, as after an upgrade, a move, a restore or a "
+            "failover, say so once with `svmq prune --take-over`."
+        )
+    sizes = {key: size for folder in FOLDERS for key, size in store.files.sizes(folder).items()}
+    with store.database.write() as session:
+        moment = now(session)
+        jobs, datasets = _mark(session, moment, days, decision_days)
+        spare_chunks, pruned_jobs = _spare_chunks(session), _pruned_job_folders(session)
+        if dry_run:
+            session.rollback()
+
+    def is_spare(key: str) -> bool:
+        if _folder_of(key) in pruned_jobs:
+            return True
+        chunk = key.partition(".")[0]  # A crash can leave a draft of it.
+        return chunk in spare_chunks and store.files.modified(key) < moment - GRACE_SECONDS
+
+    spare = list(filter(is_spare, sizes))
+    if not dry_run:
+        for key in spare:
+            store.files.remove(key)
+        for folder in pruned_jobs & set(map(_folder_of, sizes)):
+            store.files.drop_empty_folders(folder)
+        for upload in store.settings.home_folder("uploads").iterdir():
+            if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
+                upload.unlink(missing_ok=True)
+        if take_over:  # Last, as it needs room to write.
+            store.marks.forget_others()
+    return Pruned(
+        jobs=len(jobs),
+        unauditable_runs=sum(jobs),
+        datasets=datasets,
+        files=len(spare),
+        bytes=sum(sizes[key] for key in spare),
+        dry_run=dry_run,
+    )
+
+
+def _mark(
+    session: Session, moment: float, days: float, decision_days: float | None
+) -> tuple[Sequence[bool], int]:
+    """For each job that is marked, whether it held decisions; and the count of data sets."""
+    cutoff = moment - days * DAY_SECONDS
+    replayable = exists().where(Task.job_id == Job.id, Task.state == TaskState.DEAD)
+    over = Job.state.in_((JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED)) & ~replayable
+    decided = (Job.kind == "score") & (Job.state == JobState.SUCCEEDED) & ~Job.shadow
+    old = ~decided & (Job.finished_at < cutoff)
+    if decision_days is not None:
+        undelivered = exists().where(Run.job_id == Job.id, Run.state.not_in(DELIVERED_RUN))
+        old |= decided & ~undelivered & (Job.finished_at < moment - decision_days * DAY_SECONDS)
+    jobs = session.scalars(
+        update(Job).where(Job.pruned_at.is_(None), over, old).values(pruned_at=moment).returning(decided)
+    ).all()
+
+    its_jobs = exists().where(Job.dataset_id == Dataset.id)
+    spare = ~its_jobs.where(Job.pruned_at.is_(None)) & (
+        its_jobs | (Dataset.created_at < min(cutoff, moment - GRACE_SECONDS))
+    )
+    datasets = session.scalars(
+        update(Dataset)
+        .where(Dataset.pruned_at.is_(None), spare)
+        .values(pruned_at=moment)
+        .returning(Dataset.id)
+    ).all()
+    session.execute(delete(Traffic).where(Traffic.hour < cutoff // 3600))
+    return jobs, len(datasets)
+
+
+def _spare_chunks(session: Session) -> set[str]:
+    """Data sets with the same rows share their chunks, so a chunk is needed if any of them is."""
+    in_use = exists().where(Job.dataset_id == Dataset.id, Job.pruned_at.is_(None))
+    needed: set[str] = set()
+    unneeded: set[str] = set()
+    for chunks, kept in session.execute(select(Dataset.chunks, Dataset.pruned_at.is_(None) | in_use)):
+        (needed if kept else unneeded).update(chunk["file"]["key"] for chunk in chunks)
+    return unneeded - needed
+
+
+def _pruned_job_folders(session: Session) -> set[str]:
+    return set(map(job_folder, session.scalars(select(Job.id).where(Job.pruned_at.is_not(None)))))
+
+
+def _folder_of(key: str) -> str:
+    return "/".join(key.split("/")[:2])

@@ -1,0 +1,124 @@
+"""Settings, read from `SVMQ_*` environment variables."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import platformdirs
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from svmq.core.errors import UsageError
+from svmq.core.limits import MAX_SHARD_ROWS
+from svmq.core.records import Positive
+from svmq.host.resources import usable_cores, usable_memory_mb
+
+MAX_CACHE_MB = 2_000
+DATABASE_FILE = "svmq.db"
+SECRETS = ("api_key", "database_url", "broker_url", "payload_secret", "flower_password")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SVMQ_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("svmq"))
+    url: str | None = None
+    api_key: SecretStr | None = None
+
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    storage_url: str | None = None
+
+    workers: Annotated[int, Field(ge=1, le=1024)] = Field(default_factory=usable_cores)
+    cache_mb: Positive | None = None
+    shard_rows: Annotated[int, Field(ge=1, le=MAX_SHARD_ROWS)] = MAX_SHARD_ROWS
+    task_timeout: Positive = 120
+    max_retries: Annotated[int, Field(ge=0)] = 3
+    retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 1
+    lease_seconds: Annotated[Positive, Field(ge=1)] = 15
+
+    allowed_roots: str = ""
+    allowed_webhooks: str = ""
+    max_upload_mb: Positive = 10_000
+    max_queued_jobs: Annotated[int, Field(ge=1)] = 1_000
+    breaker_seconds: Positive = 300
+    payload_secret: Annotated[SecretStr, Field(min_length=32)] | None = None
+    flower_password: SecretStr | None = None
+    flower_url: Annotated[str, Field(pattern="^https?://")] | None = None
+
+    plain_http: bool = False
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_client_ca: FilePath | None = None
+    ca_cert: FilePath | None = None
+    client_cert: FilePath | None = None
+    client_key: FilePath | None = None
+
+    @classmethod
+    def load(cls, **overrides: Any) -> Self:
+        given = {name: value for name, value in overrides.items() if value is not None}
+        try:
+            return cls(**_secrets_from_files() | given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ")
+            # Not chained: Pydantic's own message would repeat the value, which may be a secret.
+            raise UsageError(f"SVMQ_{str(first['loc'][0]).upper()} is invalid: {reason}.") from None
+
+    @field_validator("home")
+    @classmethod
+    def _make_absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("broker_url")
+    @classmethod
+    def _check_broker(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://", "redis+socket://")):
+            raise ValueError("it must begin with redis://, rediss:// or redis+socket://")
+        return url
+
+    @property
+    def embedded(self) -> bool:
+        """With no broker named, svmq starts what it needs by itself."""
+        return self.broker_url is None
+
+    @property
+    def heartbeat_seconds(self) -> float:
+        return min(1.0, self.lease_seconds / 5)
+
+    def cache_mb_per_slot(self) -> float:
+        return self.cache_mb or min(MAX_CACHE_MB, usable_memory_mb() / 2 / self.workers)
+
+    def home_folder(self, name: str = "") -> Path:
+        """A folder in the home folder, which holds customers' rows and so is private to its user."""
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if (status := self.home.stat()).st_mode & 0o077 and status.st_uid == os.getuid():
+                self.home.chmod(0o700)
+            (self.home / name).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"SVMQ_HOME cannot be {self.home}: {error.strerror}.") from error
+        return self.home / name
+
+    def as_environment(self) -> dict[str, str]:
+        """The environment in which a child process reads these same settings."""
+        values = {name: value for name, value in self if value is not None}
+        return dict(os.environ) | {
+            f"SVMQ_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            for name, value in values.items()
+        }
+
+
+def _secrets_from_files() -> dict[str, Any]:
+    """`SVMQ_API_KEY_FILE` stands in for `SVMQ_API_KEY`, and so for every secret."""
+    found = {}
+    for name in SECRETS:
+        variable = f"SVMQ_{name.upper()}"
+        if (path := os.environ.get(f"{variable}_FILE")) and not os.environ.get(variable):
+            try:
+                found[name] = Path(path).read_text(encoding="utf-8-sig").strip()
+            except (OSError, UnicodeError) as error:
+                raise UsageError(f"{variable}_FILE names {path}, which cannot be read as text.") from error
+            if not found[name]:
+                raise UsageError(f"{variable}_FILE names {path}, which is empty.")
+    return found

@@ -1,0 +1,163 @@
+"""The Celery app, and ringing a worker's doorbell through it.
+
+A message holds a task's id and title and nothing else. Each worker has a queue of its own, because the
+ledger has already chosen the worker. There is no result backend and no Celery retry.
+"""
+
+import re
+import ssl
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+import structlog
+from celery import Celery
+from kombu import Queue
+
+from svmq.core.errors import UsageError
+from svmq.host.settings import Settings
+from svmq.store.ledger.dispatch import Message
+
+TASK_NAME = "svmq.task"
+QUEUE_PREFIX = "svmq."
+SOCKET_SECONDS = 3
+VERIFIED = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+
+log = structlog.get_logger()
+
+
+def create_app(settings: Settings) -> Celery:
+    app = Celery("svmq", set_as_current=False, fixups=[])
+    app.conf.update(
+        **_transport(settings),
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_connection_timeout=SOCKET_SECONDS,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        # The ledger sends no more than there are slots, so the worker need hold nothing back.
+        worker_prefetch_multiplier=0,
+        worker_lost_wait=1,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+    )
+    return app
+
+
+def _transport(settings: Settings) -> dict[str, Any]:
+    # All three URLs are set, as CELERY_BROKER_URL in the environment would outrank the plain one.
+    url = settings.broker_url.get_secret_value() if settings.broker_url else "filesystem://localhost"
+    tls = _tls_options(url)
+    if tls:  # Kombu would take those in the URL in place of ours.
+        url = re.sub(r"(?<=[?&])ssl_[^&]*&?", "", url).rstrip("?&")
+    urls = {"broker_url": url, "broker_read_url": url, "broker_write_url": url, "broker_use_ssl": tls}
+    if not settings.embedded:
+        timeouts = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
+        # A publisher that waited for Redis to return would hold up heartbeats and rescues.
+        return urls | {"broker_transport_options": {**timeouts, "socket_keepalive": True, "max_retries": 0}}
+    messages, control = (str(settings.home_folder(f"broker/{name}")) for name in ("messages", "control"))
+    folders = {"data_folder_in": messages, "data_folder_out": messages, "control_folder": control}
+    return urls | {
+        "broker_transport": "svmq.worker.celery.filesystem:Transport",
+        "broker_transport_options": folders,
+    }
+
+
+def _tls_options(url: str) -> dict[str, Any] | None:
+    """Left to itself, kombu trusts any certificate. Flower's own connection takes these options too."""
+    given = {name: value for name, value in parse_qsl(url.partition("?")[2]) if name.startswith("ssl_")}
+    if not given and not url.startswith("rediss://"):
+        return None
+    for name, value in given.items():
+        if name in VERIFIED and value.lower() not in ("required", "cert_required", "true"):
+            raise UsageError(
+                f"SVMQ_BROKER_URL cannot turn off the check of Redis's certificate: remove {name}, "
+                "and name a private authority with ?ssl_ca_certs=/path/to/ca.pem."
+            )
+        if name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile") and not Path(value).is_file():
+            raise UsageError(f"{name} in SVMQ_BROKER_URL names {value}, which is no file.")
+    return {**given, **VERIFIED}
+
+
+def queue_of(worker: str) -> Queue:
+    # Undeclared, it needs no binding in the broker that a flush could lose or a dead worker leave behind.
+    return Queue(QUEUE_PREFIX + worker, routing_key=QUEUE_PREFIX + worker, no_declare=True)
+
+
+class Broker:
+    """Its failures are logged and otherwise harmless: the ledger sends an unclaimed task again."""
+
+    def __init__(self, app: Celery) -> None:
+        self._app = app
+
+    def publish(self, messages: Iterable[Message]) -> bool:
+        with _tolerating_outage():
+            for message in messages:
+                queue = queue_of(message.worker)
+                self._app.send_task(
+                    TASK_NAME, [message.task_id], queue=queue, shadow=message.title, ignore_result=True
+                )
+            return True
+        return False
+
+    def answers(self) -> bool:
+        with _tolerating_outage():
+            self.depth("probe")
+            return True
+        return False
+
+    def require_trusted(self) -> None:
+        """For a process that is of no use without the broker. One that is only down is waited for."""
+        if distrust := self._distrust():
+            raise UsageError(distrust)
+
+    def warn_if_untrusted(self) -> None:
+        if distrust := self._distrust():
+            log.error("broker_untrusted", error=distrust)
+
+    def _distrust(self) -> str | None:
+        try:
+            if self._app.conf.broker_use_ssl:
+                self.depth("probe")
+        except Exception as error:
+            return _failed_verification(error)
+        return None
+
+    def depth(self, worker: str) -> int:
+        with self._channel() as channel:
+            return int(channel._size(queue_of(worker).name))
+
+    def drop_queue(self, worker: str) -> None:
+        with _tolerating_outage(), self._channel() as channel:
+            channel.queue_purge(queue_of(worker).name)
+
+    @contextmanager
+    def _channel(self) -> Iterator[Any]:
+        with self._app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            yield connection.default_channel
+
+
+@contextmanager
+def _tolerating_outage() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Kombu passes on each transport's own errors, and they share no base.
+        if distrust := _failed_verification(error):
+            log.error("broker_untrusted", error=distrust)
+        else:
+            log.warning("broker_unavailable", error=type(error).__name__)
+
+
+def _failed_verification(error: BaseException | None) -> str | None:
+    while error is not None:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return (
+                "Redis's certificate cannot be trusted, so no password was sent: "
+                f"{error.verify_message.rstrip('.')}. Check the host in SVMQ_BROKER_URL, "
+                "or name a private authority there with ?ssl_ca_certs=/path/to/ca.pem."
+            )
+        error = error.__cause__ or error.__context__
+    return None

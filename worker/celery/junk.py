@@ -1,0 +1,62 @@
+"""Keeping junk away from Celery, whose consumer stops for good at a message that it cannot parse."""
+
+import base64
+import json
+import uuid
+from typing import Annotated, Any
+
+import structlog
+from kombu import transport
+from pydantic import Field, StrictInt, TypeAdapter
+
+from svmq.worker.celery.broker import QUEUE_PREFIX, TASK_NAME
+
+_TASK_ID: TypeAdapter[int] = TypeAdapter(Annotated[StrictInt, Field(gt=0, lt=2**63)])
+_MESSAGE_ID: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=r"^[\w-]{1,64}$")])
+
+log = structlog.get_logger()
+
+
+def vetted(message: Any, queue: str) -> dict[str, Any] | None:
+    """A new message made of this one's ids and title, so that no other part of it is trusted."""
+    try:
+        headers = message["headers"]
+        message_id = _MESSAGE_ID.validate_python(headers["id"])
+        (task_id,) = json.loads(base64.b64decode(message["body"]))[0]
+        body = json.dumps([[_TASK_ID.validate_python(task_id)], {}, {}])
+        if headers["task"] != TASK_NAME:
+            return None
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return None
+    shown = {
+        "shadow": str(headers.get("shadow") or TASK_NAME),
+        "argsrepr": f"[{task_id}]",
+        "kwargsrepr": "{}",
+    }
+    return {
+        "body": body,
+        "content-type": "application/json",
+        "content-encoding": "utf-8",
+        "headers": {"task": TASK_NAME, "id": message_id, "ignore_result": True, **shown},
+        "properties": {
+            "delivery_tag": uuid.uuid4().hex,
+            "delivery_info": {"exchange": "", "routing_key": queue},
+        },
+    }
+
+
+class Vetting:
+    """For a kombu transport. Events and remote control have queues of their own, and pass as they are."""
+
+    def _deliver(self, message: Any, queue: str) -> None:
+        if queue.startswith(QUEUE_PREFIX) and (message := vetted(message, queue)) is None:
+            log.warning("junk_dropped")
+        else:
+            super()._deliver(message, queue)  # type: ignore[misc]
+
+
+def vet_redis_messages() -> None:
+    """Before this process's first connection. Kombu picks the transport by the URL's scheme."""
+    transport.TRANSPORT_ALIASES.update(
+        dict.fromkeys(("redis", "rediss"), "svmq.worker.celery.redis_transport:Transport")
+    )

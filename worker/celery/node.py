@@ -1,0 +1,182 @@
+"""A Celery worker as svmq runs it: known to the ledger while it lives, and tidy when it stops."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import structlog
+from billiard.exceptions import WorkerLostError
+from celery import signals
+from celery.worker import state
+
+from svmq.core.errors import SvmqError
+from svmq.core.svm.compute.compiler import load_runtime
+from svmq.host.settings import Settings
+from svmq.store.db.database import DatabaseOutageError
+from svmq.store.db.tables import Attempt
+from svmq.store.ledger import attempts, dispatch, workers
+from svmq.store.ledger.outcomes import Failed, HandedBack
+from svmq.store.ledger.workers import Identity
+from svmq.store.store import Store
+from svmq.worker.celery.broker import TASK_NAME, Broker, create_app, queue_of
+from svmq.worker.celery.hearing import Hearing
+from svmq.worker.celery.junk import vet_redis_messages
+from svmq.worker.runner import TaskFailedError, run_task
+from svmq.worker.scheduler import TICK_SECONDS, Scheduler
+
+NO_TASK = 2**63 - 1
+
+log = structlog.get_logger()
+
+
+class Node:
+    """The worker's main process. Its children run the tasks."""
+
+    def __init__(self, settings: Settings, identity: Identity) -> None:
+        self._settings, self._identity = settings, identity
+        self._store = Store.open(settings)
+        vet_redis_messages()
+        self._app = create_app(settings)
+        self._broker = Broker(self._app)
+        self._broker.require_trusted()
+        self._hearing = Hearing(settings.lease_seconds, settings.task_timeout)
+        self._stopping = self._retired = False
+        self._storage_outage: str | None = None
+        # Celery forks children at any time, and none may inherit a connection or a lock in use.
+        self._using_database = threading.RLock()
+        os.register_at_fork(
+            before=self._prepare_to_fork,
+            after_in_parent=self._using_database.release,
+            after_in_child=self._using_database.release,
+        )
+
+    def run(self) -> None:
+        """Work until SIGTERM or Ctrl-C, then finish the running tasks and take no more."""
+        app, identity = self._app, self._identity
+        queue = queue_of(identity.name)
+        watched = not identity.private
+        app.conf.update(
+            task_queues=[queue],
+            task_default_queue=queue.name,
+            worker_enable_remote_control=watched,
+            worker_send_task_events=watched,
+        )
+        app.task(name=TASK_NAME, bind=True, throws=(TaskFailedError,))(_run_in_child)
+        signals.setup_logging.connect(_leave_logging_alone)
+        signals.worker_ready.connect(self._start_heartbeat)
+        signals.worker_shutting_down.connect(self._stop_accepting)
+        signals.task_failure.connect(self._record_lost_child)
+        load_runtime()  # Before the fork, so that no child's first task waits for it.
+        try:
+            app.Worker(
+                hostname=identity.name,
+                concurrency=identity.concurrency,
+                pool="prefork",
+                quiet=True,
+                without_gossip=True,
+                without_mingle=True,
+                without_heartbeat=not watched,
+            ).start()
+        finally:
+            self.retire()
+        if not self._stopping:  # Celery logs its fatal errors and returns, which would look like success.
+            raise SvmqError("The worker stopped at an error: its log says where.")
+
+    def retire(self) -> None:
+        """Leave the ledger. Whatever is still running goes back to it, at no cost in retries."""
+        with self._using_database, suppress(DatabaseOutageError):
+            self._retired = True
+            stopped = HandedBack("Its worker was stopped.")
+            workers.retire(self._store.database, self._settings, self._identity.name, stopped)
+            self._broker.drop_queue(self._identity.name)
+
+    def _prepare_to_fork(self) -> None:
+        self._using_database.acquire()
+        self._store.close()
+
+    def _start_heartbeat(self, **_: Any) -> None:
+        threading.Thread(target=self._keep_beating, daemon=True).start()
+        log.info("worker_ready", worker=self._identity.name, slots=self._identity.concurrency)
+
+    def _stop_accepting(self, **_: Any) -> None:
+        self._stopping = True
+
+    def _keep_beating(self) -> None:
+        # With no broker named there may be no other process, so the worker is its own scheduler.
+        scheduler = Scheduler(self._store, self._broker) if self._settings.embedded else None
+        next_beat = 0.0
+        while True:
+            try:
+                with self._using_database, suppress(DatabaseOutageError):
+                    if self._retired:
+                        return
+                    if time.monotonic() >= next_beat:
+                        self._beat()
+                        next_beat = time.monotonic() + self._settings.heartbeat_seconds
+                    if scheduler is not None:
+                        scheduler.tick()
+            except Exception:  # Without this thread the process would live on, and never be given work.
+                log.exception("heartbeat_failed")
+                time.sleep(self._settings.heartbeat_seconds)
+            time.sleep(TICK_SECONDS)
+
+    def _beat(self) -> None:
+        """A deaf worker leaves its tasks to others, and rings its own doorbell until it hears it."""
+        name, hearing, was_deaf = self._identity.name, self._hearing, self._hearing.deaf
+        # Without the storage it offers no slot, so tasks wait in the ledger or go to hosts that have it.
+        identity = self._identity if self._has_storage() else replace(self._identity, concurrency=0)
+        with self._store.database.write() as session:
+            hearing.listen(state.all_total_count[0], dispatch.has_unclaimed(session, name), time.monotonic())
+            accepting = not (self._stopping or hearing.deaf)
+            workers.announce(session, identity, self._settings.lease_seconds, accepting)
+        if hearing.deaf != was_deaf:
+            log.warning("worker_deaf" if hearing.deaf else "worker_hears_again", worker=name)
+        if hearing.deaf and not self._stopping:
+            rung = self._broker.publish([dispatch.Message(NO_TASK, name, "doorbell test")])
+            if hearing.is_hopeless(rung, time.monotonic()):
+                log.error("worker_gave_up", worker=name, advice="It takes no messages: start it again.")
+                self.retire()
+                os._exit(1)  # An orderly stop needs the very loop that is stuck.
+
+    def _has_storage(self) -> bool:
+        before, self._storage_outage = self._storage_outage, self._store.files.outage()
+        if self._storage_outage and not before:
+            log.warning("storage_unavailable", worker=self._identity.name, error=self._storage_outage)
+        elif before and not self._storage_outage:
+            log.info("storage_is_back", worker=self._identity.name)
+        return self._storage_outage is None
+
+    def _record_lost_child(self, task_id: str, exception: BaseException, args: list[Any], **_: Any) -> None:
+        """Fail a dead child's attempt now. Otherwise that would wait for its lease to run out."""
+        if not isinstance(exception, WorkerLostError):
+            return
+        cause = str(exception).partition(": ")[2].partition(" Job:")[0].rstrip(".")
+        failure = Failed(f"Its process died ({cause}).")
+        if f"signal {signal.SIGALRM.value} " in cause:
+            failure = Failed(f"It ran past the time limit of {self._settings.task_timeout:g} seconds.")
+        with self._using_database, suppress(DatabaseOutageError), self._store.database.write() as session:
+            task = attempts.find_running(session, args[0], Attempt.message_id == task_id)
+            if task is not None and attempts.conclude(session, task, failure, self._settings):
+                log.warning(
+                    "task_failed", job=task.job_id, task=task.id, attempt=task.token, error=failure.summary
+                )
+
+
+def _leave_logging_alone(**_: Any) -> None:
+    """While this is connected, Celery sets up no logging of its own."""
+
+
+@cache
+def _child_store() -> Store:
+    return Store.open(Settings.load(), ping=False)
+
+
+def _run_in_child(celery_task: Any, task_id: int) -> str:
+    store, request = _child_store(), celery_task.request
+    runner = attempts.Runner(request.hostname, os.getpid(), request.id)
+    return run_task(store, Broker(celery_task.app), task_id, runner, store.settings.workers)

@@ -1,0 +1,85 @@
+"""A command's own Celery worker, which lives no longer than the command.
+
+It serves only the jobs that the command waits for, so one command's exit never harms another's job.
+The ledger is imported late, so that the worker's start overlaps with the command's.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from svmq.core.errors import UnreachableError
+from svmq.host.settings import Settings
+from svmq.worker.celery.launch import new_worker_name
+
+if TYPE_CHECKING:
+    from svmq.store.store import Store
+
+MOST_FAILED_STARTS = 3
+
+
+class PrivateWorker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._log = settings.home_folder() / "worker.log"
+        self._name = ""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._failed_starts = 0
+
+    def start(self) -> None:
+        if self._process is not None:
+            return
+        self._name = new_worker_name("command")
+        # It ends by being killed, and so cannot remove its own temporary files.
+        self._scratch = tempfile.TemporaryDirectory(prefix="svmq-worker-", ignore_cleanup_errors=True)
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                # -P keeps the user's folder off the import path.
+                [sys.executable, "-P", "-m", "svmq.worker.celery.launch", self._name],
+                env=self._settings.as_environment() | {"TMPDIR": self._scratch.name},
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def serve(self, store: "Store", job_id: str) -> None:
+        """See to it that this job has a live worker. To be called again and again while waiting."""
+        from svmq.store.ledger import jobs, workers
+
+        if self._process is not None and self._process.poll() is not None:
+            self._bury(store)
+        with store.database.read() as session:
+            job = jobs.get_job(session, job_id)
+            if (self._process is not None and job.served_by == self._name) or workers.is_served(session, job):
+                return
+        self.start()
+        with store.database.write() as session:
+            jobs.get_job(session, job_id, lock=True).served_by = self._name
+
+    def stop(self, store: "Store | None", crashed: bool = False) -> bool:
+        """Kill the worker at once and return its tasks to the ledger. True if it had come up."""
+        if (process := self._process) is None:
+            return False
+        self._process = None
+        with suppress(ProcessLookupError, PermissionError), process:
+            os.killpg(process.pid, signal.SIGKILL)
+        if self._scratch is not None:
+            self._scratch.cleanup()
+        if store is None:
+            return False
+        from svmq.store.ledger import workers
+        from svmq.store.ledger.outcomes import Failed, HandedBack
+
+        outcome = Failed("Its worker died.") if crashed else HandedBack("Its worker was stopped.")
+        return workers.retire(store.database, self._settings, self._name, outcome)
+
+    def _bury(self, store: "Store") -> None:
+        self._failed_starts = 0 if self.stop(store, crashed=True) else self._failed_starts + 1
+        if self._failed_starts >= MOST_FAILED_STARTS:
+            raise UnreachableError(f"The worker stops as soon as it starts: see {self._log}.")

@@ -1,0 +1,1 @@
+"""Scoring a file, and accounting for its scores afterwards."""

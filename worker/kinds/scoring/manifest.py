@@ -1,0 +1,37 @@
+"""The record that is delivered beside a scores file."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from svmq.core.specs.states import AttemptOutcome
+from svmq.store.db.tables import Attempt, Dataset, Job, Task
+from svmq.store.db.tables.base import Json
+from svmq.worker.kinds.scoring.job import ScoringPlan, require_published
+
+
+def build_manifest(session: Session, job: Job) -> Json:
+    """`as_of` orders the runs that write to one path: a schedule's slot, or else the submission."""
+    result, plan = require_published(job), ScoringPlan.model_validate(job.plan)
+    dataset = session.get_one(Dataset, job.dataset_id)
+    outcomes = select(Attempt.outcome, func.count()).join(Task).where(Task.job_id == job.id)
+    attempts = dict(session.execute(outcomes.group_by(Attempt.outcome)).all())
+    return {
+        "job": job.id,
+        "as_of": _iso(plan.as_of or job.created_at),
+        "submitted_by": job.submitted_by,
+        "submitted_at": _iso(job.created_at),
+        "finished_at": _iso(job.finished_at or job.created_at),
+        "model": plan.model.name,
+        "model_version": plan.model.version,
+        "model_sha256": plan.model.file.sha256,
+        "input": {"name": dataset.name, "sha256": dataset.sha256, "size": dataset.size},
+        **{name: result.get(name) for name in ("rows", "scored", "rejected", "predictions", "reasons")},
+        **{name: result.get(name) for name in ("holds", "released", "drift")},
+        "attempts": {"total": sum(attempts.values()), "failed": attempts.get(AttemptOutcome.FAILED, 0)},
+    }
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
