@@ -15,6 +15,7 @@ from svmq.api.online.meter import Meter
 from svmq.api.online.routing import Routes, read_routes
 from svmq.core.errors import TooLargeError, UnreachableError
 from svmq.store.rows.requests import align
+from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
 from svmq.worker.kinds.shards import PinnedModel
 
@@ -75,7 +76,7 @@ class Predictor:
                 await loaded.predict([align(record, card) for record in records], explain),
                 card.positive,
             )
-        except TooLargeError:
+        except (TooLargeError, StorageOutageError):
             raise
         except Exception:
             log.exception("version_failed", model=pinned.name, model_version=pinned.version)

@@ -125,6 +125,7 @@ def download_scores(
     """Stream the scores of a job that has succeeded, one row for each input row."""
     with store.database.read() as session:
         parts = published_scores(session, store.files, get_job_to_handle(session, job_id, caller))
+    store.files.require_present()  # Once the body has begun, no cause can be given.
     headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
     return StreamingResponse(render(parts, format), media_type=MEDIA_TYPES[format], headers=headers)
 

@@ -116,13 +116,17 @@ def test_a_job_waits_without_retries_or_spinning_while_the_api_names_the_cause(s
         assert "svmq_storage_up 0.0" in http.get("/metrics").text
         upload = http.post("/v1/datasets", content=b"x\n1\n")
         assert (upload.status_code, CAUSE in upload.json()["detail"]) == (503, True)
-        with pytest.raises(svmq.UnreachableError):
+        with pytest.raises(svmq.UnreachableError, match=CAUSE):
             remote.predict("unruly", blobs(1))
 
     assert len(job.wait(90).to_frame()) == 300
     assert "failed" not in outcomes()
     assert http.get("/healthz").json()["storage"] == "ok"
     assert len(remote.predict("unruly", blobs(1))["predictions"]) == 1
+    with unmounted(share):
+        assert len(remote.predict("unruly", blobs(1))["predictions"]) == 1
+        with pytest.raises(svmq.UnreachableError, match=CAUSE):
+            job.to_frame()
 
 
 def test_a_late_run_is_alerted_and_still_takes_its_file_and_delivers_once_the_share_is_back(site, share):

@@ -14,6 +14,7 @@ from svmq.store.ledger.outcomes import Stage
 from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import previous_input, submitter
 from svmq.store.storage.datasets import add_dataset, receiving
+from svmq.store.storage.files import StorageOutageError
 from svmq.worker.schedules.turn import Turn
 from svmq.worker.submission import plan_job
 
@@ -22,7 +23,7 @@ def take_file(turn: Turn) -> None:
     try:
         turn.require_allowed()
         _look(turn)
-    except DatabaseOutageError:
+    except (DatabaseOutageError, StorageOutageError):
         raise
     except UnreachableError as error:
         _keep_waiting(turn, str(error))
