@@ -72,7 +72,16 @@ def bare_seconds(count: int) -> float:
 
 def ledger_seconds(store: Store, count: int) -> float:
     started = time.perf_counter()
-    job = Job(kind="score", model="m", dataset_id="none", spec={}, plan={}, submitted_by="benchmark")
+    job = Job(
+        kind="score",
+        lane="scoring",
+        priority=10,
+        model="m",
+        dataset_id="none",
+        spec={},
+        plan={},
+        submitted_by="benchmark",
+    )
     with store.database.write() as session:
         jobs.add_job(session, job, Stage([NewTask("nothing", "nothing")] * count, NewTask("end", "end")))
     while job.state != "succeeded":

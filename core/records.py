@@ -16,11 +16,15 @@ Penalty = Annotated[
     Field(gt=0),
     PlainSerializer(lambda c: "inf" if math.isinf(c) else c, return_type=float | str, when_used="json"),
 ]
+# For an optional field that the JSON leaves out, rather than giving it as null.
+OMITTED = Field(exclude_if=lambda value: value is None)
+
+Json = dict[str, Any]
 
 
 class Record(BaseModel):
     # Built on first use: most commands touch few records, and start-up time counts.
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, serialize_by_alias=True)
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:
@@ -30,7 +34,7 @@ class Record(BaseModel):
         except ValidationError as error:
             raise UsageError(describe_invalid(error.errors()[0])) from error
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         return self.model_dump(mode="json")
 
 

@@ -10,9 +10,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.core.arrays import Array
+from svmq.core.records import Json
 from svmq.core.specs.states import TaskState
 from svmq.store.db.tables import Job, Task
-from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import Paused
 from svmq.store.storage import bundles
 from svmq.store.storage.files import DamagedFileError, StoredFile, job_folder

@@ -20,7 +20,7 @@ from svmq.store.storage.files import DamagedFileError, StorageOutageError
 from svmq.store.store import Store
 from svmq.worker.celery.broker import Broker
 from svmq.worker.context import DamagedResultError, TaskContext
-from svmq.worker.kinds.steps import STEPS
+from svmq.worker.kinds.table import kind_named
 
 SECONDS_TO_STOP_WHEN_LOST = 1.5
 
@@ -81,7 +81,7 @@ def _claim(
 
 def _attempt(context: TaskContext) -> Outcome:
     try:
-        return STEPS[context.task.step](context)
+        return kind_named(context.job.kind).steps[context.task.step](context)
     except (DatabaseOutageError, StorageOutageError) as error:
         return HandedBack(str(error))
     except DamagedFileError as error:

@@ -4,8 +4,6 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from svmq.core.errors import BusyError, ConflictError
-from svmq.core.monitoring.gates import Gates
-from svmq.core.specs.jobs import EvaluateSpec, JobSpec, ScoreSpec
 from svmq.core.specs.states import UNFINISHED_JOB
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset, Job
@@ -14,9 +12,7 @@ from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.storage.datasets import get_dataset, get_usable_dataset
 from svmq.store.store import Store
-from svmq.worker.kinds.evaluating import plan_evaluation
-from svmq.worker.kinds.scoring.job import plan_scoring
-from svmq.worker.kinds.training.plan import plan_training
+from svmq.worker.kinds.table import JobSpec, kind_of
 
 
 def submit(
@@ -42,23 +38,26 @@ def submit(
     return job.id
 
 
-def plan_job(
-    store: Store,
-    spec: JobSpec,
-    dataset_id: str,
-    actor: str,
-    gates: Gates | None = None,
-    as_of: float | None = None,
-) -> tuple[Job, Stage]:
-    """A job and its first tasks, ready for the ledger. A schedule brings its own gates and its slot."""
+def plan_job(store: Store, spec: JobSpec, dataset_id: str, actor: str) -> tuple[Job, Stage]:
+    """A job and its first tasks, ready for the ledger."""
     with store.database.read() as session:
         dataset = get_dataset(session, dataset_id)
-    job = Job(id=new_id(), kind=spec.kind, spec=spec.as_json(), dataset_id=dataset.id, submitted_by=actor)
-    if isinstance(spec, ScoreSpec):
-        return job, plan_scoring(store, job, spec, dataset, gates, as_of)
-    if isinstance(spec, EvaluateSpec):
-        return job, plan_evaluation(store, job, spec, dataset)
-    return job, plan_training(store, job, spec, dataset)
+    job = new_job(spec, dataset, actor)
+    return job, kind_of(spec).plan(store, job, spec, dataset)
+
+
+def new_job(spec: JobSpec, dataset: Dataset, actor: str) -> Job:
+    """Its kind has yet to plan it."""
+    kind = kind_of(spec)
+    return Job(
+        id=new_id(),
+        kind=kind.name,
+        lane=kind.lane,
+        priority=kind.priority,
+        spec=spec.as_json(),
+        dataset_id=dataset.id,
+        submitted_by=actor,
+    )
 
 
 def _refuse_if_busy(store: Store) -> None:
@@ -84,7 +83,10 @@ def _earlier_job(store: Store, spec: JobSpec, dataset_id: str, actor: str, key: 
             return None
         # A caller that starts again uploads again, so what counts is the content and not the data set's id.
         before, now = session.get_one(Dataset, job.dataset_id), get_dataset(session, dataset_id)
-    asked = job.kind == spec.kind and type(spec).model_validate(job.plan.get("asked") or job.spec).as_json()
+    asked = (
+        job.kind == kind_of(spec).name
+        and type(spec).model_validate(job.plan.get("asked") or job.spec).as_json()
+    )
     if (asked, _content(before)) != (spec.as_json(), _content(now)):
         raise ConflictError(f"That idempotency key belongs to job {job.id}, which had other data or options.")
     return job.id

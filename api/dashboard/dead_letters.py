@@ -5,11 +5,11 @@ from sqlalchemy import select
 
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Reader, Scorer, StoreDep
+from svmq.api.http.handling import may_handle
 from svmq.api.http.paging import AfterNumber
 from svmq.api.routes import dead_letters
 from svmq.api.views.base import PathNumber, PathWord, Word
 from svmq.store.db.tables import Job
-from svmq.store.ledger.access import may_handle
 
 router = APIRouter()
 

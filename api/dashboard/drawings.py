@@ -10,9 +10,9 @@ from typing import ParamSpec
 from markupsafe import Markup
 
 from svmq.api.report import heat_maps, plots
-from svmq.api.report.wording import Json
 from svmq.api.views.jobs import JobView
 from svmq.api.views.predictions import Reason
+from svmq.core.records import Json
 
 Arguments = ParamSpec("Arguments")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from svmq.api.report.wording import Json
+from svmq.core.records import Json
 from svmq.store.db.tables import Job
 
 PLOTTED_SERIES = 5

@@ -11,6 +11,7 @@ from svmq.api.dashboard.drift import movements
 from svmq.api.dashboard.forms import BlankIsNone, Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
+from svmq.api.http.handling import may_handle
 from svmq.api.http.paging import AfterName, AfterNumber
 from svmq.api.routes import jobs
 from svmq.api.views.base import PathWord, Word
@@ -18,7 +19,6 @@ from svmq.api.views.jobs import JobSummary
 from svmq.core.errors import UsageError
 from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Dataset, Job, Run
-from svmq.store.ledger.access import may_handle
 from svmq.store.ledger.jobs import get_job
 from svmq.store.storage.datasets import usable_by
 from svmq.store.store import Store

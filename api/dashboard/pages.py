@@ -16,7 +16,8 @@ from svmq.api.http.gate import csrf_token
 from svmq.api.report import wording
 from svmq.api.report.findings import list_findings
 from svmq.core.monitoring.drift import PSI_LIMIT
-from svmq.core.specs.roles import Role, role_for_job
+from svmq.core.specs.roles import Role
+from svmq.worker.kinds.table import kind_named
 
 ROWS_PER_PAGE = 50
 
@@ -84,7 +85,7 @@ def _environment() -> Environment:
         stylesheet=Markup(asset_text("dashboard.css")),
         drawings=drawings,
         list_findings=list_findings,
-        role_for_job=role_for_job,
+        role_for_job=lambda kind: kind_named(kind).role,
         metric_names=wording.METRIC_NAMES,
         kind_names=phrases.KIND_NAMES,
         psi_limit=PSI_LIMIT,

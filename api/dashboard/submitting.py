@@ -14,15 +14,16 @@ from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.routes import datasets
 from svmq.api.views.base import PathWord, Word
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
-from svmq.core.specs.jobs import EvaluateSpec, JobSpec, Metric, Scale, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.specs.jobs import EvaluateSpec, Metric, Scale, ScoreSpec, SearchSpec, TrainSpec
 from svmq.core.specs.reading import InputFormat, Layout
-from svmq.core.specs.roles import Role, role_for_job
+from svmq.core.specs.roles import Role
 from svmq.core.svm.kernels import kernel_names
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
 from svmq.store.storage.datasets import RowRange, get_usable_dataset
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
+from svmq.worker.kinds.table import JobSpec, kind_named
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/new")
@@ -52,7 +53,7 @@ def choose_options(
     request: Request, caller: Scorer, store: StoreDep, dataset_id: PathWord, kind: Kind | None = None
 ) -> Response:
     kind = kind or ("train" if caller.role.includes(Role.TRAIN) else "score")
-    caller.require(role_for_job(kind))
+    caller.require(kind_named(kind).role)
     return _options_page(request, caller, store, dataset_id, kind, request.query_params)
 
 
@@ -67,7 +68,7 @@ def submit_job(
     once: Annotated[Word | None, Form()] = None,
 ) -> Response:
     """`once` makes a form that is sent twice one job."""
-    caller.require(role_for_job(kind))
+    caller.require(kind_named(kind).role)
     try:
         options = options_in(form, SPECS[kind].model_fields, LIST_FIELDS)
         options["missing"] = [

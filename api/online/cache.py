@@ -6,9 +6,9 @@ from collections import OrderedDict
 from starlette.concurrency import run_in_threadpool
 
 from svmq.api.online.batches import LoadedModel
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.storage.files import Files
 from svmq.store.storage.model_files import read_model
-from svmq.worker.kinds.shards import PinnedModel
 
 MOST_MODELS = 16
 

@@ -9,8 +9,8 @@ from starlette.concurrency import run_in_threadpool
 
 from svmq.api.online.batches import Prediction
 from svmq.store.db.database import Database, DatabaseOutageError
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.registry.traffic import Bin, Sums, add_traffic, latency_step
-from svmq.worker.kinds.shards import PinnedModel
 
 SAVE_SECONDS = 1.0
 RECENT_PREDICTIONS = 100

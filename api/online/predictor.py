@@ -14,10 +14,10 @@ from svmq.api.online.cache import ModelCache
 from svmq.api.online.meter import Meter
 from svmq.api.online.routing import Routes, read_routes
 from svmq.core.errors import TooLargeError, UnreachableError
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.requests import align
 from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
-from svmq.worker.kinds.shards import PinnedModel
 
 Records = Sequence[Mapping[str, Any]]
 

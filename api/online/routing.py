@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from svmq.store.db.tables import Alias
 from svmq.store.formats.cells.typed import as_text
 from svmq.store.registry import versions
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.requests import value_of
-from svmq.worker.kinds.shards import PinnedModel
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from svmq.api.report.plots import approvals
-from svmq.api.report.wording import Json, counted, interval, number, percent, reference, score, signed
+from svmq.api.report.wording import counted, interval, number, percent, reference, score, signed
+from svmq.core.records import Json
 from svmq.core.specs.wording import describe_leak
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from svmq.api.report.svg import INK, MUTED, ORANGE, RED, RULE, draw_svg, printable
-from svmq.api.report.wording import METRIC_NAMES, Json, amount, counted, family, number, percent, score
+from svmq.api.report.wording import METRIC_NAMES, amount, counted, family, number, percent, score
 from svmq.core.evidence.metrics import LOWER_IS_BETTER
+from svmq.core.records import Json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

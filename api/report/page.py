@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from svmq.api.report import heat_maps, plots, wording
 from svmq.api.report.findings import list_findings
-from svmq.api.report.wording import Json
+from svmq.core.records import Json
 
 SHOWN_MISTAKES = 10
 

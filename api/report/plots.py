@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from svmq.api.report.svg import BLUE, GREY, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
-from svmq.api.report.wording import MINUS, Json, percent, points_range, reference
+from svmq.api.report.wording import MINUS, percent, points_range, reference
 from svmq.core.monitoring.drift import PSI_LIMIT
+from svmq.core.records import Json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

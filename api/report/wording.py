@@ -1,11 +1,9 @@
 """How figures and settings are written, the same in a plot, a table and a sentence."""
 
 from collections.abc import Callable
-from typing import Any
 
+from svmq.core.records import Json
 from svmq.core.specs.wording import describe_inherited
-
-Json = dict[str, Any]
 
 METRIC_NAMES = {
     "auc": "AUC",

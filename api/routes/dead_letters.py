@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.api.http.access import Reader, Scorer, StoreDep
+from svmq.api.http.handling import get_job_to_handle
 from svmq.api.http.paging import AfterNumber, Limit, Page, fetch_page
 from svmq.api.views.base import PathNumber, PathWord, Word
 from svmq.api.views.jobs import TaskView, view_tasks
@@ -15,7 +16,6 @@ from svmq.core.specs.states import TaskState
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Task
 from svmq.store.ledger import dead_letters
-from svmq.store.ledger.access import get_job_to_handle
 from svmq.store.ledger.jobs import get_job
 from svmq.store.store import Store
 

@@ -9,20 +9,19 @@ from sqlalchemy import select
 from sqlalchemy.orm import defer
 
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
+from svmq.api.http.handling import get_job_to_handle
 from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page, newest_first
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, summarise_jobs, view_job, view_tasks
 from svmq.core.errors import ConflictError
-from svmq.core.specs.jobs import JobSpec
 from svmq.core.specs.reading import OutputFormat
-from svmq.core.specs.roles import role_for_job
 from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Job, Task
 from svmq.store.formats.writers import render
-from svmq.store.ledger.access import get_job_to_handle
 from svmq.store.ledger.jobs import cancel_job, get_job, release_job
 from svmq.worker.kinds.scoring.job import published_scores
 from svmq.worker.kinds.scoring.manifest import build_manifest
+from svmq.worker.kinds.table import JobSpec, kind_of
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -53,7 +52,7 @@ def submit_job(
     idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
 ) -> JobView:
     """Queue a job. The same `Idempotency-Key` with the same content gives the same job again."""
-    caller.require(role_for_job(submission.spec.kind))
+    caller.require(kind_of(submission.spec).role)
     job_id = submit(store, submission.spec, submission.dataset, caller, idempotency_key)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, store, job_id)

@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
+from svmq.api.http.handling import jobs_within_reach
 from svmq.api.http.paging import Page, newest_first
 from svmq.api.views.predictions import Reason
 from svmq.core.specs.states import JobState, RunState
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Job, Run
-from svmq.store.ledger.access import jobs_within_reach
 from svmq.store.registry import versions
 from svmq.store.registry.succession import withdrawals
 from svmq.store.store import Store

@@ -9,16 +9,16 @@ from pydantic import AliasChoices, Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from svmq.api.http.handling import may_handle
 from svmq.api.views.base import View
+from svmq.core.records import Json
 from svmq.core.specs.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Attempt, Job, Task
 from svmq.store.ledger import heartbeats, workers
-from svmq.store.ledger.access import may_handle
 from svmq.store.registry.succession import withdrawals
-from svmq.worker.kinds.training.rank import live_leaderboard
+from svmq.worker.kinds.table import kind_named
 
-PRIVATE_RESULTS = ("rejections", "changes")
 SHOWN_RUNNING_TASKS = 16
 
 
@@ -54,7 +54,7 @@ class RunningTask(View):
 class JobProgress(View):
     running: list[RunningTask]
     waiting_for: str | None = Field(description="`worker` or `scheduler`, if none is alive to do the work.")
-    leaderboard: list[dict[str, Any]] | None
+    leaderboard: list[Json] | None
 
 
 class JobView(JobSummary):
@@ -62,6 +62,7 @@ class JobView(JobSummary):
     spec: dict[str, Any]
     result: dict[str, Any] | None
     error_detail: str | None = None
+    refusal: str | None = Field(description="`input` or `usage`, if it failed on a fault deep in its file.")
     progress: JobProgress | None = None
 
 
@@ -112,9 +113,7 @@ def view_job(session: Session, job: Job, caller: Caller) -> JobView:
     if job.state in UNFINISHED_JOB:
         view.progress = _progress(session, job)
     if not may_handle(caller, job.kind, job.submitted_by):
-        view.result = job.result and {
-            name: v for name, v in job.result.items() if name not in PRIVATE_RESULTS
-        }
+        view.result = job.result and kind_named(job.kind).result.public_part(job.result)
     elif job.state == JobState.FAILED:
         refusal = (Task.job_id == job.id, Task.state == TaskState.CANCELLED, Attempt.summary == job.error)
         view.error_detail = session.scalar(select(Attempt.detail).join(Task).where(*refusal).limit(1))
@@ -123,7 +122,7 @@ def view_job(session: Session, job: Job, caller: Caller) -> JobView:
 
 def _progress(session: Session, job: Job) -> JobProgress:
     running = select(Task).where(Task.job_id == job.id, Task.state == TaskState.RUNNING)
-    waiting_for = None
+    waiting_for, leaderboard = None, kind_named(job.kind).leaderboard
     if not workers.is_served(session, job):
         waiting_for = "worker"
     elif not heartbeats.is_beating(session, heartbeats.DISPATCH):
@@ -131,7 +130,7 @@ def _progress(session: Session, job: Job) -> JobProgress:
     return JobProgress(
         running=session.scalars(running.order_by(Task.id).limit(SHOWN_RUNNING_TASKS)).all(),
         waiting_for=waiting_for,
-        leaderboard=live_leaderboard(session, job) if job.kind == "search" else None,
+        leaderboard=[entry.as_json() for entry in leaderboard(session, job)] if leaderboard else None,
     )
 
 

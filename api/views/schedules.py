@@ -9,13 +9,13 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from svmq.api.http.handling import may_handle
 from svmq.api.views.base import View
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Alert, Job, Run, Schedule
 from svmq.store.ledger import heartbeats
-from svmq.store.ledger.access import may_handle
 from svmq.store.schedules.runs import submitter
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import Calibration
-from svmq.core.records import Record
+from svmq.core.specs.evidence import StatedRate
 
 # A difference must be this many standard errors, and large enough to matter, before it is called one.
 STANDARD_ERRORS = 3.3
@@ -12,23 +12,15 @@ MATERIAL_RATE_SHARE = 0.1
 MATERIAL_LOSS_SHARE = 0.02
 
 
-class StatedRate(Record):
-    """The mean probability of the risky label, or with many classes of the prediction, and its rate."""
-
-    stated: float
-    observed: float
-    differs: bool
-
-    @classmethod
-    def of(cls, judged: Judged) -> "StatedRate | None":
-        if judged.probabilities is None:
-            return None
-        stated, happened = judged.stated_and_happened(judged.probabilities)
-        shares = judged.weights / judged.weights.sum()
-        mean, rate = float(shares @ stated), float(shares @ happened)
-        error = float(np.sqrt(shares**2 @ (stated * (1 - stated)))) + float(shares.max())
-        matters = abs(mean - rate) > MATERIAL_RATE_SHARE * min(rate, 1 - rate)
-        return cls(stated=mean, observed=rate, differs=matters and abs(mean - rate) > STANDARD_ERRORS * error)
+def stated_rate(judged: Judged) -> StatedRate | None:
+    if judged.probabilities is None:
+        return None
+    stated, happened = judged.stated_and_happened(judged.probabilities)
+    shares = judged.weights / judged.weights.sum()
+    mean, rate = float(shares @ stated), float(shares @ happened)
+    error = float(np.sqrt(shares**2 @ (stated * (1 - stated)))) + float(shares.max())
+    noticeable = max(MATERIAL_RATE_SHARE * min(rate, 1 - rate), STANDARD_ERRORS * error)
+    return StatedRate(stated=mean, observed=rate, differs=abs(mean - rate) > noticeable)
 
 
 def has_clearly_worse_probabilities(ours: Judged, theirs: Judged) -> bool:

@@ -21,7 +21,9 @@ from svmq.core.model.points_scale import to_points
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.familiarity import Familiar
 from svmq.core.records import Record, Share
+from svmq.core.specs.evidence import Fit
 from svmq.core.specs.jobs import Explained, PointsScale
+from svmq.core.specs.results import Assessment
 from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel, kernel_names
 from svmq.core.svm.reasons.background import Background
@@ -31,19 +33,6 @@ MARGIN_DECIMALS = 6
 PROBABILITY_DECIMALS = 8
 POINTS_DECIMALS = 2
 REASONS = 5
-
-
-class Fit(Record):
-    """The solver's certificate for one class against the rest. A null is infinite."""
-
-    label: str
-    objective: float | None
-    primal_objective: float | None
-    kkt_gap: float | None
-    worst_violation: float | None
-    iterations: int
-    support_vectors: int
-    converged: bool
 
 
 class Declared(Record):
@@ -89,6 +78,10 @@ class ModelCard(Record):
     @property
     def positive(self) -> str | None:
         return self.labels[1] if len(self.labels) == 2 else None
+
+    def assessment(self, model: str, version: int) -> Assessment:
+        shown = self.model_dump(include=set(Assessment.model_fields))
+        return Assessment(model=model, version=version, positive=self.positive, **shown)
 
     def require_explainable(self, rows: Explained | None) -> None:
         if rows == "positive" and self.positive is None:

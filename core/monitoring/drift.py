@@ -16,6 +16,7 @@ from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, Feature
 from svmq.core.data.table import Categories, Column, Numbers
 from svmq.core.records import Finite, Record
+from svmq.core.specs.results import Drift
 
 PSI_LIMIT = 0.25
 KS_LIMIT = 0.2
@@ -67,15 +68,6 @@ class Histogram(Record):
         room = np.minimum(np.diff(edges / 2, append=np.inf), _rounding(edges))
         fuller_than_a_percentile = counts > 1.5 * counts.sum() / FINE_BINS + 2
         return np.asarray(edges + room * fuller_than_a_percentile)
-
-
-class Drift(Record):
-    """`significant` says that the PSI is more than a sample of this size would show by chance."""
-
-    psi: float
-    ks: float | None
-    significant: bool
-    flagged: bool
 
 
 def as_numbers(column: Column) -> Floats:

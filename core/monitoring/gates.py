@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from svmq.core.monitoring.drift import Drift
 from svmq.core.records import Record
+from svmq.core.specs.results import Drift
 
 LISTED_COLUMNS = 5
 MOST_BLANK_IDS = 0.1

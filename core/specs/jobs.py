@@ -180,6 +180,3 @@ class EvaluateSpec(Record):
     weight: str | None = None
     missing: Texts = ()
     max_rejects: Share = 0.01
-
-
-JobSpec: TypeAlias = Annotated[TrainSpec | SearchSpec | ScoreSpec | EvaluateSpec, Field(discriminator="kind")]

@@ -16,8 +16,3 @@ class Role(StrEnum):
 
 
 _RANKS = {role: rank for rank, role in enumerate(Role)}
-
-
-def role_for_job(kind: str) -> Role:
-    """Who may submit a job of this kind."""
-    return Role.SCORE if kind == "score" else Role.TRAIN

@@ -29,6 +29,8 @@ from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import DATABASE_FILE, Settings
 from svmq.store.storage.strays import fetch_stray_database
 
+__all__ = ["ONE", "Database", "DatabaseOutageError", "Now", "Session", "is_any_of", "now", "upsert"]
+
 T = TypeVar("T")
 
 RECONNECT_SECONDS = 0.25

@@ -6,11 +6,11 @@ from typing import Any
 from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.orm import Session
 
+from svmq.core.records import Json
 from svmq.core.specs.states import ACTIVE_TASK, ASSIGNED_TASK, AttemptOutcome, JobState, TaskState
 from svmq.host.settings import Settings
 from svmq.store.db.database import Now, is_any_of
 from svmq.store.db.tables import Attempt, Job, Task
-from svmq.store.db.tables.base import Json
 from svmq.store.ledger import jobs
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
 from svmq.store.registry.versions import register_version
@@ -31,7 +31,7 @@ COUNT_ASSIGNED = select(func.count()).where(
     is_any_of(Task.state, ASSIGNED_TASK), Task.worker == bindparam("name")
 )
 _LOCK_JOB = (
-    select(Job.kind, Job.submitted_by, Job.busy_seconds, Job.busy_until, Now().label("now"))
+    select(Job.lane, Job.priority, Job.submitted_by, Job.busy_seconds, Job.busy_until, Now().label("now"))
     .where(Job.id == bindparam("job"))
     .with_for_update(key_share=True)
 )
@@ -121,19 +121,23 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
 
     match outcome:
         case JobDone(result=result, version=version, held=held):
-            values: dict[str, object] = {"result": result}
+            values: dict[str, object] = {"result": result.as_json()}
             if version is not None:
                 registered = register_version(session, version, job.submitted_by, task.job_id)
-                values = {"result": registered.as_json() | result, "version": registered.version}
+                values = {"result": result.as_json() | registered.as_json(), "version": registered.version}
             jobs.end_job(session, task.job_id, JobState.HELD if held else JobState.SUCCEEDED, **values)
-        case JobRefused(summary=summary):
+        case JobRefused(summary=summary, refusal=refusal):
             jobs.abandon_job(session, task.job_id, JobState.FAILED, summary)
+            connection.execute(_UPDATE_JOB, {"job": task.job_id, "refusal": refusal})
         case Redo(task_id=damaged):
             again = {"state": TaskState.READY, "result": None, "not_before": job.now}
             session.execute(update(Task).where(Task.id == damaged).values(again))
         case _:
             if isinstance(outcome, Done) and outcome.next_stage is not None:
-                jobs.add_stage(session, task.job_id, job.kind, outcome.next_stage, follow_up=True)
+                # Ahead of later jobs of its kind, so that jobs finish in the order in which they came.
+                jobs.add_stage(session, task.job_id, job.lane, job.priority - 1, outcome.next_stage)
+                if outcome.replanned is not None:
+                    connection.execute(_UPDATE_JOB, {"job": task.job_id, **outcome.replanned._asdict()})
             if not more_to_run:
                 jobs.settle(session, task.job_id)
     return True

@@ -10,20 +10,12 @@ from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.specs.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, Lane, TaskState
+from svmq.core.records import Json
+from svmq.core.specs.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
 from svmq.store.db.database import ONE, Now, is_any_of, now
 from svmq.store.db.tables import AliasChange, Attempt, Job, Run, Task
-from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.registry.succession import withdrawals
-
-# Lower goes first: the nightly run must never wait behind a search.
-LANES_AND_PRIORITIES = {
-    "score": (Lane.SCORING, 10),
-    "evaluate": (Lane.SCORING, 20),
-    "train": (Lane.TRAINING, 30),
-    "search": (Lane.TRAINING, 40),
-}
 
 
 def get_job(session: Session, job_id: str, lock: bool = False) -> Job:
@@ -37,14 +29,13 @@ def add_job(session: Session, job: Job, stage: Stage) -> None:
     job.state = JobState.QUEUED
     session.add(job)
     session.flush()
-    add_stage(session, job.id, job.kind, stage)
+    add_stage(session, job.id, job.lane, job.priority, stage)
 
 
-def add_stage(session: Session, job_id: str, kind: str, stage: Stage, follow_up: bool = False) -> None:
-    """A follow-up goes ahead of later jobs of its kind, so that jobs finish in the order they came."""
-    lane, priority = LANES_AND_PRIORITIES[kind]
-    common = {"job_id": job_id, "lane": lane, "priority": priority - follow_up}
-    tasks = [(task, TaskState.READY) for task in stage.tasks] + [(stage.closing, TaskState.WAITING)]
+def add_stage(session: Session, job_id: str, lane: str, priority: int, stage: Stage) -> None:
+    common = {"job_id": job_id, "lane": lane, "priority": priority}
+    closing = (stage.closing, TaskState.WAITING if stage.tasks else TaskState.READY)
+    tasks = [*((task, TaskState.READY) for task in stage.tasks), closing]
     session.execute(insert(Task), [{**common, **vars(task), "state": state} for task, state in tasks])
 
 

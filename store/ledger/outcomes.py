@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from svmq.store.db.tables.base import Json
+from svmq.core.records import Json
+from svmq.core.specs.results import JobResult
 from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.files import StoredFile
 
@@ -24,10 +25,18 @@ class Stage:
     closing: NewTask
 
 
+class Replanned(NamedTuple):
+    """What a job's later tasks go by, now that its rows are known."""
+
+    spec: Json
+    plan: Json
+
+
 @dataclass(frozen=True)
 class Done:
     result: Json
     next_stage: Stage | None = None
+    replanned: Replanned | None = None
 
 
 @dataclass(frozen=True)
@@ -47,17 +56,21 @@ class Redo:
 
 @dataclass(frozen=True)
 class JobDone:
-    result: Json
+    result: JobResult
     version: NewVersion | None = None
     held: bool = False
 
 
 @dataclass(frozen=True)
 class JobRefused:
-    """The job can never succeed as it was asked for, so there is nothing to replay."""
+    """The job can never succeed as it was asked for, so there is nothing to replay.
+
+    With a `refusal`, the request itself would have been refused so, had it been able to read the whole file.
+    """
 
     summary: str
     detail: str | None = None
+    refusal: Literal["input", "usage"] | None = None
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,7 @@ def announce(session: Session, identity: Identity, lease_seconds: float, accepti
 
 def is_served(session: Session, job: Job) -> bool:
     """Whether some live worker would take this job's tasks."""
-    lanes = select(Task.lane).where(Task.job_id == job.id).limit(1).scalar_subquery()
-    shared = ~Worker.private & (Worker.lane.is_(None) | (Worker.lane == lanes))
+    shared = ~Worker.private & (Worker.lane.is_(None) | (Worker.lane == job.lane))
     able = (*ACCEPTING, shared | (Worker.name == (job.served_by or "")))
     return bool(session.scalar(select(exists().where(*able))))
 

@@ -6,9 +6,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, HeldError
+from svmq.core.records import Json
 from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Job
-from svmq.store.db.tables.base import Json
 from svmq.store.ledger.jobs import get_job
 from svmq.store.registry import versions
 

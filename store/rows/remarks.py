@@ -7,19 +7,12 @@ import numpy as np
 
 from svmq.core.arrays import Mask
 from svmq.core.data.table import Numbers
-from svmq.core.records import Record
+from svmq.core.specs.results import Rejection
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
 
 QUOTED_CHARACTERS = 40
 LISTED_REJECTIONS = 20
-
-
-class Rejection(Record):
-    """`row` counts data rows from 1. The cause may quote a customer's cell."""
-
-    row: int
-    cause: str
 
 
 @dataclass

@@ -23,9 +23,10 @@ from svmq.core.data.table import Categories, take_rows
 from svmq.core.errors import InputError, UsageError
 from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
 from svmq.core.specs.jobs import FitSpec
+from svmq.core.specs.results import Rejection
 from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
 from svmq.store.rows.columns import read_categories, read_feature_columns
-from svmq.store.rows.remarks import Rejection, Remarks
+from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.sparse import LABEL_COLUMN
 
 

@@ -1,7 +1,7 @@
 """`svmq models`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,13 +11,13 @@ from svmq.cli.jobs import show_jobs
 from svmq.cli.options import ModelName, Reading, text, with_groups
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import wait_with_progress
+from svmq.core.records import Json
 from svmq.core.specs.wording import describe_leak
 
 commands = typer.Typer(
     help="List, promote, roll back, export and import model versions.", no_args_is_help=True
 )
 
-Json = dict[str, Any]
 Force = Annotated[
     bool,
     typer.Option(

@@ -1,6 +1,6 @@
 """`svmq audit` and `svmq prune`: the record of past decisions, and how long it is kept."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,10 +9,9 @@ from svmq.cli import options
 from svmq.cli.options import text
 from svmq.cli.terminal import emit, local_time, plain, show, show_facts, show_table
 from svmq.core.errors import NotFoundError, SvmqError
+from svmq.core.records import Json
 
 commands = typer.Typer()
-
-Json = dict[str, Any]
 
 
 @commands.command()

@@ -1,14 +1,14 @@
 """A job's result, for people."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from svmq.cli.terminal import plain, say, show, show_facts, show_grid, table
+from svmq.core.records import Json
 from svmq.core.specs.wording import describe_inherited
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-Json = dict[str, Any]
 
 SHOWN_CANDIDATES = 10
 SHOWN_REJECTIONS = 5

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import typer
@@ -12,12 +12,12 @@ from svmq.cli import options
 from svmq.cli.options import Group, Reading, text, with_groups
 from svmq.cli.scoring import Scoring
 from svmq.cli.terminal import emit, say, show, show_table
+from svmq.core.records import Json
 
 commands = typer.Typer(help="Score a file every night, unattended.", no_args_is_help=True)
 
 INPUT_CHANGED = "Its input changed after it was taken."
 
-Json = dict[str, Any]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")]
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from svmq.client.connection import Connection, route
 from svmq.client.job import Job
-from svmq.client.resources import DeadLetters, Jobs, Json, Keys, Models, Schedules
+from svmq.client.resources import DeadLetters, Jobs, Keys, Models, Schedules
 from svmq.client.sources import (
     Data,
     as_records,
@@ -16,7 +16,7 @@ from svmq.client.sources import (
     pop_read_options,
 )
 from svmq.core.errors import UsageError
-from svmq.core.records import Record
+from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.core.specs.reading import output_format
 from svmq.host.settings import Settings

@@ -9,11 +9,10 @@ from svmq.client.connection import Connection, given, route
 from svmq.client.job import Job
 from svmq.client.sources import open_source, place_of, pop_read_options
 from svmq.core.errors import UsageError
+from svmq.core.records import Json
 from svmq.host.resources import local_user
 from svmq.store.exchange.delivery import write_atomically
 from svmq.store.exchange.overwriting import MODEL, check_destination
-
-Json = dict[str, Any]
 
 
 class Resource:

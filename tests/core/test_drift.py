@@ -4,8 +4,9 @@ from scipy.stats import ks_2samp
 
 from svmq.core.data.features import CategoryFeature
 from svmq.core.data.table import Categories
-from svmq.core.monitoring.drift import Drift, Histogram, measure_drift, psi
+from svmq.core.monitoring.drift import Histogram, measure_drift, psi
 from svmq.core.monitoring.gates import Gates, RunFacts
+from svmq.core.specs.results import Drift
 
 TRAINING = np.random.default_rng(0).lognormal(size=5000)
 

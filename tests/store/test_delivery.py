@@ -4,7 +4,9 @@ import json
 import pytest
 
 from svmq.core.errors import ConflictError, UsageError
-from svmq.store.exchange.delivery import check_destination, deliver_scores
+from svmq.host.settings import Settings
+from svmq.store.exchange.delivery import deliver_scores
+from svmq.store.exchange.overwriting import SCORES, check_destination
 
 
 def manifest(day=1, content=b"input"):
@@ -47,7 +49,7 @@ def test_the_input_is_never_replaced_under_any_name(tmp_path):
     (tmp_path / "link.csv").symlink_to("in.csv")
 
     with pytest.raises(UsageError, match="is the input"):
-        check_destination(tmp_path / "link.csv", tmp_path / "in.csv")
+        check_destination(tmp_path / "link.csv", SCORES, Settings.load(), True, tmp_path / "in.csv")
     with pytest.raises(ConflictError, match="input file"):
         deliver_scores(tmp_path / "link.csv", [b"scores"], manifest())
 

@@ -38,7 +38,9 @@ def decide(store, text=b"x,y\n1,2\n"):
         received.write(text)
         dataset = add_dataset(store, received, ReadOptions(), "me")
     ended = {"state": JobState.SUCCEEDED, "finished_at": 0, "submitted_by": "me"}
-    job = Job(kind="score", model="m", dataset_id=dataset.id, spec={}, plan={}, **ended)
+    job = Job(
+        kind="score", lane="scoring", priority=10, model="m", dataset_id=dataset.id, spec={}, plan={}, **ended
+    )
     with store.database.write() as session:
         session.add(job)
     store.files.put(f"jobs/{job.id}", b"scores")

@@ -6,7 +6,8 @@ from sqlalchemy.exc import IntegrityError
 
 from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.model.calibration import Calibration
-from svmq.core.model.model import Fit, ModelCard
+from svmq.core.model.model import ModelCard
+from svmq.core.specs.evidence import Fit
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
 from svmq.store.registry import rollback, succession, versions
 from svmq.store.registry.traffic import Bin, Sums, add_traffic

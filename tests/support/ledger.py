@@ -5,6 +5,7 @@ from sqlalchemy import select, update
 from svmq.store.db.tables import Attempt, Dataset, Job, Task
 from svmq.store.ledger import attempts, dispatch, jobs, workers
 from svmq.store.ledger.outcomes import NewTask, Stage
+from svmq.worker.kinds.table import KINDS
 
 
 class Ledger:
@@ -19,7 +20,15 @@ class Ledger:
 
     def add_job(self, tasks=1, kind="score", **values):
         job = Job(
-            kind=kind, model="m", dataset_id=self.dataset.id, spec={}, plan={}, submitted_by="me", **values
+            kind=kind,
+            lane=KINDS[kind].lane,
+            priority=KINDS[kind].priority,
+            model="m",
+            dataset_id=self.dataset.id,
+            spec={},
+            plan={},
+            submitted_by="me",
+            **values,
         )
         stage = Stage(
             [NewTask("work", f"{kind} {place}") for place in range(tasks)], NewTask("close", "close")

@@ -9,22 +9,23 @@ from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.fingerprints import hash_rows
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.overlap import count_recognised, is_beyond_chance
-from svmq.core.evidence.stated import StatedRate, has_clearly_worse_probabilities
+from svmq.core.evidence.stated import has_clearly_worse_probabilities, stated_rate
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
 from svmq.core.model.calibration import class_scores, softmax
 from svmq.core.model.model import Model
-from svmq.core.records import Record
+from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import EvaluateSpec
+from svmq.core.specs.results import EvaluationResult
 from svmq.store.db.tables import Dataset, Job
-from svmq.store.db.tables.base import Json
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.ledger.outcomes import Done, JobDone, JobRefused, NewTask, Outcome, Stage
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.scored import score_cells
 from svmq.store.rows.training import read_weights
 from svmq.store.storage.datasets import RowRange
 from svmq.store.store import Store
 from svmq.worker.context import Finished, TaskContext
-from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_column, shard_tasks, total_rows
+from svmq.worker.kinds.shards import Input, count_rows, find_column, shard_tasks, total_rows
 
 LISTED_CHANGES = 1_000
 
@@ -186,7 +187,7 @@ def run_measure(context: TaskContext) -> Outcome:
         result["against"] |= _count_changes(judged, other, card.labels) | _rates(other)
         result["against"]["has_better_probabilities"] = has_clearly_worse_probabilities(judged, other)
         result["changes"] = [change for changes, _ in parts for change in changes][:LISTED_CHANGES]
-    return JobDone(result)
+    return JobDone(EvaluationResult.model_validate(result))
 
 
 def _judge(arrays: dict[str, Array], models: list[Model], place: int) -> Judged:
@@ -197,7 +198,7 @@ def _judge(arrays: dict[str, Array], models: list[Model], place: int) -> Judged:
 
 
 def _rates(judged: Judged) -> Json:
-    return {"approval_rate": judged.approval_rate(), "risk": StatedRate.of(judged)}
+    return {"approval_rate": judged.approval_rate(), "risk": stated_rate(judged)}
 
 
 def _count_changes(ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Json:

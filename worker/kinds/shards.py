@@ -1,50 +1,25 @@
-"""What scoring and evaluating share: a resolved model, and an input cut into shards."""
+"""What scoring and evaluating share: an input cut into shards."""
 
 from collections.abc import Sequence
 from typing import Self
 
-from sqlalchemy.orm import Session
-
 from svmq.core.model.model import Model
-from svmq.core.records import Record
+from svmq.core.records import Json, Record
 from svmq.core.specs.reading import Layout
 from svmq.host.settings import Settings
 from svmq.store.db.tables import Dataset
-from svmq.store.db.tables.base import Json
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import NewTask
-from svmq.store.registry.versions import resolve
 from svmq.store.rows.remarks import LISTED_REJECTIONS, Remarks
 from svmq.store.rows.scored import read_features
 from svmq.store.storage.datasets import RowRange
-from svmq.store.storage.files import Files, StoredFile
-from svmq.store.storage.model_files import cached_model
+from svmq.store.storage.files import Files
 from svmq.worker.context import Finished
 
 # A shard is sized to take a quarter of the time limit on a slow core, and to fit in modest memory.
 WORK_PER_SECOND = 2_000_000_000
 TIME_LIMIT_SHARE = 0.25
 CELLS_PER_SHARD = 3_000_000
-
-
-class PinnedModel(Record):
-    """A job resolves its model once, so a promotion in mid-run changes nothing."""
-
-    name: str
-    version: int
-    file: StoredFile
-
-    @classmethod
-    def resolve(cls, session: Session, ref: str) -> Self:
-        version = resolve(session, ref)
-        return cls(name=version.model, version=version.version, file=StoredFile(**version.file))
-
-    @property
-    def ref(self) -> str:
-        return f"{self.name}:{self.version}"
-
-    def load(self, files: Files) -> Model:
-        return cached_model(files, self.file)
 
 
 class Input(Record):

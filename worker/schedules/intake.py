@@ -15,8 +15,9 @@ from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import previous_input, submitter
 from svmq.store.storage.datasets import add_dataset, receiving
 from svmq.store.storage.files import StorageOutageError
+from svmq.worker.kinds.scoring.job import plan_scoring
 from svmq.worker.schedules.turn import Turn
-from svmq.worker.submission import plan_job
+from svmq.worker.submission import new_job
 
 
 def take_file(turn: Turn) -> None:
@@ -111,4 +112,5 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
 
 def _plan(turn: Turn, dataset: Dataset, gates: Gates, **options: object) -> tuple[Job, Stage]:
     asked = ScoreSpec.model_validate(turn.spec.model_dump(include=set(ScoreOptions.model_fields)) | options)
-    return plan_job(turn.store, asked, dataset.id, submitter(turn.spec.name), gates, turn.run.slot)
+    job = new_job(asked, dataset, submitter(turn.spec.name))
+    return job, plan_scoring(turn.store, job, asked, dataset, gates, turn.run.slot)

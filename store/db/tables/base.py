@@ -6,10 +6,9 @@ from typing import Annotated, Any, ClassVar
 from sqlalchemy import JSON, BigInteger, Double, Integer, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
+from svmq.core.records import Json
 from svmq.store.db.database import Now
 
-# Always read whole: PostgreSQL stores a document that quotes a NUL, but cannot look inside one.
-Json = dict[str, Any]
 # SQLite numbers rows by itself only in a column whose type is exactly INTEGER.
 Big = BigInteger().with_variant(Integer, "sqlite")
 
@@ -36,6 +35,7 @@ class Base(DeclarativeBase):
         str: Text,
         float: Double,
         int: Big,
+        # Always read whole: PostgreSQL stores a document that quotes a NUL, but cannot look inside one.
         Json: JSON(none_as_null=True),
         list[Any]: JSON,
     }

@@ -5,7 +5,8 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from svmq.store.db.tables.base import Base, Created, Json, RandomId, Serial
+from svmq.core.records import Json
+from svmq.store.db.tables.base import Base, Created, RandomId, Serial
 
 
 class Dataset(Base):
@@ -26,7 +27,7 @@ class Dataset(Base):
 
 
 class Job(Base):
-    """`spec` is what was asked for, and `plan` what the job's kind made of it at submission."""
+    """`spec` is what was asked for, with what that inherited, and `plan` what the job's kind made of it."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -37,6 +38,8 @@ class Job(Base):
 
     id: Mapped[RandomId]
     kind: Mapped[str]
+    lane: Mapped[str]
+    priority: Mapped[int]
     state: Mapped[str]
     model: Mapped[str]
     version: Mapped[int | None]
@@ -45,6 +48,8 @@ class Job(Base):
     plan: Mapped[Json]
     result: Mapped[Json | None]
     error: Mapped[str | None]
+    # `input` or `usage`, if the job failed on a fault that lay too deep in its file for the request to see.
+    refusal: Mapped[str | None]
     submitted_by: Mapped[str]
     idempotency_key: Mapped[str | None]
     # A challenger's scores of a scheduled file, on which nobody acts.

@@ -3,7 +3,8 @@
 from sqlalchemy import ForeignKey, ForeignKeyConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from svmq.store.db.tables.base import Base, Created, Json, Serial
+from svmq.core.records import Json
+from svmq.store.db.tables.base import Base, Created, Serial
 
 
 class RegisteredModel(Base):

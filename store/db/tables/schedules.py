@@ -3,7 +3,8 @@
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from svmq.store.db.tables.base import Base, Created, Json, RandomId, Serial
+from svmq.core.records import Json
+from svmq.store.db.tables.base import Base, Created, RandomId, Serial
 
 
 class Schedule(Base):

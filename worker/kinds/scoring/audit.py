@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from svmq.core.errors import TooLargeError
 from svmq.core.model.model import REASONS, Model
+from svmq.core.records import Json
 from svmq.store.db.tables import Job
-from svmq.store.db.tables.base import Json
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows.scored import ScoredRows, score_cells

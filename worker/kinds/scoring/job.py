@@ -10,22 +10,23 @@ from svmq.core.arrays import Array
 from svmq.core.data.table import name_key, take_rows
 from svmq.core.errors import ConflictError, HeldError
 from svmq.core.model.model import ModelRecord, drift_values
-from svmq.core.monitoring.drift import Drift, measure_drift
+from svmq.core.monitoring.drift import measure_drift
 from svmq.core.monitoring.gates import Gates, RunFacts
-from svmq.core.records import Record
+from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import Explained, ScoreSpec
+from svmq.core.specs.results import Drift, ScoringResult
 from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Dataset, Job
-from svmq.store.db.tables.base import Json
 from svmq.store.formats.buffers import offsets
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.rows.scores_table import refuse_reserved, scores_table
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.store.store import Store
 from svmq.worker.context import Finished, TaskContext, finished_tasks, repairable
-from svmq.worker.kinds.shards import Input, PinnedModel, count_rows, find_column, shard_tasks, total_rows
+from svmq.worker.kinds.shards import Input, count_rows, find_column, shard_tasks, total_rows
 
 
 class ScoringPlan(Record):
@@ -151,7 +152,7 @@ def run_total(context: TaskContext) -> Outcome:
         "data": plan.input.summary(),
         "notes": notes,
     }
-    return JobDone(result, held=bool(holds))
+    return JobDone(ScoringResult.model_validate(result), held=bool(holds))
 
 
 def _count_into_bins(scored: ScoredRows, record: ModelRecord) -> dict[str, Array]:

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from svmq.core.records import Json
 from svmq.core.specs.states import AttemptOutcome
 from svmq.store.db.tables import Attempt, Dataset, Job, Task
-from svmq.store.db.tables.base import Json
 from svmq.worker.kinds.scoring.job import ScoringPlan, require_published
 
 

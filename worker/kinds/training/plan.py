@@ -15,15 +15,14 @@ from svmq.core.evidence.leaderboard import rounds_of_folds
 from svmq.core.limits import MAX_TRAINING_CELLS, MAX_TRAINING_ROWS, MAX_VALIDATION_TASKS
 from svmq.core.model.inheritance import Predecessor
 from svmq.core.model.model import Declared, ModelCard
-from svmq.core.records import Record
+from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.specs.reading import Layout
+from svmq.core.specs.results import Rejection
 from svmq.core.svm.grid import Candidate, list_candidates, list_settings
 from svmq.store.db.tables import Alias, Dataset, Job, ModelVersion
-from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import NewTask, Stage
 from svmq.store.registry.versions import CHAMPION, latest_version
-from svmq.store.rows.remarks import Rejection
 from svmq.store.rows.training import read_training_rows
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.example_files import save_examples

@@ -7,8 +7,9 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from svmq.core.evidence.leaderboard import badness, best_first, survivors
+from svmq.core.records import Json
+from svmq.core.specs.evidence import Standing
 from svmq.store.db.tables import Job
-from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
 from svmq.store.storage.example_files import load_examples
 from svmq.worker.context import TaskContext, finished_tasks
@@ -61,11 +62,11 @@ def final_leaderboard(plan: TrainingPlan, context: TaskContext) -> list[Json]:
     return [{"params": plan.grid[at].params(), **entry} for at, entry in listed.items()]
 
 
-def live_leaderboard(session: Session, job: Job) -> list[Json]:
+def live_leaderboard(session: Session, job: Job) -> list[Standing]:
     """The candidates so far, by their mean score over the folds that have finished."""
     plan = TrainingPlan.model_validate(job.plan)
     metric = plan.metric
-    entries = []
+    entries: list[Json] = []
     for at, fits in fits_by_candidate(finished_tasks(session, job.id, "fit")).items():
         scores = [score for fit, place in fits for score in fit.result["provisional"][place : place + 1]]
         entry: Json = {"params": plan.grid[at].params(), "state": "running", "folds": len(fits)}
@@ -73,6 +74,7 @@ def live_leaderboard(session: Session, job: Job) -> list[Json]:
             entries.append(entry | {"state": "failed", "metrics": {}, "error": failure})
         else:
             entries.append(entry | {"metrics": {metric: fmean(scores)} if scores else {}})
-    return sorted(
-        entries, key=lambda entry: badness(metric, entry["metrics"][metric]) if entry["metrics"] else math.inf
+    entries.sort(
+        key=lambda entry: badness(metric, entry["metrics"][metric]) if entry["metrics"] else math.inf
     )
+    return [Standing(**entry) for entry in entries]

@@ -12,15 +12,17 @@ from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
 from svmq.core.evidence.leaks import find_leaks
 from svmq.core.evidence.overlap import repeated_share
 from svmq.core.model.calibration import Calibration
-from svmq.core.model.model import MARGIN_DECIMALS, Declared, Fit, Model, ModelCard, ModelRecord, drift_values
+from svmq.core.model.model import MARGIN_DECIMALS, Declared, Model, ModelCard, ModelRecord, drift_values
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.familiarity import Familiar
+from svmq.core.records import Json
+from svmq.core.specs.evidence import Fit
+from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.grid import edges_touched
 from svmq.core.svm.paths import PathState
 from svmq.core.svm.reasons.background import Background
-from svmq.store.db.tables.base import Json
 from svmq.store.ledger.outcomes import JobDone, Outcome
 from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import load_examples
@@ -137,7 +139,12 @@ def run_register(context: TaskContext) -> Outcome:
         "weight": plan.weight_column,
     }
     result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections", "inherited"})
-    return JobDone(result, NewVersion(spec.name, card, stored))
+    return JobDone(
+        (SearchResult if searching else TrainingResult)(
+            **result, model=spec.name, version=0, champion=False, warnings=[]
+        ),
+        NewVersion(spec.name, card, stored),
+    )
 
 
 def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, winner: int) -> Validated:

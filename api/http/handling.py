@@ -7,15 +7,16 @@ from sqlalchemy import ColumnElement, true
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ForbiddenError
-from svmq.core.specs.roles import Role, role_for_job
+from svmq.core.specs.roles import Role
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Job
 from svmq.store.ledger.jobs import get_job
+from svmq.worker.kinds.table import kind_named
 
 
 def may_handle(caller: Caller, kind: str, submitted_by: str) -> bool:
     within_reach = submitted_by == caller.name or reaches_everyones_jobs(caller)
-    return within_reach and caller.role.includes(role_for_job(kind))
+    return within_reach and caller.role.includes(kind_named(kind).role)
 
 
 def reaches_everyones_jobs(caller: Caller) -> bool:
@@ -29,7 +30,7 @@ def jobs_within_reach(caller: Caller) -> ColumnElement[bool]:
 
 def get_job_to_handle(session: Session, job_id: str, caller: Caller, lock: bool = False) -> Job:
     job = get_job(session, job_id, lock)
-    caller.require(role_for_job(job.kind))
+    caller.require(kind_named(job.kind).role)
     if not may_handle(caller, job.kind, job.submitted_by):
         raise ForbiddenError(
             f'Job {job.id} was not submitted by "{caller.name}", so this needs a key with the review role.'

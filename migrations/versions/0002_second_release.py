@@ -1,4 +1,4 @@
-"""Traffic counts refusals, runs watch their inputs, and a version that was rolled back holds no alias."""
+"""Everything that changed after release 0.1.0."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,12 +14,26 @@ BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     _count_refusals()
     _watch_inputs()
+    _give_jobs_their_lanes()
     _take_aliases_off_withdrawn_versions()
 
 
 def _count_refusals() -> None:
     for name in ("refused", "rejected_rows"):
         op.add_column("traffic", sa.Column(name, BIG, nullable=False, server_default="0"))
+
+
+def _give_jobs_their_lanes() -> None:
+    op.add_column("jobs", sa.Column("lane", sa.Text(), nullable=False, server_default="training"))
+    op.add_column("jobs", sa.Column("priority", BIG, nullable=False, server_default="30"))
+    op.add_column("jobs", sa.Column("refusal", sa.Text()))
+    jobs = sa.table("jobs", *map(sa.column, ("kind", "lane", "priority")))
+    for kind, lane, priority in (
+        ("score", "scoring", 10),
+        ("evaluate", "scoring", 20),
+        ("search", "training", 40),
+    ):
+        op.execute(jobs.update().where(jobs.c.kind == kind).values(lane=lane, priority=priority))
 
 
 def _watch_inputs() -> None:

@@ -1,0 +1,130 @@
+"""The figures, curves and tables by which a model is judged, as they are stored and shown."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from svmq.core.records import OMITTED, Json, Record
+
+Metrics = dict[str, float]
+MetricsKind = Literal["cross-validation", "selection", "test", "none"]
+
+
+class Fit(Record):
+    """The solver's certificate for one class against the rest. A null is infinite."""
+
+    label: str
+    objective: float | None
+    primal_objective: float | None
+    kkt_gap: float | None
+    worst_violation: float | None
+    iterations: int
+    support_vectors: int
+    converged: bool
+
+
+class Interval(Record):
+    """An estimate with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Roc(Record):
+    false_positive_rate: list[float]
+    true_positive_rate: list[float]
+
+
+class CalibrationBand(Record):
+    predicted: float
+    observed: float
+    rows: int
+
+
+class ScoreBand(Record):
+    points_from: float
+    points_to: float
+    rows: int
+    bad_rate: float
+
+
+class Cutoff(Record):
+    """The share of rows below a cut-off, and the bad rate among those."""
+
+    cutoff: float
+    approval_rate: float
+    bad_rate: float
+
+
+class StatedRate(Record):
+    """The mean probability of the risky label, or with many classes of the prediction, and its rate."""
+
+    stated: float
+    observed: float
+    differs: bool
+
+
+class Comparison(Record):
+    """Another model's figures on the same rows, and by how much our AUC exceeds its AUC."""
+
+    metrics: Metrics
+    auc_difference: Interval
+    roc: Roc | None
+
+
+class Move(Record):
+    """Rows whose prediction is one label under the other version, and another under this one."""
+
+    model_config = ConfigDict(validate_by_name=True)
+
+    old: str = Field(alias="from")
+    new: str = Field(alias="to")
+    rows: int
+
+
+class Rival(Comparison):
+    """The version that an evaluation compares with. Without `has_better_probabilities` it is from 0.1.0."""
+
+    model: str
+    version: int
+    changed: int
+    now_right: int
+    now_wrong: int
+    moves: list[Move]
+    approval_rate: float | None = None
+    risk: StatedRate | None = None
+    has_better_probabilities: bool | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"{self.model}:{self.version}"
+
+
+class Standing(Record):
+    """One candidate's line on a search's leaderboard."""
+
+    params: Json
+    state: Literal["running", "succeeded", "dropped", "failed"]
+    metrics: Metrics
+    folds: Annotated[int | None, OMITTED] = None
+    error: Annotated[str | None, OMITTED] = None
+
+
+class Evidence(Record):
+    """Every curve and table that some answers allow. With no validation there are none.
+
+    `confusion` has the weight of each true class (rows) and predicted class (columns). A version that won a
+    search also keeps its `metric` and `candidates`.
+    """
+
+    rows: Annotated[int | None, OMITTED] = None
+    labels: Annotated[list[str] | None, OMITTED] = None
+    confusion: Annotated[list[list[float]] | None, OMITTED] = None
+    roc: Annotated[Roc | None, OMITTED] = None
+    calibration: Annotated[list[CalibrationBand] | None, OMITTED] = None
+    bands: Annotated[list[ScoreBand] | None, OMITTED] = None
+    cutoffs: Annotated[list[Cutoff] | None, OMITTED] = None
+    baseline: Annotated[Comparison | None, OMITTED] = None
+    metric: Annotated[str | None, OMITTED] = None
+    candidates: Annotated[list[Standing] | None, OMITTED] = None

@@ -1,0 +1,31 @@
+"""A version as a job or a request holds on to it."""
+
+from typing import Self
+
+from sqlalchemy.orm import Session
+
+from svmq.core.model.model import Model
+from svmq.core.records import Record
+from svmq.store.registry.versions import resolve
+from svmq.store.storage.files import Files, StoredFile
+from svmq.store.storage.model_files import cached_model
+
+
+class PinnedModel(Record):
+    """A job resolves its model once, so a promotion in mid-run changes nothing."""
+
+    name: str
+    version: int
+    file: StoredFile
+
+    @classmethod
+    def resolve(cls, session: Session, ref: str) -> Self:
+        version = resolve(session, ref)
+        return cls(name=version.model, version=version.version, file=StoredFile(**version.file))
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    def load(self, files: Files) -> Model:
+        return cached_model(files, self.file)

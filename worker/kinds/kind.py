@@ -1,0 +1,40 @@
+"""What a kind of job consists of."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from svmq.core.records import Record
+from svmq.core.specs.evidence import Standing
+from svmq.core.specs.results import JobResult
+from svmq.core.specs.roles import Role
+from svmq.core.specs.states import Lane
+from svmq.store.db.database import Session
+from svmq.store.db.tables import Dataset, Job
+from svmq.store.ledger.outcomes import Outcome, Stage
+from svmq.store.store import Store
+from svmq.worker.context import TaskContext
+
+Step = Callable[[TaskContext], Outcome]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    """`role` may submit, stop or replay such a job, and see its customers' values.
+
+    A lower `priority` goes first. `plan` runs in the request: it refuses what it can, fills in the job's
+    model and plan, and gives the first tasks. Each task names one of the `steps`, which a worker runs.
+    """
+
+    spec: type[Record]
+    result: type[JobResult]
+    role: Role
+    lane: Lane
+    priority: int
+    plan: Callable[[Store, Job, Any, Dataset], Stage]
+    steps: Mapping[str, Step]
+    leaderboard: Callable[[Session, Job], list[Standing]] | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.spec.model_fields["kind"].default)
