@@ -6,27 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from svmq.core.arrays import Array
 from svmq.core.records import Json
-from svmq.core.specs.states import TaskState
 from svmq.store.db.tables import Job, Task
 from svmq.store.ledger.outcomes import Paused
+from svmq.store.ledger.tasks import Finished, finished_tasks
 from svmq.store.storage import bundles
 from svmq.store.storage.files import DamagedFileError, StoredFile, job_folder
 from svmq.store.store import Store
 
 # The rest of the time limit is for reaching a point at which to pause, and for saving.
 SLICE_SHARE = 0.5
-
-
-@dataclass(frozen=True)
-class Finished:
-    id: int
-    args: Json
-    result: Json
 
 
 class DamagedResultError(DamagedFileError):
@@ -43,12 +33,6 @@ def repairable(finished: Finished) -> Iterator[None]:
         yield
     except DamagedFileError as error:
         raise DamagedResultError(str(error), finished.id) from error
-
-
-def finished_tasks(session: Session, job_id: str, step: str) -> list[Finished]:
-    done = (Task.job_id == job_id, Task.state == TaskState.SUCCEEDED, Task.step == step)
-    rows = session.execute(select(Task.id, Task.args, Task.result).where(*done).order_by(Task.id))
-    return [Finished(row.id, row.args, row.result or {}) for row in rows]
 
 
 @dataclass

@@ -75,7 +75,7 @@ def _held_runs(session: Session) -> Iterator[Concern]:
 def _drift(session: Session) -> Iterator[Concern]:
     for model in session.scalars(select(RegisteredModel.name).order_by(RegisteredModel.name)).all():
         for job in statistics.scored_runs(session, model, 1):
-            flagged = [f"{m.name} (PSI {m.psi:.2f})" for m in movements(job.result) if m.flagged]
+            flagged = [f"{m.name} (PSI {m.drift.psi:.2f})" for m in movements(job) if m.drift.flagged]
             # A held run is listed already.
             if flagged and job.state == JobState.SUCCEEDED:
                 more = f" and {len(flagged) - NAMED} more" if flagged[NAMED:] else ""

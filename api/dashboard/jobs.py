@@ -7,7 +7,6 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
 from svmq.api.dashboard.choices import model_names
-from svmq.api.dashboard.drift import movements
 from svmq.api.dashboard.forms import BlankIsNone, Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
@@ -22,6 +21,7 @@ from svmq.store.db.tables import Dataset, Job, Run
 from svmq.store.ledger.jobs import get_job
 from svmq.store.storage.datasets import usable_by
 from svmq.store.store import Store
+from svmq.worker.kinds.table import kind_named
 
 router = APIRouter(prefix="/jobs")
 
@@ -66,7 +66,7 @@ def show_job(
         may_use_file=may_use_file,
         file=file_names(store, [job])[job.id],
         tasks=jobs.list_tasks(caller, store, job_id, ROWS_PER_PAGE, after),
-        movements=movements(job.result),
+        typed_result=job.result and kind_named(job.kind).result.model_validate(job.result),
         pruned=pruned,
         schedule=schedule,
     )

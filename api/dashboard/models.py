@@ -13,6 +13,7 @@ from svmq.api.http.paging import AfterName
 from svmq.api.routes import models
 from svmq.api.views.base import PathWord
 from svmq.api.views.models import ModelView, VersionSummary, view_model, view_traffic
+from svmq.core.model.model import ModelCard
 from svmq.core.specs.jobs import Name
 from svmq.store.ledger.statistics import scored_runs
 from svmq.store.registry import promotion, succession, versions
@@ -52,6 +53,8 @@ def show_model(
         candidate = rival if champion else model
         objections = _objections(session, f"{name}:{candidate.version}", bool(champion)) if candidate else {}
         warnings = rollback_warnings(session, name)
+        card = ModelCard.model_validate(versions.resolve(session, f"{name}:{model.version}").card)
+        assessment = card.assessment(name, model.version)
         traffic = view_traffic(session, name, TRAFFIC_HOURS)
         runs = scored_runs(session, name, PLOTTED_RUNS)
         withdrawn_runs = promotion.runs_that_used(session, name, withdrawn) if withdrawn else []
@@ -61,6 +64,7 @@ def show_model(
         model=model,
         # The shape of a job's result, which the report's findings read.
         result=model.evidence | model.model_dump(mode="json", exclude={"versions"}) | {"model": name},
+        assessment=assessment,
         champion=champion,
         rival=rival,
         objections=objections,
@@ -71,7 +75,7 @@ def show_model(
         withdrawn_runs=withdrawn_runs,
         nights=psi_by_night(runs),
         last_run=runs[0] if runs else None,
-        movements=movements(runs[0].result) if runs else [],
+        movements=movements(runs[0]) if runs else [],
     )
 
 

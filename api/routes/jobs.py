@@ -19,8 +19,8 @@ from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Job, Task
 from svmq.store.formats.writers import render
 from svmq.store.ledger.jobs import cancel_job, get_job, release_job
-from svmq.worker.kinds.scoring.job import published_scores
 from svmq.worker.kinds.scoring.manifest import build_manifest
+from svmq.worker.kinds.scoring.stored_scores import published_scores
 from svmq.worker.kinds.table import JobSpec, kind_of
 from svmq.worker.submission import submit
 

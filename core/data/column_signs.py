@@ -6,34 +6,34 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmq.core.arrays import Floats
+from svmq.core.data.table import words_of
 
 FEWEST_ROWS_FOR_AN_ID = 10
 UNIQUE_SHARE_OF_AN_ID = 0.9
 # With no more values than this, a `branch_id` names groups that a model can learn about.
 MOST_GROUPS = 50
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
-_SAVED_INDEX = re.compile(r"unnamed: ?\d+(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1")
-_INDEX_NAME = re.compile(r"(index|idx|level_\d+|x|v1|obs|_n_|_c0|column_?[01]|row_?(nr|num|names?)?)(\.\d+)?")
-_SERIAL_WORDS = "id|no|nr|nbr|num|number|nummer|key|ref|reference"
-_HOLDERS = "customer|cust|client|borrower|applicant|member|user|patient|person|kunden"
-_THINGS = "account|acct|loan|contract|policy|application|order|case|card|record|row|konto|vertrags"
-_ID_NAME = re.compile(rf"({_HOLDERS}|{_THINGS})({_SERIAL_WORDS})$|^({_HOLDERS}|account|ssn|phone|msisdn)$")
-_ID_WORDS = {"id", "uid", "pk", "identifier"}
-_COUNT_WORDS = {"of", "total", "count", "avg", "mean", "max", "sum", "since", "days", "months", "years"}
-_CODE_WORDS = {
-    "code",
-    "cd",
-    "zip",
-    "zipcode",
-    "postcode",
-    "postalcode",
-    "postal",
-    "plz",
-    "sic",
-    "naics",
-    "mcc",
-}
+_SAVED_INDEX = re.compile(r"unnamed[:._ ]*\d+(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1")
+_INDEX_NAME = re.compile(r"(index|idx|level_\d+|obs|_n_|_c0|row_?(nr|num|names?|index|idx)?)(\.\d+)?")
+# What other programs call a first column that has no name. A real column may well be called so too.
+_NAMELESS = re.compile(r"(x|v1|var1|f1|field1|column_?[01])(\.\d+)?")
+_SERIAL = "no|nr|nbr|num|number|nummer|numero|key|ref|reference"
+_HOLDERS = "customer|cust|client|cliente|borrower|applicant|member|user|patient|person|kunden"
+_THINGS = "account|acct|loan|contract|agreement|policy|application|order|case|card|record|row|konto|vertrags"
+_GROUPS = "branch|store|shop|region|product|agent|dealer|broker|office"
+_ID_NAME = re.compile(
+    rf"({_HOLDERS}|{_THINGS})({_SERIAL})$|^({_SERIAL})?({_HOLDERS}|account|ssn|phone|msisdn)$"
+)
+_ID_WORD = re.compile(
+    r"pk|identifier|\w*(?<!pa)(?<!val)(?<!liqu)(?<!vo)(?<!\bac)(?<!\bb)(?<!\bm)(?<!gr)(?<!br)id"
+)
+_CODE_NAME = re.compile(rf"(code|_cd|_zip|_postal|_plz|_sic|_naics|_mcc|_({_GROUPS})_?({_SERIAL}))$")
+# A name with one of these says what is measured, whatever else it mentions.
+_MEASURES = re.compile(
+    r"of|by|at|per|since|total|count|avg|mean|median|max|min|sum|days|months|years|age|amount|amt|balance"
+    r"|income|limit|score|rate|ratio"
+)
+_PERIOD = re.compile(r"(19[89]|20[0-6])\d(0[1-9]|1[0-2]|[-_ ]?[qh][1-4]|[-_ ]?[mw]\d\d?)|q[1-4][-_ /]?20\d\d")
 
 
 def is_saved_index(name: str, values: Floats) -> bool:
@@ -42,8 +42,15 @@ def is_saved_index(name: str, values: Floats) -> bool:
         return True
     numbered = are_whole(values) and len(values) >= FEWEST_ROWS_FOR_AN_ID and values.min() >= 0
     # A sample with replacement, or two frames joined end to end, repeats some of its index.
-    share = 0.9 if name.lower() in ("x", "v1") else 0.3
-    return numbered and bool(_INDEX_NAME.fullmatch(name.lower())) and _distinct(values) >= share * len(values)
+    shares = [
+        share for names, share in ((_INDEX_NAME, 0.3), (_NAMELESS, 0.9)) if names.fullmatch(name.lower())
+    ]
+    return numbered and any(_distinct(values) >= share * len(values) for share in shares)
+
+
+def are_periods(spellings: Sequence[str]) -> bool:
+    """Such as 202403, 2024Q1 or 2024m3. Every later file has one that training never saw."""
+    return any(spellings) and all(_PERIOD.fullmatch(text.lower()) for text in spellings if text)
 
 
 def are_whole(values: Floats) -> bool:
@@ -52,17 +59,17 @@ def are_whole(values: Floats) -> bool:
 
 def is_id(name: str, whole: Floats) -> bool:
     """Whether whole numbers are both named and spread like ids."""
-    words = _words(name)
-    plainly = bool(words[-1] in _ID_WORDS or words[0] in _ID_WORDS or _ID_NAME.search("".join(words)))
-    perhaps = bool(_ID_WORDS & set(words) or re.fullmatch(_SERIAL_WORDS, words[-1]))
-    if len(whole) < FEWEST_ROWS_FOR_AN_ID or not (plainly or perhaps) or _COUNT_WORDS & set(words):
-        return False
-    if np.median(whole) < 0:
+    words = words_of(name)
+    if len(whole) < FEWEST_ROWS_FOR_AN_ID or any(map(_MEASURES.fullmatch, words)) or np.median(whole) < 0:
         return False
     distinct = _distinct(whole)
-    long = distinct >= FEWEST_ROWS_FOR_AN_ID and np.quantile(whole, 0.05) >= 1000
-    if words[-1] in _ID_WORDS:
+    if _ID_WORD.fullmatch(words[-1]):
         return distinct > min(MOST_GROUPS, len(whole) / 2)
+    plainly = bool("id" in words or _ID_NAME.search("".join(words)))
+    counted = len(words) > 1 and words[-2].endswith("s")  # As in `transactions_num`.
+    if not (plainly or (re.fullmatch(_SERIAL, words[-1]) and not counted)):
+        return False
+    long = distinct >= FEWEST_ROWS_FOR_AN_ID and np.quantile(whole, 0.05) >= 1000
     # A `loan_num` may be a count, whose low values come far more often than its high ones.
     even = np.median(whole) - whole.min() > 0.35 * np.ptp(whole) and distinct > MOST_GROUPS
     return bool(long or distinct >= UNIQUE_SHARE_OF_AN_ID * len(whole) or (plainly and even))
@@ -84,11 +91,16 @@ def is_running_number(whole: Floats) -> bool:
 
 def is_code(name: str, whole: Floats, padded: int) -> bool:
     """Whether whole numbers, of which `padded` were written with a leading zero, are names."""
-    words, distinct = _words(name), _distinct(whole)
-    if words[-1] in _CODE_WORDS | _ID_WORDS and distinct > 2:
+    words, distinct = words_of(name), _distinct(whole)
+    if any(map(_MEASURES.fullmatch, words)):
+        return False
+    if distinct > 2 and (_ID_WORD.fullmatch(words[-1]) or _CODE_NAME.search("_".join(["", *words]))):
         return True
-    # A fixed-width export pads its amounts too, but to a width that hardly any of them fills.
-    return padded > 0 and (distinct <= MOST_GROUPS // 2 or padded < len(whole) / 2)
+    if distinct <= MOST_GROUPS // 2:
+        return padded > 0
+    # A fixed-width export pads its amounts too: nearly all of them, or they fill their range or never recur.
+    like_amounts = distinct > np.ptp(whole) / 2 or (distinct > len(whole) / 2 and whole.max() >= 100_000)
+    return 0 < padded < len(whole) / 2 and not like_amounts
 
 
 def markers_that_are_codes(spellings: Sequence[str], markers: frozenset[str]) -> set[str]:
@@ -106,10 +118,6 @@ def markers_that_are_codes(spellings: Sequence[str], markers: frozenset[str]) ->
 
 def _shape(text: str) -> tuple[int, bool] | None:
     return (len(text), text.isupper()) if text.isalpha() and (text.isupper() or text.islower()) else None
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORDS.findall(name)] or [""]
 
 
 def _distinct(values: Floats) -> int:

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmq.core.arrays import Ints
-from svmq.core.data.table import FLAG_DIGITS, Categories, name_key
+from svmq.core.data.table import FLAG_DIGITS, Categories, name_key, words_of
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CLASSES
 
-AFFIRMATIVES = ("1", "yes")
+RISKY_WORDS = {"bad", "default", "defaulted", "charged off", "written off", "delinquent", "fraud"}
+SAFE_WORDS = {"good", "paid", "repaid", "fully paid", "performing"}
+AFFIRMATIVES = {"1", "yes", "y", "t"}
+NEGATIONS = {"not", "non", "no", "never"}
 MAJORITY_SHARE = 0.6
 # Two labels that say all there is to say, so that any word beside them is no third outcome.
 OPPOSITES = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}, {"bad", "good"})
-STRAY_SHARE = 0.01
-STRAY_SHARE_BESIDE_OPPOSITES = 0.1
+STRAY_SHARE = 0.02
+STRAY_NUMBERS_BESIDE_OPPOSITES = 0.05
+STRAY_WORDS_BESIDE_OPPOSITES = 0.1
 STRAY_ROWS = 2
 
 
@@ -93,8 +97,10 @@ def _strays(keys: Sequence[str], counts: Ints) -> list[int]:
     words = [place for place, key in enumerate(keys) if _as_numbers([key]) is None]
     share = counts[rest].sum() / total
     handful = counts[rest].max() <= STRAY_ROWS and counts[pair].min() >= 5 * counts[rest].sum()
-    opposites = {keys[place] for place in pair} in OPPOSITES and set(rest) <= set(words)
-    if handful or share < (STRAY_SHARE_BESIDE_OPPOSITES if opposites else STRAY_SHARE):
+    limit = STRAY_SHARE
+    if {keys[place] for place in pair} in OPPOSITES and "2" not in keys:  # With a 2 they count classes.
+        limit = STRAY_WORDS_BESIDE_OPPOSITES if set(rest) <= set(words) else STRAY_NUMBERS_BESIDE_OPPOSITES
+    if handful or share < limit:
         return list(rest)
     return words if counts[words].sum() < STRAY_SHARE * total else []
 
@@ -108,12 +114,13 @@ def choose_positive(
     doubt: there `one_is_positive`.
     """
     keys = [label_key(label) for label in labels]
-    if "bad" in keys or "good" in keys:
-        return keys.index("bad") if "bad" in keys else 1 - keys.index("good")
+    for place, key in enumerate(keys):
+        if key in RISKY_WORDS or keys[1 - place] in SAFE_WORDS:
+            return place
     for place, key in enumerate(keys):
         if key in AFFIRMATIVES:
             if not one_is_positive:
-                require_minority(labels[place], shares[place], target)
+                refuse_if_it_may_mean_repaid(labels[place], shares[place], target)
             return place
     if max(shares) < MAJORITY_SHARE:
         raise InputError(
@@ -122,8 +129,12 @@ def choose_positive(
     return int(np.argmin(shares))
 
 
-def require_minority(label: str, share: float, target: str) -> None:
-    if share > MAJORITY_SHARE:
+def refuse_if_it_may_mean_repaid(label: str, share: float, target: str) -> None:
+    if label_key(label) not in AFFIRMATIVES:
+        return
+    words = set(words_of(target))
+    named_good = words & SAFE_WORDS and not words & (RISKY_WORDS | NEGATIONS)
+    if share > MAJORITY_SHARE or (named_good and share > 1 - MAJORITY_SHARE):
         raise InputError(
             f'"{label}" holds {share:.0%} of the target "{target}", so it may well mean the good outcome: '
             "name the risky label with --positive."

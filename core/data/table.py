@@ -64,6 +64,7 @@ Table: TypeAlias = dict[str, Column]
 
 FLAG_DIGITS = {"true": "1", "false": "0"}
 _WHOLE_NUMBER_WITH_ZERO_DECIMALS = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 # Exactly three zeros may be a thousand.
 _PADDED_CODE = re.compile(r"\+?(\d+)(?:\.0{4,})?")
 
@@ -83,6 +84,11 @@ def code_key(text: str) -> str:
     key = name_key(text)
     code = _PADDED_CODE.fullmatch(key)
     return (code[1].lstrip("0") or "0") if code else key
+
+
+def words_of(name: str) -> list[str]:
+    """Those in a column's name, however they are joined. A # is the word "no". There is always one."""
+    return [word.lower() for word in _WORDS.findall(name.replace("#", " no"))] or [""]
 
 
 def take_rows(table: Table, rows: Ints) -> Table:

@@ -11,6 +11,8 @@ from svmq.core.data.table import Categories, Column, Numbers, SparseRows
 # One measurement can honestly tell most of many classes apart, so there the bar is higher.
 SUSPICIOUS_OF_TWO = 0.6
 SUSPICIOUS_OF_MANY = 0.85
+# Or it marks this much of the rarer of two classes with no mistake, as an amount recovered does.
+SUSPICIOUS_MARKED = 0.45
 _FEWEST_ROWS = 30
 _SAMPLED_ROWS = 20_000
 _ROWS_PER_CELL = 12
@@ -24,14 +26,22 @@ def find_leaks(examples: Examples) -> tuple[str, ...]:
     truth = np.unique(examples.truth[rows], return_inverse=True)[1]
     if not truth.any():
         return ()
-    limit = SUSPICIOUS_OF_TWO if len(examples.labels) == 2 else SUSPICIOUS_OF_MANY
-    knowing_nothing = _held_out_loss(np.zeros_like(truth), truth)
     return tuple(
         name
         for name, column in examples.table.items()
-        if not isinstance(column, SparseRows)
-        and _held_out_loss(_cells(column.take(rows), truth), truth) < (1 - limit) * knowing_nothing
+        if not isinstance(column, SparseRows) and _gives_away(_cells(column.take(rows), truth), truth)
     )
+
+
+def _gives_away(cells: Ints, truth: Ints) -> bool:
+    removed = 1 - _held_out_loss(cells, truth) / _held_out_loss(np.zeros_like(truth), truth)
+    if truth.max() > 1:
+        return removed > SUSPICIOUS_OF_MANY
+    rarer = truth == np.bincount(truth).argmin()
+    sizes, marked = np.bincount(cells), np.bincount(cells, rarer)
+    # A cell counts only if chance would hardly fill it so.
+    pure = (marked >= 0.99 * sizes) & (rarer.mean() ** sizes < 0.001)
+    return bool(removed > SUSPICIOUS_OF_TWO or marked[pure].sum() > SUSPICIOUS_MARKED * rarer.sum())
 
 
 def _cells(column: Column, truth: Ints) -> Ints:

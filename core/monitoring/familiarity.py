@@ -19,18 +19,19 @@ from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, as_numbers
 from svmq.core.records import Finite, Record, Share
 
 NEXT_TO_NONE = 0.02
-EMPTIED_SHARE = 0.99
 # A value with this share of the rows, most often zero, says nothing of how far the others reach.
 _COMMON_SHARE = 0.1
+_NINES = [sign * (10.0**digits - 1) for digits in range(2, 13) for sign in (1, -1)]
 _SAMPLED_ROWS = 100_000
 
 
 class Span(Record):
-    """From `low` to `high`, less the numbers other than zero that are nearer to it than `least_size`."""
+    """From `low` to `high`, less the `stand_ins` and any number but zero that is under `least_size`."""
 
     low: Finite
     high: Finite
     least_size: Finite = 0.0
+    stand_ins: tuple[Finite, ...] = ()
 
     @classmethod
     def around(cls, low: float, high: float, reach: float) -> Self:
@@ -39,6 +40,8 @@ class Span(Record):
 
     def excludes(self, values: Floats) -> Mask:
         outside = (values < self.low) | (values > self.high)
+        for stand_in in self.stand_ins:
+            outside |= values == stand_in
         return outside | ((np.abs(values) < self.least_size) & (values != 0)) if self.least_size else outside
 
 
@@ -120,7 +123,9 @@ class Familiar(Record):
     def broken_rows(self, odd: int, gaps: int, rows: int, limit: float) -> int:
         """How many of a file's rows show that this column is broken, or 0 if they do not."""
         if self.expects_gaps:
-            if gaps >= EMPTIED_SHARE * rows and self._is_excess(gaps, self.gap_share, rows, limit):
+            # A riskier book can have far more gaps, but does not lose most of the values that were there.
+            emptied = gaps / rows >= min(0.99, 0.5 + 2 * self.gap_share)
+            if emptied and self._is_excess(gaps, self.gap_share, rows, limit):
                 return gaps
             return odd if self._is_excess(odd, self.odd_share, rows, limit) else 0
         return odd + gaps if self._is_excess(odd + gaps, self.odd_share + self.gap_share, rows, limit) else 0
@@ -141,15 +146,20 @@ def _possible_span(spread: Distribution) -> Span:
     values = spread.values
     low, high = float(values[0]), float(values[-1])
     span = Span.around(low, high, 0.5 if len(values) == 2 else 1.0)
+    least, most = span.low, span.high
     if low >= 0:
         # Zero is a stand-in for an age or an income that never came near it, but not for a count from 1.
         step = float(values[1]) - low if len(values) > 1 else low
         far_from_zero = low > max(2 * step, spread.median() / 20)
-        return Span(low=max(span.low, low / 10 if far_from_zero else -1e-9 * high), high=span.high)
-    return Span(low=span.low, high=min(span.high, -1e-9 * low)) if high <= 0 else span
+        least = max(least, low / 10 if far_from_zero else -1e-9 * high)
+    elif high <= 0:
+        most = min(most, -1e-9 * low)
+    nines = [value for value in _NINES if least <= value < low * 1.05 or high * 1.05 < value <= most]
+    return Span(low=least, high=most, stand_ins=[value for value in nines if not low <= value <= high])
 
 
 def _usual_span(spread: Distribution) -> Span:
+    spread = _without_codes(spread)
     common = spread.shares >= _COMMON_SHARE
     ends = spread.values[common].tolist()
     if not common.all():
@@ -158,4 +168,16 @@ def _usual_span(spread: Distribution) -> Span:
     if not (nonzero := spread.values != 0).any():
         return span
     sizes = Distribution.of(np.abs(spread.values[nonzero]), spread.shares[nonzero])
-    return span.model_copy(update={"least_size": float(sizes.quantiles(np.array([0.05]))[0]) / 10})
+    # A feed that fills its gaps with zeros puts them where a measured value hardly ever falls.
+    zero_is_rare = len(spread.values) > 100 and spread.shares[~nonzero].sum() < NEXT_TO_NONE / 2
+    least_size = float(sizes.quantiles(np.array([0.05]))[0]) / 10
+    return span.model_copy(update={"least_size": least_size, "stand_ins": (0.0,) if zero_is_rare else ()})
+
+
+def _without_codes(spread: Distribution) -> Distribution:
+    """A lowest or highest value such as -999, further from the rest than they reach, says nothing of them."""
+    values, kept = spread.values / 8, np.ones(len(spread.values), bool)
+    if len(values) > 3:
+        kept[0] = values[1] - values[0] <= 3 * (values[-2] - values[1])
+        kept[-1] = values[-1] - values[-2] <= 3 * (values[-2] - values[1])
+    return spread.among(kept | (spread.shares > 0.5))

@@ -1,8 +1,10 @@
 """What an output may replace: nothing of svmq's own and, unless told to, only an output like itself."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -71,9 +73,9 @@ def check_replaceable(place: str, kind: OutputKind, settings: Settings, overwrit
             raise UsageError(f"{written} is among svmq's own files: write to another path.")
         if not is_url(written) and Path(written).exists() and not Path(written).is_file():
             raise UsageError(f"{written} is not an ordinary file: write to another path.")
-        if _holds_something_else(written, its_kind) and not overwrite:
+        if not overwrite and (_holds_something_else(written, its_kind) or _was_edited(written, its_kind)):
             raise UsageError(
-                f"{written} exists, and is not a {its_kind.name} of svmq's: write to another path, "
+                f"{written} exists, and is not a {its_kind.name} as svmq wrote it: write to another path, "
                 "or replace it with --overwrite."
             )
 
@@ -82,6 +84,16 @@ def _files_written(place: str, kind: OutputKind) -> Iterator[tuple[str, OutputKi
     yield place, kind
     if kind is SCORES:
         yield (place if is_url(place) else os.path.realpath(place)) + MANIFEST_ENDING, MANIFEST
+
+
+def _was_edited(place: str, kind: OutputKind) -> bool:
+    """Whether local scores have grown since their manifest was written, as when a column was added."""
+    if kind is not SCORES or is_url(place):
+        return False
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        written = json.loads(Path(os.path.realpath(place) + MANIFEST_ENDING).read_bytes())["output"]
+        return bool(Path(place).stat().st_size > written["size"])
+    return False
 
 
 def _holds_something_else(place: str, kind: OutputKind) -> bool:

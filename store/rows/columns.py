@@ -64,7 +64,7 @@ def _infer(remarks: Remarks, name: str, found: FeatureColumns) -> Numbers | Cate
     saved_index = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
     if name in cells.layout.index_columns:
         return saved_index
-    if cells.looks_like_dates(name):
+    if cells.looks_like_dates(name) or signs.are_periods(cells.text(name).unique().to_pylist()):
         return "it holds dates (--time validates forward in time)"
     if name in cells.layout.category_columns:
         return _infer_categories(cells, name)

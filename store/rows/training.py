@@ -16,8 +16,8 @@ from svmq.core.data.labels import (
     label_key,
     match_labels,
     quote_some,
+    refuse_if_it_may_mean_repaid,
     refuse_strays,
-    require_minority,
 )
 from svmq.core.data.table import Categories, take_rows
 from svmq.core.errors import InputError, UsageError
@@ -129,7 +129,7 @@ def _find_positive(
     if predecessor and earlier and label_key(earlier) in map(label_key, labels):
         place = find_label(earlier, labels, "--positive")
         if not predecessor.has_target(target):  # The same 1 may mean the opposite in another column.
-            require_minority(labels[place], shares[place], target)
+            refuse_if_it_may_mean_repaid(labels[place], shares[place], target)
         return place, {"positive": labels[place]}
     return choose_positive(labels, shares, target, is_libsvm), {}
 

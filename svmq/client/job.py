@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from svmq.client.connection import Connection, route
 from svmq.client.sources import place_of
-from svmq.core.errors import HeldError, JobFailedError, UnreachableError
+from svmq.core.errors import HeldError, InputError, JobFailedError, UnreachableError, UsageError
 from svmq.core.specs.reading import output_format
 from svmq.core.specs.states import UNFINISHED_JOB, JobState
 from svmq.store.exchange.delivery import deliver_scores, write_atomically
@@ -60,7 +60,8 @@ class Job:
         """Wait for the job to end, and write its scores if it was given an output.
 
         Raises JobFailedError if it failed or was cancelled, HeldError if a gate holds it, and
-        TimeoutError after `timeout` seconds, which leaves it running.
+        TimeoutError after `timeout` seconds, which leaves it running. A fault deep in a large training
+        file, which the submission could not yet see, raises InputError here.
         """
         started = answered = time.monotonic()
         while self.state in UNFINISHED_JOB:
@@ -130,6 +131,10 @@ class Job:
             )
         if self.state == JobState.CANCELLED:
             raise JobFailedError(f"Job {self.id} was cancelled, and nothing was published.")
+        if refusal := self.data["refusal"]:
+            raise {"input": InputError, "usage": UsageError}[refusal](
+                self.data["error_detail"] or self.data["error"]
+            )
         if self.state == JobState.FAILED:
             raise JobFailedError(f"Job {self.id} failed, and nothing was published. {self._cause()}")
 

@@ -54,7 +54,9 @@ def test_a_file_of_another_kind_needs_the_option_and_an_earlier_output_does_not(
 def test_an_empty_file_is_replaced_but_not_scores_with_additions_or_anothers_manifest(svmq, commands):
     Path("scores.csv").touch()
     svmq(*commands["download"], "scores.csv")
-    save(pd.read_csv("scores.csv").assign(outcome="bad"), "scores.csv")
+    annotated = pd.read_csv("scores.csv")
+    annotated.insert(1, "outcome", "bad")
+    save(annotated, "scores.csv")
     Path("new.csv.manifest.json").write_text("{}")
 
     assert "scores.csv exists" in svmq(*commands["download"], "scores.csv", expect=2)

@@ -166,8 +166,9 @@ def test_markers_apply_to_features_and_not_to_labels_or_weights(client, name):
         lambda bad, rng: np.where(bad, rng.normal(size=400), np.nan),
         lambda bad, rng: np.where(bad ^ (rng.random(400) < 0.02), "collections", "none"),
         lambda bad, rng: np.where(bad, rng.uniform(1, 2, 400), rng.choice([0.5, 2.5], 400)),
+        lambda bad, rng: bad * (rng.random(400) < 0.7) * rng.lognormal(size=400),
     ],
-    ids=["amount", "gap", "category", "middle"],
+    ids=["amount", "gap", "category", "middle", "partly"],
 )
 def test_a_column_that_gives_the_outcome_away_is_named(client, name, leak):
     frame = loans().assign(recovered=lambda f: leak(f.outcome == "bad", np.random.default_rng(0)))

@@ -45,6 +45,10 @@ def replaced(values, share, value):
         (INCOME, replaced(INCOME, 0.3, np.nan)),
         (replaced(INCOME, 0.4, np.nan), np.full(200, np.nan)),
         (LATE % 2, LATE % 2 + 1),
+        (replaced(INCOME, 0.03, np.nan), replaced(INCOME, 0.6, np.nan)),
+        (replaced(LATE, 0.03, -999), replaced(LATE, 0.5, -999)),
+        (replaced(INCOME, 0.05, 999_999_999), INCOME * 100),
+        (AGE * 8 + 300, replaced(AGE * 8 + 300, 0.5, 999)),
     ],
     ids=[
         "-999",
@@ -58,6 +62,10 @@ def replaced(values, share, value):
         "gaps",
         "emptied",
         "flags",
+        "mostly emptied",
+        "a rare code",
+        "cents, with a code",
+        "999",
     ],
 )
 def test_a_broken_feed_shows(training, tonight, from_histogram):
@@ -95,6 +103,12 @@ def test_unseen_categories_count_only_beyond_what_held_out_rows_show():
     assert unseen > 0.2 * ROWS
     assert familiar.broken_rows(unseen, gaps, ROWS, 0.1) == 0
     assert familiar.broken_rows(2 * unseen, gaps, ROWS, 0.1) == 2 * unseen
+
+
+def test_zeros_in_place_of_a_measured_value_show():
+    ratio = RNG.uniform(0, 1, ROWS).round(3)
+
+    assert is_broken(ratio, replaced(ratio, 0.3, 0))
 
 
 def test_huge_values_overflow_nothing():

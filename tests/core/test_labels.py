@@ -19,7 +19,8 @@ def column(*names):
         (("default", "good"), (0.9, 0.1), "default"),
         (("no", "YES"), (0.5, 0.5), "YES"),
         (("late", "paid"), (0.2, 0.8), "late"),
-        (("N", "Y"), (0.08, 0.92), "N"),
+        (("N", "Y"), (0.92, 0.08), "Y"),
+        (("Charged Off", "Fully Paid"), (0.7, 0.3), "Charged Off"),
     ],
 )
 def test_the_positive_label_is_the_conventional_or_else_the_rarer(labels, shares, positive):
@@ -36,6 +37,13 @@ def test_an_affirmative_that_most_rows_hold_needs_the_option_except_in_libsvm_te
     assert choose_positive(labels, (0.39, 0.61), "label", one_is_positive=True) == 1
 
 
+def test_a_balanced_flag_needs_the_option_if_its_name_says_good():
+    with pytest.raises(InputError, match="--positive"):
+        choose_positive(("0", "1"), (0.5, 0.5), "good_flag")
+
+    assert [choose_positive(("0", "1"), (0.5, 0.5), name) for name in ("not_paid", "GoodBad")] == [1, 1]
+
+
 def test_two_unconventional_labels_of_similar_size_need_the_option():
     with pytest.raises(InputError, match="--positive"):
         choose_positive(("cat", "dog"), (0.45, 0.55), "y")
@@ -48,6 +56,7 @@ def test_two_unconventional_labels_of_similar_size_need_the_option():
         ({"0": 1300, "1": 200, "O": 2}, r'"O" \(2\)'),
         ({"0": 1300, "1": 200, "9": 5}, r'"9" \(5\)'),
         ({"0": 1300, "1": 200, "pending": 70, "void": 30}, r'"pending" \(70\), "void" \(30\) beside'),
+        ({"0": 400, "1": 85, "99": 15}, r'"99" \(15\)'),
         ({"bad": 31, "god": 1, "good": 48}, "--labels bad,good"),
         ({"Charged Off": 2000, "Current": 60, "Fully Paid": 9000}, '"Current"'),
         ({"1": 500, "2": 400, "3": 300, "l": 3}, "--labels 1,2,3"),

@@ -9,8 +9,8 @@ from sqlalchemy import text
 
 from svmq.core.errors import UnreachableError
 from svmq.store.ledger import dispatch
+from svmq.store.ledger.tasks import finished_tasks
 from svmq.worker.celery.broker import Broker, create_app
-from svmq.worker.context import finished_tasks
 from tests.support.data import blobs, save
 from tests.support.junk import every_junk, push
 from tests.support.ledger import Ledger

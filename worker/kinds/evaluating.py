@@ -19,12 +19,13 @@ from svmq.core.specs.results import EvaluationResult
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.ledger.outcomes import Done, JobDone, JobRefused, NewTask, Outcome, Stage
+from svmq.store.ledger.tasks import Finished
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.scored import score_cells
 from svmq.store.rows.training import read_weights
 from svmq.store.storage.datasets import RowRange
 from svmq.store.store import Store
-from svmq.worker.context import Finished, TaskContext
+from svmq.worker.context import TaskContext
 from svmq.worker.kinds.shards import Input, count_rows, find_column, shard_tasks, total_rows
 
 LISTED_CHANGES = 1_000

@@ -10,11 +10,11 @@ from svmq.host.settings import Settings
 from svmq.store.db.tables import Dataset
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import NewTask
+from svmq.store.ledger.tasks import Finished
 from svmq.store.rows.remarks import LISTED_REJECTIONS, Remarks
 from svmq.store.rows.scored import read_features
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import Files
-from svmq.worker.context import Finished
 
 # A shard is sized to take a quarter of the time limit on a slow core, and to fit in modest memory.
 WORK_PER_SECOND = 2_000_000_000

@@ -17,8 +17,8 @@ from svmq.store.formats.writers import render
 from svmq.store.ledger import workers
 from svmq.store.schedules.runs import rival_slots
 from svmq.store.storage.files import StorageOutageError
-from svmq.worker.kinds.scoring.job import published_scores
 from svmq.worker.kinds.scoring.manifest import build_manifest
+from svmq.worker.kinds.scoring.stored_scores import published_scores
 from svmq.worker.schedules.turn import REST_SECONDS, Turn
 
 DELIVERY_RETRY_FACTOR = 30

@@ -12,12 +12,13 @@ from svmq.core.records import Json
 from svmq.store.db.tables import Job
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.ledger.tasks import finished_tasks
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.rows.scores_table import scores_table
 from svmq.store.storage.datasets import RowRange
 from svmq.store.store import Store
-from svmq.worker.context import finished_tasks
-from svmq.worker.kinds.scoring.job import ScoringPlan, published_scores
+from svmq.worker.kinds.scoring.job import ScoringPlan
+from svmq.worker.kinds.scoring.stored_scores import published_scores
 
 MOST_ROWS_PER_JOB = 100
 # Another CPU or release may round differently. Points are stored with two decimals.

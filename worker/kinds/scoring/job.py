@@ -1,31 +1,26 @@
 """Scoring a file: a task for each shard, then one that accounts for every row and applies the gates."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
-from sqlalchemy.orm import Session
 
 from svmq.core.arrays import Array
 from svmq.core.data.table import name_key, take_rows
-from svmq.core.errors import ConflictError, HeldError
 from svmq.core.model.model import ModelRecord, drift_values
 from svmq.core.monitoring.drift import measure_drift
 from svmq.core.monitoring.gates import Gates, RunFacts
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import Explained, ScoreSpec
 from svmq.core.specs.results import Drift, ScoringResult
-from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import offsets
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.rows.scores_table import refuse_reserved, scores_table
-from svmq.store.storage.datasets import RowRange, load_table, save_table
-from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
+from svmq.store.storage.datasets import RowRange, save_table
+from svmq.store.storage.files import Files, StoredFile, job_folder
 from svmq.store.store import Store
-from svmq.worker.context import Finished, TaskContext, finished_tasks, repairable
+from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.shards import Input, count_rows, find_column, shard_tasks, total_rows
 
 
@@ -84,7 +79,7 @@ def plan_scoring(
 def run_shard(context: TaskContext) -> Outcome:
     plan, rows = ScoringPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
     files = context.store.files
-    scored, table = _score(files, plan, rows, context.threads)
+    scored, table = score_shard(files, plan, rows, context.threads)
     return Done(
         {
             "scores": save_table(files, job_folder(context.job.id), table).as_json(),
@@ -95,7 +90,7 @@ def run_shard(context: TaskContext) -> Outcome:
     )
 
 
-def _score(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -> tuple[ScoredRows, pa.Table]:
+def score_shard(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -> tuple[ScoredRows, pa.Table]:
     model = plan.model.load(files)
     scored = score_cells(model, plan.input.cells(files, rows), threads, plan.reasons)
     return scored, scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
@@ -200,34 +195,3 @@ def _measure_drift(counts: dict[str, Array], record: ModelRecord) -> tuple[Drift
     }
     score = measure_drift(record.score_histogram, counts["score"]) if record.score_histogram else None
     return score, columns
-
-
-def require_published(job: Job) -> Json:
-    """The result of a scoring job that has succeeded. No other job has scores to show."""
-    if job.kind != "score":
-        raise ConflictError(f"Job {job.id} has no scores: its kind is {job.kind}.")
-    if job.state == JobState.HELD:
-        raise HeldError(f"Job {job.id} is held: publish it with `svmq jobs release {job.id} --reason TEXT`.")
-    if job.state != JobState.SUCCEEDED or job.result is None:
-        raise ConflictError(f"Job {job.id} has no scores: its state is {job.state}.")
-    if job.pruned_at is not None:
-        raise ConflictError(f"The scores of job {job.id} were pruned.")
-    return job.result
-
-
-def published_scores(session: Session, files: Files, job: Job) -> Iterator[pa.Table]:
-    """The stored result, shard by shard."""
-    require_published(job)
-    shards = finished_tasks(session, job.id, "score")
-    return (_published_shard(files, job, shard) for shard in shards)
-
-
-def _published_shard(files: Files, job: Job, shard: Finished) -> pa.Table:
-    """A damaged shard is scored again. Its name is its checksum, so only the very same bytes can mend it."""
-    stored = StoredFile(**shard.result["scores"])
-    try:
-        return load_table(files, stored)
-    except DamagedFileError:
-        _, table = _score(files, ScoringPlan.model_validate(job.plan), RowRange.model_validate(shard.args), 1)
-        save_table(files, job_folder(job.id), table)
-        return load_table(files, stored)

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 from svmq.core.records import Json
 from svmq.core.specs.states import AttemptOutcome
 from svmq.store.db.tables import Attempt, Dataset, Job, Task
-from svmq.worker.kinds.scoring.job import ScoringPlan, require_published
+from svmq.worker.kinds.scoring.job import ScoringPlan
+from svmq.worker.kinds.scoring.stored_scores import require_published
 
 
 def build_manifest(session: Session, job: Job) -> Json:

@@ -11,8 +11,9 @@ from svmq.core.records import Json
 from svmq.core.specs.evidence import Standing
 from svmq.store.db.tables import Job
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
+from svmq.store.ledger.tasks import finished_tasks
 from svmq.store.storage.example_files import load_examples
-from svmq.worker.context import TaskContext, finished_tasks
+from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan, final_stage, search_round
 from svmq.worker.kinds.training.validation import Validation, failure_of, fits_by_candidate
 

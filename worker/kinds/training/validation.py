@@ -9,7 +9,8 @@ from svmq.core.arrays import Floats, Ints
 from svmq.core.data.examples import Examples, machine_classes
 from svmq.core.data.folds import Folds
 from svmq.core.evidence.metrics import Judged
-from svmq.worker.context import Finished, TaskContext
+from svmq.store.ledger.tasks import Finished
+from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
 
 
