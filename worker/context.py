@@ -54,8 +54,8 @@ class TaskContext:
         """The working time that the job has used so far."""
         return self.job.busy_seconds + time.monotonic() - self._started
 
-    def save(self, header: Any, arrays: Mapping[str, Array]) -> Json:
-        return self.store.files.put(job_folder(self.job.id), bundles.pack(header, arrays)).as_json()
+    def save(self, header: Any, arrays: Mapping[str, Array]) -> StoredFile:
+        return self.store.files.put(job_folder(self.job.id), bundles.pack(header, arrays))
 
     def load(self, stored: Json) -> tuple[Any, dict[str, Array]]:
         return bundles.unpack(self.store.files.get(StoredFile(**stored)))

@@ -13,7 +13,7 @@ from svmq.api.http.paging import AfterName
 from svmq.api.routes import models
 from svmq.api.views.base import PathWord
 from svmq.api.views.models import ModelView, VersionSummary, view_model, view_traffic
-from svmq.core.model.model import ModelCard
+from svmq.core.model.card import ModelCard
 from svmq.core.specs.jobs import Name
 from svmq.store.ledger.statistics import scored_runs
 from svmq.store.registry import promotion, succession, versions

@@ -8,9 +8,9 @@ from typing import Any
 import structlog
 
 from svmq.api.http.recent import Recent
-from svmq.api.online.batches import Prediction
+from svmq.api.online.batches import Batcher, Prediction
 from svmq.api.online.breaker import Breaker
-from svmq.api.online.cache import ModelCache
+from svmq.api.online.loaded import LoadedModels
 from svmq.api.online.meter import Meter
 from svmq.api.online.routing import Routes, read_routes
 from svmq.core.errors import TooLargeError, UnreachableError
@@ -26,8 +26,9 @@ log = structlog.get_logger()
 
 class Predictor:
     def __init__(self, store: Store, recent: Recent) -> None:
-        self.models, self.meter = ModelCache(store.files), Meter(store.database)
+        self.models, self.meter = LoadedModels(store.files), Meter(store.database)
         self._recent = recent
+        self._batchers: dict[str, Batcher] = {}
         self._breakers: dict[str, Breaker] = defaultdict(lambda: Breaker(store.settings.breaker_seconds))
 
     async def routes(self, ref: str) -> Routes:
@@ -70,12 +71,11 @@ class Predictor:
         started, was_open = time.monotonic(), breaker.is_open
         predictions = positive = None
         try:
-            loaded = await self.models.get(pinned)
-            card = loaded.model.card
-            predictions, positive = (
-                await loaded.predict([align(record, card) for record in records], explain),
-                card.positive,
-            )
+            model = await self.models.get(pinned)
+            if pinned.ref not in self._batchers:
+                self._batchers[pinned.ref] = Batcher(model, pinned.version)
+            rows, positive = [align(record, model.card) for record in records], model.card.positive
+            predictions = await self._batchers[pinned.ref].predict(model, rows, explain)
         except (TooLargeError, StorageOutageError):
             raise
         except Exception:

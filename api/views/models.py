@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from svmq.api.views.base import View
-from svmq.core.model.model import ModelCard
+from svmq.core.model.card import ModelCard
 from svmq.store.db.tables import Alias, ModelVersion, RegisteredModel
 from svmq.store.registry import versions
 from svmq.store.registry.succession import rollback_target, withdrawals
@@ -109,9 +109,8 @@ def view_model(session: Session, ref: str) -> ModelView:
     card = ModelCard.model_validate(shown.card)
     return ModelView(
         **dict(_summarise_version(shown, aliases, withdrawn)),
-        **card.model_dump(
-            include={"target", "labels", "cutoff", "columns", "leaks", "fits", "data", "evidence"}
-        ),
+        **card.model_dump(include={"target", "labels", "columns", "leaks", "fits", "data", "evidence"}),
+        cutoff=card.policy.cutoff,
         name=name,
         positive=card.positive,
         versions=[_summarise_version(version, aliases, withdrawn) for version in every],

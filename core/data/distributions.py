@@ -17,6 +17,9 @@ class Distribution:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats) -> Self:
+        if weights.min() == weights.max():  # Sorting values is far quicker than finding their order.
+            distinct, counts = np.unique(values, return_counts=True)
+            return cls(distinct, counts / len(values))
         distinct, positions = np.unique(values, return_inverse=True)
         totals = np.bincount(positions, weights, len(distinct))
         return cls(distinct, totals / totals.sum())

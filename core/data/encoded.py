@@ -1,5 +1,6 @@
 """Rows as a kernel sees them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,6 +30,15 @@ class Encoded:
     @classmethod
     def from_sparse(cls, rows: SparseRows) -> Self:
         return cls(np.empty((len(rows), 0)), np.empty((len(rows), 0), np.int32), (), rows)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        blocks = [part.sparse for part in parts if part.sparse is not None]
+        numbers, codes = (
+            np.vstack([part.numbers for part in parts]),
+            np.vstack([part.codes for part in parts]),
+        )
+        return cls(numbers, codes, parts[0].levels, SparseRows.stacked(blocks) if blocks else None)
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -42,8 +42,8 @@ def find_label(label: str, labels: Sequence[str], option: str) -> int:
     return keys.index(label_key(label))
 
 
-def distinct_labels(column: Categories, target: str) -> tuple[str, ...]:
-    """The classes in a target column, each in its commonest spelling, in numeric or alphabetical order."""
+def class_spellings(column: Categories, target: str) -> dict[str, str]:
+    """By key, the commonest spelling of each label. Raises InputError if they cannot be classes."""
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.names))
     spellings: dict[str, str] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
@@ -60,6 +60,13 @@ def distinct_labels(column: Categories, target: str) -> tuple[str, ...]:
             f'The target "{target}" {cause} {len(spellings):,} different values, '
             f"and the limit is {MAX_CLASSES} classes."
         )
+    return spellings
+
+
+def distinct_labels(column: Categories, target: str) -> tuple[str, ...]:
+    """The classes in a target column, in numeric or alphabetical order."""
+    spellings = class_spellings(column, target)
+    numbers = _as_numbers(list(spellings))
     if len(spellings) < 2:
         found = f"only one class, {quote_some(list(spellings.values()))}" if spellings else "no values"
         raise InputError(f'The target "{target}" has {found}, and training needs at least two classes.')

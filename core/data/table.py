@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
@@ -39,6 +40,15 @@ class SparseRows:
     indices: Ints
     values: Floats
     width: int
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        indptr = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]), dtype=np.int64)
+        indices, values = (
+            np.concatenate([p.indices for p in parts]),
+            np.concatenate([p.values for p in parts]),
+        )
+        return cls(indptr, indices, values, parts[0].width)
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -93,3 +103,34 @@ def words_of(name: str) -> list[str]:
 
 def take_rows(table: Table, rows: Ints) -> Table:
     return {name: column.take(rows) for name, column in table.items()}
+
+
+def commonest_spellings(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
+    """By key, in the keys' order. A spelling may be counted in several pieces."""
+    totals: dict[str, int] = {}
+    for spelling, count in counts:
+        totals[spelling] = totals.get(spelling, 0) + count
+    commonest: dict[str, str] = {}
+    for key, _, spelling in sorted((name_key(text), -count, text) for text, count in totals.items()):
+        commonest.setdefault(key, spelling)
+    return commonest
+
+
+def stack_tables(parts: Sequence[Table], names: Mapping[str, Sequence[str]]) -> Table:
+    """The parts end to end, which empties them. `names` has all the categories of each such column."""
+    table: Table = {}
+    for name in list(parts[0]):
+        columns = [part.pop(name) for part in parts]
+        if sparse := [column for column in columns if isinstance(column, SparseRows)]:
+            table[name] = SparseRows.stacked(sparse)
+        elif name in names:
+            code_of = {name_key(spelling): code for code, spelling in enumerate(names[name])}
+            codes = [
+                np.array([*(code_of[name_key(text)] for text in column.names), -1], np.int32)[column.codes]
+                for column in columns
+                if isinstance(column, Categories)
+            ]
+            table[name] = Categories(np.concatenate(codes), tuple(names[name]))
+        else:
+            table[name] = Numbers(np.concatenate([c.values for c in columns if isinstance(c, Numbers)]))
+    return table

@@ -1,7 +1,5 @@
 """The tables behind a validation report's plots."""
 
-from typing import Any
-
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
@@ -9,46 +7,49 @@ from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.evidence.auc import Ranking
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.points_scale import to_points
+from svmq.core.specs.evidence import CalibrationBand, Comparison, Cutoff, Evidence, Interval, Roc, ScoreBand
 from svmq.core.specs.jobs import PointsScale
 
 CURVE_POINTS = 100
 BANDS = 10
 
 
-def describe(judged: Judged, labels: tuple[str, ...], scale: PointsScale) -> dict[str, Any]:
+def describe(
+    judged: Judged, labels: tuple[str, ...], scale: PointsScale, baseline: Judged | None = None
+) -> Evidence:
     """Every curve and table that these answers allow."""
-    evidence: dict[str, Any] = {"rows": len(judged.truth), "labels": list(labels)}
-    evidence["confusion"] = judged.confusion().tolist()
-    if judged.classes == 2:
-        evidence["roc"] = _roc(judged.ranking)
-    if judged.probabilities is not None:
-        evidence["calibration"] = _calibration_curve(judged, judged.probabilities)
-        if judged.classes == 2:
-            risk = judged.probabilities[:, 1]
-            evidence["bands"] = _score_bands(judged, risk, scale)
-            evidence["cutoffs"] = _cutoffs(Ranking.of(risk, judged.truth == 1, judged.weights))
-    return evidence
+    probabilities, binary = judged.probabilities, judged.classes == 2
+    risk = probabilities[:, 1] if binary and probabilities is not None else None
+    return Evidence(
+        rows=len(judged.truth),
+        labels=labels,
+        confusion=judged.confusion().tolist(),
+        roc=_roc(judged.ranking) if binary else None,
+        calibration=None if probabilities is None else _calibration_curve(judged, probabilities),
+        bands=None if risk is None else _score_bands(judged, risk, scale),
+        cutoffs=None if risk is None else _cutoffs(Ranking.of(risk, judged.truth == 1, judged.weights)),
+        baseline=baseline and compare(judged, baseline),
+    )
 
 
-def compare(ours: Judged, theirs: Judged) -> dict[str, Any]:
-    """Another model's figures on the same rows, and by how much our AUC exceeds its AUC."""
+def compare(ours: Judged, theirs: Judged) -> Comparison:
     difference = ours.auc.minus(theirs.auc)
     low, high = difference.interval(lowest=-1.0)
-    return {
-        "metrics": theirs.metrics(),
-        "auc_difference": {"value": difference.value, "low": low, "high": high},
-        "roc": _roc(theirs.ranking) if theirs.classes == 2 else None,
-    }
+    return Comparison(
+        metrics=theirs.metrics(),
+        auc_difference=Interval(value=difference.value, low=low, high=high),
+        roc=_roc(theirs.ranking) if theirs.classes == 2 else None,
+    )
 
 
-def _roc(ranking: Ranking) -> dict[str, list[float]]:
+def _roc(ranking: Ranking) -> Roc:
     false = np.r_[0, np.cumsum(ranking.negatives[::-1])] / ranking.negatives.sum()
     true = np.r_[0, np.cumsum(ranking.positives[::-1])] / ranking.positives.sum()
     kept = np.unique(positions_of(np.linspace(0, 2, CURVE_POINTS + 1), false + true))
-    return {
-        "false_positive_rate": false[kept].round(5).tolist(),
-        "true_positive_rate": true[kept].round(5).tolist(),
-    }
+    return Roc(
+        false_positive_rate=false[kept].round(5).tolist(),
+        true_positive_rate=true[kept].round(5).tolist(),
+    )
 
 
 def _bands(values: Floats, weights: Floats) -> list[Ints]:
@@ -58,42 +59,42 @@ def _bands(values: Floats, weights: Floats) -> list[Ints]:
     return [np.flatnonzero(band == index) for index in np.unique(band)]
 
 
-def _calibration_curve(judged: Judged, probabilities: Floats) -> list[dict[str, float]]:
+def _calibration_curve(judged: Judged, probabilities: Floats) -> list[CalibrationBand]:
     stated, happened = judged.stated_and_happened(probabilities)
     return [
-        {
-            "predicted": float(np.average(stated[rows], weights=judged.weights[rows])),
-            "observed": float(np.average(happened[rows], weights=judged.weights[rows])),
-            "rows": len(rows),
-        }
+        CalibrationBand(
+            predicted=float(np.average(stated[rows], weights=judged.weights[rows])),
+            observed=float(np.average(happened[rows], weights=judged.weights[rows])),
+            rows=len(rows),
+        )
         for rows in _bands(stated, judged.weights)
     ]
 
 
-def _score_bands(judged: Judged, risk: Floats, scale: PointsScale) -> list[dict[str, float]]:
+def _score_bands(judged: Judged, risk: Floats, scale: PointsScale) -> list[ScoreBand]:
     bounded = risk.clip(1e-12, 1 - 1e-12)
     points = to_points(np.log(bounded / (1 - bounded)), scale)
     return [
-        {
-            "points_from": float(points[rows].min()),
-            "points_to": float(points[rows].max()),
-            "rows": len(rows),
-            "bad_rate": float(np.average(judged.truth[rows] == 1, weights=judged.weights[rows])),
-        }
+        ScoreBand(
+            points_from=float(points[rows].min()),
+            points_to=float(points[rows].max()),
+            rows=len(rows),
+            bad_rate=float(np.average(judged.truth[rows] == 1, weights=judged.weights[rows])),
+        )
         for rows in _bands(points, judged.weights)
     ]
 
 
-def _cutoffs(ranking: Ranking) -> list[dict[str, float]]:
+def _cutoffs(ranking: Ranking) -> list[Cutoff]:
     """For a range of cut-offs, the share of rows below it and the bad rate among those."""
     approved = np.cumsum(ranking.positives + ranking.negatives)
     bad = np.cumsum(ranking.positives)
     first_refused = np.r_[ranking.scores[1:], 1.0]
     return [
-        {
-            "cutoff": float(first_refused[last]),
-            "approval_rate": float(approved[last] / approved[-1]),
-            "bad_rate": float(bad[last] / approved[last]),
-        }
+        Cutoff(
+            cutoff=float(first_refused[last]),
+            approval_rate=float(approved[last] / approved[-1]),
+            bad_rate=float(bad[last] / approved[last]),
+        )
         for last in np.unique(positions_of(np.linspace(0.05, 1, 20), approved / approved[-1]))
     ]

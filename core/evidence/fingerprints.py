@@ -6,6 +6,7 @@ that a file overlaps the training rows, and cannot prove it of any one row.
 """
 
 import base64
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from svmq.core.arrays import Ints
-from svmq.core.data.features import CategoryFeature, Encoder
+from svmq.core.data.features import CategoryFeature, Feature
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table
 from svmq.core.records import Record
 
@@ -58,10 +59,10 @@ class Fingerprints(Record):
         return int(bits[_probes(tested, len(bits))].all(axis=0).sum()), len(tested)
 
 
-def hash_rows(encoder: Encoder, table: Table) -> Hashes:
+def hash_rows(features: Sequence[Feature], table: Table) -> Hashes:
     """Of the values that the model reads, so that neither the file's format nor its other columns count."""
     hashes = np.zeros(1, np.uint64)
-    for feature in encoder.features:
+    for feature in features:
         column = table[feature.name]
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
             values = feature.encode(column).astype(np.uint64)

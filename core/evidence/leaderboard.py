@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping, Sequence
 
 from svmq.core.evidence.metrics import LOWER_IS_BETTER
-from svmq.core.svm.grid import Candidate
 
 TIE_DECIMALS = 6
 HALVING_ROUNDS = 2
@@ -18,10 +17,10 @@ def badness(metric: str, value: float) -> float:
 
 
 def best_first(
-    grid: Sequence[Candidate], metrics: Mapping[int, Mapping[str, float]], metric: str
+    complexities: Sequence[tuple[float, ...]], metrics: Mapping[int, Mapping[str, float]], metric: str
 ) -> list[int]:
     """The positions of the candidates that have metrics. A tie goes to the simpler model."""
-    return sorted(metrics, key=lambda at: (badness(metric, metrics[at][metric]), grid[at].complexity()))
+    return sorted(metrics, key=lambda at: (badness(metric, metrics[at][metric]), complexities[at]))
 
 
 def rounds_of_folds(folds: int, halving: bool) -> list[range]:

@@ -8,19 +8,10 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask, sum_by
 from svmq.core.evidence.auc import Auc, Ranking
-from svmq.core.model.calibration import class_scores, cross_fitted_probabilities
+from svmq.core.model.calibration import class_scores, cross_fitted_probabilities, decide
 
 LOWER_IS_BETTER = ("log_loss", "brier")
 CALIBRATION_BLOCKS = 5
-
-
-def decide(margins: Floats, probabilities: Floats | None, cutoff: float) -> Ints:
-    """The predicted class. Where there are probabilities, it follows from them alone."""
-    if probabilities is None:
-        return np.asarray(class_scores(margins).argmax(axis=1))
-    if probabilities.shape[1] == 2:
-        return (probabilities[:, 1] >= cutoff).astype(np.int64)
-    return np.asarray(probabilities.argmax(axis=1))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,7 @@ import math
 
 import numpy as np
 
-from svmq.core.data.encoded import Encoded
 from svmq.core.evidence.fingerprints import FALSE_MATCH_RATE, Hashes
-from svmq.core.svm.compute.vectors import Vectors
-from svmq.core.svm.expansion import Expansion
-from svmq.core.svm.solver.duplicates import first_copies
 
 _SHARE_BEYOND_CHANCE = 0.05
 
@@ -17,14 +13,6 @@ def repeated_share(hashes: Hashes) -> float:
     """The share of rows that equal another, which is about the chance that a new row equals one of them."""
     counts = np.unique(hashes, return_counts=True)[1]
     return float(counts[counts > 1].sum() / len(hashes))
-
-
-def count_recognised(machine: Expansion, encoded: Encoded) -> int:
-    """The rows that equal a support vector: all that a model without fingerprints knows of its rows."""
-    if machine.kernel.name == "linear":
-        return 0
-    known, new = Vectors.from_points(machine.support), Vectors.from_points(encoded)
-    return int(np.count_nonzero(first_copies(known.followed_by(new))[known.size :] < known.size))
 
 
 def is_beyond_chance(recognised: int, rows: int, repeated_in_training: float) -> bool:

@@ -41,6 +41,15 @@ def class_scores(margins: Floats) -> Floats:
     return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
 
 
+def decide(margins: Floats, probabilities: Floats | None, cutoff: float) -> Ints:
+    """The predicted class. Where there are probabilities, it follows from them alone."""
+    if probabilities is None:
+        return np.asarray(class_scores(margins).argmax(axis=1))
+    if probabilities.shape[1] == 2:
+        return (probabilities[:, 1] >= cutoff).astype(np.int64)
+    return np.asarray(probabilities.argmax(axis=1))
+
+
 def softmax(logits: Floats) -> Floats:
     # Summed class by class, so that a row's result never depends on its batch.
     columns = np.ascontiguousarray(logits.T)

@@ -2,7 +2,7 @@
 
 from svmq.core.data.labels import label_key, quote_some
 from svmq.core.data.table import name_key
-from svmq.core.model.model import ModelCard
+from svmq.core.model.card import ModelCard
 
 
 def breaking_changes(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
-from svmq.core.data.labels import label_key
+from svmq.core.data.labels import label_key, refuse_if_it_may_mean_repaid
 from svmq.core.data.table import name_key
-from svmq.core.model.model import Declared, ModelCard
+from svmq.core.model.card import Declared, ModelCard
 from svmq.core.records import Record
 from svmq.core.specs.jobs import FitSpec, PointsScale
 
@@ -37,7 +37,10 @@ class Predecessor(Record):
             id=card.id_column,
             weight=card.weight_column,
             declared=declared,
-            **card.model_dump(include={"target", "cutoff", "points", "missing"}),
+            target=card.target,
+            cutoff=card.policy.cutoff,
+            points=card.policy.points,
+            missing=card.missing,
         )
 
     def has_target(self, target: str) -> bool:
@@ -73,14 +76,52 @@ class Predecessor(Record):
         options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
         if self.has_target(target) and not spec.labels:
             options["labels"] = list(self.declared.labels)
-        return {name: value for name, value in options.items() if value}
+        emptied = {name for name in spec.model_fields_set if getattr(spec, name) == ()}
+        return {name: value for name, value in options.items() if value and name not in emptied}
 
-    def deciding(self, spec: FitSpec, labels: Sequence[str]) -> Options:
+    def unmet(self, spec: FitSpec, is_in_file: Callable[[str], bool]) -> list[str]:
+        """A note on each thing that could not be inherited."""
+        notes = [
+            f'{self.ref} had the {role} column "{name}", which this file lacks.'
+            for role, name in (("id", self.id), ("weight", self.weight))
+            if name and getattr(spec, role) is None and not is_in_file(name)
+        ]
+        if not spec.cv and self.cutoff != spec.cutoff:
+            notes.append(f"The cut-off of {self.ref} needs probabilities, and --cv 0 gives none.")
+        return notes
+
+    def passed_on(self, declared: Declared, columns: Sequence[str]) -> Declared:
+        """With what was declared of columns that this file lacks, in case a later file has them again."""
+        present = set(map(name_key, columns))
+        earlier = {kind: getattr(self.declared, kind) for kind in _KINDS}
+        earlier["ignore"] += tuple(
+            filter(None, (self.id, self.weight, self.declared.group, self.declared.time))
+        )
+        absent = {kind: [n for n in names if name_key(n) not in present] for kind, names in earlier.items()}
+        return declared.model_copy(
+            update={kind: (*getattr(declared, kind), *absent[kind]) for kind in _KINDS}
+        )
+
+    def risky(
+        self, labels: Sequence[str], shares: Sequence[float], target: str, is_libsvm: bool
+    ) -> str | None:
+        """Its risky label, unless that is not among these. In another column, a 1 may mean the opposite."""
+        keys = [label_key(label) for label in labels]
+        if self.positive is None or label_key(self.positive) not in keys or not self.has_target(target):
+            return None
+        place = keys.index(label_key(self.positive))
+        if (
+            self.declared.positive is None and not is_libsvm
+        ):  # It was only a guess, which may have been wrong.
+            refuse_if_it_may_mean_repaid(labels[place], shares[place], target)
+        return labels[place]
+
+    def deciding(self, spec: FitSpec, labels: Sequence[str], target: str) -> Options:
         """The cut-off and the points, which mean something only for the same side of two labels."""
         if len(labels) != 2 or self.positive is None:
             return {}
         options: Options = {}
-        turned_round = label_key(labels[0]) == label_key(self.positive)
+        turned_round = self.has_target(target) and label_key(labels[0]) == label_key(self.positive)
         if (
             "cutoff" not in spec.model_fields_set
             and self.cutoff != spec.cutoff

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from svmq.core.records import Record
-from svmq.core.specs.results import Drift
+from svmq.core.specs.results import DriftReport, Watched
 
 LISTED_COLUMNS = 5
 MOST_BLANK_IDS = 0.1
@@ -17,7 +17,7 @@ class RunFacts:
     rows: int
     rejected: int
     sha256: str
-    drift: Mapping[str, Drift] = field(default_factory=dict)
+    drift: DriftReport = field(default_factory=DriftReport)
     unfamiliar: Mapping[str, int] = field(default_factory=dict)
     blank_ids: int = 0
     last_line_ended: bool = True
@@ -52,12 +52,14 @@ class Gates(Record):
                 f"{self.max_unfamiliar * 100:.4g}%: check the feed's units, codes, gaps and encoding."
             )
         if self.max_psi is not None:
-            moved = sorted(
-                (-d.psi, name) for name, d in run.drift.items() if d.significant and d.psi > self.max_psi
-            )
+            past = [
+                each
+                for each in run.drift.watched()
+                if each.drift.significant and each.drift.psi > self.max_psi
+            ]
+            moved = [f"{_name(each)} ({each.drift.psi:.2f})" for each in past]
             if moved:
-                listed = _listed([f"{name} ({-psi:.2f})" for psi, name in moved])
-                reasons.append(f"PSI is above {self.max_psi:g} in {listed}.")
+                reasons.append(f"PSI is above {self.max_psi:g} in {_listed(moved)}.")
         return reasons + self._holds_of_a_night(run)
 
     def _holds_of_a_night(self, run: RunFacts) -> list[str]:
@@ -77,6 +79,10 @@ class Gates(Record):
         if self.scheduled and run.blank_ids > MOST_BLANK_IDS * run.rows:
             reasons.append(f"{run.blank_ids:,} of {run.rows:,} rows have no id.")
         return reasons
+
+
+def _name(watched: Watched) -> str:
+    return watched.name if watched.column is None else f'column "{watched.column}"'
 
 
 def _listed(entries: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""A trained classifier: support vectors, their coefficients, and a bias for each output."""
+"""A kernel expansion: support vectors, their coefficients, and a bias for each output."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats
+from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.table import SparseRows
 from svmq.core.errors import InputError
@@ -40,11 +40,24 @@ class Expansion:
         """One output for each solution, over the union of their support vectors."""
         coefs = np.column_stack([solution.coefs for solution in solutions])
         biases = np.array([solution.bias for solution in solutions])
-        rows = np.flatnonzero(coefs.any(axis=1))
+        rows = support_rows(solutions)
         support, coefs = encoded.take(rows), coefs[rows]
         if kernel.name == "linear":
             support, coefs = _weight_vectors(support, coefs), np.eye(len(biases))
         return cls(kernel, support, coefs, biases)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], support_rows: Sequence[Ints]) -> Self:
+        """All their outputs. `support_rows` are the training rows of each part's support vectors."""
+        kernel, biases = parts[0].kernel, np.concatenate([part.biases for part in parts])
+        stacked = Encoded.stacked([part.support for part in parts])
+        if kernel.name == "linear":
+            return cls(kernel, stacked, np.eye(len(biases)), biases)
+        rows, firsts = np.unique(np.concatenate(support_rows), return_index=True)
+        blocks = [np.zeros((len(rows), len(part.biases))) for part in parts]
+        for block, part, its_rows in zip(blocks, parts, support_rows, strict=True):
+            block[np.searchsorted(rows, its_rows)] = part.coefs
+        return cls(kernel, stacked.take(firsts), np.hstack(blocks), biases)
 
     def margins(self, encoded: Encoded, threads: int = 1) -> Floats:
         """(n, k), within 1e-4 of float64. A margin that overflows is not finite."""
@@ -106,6 +119,10 @@ class Expansion:
         support = Encoded(numbers, codes.astype(np.int32), tuple(levels.tolist()), sparse)
         _require(_fixed_width(support) + (sparse.width if sparse else 0) <= _MOST_COLUMNS, "it is too wide")
         return cls(kernel, support, coefs, biases)
+
+
+def support_rows(solutions: Sequence[Solution]) -> Ints:
+    return np.flatnonzero(np.any([solution.coefs != 0 for solution in solutions], axis=0))
 
 
 def _fixed_width(encoded: Encoded) -> int:

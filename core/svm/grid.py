@@ -44,7 +44,7 @@ class Setting(Record):
 
 
 class Candidate(Record):
-    """`gamma` is the setting's gamma on all the training rows."""
+    """`gamma` is the setting's gamma on the training rows, or on a sample of very many."""
 
     setting: Setting
     C: Penalty

@@ -1,5 +1,6 @@
 """A version as a job or a request holds on to it."""
 
+from functools import lru_cache
 from typing import Self
 
 from sqlalchemy.orm import Session
@@ -8,7 +9,9 @@ from svmq.core.model.model import Model
 from svmq.core.records import Record
 from svmq.store.registry.versions import resolve
 from svmq.store.storage.files import Files, StoredFile
-from svmq.store.storage.model_files import cached_model
+from svmq.store.storage.model_cache import ModelCache
+
+CACHED_MODELS = 4
 
 
 class PinnedModel(Record):
@@ -28,4 +31,9 @@ class PinnedModel(Record):
         return f"{self.name}:{self.version}"
 
     def load(self, files: Files) -> Model:
-        return cached_model(files, self.file)
+        return _cache_of(files).get(self.file)
+
+
+@lru_cache(1)
+def _cache_of(files: Files) -> ModelCache:
+    return ModelCache(files, CACHED_MODELS)

@@ -7,8 +7,8 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError, UsageError
+from svmq.core.model.card import ModelCard
 from svmq.core.model.compatibility import breaking_changes, new_id_column
-from svmq.core.model.model import ModelCard
 from svmq.core.records import Record
 from svmq.store.db.database import upsert
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, RegisteredModel

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from svmq.core.data.labels import quote_some
 from svmq.core.data.table import name_key
-from svmq.core.model.model import ModelCard
+from svmq.core.model.card import ModelCard
 from svmq.core.specs.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
 from svmq.store.formats.buffers import strings
 from svmq.store.formats.cells.cells import Cells

@@ -8,7 +8,8 @@ from svmq.core.arrays import Mask
 from svmq.core.data.features import CategoryFeature, Feature, NumberFeature
 from svmq.core.data.table import Categories, Table
 from svmq.core.errors import InputError
-from svmq.core.model.model import Model, ModelRecord, Reasons, Scores
+from svmq.core.model.model import Model, Reasons
+from svmq.core.model.policy import Scores
 from svmq.core.monitoring.drift import as_numbers
 from svmq.core.specs.jobs import Explained
 from svmq.store.formats.cells.cells import Cells
@@ -31,8 +32,8 @@ class ScoredRows:
 
 def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained | None = None) -> ScoredRows:
     remarks = Remarks(cells.with_missing(model.card.missing) if model.card.missing else cells)
-    table = read_features(remarks, model.record.encoder.features)
-    _note_unfamiliar(remarks, table, model.record)
+    table = read_features(remarks, model.machine.features)
+    _note_unfamiliar(remarks, table, model)
     scores = model.score(table, threads)
     remarks.reject(scores.overflowed, "a value is so large that the score overflows")
     accepted, reasons = remarks.accepted(), None
@@ -62,10 +63,10 @@ def read_features(remarks: Remarks, features: tuple[Feature, ...]) -> Table:
     return table
 
 
-def _note_unfamiliar(remarks: Remarks, table: Table, record: ModelRecord) -> None:
+def _note_unfamiliar(remarks: Remarks, table: Table, model: Model) -> None:
     all_missing, surprising = np.ones(len(remarks.cells), bool), False
-    for feature in record.encoder.features:
-        name, column, familiar = feature.name, table[feature.name], record.familiar[feature.name]
+    for feature in model.machine.features:
+        name, column, familiar = feature.name, table[feature.name], model.reference.familiar[feature.name]
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
             missing = column.codes < 0
             remarks.warn_of_cells(

@@ -4,7 +4,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.model.model import ModelCard
+from svmq.core.model.card import ModelCard
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import JobState, RunState
 from svmq.host.settings import Settings

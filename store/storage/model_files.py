@@ -1,9 +1,11 @@
-"""A model as a stored file, and as the readable JSON document that users export and import."""
+"""A model as stored files, and as the readable JSON document that users export and import.
+
+A version's file holds its card and names the file of what was fitted, so its checksum covers both.
+"""
 
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,33 +14,41 @@ from pydantic import TypeAdapter
 from svmq.core.arrays import Array
 from svmq.core.data.features import Encoder
 from svmq.core.errors import InputError
-from svmq.core.model.model import Model, ModelRecord
+from svmq.core.model.card import ModelCard
+from svmq.core.model.fitted import Fitted, FittedRecord
+from svmq.core.model.model import Model
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.familiarity import Familiar
+from svmq.core.records import Json
 from svmq.core.specs.jobs import Name
-from svmq.core.svm.expansion import Expansion
-from svmq.core.svm.reasons.background import Background
 from svmq.store.storage import bundles
 from svmq.store.storage.files import Files, StoredFile
 
+FORMAT = 2
+FOLDER = "models"
 EXPORT_KIND = "svmq model"
-CACHED_MODELS = 4
 
 
 def save_model(files: Files, model: Model) -> StoredFile:
-    return files.put("models", bundles.pack(model.record.as_json(), model.arrays()))
+    fitted = files.put(FOLDER, bundles.pack(model.fitted.record.as_json(), model.machine.arrays()))
+    version = {"format": FORMAT, "card": model.card.as_json(), "fitted": fitted.as_json()}
+    return files.put(FOLDER, bundles.pack(version, {}))
 
 
 def read_model(files: Files, stored: StoredFile) -> Model:
-    return _assemble(*bundles.unpack(files.get(stored)))
-
-
-cached_model = lru_cache(CACHED_MODELS)(read_model)
+    header, arrays = bundles.unpack(files.get(stored))
+    if "fitted" in header:
+        record, arrays = bundles.unpack(files.get(StoredFile(**header.pop("fitted"))))
+        header |= record
+    return _assemble(header, arrays)
 
 
 def export_model(model: Model, name: str) -> bytes:
-    arrays = {key: {"shape": array.shape, "values": array.tolist()} for key, array in model.arrays().items()}
-    content = {"name": name, **model.record.as_json(), "arrays": arrays}
+    arrays = {
+        key: {"shape": each.shape, "values": each.tolist()} for key, each in model.machine.arrays().items()
+    }
+    content = {"name": name, "format": FORMAT, "card": model.card.as_json(), **model.fitted.record.as_json()}
+    content["arrays"] = arrays
     return f"{_readable({'kind': EXPORT_KIND, 'sha256': _checksum(content), **content})}\n".encode()
 
 
@@ -48,7 +58,7 @@ def import_model(data: bytes) -> tuple[Model, str]:
         content = json.loads(data)
         if not isinstance(content, dict) or content.pop("kind", None) != EXPORT_KIND:
             raise InputError("That is not a model file: `svmq models export` writes one.")
-        if content["format"] > ModelRecord.model_fields["format"].default:
+        if content["format"] > FORMAT:
             raise InputError("That model file is from a newer svmq: upgrade svmq to import it.")
         if content.pop("sha256", None) != _checksum(content):
             raise InputError("The model file is damaged: its content does not match its checksum.")
@@ -64,20 +74,25 @@ def import_model(data: bytes) -> tuple[Model, str]:
     return model, name
 
 
-def _assemble(header: Any, arrays: Mapping[str, Array]) -> Model:
-    record = ModelRecord.model_validate(_from_format_1(header) if header["format"] == 1 else header)
-    return Model(
-        record, Expansion.from_arrays(record.kernel, arrays), Background.from_arrays(record.encoder, arrays)
-    )
+def _assemble(header: Json, arrays: Mapping[str, Array]) -> Model:
+    card, from_format_1 = ModelCard.model_validate(header.pop("card")), header.pop("format") == 1
+    record = FittedRecord.model_validate(_from_format_1(header) if from_format_1 else header)
+    return Model(card, Fitted(record, record.machine.with_arrays(arrays)))
 
 
-def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """It kept no fingerprints, and what is familiar to it follows from its histograms."""
+def _from_format_1(header: Json) -> Json:
+    """It was one file, of a kernel machine. What is familiar to it follows from its histograms."""
+    histograms = header["column_histograms"]
     familiar = {
-        feature.name: Familiar.of_histogram(feature, Histogram(**header["column_histograms"][feature.name]))
+        feature.name: Familiar.of_histogram(feature, Histogram(**histograms[feature.name]))
         for feature in Encoder(**header["encoder"]).features
     }
-    return header | {"format": 2, "familiar": familiar, "fingerprints": None}
+    return {
+        "machine": {"kind": "kernel", "kernel": header["kernel"], "encoder": header["encoder"]},
+        "reference": {"columns": histograms, "score": header["score_histogram"], "familiar": familiar},
+        "fingerprints": None,
+        "baseline": header["baseline"],
+    }
 
 
 def _checksum(content: Any) -> str:

@@ -57,6 +57,35 @@ def test_another_list_or_role_does_not_make_features_of_the_champions(client, ch
     assert result["columns"] == {"income": "number", "term": "category"}
 
 
+def test_an_empty_list_is_said_too(client, champion):
+    assert "grade" in retrain(client, ignore=[]).result["columns"]
+
+
+def test_choices_outlast_a_file_that_lacks_their_columns_or_types_them_otherwise(client, name):
+    retrain(client, book().assign(other=lambda f: "0" + f.other.astype(str)), name, ignore="grade", cv=0)
+    retrain(client, book().drop(columns="grade"), name, cv=0)
+    client.models.promote(f"{name}:2")
+
+    columns = retrain(client, name=name, cv=0).result["columns"]
+
+    assert ("grade" in columns, columns["other"]) == (False, "category")
+
+
+def test_a_risky_label_that_was_only_guessed_is_not_taken_on_trust(client, name):
+    flagged = loans().assign(outcome=lambda f: 1 * (f.outcome == "bad"))
+    retrain(client, flagged, name, cv=0)
+
+    with pytest.raises(InputError, match="--positive"):
+        retrain(client, flagged.assign(outcome=lambda f: 1 - f.outcome), name, cv=0)
+
+
+def test_a_refusal_names_what_was_inherited(client, champion):
+    with pytest.raises(
+        InputError, match=r"is not a weight.*Inherited from inherited:1: .*--weight w.*--fresh"
+    ):
+        retrain(client, book().assign(w=-1))
+
+
 def test_fresh_inherits_nothing(client, champion):
     result = retrain(client, fresh=True).result
 

@@ -13,7 +13,7 @@ from tests.support.data import loans
 def rivals(client):
     """Version 1 knows only the region; version 2 knows everything."""
     client.train(loans(), "outcome", name="rivals", id="id", ignore=["income", "debt"]).wait()
-    client.train(loans(), "outcome", name="rivals", id="id").wait()
+    client.train(loans(), "outcome", name="rivals", id="id", fresh=True).wait()
     return "rivals"
 
 
@@ -72,7 +72,7 @@ def test_a_gate_refuses_rows_that_the_version_was_trained_on(client, name):
 
     for rows, note in (
         (seen, f"This is the file that {name}:2 was trained on"),
-        (pd.concat([loans(seed=5), seen[::-3]]), f"{name}:2 was trained on at least"),
+        (pd.concat([loans(seed=5), seen[::-3]]), f"{name}:2 was trained on about"),
     ):
         job = client.evaluate(f"{name}:2", rows, against=name).wait()
         assert [found[: len(note)] for found in job.result["notes"]] == [note]
@@ -96,7 +96,7 @@ def test_promotion_is_gated_recorded_and_reversible(client, rivals):
         return client.evaluate(ref, loans(seed=5), against="rivals").wait().id
 
     stale = gate("rivals:2")
-    client.models.promote("rivals:2", evaluation=stale, reason="Better.")
+    client.models.promote("rivals:2", evaluation=stale, max_shift=1, reason="Better.")
     run = client.score("rivals", loans(5)).wait()
     with pytest.raises(HeldError, match="rivals:1 was not promoted: AUC"):
         client.models.promote("rivals:1", evaluation=gate("rivals:1"))
@@ -138,7 +138,7 @@ def test_an_exported_model_is_readable_and_scores_identically_after_import(clien
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: text.replace('"cutoff": 0.5', '"cutoff": 0.6'), "checksum"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "newer svmq"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "newer svmq"),
         (lambda _: "[]", "not a model file"),
     ],
 )
@@ -172,5 +172,5 @@ def test_a_version_that_needs_more_than_callers_send_cannot_stand_in(client, nam
 
 
 def test_a_gain_with_no_evaluation_is_no_gate(client, credit):
-    with pytest.raises(UsageError, match="needs an evaluation"):
+    with pytest.raises(UsageError, match="need an evaluation"):
         client.models.promote("credit:1", alias="other", min_gain=0.01)

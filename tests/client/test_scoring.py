@@ -101,7 +101,7 @@ def test_an_unseen_category_and_a_new_gap_are_scored_noted_and_counted_in_drift(
     frame.loc[:99, "region"] = "east"
     frame.loc[200, "debt"] = None
 
-    job = client.score("credit", frame).wait()
+    job = client.score("credit", frame, max_unfamiliar=0.5).wait()
 
     scores = job.to_frame()
     assert set(scores["status"]) == {"scored"}
@@ -155,9 +155,11 @@ def test_too_many_rejections_hold_the_run_until_someone_releases_it(client, tmp_
 def test_income_in_cents_is_named_as_drift_and_held_when_a_limit_is_set(client):
     cents = loans(500, seed=1).assign(income=lambda frame: frame.income * 100)
 
-    assert client.score("credit", cents).wait().result["drift"]["columns"]["income"]["flagged"]
+    assert (
+        client.score("credit", cents, max_unfamiliar=1).wait().result["drift"]["columns"]["income"]["flagged"]
+    )
     with pytest.raises(HeldError, match=r'PSI is above 0\.25 in column "income"'):
-        client.score("credit", cents, max_psi=0.25).wait()
+        client.score("credit", cents, max_unfamiliar=1, max_psi=0.25).wait()
 
 
 def test_a_repeated_key_gives_the_same_job_unless_the_content_differs(client, name):

@@ -35,6 +35,23 @@ def test_a_flag_that_means_repaid_is_refused_until_the_risky_label_is_named(clie
     assert train(client, name, frame, positive=0)["positive"] == "0"
 
 
+def test_weights_do_not_turn_the_risky_label_round(client, name):
+    frame = loans().assign(outcome=lambda f: f.outcome.map({"bad": "late", "good": "fine"}))
+
+    assert (
+        train(client, name, frame.assign(w=1 + 9 * (frame.outcome == "late")), weight="w")["positive"]
+        == "late"
+    )
+
+
+def test_a_lettered_gap_among_categories_is_read_alike_in_training_and_scoring(client, name):
+    frame = loans().astype({"debt": object}).replace({"region": {"west": ".a"}})
+    frame.loc[::5, "debt"] = ".a"
+    train(client, name, text(frame))
+
+    assert client.score(name, text(frame)).wait().result["noted"] == 0
+
+
 def test_libsvm_text_needs_no_risky_label_however_common_it_is(client, name):
     lines = "".join(f"{'-1' if row % 5 == 0 else '+1'} 1:{row % 5 + row / 100}\n" for row in range(50))
 

@@ -6,7 +6,7 @@ from svmq.core.data.features import CategoryFeature
 from svmq.core.data.table import Categories
 from svmq.core.monitoring.drift import Histogram, measure_drift, psi
 from svmq.core.monitoring.gates import Gates, RunFacts
-from svmq.core.specs.results import Drift
+from svmq.core.specs.results import Drift, DriftReport
 
 TRAINING = np.random.default_rng(0).lognormal(size=5000)
 
@@ -112,10 +112,10 @@ def test_unseen_categories_count_as_drift():
         ({"rows": 500}, "The file has 500 rows, and the last run had 1,000."),
         ({"sha256": "last"}, "The file is identical to the last run's."),
         (
-            {"drift": {"x": Drift(psi=0.3, ks=0, significant=True, flagged=True)}},
-            "PSI is above 0.25 in x (0.30).",
+            {"drift": DriftReport(score=Drift(psi=0.3, ks=0, significant=True, flagged=True))},
+            "PSI is above 0.25 in the score (0.30).",
         ),
-        ({"drift": {"x": Drift(psi=0.3, ks=0, significant=False, flagged=False)}}, None),
+        ({"drift": DriftReport(score=Drift(psi=0.3, ks=0, significant=False, flagged=False))}, None),
     ],
 )
 def test_each_gate_holds_for_its_own_reason(run, reason):

@@ -6,7 +6,7 @@ from sqlalchemy.exc import IntegrityError
 
 from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.model.calibration import Calibration
-from svmq.core.model.model import ModelCard
+from svmq.core.model.card import ModelCard
 from svmq.core.specs.evidence import Fit
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
 from svmq.store.registry import rollback, succession, versions
@@ -26,7 +26,8 @@ def register(store, converged=True, slope=1.0, labels=("good", "bad"), **columns
         calibration=Calibration(slope=slope, offsets=(0,) * len(labels)),
         fits=[Fit(label="bad", support_vectors=1, converged=converged, **figures)],
         metrics_kind="none",
-        **{part: {} for part in ("params", "points", "data", "metrics", "evidence")},
+        data={"name": "loans.csv", "sha256": "s", "rows": 1},
+        **{part: {} for part in ("params", "points", "metrics", "evidence")},
     )
     new = versions.NewVersion("m", card, StoredFile(key="k", sha256="s"))
     return do(store, versions.register_version, new, "me", None)

@@ -1,32 +1,37 @@
 """Evaluating a model on labelled rows, alone or against another version."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from svmq.core.arrays import Array
 from svmq.core.data.labels import label_key, match_labels, quote_some
+from svmq.core.data.table import take_rows
 from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.fingerprints import hash_rows
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.overlap import count_recognised, is_beyond_chance
+from svmq.core.evidence.overlap import is_beyond_chance
 from svmq.core.evidence.stated import has_clearly_worse_probabilities, stated_rate
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
 from svmq.core.model.calibration import class_scores, softmax
+from svmq.core.model.card import ModelCard
 from svmq.core.model.model import Model
-from svmq.core.records import Json, Record
+from svmq.core.records import Record
+from svmq.core.specs.evidence import Move, Rival, StatedRate
 from svmq.core.specs.jobs import EvaluateSpec
-from svmq.core.specs.results import EvaluationResult
+from svmq.core.specs.results import Change, EvaluationResult
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.ledger.outcomes import Done, JobDone, JobRefused, NewTask, Outcome, Stage
-from svmq.store.ledger.tasks import Finished
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.scored import score_cells
-from svmq.store.rows.training import read_weights
+from svmq.store.rows.training.shard import read_weights
 from svmq.store.storage.datasets import RowRange
+from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext
-from svmq.worker.kinds.shards import Input, count_rows, find_column, shard_tasks, total_rows
+from svmq.worker.kinds.shards import Input, RowCounts, find_column, shard_tasks, total_rows
 
 LISTED_CHANGES = 1_000
 
@@ -40,6 +45,16 @@ class EvaluationPlan(Record):
     id_column: str | None
     weight_column: str | None
     max_rejects: float
+
+
+class ShardAnswers(RowCounts):
+    """What a shard leaves.
+
+    `recognised` counts, for each model with no fingerprints, the rows that it holds.
+    """
+
+    file: StoredFile
+    recognised: list[int]
 
 
 def plan_evaluation(store: Store, job: Job, spec: EvaluateSpec, dataset: Dataset) -> Stage:
@@ -95,11 +110,11 @@ def run_shard(context: TaskContext) -> Outcome:
     arrays: dict[str, Array] = {"truth": truth[kept], "weights": weights[kept]}
     for place, answers in enumerate(scored):
         arrays[f"margins_{place}"] = answers.scores.margins[kept]
-        if models[place].record.fingerprints is not None:
-            arrays[f"hashes_{place}"] = hash_rows(models[place].record.encoder, answers.table)[kept]
+        if models[place].fitted.record.fingerprints is not None:
+            arrays[f"hashes_{place}"] = hash_rows(models[place].machine.features, answers.table)[kept]
         if answers.scores.probabilities is not None:
             arrays[f"probabilities_{place}"] = answers.scores.probabilities[kept]
-    if (baseline := models[0].record.baseline) is not None:
+    if (baseline := models[0].fitted.record.baseline) is not None:
         arrays["baseline"] = np.nan_to_num(baseline.margins(scored[0].table)[kept])
 
     ours, theirs = scored[0].scores.predicted, scored[-1].scores.predicted
@@ -110,122 +125,120 @@ def run_shard(context: TaskContext) -> Outcome:
         else [None] * len(changed)
     )
     changes = [
-        {
-            "row": rows.start + at + 1,
-            "id": id_,
-            "from": labels[theirs[at]],
-            "to": labels[ours[at]],
-            "actual": labels[truth[at]],
-        }
+        Change(
+            row=rows.start + at + 1,
+            id=id_,
+            old=labels[theirs[at]],
+            new=labels[ours[at]],
+            actual=labels[truth[at]],
+        )
         for at, id_ in zip(changed.tolist(), ids, strict=True)
     ]
     recognised = [
-        count_recognised(model.machine, model.record.encoder.encode(answers.table).take(kept))
-        if model.record.fingerprints is None
-        else 0
+        0
+        if model.fitted.record.fingerprints
+        else model.machine.count_kept_rows(take_rows(answers.table, kept))
         for model, answers in zip(models, scored, strict=True)
     ]
-    return Done(
-        {"file": context.save(changes, arrays), "recognised": recognised, **count_rows(remarks, rows)}
-    )
+    file = context.save([change.as_json() for change in changes], arrays)
+    return Done(ShardAnswers(**dict(RowCounts.of(remarks, rows)), file=file, recognised=recognised).as_json())
 
 
 def run_measure(context: TaskContext) -> Outcome:
-    plan = EvaluationPlan.model_validate(context.job.plan)
+    plan, finished = EvaluationPlan.model_validate(context.job.plan), context.finished("evaluate")
     models = [pinned.load(context.store.files) for pinned in plan.models]
-    card, shards = models[0].card, context.finished("evaluate")
-    totals = total_rows(shards, plan.input.layout.rows)
-    if totals["rejected"] > plan.max_rejects * totals["rows"]:
-        first = totals["rejections"][0]
+    shards = [ShardAnswers.model_validate(shard.result) for shard in finished]
+    card, ours, rows = models[0].card, plan.models[0], plan.input.layout.rows
+    totals = total_rows(finished, shards, rows)
+    if totals.rejected > plan.max_rejects * rows:
         return JobRefused(
-            f"{totals['rejected']:,} of {totals['rows']:,} rows are unusable, past --max-rejects.",
-            f"The first is row {first['row']}, {first['cause']}.",
+            f"{totals.rejected:,} of {rows:,} rows are unusable, past --max-rejects.",
+            f"The first is row {totals.rejections[0].row}, {totals.rejections[0].cause}.",
         )
-    parts = [context.load_result(shard) for shard in shards]
+    parts = [context.load_result(shard) for shard in finished]
     arrays = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
     if len(np.unique(arrays["truth"])) < 2:
         return JobRefused(
             f'Column "{plan.target}" holds fewer than two classes, so there is nothing to measure.'
         )
-
     judged = _judge(arrays, models, 0)
-    overlaps = _overlaps(plan, models, shards, arrays)
-    evidence = describe(judged, card.labels, card.points)
-    if "baseline" in arrays:
-        logits = arrays["baseline"]
-        logistic = Judged(judged.truth, judged.weights, logits, softmax(class_scores(logits)), card.cutoff)
-        evidence["baseline"] = compare(judged, logistic)
-    result = {
-        "model": plan.models[0].name,
-        "version": plan.models[0].version,
-        **totals,
-        **card.model_dump(
-            mode="json", include={"labels", "params", "cutoff", "points", "fits", "target", "columns"}
-        ),
-        "positive": card.positive,
+    overlaps, risk = _overlaps(plan, models, shards, arrays), stated_rate(judged)
+    on_this_file = {
+        "data": plan.input.summary(),
         "metrics": judged.metrics(),
         "metrics_kind": "test",
-        **_rates(judged),
-        "evidence": evidence,
-        "data": plan.input.summary(),
-        "weight": plan.weight_column,
-        "flattered": list(overlaps),
-        "notes": [*plan.input.layout.notes, *overlaps.values()],
+        "evidence": describe(judged, card.labels, card.policy.points, _judge_baseline(arrays, judged)),
     }
-    if (rate := result["risk"]) and rate.differs:
-        what = f'"{card.positive}"' if card.positive else "being right"
-        result["notes"].append(
-            f"Stated and observed differ: {plan.models[0].ref} gives {what} a probability of "
-            f"{rate.stated:.1%} on average, and the rate in this file is {rate.observed:.1%}."
-        )
-    if card.weight_column and not plan.weight_column:
-        result["notes"].append(
-            f'Training weighted rows by "{card.weight_column}", which this file lacks: here all weigh 1.'
-        )
-    if len(models) == 2:
-        other, pinned = _judge(arrays, models, 1), plan.models[1]
-        result["against"] = {"model": pinned.name, "version": pinned.version, **compare(judged, other)}
-        result["against"] |= _count_changes(judged, other, card.labels) | _rates(other)
-        result["against"]["has_better_probabilities"] = has_clearly_worse_probabilities(judged, other)
-        result["changes"] = [change for changes, _ in parts for change in changes][:LISTED_CHANGES]
-    return JobDone(EvaluationResult.model_validate(result))
+    compared = len(models) == 2
+    result = EvaluationResult(
+        **dict(card.assessment(ours.name, ours.version)) | on_this_file,
+        rows=rows,
+        **dict(totals),
+        weight=plan.weight_column,
+        approval_rate=judged.approval_rate(),
+        risk=risk,
+        flattered=list(overlaps),
+        against=_rival(plan.models[1], judged, _judge(arrays, models, 1), card.labels) if compared else None,
+        changes=[change for changes, _ in parts for change in changes][:LISTED_CHANGES] if compared else None,
+        notes=[*plan.input.layout.notes, *overlaps.values(), *_cautions(plan, card, risk)],
+    )
+    return JobDone(result)
 
 
 def _judge(arrays: dict[str, Array], models: list[Model], place: int) -> Judged:
-    truth, probabilities = arrays["truth"], arrays.get(f"probabilities_{place}")
+    margins, probabilities = arrays[f"margins_{place}"], arrays.get(f"probabilities_{place}")
     return Judged(
-        truth, arrays["weights"], arrays[f"margins_{place}"], probabilities, models[place].card.cutoff
+        arrays["truth"], arrays["weights"], margins, probabilities, models[place].card.policy.cutoff
     )
 
 
-def _rates(judged: Judged) -> Json:
-    return {"approval_rate": judged.approval_rate(), "risk": stated_rate(judged)}
+def _judge_baseline(arrays: dict[str, Array], judged: Judged) -> Judged | None:
+    if (logits := arrays.get("baseline")) is None:
+        return None
+    return Judged(judged.truth, judged.weights, logits, softmax(class_scores(logits)), judged.cutoff)
 
 
-def _count_changes(ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Json:
+def _rival(pinned: PinnedModel, ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Rival:
     changed = ours.predicted != theirs.predicted
     moves, counts = np.unique(np.c_[theirs.predicted, ours.predicted][changed], axis=0, return_counts=True)
-    return {
-        "changed": int(changed.sum()),
-        "now_right": int((changed & (ours.predicted == ours.truth)).sum()),
-        "now_wrong": int((changed & (theirs.predicted == ours.truth)).sum()),
-        "moves": [
-            {"from": labels[old], "to": labels[new], "rows": count}
+    return Rival(
+        model=pinned.name,
+        version=pinned.version,
+        **dict(compare(ours, theirs)),
+        changed=int(changed.sum()),
+        now_right=int((changed & (ours.predicted == ours.truth)).sum()),
+        now_wrong=int((changed & (theirs.predicted == ours.truth)).sum()),
+        moves=[
+            Move(old=labels[old], new=labels[new], rows=count)
             for (old, new), count in zip(moves.tolist(), counts.tolist(), strict=True)
         ],
-    }
+        approval_rate=theirs.approval_rate(),
+        risk=stated_rate(theirs),
+        has_better_probabilities=has_clearly_worse_probabilities(ours, theirs),
+    )
+
+
+def _cautions(plan: EvaluationPlan, card: ModelCard, risk: StatedRate | None) -> Iterator[str]:
+    if risk and risk.differs:
+        what = f'"{card.positive}"' if card.positive else "being right"
+        yield (
+            f"Stated and observed differ: {plan.models[0].ref} gives {what} a probability of "
+            f"{risk.stated:.1%} on average, and the rate in this file is {risk.observed:.1%}."
+        )
+    if card.weight_column and not plan.weight_column:
+        yield f'Training weighted rows by "{card.weight_column}", which this file lacks: here all weigh 1.'
 
 
 def _overlaps(
-    plan: EvaluationPlan, models: list[Model], shards: list[Finished], arrays: dict[str, Array]
+    plan: EvaluationPlan, models: list[Model], shards: list[ShardAnswers], arrays: dict[str, Array]
 ) -> dict[str, str]:
     """A note for each version that was trained on these rows."""
     notes, rows = {}, len(arrays["truth"])
     for place, (pinned, model) in enumerate(zip(plan.models, models, strict=True)):
-        recognised, tested = sum(shard.result["recognised"][place] for shard in shards), rows
-        if (fingerprints := model.record.fingerprints) is not None:
+        recognised, tested = sum(shard.recognised[place] for shard in shards), rows
+        if (fingerprints := model.fitted.record.fingerprints) is not None:
             recognised, tested = fingerprints.match(arrays[f"hashes_{place}"])
-        if model.card.data.get("sha256") == plan.input.sha256:
+        if model.card.data.sha256 == plan.input.sha256:
             notes[pinned.ref] = f"This is the file that {pinned.ref} was trained on"
         elif fingerprints is not None and fingerprints.are_the_same_rows(arrays[f"hashes_{place}"]):
             notes[pinned.ref] = f"{pinned.ref} was trained on these very rows"

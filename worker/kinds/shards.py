@@ -1,11 +1,12 @@
-"""What scoring and evaluating share: an input cut into shards."""
+"""What the kinds of job share: an input, cut into shards whose rows must all be accounted for."""
 
 from collections.abc import Sequence
 from typing import Self
 
 from svmq.core.model.model import Model
-from svmq.core.records import Json, Record
+from svmq.core.records import Record
 from svmq.core.specs.reading import Layout
+from svmq.core.specs.results import DataSummary, Rejection
 from svmq.host.settings import Settings
 from svmq.store.db.tables import Dataset
 from svmq.store.formats.cells.cells import Cells
@@ -45,11 +46,11 @@ class Input(Record):
         needed = [] if self.layout.format == "libsvm" else [name for m in models for name in m.card.columns]
         cells.require([*named, *needed])
         for model in models:
-            read_features(Remarks(cells.with_missing(model.card.missing)), model.record.encoder.features)
+            read_features(Remarks(cells.with_missing(model.card.missing)), model.machine.features)
         return cells
 
-    def summary(self) -> Json:
-        return {"name": self.name, "sha256": self.sha256, "rows": self.layout.rows}
+    def summary(self) -> DataSummary:
+        return DataSummary(name=self.name, sha256=self.sha256, rows=self.layout.rows)
 
 
 def find_column(cells: Cells, asked: str | None, in_training: str | None) -> str | None:
@@ -71,26 +72,34 @@ def shard_tasks(
     ]
 
 
-def count_rows(remarks: Remarks, rows: RowRange) -> Json:
-    return {
-        "scored": int(remarks.accepted().sum()),
-        "rejected": len(remarks.rejected),
-        "rejections": [rejection.as_json() for rejection in remarks.first_rejections(rows.start)],
-    }
+class RowCounts(Record):
+    """Of one shard, or of them all."""
+
+    scored: int
+    rejected: int
+    rejections: list[Rejection]
+
+    @classmethod
+    def of(cls, remarks: Remarks, rows: RowRange) -> "RowCounts":
+        rejected = len(remarks.rejected)
+        return RowCounts(
+            scored=len(remarks.cells) - rejected,
+            rejected=rejected,
+            rejections=remarks.first_rejections(rows.start),
+        )
 
 
-def total_rows(shards: Sequence[Finished], rows: int) -> Json:
+def total_rows(shards: Sequence[Finished], counts: Sequence[RowCounts], rows: int) -> RowCounts:
     """Add up the shards' counts, having checked that they account for every row exactly once."""
     position = 0
-    for shard in shards:
+    for shard, counted in zip(shards, counts, strict=True):
         if shard.args["start"] != position:
             break
-        position += shard.result["scored"] + shard.result["rejected"]
+        position += counted.scored + counted.rejected
     if position != rows or shards[-1].args["stop"] != rows:
         raise RuntimeError(f"The shards account for {position} of {rows} rows.")
-    return {
-        "rows": rows,
-        "scored": sum(shard.result["scored"] for shard in shards),
-        "rejected": sum(shard.result["rejected"] for shard in shards),
-        "rejections": [found for shard in shards for found in shard.result["rejections"]][:LISTED_REJECTIONS],
-    }
+    return RowCounts(
+        scored=sum(counted.scored for counted in counts),
+        rejected=sum(counted.rejected for counted in counts),
+        rejections=[found for counted in counts for found in counted.rejections][:LISTED_REJECTIONS],
+    )

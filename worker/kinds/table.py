@@ -15,9 +15,16 @@ from svmq.core.specs.states import Lane
 from svmq.worker.kinds import evaluating
 from svmq.worker.kinds.kind import Kind
 from svmq.worker.kinds.scoring import job as scoring
-from svmq.worker.kinds.training import fit, plan, rank, register
+from svmq.worker.kinds.training import baseline, preparing, rank, register, trainers
 
-_TRAINING_STEPS = {"fit": fit.run_fit, "baseline": fit.run_baseline, "register": register.run_register}
+_TRAINING_STEPS = {
+    "survey": preparing.run_survey,
+    "read": preparing.run_read,
+    "assemble": preparing.run_assemble,
+    "fit": trainers.run_fit,
+    "baseline": baseline.run_baseline,
+    "register": register.run_register,
+}
 
 # The nightly run must never wait behind a search.
 _TABLE = (
@@ -27,7 +34,7 @@ _TABLE = (
         role=Role.TRAIN,
         lane=Lane.TRAINING,
         priority=30,
-        plan=plan.plan_training,
+        plan=preparing.plan_training,
         steps=_TRAINING_STEPS,
     ),
     Kind(
@@ -36,7 +43,7 @@ _TABLE = (
         role=Role.TRAIN,
         lane=Lane.TRAINING,
         priority=40,
-        plan=plan.plan_training,
+        plan=preparing.plan_training,
         steps=_TRAINING_STEPS | {"rank": rank.run_rank},
         leaderboard=rank.live_leaderboard,
     ),

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Ints, Mask
-from svmq.core.data.table import Categories, Numbers, SparseRows, name_key
+from svmq.core.data.table import Categories, Numbers, SparseRows, commonest_spellings, name_key
 from svmq.core.errors import InputError
 from svmq.core.specs.reading import Example, Layout, Notation
 from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
@@ -106,14 +106,14 @@ class Cells:
     def categories(self, column: str, names: Container[str] = ()) -> Categories:
         """Spellings that share a key are one category. The keys in `names` are no usual markers here."""
         spellings, picks = self.spellings(column)
-        keys = [name_key(spelling) for spelling in spellings]
         counts = np.bincount(picks, minlength=len(spellings)).tolist()
-        commonest: dict[str, str] = {}
-        for key, _, spelling in sorted(zip(keys, (-count for count in counts), spellings, strict=True)):
-            if key not in self._own_keys and (key not in MISSING_MARKERS or key in names):
-                commonest.setdefault(key, spelling)
+        commonest = {
+            key: spelling
+            for key, spelling in commonest_spellings(zip(spellings, counts, strict=True)).items()
+            if key not in self._own_keys and (key not in MISSING_MARKERS or key in names)
+        }
         code_of = {key: code for code, key in enumerate(commonest)}
-        codes = np.array([code_of.get(key, -1) for key in keys], np.int32)
+        codes = np.array([code_of.get(name_key(spelling), -1) for spelling in spellings], np.int32)
         return Categories(codes[picks], tuple(commonest.values()))
 
     def labels(self, column: str) -> Categories:

@@ -64,7 +64,7 @@ def test_a_withdrawn_version_is_marked_and_comes_back_only_with_a_tick(admin, cl
 
 def test_the_page_says_what_a_promotion_or_a_rollback_would_break(client, remote, http, name):
     for ignored in (["debt"], ["income"]):
-        client.train(loans(60), "outcome", name=name, id="id", ignore=ignored, cv=0).wait()
+        client.train(loans(60), "outcome", name=name, id="id", ignore=ignored, cv=0, fresh=True).wait()
     remote.predict(name, loans(1))
     form = {"version": 2, "alias": "champion"}
 

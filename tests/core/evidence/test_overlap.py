@@ -10,7 +10,7 @@ from svmq.core.evidence.overlap import is_beyond_chance, repeated_share
 
 def hashes(values):
     table = {"x": Numbers(np.asarray(values, float))}
-    return hash_rows(Encoder.fit(table, np.ones(len(values)), "none"), table)
+    return hash_rows(Encoder.fit(table, np.ones(len(values)), "none").features, table)
 
 
 def overlaps(training, other):
@@ -59,7 +59,9 @@ def test_sparse_rows_are_equal_by_their_nonzero_values():
     rows = SparseRows(
         np.array([0, 1, 3, 4, 4]), np.array([2, 1, 2, 3], np.int32), np.array([5.0, 0, 5, 5]), 4
     )
-    first, padded, moved, empty = hash_rows(Encoder.fit({"f": rows}, np.ones(4), "none"), {"f": rows})
+    first, padded, moved, empty = hash_rows(
+        Encoder.fit({"f": rows}, np.ones(4), "none").features, {"f": rows}
+    )
 
     assert first == padded
     assert len({first, moved, empty}) == 3

@@ -43,7 +43,7 @@ def test_a_dash_is_missing_unless_it_is_said_to_be_a_name(read):
     cells = read("id,approved\n1,+\n2,-\n")
 
     assert cells.categories("approved").names == ("+",)
-    assert cells.categories("approved", dash_is_a_name=True).names == ("+", "-")
+    assert cells.labels("approved").names == ("+", "-")
 
 
 def test_a_range_of_rows_counts_its_faults_from_its_own_start(read):

@@ -2,7 +2,7 @@
 
 import math
 
-from svmq.core.model.model import ModelCard
+from svmq.core.model.card import ModelCard
 from svmq.store.rows.requests import align, as_cells
 
 

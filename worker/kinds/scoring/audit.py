@@ -13,8 +13,8 @@ from svmq.store.db.tables import Job
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.tasks import finished_tasks
+from svmq.store.rows.output import scores_table
 from svmq.store.rows.scored import ScoredRows, score_cells
-from svmq.store.rows.scores_table import scores_table
 from svmq.store.storage.datasets import RowRange
 from svmq.store.store import Store
 from svmq.worker.kinds.scoring.job import ScoringPlan
@@ -58,7 +58,7 @@ def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> 
         "stored": stored,
         "recomputed": again,
         "reasons": scored.reasons.of_row(0) if scored.reasons else [],
-        "exact_reasons": model.explainer.exact if scored.reasons else None,
+        "exact_reasons": model.machine.reasons_are_exact if scored.reasons else None,
         "differences": [
             name for name in stored if name not in skipped and _differs(name, stored[name], again[name])
         ],

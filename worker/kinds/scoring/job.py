@@ -1,27 +1,31 @@
 """Scoring a file: a task for each shard, then one that accounts for every row and applies the gates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from svmq.core.arrays import Array
 from svmq.core.data.table import name_key, take_rows
-from svmq.core.model.model import ModelRecord, drift_values
-from svmq.core.monitoring.drift import measure_drift
+from svmq.core.model.model import Model
 from svmq.core.monitoring.gates import Gates, RunFacts
-from svmq.core.records import Json, Record
+from svmq.core.monitoring.reference import Counts
+from svmq.core.records import Record
 from svmq.core.specs.jobs import Explained, ScoreSpec
-from svmq.core.specs.results import Drift, ScoringResult
+from svmq.core.specs.results import DriftReport, ScoringResult
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import offsets
+from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
 from svmq.store.registry.pinned import PinnedModel
+from svmq.store.rows.output import refuse_reserved, scores_table
+from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.scored import ScoredRows, score_cells
-from svmq.store.rows.scores_table import refuse_reserved, scores_table
 from svmq.store.storage.datasets import RowRange, save_table
 from svmq.store.storage.files import Files, StoredFile, job_folder
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext, repairable
-from svmq.worker.kinds.shards import Input, count_rows, find_column, shard_tasks, total_rows
+from svmq.worker.kinds.shards import Input, RowCounts, find_column, shard_tasks, total_rows
 
 
 class ScoringPlan(Record):
@@ -34,6 +38,16 @@ class ScoringPlan(Record):
     reasons: Explained | None
     gates: Gates
     as_of: float | None = None
+
+
+class ShardScores(RowCounts):
+    """What a shard leaves. `file` has its counts for drift and the gates."""
+
+    scores: StoredFile
+    file: StoredFile
+    noted: int = 0
+    blank_ids: int = 0
+    last_row_sound: bool = True
 
 
 def plan_scoring(
@@ -71,7 +85,7 @@ def plan_scoring(
     )
     job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
     width = len(source.layout.columns) + len(model.card.labels)
-    work = model.machine.work_per_row + (model.explainer.work_per_row if spec.reasons else 0)
+    work = model.machine.work_per_row + (model.machine.work_per_explained_row if spec.reasons else 0)
     tasks = shard_tasks("score", pinned.ref, dataset, work, width, store.settings)
     return Stage(tasks, NewTask("total", f"score {pinned.ref}: total"))
 
@@ -80,14 +94,16 @@ def run_shard(context: TaskContext) -> Outcome:
     plan, rows = ScoringPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
     files = context.store.files
     scored, table = score_shard(files, plan, rows, context.threads)
-    return Done(
-        {
-            "scores": save_table(files, job_folder(context.job.id), table).as_json(),
-            "file": context.save(None, _count_into_bins(scored, plan.model.load(files).record)),
-            **_count_remarks(scored, plan.id_column),
-            **count_rows(scored.remarks, rows),
-        }
+    counts = _count(scored, plan.model.load(files))
+    left = ShardScores(
+        **dict(RowCounts.of(scored.remarks, rows)),
+        scores=save_table(files, job_folder(context.job.id), table),
+        file=context.save(None, counts),
+        noted=len(scored.remarks.warnings.keys() - scored.remarks.rejected.keys()),
+        blank_ids=_count_blank(scored.remarks.cells, plan.id_column),
+        last_row_sound=_is_last_row_sound(scored.remarks),
     )
+    return Done(left.as_json())
 
 
 def score_shard(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -> tuple[ScoredRows, pa.Table]:
@@ -96,102 +112,77 @@ def score_shard(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -
     return scored, scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
 
 
-def run_total(context: TaskContext) -> Outcome:
-    plan = ScoringPlan.model_validate(context.job.plan)
-    model = plan.model.load(context.store.files)
-    record = model.record
-    shards = context.finished("score")
-    checked, counts = context.resume() or (0, {})
-    for place, shard in enumerate(shards[checked:], checked + 1):
-        with repairable(shard):
-            context.store.files.get(StoredFile(**shard.result["scores"]))
-        counts = {name: counts.get(name, 0) + more for name, more in context.load_result(shard)[1].items()}
-        if context.should_pause():
-            return context.pause(place, counts)
-
-    totals = total_rows(shards, plan.input.layout.rows)
-    score, columns = _measure_drift(counts, record) if totals["scored"] else (None, {})
-    watched = {f'column "{name}"': drift for name, drift in columns.items()} | (
-        {"the score": score} if score else {}
-    )
-    noted, blank_ids = (sum(shard.result.get(name, 0) for shard in shards) for name in ("noted", "blank_ids"))
-    facts = RunFacts(
-        rows=totals["rows"],
-        rejected=totals["rejected"],
-        sha256=plan.input.sha256,
-        drift=watched,
-        unfamiliar=_broken_columns(counts, record, totals["scored"], plan.gates.max_unfamiliar),
-        blank_ids=blank_ids,
-        last_line_ended=plan.input.layout.last_line_ended,
-        last_row_sound=shards[-1].result.get("last_row_sound", True),
-    )
-    holds, notes = plan.gates.holds(facts), list(plan.input.layout.notes)
-    if record.card.id_column and not plan.id_column:
-        notes.append(
-            f'The file has no id column "{record.card.id_column}", so the scores have no ids and cannot be '
-            "audited. If it has another name, give it with --id."
-        )
-    elif blank_ids:
-        notes.append(f'Column "{plan.id_column}" is empty in {blank_ids:,} of the rows, so those have no id.')
-    result = {
-        "model": plan.model.name,
-        "version": plan.model.version,
-        **totals,
-        "noted": noted,
-        "unfamiliar": facts.unfamiliar,
-        "positive": record.card.positive,
-        "predictions": dict(zip(record.card.labels, counts["predicted"].tolist(), strict=True)),
-        "reasons": plan.reasons and ("exact" if model.explainer.exact else "estimated"),
-        "drift": {"score": score, "columns": columns},
-        "holds": holds,
-        "data": plan.input.summary(),
-        "notes": notes,
-    }
-    return JobDone(ScoringResult.model_validate(result), held=bool(holds))
-
-
-def _count_into_bins(scored: ScoredRows, record: ModelRecord) -> dict[str, Array]:
+def _count(scored: ScoredRows, model: Model) -> dict[str, Array]:
     rows = np.flatnonzero(scored.accepted)
     table = scored.table if scored.accepted.all() else take_rows(scored.table, rows)
-    counts: dict[str, Array] = {
-        "predicted": np.bincount(scored.scores.predicted[rows], minlength=len(record.card.labels))
+    counts = model.reference.count(model.machine.features, table, scored.scores.margins[rows])
+    return counts | {
+        "predicted": np.bincount(scored.scores.predicted[rows], minlength=len(model.card.labels))
     }
-    if record.score_histogram is not None:
-        counts["score"] = record.score_histogram.count_numbers(drift_values(scored.scores.margins[rows]))
-    by_column = [
-        record.column_histograms[f.name].count_column(f, table[f.name]) for f in record.encoder.features
-    ]
-    odd = [record.familiar[f.name].count(f, table[f.name]) for f in record.encoder.features]
-    return counts | {"columns": np.concatenate(by_column), "odd": np.array(odd)}
 
 
-def _count_remarks(scored: ScoredRows, id_column: str | None) -> Json:
-    remarks, last = scored.remarks, len(scored.accepted) - 1
-    # A cut within the last cell leaves the row its width, and shows only in that cell's value.
-    final_column = f'column "{name_key(remarks.cells.layout.columns[-1])}"'
+def _count_blank(cells: Cells, column: str | None) -> int:
+    return int((np.diff(offsets(cells.text(column))) == 0).sum()) if column else 0
+
+
+def _is_last_row_sound(remarks: Remarks) -> bool:
+    """A cut within the last cell leaves the row its width, and shows only in that cell's value."""
+    last, final_column = len(remarks.cells) - 1, f'column "{name_key(remarks.cells.layout.columns[-1])}"'
     cut = any(name_key(note).startswith(final_column) for note in remarks.warnings.get(last, ()))
-    return {
-        "noted": len(remarks.warnings.keys() - remarks.rejected.keys()),
-        "blank_ids": int((np.diff(offsets(remarks.cells.text(id_column))) == 0).sum()) if id_column else 0,
-        "last_row_sound": last not in remarks.rejected and not cut,
-    }
+    return last not in remarks.rejected and not cut
 
 
-def _broken_columns(counts: dict[str, Array], record: ModelRecord, rows: int, limit: float) -> dict[str, int]:
-    found = {
-        feature.name: record.familiar[feature.name].broken_rows(odd, gaps, rows, limit)
-        for feature, (odd, gaps) in zip(record.encoder.features, counts.get("odd", ()), strict=False)
-    }
-    return {name: int(count) for name, count in found.items() if count}
+def run_total(context: TaskContext) -> Outcome:
+    plan, finished = ScoringPlan.model_validate(context.job.plan), context.finished("score")
+    shards = [ShardScores.model_validate(shard.result) for shard in finished]
+    checked, counts = context.resume() or (0, {})
+    for place in range(checked, len(shards)):
+        with repairable(finished[place]):
+            context.store.files.get(shards[place].scores)
+        more = context.load_result(finished[place])[1]
+        counts = {name: counts.get(name, 0) + more[name] for name in more}
+        if context.should_pause():
+            return context.pause(place + 1, counts)
+    totals = total_rows(finished, shards, plan.input.layout.rows)
+    result = _judge(plan, plan.model.load(context.store.files), shards, totals, counts)
+    return JobDone(result, held=bool(result.holds))
 
 
-def _measure_drift(counts: dict[str, Array], record: ModelRecord) -> tuple[Drift | None, dict[str, Drift]]:
-    references = {feature.name: record.column_histograms[feature.name] for feature in record.encoder.features}
-    by_column = np.split(
-        counts["columns"], np.cumsum([len(histogram.counts) for histogram in references.values()])
+def _judge(
+    plan: ScoringPlan, model: Model, shards: Sequence[ShardScores], totals: RowCounts, counts: Counts
+) -> ScoringResult:
+    layout, features, card = plan.input.layout, model.machine.features, model.card
+    facts = RunFacts(
+        rows=layout.rows,
+        rejected=totals.rejected,
+        sha256=plan.input.sha256,
+        drift=model.reference.drift(features, counts) if totals.scored else DriftReport(),
+        unfamiliar=model.reference.broken_columns(features, counts, totals.scored, plan.gates.max_unfamiliar),
+        blank_ids=sum(shard.blank_ids for shard in shards),
+        last_line_ended=layout.last_line_ended,
+        last_row_sound=shards[-1].last_row_sound,
     )
-    columns = {
-        name: measure_drift(references[name], now) for name, now in zip(references, by_column, strict=False)
-    }
-    score = measure_drift(record.score_histogram, counts["score"]) if record.score_histogram else None
-    return score, columns
+    return ScoringResult(
+        model=plan.model.name,
+        version=plan.model.version,
+        positive=card.positive,
+        data=plan.input.summary(),
+        rows=layout.rows,
+        **dict(totals),
+        noted=sum(shard.noted for shard in shards),
+        unfamiliar=facts.unfamiliar,
+        predictions=dict(zip(card.labels, counts["predicted"].tolist(), strict=True)),
+        reasons=plan.reasons and ("exact" if model.machine.reasons_are_exact else "estimated"),
+        drift=facts.drift,
+        holds=plan.gates.holds(facts),
+        notes=[*layout.notes, *_notes_on_ids(plan.id_column, card.id_column, facts.blank_ids)],
+    )
+
+
+def _notes_on_ids(id_column: str | None, in_training: str | None, blank: int) -> list[str]:
+    if in_training and not id_column:
+        return [
+            f'The file has no id column "{in_training}", so the scores have no ids and cannot be '
+            "audited. If it has another name, give it with --id."
+        ]
+    return [f'Column "{id_column}" is empty in {blank:,} of the rows, so those have no id.'] if blank else []

@@ -1,35 +1,35 @@
-"""The last task of a training job: assemble the model, with the evidence for it."""
+"""The last task of a training job: give the fitted machine its policy and its evidence, and register it."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from svmq.core.data.examples import machine_classes
-from svmq.core.data.folds import one_split
+from svmq.core.data.examples import Examples
 from svmq.core.evidence.baseline import Logistic
-from svmq.core.evidence.curves import compare, describe
+from svmq.core.evidence.curves import describe
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
 from svmq.core.evidence.leaks import find_leaks
 from svmq.core.evidence.overlap import repeated_share
 from svmq.core.model.calibration import Calibration
-from svmq.core.model.model import MARGIN_DECIMALS, Declared, Model, ModelCard, ModelRecord, drift_values
+from svmq.core.model.card import Declared, ModelCard
+from svmq.core.model.fitted import Fitted, FittedRecord
+from svmq.core.model.machine import Machine
+from svmq.core.model.model import Model
+from svmq.core.model.policy import MARGIN_DECIMALS, Policy
 from svmq.core.monitoring.drift import Histogram
-from svmq.core.monitoring.familiarity import Familiar
-from svmq.core.records import Json
-from svmq.core.specs.evidence import Fit
+from svmq.core.monitoring.reference import Reference, watched_score
+from svmq.core.specs.evidence import Evidence, Metrics
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
-from svmq.core.svm.expansion import Expansion
-from svmq.core.svm.grid import edges_touched
-from svmq.core.svm.paths import PathState
-from svmq.core.svm.reasons.background import Background
 from svmq.store.ledger.outcomes import JobDone, Outcome
 from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import load_examples
 from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
-from svmq.worker.kinds.training.plan import TrainingPlan
+from svmq.worker.kinds.training.plan import FitArgs, TrainingPlan
 from svmq.worker.kinds.training.rank import final_leaderboard
+from svmq.worker.kinds.training.trainers import TRAINERS
 from svmq.worker.kinds.training.validation import Validation
 
 SUSPICIOUS_REPEATS = 0.2
@@ -41,120 +41,103 @@ REFERENCE_ROWS = 10_000
 class Validated:
     """What the out-of-fold margins yield."""
 
-    metrics: dict[str, float]
-    evidence: Json
+    metrics: Metrics = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
     calibration: Calibration | None = None
-    score_histogram: Histogram | None = None
+    scores: Histogram | None = None
     baseline: Logistic | None = None
 
 
 def run_register(context: TaskContext) -> Outcome:
     plan, at = TrainingPlan.model_validate(context.job.plan), context.task.args["winner"]
-    spec, winner, searching = plan.spec, plan.grid[at], plan.spec.kind == "search"
+    spec, trainer = plan.spec, TRAINERS[plan.machine]
     examples, folds = load_examples(context.store.files, plan.examples)
     validation = Validation(context, plan, examples, folds)
-    validated = _validate(context, plan, validation, at) if plan.folds else Validated({}, {})
-
-    encoder, points = examples.encoded(spec.scale)
-    kernel = winner.setting.resolve(points, examples.weights)
-    hashes = hash_rows(encoder, examples.table)
-    finals = [fit for fit in validation.fits if fit.args["fold"] is None]
-    solutions = [s for fit in finals for s in PathState.from_parts(*context.load_result(fit)).solutions_at(0)]
-    search = {"metric": plan.metric, "candidates": final_leaderboard(plan, context)} if searching else {}
+    validated = _validate(context, plan, validation, at) if plan.folds else Validated()
+    finals = [fit for fit in validation.fits if FitArgs.model_validate(fit.args).fold is None]
+    machine, fits = trainer.machine(context, plan, finals)
+    hashes = hash_rows(machine.features, examples.table)
+    search = {"metric": plan.metric, "candidates": final_leaderboard(plan, context)} if plan.searching else {}
+    fitting = spec.model_dump(include={"scale", "class_weight", "tol", "seed"}) | {"cv": plan.folds}
     card = ModelCard(
         target=plan.target,
         id_column=plan.id_column,
         weight_column=plan.weight_column,
         labels=plan.labels,
-        columns={feature.name: feature.kind for feature in encoder.features},
+        columns={feature.name: feature.kind for feature in machine.features},
         missing=spec.missing,
-        declared=Declared.among(spec.as_json()),
+        declared=plan.declared or Declared.among(spec.as_json()),
         leaks=find_leaks(examples),
-        params=winner.params()
-        | spec.model_dump(include={"scale", "class_weight", "tol", "seed"})
-        | {"cv": plan.folds},
-        cutoff=spec.cutoff,
-        points=spec.points,
-        calibration=validated.calibration,
-        fits=tuple(
-            Fit(label=plan.labels[label], **asdict(solution.certificate))
-            for label, solution in zip(machine_classes(plan.labels), solutions, strict=True)
-        ),
+        params=plan.grid[at].params() | fitting,
+        policy=Policy(calibration=validated.calibration, cutoff=spec.cutoff, points=spec.points),
+        fits=fits,
         data=plan.data,
         repeated_share=repeated_share(hashes),
         metrics=validated.metrics,
-        metrics_kind="selection" if searching else "cross-validation" if plan.folds else "none",
-        evidence=validated.evidence | search,
+        metrics_kind="selection" if search else "cross-validation" if plan.folds else "none",
+        evidence=validated.evidence.model_copy(update=search),
     )
-    machine = Expansion.from_solutions(points, kernel, solutions)
-    score_histogram = validated.score_histogram
-    if score_histogram and card.repeated_share > FEW_KINDS_OF_ROW:
-        # Each fold's model puts the few possible scores in slightly other places, which would pass for drift.
-        rows = np.random.default_rng(0).permutation(len(examples))[:REFERENCE_ROWS]
-        margins = machine.margins(points.take(rows), context.threads).round(MARGIN_DECIMALS)
-        score_histogram = Histogram.of_numbers(drift_values(margins), examples.weights[rows])
-    columns, split = [(f, examples.table[f.name]) for f in encoder.features], one_split(folds)
-    record = ModelRecord(
-        card=card,
-        kernel=kernel,
-        encoder=encoder,
-        column_histograms={f.name: Histogram.of_column(f, column, examples.weights) for f, column in columns},
-        score_histogram=score_histogram,
-        familiar={f.name: Familiar.of_column(f, column, examples.weights, split) for f, column in columns},
+    scores = validated.scores
+    if scores and card.repeated_share > FEW_KINDS_OF_ROW:
+        scores = _own_scores(machine, examples, context.threads)
+    record = FittedRecord(
+        machine=machine.description(),
+        reference=Reference.of(machine.features, examples, folds, scores),
         fingerprints=Fingerprints.of(hashes),
         baseline=validated.baseline,
     )
-    stored = save_model(
-        context.store.files, Model(record, machine, Background.fit(encoder, points, examples.weights))
+    stored = save_model(context.store.files, Model(card, Fitted(record, machine)))
+    cautions = _cautions(plan, card, validation, at, grouped=folds.groups is not None)
+    result = (SearchResult if search else TrainingResult)(
+        # The ledger numbers the version, and says whether it became champion.
+        **dict(card.assessment(spec.name, version=0)) | {"evidence": validated.evidence} | search,
+        champion=False,
+        warnings=[],
+        rows=plan.rows,
+        rejected=plan.rejected,
+        rejections=plan.rejections,
+        weight=plan.weight_column,
+        inherited=plan.inherited,
+        notes=[
+            *map(describe_leak, card.leaks),
+            *plan.notes,
+            *trainer.notes(plan.grid[at], plan.grid),
+            *cautions,
+        ],
     )
-
-    notes = [*map(describe_leak, card.leaks), *plan.notes, *edges_touched(winner, plan.grid)]
-    if not all(fit.result["converged"] for fit, _ in validation.by_candidate[at]):
-        notes.append(
-            "Some validation fits did not converge, so the metrics and probabilities are approximate."
-        )
-    if plan.folds and folds.groups is None and card.repeated_share > SUSPICIOUS_REPEATS:
-        notes.append(
-            f"{card.repeated_share:.0%} of the rows have the same features as another. If those are the same "
-            "borrowers, validation flatters the model: keep them together with --group."
-        )
-    shown = {
-        "labels",
-        "params",
-        "cutoff",
-        "points",
-        "metrics",
-        "metrics_kind",
-        "fits",
-        "data",
-        "target",
-        "columns",
-        "leaks",
-    }
-    result = card.model_dump(mode="json", include=shown) | search
-    result |= {
-        "positive": card.positive,
-        "evidence": validated.evidence,
-        "notes": notes,
-        "weight": plan.weight_column,
-    }
-    result |= plan.model_dump(mode="json", include={"rows", "rejected", "rejections", "inherited"})
-    return JobDone(
-        (SearchResult if searching else TrainingResult)(
-            **result, model=spec.name, version=0, champion=False, warnings=[]
-        ),
-        NewVersion(spec.name, card, stored),
-    )
+    return JobDone(result, NewVersion(spec.name, card, stored))
 
 
 def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, winner: int) -> Validated:
     judged = validation.judge(winner, plan.folds)
     logistic, arrays = context.load_result(context.finished("baseline")[0])
-    rival = validation.judge_margins(arrays["margins"], plan.folds)
     return Validated(
         judged.metrics(),
-        describe(judged, plan.labels, plan.spec.points) | {"baseline": compare(judged, rival)},
+        describe(
+            judged, plan.labels, plan.spec.points, validation.judge_margins(arrays["margins"], plan.folds)
+        ),
         Calibration.fit(judged.margins, judged.truth, judged.weights),
-        Histogram.of_numbers(drift_values(judged.margins), judged.weights),
+        Histogram.of_numbers(watched_score(judged.margins), judged.weights),
         Logistic.model_validate(logistic),
     )
+
+
+def _own_scores(machine: Machine, examples: Examples, threads: int) -> Histogram:
+    """Where few scores are possible, each fold puts them in slightly other places, which would pass for
+    drift.
+    """
+    sample = examples.take(np.random.default_rng(0).permutation(len(examples))[:REFERENCE_ROWS])
+    margins = machine.margins(sample.table, threads).round(MARGIN_DECIMALS)
+    return Histogram.of_numbers(watched_score(margins), sample.weights)
+
+
+def _cautions(
+    plan: TrainingPlan, card: ModelCard, validation: Validation, winner: int, grouped: bool
+) -> Iterator[str]:
+    if not all(fit.result.converged for fit in validation.by_candidate[winner]):
+        yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
+    if plan.folds and not grouped and card.repeated_share > SUSPICIOUS_REPEATS:
+        yield (
+            f"{card.repeated_share:.0%} of the rows have the same features as another. If those are the same "
+            "borrowers, validation flatters the model: keep them together with --group."
+        )

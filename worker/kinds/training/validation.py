@@ -1,7 +1,8 @@
-"""Gathering the out-of-fold margins that the fit tasks stored."""
+"""Judging the out-of-fold margins that the fit tasks stored."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,23 +10,46 @@ from svmq.core.arrays import Floats, Ints
 from svmq.core.data.examples import Examples, machine_classes
 from svmq.core.data.folds import Folds
 from svmq.core.evidence.metrics import Judged
+from svmq.core.model.calibration import Calibration
 from svmq.store.ledger.tasks import Finished
 from svmq.worker.context import TaskContext
-from svmq.worker.kinds.training.plan import TrainingPlan
+from svmq.worker.kinds.training.plan import FitArgs, FitResult, TrainingPlan
 
 
-def fits_by_candidate(fits: Sequence[Finished]) -> dict[int, list[tuple[Finished, int]]]:
-    """Each candidate's validation tasks, with its place on each one's path."""
+class FoldFit(NamedTuple):
+    """A validation task, and one candidate's place among that task's candidates."""
+
+    task: Finished
+    fold: int
+    classes: tuple[int, ...]
+    result: FitResult
+    place: int
+
+
+def fits_by_candidate(fits: Sequence[Finished]) -> dict[int, list[FoldFit]]:
     found = defaultdict(list)
     for fit in fits:
-        if fit.args["fold"] is not None:
-            for place, candidate in enumerate(fit.args["candidates"]):
-                found[candidate].append((fit, place))
+        args, result = FitArgs.model_validate(fit.args), FitResult.model_validate(fit.result)
+        if args.fold is not None:
+            for place, candidate in enumerate(args.candidates):
+                found[candidate].append(FoldFit(fit, args.fold, args.classes, result, place))
     return found
 
 
-def failure_of(fits: Sequence[tuple[Finished, int]]) -> str | None:
-    return next((fit.result["failure"] for fit, place in fits if place >= fit.result["alive"]), None)
+def failure_of(fits: Sequence[FoldFit]) -> str | None:
+    return next((fit.result.failure for fit in fits if fit.place >= fit.result.alive), None)
+
+
+def provisional_scores(plan: TrainingPlan, outputs: Floats, held_out: Examples) -> list[float]:
+    """What one fold can tell a search's live leaderboard. It has only itself to be calibrated on."""
+    truth, weights = held_out.truth, held_out.weights
+    scores = []
+    for place in range(outputs.shape[1] if plan.searching and len(np.unique(truth)) > 1 else 0):
+        margins, probabilities = outputs[:, place].T, None
+        if plan.metric != "auc":
+            probabilities = Calibration.fit(margins, truth, weights).probabilities(margins)
+        scores.append(Judged(truth, weights, margins, probabilities, plan.spec.cutoff).metrics()[plan.metric])
+    return scores
 
 
 class Validation:
@@ -37,15 +61,14 @@ class Validation:
 
     def judge(self, candidate: int, folds: int) -> Judged:
         """A candidate's answers on the rows of the first so many folds."""
-        fits = [(fit, place) for fit, place in self.by_candidate[candidate] if fit.args["fold"] < folds]
-        # Neighbours on a path of C share their files, so only the last candidate's are kept.
-        self._loaded = {fit.id: self._outputs(fit) for fit, _ in fits}
+        fits = [fit for fit in self.by_candidate[candidate] if fit.fold < folds]
+        # Neighbours in the grid share their tasks' files, so only the last candidate's are kept.
+        self._loaded = {fit.task.id: self._outputs(fit.task) for fit in fits}
         classes = machine_classes(self._plan.labels)
         margins = np.zeros((len(self._examples), len(classes)))
-        for fit, place in fits:
-            columns = np.searchsorted(classes, fit.args["classes"])
-            cells = np.ix_(self._folds.validation_rows(fit.args["fold"]), columns)
-            margins[cells] = self._loaded[fit.id][:, place].T
+        for fit in fits:
+            cells = np.ix_(self._folds.validation_rows(fit.fold), np.searchsorted(classes, fit.classes))
+            margins[cells] = self._loaded[fit.task.id][:, fit.place].T
         return self.judge_margins(margins, folds)
 
     def judge_margins(self, margins: Floats, folds: int) -> Judged:

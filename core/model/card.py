@@ -1,0 +1,94 @@
+"""What people read about a version, and what the database keeps of it."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from svmq.core.errors import UsageError
+from svmq.core.model.policy import Policy
+from svmq.core.records import Json, Record, Share
+from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind
+from svmq.core.specs.jobs import Explained
+from svmq.core.specs.results import Assessment, ColumnKind, DataSummary
+
+
+class Declared(Record):
+    """The options of a training that the next version inherits, and that its card does not otherwise show."""
+
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    positive: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> Self:
+        return cls(**{name: options[name] for name in cls.model_fields if name in options})
+
+
+class ModelCard(Record):
+    """What people read about a model. It holds no customer's row.
+
+    Of two `labels`, the second is the positive one.
+    """
+
+    target: str
+    id_column: str | None
+    weight_column: str | None = None
+    labels: tuple[str, ...]
+    columns: dict[str, ColumnKind]
+    missing: tuple[str, ...]
+    declared: Declared | None = None
+    leaks: tuple[str, ...] = ()
+    params: Json
+    policy: Policy
+    fits: tuple[Fit, ...]
+    data: DataSummary
+    repeated_share: Share = 0.0  # Of the training rows, those whose features equal another's.
+    metrics: Metrics
+    metrics_kind: MetricsKind
+    evidence: Evidence
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_policy(cls, fields: Any) -> Any:
+        """A card of format 1 has the policy's fields among its own, and a stored card never changes."""
+        if not isinstance(fields, dict) or "policy" in fields:
+            return fields
+        policy = {name: value for name, value in fields.items() if name in Policy.model_fields}
+        return {name: value for name, value in fields.items() if name not in policy} | {"policy": policy}
+
+    @property
+    def positive(self) -> str | None:
+        return self.labels[1] if len(self.labels) == 2 else None
+
+    def assessment(self, model: str, version: int) -> Assessment:
+        shown = {name: value for name, value in (*self, *self.policy) if name in Assessment.model_fields}
+        return Assessment(model=model, version=version, positive=self.positive, **shown)
+
+    def require_explainable(self, rows: Explained | None) -> None:
+        if rows == "positive" and self.positive is None:
+            raise UsageError("The model has more than two classes, so none is positive: use --reasons all.")
+
+    def doubts(self) -> list[str]:
+        return [doubt for doubt in (self.reversed_ranking(), self.unconverged()) if doubt]
+
+    def unconverged(self) -> str | None:
+        """A doubt that a person may overrule when promoting."""
+        for fit in self.fits:
+            if not fit.converged:
+                gap = "unknown" if fit.kkt_gap is None else f"{fit.kkt_gap:.3g}"
+                return f'the fit for "{fit.label}" did not converge (KKT gap {gap})'
+        return None
+
+    def reversed_ranking(self) -> str | None:
+        """A fault that bars the model from ever being champion."""
+        if (calibration := self.policy.calibration) is not None and calibration.slope <= 0:
+            return (
+                f"its calibration slope is {calibration.slope:.3g}, which would erase or reverse the "
+                "ranking: on held-out rows it did no better than chance"
+            )
+        return None

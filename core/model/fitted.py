@@ -1,0 +1,31 @@
+"""All that a training learned from its rows. Versions that differ only in their policy can share it."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
+
+from svmq.core.evidence.baseline import Logistic
+from svmq.core.evidence.fingerprints import Fingerprints
+from svmq.core.model.machine import Machine
+from svmq.core.monitoring.reference import Reference
+from svmq.core.records import Record
+from svmq.core.svm.machine import KernelDescription
+
+# The kinds of machine. Each has a `kind`, and makes its machine in `with_arrays`.
+Description: TypeAlias = Annotated[KernelDescription, Field(discriminator="kind")]
+
+
+class FittedRecord(Record):
+    """The part that is stored as JSON. A model of format 1 kept no fingerprints."""
+
+    machine: Description
+    reference: Reference
+    fingerprints: Fingerprints | None
+    baseline: Logistic | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    record: FittedRecord
+    machine: Machine

@@ -1,0 +1,73 @@
+"""What a model remembers of its training rows, and how a file's rows compare with that."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.data.examples import Examples
+from svmq.core.data.features import Feature
+from svmq.core.data.folds import Folds, one_split
+from svmq.core.data.table import Table
+from svmq.core.monitoring.drift import Histogram, measure_drift
+from svmq.core.monitoring.familiarity import Familiar
+from svmq.core.records import Record
+from svmq.core.specs.results import DriftReport
+
+# Shards count their rows, and the counts of a file are the sums of its shards'.
+Counts = Mapping[str, Array]
+
+
+class Reference(Record):
+    """With no validation there are no out-of-fold scores, and so no `score`."""
+
+    columns: dict[str, Histogram]
+    score: Histogram | None
+    familiar: dict[str, Familiar]
+
+    @classmethod
+    def of(
+        cls, features: Sequence[Feature], examples: Examples, folds: Folds, score: Histogram | None
+    ) -> Self:
+        table, weights, split = examples.table, examples.weights, one_split(folds)
+        return cls(
+            columns={f.name: Histogram.of_column(f, table[f.name], weights) for f in features},
+            score=score,
+            familiar={f.name: Familiar.of_column(f, table[f.name], weights, split) for f in features},
+        )
+
+    def count(self, features: Sequence[Feature], table: Table, margins: Floats) -> dict[str, Array]:
+        counts: dict[str, Array] = {
+            "columns": np.concatenate(
+                [self.columns[f.name].count_column(f, table[f.name]) for f in features]
+            ),
+            "odd": np.array([self.familiar[f.name].count(f, table[f.name]) for f in features]),
+        }
+        if self.score is not None:
+            counts["score"] = self.score.count_numbers(watched_score(margins))
+        return counts
+
+    def drift(self, features: Sequence[Feature], counts: Counts) -> DriftReport:
+        histograms = {feature.name: self.columns[feature.name] for feature in features}
+        ends = np.cumsum([len(histogram.counts) for histogram in histograms.values()])
+        by_column = zip(histograms, np.split(counts["columns"], ends), strict=False)
+        return DriftReport(
+            score=self.score and measure_drift(self.score, counts["score"]),
+            columns={name: measure_drift(histograms[name], now) for name, now in by_column},
+        )
+
+    def broken_columns(
+        self, features: Sequence[Feature], counts: Counts, rows: int, limit: float
+    ) -> dict[str, int]:
+        """The unfamiliar rows of each column that has more than the limit. 0.1.0's shards counted none."""
+        found = {
+            feature.name: self.familiar[feature.name].broken_rows(odd, gaps, rows, limit)
+            for feature, (odd, gaps) in zip(features, counts.get("odd", ()), strict=False)
+        }
+        return {name: int(count) for name, count in found.items() if count}
+
+
+def watched_score(margins: Floats) -> Floats:
+    """One number for each row: the margin, or the best of many."""
+    return np.asarray(margins.max(axis=1))

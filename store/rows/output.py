@@ -1,0 +1,89 @@
+"""What is said of a scored row: as the columns of a scores file, and as an online prediction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Array, Mask
+from svmq.core.data.table import name_key
+from svmq.core.errors import UsageError
+from svmq.core.model.card import ModelCard
+from svmq.core.model.model import REASONS, Model
+from svmq.core.model.policy import FIGURES
+from svmq.core.records import Json
+from svmq.store.formats.buffers import from_numpy, strings
+from svmq.store.rows.scored import ScoredRows
+
+REASON_COLUMNS = tuple(f"{stem}_{rank + 1}" for stem in ("reason", "contribution") for rank in range(REASONS))
+
+_STATUSES = ("rejected", "scored")
+
+
+def refuse_reserved(kept: Sequence[str], card: ModelCard) -> None:
+    own = ("row", "status", "note", "prediction", "model_version")
+    reserved = (*own, *_probability_columns(card), *FIGURES, *REASON_COLUMNS)
+    for name in kept:
+        if name_key(name) in map(name_key, reserved):
+            raise UsageError(f'Column "{name}" cannot be kept, as the scores file has its own: rename it.')
+
+
+def scores_table(
+    scored: ScoredRows, card: ModelCard, version: int, first_row: int, kept: Sequence[str]
+) -> pa.Table:
+    """One row for each input row. A rejected row has no prediction of any kind."""
+    cells, scores, accepted = scored.remarks.cells, scored.scores, scored.accepted
+    notes = scored.remarks.notes()
+    note_of_row = np.full(len(cells), -1)
+    note_of_row[list(notes)] = np.arange(len(notes))
+    columns = {"row": from_numpy(np.arange(first_row, first_row + len(cells)) + 1)}
+    columns |= {name: cells.text(name) for name in kept}
+    columns["status"] = strings(_STATUSES).take(from_numpy(accepted.astype(np.int8)))
+    columns["note"] = strings(list(notes.values())).take(_where(note_of_row >= 0, note_of_row))
+    columns["prediction"] = strings(card.labels).take(_where(accepted, scores.predicted))
+    if scores.probabilities is not None:
+        for name, values in zip(_probability_columns(card), scores.probabilities.T, strict=True):
+            columns[name] = _where(accepted, values)
+    columns |= {name: _where(accepted, values) for name, values in scores.figures().items()}
+    if (reasons := scored.reasons) is not None:
+        names, given = strings(reasons.columns), reasons.positions.T >= 0
+        named = [names.take(_where(*ranked)) for ranked in zip(given, reasons.positions.T, strict=True)]
+        pushes = [_where(*ranked) for ranked in zip(given, reasons.contributions.T, strict=True)]
+        columns |= zip(REASON_COLUMNS, named + pushes, strict=True)
+    columns["model_version"] = from_numpy(np.full(len(cells), version))
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
+
+
+def predictions_of(scored: ScoredRows, model: Model, version: int) -> list[Json]:
+    scores, notes, labels = scored.scores, scored.remarks.notes(), model.card.labels
+    figures = {name: values.tolist() for name, values in scores.figures().items()}
+    predictions = []
+    for place, accepted in enumerate(scored.accepted.tolist()):
+        prediction: Json = {
+            "status": _STATUSES[accepted],
+            "note": notes.get(place),
+            "prediction": labels[scores.predicted[place]] if accepted else None,
+            "model_version": version,
+        }
+        if accepted:
+            if scores.probabilities is not None:
+                prediction["probabilities"] = dict(
+                    zip(labels, scores.probabilities[place].tolist(), strict=True)
+                )
+            prediction |= {name: values[place] for name, values in figures.items()}
+            if scored.reasons is not None:
+                prediction["reasons"] = scored.reasons.of_row(place)
+                prediction["exact_reasons"] = model.machine.reasons_are_exact
+        predictions.append(prediction)
+    return predictions
+
+
+def _probability_columns(card: ModelCard) -> list[str]:
+    return [f"p_{label}" for label in card.labels]
+
+
+def _where(known: Mask, values: Array) -> pa.Array:
+    """The values, with nulls elsewhere."""
+    array = from_numpy(values)
+    return array if known.all() else pc.if_else(from_numpy(known), array, pa.nulls(len(array), array.type))

@@ -1,0 +1,111 @@
+"""From the outlines of a training file's shards to its labels, its risky label and its folds."""
+
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Ints
+from svmq.core.data.examples import Examples
+from svmq.core.data.folds import Folds, make_folds
+from svmq.core.data.labels import choose_positive, distinct_labels, find_label, match_labels, refuse_strays
+from svmq.core.errors import InputError
+from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
+from svmq.core.specs.jobs import FitSpec
+from svmq.core.specs.reading import Layout
+from svmq.core.specs.results import Rejection
+from svmq.store.formats.buffers import from_numpy, single_array, strings, to_mask, to_numpy
+from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
+from svmq.store.rows.training.shard import BORROWER, LABEL, TIME, WEIGHT
+from svmq.store.rows.training.survey import Survey
+
+
+@dataclass(frozen=True)
+class Assembly(Generic[Spec]):
+    """`examples` has no features, which stay in the shards. `spec` has the options that were `inherited`."""
+
+    spec: Spec
+    inherited: Options
+    examples: Examples
+    folds: Folds
+    notes: list[str]
+
+
+def refuse_too_many_rejections(
+    name: str, rows: int, rejected: int, first: list[Rejection], most: float
+) -> None:
+    if rejected > most * rows or rejected == rows:
+        raise InputError(
+            f"{name}, row {first[0].row}, {first[0].cause.rstrip('.')}; {rejected:,} of {rows:,} rows "
+            f"cannot be used, more than --max-rejects allows ({most:.4g}): mend them, "
+            "or see --missing and --categorical."
+        )
+
+
+def assemble(
+    outline: pa.Table, spec: Spec, survey: Survey, predecessor: Predecessor | None, is_libsvm: bool
+) -> Assembly[Spec]:
+    """Raises InputError for anything that would stop a fit."""
+    target, weights = survey.target, to_numpy(single_array(outline[WEIGHT]), np.float64)
+    classes = _as_cells(outline).labels(LABEL)
+    labels, rows = distinct_labels(classes, target), np.flatnonzero(weights > 0)
+    truth = match_labels(classes.take(rows), labels)
+    counts = np.bincount(truth, minlength=len(labels))
+    if not counts.all():
+        raise InputError(f'Every row of class "{labels[int(counts.argmin())]}" has a weight of zero.')
+    if not spec.labels:
+        refuse_strays(labels, counts, target)
+    if len(labels) > 2 and (spec.positive is not None or spec.cutoff != 0.5):
+        raise InputError(f'--positive and --cutoff need two classes, and "{target}" has {len(labels)}.')
+    inherited: Options = {}
+    if len(labels) == 2:
+        shares, positive = (counts / len(truth)).tolist(), spec.positive
+        if (
+            positive is None
+            and predecessor
+            and (positive := predecessor.risky(labels, shares, target, is_libsvm))
+        ):
+            inherited["positive"] = positive
+        place = (
+            choose_positive(labels, shares, target, is_libsvm)
+            if positive is None
+            else find_label(positive, labels, "--positive")
+        )
+        if place == 0:
+            truth, labels = 1 - truth, labels[::-1]
+    inherited |= predecessor.deciding(spec, labels, target) if predecessor else {}
+    examples = Examples({}, truth, weights[rows], labels)
+    examples.class_weights(spec.class_weight)  # Refuses a label that is not there.
+    folds, notes = _fold(
+        outline.take(from_numpy(rows)) if len(rows) < len(weights) else outline, examples, spec, survey
+    )
+    return Assembly(with_options(spec, inherited), inherited, examples, folds, notes)
+
+
+def _fold(outline: pa.Table, examples: Examples, spec: FitSpec, survey: Survey) -> tuple[Folds, list[str]]:
+    groups, notes = None, []
+    if spec.group is not None:
+        groups = _as_cells(outline).categories(BORROWER, survey.group_names).codes
+    elif BORROWER in outline.column_names and (groups := _repeated_ids(outline)) is not None:
+        notes.append(f'Some rows share their "{spec.id}", so validation keeps each one\'s rows together.')
+    times = to_numpy(single_array(outline[TIME]), np.float64) if spec.time else None
+    folds, fewer = make_folds(
+        examples.truth, examples.labels, spec.cv, np.random.default_rng(spec.seed), groups, times
+    )
+    return folds, notes + fewer
+
+
+def _repeated_ids(outline: pa.Table) -> Ints | None:
+    """A code for each id, and one of its own for each row that has none. None if no id repeats."""
+    ids = single_array(outline[BORROWER]).dictionary_encode()
+    codes = to_numpy(ids.indices, np.int32)
+    blank = to_mask(pc.is_in(pc.utf8_lower(ids.dictionary), strings(sorted(MISSING_MARKERS))))
+    if len(blank) - blank.sum() == np.count_nonzero(~blank[codes]):
+        return None
+    return np.where(blank[codes], len(blank) + np.arange(len(codes)), codes)
+
+
+def _as_cells(outline: pa.Table) -> Cells:
+    return Cells(outline, Layout(format="csv", columns=outline.column_names), "The outline")

@@ -1,0 +1,152 @@
+"""Deciding what each column of a training file is: a number, a category, or no feature at all."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Floats, Mask
+from svmq.core.data import column_signs as signs
+from svmq.core.data.table import Categories
+from svmq.core.errors import InputError
+from svmq.core.limits import MAX_CATEGORIES
+from svmq.core.records import Record
+from svmq.core.specs.jobs import FitSpec
+from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells.cells import LETTERED_GAPS, LETTERED_MARKER, MISSING_MARKERS, Cells
+from svmq.store.rows import sparse
+
+# So many different numbers for each different word make a column of amounts, however common the words are.
+NUMBERS_PER_WORD = 5
+
+_SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
+
+
+class FeatureColumn(Record):
+    """How one column is read. `codes` are categories that look like numbers.
+
+    `names` are markers of a gap that are values here, and `indices` the span of a sparse column that is full.
+    """
+
+    kind: Literal["number", "category", "codes", "sparse"]
+    names: tuple[str, ...] = ()
+    indices: tuple[int, int] | None = None
+
+
+@dataclass
+class ChosenColumns:
+    """The features, a note on each choice that was made unasked, and the markers of a gap that were found."""
+
+    features: dict[str, FeatureColumn] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    markers: list[str] = field(default_factory=list)
+
+
+def choose_columns(cells: Cells, spec: FitSpec, target: str) -> ChosenColumns:
+    chosen = ChosenColumns()
+    named = (target, spec.id, spec.weight, spec.group, spec.time, *spec.ignore)
+    taken = {cells.find(name) for name in named if name is not None}
+    categorical = {cells.find(name) for name in spec.categorical}
+    numeric = {cells.find(name) for name in spec.numeric}
+    for name in cells.layout.columns:
+        if name in taken:
+            continue
+        if cells.is_sparse(name):
+            full = sparse.dense_indices(cells.sparse(name))
+            chosen.features[name] = FeatureColumn(kind="sparse", indices=full and (full.start, full.stop))
+        elif name in categorical:
+            chosen.features[name] = FeatureColumn(kind="category", names=markers_that_are_names(cells, name))
+        elif name in numeric:
+            _read_numbers(cells, name, chosen)  # For the markers that it may hold.
+            chosen.features[name] = FeatureColumn(kind="number")
+        elif isinstance(column := _infer(cells, name, chosen), str):
+            chosen.notes.append(f'Column "{name}" was left out: {column}.')
+        else:
+            chosen.features[name] = column
+    if not chosen.features:
+        raise InputError(" ".join([f"{cells.name} has no column to learn from.", *chosen.notes[:3]]))
+    return chosen
+
+
+def markers_that_are_names(cells: Cells, name: str) -> tuple[str, ...]:
+    return tuple(sorted(signs.markers_that_are_codes(cells.spellings(name)[0], MISSING_MARKERS)))
+
+
+def refuse_too_many_categories(name: str, count: int, whole: bool) -> None:
+    if count > MAX_CATEGORIES:
+        raise InputError(
+            f'Column "{name}" has {"" if whole else "at least "}{count:,} categories, and the limit is '
+            f"{MAX_CATEGORIES:,}: leave it out with --ignore, or name it with --id or --group."
+        )
+
+
+def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | str:
+    """How to read the column, or the reason for leaving it out."""
+    if name in cells.layout.index_columns:
+        return _SAVED_INDEX
+    if cells.looks_like_dates(name) or _holds_periods(cells, name):
+        return "it holds dates (--time validates forward in time)"
+    if name in cells.layout.category_columns:
+        return _infer_categories(cells, name)
+    known, bad = _read_numbers(cells, name, chosen)
+    if len(known) == 0 and not bad.any():
+        return "it is empty"
+    if signs.is_saved_index(name, known):
+        return _SAVED_INDEX
+    # Words among amounts are mistakes in those rows, or markers of a gap, and never make them categories.
+    mostly_words = len(known) < np.count_nonzero(bad)
+    if mostly_words and len(np.unique(known)) < NUMBERS_PER_WORD * (len(_texts(cells, name, bad)) + 1):
+        return _infer_categories(cells, name)
+    if signs.are_whole(known):
+        if signs.is_id(name, known) or signs.is_running_number(known):
+            return "it looks like an id (name it with --id or --group, or keep it with --numeric)"
+        if signs.is_code(name, known, pc.match_substring_regex(cells.text(name), r"^0\d+$").true_count):
+            return _as_codes(cells, name, chosen)
+    return FeatureColumn(kind="number")
+
+
+def _holds_periods(cells: Cells, name: str) -> bool:
+    texts = cells.text(name)
+    # A look at a few cells spares nearly every column the look at them all.
+    few = texts[:100].to_pylist()
+    return (not any(few) or signs.are_periods(few)) and signs.are_periods(texts.unique().to_pylist())
+
+
+def _read_numbers(cells: Cells, name: str, chosen: ChosenColumns) -> tuple[Floats, Mask]:
+    """The numbers that the column holds, and which of its cells are words."""
+    numbers, bad = cells.numbers(name)
+    if bad.any() and not LETTERED_GAPS.isdisjoint(map(str.lower, _texts(cells, name, bad))):
+        numbers, others = cells.with_missing([LETTERED_MARKER]).numbers(name)
+        if others.sum() < np.count_nonzero(~np.isnan(numbers.values)):
+            chosen.markers[:], bad = [LETTERED_MARKER], others
+    return numbers.values[~np.isnan(numbers.values)], bad
+
+
+def _texts(cells: Cells, name: str, rows: Mask) -> list[str]:
+    return list(cells.text(name).filter(from_numpy(rows)).unique().to_pylist())
+
+
+def _as_codes(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | str:
+    codes = cells.categories(name)
+    if len(codes.names) > MAX_CATEGORIES or _are_ids(codes):
+        return "it holds too many different codes to learn from (if they are amounts, keep it with --numeric)"
+    chosen.notes.append(f'Column "{name}" was read as codes: if they are amounts, say so with --numeric.')
+    return FeatureColumn(kind="codes")
+
+
+def _infer_categories(cells: Cells, name: str) -> FeatureColumn | str:
+    names = markers_that_are_names(cells, name)
+    categories = cells.categories(name, names)
+    if not categories.names:
+        return "it is empty"
+    if _are_ids(categories):
+        return "nearly every row has its own value (name it with --id, or keep it with --categorical)"
+    numbered = all(text.lstrip("+-").replace(".", "", 1).isdecimal() for text in categories.names)
+    return FeatureColumn(kind="codes" if numbered else "category", names=names)
+
+
+def _are_ids(column: Categories) -> bool:
+    filled = np.count_nonzero(column.codes >= 0)
+    unique = len(column.names) >= signs.UNIQUE_SHARE_OF_AN_ID * filled
+    return bool(filled >= signs.FEWEST_ROWS_FOR_AN_ID and unique)

@@ -1,0 +1,81 @@
+"""Settling, from a sample of its rows, how a training file is read. No shard can then read it otherwise."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import Field
+
+from svmq.core.data.labels import class_spellings
+from svmq.core.errors import InputError, UsageError
+from svmq.core.model.inheritance import Predecessor, with_options
+from svmq.core.records import Json, Record
+from svmq.core.specs.jobs import FitSpec
+from svmq.core.specs.wording import describe_inherited
+from svmq.store.formats.cells.cells import Cells
+from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.sparse import LABEL_COLUMN
+from svmq.store.rows.training.columns import FeatureColumn, choose_columns, markers_that_are_names
+
+
+class Survey(Record):
+    """The columns are spelled as the file has them.
+
+    `options` add to the spec, and `inherited` is among them.
+    """
+
+    target: str
+    id_column: str | None
+    weight_column: str | None
+    features: dict[str, FeatureColumn]
+    group_names: tuple[str, ...] = ()
+    options: Json = Field(default_factory=dict)
+    inherited: Json = Field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def check_start(cells: Cells, spec: FitSpec) -> str:
+    """Refuse what the header and any few rows can show to be wrong. Gives the target's column."""
+    if spec.target is None and cells.layout.format != "libsvm":
+        raise UsageError(f"Name the column of {cells.name} to predict with --target.")
+    roles = (spec.target, spec.id, spec.weight, spec.group, spec.time)
+    cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric])
+    target = cells.find(spec.target or LABEL_COLUMN)
+    if not spec.labels:
+        class_spellings(cells.labels(target).take(Remarks(cells).accepted().nonzero()[0]), target)
+    return target
+
+
+def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) -> Survey:
+    target = check_start(cells, spec)
+    inherited = predecessor.reading(spec, target, cells.has) if predecessor else {}
+    spec = with_options(spec, inherited)
+    with naming_inheritance(predecessor, inherited):
+        chosen = choose_columns(cells.with_missing(spec.missing), spec, target)
+    if chosen.markers:
+        chosen.notes.append("The codes .a to .z, as SAS and Stata write them, were read as missing values.")
+    return Survey(
+        target=target,
+        id_column=spec.id and cells.find(spec.id),
+        weight_column=spec.weight and cells.find(spec.weight),
+        features=chosen.features,
+        group_names=markers_that_are_names(cells, spec.group) if spec.group else (),
+        options=inherited | {"missing": [*inherited.get("missing", ()), *chosen.markers]},
+        inherited=inherited,
+        notes=[
+            *cells.layout.notes,
+            *chosen.notes,
+            *(predecessor.unmet(spec, cells.has) if predecessor else ()),
+        ],
+    )
+
+
+@contextmanager
+def naming_inheritance(predecessor: Predecessor | None, inherited: Json) -> Iterator[None]:
+    """A refusal may follow from an option that the user never gave."""
+    try:
+        yield
+    except InputError as error:
+        if predecessor is None or not inherited.keys() - {"id"}:
+            raise
+        more = f"{describe_inherited({'from': predecessor.ref, **inherited})} --fresh inherits nothing."
+        raise InputError(f"{error} {more}", error.summary) from error

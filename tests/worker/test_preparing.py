@@ -1,0 +1,89 @@
+"""Training files of more than one chunk, whose rows are prepared by tasks."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from svmq import InputError
+from svmq.core.limits import MAX_SHARD_ROWS
+from svmq.store.ledger.jobs import get_job
+from svmq.store.storage.datasets import CHUNK_ROWS
+from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.files import StoredFile
+from tests.support.data import loans, save
+
+ROWS = MAX_SHARD_ROWS + 500
+QUICK = {"kernel": "linear", "C": 1e-4}
+
+
+@pytest.fixture(scope="module")
+def book():
+    """Sorted by label, with a category and a spelling that only the second shard has."""
+    frame = loans(ROWS).sort_values("outcome", ascending=False, ignore_index=True)
+    frame.loc[ROWS - 300 :, "region"] = np.resize(["east", "NORTH", None], 300)
+    return frame.assign(w=np.arange(ROWS) % 4, id=lambda f: f.index // 2)
+
+
+def test_the_shards_add_up_to_the_file(service, client, name, book):
+    frame = book.astype({"debt": object})
+    frame.loc[[7, ROWS - 7], "debt"] = "oops"
+    kept = frame[(frame.w > 0) & (frame.debt != "oops")]
+
+    job = client.train(frame, "outcome", name=name, id="id", weight="w", cv=2, **QUICK).wait()
+    with (store := service.store()).database.read() as session:
+        examples, folds = load_examples(store.files, StoredFile(**get_job(session, job.id).plan["examples"]))
+
+    regions = examples.table["region"]
+    assert [task["title"].partition(": ")[2] for task in job.tasks()[:4]] == [
+        "choose the columns",
+        "read shard 1",
+        "read shard 2",
+        "make the folds",
+    ]
+    assert [rejection["row"] for rejection in job.result["rejections"]] == [8, ROWS - 6]
+    assert examples.table["debt"].values.tolist() == kept.debt.tolist()
+    assert examples.weights.tolist() == kept.w.tolist()
+    assert [examples.labels[at] for at in examples.truth] == kept.outcome.tolist()
+    assert [(*regions.names, "")[code] for code in regions.codes] == kept.region.fillna(
+        ""
+    ).str.lower().tolist()
+    assert pd.Series(folds.of_row).groupby(kept.id.to_numpy()).nunique().max() == 1
+    assert job.result["metrics"]["auc"] > 0.9
+
+
+def test_what_the_first_chunk_shows_is_refused_before_any_job_exists(client, name, book):
+    with pytest.raises(InputError, match='"debt" is continuous'):
+        client.train(book[: CHUNK_ROWS + 1], "debt", name=name)
+
+    assert client.jobs.list(model=name) == []
+
+
+def test_a_fault_deep_in_the_file_exits_with_3_and_leaves_no_retry_or_dead_letter(svmq, client, http, name):
+    frame = loans(CHUNK_ROWS + 100)
+    frame.loc[CHUNK_ROWS + 50, "outcome"] = "Jane Doe"
+    train = ("train", save(frame, "loans.csv"), "--target", "outcome", "--name", name)
+
+    assert '"Jane Doe" (1)' in svmq(*train, expect=3)
+    (job,) = client.jobs.list(model=name)
+
+    assert (job["state"], job["tasks"]["dead"], "Jane" in json.dumps(job)) == ("failed", 0, False)
+    assert {len(task["attempts"]) for task in client.jobs.get(job["id"]).tasks()} == {1}
+    assert "Jane Doe" in http.get(f"/jobs/{job['id']}").text
+    assert "--labels" in svmq("jobs", "wait", job["id"], expect=3)
+
+
+def test_a_search_inherits_through_the_tasks(client, name):
+    client.train(loans(), "outcome", name=name, id="id", cutoff=0.3, ignore="region", cv=2).wait()
+
+    job = client.search(
+        loans(CHUNK_ROWS + 1), "outcome", name=name, cv=2, idempotency_key=name, **QUICK
+    ).wait()
+
+    assert (job.result["cutoff"], job.data["spec"]["cutoff"]) == (0.3, 0.3)
+    assert list(job.result["columns"]) == ["income", "debt"]
+    assert (
+        client.search(loans(CHUNK_ROWS + 1), "outcome", name=name, cv=2, idempotency_key=name, **QUICK).id
+        == job.id
+    )

@@ -1,0 +1,269 @@
+"""Preparing a training job's rows: survey a sample, read each shard, and assemble the labels and folds.
+
+Each is a task that holds one shard's features at most. The request sees only the first chunk. Where that is
+the whole file, it takes the three steps itself, so that a small file is refused before any job exists.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+
+import numpy as np
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from svmq.core.arrays import Ints
+from svmq.core.data.examples import Examples
+from svmq.core.data.table import commonest_spellings, stack_tables, take_rows
+from svmq.core.errors import InputError, UsageError
+from svmq.core.limits import MAX_SHARD_ROWS, MAX_TRAINING_CELLS, MAX_TRAINING_ROWS, MAX_VALIDATION_TASKS
+from svmq.core.model.card import Declared
+from svmq.core.model.inheritance import Predecessor, with_options
+from svmq.core.records import Json, Record
+from svmq.core.specs.jobs import SearchSpec, TrainSpec
+from svmq.store.db.tables import Dataset, Job
+from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells.cells import Cells
+from svmq.store.ledger.outcomes import Done, JobRefused, NewTask, Outcome, Replanned, Stage
+from svmq.store.registry.predecessors import find_predecessor
+from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.training.assembly import assemble, refuse_too_many_rejections
+from svmq.store.rows.training.columns import refuse_too_many_categories
+from svmq.store.rows.training.shard import read_shard
+from svmq.store.rows.training.survey import Survey, check_start, naming_inheritance, survey_sample
+from svmq.store.storage.datasets import RowRange, load_table, save_table
+from svmq.store.storage.example_files import load_features, save_examples, save_features
+from svmq.store.storage.files import Files, StoredFile, job_folder
+from svmq.store.store import Store
+from svmq.worker.context import TaskContext, repairable
+from svmq.worker.kinds.shards import CELLS_PER_SHARD, Input, RowCounts, total_rows
+from svmq.worker.kinds.training.plan import TrainingPlan, TrainingSpec
+from svmq.worker.kinds.training.stages import first_stage
+from svmq.worker.kinds.training.trainers import TRAINERS, machine_for
+
+# The candidates are worked out on a sample of the rows, from so many of the shards.
+SAMPLED_SHARDS = 10
+
+
+class Preparation(Record):
+    """A job's plan until its rows are prepared. `said` has only the options that were given."""
+
+    asked: Json
+    said: Json
+    predecessor: Predecessor | None
+    input: Input
+    rows: RowRange
+    survey: Survey | None = None
+
+    def spec(self) -> TrainSpec | SearchSpec:
+        said: TrainSpec | SearchSpec = TypeAdapter(TrainingSpec).validate_python(self.said)
+        return with_options(said, self.survey.options) if self.survey else said
+
+    def surveyed(self, sample: Cells) -> "Preparation":
+        return self.model_copy(update={"survey": survey_sample(sample, self.spec(), self.predecessor)})
+
+    @property
+    def shard_rows(self) -> int:
+        return max(1, min(MAX_SHARD_ROWS, CELLS_PER_SHARD // len(self.input.layout.columns)))
+
+    def title(self, doing: str) -> str:
+        return f"{self.asked['kind']} {self.asked['name']}: {doing}"
+
+
+class PreparedShard(RowCounts):
+    """`kept` rows are in `features`. `categories` has each spelling's count, for each such column."""
+
+    kept: int
+    features: StoredFile
+    outline: StoredFile
+    categories: dict[str, list[tuple[str, int]]]
+
+
+def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset) -> Stage:
+    TRAINERS[machine_for(spec)].count_tasks_per_fold(
+        spec
+    )  # Refuses an oversized grid before any row is read.
+    with store.database.read() as session:
+        predecessor = None if spec.fresh else find_predecessor(session, spec.name)
+    preparation = Preparation(
+        asked=spec.as_json(),
+        said=spec.model_dump(mode="json", exclude_unset=True) | {"kind": spec.kind},
+        predecessor=predecessor,
+        input=Input.of(dataset, ()),
+        rows=RowRange.whole(dataset),
+    )
+    _refuse_oversized(preparation.input)
+    job.model, job.plan, rows = spec.name, preparation.as_json(), preparation.rows
+    cells = preparation.input.cells(store.files, rows.part(0, rows.chunks[0].stop))
+    if len(cells) < dataset.rows:
+        check_start(cells, spec)
+        return Stage([], NewTask("survey", preparation.title("choose the columns")))
+    preparation, folder = preparation.surveyed(cells), job_folder(job.id)
+    shard = _read(store.files, folder, preparation, rows, cells)
+    plan = _assemble(store.files, folder, preparation, [shard], shard)
+    job.spec, job.plan = plan.spec.as_json(), plan.as_json()
+    return first_stage(plan)
+
+
+def _refusing_as_the_request_would(
+    step: Callable[[TaskContext], Outcome],
+) -> Callable[[TaskContext], Outcome]:
+    @wraps(step)
+    def run(context: TaskContext) -> Outcome:
+        try:
+            return step(context)
+        except InputError as error:
+            return JobRefused(error.summary, str(error), "input")
+        except UsageError as error:
+            return JobRefused(str(error), refusal="usage")
+
+    return run
+
+
+@_refusing_as_the_request_would
+def run_survey(context: TaskContext) -> Outcome:
+    """The sample is one shard's worth of rows, drawn from the whole file."""
+    preparation, files = Preparation.model_validate(context.job.plan), context.store.files
+    source, chunks = preparation.input, preparation.rows.chunks
+    wanted = _sample(source.layout.rows, preparation.shard_rows)
+    done, drawn = 0, []
+    if saved := context.resume():
+        done, drawn = saved[0]["chunks"], [load_table(files, StoredFile(**saved[0]["drawn"]))]
+    for place, chunk in enumerate(chunks[done:], done + 1):
+        here = wanted[slice(*np.searchsorted(wanted, [chunk.start, chunk.stop]))] - chunk.start
+        drawn.append(load_table(files, chunk.file).take(from_numpy(here)))
+        if context.should_pause():
+            so_far = save_table(files, job_folder(context.job.id), pa.concat_tables(drawn))
+            return context.pause({"chunks": place, "drawn": so_far}, {})
+    preparation = preparation.surveyed(Cells(pa.concat_tables(drawn), source.layout, source.name))
+    reads = [
+        NewTask("read", preparation.title(f"read shard {place + 1}"), shard.as_json())
+        for place, shard in enumerate(preparation.rows.split(preparation.shard_rows))
+    ]
+    stage = Stage(reads, NewTask("assemble", preparation.title("make the folds")))
+    return Done({}, stage, Replanned(context.job.spec, preparation.as_json()))
+
+
+@_refusing_as_the_request_would
+def run_read(context: TaskContext) -> Outcome:
+    preparation, rows = (
+        Preparation.model_validate(context.job.plan),
+        RowRange.model_validate(context.task.args),
+    )
+    files = context.store.files
+    shard = _read(files, job_folder(context.job.id), preparation, rows, preparation.input.cells(files, rows))
+    return Done(shard.as_json())
+
+
+@_refusing_as_the_request_would
+def run_assemble(context: TaskContext) -> Outcome:
+    preparation, finished = Preparation.model_validate(context.job.plan), context.finished("read")
+    shards, files = [PreparedShard.model_validate(shard.result) for shard in finished], context.store.files
+    for place in range((context.resume() or (0, {}))[0], len(shards)):
+        with repairable(finished[place]):  # No later task could have a damaged shard read again.
+            files.get(shards[place].features)
+            files.get(shards[place].outline)
+        if context.should_pause():
+            return context.pause(place + 1, {})
+    totals = total_rows(finished, shards, preparation.input.layout.rows)
+    plan = _assemble(files, job_folder(context.job.id), preparation, shards, totals)
+    return Done({}, first_stage(plan), Replanned(plan.spec.as_json(), plan.as_json()))
+
+
+def _read(files: Files, folder: str, preparation: Preparation, rows: RowRange, cells: Cells) -> PreparedShard:
+    assert preparation.survey is not None
+    spec = preparation.spec()
+    remarks = Remarks(cells.with_missing(spec.missing))
+    with naming_inheritance(preparation.predecessor, preparation.survey.inherited):
+        shard = read_shard(remarks, spec, preparation.survey)
+    return PreparedShard(
+        **dict(RowCounts.of(remarks, rows)),
+        kept=shard.kept,
+        features=save_features(files, folder, shard.features),
+        outline=save_table(files, folder, shard.outline),
+        categories=shard.category_counts(),
+    )
+
+
+def _assemble(
+    files: Files, folder: str, preparation: Preparation, shards: Sequence[PreparedShard], totals: RowCounts
+) -> TrainingPlan:
+    source, survey, predecessor, spec = (
+        preparation.input,
+        preparation.survey,
+        preparation.predecessor,
+        preparation.spec(),
+    )
+    assert survey is not None
+    with naming_inheritance(predecessor, survey.inherited):
+        refuse_too_many_rejections(
+            source.name, source.layout.rows, totals.rejected, totals.rejections, spec.max_rejects
+        )
+        names = _merge_categories(shards)
+        outline = pa.concat_tables(load_table(files, shard.outline) for shard in shards)
+        assembly = assemble(outline, spec, survey, predecessor, source.layout.format == "libsvm")
+    spec, examples, folds = assembly.spec, assembly.examples, assembly.folds
+    trainer, inherited = TRAINERS[machine := machine_for(spec)], survey.inherited | assembly.inherited
+    if (tasks := (settings := trainer.count_tasks_per_fold(spec)) * len(folds)) > MAX_VALIDATION_TASKS:
+        raise UsageError(
+            f"{settings} kernel settings in {len(folds):,} folds make {tasks:,} tasks, "
+            f"and the limit is {MAX_VALIDATION_TASKS:,}."
+        )
+    codes = [name for name, column in survey.features.items() if column.kind == "codes"]
+    declared = Declared.among(with_options(spec, {"categorical": codes}).as_json())
+    return TrainingPlan(
+        spec=spec,
+        asked=preparation.asked,
+        inherited={"from": predecessor.ref, **inherited} if predecessor and inherited else {},
+        declared=predecessor.passed_on(declared, source.layout.columns) if predecessor else declared,
+        machine=machine,
+        examples=save_examples(files, folder, examples, folds, [shard.features for shard in shards], names),
+        target=survey.target,
+        id_column=survey.id_column,
+        weight_column=survey.weight_column,
+        labels=examples.labels,
+        rows=len(examples),
+        folds=len(folds),
+        grid=trainer.candidates(spec, _sample_examples(files, shards, examples, names)),
+        data=source.summary().model_copy(update={"rows": len(examples)}),
+        rejected=totals.rejected,
+        rejections=totals.rejections,
+        notes=[*survey.notes, *assembly.notes],
+    )
+
+
+def _merge_categories(shards: Sequence[PreparedShard]) -> dict[str, list[str]]:
+    names = {}
+    for column in shards[0].categories:
+        counts = (count for shard in shards for count in shard.categories[column])
+        names[column] = list(commonest_spellings(counts).values())
+        refuse_too_many_categories(column, len(names[column]), whole=True)
+    return names
+
+
+def _sample_examples(
+    files: Files, shards: Sequence[PreparedShard], examples: Examples, names: dict[str, list[str]]
+) -> Examples:
+    """About one shard's worth, which of a single shard is every row."""
+    starts = np.cumsum([0, *(shard.kept for shard in shards)])
+    filled = np.flatnonzero(np.diff(starts))
+    chosen = filled[np.unique(np.linspace(0, len(filled) - 1, SAMPLED_SHARDS).astype(int))].tolist()
+    each = max(shard.kept for shard in shards) // len(chosen) + 1
+    rows = {at: _sample(shards[at].kept, each) for at in chosen}
+    parts = [take_rows(load_features(files, shards[at].features), rows[at]) for at in chosen]
+    taken = np.concatenate([starts[at] + rows[at] for at in chosen])
+    return Examples(
+        stack_tables(parts, names), examples.truth[taken], examples.weights[taken], examples.labels
+    )
+
+
+def _sample(rows: int, most: int) -> Ints:
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
+
+
+def _refuse_oversized(source: Input) -> None:
+    rows, columns = source.layout.rows, len(source.layout.columns)
+    if rows > MAX_TRAINING_ROWS or rows * columns > MAX_TRAINING_CELLS:
+        raise InputError(
+            f"{source.name} has {rows:,} rows of {columns:,} columns, and training is "
+            f"limited to {MAX_TRAINING_ROWS:,} rows and {MAX_TRAINING_CELLS:,} cells: train on a sample."
+        )
