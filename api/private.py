@@ -50,7 +50,7 @@ class PrivateServer:
         await asyncio.wait([serving, self._closing], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)
         await self._meter.save()
-        for server in getattr(self._server, "servers", ()):
+        for server in self._server.servers if self._server.started else ():
             server.close()
         for connection in list(self._server.server_state.connections):
             connection.shutdown()

@@ -10,12 +10,11 @@ import typer
 
 import svmq
 from svmq.cli import dead_letters, demo, jobs, keys, models, records, schedules, scoring, services, training
+from svmq.cli.exit_codes import EXIT_CODES, exit_code_of
 from svmq.cli.terminal import say
 from svmq.core.errors import SvmqError, UsageError
-from svmq.host.resources import collect_garbage_seldom
+from svmq.host.tuning import collect_garbage_seldom
 from svmq.wire.problems import problem_of
-
-USAGE_EXIT = 2
 
 app = typer.Typer(
     help="Train support vector machines and score files with them, on Celery workers.",
@@ -55,13 +54,12 @@ def main() -> None:
     try:
         app(prog_name="svmq")
     except SvmqError as error:
-        problem = problem_of(error)
         say(str(error), style="red")
         if "--json" in sys.argv and not getattr(error, "shown", False):
-            print(json.dumps({"error": str(error), "type": problem.uri}))
-        sys.exit(problem.exit_code)
+            print(json.dumps({"error": str(error), "type": problem_of(error).uri}))
+        sys.exit(exit_code_of(error))
     except SystemExit as ending:
-        if ending.code == USAGE_EXIT and "--json" in sys.argv:
+        if ending.code == EXIT_CODES[UsageError] and "--json" in sys.argv:
             print(json.dumps({"error": "The command line is invalid.", "type": problem_of(UsageError()).uri}))
         raise
     finally:

@@ -1,15 +1,11 @@
-"""A part of the service as a child process, which is restarted if it dies and never outlives its parent."""
+"""The parts of the service that `svmq up` runs, each of which is started again if it dies."""
 
-import os
-import signal
-import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
 from svmq.cli.terminal import say
-from svmq.host.lifeline import die_with_parent
+from svmq.host.children import Child
 from svmq.host.settings import Settings
 
 RESTART_SECONDS = 1
@@ -17,60 +13,45 @@ LONGEST_RESTART_SECONDS = 60
 
 
 class Part:
+    """The command `svmq arguments`, in a child process."""
+
     def __init__(self, settings: Settings, *arguments: str) -> None:
         self._arguments, self._environment = arguments, settings.as_environment()
-        self._wait_seconds, self._restart_at = float(RESTART_SECONDS), 0.0
+        self._wait_seconds = RESTART_SECONDS
+        self._restart_at: float | None = None
         self._start()
 
-    def has_stopped(self) -> bool:
-        return self.process.poll() is not None
-
     def keep_running(self) -> None:
-        if not self.has_stopped():
+        """To be called again and again. A part that keeps dying young waits twice as long each time."""
+        if not self.child.has_stopped():
             return
         now = time.monotonic()
-        if not self._restart_at:
-            self.kill()
-            quick = now - self._started_at < LONGEST_RESTART_SECONDS
+        if self._restart_at is None:
+            self.child.kill()
+            died_young = now - self._started_at < LONGEST_RESTART_SECONDS
             self._wait_seconds = (
-                min(2 * self._wait_seconds, LONGEST_RESTART_SECONDS) if quick else RESTART_SECONDS
+                min(2 * self._wait_seconds, LONGEST_RESTART_SECONDS) if died_young else RESTART_SECONDS
             )
             self._restart_at = now + self._wait_seconds
             say(
-                f"The {self._arguments[0]} stopped, and starts again in {self._wait_seconds:g} seconds.",
+                f"The {self._arguments[0]} stopped, and starts again in {self._wait_seconds} seconds.",
                 "yellow",
             )
         elif now >= self._restart_at:
             self._start()
 
-    def kill(self) -> None:
-        """Its children too."""
-        if not self._restart_at:
-            with self.process, suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-
     def _start(self) -> None:
-        self._started_at, self._restart_at = time.monotonic(), 0.0
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "svmq.cli.parts", *self._arguments],
-            env=self._environment,
-            stdin=subprocess.PIPE,
-            start_new_session=True,
-        )
+        self._started_at = time.monotonic()
+        self._restart_at = None
+        self.child = Child("svmq.cli.as_child", *self._arguments, environment=self._environment)
 
 
 def stop_all(parts: Sequence[Part]) -> None:
+    """Let each part finish its work, unless Ctrl-C comes first."""
     with suppress(KeyboardInterrupt):
         for part in parts:
-            part.process.terminate()
+            part.child.ask_to_stop()
         for part in parts:
-            part.process.wait()
+            part.child.wait()
     for part in parts:
-        part.kill()
-
-
-if __name__ == "__main__":
-    from svmq.cli.main import main
-
-    die_with_parent()
-    main()
+        part.child.kill()

@@ -49,7 +49,7 @@ def api(host: Host = LOOPBACK, port: Port = API_PORT) -> None:
 
 @commands.command()
 def worker(only: Annotated[Lane | None, typer.Option(help="Take only this kind of work.")] = None) -> None:
-    """Run a Celery worker with SVMQ_WORKERS slots. On SIGTERM it finishes its tasks, then stops."""
+    """Run a Celery worker with SVMQ_WORKERS processes. On SIGTERM it finishes its tasks, then stops."""
     from svmq.host.settings import Settings
     from svmq.worker.celery.launch import new_worker_name, run_worker
 

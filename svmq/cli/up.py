@@ -38,7 +38,7 @@ def run_everything(settings: Settings, host: str, port: int, flower_port: int) -
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     try:
         while not _accepts(address, port):
-            if api.has_stopped():
+            if api.child.has_stopped():
                 raise UsageError("The API could not start: its message is above.")
             time.sleep(POLL_SECONDS)
         _welcome(settings, f"[{address}]" if ":" in address else address, port)

@@ -1,4 +1,4 @@
-"""Locks between processes on one machine. The system frees them when their holder dies."""
+"""Locks between processes on one host. The system frees them when their holder dies."""
 
 import fcntl
 import os

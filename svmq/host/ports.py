@@ -21,7 +21,7 @@ def listen(host: str, port: int, option: str) -> socket.socket:
 
 
 def require_encryption(settings: Settings, host: str) -> None:
-    """For the API."""
+    """Refuse to serve the API beyond loopback in clear."""
     if not (settings.tls_cert or settings.plain_http) and is_beyond_loopback(host):
         raise UsageError(
             f'Without TLS, keys and customers\' rows would travel in clear to "{host}". '

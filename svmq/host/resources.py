@@ -1,7 +1,5 @@
-"""Who runs this process, and how much of the machine it may use, which in a container is not all."""
+"""What the host grants this process: a user, cores and memory. A container grants less than the host has."""
 
-import atexit
-import gc
 import getpass
 import math
 import os
@@ -14,12 +12,6 @@ def local_user() -> str:
         return f"{getpass.getuser()}@local"
     except (KeyError, OSError):  # A container's user often has no name.
         return f"{os.getuid()}@local"
-
-
-def collect_garbage_seldom() -> None:
-    """For a process of our own. Imports make many lasting objects, and sweeping them slows a start."""
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
 
 def usable_cores() -> int:

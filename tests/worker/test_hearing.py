@@ -4,7 +4,7 @@ from svmq.worker.celery.hearing import Hearing
 def deaf_worker():
     hearing = Hearing(lease_seconds=15, task_timeout=120)
     for now in (0, 16):
-        hearing.listen(0, owed=True, now=now)
+        hearing.observe(0, task_waiting=True, now=now)
     return hearing
 
 
@@ -12,8 +12,8 @@ def test_a_worker_that_is_idle_or_keeps_taking_messages_is_not_deaf():
     idle, busy = Hearing(15, 120), Hearing(15, 120)
 
     for now in range(0, 100, 10):
-        idle.listen(0, owed=False, now=now)
-        busy.listen(now, owed=True, now=now)
+        idle.observe(0, task_waiting=False, now=now)
+        busy.observe(now, task_waiting=True, now=now)
 
     assert (idle.deaf, busy.deaf) == (False, False)
 
@@ -21,14 +21,14 @@ def test_a_worker_that_is_idle_or_keeps_taking_messages_is_not_deaf():
 def test_a_worker_stays_deaf_until_it_takes_a_message():
     hearing = deaf_worker()
 
-    hearing.listen(0, owed=False, now=17)
+    hearing.observe(0, task_waiting=False, now=17)
     assert hearing.deaf
-    hearing.listen(1, owed=False, now=18)
+    hearing.observe(1, task_waiting=False, now=18)
     assert not hearing.deaf
 
 
 def test_a_deaf_worker_gives_up_only_when_the_broker_has_long_been_working():
     hearing = deaf_worker()
-    rings = [(True, 20), (False, 100), (False, 900), (True, 901), (True, 1030), (True, 1040)]
+    tests = [(True, 20), (False, 100), (False, 900), (True, 901), (True, 1030), (True, 1040)]
 
-    assert [hearing.is_hopeless(rung, now) for rung, now in rings] == [False] * 5 + [True]
+    assert [hearing.should_give_up(sent, now) for sent, now in tests] == [False] * 5 + [True]

@@ -1,4 +1,4 @@
-"""The Celery app, and ringing a worker's doorbell through it.
+"""The Celery app, and telling a worker through it that a task is waiting.
 
 A message holds a task's id and title and nothing else. Each worker has a queue of its own, because the
 ledger has already chosen the worker. There is no result backend and no Celery retry.
@@ -37,7 +37,7 @@ def create_app(settings: Settings) -> Celery:
         broker_connection_timeout=SOCKET_SECONDS,
         task_ignore_result=True,
         task_publish_retry=False,
-        # The ledger sends no more than there are slots, so the worker need hold nothing back.
+        # The ledger sends no more tasks than a worker has free processes, so it need hold nothing back.
         worker_prefetch_multiplier=0,
         worker_lost_wait=1,
         worker_hijack_root_logger=False,
@@ -127,7 +127,7 @@ class Broker:
 
     def depth(self, worker: str) -> int:
         with self._channel() as channel:
-            return int(channel._size(queue_of(worker).name))
+            return int(channel.queue_declare(queue_of(worker).name).message_count)
 
     def drop_queue(self, worker: str) -> None:
         with _tolerating_outage(), self._channel() as channel:

@@ -1,34 +1,49 @@
-"""Noticing that a worker no longer takes its messages, although its process and its heartbeat live."""
+"""Noticing that a worker no longer takes its messages, although its process and its heartbeat live.
+
+Celery's connection to the broker can stick without an error. We call such a worker *deaf*. The ledger would
+go on choosing it, so it stops accepting tasks and sends itself test messages. Taking any message shows
+that it has recovered. If it takes none although the broker accepts them, it exits, to be started again.
+"""
 
 from dataclasses import dataclass
 
-# Celery waits up to about half of this between two tries to reconnect.
+# Celery waits up to about 30 seconds between two tries to reconnect, so this leaves time for two tries.
 LEAST_SECONDS_TO_GIVE_UP = 60
 
 
 @dataclass
 class Hearing:
-    """A worker is deaf once it has been owed a message for a lease, and until it takes one."""
+    """A worker is deaf once a task has waited for it for a whole lease, and until it next takes a message."""
 
     lease_seconds: float
     task_timeout: float
     deaf: bool = False
-    _taken: int = 0
-    _owed_since: float | None = None
-    _rung_since: float | None = None
+    _messages_taken: int = 0
+    _waiting_since: float | None = None
+    _tests_sent_since: float | None = None
 
-    def listen(self, taken: int, owed: bool, now: float) -> None:
-        """`taken` counts the messages that its children have ever begun on."""
-        if taken != self._taken or not (owed or self.deaf):
-            self.deaf, self._taken, self._owed_since, self._rung_since = False, taken, None, None
-        elif self._owed_since is None:
-            self._owed_since = now
-        elif now - self._owed_since > self.lease_seconds:
+    def observe(self, messages_taken: int, task_waiting: bool, now: float) -> None:
+        """To be called at each heartbeat.
+
+        `messages_taken` counts all that the worker's processes have begun on since it started.
+        `task_waiting` says that the ledger has sent it a task which it has not yet claimed.
+        """
+        if messages_taken != self._messages_taken or not (task_waiting or self.deaf):
+            self.deaf, self._messages_taken = False, messages_taken
+            self._waiting_since = self._tests_sent_since = None
+        elif self._waiting_since is None:
+            self._waiting_since = now
+        elif now - self._waiting_since > self.lease_seconds:
             self.deaf = True
 
-    def is_hopeless(self, rung: bool, now: float) -> bool:
-        """Whether the broker has taken its test messages for longer than any task can keep a child busy."""
-        if not rung or self._rung_since is None:
-            self._rung_since = now if rung else None
+    def should_give_up(self, test_sent: bool, now: float) -> bool:
+        """To be called after each test message. `test_sent` says that the broker accepted it.
+
+        While the broker is down a restart would not help, so a failure to send starts the wait afresh.
+        The wait outlasts the longest task, because a worker whose processes are all busy takes nothing.
+        """
+        if not test_sent or self._tests_sent_since is None:
+            self._tests_sent_since = now if test_sent else None
             return False
-        return now - self._rung_since > max(LEAST_SECONDS_TO_GIVE_UP, self.task_timeout + self.lease_seconds)
+        patience_seconds = max(LEAST_SECONDS_TO_GIVE_UP, self.task_timeout + self.lease_seconds)
+        return now - self._tests_sent_since > patience_seconds

@@ -7,9 +7,9 @@ import sys
 import warnings
 
 from svmq.core.specs.states import Lane
-from svmq.host.lifeline import die_with_parent
-from svmq.host.resources import collect_garbage_seldom
+from svmq.host.children import die_with_parent
 from svmq.host.settings import Settings
+from svmq.host.tuning import collect_garbage_seldom
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

@@ -17,6 +17,7 @@ from celery.worker import state
 from svmq.core.errors import SvmqError
 from svmq.core.svm.compute.compiler import load_runtime
 from svmq.host.settings import Settings
+from svmq.host.tuning import lower_priority
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Attempt
 from svmq.store.ledger import attempts, dispatch, workers
@@ -29,6 +30,7 @@ from svmq.worker.celery.junk import vet_redis_messages
 from svmq.worker.runner import TaskFailedError, run_task
 from svmq.worker.scheduler import TICK_SECONDS, Scheduler
 
+# A test message names this id, which no task has.
 NO_TASK = 2**63 - 1
 
 log = structlog.get_logger()
@@ -71,6 +73,8 @@ class Node:
         signals.worker_ready.connect(self._start_heartbeat)
         signals.worker_shutting_down.connect(self._stop_accepting)
         signals.task_failure.connect(self._record_lost_child)
+        if not identity.private:  # A command's own worker serves the very user who is waiting.
+            signals.worker_process_init.connect(_give_way_to_the_api)
         load_runtime()  # Before the fork, so that no child's first task waits for it.
         try:
             app.Worker(
@@ -126,19 +130,20 @@ class Node:
             time.sleep(TICK_SECONDS)
 
     def _beat(self) -> None:
-        """A deaf worker leaves its tasks to others, and rings its own doorbell until it hears it."""
+        """A deaf worker leaves its tasks to others, and sends itself test messages until it takes one."""
         name, hearing, was_deaf = self._identity.name, self._hearing, self._hearing.deaf
-        # Without the storage it offers no slot, so tasks wait in the ledger or go to hosts that have it.
+        # Without the storage it offers no process, so tasks wait in the ledger or go to hosts that have it.
         identity = self._identity if self._has_storage() else replace(self._identity, concurrency=0)
         with self._store.database.write() as session:
-            hearing.listen(state.all_total_count[0], dispatch.has_unclaimed(session, name), time.monotonic())
+            task_waiting = dispatch.has_unclaimed(session, name)
+            hearing.observe(state.total_count.total(), task_waiting, time.monotonic())
             accepting = not (self._stopping or hearing.deaf)
             workers.announce(session, identity, self._settings.lease_seconds, accepting)
         if hearing.deaf != was_deaf:
             log.warning("worker_deaf" if hearing.deaf else "worker_hears_again", worker=name)
         if hearing.deaf and not self._stopping:
-            rung = self._broker.publish([dispatch.Message(NO_TASK, name, "doorbell test")])
-            if hearing.is_hopeless(rung, time.monotonic()):
+            sent = self._broker.publish([dispatch.Message(NO_TASK, name, "test message")])
+            if hearing.should_give_up(sent, time.monotonic()):
                 log.error("worker_gave_up", worker=name, advice="It takes no messages: start it again.")
                 self.retire()
                 os._exit(1)  # An orderly stop needs the very loop that is stuck.
@@ -155,7 +160,7 @@ class Node:
         """Fail a dead child's attempt now. Otherwise that would wait for its lease to run out."""
         if not isinstance(exception, WorkerLostError):
             return
-        cause = str(exception).partition(": ")[2].partition(" Job:")[0].rstrip(".")
+        cause = cause_of_death(exception)
         failure = Failed(f"Its process died ({cause}).")
         if f"signal {signal.SIGALRM.value} " in cause:
             failure = Failed(f"It ran past the time limit of {self._settings.task_timeout:g} seconds.")
@@ -167,8 +172,18 @@ class Node:
                 )
 
 
+def cause_of_death(error: WorkerLostError) -> str:
+    """Such as "signal 9 (SIGKILL)". Billiard gives it nowhere but in the error's text."""
+    return str(error).partition(": ")[2].partition(" Job:")[0].rstrip(".")
+
+
 def _leave_logging_alone(**_: Any) -> None:
     """While this is connected, Celery sets up no logging of its own."""
+
+
+def _give_way_to_the_api(**_: Any) -> None:
+    """Runs in each child. The main process keeps its priority, and so the heartbeat does."""
+    lower_priority()
 
 
 @cache

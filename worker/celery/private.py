@@ -4,15 +4,11 @@ It serves only the jobs that the command waits for, so one command's exit never 
 The ledger is imported late, so that the worker's start overlaps with the command's.
 """
 
-import os
-import signal
-import subprocess
-import sys
 import tempfile
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from svmq.core.errors import UnreachableError
+from svmq.host.children import Child
 from svmq.host.settings import Settings
 from svmq.worker.celery.launch import new_worker_name
 
@@ -27,36 +23,29 @@ class PrivateWorker:
         self._settings = settings
         self._log = settings.home_folder() / "worker.log"
         self._name = ""
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._failed_starts = 0
 
     def start(self) -> None:
-        if self._process is not None:
+        if self._child is not None:
             return
         self._name = new_worker_name("command")
         # It ends by being killed, and so cannot remove its own temporary files.
         self._scratch = tempfile.TemporaryDirectory(prefix="svmq-worker-", ignore_cleanup_errors=True)
+        environment = self._settings.as_environment() | {"TMPDIR": self._scratch.name}
         with self._log.open("ab") as log:
-            self._process = subprocess.Popen(
-                # -P keeps the user's folder off the import path.
-                [sys.executable, "-P", "-m", "svmq.worker.celery.launch", self._name],
-                env=self._settings.as_environment() | {"TMPDIR": self._scratch.name},
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            self._child = Child("svmq.worker.celery.launch", self._name, environment=environment, log=log)
 
     def serve(self, store: "Store", job_id: str) -> None:
         """See to it that this job has a live worker. To be called again and again while waiting."""
         from svmq.store.ledger import jobs, workers
 
-        if self._process is not None and self._process.poll() is not None:
-            self._bury(store)
+        if self._child is not None and self._child.has_stopped():
+            self._clear_up_after_crash(store)
         with store.database.read() as session:
             job = jobs.get_job(session, job_id)
-            if (self._process is not None and job.served_by == self._name) or workers.is_served(session, job):
+            if (self._child is not None and job.served_by == self._name) or workers.is_served(session, job):
                 return
         self.start()
         with store.database.write() as session:
@@ -64,11 +53,10 @@ class PrivateWorker:
 
     def stop(self, store: "Store | None", crashed: bool = False) -> bool:
         """Kill the worker at once and return its tasks to the ledger. True if it had come up."""
-        if (process := self._process) is None:
+        if (child := self._child) is None:
             return False
-        self._process = None
-        with suppress(ProcessLookupError, PermissionError), process:
-            os.killpg(process.pid, signal.SIGKILL)
+        self._child = None
+        child.kill()
         if self._scratch is not None:
             self._scratch.cleanup()
         if store is None:
@@ -79,7 +67,7 @@ class PrivateWorker:
         outcome = Failed("Its worker died.") if crashed else HandedBack("Its worker was stopped.")
         return workers.retire(store.database, self._settings, self._name, outcome)
 
-    def _bury(self, store: "Store") -> None:
+    def _clear_up_after_crash(self, store: "Store") -> None:
         self._failed_starts = 0 if self.stop(store, crashed=True) else self._failed_starts + 1
         if self._failed_starts >= MOST_FAILED_STARTS:
             raise UnreachableError(f"The worker stops as soon as it starts: see {self._log}.")
