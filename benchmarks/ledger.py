@@ -3,7 +3,7 @@
     python -m benchmarks.ledger [--tasks 10000] [--history 1000000]
 
 It starts its own Redis and PostgreSQL, which commits to disk. Both sides are timed from submitting to the
-last result, with the same slots. Bare Celery keeps its results in Redis.
+last result, with the same concurrency. Bare Celery keeps its results in Redis.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import psutil
 from celery import Celery
@@ -20,6 +21,7 @@ from sqlalchemy import text
 
 from benchmarks.commands import SVMQ, fresh_home
 from benchmarks.measure import hardware
+from svmq.core.specs.results import JobResult
 from svmq.host.settings import Settings
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger import jobs
@@ -27,7 +29,7 @@ from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Stage
 from svmq.store.store import Store
 from tests.support.servers import Postgres, Redis
 
-SLOTS = 4
+CONCURRENCY = 4
 POLL_SECONDS = 0.1
 
 
@@ -44,13 +46,16 @@ def _nothing() -> None:
 
 def work(side: str) -> None:
     if side == "bare":
-        bare_app().Worker(concurrency=SLOTS, quiet=True, without_mingle=True, without_gossip=True).start()
+        bare_app().Worker(
+            concurrency=CONCURRENCY, quiet=True, without_mingle=True, without_gossip=True
+        ).start()
         return
     from svmq.worker.celery.launch import new_worker_name, run_worker
-    from svmq.worker.kinds.steps import STEPS
+    from svmq.worker.kinds.table import KINDS
 
-    STEPS.update(nothing=lambda _: Done({}), end=lambda _: JobDone({}))
-    run_worker(Settings.load(workers=SLOTS), new_worker_name("worker"))
+    steps = {"nothing": lambda _: Done({}), "end": lambda _: JobDone(JobResult.model_construct())}
+    KINDS["score"] = replace(KINDS["score"], steps=steps)
+    run_worker(Settings.load(workers=CONCURRENCY), new_worker_name("worker"))
 
 
 @contextmanager
@@ -65,7 +70,7 @@ def running(*command: str) -> Iterator[None]:
 def bare_seconds(count: int) -> float:
     app, started = bare_app(), time.perf_counter()
     results = [app.send_task("nothing", ignore_result=False) for _ in range(count)]
-    for result in results[-8 * SLOTS :]:
+    for result in results[-8 * CONCURRENCY :]:
         result.get()
     return time.perf_counter() - started
 
@@ -124,9 +129,8 @@ def main() -> None:
         work(options.work)
         return
     worker, count = [sys.executable, "-m", "benchmarks.ledger", "--work"], options.tasks
-    print(
-        f"{hardware()}\n{count:,} tasks, {SLOTS} slots\n\n{'':36}a second   ratio  PostgreSQL CPU ms a task"
-    )
+    print(f"{hardware()}\n{count:,} tasks, {CONCURRENCY} processes\n")
+    print(f"{'':36}a second   ratio  PostgreSQL CPU ms a task")
     with fresh_home(), Redis() as redis, Postgres() as postgres:
         os.environ.update(SVMQ_BROKER_URL=redis.url, SVMQ_DATABASE_URL=postgres.new_database())
         with running(*worker, "bare"):

@@ -3,7 +3,7 @@
     SVMQ_TEST_DATA=... python -m benchmarks.online [--seconds 20]
 
 Both serve an RBF model of credit_default. svmq has one process, and checks a key and logs each request.
-Flask has two workers. Locust shares the machine with them.
+Flask has two workers. Locust shares the host with them.
 """
 
 import argparse

@@ -36,25 +36,25 @@ def measure_svmq(split: datasets.Split, kernel: Kernel, scale: str, bounds: np.n
     """Print the figures of one model, and return its seconds per row and its contributions."""
     weights, table = np.ones(len(split.train)), as_table(split.test)
     encoder = Encoder.fit(as_table(split.train), weights, scale)
-    training, points = encoder.encode(as_table(split.train)), encoder.encode(table)
+    training, encoded = encoder.encode(as_table(split.train)), encoder.encode(table)
     solution = Solver(training, kernel, cache_mb=1000).solve(2.0 * split.train_labels - 1, bounds, loss=loss)
     machine = Expansion.from_solutions(training, kernel, [solution])
-    margins, outputs = machine.margins(points)[:, 0], np.zeros(len(points), np.int64)
+    margins, outputs = machine.margins(encoded)[:, 0], np.zeros(len(encoded), np.int64)
     signs, first = np.where(margins > 0, 1, -1), np.arange(1)
 
     def prepare() -> Explainer:
         explainer = Explainer(encoder, machine, Background.fit(encoder, training, weights), seed=0)
-        explainer.top(points.take(first), outputs[first], signs[first])
+        explainer.top(encoded.take(first), outputs[first], signs[first])
         return explainer
 
     explainer = prepare()
-    values = explainer.contributions(points, outputs)
-    seconds = least_cpu_seconds(lambda: explainer.top(encoder.encode(table), outputs, signs)) / len(points)
-    alone = least_cpu_seconds(lambda: explainer.top(points.take(first), outputs[first], signs[first]))
+    values = explainer.contributions(encoded, outputs)
+    seconds = least_cpu_seconds(lambda: explainer.top(encoder.encode(table), outputs, signs)) / len(encoded)
+    alone = least_cpu_seconds(lambda: explainer.top(encoded.take(first), outputs[first], signs[first]))
     shortfall = np.abs(values.sum(axis=1) + explainer.base_values[0] - margins).max()
     print(
         f"svmq, {kernel.name}, {len(machine.coefs):,} support vectors: {seconds * 1e3:.3f} ms a row over "
-        f"{len(points):,} rows, {alone * 1e3:.2f} ms for one alone, {least_cpu_seconds(prepare):.2f} s to "
+        f"{len(encoded):,} rows, {alone * 1e3:.2f} ms for one alone, {least_cpu_seconds(prepare):.2f} s to "
         f"prepare; sums within {shortfall:.0e} of the margins"
     )
     return seconds, values

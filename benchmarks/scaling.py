@@ -29,9 +29,9 @@ def jittered_credit(size: int) -> tuple[Encoded, np.ndarray]:
 
 
 def measure(size: int, options: argparse.Namespace) -> str:
-    points, signs = jittered_credit(size)
+    encoded, signs = jittered_credit(size)
     kernel, bounds = Kernel(options.kernel, 1 / 23), np.full(size, options.C)
-    Solver(points.take(np.arange(100)), kernel, cache_mb=1).solve(
+    Solver(encoded.take(np.arange(100)), kernel, cache_mb=1).solve(
         signs[:100], bounds[:100]
     )  # Loads the code.
     before_mb = peak_memory_mb()
@@ -41,7 +41,7 @@ def measure(size: int, options: argparse.Namespace) -> str:
         moments.append(time.perf_counter())
         return True
 
-    solver = Solver(points, kernel, cache_mb=options.cache_mb, threads=options.threads)
+    solver = Solver(encoded, kernel, cache_mb=options.cache_mb, threads=options.threads)
     certificate = solver.solve(signs, bounds, loss=options.loss, keep_going=note_the_time).certificate
     moments.append(time.perf_counter())
     return (

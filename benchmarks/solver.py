@@ -122,10 +122,12 @@ def nanoseconds_per_value(kernel: str, name: str) -> float:
     from svmq.core.svm.kernels import Kernel
 
     rows = CASES[name].load().dense().train
-    support, points = Encoded.from_dense(rows[:4000]), Encoded.from_dense(rows)
+    support, encoded = Encoded.from_dense(rows[:4000]), Encoded.from_dense(rows)
     coefs = np.resize([0.1, -0.1], (len(support), 1))
     machine = Expansion(Kernel(kernel, CASES[name].gamma), support, coefs, np.zeros(1))
-    return 1e9 * least_cpu_seconds(lambda: machine.margins(points), repeats=8) / (len(support) * len(points))
+    return (
+        1e9 * least_cpu_seconds(lambda: machine.margins(encoded), repeats=8) / (len(support) * len(encoded))
+    )
 
 
 def print_row(name: str, contender: str, figures: Figures, ours: Figures) -> None:

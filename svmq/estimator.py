@@ -143,7 +143,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if self._machine is None:
                 margins = X[:, self.support_] @ self.dual_coef_.T + self.intercept_
             else:
-                encoded = _to_points(X, as_sparse=self._machine.support.sparse is not None)
+                encoded = _encode(X, as_sparse=self._machine.support.sparse is not None)
                 margins = self._machine.margins(encoded, self._threads())
         return np.asarray(margins[:, 0] if len(self.classes_) == 2 else margins)
 
@@ -190,7 +190,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if callable(self.kernel) or self.kernel == "precomputed":
             solver = Solver.from_entries(self._entries(X), len(labels), cache_mb=self.cache_size)
             return self._solve_each_class(solver, labels, bounds)
-        encoded = _to_points(X, as_sparse=sparse.issparse(X))
+        encoded = _encode(X, as_sparse=sparse.issparse(X))
         kernel = Kernel(self.kernel, self._resolved_gamma(X, row_weights), self.degree, self.coef0)
         solver = Solver(encoded, kernel, cache_mb=self.cache_size, threads=self._threads())
         solutions = self._solve_each_class(solver, labels, bounds)
@@ -261,7 +261,7 @@ def _take(X: Any, rows: Array | slice) -> Any:
     return X if isinstance(rows, slice) else _safe_indexing(X, rows)
 
 
-def _to_points(X: Any, *, as_sparse: bool) -> Encoded:
+def _encode(X: Any, *, as_sparse: bool) -> Encoded:
     if not as_sparse:
         return Encoded.from_dense(_dense(X))
     matrix = sparse.csr_array(X)

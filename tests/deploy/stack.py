@@ -1,4 +1,4 @@
-"""docker-compose.yml's services as plain processes, for machines with no Docker engine.
+"""docker-compose.yml's services as plain processes, for hosts with no Docker engine.
 
 Commands, health checks, settings and secrets are the file's own. Only places change: a container's paths
 become folders that it alone sees unless they are volumes, and addresses become free loopback ports.
@@ -72,7 +72,7 @@ class Stack:
         return f"http://127.0.0.1:{self.ports[str(published['target'])]}"
 
     def path(self, service, inside):
-        """Where a container's path is on this machine."""
+        """Where a container's path is on this host."""
         described = self.services[service]
         mounts = {
             s["target"]: self.folder / "deploy/secrets" / s["source"] for s in described.get("secrets", [])

@@ -58,9 +58,9 @@ class Tiles(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """One tile's sparse block, spelled out: column j is `values[slots[j]]`, and slot 0 is all zeros."""
+    """One tile's sparse block, spelled out: column j is `values[places[j]]`, and place 0 is all zeros."""
 
-    slots: Ints
+    places: Ints
     values: Array
 
 
@@ -132,7 +132,7 @@ def _compare_sparse(kind: int, norms: Lanes, panel: Panel, packed: Packed, sourc
     for s in range(len(sources)):
         shared = replaced = zero
         for entry in range(item(packed.starts, sources[s]), item(packed.starts, sources[s] + 1)):
-            x = load(panel.values, (item(panel.slots, item(packed.columns, entry)), 0))
+            x = load(panel.values, (item(panel.places, item(packed.columns, entry)), 0))
             shared = _add_term(kind, x, item(packed.values, entry), shared)
             # Rounded just as the norms were, so that a row is at distance zero from itself.
             replaced = replaced + (magnitude(x) if kind == _LAPLACIAN else x * x)
@@ -191,11 +191,11 @@ def spell_out(tiles: Tiles, tile: int, panel: Panel) -> None:
         row = tiles.rows[tile * LANES + lane]
         for entry in range(packed.starts[row], packed.starts[row + 1]):
             column = packed.columns[entry]
-            if panel.slots[column] == 0:
+            if panel.places[column] == 0:
                 used += 1
-                panel.slots[column] = used
+                panel.places[column] = used
                 store(panel.values, (used, 0), full_like(panel.values, 0))
-            panel.values[panel.slots[column], lane] = packed.values[entry]
+            panel.values[panel.places[column], lane] = packed.values[entry]
 
 
 @inlined
@@ -204,4 +204,4 @@ def erase(tiles: Tiles, tile: int, panel: Panel) -> None:
     for lane in range(LANES if packed.sparse_width else 0):
         row = tiles.rows[tile * LANES + lane]
         for entry in range(packed.starts[row], packed.starts[row + 1]):
-            panel.slots[packed.columns[entry]] = 0
+            panel.places[packed.columns[entry]] = 0

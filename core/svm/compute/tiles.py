@@ -129,8 +129,8 @@ class Targets:
 
     def _scratch(self) -> tuple[Panel, Array]:
         dtype = self._tiles.numbers.dtype
-        slots = np.zeros(self._tiles.packed.sparse_width, np.int32)
-        return Panel(slots, np.zeros((self._panel_rows, LANES), dtype)), aligned((_CHUNK, LANES), dtype)
+        places = np.zeros(self._tiles.packed.sparse_width, np.int32)
+        return Panel(places, np.zeros((self._panel_rows, LANES), dtype)), aligned((_CHUNK, LANES), dtype)
 
 
 @compiled

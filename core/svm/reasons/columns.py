@@ -35,7 +35,7 @@ class Columns:
         numbers = {j: each for j, each in enumerate(self.named) if isinstance(each, NumberFeature)}
         categories = {j: each for j, each in enumerate(self.named) if isinstance(each, CategoryFeature)}
         self.levels = tuple(feature.unseen_code + 1 for feature in categories.values())
-        # Positions among the columns, and the matching places in `Points.numbers`.
+        # Positions among the columns, and the matching places in `Encoded.numbers`.
         self.categories = np.array([*categories], np.int64)
         self.numbers = np.array([*numbers], np.int64)
         flagged = np.array([feature.flags_missing for feature in numbers.values()], np.bool_)

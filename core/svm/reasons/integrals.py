@@ -50,8 +50,8 @@ class SupportTiles(NamedTuple):
     coefs: Array
 
 
-# Each column's slots in the scratch array, which is (columns, SLOTS, LANES).
-_MIDDLE, _GAP, _BEFORE_LOW, _BEFORE_HIGH, _TOTAL = range(SLOTS := 5)
+# The vectors that each column keeps in the scratch array, which is (columns, SCRATCH_VECTORS, LANES).
+_MIDDLE, _GAP, _BEFORE_LOW, _BEFORE_HIGH, _TOTAL = range(SCRATCH_VECTORS := 5)
 
 
 @inlined

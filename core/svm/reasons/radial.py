@@ -28,7 +28,7 @@ from svmq.core.svm.reasons.columns import ByColumn, Columns
 from svmq.core.svm.reasons.integrals import (
     CATEGORY,
     NUMBER,
-    SLOTS,
+    SCRATCH_VECTORS,
     Factors,
     SupportTiles,
     add_values,
@@ -82,7 +82,7 @@ class Radial:
         out = np.zeros((len(rows), self._columns.count))
 
         def run(first: int, last: int) -> None:
-            scratch = aligned((self._columns.count, SLOTS, LANES), rows.dtype)
+            scratch = aligned((self._columns.count, SCRATCH_VECTORS, LANES), rows.dtype)
             add_values(self._factors, output.tiles, output.rules, rows[first:last], scratch, out[first:last])
 
         share_out(run, len(rows), self.work_per_row, threads)

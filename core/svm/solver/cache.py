@@ -13,17 +13,17 @@ from svmq.core.svm.compute.memory import Workspace
 from svmq.core.svm.compute.threads import share_out
 
 Fill: TypeAlias = Callable[[Ints, Array, Ints], None]
-"""`fill(rows, out, slots)` computes `rows` into `out[slots]`."""
+"""`fill(rows, out, places)` computes `rows` into `out[places]`."""
 
 _ABSENT = -1
-# For one value, in multiply-adds. A virtual machine can be slow to lend a page that it has not lent before.
+# For one value, in multiply-adds. A virtual host can be slow to lend a page that it has not lent before.
 _WORK_OF_A_FETCH, _WORK_OF_A_LASTING_PAGE, _WORK_OF_A_FRESH_PAGE = 6, 60, 200
 _USES_BEFORE_EVICTION = 2
 _ROWS_AT_ONCE = 8  # As many streams as a prefetcher follows.
 
 
 class RowCache:
-    """Keeps the most recently used rows.
+    """Keeps the most recently used rows, each at a *place*: an index into the array of kept values.
 
     Sums run over the same values in the same order as they do without a cache, so its size changes no result.
     """
@@ -33,14 +33,14 @@ class RowCache:
         self._workspace, self._dtype = workspace, dtype
         # The next solver may have more rows.
         self._budget = int(min(cache_mb * 2**20, 2 * size**2 * dtype.itemsize)) if workspace.lasting else 0
-        self._slot_of_row = np.full(size, _ABSENT)
-        self._row_in_slot = np.full(self.capacity, _ABSENT)
+        self._place_of_row = np.full(size, _ABSENT)
+        self._row_at_place = np.full(self.capacity, _ABSENT)
         self._last_used = np.zeros(self.capacity, np.int64)
         self._clock = 0
 
     @cached_property
     def _values(self) -> Array:
-        shape = self.capacity, padded(len(self._slot_of_row))
+        shape = self.capacity, padded(len(self._place_of_row))
         return self._workspace.array("rows", shape, self._dtype, reserve=self._budget)
 
     def pays(self, rows: Ints, work: int, columns: int, uses: int) -> bool:
@@ -48,7 +48,7 @@ class RowCache:
 
         A missing row is computed whole, at a cost that its `uses` share.
         """
-        size, misses = len(self._slot_of_row), np.count_nonzero(self._slot_of_row[rows] == _ABSENT)
+        size, misses = len(self._place_of_row), np.count_nonzero(self._place_of_row[rows] == _ABSENT)
         if self.capacity < size:
             uses = min(uses, _USES_BEFORE_EVICTION)
         filling = work + (_WORK_OF_A_LASTING_PAGE if self._workspace.lasting else _WORK_OF_A_FRESH_PAGE)
@@ -65,19 +65,19 @@ class RowCache:
 
     def _fetch(self, rows: Ints, fill: Fill) -> Ints:
         self._clock += 1
-        slots = self._slot_of_row[rows]
-        self._last_used[slots[slots != _ABSENT]] = self._clock
-        missing = rows[slots == _ABSENT]
+        places = self._place_of_row[rows]
+        self._last_used[places[places != _ABSENT]] = self._clock
+        missing = rows[places == _ABSENT]
         if len(missing):
-            freed = np.flatnonzero(self._row_in_slot == _ABSENT)[: len(missing)]
+            freed = np.flatnonzero(self._row_at_place == _ABSENT)[: len(missing)]
             if len(freed) < len(missing):
                 freed = np.argsort(self._last_used, kind="stable")[: len(missing)]
-            evicted = self._row_in_slot[freed]
-            self._slot_of_row[evicted[evicted != _ABSENT]] = self._row_in_slot[freed] = _ABSENT
+            evicted = self._row_at_place[freed]
+            self._place_of_row[evicted[evicted != _ABSENT]] = self._row_at_place[freed] = _ABSENT
             fill(missing, self._values, freed)
-            self._slot_of_row[missing], self._row_in_slot[freed] = freed, missing
+            self._place_of_row[missing], self._row_at_place[freed] = freed, missing
             self._last_used[freed] = self._clock
-        return self._slot_of_row[rows]
+        return self._place_of_row[rows]
 
 
 def add_rows(values: Array, rows: Ints, weights: Floats, out: Floats, threads: int = 1) -> None:
@@ -90,10 +90,10 @@ def add_rows(values: Array, rows: Ints, weights: Floats, out: Floats, threads: i
 
 
 @compiled
-def _add_columns(values: Array, slots: Ints, weights: Floats, first: int, last: int, out: Floats) -> None:
-    for start in range(0, len(slots), _ROWS_AT_ONCE):
+def _add_columns(values: Array, places: Ints, weights: Floats, first: int, last: int, out: Floats) -> None:
+    for start in range(0, len(places), _ROWS_AT_ONCE):
         for column in range(first, last, LANES):
             total = load(out, column)
-            for s in range(start, min(start + _ROWS_AT_ONCE, len(slots))):
-                total = multiply_add(load(values, (item(slots, s), column)), item(weights, s), total)
+            for s in range(start, min(start + _ROWS_AT_ONCE, len(places))):
+                total = multiply_add(load(values, (item(places, s), column)), item(weights, s), total)
             store(out, column, total)

@@ -85,12 +85,12 @@ def _find_firsts(vectors: Vectors, table: Ints, firsts: Ints) -> None:
             code = _mix(code, vectors.dense[row, column])
         for entry in range(vectors.starts[row], vectors.starts[row + 1]):
             code = _mix(code + np.uint64(vectors.columns[entry]), vectors.values[entry])
-        slot = int(np.int64(code % np.uint64(len(table))))
-        while table[slot] != _EMPTY and not _are_equal(vectors, table[slot], row):
-            slot = (slot + 1) % len(table)
-        if table[slot] == _EMPTY:
-            table[slot] = row
-        firsts[row] = table[slot]
+        bucket = int(np.int64(code % np.uint64(len(table))))
+        while table[bucket] != _EMPTY and not _are_equal(vectors, table[bucket], row):
+            bucket = (bucket + 1) % len(table)
+        if table[bucket] == _EMPTY:
+            table[bucket] = row
+        firsts[row] = table[bucket]
 
 
 @compiled

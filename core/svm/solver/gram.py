@@ -132,8 +132,8 @@ class TiledGram(Gram):
     def _every_row(self) -> Targets:
         return self._targets(np.arange(self._size))
 
-    def _fill_rows(self, rows: Ints, out: Array, slots: Ints) -> None:
-        self._every_row.fill(self._packed, rows, out, slots)
+    def _fill_rows(self, rows: Ints, out: Array, places: Ints) -> None:
+        self._every_row.fill(self._packed, rows, out, places)
 
 
 class LinearGram(Gram):
@@ -196,7 +196,7 @@ class SuppliedGram(Gram):
     def product(self, targets: Ints, uses: int = 1) -> Product:
         return lambda sources, weights: self._cache.sums(sources, weights, self._fill_rows)[targets]
 
-    def _fill_rows(self, rows: Ints, out: Array, slots: Ints) -> None:
-        for row, slot in zip(rows, slots, strict=True):
-            out[slot, : self._size] = checked_matrix(self._entries(row[None], slice(None)), (1, self._size))
-            out[slot, self._size :] = 0
+    def _fill_rows(self, rows: Ints, out: Array, places: Ints) -> None:
+        for row, place in zip(rows, places, strict=True):
+            out[place, : self._size] = checked_matrix(self._entries(row[None], slice(None)), (1, self._size))
+            out[place, self._size :] = 0

@@ -31,7 +31,7 @@ _SAMPLED_SUMS = 16
 class Solver:
     """Holds the packed rows and the kernel cache, which successive fits share.
 
-        solver = Solver(points, Kernel("rbf", gamma=0.05), cache_mb=500)
+        solver = Solver(encoded, Kernel("rbf", gamma=0.05), cache_mb=500)
         first = solver.solve(signs, np.full(len(encoded), 1.0))
         second = solver.solve(signs, np.full(len(encoded), 4.0), start=first)
 

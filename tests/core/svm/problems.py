@@ -36,7 +36,7 @@ def noisy_rows(size, width=5, seed=0):
     return rows, np.where(rows[:, 0] + rows[:, -1] ** 2 + rng.normal(size=size) > 1, 1.0, -1.0)
 
 
-def mixed_points(size, seed=0):
+def mixed_rows(size, seed=0):
     """Numbers, flags, categories of few and of many levels, and sparse columns both rare and common."""
     rng = np.random.default_rng(seed)
     rows, signs = noisy_rows(size, 3, seed)
@@ -64,9 +64,9 @@ def dual_objective(matrix, coefs):
 
 
 def fit(rows, signs, kernel, bounds=1.0, *, cache_mb=50, threads=1, workspace=None, **options):
-    points = rows if isinstance(rows, Encoded) else Encoded.from_dense(np.array(rows, float))
-    solver = Solver(points, kernel, cache_mb=cache_mb, threads=threads, workspace=workspace)
-    return solver.solve(np.array(signs, float), np.ones(len(points)) * bounds, **options)
+    encoded = rows if isinstance(rows, Encoded) else Encoded.from_dense(np.array(rows, float))
+    solver = Solver(encoded, kernel, cache_mb=cache_mb, threads=threads, workspace=workspace)
+    return solver.solve(np.array(signs, float), np.ones(len(encoded)) * bounds, **options)
 
 
 def assert_same_bits(first, second):

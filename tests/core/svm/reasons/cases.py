@@ -60,14 +60,14 @@ class Case:
         rows = len(column.values) if isinstance(column, Numbers) else len(column)
         weights = rng.uniform(0.2, 3, rows)
         encoder = Encoder.fit(table, weights, scale)
-        points = encoder.encode(table)
+        encoded = encoder.encode(table)
         solutions = []
         for _ in range(outputs):
             coefs, members = np.zeros(rows), rng.choice(rows, vectors or rows * 2 // 3, replace=False)
             coefs[members] = rng.normal(size=len(members)) * size
             coefs[members] -= coefs[members].mean()
             solutions.append(Solution(coefs, rng.normal(), None))
-        return cls(encoder, points, weights, Expansion.from_solutions(points, kernel, solutions))
+        return cls(encoder, encoded, weights, Expansion.from_solutions(encoded, kernel, solutions))
 
     def explainer(self, seed=0):
         background = Background.fit(self.encoder, self.training, self.weights)
@@ -85,9 +85,9 @@ class Case:
                     groups[feature.name] = list(itertools.islice(places, size))
         return groups
 
-    def by_enumeration(self, points, outputs, names):
+    def by_enumeration(self, encoded, outputs, names):
         """Average the margin over every combination of training values, for every subset of the columns."""
-        rows, groups = points.to_dense(), self.groups()
+        rows, groups = encoded.to_dense(), self.groups()
         training, support = (
             np.pad(dense, [(0, 0), (0, rows.shape[1] - dense.shape[1])])
             for dense in (self.training.to_dense(), self.expansion.support.to_dense())

@@ -8,22 +8,22 @@ from svmq.core.data.table import Numbers
 from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
 from svmq.core.svm.reasons.quadrature import Rules
-from tests.core.reasons.cases import Case, mixed_table, normal_table, sparse_table
+from tests.core.svm.reasons.cases import Case, mixed_table, normal_table, sparse_table
 
 EXACT = pytest.mark.parametrize("name", ["linear", "rbf", "laplacian"])
 
 
 def assert_matches_enumeration(case, table, outputs=None, within=1e-5):
-    points, explainer = case.encoder.encode(table), case.explainer()
-    outputs = np.zeros(len(points), int) if outputs is None else outputs
+    encoded, explainer = case.encoder.encode(table), case.explainer()
+    outputs = np.zeros(len(encoded), int) if outputs is None else outputs
 
-    found = explainer.contributions(points, outputs)
+    found = explainer.contributions(encoded, outputs)
 
-    expected = case.by_enumeration(points, outputs, explainer.columns)
+    expected = case.by_enumeration(encoded, outputs, explainer.columns)
     assert explainer.exact
     assert np.abs(expected).max() > 0.01
     np.testing.assert_allclose(found, expected, rtol=1e-12, atol=within)
-    margins = case.expansion.margins(points)[np.arange(len(points)), outputs]
+    margins = case.expansion.margins(encoded)[np.arange(len(encoded)), outputs]
     np.testing.assert_allclose(found.sum(axis=1) + explainer.base_values[outputs], margins, atol=1e-4)
 
 

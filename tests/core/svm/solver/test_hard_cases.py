@@ -50,14 +50,15 @@ def test_identical_rows_with_opposite_labels_have_a_finite_optimum(kernel, value
     assert solution.certificate.converged
 
 
-def test_two_unscaled_rows_under_a_polynomial_end_promptly_with_an_honest_verdict():
+def test_two_unscaled_rows_under_a_polynomial_are_solved_promptly():
     rows, kernel = np.array([[3.0, 80000], [4, 80000]]), Kernel("poly", 1, 2)
 
     solution = fit(rows, [-1, 1], kernel)
 
     margins = kernel_matrix(kernel, rows, rows) @ solution.coefs + solution.bias
     assert solution.certificate.iterations < 100
-    assert solution.certificate.converged == (np.abs(margins - [-1, 1]).max() < 1e-3)
+    assert solution.certificate.converged
+    assert margins == pytest.approx([-1, 1], abs=1e-3)
 
 
 def test_near_duplicates_under_a_quartic_do_not_bounce():
@@ -100,9 +101,9 @@ def test_unscaled_features_cost_no_more_than_a_few_million_iterations(scales, lo
 
 
 def test_a_large_value_in_a_rare_sparse_column_leaves_a_row_at_distance_zero_from_itself():
-    points = Encoded.from_sparse(sparse_rows(np.kron(np.eye(20), [1e7 / 3, 1e7 / 7, 1e7 / 11])))
+    encoded = Encoded.from_sparse(sparse_rows(np.kron(np.eye(20), [1e7 / 3, 1e7 / 7, 1e7 / 11])))
 
-    solution = fit(points, np.resize([1, -1], 20), Kernel("rbf"), 10, tol=1e-9)
+    solution = fit(encoded, np.resize([1, -1], 20), Kernel("rbf"), 10, tol=1e-9)
 
     assert solution.certificate.objective == pytest.approx(10, rel=1e-12)
 
@@ -161,10 +162,15 @@ def test_the_hard_margin_is_the_widest_one(margin):
 
 
 @pytest.mark.parametrize("margin", [1e-8, 1e-11])
-def test_a_tiny_margin_is_never_called_inseparable(margin):
-    certificate = fit(*separated_by(margin, 30), LINEAR, np.inf).certificate
+def test_a_tiny_margin_is_found_rather_than_called_inseparable(margin):
+    rows, signs = separated_by(margin, 30)
 
-    assert not certificate.converged or certificate.worst_violation < 1e-3
+    solution = fit(rows, signs, LINEAR, np.inf)
+
+    weights = solution.coefs @ rows
+    assert solution.certificate.converged
+    assert (signs * (rows @ weights + solution.bias)).min() == pytest.approx(1, abs=1e-3)
+    assert margin * np.linalg.norm(weights) == pytest.approx(1, rel=2e-3)
 
 
 @pytest.mark.parametrize("kernel", [LINEAR, Kernel("poly", 0.2, 2, 1), Kernel("sigmoid", 0.5)], ids=by_name)

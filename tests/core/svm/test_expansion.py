@@ -14,7 +14,7 @@ from tests.core.svm.problems import (
     by_name,
     fit,
     kernel_matrix,
-    mixed_points,
+    mixed_rows,
     noisy_rows,
     sparse_rows,
 )
@@ -22,56 +22,56 @@ from tests.core.svm.problems import (
 
 def trained(kernel):
     """A machine with three outputs, and the float64 function that it stands for."""
-    points, signs = mixed_points(400)
-    solutions = [fit(points, signs, kernel, bound) for bound in (0.1, 1, 3)]
+    encoded, signs = mixed_rows(400)
+    solutions = [fit(encoded, signs, kernel, bound) for bound in (0.1, 1, 3)]
     coefs = np.column_stack([solution.coefs for solution in solutions])
     biases = [solution.bias for solution in solutions]
 
     def exact(rows):
-        support = np.pad(points.to_dense(), [(0, 0), (0, rows.shape[1] - points.to_dense().shape[1])])
+        support = np.pad(encoded.to_dense(), [(0, 0), (0, rows.shape[1] - encoded.to_dense().shape[1])])
         return kernel_matrix(kernel, rows, support) @ coefs + biases
 
-    return Expansion.from_solutions(points, kernel, solutions), exact
+    return Expansion.from_solutions(encoded, kernel, solutions), exact
 
 
 def awkward_points():
     """Ordinary rows among distant ones, flags that are not 0 or 1, and unseen categories."""
-    points, _ = mixed_points(3000, seed=1)
-    points.numbers[::7, 0] *= 300
-    points.numbers[::11, 4] = 0.5
-    points.codes[::13, 1] = -1
-    return points
+    encoded, _ = mixed_rows(3000, seed=1)
+    encoded.numbers[::7, 0] *= 300
+    encoded.numbers[::11, 4] = 0.5
+    encoded.codes[::13, 1] = -1
+    return encoded
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_margins_agree_with_float64(kernel):
     expansion, exact = trained(kernel)
-    points = awkward_points()
+    encoded = awkward_points()
 
-    assert np.abs(expansion.margins(points) - exact(points.to_dense())).max() < 1e-4
+    assert np.abs(expansion.margins(encoded) - exact(encoded.to_dense())).max() < 1e-4
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_a_row_has_the_same_bits_alone_in_any_batch_and_on_any_thread(kernel):
     expansion, _ = trained(kernel)
-    points = awkward_points()
-    margins = expansion.margins(points)
-    shuffled = np.random.default_rng(0).permutation(len(points))
+    encoded = awkward_points()
+    margins = expansion.margins(encoded)
+    shuffled = np.random.default_rng(0).permutation(len(encoded))
 
     for rows in [shuffled, shuffled[:33], shuffled[:0], *np.arange(30)[:, None]]:
-        assert expansion.margins(points.take(rows), threads=3).tobytes() == margins[rows].tobytes()
+        assert expansion.margins(encoded.take(rows), threads=3).tobytes() == margins[rows].tobytes()
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 @pytest.mark.parametrize("width", [20, 90])
 def test_sparse_rows_may_be_narrower_or_wider_than_in_training(kernel, width):
     expansion, exact = trained(kernel)
-    points, _ = mixed_points(100, seed=2)
-    block = np.tile(points.sparse.to_dense(), 2)[:, :width]
-    points = dataclasses.replace(points, sparse=sparse_rows(block))
+    encoded, _ = mixed_rows(100, seed=2)
+    block = np.tile(encoded.sparse.to_dense(), 2)[:, :width]
+    encoded = dataclasses.replace(encoded, sparse=sparse_rows(block))
 
-    expected = exact(np.pad(points.to_dense(), [(0, 0), (0, 90 - width)]))
-    assert expansion.margins(points) == pytest.approx(expected, abs=1e-4)
+    expected = exact(np.pad(encoded.to_dense(), [(0, 0), (0, 90 - width)]))
+    assert expansion.margins(encoded) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["rbf", "laplacian"])
@@ -101,10 +101,10 @@ def test_a_margin_that_overflows_is_not_finite_and_spares_its_neighbours():
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_a_machine_without_support_vectors_gives_its_bias(kernel):
-    points, _ = mixed_points(5)
-    expansion = Expansion(kernel, points.take(np.arange(0)), np.empty((0, 1)), np.array([0.25]))
+    encoded, _ = mixed_rows(5)
+    expansion = Expansion(kernel, encoded.take(np.arange(0)), np.empty((0, 1)), np.array([0.25]))
 
-    assert expansion.margins(points).tolist() == [[0.25]] * 5
+    assert expansion.margins(encoded).tolist() == [[0.25]] * 5
 
 
 def test_a_linear_machine_is_one_vector_for_each_output():
@@ -122,15 +122,15 @@ def test_rows_of_another_width_are_refused():
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_a_machine_scores_the_same_after_json_or_pickle(kernel):
     expansion, _ = trained(kernel)
-    points = awkward_points()
-    margins = expansion.margins(points)
+    encoded = awkward_points()
+    margins = expansion.margins(encoded)
     text = json.dumps({name: array.tolist() for name, array in expansion.to_arrays().items()})
     imported = Expansion.from_arrays(
         kernel, {name: np.array(value) for name, value in json.loads(text).items()}
     )
 
     for copy in (imported, pickle.loads(pickle.dumps(expansion))):
-        assert copy.margins(points).tobytes() == margins.tobytes()
+        assert copy.margins(encoded).tobytes() == margins.tobytes()
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_a_machine_scores_the_same_after_json_or_pickle(kernel):
     ],
 )
 def test_damaged_arrays_are_refused_by_name(name, damage):
-    expansion = Expansion(Kernel("rbf"), mixed_points(100)[0], np.ones((100, 2)), np.zeros(2))
+    expansion = Expansion(Kernel("rbf"), mixed_rows(100)[0], np.ones((100, 2)), np.zeros(2))
     arrays = expansion.to_arrays()
     original = arrays.pop(name)
     if damage:

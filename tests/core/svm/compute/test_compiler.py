@@ -11,10 +11,10 @@ from svmq.core.svm.expansion import Expansion
 from svmq.core.data.encoded import Encoded
 from svmq.core.svm.solver.solver import Solver
 
-points, kernel = Encoded.from_dense(np.arange(20.0).reshape(10, 2)), Kernel("laplacian")
+encoded, kernel = Encoded.from_dense(np.arange(20.0).reshape(10, 2)), Kernel("laplacian")
 with event.install_recorder("numba:compile") as compilations:
-    solution = Solver(points, kernel, cache_mb=1).solve(np.resize([1, -1], 10), np.ones(10))
-    Expansion.from_solutions(points, kernel, [solution]).margins(points)
+    solution = Solver(encoded, kernel, cache_mb=1).solve(np.resize([1, -1], 10), np.ones(10))
+    Expansion.from_solutions(encoded, kernel, [solution]).margins(encoded)
 print(len(compilations.buffer), "sklearn" in sys.modules)
 """
 

@@ -21,7 +21,7 @@ from tests.core.svm.problems import (
     dual_objective,
     fit,
     kernel_matrix,
-    mixed_points,
+    mixed_rows,
     noisy_rows,
 )
 
@@ -47,7 +47,7 @@ def fit_pausing_at_every_step(*arguments, start=None, **options):
 @pytest.mark.parametrize("loss", ["hinge", "squared"])
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_pausing_changes_no_bit(kernel, loss):
-    problem = (*mixed_points(1500), kernel, 0.5)
+    problem = (*mixed_rows(1500), kernel, 0.5)
 
     assert_same_bits(fit_pausing_at_every_step(*problem, loss=loss), fit(*problem, loss=loss))
 
@@ -202,10 +202,12 @@ class TestPlugIns:
         assert {"bell", "broken", "misshapen"} <= set(names[5:])
 
     def test_one_fits_and_scores_like_the_built_in_kernel_that_it_imitates(self):
-        points, signs = mixed_points(150)
+        encoded, signs = mixed_rows(150)
 
         ours, theirs = (
-            Expansion.from_solutions(points, kernel, [fit(points, signs, kernel, tol=1e-6)]).margins(points)
+            Expansion.from_solutions(encoded, kernel, [fit(encoded, signs, kernel, tol=1e-6)]).margins(
+                encoded
+            )
             for kernel in (RBF, self.BELL)
         )
 
@@ -213,11 +215,11 @@ class TestPlugIns:
 
     def test_neither_the_cache_nor_the_batch_changes_a_bit(self):
         rows, signs = noisy_rows(700)
-        points, solution = Encoded.from_dense(rows), fit(rows, signs, self.BELL)
-        expansion = Expansion.from_solutions(points, self.BELL, [solution])
+        encoded, solution = Encoded.from_dense(rows), fit(rows, signs, self.BELL)
+        expansion = Expansion.from_solutions(encoded, self.BELL, [solution])
 
         assert_same_bits(fit(rows, signs, self.BELL, cache_mb=0.1), solution)
-        assert expansion.margins(points)[17] == expansion.margins(points.take(np.array([17])))
+        assert expansion.margins(encoded)[17] == expansion.margins(encoded.take(np.array([17])))
 
     @pytest.mark.parametrize(
         ("name", "message"), [("misshapen", "shape"), ("absent", "Choose from laplacian")]
@@ -232,10 +234,10 @@ class TestPlugIns:
 def test_a_warm_starts_certificate_is_that_of_the_whole_float64_matrix(loss, earlier_gamma):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(1500, 4))
-    signs, points, solution = np.sign(rows[:, 0] + rng.normal(size=1500)), Encoded.from_dense(rows), None
+    signs, encoded, solution = np.sign(rows[:, 0] + rng.normal(size=1500)), Encoded.from_dense(rows), None
 
     for gamma, c in ((earlier_gamma, 0.1), (earlier_gamma, 1.0), (0.3, 4.0)):
-        solver = Solver(points, Kernel("rbf", gamma), cache_mb=0)
+        solver = Solver(encoded, Kernel("rbf", gamma), cache_mb=0)
         solution = solver.solve(signs, np.full(1500, c), loss=loss, start=solution)
 
     coefs, ridge = solution.coefs, 0 if loss == "hinge" else 0.5 / c

@@ -15,7 +15,7 @@ from tests.core.svm.problems import (
     dual_objective,
     fit,
     kernel_matrix,
-    mixed_points,
+    mixed_rows,
     noisy_rows,
     sparse_rows,
 )
@@ -43,18 +43,18 @@ def test_any_weights_duplicates_offset_and_scale_give_the_optimum_of_libsvm(seed
     kernel = Kernel(name, 10 ** rng.uniform(-2, -0.5) / scale ** (1 if name == "laplacian" else 2), 3, 1.0)
     unit = scale**2 if name == "linear" else 1
     bounds = 10 ** rng.uniform(-2, 1.5) * rng.uniform(0.2, 2, size) / unit
-    points = Encoded.from_dense(rows * scale + offset)
+    encoded = Encoded.from_dense(rows * scale + offset)
 
-    solution = fit(points, signs, kernel, bounds, tol=1e-5)
+    solution = fit(encoded, signs, kernel, bounds, tol=1e-5)
 
-    matrix = kernel_matrix(kernel, points.numbers - offset, points.numbers - offset)
+    matrix = kernel_matrix(kernel, encoded.numbers - offset, encoded.numbers - offset)
     optimum = dual_objective(matrix, libsvm(matrix / unit, signs, bounds * unit)[0] / unit)
     assert solution.certificate.converged
     assert solution.certificate.objective == pytest.approx(optimum, rel=1e-5, abs=0)
     assert solution.certificate.objective == pytest.approx(
         dual_objective(matrix, solution.coefs), rel=1e-9, abs=0
     )
-    margins = Expansion.from_solutions(points, kernel, [solution]).margins(points)[:, 0]
+    margins = Expansion.from_solutions(encoded, kernel, [solution]).margins(encoded)[:, 0]
     assert np.ptp(margins - matrix @ solution.coefs) < 1e-4
     free = (solution.coefs != 0) & (np.abs(solution.coefs) < bounds)
     assert margins[free] == pytest.approx(signs[free], abs=1e-4)
@@ -89,13 +89,13 @@ def test_a_general_qp_solver_finds_the_same_optimum(seed, kernel, loss):
 @pytest.mark.parametrize("loss", ["hinge", "squared"])
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_the_certificate_is_what_float64_says_of_the_coefficients(kernel, loss):
-    points, signs = mixed_points(1200)
+    encoded, signs = mixed_rows(1200)
     bounds = np.where(signs > 0, 0.7, 0.3)
 
-    solution = fit(points, signs, kernel, bounds, loss=loss)
+    solution = fit(encoded, signs, kernel, bounds, loss=loss)
 
     coefs, certificate = solution.coefs, solution.certificate
-    sums = kernel_matrix(kernel, points.to_dense(), points.to_dense()) @ coefs
+    sums = kernel_matrix(kernel, encoded.to_dense(), encoded.to_dense()) @ coefs
     ridge, limits = (0, bounds) if loss == "hinge" else (0.5 / bounds, np.inf)
     gradient = signs - sums - ridge * coefs
     can_rise, can_fall = coefs < np.where(signs > 0, limits, 0), coefs > np.where(signs > 0, 0, -limits)
@@ -118,9 +118,9 @@ def test_the_certificate_is_what_float64_says_of_the_coefficients(kernel, loss):
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_sparse_and_dense_rows_give_the_same_fit(kernel):
-    points, signs = mixed_points(300)
-    dense = points.to_dense()
-    forms = (points, Encoded.from_dense(dense), Encoded.from_sparse(sparse_rows(dense)))
+    encoded, signs = mixed_rows(300)
+    dense = encoded.to_dense()
+    forms = (encoded, Encoded.from_dense(dense), Encoded.from_sparse(sparse_rows(dense)))
 
     objectives = [fit(form, signs, kernel, tol=1e-6).certificate.objective for form in forms]
 

@@ -11,17 +11,17 @@ from svmq.core.svm.solver import gradient
 from svmq.core.svm.solver.dual import Dual
 from svmq.core.svm.solver.gradient import LazyGradient
 from svmq.core.svm.solver.gram import tiled_grams
-from tests.core.svm.problems import KERNELS, by_name, kernel_matrix, mixed_points
+from tests.core.svm.problems import KERNELS, by_name, kernel_matrix, mixed_rows
 
 
-def grams_and_matrix(points, kernel, threads=1):
-    grams = tiled_grams(Vectors.from_points(points), kernel, Workspace(), cache_mb=0, threads=threads)
-    return *grams, kernel_matrix(kernel, points.to_dense(), points.to_dense())
+def grams_and_matrix(encoded, kernel, threads=1):
+    grams = tiled_grams(Vectors.from_points(encoded), kernel, Workspace(), cache_mb=0, threads=threads)
+    return *grams, kernel_matrix(kernel, encoded.to_dense(), encoded.to_dense())
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 def test_blocks_of_any_size_follow_one_another(kernel):
-    quick, exact, matrix = grams_and_matrix(mixed_points(700)[0], kernel, threads=3)
+    quick, exact, matrix = grams_and_matrix(mixed_rows(700)[0], kernel, threads=3)
     rng = np.random.default_rng(0)
 
     for size in (1, 3, 16, 700, 33, 65, 130):
@@ -55,14 +55,14 @@ def test_the_exponential_is_right_to_the_last_places():
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
 @pytest.mark.parametrize("leaders", [1, 250, 256, 700, 1501])
 def test_a_mutual_product_counts_each_pair_with_a_leader_once_on_any_threads(kernel, leaders):
-    points, weights = mixed_points(1501)
-    _, exact, matrix = grams_and_matrix(points, kernel)
+    encoded, weights = mixed_rows(1501)
+    _, exact, matrix = grams_and_matrix(encoded, kernel)
     matrix[leaders:, leaders:] = 0
 
     sums = exact.mutual_product(np.arange(1501), weights, leaders)
 
     np.testing.assert_allclose(sums, matrix @ weights, rtol=1e-11, atol=1e-10)
-    shared = grams_and_matrix(points, kernel, threads=3)[1].mutual_product(np.arange(1501), weights, leaders)
+    shared = grams_and_matrix(encoded, kernel, threads=3)[1].mutual_product(np.arange(1501), weights, leaders)
     assert shared.tobytes() == sums.tobytes()
 
 
@@ -70,8 +70,8 @@ def test_a_mutual_product_counts_each_pair_with_a_leader_once_on_any_threads(ker
 @pytest.mark.parametrize("work_per_step", [1, 20_000_000, 10**10])
 def test_catching_up_in_steps_of_any_size_reaches_the_gradient(monkeypatch, loss, work_per_step):
     monkeypatch.setattr(gradient, "_WORK_PER_STEP", work_per_step)
-    points, signs = mixed_points(2000)
-    _, exact, matrix = grams_and_matrix(points, Kernel("rbf", 0.1))
+    encoded, signs = mixed_rows(2000)
+    _, exact, matrix = grams_and_matrix(encoded, Kernel("rbf", 0.1))
     dual, rng = Dual.of(np.arange(2000), signs, np.ones(2000), loss), np.random.default_rng(0)
     lazy, coefs = LazyGradient.from_zero(dual), np.zeros(2000)
 

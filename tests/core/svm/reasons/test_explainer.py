@@ -9,7 +9,7 @@ import pytest
 from svmq.core.data.table import Numbers, SparseRows
 from svmq.core.errors import InputError
 from svmq.core.svm.kernels import BUILT_IN, Kernel
-from tests.core.reasons.cases import Case, kernel_matrix, mixed_table, normal_table, sparse_table
+from tests.core.svm.reasons.cases import Case, kernel_matrix, mixed_table, normal_table, sparse_table
 
 EVERY_KERNEL = pytest.mark.parametrize("name", BUILT_IN)
 
@@ -30,13 +30,13 @@ def strongest(contributions, signs, count):
 def test_a_row_has_the_same_bits_in_any_batch_and_on_any_number_of_threads(name):
     rng = np.random.default_rng(1)
     case = Case.of(rng, mixed_table(rng, 3000) | normal_table(rng, 3000, 10), Kernel(name, 0.1), outputs=2)
-    points = case.encoder.encode(mixed_table(rng, 90, new=True) | normal_table(rng, 90, 10))
+    encoded = case.encoder.encode(mixed_table(rng, 90, new=True) | normal_table(rng, 90, 10))
     outputs, shuffled = rng.integers(0, 2, 90), rng.permutation(90)
-    together = case.explainer().contributions(points, outputs)
+    together = case.explainer().contributions(encoded, outputs)
 
     explainer = case.explainer()
     for rows, threads in [(shuffled[:1], 1), (shuffled[1:8], 2), (shuffled, 3)]:
-        found = explainer.contributions(points.take(rows), outputs[rows], threads)
+        found = explainer.contributions(encoded.take(rows), outputs[rows], threads)
         assert found.tobytes() == together[rows].tobytes()
 
 
@@ -45,13 +45,13 @@ def test_a_row_has_the_same_bits_in_any_batch_and_on_any_number_of_threads(name)
 def test_top_lists_only_columns_that_push_that_way_strongest_first(name, make):
     rng = np.random.default_rng(2)
     case = Case.of(rng, make(rng, 60), Kernel(name, 0.3), outputs=3)
-    explainer, points = case.explainer(), case.encoder.encode(make(rng, 30))
+    explainer, encoded = case.explainer(), case.encoder.encode(make(rng, 30))
     outputs, signs = rng.integers(0, 3, 30), rng.choice([-1, 1], 30)
 
-    positions, values = explainer.top(points, outputs, signs, count=3)
+    positions, values = explainer.top(encoded, outputs, signs, count=3)
 
     np.testing.assert_equal(
-        (positions, values), strongest(explainer.contributions(points, outputs), signs, 3)
+        (positions, values), strongest(explainer.contributions(encoded, outputs), signs, 3)
     )
     assert (positions == -1).any()
     assert (positions[:, 2] >= 0).any()
@@ -118,16 +118,16 @@ def test_columns_are_named_as_the_user_knows_them():
 def test_top_of_a_wide_linear_model_counts_absent_features_without_spelling_out_every_row():
     rng = np.random.default_rng(7)
     case = Case.of(rng, wide_table(rng, 300, 20_000), Kernel("linear"), outputs=2)
-    explainer, points = case.explainer(), case.encoder.encode(wide_table(rng, 1000, 20_000))
+    explainer, encoded = case.explainer(), case.encoder.encode(wide_table(rng, 1000, 20_000))
     outputs, signs = rng.integers(0, 2, 1000), rng.choice([-1, 1], 1000)
 
     tracemalloc.start()
-    positions, values = explainer.top(points, outputs, signs)
+    positions, values = explainer.top(encoded, outputs, signs)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
     assert peak < 1000 * 20_000 * 8 / 20
-    first = points.take(np.arange(40))
+    first = encoded.take(np.arange(40))
     expected = strongest(explainer.contributions(first, outputs[:40]), signs[:40], 5)
     np.testing.assert_equal((positions[:40], values[:40]), expected)
     present = np.take_along_axis(first.to_dense(), positions[:40], 1) != 0
@@ -162,14 +162,14 @@ def test_a_model_too_large_for_reasons_is_refused_with_the_limit(name, rows, wid
 def test_an_estimate_is_marked_is_near_enumeration_and_sums_to_the_margin(kernel, make):
     rng = np.random.default_rng(9)
     case = Case.of(rng, make(rng, 60), kernel, outputs=2)
-    explainer, points, outputs = case.explainer(), case.encoder.encode(make(rng, 10)), np.arange(10) % 2
+    explainer, encoded, outputs = case.explainer(), case.encoder.encode(make(rng, 10)), np.arange(10) % 2
 
-    found = explainer.contributions(points, outputs)
+    found = explainer.contributions(encoded, outputs)
 
-    expected = case.by_enumeration(points, outputs, explainer.columns)
+    expected = case.by_enumeration(encoded, outputs, explainer.columns)
     assert not explainer.exact
     assert np.linalg.norm(found - expected) < 0.15 * np.linalg.norm(expected)
-    margins = case.expansion.margins(points)[np.arange(10), outputs]
+    margins = case.expansion.margins(encoded)[np.arange(10), outputs]
     np.testing.assert_allclose(found.sum(axis=1) + explainer.base_values[outputs], margins, atol=1e-9)
 
 
@@ -193,11 +193,11 @@ def test_a_plug_in_is_estimated_near_the_exact_values_of_the_same_kernel():
     rng = np.random.default_rng(11)
     case = Case.of(rng, mixed_table(rng, 60), Kernel("rbf", 0.1))
     plugged = replace(case, expansion=replace(case.expansion, kernel=Bell("bell", 0.1))).explainer()
-    points, outputs = case.encoder.encode(mixed_table(rng, 4, new=True)), np.zeros(4, int)
+    encoded, outputs = case.encoder.encode(mixed_table(rng, 4, new=True)), np.zeros(4, int)
 
-    found = plugged.contributions(points, outputs)
+    found = plugged.contributions(encoded, outputs)
 
-    exact = case.explainer().contributions(points, outputs)
+    exact = case.explainer().contributions(encoded, outputs)
     assert not plugged.exact
     assert np.linalg.norm(found - exact) < 0.15 * np.linalg.norm(exact)
 

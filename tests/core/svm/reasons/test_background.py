@@ -10,7 +10,7 @@ from svmq.core.errors import InputError
 from svmq.core.svm.kernels import Kernel
 from svmq.core.svm.reasons.background import MAX_ATOMS, Background
 from svmq.core.svm.reasons.explainer import Explainer
-from tests.core.reasons.cases import Case, mixed_table, sparse_rows, sparse_table
+from tests.core.svm.reasons.cases import Case, mixed_table, sparse_rows, sparse_table
 
 
 def fitted(table, weights, scale="none"):
@@ -51,11 +51,11 @@ def test_summarising_crowded_columns_hardly_moves_the_shapley_values(name, scale
     case = Case.of(rng, table, Kernel(name, 0.3), scale=scale, vectors=200, size=5)
     shares = np.tile(case.weights / case.weights.sum(), 3)
     every_row = Background(np.repeat([0, 1, 2], rows), case.training.numbers.T.ravel(), 0 * shares, shares)
-    points, outputs = case.training.take(np.arange(50)), np.zeros(50, int)
+    encoded, outputs = case.training.take(np.arange(50)), np.zeros(50, int)
 
-    found = case.explainer().contributions(points, outputs)
+    found = case.explainer().contributions(encoded, outputs)
 
-    expected = Explainer(case.encoder, case.expansion, every_row, 0).contributions(points, outputs)
+    expected = Explainer(case.encoder, case.expansion, every_row, 0).contributions(encoded, outputs)
     assert np.abs(expected).max() > 1
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
 
