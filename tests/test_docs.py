@@ -23,6 +23,15 @@ def examples(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
+def table_rows(text, start):
+    return re.findall(rf"^\| ({start}.*?) \| (.*) \|$", text, re.MULTILINE)
+
+
+def shapes(routes):
+    """Without their queries, or the names of their parameters."""
+    return {re.sub(r"{\w+}", "{}", route.partition("?")[0]) for route in routes}
+
+
 def command_lines(text):
     lines = (line.strip() for line in text.replace("\\\n", " ").splitlines())
     return [shlex.split(line, comments=True)[1:] for line in lines if re.match(r"svmq [a-z]", line)]
@@ -68,7 +77,7 @@ def test_every_command_shown_exists_with_its_options_and_every_link_leads_somewh
     for arguments in command_lines(shown):
         command = known.get(tuple(arguments[:2])) or known[arguments[0],]
         options = {option for parameter in command.params for option in parameter.opts}
-        assert {word for word in arguments if word.startswith("--")} <= options, arguments
+        assert {word for word in arguments if re.match("--?[A-Za-z]", word)} <= options, arguments
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         linked = path.parent / target if target else path
         assert linked.exists(), target
@@ -79,12 +88,44 @@ def test_every_command_shown_exists_with_its_options_and_every_link_leads_somewh
             }
 
 
-def test_the_reference_names_every_command_setting_and_route(http):
-    for path, _ in commands():
-        assert re.search(rf"`svmq {path[0]}\b.*{''.join(path[1:])}", page("commands.md")), path
+def test_the_solvers_page_names_files_that_exist():
+    named = re.findall(r"`([\w/]+\.py)`", page("solver.md"))
+
+    assert named
+    assert [name for name in named if not (ROOT / "core/svm" / name).exists()] == []
+
+
+def test_the_reference_names_every_command_and_no_other():
+    """A row names whole commands, or a group in its first cell and the group's commands in its second."""
+    known, named = {path for path, _ in commands()}, set()
+    groups = {path[0] for path in known if len(path) > 1}
+
+    for first, second in table_rows(page("commands.md"), "`svmq "):
+        for name in re.findall(r"`svmq ([a-z-]+)", first):
+            members = re.findall(r"`([a-z][a-z-]*)`", second)
+            named |= {(name, member) for member in members} if name in groups else {(name,)}
+
+    assert named == known
+
+
+def test_the_reference_names_every_setting_and_no_other():
     assert set(re.findall(r"SVMQ_(\w+)", page("settings.md"))) == {
         *map(str.upper, Settings.model_fields),
         "API_KEY_FILE",
     }
-    for route in http.get("/openapi.json").json()["paths"]:
-        assert re.sub(r"/{\w+}$", "", route).rpartition("/")[2] in page("http.md"), route
+
+
+def test_the_reference_names_every_route_and_no_other(http):
+    """A row names routes in its first cell, and may list more as "Under `/{id}`: ..." or "Under it: ..."."""
+    named, stems = set(), set()
+
+    for first, second in table_rows(page("http.md"), "`/"):
+        routes = re.findall(r"`(/[^`]*)`", first)
+        named.update(routes)
+        for stem, endings in re.findall(r"Under (?:it|`(/[^`]+)`): ((?:`[^`]+`(?:, )?)+)", second):
+            stems.add(routes[0] + stem)
+            named.update(f"{routes[0]}{stem}/{ending}" for ending in re.findall(r"`([^`]+)`", endings))
+
+    known = shapes(http.get("/openapi.json").json()["paths"])
+    assert known - shapes(named | stems) == set()
+    assert shapes(named) - known == set()

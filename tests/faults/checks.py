@@ -22,18 +22,18 @@ def check_results(finished, undisturbed):
 
 
 def check_ledger(setup, finished):
-    jobs = setup.query(select(Job.id, Job.state))
+    jobs = setup.read(select(Job.id, Job.state))
     assert sorted(jobs) == sorted((job.id, "succeeded") for job in finished), "Each submission is one job."
-    versions = setup.query(select(ModelVersion.job_id, ModelVersion.version).filter_by(model="searched"))
+    versions = setup.read(select(ModelVersion.job_id, ModelVersion.version).filter_by(model="searched"))
     searches = [job.id for job in finished if job.order.kind == "search"]
     assert sorted(versions, key=lambda row: row.version) == [(id, n) for n, id in enumerate(searches, 1)]
-    assert {row.state for row in setup.query(select(Task.state))} == {"succeeded"}
-    assert not setup.query(select(Attempt.task_id).where(Attempt.outcome.is_(None)))
-    assert not setup.query(select(Attempt.detail).where(Attempt.detail.is_not(None))), "A task met a bug."
+    assert {row.state for row in setup.read(select(Task.state))} == {"succeeded"}
+    assert not setup.read(select(Attempt.task_id).where(Attempt.outcome.is_(None)))
+    assert not setup.read(select(Attempt.detail).where(Attempt.detail.is_not(None))), "A task met a bug."
     assert not setup.crashes()
 
 
 def failed_attempts(setup):
     """How many attempts failed for each cause."""
-    failed = setup.query(select(Attempt.summary).filter_by(outcome="failed"))
+    failed = setup.read(select(Attempt.summary).filter_by(outcome="failed"))
     return Counter(re.sub(r"(?<=Worker )\S+ |(?<=stored file )\S+ ", "", row.summary) for row in failed)

@@ -68,9 +68,11 @@ class Installation:
 
     def query(self, statement):
         """Rows of the ledger, or none while it is down."""
-        with suppress(DatabaseOutageError), self.store.database.read() as session:
-            return session.execute(statement).all()
-        return []
+        return self._try_query(statement) or []
+
+    def read(self, statement):
+        """Rows of the ledger, once it answers. For checks, which must not take an outage for "none"."""
+        return wait_for(lambda: (rows := self._try_query(statement)) is not None and [rows], "the ledger")[0]
 
     def client(self):
         return self.site.client(url=f"http://127.0.0.1:{self._port}", api_key=self._key)
@@ -80,6 +82,11 @@ class Installation:
 
     def wait_until_whole(self):
         wait_for(lambda: all(service.is_ready() for service in self._services), "every process to be up")
+
+    def _try_query(self, statement):
+        with suppress(DatabaseOutageError), self.store.database.read() as session:
+            return session.execute(statement).all()
+        return None
 
     def _start(self):
         enter, self.files = self._stack.enter_context, self._folder / "files"
@@ -93,7 +100,7 @@ class Installation:
         self.app = enter(create_app(self.store.settings))
         # Slow tasks cost no processor time, and give the faults something to interrupt.
         site.order("crawl always")
-        self.workers = [Service(site, "worker", workers=slots) for slots in (2, 1)]
+        self.workers = [Service(site, "worker", workers=concurrency) for concurrency in (2, 1)]
         self.scheduler, self.api = Service(site, "scheduler"), Service(site, "api", "--port", self._port)
         self._services = [*self.workers, self.scheduler, self.api]
         enter(self._supervising())

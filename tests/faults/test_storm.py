@@ -40,7 +40,8 @@ def test_faults_change_no_result_and_hang_no_job(kind, undisturbed, unruly_expor
 
         check_results(storm.finished, undisturbed)
         check_ledger(setup, storm.finished)
-        assert len(storm.counted) >= FAULTS
+        assert failed_attempts(setup), "No fault cost an attempt, so recovery was never put to the test."
+        assert len(storm.counted) >= max(FAULTS, len(faults))
         assert set(storm.counted) == {fault.name for fault in faults}
         report = {
             "seed": SEED,
