@@ -86,7 +86,7 @@ class Settings(BaseSettings):
     def heartbeat_seconds(self) -> float:
         return min(1.0, self.lease_seconds / 5)
 
-    def cache_mb_per_slot(self) -> float:
+    def cache_mb_per_process(self) -> float:
         return self.cache_mb or min(MAX_CACHE_MB, usable_memory_mb() / 2 / self.workers)
 
     def home_folder(self, name: str = "") -> Path:

@@ -155,7 +155,7 @@ def _advance(context: TaskContext, problem: PathProblem, state: PathState, time_
                 return Signal.OUT_OF_TIME
         return Signal.PAUSE if context.should_pause() else Signal.GO_ON
 
-    cache_mb = context.store.settings.cache_mb_per_slot()
+    cache_mb = context.store.settings.cache_mb_per_process()
     with _keeper.lend() as workspace:
         return PathRun(problem, state, signal, cache_mb, context.threads, workspace).advance()
 
