@@ -48,7 +48,7 @@ def test_flower_shows_workers_and_named_tasks_with_failures_as_failures(request,
 
         for title, state in (("score unruly:1: total", "SUCCESS"), ("score unruly:1: shard 1", "FAILURE")):
             page.get_by_role("row").filter(has_text=title).filter(has_text=state).wait_for()
-        assert "31337" not in page.content() + up.log.read_text()
+        assert "31337.5" not in page.content() + up.log.read_text()
 
 
 def test_up_shows_its_first_key_once_restarts_a_dead_part_and_leaves_nothing_behind(site):

@@ -59,7 +59,7 @@ def test_a_difference_between_like_models_has_a_narrower_interval_than_either():
     ours = judged()
     noisy = ours.margins + np.random.default_rng(1).normal(scale=0.1, size=ours.margins.shape)
 
-    difference = compare(ours, Judged(ours.truth, ours.weights, noisy, None))["auc_difference"]
+    difference = compare(ours, Judged(ours.truth, ours.weights, noisy, None)).as_json()["auc_difference"]
 
     low, high = ours.auc.interval()
     assert 0 < difference["high"] - difference["low"] < (high - low) / 4
@@ -78,7 +78,7 @@ def test_the_auc_over_folds_ignores_each_folds_own_offset():
 def test_the_curves_account_for_every_row():
     answers = judged()
 
-    evidence = describe(answers, ("good", "bad"), PointsScale())
+    evidence = describe(answers, ("good", "bad"), PointsScale()).as_json()
 
     roc, bands = evidence["roc"], evidence["bands"]
     area = np.trapezoid(roc["true_positive_rate"], roc["false_positive_rate"])
