@@ -81,6 +81,16 @@ class Assessment(AboutVersion):
     metrics_kind: Public[MetricsKind]
     evidence: Public[Evidence]
 
+    @property
+    def standings(self) -> list[Standing]:
+        """The leaderboard of the search that chose this version, if one did."""
+        return self.evidence.candidates or []
+
+    @property
+    def rival(self) -> Rival | None:
+        """The version that it was compared with on the same rows, if any."""
+        return None
+
 
 class AssessedResult(JobResult, Assessment):
     """Of a job that has a report."""
@@ -99,6 +109,10 @@ class TrainingResult(AssessedResult):
 class SearchResult(TrainingResult):
     metric: Public[str]
     candidates: Public[list[Standing]]
+
+    @property
+    def standings(self) -> list[Standing]:
+        return self.candidates
 
 
 class Change(Record):
@@ -122,6 +136,10 @@ class EvaluationResult(AssessedResult):
     flattered: Public[list[str]]
     against: Public[Annotated[Rival | None, OMITTED]] = None
     changes: Annotated[list[Change] | None, OMITTED] = None
+
+    @property
+    def rival(self) -> Rival | None:
+        return self.against
 
 
 class Drift(Record):

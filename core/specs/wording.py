@@ -1,22 +1,64 @@
-"""Sentences that the terminal, the dashboard and the report share."""
+"""Names and sentences that the terminal, the dashboard and the report share."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+if TYPE_CHECKING:
+    from svmq.core.specs.evidence import Standing
+
+
+class MetricName(NamedTuple):
+    """`title` heads a column or a tile, and `brief` goes in a line of the terminal."""
+
+    title: str
+    brief: str
+
+
+METRIC_NAMES = {
+    "auc": MetricName("AUC", "AUC"),
+    "gini": MetricName("Gini", "Gini"),
+    "ks": MetricName("KS", "KS"),
+    "brier": MetricName("Brier score", "Brier"),
+    "log_loss": MetricName("Log loss", "log loss"),
+    "accuracy": MetricName("Accuracy", "accuracy"),
+    "balanced_accuracy": MetricName("Balanced accuracy", "balanced accuracy"),
+    "f1": MetricName("F1", "F1"),
+}
+COLUMN_TITLES = {"number": "Numbers", "category": "Categories", "sparse": "Sparse numbers"}
 POINTS_OPTIONS = {"score": "points", "odds": "points-odds", "double": "points-double"}
 
 
-def describe_inherited(inherited: Mapping[str, Any]) -> str:
-    """As the options that would say the same."""
+def provisional_metric(candidates: Sequence["Standing"]) -> str:
+    """A running search reports only the metric that it ranks by."""
+    return next((name for entry in candidates for name in entry.metrics), "auc")
+
+
+def group_columns(columns: Mapping[str, str]) -> dict[str, list[str]]:
+    """A model's columns, under the title of each kind that it has."""
+    return {
+        title: names
+        for kind, title in COLUMN_TITLES.items()
+        if (names := [name for name in columns if columns[name] == kind])
+    }
+
+
+def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The values of each option that would say the same."""
     options = {name: value for name, value in inherited.items() if name not in ("from", "points")}
     options |= {POINTS_OPTIONS[part]: value for part, value in inherited.get("points", {}).items()}
     if "labels" in options:
         options["labels"] = ",".join(options["labels"])
-    said = [
-        f"--{name} {each:g}" if isinstance(each, float) else f"--{name} {each}"
+    return {
+        name: [
+            f"{each:g}" if isinstance(each, float) else str(each)
+            for each in (value if isinstance(value, list) else [value])
+        ]
         for name, value in options.items()
-        for each in (value if isinstance(value, list) else [value])
-    ]
+    }
+
+
+def describe_inherited(inherited: Mapping[str, Any]) -> str:
+    said = [f"--{name} {each}" for name, values in group_inherited(inherited).items() for each in values]
     return f"Inherited from {inherited['from']}: {', '.join(said)}."
 
 

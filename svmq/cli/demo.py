@@ -16,7 +16,6 @@ import typer
 
 import svmq
 from svmq.cli import options
-from svmq.cli.results import show_result
 from svmq.cli.terminal import emit, say, show, show_table
 from svmq.cli.waiting import wait_with_progress
 
@@ -32,6 +31,8 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Train on bundled credit data, and score a large file."""
+    from svmq.cli.kinds import show_result
+
     with (
         as_file(files("svmq") / "data" / "german_credit.csv") as loans,
         tempfile.TemporaryDirectory(prefix="svmq-demo-") as folder,
@@ -48,7 +49,7 @@ def demo(
         _resample(loans, applicants, rows)
         started = time.monotonic()
         scoring = client.score(
-            f"demo:{training.result['version']}", applicants, scores, id="applicant", reasons="positive"
+            f"demo:{training.data['version']}", applicants, scores, id="applicant", reasons="positive"
         )
         wait_with_progress(scoring)
         seconds = time.monotonic() - started
@@ -68,6 +69,8 @@ def _resample(loans: Path, applicants: Path, rows: int) -> None:
 
 
 def _show_scores(job: "svmq.Job", scores: Path, seconds: float) -> None:
+    from svmq.cli.kinds import show_result
+
     show_result(job.data)
     show(f"It took {seconds:.1f} seconds, in {job.data['tasks']['total']} Celery tasks.\n")
     with scores.open(newline="") as file:

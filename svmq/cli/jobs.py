@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import svmq
-from svmq.cli import options, results
+from svmq.cli import options
 from svmq.cli.options import text
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import follow
@@ -59,6 +59,8 @@ def show_job(
 
 
 def _show_job(job: dict[str, Any]) -> None:
+    from svmq.cli import kinds
+
     facts = {
         "Job": job["id"],
         "Kind": job["kind"],
@@ -72,10 +74,10 @@ def _show_job(job: dict[str, Any]) -> None:
         "Error": job["error"],
         "Detail": job["error_detail"],
     }
-    show_facts(facts | {"Gates": " ".join((job["result"] or {}).get("holds", ()))})
+    show_facts(facts | {"Gates": " ".join(kinds.holds_of(job)) if job["result"] else None})
     if job["result"]:
         show()
-        results.show_result(job)
+        kinds.show_result(job)
     rows = (
         (t["id"], t["title"], t["state"], len(t["attempts"]), t["error"]) for t in job.get("task_list", ())
     )

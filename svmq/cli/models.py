@@ -9,6 +9,7 @@ import svmq
 from svmq.cli import options, results
 from svmq.cli.jobs import show_jobs
 from svmq.cli.options import ModelName, Reading, text, with_groups
+from svmq.cli.svm_wording import describe_params
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import wait_with_progress
 from svmq.core.records import Json
@@ -49,23 +50,27 @@ def show_model(ref: options.Ref, json: options.Json = False) -> None:
 
 
 def _show_model(model: Json) -> None:
+    from svmq.core.specs.results import Assessment
+
+    # The API's view of a version has no points scale, and none is shown here.
+    assessed = Assessment.model_validate({"model": model["name"], "points": {}} | model, extra="ignore")
     marks = ["(withdrawn)"] if model["withdrawn"] else [f"@{alias}" for alias in model["aliases"]]
-    show(" ".join([f"{model['name']}:{model['version']}", *marks]), "bold")
-    data = model["data"]
+    show(" ".join([assessed.ref, *marks]), "bold")
+    data = assessed.data
     show_facts(
-        {"Target": model["target"]}
-        | results.model_facts(model)
-        | {"Data": f"{data['name']}, {data['rows']:,} rows, SHA-256 {data['sha256']}"}
+        {"Target": assessed.target}
+        | results.model_facts(assessed)
+        | {"Data": f"{data.name}, {data.rows:,} rows, SHA-256 {data.sha256}"}
         | {"Warning": "; ".join(model["warnings"])}
     )
-    for column in model["leaks"]:
+    for column in assessed.leaks:
         say(describe_leak(column), "yellow")
     show()
     rows = (
         (
             version["version"],
             "withdrawn" if version["withdrawn"] else ", ".join(version["aliases"]),
-            results.describe_params(version["params"]),
+            describe_params(version["params"]),
             f"{version['metrics']['auc']:.4f}" if version["metrics"] else "",
             local_time(version["created_at"]),
         )
@@ -258,4 +263,5 @@ def import_model(
         registered = client.models.import_file(file, name)
     champion = ", the champion" if registered["champion"] else ""
     emit(registered, json, lambda new: show(f"Registered {new['model']}:{new['version']}{champion}."))
-    results.say_notes(registered)
+    for warning in registered["warnings"]:
+        say(warning, "yellow")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from svmq.cli import results
+from svmq.cli.svm_wording import describe_progress
 from svmq.cli.terminal import console, emit, plain, say
 from svmq.core.errors import ConflictError, SvmqError, UsageError
 
@@ -37,6 +38,8 @@ def follow(
     overwrite: bool = False,
 ) -> None:
     """Wait for a job and show how it ended. Ctrl-C cancels a job that this command submitted."""
+    from svmq.cli import kinds
+
     if detach:
         _leave(job)
         emit(job.data, as_json, lambda data: print(data["id"]))
@@ -48,12 +51,12 @@ def follow(
         if report is not None:
             job.save_report(report, overwrite)
     except SvmqError as error:
-        emit(job.data, as_json, results.show_unpublished)
+        emit(job.data, as_json, kinds.show_unpublished)
         vars(error)["shown"] = True
         raise
-    emit(job.data, as_json, results.show_result)
+    emit(job.data, as_json, kinds.show_result)
     if as_json:
-        results.say_notes(job.result)
+        kinds.say_notes(job.data)
     for label, path in (("Scores", job.output), ("Report", report)):
         if path is not None:
             say(f"{label}: {path}")
@@ -121,6 +124,8 @@ class _Display:
         from rich.console import Group
         from rich.text import Text
 
+        from svmq.core.specs.evidence import Standing
+
         tasks, progress = job.data["tasks"], job.data["progress"]
         if not self._announced:
             self._announced = True
@@ -133,8 +138,7 @@ class _Display:
             self._hinted = True
             say(hint, style="yellow")
         running = [
-            task["title"]
-            + (f"  KKT gap {gap:.3g}" if (gap := (task["progress"] or {}).get("kkt_gap")) else "")
+            f"{task['title']}  {describe_progress(task['progress'] or {})}".rstrip()
             for task in progress["running"]
         ]
         if self._live.is_started:
@@ -142,9 +146,9 @@ class _Display:
             self._bar.update(
                 self._task, description=title, completed=tasks["succeeded"], total=tasks["total"]
             )
-            board = (
-                [results.leaderboard(rows[:LEADERBOARD_ROWS])] if (rows := progress["leaderboard"]) else []
-            )
+            best = (progress["leaderboard"] or [])[:LEADERBOARD_ROWS]
+            standings = [Standing.model_validate(entry, extra="ignore") for entry in best]
+            board = [results.leaderboard(standings)] if standings else []
             lines = (Text(f"  {plain(line)}", "dim") for line in running)
             self._live.update(Group(self._bar, *lines, *board), refresh=True)
         elif time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:

@@ -20,9 +20,7 @@ def test_a_models_life_from_the_command_line(svmq, name, tmp_path):
     fit = ["old.csv", "--target", "outcome", "--name", name, "--id", "id"]
 
     assert f"Registered {name}:1, the champion" in svmq("train", *fit, "--ignore", "debt", "--points", 700)
-    searched = svmq(
-        "search", *fit, "--numeric", "debt", "-C", "0.001,0.002", "--gamma", "0.3", "--metric", "brier"
-    )
+    searched = svmq("search", *fit, "--fresh", "-C", "0.001,0.002", "--gamma", "0.3", "--metric", "brier")
     assert all(
         text in searched for text in ("Selection score", "grid's edge", f"svmq models promote {name}:2")
     )
@@ -31,7 +29,7 @@ def test_a_models_life_from_the_command_line(svmq, name, tmp_path):
         "models", "promote", f"{name}:2", "--gate", "new.csv", "--min-gain", 0.5, expect=5
     )
     assert "now the champion" in svmq(
-        "models", "promote", f"{name}:2", "--gate", "new.csv", "--max-shift", 1, "--reason", "Signed off"
+        "models", "promote", f"{name}:2", "--gate", "new.csv", "--reason", "Signed off"
     )
     job = json.loads(svmq("score", name, "new.csv", "-o", "out.csv", "--json"))
     assert job["id"] in svmq("models", "rollback", name)

@@ -1,0 +1,64 @@
+"""How the terminal shows each kind of job.
+
+Import this inside a command: defining the result records takes time that `svmq --help` should not spend.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from svmq.cli import results
+from svmq.core.errors import UsageError
+from svmq.core.records import Json
+from svmq.core.specs.results import EvaluationResult, JobResult, ScoringResult, SearchResult, TrainingResult
+
+Result = TypeVar("Result", bound=JobResult)
+
+
+@dataclass(frozen=True)
+class Display(Generic[Result]):
+    """`warnings` follow the result's notes, even with --json. `holds` are why a gate held the job."""
+
+    record: type[Result]
+    show: Callable[[Result], None]
+    warnings: Callable[[Result], Sequence[str]] = lambda _: ()
+    holds: Callable[[Result], Sequence[str]] = lambda _: ()
+
+
+DISPLAYS: dict[str, Display[Any]] = {
+    "train": Display[TrainingResult](TrainingResult, results.show_training, lambda result: result.warnings),
+    "search": Display[SearchResult](SearchResult, results.show_search, lambda result: result.warnings),
+    "score": Display[ScoringResult](ScoringResult, results.show_scoring, holds=lambda result: result.holds),
+    "evaluate": Display[EvaluationResult](EvaluationResult, results.show_evaluation),
+}
+
+
+def show_result(job: Json) -> None:
+    display, result = _read(job)
+    display.show(result)
+    results.say_notes(result, display.warnings(result))
+
+
+def show_unpublished(job: Json) -> None:
+    if job["state"] == "held":
+        show_result(job)
+
+
+def say_notes(job: Json) -> None:
+    display, result = _read(job)
+    results.say_notes(result, display.warnings(result))
+
+
+def holds_of(job: Json) -> Sequence[str]:
+    display, result = _read(job)
+    return display.holds(result)
+
+
+def _read(job: Json) -> tuple[Display[JobResult], JobResult]:
+    if (display := DISPLAYS.get(job["kind"])) is None:
+        raise UsageError(
+            f'This svmq cannot show job {job["id"]}, which is of the kind "{job["kind"]}": upgrade it, '
+            f"or run `svmq jobs show {job['id']} --json`."
+        )
+    # A service that is newer than this command may send more fields.
+    return display, display.record.model_validate(job["result"], extra="ignore")
