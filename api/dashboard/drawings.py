@@ -12,7 +12,8 @@ from markupsafe import Markup
 from svmq.api.report import heat_maps, plots
 from svmq.api.views.jobs import JobView
 from svmq.api.views.predictions import Reason
-from svmq.core.records import Json
+from svmq.core.records import Record
+from svmq.core.specs.evidence import Standing
 
 Arguments = ParamSpec("Arguments")
 
@@ -34,7 +35,8 @@ def _drawn(drawing: _Drawing) -> Markup:
 def _remembered(plot: Callable[Arguments, Markup]) -> Callable[Arguments, Markup]:
     @wraps(plot)
     def recall(*args: Arguments.args, **options: Arguments.kwargs) -> Markup:
-        content = hashlib.sha256(json.dumps([args, options], sort_keys=True).encode()).digest()
+        arguments = json.dumps([args, options], sort_keys=True, default=Record.as_json)
+        content = hashlib.sha256(arguments.encode()).digest()
         return _drawn(_Drawing((plot, content), lambda: plot(*args, **options)))
 
     return recall
@@ -49,7 +51,7 @@ confusion = _remembered(heat_maps.confusion_plot)
 grid = _remembered(heat_maps.grid_plot)
 
 
-def live_grid(job: JobView, leaderboard: list[Json]) -> Markup:
+def live_grid(job: JobView, leaderboard: list[Standing]) -> Markup:
     """A running search's leaderboard changes with every task, so its map is redrawn only at intervals."""
     step = REDRAWS_PER_SEARCH * job.tasks.succeeded // job.tasks.total
     return _drawn(_Drawing((job.id, job.tasks.total, step), lambda: heat_maps.grid_plot(leaderboard)))

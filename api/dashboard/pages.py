@@ -7,16 +7,18 @@ from typing import Any, Literal
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from svmq.api.dashboard import drawings, phrases
 from svmq.api.dashboard.assets import asset_text, asset_url
+from svmq.api.dashboard.kinds import DISPLAYS, display_of
 from svmq.api.http.gate import csrf_token
-from svmq.api.report import wording
-from svmq.api.report.findings import list_findings
+from svmq.api.report.page import new_environment
 from svmq.core.monitoring.drift import PSI_LIMIT
+from svmq.core.specs.evidence import Standing
 from svmq.core.specs.roles import Role
+from svmq.core.specs.wording import provisional_metric
 from svmq.worker.kinds.table import kind_named
 
 ROWS_PER_PAGE = 50
@@ -70,24 +72,16 @@ def _policy() -> str:
 
 @cache
 def _environment() -> Environment:
-    report = PrefixLoader({"report": PackageLoader("svmq.api.report")})
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader("svmq.api.dashboard"), report]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.filters.update(wording.FILTERS | phrases.FILTERS)
+    environment = new_environment(PackageLoader("svmq.api.dashboard"))
+    environment.filters.update(phrases.FILTERS, as_standing=Standing.model_validate)
     environment.globals.update(
         asset_url=asset_url,
         stylesheet=Markup(asset_text("dashboard.css")),
         drawings=drawings,
-        list_findings=list_findings,
+        displays=DISPLAYS,
+        display_of=display_of,
         role_for_job=lambda kind: kind_named(kind).role,
-        metric_names=wording.METRIC_NAMES,
-        kind_names=phrases.KIND_NAMES,
+        provisional_metric=provisional_metric,
         psi_limit=PSI_LIMIT,
     )
     return environment

@@ -6,8 +6,6 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup
 
-KIND_NAMES = {"train": "Training", "search": "Search", "score": "Scoring", "evaluate": "Evaluation"}
-
 
 def moment(when: datetime | float | str) -> Markup:
     """In UTC. The script rewrites it in the reader's time zone."""

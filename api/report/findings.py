@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from svmq.api.report.plots import approvals
-from svmq.api.report.wording import counted, interval, number, percent, reference, score, signed
-from svmq.core.records import Json
+from svmq.api.report.svm_wording import SHORT_NAME, describe_gap
+from svmq.api.report.wording import counted, interval, number, percent, score, signed
+from svmq.core.specs.evidence import CalibrationBand, Evidence, Fit, Interval
+from svmq.core.specs.results import AssessedResult, Assessment
 from svmq.core.specs.wording import describe_leak
 
 
@@ -17,37 +19,40 @@ class Finding:
     detail: str
 
 
-def list_findings(result: Json) -> list[Finding]:
-    return [*map(_leak, result.get("leaks", ())), *_of_validation(result)]
+def list_leaks(result: Assessment) -> list[Finding]:
+    """These go above all else on a page, since a leak makes every figure too good."""
+    cautions = (describe_leak(column).rpartition(" If ") for column in result.leaks)
+    return [Finding("bad", headline, f"If {detail}") for headline, _, detail in cautions]
 
 
-def _leak(column: str) -> Finding:
-    headline, _, detail = describe_leak(column).rpartition(" If ")
-    return Finding("bad", headline, f"If {detail}")
+def other_notes(result: AssessedResult) -> list[str]:
+    """The notes that `list_leaks` does not already say."""
+    said = set(map(describe_leak, result.leaks))
+    return [note for note in result.notes if note not in said]
 
 
-def _of_validation(result: Json) -> list[Finding]:
-    if not result["metrics"]:
+def list_findings(result: Assessment) -> list[Finding]:
+    if not result.metrics:
         detail = (
             "It was trained with --cv 0, so no row was held out: there are no metrics, and the model gives "
             "no probabilities or points. Train it again with folds, or run svmq evaluate on other rows."
         )
-        return [Finding("bad", "This model has not been validated.", detail), _solver(result["fits"])]
+        return [Finding("bad", "This model has not been validated.", detail), _solver(result.fits)]
     found = (
         _ranking(result),
         _selection(result),
         _against(result),
         _baseline(result),
         _decisions(result),
-        _calibration(result["evidence"]),
-        _solver(result["fits"]),
+        _calibration(result.evidence),
+        _solver(result.fits),
     )
     return [finding for finding in found if finding is not None]
 
 
-def _ranking(result: Json) -> Finding:
-    metrics = result["metrics"]
-    pair = "a bad row above a good one" if result["positive"] else "a class's own row above another's"
+def _ranking(result: Assessment) -> Finding:
+    metrics = result.metrics
+    pair = "a bad row above a good one" if result.positive else "a class's own row above another's"
     detail = (
         f"AUC is {score(metrics['auc'])} (95% interval {score(metrics['auc_low'])} to "
         f"{score(metrics['auc_high'])}), where 0.5 is chance and 1 is perfect."
@@ -57,53 +62,53 @@ def _ranking(result: Json) -> Finding:
     return Finding("plain", f"The model ranks {pair} {percent(metrics['auc'])} of the time.", detail)
 
 
-def _selection(result: Json) -> Finding | None:
-    if result["metrics_kind"] != "selection":
+def _selection(result: Assessment) -> Finding | None:
+    if result.metrics_kind != "selection":
         return None
     detail = (
-        f"The winner of {counted(len(result['candidates']), 'candidate')} was chosen on the same folds that "
+        f"The winner of {counted(len(result.standings), 'candidate')} was chosen on the same folds that "
         "measure it, which flatters it. Confirm it on other rows with svmq evaluate before signing."
     )
     return Finding("doubt", "These figures are selection scores, not a test.", detail)
 
 
-def _against(result: Json) -> Finding | None:
-    if not (against := result.get("against")):
+def _against(result: Assessment) -> Finding | None:
+    if not (against := result.rival):
         return None
-    changes = f" {against['changed']:,} of {counted(result['evidence']['rows'], 'decision')} would change."
-    return _comparison(reference(result), reference(against), against["auc_difference"], changes)
+    changes = f" {against.changed:,} of {counted(result.evidence.rows or 0, 'decision')} would change."
+    return _comparison(result.ref, against.ref, against.auc_difference, changes)
 
 
-def _baseline(result: Json) -> Finding | None:
-    if not (baseline := result["evidence"].get("baseline")):
+def _baseline(result: Assessment) -> Finding | None:
+    if not (baseline := result.evidence.baseline):
         return None
-    selected = result["metrics_kind"] == "selection"
-    caveat = " Only the SVM was tuned on these folds, so the comparison leans its way." if selected else ""
-    return _comparison("The SVM", "a logistic regression", baseline["auc_difference"], caveat)
+    selected = result.metrics_kind == "selection"
+    caveat = f" Only the {SHORT_NAME} was tuned on these folds, so the comparison leans its way."
+    return _comparison(
+        f"The {SHORT_NAME}", "a logistic regression", baseline.auc_difference, caveat if selected else ""
+    )
 
 
-def _comparison(ours: str, theirs: str, difference: Json, more: str) -> Finding:
-    gap = f"The AUC difference is {signed(difference['value'])} (95% interval {interval(difference)})"
-    if difference["low"] > 0:
+def _comparison(ours: str, theirs: str, difference: Interval, more: str) -> Finding:
+    gap = f"The AUC difference is {signed(difference.value)} (95% interval {interval(difference)})"
+    if difference.low > 0:
         return Finding("good", f"{ours} ranks better than {theirs}.", f"{gap}.{more}")
-    if difference["high"] < 0:
+    if difference.high < 0:
         return Finding("bad", f"{ours} ranks worse than {theirs}.", f"{gap}.{more}")
     headline = f"{ours} is not shown to be better than {theirs}."
     return Finding("doubt", headline, f"{gap}, and that interval includes zero.{more}")
 
 
-def _decisions(result: Json) -> Finding:
-    evidence, metrics = result["evidence"], result["metrics"]
-    if not result["positive"]:
-        headline = f"It names the right one of {len(result['labels'])} classes for"
+def _decisions(result: Assessment) -> Finding:
+    evidence, metrics = result.evidence, result.metrics
+    if not result.positive:
+        headline = f"It names the right one of {len(result.labels)} classes for"
         detail = f"With every class counted equally, that is {percent(metrics['balanced_accuracy'])}."
         return Finding("plain", f"{headline} {percent(metrics['accuracy'])} of rows.", detail)
-    rule = (
-        f"At the cut-off of {number(result['cutoff'])}" if "cutoffs" in evidence else "By its margin's sign"
-    )
+    rule = f"At the cut-off of {number(result.cutoff)}" if evidence.cutoffs else "By its margin's sign"
     if (chosen := approvals(evidence)) is None:
         return Finding("bad", f"{rule} it approves no row.", "Every row is predicted to be bad.")
-    good, bad = evidence["confusion"]
+    good, bad = evidence.confusion or []
     detail = (
         f"The bad rate is {percent(chosen[1])} among those, against "
         f"{percent(sum(bad) / (sum(good) + sum(bad)))} among all rows. "
@@ -115,35 +120,33 @@ def _decisions(result: Json) -> Finding:
     )
 
 
-def _calibration(evidence: Json) -> Finding:
-    if not (bands := evidence.get("calibration")):
+def _calibration(evidence: Evidence) -> Finding:
+    if not (bands := evidence.calibration):
         detail = "It was trained with --cv 0, which leaves nothing to calibrate them on."
         return Finding("doubt", "The model gives no probabilities or points.", detail)
-    worst = max(bands, key=lambda band: abs(band["observed"] - band["predicted"]))
-    gap = 100 * abs(worst["observed"] - worst["predicted"])
+    worst = max(bands, key=lambda band: abs(band.observed - band.predicted))
+    gap = 100 * abs(worst.observed - worst.predicted)
     off = sum(map(_strays, bands))
     verdict = f" In {counted(off, 'band')} the gap is over three standard errors." if off else ""
     return Finding(
         "doubt" if off else "plain",
         f"Stated probabilities miss the observed rate by up to {gap:.1f} percentage points.",
-        f"In the worst of {counted(len(bands), 'band')}, which holds {counted(worst['rows'], 'row')}, "
-        f"the model stated {percent(worst['predicted'])} "
-        f"and the rate was {percent(worst['observed'])}.{verdict}",
+        f"In the worst of {counted(len(bands), 'band')}, which holds {counted(worst.rows, 'row')}, "
+        f"the model stated {percent(worst.predicted)} "
+        f"and the rate was {percent(worst.observed)}.{verdict}",
     )
 
 
-def _strays(band: Json) -> bool:
+def _strays(band: CalibrationBand) -> bool:
     """Allowing one row besides keeps a single default from condemning a very safe band."""
-    stated, rows = band["predicted"], band["rows"]
+    stated, rows = band.predicted, band.rows
     error = math.sqrt(max(stated * (1 - stated), 0) / rows)
-    return bool(abs(band["observed"] - stated) > 3 * error + 1 / rows)
+    return abs(band.observed - stated) > 3 * error + 1 / rows
 
 
-def _solver(fits: list[Json]) -> Finding:
-    gaps = [fit["kkt_gap"] for fit in fits]
-    largest = "infinite" if None in gaps else number(max(gaps), 3)
-    gap = f"The {'largest ' if len(fits) > 1 else ''}KKT gap is {largest}"
-    if short := sum(not fit["converged"] for fit in fits):
+def _solver(fits: list[Fit]) -> Finding:
+    gap = describe_gap(fits)
+    if short := sum(not fit.converged for fit in fits):
         where = f" in {short} of {len(fits)} fits" if len(fits) > 1 else ""
         detail = f"{gap}, so this is not the model that its parameters describe."
         return Finding("bad", f"The solver did not converge{where}.", detail)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from svmq.api.report.svg import INK, MUTED, ORANGE, RED, RULE, draw_svg, printable
-from svmq.api.report.wording import METRIC_NAMES, amount, counted, family, number, percent, score
+from svmq.api.report.svm_wording import GRID_ACROSS, GRID_DOWN, family
+from svmq.api.report.wording import amount, counted, number, percent, score
 from svmq.core.evidence.metrics import LOWER_IS_BETTER
-from svmq.core.records import Json
+from svmq.core.specs.evidence import Evidence, Standing
+from svmq.core.specs.wording import METRIC_NAMES, provisional_metric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,15 +29,16 @@ GRID_CELL = (60, 42)
 Cell = tuple[int, int]
 
 
-def confusion_plot(evidence: Json) -> Markup:
+def confusion_plot(evidence: Evidence) -> Markup:
     """Shaded by share of the true class: blue where the model was right, orange where it was wrong."""
-    labels, classes = [printable(label, 16) for label in evidence["labels"]], len(evidence["labels"])
+    labels = [printable(label, 16) for label in evidence.labels or []]
+    classes = len(labels)
     roomy = classes <= MOST_CLASSES_WITH_SHARES
     side = 250 / classes if roomy else min(40, max(10, 740 / classes))
     height, font = min(side, 85), min(11, side * 0.85)
     cells = {
         (column, row): (rows, rows / sum(called))
-        for row, called in enumerate(evidence["confusion"])
+        for row, called in enumerate(evidence.confusion or [])
         for column, rows in enumerate(called)
         if rows or (roomy and any(called))
     }
@@ -60,60 +63,62 @@ def confusion_plot(evidence: Json) -> Markup:
     return draw_svg(title, draw, (side * classes, height * classes), matrix=True)
 
 
-def grid_plot(candidates: Sequence[Json], metric: str | None = None) -> Markup:
-    """A leaderboard, best first and final or live, as panels of C by gamma on one scale. Darker is better.
+def grid_plot(candidates: Sequence[Standing], metric: str | None = None) -> Markup:
+    """A leaderboard, best first and final or live, as panels that share one scale. Darker is better.
 
     A live leaderboard has only one metric, so that need not be named.
     """
-    shown = metric or next((name for entry in candidates for name in entry["metrics"]), "auc")
-    racing = [entry for entry in candidates if entry["state"] != "dropped" and shown in entry["metrics"]]
-    values = sorted((entry["metrics"][shown] for entry in racing), reverse=shown in LOWER_IS_BETTER)
+    shown = metric or provisional_metric(candidates)
+    racing = [entry for entry in candidates if entry.state != "dropped" and shown in entry.metrics]
+    values = sorted((entry.metrics[shown] for entry in racing), reverse=shown in LOWER_IS_BETTER)
     panels = defaultdict(list)
     for entry in candidates:
-        panels[family(entry["params"])].append(entry)
+        panels[family(entry.params)].append(entry)
     figure = Markup('<figure><figcaption>{}</figcaption><div class="scroll" tabindex="0">{}</div></figure>')
+    title = METRIC_NAMES[shown].title
     # In order of name, so that a live page's panels stay in their places.
     figures = (
-        figure.format(f"{METRIC_NAMES[shown]}: {name}", _grid_panel(name, entries, shown, values, racing[:1]))
+        figure.format(f"{title}: {name}", _grid_panel(name, entries, shown, values, racing[:1]))
         for name, entries in sorted(panels.items())
     )
     return Markup('<div class="panels">{}</div>').format(Markup().join(figures))
 
 
 def _grid_panel(
-    name: str, entries: list[Json], metric: str, worst_to_best: list[float], leaders: list[Json]
+    name: str, entries: list[Standing], metric: str, worst_to_best: list[float], leaders: list[Standing]
 ) -> Markup:
-    places = [(entry["params"].get("gamma", 0), float(entry["params"]["C"])) for entry in entries]
-    gammas, costs = (sorted(set(axis)) for axis in zip(*places, strict=True))
-    has_gamma = "gamma" in entries[0]["params"]
+    places = [(entry.params.get(GRID_ACROSS, 0), float(entry.params[GRID_DOWN])) for entry in entries]
+    across, down = (sorted(set(axis)) for axis in zip(*places, strict=True))
+    runs_across = GRID_ACROSS in entries[0].params
 
     def draw(axes: "Axes") -> None:
-        fills = {(column, row): BLANK for column in range(len(gammas)) for row in range(len(costs))}
-        for entry, (gamma, cost) in zip(entries, places, strict=True):
-            cell, value = (gammas.index(gamma), costs.index(cost)), entry["metrics"].get(metric)
-            if entry["state"] == "failed":
+        fills = {(column, row): BLANK for column in range(len(across)) for row in range(len(down))}
+        for entry, (x, y) in zip(entries, places, strict=True):
+            cell, value = (across.index(x), down.index(y)), entry.metrics.get(metric)
+            if entry.state == "failed":
                 fills[cell] = FAILED
                 _write(axes, cell, "failed", "", RED)
             elif value is None:
                 _write(axes, cell, "running", "", MUTED)
-            elif entry["state"] == "dropped":
+            elif entry.state == "dropped":
                 # Its score comes from fewer folds, so it takes no place on the scale.
                 _write(axes, cell, score(value), "dropped", MUTED)
             else:
                 span = worst_to_best[-1] - worst_to_best[0]
                 fills[cell], ink = _shade(BLUES, (value - worst_to_best[0]) / span if span else 1)
-                remark = counted(entry["folds"], "fold") if entry["state"] == "running" else ""
+                remark = counted(entry.folds or 0, "fold") if entry.state == "running" else ""
                 if entry in leaders:
                     _outline(axes, cell)
                 _write(axes, cell, score(value), remark or ("winner" if entry in leaders else ""), ink)
-        columns = [number(gamma, 3) if has_gamma else "" for gamma in gammas]
-        _matrix(axes, columns, [f"{cost:.4g}" for cost in costs], fills)
+        columns = [number(x, 3) if runs_across else "" for x in across]
+        _matrix(axes, columns, [f"{y:.4g}" for y in down], fills)
         axes.tick_params(labelsize=10)
-        axes.set_xlabel("gamma" if has_gamma else "no gamma")
-        axes.set_ylabel("C", rotation=0, va="center", labelpad=10)
+        axes.set_xlabel(GRID_ACROSS if runs_across else f"no {GRID_ACROSS}")
+        axes.set_ylabel(GRID_DOWN, rotation=0, va="center", labelpad=10)
 
-    size = (GRID_CELL[0] * len(gammas), GRID_CELL[1] * len(costs))
-    return draw_svg(f"{METRIC_NAMES[metric]} by C and gamma: {name}", draw, size, matrix=True)
+    size = (GRID_CELL[0] * len(across), GRID_CELL[1] * len(down))
+    title = f"{METRIC_NAMES[metric].title} by {GRID_DOWN} and {GRID_ACROSS}: {name}"
+    return draw_svg(title, draw, size, matrix=True)
 
 
 def _shade(shades: Sequence[str], strength: float) -> tuple[str, str]:

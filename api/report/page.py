@@ -3,31 +3,50 @@
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
-from svmq.api.report import heat_maps, plots, wording
-from svmq.api.report.findings import list_findings
+from svmq.api.report import heat_maps, plots, svm_wording, wording
+from svmq.api.report.findings import list_findings, list_leaks, other_notes
+from svmq.core.errors import ConflictError
 from svmq.core.records import Json
+from svmq.core.specs.evidence import Comparison, Evidence
+from svmq.core.specs.results import AssessedResult, EvaluationResult, SearchResult, TrainingResult
+from svmq.core.specs.wording import METRIC_NAMES, group_columns, group_inherited
+from svmq.worker.kinds.table import kind_named
 
 SHOWN_MISTAKES = 10
 
 
+class Mistake(NamedTuple):
+    """`share` is of the actual class."""
+
+    actual: str
+    predicted: str
+    rows: float
+    share: float
+
+
 def render_report(job: Json) -> str:
-    """The report on a succeeded train, search or evaluate job, given as the API shows it."""
-    result = job["result"]
-    evidence = result["evidence"]
+    """The report on a succeeded job, given as the API shows it."""
+    result = kind_named(job["kind"]).result.model_validate(job["result"])
+    if not isinstance(result, AssessedResult):
+        raise ConflictError(f"Job {job['id']} has no report, as a {job['kind']} job judges no model.")
     return (
         _environment()
-        .get_template("report.html")
+        .get_template("report/report.html")
         .render(
             job=job,
             result=result,
-            evidence=evidence,
-            findings=list_findings(result),
+            # The same result, for the parts that only some kinds have.
+            training=result if isinstance(result, TrainingResult) else None,
+            search=result if isinstance(result, SearchResult) else None,
+            evaluation=result if isinstance(result, EvaluationResult) else None,
+            evidence=result.evidence,
             models=_compared_models(result),
-            mistakes=_commonest_mistakes(evidence),
+            mistakes=_commonest_mistakes(result.evidence),
             finished=datetime.fromisoformat(job["finished_at"]).astimezone(UTC),
             stylesheet=Markup(stylesheet()),
         )
@@ -40,37 +59,52 @@ def stylesheet() -> str:
     return files("svmq.api.report").joinpath("style.css").read_text(encoding="utf-8")
 
 
-@cache
-def _environment() -> Environment:
+def new_environment(*loaders: BaseLoader) -> Environment:
+    """One in which the report's templates work, under `report/`, beside those of any other loaders."""
     environment = Environment(
-        loader=PackageLoader("svmq.api.report"),
+        loader=ChoiceLoader([*loaders, PrefixLoader({"report": PackageLoader("svmq.api.report")})]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
-    environment.globals.update(plots=plots, heat_maps=heat_maps, metric_names=wording.METRIC_NAMES)
     environment.filters.update(wording.FILTERS)
+    environment.globals.update(
+        metric_names=METRIC_NAMES,
+        svm_wording=svm_wording,
+        list_findings=list_findings,
+        list_leaks=list_leaks,
+        other_notes=other_notes,
+        group_columns=group_columns,
+        group_inherited=group_inherited,
+    )
     return environment
 
 
-def _compared_models(result: Json) -> list[tuple[str, Json]]:
+@cache
+def _environment() -> Environment:
+    environment = new_environment()
+    environment.globals.update(plots=plots, heat_maps=heat_maps)
+    return environment
+
+
+def _compared_models(result: AssessedResult) -> list[tuple[str, AssessedResult | Comparison]]:
     """The columns of the table of metrics."""
-    against, baseline = result.get("against"), result["evidence"].get("baseline")
-    models = [(wording.reference(result), result)]
-    if against:
-        models.append((wording.reference(against), against))
-    if baseline:
+    models: list[tuple[str, AssessedResult | Comparison]] = [(result.ref, result)]
+    if rival := result.rival:
+        models.append((rival.ref, rival))
+    if baseline := result.evidence.baseline:
         models.append(("Logistic regression", baseline))
     return models
 
 
-def _commonest_mistakes(evidence: Json) -> list[Json]:
-    labels = evidence.get("labels", [])
+def _commonest_mistakes(evidence: Evidence) -> list[Mistake]:
+    labels = evidence.labels or []
     mistakes = [
-        {"actual": actual, "predicted": predicted, "rows": rows, "share": rows / sum(called)}
-        for actual, called in zip(labels, evidence.get("confusion", []), strict=True)
+        Mistake(actual, predicted, rows, rows / sum(called))
+        for actual, called in zip(labels, evidence.confusion or [], strict=True)
         for predicted, rows in zip(labels, called, strict=True)
         if rows and predicted != actual
     ]
-    return sorted(mistakes, key=lambda mistake: -mistake["rows"])[:SHOWN_MISTAKES]
+    return sorted(mistakes, key=lambda mistake: -mistake.rows)[:SHOWN_MISTAKES]

@@ -1,4 +1,4 @@
-"""Curves and bars as inline SVG. Each function takes a part of a job's JSON result."""
+"""Curves and bars as inline SVG. Each function takes a part of a job's result."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from svmq.api.report.svg import BLUE, GREY, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
-from svmq.api.report.wording import MINUS, percent, points_range, reference
+from svmq.api.report.wording import MINUS, percent, points_range
 from svmq.core.monitoring.drift import PSI_LIMIT
-from svmq.core.records import Json
+from svmq.core.specs.evidence import Evidence, Rival
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,26 +19,27 @@ SHOWN_REASONS = 5
 DATE_TICKS = 4
 
 
-def roc_plot(evidence: Json, name: str = "SVM", against: Json | None = None) -> Markup:
+def roc_plot(evidence: Evidence, name: str, against: Rival | None = None) -> Markup:
     """The model's curve, over those of the logistic regression and of a result's `against`."""
-    curves = [(name, evidence["roc"], BLUE, "-")]
+    curves = [(name, evidence.roc, BLUE, "-")]
     if against:
-        curves.append((reference(against), against["roc"], ORANGE, "-."))
-    if baseline := evidence.get("baseline"):
-        curves.append(("Logistic regression", baseline["roc"], GREY, "--"))
+        curves.append((against.ref, against.roc, ORANGE, "-."))
+    if baseline := evidence.baseline:
+        curves.append(("Logistic regression", baseline.roc, GREY, "--"))
 
     def draw(axes: "Axes") -> None:
         _diagonal(axes, 1)
         lines = [
             axes.plot(
-                roc["false_positive_rate"],
-                roc["true_positive_rate"],
+                roc.false_positive_rate,
+                roc.true_positive_rate,
                 color=colour,
                 linestyle=dashes,
                 linewidth=2.2 if colour == BLUE else 1.5,
                 zorder=3 if colour == BLUE else 2,
             )[0]
             for _, roc, colour, dashes in curves
+            if roc
         ]
         axes.legend(lines, [printable(curve[0], 22) for curve in curves], loc="lower right", borderaxespad=0)
         axes.set(xlabel="Good rows refused", ylabel="Bad rows caught")
@@ -46,9 +47,10 @@ def roc_plot(evidence: Json, name: str = "SVM", against: Json | None = None) -> 
     return draw_svg(f"ROC curves of {', '.join(curve[0] for curve in curves)}", draw)
 
 
-def calibration_plot(evidence: Json) -> Markup:
-    stated, observed = ([band[key] for band in evidence["calibration"]] for key in ("predicted", "observed"))
-    binary = len(evidence["labels"]) == 2
+def calibration_plot(evidence: Evidence) -> Markup:
+    bands = evidence.calibration or []
+    stated, observed = [band.predicted for band in bands], [band.observed for band in bands]
+    binary = len(evidence.labels or []) == 2
 
     def draw(axes: "Axes") -> None:
         # A low-default book would otherwise huddle in one corner.
@@ -60,9 +62,9 @@ def calibration_plot(evidence: Json) -> Markup:
     return draw_svg("Calibration: observed rates against stated probabilities", draw)
 
 
-def bands_plot(evidence: Json) -> Markup:
-    bands = evidence["bands"]
-    rates = [band["bad_rate"] for band in bands]
+def bands_plot(evidence: Evidence) -> Markup:
+    bands = evidence.bands or []
+    rates = [band.bad_rate for band in bands]
 
     def draw(axes: "Axes") -> None:
         _bars(axes, [points_range(band) for band in bands], rates, [*map(percent, rates)], [BLUE])
@@ -71,9 +73,10 @@ def bands_plot(evidence: Json) -> Markup:
     return draw_svg("Bad rate by score band, from the fewest points to the most", draw)
 
 
-def cutoffs_plot(evidence: Json) -> Markup:
+def cutoffs_plot(evidence: Evidence) -> Markup:
     """The trade between approvals and bad rate, with the model's own cut-off marked."""
-    approved, bad = ([row[key] for row in evidence["cutoffs"]] for key in ("approval_rate", "bad_rate"))
+    cutoffs = evidence.cutoffs or []
+    approved, bad = [row.approval_rate for row in cutoffs], [row.bad_rate for row in cutoffs]
 
     def draw(axes: "Axes") -> None:
         axes.plot(approved, bad, "o-", color=BLUE, markersize=3.5, label="Other cut-offs")
@@ -87,9 +90,9 @@ def cutoffs_plot(evidence: Json) -> Markup:
     return draw_svg("Bad rate against approval rate, by cut-off", draw)
 
 
-def approvals(evidence: Json) -> tuple[float, float] | None:
+def approvals(evidence: Evidence) -> tuple[float, float] | None:
     """The approval rate at the model's cut-off and the bad rate among the approved, if there are any."""
-    good, bad = evidence["confusion"]
+    good, bad = evidence.confusion or []
     approved = good[0] + bad[0]
     return (approved / (sum(good) + sum(bad)), bad[0] / approved) if approved else None
 

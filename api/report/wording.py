@@ -2,19 +2,8 @@
 
 from collections.abc import Callable
 
-from svmq.core.records import Json
-from svmq.core.specs.wording import describe_inherited
+from svmq.core.specs.evidence import Interval, ScoreBand
 
-METRIC_NAMES = {
-    "auc": "AUC",
-    "gini": "Gini",
-    "ks": "KS",
-    "brier": "Brier score",
-    "log_loss": "Log loss",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "f1": "F1",
-}
 MINUS = "\N{MINUS SIGN}"
 
 
@@ -47,40 +36,17 @@ def signed(value: float) -> str:
     return f"{value:+.4f}".replace("-", MINUS)
 
 
-def interval(difference: Json) -> str:
-    return f"{signed(difference['low'])} to {signed(difference['high'])}"
+def interval(difference: Interval) -> str:
+    return f"{signed(difference.low)} to {signed(difference.high)}"
 
 
-def points_range(band: Json) -> str:
-    ends = dict.fromkeys(f"{band[end]:.1f}" for end in ("points_from", "points_to"))
+def points_range(band: ScoreBand) -> str:
+    ends = dict.fromkeys(f"{end:.1f}" for end in (band.points_from, band.points_to))
     return " to ".join(ends).replace("-", MINUS)
-
-
-def reference(version: Json) -> str:
-    return f"{version['model']}:{version['version']}"
-
-
-def family(params: Json) -> str:
-    """What a candidate is, apart from C and gamma."""
-    degree = f" of degree {params['degree']}" if "degree" in params else ""
-    loss = "squared hinge" if params["loss"] == "squared" else params["loss"]
-    return f"{params['kernel']} kernel{degree}, {loss} loss"
 
 
 # For templates.
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
-    for write in (
-        number,
-        amount,
-        counted,
-        percent,
-        score,
-        signed,
-        interval,
-        points_range,
-        reference,
-        family,
-        describe_inherited,
-    )
+    for write in (number, amount, counted, percent, score, signed, interval, points_range)
 }

@@ -6,6 +6,7 @@ import numpy as np
 
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
+from svmq.core.specs.evidence import Comparison, Evidence
 from svmq.core.specs.jobs import PointsScale, TrainSpec
 
 ROWS = 600
@@ -33,14 +34,18 @@ def judged(skill, classes=2, seed=0, calibrated=True):
 
 
 def evidence_of(labels=("repaid", "default"), skill=0.8, calibrated=True):
-    return describe(judged(skill, len(labels), calibrated=calibrated), labels, SCALE)
+    return Evidence.model_validate(describe(judged(skill, len(labels), calibrated=calibrated), labels, SCALE))
+
+
+def compared(ours, theirs):
+    return Comparison.model_validate(compare(ours, theirs)).as_json()
 
 
 def train_job(labels=("repaid", "default"), skill=0.8, logistic_skill=0.3, calibrated=True):
     ours = judged(skill, len(labels), calibrated=calibrated)
-    evidence = describe(ours, labels, SCALE)
+    evidence = evidence_of(labels, skill, calibrated).as_json()
     if calibrated:
-        evidence["baseline"] = compare(ours, judged(logistic_skill, len(labels), seed=1))
+        evidence["baseline"] = compared(ours, judged(logistic_skill, len(labels), seed=1))
     fitting = {"tol": 0.001, "scale": "rank", "class_weight": "balanced", "seed": 0, "cv": 3 * calibrated}
     return {
         "id": "adf0c3ff1696",
@@ -51,6 +56,10 @@ def train_job(labels=("repaid", "default"), skill=0.8, logistic_skill=0.3, calib
         "result": {
             "model": "credit",
             "version": 2,
+            "champion": False,
+            "target": "outcome",
+            "weight": None,
+            "columns": {"income": "number", "region": "category", "recovered": "number"},
             "labels": list(labels),
             "positive": labels[1] if len(labels) == 2 else None,
             "params": {"kernel": "rbf", "C": 0.25, "loss": "hinge", "gamma": 0.05, **fitting},
@@ -100,10 +109,11 @@ def evaluate_job(labels=("repaid", "default"), calibrated=True):
     job["result"] |= {
         "metrics_kind": "test",
         "scored": ROWS,
-        "against": {"model": "credit", "version": 1, **compare(ours, theirs), **changes},
+        "flattered": [],
+        "against": {"model": "credit", "version": 1, **compared(ours, theirs), **changes},
         "changes": [moved | {"row": row, "id": f"A-{row}", "actual": labels[1]} for row in range(1, 31)],
     }
-    del job["result"]["warnings"]
+    del job["result"]["warnings"], job["result"]["champion"]
     return job | {"kind": "evaluate", "spec": {"kind": "evaluate", "model": "credit:2", "target": None}}
 
 

@@ -1,11 +1,16 @@
 import pytest
 
 from svmq.api.report.findings import list_findings
+from svmq.core.specs.results import TrainingResult
 from tests.api.report.jobs import train_job
 
 
+def findings(result):
+    return list_findings(TrainingResult(**result))
+
+
 def tones(result):
-    return {finding.headline: finding.tone for finding in list_findings(result)}
+    return {finding.headline: finding.tone for finding in findings(result)}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +40,7 @@ def test_the_cut_off_is_told_as_approvals_and_refusals():
     result = train_job()["result"]
     result["evidence"]["confusion"] = [[70, 10], [10, 10]]
 
-    (finding,) = (finding for finding in list_findings(result) if "cut-off" in finding.headline)
+    (finding,) = (finding for finding in findings(result) if "cut-off" in finding.headline)
 
     assert finding.headline == "At the cut-off of 0.5 it approves 80.0% of rows."
     assert finding.detail == (

@@ -2,6 +2,7 @@ import pytest
 from markupsafe import Markup
 
 from svmq.api.report.page import render_report
+from svmq.core.specs.wording import describe_leak
 from tests.api.report.jobs import AWKWARD, evaluate_job, search_job, train_job
 from tests.browser import DESKTOP, PHONE, chromium_page
 
@@ -40,6 +41,26 @@ def test_a_search_is_labelled_a_selection_and_lists_every_candidate():
     assert "1 0.8100 1 0.1 3 winner rbf kernel, hinge loss" in words
     assert "5 ∞ 0.01 failed rbf kernel, hinge loss No hard margin exists." in words
     assert words.count(edge) == 2
+
+
+def test_a_leak_is_told_once_and_before_the_figures_that_it_flatters():
+    job = train_job()
+    job["result"] |= {"leaks": ["recovered"], "notes": [describe_leak("recovered"), "Another note."]}
+
+    words = read(job)
+
+    assert words.count("gives the outcome away") == words.count("Another note.") == 1
+    assert words.index(describe_leak("recovered")) < words.index("AUC")
+
+
+def test_the_columns_and_what_was_inherited_are_listed():
+    job = train_job()
+    job["result"]["inherited"] = {"from": "credit:1", "ignore": ["a b", "c"], "points": {"double": 40.0}}
+
+    words = read(job)
+
+    assert "Inherited from credit:1 Left out a b c Points to double the odds 40 Columns used" in words
+    assert "Numbers (2) income recovered Categories (1) region" in words
 
 
 def test_a_comparison_says_whose_decisions_change():

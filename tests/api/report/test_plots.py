@@ -9,9 +9,15 @@ import pytest
 from svmq.api.report import plots
 from svmq.api.report.heat_maps import BLUES, confusion_plot, grid_plot
 from svmq.api.report.svg import BLUE, RED
+from svmq.core.specs.evidence import Evidence, Standing
+from svmq.core.specs.results import EvaluationResult
 from tests.api.report.jobs import AWKWARD, candidate, evaluate_job, evidence_of, leaderboard, texts
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+def standings(candidates):
+    return [Standing(**entry) for entry in candidates]
 
 
 def boxes(markup, **attributes):
@@ -39,9 +45,9 @@ def written_on(markup, fill):
 
 
 def test_the_roc_plot_names_all_three_models():
-    result = evaluate_job()["result"]
+    result = EvaluationResult(**evaluate_job()["result"])
 
-    drawn = texts(plots.roc_plot(result["evidence"], "credit:2", result["against"]))
+    drawn = texts(plots.roc_plot(result.evidence, "credit:2", result.against))
 
     assert drawn[-3:] == ["credit:2", "credit:1", "Logistic regression"]
 
@@ -85,12 +91,12 @@ def test_users_text_is_drawn_as_it_was_written():
 
 
 def test_approvals_are_the_rows_predicted_good():
-    assert plots.approvals({"confusion": [[70, 10], [5, 15]]}) == (0.75, 5 / 75)
-    assert plots.approvals({"confusion": [[0, 80], [0, 20]]}) is None
+    assert plots.approvals(Evidence(confusion=[[70, 10], [5, 15]])) == (0.75, 5 / 75)
+    assert plots.approvals(Evidence(confusion=[[0, 80], [0, 20]])) is None
 
 
 def test_two_classes_show_counts_and_shares_of_the_actual_class():
-    drawn = confusion_plot({"labels": ["good", "bad"], "confusion": [[1800.0, 200.0], [2.5, 7.5]]})
+    drawn = confusion_plot(Evidence(labels=["good", "bad"], confusion=[[1800.0, 200.0], [2.5, 7.5]]))
 
     assert written_on(drawn, BLUES[-1]) == ["1,800", "90.0%"]
     assert {"200", "10.0%", "2.5", "25.0%", "7.5", "75.0%"} <= set(texts(drawn))
@@ -109,7 +115,7 @@ def test_a_hundred_classes_are_all_named_in_a_small_plot():
     ("metric", "best", "worst"), [("auc", "0.8100", "0.7500"), ("log_loss", "0.4100", "0.5200")]
 )
 def test_the_winner_is_darkest_whichever_way_the_metric_runs(metric, best, worst):
-    drawn = grid_plot(leaderboard(), metric)
+    drawn = grid_plot(standings(leaderboard()), metric)
 
     assert written_on(drawn, BLUES[0]) == [worst]
     assert written_on(drawn, BLUES[-1]) == [best, "winner"]
@@ -118,7 +124,7 @@ def test_the_winner_is_darkest_whichever_way_the_metric_runs(metric, best, worst
 def test_the_grid_has_a_panel_for_each_kernel_and_shows_what_did_not_finish():
     linear, rbf = (
         texts(ElementTree.tostring(svg))
-        for svg in ElementTree.fromstring(grid_plot(leaderboard())).iter("svg")
+        for svg in ElementTree.fromstring(grid_plot(standings(leaderboard()))).iter("svg")
     )
 
     assert linear == ["no gamma", "1", "C", "0.7500"]
@@ -128,7 +134,7 @@ def test_the_grid_has_a_panel_for_each_kernel_and_shows_what_did_not_finish():
 def test_a_live_leaderboard_shows_its_provisional_metric_and_no_winner():
     live = [candidate(1, 0.1, "running", folds=2, brier=0.8), candidate(4, 0.2, "running")]
 
-    drawn = grid_plot(live)
+    drawn = grid_plot(standings(live))
 
     assert "Brier score: rbf kernel" in drawn
     assert written_on(drawn, BLUES[-1]) == ["0.8000", "2 folds"]

@@ -1,0 +1,70 @@
+"""How the dashboard shows each kind of job."""
+
+from dataclasses import dataclass
+
+from svmq.core.errors import UsageError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Display:
+    """`name` heads a job's page. `verb` and `purpose` make its tab on the page for a new job.
+
+    The rest name templates: `form` has its options, `result` shows `typed_result`, `actions` are offered once
+    it has succeeded, and `progress` shows more than its tasks while it runs.
+    """
+
+    name: str
+    verb: str
+    purpose: str
+    needs_model: bool
+    form: str
+    result: str
+    actions: str
+    progress: str | None = None
+
+
+DISPLAYS = {
+    "train": Display(
+        name="Training",
+        verb="Train",
+        purpose="Fit and validate one model",
+        needs_model=False,
+        form="form_train.html",
+        result="result_train.html",
+        actions="actions_report.html",
+    ),
+    "search": Display(
+        name="Search",
+        verb="Search",
+        purpose="Try a grid and keep the best",
+        needs_model=False,
+        form="form_search.html",
+        result="result_search.html",
+        actions="actions_report.html",
+        progress="progress_search.html",
+    ),
+    "score": Display(
+        name="Scoring",
+        verb="Score",
+        purpose="Apply a model to every row",
+        needs_model=True,
+        form="form_score.html",
+        result="result_score.html",
+        actions="actions_scores.html",
+    ),
+    "evaluate": Display(
+        name="Evaluation",
+        verb="Evaluate",
+        purpose="Test a model on known outcomes",
+        needs_model=True,
+        form="form_evaluate.html",
+        result="result_assessed.html",
+        actions="actions_report.html",
+    ),
+}
+
+
+def display_of(kind: str) -> Display:
+    if kind not in DISPLAYS:
+        raise UsageError(f'This dashboard cannot show a job of the kind "{kind}": upgrade svmq.')
+    return DISPLAYS[kind]

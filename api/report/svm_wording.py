@@ -1,0 +1,26 @@
+"""The report's words for a support vector machine. Its facts and tables are in templates/svm.html."""
+
+from collections.abc import Sequence
+
+from svmq.api.report.wording import number
+from svmq.core.records import Json
+from svmq.core.specs.evidence import Fit
+
+NAME = "support vector machine"
+SHORT_NAME = "SVM"
+# The parameters that a search's heat map runs across and down.
+GRID_ACROSS, GRID_DOWN = "gamma", "C"
+
+
+def family(params: Json) -> str:
+    """What a candidate is, apart from its place in the grid."""
+    degree = f" of degree {params['degree']}" if "degree" in params else ""
+    loss = "squared hinge" if params["loss"] == "squared" else params["loss"]
+    return f"{params['kernel']} kernel{degree}, {loss} loss"
+
+
+def describe_gap(fits: Sequence[Fit]) -> str:
+    """How far from the optimum the solver stopped, as the start of a sentence."""
+    largest = max(float("inf") if fit.kkt_gap is None else fit.kkt_gap for fit in fits)
+    size = "infinite" if largest == float("inf") else number(largest, 3)
+    return f"The {'largest ' if len(fits) > 1 else ''}KKT gap is {size}"
