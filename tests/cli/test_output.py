@@ -29,7 +29,7 @@ def test_a_models_life_from_the_command_line(svmq, name, tmp_path):
         "models", "promote", f"{name}:2", "--gate", "new.csv", "--min-gain", 0.5, expect=5
     )
     assert "now the champion" in svmq(
-        "models", "promote", f"{name}:2", "--gate", "new.csv", "--reason", "Signed off"
+        "models", "promote", f"{name}:2", "--gate", "new.csv", "--max-shift", 0.2, "--reason", "Signed off"
     )
     job = json.loads(svmq("score", name, "new.csv", "-o", "out.csv", "--json"))
     assert job["id"] in svmq("models", "rollback", name)
