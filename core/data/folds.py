@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, distinct
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_FOLDS
 
@@ -64,7 +64,8 @@ def make_folds(
     else:
         units = np.arange(len(truth)) if groups is None else np.unique(groups, return_inverse=True)[1]
         noun = "row" if groups is None else "group"
-        spread = np.bincount(np.unique(units * len(labels) + truth) % len(labels), minlength=len(labels))
+        in_units = truth if groups is None else distinct(units * len(labels) + truth) % len(labels)
+        spread = np.bincount(in_units, minlength=len(labels))
         rarest = int(spread.argmin())
         cause = f'class "{labels[rarest]}" is in only {spread[rarest]} of the {units.max() + 1:,} {noun}s'
         if spread[rarest] < 2:

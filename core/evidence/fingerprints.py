@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from svmq.core.arrays import Ints
+from svmq.core.arrays import Ints, distinct
 from svmq.core.data.features import CategoryFeature, Feature
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table
 from svmq.core.records import Record
@@ -42,9 +42,9 @@ class Fingerprints(Record):
 
     @classmethod
     def of(cls, hashes: Hashes) -> Self:
-        distinct = np.unique(hashes)
-        stride = len(distinct) // MOST_ROWS + 1
-        entered = distinct[distinct % np.uint64(stride) == 0]
+        rows = distinct(hashes)
+        stride = len(rows) // MOST_ROWS + 1
+        entered = rows[rows % np.uint64(stride) == 0]
         bits = np.zeros(8 * (BITS_PER_ROW * len(entered) // 8 + 1), bool)
         bits[_probes(entered, len(bits))] = True
         return cls(bits=base64.b64encode(np.packbits(bits).tobytes()), stride=stride, total=_total(hashes))

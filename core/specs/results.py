@@ -95,7 +95,7 @@ class Assessment(AboutVersion):
 class AssessedResult(JobResult, Assessment):
     """Of a job that has a report."""
 
-    weight: Public[str | None]
+    weight: Public[str | None] = None
 
 
 class TrainingResult(AssessedResult):
