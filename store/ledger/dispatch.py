@@ -17,7 +17,7 @@ RESEND_SECONDS = 3.0
 _DUE = (is_any_of(Task.state, [TaskState.READY]), Task.not_before <= Now())
 # Built once, as every finishing task runs them.
 _LOCK_WORKER = (
-    select(Worker.concurrency, Worker.lane, Worker.private)
+    select(Worker.concurrency.label("concurrency"), Worker.lane, Worker.private)
     .where(Worker.name == bindparam("name"), *ACCEPTING)
     .with_for_update()
 )

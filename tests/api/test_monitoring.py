@@ -46,13 +46,13 @@ def change(ledger, statement):
 @pytest.fixture
 def ledger(store):
     ledger = Ledger(store)
-    ledger.add_worker(slots=1)
+    ledger.add_worker(concurrency=1)
     return ledger
 
 
 def test_queues_hold_the_tasks_that_could_run_now(ledger):
     ledger.add_job(tasks=4)
-    ledger.add_worker("lost", slots=8, lease_seconds=-1)
+    ledger.add_worker("lost", concurrency=8, lease_seconds=-1)
     running = ledger.take()
     change(ledger, update(Task).filter_by(id=running.id + 1).values(not_before=Now() - 1000))
     change(ledger, update(Task).filter_by(id=running.id + 2).values(not_before=Now() + 1000))

@@ -28,7 +28,7 @@ def fake(tmp_path):
 
 def test_the_backlog_stays_in_sql_and_the_queue_holds_one_message_for_each_slot(fake):
     ledger, broker = Ledger(fake), Broker(create_app(fake.settings))
-    ledger.add_worker(slots=3)
+    ledger.add_worker(concurrency=3)
     ledger.add_job(tasks=50)
     scheduler = Scheduler(fake, broker)
 
