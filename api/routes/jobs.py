@@ -17,10 +17,9 @@ from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import OutputFormat
 from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Job, Task
-from svmq.store.formats.writers import render
 from svmq.store.ledger.jobs import cancel_job, get_job, release_job
 from svmq.worker.kinds.scoring.manifest import build_manifest
-from svmq.worker.kinds.scoring.stored_scores import published_scores
+from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.kinds.table import JobSpec, kind_of
 from svmq.worker.submission import submit
 
@@ -123,10 +122,10 @@ def download_scores(
 ) -> StreamingResponse:
     """Stream the scores of a job that has succeeded, one row for each input row."""
     with store.database.read() as session:
-        parts = published_scores(session, store.files, get_job_to_handle(session, job_id, caller))
+        scores = StoredScores(session, store.files, get_job_to_handle(session, job_id, caller))
     store.files.require_present()  # Once the body has begun, no cause can be given.
     headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
-    return StreamingResponse(render(parts, format), media_type=MEDIA_TYPES[format], headers=headers)
+    return StreamingResponse(scores.encoded(format), media_type=MEDIA_TYPES[format], headers=headers)
 
 
 @router.get("/{job_id}/manifest")

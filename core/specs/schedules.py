@@ -11,11 +11,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from svmq.core.errors import UsageError
 from svmq.core.monitoring.drift import PSI_LIMIT
 from svmq.core.records import Positive, Share
 from svmq.core.specs.jobs import Name, ScoreOptions
-from svmq.core.specs.reading import ReadOptions, output_format
+from svmq.core.specs.reading import ReadOptions
 
 REMEMBERED_SLOTS = 32
 _LOOK_BACK_SECONDS = 35 * 86_400
@@ -76,14 +75,8 @@ class ScheduleSpec(ScoreOptions):
     @model_validator(mode="after")
     def _check_paths(self) -> Self:
         for pattern in filter(None, (self.input, self.output, self.marker)):
-            if not pattern.startswith(("/", "s3://")):
-                raise ValueError(f"{pattern} is neither an absolute path on the server nor an s3:// URL")
             if re.search("[{}]", _DATE.sub("", pattern)):
                 raise ValueError(f"{pattern} may hold only {{date}}, {{date:%Y%m%d}} or {{date-1}} in braces")
-        try:
-            output_format(self.output)
-        except UsageError as error:
-            raise ValueError(str(error)) from None
         if self.output in (self.input, self.marker):
             raise ValueError("The output would replace the input: write to another path")
         return self

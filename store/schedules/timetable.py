@@ -3,7 +3,7 @@
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import ConflictError, NotFoundError
+from svmq.core.errors import ConflictError, NotFoundError, UsageError
 from svmq.core.model.model import ModelCard
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import JobState, RunState
@@ -12,7 +12,7 @@ from svmq.store.access.allowed import require_allowed_place, require_allowed_web
 from svmq.store.db.database import Now, now, upsert
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
-from svmq.store.exchange.places import is_url
+from svmq.store.exchange.places import destination_at, origin_at, require_absolute
 from svmq.store.ledger import jobs
 from svmq.store.registry import versions
 from svmq.store.registry.succession import withdrawals
@@ -23,11 +23,15 @@ def add_schedule(
     session: Session, settings: Settings, spec: ScheduleSpec, actor: str, confined: bool
 ) -> Schedule:
     first = next(spec.slots_after(now(session)))
+    for pattern in filter(None, (spec.input, spec.output, spec.marker)):
+        require_absolute(pattern)
+    destination_at(spec.output).check_takes_scores()
     if confined:
         require_allowed(settings, spec, first)
-    if not is_url(
-        output := spec.path(spec.output, first)
-    ):  # S3 is asked by the scheduler, which has its keys.
+    origin, output = origin_at(spec.path(spec.input, first)), destination_at(spec.path(spec.output, first))
+    if output.is_same(origin):
+        raise UsageError("The output would replace the input: write to another path.")
+    if not output.needs_keys:
         check_replaceable(output, SCORES, settings, spec.overwrite)
     for ref in filter(None, (spec.model, spec.shadow)):
         ModelCard.model_validate(versions.resolve(session, ref).card).require_explainable(spec.reasons)

@@ -1,26 +1,25 @@
 """Data sets: a user's file, read once and kept as chunks of text that tasks can fetch by row range."""
 
-import hashlib
-import tempfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 import pyarrow as pa
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import ForbiddenError, NotFoundError, UnreachableError
+from svmq.core.errors import ForbiddenError, NotFoundError
 from svmq.core.records import Record
 from svmq.core.specs.reading import Layout, ReadOptions
 from svmq.core.specs.roles import Role
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
+from svmq.store.exchange.place import Snapshot
+from svmq.store.exchange.received import Received, receiving_in
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.formats.readers.opening import open_table
 from svmq.store.storage.files import Files, StoredFile
 from svmq.store.store import Store
 
@@ -62,37 +61,19 @@ class RowRange(Record):
         )
 
 
-class Received:
-    """A local copy of a file that the user knows as `name`, hashed as it is written."""
-
-    def __init__(self, file: IO[bytes], name: str) -> None:
-        self.file, self.name = file, name
-        self._digest = hashlib.sha256()
-
-    def write(self, piece: bytes) -> None:
-        self.file.write(piece)
-        self._digest.update(piece)
-
-    def sha256(self) -> str:
-        return self._digest.hexdigest()
+def scratch_folder(store: Store) -> Path:
+    return store.settings.home_folder("uploads")
 
 
-@contextmanager
-def receiving(store: Store, name: str) -> Iterator[Received]:
-    try:
-        with tempfile.NamedTemporaryFile(dir=store.settings.home_folder("uploads")) as file:
-            yield Received(file, name)
-    except OSError as error:
-        raise UnreachableError(f"The input could not be copied: {error.strerror}.") from error
+def receiving(store: Store, name: str) -> AbstractContextManager[Received]:
+    return receiving_in(scratch_folder(store), name)
 
 
-def add_dataset(store: Store, received: Received, options: ReadOptions, actor: str) -> Dataset:
-    """Read a file through, in flat memory. Sending the same file again also repairs its chunks."""
+def add_dataset(store: Store, snapshot: Snapshot, options: ReadOptions, actor: str) -> Dataset:
+    """Read the rows through, in flat memory. Sending the same file again also repairs its chunks."""
     store.mark_storage()
-    received.file.flush()
-    path = Path(received.file.name)
     saving: list[tuple[int, Future[StoredFile]]] = []
-    with open_table(path, received.name, options) as reader, ThreadPoolExecutor(1) as pool:
+    with snapshot.open_table(options) as reader, ThreadPoolExecutor(1) as pool:
         for table in _regrouped(reader.batches()):
             if saving:
                 saving[-1][1].result()  # One chunk is stored while the next is read, and no more.
@@ -104,9 +85,9 @@ def add_dataset(store: Store, received: Received, options: ReadOptions, actor: s
         start += rows
     assert start == layout.rows, "Every row that was read must be stored."
     dataset = Dataset(
-        name=received.name,
-        sha256=received.sha256(),
-        size=path.stat().st_size,
+        name=snapshot.name,
+        sha256=snapshot.sha256(),
+        size=snapshot.size(),
         rows=layout.rows,
         layout=layout.model_dump(mode="json"),
         chunks=chunks,

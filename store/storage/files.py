@@ -13,7 +13,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import fsspec
@@ -22,7 +21,9 @@ from fsspec.implementations.local import LocalFileSystem
 from svmq.core.errors import SvmqError, UnreachableError, UsageError
 from svmq.core.records import Record
 from svmq.host.settings import Settings
-from svmq.store.exchange.places import cause_of, is_url, s3_file_system
+from svmq.store.exchange.failures import cause_of
+from svmq.store.exchange.s3 import S3File, s3_file_system
+from svmq.store.storage.drafts import drafting, opened_folder
 
 LOOK_SECONDS = 5
 
@@ -54,8 +55,8 @@ class Files:
         """`anchor` gives the anchor's key, or None while nothing has been stored."""
         url = settings.storage_url or str(settings.home_folder() / "files")
         try:
-            if is_url(url):
-                self._system, root = s3_file_system(), url.removeprefix("s3://")
+            if url.startswith(S3File.prefix):
+                self._system, root = s3_file_system(), url.removeprefix(S3File.prefix)
             elif "://" in url.removeprefix("file://"):
                 self._system, root = fsspec.url_to_fs(url)
             else:  # As a URL, a folder's name would end at "::".
@@ -179,22 +180,15 @@ def _write_durably(root: Path, anchor: str | None, key: str, data: bytes | memor
     Each step starts from the open folder that held the anchor, so an unmount cannot send it elsewhere.
     """
     *steps, name = key.split("/")
-    draft = f"{name}.{secrets.token_hex(4)}"
     with ExitStack() as opened:
-        opened.callback(os.close, folder := os.open(root, os.O_RDONLY))
+        folder = opened.enter_context(opened_folder(root))
         if anchor is not None:
             os.stat(anchor, dir_fd=folder)
         for step in steps:
             with suppress(FileExistsError):
                 os.mkdir(step, dir_fd=folder)
-            opened.callback(os.close, folder := os.open(step, os.O_RDONLY, dir_fd=folder))
-        try:
-            with open(draft, "wb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft, dir_fd=folder)
-        os.fsync(folder)
+            folder = opened.enter_context(opened_folder(step, folder))
+        # Pruning knows by this name whose draft a crash has left.
+        with drafting(folder, f"{name}.{secrets.token_hex(4)}") as draft:
+            draft.file.write(data)
+            draft.put_in_place(name)

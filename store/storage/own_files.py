@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from svmq.host.settings import DATABASE_FILE, SECRETS, Settings
-from svmq.store.exchange.places import is_url
+from svmq.store.exchange.places import place_at
 
 # The marks come last, so that a copy in this order is whole once it has them.
 STORED_FOLDERS = ("models", "datasets", "jobs", "databases")
@@ -12,12 +12,10 @@ _IN_HOME = ("files", "uploads", "broker", "worker.log")
 _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 
 
-def is_own_file(settings: Settings, place: str) -> bool:
+def is_own_file(settings: Settings, address: str) -> bool:
     """Links are followed. A user's other files may lie in the home folder, or beside the stored ones."""
     storage = (settings.storage_url or "").removeprefix("file://").rstrip("/")
     stored = [f"{storage}/{folder}" for folder in STORED_FOLDERS] if storage else []
-    if is_url(place):
-        return place.startswith(tuple(f"{folder}/" for folder in stored))
     own: list[str | Path] = [
         *stored,
         *(settings.home / name for name in _IN_HOME),
@@ -29,8 +27,7 @@ def is_own_file(settings: Settings, place: str) -> bool:
         *(value for name, value in settings if isinstance(value, Path) and name != "home"),
         *filter(None, (os.environ.get(f"SVMQ_{name.upper()}_FILE") for name in SECRETS)),
     ]
-    path = Path(os.path.realpath(place))
-    return any(path.is_relative_to(os.path.realpath(each)) for each in own)
+    return any(place_at(address).is_under(place_at(each)) for each in own)
 
 
 def _sqlite_files(settings: Settings) -> list[str | Path]:

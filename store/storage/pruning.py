@@ -10,6 +10,7 @@ from svmq.core.records import Record
 from svmq.core.specs.states import DELIVERED_RUN, JobState, TaskState
 from svmq.store.db.database import now
 from svmq.store.db.tables import Dataset, Job, Run, Task, Traffic
+from svmq.store.storage.datasets import scratch_folder
 from svmq.store.storage.files import job_folder
 from svmq.store.store import Store
 
@@ -62,7 +63,7 @@ def prune(
             store.files.remove(key)
         for folder in pruned_jobs & set(map(_folder_of, sizes)):
             store.files.drop_empty_folders(folder)
-        for upload in store.settings.home_folder("uploads").iterdir():
+        for upload in scratch_folder(store).iterdir():
             if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
                 upload.unlink(missing_ok=True)
         if take_over:  # Last, as it needs room to write.

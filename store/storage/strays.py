@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from svmq.core.errors import UnreachableError
 from svmq.host.locks import locked
-from svmq.store.exchange.places import cause_of
+from svmq.store.exchange.failures import cause_of
 from svmq.store.storage.own_files import STORED_FOLDERS
 
 # A home folder gets these only once its database has been opened.

@@ -9,19 +9,16 @@ from svmq.client.job import Job
 from svmq.client.resources import DeadLetters, Jobs, Keys, Models, Schedules
 from svmq.client.sources import (
     Data,
+    address_of,
     as_records,
     open_source,
-    path_of,
-    place_of,
     pop_read_options,
 )
-from svmq.core.errors import UsageError
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
-from svmq.core.specs.reading import output_format
 from svmq.host.settings import Settings
 from svmq.store.exchange.overwriting import SCORES, check_destination
-from svmq.store.exchange.places import is_url
+from svmq.store.exchange.places import destination_at
 
 
 class Client:
@@ -71,12 +68,11 @@ class Client:
         """
         if output is None:
             return self._submit(ScoreSpec, data, model=model, **options)
-        place = place_of(output)
-        output_format(place)
-        if is_url(place) and isinstance(data, str) and place == data:
-            raise UsageError(f"{place} is the input file: write to another path.")
+        destination = destination_at(output).absolute()
+        destination.check_takes_scores()
+        place = destination.address
         overwrite = bool(options.get("overwrite"))
-        check_destination(place, SCORES, self._connection.settings, overwrite, path_of(data))
+        check_destination(place, SCORES, self._connection.settings, overwrite, address_of(data))
         job = self._submit(ScoreSpec, data, model=model, output=place, **options)
         job.output, job.overwritable = place, place if overwrite else None
         return job

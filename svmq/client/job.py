@@ -1,6 +1,5 @@
 """A handle on one job."""
 
-import io
 import os
 import time
 from collections.abc import Callable
@@ -8,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from svmq.client.connection import Connection, route
-from svmq.client.sources import place_of
+from svmq.client.scores import ServedScores
 from svmq.core.errors import HeldError, InputError, JobFailedError, UnreachableError, UsageError
-from svmq.core.specs.reading import output_format
 from svmq.core.specs.states import UNFINISHED_JOB, JobState
-from svmq.store.exchange.delivery import deliver_scores, write_atomically
+from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import REPORT, SCORES, check_destination
+from svmq.store.exchange.places import destination_at
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -100,17 +99,17 @@ class Job:
 
     def download(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the scores, in the format of the path's ending, with a manifest beside them."""
-        output = place_of(path)
-        check_destination(output, SCORES, self._connection.settings, overwrite or path == self.overwritable)
-        scores = self._connection.download(route("jobs", self.id, "scores"), format=output_format(output))
-        deliver_scores(output, scores, self._connection.get(route("jobs", self.id, "manifest")))
+        output, overwrite = destination_at(path).absolute(), overwrite or path == self.overwritable
+        check_destination(output.address, SCORES, self._connection.settings, overwrite)
+        output.check_takes_scores()
+        manifest = self._connection.get(route("jobs", self.id, "manifest"))
+        output.deliver(ServedScores(self._connection, self.id), manifest)
 
     def to_frame(self) -> "DataFrame":
         """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text."""
-        import pyarrow.parquet as pq
+        import pyarrow as pa
 
-        pieces = self._connection.download(route("jobs", self.id, "scores"), format="parquet")
-        scores = pq.read_table(io.BytesIO(b"".join(pieces))).to_pandas()
+        scores = pa.concat_tables(ServedScores(self._connection, self.id).tables()).to_pandas()
         return (
             scores
             if self.index is None
@@ -121,7 +120,7 @@ class Job:
         """Write the evidence of a train, search or evaluate job as one HTML file."""
         output = Path(path).expanduser()
         check_destination(output, REPORT, self._connection.settings, overwrite)
-        write_atomically(output, self._connection.download(route("jobs", self.id, "report")))
+        LocalFile(str(output)).write(self._connection.download(route("jobs", self.id, "report")))
 
     def _raise_unless_succeeded(self) -> None:
         if self.state == JobState.HELD:

@@ -7,12 +7,13 @@ from typing import Any
 
 from svmq.client.connection import Connection, given, route
 from svmq.client.job import Job
-from svmq.client.sources import open_source, place_of, pop_read_options
+from svmq.client.sources import open_source, pop_read_options
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
 from svmq.host.resources import local_user
-from svmq.store.exchange.delivery import write_atomically
+from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import MODEL, check_destination
+from svmq.store.exchange.places import place_at
 
 
 class Resource:
@@ -84,7 +85,7 @@ class Models(Resource):
         """Write one JSON file that only this user can read, as its support vectors are customers' rows."""
         output = Path(path).expanduser()
         check_destination(output, MODEL, self._api.settings, overwrite)
-        write_atomically(output, self._api.download(route("models", ref, "export")), mode=0o600)
+        LocalFile(str(output)).write(self._api.download(route("models", ref, "export")), mode=0o600)
 
     def import_file(self, path: str | os.PathLike[str], name: str | None = None) -> Json:
         headers = {"Content-Type": "application/octet-stream"}
@@ -100,8 +101,9 @@ class Schedules(Resource):
         """`cron`, `input` and `output` are required. See `svmq schedules add --help`."""
         for option in ("input", "output", "marker"):
             if options.get(option) is not None:
+                place = place_at(options[option])
                 # A relative path would mean nothing to a remote service, which refuses it.
-                options[option] = place_of(options[option]) if self._api.local else str(options[option])
+                options[option] = str(place.absolute() if self._api.local else place)
         reading = pop_read_options(options)
         return dict(self._api.post(route("schedules"), name=name, model=model, reading=reading, **options))
 

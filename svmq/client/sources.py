@@ -15,7 +15,8 @@ from pydantic import ValidationError
 from svmq.core.errors import UsageError
 from svmq.core.records import describe_invalid
 from svmq.core.specs.reading import ReadOptions
-from svmq.store.exchange.places import PIECE_BYTES, is_url, read_pieces
+from svmq.store.exchange.places import Address, origin_at
+from svmq.store.exchange.single_file import PIECE_BYTES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -23,21 +24,17 @@ if TYPE_CHECKING:
 Data: TypeAlias = "str | os.PathLike[str] | IO[bytes] | DataFrame"
 
 
-def place_of(name: str | os.PathLike[str]) -> str:
-    """An s3:// URL as it is, and a path made absolute."""
-    return str(name) if is_url(name) else str(Path(name).expanduser().absolute())
-
-
-def path_of(data: Data) -> Path | None:
-    return Path(data).expanduser() if isinstance(data, str | os.PathLike) and not is_url(data) else None
+def address_of(data: Data) -> Address | None:
+    return data if isinstance(data, str | os.PathLike) else None
 
 
 @contextmanager
 def open_source(data: Data) -> Iterator[tuple[str, Iterator[bytes]]]:
-    if isinstance(data, str | os.PathLike):
-        with closing(read_pieces(str(path_of(data) or data))) as pieces:
+    if (address := address_of(data)) is not None:
+        origin = origin_at(address)
+        with closing(origin.pieces()) as pieces:
             first = next(pieces, b"")  # A file that cannot be read is refused before anything starts.
-            yield Path(data).name.encode(errors="replace").decode(), chain([first], pieces)
+            yield origin.name, chain([first], pieces)
         return
     stream = data if isinstance(data, io.IOBase) else io.BytesIO(_as_parquet(data))
     name = str(getattr(stream, "name", "the data frame" if stream is not data else "the input"))

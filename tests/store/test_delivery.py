@@ -5,8 +5,8 @@ import pytest
 
 from svmq.core.errors import ConflictError, UsageError
 from svmq.host.settings import Settings
-from svmq.store.exchange.delivery import deliver_scores
 from svmq.store.exchange.overwriting import SCORES, check_destination
+from tests.support.scores import deliver_scores
 
 
 def manifest(day=1, content=b"input"):

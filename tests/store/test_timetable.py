@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import select
 
+from svmq.core.errors import UsageError
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.schedules import alerts, runs, timetable
@@ -74,3 +75,21 @@ def test_a_scheduler_that_outlives_its_lease_can_change_nothing(ledger):
     assert ledger.do(runs.claim_due, 5, 60) == []
     assert not ledger.do(runs.hand_back, frozen, 0, state="failed")
     assert ledger.do(runs.hand_back, successor, 0, state="running")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"input": "book.csv"}, "neither an absolute path"),
+        ({"marker": "~/book.done"}, "neither an absolute path"),
+        ({"output": "ftp://host/out.csv"}, "neither an absolute path"),
+        ({"output": "/out.txt"}, "must end in"),
+        ({"output": "/data/../in.csv"}, "would replace the input"),
+    ],
+)
+def test_a_place_that_a_scheduler_could_not_use_is_refused(site, options, message):
+    usual = {"name": "n", "model": "m", "cron": "0 0 * * *", "input": "/in.csv", "output": "/out.csv"}
+    store = site.store()
+
+    with pytest.raises(UsageError, match=message), store.database.write() as session:
+        timetable.add_schedule(session, store.settings, ScheduleSpec(**usual | options), "me", False)

@@ -12,11 +12,13 @@ from s3fs import S3FileSystem
 
 from svmq.core.errors import ConflictError, InputError, UnreachableError, UsageError
 from svmq.host.settings import Settings
-from svmq.store.exchange import places
-from svmq.store.exchange.delivery import SupersededError, deliver_scores
+from svmq.store.exchange.manifests import SupersededError
+from svmq.store.exchange.places import origin_at
+from svmq.store.exchange.s3 import BLOCK_BYTES
 from svmq.store.storage.files import DamagedFileError, Files, StorageOutageError
 from tests.support.data import loans
 from tests.support.s3 import S3
+from tests.support.scores import deliver_scores
 from tests.support.servers import Redis, free_port
 from tests.support.site import Site
 from tests.support.waiting import wait_for
@@ -165,11 +167,11 @@ def test_a_manifest_whose_scores_were_removed_blocks_nothing(s3):
 
 def test_a_file_of_several_blocks_comes_back_whole(s3, tmp_path):
     files = Files(Settings.load(home=tmp_path, storage_url="s3://bank/large/"))
-    data = os.urandom(places.S3_BLOCK_BYTES + 5)
+    data = os.urandom(BLOCK_BYTES + 5)
 
     stored = files.put("jobs", data)
 
-    assert files.get(stored) == data == b"".join(places.read_pieces(f"s3://bank/large/{stored.key}"))
+    assert files.get(stored) == data == b"".join(origin_at(f"s3://bank/large/{stored.key}").pieces())
     assert files.sizes("jobs") == {stored.key: len(data)}
 
 
@@ -229,8 +231,8 @@ def test_an_unreachable_server_is_an_outage_and_never_a_missing_file(s3, monkeyp
         lambda: Files(settings).get(stored),
         lambda: Files(settings).put("jobs", b"rows"),
         lambda: Files(settings).sizes("jobs"),
-        lambda: places.fingerprint("s3://bank/a.csv"),
-        lambda: list(places.read_pieces("s3://bank/a.csv")),
+        lambda: origin_at("s3://bank/a.csv").fingerprint(),
+        lambda: list(origin_at("s3://bank/a.csv").pieces()),
         lambda: deliver_scores("s3://bank/a.csv", [b"scores"], manifest("a", 1)),
     ):
         with pytest.raises(UnreachableError, match=f"is not available: Could not connect.*{endpoint}"):

@@ -8,12 +8,13 @@ from svmq.core.specs.jobs import ScoreOptions, ScoreSpec
 from svmq.core.specs.states import RunState
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Dataset, Job, Run
-from svmq.store.exchange.places import changed_at, fingerprint, read_pieces
+from svmq.store.exchange.place import Origin
+from svmq.store.exchange.places import origin_at
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import previous_input, submitter
-from svmq.store.storage.datasets import add_dataset, receiving
+from svmq.store.storage.datasets import add_dataset, scratch_folder
 from svmq.store.storage.files import StorageOutageError
 from svmq.worker.kinds.scoring.job import plan_scoring
 from svmq.worker.schedules.turn import Turn
@@ -36,22 +37,23 @@ def take_file(turn: Turn) -> None:
 
 def _look(turn: Turn) -> None:
     spec, run = turn.spec, turn.run
-    seen = fingerprint(run.input)
+    origin = origin_at(run.input)
+    seen = origin.fingerprint()
     # Only what was observed counts: a copy may carry any time of change.
     since = run.seen_since if seen == run.seen and run.seen_since is not None else turn.now
     marker = spec.marker and spec.path(spec.marker, run.slot)
-    marked_at = changed_at(marker) if marker else None
+    marked_at = origin_at(marker).changed_at() if marker else None
     if seen is None:
         lack = f"{run.input} has not arrived."
     elif marker and marked_at is None:
         lack = f"The marker {marker} has not arrived."
     else:
         # A marker from before the file's last change says nothing about it.
-        vouched_for = marked_at is not None and marked_at >= (changed_at(run.input) or 0)
+        vouched_for = marked_at is not None and marked_at >= (origin.changed_at() or 0)
         settled = turn.now - since >= spec.settle_seconds
         lack = "" if vouched_for or settled else f"{run.input} may still be growing."
     if not lack:
-        if dataset := _copy_if_unchanged(turn, seen):
+        if dataset := _copy_if_unchanged(turn, origin, seen):
             _submit(turn, dataset, seen)
             return
         lack = f"{run.input} changed while it was read."
@@ -68,16 +70,11 @@ def _keep_waiting(turn: Turn, lack: str, in_time: bool = False, **changes: objec
         turn.end(turn.spec.look_seconds, error=lack, **changes)
 
 
-def _copy_if_unchanged(turn: Turn, seen: str | None) -> Dataset | None:
-    with receiving(turn.store, turn.run.input.rpartition("/")[2]) as received:
-        for piece in read_pieces(turn.run.input):
-            received.write(piece)
-        unchanged = fingerprint(turn.run.input) == seen
-        return (
-            add_dataset(turn.store, received, turn.spec.reading, submitter(turn.spec.name))
-            if unchanged
-            else None
-        )
+def _copy_if_unchanged(turn: Turn, origin: Origin, seen: str | None) -> Dataset | None:
+    with origin.snapshot(scratch_folder(turn.store)) as snapshot:
+        if origin.fingerprint() != seen:
+            return None
+        return add_dataset(turn.store, snapshot, turn.spec.reading, submitter(turn.spec.name))
 
 
 def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:

@@ -1,24 +1,20 @@
 """Following a run's job to its output, or to an alert."""
 
-from pathlib import Path
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import SvmqError
-from svmq.core.specs.reading import output_format
 from svmq.core.specs.states import AttemptOutcome, JobState, RunState, TaskState
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Attempt, Job, Task
-from svmq.store.exchange.delivery import SupersededError, deliver_scores
+from svmq.store.exchange.manifests import SupersededError
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
-from svmq.store.exchange.places import is_url, translating_failures
-from svmq.store.formats.writers import render
+from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import workers
 from svmq.store.schedules.runs import rival_slots
 from svmq.store.storage.files import StorageOutageError
 from svmq.worker.kinds.scoring.manifest import build_manifest
-from svmq.worker.kinds.scoring.stored_scores import published_scores
+from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.schedules.turn import REST_SECONDS, Turn
 
 DELIVERY_RETRY_FACTOR = 30
@@ -54,17 +50,15 @@ def follow_job(turn: Turn) -> None:
 
 
 def _deliver(turn: Turn, job: Job) -> None:
-    store, output = turn.store, turn.run.output
+    store, output = turn.store, destination_at(turn.run.output)
     try:
         turn.require_allowed()
         store.files.require_present()  # The output's folder may be on the same share.
         check_replaceable(output, SCORES, store.settings, turn.spec.overwrite)
         with store.database.read() as session:
-            parts, manifest = published_scores(session, store.files, job), build_manifest(session, job)
-        if not is_url(output):
-            with translating_failures(f"The folder of {output}"):
-                Path(output).parent.mkdir(parents=True, exist_ok=True)
-        deliver_scores(output, render(parts, output_format(output)), manifest)
+            scores, manifest = StoredScores(session, store.files, job), build_manifest(session, job)
+        output.make_room()
+        output.deliver(scores, manifest)
     except (DatabaseOutageError, StorageOutageError):
         raise
     except SupersededError as error:

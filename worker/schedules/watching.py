@@ -6,7 +6,7 @@ from svmq.core.errors import SvmqError
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.access.allowed import require_allowed_place
 from svmq.store.db.tables import Dataset, Run, Schedule
-from svmq.store.exchange.places import fingerprint, sha256_of
+from svmq.store.exchange.places import origin_at
 from svmq.store.schedules.inputs import record_look
 from svmq.store.store import Store
 
@@ -16,8 +16,9 @@ def look_again(store: Store, run: Run, schedule: Schedule, taken: Dataset) -> No
     with suppress(SvmqError):  # The next look tries again.
         if schedule.confined:
             require_allowed_place(store.settings, run.input)
-        if (seen := fingerprint(run.input)) is None or seen == run.seen:
+        origin = origin_at(run.input)
+        if (seen := origin.fingerprint()) is None or seen == run.seen:
             return
-        changed = sha256_of(run.input) != taken.sha256
+        changed = origin.sha256() != taken.sha256
         with store.database.write() as session:
             record_look(session, ScheduleSpec.model_validate(schedule.spec), run, seen, changed)

@@ -12,13 +12,12 @@ from svmq.core.records import Json
 from svmq.store.db.tables import Job
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.ledger.tasks import finished_tasks
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.rows.scores_table import scores_table
 from svmq.store.storage.datasets import RowRange
 from svmq.store.store import Store
 from svmq.worker.kinds.scoring.job import ScoringPlan
-from svmq.worker.kinds.scoring.stored_scores import published_scores
+from svmq.worker.kinds.scoring.stored_scores import StoredScores
 
 MOST_ROWS_PER_JOB = 100
 # Another CPU or release may round differently. Points are stored with two decimals.
@@ -31,8 +30,9 @@ def find_decisions(store: Store, job: Job, id_text: str) -> Iterator[Json]:
     if plan.id_column is None:
         return
     with store.database.read() as session:
-        shards, parts = finished_tasks(session, job.id, "score"), published_scores(session, store.files, job)
-    for shard, scores in zip(shards, parts, strict=True):
+        stored = StoredScores(session, store.files, job)
+    for shard in stored.shards:
+        scores = stored.table_of(shard)
         matches = to_mask(pc.equal(single_array(scores.column(plan.id_column)), scalar(id_text)))
         for place in np.flatnonzero(matches).tolist():
             row = shard.args["start"] + place

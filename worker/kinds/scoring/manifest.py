@@ -9,12 +9,12 @@ from svmq.core.records import Json
 from svmq.core.specs.states import AttemptOutcome
 from svmq.store.db.tables import Attempt, Dataset, Job, Task
 from svmq.worker.kinds.scoring.job import ScoringPlan
-from svmq.worker.kinds.scoring.stored_scores import require_published
+from svmq.worker.kinds.scoring.stored_scores import require_scores
 
 
 def build_manifest(session: Session, job: Job) -> Json:
     """`as_of` orders the runs that write to one path: a schedule's slot, or else the submission."""
-    result, plan = require_published(job), ScoringPlan.model_validate(job.plan)
+    result, plan = require_scores(job), ScoringPlan.model_validate(job.plan)
     dataset = session.get_one(Dataset, job.dataset_id)
     outcomes = select(Attempt.outcome, func.count()).join(Task).where(Task.job_id == job.id)
     attempts = dict(session.execute(outcomes.group_by(Attempt.outcome)).all())
@@ -28,8 +28,14 @@ def build_manifest(session: Session, job: Job) -> Json:
         "model_version": plan.model.version,
         "model_sha256": plan.model.file.sha256,
         "input": {"name": dataset.name, "sha256": dataset.sha256, "size": dataset.size},
-        **{name: result.get(name) for name in ("rows", "scored", "rejected", "predictions", "reasons")},
-        **{name: result.get(name) for name in ("holds", "released", "drift")},
+        "rows": result.rows,
+        "scored": result.scored,
+        "rejected": result.rejected,
+        "predictions": result.predictions,
+        "reasons": result.reasons,
+        "holds": result.holds,
+        "released": result.released and result.released.as_json(),
+        "drift": result.drift.as_json(),
         "attempts": {"total": sum(attempts.values()), "failed": attempts.get(AttemptOutcome.FAILED, 0)},
     }
 

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
-from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, HeldError
-from svmq.core.records import Json
+from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import JobState
+from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
+from svmq.store.formats.writers import render
 from svmq.store.ledger.tasks import Finished, finished_tasks
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.worker.kinds.scoring.job import ScoringPlan, score_shard
 
 
-def require_published(job: Job) -> Json:
+def require_scores(job: Job) -> ScoringResult:
     """The result of a scoring job that has succeeded. No other job has scores to show."""
     if job.kind != "score":
         raise ConflictError(f"Job {job.id} has no scores: its kind is {job.kind}.")
@@ -25,24 +27,30 @@ def require_published(job: Job) -> Json:
         raise ConflictError(f"Job {job.id} has no scores: its state is {job.state}.")
     if job.pruned_at is not None:
         raise ConflictError(f"The scores of job {job.id} were pruned.")
-    return job.result
+    return ScoringResult.model_validate(job.result)
 
 
-def published_scores(session: Session, files: Files, job: Job) -> Iterator[pa.Table]:
-    """The stored result, shard by shard."""
-    require_published(job)
-    shards = finished_tasks(session, job.id, "score")
-    return (_published_shard(files, job, shard) for shard in shards)
+class StoredScores:
+    """They are read shard by shard, after the session has ended."""
 
+    def __init__(self, session: Session, files: Files, job: Job) -> None:
+        require_scores(job)
+        self._files, self._job = files, job
+        self.shards = finished_tasks(session, job.id, "score")
 
-def _published_shard(files: Files, job: Job, shard: Finished) -> pa.Table:
-    """A damaged shard is scored again. Its name is its checksum, so only the very same bytes can mend it."""
-    stored = StoredFile(**shard.result["scores"])
-    try:
-        return load_table(files, stored)
-    except DamagedFileError:
-        _, table = score_shard(
-            files, ScoringPlan.model_validate(job.plan), RowRange.model_validate(shard.args), 1
-        )
-        save_table(files, job_folder(job.id), table)
-        return load_table(files, stored)
+    def tables(self) -> Iterator[pa.Table]:
+        return map(self.table_of, self.shards)
+
+    def encoded(self, format: OutputFormat) -> Iterator[bytes]:
+        return render(self.tables(), format)
+
+    def table_of(self, shard: Finished) -> pa.Table:
+        """A damaged shard is scored again. Its name is its checksum, so only the same bytes can mend it."""
+        files, stored = self._files, StoredFile(**shard.result["scores"])
+        try:
+            return load_table(files, stored)
+        except DamagedFileError:
+            plan = ScoringPlan.model_validate(self._job.plan)
+            _, table = score_shard(files, plan, RowRange.model_validate(shard.args), 1)
+            save_table(files, job_folder(self._job.id), table)
+            return load_table(files, stored)

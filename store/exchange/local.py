@@ -1,0 +1,129 @@
+"""A file on this host, or on a share that it has mounted."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Self
+
+from svmq.core.errors import UnreadableError, UsageError
+from svmq.core.records import Json
+from svmq.host.locks import locked
+from svmq.store.exchange.failures import translating_failures
+from svmq.store.exchange.place import OutputKind, Place, Scores
+from svmq.store.exchange.single_file import SingleFile
+from svmq.store.storage.drafts import Draft, drafting, opened_folder
+
+
+class LocalFile(SingleFile):
+    """Links are followed, and may change, so nothing about it is remembered."""
+
+    prefix = "/"
+    needs_keys = False
+
+    @property
+    def path(self) -> Path:
+        return Path(self.address).expanduser()
+
+    def absolute(self) -> Self:
+        return type(self)(str(self.path.absolute()))
+
+    def identity(self) -> str:
+        return os.path.realpath(self.path)
+
+    def is_same(self, other: Place) -> bool:
+        with suppress(OSError):  # Hard links, and disks that ignore case.
+            return isinstance(other, LocalFile) and self.path.samefile(other.path)
+        return super().is_same(other)
+
+    def _is_under(self, root: Self) -> bool:
+        return Path(self.identity()).is_relative_to(root.identity())
+
+    def size(self) -> int | None:
+        status = self._status()
+        return status and status.st_size
+
+    def fingerprint(self) -> str | None:
+        status = self._status()
+        return status and f"{status.st_size} {status.st_mtime_ns}"
+
+    def changed_at(self) -> float | None:
+        status = self._status()
+        return status and status.st_ctime
+
+    def check_writable(self) -> None:
+        folder = self.path.parent
+        if self.path.is_dir():
+            raise UsageError(f"{self} is a folder: name the file to write.")
+        if not folder.is_dir():
+            raise UsageError(f"The folder {folder} does not exist.")
+        if not os.access(folder, os.W_OK):
+            raise UsageError(f"The folder {folder} is not writable.")
+
+    def make_room(self) -> None:
+        with translating_failures(f"The folder of {self}"):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+
+    def written_with(self, kind: OutputKind) -> list[tuple[Self, OutputKind]]:
+        written = super().written_with(kind)
+        for file, _ in written:
+            if file.size() is None and file.path.exists():
+                raise UsageError(f"{file} is not an ordinary file: write to another path.")
+        return written
+
+    def holds_something_else(self, kind: OutputKind) -> bool:
+        try:
+            return super().holds_something_else(kind) or (kind.manifest is not None and self._has_grown())
+        except (UnreadableError, OSError):  # What cannot be read cannot be known to be ours.
+            return True
+
+    def deliver(self, scores: Scores, manifest: Json) -> None:
+        beside = self._manifest_file().path
+        output = Path(self.identity())
+        with _drafting(output) as draft, _drafting(beside) as note:
+            note.file.write(self._write_draft(draft.file, scores, manifest))
+            with locked(output.parent):
+                self._refuse_to_replace(manifest)
+                # No reader may ever see the new scores beside the old manifest.
+                beside.unlink(missing_ok=True)
+                _replace(output, draft)
+                _replace(beside, note)
+
+    def write(self, pieces: Iterable[bytes], mode: int = 0o666) -> None:
+        """Anything but scores, whole or not at all."""
+        output = Path(self.identity())
+        with _drafting(output, mode) as draft:
+            draft.file.writelines(pieces)
+            _replace(output, draft)
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with self._naming_unreadable(), self.path.open("rb") as file:
+            yield file
+
+    def _status(self) -> os.stat_result | None:
+        with translating_failures(self.address):
+            return self.path.stat() if self.path.is_file() else None
+
+    def _has_grown(self) -> bool:
+        """Since its manifest was written, as when someone added a column."""
+        with suppress(KeyError, TypeError):
+            return bool(self.size() > (self.manifest() or {})["output"]["size"])
+        return False
+
+
+@contextmanager
+def _drafting(path: Path, mode: int = 0o666) -> Iterator[Draft]:
+    try:
+        hidden = f".svmq-{secrets.token_hex(6)}.part"
+        with opened_folder(path.parent) as folder, drafting(folder, hidden, mode) as draft:
+            yield draft
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _replace(path: Path, draft: Draft) -> None:
+    with suppress(FileNotFoundError):
+        os.fchmod(draft.file.fileno(), path.stat().st_mode & 0o777)  # A file that was private stays private.
+    draft.put_in_place(path.name)

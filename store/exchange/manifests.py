@@ -1,0 +1,28 @@
+"""The manifest that is delivered with scores, by which a destination knows whose scores it holds."""
+
+from datetime import datetime
+
+from svmq.core.errors import ConflictError
+from svmq.core.records import Json
+
+
+class SupersededError(ConflictError):
+    """A newer job has written that place."""
+
+
+def refuse_if_newer(address: str, present: Json | None, manifest: Json) -> None:
+    """`present` is the manifest of the scores that are there now."""
+    if present is None:
+        return
+    try:
+        theirs, ours = (
+            [datetime.fromisoformat(run[when]) for when in ("as_of", "submitted_at")]
+            for run in (present, manifest)
+        )
+    except (ValueError, KeyError, TypeError):  # It is no manifest of ours.
+        return
+    if theirs > ours:
+        raise SupersededError(
+            f"{address} holds the scores of a newer job, {present.get('job')}, and was left alone: "
+            f"write these elsewhere with `svmq jobs download {manifest['job']} -o PATH`."
+        )

@@ -1,0 +1,130 @@
+"""What a kind of place must do to be an origin of rows, a destination of scores, or both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, ClassVar, Protocol, Self
+
+from svmq.core.records import Json
+from svmq.core.specs.reading import OutputFormat, ReadOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from svmq.store.formats.readers.opening import TableReader
+
+
+class Snapshot(Protocol):
+    """An origin's rows as they were at one moment."""
+
+    name: str
+
+    def open_table(self, options: ReadOptions) -> AbstractContextManager["TableReader"]:
+        """The rows, as Arrow batches."""
+
+    def sha256(self) -> str: ...
+
+    def size(self) -> int: ...
+
+
+class Scores(Protocol):
+    """A job's scores, in whichever form a destination wants them."""
+
+    def tables(self) -> Iterator["pa.Table"]: ...
+
+    def encoded(self, format: OutputFormat) -> Iterable[bytes]: ...
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    """Something that svmq writes. `manifest` is the kind of the record that goes with it, if one does."""
+
+    name: str
+    recognises: Callable[[IO[bytes]], bool]
+    manifest: "OutputKind | None" = None
+
+
+@dataclass(frozen=True)
+class Place(ABC):
+    """`address` is how a user wrote it. Making a place reaches nothing."""
+
+    address: str
+
+    # How an address of this kind begins, where it means the same to every process.
+    prefix: ClassVar[str]
+    # Whether reaching it takes keys, which a scheduler has and the API may lack.
+    needs_keys: ClassVar[bool]
+
+    def __str__(self) -> str:
+        return self.address
+
+    def absolute(self) -> Self:
+        """The same place, named so that it does not depend on the working folder."""
+        return self
+
+    def identity(self) -> str:
+        """The same text for every spelling of this place."""
+        return self.address
+
+    def is_same(self, other: "Place") -> bool:
+        return self.identity() == other.identity()
+
+    def is_under(self, root: "Place") -> bool:
+        """Whether it is `root` or lies within it. No spelling may lead out of a root."""
+        return type(root) is type(self) and self._is_under(root)
+
+    @abstractmethod
+    def _is_under(self, root: Self) -> bool: ...
+
+
+class Origin(Place):
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The short name by which people tell their jobs' inputs apart."""
+
+    @abstractmethod
+    def fingerprint(self) -> str | None:
+        """Something cheap that changes whenever the rows do. None while they have not arrived."""
+
+    @abstractmethod
+    def changed_at(self) -> float | None:
+        """When it last changed where it lies, by a clock that no copy can set back."""
+
+    @abstractmethod
+    def sha256(self) -> str:
+        """What a snapshot's hash would be now."""
+
+    @abstractmethod
+    def snapshot(self, scratch: Path) -> AbstractContextManager[Snapshot]:
+        """Hold the rows still, with temporary files in the folder `scratch` if need be."""
+
+    @abstractmethod
+    def pieces(self) -> Generator[bytes, None, None]:
+        """The rows as the bytes of one file, for a client to upload."""
+
+
+class Destination(Place):
+    @abstractmethod
+    def check_takes_scores(self) -> None:
+        """Refuse an address that could never hold scores. This reaches nothing."""
+
+    def check_writable(self) -> None:
+        """Refuse a place that is plainly not ready to be written."""
+
+    def make_room(self) -> None:
+        """Create what must exist around it, for a schedule, whose places change with the date."""
+
+    def written_with(self, kind: OutputKind) -> list[tuple[Self, OutputKind]]:
+        """Every place that writing such an output here would change."""
+        return [(self, kind)]
+
+    @abstractmethod
+    def holds_something_else(self, kind: OutputKind) -> bool:
+        """Whether writing here would destroy anything but an output of this kind, as svmq wrote it."""
+
+    @abstractmethod
+    def deliver(self, scores: Scores, manifest: Json) -> None:
+        """Whole or not at all. Raises SupersededError rather than replace a newer job's scores."""

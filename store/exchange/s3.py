@@ -1,0 +1,102 @@
+"""A file on S3."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple, Self
+
+from svmq.core.errors import UnreachableError, UnreadableError, UsageError
+from svmq.core.records import Json
+from svmq.store.exchange.failures import translating_failures
+from svmq.store.exchange.place import Scores
+from svmq.store.exchange.single_file import SingleFile
+from svmq.store.exchange.urls import url_is_under
+
+BLOCK_BYTES = 16 << 20
+
+
+class _Found(NamedTuple):
+    size: int
+    etag: str
+    modified: float
+
+
+class S3File(SingleFile):
+    prefix = "s3://"
+    needs_keys = True
+
+    def _is_under(self, root: Self) -> bool:
+        return url_is_under(self.address, root.address)
+
+    def size(self) -> int | None:
+        found = self._find()
+        return found and found.size
+
+    def fingerprint(self) -> str | None:
+        found = self._find()
+        return found and f"{found.size} {found.etag}"
+
+    def changed_at(self) -> float | None:
+        found = self._find()
+        return found and found.modified
+
+    def deliver(self, scores: Scores, manifest: Json) -> None:
+        """An object appears whole by itself, so the draft is a local file."""
+        beside = self._manifest_file()
+        with translating_failures("The temporary folder"), tempfile.NamedTemporaryFile() as draft:
+            note = self._write_draft(draft, scores, manifest)
+            self._refuse_to_replace(manifest)
+            with _reaching_s3() as s3:
+                if beside.size() is not None:
+                    s3.rm_file(beside.address)
+                s3.put_file(draft.name, self.address)
+                s3.pipe_file(beside.address, note)
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        if self._find() is None:  # s3fs would read a folder as an empty file.
+            raise UnreadableError(f"{self} cannot be read: no such file.")
+        with _reaching_s3() as s3, self._naming_unreadable(), s3.open(self.address, "rb") as file:
+            yield file
+
+    def _find(self) -> _Found | None:
+        """None only if S3 says that there is no such file. s3fs's own `isfile` says so on any failure."""
+        bucket, _, key = self.address.removeprefix(self.prefix).partition("/")
+        if not bucket or not key or key.endswith("/"):
+            raise UsageError(f"{self} names no file: write it as s3://bucket/folder/file.csv.")
+        with _reaching_s3() as s3:
+            try:
+                found = s3.info(self.address)
+            except PermissionError as error:
+                raise UnreachableError(
+                    f"S3 refused access to {self}: check the AWS keys and what they may do."
+                ) from error
+            except FileNotFoundError as error:
+                if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") == "NoSuchBucket":
+                    raise UsageError(f'S3 has no bucket "{bucket}".') from error
+                return None
+        if found["type"] != "file":
+            return None
+        return _Found(found["size"], found["ETag"], found["LastModified"].timestamp())
+
+
+def s3_file_system() -> Any:
+    """It takes its keys and endpoint from the usual AWS variables and files."""
+    try:
+        from s3fs import S3FileSystem
+    except ImportError as error:
+        raise UsageError("S3 needs an extra package: install svmq with [s3].") from error
+    s3 = S3FileSystem(
+        use_listings_cache=False,
+        default_block_size=BLOCK_BYTES,
+        config_kwargs={"retries": {"mode": "standard"}},
+    )
+    # Its tries multiply botocore's, and a silent server must be given up on within a task's time limit.
+    s3.retries = 2
+    return s3
+
+
+@contextmanager
+def _reaching_s3() -> Iterator[Any]:
+    with translating_failures("S3"):
+        yield s3_file_system()

@@ -1,0 +1,99 @@
+"""What the places that are one file have in common, wherever that file lies."""
+
+import hashlib
+import json
+from abc import abstractmethod
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path, PurePath
+from typing import IO, Self
+
+from svmq.core.errors import ConflictError, UnreadableError
+from svmq.core.records import Json
+from svmq.core.specs.reading import output_format
+from svmq.store.exchange.manifests import refuse_if_newer
+from svmq.store.exchange.place import Destination, Origin, OutputKind, Scores, Snapshot
+from svmq.store.exchange.received import receiving_in
+
+PIECE_BYTES = 1 << 20
+MANIFEST_ENDING = ".manifest.json"
+
+
+class SingleFile(Origin, Destination):
+    """Its ending says in which format scores are written, and their manifest is a file beside it."""
+
+    @abstractmethod
+    def size(self) -> int | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def _open(self) -> AbstractContextManager[IO[bytes]]: ...
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.address).name.encode(errors="replace").decode()
+
+    def pieces(self) -> Generator[bytes, None, None]:
+        with self._open() as file:
+            while piece := file.read(PIECE_BYTES):
+                yield piece
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for piece in self.pieces():
+            digest.update(piece)
+        return digest.hexdigest()
+
+    @contextmanager
+    def snapshot(self, scratch: Path) -> Iterator[Snapshot]:
+        with receiving_in(scratch, self.name) as received:
+            for piece in self.pieces():
+                received.write(piece)
+            yield received
+
+    def check_takes_scores(self) -> None:
+        output_format(self.address)
+
+    def written_with(self, kind: OutputKind) -> list[tuple[Self, OutputKind]]:
+        return [(self, kind), *([(self._manifest_file(), kind.manifest)] if kind.manifest else [])]
+
+    def holds_something_else(self, kind: OutputKind) -> bool:
+        if not self.size():
+            return False
+        with self._open() as file:
+            return not kind.recognises(file)
+
+    def manifest(self) -> Json | None:
+        """Of the scores that are there now. One whose scores were taken away counts for nothing."""
+        if self.size() is not None and (beside := self._manifest_file()).size():
+            with suppress(ValueError, TypeError):
+                return dict(json.loads(b"".join(beside.pieces())))
+        return None
+
+    def _manifest_file(self) -> Self:
+        return type(self)(self.identity() + MANIFEST_ENDING)
+
+    def _write_draft(self, draft: IO[bytes], scores: Scores, manifest: Json) -> bytes:
+        """Returns the manifest's own file, which holds the hash of what was written."""
+        digest = hashlib.sha256()
+        for piece in scores.encoded(output_format(self.address)):
+            draft.write(piece)
+            digest.update(piece)
+        draft.flush()
+        output = {"name": PurePath(self.identity()).name, "sha256": digest.hexdigest(), "size": draft.tell()}
+        return f"{json.dumps(manifest | {'output': output}, indent=2, ensure_ascii=False)}\n".encode()
+
+    def _refuse_to_replace(self, manifest: Json) -> None:
+        if self.size() == manifest["input"]["size"] and self.sha256() == manifest["input"]["sha256"]:
+            raise ConflictError(f"{self} is the job's input file: write to another path.")
+        refuse_if_newer(self.address, self.manifest(), manifest)
+
+    @contextmanager
+    def _naming_unreadable(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+            cause = error.strerror or (
+                "no such file" if isinstance(error, FileNotFoundError) else "not permitted"
+            )
+            raise UnreadableError(f"{self} cannot be read: {cause.lower()}.") from error
