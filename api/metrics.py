@@ -12,10 +12,10 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from svmq.core.specs.states import DELIVERED_RUN, JobState, RunState, TaskState
+from svmq.core.specs.states import JobState, RunState, TaskState
 from svmq.store.db.database import Database, DatabaseOutageError, now
 from svmq.store.db.tables import RegisteredModel, Run, Schedule, Worker
-from svmq.store.ledger import heartbeats, statistics
+from svmq.store.ledger import heartbeats, published, statistics
 from svmq.store.ledger.workers import ALIVE
 from svmq.store.storage.files import Files
 
@@ -127,15 +127,17 @@ def _schedules(session: Session) -> Iterator[Metric]:
             select(Run.state).filter_by(schedule=schedule.name).where(over).order_by(Run.slot.desc()).limit(1)
         )
         unopened = moment - schedule.next_slot > heartbeats.SILENT_SECONDS
-        missed[schedule.name,] = unopened or last not in (None, RunState.CANCELLED, *DELIVERED_RUN)
-    yield _gauge("schedule_missed", "Whether its last run is overdue, held or failed.", ["schedule"], missed)
+        missed[schedule.name,] = unopened or last not in (None, RunState.CANCELLED, RunState.PUBLISHED)
+    yield _gauge(
+        "schedule_missed", "Whether its last run is overdue or did not publish.", ["schedule"], missed
+    )
 
 
 def _drift(session: Session, models: Sequence[str]) -> Iterator[Metric]:
     """Of each model's last run."""
     watched = {}
     for model in models:
-        for job in statistics.scored_runs(session, model, 1):
+        for job in published.watched_runs(session, model, 1):
             drift = (job.result or {})["drift"]
             for column, found in (drift["columns"] | {"(score)": drift["score"]}).items():
                 if found:

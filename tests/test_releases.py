@@ -203,11 +203,12 @@ def test_every_decision_is_audited_as_it_was(old):
 
 def test_an_audit_tells_what_reached_its_output(old):
     said = {found["job"]: found["delivered"] for found in old.at_first.audit}
-    # 0.1.0 kept no trace of this failure once the schedule was removed.
-    known = {fate: job for fate, job in old.scheduled.items() if fate != "undelivered, then removed"}
+    # 0.1.0 forgot a job's fate when its slot was run again or its schedule removed.
+    untraced = {fate for fate in old.scheduled if ", then " in fate}
 
-    assert {fate: said.get(job, False) is not False for fate, job in known.items()} == {
-        fate: old.reached[job] for fate, job in known.items()
+    assert len(untraced) == 3
+    assert {fate: said.get(job, False) for fate, job in old.scheduled.items()} == {
+        fate: None if fate in untraced else old.reached[job] for fate, job in old.scheduled.items()
     }
 
 

@@ -11,11 +11,12 @@ from svmq.api.report.wording import counted
 from svmq.api.views.schedules import ScheduleView
 from svmq.core.specs.states import JobState, RunState, TaskState
 from svmq.store.db.tables import Job, RegisteredModel, Task
-from svmq.store.ledger import statistics
+from svmq.store.ledger import deliveries, published, statistics
 from svmq.store.schedules import inputs
 
 SHOWN_HELD_RUNS = 5
 NAMED = 3
+UNPUBLISHED = (RunState.FAILED, RunState.MISSED, RunState.SUPERSEDED)
 
 
 class Concern(NamedTuple):
@@ -29,6 +30,7 @@ class Concern(NamedTuple):
 def list_concerns(session: Session, schedules: Sequence[ScheduleView]) -> list[Concern]:
     return [
         *_of_schedules(schedules),
+        *_unwritten_scores(session, schedules),
         *_changed_inputs(session),
         *_dead_letters(session),
         *_held_runs(session),
@@ -41,9 +43,17 @@ def _of_schedules(schedules: Sequence[ScheduleView]) -> Iterator[Concern]:
         detail = "No scheduled run will start. Start one with `svmq scheduler`, or everything with `svmq up`."
         yield Concern("bad", "No scheduler is running", detail, "See the schedules", "/schedules")
     for schedule in schedules:
-        if (run := schedule.last_run) and run.state in (RunState.FAILED, RunState.MISSED):
+        if (run := schedule.last_run) and run.state in UNPUBLISHED:
             headline = f"The last run of {schedule.name} did not publish"
             yield Concern("bad", headline, run.error or "", "See its runs", f"/schedules/{schedule.name}")
+
+
+def _unwritten_scores(session: Session, schedules: Sequence[ScheduleView]) -> Iterator[Concern]:
+    listed_already = {schedule.last_run.job_id for schedule in schedules if schedule.last_run}
+    for delivery in deliveries.failing(session):
+        if delivery.job_id not in listed_already:
+            headline = f"A run of {delivery.schedule} has not reached its output"
+            yield Concern("bad", headline, str(delivery.error), "See its job", f"/jobs/{delivery.job_id}")
 
 
 def _changed_inputs(session: Session) -> Iterator[Concern]:
@@ -74,7 +84,7 @@ def _held_runs(session: Session) -> Iterator[Concern]:
 
 def _drift(session: Session) -> Iterator[Concern]:
     for model in session.scalars(select(RegisteredModel.name).order_by(RegisteredModel.name)).all():
-        for job in statistics.scored_runs(session, model, 1):
+        for job in published.watched_runs(session, model, 1):
             flagged = [f"{m.name} (PSI {m.drift.psi:.2f})" for m in movements(job) if m.drift.flagged]
             # A held run is listed already.
             if flagged and job.state == JobState.SUCCEEDED:

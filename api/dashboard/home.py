@@ -8,7 +8,7 @@ from svmq.api.dashboard.jobs import file_names
 from svmq.api.dashboard.pages import render
 from svmq.api.http.access import Admin, Reader, StoreDep
 from svmq.api.routes import jobs, schedules
-from svmq.core.specs.states import DELIVERED_RUN, UNFINISHED_JOB, JobState, TaskState
+from svmq.core.specs.states import UNFINISHED_JOB, JobState, TaskState
 from svmq.store.access import keys
 from svmq.store.db.tables import Worker
 from svmq.store.ledger import statistics
@@ -42,7 +42,7 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
         concerns=concerns,
         schedules=timetable,
         last_runs=len(last_runs),
-        published=sum(run.state in DELIVERED_RUN for run in last_runs),
+        published=sum(run.published for run in last_runs),
         unfinished=unfinished,
         finished=finished,
         files=file_names(store, [*unfinished, *finished]),

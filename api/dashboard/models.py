@@ -15,8 +15,8 @@ from svmq.api.views.base import PathWord
 from svmq.api.views.models import ModelView, VersionSummary, view_model, view_traffic
 from svmq.core.model.model import ModelCard
 from svmq.core.specs.jobs import Name
-from svmq.store.ledger.statistics import scored_runs
-from svmq.store.registry import promotion, succession, versions
+from svmq.store.ledger import published
+from svmq.store.registry import succession, versions
 from svmq.store.registry.rollback import rollback_warnings
 
 router = APIRouter(prefix="/models")
@@ -56,8 +56,8 @@ def show_model(
         card = ModelCard.model_validate(versions.resolve(session, f"{name}:{model.version}").card)
         assessment = card.assessment(name, model.version)
         traffic = view_traffic(session, name, TRAFFIC_HOURS)
-        runs = scored_runs(session, name, PLOTTED_RUNS)
-        withdrawn_runs = promotion.runs_that_used(session, name, withdrawn) if withdrawn else []
+        runs = published.watched_runs(session, name, PLOTTED_RUNS)
+        withdrawn_runs = published.runs_published_by(session, name, withdrawn) if withdrawn else []
     return render(
         request,
         "model.html",

@@ -3,7 +3,6 @@
 That takes the role that submits its kind and, for someone else's job, the review role too.
 """
 
-from sqlalchemy import ColumnElement, true
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ForbiddenError
@@ -21,11 +20,6 @@ def may_handle(caller: Caller, kind: str, submitted_by: str) -> bool:
 
 def reaches_everyones_jobs(caller: Caller) -> bool:
     return caller.role.includes(Role.REVIEW)
-
-
-def jobs_within_reach(caller: Caller) -> ColumnElement[bool]:
-    """For a query over jobs of a kind that the caller may submit."""
-    return true() if reaches_everyones_jobs(caller) else Job.submitted_by == caller.name
 
 
 def get_job_to_handle(session: Session, job_id: str, caller: Caller, lock: bool = False) -> Job:

@@ -1,12 +1,12 @@
 """Paged lists. A page starts after the last item of the one before, so new items shift nothing."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from fastapi import Query
 from pydantic import BaseModel, Field
-from sqlalchemy import Select, select, tuple_
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import Select
+from sqlalchemy.orm import Session
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -21,14 +21,6 @@ AfterNumber = Annotated[int, Query(ge=0, lt=2**53, description="`next` of the pa
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | int | None = Field(description="Pass it as `after` for the next page. Null on the last.")
-
-
-def newest_first(query: Select[Row], table: Any, after: str | None) -> Select[Row]:
-    if after is not None:
-        last = aliased(table)
-        created = select(last.created_at).where(last.id == after).scalar_subquery()
-        query = query.where(tuple_(table.created_at, table.id) < tuple_(created, after))
-    return query.order_by(table.created_at.desc(), table.id.desc())
 
 
 def fetch_page(

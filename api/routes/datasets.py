@@ -10,10 +10,11 @@ from sqlalchemy import select
 
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.http.bodies import stream_within
-from svmq.api.http.paging import AfterName, Limit, Page, fetch_page, newest_first
+from svmq.api.http.paging import AfterName, Limit, Page, fetch_page
 from svmq.api.http.uploads import RAW_BODY, receive_dataset
 from svmq.api.views.base import PathWord, View
 from svmq.core.specs.reading import ReadOptions
+from svmq.store.db.paging import newest_first
 from svmq.store.db.tables import Dataset
 from svmq.store.storage.datasets import get_usable_dataset, usable_by
 

@@ -10,17 +10,19 @@ from sqlalchemy.orm import defer
 
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import get_job_to_handle
-from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page, newest_first
+from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, summarise_jobs, view_job, view_tasks
 from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import OutputFormat
 from svmq.core.specs.states import JobState
+from svmq.store.db.paging import newest_first
 from svmq.store.db.tables import Job, Task
 from svmq.store.ledger.jobs import cancel_job, get_job, release_job
 from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.kinds.table import JobSpec, kind_of
+from svmq.worker.schedules.publishing import give_way_if_superseded
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -106,9 +108,13 @@ def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation
 
 @router.post("/{job_id}/release")
 def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> JobView:
-    """Publish a run that a gate holds. The reason goes into its manifest."""
+    """Publish a run that a gate holds. The reason goes into its manifest.
+
+    Of a scheduled run, `delivery` says what becomes of the scores: nothing, if it is `superseded`.
+    """
     with store.database.write() as session:
         release_job(session, job_id, caller.name, body.reason, body.force)
+    give_way_if_superseded(store, job_id)
     return show_job(caller, store, job_id)
 
 

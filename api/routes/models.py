@@ -26,6 +26,7 @@ from svmq.core.limits import MAX_MODEL_FILE_BYTES
 from svmq.core.records import Finite, Share
 from svmq.core.specs.jobs import Name
 from svmq.store.db.tables import RegisteredModel
+from svmq.store.ledger import published
 from svmq.store.registry import promotion, rollback, versions
 from svmq.store.storage import model_files
 from svmq.store.storage.files import StoredFile
@@ -66,7 +67,8 @@ class Rollback(BaseModel, extra="forbid"):
 
 
 class RolledBack(AliasChangeView):
-    runs: list[JobSummary] = Field(description="The scoring runs that used the withdrawn version.")
+    runs: list[JobSummary] = Field(description="The runs that published the withdrawn version's scores.")
+    pending: list[JobSummary] = Field(description="Its runs that have published nothing, and will be held.")
     warnings: list[str] = Field(description="Callers and schedules that need seeing to now.")
 
 
@@ -110,10 +112,11 @@ def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> 
     """
     with store.database.write() as session:
         change, warnings = rollback.roll_back(session, ref, caller.name, body.reason)
-        runs = promotion.runs_that_used(session, change.model, change.previous_version)
+        withdrawn = (change.model, change.previous_version)
         return RolledBack(
             **dict(AliasChangeView.model_validate(change)),
-            runs=summarise_jobs(session, runs),
+            runs=summarise_jobs(session, published.runs_published_by(session, *withdrawn)),
+            pending=summarise_jobs(session, published.runs_pending_with(session, *withdrawn)),
             warnings=warnings,
         )
 

@@ -57,7 +57,7 @@ def resume_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleV
 
 @router.delete("/{name}")
 def remove_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
-    """Its jobs and their decisions stay."""
+    """Its jobs and their decisions stay, and one that is released or replayed still reaches its output."""
     with store.database.write() as session:
         (view,) = view_schedules(session, [timetable.get_schedule(session, name)], caller)
         timetable.remove_schedule(session, name)

@@ -5,14 +5,15 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
-from svmq.api.http.handling import jobs_within_reach
-from svmq.api.http.paging import Page, newest_first
+from svmq.api.http.handling import reaches_everyones_jobs
+from svmq.api.http.paging import Page
 from svmq.api.views.predictions import Reason
-from svmq.core.specs.states import JobState, RunState
+from svmq.core.specs.results import ScoringResult
+from svmq.core.specs.states import DeliveryState
 from svmq.store.access.keys import Caller
-from svmq.store.db.tables import Job, Run
+from svmq.store.ledger.deliveries import deliveries_of
+from svmq.store.ledger.published import auditable_runs
 from svmq.store.registry import versions
 from svmq.store.registry.succession import withdrawals
 from svmq.store.store import Store
@@ -26,51 +27,48 @@ SECONDS_PER_PAGE = 5
 class Decision(BaseModel):
     job: str
     decided_at: datetime = Field(description="When the run ended or, if it was held, was released.")
-    delivered: bool = Field(description="False for a scheduled run whose scores never reached its output.")
+    delivered: bool | None = Field(description="True, or null if no record says that the scores arrived.")
     model: str
     model_version: int
     withdrawn: bool = Field(description="Whether a rollback has withdrawn that version.")
     file: str
-    row: int
-    inputs: dict[str, str]
-    stored: dict[str, Any] = Field(description="The row of the scores file.")
-    recomputed: dict[str, Any]
-    reasons: list[Reason]
-    exact_reasons: bool | None
-    differences: list[str] = Field(description="The columns in which the two disagree. It should be empty.")
-    matches: bool
+    row: int | None = Field(None, description="Null where damaged scores could not be searched.")
+    inputs: dict[str, str] = Field(default_factory=dict)
+    stored: dict[str, Any] = Field(default_factory=dict, description="The row of the scores file.")
+    recomputed: dict[str, Any] = Field(default_factory=dict)
+    reasons: list[Reason] = Field(default_factory=list)
+    exact_reasons: bool | None = None
+    differences: list[str] = Field(
+        default_factory=list, description="The columns in which the two disagree. It should be empty."
+    )
+    matches: bool | None = Field(description="Null if it could not be made again.")
+    damage: str | None = Field(None, description="Why not, such as a stored file that is damaged.")
 
 
 def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str | None) -> Page[Decision]:
     """Newest first. Every run must be read, so a page may be empty and still have a next."""
-    published = (
-        select(Job)
-        .filter_by(kind="score", model=name, state=JobState.SUCCEEDED, shadow=False, pruned_at=None)
-        .where(jobs_within_reach(caller))
-    )
     with store.database.read() as session:
         withdrawn = withdrawals(session, versions.get_model(session, name).name)
-        jobs = session.scalars(newest_first(published, Job, after).limit(JOBS_PER_PAGE + 1)).all()
-        stranded = select(Run.job_id).where(
-            Run.job_id.in_([job.id for job in jobs]), Run.state != RunState.PUBLISHED
-        )
-        undelivered = set(session.scalars(stranded))
+        submitted_by = None if reaches_everyones_jobs(caller) else caller.name
+        part = auditable_runs(session, name, submitted_by, JOBS_PER_PAGE, after)
+        deliveries = deliveries_of(session, [job.id for job in part.rows])
     decisions: list[Decision] = []
     deadline = time.monotonic() + SECONDS_PER_PAGE
-    for count, job in enumerate(jobs, 1):
+    for job in part.rows:
+        release, delivery = ScoringResult.model_validate(job.result).released, deliveries.get(job.id)
         about = {
             "job": job.id,
-            "decided_at": (job.result or {}).get("released", {}).get("at", job.finished_at),
-            "delivered": job.id not in undelivered,
+            "decided_at": release.at if release else job.finished_at,
+            "delivered": True if delivery is None or delivery.state == DeliveryState.DELIVERED else None,
             "model": name,
             "model_version": job.version,
             "withdrawn": job.version in withdrawn,
         }
         decisions += (
-            Decision(**about, **found, matches=not found["differences"])
+            Decision(**about, **found, matches=None if "damage" in found else not found["differences"])
             for found in find_decisions(store, job, id_text.strip())
         )
-        enough = count == JOBS_PER_PAGE or len(decisions) >= DECISIONS_PER_PAGE or time.monotonic() > deadline
-        if enough and count < len(jobs):
+        enough = len(decisions) >= DECISIONS_PER_PAGE or time.monotonic() > deadline
+        if enough and job is not part.rows[-1]:
             return Page(items=decisions, next=job.id)
-    return Page(items=decisions, next=None)
+    return Page(items=decisions, next=part.next)

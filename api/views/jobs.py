@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 
 from svmq.api.http.handling import may_handle
 from svmq.api.views.base import View
+from svmq.api.views.deliveries import DeliveryView, view_delivery
 from svmq.core.records import Json
 from svmq.core.specs.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Attempt, Job, Task
-from svmq.store.ledger import heartbeats, workers
+from svmq.store.ledger import deliveries, heartbeats, workers
 from svmq.store.registry.succession import withdrawals
 from svmq.worker.kinds.table import kind_named
 
@@ -64,6 +65,7 @@ class JobView(JobSummary):
     error_detail: str | None = None
     refusal: str | None = Field(description="`input` or `usage`, if it failed on a fault deep in its file.")
     progress: JobProgress | None = None
+    delivery: DeliveryView | None = Field(None, description="Of a scheduled job's scores to their output.")
 
 
 class AttemptView(View):
@@ -110,6 +112,8 @@ def view_job(session: Session, job: Job, caller: Caller) -> JobView:
     view = JobView.model_validate(job)
     view.tasks = count_tasks(session, [job.id])[job.id]
     view.withdrawn = job.version in withdrawals(session, job.model)
+    if delivery := deliveries.delivery_of(session, job.id):
+        view.delivery = view_delivery(session, delivery)
     if job.state in UNFINISHED_JOB:
         view.progress = _progress(session, job)
     if not may_handle(caller, job.kind, job.submitted_by):

@@ -11,11 +11,13 @@ from sqlalchemy.orm import Session
 
 from svmq.api.http.handling import may_handle
 from svmq.api.views.base import View
+from svmq.api.views.deliveries import DeliveryView, view_delivery, warn_if_overtaken
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Alert, Job, Run, Schedule
-from svmq.store.ledger import heartbeats
+from svmq.store.ledger import deliveries, heartbeats
+from svmq.store.ledger.published import published_among
 from svmq.store.schedules.runs import submitter
 
 
@@ -43,6 +45,15 @@ class RunView(View):
     )
     predictions: dict[str, int] | None = None
     shadow_predictions: dict[str, int] | None = None
+    published: bool = Field(
+        False, description="Whether the slot has published, at this try or an earlier one."
+    )
+    deliveries: list[DeliveryView] = Field(
+        default_factory=list, description="One for each file that the slot has taken, newest first."
+    )
+    warning: str | None = Field(
+        None, description="Set while it waits, if a newer job has written its output."
+    )
     alerts: list[AlertView] = Field(default_factory=list)
 
 
@@ -85,6 +96,22 @@ def view_runs(session: Session, runs: Sequence[Run], caller: Caller) -> list[Run
         )
         if not may_handle(caller, "score", submitter(view.schedule)):
             view.detail = None
+    _add_deliveries(session, runs, views)
     for alert in session.scalars(select(Alert).where(Alert.run_id.in_(views)).order_by(Alert.created_at)):
         views[alert.run_id].alerts.append(AlertView.model_validate(alert))
     return list(views.values())
+
+
+def _add_deliveries(session: Session, runs: Sequence[Run], views: dict[int, RunView]) -> None:
+    by_slot, found = (
+        {(run.schedule, run.slot): views[run.id] for run in runs},
+        deliveries.of_slots(session, runs),
+    )
+    published = published_among(session, [delivery.job_id for delivery in found])
+    for delivery in found:
+        view = by_slot[delivery.schedule, delivery.slot]
+        view.deliveries.append(view_delivery(session, delivery))
+        view.published |= delivery.job_id in published
+    for run in runs:
+        if run.state == RunState.WAITING:
+            views[run.id].warning = warn_if_overtaken(session, run.output, run.slot)

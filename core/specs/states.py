@@ -37,11 +37,22 @@ class RunState(StrEnum):
     WAITING = "waiting"  # For its file.
     RUNNING = "running"
     PUBLISHED = "published"
-    SUPERSEDED = "superseded"  # A later slot had already written its output's path.
+    SUPERSEDED = "superseded"  # A newer job had already written its output.
     HELD = "held"
     FAILED = "failed"
     MISSED = "missed"
     CANCELLED = "cancelled"
+
+
+class DeliveryState(StrEnum):
+    """Of a scheduled job's scores, on the way to their output."""
+
+    PENDING = "pending"
+    WRITING = "writing"  # Past the last check, so they may be there already.
+    DELIVERED = "delivered"
+    SUPERSEDED = "superseded"  # A newer job had written the output.
+    ABANDONED = "abandoned"
+    UNKNOWN = "unknown"  # They may have arrived: release 0.1.0 kept no trace, or writing broke off.
 
 
 class Lane(StrEnum):
@@ -52,4 +63,4 @@ class Lane(StrEnum):
 UNFINISHED_JOB = (JobState.QUEUED, JobState.RUNNING)
 ASSIGNED_TASK = (TaskState.SENT, TaskState.RUNNING)
 ACTIVE_TASK = (TaskState.READY, *ASSIGNED_TASK)
-DELIVERED_RUN = (RunState.PUBLISHED, RunState.SUPERSEDED)
+OPEN_DELIVERY = (DeliveryState.PENDING, DeliveryState.WRITING)

@@ -1,5 +1,7 @@
 """Everything that changed after release 0.1.0."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -16,6 +18,7 @@ def upgrade() -> None:
     _watch_inputs()
     _give_jobs_their_lanes()
     _take_aliases_off_withdrawn_versions()
+    _record_deliveries()
 
 
 def _count_refusals() -> None:
@@ -68,3 +71,82 @@ def _take_aliases_off_withdrawn_versions() -> None:
                 created_at=Now(),
             )
             connection.execute(removal)
+
+
+def _record_deliveries() -> None:
+    deliveries = op.create_table(
+        "deliveries",
+        sa.Column("id", BIG, nullable=False),
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("schedule", sa.Text(), nullable=False),
+        sa.Column("slot", sa.Double(), nullable=False),
+        sa.Column("output", sa.Text(), nullable=False),
+        sa.Column("confined", sa.Boolean(), nullable=False),
+        sa.Column("overwrite", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("ended_at", sa.Double()),
+        sa.Column("token", BIG, nullable=False),
+        sa.Column("not_before", sa.Double(), nullable=False),
+        sa.Column("claimed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_deliveries"),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_deliveries_job_id"),
+        sa.UniqueConstraint("job_id", name="uq_deliveries_job_id"),
+    )
+    for columns in (["state"], ["schedule", "slot"], ["output", "slot"]):
+        op.create_index(f"ix_deliveries_{'_'.join(columns)}", "deliveries", columns)
+
+    connection, metadata = op.get_bind(), sa.MetaData()
+    jobs, tasks, runs, schedules = (
+        sa.Table(name, metadata, autoload_with=connection) for name in ("jobs", "tasks", "runs", "schedules")
+    )
+    dead, discarded = (
+        set(connection.scalars(sa.select(tasks.c.job_id).filter_by(state=state)))
+        for state in ("dead", "discarded")
+    )
+    scheduled = (
+        sa.select(
+            *jobs.c["id", "state", "error", "spec", "plan", "submitted_by"],
+            runs.c.state.label("run_state"),
+            runs.c.error.label("run_error"),
+            schedules.c.confined,
+        )
+        .select_from(jobs.outerjoin(runs, runs.c.job_id == jobs.c.id).outerjoin(schedules))
+        .where(jobs.c.submitted_by.startswith("schedule:"), ~jobs.c.shadow)
+        .order_by(jobs.c.created_at)
+    )
+    rows = []
+    for job in connection.execute(scheduled):
+        state, error = _fate(job, replayable=job.id in dead and job.id not in discarded)
+        rows.append(
+            {
+                "job_id": job.id,
+                "schedule": job.submitted_by.removeprefix("schedule:"),
+                "slot": job.plan["as_of"],
+                "output": job.spec["output"],
+                # A schedule that is gone may have been a remote caller's.
+                "confined": job.confined is not False,
+                "overwrite": False,
+                "state": state,
+                "error": error,
+                "token": 0,
+                "not_before": 0,
+                "claimed": False,
+            }
+        )
+    op.bulk_insert(deliveries, rows)
+
+
+def _fate(job: Any, replayable: bool) -> tuple[str, str | None]:
+    """Only its run knew whether a job's scores arrived, and forgot when it was run again or removed."""
+    if job.state == "cancelled" or (job.state == "failed" and not replayable):
+        return "abandoned", job.error
+    if job.state != "succeeded":
+        return "pending", None
+    if job.run_state is None:
+        return "unknown", None
+    if job.run_state == "published":
+        return "delivered", None
+    if job.run_state == "superseded":
+        return "superseded", job.run_error
+    return "pending", job.run_error if job.run_state == "failed" else None

@@ -16,6 +16,7 @@ from sqlalchemy import (
     create_engine,
     event,
     exc,
+    func,
     literal_column,
     make_url,
     select,
@@ -29,7 +30,17 @@ from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import DATABASE_FILE, Settings
 from svmq.store.storage.strays import fetch_stray_database
 
-__all__ = ["ONE", "Database", "DatabaseOutageError", "Now", "Session", "is_any_of", "now", "upsert"]
+__all__ = [
+    "ONE",
+    "Database",
+    "DatabaseOutageError",
+    "Now",
+    "Session",
+    "is_any_of",
+    "lock_number",
+    "now",
+    "upsert",
+]
 
 T = TypeVar("T")
 
@@ -100,6 +111,12 @@ class Database:
                 raise
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise DatabaseOutageError(f"The database is not available: {cause}.") from error
+
+
+def lock_number(session: Session, number: int) -> None:
+    """Keep out whoever asks for the same number, until the transaction ends. SQLite has one writer anyway."""
+    if session.get_bind().dialect.name == "postgresql":
+        session.execute(select(func.pg_advisory_xact_lock(number)))
 
 
 def is_any_of(column: Any, values: Iterable[str]) -> ColumnElement[bool]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from svmq.core.errors import UsageError
 from svmq.host.locks import locked
 from svmq.host.settings import Settings
-from svmq.store.db.database import Database
+from svmq.store.db.database import Database, lock_number
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -42,7 +42,7 @@ def upgrade(database: Database) -> str | None:
     with database.write() as session:
         if database.engine.dialect.name == "postgresql":
             session.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
-            session.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": MIGRATION_LOCK})
+        lock_number(session, MIGRATION_LOCK)
         before = _revision(session)
         _refuse_newer(before)
         config.attributes["connection"] = session.connection()

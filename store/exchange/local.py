@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self
@@ -78,13 +78,14 @@ class LocalFile(SingleFile):
         except (UnreadableError, OSError):  # What cannot be read cannot be known to be ours.
             return True
 
-    def deliver(self, scores: Scores, manifest: Json) -> None:
+    def deliver(self, scores: Scores, manifest: Json, last_check: Callable[[], None] = lambda: None) -> None:
         beside = self._manifest_file().path
         output = Path(self.identity())
         with _drafting(output) as draft, _drafting(beside) as note:
             note.file.write(self._write_draft(draft.file, scores, manifest))
             with locked(output.parent):
                 self._refuse_to_replace(manifest)
+                last_check()
                 # No reader may ever see the new scores beside the old manifest.
                 beside.unlink(missing_ok=True)
                 _replace(output, draft)

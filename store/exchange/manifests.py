@@ -9,6 +9,12 @@ from svmq.core.records import Json
 class SupersededError(ConflictError):
     """A newer job has written that place."""
 
+    def __init__(self, address: str, job_id: str, newer_job_id: str) -> None:
+        super().__init__(
+            f"{address} holds the scores of a newer job, {newer_job_id}, and was left alone: "
+            f"write these elsewhere with `svmq jobs download {job_id} -o PATH`."
+        )
+
 
 def refuse_if_newer(address: str, present: Json | None, manifest: Json) -> None:
     """`present` is the manifest of the scores that are there now."""
@@ -22,7 +28,4 @@ def refuse_if_newer(address: str, present: Json | None, manifest: Json) -> None:
     except (ValueError, KeyError, TypeError):  # It is no manifest of ours.
         return
     if theirs > ours:
-        raise SupersededError(
-            f"{address} holds the scores of a newer job, {present.get('job')}, and was left alone: "
-            f"write these elsewhere with `svmq jobs download {manifest['job']} -o PATH`."
-        )
+        raise SupersededError(address, manifest["job"], str(present.get("job")))

@@ -126,5 +126,12 @@ class Destination(Place):
         """Whether writing here would destroy anything but an output of this kind, as svmq wrote it."""
 
     @abstractmethod
-    def deliver(self, scores: Scores, manifest: Json) -> None:
-        """Whole or not at all. Raises SupersededError rather than replace a newer job's scores."""
+    def manifest(self) -> Json | None:
+        """That of the scores which a delivery would replace."""
+
+    @abstractmethod
+    def deliver(self, scores: Scores, manifest: Json, last_check: Callable[[], None] = lambda: None) -> None:
+        """Whole or not at all. Raises SupersededError rather than replace a newer job's scores.
+
+        `last_check` is called when all is ready and nothing has changed yet. It may raise to stop there.
+        """

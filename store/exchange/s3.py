@@ -1,7 +1,7 @@
 """A file on S3."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple, Self
 
@@ -40,12 +40,13 @@ class S3File(SingleFile):
         found = self._find()
         return found and found.modified
 
-    def deliver(self, scores: Scores, manifest: Json) -> None:
+    def deliver(self, scores: Scores, manifest: Json, last_check: Callable[[], None] = lambda: None) -> None:
         """An object appears whole by itself, so the draft is a local file."""
         beside = self._manifest_file()
         with translating_failures("The temporary folder"), tempfile.NamedTemporaryFile() as draft:
             note = self._write_draft(draft, scores, manifest)
             self._refuse_to_replace(manifest)
+            last_check()
             with _reaching_s3() as s3:
                 if beside.size() is not None:
                     s3.rm_file(beside.address)

@@ -4,9 +4,10 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.specs.states import JobState, TaskState
+from svmq.core.specs.states import AttemptOutcome, JobState, TaskState
 from svmq.store.db.database import Now
-from svmq.store.db.tables import Task
+from svmq.store.db.tables import Attempt, Task
+from svmq.store.ledger import deliveries
 from svmq.store.ledger.jobs import get_job, has_tasks
 
 
@@ -15,6 +16,14 @@ def get_dead_letter(session: Session, task_id: int) -> Task:
     if task is None or task.state != TaskState.DEAD:
         raise NotFoundError(f"There is no dead letter {task_id}: `svmq dead-letters list` shows them.")
     return task
+
+
+def last_error(session: Session, job_id: str) -> str | None:
+    """Of a job's dead letters, if it has any."""
+    dead = (Task.job_id == job_id, Task.state == TaskState.DEAD, Attempt.outcome == AttemptOutcome.FAILED)
+    return session.scalar(
+        select(Attempt.summary).join(Task).where(*dead).order_by(Attempt.ended_at.desc()).limit(1)
+    )
 
 
 def replay(session: Session, job_id: str, task_id: int | None = None) -> list[int]:
@@ -32,8 +41,10 @@ def discard(session: Session, job_id: str, task_id: int | None = None) -> list[i
     """Give up on one dead letter, or all of a job's. The job stays failed."""
     job = get_job(session, job_id, lock=True)
     discarded = _move(session, job_id, task_id, state=TaskState.DISCARDED)
+    why = "A task failed and its dead letter was discarded."
     if job.state == JobState.FAILED:
-        job.error = "A task failed and its dead letter was discarded."
+        job.error = why
+    deliveries.give_up(session, job_id, why)
     return discarded
 
 

@@ -10,11 +10,20 @@ from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.records import Json
-from svmq.core.specs.states import ACTIVE_TASK, UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
+from svmq.core.specs.results import Release, ScoringResult
+from svmq.core.specs.states import (
+    ACTIVE_TASK,
+    UNFINISHED_JOB,
+    AttemptOutcome,
+    DeliveryState,
+    JobState,
+    TaskState,
+)
 from svmq.store.db.database import ONE, Now, is_any_of, now
 from svmq.store.db.tables import AliasChange, Attempt, Job, Run, Task
+from svmq.store.ledger import deliveries
 from svmq.store.ledger.outcomes import Stage
+from svmq.store.ledger.published import SCORING
 from svmq.store.registry.succession import withdrawals
 
 
@@ -68,30 +77,43 @@ def end_job(session: Session, job_id: str, state: JobState, **values: object) ->
         hold_if_withdrawn(session, get_job(session, job_id))
 
 
-def hold_if_withdrawn(session: Session, job: Job) -> None:
-    """Keep a locked job from publishing a withdrawn version's scores, unless it was asked for just those."""
+def hold_if_withdrawn(session: Session, job: Job) -> bool:
+    """Keep a locked job from publishing a withdrawn version's scores, unless someone meant it to."""
     if job.result is None or (rollback := _withdrawal(session, job)) is None:
-        return
-    pinned_by_hand = ":" in job.spec["model"] and _run_of(session, job) is None
-    if not (pinned_by_hand and job.created_at > rollback.created_at):
-        hold = f"It was scored by {job.model}:{job.version}, which a rollback has withdrawn."
-        result = {name: value for name, value in job.result.items() if name != "released"}
-        holds = list(dict.fromkeys([*result["holds"], hold]))
-        job.state, job.result = JobState.HELD, result | {"holds": holds}
+        return False
+    result = ScoringResult.model_validate(job.result)
+    pinned_by_hand = ":" in job.spec["model"] and deliveries.delivery_of(session, job.id) is None
+    if pinned_by_hand and job.created_at > rollback.created_at:
+        return False
+    if (release := result.released) and release.forced and release.at >= _as_time(rollback.created_at):
+        return False
+    hold = f"It was scored by {result.ref}, which a rollback has withdrawn."
+    holds = list(dict.fromkeys([*result.holds, hold]))
+    job.state, job.result = (
+        JobState.HELD,
+        result.model_copy(update={"holds": holds, "released": None}).as_json(),
+    )
+    return True
 
 
 def _withdrawal(session: Session, job: Job) -> AliasChange | None:
     """The rollback of the version that makes this job's decisions. Nobody acts on a shadow's."""
-    if job.kind != "score" or job.shadow or job.version is None:
+    if job.kind != SCORING or job.shadow or job.version is None:
         return None
     return withdrawals(session, job.model).get(job.version)
 
 
-def _run_of(session: Session, job: Job) -> Run | None:
-    return session.scalar(select(Run).filter_by(job_id=job.id))
+def run_of(session: Session, job_id: str, lock: bool = False) -> Run | None:
+    """None also once its slot has been run again, or its schedule removed."""
+    query = select(Run).filter_by(job_id=job_id)
+    return session.scalar(query.with_for_update(key_share=True) if lock else query)
 
 
-def abandon_job(session: Session, job_id: str, state: JobState, error: str | None = None) -> None:
+def _as_time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def abandon_job(session: Session, job_id: str, state: JobState, error: str) -> None:
     """End a locked job with its work undone. Its running tasks learn of it at their next heartbeat."""
     open_states = (*ACTIVE_TASK, TaskState.WAITING, TaskState.DEAD)
     session.execute(
@@ -105,11 +127,14 @@ def abandon_job(session: Session, job_id: str, state: JobState, error: str | Non
         .values(outcome=AttemptOutcome.CANCELLED, ended_at=Now())
     )
     end_job(session, job_id, state, error=error)
+    deliveries.give_up(session, job_id, error)
 
 
 def cancel_job(session: Session, job_id: str, actor: str, reason: str = "") -> None:
-    job = get_job(session, job_id, lock=True)
-    if job.state in (*UNFINISHED_JOB, JobState.HELD):
+    """Also one that has succeeded, as long as its scores still wait for their output."""
+    job, delivery = get_job(session, job_id, lock=True), deliveries.delivery_of(session, job_id)
+    undelivered = job.state == JobState.SUCCEEDED and delivery and delivery.state == DeliveryState.PENDING
+    if job.state in (*UNFINISHED_JOB, JobState.HELD) or undelivered:
         abandon_job(session, job_id, JobState.CANCELLED, f"Cancelled by {actor}{reason and f' ({reason})'}.")
     elif job.state != JobState.CANCELLED:
         raise ConflictError(f"Job {job_id} has already {job.state}.")
@@ -120,15 +145,15 @@ def release_job(session: Session, job_id: str, actor: str, reason: str, force: b
     job = get_job(session, job_id, lock=True)
     if job.state != JobState.HELD or job.result is None:
         raise ConflictError(f"Job {job_id} is not held: its state is {job.state}.")
-    release: Json = {"by": actor, "reason": reason, "at": datetime.fromtimestamp(now(session), UTC)}
+    release = Release(by=actor, reason=reason, at=_as_time(now(session)))
     if _withdrawal(session, job) is not None:
         ref = f"{job.model}:{job.version}"
         if not force:
-            run = _run_of(session, job)
+            run = run_of(session, job_id)
             command = f" with `svmq schedules run {run.schedule} --again {run.id}`" if run else ""
             raise ConflictError(
                 f"Job {job_id} was scored by {ref}, which a rollback has withdrawn: score the file again"
                 f"{command}, or publish these scores all the same with --force."
             )
-        release |= {"forced": True, "withdrawn": ref}
-    job.state, job.result = JobState.SUCCEEDED, job.result | {"released": release}
+        release = release.model_copy(update={"forced": True, "withdrawn": ref})
+    job.state, job.result = JobState.SUCCEEDED, job.result | {"released": release.as_json()}

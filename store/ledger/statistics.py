@@ -7,9 +7,11 @@ from typing import Self
 from sqlalchemy import and_, case, exists, func, literal_column, select
 from sqlalchemy.orm import Session, aliased
 
+from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import AttemptOutcome, JobState, Lane, TaskState
 from svmq.store.db.database import Now
 from svmq.store.db.tables import Attempt, Job, Task
+from svmq.store.ledger.published import DECIDING
 
 DURATION_BOUNDS = (0.1, 0.3, 1, 3, 10, 30, 60, 120)
 LAST_SCORING_STEP = "total"
@@ -68,17 +70,17 @@ def tally(session: Session, start: float, stop: float) -> Tallies:
         .join_from(Attempt, Task)
         .join(Job)
         .where(*in_span, Attempt.outcome == AttemptOutcome.SUCCEEDED, Task.step == LAST_SCORING_STEP)
-        .where(Job.kind == "score", ~Job.shadow)
+        .where(DECIDING)
     )
     for model, result in session.execute(runs):
-        tallies.rows.update(
-            {(model, status): (result or {}).get(status, 0) for status in ("scored", "rejected")}
-        )
+        if result is not None:
+            counted = ScoringResult.model_validate(result)
+            tallies.rows.update({(model, "scored"): counted.scored, (model, "rejected"): counted.rejected})
     return tallies
 
 
 def queues(session: Session) -> dict[str, tuple[int, float]]:
-    """For each lane, the tasks that wait for a slot, and how long the oldest has."""
+    """For each lane, the tasks that wait for a free process, and how long the oldest has."""
     waiting = (Task.state.in_((TaskState.READY, TaskState.SENT)), Task.not_before <= Now())
     rows = session.execute(
         select(Task.lane, func.count(), Now() - func.min(Task.not_before)).where(*waiting).group_by(Task.lane)
@@ -92,13 +94,3 @@ def count_tasks_in(session: Session, state: TaskState) -> int:
 
 def count_jobs_in(session: Session, state: JobState) -> int:
     return session.scalars(select(func.count()).where(Job.state == state)).one()
-
-
-def scored_runs(session: Session, model: str, most: int) -> list[Job]:
-    """A model's last few scoring jobs that have a result, newest first."""
-    ended = (
-        select(Job)
-        .filter_by(model=model, kind="score", shadow=False)
-        .where(Job.state.in_((JobState.SUCCEEDED, JobState.HELD)))
-    )
-    return list(session.scalars(ended.order_by(Job.created_at.desc()).limit(most)))

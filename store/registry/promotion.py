@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, HeldError
 from svmq.core.records import Json
 from svmq.core.specs.states import JobState
-from svmq.store.db.tables import Job
 from svmq.store.ledger.jobs import get_job
 from svmq.store.registry import versions
 
@@ -66,9 +64,3 @@ def _failures(result: Json, min_gain: float, max_shift: float) -> Iterator[str]:
             f"It approves {ours:.1%} of the rows where the champion approves {against['approval_rate']:.1%}, "
             f"which is more than --max-shift allows ({max_shift:g})."
         )
-
-
-def runs_that_used(session: Session, model: str, version: int | None) -> list[Job]:
-    used = select(Job).filter_by(kind="score", model=model, version=version, shadow=False)
-    published_or_pending = Job.state.not_in((JobState.FAILED, JobState.CANCELLED))
-    return list(session.scalars(used.where(published_or_pending).order_by(Job.created_at)))

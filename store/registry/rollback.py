@@ -1,11 +1,8 @@
-"""A rollback, with all that it means for schedules and their runs."""
+"""A rollback, with all that it means for callers and schedules."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from svmq.core.specs.states import DELIVERED_RUN, JobState
-from svmq.store.db.tables import AliasChange, Job, Run
-from svmq.store.ledger.jobs import hold_if_withdrawn
+from svmq.store.db.tables import AliasChange
 from svmq.store.registry import versions
 from svmq.store.registry.alias_users import schedules_naming
 from svmq.store.registry.succession import CHAMPION, rollback_target
@@ -15,9 +12,7 @@ def roll_back(session: Session, ref: str, actor: str, reason: str) -> tuple[Alia
     """The change, and its warnings. None of them stops it, because a rollback is for emergencies."""
     versions.lock_model(session, name := versions.model_name(ref))
     warnings = rollback_warnings(session, name)
-    change = versions.roll_back(session, ref, actor, reason)
-    _hold_undelivered_runs(session, name, change.previous_version)
-    return change, warnings
+    return versions.roll_back(session, ref, actor, reason), warnings
 
 
 def rollback_warnings(session: Session, name: str) -> list[str]:
@@ -39,15 +34,3 @@ def rollback_warnings(session: Session, name: str) -> list[str]:
             f'Schedule "{found.name}" {outcome}.' for found in schedules_naming(session, option, refs)
         )
     return warnings
-
-
-def _hold_undelivered_runs(session: Session, model: str, version: int | None) -> None:
-    """Those whose scores wait for their output. One that a scheduler is writing just now is past stopping."""
-    waiting = (
-        select(Job)
-        .filter_by(model=model, version=version, state=JobState.SUCCEEDED)
-        .join(Run, Run.job_id == Job.id)
-        .where(Run.state.not_in(DELIVERED_RUN), ~Run.claimed)
-    )
-    for job in session.scalars(waiting.with_for_update(key_share=True, skip_locked=True)).all():
-        hold_if_withdrawn(session, job)

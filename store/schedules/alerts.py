@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
+from svmq.store.db import leases
 from svmq.store.db.database import Now, now, upsert
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.ledger.attempts import backoff_seconds
@@ -48,10 +49,8 @@ def raise_alert(session: Session, spec: ScheduleSpec, run: Run, event: str, caus
 
 
 def claim_due(session: Session, most: int, lease_seconds: float) -> list[tuple[Alert, Schedule]]:
-    due = select(Alert, Schedule).select_from(Alert).join(Run).join(Schedule).where(Alert.send_at <= Now())
-    rows = session.execute(
-        due.order_by(Alert.send_at).limit(most).with_for_update(of=Alert, skip_locked=True)
-    ).all()
+    with_schedule = select(Alert, Schedule).select_from(Alert).join(Run).join(Schedule)
+    rows = leases.lock_due(session, with_schedule, Alert.send_at, most)
     for alert, _ in rows:
         alert.tries, alert.send_at = alert.tries + 1, now(session) + lease_seconds
     return [(alert, schedule) for alert, schedule in rows]

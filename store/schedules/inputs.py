@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
+from svmq.store.db import leases
 from svmq.store.db.database import Now, now
 from svmq.store.db.tables import Dataset, Job, Run, Schedule
 from svmq.store.schedules.alerts import INPUT_CHANGED, again_command, raise_alert
@@ -19,23 +20,16 @@ def begin_watch(session: Session, spec: ScheduleSpec, run: Run, seen: str | None
     moment = now(session)
     session.execute(update(Run).filter_by(schedule=run.schedule, input=run.input).values(watch_at=None))
     watch = {"seen": seen, "watch_at": moment, "watch_until": spec.watch_end(run.input, moment)}
-    session.execute(update(Run).filter_by(id=run.id).values(watch))
+    session.execute(update(Run).filter_by(id=run.id).values(**watch, input_changed_at=None))
 
 
 def claim_due(session: Session, most: int) -> list[tuple[Run, Schedule, Dataset]]:
     """The runs whose input is to be looked at now, each with the copy that it took."""
-    due = (
-        select(Run, Schedule, Dataset)
-        .join_from(Run, Schedule)
-        .join(Job, Job.id == Run.job_id)
-        .join(Dataset)
-        .where(Run.watch_at <= Now())
+    taken = (
+        select(Run, Schedule, Dataset).join_from(Run, Schedule).join(Job, Job.id == Run.job_id).join(Dataset)
     )
-    rows = session.execute(
-        due.order_by(Run.watch_at).limit(most).with_for_update(of=Run, key_share=True, skip_locked=True)
-    ).all()
     watched = []
-    for run, schedule, dataset in rows:
+    for run, schedule, dataset in leases.lock_due(session, taken, Run.watch_at, most):
         moment, run.watch_at = now(session), None
         if moment <= (run.watch_until or 0):
             run.watch_at = moment + ScheduleSpec.model_validate(schedule.spec).look_seconds
@@ -57,5 +51,5 @@ def record_look(session: Session, spec: ScheduleSpec, run: Run, seen: str, chang
 
 
 def recently_changed(session: Session) -> list[Run]:
-    changed = select(Run).where(Run.input_changed_at > Now() - SHOWN_SECONDS)
+    changed = select(Run).where(Run.input_changed_at > Now() - SHOWN_SECONDS, Run.state != RunState.WAITING)
     return list(session.scalars(changed.order_by(Run.slot.desc())))

@@ -13,10 +13,12 @@ from svmq.store.db.database import Now, now, upsert
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
 from svmq.store.exchange.places import destination_at, origin_at, require_absolute
-from svmq.store.ledger import jobs
+from svmq.store.ledger import deliveries, jobs
 from svmq.store.registry import versions
 from svmq.store.registry.succession import withdrawals
+from svmq.store.schedules import runs
 from svmq.store.schedules.alerts import raise_alert
+from svmq.store.schedules.outputs import refuse_shared_output
 
 
 def add_schedule(
@@ -40,6 +42,7 @@ def add_schedule(
         raise ConflictError(
             f"{deciding.ref} was withdrawn by a rollback, so every run would be held: name another version."
         )
+    refuse_shared_output(session, spec)
     values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
     adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
     if session.scalar(adding.returning(Schedule.name)) is None:
@@ -62,12 +65,12 @@ def get_schedule(session: Session, name: str, lock: bool = False) -> Schedule:
 
 
 def remove_schedule(session: Session, name: str) -> None:
-    schedule = get_schedule(session, name, lock=True)
-    if running := session.scalar(select(Run).filter_by(schedule=name, state=RunState.RUNNING).limit(1)):
-        raise ConflictError(
-            f"Run {running.id} would never be delivered: wait for it, or cancel its job, {running.job_id}."
-        )
-    session.delete(schedule)
+    """The runs that have a job still reach their output. Only writes that keep failing are given up."""
+    session.delete(get_schedule(session, name, lock=True))
+    session.flush()
+    deliveries.give_up_failing(
+        session, name, "The output could not be written, and the schedule was removed."
+    )
 
 
 def set_paused(session: Session, name: str, paused: bool) -> Schedule:
@@ -103,7 +106,7 @@ def run_now(session: Session, name: str) -> Run:
 
 
 def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
-    """Look for a slot's file afresh. A job that it left held or replayable is cancelled."""
+    """Look for a slot's file afresh. What it published stands, and what it has not yet is given up."""
     spec = ScheduleSpec.model_validate(get_schedule(session, name).spec)
     run = session.get(Run, run_id, with_for_update={"key_share": True})
     if run is None or run.schedule != name:
@@ -112,13 +115,16 @@ def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
         )
     if run.state in (RunState.WAITING, RunState.RUNNING):
         raise ConflictError(f"Run {run_id} is still {run.state}.")
-    if run.job_id and jobs.get_job(session, run.job_id, lock=True).state != JobState.SUCCEEDED:
-        jobs.abandon_job(session, run.job_id, JobState.CANCELLED, f"{actor} ran its slot again.")
+    if run.job_id:
+        why = f"{actor} ran its slot again."
+        if jobs.get_job(session, run.job_id, lock=True).state == JobState.SUCCEEDED:
+            deliveries.give_up(session, run.job_id, why)
+        else:
+            jobs.abandon_job(session, run.job_id, JobState.CANCELLED, why)
     session.execute(delete(Alert).filter_by(run_id=run_id))
-    run.state, run.deadline = RunState.WAITING, now(session) + 60 * spec.deadline_minutes
-    run.job_id = run.shadow_job_id = run.seen = run.seen_since = run.error = run.detail = None
-    run.watch_at = run.watch_until = run.input_changed_at = None
-    run.token, run.not_before, run.claimed = run.token + 1, 0.0, False
+    afresh = ("job_id", "shadow_job_id", "seen", "seen_since", "error", "detail", "watch_at", "watch_until")
+    deadline = now(session) + 60 * spec.deadline_minutes
+    runs.overrule(session, run, state=RunState.WAITING, deadline=deadline, **dict.fromkeys(afresh))
     return run
 
 

@@ -1,15 +1,14 @@
 """Freeing old files. Rows are marked first and files swept after, so a crash leaves only spare files."""
 
-from collections.abc import Sequence
-
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import ColumnElement, delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError
 from svmq.core.records import Record
-from svmq.core.specs.states import DELIVERED_RUN, JobState, TaskState
+from svmq.core.specs.states import JobState, TaskState
 from svmq.store.db.database import now
-from svmq.store.db.tables import Dataset, Job, Run, Task, Traffic
+from svmq.store.db.tables import Dataset, Job, Task, Traffic
+from svmq.store.ledger.published import PUBLISHED, ended_before
 from svmq.store.storage.datasets import scratch_folder
 from svmq.store.storage.files import job_folder
 from svmq.store.store import Store
@@ -34,7 +33,8 @@ def prune(
 ) -> Pruned:
     """Only files that this database has on record go, and only if no other database may need them.
 
-    Published scores and their inputs stay unless `decision_days` is given. Models always stay.
+    Published scores and their inputs stay unless `decision_days` is given. Models always stay, and so
+    do scores that can still be delivered.
     """
     if not take_over and (others := store.marks.other_databases()):
         raise ConflictError(
@@ -46,7 +46,7 @@ def prune(
     sizes = {key: size for folder in FOLDERS for key, size in store.files.sizes(folder).items()}
     with store.database.write() as session:
         moment = now(session)
-        jobs, datasets = _mark(session, moment, days, decision_days)
+        jobs, published, datasets = _mark(session, moment, days, decision_days)
         spare_chunks, pruned_jobs = _spare_chunks(session), _pruned_job_folders(session)
         if dry_run:
             session.rollback()
@@ -69,8 +69,8 @@ def prune(
         if take_over:  # Last, as it needs room to write.
             store.marks.forget_others()
     return Pruned(
-        jobs=len(jobs),
-        unauditable_runs=sum(jobs),
+        jobs=jobs,
+        unauditable_runs=published,
         datasets=datasets,
         files=len(spare),
         bytes=sum(sizes[key] for key in spare),
@@ -78,21 +78,18 @@ def prune(
     )
 
 
-def _mark(
-    session: Session, moment: float, days: float, decision_days: float | None
-) -> tuple[Sequence[bool], int]:
-    """For each job that is marked, whether it held decisions; and the count of data sets."""
+def _mark(session: Session, moment: float, days: float, decision_days: float | None) -> tuple[int, int, int]:
+    """How many jobs are marked, how many of those were published, and how many data sets."""
     cutoff = moment - days * DAY_SECONDS
     replayable = exists().where(Task.job_id == Job.id, Task.state == TaskState.DEAD)
     over = Job.state.in_((JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED)) & ~replayable
-    decided = (Job.kind == "score") & (Job.state == JobState.SUCCEEDED) & ~Job.shadow
-    old = ~decided & (Job.finished_at < cutoff)
-    if decision_days is not None:
-        undelivered = exists().where(Run.job_id == Job.id, Run.state.not_in(DELIVERED_RUN))
-        old |= decided & ~undelivered & (Job.finished_at < moment - decision_days * DAY_SECONDS)
-    jobs = session.scalars(
-        update(Job).where(Job.pruned_at.is_(None), over, old).values(pruned_at=moment).returning(decided)
-    ).all()
+
+    def mark(*which: ColumnElement[bool]) -> int:
+        marking = update(Job).where(Job.pruned_at.is_(None), over, *which).values(pruned_at=moment)
+        return len(session.connection().scalars(marking.returning(Job.id)).all())
+
+    others = mark(~PUBLISHED, ended_before(cutoff))
+    runs = 0 if decision_days is None else mark(PUBLISHED, ended_before(moment - decision_days * DAY_SECONDS))
 
     its_jobs = exists().where(Job.dataset_id == Dataset.id)
     spare = ~its_jobs.where(Job.pruned_at.is_(None)) & (
@@ -105,7 +102,7 @@ def _mark(
         .returning(Dataset.id)
     ).all()
     session.execute(delete(Traffic).where(Traffic.hour < cutoff // 3600))
-    return jobs, len(datasets)
+    return others + runs, runs, len(datasets)
 
 
 def _spare_chunks(session: Session) -> set[str]:

@@ -8,7 +8,7 @@ import svmq
 from svmq.cli import options
 from svmq.cli.options import text
 from svmq.cli.terminal import emit, local_time, plain, show, show_facts, show_table
-from svmq.core.errors import NotFoundError, SvmqError
+from svmq.core.errors import NotFoundError, SvmqError, UnreachableError
 from svmq.core.records import Json
 
 commands = typer.Typer()
@@ -31,11 +31,18 @@ def audit(
         decisions = client.audit(model, id, limit)
     if not decisions:
         raise NotFoundError(
-            f'No retained run of "{model}" has the id "{id}". Only runs with an id column are searched.'
+            f'No retained run of "{model}" has the id "{id}". Only published runs with an id column '
+            "are searched."
         )
     emit(decisions, json, _show_decisions)
-    if differing := sum(not decision["matches"] for decision in decisions):
+    verdicts, error = [decision["matches"] for decision in decisions], None
+    if differing := verdicts.count(False):
         error = SvmqError(f"{differing} of these decisions came out differently when made again.")
+    elif unchecked := verdicts.count(None):
+        error = UnreachableError(
+            f"{unchecked} of these could not be checked: mend the cause and audit again."
+        )
+    if error is not None:
         vars(error)["shown"] = True
         raise error
 
@@ -44,6 +51,13 @@ def _show_decisions(decisions: list[Json]) -> None:
     for decision in decisions:
         stored, again = decision["stored"], decision["recomputed"]
         when, ref = local_time(decision["decided_at"]), f"{decision['model']}:{decision['model_version']}"
+        if not stored:
+            show(f"{when}: not searched, by {ref}", "bold")
+            show_facts(
+                {"Source": f"{decision['file']}, job {decision['job']}", "Damaged": decision["damage"]}
+            )
+            show()
+            continue
         show(f"{when}: {stored['prediction'] or 'rejected'}, by {ref}", "bold")
         figures = (name for name in stored if name.startswith("p_") or name in ("margin", "points"))
         differences = (f"{name} was {stored[name]} and is {again[name]}" for name in decision["differences"])
@@ -55,9 +69,12 @@ def _show_decisions(decisions: list[Json]) -> None:
                 ),
                 "Delivery": None
                 if decision["delivered"]
-                else "these scores never reached the schedule's output",
+                else "no record says whether these scores reached the schedule's output",
                 "Note": stored["note"],
-                "Recomputed": "the same" if decision["matches"] else f"DIFFERENT: {'; '.join(differences)}",
+                "Recomputed": {True: "the same", False: f"DIFFERENT: {'; '.join(differences)}"}.get(
+                    decision["matches"]
+                ),
+                "Damaged": decision["damage"],
             }
         )
         show()

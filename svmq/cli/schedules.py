@@ -1,5 +1,6 @@
 """`svmq schedules`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -122,13 +123,18 @@ def _show_runs(found: list[Json], schedule: Json) -> None:
             run["job_id"],
             _counts(run["predictions"]),
             f"{run['shadow_job_id'] or ''} {_counts(run['shadow_predictions'])}",
-            " ".join(
-                filter(None, (run["detail"] or run["error"], run["input_changed_at"] and INPUT_CHANGED))
-            ),
+            " ".join(filter(None, _notes(run))),
         )
         for run in found
     )
     show_table(["Run", "Slot", "State", "Job", "Predictions", "Shadow", "Note"], rows, "It has not run yet.")
+
+
+def _notes(run: Json) -> Iterator[str | None]:
+    yield from (run["detail"] or run["error"], run["warning"], run["input_changed_at"] and INPUT_CHANGED)
+    for delivery in run["deliveries"]:
+        if delivery["job_id"] != run["job_id"]:
+            yield f"Earlier, job {delivery['job_id']}: {delivery['state']}."
 
 
 @commands.command()
@@ -140,10 +146,12 @@ def run(
     """Start a run now, or repeat one whose file came late or was corrected."""
     with svmq.Client() as client:
         emit(
-            client.schedules.run(name, again),
+            queued := client.schedules.run(name, again),
             json,
             lambda run: show(f"Run {run['id']} is queued, to score {run['input']}"),
         )
+        if queued["warning"]:
+            say(queued["warning"], "yellow")
         say(f"To follow it: svmq schedules runs {name}")
         _warn_if_unattended(client.schedules.get(name))
 
@@ -164,7 +172,7 @@ def resume(name: Name, json: options.Json = False) -> None:
 
 @commands.command()
 def remove(name: Name, json: options.Json = False) -> None:
-    """Remove a schedule. Its jobs and their decisions stay."""
+    """Remove a schedule. Its jobs stay, and a held one still reaches its output once released."""
     with svmq.Client() as client:
         emit(client.schedules.remove(name), json, lambda _: show(f'Schedule "{name}" is removed.'))
 

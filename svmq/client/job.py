@@ -51,6 +51,11 @@ class Job:
     def result(self) -> dict[str, Any]:
         return self.data["result"] or {}
 
+    @property
+    def delivery(self) -> dict[str, Any] | None:
+        """Of a scheduled job: what became of its scores, with `output`, `state` and a `message`."""
+        return self.data["delivery"] and dict(self.data["delivery"])
+
     def refresh(self) -> Self:
         self.data = self._connection.get(route("jobs", self.id))
         return self
@@ -90,7 +95,10 @@ class Job:
         return self
 
     def release(self, reason: str, force: bool = False) -> Self:
-        """Publish a run that a gate holds. The scores of a withdrawn version need `force`."""
+        """Publish a run that a gate holds. The scores of a withdrawn version need `force`.
+
+        A scheduled run is written by a scheduler, unless `delivery["state"]` is then "superseded".
+        """
         self.data = self._connection.post(route("jobs", self.id, "release"), reason=reason, force=force)
         return self
 

@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from svmq.host.settings import Settings
 from svmq.store.db import schema
 from svmq.store.db.database import Database, now
-from svmq.store.db.tables import Alias, AliasChange
+from svmq.store.db.tables import Alias, AliasChange, Delivery
 from svmq.store.registry import succession
 from svmq.store.registry.traffic import Bin, Sums, add_traffic, recent_traffic
 
@@ -19,6 +19,19 @@ HISTORIES = {
     "promoted-again": [*TRIAL, *UNDONE, ("champion", "promote", 2)],
     "restored": [*TRIAL, UNDONE[0], ("champion", "promote", 1), *UNDONE, ("champion", "rollback", 2)],
     "untouched": TRIAL,
+}
+
+# A scheduled job's state, its task's, and its run's if one points at it; and what is known of its scores.
+FATES = {
+    ("succeeded", "succeeded", "published"): "delivered",
+    ("succeeded", "succeeded", "superseded"): "superseded",
+    ("succeeded", "succeeded", "failed"): "pending",
+    ("succeeded", "succeeded", None): "unknown",
+    ("held", "succeeded", "held"): "pending",
+    ("held", "succeeded", None): "pending",
+    ("failed", "dead", None): "pending",
+    ("failed", "discarded", None): "abandoned",
+    ("cancelled", "cancelled", None): "abandoned",
 }
 
 
@@ -54,6 +67,46 @@ def fill(session):
             add("aliases", model=model, alias=alias, version=version, share=0)
     sums = {"requests": 7, "failures": 1, "rows": 6, "positives": 2, "score_sum": 1.5}
     add("traffic", model="left", hour=int(now(session) // 3600), version=1, latency_step=0, **sums)
+    fill_nights(add)
+
+
+def fill_nights(add):
+    add(
+        "datasets",
+        id="d",
+        name="",
+        sha256="",
+        size=0,
+        rows=0,
+        layout={},
+        chunks=[],
+        uploaded_by="",
+        created_at=0,
+    )
+    add(
+        "schedules", name="n", spec={}, confined=False, paused=False, next_slot=0, created_by="", created_at=0
+    )
+    job = {"kind": "score", "model": "m", "dataset_id": "d", "spec": {"output": "/s.csv"}, "shadow": False}
+    job |= {"submitted_by": "schedule:n", "busy_seconds": 0, "busy_until": 0, "created_at": 0}
+    task = {"step": "", "title": "", "args": {}, "lane": "", "priority": 0, "not_before": 0, "failures": 0}
+    run = {"schedule": "n", "input": "", "output": "/s.csv", "deadline": 0, "not_before": 0, "claimed": False}
+    for slot, (job_state, task_state, run_state) in enumerate(FATES):
+        add("jobs", id=str(slot), state=job_state, plan={"as_of": slot}, **job)
+        add("tasks", job_id=str(slot), state=task_state, token=0, **task)
+        if run_state:
+            add("runs", job_id=str(slot), slot=slot, state=run_state, token=0, **run)
+    for name, other in {"shadow": {"shadow": True}, "direct": {"submitted_by": "me"}}.items():
+        add("jobs", id=name, state="succeeded", plan={}, **job | other)
+
+
+def test_each_scheduled_job_gets_the_delivery_that_its_run_can_vouch_for(upgraded):
+    with upgraded.read() as session:
+        found = session.scalars(select(Delivery).order_by(Delivery.slot)).all()
+
+    assert [delivery.state for delivery in found] == list(FATES.values())
+    # Nothing says any more that a removed schedule was a local user's.
+    assert [delivery.confined for delivery in found] == [run is None for *_, run in FATES]
+    assert {(each.schedule, each.output, each.ended_at) for each in found} == {("n", "/s.csv", None)}
 
 
 def test_only_versions_that_are_still_withdrawn_lose_their_aliases(upgraded):

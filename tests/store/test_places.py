@@ -28,6 +28,9 @@ def shelves(monkeypatch):
         def holds_something_else(self, kind):
             return isinstance(held.get(self.address), str)
 
+        def manifest(self):
+            return None
+
         def deliver(self, scores, manifest):
             held[self.address] = pa.concat_tables(scores.tables())
 

@@ -13,7 +13,7 @@ import pytest
 from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import ReadOptions
 from svmq.core.specs.states import JobState
-from svmq.store.db.tables import Job
+from svmq.store.db.tables import Delivery, Job
 from svmq.store.storage.datasets import add_dataset, receiving
 from svmq.store.storage.pruning import prune
 from tests.support.site import Site
@@ -216,3 +216,19 @@ def test_a_chunk_that_was_just_sent_again_waits_for_a_later_prune(store):
     assert (prune_all(store).files, chunk.exists()) == (1, True)
     age(store.files.folder)
     assert (prune_all(store).files, chunk.exists()) == (1, False)
+
+
+@pytest.mark.parametrize(("decision_days", "published"), [(None, []), (0, ["delivered", "unknown"])])
+def test_what_may_have_been_published_or_can_still_be_delivered_stays(store, decision_days, published):
+    states = ("pending", "writing", "delivered", "unknown", "superseded", "abandoned")
+    endings = {state: (state, None) for state in states} | {"just abandoned": ("abandoned", time.time())}
+    folders = {fate: decide(store) for fate in endings}
+    with store.database.write() as session:
+        where = {"schedule": "n", "slot": 0, "output": "/s.csv", "confined": False, "overwrite": False}
+        for fate, (state, ended_at) in endings.items():
+            session.add(Delivery(job_id=folders[fate].name, state=state, ended_at=ended_at, **where))
+
+    pruned = prune(store, 30, decision_days, dry_run=False)
+
+    gone = [fate for fate, folder in folders.items() if not folder.exists()]
+    assert (gone, pruned.unauditable_runs) == ([*published, "superseded", "abandoned"], len(published))

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from svmq.core.errors import UsageError
 from svmq.core.specs.schedules import ScheduleSpec
+from svmq.store.db import leases
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.schedules import alerts, runs, timetable
 from tests.support.ledger import Ledger
@@ -73,8 +74,8 @@ def test_a_scheduler_that_outlives_its_lease_can_change_nothing(ledger):
     (successor,) = ledger.do(runs.claim_due, 5, 60)
 
     assert ledger.do(runs.claim_due, 5, 60) == []
-    assert not ledger.do(runs.hand_back, frozen, 0, state="failed")
-    assert ledger.do(runs.hand_back, successor, 0, state="running")
+    assert not ledger.do(leases.hand_back, frozen, 0, state="failed")
+    assert ledger.do(leases.hand_back, successor, 0, state="running")
 
 
 @pytest.mark.parametrize(

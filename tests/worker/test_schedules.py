@@ -11,52 +11,6 @@ from svmq import UsageError
 from svmq.store.db.tables import Run, Schedule
 from tests.support.data import loans, read_rows, save
 from tests.support.waiting import wait_for
-from tests.support.webhook import webhook_receiver
-
-
-class Night:
-    def __init__(self, client, name, folder, receiver):
-        self.client, self.name, self.receiver = client, name, receiver
-        self.input, self.output = folder / "book.csv", folder / "out" / "scores.csv"
-
-    def add(self, model="credit", **options):
-        usual = {
-            "input": self.input,
-            "output": self.output,
-            "settle_seconds": 0,
-            "webhook": self.receiver.url,
-        }
-        return self.client.schedules.add(self.name, model, cron="0 0 1 1 *", **usual | options)
-
-    def run(self, frame, state, again=None):
-        if frame is not None:
-            save(frame, self.input)
-        return self.wait_until(self.client.schedules.run(self.name, again)["id"], state=state)
-
-    def wait_until(self, run_id, **facts):
-        def arrived():
-            (run,) = (run for run in self.client.schedules.runs(self.name) if run["id"] == run_id)
-            return all(text in (run[fact] or "") for fact, text in facts.items()) and run
-
-        return wait_for(arrived, f"run {run_id} to show {facts}")
-
-    def only_alert(self):
-        wait_for(lambda: self.receiver.alerts, "an alert")
-        wait_for(
-            lambda: any(
-                a["delivered_at"] for r in self.client.schedules.runs(self.name) for a in r["alerts"]
-            ),
-            "its record",
-        )
-        (alert,) = self.receiver.alerts
-        return alert
-
-
-@pytest.fixture
-def night(client, credit, scheduler, name, tmp_path):
-    with webhook_receiver() as receiver:
-        yield Night(client, name, tmp_path, receiver)
-        client.schedules.remove(name)
 
 
 def test_a_slot_scores_its_dated_file_once_with_a_challenger_in_shadow(
@@ -123,9 +77,7 @@ def test_mondays_run_released_after_tuesdays_leaves_tuesdays_scores(night, clien
 
     night.wait_until(monday["id"], state="superseded")
     assert read_rows(night.output)[0]["id"] == "L2-000000"
-    assert [d["delivered"] for d in client.audit("credit", "L1-000399") if d["job"] == monday["job_id"]] == [
-        False
-    ]
+    assert monday["job_id"] not in [decision["job"] for decision in client.audit("credit", "L1-000399")]
 
 
 def test_a_file_that_is_still_being_copied_is_taken_only_when_whole(night, client):

@@ -1,19 +1,20 @@
 """Waiting for a slot's file to be complete, and submitting it."""
 
-from sqlalchemy import update
-
 from svmq.core.errors import InputError, SvmqError, UnreachableError
 from svmq.core.monitoring.gates import Gates
 from svmq.core.specs.jobs import ScoreOptions, ScoreSpec
-from svmq.core.specs.states import RunState
+from svmq.core.specs.states import DeliveryState, RunState
 from svmq.store.db.database import DatabaseOutageError
-from svmq.store.db.tables import Dataset, Job, Run
+from svmq.store.db.tables import Dataset, Job
 from svmq.store.exchange.place import Origin
 from svmq.store.exchange.places import origin_at
+from svmq.store.ledger import deliveries
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
+from svmq.store.ledger.published import last_published_input
+from svmq.store.schedules import runs
 from svmq.store.schedules.inputs import begin_watch
-from svmq.store.schedules.runs import previous_input, submitter
+from svmq.store.schedules.runs import submitter
 from svmq.store.storage.datasets import add_dataset, scratch_folder
 from svmq.store.storage.files import StorageOutageError
 from svmq.worker.kinds.scoring.job import plan_scoring
@@ -65,9 +66,22 @@ def _look(turn: Turn) -> None:
 
 def _keep_waiting(turn: Turn, lack: str, in_time: bool = False, **changes: object) -> None:
     if turn.now > turn.run.deadline and not in_time:
-        turn.end_with_alert(RunState.MISSED, f"The deadline passed. {lack}", turn.retry_command)
+        _stop_waiting(turn, f"The deadline passed. {lack}")
     else:
         turn.end(turn.spec.look_seconds, error=lack, **changes)
+
+
+def _stop_waiting(turn: Turn, cause: str) -> None:
+    """A slot that has published is not missed. It is only the wish to run it again that has failed."""
+    with turn.store.database.read() as session:
+        tries = deliveries.of_slots(session, [turn.run])
+    if job_id := next((each.job_id for each in tries if each.state == DeliveryState.DELIVERED), None):
+        cause = f"It could not be run again, and the scores of job {job_id} stand. {cause}"
+        turn.end_with_alert(
+            RunState.FAILED, cause, turn.retry_command, state=RunState.PUBLISHED, job_id=job_id
+        )
+    else:
+        turn.end_with_alert(RunState.MISSED, cause, turn.retry_command)
 
 
 def _copy_if_unchanged(turn: Turn, origin: Origin, seen: str | None) -> Dataset | None:
@@ -80,7 +94,7 @@ def _copy_if_unchanged(turn: Turn, origin: Origin, seen: str | None) -> Dataset 
 def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
     store, spec, run = turn.store, turn.spec, turn.run
     with store.database.read() as session:
-        previous = previous_input(session, run)
+        previous = last_published_input(session, run)
     gates = Gates(
         max_rejects=spec.max_rejects,
         max_unfamiliar=spec.max_unfamiliar,
@@ -91,20 +105,22 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
         previous_sha256=previous.sha256 if previous else None,
         previous_last_line_ended=bool(previous and previous.layout.get("last_line_ended")),
     )
-    planned = {"job_id": _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi)}
-    trouble = None
+    job, stage = _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi)
+    shadow, trouble = None, None
     if spec.shadow:
         try:
-            planned["shadow_job_id"] = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow)
+            shadow = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow)
         except SvmqError as error:  # The challenger must never cost the night's run.
             trouble = f"The shadow run could not start. {getattr(error, 'summary', error)}"
     with store.database.write() as session:
         if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble):
             begin_watch(session, spec, run, seen)
-            for column, (job, stage) in planned.items():
-                job.shadow = column == "shadow_job_id"
-                add_job(session, job, stage)
-                session.execute(update(Run).filter_by(id=run.id).values({column: job.id}))
+            add_job(session, job, stage)
+            deliveries.add_delivery(session, job, run, turn.confined, spec.overwrite)
+            if shadow:
+                shadow[0].shadow = True
+                add_job(session, *shadow)
+            runs.overrule(session, run, job_id=job.id, shadow_job_id=shadow and shadow[0].id)
 
 
 def _plan(turn: Turn, dataset: Dataset, gates: Gates, **options: object) -> tuple[Job, Stage]:

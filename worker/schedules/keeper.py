@@ -9,21 +9,22 @@ import structlog
 
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
+from svmq.store.db import leases
 from svmq.store.db.database import DatabaseOutageError, now
-from svmq.store.db.tables import Run, Schedule
-from svmq.store.ledger import heartbeats
+from svmq.store.db.tables import Delivery, Run, Schedule
+from svmq.store.ledger import deliveries, heartbeats
 from svmq.store.schedules import alerts, inputs, runs, timetable
 from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
 from svmq.worker.schedules import webhooks
+from svmq.worker.schedules.following import follow_job
 from svmq.worker.schedules.intake import take_file
-from svmq.worker.schedules.publishing import follow_job
-from svmq.worker.schedules.turn import Turn
+from svmq.worker.schedules.publishing import publish
+from svmq.worker.schedules.turn import REST_AFTER_BUG_SECONDS, Turn, describe_bug
 from svmq.worker.schedules.watching import look_again
 
 THREADS = 4
 LONGEST_TICK_SECONDS = 0.5
-REST_AFTER_BUG_SECONDS = 300
 
 log = structlog.get_logger()
 
@@ -31,8 +32,9 @@ log = structlog.get_logger()
 class Keeper:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._pool = ThreadPoolExecutor(3 * THREADS)
+        self._pool = ThreadPoolExecutor(4 * THREADS)
         self._turns: dict[Future[None], Run] = {}
+        self._writings: dict[Future[None], Delivery] = {}
         self._sendings: set[Future[None]] = set()
         self._looks: set[Future[None]] = set()
         self._last_tick = -math.inf
@@ -43,21 +45,26 @@ class Keeper:
             return
         self._last_tick = time.monotonic()
         self._turns = {turn: run for turn, run in self._turns.items() if not turn.done()}
+        self._writings = {writing: its for writing, its in self._writings.items() if not writing.done()}
         self._sendings = {sending for sending in self._sendings if not sending.done()}
         self._looks = {look for look in self._looks if not look.done()}
         with suppress(DatabaseOutageError):
             with self._store.database.write() as session:
                 heartbeats.beat(session, heartbeats.SCHEDULES)
                 timetable.open_due_slots(session)
-                runs.renew(session, self._turns.values(), settings.lease_seconds)
+                leases.renew(session, Run, self._turns.values(), settings.lease_seconds)
+                leases.renew(session, Delivery, self._writings.values(), settings.lease_seconds)
                 claimed = runs.claim_due(session, THREADS - len(self._turns), settings.lease_seconds)
                 turns = [
-                    self._turn(session.get_one(Schedule, run.schedule), run, now(session)) for run in claimed
+                    self._turn(timetable.get_schedule(session, run.schedule), run, now(session))
+                    for run in claimed
                 ]
+                ready = deliveries.claim_due(session, THREADS - len(self._writings), settings.lease_seconds)
                 due = alerts.claim_due(session, THREADS - len(self._sendings), 4 * webhooks.TIMEOUT_SECONDS)
                 watched = inputs.claim_due(session, THREADS - len(self._looks))
             self._looks |= {self._pool.submit(look_again, self._store, *each) for each in watched}
             self._turns |= {self._pool.submit(_advance, turn): turn.run for turn in turns}
+            self._writings |= {self._pool.submit(publish, self._store, each): each for each in ready}
             self._sendings |= {self._pool.submit(webhooks.send_alert, self._store, *pair) for pair in due}
 
     def close(self) -> None:
@@ -79,10 +86,8 @@ def _advance(turn: Turn) -> None:
     except DatabaseOutageError:
         pass  # The turn's lease runs out, and it is taken again.
     except Exception as error:
-        # Nobody watches at night, so even a bug must raise an alert.
         log.exception("run_failed", schedule=turn.run.schedule, run=turn.run.id)
-        cause = f"svmq has a bug ({type(error).__name__}): the scheduler's log says where."
-        turn.end_with_alert(RunState.FAILED, cause, turn.retry_command, REST_AFTER_BUG_SECONDS)
+        turn.end_with_alert(RunState.FAILED, describe_bug(error), turn.retry_command, REST_AFTER_BUG_SECONDS)
 
 
 def _wait_for_storage(turn: Turn, outage: str) -> None:

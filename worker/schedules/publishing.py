@@ -1,78 +1,182 @@
-"""Following a run's job to its output, or to an alert."""
+"""One scheduler's turn with one delivery: writing a job's scores to their output.
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+It needs neither the run nor the schedule, and tells the run how it went only if there still is one.
+"""
 
-from svmq.core.errors import SvmqError
-from svmq.core.specs.states import AttemptOutcome, JobState, RunState, TaskState
-from svmq.store.db.database import DatabaseOutageError
-from svmq.store.db.tables import Attempt, Job, Task
-from svmq.store.exchange.manifests import SupersededError
+from contextlib import suppress
+
+import structlog
+
+from svmq.core.errors import ConflictError, SvmqError
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import DeliveryState, RunState
+from svmq.store.access.allowed import require_allowed_place
+from svmq.store.db import leases
+from svmq.store.db.database import DatabaseOutageError, Session
+from svmq.store.db.tables import Delivery, Run
+from svmq.store.exchange.manifests import SupersededError, refuse_if_newer
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
+from svmq.store.exchange.place import Destination
 from svmq.store.exchange.places import destination_at
-from svmq.store.ledger import workers
-from svmq.store.schedules.runs import rival_slots
+from svmq.store.ledger import deliveries, jobs
+from svmq.store.registry.versions import lock_model
+from svmq.store.schedules import runs
+from svmq.store.schedules.alerts import raise_alert
+from svmq.store.schedules.timetable import get_schedule
 from svmq.store.storage.files import StorageOutageError
+from svmq.store.store import Store
 from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
-from svmq.worker.schedules.turn import REST_SECONDS, Turn
+from svmq.worker.schedules.turn import REST_AFTER_BUG_SECONDS, REST_SECONDS, describe_bug, log_change
 
-DELIVERY_RETRY_FACTOR = 30
+# A write that failed is tried again after this many times SVMQ_RETRY_SECONDS.
+RETRY_FACTOR = 30
 
-
-def follow_job(turn: Turn) -> None:
-    with turn.store.database.read() as session:
-        job = session.get_one(Job, turn.run.job_id)
-        overdue = turn.now > max(turn.run.deadline, job.created_at + turn.store.settings.lease_seconds)
-        stranded = overdue and not workers.is_served(session, job)
-        dead_letter = _last_error_of_dead_letter(session, job) if job.state == JobState.FAILED else None
-        rivals = rival_slots(session, turn.run) if job.state == JobState.SUCCEEDED else []
-    if rivals:  # S3 has no lock. If both step back, the later slot returns first.
-        turn.end(REST_SECONDS * (1 if turn.run.slot > max(rivals) else 4))
-    elif job.state == JobState.SUCCEEDED:
-        _deliver(turn, job)
-    elif job.state == JobState.HELD:
-        command = f'svmq jobs release {job.id} --reason "..."'
-        turn.end_with_alert(RunState.HELD, " ".join((job.result or {})["holds"]), command)
-    elif dead_letter:
-        cause = f"A task is in the dead-letter queue. {dead_letter}"
-        turn.end_with_alert(RunState.FAILED, cause, f"svmq dead-letters replay --job {job.id}")
-    elif job.state == JobState.FAILED:
-        turn.end_with_alert(RunState.FAILED, str(job.error), turn.retry_command)
-    elif job.state == JobState.CANCELLED:
-        turn.end(state=RunState.CANCELLED, error=job.error)
-    elif stranded:
-        cause = "The deadline passed, and no worker is running."
-        turn.end_with_alert(RunState.MISSED, cause, "svmq worker", state=RunState.RUNNING)
-    else:
-        turn.store.files.require_present()
-        turn.end(state=RunState.RUNNING, error=None)
+log = structlog.get_logger()
 
 
-def _deliver(turn: Turn, job: Job) -> None:
-    store, output = turn.store, destination_at(turn.run.output)
+class _TurnOverError(SvmqError):
+    """The delivery has been handed back, or taken from this turn, so nothing may be written."""
+
+
+def publish(store: Store, delivery: Delivery) -> None:
+    # If the database is down, the turn's lease runs out and the delivery is claimed again.
+    with suppress(DatabaseOutageError, _TurnOverError):
+        try:
+            _write(store, delivery)
+        except (DatabaseOutageError, _TurnOverError):
+            raise
+        except StorageOutageError:
+            with store.database.write() as session:
+                leases.hand_back(session, delivery, REST_SECONDS)
+        except SupersededError as error:
+            _record_superseded(store, delivery, error)
+        except SvmqError as error:
+            _record_failure(store, delivery, str(error), RETRY_FACTOR * store.settings.retry_seconds)
+        except Exception as error:
+            log.exception("delivery_failed", schedule=delivery.schedule, job=delivery.job_id)
+            _record_failure(store, delivery, describe_bug(error), REST_AFTER_BUG_SECONDS)
+        else:
+            store.database.write_through_outages(lambda session: _record_arrival(session, delivery))
+
+
+def give_way_if_superseded(store: Store, job_id: str) -> None:
+    """Find out now what a scheduler would in a moment, so that the answer to a release can say it."""
+    with store.database.read() as session:
+        if (delivery := deliveries.delivery_of(session, job_id)) is None:
+            return
+        manifest = build_manifest(session, jobs.get_job(session, job_id))
+        later_job = deliveries.later_job_at(session, delivery.output, delivery.slot)
     try:
-        turn.require_allowed()
-        store.files.require_present()  # The output's folder may be on the same share.
-        check_replaceable(output, SCORES, store.settings, turn.spec.overwrite)
-        with store.database.read() as session:
-            scores, manifest = StoredScores(session, store.files, job), build_manifest(session, job)
-        output.make_room()
-        output.deliver(scores, manifest)
-    except (DatabaseOutageError, StorageOutageError):
-        raise
+        if output := _within_sight(store, delivery):
+            refuse_if_newer(delivery.output, output.manifest(), manifest)
+        elif later_job:
+            raise SupersededError(delivery.output, job_id, later_job)
     except SupersededError as error:
-        turn.end(state=RunState.SUPERSEDED, error=str(error))
-    except SvmqError as error:
-        cause = f"The scores are ready but not written, which is tried again. {error}"
-        rest = DELIVERY_RETRY_FACTOR * store.settings.retry_seconds
-        turn.end_with_alert(RunState.FAILED, cause, f"svmq jobs download {job.id} -o scores.csv", rest)
-    else:
-        turn.end(state=RunState.PUBLISHED, error=None)
+        _record_superseded(store, delivery, error)
+    except SvmqError:
+        pass  # The scheduler meets the same trouble, and reports it.
 
 
-def _last_error_of_dead_letter(session: Session, job: Job) -> str | None:
-    dead = (Task.job_id == job.id, Task.state == TaskState.DEAD, Attempt.outcome == AttemptOutcome.FAILED)
-    return session.scalar(
-        select(Attempt.summary).join(Task).where(*dead).order_by(Attempt.ended_at.desc()).limit(1)
-    )
+def _within_sight(store: Store, delivery: Delivery) -> Destination | None:
+    """The output, unless this process lacks its keys, its share or leave to look there."""
+    with suppress(SvmqError):
+        if not (output := _allowed_output(store, delivery)).needs_keys:
+            output.check_writable()
+            return output
+    return None
+
+
+def _allowed_output(store: Store, delivery: Delivery) -> Destination:
+    if delivery.confined:
+        require_allowed_place(store.settings, delivery.output)
+    return destination_at(delivery.output)
+
+
+def _write(store: Store, delivery: Delivery) -> None:
+    _wait_for_rivals(store, delivery)
+    _go_on_unless_withdrawn(store, delivery, DeliveryState(delivery.state))
+    output = _allowed_output(store, delivery)
+    store.files.require_present()  # The output may be on the same share, and must not land under its mount.
+    check_replaceable(output, SCORES, store.settings, delivery.overwrite)
+    with store.database.read() as session:
+        job = jobs.get_job(session, delivery.job_id)
+        scores, manifest = StoredScores(session, store.files, job), build_manifest(session, job)
+
+    def last_check() -> None:
+        _refuse_if_another_schedules(store, delivery, output)
+        # Again, because preparing a large file takes long enough for a rollback to come in between.
+        _go_on_unless_withdrawn(store, delivery, DeliveryState.WRITING)
+
+    output.make_room()
+    output.deliver(scores, manifest, last_check)
+
+
+def _wait_for_rivals(store: Store, delivery: Delivery) -> None:
+    """S3 has no lock, so two deliveries to one output must not overlap.
+
+    If both see the other and step back, the later slot rests less. It then writes first, and the earlier one
+    finds itself superseded.
+    """
+    with store.database.write() as session:
+        if rivals := deliveries.rival_slots(session, delivery):
+            leases.hand_back(session, delivery, REST_SECONDS * (1 if delivery.slot > max(rivals) else 4))
+    if rivals:
+        raise _TurnOverError
+
+
+def _go_on_unless_withdrawn(store: Store, delivery: Delivery, state: DeliveryState) -> None:
+    """Under the model's lock: a rollback either comes first and holds the job, or finds it in this state."""
+    with store.database.write() as session:
+        job = jobs.get_job(session, delivery.job_id, lock=True)
+        lock_model(session, job.model)
+        going_on = leases.change(session, delivery, state=delivery.state)
+        if going_on and jobs.hold_if_withdrawn(session, job):
+            leases.hand_back(session, delivery, 0, error=None)
+            going_on = False
+        elif going_on:
+            leases.change(session, delivery, state=state)
+    if not going_on:
+        raise _TurnOverError
+
+
+def _refuse_if_another_schedules(store: Store, delivery: Delivery, output: Destination) -> None:
+    if (present := output.manifest()) is None:
+        return
+    with store.database.read() as session:
+        theirs = deliveries.delivery_of(session, str(present.get("job")))
+        if theirs and theirs.schedule != delivery.schedule and runs.is_listed(session, theirs):
+            raise ConflictError(
+                f'{output} holds the scores of schedule "{theirs.schedule}": give one of them another output.'
+            )
+
+
+def _record_arrival(session: Session, delivery: Delivery) -> None:
+    run = jobs.run_of(session, delivery.job_id, lock=True)
+    deliveries.record_arrival(session, delivery)
+    _tell(session, run, RunState.PUBLISHED, None)
+
+
+def _record_superseded(store: Store, delivery: Delivery, error: SupersededError) -> None:
+    with store.database.write() as session:
+        run = jobs.run_of(session, delivery.job_id, lock=True)
+        if deliveries.give_up(session, delivery.job_id, str(error), DeliveryState.SUPERSEDED):
+            _tell(session, run, RunState.SUPERSEDED, str(error))
+
+
+def _record_failure(store: Store, delivery: Delivery, trouble: str, rest_seconds: float) -> None:
+    cause = f"The scores are ready but not written, which is tried again. {trouble}"
+    with store.database.write() as session:
+        run = jobs.run_of(session, delivery.job_id, lock=True)
+        # Back to the state in which it was claimed, which is `writing` only if an earlier turn broke off.
+        if leases.hand_back(session, delivery, rest_seconds, state=delivery.state, error=cause) and run:
+            _tell(session, run, RunState.FAILED, cause)
+            spec = ScheduleSpec.model_validate(get_schedule(session, run.schedule).spec)
+            command = f"svmq jobs download {delivery.job_id} -o scores.csv"
+            raise_alert(session, spec, run, RunState.FAILED, cause, command)
+
+
+def _tell(session: Session, run: Run | None, state: RunState, error: str | None) -> None:
+    if run is not None:
+        log_change(run, state, error)
+        runs.overrule(session, run, state=state, error=error)

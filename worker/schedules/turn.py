@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import structlog
-from sqlalchemy.orm import Session
 
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
+from svmq.store.db import leases
+from svmq.store.db.database import Session
 from svmq.store.db.tables import Run
-from svmq.store.schedules import runs
 from svmq.store.schedules.alerts import again_command, raise_alert
 from svmq.store.schedules.timetable import require_allowed
 from svmq.store.store import Store
 
 REST_SECONDS = 0.5
+REST_AFTER_BUG_SECONDS = 300
 
 log = structlog.get_logger()
 
@@ -48,10 +49,17 @@ class Turn:
                 raise_alert(session, self.spec, self.run, event, cause, command)
 
     def end_in(self, session: Session, rest_seconds: float = REST_SECONDS, **changes: object) -> bool:
-        run = self.run
-        ours = runs.hand_back(session, run, rest_seconds, **changes)
-        if ours and (state := changes.get("state", run.state)) != run.state:
-            log.info(
-                "run_changed", schedule=run.schedule, run=run.id, state=state, error=changes.get("error")
-            )
+        ours = leases.hand_back(session, self.run, rest_seconds, **changes)
+        if ours:
+            log_change(self.run, changes.get("state", self.run.state), changes.get("error"))
         return ours
+
+
+def log_change(run: Run, state: object, error: object) -> None:
+    if state != run.state:
+        log.info("run_changed", schedule=run.schedule, run=run.id, state=state, error=error)
+
+
+def describe_bug(error: Exception) -> str:
+    """Nobody watches at night, so even a bug must raise an alert. Its own message may quote a cell."""
+    return f"svmq has a bug ({type(error).__name__}): the scheduler's log says where."

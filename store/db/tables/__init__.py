@@ -3,7 +3,7 @@
 from svmq.store.db.tables.base import Base
 from svmq.store.db.tables.ledger import Attempt, Dataset, Heartbeat, Job, Task, Worker
 from svmq.store.db.tables.registry import Alias, AliasChange, ModelVersion, RegisteredModel
-from svmq.store.db.tables.schedules import Alert, Run, Schedule
+from svmq.store.db.tables.schedules import Alert, Delivery, Run, Schedule
 from svmq.store.db.tables.service import ApiKey, Login, Secret, Traffic
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Attempt",
     "Base",
     "Dataset",
+    "Delivery",
     "Heartbeat",
     "Job",
     "Login",

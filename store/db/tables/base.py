@@ -4,7 +4,7 @@ import secrets
 from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import JSON, BigInteger, Double, Integer, MetaData, Text
-from sqlalchemy.orm import DeclarativeBase, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from svmq.core.records import Json
 from svmq.store.db.database import Now
@@ -40,3 +40,15 @@ class Base(DeclarativeBase):
         list[Any]: JSON,
     }
     __mapper_args__: ClassVar = {"eager_defaults": True}  # type: ignore[misc]
+
+
+class Leased(Base):
+    """A row that schedulers take turns with: see `store/db/leases.py`."""
+
+    __abstract__ = True
+
+    id: Mapped[Serial]
+    token: Mapped[int] = mapped_column(default=0)
+    # When its next turn is due. While it is claimed, that is the end of the lease.
+    not_before: Mapped[float] = mapped_column(default=0.0)
+    claimed: Mapped[bool] = mapped_column(default=False)

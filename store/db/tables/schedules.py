@@ -1,10 +1,10 @@
-"""Tables of scheduled scoring: the schedules, a run for each slot, and the alerts about runs."""
+"""Tables of scheduled scoring: the schedules, a run for each slot, its deliveries and its alerts."""
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from svmq.core.records import Json
-from svmq.store.db.tables.base import Base, Created, RandomId, Serial
+from svmq.store.db.tables.base import Base, Created, Leased, RandomId
 
 
 class Schedule(Base):
@@ -21,13 +21,12 @@ class Schedule(Base):
     created_at: Mapped[Created]
 
 
-class Run(Base):
-    """`token` fences, as a task's does. `error` may be logged, and `detail` is private."""
+class Run(Leased):
+    """The latest try at one slot. `error` may be logged, and `detail` is private."""
 
     __tablename__ = "runs"
     __table_args__ = (UniqueConstraint("schedule", "slot"),)
 
-    id: Mapped[Serial]
     schedule: Mapped[str] = mapped_column(ForeignKey("schedules.name", ondelete="CASCADE"))
     slot: Mapped[float]
     state: Mapped[str] = mapped_column(index=True)
@@ -45,10 +44,28 @@ class Run(Base):
     shadow_job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))
     error: Mapped[str | None]
     detail: Mapped[str | None]
-    token: Mapped[int] = mapped_column(default=0)
-    # While it is claimed, the end of the lease.
-    not_before: Mapped[float] = mapped_column(default=0.0)
-    claimed: Mapped[bool] = mapped_column(default=False)
+
+
+class Delivery(Leased):
+    """Where a scheduled job's scores are to go, and whether they got there.
+
+    It holds all that delivering takes, so it outlives a rerun of its slot and the removal of its schedule.
+    """
+
+    __tablename__ = "deliveries"
+    __table_args__ = (Index(None, "schedule", "slot"), Index(None, "output", "slot"))
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), unique=True)
+    schedule: Mapped[str]
+    slot: Mapped[float]
+    output: Mapped[str]
+    confined: Mapped[bool]
+    overwrite: Mapped[bool]
+    state: Mapped[str] = mapped_column(index=True)
+    # Why the last try failed, or why there will be no other. It may be logged.
+    error: Mapped[str | None]
+    # Release 0.1.0 did not record it.
+    ended_at: Mapped[float | None]
 
 
 class Alert(Base):

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pyarrow.compute as pc
 
-from svmq.core.errors import TooLargeError
+from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
 from svmq.core.model.model import REASONS, Model
 from svmq.core.records import Json
 from svmq.store.db.tables import Job
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.registry import versions
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.rows.scores_table import scores_table
 from svmq.store.storage.datasets import RowRange
+from svmq.store.storage.files import DamagedFileError
 from svmq.store.store import Store
 from svmq.worker.kinds.scoring.job import ScoringPlan
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
@@ -23,25 +26,47 @@ MOST_ROWS_PER_JOB = 100
 # Another CPU or release may round differently. Points are stored with two decimals.
 TOLERANCES = {"points": 0.02}
 TOLERANCE = 1e-4
+# What spoils one run's audit and no other's: its files, or a kernel that is no longer installed.
+_DAMAGE = (DamagedFileError, InputError, UsageError)
 
 
 def find_decisions(store: Store, job: Job, id_text: str) -> Iterator[Json]:
-    plan, found = ScoringPlan.model_validate(job.plan), 0
-    if plan.id_column is None:
-        return
+    """What a damaged file keeps from being shown or checked is left out, and `damage` then says why."""
+    plan = ScoringPlan.model_validate(job.plan)
+    if plan.id_column is not None:
+        for found in islice(_search(store, job, plan, plan.id_column, id_text), MOST_ROWS_PER_JOB):
+            yield {"file": plan.input.name, **found}
+
+
+def _search(store: Store, job: Job, plan: ScoringPlan, id_column: str, id_text: str) -> Iterator[Json]:
     with store.database.read() as session:
         stored = StoredScores(session, store.files, job)
+        columns = list(versions.resolve(session, plan.model.ref).card["columns"])
+    unsearched, damage = 0, None
     for shard in stored.shards:
-        scores = stored.table_of(shard)
-        matches = to_mask(pc.equal(single_array(scores.column(plan.id_column)), scalar(id_text)))
+        rows = RowRange.model_validate(shard.args)
+        try:
+            scores = stored.table_of(shard)
+        except _DAMAGE as error:
+            unsearched, damage = unsearched + rows.stop - rows.start, _describe(error)
+            continue
+        matches = to_mask(pc.equal(single_array(scores.column(id_column)), scalar(id_text)))
         for place in np.flatnonzero(matches).tolist():
-            row = shard.args["start"] + place
-            cells = plan.input.cells(store.files, RowRange.model_validate(shard.args).part(row, row + 1))
-            yield _reconsider(
-                plan, plan.model.load(store.files), cells, scores.slice(place, 1).to_pylist()[0]
-            )
-            if (found := found + 1) == MOST_ROWS_PER_JOB:
-                return
+            (decided,) = scores.slice(place, 1).to_pylist()
+            found = {"row": decided["row"], "stored": decided}
+            try:
+                cells = plan.input.cells(store.files, rows.part(rows.start + place, rows.start + place + 1))
+                found["inputs"] = _inputs(columns, cells)
+                found |= _reconsider(plan, plan.model.load(store.files), cells, decided)
+            except _DAMAGE as error:
+                found["damage"] = f"It could not be made again. {_describe(error)}"
+            yield found
+    if unsearched:
+        yield {"damage": f"{unsearched:,} of its rows could not be searched for this id. {damage}"}
+
+
+def _describe(error: SvmqError) -> str:
+    return error.summary if isinstance(error, InputError) else str(error)
 
 
 def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> Json:
@@ -52,10 +77,6 @@ def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> 
     if not stored.get("reason_1"):
         skipped |= {f"{stem}_{rank + 1}" for stem in ("reason", "contribution") for rank in range(REASONS)}
     return {
-        "row": stored["row"],
-        "file": plan.input.name,
-        "inputs": _inputs(model, cells),
-        "stored": stored,
         "recomputed": again,
         "reasons": scored.reasons.of_row(0) if scored.reasons else [],
         "exact_reasons": model.explainer.exact if scored.reasons else None,
@@ -72,7 +93,7 @@ def _score_with_reasons(model: Model, cells: Cells) -> ScoredRows:
         return score_cells(model, cells)
 
 
-def _inputs(model: Model, cells: Cells) -> dict[str, str]:
+def _inputs(columns: list[str], cells: Cells) -> dict[str, str]:
     """The cells that the model read, as the file had them."""
     if cells.layout.format == "libsvm":
         row = cells.sparse(cells.layout.columns[-1])
@@ -80,7 +101,7 @@ def _inputs(model: Model, cells: Cells) -> dict[str, str]:
             str(index): repr(value)
             for index, value in zip(row.indices.tolist(), row.values.tolist(), strict=True)
         }
-    return {name: cells.text(name)[0].as_py() for name in model.card.columns}
+    return {name: cells.text(name)[0].as_py() for name in columns}
 
 
 def _differs(name: str, stored: object, again: object) -> bool:

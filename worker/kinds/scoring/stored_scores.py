@@ -11,6 +11,7 @@ from svmq.core.specs.states import JobState
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
 from svmq.store.formats.writers import render
+from svmq.store.ledger.published import SCORING
 from svmq.store.ledger.tasks import Finished, finished_tasks
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
@@ -19,7 +20,7 @@ from svmq.worker.kinds.scoring.job import ScoringPlan, score_shard
 
 def require_scores(job: Job) -> ScoringResult:
     """The result of a scoring job that has succeeded. No other job has scores to show."""
-    if job.kind != "score":
+    if job.kind != SCORING:
         raise ConflictError(f"Job {job.id} has no scores: its kind is {job.kind}.")
     if job.state == JobState.HELD:
         raise HeldError(f"Job {job.id} is held: publish it with `svmq jobs release {job.id} --reason TEXT`.")

@@ -1,0 +1,66 @@
+"""What became of a scheduled job's scores, as callers see it."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from svmq.api.views.base import View
+from svmq.core.specs.states import DeliveryState, JobState
+from svmq.store.db.database import Session
+from svmq.store.db.tables import Delivery
+from svmq.store.ledger import deliveries, heartbeats
+from svmq.store.ledger.jobs import get_job
+
+
+class DeliveryView(View):
+    job_id: str
+    schedule: str = Field(description="It may have been removed since.")
+    slot: datetime
+    output: str
+    state: DeliveryState
+    delivered_at: datetime | None = Field(description="Null also if release 0.1.0 delivered them.")
+    message: str = Field(description="The same for a person, with what to do next.")
+
+
+def view_delivery(session: Session, delivery: Delivery) -> DeliveryView:
+    return DeliveryView(
+        job_id=delivery.job_id,
+        schedule=delivery.schedule,
+        slot=delivery.slot,
+        output=delivery.output,
+        state=delivery.state,
+        delivered_at=delivery.ended_at if delivery.state == DeliveryState.DELIVERED else None,
+        message=_describe(session, delivery),
+    )
+
+
+def warn_if_overtaken(session: Session, output: str, slot: float) -> str | None:
+    """For scores that are still to come."""
+    if job_id := deliveries.later_job_at(session, output, slot):
+        return f"A newer job, {job_id}, has written {output}, and these scores will not replace its own."
+    return None
+
+
+def _describe(session: Session, delivery: Delivery) -> str:
+    output = delivery.output
+    match DeliveryState(delivery.state):
+        case DeliveryState.DELIVERED:
+            return f"The scores were written to {output}."
+        case DeliveryState.UNKNOWN:
+            return f"No record says whether the scores reached {output}."
+        case DeliveryState.SUPERSEDED:
+            return f"Nothing was published. {delivery.error}"
+        case DeliveryState.ABANDONED:
+            return f"Nothing was written to {output}. {delivery.error}"
+        case DeliveryState.PENDING | DeliveryState.WRITING:
+            return delivery.error or _describe_wait(session, delivery)
+
+
+def _describe_wait(session: Session, delivery: Delivery) -> str:
+    output = delivery.output
+    if get_job(session, delivery.job_id).state != JobState.SUCCEEDED:
+        overtaken = warn_if_overtaken(session, output, delivery.slot)
+        return overtaken or f"The scores go to {output} once the job has succeeded."
+    if heartbeats.is_beating(session, heartbeats.SCHEDULES):
+        return f"A scheduler now writes the scores to {output}."
+    return f"No scheduler is running to write the scores to {output}: start `svmq up` or `svmq scheduler`."

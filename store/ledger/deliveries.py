@@ -1,0 +1,86 @@
+"""The record of each scheduled job's scores, from the job's submission until they arrive or are given up.
+
+Whoever changes several of a run, its job and its delivery locks them in that order.
+"""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, case, select, tuple_, update
+from sqlalchemy.orm import Session
+
+from svmq.core.specs.states import OPEN_DELIVERY, DeliveryState, JobState
+from svmq.store.db import leases
+from svmq.store.db.database import Now
+from svmq.store.db.tables import Delivery, Job, Run
+
+_OPEN = Delivery.state.in_(OPEN_DELIVERY)
+_READY = select(Delivery).join(Job).where(_OPEN, Job.state == JobState.SUCCEEDED)
+_FAILING = (_OPEN, Delivery.error.is_not(None))
+
+
+def add_delivery(session: Session, job: Job, run: Run, confined: bool, overwrite: bool) -> None:
+    where = {"schedule": run.schedule, "slot": run.slot, "output": run.output}
+    session.add(
+        Delivery(job_id=job.id, confined=confined, overwrite=overwrite, state=DeliveryState.PENDING, **where)
+    )
+
+
+def delivery_of(session: Session, job_id: str) -> Delivery | None:
+    """None for a job whose caller fetches the scores."""
+    return session.scalar(select(Delivery).filter_by(job_id=job_id))
+
+
+def deliveries_of(session: Session, job_ids: Collection[str]) -> dict[str, Delivery]:
+    return {row.job_id: row for row in session.scalars(select(Delivery).where(Delivery.job_id.in_(job_ids)))}
+
+
+def of_slots(session: Session, runs: Collection[Run]) -> list[Delivery]:
+    """One for each time that a slot took a file, newest first."""
+    theirs = tuple_(Delivery.schedule, Delivery.slot).in_([(run.schedule, run.slot) for run in runs])
+    return list(session.scalars(select(Delivery).where(theirs).order_by(Delivery.id.desc())))
+
+
+def failing(session: Session) -> list[Delivery]:
+    return list(session.scalars(select(Delivery).where(*_FAILING).order_by(Delivery.slot.desc())))
+
+
+def later_job_at(session: Session, output: str, slot: float) -> str | None:
+    """The job of the latest slot after this one whose scores reached that output."""
+    later = select(Delivery.job_id).filter_by(output=output, state=DeliveryState.DELIVERED)
+    return session.scalar(later.where(Delivery.slot > slot).order_by(Delivery.slot.desc()).limit(1))
+
+
+def claim_due(session: Session, most: int, lease_seconds: float) -> list[Delivery]:
+    return leases.claim(session, Delivery, _READY, most, lease_seconds)
+
+
+def rival_slots(session: Session, delivery: Delivery) -> list[float]:
+    """The slots of the other deliveries to the same output that some scheduler has claimed just now.
+
+    A claim is committed before this is asked, so of two that overlap at least one sees the other.
+    """
+    busy = select(Delivery.slot).filter_by(output=delivery.output, claimed=True)
+    return list(session.scalars(busy.where(Delivery.not_before > Now(), Delivery.id != delivery.id)))
+
+
+def record_arrival(session: Session, delivery: Delivery) -> None:
+    """Even if the turn was lost meanwhile, because the scores are there all the same."""
+    arrived = {"state": DeliveryState.DELIVERED, "error": None, "ended_at": Now()}
+    first_time = (Delivery.id == delivery.id, Delivery.state != DeliveryState.DELIVERED)
+    session.execute(update(Delivery).where(*first_time).values(arrived | leases.ending_turn(Delivery)))
+
+
+def give_up(session: Session, job_id: str, why: str, state: DeliveryState = DeliveryState.ABANDONED) -> bool:
+    """False if the job has no delivery that is still open."""
+    return _give_up(session, why, state, Delivery.job_id == job_id)
+
+
+def give_up_failing(session: Session, schedule: str, why: str) -> None:
+    _give_up(session, why, DeliveryState.ABANDONED, Delivery.schedule == schedule, *_FAILING)
+
+
+def _give_up(session: Session, why: str, state: DeliveryState, *which: ColumnElement[bool]) -> bool:
+    ending = case((Delivery.state == DeliveryState.WRITING, DeliveryState.UNKNOWN), else_=state)
+    changes = {"state": ending, "error": why, "ended_at": Now()} | leases.ending_turn(Delivery)
+    ended = update(Delivery).where(_OPEN, *which).values(changes).returning(Delivery.id)
+    return bool(session.connection().scalars(ended).all())

@@ -1,0 +1,75 @@
+"""What was published. Everything that asks goes by `PUBLISHED`.
+
+Scores that a caller asked for count once their job has succeeded. A schedule's count once they have reached
+its output, or may have. A shadow's never do.
+"""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy.orm import Session, aliased
+
+from svmq.core.specs.jobs import ScoreSpec
+from svmq.core.specs.states import OPEN_DELIVERY, UNFINISHED_JOB, DeliveryState, JobState
+from svmq.store.db.paging import Part, fetch_part, newest_first
+from svmq.store.db.tables import Dataset, Delivery, Job, Run
+
+SCORING: str = ScoreSpec.model_fields["kind"].default
+
+_MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
+# An alias, so that these conditions also work in a query that joins the deliveries.
+_its = aliased(Delivery)
+_ITS_DELIVERY = exists().where(_its.job_id == Job.id)
+_SUCCEEDED = Job.state == JobState.SUCCEEDED
+
+# Conditions on a job.
+DECIDING = (Job.kind == SCORING) & ~Job.shadow
+PUBLISHED = DECIDING & _SUCCEEDED & ~_ITS_DELIVERY.where(_its.state.not_in(_MAY_HAVE_ARRIVED))
+AWAITING_DELIVERY = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY))
+
+
+def ended_before(moment: float) -> ColumnElement[bool]:
+    """The job and, if it has one, its delivery."""
+    return (Job.finished_at < moment) & ~AWAITING_DELIVERY & ~_ITS_DELIVERY.where(_its.ended_at >= moment)
+
+
+def published_among(session: Session, job_ids: Collection[str]) -> set[str]:
+    return set(session.scalars(select(Job.id).where(Job.id.in_(job_ids), PUBLISHED)))
+
+
+def auditable_runs(
+    session: Session, model: str, submitted_by: str | None, limit: int, after: str | None
+) -> Part[Job]:
+    """Newest first. With no `submitted_by`, everyone's."""
+    kept = select(Job).filter_by(model=model, pruned_at=None).where(PUBLISHED)
+    theirs = kept if submitted_by is None else kept.filter_by(submitted_by=submitted_by)
+    return fetch_part(session, newest_first(theirs, Job, after), limit)
+
+
+def runs_published_by(session: Session, model: str, version: int | None) -> list[Job]:
+    return list(session.scalars(_of_version(model, version).where(PUBLISHED)))
+
+
+def runs_pending_with(session: Session, model: str, version: int | None) -> list[Job]:
+    """Those that have published nothing, but are under way, held or waiting for their output."""
+    pending = Job.state.in_((*UNFINISHED_JOB, JobState.HELD)) | AWAITING_DELIVERY
+    return list(session.scalars(_of_version(model, version).where(DECIDING, pending, ~PUBLISHED)))
+
+
+def watched_runs(session: Session, model: str, most: int) -> list[Job]:
+    """The last few whose drift matters, newest first: published, about to be, or held for a person."""
+    about_to_be = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY), _its.error.is_(None))
+    watched = PUBLISHED | about_to_be | (DECIDING & (Job.state == JobState.HELD))
+    newest = select(Job).filter_by(model=model).where(watched).order_by(Job.created_at.desc())
+    return list(session.scalars(newest.limit(most)))
+
+
+def last_published_input(session: Session, run: Run) -> Dataset | None:
+    """Of the slots before this one, which include those of an earlier schedule of the same name."""
+    earlier = (Delivery.schedule == run.schedule, Delivery.slot < run.slot, PUBLISHED)
+    inputs = select(Dataset).join(Job).join(Delivery).where(*earlier)
+    return session.scalar(inputs.order_by(Delivery.slot.desc(), Delivery.id.desc()).limit(1))
+
+
+def _of_version(model: str, version: int | None) -> Select[Job]:
+    return select(Job).filter_by(model=model, version=version).order_by(Job.created_at)
