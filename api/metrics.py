@@ -9,14 +9,14 @@ from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
 
-from svmq.core.specs.states import JobState, RunState, TaskState
-from svmq.store.db.database import Database, DatabaseOutageError, now
-from svmq.store.db.tables import RegisteredModel, Run, Schedule, Worker
+from svmq.core.specs.results import ScoringResult
+from svmq.core.specs.states import JobState, TaskState
+from svmq.store.db.database import Database, DatabaseOutageError, Session, now
 from svmq.store.ledger import heartbeats, published, statistics
-from svmq.store.ledger.workers import ALIVE
+from svmq.store.ledger.workers import live_workers
+from svmq.store.registry.catalogue import model_names
+from svmq.store.schedules import history
 from svmq.store.storage.files import Files
 
 # What ended this long ago is surely committed, so it is summed once and a scrape stays cheap.
@@ -32,7 +32,7 @@ class LedgerCollector(Collector):
     def collect(self) -> Iterable[Metric]:
         try:
             with self._lock, self._database.read() as session:
-                models = session.scalars(select(RegisteredModel.name).order_by(RegisteredModel.name)).all()
+                models = model_names(session)
                 metrics = [
                     *_queues(session),
                     *_totals(self._tallies(session), models),
@@ -68,7 +68,7 @@ def _queues(session: Session) -> Iterator[Metric]:
     queues = statistics.queues(session)
     yield _gauge(
         "queue_depth",
-        "Tasks that wait for a slot.",
+        "Tasks that wait for a free process.",
         ["lane"],
         {(lane,): size for lane, (size, _) in queues.items()},
     )
@@ -78,7 +78,7 @@ def _queues(session: Session) -> Iterator[Metric]:
         ["lane"],
         {(lane,): age for lane, (_, age) in queues.items()},
     )
-    concurrency = session.scalar(select(func.sum(Worker.concurrency)).where(ALIVE))
+    concurrency = sum(worker.concurrency for worker in live_workers(session))
     silence = heartbeats.seconds_since(session, heartbeats.SCHEDULES)
     for name, meaning, value in (
         ("tasks_running", "Tasks that are running.", statistics.count_tasks_in(session, TaskState.RUNNING)),
@@ -88,7 +88,7 @@ def _queues(session: Session) -> Iterator[Metric]:
             statistics.count_tasks_in(session, TaskState.DEAD),
         ),
         ("jobs_held", "Runs that a gate holds.", statistics.count_jobs_in(session, JobState.HELD)),
-        ("worker_slots", "The slots of the live workers.", concurrency or 0),
+        ("worker_slots", "The concurrency of the live workers.", concurrency),
         (
             "scheduler_heartbeat_age_seconds",
             "Since a scheduler last ticked.",
@@ -119,15 +119,7 @@ def _totals(tallies: statistics.Tallies, models: Sequence[str]) -> Iterator[Metr
 
 
 def _schedules(session: Session) -> Iterator[Metric]:
-    missed, moment = {}, now(session)
-    for schedule in session.scalars(select(Schedule).where(~Schedule.paused)):
-        # A newer run that is still within its deadline must not hide the one before it.
-        over = (Run.deadline < moment) | Run.state.not_in((RunState.WAITING, RunState.RUNNING))
-        last = session.scalar(
-            select(Run.state).filter_by(schedule=schedule.name).where(over).order_by(Run.slot.desc()).limit(1)
-        )
-        unopened = moment - schedule.next_slot > heartbeats.SILENT_SECONDS
-        missed[schedule.name,] = unopened or last not in (None, RunState.CANCELLED, RunState.PUBLISHED)
+    missed = {(name,): behind for name, behind in history.behind(session).items()}
     yield _gauge(
         "schedule_missed", "Whether its last run is overdue or did not publish.", ["schedule"], missed
     )
@@ -135,17 +127,17 @@ def _schedules(session: Session) -> Iterator[Metric]:
 
 def _drift(session: Session, models: Sequence[str]) -> Iterator[Metric]:
     """Of each model's last run."""
-    watched = {}
-    for model in models:
-        for job in published.watched_runs(session, model, 1):
-            drift = (job.result or {})["drift"]
-            for column, found in (drift["columns"] | {"(score)": drift["score"]}).items():
-                if found:
-                    watched[model, column] = found
-    for figure, name in (("psi", "Population stability index"), ("ks", "Kolmogorov-Smirnov distance")):
-        values = {labels: found[figure] for labels, found in watched.items() if found[figure] is not None}
-        yield _gauge(f"drift_{figure}", f"{name} in the last run.", ["model", "column"], values)
-    flags = {labels: found["flagged"] for labels, found in watched.items()}
+    watched = {
+        (model, "(score)" if column is None else column): drift
+        for model in models
+        for job in published.watched_runs(session, model, 1)
+        for column, drift in ScoringResult.model_validate(job.result).drift.watched()
+    }
+    psi = {labels: drift.psi for labels, drift in watched.items()}
+    ks = {labels: drift.ks for labels, drift in watched.items() if drift.ks is not None}
+    flags = {labels: drift.flagged for labels, drift in watched.items()}
+    yield _gauge("drift_psi", "Population stability index in the last run.", ["model", "column"], psi)
+    yield _gauge("drift_ks", "Kolmogorov-Smirnov distance in the last run.", ["model", "column"], ks)
     yield _gauge(
         "drift_flagged", "Whether that is past its limit and beyond chance.", ["model", "column"], flags
     )

@@ -9,11 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import structlog
-from sqlalchemy.orm import Session
 
 from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
 from svmq.core.specs.states import JobState
-from svmq.store.db.database import DatabaseOutageError
+from svmq.store.db.database import DatabaseOutageError, Session
 from svmq.store.ledger import attempts, dispatch
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
 from svmq.store.storage.files import DamagedFileError, StorageOutageError
@@ -75,7 +74,7 @@ def _claim(
     if task is None:
         return None
     job, assigned = attempts.read_job(session, task)
-    # A task may use the cores of the slots that have nothing to do.
+    # A task may use the cores of the processes that have nothing to do.
     return TaskContext(store, job, task, threads=max(1, concurrency // max(1, assigned)))
 
 

@@ -1,16 +1,14 @@
 """Turning a request into a job. Whatever is wrong with the input is refused here, before any task."""
 
-from sqlalchemy import func, select
-from sqlalchemy.exc import IntegrityError
-
 from svmq.core.errors import BusyError, ConflictError
 from svmq.core.specs.states import UNFINISHED_JOB
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.db.tables.base import new_id
-from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
-from svmq.store.storage.datasets import get_dataset, get_usable_dataset
+from svmq.store.ledger.statistics import count_jobs_in
+from svmq.store.ledger.submissions import add_unless_repeated, job_with_key
+from svmq.store.storage.datasets import get_dataset, get_usable_dataset, input_of
 from svmq.store.store import Store
 from svmq.worker.kinds.table import JobSpec, kind_of
 
@@ -21,21 +19,15 @@ def submit(
     """Queue a job and return its id. A key that was used before gives the job that it gave then."""
     with store.database.read() as session:
         get_usable_dataset(session, dataset_id, caller)
-    actor = caller.name
-    if earlier := _earlier_job(store, spec, dataset_id, actor, idempotency_key):
-        return earlier
-    _refuse_if_busy(store)
-    job, stage = plan_job(store, spec, dataset_id, actor)
-    job.idempotency_key = idempotency_key
-    try:
-        with store.database.write() as session:
-            get_dataset(session, dataset_id, lock=True)  # It may have been pruned meanwhile.
-            add_job(session, job, stage)
-    except IntegrityError:
-        if earlier := _earlier_job(store, spec, dataset_id, actor, idempotency_key):
-            return earlier
-        raise
-    return job.id
+        earlier = job_with_key(session, caller.name, idempotency_key)
+    if earlier is None:
+        _refuse_if_busy(store)
+        job, stage = plan_job(store, spec, dataset_id, caller.name)
+        job.idempotency_key = idempotency_key
+        if (earlier := add_unless_repeated(store.database, job, stage)) is None:
+            return job.id
+    _require_same_request(store, earlier, spec, dataset_id)
+    return earlier.id
 
 
 def plan_job(store: Store, spec: JobSpec, dataset_id: str, actor: str) -> tuple[Job, Stage]:
@@ -62,7 +54,7 @@ def new_job(spec: JobSpec, dataset: Dataset, actor: str) -> Job:
 
 def _refuse_if_busy(store: Store) -> None:
     with store.database.read() as session:
-        waiting = session.scalars(select(func.count()).where(Job.state.in_(UNFINISHED_JOB))).one()
+        waiting = count_jobs_in(session, *UNFINISHED_JOB)
     if waiting >= store.settings.max_queued_jobs:
         raise BusyError(
             f"{waiting:,} jobs are unfinished, which is the limit: wait for some, or cancel them."
@@ -74,19 +66,13 @@ def _content(dataset: Dataset) -> tuple[object, ...]:
     return dataset.sha256, *(dataset.layout[name] for name in ("format", "columns", "rows", "notations"))
 
 
-def _earlier_job(store: Store, spec: JobSpec, dataset_id: str, actor: str, key: str | None) -> str | None:
-    if key is None:
-        return None
+def _require_same_request(store: Store, job: Job, spec: JobSpec, dataset_id: str) -> None:
     with store.database.read() as session:
-        job = session.scalar(select(Job).filter_by(submitted_by=actor, idempotency_key=key))
-        if job is None:
-            return None
         # A caller that starts again uploads again, so what counts is the content and not the data set's id.
-        before, now = session.get_one(Dataset, job.dataset_id), get_dataset(session, dataset_id)
+        before, now = input_of(session, job), get_dataset(session, dataset_id)
     asked = (
         job.kind == kind_of(spec).name
         and type(spec).model_validate(job.plan.get("asked") or job.spec).as_json()
     )
     if (asked, _content(before)) != (spec.as_json(), _content(now)):
         raise ConflictError(f"That idempotency key belongs to job {job.id}, which had other data or options.")
-    return job.id

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
-
 from svmq.api.dashboard.drift import movements
 from svmq.api.report.wording import counted
 from svmq.api.views.schedules import ScheduleView
+from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import JobState, RunState, TaskState
-from svmq.store.db.tables import Job, RegisteredModel, Task
-from svmq.store.ledger import deliveries, published, statistics
+from svmq.store.db.database import Session
+from svmq.store.ledger import dead_letters, deliveries, listings, published, statistics
+from svmq.store.registry.catalogue import model_names
 from svmq.store.schedules import inputs
 
 SHOWN_HELD_RUNS = 5
@@ -65,17 +64,14 @@ def _changed_inputs(session: Session) -> Iterator[Concern]:
 
 def _dead_letters(session: Session) -> Iterator[Concern]:
     if dead := statistics.count_tasks_in(session, TaskState.DEAD):
-        jobs = session.scalars(
-            select(func.count(Task.job_id.distinct())).filter_by(state=TaskState.DEAD)
-        ).one()
+        jobs = dead_letters.count_jobs_waiting(session)
         detail = f"{counted(jobs, 'job')} cannot finish without a replay."
         yield Concern("bad", counted(dead, "dead letter"), detail, "See the errors", "/dead-letters")
 
 
 def _held_runs(session: Session) -> Iterator[Concern]:
-    held = select(Job).filter_by(state=JobState.HELD).order_by(Job.created_at.desc())
-    for job in session.scalars(held.limit(SHOWN_HELD_RUNS)):
-        holds = " ".join(job.result["holds"]) if job.result else ""
+    for job in listings.list_jobs(session, SHOWN_HELD_RUNS, state=JobState.HELD).rows:
+        holds = " ".join(ScoringResult.model_validate(job.result).holds)
         yield Concern("doubt", f"A run of {job.model} is held", holds, "Review the run", f"/jobs/{job.id}")
     if (more := statistics.count_jobs_in(session, JobState.HELD) - SHOWN_HELD_RUNS) > 0:
         headline = counted(more, "older held run")
@@ -83,7 +79,7 @@ def _held_runs(session: Session) -> Iterator[Concern]:
 
 
 def _drift(session: Session) -> Iterator[Concern]:
-    for model in session.scalars(select(RegisteredModel.name).order_by(RegisteredModel.name)).all():
+    for model in model_names(session):
         for job in published.watched_runs(session, model, 1):
             flagged = [f"{m.name} (PSI {m.drift.psi:.2f})" for m in movements(job) if m.drift.flagged]
             # A held run is listed already.

@@ -1,18 +1,17 @@
 """The first page: last night, what is running, and what needs a person."""
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import select
 
 from svmq.api.dashboard.attention import list_concerns
-from svmq.api.dashboard.jobs import file_names
 from svmq.api.dashboard.pages import render
 from svmq.api.http.access import Admin, Reader, StoreDep
-from svmq.api.routes import jobs, schedules
+from svmq.api.views.jobs import page_of_jobs
+from svmq.api.views.schedules import page_of_schedules
 from svmq.core.specs.states import UNFINISHED_JOB, JobState, TaskState
 from svmq.store.access import keys
-from svmq.store.db.tables import Worker
 from svmq.store.ledger import statistics
-from svmq.store.ledger.workers import ALIVE
+from svmq.store.ledger.listings import file_names
+from svmq.store.ledger.workers import live_workers
 
 router = APIRouter()
 
@@ -22,20 +21,19 @@ MOST_SCHEDULES = 1000
 
 @router.get("/")
 def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
-    timetable = schedules.list_schedules(caller, store, MOST_SCHEDULES).items
-    last_runs = [schedule.last_run for schedule in timetable if schedule.last_run and not schedule.paused]
-    unfinished = [
-        job
-        for state in (JobState.RUNNING, JobState.QUEUED)
-        for job in jobs.list_jobs(caller, store, state, limit=SHOWN_JOBS).items
-    ][:SHOWN_JOBS]
-    latest = jobs.list_jobs(caller, store, limit=SHOWN_JOBS).items
-    finished = [job for job in latest if job.state not in UNFINISHED_JOB]
     with store.database.read() as session:
+        timetable = page_of_schedules(session, caller, MOST_SCHEDULES).items
+        unfinished = [
+            job
+            for state in (JobState.RUNNING, JobState.QUEUED)
+            for job in page_of_jobs(session, SHOWN_JOBS, state=state).items
+        ][:SHOWN_JOBS]
+        finished = [job for job in page_of_jobs(session, SHOWN_JOBS).items if job.state not in UNFINISHED_JOB]
+        files = file_names(session, [job.id for job in (*unfinished, *finished)])
         concerns = list_concerns(session, timetable)
         counts = {state.value: statistics.count_jobs_in(session, state) for state in UNFINISHED_JOB}
-        workers = session.scalars(select(Worker).where(ALIVE).order_by(Worker.name)).all()
-        busy_slots = statistics.count_tasks_in(session, TaskState.RUNNING)
+        workers, busy = live_workers(session), statistics.count_tasks_in(session, TaskState.RUNNING)
+    last_runs = [schedule.last_run for schedule in timetable if schedule.last_run and not schedule.paused]
     return render(
         request,
         "home.html",
@@ -45,10 +43,10 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
         published=sum(run.published for run in last_runs),
         unfinished=unfinished,
         finished=finished,
-        files=file_names(store, [*unfinished, *finished]),
+        files=files,
         counts=counts,
         workers=workers,
-        busy_slots=busy_slots,
+        busy=busy,
         settings=store.settings,
     )
 

@@ -3,21 +3,26 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from sqlalchemy.orm import Session
 
 from svmq.api.dashboard.drift import movements, psi_by_night
 from svmq.api.dashboard.forms import Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import TRAFFIC_SAVED, Admin, Reader, StoreDep
 from svmq.api.http.paging import AfterName
-from svmq.api.routes import models
 from svmq.api.views.base import PathWord
-from svmq.api.views.models import ModelView, VersionSummary, view_model, view_traffic
+from svmq.api.views.models import (
+    ModelView,
+    VersionSummary,
+    page_of_models,
+    view_history,
+    view_model,
+    view_traffic,
+)
 from svmq.core.model.model import ModelCard
 from svmq.core.specs.jobs import Name
+from svmq.store.db.database import Session
 from svmq.store.ledger import published
-from svmq.store.registry import succession, versions
-from svmq.store.registry.rollback import rollback_warnings
+from svmq.store.registry import rollback, succession, versions
 
 router = APIRouter(prefix="/models")
 
@@ -28,9 +33,9 @@ Version = Annotated[int, Form(ge=1, lt=10**9)]
 
 
 @router.get("")
-def list_models(request: Request, caller: Reader, store: StoreDep, after: AfterName = None) -> Response:
-    page = models.list_models(caller, store, ROWS_PER_PAGE, after)
+def list_models(request: Request, _: Reader, store: StoreDep, after: AfterName = None) -> Response:
     with store.database.read() as session:
+        page = page_of_models(session, ROWS_PER_PAGE, after)
         shown = {model.name: view_model(session, model.name) for model in page.items}
     return render(request, "models.html", page=page, shown=shown)
 
@@ -38,21 +43,23 @@ def list_models(request: Request, caller: Reader, store: StoreDep, after: AfterN
 @router.get("/{name}")
 def show_model(
     request: Request,
-    caller: Reader,
+    _: Reader,
     store: StoreDep,
     name: PathWord,
     version: Annotated[int | None, Query(ge=1)] = None,
 ) -> Response:
-    history = models.show_history(caller, store, name)
-    reigns = [change for change in history if change.alias == versions.CHAMPION]
-    withdrawn = reigns[-1].previous_version if reigns and reigns[-1].action == succession.ROLLBACK else None
     with store.database.read() as session:
+        history = view_history(session, name)
+        reigns = [change for change in history if change.alias == versions.CHAMPION]
+        withdrawn = (
+            reigns[-1].previous_version if reigns and reigns[-1].action == succession.ROLLBACK else None
+        )
         model = view_model(session, f"{name}:{version}" if version else name)
         champion = _with_alias(model, versions.CHAMPION)
         rival = _rival(model, champion) if champion else None
         candidate = rival if champion else model
         objections = _objections(session, f"{name}:{candidate.version}", bool(champion)) if candidate else {}
-        warnings = rollback_warnings(session, name)
+        warnings = rollback.rollback_warnings(session, name)
         card = ModelCard.model_validate(versions.resolve(session, f"{name}:{model.version}").card)
         assessment = card.assessment(name, model.version)
         traffic = view_traffic(session, name, TRAFFIC_HOURS)
@@ -89,9 +96,8 @@ def promote(
     reason: Reason = "",
     force: Ticked = False,
 ) -> Response:
-    models.promote(
-        caller, store, f"{name}:{version}", models.Promotion(alias=alias, reason=reason, force=force)
-    )
+    with store.database.write() as session:
+        versions.promote(session, f"{name}:{version}", alias, caller.name, reason.strip(), force)
     return go_to(f"/models/{name}", "promoted")
 
 
@@ -100,7 +106,8 @@ def roll_back(
     caller: Admin, store: StoreDep, name: PathWord, version: Version, reason: Reason = ""
 ) -> Response:
     """The form names the champion that it showed, or two people pressing it would go back two versions."""
-    models.roll_back(caller, store, f"{name}:{version}", models.Rollback(reason=reason))
+    with store.database.write() as session:
+        rollback.roll_back(session, f"{name}:{version}", caller.name, reason)
     return go_to(f"/models/{name}", "rolled-back")
 
 
@@ -113,7 +120,8 @@ def set_canary(
     percent: Annotated[float, Form(ge=0, le=100)],
     force: Ticked = False,
 ) -> Response:
-    models.set_canary(caller, store, f"{name}:{version}", models.Canary(share=percent / 100, force=force))
+    with store.database.write() as session:
+        versions.set_canary(session, f"{name}:{version}", percent / 100, caller.name, force)
     return go_to(f"/models/{name}", "canary")
 
 

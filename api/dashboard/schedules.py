@@ -7,10 +7,11 @@ from svmq.api.dashboard.forms import WholeForm, options_in
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.http.paging import AfterName, AfterNumber
-from svmq.api.routes import schedules
 from svmq.api.views.base import PathNumber, PathWord
+from svmq.api.views.schedules import page_of_runs, page_of_schedules, view_schedule
 from svmq.core.errors import InputError, UsageError
 from svmq.core.specs.schedules import ScheduleSpec
+from svmq.store.schedules import timetable
 from svmq.wire.problems import problem_of
 
 router = APIRouter()
@@ -18,9 +19,9 @@ router = APIRouter()
 
 @router.get("/schedules")
 def list_schedules(request: Request, caller: Reader, store: StoreDep, after: AfterName = None) -> Response:
-    return render(
-        request, "schedules.html", page=schedules.list_schedules(caller, store, ROWS_PER_PAGE, after)
-    )
+    with store.database.read() as session:
+        page = page_of_schedules(session, caller, ROWS_PER_PAGE, after)
+    return render(request, "schedules.html", page=page)
 
 
 # Not under /schedules/, where any word may be a schedule's name.
@@ -34,7 +35,8 @@ def describe_schedule(request: Request, _: Admin, store: StoreDep) -> Response:
 def add_schedule(request: Request, caller: Admin, store: StoreDep, form: WholeForm) -> Response:
     try:
         spec = ScheduleSpec.from_options(**options_in(form, ScheduleSpec.model_fields))
-        schedules.add_schedule(caller, store, spec)
+        with store.database.write() as session:
+            timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
     except (UsageError, InputError) as error:
         status, references = problem_of(error).status, model_references(store)
         return render(
@@ -47,36 +49,42 @@ def add_schedule(request: Request, caller: Admin, store: StoreDep, form: WholeFo
 def show_schedule(
     request: Request, caller: Reader, store: StoreDep, name: PathWord, after: AfterNumber = 0
 ) -> Response:
-    schedule = schedules.show_schedule(caller, store, name)
-    runs = schedules.list_runs(caller, store, name, ROWS_PER_PAGE, after)
+    with store.database.read() as session:
+        schedule = view_schedule(session, timetable.get_schedule(session, name), caller)
+        runs = page_of_runs(session, name, caller, ROWS_PER_PAGE, after)
     return render(request, "schedule.html", schedule=schedule, runs=runs)
 
 
 @router.post("/schedules/{name}/pause")
-def pause(caller: Admin, store: StoreDep, name: PathWord) -> Response:
-    schedules.pause_schedule(caller, store, name)
+def pause(_: Admin, store: StoreDep, name: PathWord) -> Response:
+    with store.database.write() as session:
+        timetable.set_paused(session, name, True)
     return go_to(f"/schedules/{name}")
 
 
 @router.post("/schedules/{name}/resume")
-def resume(caller: Admin, store: StoreDep, name: PathWord) -> Response:
-    schedules.resume_schedule(caller, store, name)
+def resume(_: Admin, store: StoreDep, name: PathWord) -> Response:
+    with store.database.write() as session:
+        timetable.set_paused(session, name, False)
     return go_to(f"/schedules/{name}")
 
 
 @router.post("/schedules/{name}/remove")
-def remove(caller: Admin, store: StoreDep, name: PathWord) -> Response:
-    schedules.remove_schedule(caller, store, name)
+def remove(_: Admin, store: StoreDep, name: PathWord) -> Response:
+    with store.database.write() as session:
+        timetable.remove_schedule(session, name)
     return go_to("/schedules", "removed")
 
 
 @router.post("/schedules/{name}/runs")
-def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> Response:
-    schedules.run_now(caller, store, name)
+def run_now(_: Reviewer, store: StoreDep, name: PathWord) -> Response:
+    with store.database.write() as session:
+        timetable.run_now(session, name)
     return go_to(f"/schedules/{name}", "run-added")
 
 
 @router.post("/schedules/{name}/runs/{run_id}/again")
 def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
-    schedules.run_again(caller, store, name, run_id)
+    with store.database.write() as session:
+        timetable.run_again(session, name, run_id, caller.name)
     return go_to(f"/schedules/{name}", "run-added")

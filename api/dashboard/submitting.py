@@ -2,7 +2,7 @@
 
 import secrets
 from contextlib import suppress
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Form, Request, Response
 from starlette.datastructures import ImmutableMultiDict
@@ -11,30 +11,23 @@ from svmq.api.dashboard.choices import model_references
 from svmq.api.dashboard.forms import WholeForm, options_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Scorer, StoreDep
-from svmq.api.routes import datasets
 from svmq.api.views.base import PathWord, Word
+from svmq.api.views.datasets import DatasetView
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
-from svmq.core.specs.jobs import EvaluateSpec, Metric, Scale, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.specs.jobs import Metric, Scale
 from svmq.core.specs.reading import InputFormat, Layout
 from svmq.core.specs.roles import Role
 from svmq.core.svm.kernels import kernel_names
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
-from svmq.store.storage.datasets import RowRange, get_usable_dataset
+from svmq.store.storage.datasets import RowRange, get_usable_dataset, list_datasets
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
-from svmq.worker.kinds.table import JobSpec, kind_named
+from svmq.worker.kinds.table import KindName, kind_named
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/new")
 
-Kind = Literal["train", "search", "score", "evaluate"]
-SPECS: dict[Kind, type[JobSpec]] = {
-    "train": TrainSpec,
-    "search": SearchSpec,
-    "score": ScoreSpec,
-    "evaluate": EvaluateSpec,
-}
 LIST_FIELDS = ("ignore", "categorical", "numeric", "keep")
 SHOWN_FILES = 8
 SHOWN_ROWS = 3
@@ -42,7 +35,8 @@ SHOWN_ROWS = 3
 
 @router.get("")
 def choose_file(request: Request, caller: Scorer, store: StoreDep) -> Response:
-    recent = datasets.list_datasets(caller, store, SHOWN_FILES).items
+    with store.database.read() as session:
+        recent = DatasetView.of_all(list_datasets(session, caller, SHOWN_FILES).rows)
     return render(
         request, "upload.html", recent=recent, formats=get_args(InputFormat), settings=store.settings
     )
@@ -50,7 +44,7 @@ def choose_file(request: Request, caller: Scorer, store: StoreDep) -> Response:
 
 @router.get("/{dataset_id}")
 def choose_options(
-    request: Request, caller: Scorer, store: StoreDep, dataset_id: PathWord, kind: Kind | None = None
+    request: Request, caller: Scorer, store: StoreDep, dataset_id: PathWord, kind: KindName | None = None
 ) -> Response:
     kind = kind or ("train" if caller.role.includes(Role.TRAIN) else "score")
     caller.require(kind_named(kind).role)
@@ -64,17 +58,18 @@ def submit_job(
     store: StoreDep,
     dataset_id: PathWord,
     form: WholeForm,
-    kind: Annotated[Kind, Form()],
+    kind: Annotated[KindName, Form()],
     once: Annotated[Word | None, Form()] = None,
 ) -> Response:
     """`once` makes a form that is sent twice one job."""
     caller.require(kind_named(kind).role)
+    spec = kind_named(kind).spec
     try:
-        options = options_in(form, SPECS[kind].model_fields, LIST_FIELDS)
+        options = options_in(form, spec.model_fields, LIST_FIELDS)
         options["missing"] = [
             token.strip() for token in options.get("missing", "").split(",") if token.strip()
         ]
-        job_id = submit(store, SPECS[kind].from_options(**options), dataset_id, caller, once)
+        job_id = submit(store, spec.from_options(**options), dataset_id, caller, once)
     except (UsageError, InputError, BusyError) as error:
         return _options_page(request, caller, store, dataset_id, kind, form, error)
     return go_to(f"/jobs/{job_id}")
@@ -85,7 +80,7 @@ def _options_page(
     caller: Caller,
     store: Store,
     dataset_id: str,
-    kind: Kind,
+    kind: KindName,
     values: ImmutableMultiDict[str, Any],
     error: SvmqError | None = None,
 ) -> Response:

@@ -3,11 +3,10 @@
 That takes the role that submits its kind and, for someone else's job, the review role too.
 """
 
-from sqlalchemy.orm import Session
-
 from svmq.core.errors import ForbiddenError
 from svmq.core.specs.roles import Role
 from svmq.store.access.keys import Caller
+from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
 from svmq.store.ledger.jobs import get_job
 from svmq.worker.kinds.table import kind_named

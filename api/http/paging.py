@@ -1,12 +1,12 @@
-"""Paged lists. A page starts after the last item of the one before, so new items shift nothing."""
+"""Paged lists."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Query
 from pydantic import BaseModel, Field
-from sqlalchemy import Select
-from sqlalchemy.orm import Session
+
+from svmq.store.db.paging import Part
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -23,12 +23,5 @@ class Page(BaseModel, Generic[Item]):
     next: str | int | None = Field(description="Pass it as `after` for the next page. Null on the last.")
 
 
-def fetch_page(
-    session: Session,
-    query: Select[Row],
-    limit: int,
-    view: Callable[[Sequence[Row]], list[Item]],
-    key: str = "id",
-) -> Page[Item]:
-    rows = session.scalars(query.limit(limit + 1)).all()
-    return Page(items=view(rows[:limit]), next=getattr(rows[limit - 1], key) if len(rows) > limit else None)
+def page_of(part: Part[Row], view: Callable[[Sequence[Row]], list[Item]]) -> Page[Item]:
+    return Page(items=view(part.rows), next=part.next)

@@ -6,10 +6,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
-from svmq.store.db.database import Database, DatabaseOutageError
+from svmq.store.db.database import Database, DatabaseOutageError, Session
 
 T = TypeVar("T")
 

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import pydantic_core
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
-from svmq.store.db.tables import Alias
+from svmq.store.db.database import Session
 from svmq.store.formats.cells.typed import as_text
-from svmq.store.registry import versions
+from svmq.store.registry import catalogue, versions
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.requests import value_of
 
@@ -45,7 +43,7 @@ def read_routes(session: Session, ref: str) -> Routes:
     version = versions.resolve(session, ref)
     if ref != version.model:
         return Routes(PinnedModel.resolve(session, ref))
-    aliases = {alias.alias: alias for alias in session.scalars(select(Alias).filter_by(model=ref))}
+    aliases = catalogue.aliases_of(session, ref)
     challenger = aliases.get(versions.CHALLENGER)
     share = challenger.share if challenger else 0.0
     return Routes(

@@ -1,44 +1,25 @@
 """Data sets: the files that jobs read."""
 
 import math
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
-from sqlalchemy import select
 
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.http.bodies import stream_within
-from svmq.api.http.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.http.paging import AfterName, Limit, Page, page_of
 from svmq.api.http.uploads import RAW_BODY, receive_dataset
-from svmq.api.views.base import PathWord, View
+from svmq.api.views.base import PathWord
+from svmq.api.views.datasets import DatasetView
 from svmq.core.specs.reading import ReadOptions
-from svmq.store.db.paging import newest_first
-from svmq.store.db.tables import Dataset
-from svmq.store.storage.datasets import get_usable_dataset, usable_by
+from svmq.store.storage import datasets
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
 class Upload(ReadOptions):
     name: str = Field("upload", max_length=255, pattern=r"^[^\x00]+$", description="The file's name.")
-
-
-class LayoutView(View):
-    format: str
-    columns: list[str]
-    notes: list[str]
-
-
-class DatasetView(View):
-    id: str
-    name: str
-    sha256: str
-    size: int
-    rows: int
-    layout: LayoutView
-    created_at: datetime
 
 
 @router.post("", status_code=201, openapi_extra=RAW_BODY)
@@ -55,15 +36,12 @@ def list_datasets(
     caller: Scorer, store: StoreDep, limit: Limit = 50, after: AfterName = None
 ) -> Page[DatasetView]:
     """Newest first. A key below the train role sees only its own."""
-    query = newest_first(
-        select(Dataset).where(Dataset.pruned_at.is_(None), usable_by(caller)), Dataset, after
-    )
     with store.database.read() as session:
-        return fetch_page(session, query, limit, DatasetView.of_all)
+        return page_of(datasets.list_datasets(session, caller, limit, after), DatasetView.of_all)
 
 
 @router.get("/{dataset_id}")
 def show_dataset(caller: Scorer, store: StoreDep, dataset_id: PathWord) -> DatasetView:
     """A data set's columns, size and hash."""
     with store.database.read() as session:
-        return DatasetView.model_validate(get_usable_dataset(session, dataset_id, caller))
+        return DatasetView.model_validate(datasets.get_usable_dataset(session, dataset_id, caller))

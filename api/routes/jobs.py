@@ -1,28 +1,25 @@
 """Submitting, watching and stopping jobs, and fetching what they made."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
-from sqlalchemy import select
-from sqlalchemy.orm import defer
 
+from svmq.api import actions
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import get_job_to_handle
-from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page
+from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
 from svmq.api.views.base import PathWord, Sentence, Word
-from svmq.api.views.jobs import JobSummary, JobView, TaskView, summarise_jobs, view_job, view_tasks
+from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.results import AssessedResult
 from svmq.core.specs.states import JobState
-from svmq.store.db.paging import newest_first
-from svmq.store.db.tables import Job, Task
-from svmq.store.ledger.jobs import cancel_job, get_job, release_job
+from svmq.store.ledger.jobs import get_job
 from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
-from svmq.worker.kinds.table import JobSpec, kind_of
-from svmq.worker.schedules.publishing import give_way_if_superseded
+from svmq.worker.kinds.table import JobSpec, KindName, kind_named, kind_of
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -64,25 +61,21 @@ def list_jobs(
     _: Reader,
     store: StoreDep,
     state: JobState | None = None,
-    kind: Literal["train", "search", "score", "evaluate"] | None = None,
+    kind: KindName | None = None,
     model: Word | None = None,
     limit: Limit = 50,
     after: AfterName = None,
 ) -> Page[JobSummary]:
     """Newest first."""
-    wanted = {name: value for name, value in {"state": state, "kind": kind, "model": model}.items() if value}
-    query = select(Job).filter_by(**wanted).options(defer(Job.plan), defer(Job.result), defer(Job.spec))
     with store.database.read() as session:
-        return fetch_page(
-            session, newest_first(query, Job, after), limit, lambda jobs: summarise_jobs(session, jobs)
-        )
+        return page_of_jobs(session, limit, after, state, kind, model)
 
 
 @router.get("/{job_id}")
 def show_job(caller: Reader, store: StoreDep, job_id: PathWord) -> JobView:
     """A job's state, with its progress while it runs and its result when it has one."""
     with store.database.read() as session:
-        return view_job(session, get_job(session, job_id), caller)
+        return view_job(session, job_id, caller)
 
 
 @router.get("/{job_id}/tasks")
@@ -91,18 +84,13 @@ def list_tasks(
 ) -> Page[TaskView]:
     """A job's tasks, each with all its attempts."""
     with store.database.read() as session:
-        query = (
-            select(Task).where(Task.job_id == get_job(session, job_id).id, Task.id > after).order_by(Task.id)
-        )
-        return fetch_page(session, query, limit, lambda tasks: view_tasks(session, tasks, caller))
+        return page_of_tasks(session, job_id, caller, limit, after)
 
 
 @router.post("/{job_id}/cancel")
 def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation | None = None) -> JobView:
-    """Stop a job. Its running tasks free their slots within seconds."""
-    with store.database.write() as session:
-        get_job_to_handle(session, job_id, caller, lock=True)
-        cancel_job(session, job_id, caller.name, body.reason.strip() if body else "")
+    """Stop a job, or give up scores that wait for a schedule's output. Running tasks end within seconds."""
+    actions.cancel_job(store, caller, job_id, body.reason if body else "")
     return show_job(caller, store, job_id)
 
 
@@ -112,9 +100,7 @@ def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> 
 
     Of a scheduled run, `delivery` says what becomes of the scores: nothing, if it is `superseded`.
     """
-    with store.database.write() as session:
-        release_job(session, job_id, caller.name, body.reason, body.force)
-    give_way_if_superseded(store, job_id)
+    actions.release_job(store, caller, job_id, body.reason, body.force)
     return show_job(caller, store, job_id)
 
 
@@ -147,7 +133,7 @@ def show_report(caller: Reader, store: StoreDep, job_id: PathWord) -> HTMLRespon
     from svmq.api.report.page import render_report  # Matplotlib is slow to import.
 
     job = show_job(caller, store, job_id)
-    if job.kind == "score" or job.state != JobState.SUCCEEDED:
+    if not issubclass(kind_named(job.kind).result, AssessedResult) or job.state != JobState.SUCCEEDED:
         raise ConflictError(
             f"Job {job.id} has no report: only a train, search or evaluate job that succeeded has one."
         )

@@ -4,15 +4,13 @@ from datetime import datetime
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
 from svmq.api.http.access import Admin, StoreDep
-from svmq.api.http.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.http.paging import AfterName, Limit, Page, page_of
 from svmq.api.views.base import PathWord, View
 from svmq.core.specs.jobs import Name
 from svmq.core.specs.roles import Role
 from svmq.store.access import keys
-from svmq.store.db.tables import ApiKey
 
 router = APIRouter(prefix="/keys", tags=["keys"])
 
@@ -44,9 +42,8 @@ def create_key(caller: Admin, store: StoreDep, body: KeyRequest) -> NewKey:
 @router.get("")
 def list_keys(_: Admin, store: StoreDep, limit: Limit = 100, after: AfterName = None) -> Page[KeyView]:
     """By name, the revoked ones too."""
-    query = select(ApiKey).where(ApiKey.name > (after or "")).order_by(ApiKey.name)
     with store.database.read() as session:
-        return fetch_page(session, query, limit, KeyView.of_all, key="name")
+        return page_of(keys.list_keys(session, limit, after), KeyView.of_all)
 
 
 @router.post("/{name}/revoke")

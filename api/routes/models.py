@@ -4,12 +4,11 @@ from typing import Annotated, Self
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
 from svmq.api.http.access import TRAFFIC_SAVED, Admin, Reader, StoreDep, Trainer
 from svmq.api.http.bodies import read_within
-from svmq.api.http.paging import AfterName, Limit, Page, fetch_page
+from svmq.api.http.paging import AfterName, Limit, Page
 from svmq.api.http.uploads import RAW_BODY
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, summarise_jobs
@@ -18,14 +17,14 @@ from svmq.api.views.models import (
     ModelSummary,
     ModelView,
     TrafficView,
-    summarise_models,
+    page_of_models,
+    view_history,
     view_model,
     view_traffic,
 )
 from svmq.core.limits import MAX_MODEL_FILE_BYTES
 from svmq.core.records import Finite, Share
 from svmq.core.specs.jobs import Name
-from svmq.store.db.tables import RegisteredModel
 from svmq.store.ledger import published
 from svmq.store.registry import promotion, rollback, versions
 from svmq.store.storage import model_files
@@ -77,9 +76,8 @@ def list_models(
     _: Reader, store: StoreDep, limit: Limit = 100, after: AfterName = None
 ) -> Page[ModelSummary]:
     """By name."""
-    query = select(RegisteredModel).where(RegisteredModel.name > (after or "")).order_by(RegisteredModel.name)
     with store.database.read() as session:
-        return fetch_page(session, query, limit, lambda models: summarise_models(session, models), key="name")
+        return page_of_models(session, limit, after)
 
 
 @router.get("/{ref}")
@@ -125,7 +123,7 @@ def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> 
 def show_history(_: Reader, store: StoreDep, name: PathWord) -> list[AliasChangeView]:
     """Every move of an alias: who, when and why. Oldest first."""
     with store.database.read() as session:
-        return [AliasChangeView.model_validate(change) for change in versions.history(session, name)]
+        return view_history(session, name)
 
 
 @router.get("/{ref}/export")

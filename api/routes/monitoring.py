@@ -5,14 +5,13 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
 from starlette.concurrency import run_in_threadpool
 
 from svmq.api.http.access import Reader, StoreDep
 from svmq.api.online.predictor import Predictor
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.ledger import heartbeats
-from svmq.store.ledger.workers import ALIVE
+from svmq.store.ledger.workers import live_workers
 from svmq.store.store import Store
 from svmq.worker.celery.broker import Broker
 
@@ -60,7 +59,7 @@ def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None]:
     try:
         parts["storage"] = store.files.outage() is None
         with store.database.read() as session:
-            workers = session.scalar(select(func.count()).where(ALIVE))
+            workers = len(live_workers(session))
             parts |= {"database": True, "scheduler": heartbeats.is_beating(session, heartbeats.SCHEDULES)}
     except DatabaseOutageError:
         pass

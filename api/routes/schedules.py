@@ -1,14 +1,19 @@
 """Schedules, and their runs."""
 
 from fastapi import APIRouter
-from sqlalchemy import select
 
 from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
-from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page
+from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
 from svmq.api.views.base import PathNumber, PathWord
-from svmq.api.views.schedules import RunView, ScheduleView, view_runs, view_schedules
+from svmq.api.views.schedules import (
+    RunView,
+    ScheduleView,
+    page_of_runs,
+    page_of_schedules,
+    view_runs,
+    view_schedule,
+)
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.store.db.tables import Run, Schedule
 from svmq.store.schedules import timetable
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
@@ -19,7 +24,7 @@ def add_schedule(caller: Admin, store: StoreDep, spec: ScheduleSpec) -> Schedule
     """Its paths and its webhook must lie under the roots that the operator allows."""
     with store.database.write() as session:
         schedule = timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
-        return view_schedules(session, [schedule], caller)[0]
+        return view_schedule(session, schedule, caller)
 
 
 @router.get("")
@@ -27,39 +32,36 @@ def list_schedules(
     caller: Reader, store: StoreDep, limit: Limit = 100, after: AfterName = None
 ) -> Page[ScheduleView]:
     """By name, each with its last run."""
-    query = select(Schedule).where(Schedule.name > (after or "")).order_by(Schedule.name)
     with store.database.read() as session:
-        return fetch_page(
-            session, query, limit, lambda rows: view_schedules(session, rows, caller), key="name"
-        )
+        return page_of_schedules(session, caller, limit, after)
 
 
 @router.get("/{name}")
 def show_schedule(caller: Reader, store: StoreDep, name: PathWord) -> ScheduleView:
     """One schedule, with its last run."""
     with store.database.read() as session:
-        return view_schedules(session, [timetable.get_schedule(session, name)], caller)[0]
+        return view_schedule(session, timetable.get_schedule(session, name), caller)
 
 
 @router.post("/{name}/pause")
 def pause_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
     """Open no new slots. A run that has begun goes on."""
     with store.database.write() as session:
-        return view_schedules(session, [timetable.set_paused(session, name, True)], caller)[0]
+        return view_schedule(session, timetable.set_paused(session, name, True), caller)
 
 
 @router.post("/{name}/resume")
 def resume_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
     """Go on from the next slot."""
     with store.database.write() as session:
-        return view_schedules(session, [timetable.set_paused(session, name, False)], caller)[0]
+        return view_schedule(session, timetable.set_paused(session, name, False), caller)
 
 
 @router.delete("/{name}")
 def remove_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
     """Its jobs and their decisions stay, and one that is released or replayed still reaches its output."""
     with store.database.write() as session:
-        (view,) = view_schedules(session, [timetable.get_schedule(session, name)], caller)
+        view = view_schedule(session, timetable.get_schedule(session, name), caller)
         timetable.remove_schedule(session, name)
         return view
 
@@ -70,11 +72,7 @@ def list_runs(
 ) -> Page[RunView]:
     """Newest first, each with its alerts."""
     with store.database.read() as session:
-        query = (
-            select(Run).filter_by(schedule=timetable.get_schedule(session, name).name).order_by(Run.id.desc())
-        )
-        query = query.where(Run.id < after) if after else query
-        return fetch_page(session, query, limit, lambda runs: view_runs(session, runs, caller))
+        return page_of_runs(session, name, caller, limit, after)
 
 
 @router.post("/{name}/runs", status_code=202)

@@ -1,22 +1,24 @@
 """Jobs, tasks and attempts as callers see them. Only those who may handle a job see customers' values."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import AliasChoices, Field
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
 
 from svmq.api.http.handling import may_handle
+from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.api.views.deliveries import DeliveryView, view_delivery
 from svmq.core.records import Json
 from svmq.core.specs.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
 from svmq.store.access.keys import Caller
-from svmq.store.db.tables import Attempt, Job, Task
-from svmq.store.ledger import deliveries, heartbeats, workers
+from svmq.store.db.database import Session
+from svmq.store.db.tables import Job, Task
+from svmq.store.ledger import deliveries, heartbeats, listings, tasks, workers
+from svmq.store.ledger.dead_letters import list_dead_letters
+from svmq.store.ledger.jobs import get_job
 from svmq.store.registry.succession import withdrawals
 from svmq.worker.kinds.table import kind_named
 
@@ -89,8 +91,34 @@ class TaskView(View):
     attempts: list[AttemptView] = Field(default_factory=list)
 
 
+def page_of_jobs(
+    session: Session,
+    limit: int,
+    after: str | None = None,
+    state: JobState | None = None,
+    kind: str | None = None,
+    model: str | None = None,
+) -> Page[JobSummary]:
+    return page_of(
+        listings.list_jobs(session, limit, after, state, kind, model), partial(summarise_jobs, session)
+    )
+
+
+def page_of_tasks(session: Session, job_id: str, caller: Caller, limit: int, after: int) -> Page[TaskView]:
+    part = tasks.list_tasks(session, get_job(session, job_id).id, limit, after)
+    return page_of(part, partial(view_tasks, session, caller=caller))
+
+
+def page_of_dead_letters(
+    session: Session, job_id: str | None, caller: Caller, limit: int, after: int
+) -> Page[TaskView]:
+    return page_of(
+        list_dead_letters(session, job_id, limit, after), partial(view_tasks, session, caller=caller)
+    )
+
+
 def summarise_jobs(session: Session, jobs: Sequence[Job]) -> list[JobSummary]:
-    counts = count_tasks(session, [job.id for job in jobs])
+    counts = _count_tasks(session, [job.id for job in jobs])
     withdrawn = {model: withdrawals(session, model) for model in {job.model for job in jobs}}
     summaries = JobSummary.of_all(jobs)
     for summary in summaries:
@@ -98,19 +126,15 @@ def summarise_jobs(session: Session, jobs: Sequence[Job]) -> list[JobSummary]:
     return summaries
 
 
-def count_tasks(session: Session, job_ids: Sequence[str]) -> dict[str, TaskCounts]:
-    counts: dict[str, TaskCounts] = defaultdict(TaskCounts)
-    query = select(Task.job_id, Task.state, func.count()).where(Task.job_id.in_(job_ids))
-    for job_id, state, count in session.execute(query.group_by(Task.job_id, Task.state)):
-        counts[job_id].total += count
-        if state in TaskCounts.model_fields:
-            setattr(counts[job_id], state, count)
-    return counts
+def _count_tasks(session: Session, job_ids: Sequence[str]) -> dict[str, TaskCounts]:
+    counts = tasks.count_by_state(session, job_ids)
+    return {job_id: TaskCounts(total=counts[job_id].total(), **counts[job_id]) for job_id in job_ids}
 
 
-def view_job(session: Session, job: Job, caller: Caller) -> JobView:
+def view_job(session: Session, job_id: str, caller: Caller) -> JobView:
+    job = get_job(session, job_id)
     view = JobView.model_validate(job)
-    view.tasks = count_tasks(session, [job.id])[job.id]
+    view.tasks = _count_tasks(session, [job.id])[job.id]
     view.withdrawn = job.version in withdrawals(session, job.model)
     if delivery := deliveries.delivery_of(session, job.id):
         view.delivery = view_delivery(session, delivery)
@@ -119,36 +143,34 @@ def view_job(session: Session, job: Job, caller: Caller) -> JobView:
     if not may_handle(caller, job.kind, job.submitted_by):
         view.result = job.result and kind_named(job.kind).result.public_part(job.result)
     elif job.state == JobState.FAILED:
-        refusal = (Task.job_id == job.id, Task.state == TaskState.CANCELLED, Attempt.summary == job.error)
-        view.error_detail = session.scalar(select(Attempt.detail).join(Task).where(*refusal).limit(1))
+        view.error_detail = tasks.refusal_detail(session, job)
     return view
 
 
 def _progress(session: Session, job: Job) -> JobProgress:
-    running = select(Task).where(Task.job_id == job.id, Task.state == TaskState.RUNNING)
     waiting_for, leaderboard = None, kind_named(job.kind).leaderboard
     if not workers.is_served(session, job):
         waiting_for = "worker"
     elif not heartbeats.is_beating(session, heartbeats.DISPATCH):
         waiting_for = "scheduler"
     return JobProgress(
-        running=session.scalars(running.order_by(Task.id).limit(SHOWN_RUNNING_TASKS)).all(),
+        running=tasks.running_tasks(session, job.id, SHOWN_RUNNING_TASKS),
         waiting_for=waiting_for,
         leaderboard=[entry.as_json() for entry in leaderboard(session, job)] if leaderboard else None,
     )
 
 
-def view_tasks(session: Session, tasks: Sequence[Task], caller: Caller) -> list[TaskView]:
-    views = {task.id: TaskView.model_validate(task) for task in tasks}
-    query = (
-        select(Attempt, Job.kind, Job.submitted_by)
-        .join(Task, Attempt.task_id == Task.id)
-        .join(Job)
-        .where(Task.id.in_(views))
-    )
-    for attempt, kind, submitted_by in session.execute(query.order_by(Attempt.token)):
+def jobs_handled_by(session: Session, caller: Caller, job_ids: Collection[str]) -> set[str]:
+    found = listings.jobs_with_ids(session, job_ids)
+    return {job.id for job in found if may_handle(caller, job.kind, job.submitted_by)}
+
+
+def view_tasks(session: Session, listed: Sequence[Task], caller: Caller) -> list[TaskView]:
+    views = {task.id: TaskView.model_validate(task) for task in listed}
+    handled = jobs_handled_by(session, caller, {task.job_id for task in listed})
+    for attempt in tasks.attempts_of(session, views):
         view, shown = views[attempt.task_id], AttemptView.model_validate(attempt)
-        if not may_handle(caller, kind, submitted_by):
+        if view.job not in handled:
             shown.detail = None
         view.attempts.append(shown)
         view.error = shown.summary if shown.outcome == AttemptOutcome.FAILED else None

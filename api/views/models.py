@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
 
+from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.core.model.model import ModelCard
-from svmq.store.db.tables import Alias, ModelVersion, RegisteredModel
-from svmq.store.registry import versions
+from svmq.store.db.database import Session
+from svmq.store.db.tables import ModelVersion, RegisteredModel
+from svmq.store.registry import catalogue, versions
 from svmq.store.registry.succession import rollback_target, withdrawals
 from svmq.store.registry.traffic import VersionTraffic, recent_traffic
 
@@ -74,7 +75,9 @@ class TrafficView(View):
 
 
 def view_traffic(session: Session, name: str, hours: int) -> TrafficView:
-    challenger = session.get(Alias, (versions.get_model(session, name).name, versions.CHALLENGER))
+    challenger = catalogue.aliases_of(session, versions.get_model(session, name).name).get(
+        versions.CHALLENGER
+    )
     return TrafficView(
         model=name,
         aliases=_aliases(session, name),
@@ -85,13 +88,20 @@ def view_traffic(session: Session, name: str, hours: int) -> TrafficView:
     )
 
 
-def summarise_models(session: Session, models: Sequence[RegisteredModel]) -> list[ModelSummary]:
-    latest = select(func.max(ModelVersion.version))
+def view_history(session: Session, name: str) -> list[AliasChangeView]:
+    return AliasChangeView.of_all(versions.history(session, name))
+
+
+def page_of_models(session: Session, limit: int, after: str | None) -> Page[ModelSummary]:
+    return page_of(catalogue.list_models(session, limit, after), partial(_summarise_models, session))
+
+
+def _summarise_models(session: Session, models: Sequence[RegisteredModel]) -> list[ModelSummary]:
     return [
         ModelSummary(
             name=model.name,
             created_at=model.created_at,
-            latest_version=session.scalar(latest.where(ModelVersion.model == model.name)),
+            latest_version=catalogue.version_numbers(session, model.name)[0],
             aliases=_aliases(session, model.name),
         )
         for model in models
@@ -102,9 +112,7 @@ def view_model(session: Session, ref: str) -> ModelView:
     """A bare name shows the champion or, with none, the latest version."""
     name = versions.get_model(session, versions.model_name(ref)).name
     aliases, withdrawn = _aliases(session, name), withdrawals(session, name)
-    every = session.scalars(
-        select(ModelVersion).filter_by(model=name).order_by(ModelVersion.version.desc())
-    ).all()
+    every = catalogue.versions_of(session, name)
     shown = every[0] if ref == name and versions.CHAMPION not in aliases else versions.resolve(session, ref)
     card = ModelCard.model_validate(shown.card)
     return ModelView(
@@ -120,10 +128,7 @@ def view_model(session: Session, ref: str) -> ModelView:
 
 
 def _aliases(session: Session, name: str) -> dict[str, int]:
-    return {
-        row.alias: row.version
-        for row in session.scalars(select(Alias).filter_by(model=name).order_by(Alias.alias))
-    }
+    return {alias: held.version for alias, held in catalogue.aliases_of(session, name).items()}
 
 
 def _summarise_version(

@@ -6,18 +6,22 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import Field
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from svmq.api.http.handling import may_handle
+from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.api.views.deliveries import DeliveryView, view_delivery, warn_if_overtaken
+from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
 from svmq.store.access.keys import Caller
-from svmq.store.db.tables import Alert, Job, Run, Schedule
+from svmq.store.db.database import Session
+from svmq.store.db.tables import Run, Schedule
 from svmq.store.ledger import deliveries, heartbeats
-from svmq.store.ledger.published import published_among
+from svmq.store.ledger.listings import jobs_with_ids
+from svmq.store.ledger.published import SCORING, published_among
+from svmq.store.schedules import history, timetable
+from svmq.store.schedules.alerts import alerts_of
 from svmq.store.schedules.runs import submitter
 
 
@@ -68,36 +72,45 @@ class ScheduleView(View):
     scheduler_running: bool = False
 
 
-def view_schedules(session: Session, schedules: Sequence[Schedule], caller: Caller) -> list[ScheduleView]:
-    running = heartbeats.is_beating(session, heartbeats.SCHEDULES)
-    views = ScheduleView.of_all(schedules)
-    for view in views:
-        last = session.scalars(
-            select(Run).filter_by(schedule=view.name).order_by(Run.slot.desc()).limit(1)
-        ).all()
-        view.last_run, view.scheduler_running = next(iter(view_runs(session, last, caller)), None), running
-        view.spec = ScheduleSpec.model_validate(view.spec).as_json()  # With the options that came after it.
-        if webhook := view.spec["webhook"]:
-            view.spec = view.spec | {
-                "webhook": f"{urlsplit(webhook).scheme}://{urlsplit(webhook).hostname}/..."
-            }
-    return views
+def page_of_schedules(
+    session: Session, caller: Caller, limit: int, after: str | None = None
+) -> Page[ScheduleView]:
+    part = timetable.list_schedules(session, limit, after)
+    return page_of(part, lambda schedules: [view_schedule(session, each, caller) for each in schedules])
+
+
+def page_of_runs(session: Session, name: str, caller: Caller, limit: int, after: int) -> Page[RunView]:
+    part = history.list_runs(session, timetable.get_schedule(session, name).name, limit, after)
+    return page_of(part, lambda runs: view_runs(session, runs, caller))
+
+
+def view_schedule(session: Session, schedule: Schedule, caller: Caller) -> ScheduleView:
+    view = ScheduleView.model_validate(schedule)
+    if last := history.last_run(session, schedule.name):
+        (view.last_run,) = view_runs(session, [last], caller)
+    view.scheduler_running = heartbeats.is_beating(session, heartbeats.SCHEDULES)
+    spec = ScheduleSpec.model_validate(schedule.spec)
+    view.spec = spec.as_json()  # With the options that came after it.
+    if spec.webhook:
+        view.spec["webhook"] = f"{urlsplit(spec.webhook).scheme}://{urlsplit(spec.webhook).hostname}/..."
+    return view
 
 
 def view_runs(session: Session, runs: Sequence[Run], caller: Caller) -> list[RunView]:
     views = {view.id: view for view in RunView.of_all(runs)}
     job_ids = [job_id for run in runs for job_id in (run.job_id, run.shadow_job_id) if job_id]
-    results = session.execute(select(Job.id, Job.result).where(Job.id.in_(job_ids)))
-    predictions: dict[Any, Any] = {job_id: result["predictions"] for job_id, result in results if result}
+    predictions: dict[str | None, dict[str, int]] = {
+        job.id: ScoringResult.model_validate(job.result).predictions
+        for job in jobs_with_ids(session, job_ids)
+        if job.result
+    }
     for view in views.values():
-        view.predictions, view.shadow_predictions = (
-            predictions.get(view.job_id),
-            predictions.get(view.shadow_job_id),
-        )
-        if not may_handle(caller, "score", submitter(view.schedule)):
+        view.predictions = predictions.get(view.job_id)
+        view.shadow_predictions = predictions.get(view.shadow_job_id)
+        if not may_handle(caller, SCORING, submitter(view.schedule)):
             view.detail = None
     _add_deliveries(session, runs, views)
-    for alert in session.scalars(select(Alert).where(Alert.run_id.in_(views)).order_by(Alert.created_at)):
+    for alert in alerts_of(session, views):
         views[alert.run_id].alerts.append(AlertView.model_validate(alert))
     return list(views.values())
 

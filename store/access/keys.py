@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from svmq.core.errors import ConflictError, ForbiddenError, NotFoundError
 from svmq.core.specs.roles import Role
 from svmq.store.db.database import Now, now, upsert
+from svmq.store.db.paging import Part, fetch_by_name
 from svmq.store.db.tables import ApiKey, Login, Secret
 
 KEY_PREFIX = "svmq_"
@@ -41,6 +42,10 @@ def create_key(session: Session, name: str, role: Role, actor: str) -> str:
 
 def has_keys(session: Session) -> bool:
     return bool(session.scalar(select(func.count()).select_from(ApiKey)))
+
+
+def list_keys(session: Session, limit: int, after: str | None) -> Part[ApiKey]:
+    return fetch_by_name(session, ApiKey, limit, after)
 
 
 def revoke_key(session: Session, name: str) -> ApiKey:

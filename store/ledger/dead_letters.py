@@ -1,11 +1,12 @@
 """The dead-letter queue: tasks that used up their retries and wait for a person."""
 
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.specs.states import AttemptOutcome, JobState, TaskState
 from svmq.store.db.database import Now
+from svmq.store.db.paging import Part, fetch_part
 from svmq.store.db.tables import Attempt, Task
 from svmq.store.ledger import deliveries
 from svmq.store.ledger.jobs import get_job, has_tasks
@@ -16,6 +17,18 @@ def get_dead_letter(session: Session, task_id: int) -> Task:
     if task is None or task.state != TaskState.DEAD:
         raise NotFoundError(f"There is no dead letter {task_id}: `svmq dead-letters list` shows them.")
     return task
+
+
+def list_dead_letters(session: Session, job_id: str | None, limit: int, after: int) -> Part[Task]:
+    """Oldest first."""
+    dead = select(Task).where(Task.state == TaskState.DEAD, Task.id > after).order_by(Task.id)
+    return fetch_part(
+        session, dead if job_id is None else dead.filter_by(job_id=get_job(session, job_id).id), limit
+    )
+
+
+def count_jobs_waiting(session: Session) -> int:
+    return session.scalars(select(func.count(Task.job_id.distinct())).filter_by(state=TaskState.DEAD)).one()
 
 
 def last_error(session: Session, job_id: str) -> str | None:

@@ -92,5 +92,5 @@ def count_tasks_in(session: Session, state: TaskState) -> int:
     return session.scalars(select(func.count()).where(Task.state == state)).one()
 
 
-def count_jobs_in(session: Session, state: JobState) -> int:
-    return session.scalars(select(func.count()).where(Job.state == state)).one()
+def count_jobs_in(session: Session, *states: JobState) -> int:
+    return session.scalars(select(func.count()).where(Job.state.in_(states))).one()

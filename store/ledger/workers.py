@@ -32,6 +32,10 @@ def announce(session: Session, identity: Identity, lease_seconds: float, accepti
         _take_back_unclaimed(session, Task.worker == identity.name)
 
 
+def live_workers(session: Session) -> list[Worker]:
+    return list(session.scalars(select(Worker).where(ALIVE).order_by(Worker.name)))
+
+
 def is_served(session: Session, job: Job) -> bool:
     """Whether some live worker would take this job's tasks."""
     shared = ~Worker.private & (Worker.lane.is_(None) | (Worker.lane == job.lane))

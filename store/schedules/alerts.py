@@ -1,5 +1,7 @@
 """The outbox of alerts. One is written with the event that causes it, and sent until it arrives."""
 
+from collections.abc import Collection
+
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
@@ -46,6 +48,10 @@ def raise_alert(session: Session, spec: ScheduleSpec, run: Run, event: str, caus
         "send_at": Now() if spec.webhook else None,
     }
     session.execute(upsert(session, Alert).values(alert).on_conflict_do_nothing())
+
+
+def alerts_of(session: Session, run_ids: Collection[int]) -> list[Alert]:
+    return list(session.scalars(select(Alert).where(Alert.run_id.in_(run_ids)).order_by(Alert.created_at)))
 
 
 def claim_due(session: Session, most: int, lease_seconds: float) -> list[tuple[Alert, Schedule]]:

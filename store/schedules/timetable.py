@@ -10,6 +10,7 @@ from svmq.core.specs.states import JobState, RunState
 from svmq.host.settings import Settings
 from svmq.store.access.allowed import require_allowed_place, require_allowed_webhook
 from svmq.store.db.database import Now, now, upsert
+from svmq.store.db.paging import Part, fetch_by_name
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
 from svmq.store.exchange.places import destination_at, origin_at, require_absolute
@@ -62,6 +63,10 @@ def get_schedule(session: Session, name: str, lock: bool = False) -> Schedule:
     if schedule is None:
         raise NotFoundError(f'There is no schedule "{name}": `svmq schedules list` shows them.')
     return schedule
+
+
+def list_schedules(session: Session, limit: int, after: str | None) -> Part[Schedule]:
+    return fetch_by_name(session, Schedule, limit, after)
 
 
 def remove_schedule(session: Session, name: str) -> None:

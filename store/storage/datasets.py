@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ForbiddenError, NotFoundError
@@ -16,7 +16,8 @@ from svmq.core.records import Record
 from svmq.core.specs.reading import Layout, ReadOptions
 from svmq.core.specs.roles import Role
 from svmq.store.access.keys import Caller
-from svmq.store.db.tables import Dataset
+from svmq.store.db.paging import Part, fetch_part, newest_first
+from svmq.store.db.tables import Dataset, Job
 from svmq.store.exchange.place import Snapshot
 from svmq.store.exchange.received import Received, receiving_in
 from svmq.store.formats.cells.cells import Cells
@@ -107,14 +108,31 @@ def get_dataset(session: Session, dataset_id: str, lock: bool = False) -> Datase
     return dataset
 
 
-def usable_by(caller: Caller) -> ColumnElement[bool]:
+def input_of(session: Session, job: Job) -> Dataset:
+    """Its record stays when its rows are pruned."""
+    return session.get_one(Dataset, job.dataset_id)
+
+
+def list_datasets(session: Session, caller: Caller, limit: int, after: str | None = None) -> Part[Dataset]:
+    """Newest first."""
+    return fetch_part(session, newest_first(_usable_by(caller), Dataset, after), limit)
+
+
+def is_usable(session: Session, dataset_id: str, caller: Caller) -> bool:
+    return (
+        session.scalar(_usable_by(caller).filter_by(id=dataset_id).with_only_columns(Dataset.id)) is not None
+    )
+
+
+def _usable_by(caller: Caller) -> Select[Dataset]:
     """Scoring can copy any column out, so a key that may only score is kept to the files that it sent."""
-    return true() if caller.role.includes(Role.TRAIN) else Dataset.uploaded_by == caller.name
+    kept = select(Dataset).filter_by(pruned_at=None)
+    return kept if caller.role.includes(Role.TRAIN) else kept.filter_by(uploaded_by=caller.name)
 
 
 def get_usable_dataset(session: Session, dataset_id: str, caller: Caller) -> Dataset:
     dataset = get_dataset(session, dataset_id)
-    if not session.scalar(select(usable_by(caller)).where(Dataset.id == dataset_id)):
+    if not is_usable(session, dataset_id, caller):
         raise ForbiddenError(
             f'Data set "{dataset_id}" was sent by another key, so using it needs the train role.'
         )

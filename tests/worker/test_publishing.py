@@ -80,7 +80,12 @@ def test_a_last_run_that_was_superseded_is_not_counted_and_its_release_says_so(n
     assert (night.wait_until(run["id"])["state"], len(read_rows(night.output))) == ("superseded", 5)
     home = http.get("/").text
     assert f"The last run of {night.name} did not publish" in home
-    assert ">0 of 1<" in home
+    last = [
+        each["last_run"]["state"]
+        for each in client.schedules.list()
+        if each["last_run"] and not each["paused"]
+    ]
+    assert f">{last.count('published')} of {len(last)}<" in home
     assert f'svmq_schedule_missed{{schedule="{night.name}"}} 1.0' in http.get("/metrics").text
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from svmq import HeldError
 from svmq.api.dashboard.drift import psi_by_night
+from svmq.core.specs.results import Drift, DriftReport, ScoringResult
 from tests.support.data import blobs, loans
 
 
@@ -94,8 +95,9 @@ def test_models_with_many_classes_or_no_validation_have_pages_too(client, http, 
 def test_drift_is_plotted_from_each_days_last_run_and_a_late_run_counts_on_its_slots_day():
     def run(day, psi, slot_day=None):
         created_at, as_of = (d and datetime(2030, 1, d, tzinfo=UTC).timestamp() for d in (day, slot_day))
-        drift = {"score": None, "columns": {"debt": {"psi": psi, "ks": None, "flagged": False}}}
-        return SimpleNamespace(created_at=created_at, plan={"as_of": as_of}, result={"drift": drift})
+        drift = DriftReport(columns={"debt": Drift(psi=psi, ks=None, significant=False, flagged=False)})
+        result = ScoringResult.model_construct(drift=drift)
+        return SimpleNamespace(created_at=created_at, plan={"as_of": as_of}, result=result)
 
     nights = psi_by_night([run(3, 0.4, slot_day=1), run(2, 0.2), run(2, 0.1)])
 

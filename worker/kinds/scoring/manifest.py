@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
-
 from svmq.core.records import Json
 from svmq.core.specs.states import AttemptOutcome
-from svmq.store.db.tables import Attempt, Dataset, Job, Task
+from svmq.store.db.database import Session
+from svmq.store.db.tables import Job
+from svmq.store.ledger.tasks import count_attempts
+from svmq.store.storage.datasets import input_of
 from svmq.worker.kinds.scoring.job import ScoringPlan
 from svmq.worker.kinds.scoring.stored_scores import require_scores
 
@@ -15,9 +15,7 @@ from svmq.worker.kinds.scoring.stored_scores import require_scores
 def build_manifest(session: Session, job: Job) -> Json:
     """`as_of` orders the runs that write to one path: a schedule's slot, or else the submission."""
     result, plan = require_scores(job), ScoringPlan.model_validate(job.plan)
-    dataset = session.get_one(Dataset, job.dataset_id)
-    outcomes = select(Attempt.outcome, func.count()).join(Task).where(Task.job_id == job.id)
-    attempts = dict(session.execute(outcomes.group_by(Attempt.outcome)).all())
+    dataset, attempts = input_of(session, job), count_attempts(session, job.id)
     return {
         "job": job.id,
         "as_of": _iso(plan.as_of or job.created_at),
@@ -36,7 +34,7 @@ def build_manifest(session: Session, job: Job) -> Json:
         "holds": result.holds,
         "released": result.released and result.released.as_json(),
         "drift": result.drift.as_json(),
-        "attempts": {"total": sum(attempts.values()), "failed": attempts.get(AttemptOutcome.FAILED, 0)},
+        "attempts": {"total": attempts.total(), "failed": attempts[AttemptOutcome.FAILED]},
     }
 
 

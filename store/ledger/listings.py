@@ -1,0 +1,35 @@
+"""Finding jobs, and what is shown beside them."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, defer
+
+from svmq.core.specs.states import JobState
+from svmq.store.db.paging import Part, fetch_part, newest_first
+from svmq.store.db.tables import Dataset, Job
+
+
+def list_jobs(
+    session: Session,
+    limit: int,
+    after: str | None = None,
+    state: JobState | None = None,
+    kind: str | None = None,
+    model: str | None = None,
+) -> Part[Job]:
+    """Newest first. Their specs, plans and results are large, and are fetched only when asked for."""
+    wanted = {name: value for name, value in {"state": state, "kind": kind, "model": model}.items() if value}
+    query = select(Job).filter_by(**wanted).options(defer(Job.plan), defer(Job.result), defer(Job.spec))
+    return fetch_part(session, newest_first(query, Job, after), limit)
+
+
+def jobs_with_ids(session: Session, job_ids: Collection[str]) -> list[Job]:
+    return list(
+        session.scalars(select(Job).where(Job.id.in_(job_ids)).options(defer(Job.plan), defer(Job.spec)))
+    )
+
+
+def file_names(session: Session, job_ids: Collection[str]) -> dict[str, str]:
+    """The file that each job read, by which people tell their jobs apart."""
+    return dict(session.execute(select(Job.id, Dataset.name).join(Dataset).where(Job.id.in_(job_ids))).all())

@@ -1,0 +1,31 @@
+"""Adding a caller's job once, however often the request is repeated."""
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from svmq.store.db.database import Database
+from svmq.store.db.tables import Job
+from svmq.store.ledger.jobs import add_job
+from svmq.store.ledger.outcomes import Stage
+from svmq.store.storage.datasets import get_dataset
+
+
+def job_with_key(session: Session, actor: str, idempotency_key: str | None) -> Job | None:
+    if idempotency_key is None:
+        return None
+    return session.scalar(select(Job).filter_by(submitted_by=actor, idempotency_key=idempotency_key))
+
+
+def add_unless_repeated(database: Database, job: Job, stage: Stage) -> Job | None:
+    """Returns the job that took the same idempotency key meanwhile, if one did."""
+    try:
+        with database.write() as session:
+            get_dataset(session, job.dataset_id, lock=True)  # It may have been pruned meanwhile.
+            add_job(session, job, stage)
+    except IntegrityError:
+        with database.read() as session:
+            if (earlier := job_with_key(session, job.submitted_by, job.idempotency_key)) is None:
+                raise
+            return earlier
+    return None

@@ -1,0 +1,34 @@
+"""How the schedules have run."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from svmq.core.specs.states import RunState
+from svmq.store.db.database import now
+from svmq.store.db.paging import Part, fetch_part
+from svmq.store.db.tables import Run, Schedule
+from svmq.store.ledger.heartbeats import SILENT_SECONDS
+
+
+def list_runs(session: Session, schedule: str, limit: int, after: int) -> Part[Run]:
+    """Newest first."""
+    runs = select(Run).filter_by(schedule=schedule).order_by(Run.id.desc())
+    return fetch_part(session, runs.where(Run.id < after) if after else runs, limit)
+
+
+def last_run(session: Session, schedule: str) -> Run | None:
+    return session.scalar(select(Run).filter_by(schedule=schedule).order_by(Run.slot.desc()).limit(1))
+
+
+def behind(session: Session) -> dict[str, bool]:
+    """For each schedule that is not paused, whether its last run is overdue or did not publish."""
+    found, moment = {}, now(session)
+    # A newer run that is still within its deadline must not hide the one before it.
+    over = (Run.deadline < moment) | Run.state.not_in((RunState.WAITING, RunState.RUNNING))
+    for schedule in session.scalars(select(Schedule).where(~Schedule.paused)):
+        last = session.scalar(
+            select(Run.state).filter_by(schedule=schedule.name).where(over).order_by(Run.slot.desc()).limit(1)
+        )
+        unopened = moment - schedule.next_slot > SILENT_SECONDS
+        found[schedule.name] = unopened or last not in (None, RunState.CANCELLED, RunState.PUBLISHED)
+    return found
