@@ -71,7 +71,7 @@ def _dead_letters(session: Session) -> Iterator[Concern]:
 
 def _held_runs(session: Session) -> Iterator[Concern]:
     for job in listings.list_jobs(session, SHOWN_HELD_RUNS, state=JobState.HELD).rows:
-        holds = " ".join(ScoringResult.model_validate(job.result).holds)
+        holds = " ".join(ScoringResult.model_validate(job.result).holds) if job.result else ""
         yield Concern("doubt", f"A run of {job.model} is held", holds, "Review the run", f"/jobs/{job.id}")
     if (more := statistics.count_jobs_in(session, JobState.HELD) - SHOWN_HELD_RUNS) > 0:
         headline = counted(more, "older held run")

@@ -217,7 +217,7 @@ def test_a_version_that_keeps_failing_gives_way_to_its_fallback_and_recovers(
 
 def test_a_forced_promotion_shows_the_requests_that_it_refuses(svmq, service, api, remote, http, name):
     for ignored in (["debt"], []):
-        remote.train(loans(60), "outcome", name=name, id="id", ignore=ignored, cv=0).wait()
+        remote.train(loans(60), "outcome", name=name, id="id", ignore=ignored, cv=0, fresh=True).wait()
     caller, path = service.http(api, "predict"), f"/v1/models/{name}/predict"
     old = {"income": 1.0, "region": "north"}
     assert caller.post(path, json={"rows": [old]}).status_code == 200

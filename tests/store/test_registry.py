@@ -83,8 +83,8 @@ def test_rolling_back_twice_goes_further_back_and_then_stops(store):
         do(store, versions.roll_back, "m", "me", "")
 
 
-def crown(store, *versions):
-    for version in versions:
+def crown(store, *numbers):
+    for version in numbers:
         do(store, versions.promote, f"m:{version}", "champion", "me", "")
 
 

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from svmq.core.errors import ConflictError
+from svmq.core.specs.results import JobResult
 from svmq.store.ledger import attempts, dead_letters, jobs, workers
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, Paused
 from svmq.store.storage.files import StoredFile
@@ -15,14 +16,15 @@ def fail_until_dead(ledger):
 
 
 def test_the_closing_task_runs_after_all_the_others_and_ends_the_job(ledger):
-    job = ledger.add_job(tasks=2)
+    job, data = ledger.add_job(tasks=2), {"name": "d", "sha256": "0", "rows": 2}
+    result = JobResult(model="m", version=1, positive=None, data=data, rows=2, rejected=0, notes=[])
 
     for expected in ("work", "work", "close"):
         task = ledger.take()
         assert task.step == expected
-        ledger.conclude(task, Done({}) if expected == "work" else JobDone({"rows": 2}))
+        ledger.conclude(task, Done({}) if expected == "work" else JobDone(result))
 
-    assert (ledger.job(job).state, ledger.job(job).result) == ("succeeded", {"rows": 2})
+    assert (ledger.job(job).state, ledger.job(job).result) == ("succeeded", result.as_json())
 
 
 def test_of_many_claims_on_one_task_one_wins(ledger):
