@@ -34,7 +34,7 @@ def list_jobs(
     after: AfterName = None,
 ) -> Response:
     with store.database.read() as session:
-        page = page_of_jobs(session, ROWS_PER_PAGE, after, state, kind, model)
+        page = page_of_jobs(session, ROWS_PER_PAGE, after, state=state, kind=kind, model=model)
         files = file_names(session, [job.id for job in page.items])
     return render(
         request,

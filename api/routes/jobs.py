@@ -68,7 +68,7 @@ def list_jobs(
 ) -> Page[JobSummary]:
     """Newest first."""
     with store.database.read() as session:
-        return page_of_jobs(session, limit, after, state, kind, model)
+        return page_of_jobs(session, limit, after, state=state, kind=kind, model=model)
 
 
 @router.get("/{job_id}")

@@ -92,16 +92,9 @@ class TaskView(View):
 
 
 def page_of_jobs(
-    session: Session,
-    limit: int,
-    after: str | None = None,
-    state: JobState | None = None,
-    kind: str | None = None,
-    model: str | None = None,
+    session: Session, limit: int, after: str | None = None, **wanted: str | None
 ) -> Page[JobSummary]:
-    return page_of(
-        listings.list_jobs(session, limit, after, state, kind, model), partial(summarise_jobs, session)
-    )
+    return page_of(listings.list_jobs(session, limit, after, **wanted), partial(summarise_jobs, session))
 
 
 def page_of_tasks(session: Session, job_id: str, caller: Caller, limit: int, after: int) -> Page[TaskView]:

@@ -5,22 +5,14 @@ from collections.abc import Collection
 from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
-from svmq.core.specs.states import JobState
 from svmq.store.db.paging import Part, fetch_part, newest_first
 from svmq.store.db.tables import Dataset, Job
 
 
-def list_jobs(
-    session: Session,
-    limit: int,
-    after: str | None = None,
-    state: JobState | None = None,
-    kind: str | None = None,
-    model: str | None = None,
-) -> Part[Job]:
-    """Newest first. Their specs, plans and results are large, and are fetched only when asked for."""
-    wanted = {name: value for name, value in {"state": state, "kind": kind, "model": model}.items() if value}
-    query = select(Job).filter_by(**wanted).options(defer(Job.plan), defer(Job.result), defer(Job.spec))
+def list_jobs(session: Session, limit: int, after: str | None = None, **wanted: str | None) -> Part[Job]:
+    """Newest first, by any of `state`, `kind` and `model`. Their large columns are fetched only when read."""
+    given = {name: value for name, value in wanted.items() if value}
+    query = select(Job).filter_by(**given).options(defer(Job.plan), defer(Job.result), defer(Job.spec))
     return fetch_part(session, newest_first(query, Job, after), limit)
 
 

@@ -149,7 +149,7 @@ def troubled(service, portal, client, unruly_export, name):
         held.wait()
     service.order("raise")
     try:
-        failed = portal.score(name, blobs(5).assign(x=31337.5))
+        failed = portal.score(name, blobs(5).assign(x=31337.5), max_unfamiliar=1)
         with pytest.raises(svmq.JobFailedError):
             failed.wait()
     finally:
