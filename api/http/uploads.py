@@ -5,9 +5,13 @@ from collections.abc import AsyncIterator
 from starlette.concurrency import run_in_threadpool
 
 from svmq.core.specs.reading import ReadOptions
+from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
 from svmq.store.storage.datasets import add_dataset, receiving
+from svmq.store.storage.reading_apart import add_dataset_apart
 from svmq.store.store import Store
+
+MOST_BYTES_READ_HERE = 1_000_000
 
 # For the OpenAPI document of a route that streams its request's body.
 RAW_BODY = {
@@ -19,10 +23,13 @@ RAW_BODY = {
 
 
 async def receive_dataset(
-    store: Store, pieces: AsyncIterator[bytes], name: str, options: ReadOptions, actor: str
+    store: Store, pieces: AsyncIterator[bytes], name: str, options: ReadOptions, caller: Caller
 ) -> Dataset:
     """Copy and hash the bytes as they arrive, then read the copy through."""
     with receiving(store, name) as received:
         async for piece in pieces:
             received.write(piece)
-        return await run_in_threadpool(add_dataset, store, received, options, actor)
+        # A command's own API serves nobody else meanwhile.
+        apart = received.size() > MOST_BYTES_READ_HERE and not caller.local
+        add = add_dataset_apart if apart else add_dataset
+        return await run_in_threadpool(add, store, received.whole(), options, caller.name)

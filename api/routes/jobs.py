@@ -1,27 +1,25 @@
 """Submitting, watching and stopping jobs, and fetching what they made."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
-from sqlalchemy import select
-from sqlalchemy.orm import defer
 
+from svmq.api import actions
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import get_job_to_handle
-from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page, fetch_page, newest_first
+from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
 from svmq.api.views.base import PathWord, Sentence, Word
-from svmq.api.views.jobs import JobSummary, JobView, TaskView, summarise_jobs, view_job, view_tasks
+from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.results import AssessedResult
 from svmq.core.specs.states import JobState
-from svmq.store.db.tables import Job, Task
-from svmq.store.formats.writers import render
-from svmq.store.ledger.jobs import cancel_job, get_job, release_job
+from svmq.store.ledger.jobs import get_job
 from svmq.worker.kinds.scoring.manifest import build_manifest
-from svmq.worker.kinds.scoring.stored_scores import published_scores
-from svmq.worker.kinds.table import JobSpec, kind_of
+from svmq.worker.kinds.scoring.stored_scores import StoredScores
+from svmq.worker.kinds.table import JobSpec, KindName, kind_named, kind_of
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -63,25 +61,21 @@ def list_jobs(
     _: Reader,
     store: StoreDep,
     state: JobState | None = None,
-    kind: Literal["train", "search", "score", "evaluate"] | None = None,
+    kind: KindName | None = None,
     model: Word | None = None,
     limit: Limit = 50,
     after: AfterName = None,
 ) -> Page[JobSummary]:
     """Newest first."""
-    wanted = {name: value for name, value in {"state": state, "kind": kind, "model": model}.items() if value}
-    query = select(Job).filter_by(**wanted).options(defer(Job.plan), defer(Job.result), defer(Job.spec))
     with store.database.read() as session:
-        return fetch_page(
-            session, newest_first(query, Job, after), limit, lambda jobs: summarise_jobs(session, jobs)
-        )
+        return page_of_jobs(session, limit, after, state=state, kind=kind, model=model)
 
 
 @router.get("/{job_id}")
 def show_job(caller: Reader, store: StoreDep, job_id: PathWord) -> JobView:
     """A job's state, with its progress while it runs and its result when it has one."""
     with store.database.read() as session:
-        return view_job(session, get_job(session, job_id), caller)
+        return view_job(session, job_id, caller)
 
 
 @router.get("/{job_id}/tasks")
@@ -90,26 +84,23 @@ def list_tasks(
 ) -> Page[TaskView]:
     """A job's tasks, each with all its attempts."""
     with store.database.read() as session:
-        query = (
-            select(Task).where(Task.job_id == get_job(session, job_id).id, Task.id > after).order_by(Task.id)
-        )
-        return fetch_page(session, query, limit, lambda tasks: view_tasks(session, tasks, caller))
+        return page_of_tasks(session, job_id, caller, limit, after)
 
 
 @router.post("/{job_id}/cancel")
 def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation | None = None) -> JobView:
-    """Stop a job. Its running tasks free their slots within seconds."""
-    with store.database.write() as session:
-        get_job_to_handle(session, job_id, caller, lock=True)
-        cancel_job(session, job_id, caller.name, body.reason.strip() if body else "")
+    """Stop a job, or give up scores that wait for a schedule's output. Running tasks end within seconds."""
+    actions.cancel_job(store, caller, job_id, body.reason if body else "")
     return show_job(caller, store, job_id)
 
 
 @router.post("/{job_id}/release")
 def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> JobView:
-    """Publish a run that a gate holds. The reason goes into its manifest."""
-    with store.database.write() as session:
-        release_job(session, job_id, caller.name, body.reason, body.force)
+    """Publish a run that a gate holds. The reason goes into its manifest.
+
+    Of a scheduled run, `delivery` says what becomes of the scores: nothing, if it is `superseded`.
+    """
+    actions.release_job(store, caller, job_id, body.reason, body.force)
     return show_job(caller, store, job_id)
 
 
@@ -123,10 +114,10 @@ def download_scores(
 ) -> StreamingResponse:
     """Stream the scores of a job that has succeeded, one row for each input row."""
     with store.database.read() as session:
-        parts = published_scores(session, store.files, get_job_to_handle(session, job_id, caller))
+        scores = StoredScores(session, store.files, get_job_to_handle(session, job_id, caller))
     store.files.require_present()  # Once the body has begun, no cause can be given.
     headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
-    return StreamingResponse(render(parts, format), media_type=MEDIA_TYPES[format], headers=headers)
+    return StreamingResponse(scores.encoded(format), media_type=MEDIA_TYPES[format], headers=headers)
 
 
 @router.get("/{job_id}/manifest")
@@ -142,7 +133,7 @@ def show_report(caller: Reader, store: StoreDep, job_id: PathWord) -> HTMLRespon
     from svmq.api.report.page import render_report  # Matplotlib is slow to import.
 
     job = show_job(caller, store, job_id)
-    if job.kind == "score" or job.state != JobState.SUCCEEDED:
+    if not issubclass(kind_named(job.kind).result, AssessedResult) or job.state != JobState.SUCCEEDED:
         raise ConflictError(
             f"Job {job.id} has no report: only a train, search or evaluate job that succeeded has one."
         )

@@ -168,10 +168,7 @@ def _usual_span(spread: Distribution) -> Span:
     if not (nonzero := spread.values != 0).any():
         return span
     sizes = Distribution.of(np.abs(spread.values[nonzero]), spread.shares[nonzero])
-    # A feed that fills its gaps with zeros puts them where a measured value hardly ever falls.
-    zero_is_rare = len(spread.values) > 100 and spread.shares[~nonzero].sum() < NEXT_TO_NONE / 2
-    least_size = float(sizes.quantiles(np.array([0.05]))[0]) / 10
-    return span.model_copy(update={"least_size": least_size, "stand_ins": (0.0,) if zero_is_rare else ()})
+    return span.model_copy(update={"least_size": float(sizes.quantiles(np.array([0.05]))[0]) / 10})
 
 
 def _without_codes(spread: Distribution) -> Distribution:

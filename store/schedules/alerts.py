@@ -1,10 +1,13 @@
 """The outbox of alerts. One is written with the event that causes it, and sent until it arrives."""
 
+from collections.abc import Collection
+
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
+from svmq.store.db import leases
 from svmq.store.db.database import Now, now, upsert
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.ledger.attempts import backoff_seconds
@@ -47,11 +50,13 @@ def raise_alert(session: Session, spec: ScheduleSpec, run: Run, event: str, caus
     session.execute(upsert(session, Alert).values(alert).on_conflict_do_nothing())
 
 
+def alerts_of(session: Session, run_ids: Collection[int]) -> list[Alert]:
+    return list(session.scalars(select(Alert).where(Alert.run_id.in_(run_ids)).order_by(Alert.created_at)))
+
+
 def claim_due(session: Session, most: int, lease_seconds: float) -> list[tuple[Alert, Schedule]]:
-    due = select(Alert, Schedule).select_from(Alert).join(Run).join(Schedule).where(Alert.send_at <= Now())
-    rows = session.execute(
-        due.order_by(Alert.send_at).limit(most).with_for_update(of=Alert, skip_locked=True)
-    ).all()
+    with_schedule = select(Alert, Schedule).select_from(Alert).join(Run).join(Schedule)
+    rows = leases.lock_due(session, with_schedule, Alert.send_at, most)
     for alert, _ in rows:
         alert.tries, alert.send_at = alert.tries + 1, now(session) + lease_seconds
     return [(alert, schedule) for alert, schedule in rows]

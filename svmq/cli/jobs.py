@@ -73,6 +73,7 @@ def _show_job(job: dict[str, Any]) -> None:
         "Finished": local_time(job["finished_at"]),
         "Error": job["error"],
         "Detail": job["error_detail"],
+        "Delivery": job["delivery"] and job["delivery"]["message"],
     }
     show_facts(facts | {"Gates": " ".join(kinds.holds_of(job)) if job["result"] else None})
     if job["result"]:
@@ -130,8 +131,8 @@ def release(
         job = client.jobs.get(job_id).release(reason, force)
         job.output = output or job.output
         follow(job, json, owned=False, overwrite=overwrite)
-        if job.data["submitted_by"].startswith("schedule:"):
-            say(f"Its scheduler now writes the scores to {job.data['spec']['output']}")
+        if job.delivery:
+            say(job.delivery["message"], "yellow" if job.delivery["state"] == "superseded" else "")
         elif job.output is None:
             asked = job.data["spec"]["output"] or "scores.csv"
             say(f"No file was written yet: svmq jobs download {job.id} -o {asked}", "yellow")

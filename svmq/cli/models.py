@@ -52,8 +52,7 @@ def show_model(ref: options.Ref, json: options.Json = False) -> None:
 def _show_model(model: Json) -> None:
     from svmq.core.specs.results import Assessment
 
-    # The API's view of a version has no points scale, and none is shown here.
-    assessed = Assessment.model_validate({"model": model["name"], "points": {}} | model, extra="ignore")
+    assessed = Assessment.model_validate({"model": model["name"]} | model, extra="ignore")
     marks = ["(withdrawn)"] if model["withdrawn"] else [f"@{alias}" for alias in model["aliases"]]
     show(" ".join([assessed.ref, *marks]), "bold")
     data = assessed.data
@@ -137,8 +136,11 @@ def _show_rollback(change: Json) -> None:
     _show_change(change)
     show(f"{change['model']}:{change['previous_version']} is withdrawn, and has lost all its aliases.")
     if change["runs"]:
-        show("\nThese runs used the withdrawn version:")
+        show("\nThese runs published the withdrawn version's scores:")
         show_jobs(change["runs"])
+    if change["pending"]:
+        show("\nThese have published nothing, and are held or will be:")
+        show_jobs(change["pending"])
 
 
 @commands.command()

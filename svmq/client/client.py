@@ -9,19 +9,16 @@ from svmq.client.job import Job
 from svmq.client.resources import DeadLetters, Jobs, Keys, Models, Schedules
 from svmq.client.sources import (
     Data,
+    address_of,
     as_records,
     open_source,
-    path_of,
-    place_of,
     pop_read_options,
 )
-from svmq.core.errors import UsageError
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
-from svmq.core.specs.reading import output_format
 from svmq.host.settings import Settings
 from svmq.store.exchange.overwriting import SCORES, check_destination
-from svmq.store.exchange.places import is_url
+from svmq.store.exchange.places import destination_at
 
 
 class Client:
@@ -32,8 +29,9 @@ class Client:
             scores = client.score("credit", tonight).wait().to_frame()
 
     Data is a path, an open file or a data frame. Options are those of the command line, with underscores.
-    Bad options raise UsageError and bad data InputError, before any job exists. Other keyword arguments
-    here override settings, as in `Client(home="/data/svmq", workers=4)`.
+    Bad options raise UsageError and bad data InputError, before any job exists, or from `wait` for a fault
+    deep in a large training file. Other keyword arguments here override settings, as in
+    `Client(home="/data/svmq", workers=4)`.
     """
 
     def __init__(self, url: str | None = None, api_key: str | None = None, **settings: Any) -> None:
@@ -71,12 +69,11 @@ class Client:
         """
         if output is None:
             return self._submit(ScoreSpec, data, model=model, **options)
-        place = place_of(output)
-        output_format(place)
-        if is_url(place) and isinstance(data, str) and place == data:
-            raise UsageError(f"{place} is the input file: write to another path.")
+        destination = destination_at(output).absolute()
+        destination.check_takes_scores()
+        place = destination.address
         overwrite = bool(options.get("overwrite"))
-        check_destination(place, SCORES, self._connection.settings, overwrite, path_of(data))
+        check_destination(place, SCORES, self._connection.settings, overwrite, address_of(data))
         job = self._submit(ScoreSpec, data, model=model, output=place, **options)
         job.output, job.overwritable = place, place if overwrite else None
         return job

@@ -105,12 +105,6 @@ def test_unseen_categories_count_only_beyond_what_held_out_rows_show():
     assert familiar.broken_rows(2 * unseen, gaps, ROWS, 0.1) == 2 * unseen
 
 
-def test_zeros_in_place_of_a_measured_value_show():
-    ratio = RNG.uniform(0, 1, ROWS).round(3)
-
-    assert is_broken(ratio, replaced(ratio, 0.3, 0))
-
-
 def test_huge_values_overflow_nothing():
     training = np.resize([-1.7e308, 0, 1.7e308], ROWS)
 

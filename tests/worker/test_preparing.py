@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from svmq import InputError
+from svmq.api.http.uploads import MOST_BYTES_READ_HERE
 from svmq.core.limits import MAX_SHARD_ROWS
 from svmq.store.ledger.jobs import get_job
 from svmq.store.storage.datasets import CHUNK_ROWS
@@ -87,3 +88,16 @@ def test_a_search_inherits_through_the_tasks(client, name):
         client.search(loans(CHUNK_ROWS + 1), "outcome", name=name, cv=2, idempotency_key=name, **QUICK).id
         == job.id
     )
+
+
+def test_a_large_upload_gives_the_same_scores_and_refusals_as_a_local_file(client, remote, credit, tmp_path):
+    path = save(loans(40_000, seed=1), tmp_path / "large.csv")
+    assert path.stat().st_size > MOST_BYTES_READ_HERE
+
+    local, uploaded = (each.score("credit", path).wait().result for each in (client, remote))
+    with path.open("ab") as file:
+        file.write(b"\xff")
+
+    assert uploaded == local
+    with pytest.raises(InputError, match=r"large\.csv is not UTF-8 text"):
+        remote.score("credit", path)

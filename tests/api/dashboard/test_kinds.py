@@ -15,7 +15,7 @@ def test_every_kind_of_job_has_its_templates(kind):
     display = display_of(kind)
     named = {display.form, display.result, display.actions, display.progress} - {None}
 
-    assert named <= {path.name for path in (files("svmq.api.dashboard") / "templates").iterdir()}
+    assert [name for name in named if not (files("svmq.api.dashboard") / "templates" / name).is_file()] == []
 
 
 def test_an_unknown_kind_is_refused_and_has_no_tab():

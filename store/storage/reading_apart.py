@@ -1,0 +1,35 @@
+"""Reading a large upload in a process of its own, so that its memory and its share of Python's lock are too."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+
+from svmq.core.errors import UnreachableError
+from svmq.core.specs.reading import ReadOptions
+from svmq.host.settings import Settings
+from svmq.host.tuning import lower_priority
+from svmq.store.db.tables import Dataset
+from svmq.store.exchange.received import WholeCopy
+from svmq.store.storage.datasets import add_dataset, get_dataset
+from svmq.store.store import Store
+
+
+def add_dataset_apart(store: Store, copy: WholeCopy, options: ReadOptions, actor: str) -> Dataset:
+    # A server with threads cannot safely fork. This one has none, and imports what is needed only once.
+    starter = multiprocessing.get_context("forkserver")
+    starter.set_forkserver_preload([__name__])
+    try:
+        with ProcessPoolExecutor(1, starter, initializer=lower_priority) as process:
+            dataset_id = process.submit(_add, store.settings, copy, options, actor).result()
+    except BrokenProcessPool as error:
+        raise UnreachableError(
+            f"The process that read {copy.name} died, perhaps for lack of memory."
+        ) from error
+    with store.database.read() as session:
+        return get_dataset(session, dataset_id)
+
+
+def _add(settings: Settings, copy: WholeCopy, options: ReadOptions, actor: str) -> str:
+    with closing(Store.open(settings)) as store:
+        return add_dataset(store, copy, options, actor).id
