@@ -40,7 +40,7 @@ services:
     <<: *confined
     image: postgres:17
     user: postgres
-    # Each worker holds a connection, and up to two for each slot.
+    # Each worker holds a connection, and up to two for each process.
     command: [postgres, -c, max_connections=300]
     shm_size: 256mb
     environment:

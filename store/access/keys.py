@@ -21,7 +21,7 @@ LOGIN_SECONDS = 12 * 3600
 
 @dataclass(frozen=True)
 class Caller:
-    """A `local` caller is a process of the machine's own user, and may name any path."""
+    """A `local` caller is a process of the host's own user, and may name any path."""
 
     name: str
     role: Role
@@ -72,7 +72,7 @@ def caller_with_login(session: Session, token: str) -> Caller | None:
 
 
 def create_link(session: Session, user: str) -> str:
-    """A token that logs the machine's own user in, once."""
+    """A token that logs the host's own user in, once."""
     return _add_login(session, user, None, is_link=True)
 
 

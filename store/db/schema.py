@@ -67,5 +67,5 @@ def _revision(session: Session) -> str | None:
 def _refuse_newer(revision: str | None) -> None:
     if revision is not None and revision > HEAD:
         raise UsageError(
-            f"The database's schema ({revision}) is from a newer svmq: upgrade svmq on this machine."
+            f"The database's schema ({revision}) is from a newer svmq: upgrade svmq on this host."
         )

@@ -1,4 +1,4 @@
-"""Giving ready tasks to workers, one for each free slot. The backlog stays in SQL, in priority order."""
+"""Giving ready tasks to workers, one for each free process. The backlog stays in SQL, in priority order."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -34,7 +34,7 @@ class Message:
 
 
 def workers_to_feed(session: Session) -> list[str]:
-    """The workers with a free slot, emptiest first; none if no task is due."""
+    """The workers with a free process, emptiest first; none if no task is due."""
     if not session.scalar(select(exists().where(*_DUE))):
         return []
     workers = session.execute(select(Worker.name, Worker.concurrency).where(*ACCEPTING)).all()
@@ -43,7 +43,7 @@ def workers_to_feed(session: Session) -> list[str]:
 
 
 def feed(session: Session, name: str, most: int | None = None) -> list[Message]:
-    """Fill one worker's free slots, or so many of them."""
+    """Fill one worker's free processes, or so many of them."""
     connection, messages = session.connection(), []
     if (worker := connection.execute(_LOCK_WORKER, {"name": name}).one_or_none()) is not None:
         for _ in range(most or worker.concurrency):
@@ -76,7 +76,7 @@ def has_unclaimed(session: Session, name: str) -> bool:
 
 
 def resend_unclaimed(session: Session) -> list[Message]:
-    """A task is only sent to a free slot, so one that stays unclaimed has lost its message."""
+    """A task is only sent to a free process, so one that stays unclaimed has lost its message."""
     overdue = select(Task.id).where(Task.state == TaskState.SENT, Task.deadline < Now())
     rows = session.connection().execute(_SEND.where(Task.id.in_(overdue.with_for_update(skip_locked=True))))
     return [Message(row.id, str(row.worker), row.title) for row in sorted(rows)]

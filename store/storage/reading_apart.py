@@ -1,4 +1,4 @@
-"""Reading a large upload in a process of its own, so that its memory and its share of Python's lock are too."""
+"""Reading a large upload in a process of its own, where it cannot hold up the predictions."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor

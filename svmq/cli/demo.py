@@ -38,7 +38,9 @@ def demo(
         tempfile.TemporaryDirectory(prefix="svmq-demo-") as folder,
         svmq.Client() as client,
     ):
-        say("1. Training on 1,000 German loans. The first run on a machine also compiles the solver.", "bold")
+        say(
+            "1. Training on 1,000 German loans. The first run on a computer also compiles the solver.", "bold"
+        )
         training = client.train(loans, TARGET, name="demo")
         wait_with_progress(training)
         if not json:

@@ -22,7 +22,7 @@ from svmq.store.exchange.places import destination_at
 
 
 class Client:
-    """Submits jobs to the service at `url` (or `SVMQ_URL`), or with neither, runs them on this machine.
+    """Submits jobs to the service at `url` (or `SVMQ_URL`), or with neither, runs them on this host.
 
         with svmq.Client() as client:
             client.train("loans.csv", target="default", name="credit").wait()
