@@ -17,8 +17,9 @@ from pathlib import Path
 from benchmarks.measure import hardware
 from svmq.host.settings import Settings
 from tests.support.data import blobs
+from tests.support.processes import PLUGINS
 from tests.support.servers import Postgres, Redis
-from tests.support.site import PLUGINS, Site
+from tests.support.site import Site
 from tests.support.waiting import wait_for
 
 DEATHS = {"killed": signal.SIGKILL, "frozen": signal.SIGSTOP}

@@ -4,7 +4,7 @@ import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from tests.requirements import missing
+from tests.requirements import missing, require_mark
 
 DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 375, "height": 740}
@@ -28,6 +28,7 @@ def is_local(url):
 @contextmanager
 def chromium_page(viewport=DESKTOP):
     """A Playwright page. A request for anywhere else is stopped, and fails the test when the block ends."""
+    require_mark("server")
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if chromium is None:
         missing("chromium is not on PATH")

@@ -1,14 +1,23 @@
 import itertools
 import os
+import shutil
 import sys
+from functools import partial
 
 import pytest
 
 from svmq.cli.main import main
 from svmq.cli.terminal import console
-from tests.support import data
+from svmq.host.settings import DATABASE_FILE
+from svmq.worker.celery.launch import THREAD_LIMITS
+from tests import requirements
+from tests.support import data, processes
+from tests.support.forking import start_children_with
 from tests.support.servers import Postgres, Redis
-from tests.support.site import PLUGINS, Site, wait_for_log
+from tests.support.site import Site, wait_for_log
+
+# A test needs a server if it uses one of these fixtures, however indirectly, or has one as a parameter.
+SERVERS = {"service", "site", "cluster", "postgres", "postgresql", "redis_server", "browser_page", "project"}
 
 _model_numbers = itertools.count(1)
 
@@ -19,7 +28,26 @@ def pytest_configure():
         name for name in os.environ if name.startswith("SVMQ_") and not name.startswith("SVMQ_TEST_")
     ]:
         del os.environ[name]
-    sys.path.append(str(PLUGINS))
+    sys.path.append(str(processes.PLUGINS))
+    # Tests run side by side, and BLAS threads would spin on the cores that the others need.
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    processes.withhold_tracing()
+    start_children_with(processes.start)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for test in items:
+        parameters = test.callspec.params.values() if hasattr(test, "callspec") else ()
+        names = {*test.fixturenames, *(value for value in parameters if isinstance(value, str))}
+        if names & SERVERS or test.get_closest_marker("plain_start"):
+            test.add_marker("server")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    requirements.note_marks(item)
+    processes.withhold_tracing()
 
 
 @pytest.fixture
@@ -106,7 +134,7 @@ def unruly_export(client, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as server:
+    with Postgres("-c", "fsync=off") as server:
         yield server
 
 
@@ -116,10 +144,25 @@ def redis_server():
         yield server
 
 
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres, tmp_path_factory):
+    """Makes a database that has the tables, by copying one. That is quicker than migrating each."""
+    url = postgres.new_database()
+    with Site(tmp_path_factory.mktemp("template"), database_url=url) as template:
+        template.store()
+    return partial(postgres.new_database, copy_of=url.rpartition("/")[2])
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("template")) as template:
+        return template.store().settings.home / DATABASE_FILE
+
+
 @pytest.fixture
-def cluster(tmp_path, postgres, redis_server):
+def cluster(tmp_path, migrated_postgres, redis_server):
     """Settings for Redis and PostgreSQL, with nothing of svmq's running yet."""
-    with Site(tmp_path, database_url=postgres.new_database(), broker_url=redis_server.url) as fresh:
+    with Site(tmp_path, database_url=migrated_postgres(), broker_url=redis_server.url) as fresh:
         yield fresh
 
 
@@ -127,7 +170,10 @@ def cluster(tmp_path, postgres, redis_server):
 def store(request, tmp_path):
     database = {}
     if request.param == "postgresql":
-        database["database_url"] = request.getfixturevalue("postgres").new_database()
+        database["database_url"] = request.getfixturevalue("migrated_postgres")()
+    else:
+        (tmp_path / "home").mkdir()
+        shutil.copy(request.getfixturevalue("migrated_sqlite"), tmp_path / "home")
     with Site(tmp_path, **database) as fresh:
         yield fresh.store()
 

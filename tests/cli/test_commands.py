@@ -13,6 +13,7 @@ from tests.support.servers import free_port
 from tests.support.site import COMMAND
 
 
+@pytest.mark.plain_start
 def test_two_commands_at_once_on_a_new_home_folder_both_succeed(site):
     (site.folder / "core.py").write_text("raise RuntimeError('the user has a core.py of their own')")
 
@@ -25,6 +26,7 @@ def test_two_commands_at_once_on_a_new_home_folder_both_succeed(site):
     assert (site.folder / "home").stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.plain_start
 def test_a_command_leaves_no_temporary_files(site, monkeypatch):
     (temporary := site.folder / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(temporary))
@@ -54,6 +56,7 @@ def test_detaching_with_nothing_running_says_so_and_waiting_does_the_work(site):
     assert site.json("jobs", "wait", detached.stdout.strip())["result"]["version"] == 1
 
 
+@pytest.mark.plain_start
 def test_a_terminal_shows_a_progress_bar_and_a_live_leaderboard(site):
     ours, theirs = pty.openpty()
     command = [*COMMAND, "search", str(GERMAN), "--target", "creditability", "--name", "m", "--json"]
@@ -113,6 +116,7 @@ def test_help_and_importing_load_nothing_heavy():
     assert printed.endswith("set()\nset()\n")
 
 
+@pytest.mark.plain_start
 def test_a_label_with_an_accent_is_printed_in_an_ascii_locale(service, client, name, monkeypatch):
     client.train(loans(60).replace("bad", "défaut"), "outcome", name=name, positive="défaut", cv=0).wait()
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")

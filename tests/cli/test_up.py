@@ -51,6 +51,7 @@ def test_flower_shows_workers_and_named_tasks_with_failures_as_failures(request,
         assert "31337.5" not in page.content() + up.log.read_text()
 
 
+@pytest.mark.plain_start
 def test_up_shows_its_first_key_once_restarts_a_dead_part_and_leaves_nothing_behind(site):
     up, url, _ = start_up(site)
     headers = {"Authorization": "Bearer " + re.search(r"svmq_\S{43}", up.log.read_text())[0]}

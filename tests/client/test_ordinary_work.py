@@ -5,6 +5,8 @@ import pytest
 
 from tests.requirements import public_data
 
+pytestmark = pytest.mark.public_data
+
 SETS = {
     "german_credit.csv": {"target": "creditability", "positive": "bad"},
     "hmeq.csv": {"target": "BAD", "positive": "1"},

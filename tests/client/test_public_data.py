@@ -8,6 +8,8 @@ import pytest
 
 from tests.requirements import public_data
 
+pytestmark = pytest.mark.public_data
+
 TEXTBOOK = {"kernel": "rbf", "loss": "hinge", "class_weight": "none", "cv": 0}
 
 

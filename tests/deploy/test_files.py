@@ -133,6 +133,7 @@ def test_grafana_is_pointed_at_the_dashboard_and_at_prometheus(services):
         "test rules rules_test.yml",
     ],
 )
+@pytest.mark.server
 def test_promtool_accepts_the_configuration_and_the_rules(command):
     done = subprocess.run(
         [program("promtool"), *command.split()], cwd=PROMETHEUS, capture_output=True, text=True

@@ -19,6 +19,8 @@ from tests.support.data import loans, read_rows, save
 from tests.support.servers import Postgres
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.server
+
 PARTS = ("api", "scheduler", "worker")
 APPLICANT = {"income": 40_000, "debt": 0.5, "region": "north"}
 

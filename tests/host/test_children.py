@@ -51,6 +51,7 @@ def test_a_killed_parent_takes_its_child_and_grandchild_along_once_the_child_has
     assert (folder / "tidied").exists()
 
 
+@pytest.mark.plain_start
 def test_killing_a_child_that_has_stopped_ends_what_it_left_behind(folder):
     child = Child("example_child", str(folder), environment=os.environ)
     _, grandchild = family(folder)

@@ -15,7 +15,7 @@ import psycopg
 import redis
 import trustme
 
-from tests.requirements import missing
+from tests.requirements import missing, require_mark
 from tests.support.waiting import wait_for
 
 
@@ -26,6 +26,7 @@ def free_port():
 
 
 def program(name, *folders):
+    require_mark("server")
     found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     return found or missing(f"{name} is not installed")
 
@@ -148,7 +149,8 @@ class TlsRedis(Server):
 class Postgres(Server):
     stop_signal = signal.SIGQUIT  # As a crash would: the next start recovers from the log.
 
-    def __init__(self):
+    def __init__(self, *options):
+        self._options = options
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         initdb, self._program = program("initdb", *debian), program("postgres", *debian)
         super().__init__()
@@ -159,7 +161,18 @@ class Postgres(Server):
         subprocess.run(command, check=True, capture_output=True, cwd=self.folder, user=self.user)
 
     def command(self):
-        return [self._program, "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        return [
+            self._program,
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(self.port),
+            "-k",
+            "",
+            *self._options,
+        ]
 
     def url(self, database):
         return f"postgresql://svmq@127.0.0.1:{self.port}/{database}"

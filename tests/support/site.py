@@ -5,9 +5,8 @@ import os
 import secrets
 import signal
 import subprocess
-import sys
+import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import psutil
@@ -15,17 +14,17 @@ import psutil
 import svmq
 from svmq.host.settings import Settings
 from svmq.store.store import Store
+from tests.support import processes
+from tests.support.forking import PYTHON
 from tests.support.servers import free_port
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
-PLUGINS = Path(__file__).parent / "plugins"
-TRACING = "COVERAGE_PROCESS_CONFIG"
-COMMAND = [sys.executable, "-P", "-m", "svmq"]
+COMMAND = [*PYTHON, "svmq"]
 
 
 class Site:
     def __init__(self, folder, traced=False, **settings):
-        """Only `traced` processes count toward coverage. They start far slower, and must stop in order."""
+        """Only `traced` processes count toward coverage. They start plainly, and must stop in order."""
         self.folder = folder
         self._traced = traced
         self.settings = {"home": folder / "home", "workers": 2, "retry_seconds": 0.05, **settings}
@@ -52,21 +51,20 @@ class Site:
 
     def environment(self, **settings):
         variables = {f"SVMQ_{name.upper()}": str(value) for name, value in (self.settings | settings).items()}
-        path = os.pathsep.join(filter(None, [str(PLUGINS), os.environ.get("PYTHONPATH")]))
-        inherited = {name: value for name, value in os.environ.items() if self._traced or name != TRACING}
-        return inherited | variables | {"PYTHONPATH": path, "UNRULY_ORDERS": str(self.orders)}
+        variables |= {"PYTHONPATH": processes.import_path(), "UNRULY_ORDERS": str(self.orders)}
+        return os.environ | variables | (processes.tracing if self._traced else {})
 
     def run(self, *args, expect=0, stdin=None, **settings):
         """Run a command to its end, and check its exit code."""
-        done = subprocess.run(
-            [*COMMAND, *map(str, args)],
-            env=self.environment(**settings),
-            cwd=self.folder,
-            input=stdin or "",
-            capture_output=True,
-            text=True,
-            timeout=3 * PATIENCE_SECONDS,
-        )
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            process = self._launch(args, settings, stdin=subprocess.PIPE, stdout=out, stderr=err)
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write((stdin or "").encode())
+            code = process.wait(3 * PATIENCE_SECONDS)
+            out.seek(0)
+            err.seek(0)
+            done = subprocess.CompletedProcess(args, code, out.read(), err.read())
+        self._started.remove(process)
         assert done.returncode == expect, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done
@@ -78,19 +76,8 @@ class Site:
         """Start a command in the background. What it prints goes to the file `process.log`."""
         log = self.folder / f"{args[0]}-{len(self._started)}.log"
         with log.open("w") as file:
-            process = subprocess.Popen(
-                [*COMMAND, *map(str, args)],
-                env=self.environment(**settings),
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-                start_new_session=True,
-                # A test run in the background ignores Ctrl-C, and its children would inherit that.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            )
+            process = self._launch(args, settings, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         process.log = log
-        self._started.append(process)
         return process
 
     def start_worker(self, *args, **settings):
@@ -137,6 +124,14 @@ class Site:
         """The process id of a worker's child that the unruly kernel is holding."""
         marks = wait_for(lambda: list(self.folder.glob("hanging-*")), "a task to hang")
         return int(marks[0].name.removeprefix("hanging-"))
+
+    def _launch(self, args, settings, **streams):
+        start = processes.start_plainly if self._traced else processes.start
+        command = [*COMMAND, *map(str, args)]
+        self._started.append(
+            process := start(command, env=self.environment(**settings), cwd=self.folder, **streams)
+        )
+        return process
 
 
 def wait_for_log(process, text):

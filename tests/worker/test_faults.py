@@ -99,6 +99,7 @@ def test_dead_letters_can_be_listed_read_and_discarded(site, book):
 
 
 @pytest.mark.parametrize(("stop", "state"), [(signal.SIGINT, "cancelled"), (signal.SIGKILL, "running")])
+@pytest.mark.plain_start
 def test_stopping_the_command_leaves_no_process_and_no_output(site, book, undisturbed, stop, state):
     command, _ = start_hanging_score(site, book)
     family = psutil.Process(command.pid).children(recursive=True)

@@ -25,6 +25,7 @@ def broker_at(url):
         ("other.example", "?ssl_ca_certs={ca}", "mismatch"),
     ],
 )
+@pytest.mark.server
 def test_an_unknown_authority_or_another_hosts_certificate_gets_no_password(name, query, cause):
     with TlsRedis(name) as server:
         broker, logins = broker_at(server.url + query.format(ca=server.ca)), server.logins()

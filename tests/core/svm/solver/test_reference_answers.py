@@ -6,6 +6,8 @@ from benchmarks import datasets
 from svmq.estimator import SVC
 from tests.requirements import public_data
 
+pytestmark = pytest.mark.public_data
+
 LOADERS = {
     "a9a": datasets.a9a,
     "svmguide1": lambda: datasets.svmguide(1),
