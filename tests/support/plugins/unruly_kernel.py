@@ -25,7 +25,7 @@ def unruly(left, right, *, gamma, **_):
         elif order.startswith("raise"):
             raise ValueError(f"cannot stand {max(left.max(), right.max())}")
         elif order.startswith("dawdle"):
-            time.sleep(0.002)
+            time.sleep(0.005)
         elif order.startswith("crawl"):
             time.sleep(0.005 * min(len(left), len(right)))
     return np.exp(-gamma * ((left[:, None] - right[None]) ** 2).sum(axis=2))
