@@ -42,6 +42,9 @@ def pytest_collection_modifyitems(items):
         names = {*test.fixturenames, *(value for value in parameters if isinstance(value, str))}
         if names & SERVERS or test.get_closest_marker("plain_start"):
             test.add_marker("server")
+    # The long files go first, so that the short ones fill the gaps at the end.
+    long = {test.path for test in items if test.get_closest_marker("server")}
+    items.sort(key=lambda test: test.path not in long)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,7 +64,8 @@ def site(tmp_path):
 def service(tmp_path_factory):
     """A home folder with a worker, shared by the tests that harm neither."""
     with Site(tmp_path_factory.mktemp("service"), traced=True) as shared:
-        shared.start_worker()
+        # Started plainly, it shares nothing with the forked workers that it is compared with.
+        shared.start_worker(plain=True)
         yield shared
 
 
@@ -76,7 +80,7 @@ def api(service):
     roots = service.folder / "roots"
     roots.mkdir()
     process = service.start_api(
-        allowed_roots=roots, allowed_webhooks="http://127.0.0.1:9/hooks", max_upload_mb=5
+        plain=True, allowed_roots=roots, allowed_webhooks="http://127.0.0.1:9/hooks", max_upload_mb=5
     )
     process.roots = roots
     return process

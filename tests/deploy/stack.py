@@ -123,7 +123,8 @@ class Stack:
             assert self.processes[service].poll() is None, self.log(service).read_text()
             return self.is_healthy(service)
 
-        wait_for(healthy, f"{service} to be healthy")
+        # Each check is a process, which competes with the service that is starting.
+        wait_for(healthy, f"{service} to be healthy", pause_seconds=0.5)
 
     def type(self, line):
         """Run a manual's `docker compose exec` or `run` line, with its `<` or `>`, for its output."""

@@ -44,8 +44,8 @@ class Forked:
             self.stdin = os.fdopen(writing, "wb")
             if stdin != subprocess.PIPE:
                 self.stdin.close()
-            streams = [stack.enter_context(theirs).fileno(), reading, stdout.fileno(), stderr.fileno()]
-            socket.send_fds(parent, [b"."], streams)
+            outputs = [(stdout or sys.stdout).fileno(), (stderr or sys.stderr).fileno()]
+            socket.send_fds(parent, [b"."], [stack.enter_context(theirs).fileno(), reading, *outputs])
         request = {"args": args[len(PYTHON) :], "env": dict(env), "cwd": os.path.realpath(cwd)}
         self._line.sendall(json.dumps(request).encode() + b"\n")
         self.pid = self._read_number()

@@ -17,6 +17,8 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
+import coverage
+
 from tests.support.forking import Forked, start_children_with
 
 MODULES = (
@@ -26,11 +28,17 @@ MODULES = (
     "svmq.api.server",
     "svmq.worker.celery.node",
     "alembic.command",
+    "anyio._backends._asyncio",
     "celery.apps.worker",
     "celery.concurrency.prefork",
     "celery.worker.consumer",
+    "httpcore",
+    "httpx",
     "kombu.transport.redis",
     "psycopg",
+    "pyarrow.parquet",
+    "rich.progress",
+    "scipy.optimize",
     "sqlalchemy.dialects.postgresql",
     "sqlalchemy.dialects.sqlite",
 )
@@ -84,6 +92,7 @@ def become(line, streams):
     os.environ.clear()
     os.environ.update(request["env"])
     tempfile.tempdir = None
+    coverage.process_startup()
     module, *sys.argv[1:] = request["args"]
     sys.modules.pop(module, None)
     runpy.run_module(module, run_name="__main__", alter_sys=True)

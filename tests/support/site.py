@@ -24,7 +24,7 @@ COMMAND = [*PYTHON, "svmq"]
 
 class Site:
     def __init__(self, folder, traced=False, **settings):
-        """Only `traced` processes count toward coverage. They start plainly, and must stop in order."""
+        """Only `traced` processes count toward coverage. They run slower, and must stop in order."""
         self.folder = folder
         self._traced = traced
         self.settings = {"home": folder / "home", "workers": 2, "retry_seconds": 0.05, **settings}
@@ -72,11 +72,11 @@ class Site:
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
 
-    def start(self, *args, **settings):
+    def start(self, *args, plain=False, **settings):
         """Start a command in the background. What it prints goes to the file `process.log`."""
         log = self.folder / f"{args[0]}-{len(self._started)}.log"
         with log.open("w") as file:
-            process = self._launch(args, settings, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+            process = self._launch(args, settings, plain, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         process.log = log
         return process
 
@@ -125,12 +125,11 @@ class Site:
         marks = wait_for(lambda: list(self.folder.glob("hanging-*")), "a task to hang")
         return int(marks[0].name.removeprefix("hanging-"))
 
-    def _launch(self, args, settings, **streams):
-        start = processes.start_plainly if self._traced else processes.start
+    def _launch(self, args, settings, plain=False, **streams):
+        start = processes.start_plainly if plain else processes.start
         command = [*COMMAND, *map(str, args)]
-        self._started.append(
-            process := start(command, env=self.environment(**settings), cwd=self.folder, **streams)
-        )
+        process = start(command, env=self.environment(**settings), cwd=self.folder, **streams)
+        self._started.append(process)
         return process
 
 

@@ -5,11 +5,11 @@ import pytest
 PATIENCE_SECONDS = 90
 
 
-def wait_for(condition, what, seconds=PATIENCE_SECONDS):
+def wait_for(condition, what, seconds=PATIENCE_SECONDS, pause_seconds=0.03):
     """The first truthy value of `condition`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"Gave up waiting for {what}.")
-        time.sleep(0.03)
+        time.sleep(pause_seconds)
     return value

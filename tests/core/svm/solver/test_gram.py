@@ -14,9 +14,12 @@ from svmq.core.svm.solver.gram import tiled_grams
 from tests.core.svm.problems import KERNELS, by_name, kernel_matrix, mixed_rows
 
 
+def grams(encoded, kernel, threads=1):
+    return tiled_grams(Vectors.from_points(encoded), kernel, Workspace(), cache_mb=0, threads=threads)
+
+
 def grams_and_matrix(encoded, kernel, threads=1):
-    grams = tiled_grams(Vectors.from_points(encoded), kernel, Workspace(), cache_mb=0, threads=threads)
-    return *grams, kernel_matrix(kernel, encoded.to_dense(), encoded.to_dense())
+    return *grams(encoded, kernel, threads), kernel_matrix(kernel, encoded.to_dense(), encoded.to_dense())
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
@@ -52,17 +55,27 @@ def test_the_exponential_is_right_to_the_last_places():
         assert values[0] == 1
 
 
-@pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
-@pytest.mark.parametrize("leaders", [1, 250, 256, 700, 1501])
-def test_a_mutual_product_counts_each_pair_with_a_leader_once_on_any_threads(kernel, leaders):
+@pytest.fixture(scope="module", params=KERNELS, ids=by_name)
+def many_rows(request):
     encoded, weights = mixed_rows(1501)
-    _, exact, matrix = grams_and_matrix(encoded, kernel)
+    return (
+        request.param,
+        encoded,
+        weights,
+        kernel_matrix(request.param, encoded.to_dense(), encoded.to_dense()),
+    )
+
+
+@pytest.mark.parametrize("leaders", [1, 250, 256, 700, 1501])
+def test_a_mutual_product_counts_each_pair_with_a_leader_once_on_any_threads(many_rows, leaders):
+    kernel, encoded, weights, whole = many_rows
+    exact, matrix = grams(encoded, kernel)[1], whole.copy()
     matrix[leaders:, leaders:] = 0
 
     sums = exact.mutual_product(np.arange(1501), weights, leaders)
 
     np.testing.assert_allclose(sums, matrix @ weights, rtol=1e-11, atol=1e-10)
-    shared = grams_and_matrix(encoded, kernel, threads=3)[1].mutual_product(np.arange(1501), weights, leaders)
+    shared = grams(encoded, kernel, threads=3)[1].mutual_product(np.arange(1501), weights, leaders)
     assert shared.tobytes() == sums.tobytes()
 
 
