@@ -38,7 +38,7 @@ def archive(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module", params=[pytest.param("sqlite", marks=pytest.mark.server), "postgresql"])
 def old(request, archive, tmp_path_factory):
     """The upgraded installation at work. What it showed before any work was done is kept, in `at_first`."""
     database = {}
