@@ -17,7 +17,17 @@ from tests.support.servers import Postgres, Redis
 from tests.support.site import Site, wait_for_log
 
 # A test needs a server if it uses one of these fixtures, however indirectly, or has one as a parameter.
-SERVERS = {"service", "site", "cluster", "postgres", "postgresql", "redis_server", "browser_page", "project"}
+SERVERS = {
+    "service",
+    "site",
+    "cluster",
+    "postgres",
+    "postgresql",
+    "redis_server",
+    "browser_page",
+    "project",
+    "s3",
+}
 
 _model_numbers = itertools.count(1)
 

@@ -1,6 +1,7 @@
 """The OpenAPI document: that the service keeps to it, and that its page works with no network."""
 
 import os
+import sys
 from contextlib import suppress
 
 import pytest
@@ -16,8 +17,7 @@ from tests.browser import chromium_page
 from tests.support.data import loans
 from tests.support.site import Site
 
-# The service is another process, so tracing this one would only slow the fuzzer.
-pytestmark = pytest.mark.no_cover
+pytestmark = pytest.mark.server
 
 CHECKS = [
     not_a_server_error,
@@ -46,6 +46,16 @@ def schema(tmp_path_factory):
         yield schemathesis.openapi.from_url(f"{api.url}/openapi.json", headers=headers, config=config)
 
 
+@pytest.fixture
+def _untraced():
+    """The service is another process, so tracing would only slow the fuzzer. xdist defeats `no_cover`."""
+    tracer = sys.gettrace()
+    sys.settrace(None)
+    yield
+    sys.settrace(tracer)
+
+
+@pytest.mark.usefixtures("_untraced")
 @pytest.mark.parametrize("mode", GenerationMode)
 def test_no_request_gives_a_5xx_or_breaks_the_document(schema, mode):
     examples = int(os.environ.get("SVMQ_TEST_FUZZ_EXAMPLES", 5))

@@ -8,6 +8,8 @@ from svmq.core.errors import InputError
 from tests.requirements import public_data
 from tests.store.formats.views import values
 
+pytestmark = pytest.mark.public_data
+
 
 @pytest.mark.parametrize(
     ("published", "clean"),
