@@ -113,6 +113,7 @@ def test_many_classes_get_their_mistakes_and_no_credit_plots():
     assert "Bad rate" not in words
 
 
+@pytest.mark.server
 def test_in_a_browser_users_text_stays_text_and_the_page_fits_a_phone(tmp_path):
     job = evaluate_job(AWKWARD)
     job["spec"]["target"] = job["result"]["data"]["name"] = "<img src=x>" + "long" * 40

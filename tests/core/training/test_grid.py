@@ -31,7 +31,8 @@ def test_an_oversized_grid_is_refused_with_its_size():
 def test_a_tie_goes_to_the_simpler_model():
     found = grid(kernel="rbf,linear", C="1,10", gamma="0.1,1")
 
-    ranked = best_first(found, {at: {"auc": 0.9 + at * 1e-9} for at in range(len(found))}, "auc")
+    metrics = {at: {"auc": 0.9 + at * 1e-9} for at in range(len(found))}
+    ranked = best_first([candidate.complexity() for candidate in found], metrics, "auc")
 
     simplest = [(found[at].setting.kernel, found[at].C, found[at].gamma) for at in ranked[:4]]
     assert simplest == [("linear", 1, 1), ("linear", 10, 1), ("rbf", 1, 0.1), ("rbf", 1, 1)]

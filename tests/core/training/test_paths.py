@@ -18,7 +18,7 @@ def problem():
     frame = blobs(1500, classes=3)
     points = Encoded.from_dense(frame[["x", "y"]].to_numpy())
     return PathProblem(
-        points=points.take(np.arange(1400)),
+        encoded=points.take(np.arange(1400)),
         truth=frame["label"].to_numpy()[:1400],
         weights=np.ones(1400),
         classes=[0, 1, 2],
@@ -46,10 +46,10 @@ def test_a_warm_started_path_gives_the_margins_of_separate_fits(problem):
 
     for label, (place, c) in itertools.product(problem.classes, enumerate(problem.path)):
         signs = np.where(problem.truth == label, 1.0, -1.0)
-        alone = Solver(problem.points, problem.kernel, cache_mb=50).solve(
+        alone = Solver(problem.encoded, problem.kernel, cache_mb=50).solve(
             signs, c * problem.weights, tol=1e-5
         )
-        margins = Expansion.from_solutions(problem.points, problem.kernel, [alone]).margins(
+        margins = Expansion.from_solutions(problem.encoded, problem.kernel, [alone]).margins(
             problem.validation
         )
         np.testing.assert_allclose(state.outputs[label, place], margins[:, 0], atol=5e-3)
