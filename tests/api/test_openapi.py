@@ -13,7 +13,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.core.control import SkipTest
 from schemathesis.specs.openapi import checks
 
-from tests.browser import chromium_page
+from tests.support.browser import chromium_page
 from tests.support.data import loans
 from tests.support.site import Site
 

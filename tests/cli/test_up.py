@@ -7,7 +7,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.browser import chromium_page
+from tests.support.browser import chromium_page
 from tests.support.data import blobs
 from tests.support.servers import free_port
 from tests.support.site import is_running, wait_for_log

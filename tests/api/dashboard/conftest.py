@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 
 from tests.api.dashboard.visitor import Visitor
-from tests.browser import DESKTOP, chromium_page
+from tests.support.browser import DESKTOP, chromium_page
 from tests.support.waiting import PATIENCE_SECONDS
 
 

@@ -1,6 +1,6 @@
 """Someone at the dashboard, who finds things by their words."""
 
-from tests.browser import DESKTOP, PHONE
+from tests.support.browser import DESKTOP, PHONE
 
 
 class Visitor:

@@ -4,7 +4,7 @@ from markupsafe import Markup
 from svmq.api.report.page import render_report
 from svmq.core.specs.wording import describe_leak
 from tests.api.report.jobs import AWKWARD, evaluate_job, search_job, train_job
-from tests.browser import DESKTOP, PHONE, chromium_page
+from tests.support.browser import DESKTOP, PHONE, chromium_page
 
 
 def read(job):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.data import loans
 
-RELEASE = Path(__file__).parents[1] / "releases" / "0.1.0.tar.gz"
+RELEASE = Path(__file__).parents[2] / "releases" / "0.1.0.tar.gz"
 ODD = "risk%20team #1 [a*] prêt::x?y=z"
 
 

@@ -18,7 +18,7 @@ from svmq.store.storage.datasets import add_dataset, receiving
 from svmq.store.storage.pruning import prune
 from tests.support.site import Site
 
-RELEASE = Path(__file__).parents[1] / "releases" / "0.1.0.tar.gz"
+RELEASE = Path(__file__).parents[2] / "releases" / "0.1.0.tar.gz"
 
 
 def contents(folder):
