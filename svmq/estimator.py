@@ -26,9 +26,10 @@ from svmq.core.arrays import Array, Floats
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.table import SparseRows
 from svmq.core.errors import SvmqError
+from svmq.core.specs.loss import Loss
 from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.solver.solution import Loss, Progress, Solution
+from svmq.core.svm.solver.solution import Progress, Solution
 from svmq.core.svm.solver.solver import Solver
 
 

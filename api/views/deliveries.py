@@ -9,7 +9,8 @@ from svmq.core.specs.states import DeliveryState, JobState
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Delivery
 from svmq.store.ledger import deliveries, heartbeats
-from svmq.store.ledger.jobs import get_job
+from svmq.store.ledger.jobs import get_job, run_of
+from svmq.store.schedules.alerts import again_command
 
 
 class DeliveryView(View):
@@ -30,7 +31,7 @@ def view_delivery(session: Session, delivery: Delivery) -> DeliveryView:
         output=delivery.output,
         state=delivery.state,
         delivered_at=delivery.ended_at if delivery.state == DeliveryState.DELIVERED else None,
-        message=_describe(session, delivery),
+        message=_describe(session, delivery) + _warn_if_input_changed(session, delivery),
     )
 
 
@@ -41,13 +42,22 @@ def warn_if_overtaken(session: Session, output: str, slot: float) -> str | None:
     return None
 
 
+def _warn_if_input_changed(session: Session, delivery: Delivery) -> str:
+    if (run := run_of(session, delivery.job_id)) is None or run.input_changed_at is None:
+        return ""
+    return (
+        f" {run.input} has changed since this job copied it. To score it as it is now, run "
+        f"`{again_command(run)}`."
+    )
+
+
 def _describe(session: Session, delivery: Delivery) -> str:
     output = delivery.output
     match DeliveryState(delivery.state):
         case DeliveryState.DELIVERED:
             return f"The scores were written to {output}."
         case DeliveryState.UNKNOWN:
-            return f"No record says whether the scores reached {output}."
+            return f"No record says whether the scores reached {output}. {delivery.error or ''}".rstrip()
         case DeliveryState.SUPERSEDED:
             return f"Nothing was published. {delivery.error}"
         case DeliveryState.ABANDONED:

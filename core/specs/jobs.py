@@ -7,8 +7,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from svmq.core.limits import MAX_FOLDS
 from svmq.core.records import Finite, Penalty, Positive, Record, Share
+from svmq.core.specs.loss import Loss
 
-Loss: TypeAlias = Literal["hinge", "squared"]
 Scale: TypeAlias = Literal["rank", "standard", "minmax", "unit", "none"]
 Metric: TypeAlias = Literal["auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier"]
 Explained: TypeAlias = Literal["positive", "all"]

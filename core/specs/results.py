@@ -172,7 +172,7 @@ class DriftReport(Record):
         return sorted(found, key=lambda each: (not each.drift.flagged, -each.drift.psi))
 
 
-class Release(Record):
+class Overruling(Record):
     """Who overruled the gates. `withdrawn` names the version, if a rollback had withdrawn it."""
 
     by: str
@@ -192,4 +192,4 @@ class ScoringResult(JobResult):
     reasons: Public[Literal["exact", "estimated"] | None]
     drift: Public[DriftReport]
     holds: Public[list[str]]
-    released: Public[Annotated[Release | None, OMITTED]] = None
+    released: Public[Annotated[Overruling | None, OMITTED]] = None

@@ -10,7 +10,8 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
 from svmq.core.limits import MAX_CANDIDATES
 from svmq.core.records import Penalty, Record
-from svmq.core.specs.jobs import FitSpec, Loss, SearchSpec
+from svmq.core.specs.jobs import FitSpec, SearchSpec
+from svmq.core.specs.loss import Loss
 from svmq.core.svm.distances import mean_distance
 from svmq.core.svm.kernels import Kernel, kernel_names
 

@@ -14,7 +14,7 @@ import numpy as np
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.encoded import Encoded
 from svmq.core.errors import NumericalError
-from svmq.core.specs.jobs import Loss
+from svmq.core.specs.loss import Loss
 from svmq.core.svm.compute.memory import Workspace
 from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.kernels import Kernel

@@ -11,7 +11,7 @@ from svmq.core.errors import UnreadableError, UsageError
 from svmq.core.records import Json
 from svmq.host.locks import locked
 from svmq.store.exchange.failures import translating_failures
-from svmq.store.exchange.place import OutputKind, Place, Scores
+from svmq.store.exchange.place import BrokenOffError, OutgoingScores, OutputKind, Place
 from svmq.store.exchange.single_file import SingleFile
 from svmq.store.storage.drafts import Draft, drafting, opened_folder
 
@@ -78,7 +78,9 @@ class LocalFile(SingleFile):
         except (UnreadableError, OSError):  # What cannot be read cannot be known to be ours.
             return True
 
-    def deliver(self, scores: Scores, manifest: Json, last_check: Callable[[], None] = lambda: None) -> None:
+    def deliver(
+        self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
+    ) -> None:
         beside = self._manifest_file().path
         output = Path(self.identity())
         with _drafting(output) as draft, _drafting(beside) as note:
@@ -89,7 +91,11 @@ class LocalFile(SingleFile):
                 # No reader may ever see the new scores beside the old manifest.
                 beside.unlink(missing_ok=True)
                 _replace(output, draft)
-                _replace(beside, note)
+                try:
+                    _replace(beside, note)
+                except OSError as error:
+                    cause = f"{self} was written, but its manifest was not: {error.strerror}."
+                    raise BrokenOffError(cause) from error
 
     def write(self, pieces: Iterable[bytes], mode: int = 0o666) -> None:
         """Anything but scores, whole or not at all."""

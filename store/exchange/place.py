@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, Protocol, Self
 
+from svmq.core.errors import UnreachableError
 from svmq.core.records import Json
 from svmq.core.specs.reading import OutputFormat, ReadOptions
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from svmq.store.formats.readers.opening import TableReader
+
+
+class BrokenOffError(UnreachableError):
+    """A delivery failed so late that its scores may be in place."""
 
 
 class Snapshot(Protocol):
@@ -29,7 +34,7 @@ class Snapshot(Protocol):
     def size(self) -> int: ...
 
 
-class Scores(Protocol):
+class OutgoingScores(Protocol):
     """A job's scores, in whichever form a destination wants them."""
 
     def tables(self) -> Iterator["pa.Table"]: ...
@@ -130,8 +135,11 @@ class Destination(Place):
         """That of the scores which a delivery would replace."""
 
     @abstractmethod
-    def deliver(self, scores: Scores, manifest: Json, last_check: Callable[[], None] = lambda: None) -> None:
+    def deliver(
+        self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
+    ) -> None:
         """Whole or not at all. Raises SupersededError rather than replace a newer job's scores.
 
         `last_check` is called when all is ready and nothing has changed yet. It may raise to stop there.
+        Any failure but a BrokenOffError means that the scores did not arrive.
         """

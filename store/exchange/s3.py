@@ -7,8 +7,8 @@ from typing import IO, Any, NamedTuple, Self
 
 from svmq.core.errors import UnreachableError, UnreadableError, UsageError
 from svmq.core.records import Json
-from svmq.store.exchange.failures import translating_failures
-from svmq.store.exchange.place import Scores
+from svmq.store.exchange.failures import cause_of, translating_failures
+from svmq.store.exchange.place import BrokenOffError, OutgoingScores
 from svmq.store.exchange.single_file import SingleFile
 from svmq.store.exchange.urls import url_is_under
 
@@ -40,7 +40,9 @@ class S3File(SingleFile):
         found = self._find()
         return found and found.modified
 
-    def deliver(self, scores: Scores, manifest: Json, last_check: Callable[[], None] = lambda: None) -> None:
+    def deliver(
+        self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
+    ) -> None:
         """An object appears whole by itself, so the draft is a local file."""
         beside = self._manifest_file()
         with translating_failures("The temporary folder"), tempfile.NamedTemporaryFile() as draft:
@@ -50,8 +52,10 @@ class S3File(SingleFile):
             with _reaching_s3() as s3:
                 if beside.size() is not None:
                     s3.rm_file(beside.address)
-                s3.put_file(draft.name, self.address)
-                s3.pipe_file(beside.address, note)
+                with _breaking_off(unless=PermissionError):  # An upload may arrive, and its answer be lost.
+                    s3.put_file(draft.name, self.address)
+                with _breaking_off():
+                    s3.pipe_file(beside.address, note)
 
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
@@ -95,6 +99,16 @@ def s3_file_system() -> Any:
     # Its tries multiply botocore's, and a silent server must be given up on within a task's time limit.
     s3.retries = 2
     return s3
+
+
+@contextmanager
+def _breaking_off(*, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    try:
+        yield
+    except unless:
+        raise
+    except Exception as error:
+        raise BrokenOffError(f"S3 is not available: {cause_of(error)}.") from error
 
 
 @contextmanager

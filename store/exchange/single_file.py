@@ -12,7 +12,7 @@ from svmq.core.errors import ConflictError, UnreadableError
 from svmq.core.records import Json
 from svmq.core.specs.reading import output_format
 from svmq.store.exchange.manifests import refuse_if_newer
-from svmq.store.exchange.place import Destination, Origin, OutputKind, Scores, Snapshot
+from svmq.store.exchange.place import Destination, Origin, OutgoingScores, OutputKind, Snapshot
 from svmq.store.exchange.received import receiving_in
 
 PIECE_BYTES = 1 << 20
@@ -73,7 +73,7 @@ class SingleFile(Origin, Destination):
     def _manifest_file(self) -> Self:
         return type(self)(self.identity() + MANIFEST_ENDING)
 
-    def _write_draft(self, draft: IO[bytes], scores: Scores, manifest: Json) -> bytes:
+    def _write_draft(self, draft: IO[bytes], scores: OutgoingScores, manifest: Json) -> bytes:
         """Returns the manifest's own file, which holds the hash of what was written."""
         digest = hashlib.sha256()
         for piece in scores.encoded(output_format(self.address)):

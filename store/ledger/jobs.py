@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
-from svmq.core.specs.results import Release, ScoringResult
+from svmq.core.specs.results import Overruling, ScoringResult
 from svmq.core.specs.states import (
     ACTIVE_TASK,
     UNFINISHED_JOB,
@@ -78,22 +78,26 @@ def end_job(session: Session, job_id: str, state: JobState, **values: object) ->
 
 
 def hold_if_withdrawn(session: Session, job: Job) -> bool:
-    """Keep a locked job from publishing a withdrawn version's scores, unless someone meant it to."""
-    if job.result is None or (rollback := _withdrawal(session, job)) is None:
+    """Keep a locked job from publishing a withdrawn version's scores."""
+    if (hold := withdrawal_hold(session, job)) is None:
         return False
+    result = ScoringResult.model_validate(job.result)
+    held = result.model_copy(update={"holds": list(dict.fromkeys([*result.holds, hold])), "released": None})
+    job.state, job.result = JobState.HELD, held.as_json()
+    return True
+
+
+def withdrawal_hold(session: Session, job: Job) -> str | None:
+    """Why a job must not publish, if its version is withdrawn and nobody meant to use it even so."""
+    if job.result is None or (rollback := _withdrawal(session, job)) is None:
+        return None
     result = ScoringResult.model_validate(job.result)
     pinned_by_hand = ":" in job.spec["model"] and deliveries.delivery_of(session, job.id) is None
     if pinned_by_hand and job.created_at > rollback.created_at:
-        return False
+        return None
     if (release := result.released) and release.forced and release.at >= _as_time(rollback.created_at):
-        return False
-    hold = f"It was scored by {result.ref}, which a rollback has withdrawn."
-    holds = list(dict.fromkeys([*result.holds, hold]))
-    job.state, job.result = (
-        JobState.HELD,
-        result.model_copy(update={"holds": holds, "released": None}).as_json(),
-    )
-    return True
+        return None
+    return f"It was scored by {result.ref}, which a rollback has withdrawn."
 
 
 def _withdrawal(session: Session, job: Job) -> AliasChange | None:
@@ -145,15 +149,21 @@ def release_job(session: Session, job_id: str, actor: str, reason: str, force: b
     job = get_job(session, job_id, lock=True)
     if job.state != JobState.HELD or job.result is None:
         raise ConflictError(f"Job {job_id} is not held: its state is {job.state}.")
-    release = Release(by=actor, reason=reason, at=_as_time(now(session)))
+    release = Overruling(by=actor, reason=reason, at=_as_time(now(session)))
     if _withdrawal(session, job) is not None:
         ref = f"{job.model}:{job.version}"
         if not force:
-            run = run_of(session, job_id)
-            command = f" with `svmq schedules run {run.schedule} --again {run.id}`" if run else ""
+            advice = _advice_on_withdrawn(session, job_id)
             raise ConflictError(
-                f"Job {job_id} was scored by {ref}, which a rollback has withdrawn: score the file again"
-                f"{command}, or publish these scores all the same with --force."
+                f"Job {job_id} was scored by {ref}, which a rollback has withdrawn: {advice}."
             )
         release = release.model_copy(update={"forced": True, "withdrawn": ref})
     job.state, job.result = JobState.SUCCEEDED, job.result | {"released": release.as_json()}
+
+
+def _advice_on_withdrawn(session: Session, job_id: str) -> str:
+    delivery, run = deliveries.delivery_of(session, job_id), run_of(session, job_id)
+    if delivery and (newer := deliveries.later_job_at(session, delivery.output, delivery.slot)):
+        return f"cancel it, as a newer job, {newer}, has written {delivery.output} since"
+    command = f" with `svmq schedules run {run.schedule} --again {run.id}`" if run else ""
+    return f"score the file again{command}, or publish these scores all the same with --force"

@@ -64,10 +64,12 @@ def watched_runs(session: Session, model: str, most: int) -> list[Job]:
     return list(session.scalars(newest.limit(most)))
 
 
-def last_published_input(session: Session, run: Run) -> Dataset | None:
+def last_published_input(session: Session, run: Run, or_own: bool = False) -> Dataset | None:
     """Of the slots before this one, which include those of an earlier schedule of the same name."""
-    earlier = (Delivery.schedule == run.schedule, Delivery.slot < run.slot, PUBLISHED)
-    inputs = select(Dataset).join(Job).join(Delivery).where(*earlier)
+    earlier = Delivery.slot <= run.slot if or_own else Delivery.slot < run.slot
+    inputs = (
+        select(Dataset).join(Job).join(Delivery).where(Delivery.schedule == run.schedule, earlier, PUBLISHED)
+    )
     return session.scalar(inputs.order_by(Delivery.slot.desc(), Delivery.id.desc()).limit(1))
 
 

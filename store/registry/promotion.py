@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, HeldError
-from svmq.core.records import Json
+from svmq.core.specs.evidence import Rival
+from svmq.core.specs.jobs import EvaluateSpec
+from svmq.core.specs.results import EvaluationResult
 from svmq.core.specs.states import JobState
 from svmq.store.ledger.jobs import get_job
 from svmq.store.registry import versions
+
+EVALUATION: str = EvaluateSpec.model_fields["kind"].default
 
 
 def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
@@ -20,47 +24,50 @@ def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, m
     versions.lock_model(session, name)
     version, champion = versions.resolve(session, ref), versions.resolve(session, name)
     job = get_job(session, evaluation_id)
-    result = job.result or {}
-    against = result.get("against", {})
-    compared = (job.model, job.version, against.get("model"), against.get("version"))
-    if job.state != JobState.SUCCEEDED or compared != (name, version.version, name, champion.version):
+    evaluated = job.kind == EVALUATION and job.state == JobState.SUCCEEDED
+    result = EvaluationResult.model_validate(job.result) if evaluated else None
+    if (
+        not result
+        or not (against := result.against)
+        or (result.ref, against.ref) != (version.ref, champion.ref)
+    ):
         raise ConflictError(
             f"Job {job.id} is no finished evaluation of {version.ref} against {champion.ref}."
         )
     finding = (
-        f"AUC {result['metrics']['auc']:.4f} against {against['metrics']['auc']:.4f} for {champion.ref} "
-        f"on {result['data']['name']}, in job {job.id}"
+        f"AUC {result.metrics['auc']:.4f} against {against.metrics['auc']:.4f} for {champion.ref} "
+        f"on {result.data.name}, in job {job.id}"
     )
-    if version.ref in result["flattered"]:
+    if version.ref in result.flattered:
         raise HeldError(
-            f"{version.ref} was not promoted: it was trained on rows of {result['data']['name']}, "
+            f"{version.ref} was not promoted: it was trained on rows of {result.data.name}, "
             "and a gate needs rows that it has not seen."
         )
-    if champion.ref in result["flattered"]:
+    if champion.ref in result.flattered:
         finding += f", with rows that {champion.ref} was trained on"
-    if "approval_rate" not in against:
+    if against.has_better_probabilities is None:
         raise ConflictError(f"Job {job.id} did not compare probabilities and approvals: evaluate again.")
-    if failures := list(_failures(result, min_gain, max_shift)):
+    if failures := list(_failures(result, against, min_gain, max_shift)):
         raise HeldError(f"{version.ref} was not promoted: {finding}. {' '.join(failures)}")
-    if result["approval_rate"] is not None:
-        finding += f"; it approves {result['approval_rate']:.1%} against {against['approval_rate']:.1%}"
+    if result.approval_rate is not None:
+        finding += f"; it approves {result.approval_rate:.1%} against {against.approval_rate:.1%}"
     return f"(Gate: {finding}.)"
 
 
-def _failures(result: Json, min_gain: float, max_shift: float) -> Iterator[str]:
-    against, ours = result["against"], result["approval_rate"]
-    if against["auc_difference"]["value"] < min_gain:
+def _failures(result: EvaluationResult, against: Rival, min_gain: float, max_shift: float) -> Iterator[str]:
+    if against.auc_difference.value < min_gain:
         yield f"It had to gain at least {min_gain:g}."
-    if against["has_better_probabilities"] and (risk := result["risk"]):
+    if against.has_better_probabilities and (risk := result.risk):
         yield (
-            f"Its probabilities are clearly worse: it states {risk['stated']:.1%} where "
-            f"{risk['observed']:.1%} was observed, and its log loss is {result['metrics']['log_loss']:.4f} "
-            f"against {against['metrics']['log_loss']:.4f}."
+            f"Its probabilities are clearly worse: it states {risk.stated:.1%} where "
+            f"{risk.observed:.1%} was observed, and its log loss is {result.metrics['log_loss']:.4f} "
+            f"against {against.metrics['log_loss']:.4f}."
         )
-    elif against["has_better_probabilities"]:
+    elif against.has_better_probabilities:
         yield "It gives no probabilities, and the champion does."
-    if ours is not None and round(abs(ours - against["approval_rate"]), 9) > max_shift:
+    ours, theirs = result.approval_rate, against.approval_rate
+    if ours is not None and theirs is not None and round(abs(ours - theirs), 9) > max_shift:
         yield (
-            f"It approves {ours:.1%} of the rows where the champion approves {against['approval_rate']:.1%}, "
+            f"It approves {ours:.1%} of the rows where the champion approves {theirs:.1%}, "
             f"which is more than --max-shift allows ({max_shift:g})."
         )

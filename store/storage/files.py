@@ -106,6 +106,11 @@ class Files:
         with self._reaching(missing_ok=True):
             self._system.rm_file(self._path(key))
 
+    def remove_folder(self, folder: str) -> None:
+        for key in self.sizes(folder):
+            self.remove(key)
+        self.drop_empty_folders(folder)
+
     def sizes(self, folder: str) -> dict[str, int]:
         """The size of every file under a folder, by its key."""
         with self._reaching():

@@ -12,7 +12,7 @@ RESTART_SECONDS = 1
 LONGEST_RESTART_SECONDS = 60
 
 
-class Part:
+class RunningPart:
     """The command `svmq arguments`, in a child process."""
 
     def __init__(self, settings: Settings, *arguments: str) -> None:
@@ -46,7 +46,7 @@ class Part:
         self.child = Child("svmq.cli.as_child", *self._arguments, environment=self._environment)
 
 
-def stop_all(parts: Sequence[Part]) -> None:
+def stop_all(parts: Sequence[RunningPart]) -> None:
     """Let each part finish its work, unless Ctrl-C comes first."""
     with suppress(KeyboardInterrupt):
         for part in parts:

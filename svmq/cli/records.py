@@ -32,7 +32,7 @@ def audit(
     if not decisions:
         raise NotFoundError(
             f'No retained run of "{model}" has the id "{id}". Only published runs with an id column '
-            "are searched."
+            "are searched, and with a key of the role `score` only its own."
         )
     emit(decisions, json, _show_decisions)
     verdicts, error = [decision["matches"] for decision in decisions], None

@@ -85,7 +85,8 @@ def show_evaluation(result: "EvaluationResult") -> None:
 
 def say_notes(result: "JobResult", warnings: Sequence[str]) -> None:
     if rejected := result.rejected:
-        say(f"{rejected:,} {'row was' if rejected == 1 else 'rows were'} rejected:", style="yellow")
+        counted = f"{rejected:,} {'row was' if rejected == 1 else 'rows were'} rejected"
+        say(counted + (":" if result.rejections else "."), style="yellow")
         for rejection in result.rejections[:SHOWN_REJECTIONS]:
             say(f"  row {rejection.row}, {rejection.cause}")
     for note in (*result.notes, *warnings):

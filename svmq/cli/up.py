@@ -4,7 +4,7 @@ import socket
 import time
 from contextlib import closing, suppress
 
-from svmq.cli.parts import Part, stop_all
+from svmq.cli.parts import RunningPart, stop_all
 from svmq.cli.terminal import say, show
 from svmq.core.errors import UsageError
 from svmq.core.specs.roles import Role
@@ -28,12 +28,12 @@ def run_everything(settings: Settings, host: str, port: int, flower_port: int) -
     settings = settings.model_copy(
         update={"flower_url": settings.flower_url or f"http://127.0.0.1:{flower_port}"}
     )
-    api = Part(settings, "api", "--host", host, "--port", str(port))
+    api = RunningPart(settings, "api", "--host", host, "--port", str(port))
     parts = [
         api,
-        Part(settings, "worker"),
-        Part(settings, "scheduler"),
-        Part(settings, "flower", "--port", str(flower_port)),
+        RunningPart(settings, "worker"),
+        RunningPart(settings, "scheduler"),
+        RunningPart(settings, "flower", "--port", str(flower_port)),
     ]
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     try:

@@ -142,8 +142,8 @@ class Client:
         with open_source(data) as (name, pieces):
             if local is not None:
                 local.expect_work()
-            if isinstance(spec, ScoreSpec | EvaluateSpec):
-                connection.get(route("models", spec.model))  # A wrong name is refused before a long upload.
+            if model := getattr(spec, "model", None):
+                connection.get(route("models", model))  # A wrong name is refused before a long upload.
             dataset = connection.request(
                 "POST", route("datasets"), params={"name": name, **reading}, content=pieces
             )

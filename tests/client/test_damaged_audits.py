@@ -25,9 +25,11 @@ def test_the_other_decisions_show_and_that_one_is_marked(service, client, http, 
         "input": [store.files.folder / chunk["file"]["key"]],
         "scores": list((store.files.folder / "jobs" / job.id).iterdir()),
     }
+    applicant = f"L{seed}-000002"
+    if lost == ["model"]:  # The copy that this leaves in memory must not hide the damage.
+        http.post(f"/v1/models/{name}/audit", json={"id": applicant})
     for path in (path for part in lost for path in files[part]):
         path.write_bytes(b"rot")
-    applicant = f"L{seed}-000002"
 
     good, bad = http.post(f"/v1/models/{name}/audit", json={"id": applicant}).json()["items"]
 

@@ -94,7 +94,9 @@ def _copy_if_unchanged(turn: Turn, origin: Origin, seen: str | None) -> Dataset 
 def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
     store, spec, run = turn.store, turn.spec, turn.run
     with store.database.read() as session:
-        previous = last_published_input(session, run)
+        earlier = last_published_input(session, run)
+        # A slot that is run again may well take the same file, but must not take a part of it.
+        previous = earlier or last_published_input(session, run, or_own=True)
     gates = Gates(
         max_rejects=spec.max_rejects,
         max_unfamiliar=spec.max_unfamiliar,
@@ -102,7 +104,7 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
         scheduled=True,
         max_fall=spec.max_fall,
         previous_rows=previous.rows if previous else None,
-        previous_sha256=previous.sha256 if previous else None,
+        previous_sha256=earlier.sha256 if earlier else None,
         previous_last_line_ended=bool(previous and previous.layout.get("last_line_ended")),
     )
     job, stage = _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi)

@@ -16,12 +16,12 @@ from svmq.store.db.database import DatabaseOutageError, Session
 from svmq.store.db.tables import Delivery, Run
 from svmq.store.exchange.manifests import SupersededError, refuse_if_newer
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
-from svmq.store.exchange.place import Destination
+from svmq.store.exchange.place import BrokenOffError, Destination
 from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import deliveries, jobs
 from svmq.store.registry.versions import lock_model
 from svmq.store.schedules import runs
-from svmq.store.schedules.alerts import raise_alert
+from svmq.store.schedules.alerts import again_command, raise_alert
 from svmq.store.schedules.timetable import get_schedule
 from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
@@ -39,6 +39,10 @@ class _TurnOverError(SvmqError):
     """The delivery has been handed back, or taken from this turn, so nothing may be written."""
 
 
+class _WithdrawnMidwayError(SvmqError):
+    """An earlier turn may have written these scores, and a rollback forbids writing them now."""
+
+
 def publish(store: Store, delivery: Delivery) -> None:
     # If the database is down, the turn's lease runs out and the delivery is claimed again.
     with suppress(DatabaseOutageError, _TurnOverError):
@@ -51,8 +55,11 @@ def publish(store: Store, delivery: Delivery) -> None:
                 leases.hand_back(session, delivery, REST_SECONDS)
         except SupersededError as error:
             _record_superseded(store, delivery, error)
+        except _WithdrawnMidwayError as error:
+            _record_unknown(store, delivery, str(error))
         except SvmqError as error:
-            _record_failure(store, delivery, str(error), RETRY_FACTOR * store.settings.retry_seconds)
+            rest, broke_off = RETRY_FACTOR * store.settings.retry_seconds, isinstance(error, BrokenOffError)
+            _record_failure(store, delivery, str(error), rest, broke_off)
         except Exception as error:
             log.exception("delivery_failed", schedule=delivery.schedule, job=delivery.job_id)
             _record_failure(store, delivery, describe_bug(error), REST_AFTER_BUG_SECONDS)
@@ -131,6 +138,9 @@ def _go_on_unless_withdrawn(store: Store, delivery: Delivery, state: DeliverySta
         job = jobs.get_job(session, delivery.job_id, lock=True)
         lock_model(session, job.model)
         going_on = leases.change(session, delivery, state=delivery.state)
+        broke_off = delivery.state == DeliveryState.WRITING
+        if going_on and broke_off and (hold := jobs.withdrawal_hold(session, job)):
+            raise _WithdrawnMidwayError(hold)  # Held, the job would count as unpublished.
         if going_on and jobs.hold_if_withdrawn(session, job):
             leases.hand_back(session, delivery, 0, error=None)
             going_on = False
@@ -164,16 +174,32 @@ def _record_superseded(store: Store, delivery: Delivery, error: SupersededError)
             _tell(session, run, RunState.SUPERSEDED, str(error))
 
 
-def _record_failure(store: Store, delivery: Delivery, trouble: str, rest_seconds: float) -> None:
+def _record_failure(
+    store: Store, delivery: Delivery, trouble: str, rest_seconds: float, broke_off: bool = False
+) -> None:
+    """Once any turn has broken off, the delivery stays `writing`, and so counts as published."""
+    state = DeliveryState.WRITING if broke_off else delivery.state
     cause = f"The scores are ready but not written, which is tried again. {trouble}"
+    if state == DeliveryState.WRITING:
+        cause = f"Writing the scores broke off, and is tried again. {trouble}"
     with store.database.write() as session:
         run = jobs.run_of(session, delivery.job_id, lock=True)
-        # Back to the state in which it was claimed, which is `writing` only if an earlier turn broke off.
-        if leases.hand_back(session, delivery, rest_seconds, state=delivery.state, error=cause) and run:
-            _tell(session, run, RunState.FAILED, cause)
-            spec = ScheduleSpec.model_validate(get_schedule(session, run.schedule).spec)
-            command = f"svmq jobs download {delivery.job_id} -o scores.csv"
-            raise_alert(session, spec, run, RunState.FAILED, cause, command)
+        if leases.hand_back(session, delivery, rest_seconds, state=state, error=cause) and run:
+            _fail(session, run, cause, f"svmq jobs download {delivery.job_id} -o scores.csv")
+
+
+def _record_unknown(store: Store, delivery: Delivery, hold: str) -> None:
+    cause = f"Writing the scores broke off, so they may have arrived, and is not tried again. {hold}"
+    with store.database.write() as session:
+        run = jobs.run_of(session, delivery.job_id, lock=True)
+        if deliveries.give_up(session, delivery.job_id, cause) and run:
+            _fail(session, run, cause, again_command(run))
+
+
+def _fail(session: Session, run: Run, cause: str, command: str) -> None:
+    _tell(session, run, RunState.FAILED, cause)
+    spec = ScheduleSpec.model_validate(get_schedule(session, run.schedule).spec)
+    raise_alert(session, spec, run, RunState.FAILED, cause, command)
 
 
 def _tell(session: Session, run: Run | None, state: RunState, error: str | None) -> None:

@@ -20,7 +20,8 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask
-from svmq.core.svm.solver.solution import Certificate, Loss
+from svmq.core.specs.loss import Loss
+from svmq.core.svm.solver.solution import Certificate
 
 
 @dataclass(frozen=True)

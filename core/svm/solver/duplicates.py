@@ -3,10 +3,10 @@
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.specs.loss import Loss
 from svmq.core.svm.compute.compiler import compiled, inlined
 from svmq.core.svm.compute.vectors import Vectors
 from svmq.core.svm.solver.dual import Dual
-from svmq.core.svm.solver.solution import Loss
 
 _EMPTY = -1
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
 from svmq.core.arrays import Array, Floats
-
-Loss: TypeAlias = Literal["hinge", "squared"]
 
 CHECKPOINT_FORMAT = 1  # Raise it whenever the fields of `State` change. Older fits then start again.
 

@@ -16,13 +16,14 @@ import numpy as np
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.encoded import Encoded
 from svmq.core.errors import InputError, UsageError
+from svmq.core.specs.loss import Loss
 from svmq.core.svm.compute.memory import Workspace
 from svmq.core.svm.compute.vectors import Vectors
 from svmq.core.svm.kernels import Kernel
 from svmq.core.svm.solver.ascent import Ascent, initial_state, refuse_hard_margin
 from svmq.core.svm.solver.duplicates import MergedRows, first_copies
 from svmq.core.svm.solver.gram import Entries, Gram, LinearGram, SuppliedGram, tiled_grams
-from svmq.core.svm.solver.solution import Checkpoint, Loss, Progress, Solution
+from svmq.core.svm.solver.solution import Checkpoint, Progress, Solution
 from svmq.core.svm.solver.state import Phase, State
 
 _SAMPLED_SUMS = 16

@@ -135,15 +135,16 @@ class Cells:
         # Some amounts read as dates such as 20240131, so a column of bare digits must do so throughout.
         return found == len(texts) > 0 if all(map(str.isdecimal, texts)) else 2 * found > len(texts)
 
-    def times(self, column: str) -> tuple[Floats, Mask]:
-        """Values that sort as the dates or plain numbers do, and the bad cells, as for `numbers`."""
+    def times(self, column: str, dated: bool) -> tuple[Floats, Mask]:
+        """Values that sort as the dates or plain numbers do, and the bad cells, as for `numbers`.
+
+        In a `dated` column, 20240131 is counted in days like any other date. Every range must be told alike.
+        """
         cells = self.text(column)
         notation = self._notation(column)
         values = self.numbers(column)[0].values
-        # Beside other dates, 20240131 must be counted in days as they are.
-        compact = to_mask(pc.match_substring_regex(cells, r"^(19|20)\d{6}$"))
-        if compact.any() and self.looks_like_dates(column):
-            values[compact] = np.nan
+        if dated:
+            values[to_mask(pc.match_substring_regex(cells, r"^(19|20)\d{6}$"))] = np.nan
         bad, doubt = self._fill_gaps(values, cells, dates.readings, notation.date_order)
         if doubt:
             raise InputError(

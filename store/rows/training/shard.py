@@ -56,7 +56,7 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
     if column := borrower_column(spec):
         outline[BORROWER] = plain.text(column)
     if spec.time is not None:
-        times, _ = plain.times(spec.time)
+        times, _ = plain.times(spec.time, survey.time_is_dated)
         remarks.reject_cells(np.isnan(times), spec.time, "is not a date or a number")
         outline[TIME] = from_numpy(times)
     accepted = remarks.accepted()

@@ -28,6 +28,7 @@ class Survey(Record):
     weight_column: str | None
     features: dict[str, FeatureColumn]
     group_names: tuple[str, ...] = ()
+    time_is_dated: bool = False
     options: Json = Field(default_factory=dict)
     inherited: Json = Field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -59,6 +60,7 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
         weight_column=spec.weight and cells.find(spec.weight),
         features=chosen.features,
         group_names=markers_that_are_names(cells, spec.group) if spec.group else (),
+        time_is_dated=spec.time is not None and cells.looks_like_dates(spec.time),
         options=inherited | {"missing": [*inherited.get("missing", ()), *chosen.markers]},
         inherited=inherited,
         notes=[

@@ -1,11 +1,14 @@
+import errno
 import hashlib
 import json
 
 import pytest
 
-from svmq.core.errors import ConflictError, UsageError
+from svmq.core.errors import ConflictError, SvmqError, UsageError
 from svmq.host.settings import Settings
 from svmq.store.exchange.overwriting import SCORES, check_destination
+from svmq.store.exchange.place import BrokenOffError
+from svmq.store.storage.drafts import Draft
 from tests.support.scores import deliver_scores
 
 
@@ -60,3 +63,19 @@ def test_replacing_a_private_file_keeps_it_private(tmp_path):
     deliver_scores(tmp_path / "s.csv", [b"scores"], manifest())
 
     assert (tmp_path / "s.csv").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(("failing", "arrived"), [("s.csv", False), ("s.csv.manifest.json", True)])
+def test_a_failure_tells_whether_the_scores_may_have_arrived(tmp_path, monkeypatch, failing, arrived):
+    put_in_place = Draft.put_in_place
+
+    def fail_once_there(draft, name):
+        if name == failing:
+            raise OSError(errno.EIO, "Input/output error")
+        put_in_place(draft, name)
+
+    monkeypatch.setattr(Draft, "put_in_place", fail_once_there)
+    with pytest.raises(SvmqError, match="Input/output error") as failure:
+        deliver_scores(tmp_path / "s.csv", [b"scores"], manifest())
+
+    assert isinstance(failure.value, BrokenOffError) == (tmp_path / "s.csv").exists() == arrived

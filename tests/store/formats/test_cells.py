@@ -75,10 +75,9 @@ for path in Path(sys.argv[1]).iterdir():
         if cells.is_sparse(column):
             cells.sparse(column)
         else:
-            cells.times(column), cells.categories(column), cells.looks_like_dates(column), cells.faults()
-    for kind in ("csv", "jsonl", "parquet"):
-        list(render([table.select([0])], kind))
-sys.exit("pandas" in sys.modules)
+            cells.times(column, dated=True), cells.categories(column), cells.looks_like_dates(column),
+            cells.faults() for kind in ("csv", "jsonl", "parquet"): list(render([table.select([0])], kind))
+            sys.exit("pandas" in sys.modules)
 """
 
 

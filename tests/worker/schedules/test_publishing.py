@@ -5,9 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from sqlalchemy import update
 
 from svmq import NotFoundError, UsageError
+from svmq.core.errors import ConflictError
 from svmq.host.locks import locked
+from svmq.store.db import leases
+from svmq.store.db.tables import Delivery
 from tests.support.data import blobs, loans, read_rows, save
 from tests.support.nights import Night
 from tests.support.waiting import wait_for
@@ -271,3 +275,32 @@ def test_the_command_and_the_page_say_that_a_release_met_newer_scores(night, svm
 
     for answer in (printed, page):
         assert f"holds the scores of a newer job, {newer}, and was left alone" in answer
+
+
+def test_scores_that_may_have_arrived_stay_published_after_a_rollback(night, client, service, two_versions):
+    client.models.promote(f"{two_versions}:2")
+    night.add(two_versions)
+    night.output.parent.touch()
+    run = night.run(loans(100, seed=1), "failed")
+    with service.store().database.write() as session:  # As a scheduler that died while writing leaves it.
+        broken_off = {"state": "writing", **leases.ending_turn(Delivery)}
+        session.execute(update(Delivery).filter_by(job_id=run["job_id"]).values(broken_off))
+    delivery(client, run["job_id"], state="writing", message="broke off")
+
+    undone = client.models.rollback(two_versions)
+    delivery(client, run["job_id"], state="unknown")
+
+    assert [job["id"] for job in undone["runs"]] == [run["job_id"]]
+    assert list(audited(client, two_versions, 1)) == [run["job_id"]]
+    assert "may have arrived" in night.wait_until(run["id"], state="failed", error="withdrawn")["error"]
+
+
+def test_a_withdrawn_run_that_was_overtaken_is_not_advised_to_run_again(night, client, two_versions):
+    client.models.promote(f"{two_versions}:2")
+    night.add(two_versions)
+    held = night.run(in_cents(), "held")["job_id"]
+    newer = night.run(loans(400, seed=2), "published")["job_id"]
+    client.models.rollback(two_versions)
+
+    with pytest.raises(ConflictError, match=f"cancel it, as a newer job, {newer}"):
+        client.jobs.get(held).release("Late")

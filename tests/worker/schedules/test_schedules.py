@@ -211,7 +211,9 @@ def test_a_file_that_ends_in_the_middle_of_a_row_is_held(night):
     night.input.write_text(whole[:-15])
     assert "middle of a row" in night.run(None, "held")["error"]
     night.input.write_text(whole)
-    night.run(None, "published")
+    first = night.run(None, "published")
+    night.input.write_text(whole[:-2])
+    assert "middle of a row" in night.run(None, "held", again=first["id"])["error"]
     night.input.write_text(loans(seed=2).to_csv(index=False)[:-2])
     assert "middle of a row" in night.run(None, "held")["error"]
 
@@ -230,6 +232,7 @@ def test_an_input_that_grows_after_it_was_taken_is_alerted_and_shown_until_it_is
     assert "input changed after it was taken" in svmq("schedules", "runs", night.name)
     assert "input changed after it was taken" in http.get(f"/schedules/{night.name}").text
     assert f"An input of {night.name} changed" in http.get("/").text
+    assert "has changed since this job copied it" in http.get(f"/jobs/{run['job_id']}").text
     assert night.run(None, "published", again=run["id"])["input_changed_at"] is None
     assert f"An input of {night.name} changed" not in http.get("/").text
     assert len(read_rows(night.output)) == 400

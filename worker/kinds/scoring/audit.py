@@ -57,6 +57,7 @@ def _search(store: Store, job: Job, plan: ScoringPlan, id_column: str, id_text: 
             try:
                 cells = plan.input.cells(store.files, rows.part(rows.start + place, rows.start + place + 1))
                 found["inputs"] = _inputs(columns, cells)
+                store.files.get(plan.model.file)  # A copy in memory would hide that the record is damaged.
                 found |= _reconsider(plan, plan.model.load(store.files), cells, decided)
             except _DAMAGE as error:
                 found["damage"] = f"It could not be made again. {_describe(error)}"

@@ -5,6 +5,7 @@ the whole file, it takes the three steps itself, so that a small file is refused
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 
 import numpy as np
@@ -32,7 +33,7 @@ from svmq.store.rows.training.shard import read_shard
 from svmq.store.rows.training.survey import Survey, check_start, naming_inheritance, survey_sample
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.example_files import load_features, save_examples, save_features
-from svmq.store.storage.files import Files, StoredFile, job_folder
+from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.shards import CELLS_PER_SHARD, Input, RowCounts, total_rows
@@ -42,6 +43,8 @@ from svmq.worker.kinds.training.trainers import TRAINERS, machine_for
 
 # The candidates are worked out on a sample of the rows, from so many of the shards.
 SAMPLED_SHARDS = 10
+# A chunk is bounded in bytes, so this bounds a shard whose cells are long, as LIBSVM's are.
+CHUNKS_PER_SHARD = 4
 
 
 class Preparation(Record):
@@ -63,7 +66,9 @@ class Preparation(Record):
 
     @property
     def shard_rows(self) -> int:
-        return max(1, min(MAX_SHARD_ROWS, CELLS_PER_SHARD // len(self.input.layout.columns)))
+        by_cells = CELLS_PER_SHARD // len(self.input.layout.columns)
+        by_bytes = CHUNKS_PER_SHARD * max(chunk.stop - chunk.start for chunk in self.rows.chunks)
+        return max(1, min(MAX_SHARD_ROWS, by_cells, by_bytes))
 
     def title(self, doing: str) -> str:
         return f"{self.asked['kind']} {self.asked['name']}: {doing}"
@@ -79,9 +84,8 @@ class PreparedShard(RowCounts):
 
 
 def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset) -> Stage:
-    TRAINERS[machine_for(spec)].count_tasks_per_fold(
-        spec
-    )  # Refuses an oversized grid before any row is read.
+    # This refuses an oversized grid before any row is read.
+    TRAINERS[machine_for(spec)].count_tasks_per_fold(spec)
     with store.database.read() as session:
         predecessor = None if spec.fresh else find_predecessor(session, spec.name)
     preparation = Preparation(
@@ -99,7 +103,11 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
         return Stage([], NewTask("survey", preparation.title("choose the columns")))
     preparation, folder = preparation.surveyed(cells), job_folder(job.id)
     shard = _read(store.files, folder, preparation, rows, cells)
-    plan = _assemble(store.files, folder, preparation, [shard], shard)
+    try:
+        plan = _assemble(store.files, folder, preparation, [shard], shard)
+    except (InputError, UsageError):
+        store.files.remove_folder(folder)  # There will be no job, so pruning would never find these rows.
+        raise
     job.spec, job.plan = plan.spec.as_json(), plan.as_json()
     return first_stage(plan)
 
@@ -127,7 +135,8 @@ def run_survey(context: TaskContext) -> Outcome:
     wanted = _sample(source.layout.rows, preparation.shard_rows)
     done, drawn = 0, []
     if saved := context.resume():
-        done, drawn = saved[0]["chunks"], [load_table(files, StoredFile(**saved[0]["drawn"]))]
+        with suppress(DamagedFileError):  # Then the sample is drawn afresh.
+            done, drawn = saved[0]["chunks"], [load_table(files, StoredFile(**saved[0]["drawn"]))]
     for place, chunk in enumerate(chunks[done:], done + 1):
         here = wanted[slice(*np.searchsorted(wanted, [chunk.start, chunk.stop]))] - chunk.start
         drawn.append(load_table(files, chunk.file).take(from_numpy(here)))

@@ -101,3 +101,28 @@ def test_a_large_upload_gives_the_same_scores_and_refusals_as_a_local_file(clien
     assert uploaded == local
     with pytest.raises(InputError, match=r"large\.csv is not UTF-8 text"):
         remote.score("credit", path)
+
+
+def test_every_shard_reads_compact_dates_alike(service, client, name):
+    """Alone, the last shard would pass for plain numbers, as one of its dates does not exist."""
+    days = pd.date_range("2020-01-01", periods=1000).strftime("%Y%m%d")
+    frame = loans(ROWS).assign(opened=np.resize(days, ROWS))
+    frame.loc[MAX_SHARD_ROWS:, "opened"] = ["20190230", *["20190101"] * (ROWS - MAX_SHARD_ROWS - 1)]
+
+    job = client.train(frame, "outcome", name=name, time="opened", cv=2, **QUICK).wait()
+    with (store := service.store()).database.read() as session:
+        _, folds = load_examples(store.files, StoredFile(**get_job(session, job.id).plan["examples"]))
+
+    assert [rejection["row"] for rejection in job.result["rejections"]] == [MAX_SHARD_ROWS + 1]
+    assert ROWS - 2 in folds.training_rows(0)
+
+
+def test_a_refused_small_file_leaves_no_rows_outside_its_data_set(service, client, name):
+    frame = loans(100).astype({"debt": object})
+    frame.loc[:20, "debt"] = "oops"
+    before = service.store().files.sizes("jobs")
+
+    with pytest.raises(InputError, match="oops"):
+        client.train(frame, "outcome", name=name)
+
+    assert service.store().files.sizes("jobs").keys() <= before.keys()
