@@ -2,6 +2,7 @@ import itertools
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from svmq.cli.main import main
 from svmq.cli.terminal import console
 from svmq.host.settings import DATABASE_FILE
+from svmq.host.tuning import collect_garbage_seldom
 from svmq.worker.celery.launch import THREAD_LIMITS
 from tests import requirements
 from tests.support import data, processes
@@ -41,6 +43,7 @@ def pytest_configure():
     sys.path.append(str(processes.PLUGINS))
     # Tests run side by side, and BLAS threads would spin on the cores that the others need.
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    collect_garbage_seldom()
     processes.withhold_tracing()
     start_children_with(processes.start)
 
@@ -79,6 +82,12 @@ def service(tmp_path_factory):
         yield shared
 
 
+@pytest.fixture(autouse=True)
+def _visit(request):
+    with request.getfixturevalue("service").visit() if "service" in request.fixturenames else nullcontext():
+        yield
+
+
 @pytest.fixture(scope="session")
 def client(service):
     return service.client()
@@ -90,7 +99,7 @@ def api(service):
     roots = service.folder / "roots"
     roots.mkdir()
     process = service.start_api(
-        plain=True, allowed_roots=roots, allowed_webhooks="http://127.0.0.1:9/hooks", max_upload_mb=5
+        allowed_roots=roots, allowed_webhooks="http://127.0.0.1:9/hooks", max_upload_mb=5
     )
     process.roots = roots
     return process

@@ -31,7 +31,10 @@ def read_at_start(environment):
 
 
 class Forked:
-    """`parent` is the socket of preloaded.py. The process always gets a session of its own."""
+    """`parent` is the socket of preloaded.py. The process always gets a session of its own.
+
+    That parent is its ancestor, and not the asker, so a test of who is whose child must start plainly.
+    """
 
     def __init__(self, parent, args, *, env, stdin, stdout, stderr, cwd=".", start_new_session=True):
         assert (args[: len(PYTHON)], start_new_session) == (PYTHON, True)

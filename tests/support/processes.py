@@ -1,5 +1,6 @@
 """Starting svmq's processes: forked from a preloaded parent, or plainly in a test marked `plain_start`."""
 
+import atexit
 import os
 import signal
 import socket
@@ -35,7 +36,7 @@ def start(args, **options):
         return start_plainly(args, **options)
     require_mark("server")
     assert read_at_start(options["env"]) == read_at_start(_first_environment), "Mark this test `plain_start`."
-    return Forked(_parent()[1], args, **options)
+    return Forked(_parent(), args, **options)
 
 
 def start_plainly(args, **options):
@@ -60,4 +61,6 @@ def _parent():
             pass_fds=numbers,
             start_new_session=True,
         )
-    return process, ours
+    atexit.register(process.communicate)
+    atexit.register(ours.close)
+    return ours

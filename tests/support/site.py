@@ -6,7 +6,7 @@ import secrets
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
@@ -36,8 +36,7 @@ class Site:
         return self
 
     def __exit__(self, *_):
-        for opened in self._opened:
-            opened.close()
+        self._close_all_but(0)
         self.orders.unlink(missing_ok=True)
         for process in self._started:
             process.send_signal(signal.SIGCONT)
@@ -48,6 +47,15 @@ class Site:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+    @contextmanager
+    def visit(self):
+        """What is opened meanwhile is closed at the end. An open client keeps an idle worker of its own."""
+        before = len(self._opened)
+        try:
+            yield
+        finally:
+            self._close_all_but(before)
 
     def environment(self, **settings):
         variables = {f"SVMQ_{name.upper()}": str(value) for name, value in (self.settings | settings).items()}
@@ -124,6 +132,10 @@ class Site:
         """The process id of a worker's child that the unruly kernel is holding."""
         marks = wait_for(lambda: list(self.folder.glob("hanging-*")), "a task to hang")
         return int(marks[0].name.removeprefix("hanging-"))
+
+    def _close_all_but(self, first):
+        while len(self._opened) > first:
+            self._opened.pop().close()
 
     def _launch(self, args, settings, plain=False, **streams):
         start = processes.start_plainly if plain else processes.start

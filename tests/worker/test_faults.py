@@ -26,9 +26,9 @@ def undisturbed(client, unruly_export, book, tmp_path_factory):
     return path.read_bytes()
 
 
-def start_hanging_score(site, book):
+def start_hanging_score(site, book, plain=False):
     site.order("hang")
-    command = site.start("score", "unruly", book, "-o", "scores.csv")
+    command = site.start("score", "unruly", book, "-o", "scores.csv", plain=plain)
     return command, site.wait_for_hang()
 
 
@@ -99,9 +99,8 @@ def test_dead_letters_can_be_listed_read_and_discarded(site, book):
 
 
 @pytest.mark.parametrize(("stop", "state"), [(signal.SIGINT, "cancelled"), (signal.SIGKILL, "running")])
-@pytest.mark.plain_start
 def test_stopping_the_command_leaves_no_process_and_no_output(site, book, undisturbed, stop, state):
-    command, _ = start_hanging_score(site, book)
+    command, _ = start_hanging_score(site, book, plain=True)
     family = psutil.Process(command.pid).children(recursive=True)
 
     command.send_signal(stop)

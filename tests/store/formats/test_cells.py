@@ -63,7 +63,7 @@ import sys
 from pathlib import Path
 import pyarrow as pa
 from svmq.core.specs.reading import ReadOptions
-from svmq.store.formats.cells import Cells
+from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.readers import open_table
 from svmq.store.formats.writers import render
 
