@@ -97,9 +97,12 @@ def test_a_job_waits_without_retries_or_spinning_while_the_api_names_the_cause(s
     job = remote.score("unruly", blobs(300))
     site.wait_for_hang()
 
-    def beat():
+    def announced(column):
         with store.database.read() as session:
-            return session.scalars(select(Worker.alive_until)).one()
+            return session.scalars(select(column)).one()
+
+    def beat():
+        return announced(Worker.alive_until)
 
     def outcomes():
         return [attempt["outcome"] for task in job.tasks() for attempt in task["attempts"]]
@@ -107,7 +110,11 @@ def test_a_job_waits_without_retries_or_spinning_while_the_api_names_the_cause(s
     with unmounted(share):
         site.order(None)
         wait_for_log(worker, "storage_unavailable")
-        wait_for(lambda: outcomes() and None not in outcomes(), "the task to be handed back")
+        # A task that was sent before the worker said so is handed back too.
+        wait_for(lambda: announced(Worker.concurrency) == 0, "the worker to offer no process")
+        wait_for(
+            lambda: not {"sent", "running"} & {task["state"] for task in job.tasks()}, "the handing back"
+        )
         settled, since = outcomes(), beat()
         wait_for(lambda: beat() > since + 2, "some heartbeats")
         assert (outcomes(), set(settled), job.refresh().state) == (settled, {"handed back"}, "running")

@@ -30,10 +30,10 @@ def test_a_held_night_is_found_from_home_released_and_run_again(admin, api, clie
     assert f"Drift in {name}" in admin.page.request.get(admin.url).text()
     admin.follow(f"Schedule {name}")
     admin.see("published", "#runs .state")
-    save(loans(200, seed=5), book)
+    save(loans(310, seed=5), book)
     admin.confirm("Run again", "Run it again")
     admin.see("published", "#runs .state")
-    assert len(read_rows(scores)) == 200
+    assert len(read_rows(scores)) == 310
     admin.press("Pause")
     admin.see("paused", "h1")
     admin.press("Resume")

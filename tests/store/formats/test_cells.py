@@ -64,7 +64,7 @@ from pathlib import Path
 import pyarrow as pa
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.formats.readers import open_table
+from svmq.store.formats.readers.opening import open_table
 from svmq.store.formats.writers import render
 
 for path in Path(sys.argv[1]).iterdir():
@@ -75,9 +75,11 @@ for path in Path(sys.argv[1]).iterdir():
         if cells.is_sparse(column):
             cells.sparse(column)
         else:
-            cells.times(column, dated=True), cells.categories(column), cells.looks_like_dates(column),
-            cells.faults() for kind in ("csv", "jsonl", "parquet"): list(render([table.select([0])], kind))
-            sys.exit("pandas" in sys.modules)
+            cells.times(column, dated=True), cells.categories(column), cells.looks_like_dates(column)
+            cells.faults()
+    for kind in ("csv", "jsonl", "parquet"):
+        list(render([table.select([0])], kind))
+sys.exit("pandas" in sys.modules)
 """
 
 
