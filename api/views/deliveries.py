@@ -10,7 +10,6 @@ from svmq.store.db.database import Session
 from svmq.store.db.tables import Delivery
 from svmq.store.ledger import deliveries, heartbeats
 from svmq.store.ledger.jobs import get_job, run_of
-from svmq.store.schedules.alerts import again_command
 
 
 class DeliveryView(View):
@@ -47,7 +46,7 @@ def _warn_if_input_changed(session: Session, delivery: Delivery) -> str:
         return ""
     return (
         f" {run.input} has changed since this job copied it. To score it as it is now, run "
-        f"`{again_command(run)}`."
+        f"`{run.again_command}`."
     )
 
 

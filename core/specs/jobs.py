@@ -180,3 +180,7 @@ class EvaluateSpec(Record):
     weight: str | None = None
     missing: Texts = ()
     max_rejects: Share = 0.01
+
+
+def kind_name(spec: type[Record]) -> str:
+    return str(spec.model_fields["kind"].default)

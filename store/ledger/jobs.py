@@ -165,5 +165,5 @@ def _advice_on_withdrawn(session: Session, job_id: str) -> str:
     delivery, run = deliveries.delivery_of(session, job_id), run_of(session, job_id)
     if delivery and (newer := deliveries.later_job_at(session, delivery.output, delivery.slot)):
         return f"cancel it, as a newer job, {newer}, has written {delivery.output} since"
-    command = f" with `svmq schedules run {run.schedule} --again {run.id}`" if run else ""
+    command = f" with `{run.again_command}`" if run else ""
     return f"score the file again{command}, or publish these scores all the same with --force"

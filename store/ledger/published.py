@@ -9,12 +9,12 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, Select, exists, select
 from sqlalchemy.orm import Session, aliased
 
-from svmq.core.specs.jobs import ScoreSpec
+from svmq.core.specs.jobs import ScoreSpec, kind_name
 from svmq.core.specs.states import OPEN_DELIVERY, UNFINISHED_JOB, DeliveryState, JobState
 from svmq.store.db.paging import Part, fetch_part, newest_first
 from svmq.store.db.tables import Dataset, Delivery, Job, Run
 
-SCORING: str = ScoreSpec.model_fields["kind"].default
+SCORING = kind_name(ScoreSpec)
 
 _MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
 # An alias, so that these conditions also work in a query that joins the deliveries.

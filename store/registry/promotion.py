@@ -6,13 +6,11 @@ from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, HeldError
 from svmq.core.specs.evidence import Rival
-from svmq.core.specs.jobs import EvaluateSpec
+from svmq.core.specs.jobs import EvaluateSpec, kind_name
 from svmq.core.specs.results import EvaluationResult
 from svmq.core.specs.states import JobState
 from svmq.store.ledger.jobs import get_job
 from svmq.store.registry import versions
-
-EVALUATION: str = EvaluateSpec.model_fields["kind"].default
 
 
 def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
@@ -24,7 +22,7 @@ def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, m
     versions.lock_model(session, name)
     version, champion = versions.resolve(session, ref), versions.resolve(session, name)
     job = get_job(session, evaluation_id)
-    evaluated = job.kind == EVALUATION and job.state == JobState.SUCCEEDED
+    evaluated = job.kind == kind_name(EvaluateSpec) and job.state == JobState.SUCCEEDED
     result = EvaluationResult.model_validate(job.result) if evaluated else None
     if (
         not result

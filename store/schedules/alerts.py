@@ -23,10 +23,6 @@ _HEADLINES: dict[str, str] = {
 }
 
 
-def again_command(run: Run) -> str:
-    return f"svmq schedules run {run.schedule} --again {run.id}"
-
-
 def raise_alert(session: Session, spec: ScheduleSpec, run: Run, event: str, cause: str, command: str) -> None:
     """Once for each run, event and remedy. Neither cause nor command may hold a customer's value."""
     slot = spec.local(run.slot)

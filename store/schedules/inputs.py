@@ -8,7 +8,7 @@ from svmq.core.specs.states import RunState
 from svmq.store.db import leases
 from svmq.store.db.database import Now, now
 from svmq.store.db.tables import Dataset, Job, Run, Schedule
-from svmq.store.schedules.alerts import INPUT_CHANGED, again_command, raise_alert
+from svmq.store.schedules.alerts import INPUT_CHANGED, raise_alert
 
 SHOWN_SECONDS = 7 * 86_400
 # Someone who corrects a file and starts a run at once needs no alert about it.
@@ -47,7 +47,7 @@ def record_look(session: Session, spec: ScheduleSpec, run: Run, seen: str, chang
         session.execute(watched.values(seen=None, watch_at=Now() + GRACE_SECONDS))
     elif session.scalar(watched.values(watch_at=None, input_changed_at=Now()).returning(Run.id)):
         cause = f"{run.input} is no longer the file that was scored, so the scores may cover only a part."
-        raise_alert(session, spec, run, INPUT_CHANGED, cause, again_command(run))
+        raise_alert(session, spec, run, INPUT_CHANGED, cause, run.again_command)
 
 
 def recently_changed(session: Session) -> list[Run]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from svmq.core.records import Record
 from svmq.core.specs.evidence import Standing
+from svmq.core.specs.jobs import kind_name
 from svmq.core.specs.results import JobResult
 from svmq.core.specs.roles import Role
 from svmq.core.specs.states import Lane
@@ -37,4 +38,4 @@ class Kind:
 
     @property
     def name(self) -> str:
-        return str(self.spec.model_fields["kind"].default)
+        return kind_name(self.spec)

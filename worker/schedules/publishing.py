@@ -21,7 +21,7 @@ from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import deliveries, jobs
 from svmq.store.registry.versions import lock_model
 from svmq.store.schedules import runs
-from svmq.store.schedules.alerts import again_command, raise_alert
+from svmq.store.schedules.alerts import raise_alert
 from svmq.store.schedules.timetable import get_schedule
 from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
@@ -193,7 +193,7 @@ def _record_unknown(store: Store, delivery: Delivery, hold: str) -> None:
     with store.database.write() as session:
         run = jobs.run_of(session, delivery.job_id, lock=True)
         if deliveries.give_up(session, delivery.job_id, cause) and run:
-            _fail(session, run, cause, again_command(run))
+            _fail(session, run, cause, run.again_command)
 
 
 def _fail(session: Session, run: Run, cause: str, command: str) -> None:

@@ -9,7 +9,7 @@ from svmq.core.specs.states import RunState
 from svmq.store.db import leases
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Run
-from svmq.store.schedules.alerts import again_command, raise_alert
+from svmq.store.schedules.alerts import raise_alert
 from svmq.store.schedules.timetable import require_allowed
 from svmq.store.store import Store
 
@@ -31,7 +31,7 @@ class Turn:
 
     @property
     def retry_command(self) -> str:
-        return again_command(self.run)
+        return self.run.again_command
 
     def require_allowed(self) -> None:
         if self.confined:

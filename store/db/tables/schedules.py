@@ -45,6 +45,10 @@ class Run(Leased):
     error: Mapped[str | None]
     detail: Mapped[str | None]
 
+    @property
+    def again_command(self) -> str:
+        return f"svmq schedules run {self.schedule} --again {self.id}"
+
 
 class Delivery(Leased):
     """Where a scheduled job's scores are to go, and whether they got there.
