@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmq.core.arrays import Floats
-from svmq.core.data.table import words_of
+from svmq.core.data.names import words_of
 
 FEWEST_ROWS_FOR_AN_ID = 10
 UNIQUE_SHARE_OF_AN_ID = 0.9

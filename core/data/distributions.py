@@ -30,6 +30,15 @@ class Distribution:
     def quantiles(self, levels: Floats) -> Floats:
         return self.values[positions_of(levels, np.cumsum(self.shares))]
 
+    def mixed_ranks(self) -> Floats:
+        """Each value's quantile averaged with its place among the distinct values.
+
+        The quantile alone would squeeze all the detail out of a column that is mostly zeros.
+        """
+        quantiles = np.cumsum(self.shares) - self.shares / 2
+        places = (np.arange(len(quantiles)) + 0.5) / len(quantiles)
+        return np.asarray(quantiles + places) / 2
+
     def median(self) -> float:
         return float(self.quantiles(np.array([0.5]))[0])
 

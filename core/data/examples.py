@@ -9,8 +9,10 @@ from svmq.core.arrays import Floats, Ints
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.features import Encoder
 from svmq.core.data.labels import find_label
-from svmq.core.data.table import Table, take_rows
+from svmq.core.data.table import SparseRows, Table, take_rows
 from svmq.core.specs.jobs import ClassWeight, Scale
+
+LARGEST_MEAN_COUNT = 4
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def is_sparse(self) -> bool:
+        return any(isinstance(column, SparseRows) for column in self.table.values())
 
     def take(self, rows: Ints) -> Self:
         return type(self)(take_rows(self.table, rows), self.truth[rows], self.weights[rows], self.labels)
@@ -42,6 +48,19 @@ class Examples:
             for label, weight in rule.items():
                 weights[find_label(label, self.labels, "--class-weight")] = weight
         return weights
+
+
+def are_counts(mean_weight: float) -> bool:
+    """Weights near 1 count rows. The unit of an exposure or a share says nothing of how much data there is."""
+    return 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT
+
+
+def in_rows(weights: Floats) -> Floats:
+    """The same weights, in a unit of one row's worth of evidence (Kish's, unless they are counts)."""
+    if are_counts(float(weights.mean())):
+        return weights
+    shrunk = weights / weights.max()
+    return np.asarray(shrunk * (shrunk.sum() / (shrunk @ shrunk)))
 
 
 def machine_classes(labels: tuple[str, ...]) -> list[int]:

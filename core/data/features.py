@@ -6,19 +6,11 @@ from typing import Annotated, Literal, Self, TypeAlias, cast
 import numpy as np
 from pydantic import Field, model_validator
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.encoded import Encoded
-from svmq.core.data.table import (
-    FLAG_DIGITS,
-    Categories,
-    Column,
-    Numbers,
-    SparseRows,
-    Table,
-    code_key,
-    name_key,
-)
+from svmq.core.data.names import FLAG_DIGITS, code_key, name_key
+from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table
 from svmq.core.records import Finite, Record
 from svmq.core.specs.jobs import Scale
 
@@ -26,7 +18,10 @@ MAX_KNOTS = 256
 
 
 class NumberFeature(Record):
-    """A value is filled in if missing, ranked if there are knots, then shifted and scaled."""
+    """A value is filled in if missing, ranked if there are knots, then shifted and scaled.
+
+    The `special` ones are codes and not amounts, so they count as missing.
+    """
 
     kind: Literal["number"] = "number"
     name: str
@@ -36,6 +31,7 @@ class NumberFeature(Record):
     ranks: tuple[Finite, ...] = ()
     center: Finite = 0.0
     factor: Finite = 1.0
+    special: tuple[Finite, ...] = ()
 
     @model_validator(mode="after")
     def _check_knots(self) -> Self:
@@ -59,7 +55,7 @@ class NumberFeature(Record):
             return feature.model_copy(update={"center": low + high, "factor": 1 / (high - low)})
         ranking = {}
         if scale == "rank":
-            knots, ranks = _mixed_ranks(spread)
+            knots, ranks = _knots(spread)
             ranking = {"knots": tuple(knots.tolist()), "ranks": tuple(ranks.tolist())}
             spread = Distribution(np.interp(spread.values, knots, ranks), spread.shares)
         mean, deviation = spread.mean_and_deviation()
@@ -69,20 +65,18 @@ class NumberFeature(Record):
     def _curve(self) -> Floats:
         return np.array([self.knots, self.ranks])
 
+    def gaps(self, values: Floats) -> Mask:
+        return np.isnan(values) | np.isin(values, self.special) if self.special else np.isnan(values)
+
     def encode(self, values: Floats) -> Floats:
-        filled = np.where(np.isnan(values), self.fill, values)
+        filled = np.where(self.gaps(values), self.fill, values)
         ranked = np.interp(filled, *self._curve) if self.knots else filled
         return (ranked - self.center) * self.factor
 
 
-def _mixed_ranks(spread: Distribution) -> tuple[Floats, Floats]:
-    """Each value's quantile averaged with its place among the distinct values, at a few knots.
-
-    The quantile alone would squeeze all the detail out of a column that is mostly zeros.
-    """
-    quantiles = np.cumsum(spread.shares) - spread.shares / 2
-    places = (np.arange(len(quantiles)) + 0.5) / len(quantiles)
-    ranks = (quantiles + places) / 2
+def _knots(spread: Distribution) -> tuple[Floats, Floats]:
+    """A few of the values, with their mixed ranks."""
+    ranks = spread.mixed_ranks()
     if len(ranks) <= MAX_KNOTS:
         return spread.values, ranks
     # A common value makes the curve jump, so the values on both sides of it are knots too.
@@ -103,7 +97,7 @@ class CategoryFeature(Record):
 
     @classmethod
     def fit(cls, name: str, column: Categories) -> Self:
-        present = np.unique(column.codes)
+        present = np.flatnonzero(np.bincount(column.codes + 1)) - 1
         spellings: dict[str, str] = {}
         for code in present[present >= 0]:
             spellings.setdefault(code_key(column.names[code]), column.names[code])
@@ -201,7 +195,7 @@ class Encoder(Record):
                 values = cast(Numbers, column).values
                 numbers.append(feature.encode(values))
                 if feature.flags_missing:
-                    numbers.append(np.isnan(values).astype(np.float64))
+                    numbers.append(feature.gaps(values).astype(np.float64))
             elif isinstance(feature, CategoryFeature):
                 codes.append(feature.encode(cast(Categories, column)))
                 levels.append(feature.unseen_code + 1)

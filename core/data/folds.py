@@ -11,6 +11,9 @@ from svmq.core.arrays import Floats, Ints, distinct
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_FOLDS
 
+MOST_JUDGED_ROWS = 1_000_000
+MOST_JUDGED_MARGINS = 5_000_000
+
 
 @dataclass(frozen=True)
 class Folds:
@@ -26,6 +29,9 @@ class Folds:
     def __len__(self) -> int:
         return int(self.of_row.max()) + 1
 
+    def take(self, rows: Ints) -> "Folds":
+        return Folds(self.of_row[rows], self.forward, None if self.groups is None else self.groups[rows])
+
     def validation_rows(self, fold: int) -> Ints:
         return np.flatnonzero(self.of_row == fold)
 
@@ -37,6 +43,11 @@ class Folds:
         if self.forward and self.groups is not None:
             usable &= ~np.isin(self.groups, self.groups[self.of_row == fold])
         return np.flatnonzero(usable)
+
+
+def most_judged_rows(classes: int) -> int:
+    """Past this, validation scores a sample. More rows would change no figure, and they all still train."""
+    return min(MOST_JUDGED_ROWS, MOST_JUDGED_MARGINS // classes)
 
 
 def one_split(folds: Folds) -> tuple[Ints, Ints]:

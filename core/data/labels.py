@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmq.core.arrays import Ints
-from svmq.core.data.table import FLAG_DIGITS, Categories, name_key, words_of
+from svmq.core.data.names import FLAG_DIGITS, name_key, words_of
+from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CLASSES
 

@@ -1,7 +1,5 @@
 """Typed columns: what a user's file becomes once its cells are read."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
@@ -9,6 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
+from svmq.core.data.names import name_key
 
 
 @dataclass(frozen=True)
@@ -72,33 +71,12 @@ class SparseRows:
 Column: TypeAlias = Numbers | Categories | SparseRows
 Table: TypeAlias = dict[str, Column]
 
-FLAG_DIGITS = {"true": "1", "false": "0"}
-_WHOLE_NUMBER_WITH_ZERO_DECIMALS = re.compile(r"([+-]?\d+)[.,]0{1,2}")
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
-# Exactly three zeros may be a thousand.
-_PADDED_CODE = re.compile(r"\+?(\d+)(?:\.0{4,})?")
 
-
-def name_key(text: str) -> str:
-    """What two spellings of one header, category or label share.
-
-    Case and spacing do not count, nor do the decimals that a spreadsheet adds to a whole number.
-    """
-    key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
-    whole = _WHOLE_NUMBER_WITH_ZERO_DECIMALS.fullmatch(key)
-    return whole[1] if whole else key
-
-
-def code_key(text: str) -> str:
-    """As `name_key`, and `02134` is `2134`: a source that types a code as a number drops its padding."""
-    key = name_key(text)
-    code = _PADDED_CODE.fullmatch(key)
-    return (code[1].lstrip("0") or "0") if code else key
-
-
-def words_of(name: str) -> list[str]:
-    """Those in a column's name, however they are joined. A # is the word "no". There is always one."""
-    return [word.lower() for word in _WORDS.findall(name.replace("#", " no"))] or [""]
+def count_rows(table: Table) -> int:
+    column = next(iter(table.values()))
+    if isinstance(column, SparseRows):
+        return len(column)
+    return len(column.codes if isinstance(column, Categories) else column.values)
 
 
 def take_rows(table: Table, rows: Ints) -> Table:
@@ -132,5 +110,6 @@ def stack_tables(parts: Sequence[Table], names: Mapping[str, Sequence[str]]) -> 
             ]
             table[name] = Categories(np.concatenate(codes), tuple(names[name]))
         else:
-            table[name] = Numbers(np.concatenate([c.values for c in columns if isinstance(c, Numbers)]))
+            values = [column.values for column in columns if isinstance(column, Numbers)]
+            table[name] = Numbers(np.concatenate(values) if len(values) > 1 else values[0])
     return table

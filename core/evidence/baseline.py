@@ -1,62 +1,92 @@
-"""The yardstick: a logistic regression on standardised columns, with scikit-learn's default penalty.
+"""The yardstick: a scorecard, which is a logistic regression on binned columns.
 
 It is fitted here with SciPy because importing scikit-learn takes longer than training a small model.
 """
 
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Self, cast
 
 import numpy as np
+from pydantic import Field
 
+from svmq.core.additive.cells import CODE, Cuts
 from svmq.core.arrays import Floats
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples, machine_classes
 from svmq.core.data.features import Encoder
-from svmq.core.data.table import Table
+from svmq.core.data.sampling import sample_by_class
+from svmq.core.data.table import Categories, Numbers, Table
 from svmq.core.model.calibration import class_scores, softmax
 from svmq.core.records import Finite, Record
 
 MAX_ITERATIONS = 200
 # Rows x columns x outputs. Past it the fit takes a sample, so that it always fits in one task.
 MAX_WORK = 50_000_000
+FEWEST_BINS, MOST_BINS = 4, 20
+ROWS_PER_BIN = 50  # Of the rarest class.
+# Each coefficient's prior has a variance of one over this.
+PENALTY_ON_BINS = 4.0
 
 
 class Logistic(Record):
-    """`coefs` has a row for each output: its intercept, then a weight for each encoded column."""
+    """The numbers that have `cuts` become categories, and any others are standardised.
 
+    `coefs` has a row for each output: its intercept, then a weight for each encoded column.
+    """
+
+    cuts: dict[str, Cuts] = Field(default_factory=dict)
     encoder: Encoder
     coefs: tuple[tuple[Finite, ...], ...]
 
     @classmethod
-    def fit(cls, examples: Examples, rng: np.random.Generator) -> Self:
+    def fit(cls, examples: Examples, special: Mapping[str, Sequence[float]]) -> Self:
         from scipy.optimize import minimize
 
-        outputs = machine_classes(examples.labels)
-        encoder, encoded = examples.encoded("standard")
-        design = _Design(encoded)
-        truth, weights = examples.truth, examples.weights
+        outputs, truth, weights = machine_classes(examples.labels), examples.truth, examples.weights
+        bins = int(np.clip(np.bincount(truth).min() // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
+        cuts = {
+            name: Cuts.fit(column.values, weights, special.get(name, ()), bins)
+            for name, column in examples.table.items()
+            if isinstance(column, Numbers)
+        }
+        encoder = Encoder.fit(table := _binned(examples.table, cuts), weights, "standard")
+        design = _Design(encoded := encoder.encode(table))
         if (affordable := MAX_WORK * len(encoded) // (design.values * len(outputs))) < len(encoded):
-            sample = np.sort(rng.choice(len(encoded), max(affordable, 1), replace=False))
-            design, truth, weights = _Design(encoded.take(sample)), truth[sample], weights[sample]
+            kept, factors = sample_by_class(truth, affordable)
+            design, truth, weights = _Design(encoded.take(kept)), truth[kept], weights[kept] * factors
         rows, shares = np.arange(len(truth)), weights / weights.sum()
-        penalty = np.r_[0, np.ones(design.width - 1)] / len(truth)
+        penalty = np.r_[0, np.ones(design.width - 1)] * (PENALTY_ON_BINS if cuts else 1) / len(truth)
+        # In these units the loss curves about as much in every coefficient, and so it converges quickly.
+        rates = np.bincount(truth, shares, len(examples.labels))[outputs, None].clip(1e-9, 1 - 1e-9)
+        units = 1 / np.sqrt(rates * (1 - rates) * design.squares(shares) + penalty)
 
         def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-            coefs = flat.reshape(len(outputs), -1)
+            coefs = flat.reshape(units.shape) * units
             errors = softmax(class_scores(design.times(coefs)))
             loss = -shares @ np.log(np.maximum(errors[rows, truth], 1e-300)) + (penalty * coefs**2).sum() / 2
             errors[rows, truth] -= 1
             gradient = design.transposed_times(errors[:, outputs] * shares[:, None]) + penalty * coefs
-            return float(loss), gradient.ravel()
+            return float(loss), (gradient * units).ravel()
 
-        start = np.zeros(len(outputs) * design.width)
-        options = {"maxiter": MAX_ITERATIONS, "gtol": 1e-4}
-        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
-        return cls(encoder=encoder, coefs=best.reshape(len(outputs), -1).tolist())
+        options = {"maxiter": MAX_ITERATIONS, "gtol": 3e-4}
+        best = minimize(
+            loss_and_gradient, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options
+        ).x
+        return cls(cuts=cuts, encoder=encoder, coefs=(best.reshape(units.shape) * units).tolist())
 
     def margins(self, table: Table) -> Floats:
         """Log odds, shaped like an SVM's margins."""
         coefs = np.array(self.coefs)
-        return _Design(self.encoder.encode(table), coefs.shape[1]).times(coefs)
+        return _Design(self.encoder.encode(_binned(table, self.cuts)), coefs.shape[1]).times(coefs)
+
+
+def _binned(table: Table, cuts: Mapping[str, Cuts]) -> Table:
+    binned = dict(table)
+    for name, each in cuts.items():
+        values = cast(Numbers, table[name]).values
+        each.find(values, cells := np.empty(len(values), CODE))
+        binned[name] = Categories(cells, tuple(map(str, range(each.shape.size))))
+    return binned
 
 
 class _Design:
@@ -67,14 +97,12 @@ class _Design:
 
         count = len(encoded)
         self._dense = np.column_stack([np.ones(count), encoded.numbers])
-        blocks = [sparse.csr_array((count, 0))]
-        for codes, levels in zip(encoded.codes.T, encoded.levels, strict=True):
-            blocks.append(
-                sparse.csr_array((np.ones(count), codes.copy(), np.arange(count + 1)), (count, levels))
-            )
+        places = (encoded.codes + np.cumsum([0, *encoded.levels], dtype=np.int32)[:-1]).ravel()
+        firsts = np.arange(count + 1) * len(encoded.levels)
+        blocks = [sparse.csr_array((np.ones(len(places)), places, firsts), (count, sum(encoded.levels)))]
         if (rows := encoded.sparse) is not None:
             blocks.append(sparse.csr_array((rows.values, rows.indices, rows.indptr), (count, rows.width)))
-        self._sparse = sparse.hstack(blocks, format="csr")
+        self._sparse = sparse.hstack(blocks, format="csr") if len(blocks) > 1 else blocks[0]
         self._split = self._dense.shape[1]
         if width is not None:
             self._sparse.resize(count, width - self._split)
@@ -83,6 +111,10 @@ class _Design:
 
     def times(self, coefs: Floats) -> Floats:
         return np.asarray(self._dense @ coefs[:, : self._split].T + self._sparse @ coefs[:, self._split :].T)
+
+    def squares(self, shares: Floats) -> Floats:
+        """Each column's mean square."""
+        return np.append(shares @ self._dense**2, self._sparse.power(2).T @ shares)
 
     def transposed_times(self, errors: Floats) -> Floats:
         return np.hstack([errors.T @ self._dense, (self._sparse.T @ errors).T])

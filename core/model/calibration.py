@@ -2,38 +2,110 @@
 
     P(class k) = softmax_k(slope * margin_k + offset_k)
 
-With two classes the first has margin 0, and this is Platt's sigmoid. The fit maximises the likelihood
-of out-of-fold margins. Class weights stay out of it: they would distort the very rates it must recover.
+With two classes the first has margin 0, and this is Platt's sigmoid. Where a sigmoid clearly does not fit, the
+slope changes at a few margins. The fit maximises the likelihood of out-of-fold margins. Class weights stay out
+of it: they would distort the very rates it must recover.
 """
 
 from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.data.distributions import Distribution
+from svmq.core.data.sampling import sample_by_class
+from svmq.core.model.likelihood import Likelihood, Optimum
 from svmq.core.records import Finite, Record
+
+BEND_QUANTILES = np.array([0.15, 0.5, 0.85, 0.97])
+FEWEST_OF_A_CLASS_TO_BEND = 100
+# In log likelihood, which chance reaches about once in 300 fits.
+LEAST_GAIN_OF_BENDS = 8.0
+# They must also move the log odds of so many of the rows by so much.
+MOVED_SHARE, LEAST_MOVE = 0.02, 0.15
+FLATTEST_SLOPE_SHARE = 0.05
+# More rows than this are gathered into narrow bins of their margin or, with many classes, sampled.
+ROWS_TAKEN_SINGLY = 10_000
+MOST_SCORES = 2_000_000
+_BINS_PER_UNIT = 200
+
+
+class Bend(Record):
+    """The slope from this margin up."""
+
+    margin: Finite
+    slope: Finite
 
 
 class Calibration(Record):
     slope: Finite
     offsets: tuple[Finite, ...]
+    bends: tuple[Bend, ...] = ()
 
     @classmethod
     def fit(cls, margins: Floats, truth: Ints, weights: Floats, start: Self | None = None) -> Self:
+        margins, truth, weights = _condensed(margins, truth, weights / weights.mean())
         scores = class_scores(margins).T.copy()
         reach = float(np.abs(scores).max()) or 1.0
-        scores /= reach
-        weights = weights / weights.mean()
-        targets = _smoothed_targets(truth, weights, len(scores))
-        guess = np.r_[start.slope * reach, start.offsets] if start else np.zeros(len(scores) + 1)
-        best = _maximise_likelihood(scores, targets, weights, guess)
-        return cls(slope=best[0] / reach, offsets=tuple((best[1:] - best[1]).tolist()))
+        likelihood = Likelihood(truth, weights, len(scores))
+        guess = Optimum(np.array([start.slope * reach]), np.array(start.offsets), 0) if start else None
+        best = likelihood.maximise(scores[None] / reach, start=guess)
+        straight = cls(slope=best.slopes[0] / reach, offsets=best.offsets.tolist())
+        enough = len(scores) == 2 and sum_by(truth, weights, 2).min() >= FEWEST_OF_A_CLASS_TO_BEND
+        return straight._bent(margins, likelihood, best) if enough and straight.rises else straight
+
+    @property
+    def rises(self) -> bool:
+        """Whether it keeps the margins' order."""
+        return self.slope > 0 and all(bend.slope > 0 for bend in self.bends)
 
     def logits(self, margins: Floats) -> Floats:
-        return np.asarray(self.slope * class_scores(margins) + self.offsets)
+        logits, before = self.slope * class_scores(margins) + self.offsets, self.slope
+        for bend in self.bends:
+            logits[:, 1] += (bend.slope - before) * np.maximum(margins[:, 0] - bend.margin, 0)
+            before = bend.slope
+        return np.asarray(logits)
 
     def probabilities(self, margins: Floats) -> Floats:
         return softmax(self.logits(margins))
+
+    def _bent(self, margins: Floats, likelihood: Likelihood, straight: Optimum) -> Self:
+        """Or left straight. Bends are shrunk toward none, and one that would flatten the curve is left out."""
+        scaled, weights = self.slope * margins[:, 0], likelihood.weights
+        knots = np.unique(Distribution.of(scaled, weights).quantiles(BEND_QUANTILES))
+        while len(knots):
+            scores = np.zeros((1 + len(knots), 2, len(scaled)))
+            scores[0, 1], scores[1:, 1] = scaled, np.maximum(scaled - knots[:, None], 0)
+            start = straight._replace(slopes=np.eye(len(scores))[0])
+            best = likelihood.maximise(scores, np.diag(1 - start.slopes), start)
+            slopes = np.cumsum(best.slopes)
+            if slopes.min() >= FLATTEST_SLOPE_SHARE:
+                moves = (best.slopes - start.slopes) @ scores[:, 1] + best.offsets[1] - self.offsets[1]
+                moved = np.average(np.abs(moves) > LEAST_MOVE, weights=weights)
+                if straight.loss - best.loss < LEAST_GAIN_OF_BENDS or moved < MOVED_SHARE:
+                    break
+                pairs = zip(knots / self.slope, slopes[1:] * self.slope, strict=True)
+                bends = [Bend(margin=margin, slope=slope) for margin, slope in pairs]
+                return type(self)(slope=slopes[0] * self.slope, offsets=best.offsets.tolist(), bends=bends)
+            knots = np.delete(knots, min(int(slopes.argmin()), len(knots) - 1))
+        return self
+
+
+def _condensed(margins: Floats, truth: Ints, weights: Floats) -> tuple[Floats, Ints, Floats]:
+    """Fewer rows, with nearly the same likelihood."""
+    if len(truth) <= ROWS_TAKEN_SINGLY:
+        return margins, truth, weights
+    if margins.shape[1] > 1:
+        rows, factors = sample_by_class(truth, MOST_SCORES // margins.shape[1])
+        return margins[rows], truth[rows], weights[rows] * factors
+    values = margins[:, 0]
+    low, middle, high = np.quantile(values[:: len(values) // ROWS_TAKEN_SINGLY], [0.05, 0.5, 0.95])
+    unit = high - low or float(np.abs(values - middle).max()) or 1.0
+    bins = np.rint(np.arcsinh((values - middle) / unit * 4) * _BINS_PER_UNIT).astype(np.int64)
+    bins = 2 * (bins - bins.min()) + truth
+    totals = sum_by(bins, weights)
+    filled = np.flatnonzero(totals)
+    return (sum_by(bins, weights * values)[filled] / totals[filled])[:, None], filled % 2, totals[filled]
 
 
 def class_scores(margins: Floats) -> Floats:
@@ -68,48 +140,3 @@ def cross_fitted_probabilities(margins: Floats, truth: Ints, weights: Floats, bl
         calibration = Calibration.fit(margins[seen], truth[seen], weights[seen], calibration)
         probabilities[held] = calibration.probabilities(margins[held])
     return probabilities
-
-
-def _smoothed_targets(truth: Ints, weights: Floats, classes: int) -> Floats:
-    """Platt's targets, just short of 0 and 1, which keep the slope finite on separable data."""
-    doubt = 1 / (np.bincount(truth, weights, classes)[truth] + 2)
-    targets = np.tile(doubt / (classes - 1), (classes, 1))
-    targets[truth, np.arange(len(truth))] = 1 - doubt
-    return targets
-
-
-def _maximise_likelihood(scores: Floats, targets: Floats, weights: Floats, guess: Floats) -> Floats:
-    """Newton's method with step halving over (slope, offsets). Arrays are (classes, rows)."""
-    wanted = np.r_[(targets * scores).sum(axis=0) @ weights, targets @ weights]
-
-    def evaluate(point: Floats) -> tuple[float, Floats]:
-        logits = point[0] * scores + point[1:, None]
-        top = logits.max(axis=0)
-        odds = np.exp(logits - top)
-        total = odds.sum(axis=0)
-        return float((top + np.log(total)) @ weights - wanted @ point), odds / total
-
-    loss, probabilities = evaluate(guess)
-    for _ in range(100):
-        weighted = probabilities * weights
-        expected = (probabilities * scores).sum(axis=0)
-        deviation = scores - expected
-        mixed = (weighted * deviation).sum(axis=1)
-        gradient = np.r_[expected @ weights, weighted.sum(axis=1)] - wanted
-        hessian = np.empty((len(guess), len(guess)))
-        hessian[0, 0] = (weighted * deviation**2).sum()
-        hessian[0, 1:] = hessian[1:, 0] = mixed
-        hessian[1:, 1:] = np.diag(weighted.sum(axis=1)) - weighted @ probabilities.T
-        # The offsets are free up to a constant, so the Hessian is singular.
-        step = np.linalg.lstsq(hessian, gradient, rcond=1e-12)[0]
-        if gradient @ step < 1e-9:
-            break
-        for _ in range(40):
-            trial_loss, trial = evaluate(guess - step)
-            if trial_loss <= loss:
-                break
-            step /= 2
-        else:
-            break
-        guess, loss, probabilities = guess - step, trial_loss, trial
-    return guess

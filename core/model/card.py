@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from svmq.core.errors import UsageError
 from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record, Share
+from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.results import Assessment, ColumnKind, DataSummary
@@ -19,6 +20,9 @@ class Declared(Record):
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+    special: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     labels: tuple[str, ...] = ()
     positive: str | None = None
     group: str | None = None
@@ -51,6 +55,8 @@ class ModelCard(Record):
     metrics: Metrics
     metrics_kind: MetricsKind
     evidence: Evidence
+    importance: dict[str, Share] = Field(default_factory=dict)
+    effects: Effects | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -86,7 +92,7 @@ class ModelCard(Record):
 
     def reversed_ranking(self) -> str | None:
         """A fault that bars the model from ever being champion."""
-        if (calibration := self.policy.calibration) is not None and calibration.slope <= 0:
+        if (calibration := self.policy.calibration) is not None and not calibration.rises:
             return (
                 f"its calibration slope is {calibration.slope:.3g}, which would erase or reverse the "
                 "ranking: on held-out rows it did no better than chance"

@@ -1,7 +1,7 @@
 """Whether those who use one version can go on unchanged with another."""
 
 from svmq.core.data.labels import label_key, quote_some
-from svmq.core.data.table import name_key
+from svmq.core.data.names import name_key
 from svmq.core.model.card import ModelCard
 
 

@@ -5,6 +5,8 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
+from svmq.core.additive.machine import AdditiveDescription
+from svmq.core.blend.machine import BlendDescription
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.fingerprints import Fingerprints
 from svmq.core.model.machine import Machine
@@ -13,7 +15,9 @@ from svmq.core.records import Record
 from svmq.core.svm.machine import KernelDescription
 
 # The kinds of machine. Each has a `kind`, and makes its machine in `with_arrays`.
-Description: TypeAlias = Annotated[KernelDescription, Field(discriminator="kind")]
+Description: TypeAlias = Annotated[
+    KernelDescription | AdditiveDescription | BlendDescription, Field(discriminator="kind")
+]
 
 
 class FittedRecord(Record):

@@ -1,10 +1,10 @@
 """What a new version takes over from the champion, so that retraining changes only what it is told to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 from svmq.core.data.labels import label_key, refuse_if_it_may_mean_repaid
-from svmq.core.data.table import name_key
+from svmq.core.data.names import name_key
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.records import Record
 from svmq.core.specs.jobs import FitSpec, PointsScale
@@ -54,6 +54,7 @@ class Predecessor(Record):
             *spec.ignore,
             *spec.categorical,
             *spec.numeric,
+            *spec.amounts,
         ]
         spoken_for = {name_key(name) for name in named if name is not None}
 
@@ -61,6 +62,7 @@ class Predecessor(Record):
             return [name for name in names if name and name_key(name) not in spoken_for and is_in_file(name)]
 
         options: Options = {kind: open_columns(*getattr(self.declared, kind)) for kind in _KINDS}
+        options |= self._amounts(spec, target, is_in_file)
         earlier = {
             "id": self.id,
             "weight": self.weight,
@@ -76,8 +78,23 @@ class Predecessor(Record):
         options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
         if self.has_target(target) and not spec.labels:
             options["labels"] = list(self.declared.labels)
-        emptied = {name for name in spec.model_fields_set if getattr(spec, name) == ()}
+        emptied = {name for name in spec.model_fields_set if getattr(spec, name) in ((), {})}
         return {name: value for name, value in options.items() if value and name not in emptied}
+
+    def _amounts(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
+        """Directions and special values, of the columns that are still numbers that the model reads."""
+        unread = [target, *(getattr(spec, role) or "" for role in _ROLES), *spec.ignore, *spec.categorical]
+
+        def unsaid(names: Iterable[str], said: Iterable[str]) -> list[str]:
+            keys = set(map(name_key, [*unread, *said]))
+            return [name for name in names if name_key(name) not in keys and is_in_file(name)]
+
+        directed, special = [*spec.increasing, *spec.decreasing], self.declared.special
+        return {
+            "increasing": unsaid(self.declared.increasing, directed),
+            "decreasing": unsaid(self.declared.decreasing, directed),
+            "special": {name: list(special[name]) for name in unsaid(special, spec.special)},
+        }
 
     def unmet(self, spec: FitSpec, is_in_file: Callable[[str], bool]) -> list[str]:
         """A note on each thing that could not be inherited."""
@@ -86,6 +103,11 @@ class Predecessor(Record):
             for role, name in (("id", self.id), ("weight", self.weight))
             if name and getattr(spec, role) is None and not is_in_file(name)
         ]
+        notes += [
+            f'{self.ref} had a direction for "{name}", which this file lacks.'
+            for name in (*self.declared.increasing, *self.declared.decreasing)
+            if not is_in_file(name)
+        ]
         if not spec.cv and self.cutoff != spec.cutoff:
             notes.append(f"The cut-off of {self.ref} needs probabilities, and --cv 0 gives none.")
         return notes
@@ -93,14 +115,16 @@ class Predecessor(Record):
     def passed_on(self, declared: Declared, columns: Sequence[str]) -> Declared:
         """With what was declared of columns that this file lacks, in case a later file has them again."""
         present = set(map(name_key, columns))
-        earlier = {kind: getattr(self.declared, kind) for kind in _KINDS}
+        earlier = {kind: getattr(self.declared, kind) for kind in (*_KINDS, "increasing", "decreasing")}
         earlier["ignore"] += tuple(
             filter(None, (self.id, self.weight, self.declared.group, self.declared.time))
         )
         absent = {kind: [n for n in names if name_key(n) not in present] for kind, names in earlier.items()}
-        return declared.model_copy(
-            update={kind: (*getattr(declared, kind), *absent[kind]) for kind in _KINDS}
-        )
+        special = {
+            name: codes for name, codes in self.declared.special.items() if name_key(name) not in present
+        }
+        lists = {kind: (*getattr(declared, kind), *names) for kind, names in absent.items()}
+        return declared.model_copy(update={**lists, "special": declared.special | special})
 
     def risky(
         self, labels: Sequence[str], shares: Sequence[float], target: str, is_libsvm: bool
@@ -136,7 +160,7 @@ class Predecessor(Record):
 
 
 def with_options(spec: Spec, options: Options) -> Spec:
-    """Lists and the points scale are added to, and whatever was not said still counts as not said."""
+    """Lists and mappings are added to, and whatever was not said still counts as not said."""
     said = spec.model_dump(exclude_unset=True)
     for name, value in options.items():
         if isinstance(value, list):

@@ -42,6 +42,9 @@ class Machine(Protocol):
     @property
     def work_per_explained_row(self) -> int: ...
 
+    def contributions(self, table: Table, outputs: Ints, threads: int = 1) -> Floats:
+        """(rows, reason names): Shapley values, for each row's own output."""
+
     def top_contributions(
         self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
     ) -> tuple[Ints, Floats]:

@@ -58,6 +58,8 @@ class Model:
             raise ValueError("Its machine does not fit its labels")
         if calibration and len(calibration.offsets) != len(card.labels):
             raise ValueError("Its calibration does not fit its labels")
+        if calibration and calibration.bends and card.positive is None:
+            raise ValueError("Only a calibration of two classes can bend")
         self.fitted.record.machine.require_installed()
         empty: dict[str, Column] = {
             "number": Numbers(np.array([np.nan])),

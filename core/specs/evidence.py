@@ -11,7 +11,12 @@ MetricsKind = Literal["cross-validation", "selection", "test", "none"]
 
 
 class Fit(Record):
-    """The solver's certificate for one class against the rest. A null is infinite."""
+    """The solver's certificate for one class against the rest. A null is infinite.
+
+    Of a fit of `tables`, `kkt_gap` is the duality gap as a share of the objective, `iterations` are passes over
+    the rows, and there is no `worst_violation`. A blend's has that of its `laplacian` part inside it, takes its
+    `support_vectors` from there, and has `converged` if both have.
+    """
 
     label: str
     objective: float | None
@@ -21,6 +26,8 @@ class Fit(Record):
     iterations: int
     support_vectors: int
     converged: bool
+    tables: Annotated[int | None, OMITTED] = None
+    laplacian: Annotated["Fit | None", OMITTED] = None
 
 
 class Interval(Record):

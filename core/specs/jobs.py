@@ -1,20 +1,25 @@
 """What a user can ask for: one specification for each kind of job."""
 
 import re
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from svmq.core.limits import MAX_FOLDS
+from svmq.core.data.names import name_key
+from svmq.core.limits import MAX_FOLDS, MAX_INTERACTIONS, MAX_SPECIAL_VALUES
 from svmq.core.records import Finite, Penalty, Positive, Record, Share
-from svmq.core.specs.loss import Loss
+from svmq.core.specs.loss import AnyLoss
 
 Scale: TypeAlias = Literal["rank", "standard", "minmax", "unit", "none"]
 Metric: TypeAlias = Literal["auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier"]
 Explained: TypeAlias = Literal["positive", "all"]
 ClassWeight: TypeAlias = Literal["balanced", "none"] | dict[str, Positive]
 
-GRID_AXES = ("kernel", "C", "gamma", "degree", "loss")
+GRID_AXES = ("kernel", "C", "gamma", "degree", "loss", "interactions")
+AMOUNT_OPTIONS = ("increasing", "decreasing", "special")
+
+T = TypeVar("T")
 
 
 def _check_name(name: str) -> str:
@@ -43,6 +48,12 @@ def _split_labels(value: Any) -> Any:
 Name = Annotated[str, AfterValidator(_check_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Axis = BeforeValidator(_split_commas)
+Codes = Annotated[
+    tuple[Finite, ...],
+    Axis,
+    Field(min_length=1, max_length=MAX_SPECIAL_VALUES),
+    AfterValidator(lambda codes: tuple(sorted(set(codes)))),
+]
 
 
 class PointsScale(Record):
@@ -63,7 +74,8 @@ class FitSpec(Record):
     C: Annotated[tuple[Penalty, ...], Axis] = ()
     gamma: Annotated[tuple[Positive, ...], Axis] = ()
     degree: Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Axis] = ()
-    loss: Annotated[tuple[Loss, ...], Axis] = ()
+    loss: Annotated[tuple[AnyLoss, ...], Axis] = ()
+    interactions: Annotated[tuple[Annotated[int, Field(ge=0, le=MAX_INTERACTIONS)], ...], Axis] = ()
     coef0: Finite = 0.0
     tol: Annotated[float, Field(ge=1e-12, le=1)] = 1e-3
     scale: Scale = "rank"
@@ -83,6 +95,11 @@ class FitSpec(Record):
     ignore: Texts = ()
     categorical: Texts = ()
     numeric: Texts = ()
+    increasing: Annotated[Texts, Field(description="Risk never falls as one of these numbers rises")] = ()
+    decreasing: Annotated[Texts, Field(description="Risk never rises as one of these numbers rises")] = ()
+    special: Annotated[
+        dict[str, Codes], Field(default_factory=dict, description="By column, values that are not amounts")
+    ]
     weight: str | None = None
     group: str | None = None
     time: str | None = None
@@ -102,6 +119,20 @@ class FitSpec(Record):
     @classmethod
     def _spell_label(cls, value: Any) -> Any:
         return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("special", mode="before")
+    @classmethod
+    def _parse_special(cls, value: Any) -> Any:
+        if not isinstance(value, str | list | tuple):
+            return value
+        special: dict[str, list[float]] = {}
+        for entry in _as_list(value):
+            try:
+                column, codes = str(entry).rsplit("=", 1)
+                special.setdefault(column.strip(), []).extend(map(float, codes.split(",")))
+            except ValueError:
+                raise ValueError("--special takes a column and its codes, such as balance=-7,-8,-9") from None
+        return special
 
     @field_validator("class_weight", mode="before")
     @classmethod
@@ -125,6 +156,43 @@ class FitSpec(Record):
         if self.cv == "loo" and self.time:
             raise ValueError("--time needs a number of folds, not --cv loo")
         return self
+
+    @model_validator(mode="after")
+    def _check_amounts(self) -> Self:
+        """A direction or a special value is about a column that the model reads as a number."""
+        falling = set(map(name_key, self.decreasing))
+        if both := [name for name in self.increasing if name_key(name) in falling]:
+            raise ValueError(f'Column "{both[0]}" cannot be both --increasing and --decreasing')
+        if len(set(map(name_key, self.special))) < len(self.special):
+            raise ValueError("--special names one column in two spellings")
+        roles = {role: [getattr(self, role) or ""] for role in ("target", "id", "weight", "group", "time")}
+        others = roles | {"ignore": self.ignore, "categorical": self.categorical}
+        taken = {name_key(name): option for option, names in others.items() for name in names if name}
+        for option in AMOUNT_OPTIONS:
+            for name in getattr(self, option):
+                if other := taken.get(name_key(name)):
+                    raise ValueError(
+                        f'--{option} needs a number that the model reads, and "{name}" is --{other}'
+                    )
+        return self
+
+    @property
+    def amounts(self) -> list[str]:
+        """The columns that have a direction or special values."""
+        return [name for option in AMOUNT_OPTIONS for name in getattr(self, option)]
+
+    def directions_among(self, columns: Iterable[str]) -> dict[str, int]:
+        """By those spellings."""
+        signs = dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
+        return _respelled(signs, columns)
+
+    def special_among(self, columns: Iterable[str]) -> dict[str, tuple[float, ...]]:
+        return _respelled(self.special, columns)
+
+
+def _respelled(named: Mapping[str, T], columns: Iterable[str]) -> dict[str, T]:
+    by_key = {name_key(name): value for name, value in named.items()}
+    return {name: by_key[name_key(name)] for name in columns if name_key(name) in by_key} if named else {}
 
 
 class TrainSpec(FitSpec):

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple, TypeVar
 from pydantic import ConfigDict, Field
 
 from svmq.core.records import OMITTED, Json, Record
+from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind, Rival, Standing, StatedRate
 from svmq.core.specs.jobs import PointsScale
 
@@ -80,6 +81,8 @@ class Assessment(AboutVersion):
     metrics: Public[Metrics]
     metrics_kind: Public[MetricsKind]
     evidence: Public[Evidence]
+    importance: Public[dict[str, float]] = Field(default_factory=dict)
+    effects: Public[Effects | None] = None
 
     @property
     def standings(self) -> list[Standing]:

@@ -48,6 +48,8 @@ def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
     options |= {POINTS_OPTIONS[part]: value for part, value in inherited.get("points", {}).items()}
     if "labels" in options:
         options["labels"] = ",".join(options["labels"])
+    if "special" in options:
+        options["special"] = list_special(options["special"])
     return {
         name: [
             f"{each:g}" if isinstance(each, float) else str(each)
@@ -55,6 +57,11 @@ def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
         ]
         for name, value in options.items()
     }
+
+
+def list_special(special: Mapping[str, Sequence[float]]) -> list[str]:
+    """As --special takes them."""
+    return [f"{name}={','.join(f'{code:.15g}' for code in codes)}" for name, codes in special.items()]
 
 
 def describe_inherited(inherited: Mapping[str, Any]) -> str:

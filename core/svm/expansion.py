@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, checked_whole, require
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.table import SparseRows
 from svmq.core.errors import InputError
@@ -18,8 +19,6 @@ from svmq.core.svm.solver.solution import Solution
 
 if TYPE_CHECKING:
     from svmq.core.svm.compute.kernel_sums import Scorer
-
-_MOST_COLUMNS = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True)
@@ -107,17 +106,17 @@ class Expansion:
     @classmethod
     def from_arrays(cls, kernel: Kernel, arrays: Mapping[str, Array]) -> Self:
         """The inverse of `to_arrays`. Raises InputError unless the arrays are safe for compiled loops."""
-        _require(math.isfinite(kernel.gamma) and kernel.gamma >= 0, "gamma is negative or not finite")
-        biases = _floats(arrays, "biases", None)
-        _require(len(biases) > 0, "biases is empty")
-        coefs = _floats(arrays, "coefs", None, len(biases))
-        numbers = _floats(arrays, "support_numbers", len(coefs), None)
-        levels = _whole(arrays, "support_levels", None)
-        codes = _whole(arrays, "support_codes", len(coefs), len(levels), least=-1)
-        _require(bool((codes < levels).all()), "support_codes has a code beyond its column's levels")
+        require(math.isfinite(kernel.gamma) and kernel.gamma >= 0, "gamma is negative or not finite")
+        biases = checked_floats(arrays, "biases", None)
+        require(len(biases) > 0, "biases is empty")
+        coefs = checked_floats(arrays, "coefs", None, len(biases))
+        numbers = checked_floats(arrays, "support_numbers", len(coefs), None)
+        levels = checked_whole(arrays, "support_levels", None)
+        codes = checked_whole(arrays, "support_codes", len(coefs), len(levels), least=-1)
+        require(bool((codes < levels).all()), "support_codes has a code beyond its column's levels")
         sparse = _sparse_rows(arrays, len(coefs)) if "support_sparse_indptr" in arrays else None
         support = Encoded(numbers, codes.astype(np.int32), tuple(levels.tolist()), sparse)
-        _require(_fixed_width(support) + (sparse.width if sparse else 0) <= _MOST_COLUMNS, "it is too wide")
+        require(_fixed_width(support) + (sparse.width if sparse else 0) <= MOST_WHOLE, "it is too wide")
         return cls(kernel, support, coefs, biases)
 
 
@@ -143,40 +142,14 @@ def _weight_vectors(support: Encoded, coefs: Floats) -> Encoded:
     return Encoded(numbers.copy(), np.empty((len(weights), 0), np.int32), (), sparse)
 
 
-def _require(condition: bool, fault: str) -> None:
-    if not condition:
-        raise InputError(f"The model is damaged: {fault}.")
-
-
-def _floats(arrays: Mapping[str, Array], name: str, *shape: int | None) -> Floats:
-    """The named array, which must be finite and have this shape, where None is any length."""
-    _require(name in arrays, f"{name} is missing")
-    array = np.asarray(arrays[name])
-    _require(
-        array.dtype.kind in "iuf" and bool(np.isfinite(array).all()), f"{name} is not all finite numbers"
-    )
-    matches = array.ndim == len(shape) and all(
-        n in (None, m) for n, m in zip(shape, array.shape, strict=True)
-    )
-    _require(matches, f"{name} has the wrong shape, {array.shape}")
-    return array.astype(np.float64, order="C")
-
-
-def _whole(arrays: Mapping[str, Array], name: str, *shape: int | None, least: int = 0) -> Array:
-    array = _floats(arrays, name, *shape)
-    in_range = (array == np.round(array)) & (least <= array) & (array <= _MOST_COLUMNS)
-    _require(bool(in_range.all()), f"{name} is not all whole numbers in range")
-    return array.astype(np.int64)
-
-
 def _sparse_rows(arrays: Mapping[str, Array], size: int) -> SparseRows:
-    values = _floats(arrays, "support_sparse_values", None)
-    indices = _whole(arrays, "support_sparse_indices", len(values))
-    indptr = _whole(arrays, "support_sparse_indptr", size + 1)
-    width = int(_whole(arrays, "support_sparse_width", 1)[0])
+    values = checked_floats(arrays, "support_sparse_values", None)
+    indices = checked_whole(arrays, "support_sparse_indices", len(values))
+    indptr = checked_whole(arrays, "support_sparse_indptr", size + 1)
+    width = int(checked_whole(arrays, "support_sparse_width", 1)[0])
     covers = indptr[0] == 0 and indptr[-1] == len(values) and (np.diff(indptr) >= 0).all()
-    _require(bool(covers), "support_sparse_indptr does not rise from 0 to the number of values")
+    require(bool(covers), "support_sparse_indptr does not rise from 0 to the number of values")
     rows = SparseRows(indptr, indices.astype(np.int32), values, width)
     ordered = (indices < width).all() and (np.diff(rows.row_of_each_value() * width + indices) > 0).all()
-    _require(bool(ordered), "support_sparse_indices do not rise within each row and stay within the width")
+    require(bool(ordered), "support_sparse_indices do not rise within each row and stay within the width")
     return rows

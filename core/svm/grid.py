@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from svmq.core.arrays import Floats
 from svmq.core.data.encoded import Encoded
+from svmq.core.data.examples import are_counts
 from svmq.core.errors import UsageError
 from svmq.core.limits import MAX_CANDIDATES
 from svmq.core.records import Penalty, Record
@@ -15,11 +16,9 @@ from svmq.core.specs.loss import Loss
 from svmq.core.svm.distances import mean_distance
 from svmq.core.svm.kernels import Kernel, kernel_names
 
-DEFAULT_KERNEL = "laplacian"
 DEFAULT_LOSS: Loss = "squared"
 DEFAULT_DEGREE = 3
 DEFAULT_C = {"hinge": 1.0, "squared": 0.25}
-LARGEST_MEAN_COUNT = 4
 SEARCH_C_FACTORS = (0.25, 1.0, 4.0, 16.0)
 SEARCH_GAMMA_FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)
 
@@ -56,15 +55,15 @@ class Candidate(Record):
         setting = self.setting
         params = {"kernel": setting.kernel, "C": self.as_json()["C"], "loss": setting.loss}
         optional = {"gamma": self.gamma, "degree": setting.degree, "coef0": setting.coef0}
-        return params | {name: value for name, value in optional.items() if _uses(setting.kernel, name)}
+        return params | {name: value for name, value in optional.items() if uses(setting.kernel, name)}
 
     def complexity(self) -> tuple[bool, int, float, float]:
         """A sort key that puts simpler models first."""
         kernel = self.setting.kernel
-        return kernel != "linear", self.setting.degree if _uses(kernel, "degree") else 0, self.C, self.gamma
+        return kernel != "linear", self.setting.degree if uses(kernel, "degree") else 0, self.C, self.gamma
 
 
-def _uses(kernel: str, parameter: str) -> bool:
+def uses(kernel: str, parameter: str) -> bool:
     used = {"linear": (), "laplacian": ("gamma",), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
     return parameter in used.get(kernel, (parameter,))
 
@@ -83,27 +82,22 @@ def natural_gamma(kernel: str, encoded: Encoded, weights: Floats) -> float:
 def list_settings(
     spec: FitSpec, classes: int = 2, mean_weight: float = 1.0
 ) -> list[tuple[Setting, list[float]]]:
-    """Each setting of the grid with its path of C values, rising."""
+    """Each setting of the grid with its path of C values, rising, for the kernels that keep rows."""
     searching = isinstance(spec, SearchSpec)
     axes = []
-    # Weights multiply C. Those near 1 count rows, but the unit of an exposure or a share says nothing of C.
-    weight_unit = 1.0 if 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT else mean_weight
+    weight_unit = 1.0 if are_counts(mean_weight) else mean_weight  # Weights multiply C.
     for kernel, loss in _kernels_and_losses(spec):
-        if kernel not in kernel_names():
-            raise UsageError(f'There is no kernel "{kernel}": choose from {", ".join(kernel_names())}.')
         gammas: list[dict[str, float]] = [{}]
-        if _uses(kernel, "gamma"):
+        if uses(kernel, "gamma"):
             factors = SEARCH_GAMMA_FACTORS if searching else (1.0,)
             gammas = [{"gamma": g} for g in sorted(set(spec.gamma))] or [{"gamma_factor": f} for f in factors]
-        degrees = _distinct(spec.degree if _uses(kernel, "degree") else (), DEFAULT_DEGREE)
+        degrees = _distinct(spec.degree if uses(kernel, "degree") else (), DEFAULT_DEGREE)
         # Against the rest, a class has 1 / classes of the weight. This gives it the half that one of two has.
         usual = DEFAULT_C[loss] * classes / 2 / weight_unit
         path = sorted(set(spec.C)) or [usual * f for f in (SEARCH_C_FACTORS if searching else (1,))]
         axes.append((kernel, loss, gammas, degrees, path))
-    _refuse_unused_parameters(spec)
     size = sum(len(gammas) * len(degrees) * len(path) for _, _, gammas, degrees, path in axes)
-    if size > MAX_CANDIDATES:
-        raise UsageError(f"This grid has {size:,} candidates, and the limit is {MAX_CANDIDATES}.")
+    refuse_oversized_grid(size)
     return [
         (Setting(kernel=kernel, loss=loss, degree=degree, coef0=spec.coef0, **gamma), path)
         for kernel, loss, gammas, degrees, path in axes
@@ -111,30 +105,26 @@ def list_settings(
     ]
 
 
-def _refuse_unused_parameters(spec: FitSpec) -> None:
-    """Such a parameter most often means that --kernel was forgotten."""
-    kernels = _distinct(spec.kernel, DEFAULT_KERNEL)
-    for name, given in {"gamma": spec.gamma, "degree": spec.degree, "coef0": spec.coef0}.items():
-        if given and not any(_uses(kernel, name) for kernel in kernels):
-            users = " or ".join(kernel for kernel in kernel_names() if _uses(kernel, name))
-            raise UsageError(
-                f"--{name} does nothing for the {' or '.join(kernels)} kernel: "
-                f"leave it out, or give --kernel {users}."
-            )
+def refuse_oversized_grid(size: int) -> None:
+    if size > MAX_CANDIDATES:
+        raise UsageError(f"This grid has {size:,} candidates, and the limit is {MAX_CANDIDATES}.")
 
 
 def _kernels_and_losses(spec: FitSpec) -> Iterator[tuple[str, Loss]]:
-    for kernel in _distinct(spec.kernel, DEFAULT_KERNEL):
+    losses: list[Loss] = [loss for loss in spec.loss if loss != "logistic"]
+    for kernel in filter(kernel_names().__contains__, dict.fromkeys(spec.kernel)):
         # The sigmoid is not positive semi-definite, which can leave the squared hinge with no optimum.
         usual: Loss = "hinge" if kernel == "sigmoid" else DEFAULT_LOSS
-        yield from ((kernel, loss) for loss in _distinct(spec.loss, usual))
+        yield from ((kernel, loss) for loss in _distinct(losses, usual))
 
 
 def _distinct(values: Sequence[T], default: T) -> list[T]:
     return list(dict.fromkeys(values)) or [default]
 
 
-def list_candidates(spec: FitSpec, encoded: Encoded, weights: Floats, classes: int = 2) -> list[Candidate]:
+def list_kernel_candidates(
+    spec: FitSpec, encoded: Encoded, weights: Floats, classes: int = 2
+) -> list[Candidate]:
     settings = list_settings(spec, classes, float(weights.mean()))
     derived = {setting.kernel for setting, _ in settings if setting.gamma is None}
     natural = {kernel: natural_gamma(kernel, encoded, weights) for kernel in derived}

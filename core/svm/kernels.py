@@ -11,6 +11,8 @@ from svmq.core.arrays import Floats
 from svmq.core.errors import NumericalError, UsageError
 
 BUILT_IN = ("laplacian", "rbf", "linear", "poly", "sigmoid")
+# The other names that --kernel takes, which no plug-in can have.
+AUTO, ADDITIVE = "auto", "additive"
 PLUG_IN_GROUP = "svmq.kernels"
 
 
@@ -53,7 +55,7 @@ class Kernel:
 
 def kernel_names() -> list[str]:
     """The built-in kernels, then the installed plug-ins, none of which is loaded."""
-    return [*BUILT_IN, *sorted(entry_points(group=PLUG_IN_GROUP).names - set(BUILT_IN))]
+    return [*BUILT_IN, *sorted(entry_points(group=PLUG_IN_GROUP).names - {*BUILT_IN, AUTO, ADDITIVE})]
 
 
 def checked_matrix(values: object, shape: tuple[int, int]) -> Floats:

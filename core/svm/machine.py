@@ -84,6 +84,9 @@ class KernelMachine:
     def work_per_explained_row(self) -> int:
         return self._explainer.work_per_row
 
+    def contributions(self, table: Table, outputs: Ints, threads: int = 1) -> Floats:
+        return self._explainer.contributions(self.encoder.encode(table), outputs, threads)
+
     def top_contributions(
         self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
     ) -> tuple[Ints, Floats]:

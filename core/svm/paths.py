@@ -25,6 +25,7 @@ WORK_BETWEEN_PAUSES = 20_000_000_000
 # LIBSVM gives up at the same count.
 FEWEST_HOPELESS_ITERATIONS = 10_000_000
 HOPELESS_ITERATIONS_PER_ROW = 100
+OUT_OF_TIME = "The search ran out of time: raise --time-budget."
 
 
 class Signal(Enum):
@@ -174,7 +175,7 @@ class PathRun:
         if isinstance(fit, Checkpoint) and fit.progress.iterations > patience:
             self._drop_the_rest("It was given up: this C, or a smaller one, was far from converging.")
         elif isinstance(fit, Checkpoint):
-            self._drop_the_rest("The search ran out of time: raise --time-budget.")
+            self._drop_the_rest(OUT_OF_TIME)
         elif problem.competing and not fit.certificate.converged:
             self._drop_the_rest("It did not converge at this C, or at a smaller one.")
         else:

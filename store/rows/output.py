@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Array, Mask
-from svmq.core.data.table import name_key
+from svmq.core.data.names import name_key
 from svmq.core.errors import UsageError
 from svmq.core.model.card import ModelCard
 from svmq.core.model.model import REASONS, Model

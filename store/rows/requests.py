@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from svmq.core.data.labels import quote_some
-from svmq.core.data.table import name_key
+from svmq.core.data.names import name_key
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
 from svmq.store.formats.buffers import strings

@@ -1,14 +1,24 @@
 """A job's training rows as stored files: the features in parts, and one file with all the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from svmq.core.arrays import Array
+import numpy as np
+
+from svmq.core.arrays import Array, Ints
 from svmq.core.data.examples import Examples
-from svmq.core.data.folds import Folds
-from svmq.core.data.table import Categories, Numbers, SparseRows, Table, stack_tables
+from svmq.core.data.folds import Folds, most_judged_rows
+from svmq.core.data.sampling import Sample, even_sample, sample_by_class, witnesses
+from svmq.core.data.table import Categories, Numbers, SparseRows, Table, count_rows, stack_tables, take_rows
 from svmq.store.storage import bundles
 from svmq.store.storage.files import Files, StoredFile
+
+# With no more than this, a task keeps the parts that it has read.
+_KEPT_CELLS = 40_000_000
+_SAMPLED_CELLS = 10_000_000
+_WITNESS_WEIGHT = 1e-6
 
 
 def save_features(files: Files, folder: str, table: Table) -> StoredFile:
@@ -41,24 +51,91 @@ def save_examples(
 ) -> StoredFile:
     """The examples' features are those in `parts`, end to end, and `names` are all their categories."""
     arrays: dict[str, Array] = {"truth": examples.truth, "weights": examples.weights, "folds": folds.of_row}
+    if len(examples) > (most := most_judged_rows(len(examples.labels))):
+        arrays["judged"], arrays["factors"] = sample_by_class(examples.truth, most)
     if folds.groups is not None:
         arrays["groups"] = folds.groups
     header = {"parts": parts, "names": names, "labels": examples.labels, "forward": folds.forward}
     return files.put(folder, bundles.pack(header, arrays))
 
 
-def load_examples(files: Files, stored: StoredFile, features: bool = True) -> tuple[Examples, Folds]:
-    """Without `features` their table is empty, which is all that judging margins needs."""
-    header, arrays = bundles.unpack(files.get(stored))
-    table: Table = {}
-    if features and "parts" in header:
-        table = stack_tables(
-            [load_features(files, StoredFile(**part)) for part in header["parts"]], header["names"]
+class StoredExamples:
+    """The `outline` has every row but no features, which are read a part at a time.
+
+    The `judged` rows are those that validation scores: all, unless there are very many.
+    """
+
+    def __init__(self, files: Files, stored: StoredFile) -> None:
+        self._files, (self._header, arrays) = files, bundles.unpack(files.get(stored))
+        self.outline = Examples({}, arrays["truth"], arrays["weights"], tuple(self._header["labels"]))
+        self.folds = Folds(arrays["folds"], self._header["forward"], arrays.get("groups"))
+        self.judged = (
+            Sample(arrays["judged"], arrays["factors"]) if "judged" in arrays else Sample.whole(len(self))
         )
-    elif features:  # A job that 0.1.0 began has them in this file.
-        table = _as_table(header, arrays)
-    examples = Examples(table, arrays["truth"], arrays["weights"], tuple(header["labels"]))
-    return examples, Folds(arrays["folds"], header["forward"], arrays.get("groups"))
+        # A job that 0.1.0 began has its features in this file.
+        self._kept = [] if "parts" in self._header else [_as_table(self._header, arrays)]
+
+    def __len__(self) -> int:
+        return len(self.outline)
+
+    @cached_property
+    def columns(self) -> int:
+        return len(next(self._parts()))
+
+    def judged_outline(self) -> tuple[Examples, Folds]:
+        """Of the judged rows alone, each weighing as much as those that it stands for."""
+        examples = self.outline.take(self.judged.rows)
+        return replace(examples, weights=examples.weights * self.judged.factors), self.folds.take(
+            self.judged.rows
+        )
+
+    def held_out(self, fold: int) -> Ints:
+        return np.extract(self.folds.of_row[self.judged.rows] == fold, self.judged.rows)
+
+    def parts(self, rows: Ints) -> Iterator[Table]:
+        """The features of these rising rows."""
+        first = 0
+        for part in self._parts():
+            count = count_rows(part)
+            here = rows[slice(*np.searchsorted(rows, [first, first + count]))] - first
+            if len(here):
+                yield dict(part) if len(here) == count else take_rows(part, here)
+            first += count
+
+    def take(self, rows: Ints) -> Examples:
+        return replace(self.outline.take(rows), table=self._stacked(self.parts(rows)))
+
+    def sample(self, rows: Ints, most: int) -> tuple[Examples, Ints]:
+        """Some of these rows, and which. Others, at next to no weight, show every column's whole range."""
+        most = min(most, _SAMPLED_CELLS // self.columns)
+        if len(rows) <= most:
+            return self.take(rows), rows
+        drawn, first, tables, places = even_sample(len(rows), most), 0, [], []
+        for part in self.parts(rows):
+            count = count_rows(part)
+            here = drawn[slice(*np.searchsorted(drawn, [first, first + count]))] - first
+            tables.append(take_rows(part, here := np.union1d(here, witnesses(part))))
+            places.append(here + first)
+            first += count
+        table, found = self._stacked(tables), np.concatenate(places)
+        counted = np.isin(found, drawn)
+        kept = np.union1d(np.flatnonzero(counted), witnesses(table))
+        examples = self.outline.take(chosen := rows[found[kept]])
+        weights = examples.weights * np.where(counted[kept], 1, _WITNESS_WEIGHT)
+        return replace(examples, table=take_rows(table, kept), weights=weights), chosen
+
+    def _parts(self) -> Iterator[Table]:
+        yield from list(self._kept)
+        for stored in self._header.get("parts", ())[len(self._kept) :]:
+            part = self._stacked([load_features(self._files, StoredFile(**stored))])
+            if len(self) * len(part) <= _KEPT_CELLS:
+                self._kept.append(part)
+            yield part
+
+    def _stacked(self, tables: Iterable[Table]) -> Table:
+        parts = list(tables)
+        names = self._header.get("names")
+        return parts[0] if names is None else stack_tables(parts, names)
 
 
 def _as_table(header: Any, arrays: Mapping[str, Array]) -> Table:

@@ -34,14 +34,21 @@ class Training(Group):
         float | None, text("P", "Predict the risky label from this probability up.  [default: 0.5]")
     ] = None
 
-    kernel: Annotated[Text, text("NAME", "laplacian (default), rbf, linear, poly, sigmoid or a plug-in.")] = (
-        None
-    )
+    increasing: Annotated[Columns, text("COL", "Risk never falls as this number rises. Repeatable.")] = None
+    decreasing: Annotated[Columns, text("COL", "Risk never rises as this number rises. Repeatable.")] = None
+    special: Annotated[Columns, text("COL=A,B", "Values that are codes, not amounts. Repeatable.")] = None
+
+    kernel: Annotated[
+        Text, text("NAME", "auto (default), additive, laplacian, rbf, linear, poly, sigmoid or a plug-in.")
+    ] = None
+    interactions: Annotated[
+        Text, text("N", "The most tables of pairs and triples; 0 is a scorecard.  [default: 200]")
+    ] = None
     C: Annotated[Text, text("X", "The cost of a margin violation; inf is the hard margin.", "-C")] = None
     gamma: Annotated[Text, text("X", "The kernel's width.  [default: from the data]")] = None
     degree: Annotated[Text, text("N", "For the poly kernel.  [default: 3]")] = None
     coef0: Annotated[float | None, text("X", "For the poly and sigmoid kernels.  [default: 0]")] = None
-    loss: Annotated[Text, text("NAME", "squared (default) or hinge.")] = None
+    loss: Annotated[Text, text("NAME", "squared (default) or hinge; for additive, logistic (default) or squared.")] = None
     scale: Annotated[Text, text("NAME", "rank (default), standard, minmax, unit or none.")] = None
     class_weight: Annotated[Text, text("RULE", "balanced (default), none, or label=weight,...")] = None
     tol: Annotated[float | None, text("X", "The KKT gap at which a fit has converged.  [default: 0.001]")] = (
@@ -86,7 +93,9 @@ def train(
     """Cross-validate, fit, calibrate and register a model version.
 
     A later version inherits the champion's risky label, cut-off, points, missing values and the parts that
-    its columns play, wherever they are not said again.
+    its columns play, directions included, wherever they are not said again.
+
+    With no --kernel, naming -C, --gamma, --loss or --scale means laplacian.
 
     \b
     Example:
@@ -117,8 +126,9 @@ def search(
 ) -> None:
     """Compare a grid of candidates and register the best.
 
-    --kernel, -C, --gamma, --degree and --loss take comma lists. Where -C or --gamma is not given, a range
-    around the data's own scale is tried.
+    With no grid, it searches the default recipe more widely. --kernel, -C, --gamma, --degree, --loss and
+    --interactions take comma lists. Where -C or --gamma is not given, a range around the data's own scale is
+    tried.
 
     \b
     Examples:

@@ -57,7 +57,7 @@ class Client:
         return self._submit(TrainSpec, data, target=target, name=name, **options)
 
     def search(self, data: Data, target: str | None = None, *, name: str, **options: Any) -> Job:
-        """The same over a grid: `kernel`, `C`, `gamma`, `degree` and `loss` take lists."""
+        """The same over a grid: `kernel`, `C`, `gamma`, `degree`, `loss` and `interactions` take lists."""
         return self._submit(SearchSpec, data, target=target, name=name, **options)
 
     def score(

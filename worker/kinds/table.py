@@ -15,7 +15,7 @@ from svmq.core.specs.states import Lane
 from svmq.worker.kinds import evaluating
 from svmq.worker.kinds.kind import Kind
 from svmq.worker.kinds.scoring import job as scoring
-from svmq.worker.kinds.training import baseline, preparing, rank, register, trainers
+from svmq.worker.kinds.training import baseline, blending, preparing, rank, register, trainers
 
 _TRAINING_STEPS = {
     "survey": preparing.run_survey,
@@ -23,6 +23,8 @@ _TRAINING_STEPS = {
     "assemble": preparing.run_assemble,
     "fit": trainers.run_fit,
     "baseline": baseline.run_baseline,
+    "blend": blending.run_blend,
+    "mix": blending.run_mix,
     "register": register.run_register,
 }
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, sum_by
+from svmq.core.checked_arrays import require
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.features import CategoryFeature, Encoder, NumberFeature
 from svmq.core.data.table import SparseRows
-from svmq.core.errors import InputError
 from svmq.core.svm.reasons.atoms import Atoms, summarise
 from svmq.core.svm.reasons.columns import Columns
 
@@ -69,27 +69,27 @@ class Background:
     def from_arrays(cls, encoder: Encoder, arrays: Mapping[str, Array]) -> Self:
         """The inverse of `to_arrays`. Raises InputError unless they describe this encoder's columns."""
         for name in _ARRAYS:
-            _require(name in arrays, f"{name} is missing")
+            require(name in arrays, f"{name} is missing")
             array = np.asarray(arrays[name])
             finite = array.ndim == 1 and array.dtype.kind in "iuf" and np.isfinite(array).all()
-            _require(finite, f"{name} is not a list of finite numbers")
-            _require(len(array) == len(arrays[_ARRAYS[0]]), f"{name} has the wrong length")
+            require(finite, f"{name} is not a list of finite numbers")
+            require(len(array) == len(arrays[_ARRAYS[0]]), f"{name} has the wrong length")
         positions, values, flags, shares = (np.array(arrays[name], np.float64) for name in _ARRAYS)
         located = Columns(encoder)
         ordered = _all_below(positions, located.count) and (np.diff(positions) >= 0).all()
-        _require(ordered, "background_columns does not list the model's columns in order")
+        require(ordered, "background_columns does not list the model's columns in order")
         background = cls(positions.astype(np.int64), values, flags, shares)
 
         listed, group = np.unique(background.columns, return_inverse=True)
         totals, named = sum_by(group, shares), len(located.named)
         complete = (listed < named).sum() == named and (totals[:named] > 1 - _SHARE_ROUNDING).all()
         in_range = (shares >= 0).all() and (totals < 1 + _SHARE_ROUNDING).all()
-        _require(complete and in_range, "background_shares do not sum to 1 in each column")
+        require(complete and in_range, "background_shares do not sum to 1 in each column")
         may_be_missing = np.isin(background.columns, located.flagged)
-        _require(((flags >= 0) & (flags <= may_be_missing)).all(), "background_missing is out of range")
+        require(((flags >= 0) & (flags <= may_be_missing)).all(), "background_missing is out of range")
         for column, levels in zip(located.categories, located.levels, strict=True):
             codes = background.of_column(column).values
-            _require(_all_below(codes, levels), "background_values has a code that is no category's")
+            require(_all_below(codes, levels), "background_values has a code that is no category's")
         return background
 
 
@@ -139,8 +139,3 @@ def _sparse_block(first_column: int, rows: SparseRows, shares: Floats) -> Atoms:
 def _all_below(numbers: Floats, limit: int) -> bool:
     """Whether all are whole numbers from 0 up to, but short of, the limit."""
     return bool(((numbers == np.round(numbers)) & (numbers >= 0) & (numbers < limit)).all())
-
-
-def _require(condition: bool | np.bool_, fault: str) -> None:
-    if not condition:
-        raise InputError(f"The model is damaged: {fault}.")

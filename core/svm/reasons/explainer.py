@@ -1,6 +1,5 @@
 """The reasons for one model's predictions."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Protocol
 
@@ -10,6 +9,7 @@ from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.features import Encoder
 from svmq.core.errors import TooLargeError
+from svmq.core.strongest import batches, strongest
 from svmq.core.svm.expansion import Expansion
 from svmq.core.svm.reasons.background import Background
 from svmq.core.svm.reasons.columns import Columns
@@ -19,10 +19,6 @@ from svmq.core.svm.reasons.sampled import Sampled
 MAX_COLUMNS = 2_000
 MAX_SUPPORT_CELLS = 15_000_000
 MAX_LINEAR_CELLS = 5_000_000
-
-_LEAST_PUSH = 5e-7  # Anything smaller would be published as zero.
-_CELLS_AT_ONCE = 250_000
-_LEAST_BATCH_ROWS = 16
 
 
 class _Method(Protocol):
@@ -71,42 +67,23 @@ class Explainer:
         """(n, columns): each row's Shapley values for the machine's output `outputs[row]`."""
         out = np.empty((len(encoded), self._columns.count))
         with np.errstate(over="ignore", invalid="ignore"):
-            for rows in self._batches(len(encoded)):
+            for rows in batches(len(encoded), self._columns.count):
                 out[rows] = self._method.contributions(encoded.take(rows), outputs[rows], threads)
         return out
 
     def top(
         self, encoded: Encoded, outputs: Ints, signs: Array, count: int = 5, threads: int = 1
     ) -> tuple[Ints, Floats]:
-        """Positions and contributions, both (n, count), of the columns that push hardest toward `signs`.
+        """core/strongest.py says what it gives."""
 
-        The strongest comes first, and the earlier column of equals. Where fewer push that way, the rest
-        is -1 and NaN.
-        """
-        positions, values = np.full((len(encoded), count), -1), np.full((len(encoded), count), np.nan)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for rows in self._batches(len(encoded)):
-                chosen, found = self._contenders(encoded.take(rows), outputs[rows], count, threads)
-                pushes = np.where(np.isfinite(found), found * signs[rows, None], 0)
-                each = np.arange(len(rows))
-                for rank in range(min(count, len(chosen))):
-                    best = pushes.argmax(axis=1)
-                    real = pushes[each, best] > _LEAST_PUSH
-                    positions[rows[real], rank] = chosen[best[real]]
-                    values[rows[real], rank] = found[each, best][real]
-                    pushes[each, best] = 0
-        return positions, values
+        def contenders(rows: Ints) -> tuple[Ints, Floats]:
+            some, their = encoded.take(rows), outputs[rows]
+            if isinstance(self._method, Linear):
+                chosen = self._method.contenders(some, their, count)
+                return chosen, self._method.of_columns(some, their, chosen)
+            return np.arange(self._columns.count), self._method.contributions(some, their, threads)
 
-    def _contenders(self, encoded: Encoded, outputs: Ints, count: int, threads: int) -> tuple[Ints, Floats]:
-        """The columns that may be among the top, with their contributions."""
-        if isinstance(self._method, Linear):
-            chosen = self._method.contenders(encoded, outputs, count)
-            return chosen, self._method.of_columns(encoded, outputs, chosen)
-        return np.arange(self._columns.count), self._method.contributions(encoded, outputs, threads)
-
-    def _batches(self, count: int) -> Iterator[Ints]:
-        size = max(_LEAST_BATCH_ROWS, _CELLS_AT_ONCE // max(1, self._columns.count))
-        return (np.arange(first, min(first + size, count)) for first in range(0, count, size))
+        return strongest(contenders, self._columns.count, signs, count)
 
     @cached_property
     def _method(self) -> _Method:

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Ints, Mask
-from svmq.core.data.table import Categories, Numbers, SparseRows, commonest_spellings, name_key
+from svmq.core.data.names import name_key
+from svmq.core.data.table import Categories, Numbers, SparseRows, commonest_spellings
 from svmq.core.errors import InputError
 from svmq.core.specs.reading import Example, Layout, Notation
 from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy

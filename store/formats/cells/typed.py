@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from svmq.core.data.table import name_key
+from svmq.core.data.names import name_key
 from svmq.store.formats.buffers import strings
 from svmq.store.formats.readers.source import PADDING
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from svmq.core.data.table import name_key
+from svmq.core.data.names import name_key
 from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import MAX_CELL_BYTES, ReadOptions
 from svmq.store.formats.readers.source import PADDING, check_column_count

@@ -18,7 +18,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from svmq.core.data.table import name_key
+from svmq.core.data.names import name_key
 from svmq.core.errors import InputError, UnreadableError
 from svmq.core.specs.reading import MAX_WORKBOOK_MB, ReadOptions
 from svmq.store.formats.cells.typed import as_text, text_columns

@@ -59,6 +59,10 @@ def assemble(
         refuse_strays(labels, counts, target)
     if len(labels) > 2 and (spec.positive is not None or spec.cutoff != 0.5):
         raise InputError(f'--positive and --cutoff need two classes, and "{target}" has {len(labels)}.')
+    if len(labels) > 2 and (spec.increasing or spec.decreasing):
+        raise InputError(
+            f'A direction is about the risky one of two classes, and "{target}" has {len(labels)}.'
+        )
     inherited: Options = {}
     if len(labels) == 2:
         shares, positive = (counts / len(truth)).tolist(), spec.positive

@@ -48,7 +48,7 @@ def choose_columns(cells: Cells, spec: FitSpec, target: str) -> ChosenColumns:
     named = (target, spec.id, spec.weight, spec.group, spec.time, *spec.ignore)
     taken = {cells.find(name) for name in named if name is not None}
     categorical = {cells.find(name) for name in spec.categorical}
-    numeric = {cells.find(name) for name in spec.numeric}
+    numeric = {cells.find(name) for name in (*spec.numeric, *spec.amounts)}
     for name in cells.layout.columns:
         if name in taken:
             continue

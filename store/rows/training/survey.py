@@ -39,7 +39,7 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
     if spec.target is None and cells.layout.format != "libsvm":
         raise UsageError(f"Name the column of {cells.name} to predict with --target.")
     roles = (spec.target, spec.id, spec.weight, spec.group, spec.time)
-    cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric])
+    cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric, *spec.amounts])
     target = cells.find(spec.target or LABEL_COLUMN)
     if not spec.labels:
         class_spellings(cells.labels(target).take(Remarks(cells).accepted().nonzero()[0]), target)
@@ -76,8 +76,10 @@ def naming_inheritance(predecessor: Predecessor | None, inherited: Json) -> Iter
     """A refusal may follow from an option that the user never gave."""
     try:
         yield
-    except InputError as error:
+    except (InputError, UsageError) as error:
         if predecessor is None or not inherited.keys() - {"id"}:
             raise
         more = f"{describe_inherited({'from': predecessor.ref, **inherited})} --fresh inherits nothing."
+        if isinstance(error, UsageError):
+            raise UsageError(f"{error} {more}") from error
         raise InputError(f"{error} {more}", error.summary) from error

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from svmq.core.arrays import Array
-from svmq.core.data.table import name_key, take_rows
+from svmq.core.data.names import name_key
+from svmq.core.data.table import take_rows
 from svmq.core.model.model import Model
 from svmq.core.monitoring.gates import Gates, RunFacts
 from svmq.core.monitoring.reference import Counts

@@ -1,26 +1,42 @@
 """The logistic regression that every validated model is set beside."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmq.core.data.examples import machine_classes
+from svmq.core.data.sampling import sample_by_class
 from svmq.core.evidence.baseline import Logistic
 from svmq.store.ledger.outcomes import Done, Outcome
-from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
+
+# It has few coefficients, which more rows than these would hardly move.
+MOST_ROWS, MOST_CELLS = 100_000, 5_000_000
 
 
 def run_baseline(context: TaskContext) -> Outcome:
     """The logistic regression's out-of-fold log odds on the job's own folds, then its fit on all rows."""
     plan = TrainingPlan.model_validate(context.job.plan)
-    examples, folds = load_examples(context.store.files, plan.examples)
-    fresh = 0, {"margins": np.zeros((len(examples), len(machine_classes(plan.labels))))}
+    stored = StoredExamples(context.store.files, plan.examples)
+    judged, folds = stored.judged_outline()
+    fresh = 0, {"margins": np.zeros((len(judged), len(machine_classes(plan.labels))))}
     first, arrays = context.resume() or fresh
-    for fold in range(first, len(folds)):
-        model = Logistic.fit(examples.take(folds.training_rows(fold)), np.random.default_rng(plan.spec.seed))
-        rows = folds.validation_rows(fold)
-        arrays["margins"][rows] = model.margins(examples.take(rows).table)
+    for fold in range(first, plan.folds):
+        model = _fit(plan, stored, fold)
+        parts = map(model.margins, stored.parts(stored.held_out(fold)))
+        arrays["margins"][folds.validation_rows(fold)] = np.vstack(list(parts))
         if context.should_pause():
             return context.pause(fold + 1, arrays)
-    model = Logistic.fit(examples, np.random.default_rng(plan.spec.seed))
-    return Done({"file": context.save(model.as_json(), arrays).as_json()})
+    return Done({"file": context.save(_fit(plan, stored, None).as_json(), arrays).as_json()})
+
+
+def _fit(plan: TrainingPlan, stored: StoredExamples, fold: int | None) -> Logistic:
+    rows = stored.folds.training_rows(fold)
+    chosen, factors = sample_by_class(
+        stored.outline.truth[rows], min(MOST_ROWS, MOST_CELLS // stored.columns)
+    )
+    examples = stored.take(rows[chosen])
+    weighted = replace(examples, weights=examples.weights * factors)
+    return Logistic.fit(weighted, plan.spec.special_among(examples.table))

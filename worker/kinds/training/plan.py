@@ -5,24 +5,24 @@ from typing import Annotated, TypeAlias
 from pydantic import Field
 
 from svmq.core.evidence.leaderboard import rounds_of_folds
+from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.card import Declared
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.specs.results import DataSummary, Rejection
-from svmq.core.svm.grid import Candidate
+from svmq.core.svm.kernels import AUTO
 from svmq.store.storage.files import StoredFile
 
 TrainingSpec: TypeAlias = Annotated[TrainSpec | SearchSpec, Field(discriminator="kind")]
 
 
 class TrainingPlan(Record):
-    """`spec` is what was `asked` for, with what it `inherited`. `machine` names its trainer."""
+    """`spec` is what was `asked` for, with what it `inherited`."""
 
     spec: TrainingSpec
     asked: Json | None = None
     inherited: Json = Field(default_factory=dict)
     declared: Declared | None = None
-    machine: str = "kernel"
     examples: StoredFile
     target: str
     id_column: str | None
@@ -30,7 +30,7 @@ class TrainingPlan(Record):
     labels: tuple[str, ...]
     rows: int
     folds: int
-    grid: tuple[Candidate, ...]
+    grid: tuple[AnyCandidate, ...]
     data: DataSummary
     rejected: int
     rejections: tuple[Rejection, ...]
@@ -39,6 +39,10 @@ class TrainingPlan(Record):
     @property
     def searching(self) -> bool:
         return isinstance(self.spec, SearchSpec)
+
+    @property
+    def blends(self) -> bool:
+        return self.spec.kernel == (AUTO,) and self.folds > 0
 
     @property
     def metric(self) -> str:
@@ -68,7 +72,8 @@ class FitResult(Record):
     """Only the first `alive` candidates have an answer, and `failure` says why the rest have none.
 
     A fold's `file` has the array `outputs[class, candidate, held-out row]`, and `provisional` each
-    candidate's score on that fold alone. With no fold, `file` holds the machine.
+    candidate's score on that fold alone. `support_vectors` are each candidate's, over all its classes. With no
+    fold, `file` holds the machine.
     """
 
     file: StoredFile
@@ -76,3 +81,4 @@ class FitResult(Record):
     failure: str | None
     converged: bool
     provisional: list[float]
+    support_vectors: list[int] = Field(default_factory=list)

@@ -12,15 +12,29 @@ import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from svmq.core.arrays import Ints
 from svmq.core.data.examples import Examples
+from svmq.core.data.sampling import even_sample
 from svmq.core.data.table import commonest_spellings, stack_tables, take_rows
 from svmq.core.errors import InputError, UsageError
-from svmq.core.limits import MAX_SHARD_ROWS, MAX_TRAINING_CELLS, MAX_TRAINING_ROWS, MAX_VALIDATION_TASKS
+from svmq.core.limits import (
+    MAX_KERNEL_CELLS,
+    MAX_KERNEL_ROWS,
+    MAX_SHARD_ROWS,
+    MAX_TRAINING_CELLS,
+    MAX_TRAINING_ROWS,
+    MAX_VALIDATION_TASKS,
+)
+from svmq.core.model.candidates import (
+    count_settings,
+    keeps_all_rows,
+    list_candidates,
+    with_kernel,
+    with_kernel_for,
+)
 from svmq.core.model.card import Declared
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.records import Json, Record
-from svmq.core.specs.jobs import SearchSpec, TrainSpec
+from svmq.core.specs.jobs import FitSpec, SearchSpec, TrainSpec
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
@@ -39,7 +53,6 @@ from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.shards import CELLS_PER_SHARD, Input, RowCounts, total_rows
 from svmq.worker.kinds.training.plan import TrainingPlan, TrainingSpec
 from svmq.worker.kinds.training.stages import first_stage
-from svmq.worker.kinds.training.trainers import TRAINERS, machine_for
 
 # The candidates are worked out on a sample of the rows, from so many of the shards.
 SAMPLED_SHARDS = 10
@@ -84,8 +97,8 @@ class PreparedShard(RowCounts):
 
 
 def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset) -> Stage:
-    # This refuses an oversized grid before any row is read.
-    TRAINERS[machine_for(spec)].count_tasks_per_fold(spec)
+    # This refuses options that can never work before any row is read.
+    named = with_kernel(spec, dataset.layout["format"] == "libsvm")
     with store.database.read() as session:
         predecessor = None if spec.fresh else find_predecessor(session, spec.name)
     preparation = Preparation(
@@ -95,7 +108,7 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
         input=Input.of(dataset, ()),
         rows=RowRange.whole(dataset),
     )
-    _refuse_oversized(preparation.input)
+    _refuse_oversized(preparation.input, named)
     job.model, job.plan, rows = spec.name, preparation.as_json(), preparation.rows
     cells = preparation.input.cells(store.files, rows.part(0, rows.chunks[0].stop))
     if len(cells) < dataset.rows:
@@ -132,7 +145,7 @@ def run_survey(context: TaskContext) -> Outcome:
     """The sample is one shard's worth of rows, drawn from the whole file."""
     preparation, files = Preparation.model_validate(context.job.plan), context.store.files
     source, chunks = preparation.input, preparation.rows.chunks
-    wanted = _sample(source.layout.rows, preparation.shard_rows)
+    wanted = even_sample(source.layout.rows, preparation.shard_rows)
     done, drawn = 0, []
     if saved := context.resume():
         with suppress(DamagedFileError):  # Then the sample is drawn afresh.
@@ -209,10 +222,12 @@ def _assemble(
         )
         names = _merge_categories(shards)
         outline = pa.concat_tables(load_table(files, shard.outline) for shard in shards)
-        assembly = assemble(outline, spec, survey, predecessor, source.layout.format == "libsvm")
-    spec, examples, folds = assembly.spec, assembly.examples, assembly.folds
-    trainer, inherited = TRAINERS[machine := machine_for(spec)], survey.inherited | assembly.inherited
-    if (tasks := (settings := trainer.count_tasks_per_fold(spec)) * len(folds)) > MAX_VALIDATION_TASKS:
+        assembly = assemble(outline, spec, survey, predecessor, is_libsvm := source.layout.format == "libsvm")
+        examples, folds, inherited = assembly.examples, assembly.folds, survey.inherited | assembly.inherited
+        sample = _sample_examples(files, shards, examples, names)
+        spec = with_kernel_for(assembly.spec, sample, len(examples), is_libsvm)
+    _refuse_oversized(source, spec)
+    if (tasks := (settings := count_settings(spec)) * len(folds)) > MAX_VALIDATION_TASKS:
         raise UsageError(
             f"{settings} kernel settings in {len(folds):,} folds make {tasks:,} tasks, "
             f"and the limit is {MAX_VALIDATION_TASKS:,}."
@@ -224,7 +239,6 @@ def _assemble(
         asked=preparation.asked,
         inherited={"from": predecessor.ref, **inherited} if predecessor and inherited else {},
         declared=predecessor.passed_on(declared, source.layout.columns) if predecessor else declared,
-        machine=machine,
         examples=save_examples(files, folder, examples, folds, [shard.features for shard in shards], names),
         target=survey.target,
         id_column=survey.id_column,
@@ -232,7 +246,7 @@ def _assemble(
         labels=examples.labels,
         rows=len(examples),
         folds=len(folds),
-        grid=trainer.candidates(spec, _sample_examples(files, shards, examples, names)),
+        grid=list_candidates(spec, sample),
         data=source.summary().model_copy(update={"rows": len(examples)}),
         rejected=totals.rejected,
         rejections=totals.rejections,
@@ -257,7 +271,7 @@ def _sample_examples(
     filled = np.flatnonzero(np.diff(starts))
     chosen = filled[np.unique(np.linspace(0, len(filled) - 1, SAMPLED_SHARDS).astype(int))].tolist()
     each = max(shard.kept for shard in shards) // len(chosen) + 1
-    rows = {at: _sample(shards[at].kept, each) for at in chosen}
+    rows = {at: even_sample(shards[at].kept, each) for at in chosen}
     parts = [take_rows(load_features(files, shards[at].features), rows[at]) for at in chosen]
     taken = np.concatenate([starts[at] + rows[at] for at in chosen])
     return Examples(
@@ -265,14 +279,16 @@ def _sample_examples(
     )
 
 
-def _sample(rows: int, most: int) -> Ints:
-    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
-
-
-def _refuse_oversized(source: Input) -> None:
+def _refuse_oversized(source: Input, spec: FitSpec) -> None:
     rows, columns = source.layout.rows, len(source.layout.columns)
-    if rows > MAX_TRAINING_ROWS or rows * columns > MAX_TRAINING_CELLS:
-        raise InputError(
-            f"{source.name} has {rows:,} rows of {columns:,} columns, and training is "
-            f"limited to {MAX_TRAINING_ROWS:,} rows and {MAX_TRAINING_CELLS:,} cells: train on a sample."
+    limits = [(MAX_TRAINING_ROWS, MAX_TRAINING_CELLS, "training", "train on a sample")]
+    if keeps_all_rows(spec):
+        limits.append(
+            (MAX_KERNEL_ROWS, MAX_KERNEL_CELLS, "that kernel", "train on a sample, or use --kernel auto")
         )
+    for most_rows, most_cells, what, advice in limits:
+        if rows > most_rows or rows * columns > most_cells:
+            raise InputError(
+                f"{source.name} has {rows:,} rows of {columns:,} columns, and {what} is "
+                f"limited to {most_rows:,} rows and {most_cells:,} cells: {advice}."
+            )

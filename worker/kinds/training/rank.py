@@ -2,17 +2,19 @@
 
 import math
 from statistics import fmean
+from typing import Annotated
 
 import numpy as np
 
 from svmq.core.evidence.leaderboard import badness, best_first, survivors
-from svmq.core.records import Record
+from svmq.core.records import OMITTED, Record
 from svmq.core.specs.evidence import Metrics, Standing
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
 from svmq.store.ledger.tasks import finished_tasks
-from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.example_files import StoredExamples
+from svmq.store.storage.files import StoredFile
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
 from svmq.worker.kinds.training.stages import final_stage, search_round
@@ -20,28 +22,34 @@ from svmq.worker.kinds.training.validation import Validation, failure_of, fits_b
 
 
 class Ranked(Record):
+    """A `costly` blend gains too little on its tables for the time that it would take to score."""
+
     at: int
     metrics: Metrics
     folds: int
+    costly: bool = False
 
 
 class RankedRound(Record):
-    """The candidates that were judged, best first, and by place in the grid why any other was not."""
+    """The candidates that were judged, and by place in the grid why any other was not.
+
+    If a blend won, `file` has its margins on the folds that chose it.
+    """
 
     entries: list[Ranked]
     failures: dict[int, str | None]
+    file: Annotated[StoredFile | None, OMITTED] = None
 
 
 def run_rank(context: TaskContext) -> Outcome:
     plan, number = TrainingPlan.model_validate(context.job.plan), context.task.args["round"]
-    examples, folds = load_examples(context.store.files, plan.examples, features=False)
-    validation = Validation(context, plan, examples, folds)
+    validation = Validation(context, plan, StoredExamples(context.store.files, plan.examples))
     failures = {at: failure_of(validation.by_candidate[at]) for at in context.task.args["candidates"]}
     sound = [at for at, failure in failures.items() if failure is None]
     if not sound:
         return JobRefused(f"Every candidate failed. {next(iter(failures.values()))}")
-    seen = plan.rounds[number].stop
-    if len(np.unique(examples.truth[validation.validated_rows(seen)])) < 2:
+    seen = range(plan.rounds[number].stop)
+    if len(np.unique(validation.examples.truth[validation.validated_rows(seen)])) < 2:
         return Done(
             RankedRound(entries=[], failures=failures).as_json(), search_round(plan, number + 1, sound)
         )
@@ -52,7 +60,7 @@ def run_rank(context: TaskContext) -> Outcome:
             return context.pause(judged, {})
     metrics = dict(zip(sound, judged, strict=True))
     ranked = best_first([candidate.complexity() for candidate in plan.grid], metrics, plan.metric)
-    entries = [Ranked(at=at, metrics=metrics[at], folds=seen) for at in ranked]
+    entries = [Ranked(at=at, metrics=metrics[at], folds=len(seen)) for at in ranked]
     last = number == len(plan.rounds) - 1
     return Done(
         RankedRound(entries=entries, failures=failures).as_json(),
@@ -62,22 +70,27 @@ def run_rank(context: TaskContext) -> Outcome:
 
 def final_leaderboard(plan: TrainingPlan, context: TaskContext) -> list[Standing]:
     """Every candidate, best first: those that went the distance, those dropped early, those that failed."""
-    rounds = [RankedRound.model_validate(done.result) for done in reversed(context.finished("rank"))]
+    rounds = [
+        RankedRound.model_validate(done.result) for step in ("rank", "mix") for done in context.finished(step)
+    ]
     failures = {at: why for done in rounds for at, why in done.failures.items() if why}
-    listed: dict[int, Standing] = {}
-    for done in rounds:
-        state = "succeeded" if done is rounds[0] else "dropped"
-        for entry in done.entries:
-            if entry.at not in failures and entry.at not in listed:
-                params = plan.grid[entry.at].params()
-                listed[entry.at] = Standing(
-                    params=params, state=state, metrics=entry.metrics, folds=entry.folds
-                )
+    last = {entry.at: entry for done in rounds for entry in done.entries if entry.at not in failures}
+    complexities = [candidate.complexity() for candidate in plan.grid]
+    order = best_first(complexities, {at: entry.metrics for at, entry in last.items()}, plan.metric)
+    listed = [
+        Standing(
+            params=plan.grid[entry.at].params(),
+            state="dropped" if entry.costly or entry.folds < plan.folds else "succeeded",
+            metrics=entry.metrics,
+            folds=entry.folds,
+        )
+        for entry in sorted(map(last.__getitem__, order), key=lambda entry: (-entry.folds, entry.costly))
+    ]
     failed = [
         Standing(params=plan.grid[at].params(), state="failed", metrics={}, error=failures[at])
         for at in sorted(failures)
     ]
-    return [*listed.values(), *failed]
+    return [*listed, *failed]
 
 
 def live_leaderboard(session: Session, job: Job) -> list[Standing]:

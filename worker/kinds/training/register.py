@@ -1,6 +1,6 @@
 """The last task of a training job: give the fitted machine its policy and its evidence, and register it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,10 +8,13 @@ import numpy as np
 from svmq.core.data.examples import Examples
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import describe
+from svmq.core.evidence.effects import measure_effects
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
+from svmq.core.evidence.importance import measure_importance
 from svmq.core.evidence.leaks import find_leaks
 from svmq.core.evidence.overlap import repeated_share
 from svmq.core.model.calibration import Calibration
+from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.machine import Machine
@@ -19,22 +22,26 @@ from svmq.core.model.model import Model
 from svmq.core.model.policy import MARGIN_DECIMALS, Policy
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
+from svmq.core.records import Json
 from svmq.core.specs.evidence import Evidence, Metrics
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
+from svmq.core.svm.grid import Candidate, edges_touched
 from svmq.store.ledger.outcomes import JobDone, Outcome
 from svmq.store.registry.versions import NewVersion
-from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.example_files import StoredExamples
 from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
-from svmq.worker.kinds.training.plan import FitArgs, TrainingPlan
+from svmq.worker.kinds.training.plan import TrainingPlan
 from svmq.worker.kinds.training.rank import final_leaderboard
-from svmq.worker.kinds.training.trainers import TRAINERS
+from svmq.worker.kinds.training.trainers import trainer_of
 from svmq.worker.kinds.training.validation import Validation
 
 SUSPICIOUS_REPEATS = 0.2
 FEW_KINDS_OF_ROW = 0.9
 REFERENCE_ROWS = 10_000
+# For drift, leaks and importance.
+SAMPLED_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -50,15 +57,17 @@ class Validated:
 
 def run_register(context: TaskContext) -> Outcome:
     plan, at = TrainingPlan.model_validate(context.job.plan), context.task.args["winner"]
-    spec, trainer = plan.spec, TRAINERS[plan.machine]
-    examples, folds = load_examples(context.store.files, plan.examples)
-    validation = Validation(context, plan, examples, folds)
+    spec, winner, stored = plan.spec, plan.grid[at], StoredExamples(context.store.files, plan.examples)
+    validation, everything = Validation(context, plan, stored), np.arange(len(stored))
     validated = _validate(context, plan, validation, at) if plan.folds else Validated()
-    finals = [fit for fit in validation.fits if FitArgs.model_validate(fit.args).fold is None]
-    machine, fits = trainer.machine(context, plan, finals)
-    hashes = hash_rows(machine.features, examples.table)
+    machine, fits = trainer_of(winner).machine(context, plan, at)
+    hashes = np.concatenate([hash_rows(machine.features, part) for part in stored.parts(everything)])
+    examples, sampled = stored.sample(everything, SAMPLED_ROWS)
+    importance, special = (
+        measure_importance(machine, examples, context.threads),
+        spec.special_among(examples.table),
+    )
     search = {"metric": plan.metric, "candidates": final_leaderboard(plan, context)} if plan.searching else {}
-    fitting = spec.model_dump(include={"scale", "class_weight", "tol", "seed"}) | {"cv": plan.folds}
     card = ModelCard(
         target=plan.target,
         id_column=plan.id_column,
@@ -68,7 +77,7 @@ def run_register(context: TaskContext) -> Outcome:
         missing=spec.missing,
         declared=plan.declared or Declared.among(spec.as_json()),
         leaks=find_leaks(examples),
-        params=plan.grid[at].params() | fitting,
+        params=winner.params() | _fitting(plan, winner, examples.table),
         policy=Policy(calibration=validated.calibration, cutoff=spec.cutoff, points=spec.points),
         fits=fits,
         data=plan.data,
@@ -76,18 +85,22 @@ def run_register(context: TaskContext) -> Outcome:
         metrics=validated.metrics,
         metrics_kind="selection" if search else "cross-validation" if plan.folds else "none",
         evidence=validated.evidence.model_copy(update=search),
+        importance=importance,
+        effects=measure_effects(
+            machine, examples, list(importance), validated.calibration, special, context.threads
+        ),
     )
     scores = validated.scores
     if scores and card.repeated_share > FEW_KINDS_OF_ROW:
         scores = _own_scores(machine, examples, context.threads)
     record = FittedRecord(
         machine=machine.description(),
-        reference=Reference.of(machine.features, examples, folds, scores),
+        reference=Reference.of(machine.features, examples, stored.folds.take(sampled), scores),
         fingerprints=Fingerprints.of(hashes),
         baseline=validated.baseline,
     )
-    stored = save_model(context.store.files, Model(card, Fitted(record, machine)))
-    cautions = _cautions(plan, card, validation, at, grouped=folds.groups is not None)
+    file = save_model(context.store.files, Model(card, Fitted(record, machine)))
+    kernels = [candidate for candidate in plan.grid if isinstance(candidate, Candidate)]
     result = (SearchResult if search else TrainingResult)(
         # The ledger numbers the version, and says whether it became champion.
         **dict(card.assessment(spec.name, version=0)) | {"evidence": validated.evidence} | search,
@@ -101,20 +114,39 @@ def run_register(context: TaskContext) -> Outcome:
         notes=[
             *map(describe_leak, card.leaks),
             *plan.notes,
-            *trainer.notes(plan.grid[at], plan.grid),
-            *cautions,
+            *(edges_touched(winner, kernels) if isinstance(winner, Candidate) else ()),
+            *_cautions(plan, card, validation, at),
         ],
     )
-    return JobDone(result, NewVersion(spec.name, card, stored))
+    return JobDone(result, NewVersion(spec.name, card, file))
+
+
+def _fitting(plan: TrainingPlan, winner: AnyCandidate, columns: Collection[str]) -> Json:
+    """How it was fitted, beyond what makes it that candidate."""
+    spec, directions = plan.spec, plan.spec.directions_among(columns)
+    shown = {"class_weight", "tol", "seed", *(["scale"] if isinstance(winner, Candidate) else [])}
+    declared = {
+        "increasing": [name for name, sign in directions.items() if sign > 0],
+        "decreasing": [name for name, sign in directions.items() if sign < 0],
+        "special": {name: list(codes) for name, codes in spec.special_among(columns).items()},
+    }
+    return (
+        spec.model_dump(include=shown)
+        | {"cv": plan.folds}
+        | {name: its for name, its in declared.items() if its}
+    )
 
 
 def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, winner: int) -> Validated:
-    judged = validation.judge(winner, plan.folds)
+    judged = validation.judge(winner, range(plan.folds))
     logistic, arrays = context.load_result(context.finished("baseline")[0])
     return Validated(
         judged.metrics(),
         describe(
-            judged, plan.labels, plan.spec.points, validation.judge_margins(arrays["margins"], plan.folds)
+            judged,
+            plan.labels,
+            plan.spec.points,
+            validation.judge_margins(arrays["margins"], range(plan.folds)),
         ),
         Calibration.fit(judged.margins, judged.truth, judged.weights),
         Histogram.of_numbers(watched_score(judged.margins), judged.weights),
@@ -131,12 +163,12 @@ def _own_scores(machine: Machine, examples: Examples, threads: int) -> Histogram
     return Histogram.of_numbers(watched_score(margins), sample.weights)
 
 
-def _cautions(
-    plan: TrainingPlan, card: ModelCard, validation: Validation, winner: int, grouped: bool
-) -> Iterator[str]:
+def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winner: int) -> Iterator[str]:
+    if plan.folds and len(validation.examples) < plan.rows:
+        yield f"Every row trained the model, and {len(validation.examples):,} of them were scored to validate it."
     if not all(fit.result.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
-    if plan.folds and not grouped and card.repeated_share > SUSPICIOUS_REPEATS:
+    if plan.folds and validation.folds.groups is None and card.repeated_share > SUSPICIOUS_REPEATS:
         yield (
             f"{card.repeated_share:.0%} of the rows have the same features as another. If those are the same "
             "borrowers, validation flatters the model: keep them together with --group."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from svmq.store.ledger.outcomes import NewTask, Stage
 from svmq.worker.kinds.training.plan import TrainingPlan
-from svmq.worker.kinds.training.trainers import TRAINERS
+from svmq.worker.kinds.training.trainers import fit_tasks
 
 
 def first_stage(plan: TrainingPlan) -> Stage:
@@ -13,16 +13,21 @@ def first_stage(plan: TrainingPlan) -> Stage:
     if plan.searching:
         first = search_round(plan, 0, range(len(plan.grid)))
         return Stage([*first.tasks, *baseline], first.closing)
-    last, folds = final_stage(plan, 0), TRAINERS[plan.machine].tasks(plan, range(plan.folds), [0])
-    return Stage([*last.tasks, *folds, *baseline], last.closing)
+    last, folds = final_stage(plan, 0), fit_tasks(plan, range(plan.folds), [0])
+    return Stage([*last.tasks, *baseline, *folds], last.closing)
 
 
 def search_round(plan: TrainingPlan, number: int, candidates: Iterable[int]) -> Stage:
     racing = sorted(candidates)
     closing = NewTask("rank", plan.title("rank"), {"round": number, "candidates": racing})
-    return Stage(TRAINERS[plan.machine].tasks(plan, plan.rounds[number], racing), closing)
+    return Stage(fit_tasks(plan, plan.rounds[number], racing), closing)
 
 
 def final_stage(plan: TrainingPlan, winner: int) -> Stage:
-    closing = NewTask("register", plan.title("register"), {"winner": winner})
-    return Stage(TRAINERS[plan.machine].tasks(plan, [None], [winner]), closing)
+    """Under the default recipe, blending.py goes on from here."""
+    blend = NewTask("blend", plan.title("learn the geometry"), {"winner": winner})
+    return Stage(fit_tasks(plan, [None], [winner]), blend if plan.blends else registering(plan, winner))
+
+
+def registering(plan: TrainingPlan, winner: int) -> NewTask:
+    return NewTask("register", plan.title("register"), {"winner": winner})

@@ -1,28 +1,25 @@
-"""How each kind of machine is fitted. Preparing, validating, ranking and registering are common to all."""
+"""How each kind of candidate is fitted. Preparing, validating, ranking and registering are common to all."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Protocol
 
-from svmq.core.data.examples import Examples
+from svmq.core.additive.recipe import Recipe
+from svmq.core.blend.mixing import Blend
+from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.machine import Machine
 from svmq.core.specs.evidence import Fit
-from svmq.core.specs.jobs import FitSpec
 from svmq.core.svm.grid import Candidate
 from svmq.store.ledger.outcomes import NewTask, Outcome
-from svmq.store.ledger.tasks import Finished
-from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext
+from svmq.worker.kinds.training.blend_trainer import BlendTrainer
 from svmq.worker.kinds.training.kernel_trainer import KernelTrainer
 from svmq.worker.kinds.training.plan import FitArgs, TrainingPlan
+from svmq.worker.kinds.training.table_trainer import TableTrainer
 
 
 class Trainer(Protocol):
-    def count_tasks_per_fold(self, spec: FitSpec) -> int:
-        """Raises UsageError for settings that can never work, before any row is read."""
-
-    def candidates(self, spec: FitSpec, sample: Examples) -> list[Candidate]:
-        """What is to be compared. Training has just one."""
-
     def tasks(
         self, plan: TrainingPlan, folds: Sequence[int | None], candidates: Sequence[int]
     ) -> list[NewTask]:
@@ -31,41 +28,29 @@ class Trainer(Protocol):
         The cut depends on the job alone, so results repeat.
         """
 
-    def fit(
-        self,
-        context: TaskContext,
-        plan: TrainingPlan,
-        args: FitArgs,
-        training: Examples,
-        held_out: Examples | None,
-    ) -> Outcome:
+    def fit(self, context: TaskContext, plan: TrainingPlan, args: FitArgs, stored: StoredExamples) -> Outcome:
         """Ends in a FitResult, or pauses.
 
-        All that is learned, the preprocessing too, comes from `training`.
+        All that is learned, the preprocessing too, comes from the fold's training rows.
         """
 
-    def machine(
-        self, context: TaskContext, plan: TrainingPlan, finals: Sequence[Finished]
-    ) -> tuple[Machine, list[Fit]]:
+    def machine(self, context: TaskContext, plan: TrainingPlan, candidate: int) -> tuple[Machine, list[Fit]]:
         """The machine that the fits on all rows saved, with each output's certificate."""
 
-    def notes(self, winner: Candidate, grid: Sequence[Candidate]) -> list[str]: ...
+
+_TRAINERS: dict[type, Trainer] = {Candidate: KernelTrainer(), Recipe: TableTrainer(), Blend: BlendTrainer()}
 
 
-TRAINERS: dict[str, Trainer] = {"kernel": KernelTrainer()}
+def trainer_of(candidate: AnyCandidate) -> Trainer:
+    return _TRAINERS[type(candidate)]
 
 
-def machine_for(spec: FitSpec) -> str:
-    """The kind of machine that these options ask for."""
-    (only,) = TRAINERS
-    return only
+def fit_tasks(plan: TrainingPlan, folds: Sequence[int | None], candidates: Sequence[int]) -> list[NewTask]:
+    kinds = itertools.groupby(candidates, lambda at: trainer_of(plan.grid[at]))
+    return [task for trainer, its in kinds for task in trainer.tasks(plan, folds, list(its))]
 
 
 def run_fit(context: TaskContext) -> Outcome:
     plan, args = TrainingPlan.model_validate(context.job.plan), FitArgs.model_validate(context.task.args)
-    examples, folds = load_examples(context.store.files, plan.examples)
-    held_out = None
-    if args.fold is not None:
-        held_out = examples.take(folds.validation_rows(args.fold))
-        examples = examples.take(folds.training_rows(args.fold))
-    return TRAINERS[plan.machine].fit(context, plan, args, examples, held_out)
+    stored = StoredExamples(context.store.files, plan.examples)
+    return trainer_of(plan.grid[args.candidates[0]]).fit(context, plan, args, stored)

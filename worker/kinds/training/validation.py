@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
+from svmq.core.blend.mixing import Blend
 from svmq.core.data.examples import Examples, machine_classes
-from svmq.core.data.folds import Folds
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import Calibration
 from svmq.store.ledger.tasks import Finished
+from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import FitArgs, FitResult, TrainingPlan
 
@@ -53,34 +54,52 @@ def provisional_scores(plan: TrainingPlan, outputs: Floats, held_out: Examples) 
 
 
 class Validation:
-    def __init__(self, context: TaskContext, plan: TrainingPlan, examples: Examples, folds: Folds) -> None:
-        self.fits = context.finished("fit")
-        self.by_candidate = fits_by_candidate(self.fits)
-        self._context, self._plan, self._examples, self._folds = context, plan, examples, folds
+    """Its `examples` and `folds` are of the judged rows alone, and so are all rows and margins here."""
+
+    def __init__(self, context: TaskContext, plan: TrainingPlan, stored: StoredExamples) -> None:
+        self.by_candidate = fits_by_candidate(context.finished("fit"))
+        self.examples, self.folds = stored.judged_outline()
+        self._context, self._plan = context, plan
         self._loaded: dict[int, Floats] = {}
 
-    def judge(self, candidate: int, folds: int) -> Judged:
-        """A candidate's answers on the rows of the first so many folds."""
-        fits = [fit for fit in self.by_candidate[candidate] if fit.fold < folds]
+    def judge(self, candidate: int, folds: Sequence[int]) -> Judged:
+        margins = self.margins(candidate, folds)
+        if isinstance(blend := self._plan.grid[candidate], Blend) and blend.mix:
+            margins = blend.mix.margins(self.margins(blend.tables, folds), margins)
+            _, pilots = self._context.load_result(self._context.finished("mix")[0])
+            margins[pilots["rows"]] = pilots["margins"]
+        return self.judge_margins(margins, folds)
+
+    def margins(self, candidate: int, folds: Sequence[int]) -> Floats:
+        """As its fits left them, and zero outside those folds."""
+        fits = [fit for fit in self.by_candidate[candidate] if fit.fold in folds]
         # Neighbours in the grid share their tasks' files, so only the last candidate's are kept.
         self._loaded = {fit.task.id: self._outputs(fit.task) for fit in fits}
         classes = machine_classes(self._plan.labels)
-        margins = np.zeros((len(self._examples), len(classes)))
+        margins = np.zeros((len(self.examples), len(classes)))
         for fit in fits:
-            cells = np.ix_(self._folds.validation_rows(fit.fold), np.searchsorted(classes, fit.classes))
+            cells = np.ix_(self.folds.validation_rows(fit.fold), np.searchsorted(classes, fit.classes))
             margins[cells] = self._loaded[fit.task.id][:, fit.place].T
-        return self.judge_margins(margins, folds)
+        return margins
 
-    def judge_margins(self, margins: Floats, folds: int) -> Judged:
+    def judge_margins(self, margins: Floats, folds: Sequence[int]) -> Judged:
         rows = self.validated_rows(folds)
-        truth, weights = self._examples.truth[rows], self._examples.weights[rows]
-        groups = None if self._folds.groups is None else self._folds.groups[rows]
+        return self.judge_rows(margins[rows], rows)
+
+    def judge_rows(self, margins: Floats, rows: Ints) -> Judged:
+        examples, folds = self.examples.take(rows), self.folds.take(rows)
         return Judged.out_of_fold(
-            truth, weights, margins[rows], self._plan.spec.cutoff, self._folds.of_row[rows], groups
+            examples.truth, examples.weights, margins, self._plan.spec.cutoff, folds.of_row, folds.groups
         )
 
-    def validated_rows(self, folds: int) -> Ints:
-        return np.flatnonzero((self._folds.of_row >= 0) & (self._folds.of_row < folds))
+    def auc_of_rows(self, margins: Floats, rows: Ints) -> float:
+        examples = self.examples.take(rows)
+        return Judged(
+            examples.truth, examples.weights, margins, None, folds=self.folds.of_row[rows]
+        ).auc.value
+
+    def validated_rows(self, folds: Sequence[int]) -> Ints:
+        return np.flatnonzero(np.isin(self.folds.of_row, folds))
 
     def _outputs(self, fit: Finished) -> Floats:
         return (

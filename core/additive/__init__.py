@@ -1,0 +1,1 @@
+"""The additive kernel: an SVM over sums of one-, two- and three-column kernels, kept as lookup tables."""

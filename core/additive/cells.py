@@ -1,0 +1,142 @@
+"""Cutting each column into cells. Labels play no part in it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self, cast
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.data.distributions import Distribution
+from svmq.core.data.features import CategoryFeature, NumberFeature
+from svmq.core.data.table import Categories, Numbers, Table, count_rows
+from svmq.core.limits import MAX_SPECIAL_VALUES
+from svmq.core.records import Finite, Record
+
+CELLS_OF_A_NUMBER = 128
+CODE = np.uint16
+
+
+class ColumnCells(NamedTuple):
+    """Of a column's `size` cells, the first `ordered` are ranges of a number, rising. The rest are names."""
+
+    size: int
+    ordered: int
+
+
+class Cuts(Record):
+    """A cell for each edge (up to and including it), one above them, one for each special value, and a gap."""
+
+    edges: Annotated[tuple[Finite, ...], Field(max_length=10_000)]
+    special: Annotated[tuple[Finite, ...], Field(max_length=MAX_SPECIAL_VALUES)] = ()
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if list(self.edges) != sorted(set(self.edges)):
+            raise ValueError("The edges of a column's cells must rise")
+        return self
+
+    @classmethod
+    def fit(cls, values: Floats, weights: Floats, special: Sequence[float], most: int) -> Self:
+        ordinary = ~np.isnan(values) & ~np.isin(values, special)
+        if not ordinary.any():
+            return cls(edges=(), special=special)
+        spread = Distribution.of(values[ordinary], weights[ordinary])
+        lasts = np.arange(len(spread.values) - 1)
+        if len(spread.values) > most:
+            lasts = np.flatnonzero(np.diff((spread.mixed_ranks() * most).astype(np.int64)))
+        return cls(edges=_round_between(spread.values[lasts], spread.values[lasts + 1]), special=special)
+
+    @property
+    def shape(self) -> ColumnCells:
+        return ColumnCells(len(self.edges) + len(self.special) + 2, len(self.edges) + 1)
+
+    @cached_property
+    def _padded(self) -> Floats:
+        return np.append(self.edges, np.full(2 ** len(self.edges).bit_length() - 1 - len(self.edges), np.inf))
+
+    def find(self, values: Floats, out: Array) -> None:
+        # Imported here so that listing or exporting a model does not load Numba.
+        from svmq.core.additive.loops import count_below
+
+        count_below(self._padded, np.require(values, np.float64, ["C", "W"]), out)
+        for cell, code in enumerate(self.special, self.shape.ordered):
+            out[values == code] = cell
+        out[np.isnan(values)] = self.shape.size - 1
+
+
+def _round_between(lows: Floats, highs: Floats) -> list[float]:
+    """A short decimal well inside each gap, so that a value keeps its cell if a store rounds it a little."""
+    edges = []
+    for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
+        middle, reach = low / 2 + high / 2, high / 4 - low / 4
+        digits = -int(np.floor(np.log10(reach))) - 1 if reach else 400
+        rounded = (round(middle, digits + more) for more in (0, 1)) if abs(middle) < 1e300 else ()
+        edge = next((edge for edge in rounded if abs(edge - middle) <= reach), middle)
+        edges.append(edge + 0.0 if low <= edge < high else low)
+    return edges
+
+
+class Cutter(Record):
+    """A category's cells are its feature's codes."""
+
+    features: Annotated[
+        tuple[Annotated[NumberFeature | CategoryFeature, Field(discriminator="kind")], ...],
+        Field(min_length=1),
+    ]
+    cuts: dict[str, Cuts]
+
+    @model_validator(mode="after")
+    def _check_cuts(self) -> Self:
+        if self.cuts.keys() != {each.name for each in self.features if isinstance(each, NumberFeature)}:
+            raise ValueError("Every number, and nothing else, needs its cuts")
+        if max(shape.size for shape in self.shapes) > np.iinfo(CODE).max:
+            raise ValueError("A column has too many cells")
+        return self
+
+    @classmethod
+    def fit(
+        cls,
+        table: Table,
+        weights: Floats,
+        special: Mapping[str, Sequence[float]],
+        most: int = CELLS_OF_A_NUMBER,
+    ) -> Self:
+        features: list[NumberFeature | CategoryFeature] = []
+        cuts = {}
+        for name, column in table.items():
+            if isinstance(column, Categories):
+                features.append(CategoryFeature.fit(name, column))
+            else:
+                assert isinstance(column, Numbers)
+                cuts[name] = Cuts.fit(column.values, weights, special.get(name, ()), most)
+                feature = NumberFeature.fit(name, column, weights, "none")
+                moves = bool(cuts[name].edges or cuts[name].special)
+                features.append(feature.model_copy(update={"factor": float(moves)}))
+        return cls(features=features, cuts=cuts)
+
+    @cached_property
+    def shapes(self) -> tuple[ColumnCells, ...]:
+        return tuple(
+            ColumnCells(each.unseen_code + 1, 0)
+            if isinstance(each, CategoryFeature)
+            else self.cuts[each.name].shape
+            for each in self.features
+        )
+
+    def by_place(self, named: Mapping[str, int]) -> dict[int, int]:
+        return {at: named[each.name] for at, each in enumerate(self.features) if each.name in named}
+
+    def cells(self, table: Table) -> Array:
+        """(columns, rows)."""
+        cells = np.empty((len(self.features), count_rows(table)), CODE)
+        for feature, out in zip(self.features, cells, strict=True):
+            if isinstance(feature, CategoryFeature):
+                out[:] = feature.encode(cast(Categories, table[feature.name]))
+            else:
+                values = cast(Numbers, table[feature.name]).values
+                if not feature.flags_missing:  # Nothing was learned of a gap, so it counts as the median.
+                    values = np.where(np.isnan(values), feature.fill, values)
+                self.cuts[feature.name].find(values, out)
+        return cells

@@ -1,0 +1,194 @@
+"""Fitting one class against the rest: the kernel is learned on a sample, and then solved on all the rows.
+
+It goes step by step, and can pause between any two and continue in another process with the same result.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmq.core.additive.cells import ColumnCells
+from svmq.core.additive.draft import Draft
+from svmq.core.additive.evidence import WEIGHTS
+from svmq.core.additive.objective import Rows
+from svmq.core.additive.recipe import Recipe
+from svmq.core.additive.sides import Side
+from svmq.core.additive.solving import Bounds, Problem, Standing
+from svmq.core.additive.structure import list_steps
+from svmq.core.additive.tables import Axis, Scheme, Tables, on_the_grid
+from svmq.core.arrays import Array, Floats, Ints, Mask, sum_by
+from svmq.core.data.sampling import Sample, sample_by_class
+from svmq.core.specs.evidence import Fit
+
+SAMPLED_ROWS = 100_000
+SAMPLED_CELLS = 20_000_000
+# More rows of the common class than this, for each of the rare one, tell little that is new.
+COMMON_PER_RARE = 8
+FEWEST_SAMPLED_ROWS = 30_000
+MOST_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class CutRows:
+    """Training rows as (columns, rows) `cells`. A weight of 1 is one row's worth of evidence."""
+
+    cells: Array
+    shapes: Sequence[ColumnCells]
+    weights: Floats
+    groups: Ints | None = None
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        """Each column's own."""
+        return [Side.own(at, *each) for at, each in enumerate(zip(self.shapes, self.background, strict=True))]
+
+    @cached_property
+    def background(self) -> list[Floats]:
+        """The share of each column's cells."""
+        own = Scheme(
+            [Axis(at, np.arange(shape.size)) for at, shape in enumerate(self.shapes)],
+            [(at,) for at in range(len(self.shapes))],
+        )
+        own.add_histograms(self.cells, self.weights, totals := np.zeros(own.starts[-1]))
+        return np.split(totals / self.weights.sum(), own.starts[1:-1])
+
+
+class TableFit:
+    """`signs` are the directions, by column. `saved` is what `to_parts` gave."""
+
+    def __init__(
+        self,
+        rows: CutRows,
+        positive: Mask,
+        recipe: Recipe,
+        signs: Mapping[int, int],
+        tol: float,
+        saved: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None,
+    ) -> None:
+        self._cut, self._positive, self._recipe, self._signs, self._tol = rows, positive, recipe, signs, tol
+        self._steps = list_steps(recipe.interactions)
+        self._done, self._worth, self.standing = 0, 1.0, None
+        if saved is None:
+            self._draft = Draft.of_columns(rows.sides, np.empty((0, len(WEIGHTS))))
+            return
+        header, arrays = saved
+        self._draft, self._done, self._worth = (
+            Draft.from_parts(header, arrays),
+            header["done"],
+            header["worth"],
+        )
+        if standing := header["standing"]:
+            bounds = Bounds(**standing["bounds"])
+            self.standing = Standing(arrays["solved"], arrays["multipliers"], **standing | {"bounds": bounds})
+
+    def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        header, arrays = self._draft.to_parts()
+        standing = self.standing and asdict(self.standing)
+        if standing:
+            arrays |= {"solved": standing.pop("coefs"), "multipliers": standing.pop("multipliers")}
+        return header | {"done": self._done, "worth": self._worth, "standing": standing}, arrays
+
+    @property
+    def converged(self) -> bool:
+        return self.standing is not None and self.standing.bounds.gap <= self._tol
+
+    @property
+    def finished(self) -> bool:
+        standing = self.standing
+        return self.converged or bool(standing and (standing.stalled or standing.rounds >= MOST_ROUNDS))
+
+    def advance(self) -> None:
+        if self._done < len(self._steps):
+            self._learn()
+        else:
+            self.standing = self.problem.advance(self.standing or self.problem.start(), self._curvature_rows)
+
+    def hurry(self) -> None:
+        """Learn no more of the kernel."""
+        self._done = len(self._steps)
+
+    def tables(self) -> Tables:
+        """Their margins are about the log odds. Only after a round of solving."""
+        assert self.standing is not None
+        problem = self.problem
+        space = problem.draft.space
+        values = on_the_grid(space.to_cells(problem.feasible(self.standing.coefs)))
+        values = problem.steps.repair(values, space.scheme, problem.shapes, problem.signs)
+        bias = on_the_grid(values[:1] + log_odds(self._positive, self._cut.weights)).item()
+        return Tables(Scheme(space.scheme.axes, space.scheme.terms[1:]), values[1:], bias)
+
+    def certificate(self, label: str) -> Fit:
+        assert self.standing is not None
+        bounds = self.standing.bounds
+        return Fit(
+            label=label,
+            objective=bounds.dual,
+            primal_objective=bounds.primal,
+            kkt_gap=bounds.gap,
+            worst_violation=None,
+            iterations=self.standing.passes,
+            support_vectors=0,
+            converged=self.converged,
+            tables=len(self._draft.terms) - 1,
+        )
+
+    @cached_property
+    def problem(self) -> Problem:
+        draft = self._draft.without_unused_sides()
+        weights = np.vstack([draft.weights[:1], draft.weights[1:] * self._recipe.C])
+        rows = self._rows(draft.space.scheme.codes(self._cut.cells), self._positive, self._cut.weights)
+        return Problem(replace(draft, weights=weights), rows, self._cut.shapes, self._signs, self._tol)
+
+    def _learn(self) -> None:
+        step = self._steps[self._done]
+        if self._done == 0 and self._cut.groups is not None:
+            self._worth = self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._cut.groups)
+        self._draft = step(self._draft, self._sampled_rows())
+        self._done += 1
+
+    def _worth_of_a_row(self, draft: Draft, groups: Ints) -> float:
+        """Rows of one group that err alike are less evidence than as many strangers (Kish's design effect)."""
+        rows = self._rows(self._cut.cells, self._positive, self._cut.weights)
+        slopes, _ = rows.derivatives(draft.space, draft.coefs)
+        together = sum_by(groups, slopes)
+        return min(1.0, float(slopes @ slopes) / max(float(together @ together), 1e-300))
+
+    @cached_property
+    def _sample(self) -> Sample:
+        rare = min(count := int(np.count_nonzero(self._positive)), len(self._positive) - count)
+        enough = max(FEWEST_SAMPLED_ROWS, (1 + COMMON_PER_RARE) * rare)
+        most = min(enough, SAMPLED_ROWS, SAMPLED_CELLS // len(self._cut.cells))
+        return sample_by_class(self._positive.view(np.uint8), most)
+
+    @cached_property
+    def _sampled_cells(self) -> Array:
+        return self._cut.cells.take(self._sample.rows, axis=1)
+
+    def _sampled_rows(self) -> Rows:
+        """Thinning one class moves the log odds by a constant, which the offset takes up."""
+        rows = self._sample.rows
+        return self._rows(self._sampled_cells, self._positive[rows], self._cut.weights[rows])
+
+    @cached_property
+    def _curvature_rows(self) -> Rows:
+        (chosen, factors), rows = self._sample, self.problem.rows
+        codes = rows.codes.take(chosen, axis=1)
+        return replace(rows, codes=codes, signs=rows.signs[chosen], weights=rows.weights[chosen] * factors)
+
+    def _rows(self, codes: Array, positive: Mask, weights: Floats) -> Rows:
+        signs, odds = positive.astype(np.int8) * np.int8(2) - np.int8(1), log_odds(positive, weights)
+        if self._recipe.loss == "logistic":
+            return Rows(
+                codes, signs, weights if self._worth == 1 else weights * self._worth, "logistic", odds
+            )
+        # With the classes balanced so, the loss curves as the logistic does, which the evidence relies on.
+        balance = 2 * self._worth / (1 + np.exp([-odds, odds]))
+        return Rows(codes, signs, weights * balance[positive.view(np.uint8)], "squared", 0.0)
+
+
+def log_odds(positive: Mask, weights: Floats) -> float:
+    safe, risky = sum_by(positive.view(np.uint8), weights, 2)
+    return float(np.log(risky) - np.log(safe))

@@ -1,0 +1,34 @@
+"""Taking arrays from a model's file, which compiled loops will index without checking."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.errors import InputError
+
+MOST_WHOLE = np.iinfo(np.int32).max
+
+
+def require(condition: bool | np.bool_, fault: str) -> None:
+    if not condition:
+        raise InputError(f"The model is damaged: {fault}.")
+
+
+def checked_floats(arrays: Mapping[str, Array], name: str, *shape: int | None) -> Floats:
+    """The named array, which must be finite and have this shape, where None is any length."""
+    require(name in arrays, f"{name} is missing")
+    array = np.asarray(arrays[name])
+    require(array.dtype.kind in "iuf" and np.isfinite(array).all(), f"{name} is not all finite numbers")
+    matches = array.ndim == len(shape) and all(
+        n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+    )
+    require(matches, f"{name} has the wrong shape, {array.shape}")
+    return array.astype(np.float64, order="C")
+
+
+def checked_whole(arrays: Mapping[str, Array], name: str, *shape: int | None, least: int = 0) -> Array:
+    array = checked_floats(arrays, name, *shape)
+    in_range = (array == np.round(array)) & (least <= array) & (array <= MOST_WHOLE)
+    require(in_range.all(), f"{name} is not all whole numbers in range")
+    return array.astype(np.int64)

@@ -1,0 +1,162 @@
+"""Measuring how a machine's margin moves with each column and with pairs of them, whatever its kind."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.data.distributions import Distribution, positions_of
+from svmq.core.data.examples import Examples, machine_classes
+from svmq.core.data.sampling import draw_by_weight
+from svmq.core.data.table import Categories, Numbers, SparseRows, take_rows
+from svmq.core.model.calibration import Calibration
+from svmq.core.model.machine import Machine
+from svmq.core.specs.effects import Curve, Effects, Pair, Ticks
+
+MOST_CURVES, TICKS_OF_A_CURVE = 60, 20
+PAIRED_COLUMNS, TICKS_OF_A_PAIR, MOST_PAIRS = 7, 6, 6
+MOST_LINES = 3
+LEAST_STRENGTH = 0.01
+# Anyone with a key may see the ticks, so none may single out a customer.
+FEWEST_ROWS_FOR_A_NAME = 10
+MISSING = "(missing)"
+# For the curves, and again for the pairs.
+WORK, MOST_CELLS, MOST_ROWS = 4_000_000_000, 1_000_000, 100
+_DRAWN_ROWS = 20_000
+
+
+class _Tried(NamedTuple):
+    """Ticks, and a column with a row for each."""
+
+    ticks: Ticks
+    column: Numbers | Categories
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(np.divide(self.ticks.shares, sum(self.ticks.shares)))
+
+
+def measure_effects(
+    machine: Machine,
+    examples: Examples,
+    ranked: Sequence[str],
+    calibration: Calibration | None,
+    special: Mapping[str, Sequence[float]],
+    threads: int = 1,
+) -> Effects:
+    """`ranked` are the columns, the most important first."""
+    drawn = examples.take(draw_by_weight(examples.weights, _DRAWN_ROWS))
+    labels = [examples.labels[at] for at in machine_classes(examples.labels)]
+    probe = _Probe(machine, drawn, calibration, threads)
+
+    def tried(names: Sequence[str], most: int) -> list[_Tried]:
+        columns = [(name, drawn.table.get(name)) for name in names]
+        found = [
+            _numbers(name, column, special.get(name, ()), most)
+            if isinstance(column, Numbers)
+            else _categories(name, column, most)
+            for name, column in columns
+            if column is not None and not isinstance(column, SparseRows)
+        ]
+        return [each for each in found if len(each.ticks.shares) > 1]
+
+    singles, curves = tried(ranked[:MOST_CURVES], TICKS_OF_A_CURVE), []
+    for each, means in zip(singles, probe.means([(each,) for each in singles]), strict=True):
+        means -= each.shares @ means
+        moved = np.argsort(-(each.shares @ means**2), kind="stable")[:MOST_LINES]
+        curves.append(Curve(**dict(each.ticks), effects={labels[at]: _tidy(means[:, at]) for at in moved}))
+    paired = [] if machine.runs_a_plugin else tried(ranked[:PAIRED_COLUMNS], TICKS_OF_A_PAIR)
+    twos = list(itertools.combinations(paired, 2))
+    pairs = [_pair(*two, means, labels) for two, means in zip(twos, probe.means(twos), strict=True)]
+    pairs = sorted(
+        (pair for pair in pairs if pair.strength >= LEAST_STRENGTH), key=lambda pair: -pair.strength
+    )
+    return Effects(curves=curves, pairs=pairs[:MOST_PAIRS])
+
+
+class _Probe:
+    def __init__(
+        self, machine: Machine, drawn: Examples, calibration: Calibration | None, threads: int
+    ) -> None:
+        self._machine, self._table, self._threads = machine, drawn.table, threads
+        self._order = np.random.default_rng(0).permutation(len(drawn))
+        # One slope for all, so that a bend does not pass for an interaction.
+        slopes = [calibration.slope, *(bend.slope for bend in calibration.bends)] if calibration else [1.0]
+        self._slope = float(np.median(slopes))
+
+    def means(self, trials: Sequence[tuple[_Tried, ...]]) -> list[Floats]:
+        """For each trial, the mean effect at every combination of its ticks: (*ticks, outputs)."""
+        machine, shapes = self._machine, [[len(each.ticks.shares) for each in trial] for trial in trials]
+        points = sum(map(math.prod, shapes))
+        affordable = (
+            0 if machine.runs_a_plugin else min(WORK // machine.work_per_row, MOST_CELLS // len(self._table))
+        )
+        rows, found = self._order[: int(np.clip(affordable // max(1, points), 2, MOST_ROWS))], []
+        for trial, shape in zip(trials, shapes, strict=True):
+            *ticks, row = np.indices([*shape, len(rows)]).reshape(len(shape) + 1, -1)
+            table = take_rows(self._table, rows[row])
+            table |= {each.ticks.column: each.column.take(at) for each, at in zip(trial, ticks, strict=True)}
+            margins = np.nan_to_num(machine.margins(table, self._threads)).clip(-1e9, 1e9)
+            found.append(self._slope * margins.reshape(*shape, len(rows), -1).mean(axis=-2))
+        return found
+
+
+def _pair(down: _Tried, across: _Tried, means: Floats, labels: Sequence[str]) -> Pair:
+    joint = np.moveaxis(means, -1, 0)
+    joint = joint - (joint @ across.shares)[:, :, None]
+    joint = joint - (down.shares @ joint)[:, None, :]
+    strengths = np.sqrt(joint**2 @ across.shares @ down.shares)
+    at = int(strengths.argmax())
+    effects = [_tidy(line) for line in joint[at]]
+    return Pair(
+        down=down.ticks, across=across.ticks, label=labels[at], effects=effects, strength=_tidy(strengths)[at]
+    )
+
+
+def _numbers(name: str, column: Numbers, special: Sequence[float], most: int) -> _Tried:
+    values = column.values
+    apart = {f"{code:.15g}": (code, values == code) for code in special} | {
+        MISSING: (np.nan, np.isnan(values))
+    }
+    names = {text: (code, rows.mean()) for text, (code, rows) in apart.items() if rows.any()}
+    ordinary = values[~np.isnan(values) & ~np.isin(values, special)]
+    amounts = _amounts(ordinary, most) if len(ordinary) else ordinary
+    nearest = np.searchsorted(amounts[:-1] / 2 + amounts[1:] / 2, ordinary)
+    shares = np.r_[np.bincount(nearest, minlength=len(amounts)) / len(values), [s for _, s in names.values()]]
+    ticks = Ticks(column=name, amounts=amounts.tolist(), names=list(names), shares=_tidy(shares, 6))
+    return _Tried(ticks, Numbers(np.r_[amounts, [code for code, _ in names.values()]]))
+
+
+def _amounts(values: Floats, most: int) -> Floats:
+    """Round values that spread evenly over the column's mixed ranks, short of its extremes."""
+    spread = Distribution.of(values, np.ones(len(values)))
+    tail = min(0.2, FEWEST_ROWS_FOR_A_NAME / len(values))
+    first, last = np.searchsorted(spread.values, spread.quantiles(np.array([tail, 1 - tail])))
+    chosen = spread.values[first : last + 1]
+    if len(chosen) > most:
+        ranks = spread.mixed_ranks()
+        even = positions_of(np.linspace(ranks[first], ranks[last], 2 * most + 1)[1::2], ranks)
+        chosen = np.unique(np.r_[spread.values[even], spread.values[spread.shares > 2 / most]])
+    # To about a third of the way to the nearest other tick.
+    gaps = np.diff(chosen / 2, prepend=-np.inf, append=np.inf)
+    room = np.minimum(gaps[:-1], gaps[1:]).clip(1e-300, np.abs(chosen).max() + 1e-300)
+    digits = -np.floor(np.log10(room)).astype(int)
+    return np.unique(
+        [round(value, at) + 0.0 for value, at in zip(chosen.tolist(), digits.tolist(), strict=True)]
+    )
+
+
+def _categories(name: str, column: Categories, most: int) -> _Tried:
+    counts = sum_by(column.codes + 1, np.ones(len(column.codes)))
+    common: Ints = np.argsort(-counts, kind="stable")[:most]
+    common = common[counts[common] >= FEWEST_ROWS_FOR_A_NAME]
+    names = [(MISSING, *column.names)[at] for at in common]
+    ticks = Ticks(column=name, amounts=[], names=names, shares=_tidy(counts[common] / counts.sum(), 6))
+    return _Tried(ticks, Categories(common - 1, column.names))
+
+
+def _tidy(values: Floats, decimals: int = 4) -> list[float]:
+    return list((values.round(decimals) + 0.0).tolist())

@@ -1,0 +1,112 @@
+"""From a job's options to the models that it compares. Training is a search with one candidate."""
+
+import itertools
+import math
+from typing import TypeAlias
+
+from svmq.core.additive.recipe import DEFAULT_INTERACTIONS, Recipe
+from svmq.core.blend.mixing import MOST_ROWS_OF_MANY, Blend
+from svmq.core.data.examples import Examples
+from svmq.core.errors import InputError, UsageError
+from svmq.core.model.inheritance import Spec
+from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
+from svmq.core.svm.grid import Candidate, list_kernel_candidates, list_settings, refuse_oversized_grid, uses
+from svmq.core.svm.kernels import ADDITIVE, AUTO, kernel_names
+
+AnyCandidate: TypeAlias = Candidate | Recipe | Blend
+
+SEARCHED_INTERACTIONS = (0, 1, 2)  # Times the default.
+
+
+def kernel_choices() -> list[str]:
+    return [AUTO, ADDITIVE, *kernel_names()]
+
+
+def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
+    """With the kernel that its options mean. Raises UsageError for options that can never work."""
+    kernels = tuple(dict.fromkeys(spec.kernel))
+    if not kernels:
+        of_a_kernel = spec.C or spec.gamma or spec.loss or "scale" in spec.model_fields_set
+        kernels = ("laplacian",) if of_a_kernel or sparse else (AUTO,)
+    if kernels == (AUTO,) and (spec.increasing or spec.decreasing or spec.interactions):
+        kernels = (ADDITIVE,)
+    spec = spec.model_copy(update={"kernel": kernels})
+    if unknown := [kernel for kernel in kernels if kernel not in kernel_choices()]:
+        raise UsageError(f'There is no kernel "{unknown[0]}": choose from {", ".join(kernel_choices())}.')
+    if AUTO in kernels and len(kernels) > 1:
+        raise UsageError("--kernel auto chooses among kernels itself, so it cannot be one of several.")
+    _refuse_unused_options(spec)
+    refuse_oversized_grid(sum(len(path) for _, path in list_settings(spec)) + len(_list_recipes(spec, 2)))
+    return spec
+
+
+def with_kernel_for(spec: Spec, sample: Examples, rows: int, from_libsvm: bool) -> Spec:
+    """As `with_kernel`, now that the rows are known."""
+    spec = with_kernel(spec, from_libsvm)
+    if sample.is_sparse and ADDITIVE in spec.kernel:
+        raise InputError(
+            "Lookup tables need columns, and this input is sparse: use --kernel laplacian or linear."
+        )
+    # With no folds nothing can choose a mix. Among many classes the Laplacian alone is then the safer guess.
+    unmixed = not spec.cv and len(sample.labels) > 2 and rows <= MOST_ROWS_OF_MANY and not spec.special
+    if spec.kernel == (AUTO,) and (sample.is_sparse or unmixed):
+        return with_kernel(spec.model_copy(update={"kernel": ("laplacian",)}))
+    return spec
+
+
+def keeps_all_rows(spec: FitSpec) -> bool:
+    return not {AUTO, ADDITIVE}.issuperset(spec.kernel)
+
+
+def count_settings(spec: FitSpec) -> int:
+    """About the tasks that each fold takes."""
+    return len(list_settings(spec)) + len(_list_recipes(spec, 2))
+
+
+def list_candidates(spec: FitSpec, sample: Examples) -> list[AnyCandidate]:
+    """Blends come later, once it is known which tables they start from."""
+    candidates: list[AnyCandidate] = [*_list_recipes(spec, len(sample.labels))]
+    if keeps_all_rows(spec):
+        encoded = sample.encoded(spec.scale)[1]
+        candidates += list_kernel_candidates(spec, encoded, sample.weights, len(sample.labels))
+    return candidates
+
+
+def _list_recipes(spec: FitSpec, classes: int) -> list[Recipe]:
+    if {AUTO, ADDITIVE}.isdisjoint(spec.kernel):
+        return []
+    searching = isinstance(spec, SearchSpec)
+    # Under auto the classes share one allowance, since the Laplacian part serves many of them better.
+    usual = DEFAULT_INTERACTIONS * 2 // classes if AUTO in spec.kernel else DEFAULT_INTERACTIONS
+    sizes = spec.interactions or [usual * times for times in (SEARCHED_INTERACTIONS if searching else (1,))]
+    losses = [loss for loss in spec.loss if loss != "hinge"] or ["logistic", "squared"][: 1 + searching]
+    axes = dict.fromkeys(losses), sorted(set(sizes)), sorted(set(spec.C)) or [1.0]
+    refuse_oversized_grid(math.prod(map(len, axes)))
+    return [Recipe(loss=loss, interactions=size, C=c) for loss, size, c in itertools.product(*axes)]
+
+
+def _takes(kernel: str, option: str) -> bool:
+    if option in ("increasing", "decreasing", "interactions", "loss logistic"):
+        return kernel == ADDITIVE
+    if kernel == ADDITIVE:
+        return option in ("C", "loss squared", "special")
+    if kernel == AUTO or option == "special":
+        return kernel == AUTO and option == "special"
+    return option not in ("gamma", "degree", "coef0") or uses(kernel, option)
+
+
+def _refuse_unused_options(spec: FitSpec) -> None:
+    """Such an option most often means that --kernel was forgotten. A promise must hold for every candidate."""
+    given = [name for name in ("C", "gamma", "degree", "coef0", "interactions") if getattr(spec, name)]
+    given += [*(f"loss {loss}" for loss in spec.loss), *(["scale"] if spec.scale != "rank" else [])]
+    for option in (*(name for name in AMOUNT_OPTIONS if getattr(spec, name)), *given):
+        unable = [kernel for kernel in spec.kernel if not _takes(kernel, option)]
+        if len(unable) == len(spec.kernel) or (unable and option in AMOUNT_OPTIONS):
+            fault = "cannot be honoured by" if option in AMOUNT_OPTIONS else "does nothing for"
+            users = " or ".join(kernel for kernel in kernel_choices() if _takes(kernel, option))
+            raise UsageError(
+                f"{'-' if option == 'C' else '--'}{option} {fault} the {' or '.join(unable)} kernel: "
+                f"leave it out, or give --kernel {users}."
+            )
+    if ADDITIVE in spec.kernel and math.inf in spec.C:
+        raise UsageError("The additive kernel has no hard margin: give a finite -C.")
