@@ -32,6 +32,13 @@ TWO_CLASSES = {
 }
 MANY_CLASSES = {"letter": ("letter", None), "shuttle": ("Class", None)}
 LARGE = list(TWO_CLASSES)[-6:]
+LATE = ["NumberOfTimes90DaysLate", *(f"NumberOfTime{days}DaysPastDueNotWorse" for days in ("30-59", "60-89"))]
+DIRECTIONS = {
+    "give_me_some_credit": dict.fromkeys(["RevolvingUtilizationOfUnsecuredLines", "DebtRatio", *LATE], 1)
+    | {"MonthlyIncome": -1},
+    "credit_default": dict.fromkeys(["LIMIT_BAL", *(f"PAY_AMT{month}" for month in range(1, 7))], -1)
+    | {"PAY_0": 1, "PAY_2": 1},
+}
 IDS_AND_DATES = ["ID", "id", "issue_d", "compas_screening_date", "encounter_id", "patient_nbr"]
 IDS_AND_DATES += ["arrival_date", "Date"]
 SMALL_ROWS = 10_000

@@ -19,7 +19,7 @@ from benchmarks.datasets import data_path
 from benchmarks.measure import hardware
 from svmq.host.settings import MAX_CACHE_MB, Settings
 from svmq.store.ledger.jobs import get_job
-from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.example_files import StoredExamples
 from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
 
@@ -30,7 +30,9 @@ GAMMA = (0.003, 0.01, 0.03, 0.1)
 def folds_of(job_id: str) -> np.ndarray:
     store = Store.open(Settings.load())
     with store.database.read() as session:
-        return load_examples(store.files, StoredFile(**get_job(session, job_id).plan["examples"]))[1].of_row
+        return StoredExamples(
+            store.files, StoredFile(**get_job(session, job_id).plan["examples"])
+        ).folds.of_row
 
 
 def search_with(peer: str, table: pd.DataFrame, folds: np.ndarray) -> tuple[float, dict]:

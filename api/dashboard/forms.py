@@ -16,8 +16,8 @@ BlankIsNone = BeforeValidator(lambda text: text or None)
 Reason = Annotated[Sentence, Form()]
 Ticked = Annotated[bool, Form()]
 
-# Three tick boxes for each column of a file, and the other fields.
-_MOST_FIELDS = 3 * MAX_COLUMNS + 100
+# Five tick boxes for each column of a file, and the other fields.
+_MOST_FIELDS = 5 * MAX_COLUMNS + 100
 
 
 async def _read_form(request: Request) -> FormData:

@@ -14,10 +14,10 @@ from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.views.base import PathWord, Word
 from svmq.api.views.datasets import DatasetView
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
+from svmq.core.model.candidates import kernel_choices
 from svmq.core.specs.jobs import Metric, Scale
 from svmq.core.specs.reading import InputFormat, Layout
 from svmq.core.specs.roles import Role
-from svmq.core.svm.kernels import kernel_names
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
 from svmq.store.storage.datasets import RowRange, get_usable_dataset, list_datasets
@@ -28,7 +28,7 @@ from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/new")
 
-LIST_FIELDS = ("ignore", "categorical", "numeric", "keep")
+LIST_FIELDS = ("ignore", "categorical", "numeric", "increasing", "decreasing", "keep")
 SHOWN_FILES = 8
 SHOWN_ROWS = 3
 
@@ -68,6 +68,8 @@ def submit_job(
         options = options_in(form, spec.model_fields, LIST_FIELDS)
         if "missing" in options:  # Left empty, it is inherited.
             options["missing"] = [token.strip() for token in options["missing"].split(",") if token.strip()]
+        if "special" in options:
+            options["special"] = [entry for entry in options["special"].split(";") if entry.strip()]
         job_id = submit(store, spec.from_options(**options), dataset_id, caller, once)
     except (UsageError, InputError, BusyError) as error:
         return _options_page(request, caller, store, dataset_id, kind, form, error)
@@ -100,7 +102,7 @@ def _options_page(
         error=str(error or ""),
         once=secrets.token_hex(16),
         references=model_references(store),
-        kernels=kernel_names(),
+        kernels=kernel_choices(),
         scales=get_args(Scale),
         metrics=get_args(Metric),
     )

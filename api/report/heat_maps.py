@@ -101,7 +101,7 @@ def _grid_panel(
             elif value is None:
                 _write(axes, cell, "running", "", MUTED)
             elif entry.state == "dropped":
-                # Its score comes from fewer folds, so it takes no place on the scale.
+                # It is out of the race, so it takes no place on the scale.
                 _write(axes, cell, score(value), "dropped", MUTED)
             else:
                 span = worst_to_best[-1] - worst_to_best[0]

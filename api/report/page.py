@@ -8,13 +8,19 @@ from typing import NamedTuple
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
-from svmq.api.report import heat_maps, plots, svm_wording, wording
+from svmq.api.report import effect_plots, heat_maps, plots, svm_wording, wording
 from svmq.api.report.findings import list_findings, list_leaks, other_notes
 from svmq.core.errors import ConflictError
 from svmq.core.records import Json
 from svmq.core.specs.evidence import Comparison, Evidence
 from svmq.core.specs.results import AssessedResult, EvaluationResult, SearchResult, TrainingResult
-from svmq.core.specs.wording import METRIC_NAMES, group_columns, group_inherited
+from svmq.core.specs.wording import (
+    METRIC_NAMES,
+    describe_dropped,
+    group_columns,
+    group_inherited,
+    list_special,
+)
 from svmq.worker.kinds.table import kind_named
 
 SHOWN_MISTAKES = 10
@@ -73,6 +79,9 @@ def new_environment(*loaders: BaseLoader) -> Environment:
     environment.globals.update(
         metric_names=METRIC_NAMES,
         svm_wording=svm_wording,
+        effect_plots=effect_plots,
+        list_special=list_special,
+        describe_dropped=describe_dropped,
         list_findings=list_findings,
         list_leaks=list_leaks,
         other_notes=other_notes,

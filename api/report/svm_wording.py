@@ -14,13 +14,20 @@ GRID_ACROSS, GRID_DOWN = "gamma", "C"
 
 def family(params: Json) -> str:
     """What a candidate is, apart from its place in the grid."""
-    degree = f" of degree {params['degree']}" if "degree" in params else ""
     loss = "squared hinge" if params["loss"] == "squared" else params["loss"]
-    return f"{params['kernel']} kernel{degree}, {loss} loss"
+    if "interactions" in params:
+        most = params["interactions"]
+        tables = f"{loss} loss, {f'up to {most:,}' if most else 'no'} interactions"
+        if params["kernel"] == "blend":
+            return f"blend of tables ({tables}) and a Laplacian"
+        return f"additive kernel, {tables}"
+    degree = f" of degree {params['degree']}" if "degree" in params else ""
+    geometry = " in a learned geometry" if "geometry" in params else ""
+    return f"{params['kernel']} kernel{degree}{geometry}, {loss} loss"
 
 
 def describe_gap(fits: Sequence[Fit]) -> str:
     """How far from the optimum the solver stopped, as the start of a sentence."""
     largest = max(float("inf") if fit.kkt_gap is None else fit.kkt_gap for fit in fits)
     size = "infinite" if largest == float("inf") else number(largest, 3)
-    return f"The {'largest ' if len(fits) > 1 else ''}KKT gap is {size}"
+    return f"The {'largest ' if len(fits) > 1 else ''}{fits[0].gap_name} is {size}"

@@ -10,6 +10,7 @@ from pydantic import Field
 from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.core.model.card import ModelCard
+from svmq.core.specs.effects import Effects
 from svmq.core.specs.jobs import PointsScale
 from svmq.store.db.database import Session
 from svmq.store.db.tables import ModelVersion, RegisteredModel
@@ -52,6 +53,8 @@ class ModelView(VersionSummary):
     fits: list[dict[str, Any]]
     data: dict[str, Any]
     evidence: dict[str, Any]
+    importance: dict[str, float] = Field(description="Each column's share of the mean absolute contribution.")
+    effects: Effects
     versions: list[VersionSummary]
     rollback_target: int | None = Field(description="The version that a rollback would make champion.")
 
@@ -120,6 +123,8 @@ def view_model(session: Session, ref: str) -> ModelView:
     return ModelView(
         **dict(_summarise_version(shown, aliases, withdrawn)),
         **card.model_dump(include={"target", "labels", "columns", "leaks", "fits", "data", "evidence"}),
+        importance=card.importance,
+        effects=card.effects,
         cutoff=card.policy.cutoff,
         points=card.policy.points,
         name=name,

@@ -56,7 +56,7 @@ class ModelCard(Record):
     metrics_kind: MetricsKind
     evidence: Evidence
     importance: dict[str, Share] = Field(default_factory=dict)
-    effects: Effects | None = None
+    effects: Effects = Field(default_factory=Effects)
 
     @model_validator(mode="before")
     @classmethod
@@ -86,8 +86,9 @@ class ModelCard(Record):
         """A doubt that a person may overrule when promoting."""
         for fit in self.fits:
             if not fit.converged:
-                gap = "unknown" if fit.kkt_gap is None else f"{fit.kkt_gap:.3g}"
-                return f'the fit for "{fit.label}" did not converge (KKT gap {gap})'
+                part = fit.laplacian if fit.laplacian and not fit.laplacian.converged else fit
+                gap = "unknown" if part.kkt_gap is None else f"{part.kkt_gap:.3g}"
+                return f'the fit for "{fit.label}" did not converge ({part.gap_name} {gap})'
         return None
 
     def reversed_ranking(self) -> str | None:

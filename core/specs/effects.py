@@ -4,6 +4,10 @@ An *effect* is the change in log odds, from the average, if every row had that v
 (partial dependence; Friedman, 2001). A model without probabilities has it in margins.
 """
 
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
 from svmq.core.records import Finite, Record
 
 
@@ -15,11 +19,21 @@ class Ticks(Record):
     names: list[str]
     shares: list[Finite]
 
+    @property
+    def count(self) -> int:
+        return len(self.amounts) + len(self.names)
+
 
 class Curve(Ticks):
     """The effect at each tick, for the risky label or for the few classes that the column moves most."""
 
-    effects: dict[str, list[Finite]]
+    effects: Annotated[dict[str, list[Finite]], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if {len(line) for line in self.effects.values()} != {self.count}:
+            raise ValueError("Every tick needs an effect")
+        return self
 
 
 class Pair(Record):
@@ -31,9 +45,15 @@ class Pair(Record):
     effects: list[list[Finite]]
     strength: Finite
 
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if list(map(len, self.effects)) != [self.across.count] * self.down.count:
+            raise ValueError("Every two ticks need an effect")
+        return self
+
 
 class Effects(Record):
     """The curves are in order of importance, and the pairs of strength."""
 
-    curves: list[Curve]
-    pairs: list[Pair]
+    curves: list[Curve] = Field(default_factory=list)
+    pairs: list[Pair] = Field(default_factory=list)

@@ -29,6 +29,10 @@ class Fit(Record):
     tables: Annotated[int | None, OMITTED] = None
     laplacian: Annotated["Fit | None", OMITTED] = None
 
+    @property
+    def gap_name(self) -> str:
+        return "duality gap" if self.tables else "KKT gap"
+
 
 class Interval(Record):
     """An estimate with its 95% interval."""

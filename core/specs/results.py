@@ -82,7 +82,7 @@ class Assessment(AboutVersion):
     metrics_kind: Public[MetricsKind]
     evidence: Public[Evidence]
     importance: Public[dict[str, float]] = Field(default_factory=dict)
-    effects: Public[Effects | None] = None
+    effects: Public[Effects] = Field(default_factory=Effects)
 
     @property
     def standings(self) -> list[Standing]:

@@ -33,6 +33,17 @@ def provisional_metric(candidates: Sequence["Standing"]) -> str:
     return next((name for entry in candidates for name in entry.metrics), "auc")
 
 
+def describe_dropped(candidates: Sequence["Standing"]) -> str:
+    dropped = [entry for entry in candidates if entry.state == "dropped"]
+    early = sum(entry.folds != candidates[0].folds for entry in dropped)
+    sentences = {
+        f"Halving dropped {early} early; their scores come from fewer folds and cannot be compared with the rest.": early,
+        "A dropped blend gains too little on its tables to be worth its slower scoring.": len(dropped)
+        - early,
+    }
+    return " ".join(sentence for sentence, count in sentences.items() if count)
+
+
 def group_columns(columns: Mapping[str, str]) -> dict[str, list[str]]:
     """A model's columns, under the title of each kind that it has."""
     return {

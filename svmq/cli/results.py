@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 from svmq.cli.svm_wording import describe_fits, describe_params
 from svmq.cli.terminal import say, show, show_facts, show_grid, table
-from svmq.core.specs.wording import METRIC_NAMES, describe_inherited, group_columns, provisional_metric
+from svmq.core.specs.wording import (
+    METRIC_NAMES,
+    describe_dropped,
+    describe_inherited,
+    group_columns,
+    list_special,
+    provisional_metric,
+)
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -24,6 +31,7 @@ if TYPE_CHECKING:
 SHOWN_CANDIDATES = 10
 SHOWN_REJECTIONS = 5
 SHOWN_MOVES = 6
+SHOWN_IMPORTANCES = 5
 _MEASURED_BY = {
     "cross-validation": "Cross-validated",
     "selection": "Selection score",
@@ -44,7 +52,7 @@ def show_search(result: "SearchResult") -> None:
     failures = f", of which {len(errors)} failed. {' '.join(dict.fromkeys(errors))}" if errors else ""
     show(f"{len(result.candidates)} candidates{failures}")
     if any(entry.state == "dropped" for entry in best):
-        show("A dropped candidate's figure is from fewer folds, so it does not compare with the others.")
+        show(describe_dropped(result.candidates))
     show()
     _show_registered(result, result.metric)
     say("A selection score flatters the winner a little: confirm it on other rows with `svmq evaluate`.")
@@ -95,12 +103,16 @@ def say_notes(result: "JobResult", warnings: Sequence[str]) -> None:
 
 def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[str, object]:
     """What a job's result and a registered version have in common."""
-    baseline = model.evidence.baseline
+    baseline, ranked = model.evidence.baseline, sorted(model.importance.items(), key=lambda each: -each[1])
     return {
         "Positive label": model.positive,
         "Classes": None if model.positive else len(model.labels),
         **{title: ", ".join(names) for title, names in group_columns(model.columns).items()},
         "Model": describe_params(model.params),
+        "Risk never falls with": ", ".join(model.params.get("increasing", ())),
+        "Risk never rises with": ", ".join(model.params.get("decreasing", ())),
+        "Special values": "; ".join(list_special(model.params.get("special", {}))),
+        "Most important": ", ".join(f"{name} {share:.0%}" for name, share in ranked[:SHOWN_IMPORTANCES]),
         "Solver": describe_fits(model.fits),
         _MEASURED_BY[model.metrics_kind]: _describe_metrics(model.metrics, extra_metric),
         "Logistic regression": baseline and _describe_metrics(baseline.metrics, extra_metric),

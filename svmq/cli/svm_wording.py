@@ -11,19 +11,22 @@ if TYPE_CHECKING:
 
 
 def describe_params(params: Json) -> str:
-    numbers = [
-        f"{name} {plain(params[name])}" for name in ("C", "gamma", "degree", "coef0") if name in params
-    ]
-    return ", ".join([params["kernel"], f"{params['loss']} loss", *numbers])
+    names = ("interactions", "C", "gamma", "degree", "coef0")
+    numbers = [f"{name} {plain(params[name])}" for name in names if name in params]
+    kernel = params["kernel"] + (" in a learned geometry" if "geometry" in params else "")
+    if "laplacian_share" in params:
+        kernel += f" ({params['laplacian_share']:.0%} Laplacian)"
+    return ", ".join([kernel, f"{params['loss']} loss", *numbers])
 
 
 def describe_fits(fits: Sequence["Fit"]) -> str:
-    state = "converged" if all(fit.converged for fit in fits) else "NOT converged"
+    state, first = "converged" if all(fit.converged for fit in fits) else "NOT converged", fits[0]
     gap = max(float("inf") if fit.kkt_gap is None else fit.kkt_gap for fit in fits)
-    size = (
-        f"{fits[0].support_vectors:,} support vectors" if len(fits) == 1 else f"{len(fits)} one-vs-rest fits"
-    )
-    return f"{state}, KKT gap {gap:.2g}, {size}"
+    sizes = [f"{first.tables:,} tables"] if first.tables else []
+    if first.laplacian or not first.tables:
+        sizes.append(f"{first.support_vectors:,} support vectors")
+    size = " and ".join(sizes) if len(fits) == 1 else f"{len(fits)} one-vs-rest fits"
+    return f"{state}, {first.gap_name} {gap:.2g}, {size}"
 
 
 def describe_progress(progress: Json) -> str:

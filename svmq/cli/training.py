@@ -48,7 +48,9 @@ class Training(Group):
     gamma: Annotated[Text, text("X", "The kernel's width.  [default: from the data]")] = None
     degree: Annotated[Text, text("N", "For the poly kernel.  [default: 3]")] = None
     coef0: Annotated[float | None, text("X", "For the poly and sigmoid kernels.  [default: 0]")] = None
-    loss: Annotated[Text, text("NAME", "squared (default) or hinge; for additive, logistic (default) or squared.")] = None
+    loss: Annotated[
+        Text, text("NAME", "squared (default) or hinge; for additive, logistic (default) or squared.")
+    ] = None
     scale: Annotated[Text, text("NAME", "rank (default), standard, minmax, unit or none.")] = None
     class_weight: Annotated[Text, text("RULE", "balanced (default), none, or label=weight,...")] = None
     tol: Annotated[float | None, text("X", "The KKT gap at which a fit has converged.  [default: 0.001]")] = (

@@ -98,10 +98,16 @@ def test_the_baseline_is_scikit_learns_logistic_regression(classes):
     truth, codes = rng.integers(classes, size=300), rng.integers(3, size=300)
     table = {"x": Numbers(truth + rng.normal(size=300)), "c": Categories(codes, ("a", "b", "c"))}
     examples = Examples(table, truth, np.ones(300), tuple("pqr"[:classes]))
-    design = examples.encoded("standard")[1].to_dense()
 
-    ours = softmax(class_scores(Logistic.fit(examples, rng).margins(table)))
+    model = Logistic.fit(examples, {})
 
+    ours = softmax(class_scores(model.margins(table)))
+    cells = [
+        np.searchsorted(model.cuts[n].edges, c.values) if n in model.cuts else c.codes
+        for n, c in table.items()
+    ]
+    design = np.hstack([np.eye(each.max() + 1)[each] for each in cells])
+    assert [len(cuts.edges) for cuts in model.cuts.values()] == [3] * len(model.cuts) != []
     np.testing.assert_allclose(
-        ours, LogisticRegression(tol=1e-8).fit(design, truth).predict_proba(design), atol=3e-3
+        ours, LogisticRegression(C=0.25, tol=1e-8).fit(design, truth).predict_proba(design), atol=3e-3
     )

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.calibration import _sigmoid_calibration
+from sklearn.linear_model import LogisticRegression
 
 from svmq.core.model.calibration import Calibration, cross_fitted_probabilities
 from svmq.core.model.points_scale import to_points
@@ -56,3 +57,34 @@ def test_points_are_600_at_50_to_1_and_gain_20_when_the_odds_double():
     risk = np.array([1 / 101, 1 / 51, 1 / 26])
 
     assert to_points(np.log(risk / (1 - risk)), PointsScale()) == pytest.approx([620, 600, 580])
+
+
+def flattened_at_the_safe_end(rows):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-3, 1.5, rows)
+    margins = np.where(logits < -3, -3 + (logits + 3) / 4, logits)[:, None]
+    return logits, margins, (logits + rng.logistic(size=rows) > 0).astype(int)
+
+
+def test_it_bends_where_a_sigmoid_does_not_fit_and_keeps_the_order():
+    logits, margins, truth = flattened_at_the_safe_end(100_000)
+    safest = logits < np.quantile(logits, 0.2)
+
+    calibration = Calibration.fit(margins, truth, np.ones(len(truth)))
+
+    stated = calibration.probabilities(margins)[:, 1]
+    assert calibration.bends
+    assert stated[safest].mean() == pytest.approx(truth[safest].mean(), rel=0.1)
+    assert (np.diff(calibration.logits(np.linspace(-50, 50, 1001)[:, None])[:, 1]) > 0).all()
+
+
+def test_it_stays_a_sigmoid_where_that_fits_however_many_the_rows():
+    logits, _, truth = flattened_at_the_safe_end(300_000)
+
+    calibration = Calibration.fit(logits[:, None] / 2, truth, np.ones(len(truth)))
+
+    best = LogisticRegression(C=1e9, tol=1e-10).fit(logits[:, None] / 2, truth)
+    assert calibration.bends == ()
+    assert (calibration.slope, calibration.offsets[1]) == pytest.approx(
+        (*best.coef_[0], *best.intercept_), rel=1e-3
+    )

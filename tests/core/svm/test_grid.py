@@ -4,13 +4,16 @@ import pytest
 from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
 from svmq.core.evidence.leaderboard import best_first, rounds_of_folds
+from svmq.core.model.candidates import with_kernel
 from svmq.core.specs.jobs import SearchSpec
-from svmq.core.svm.grid import edges_touched, list_candidates, list_settings
+from svmq.core.svm.grid import edges_touched, list_kernel_candidates, list_settings
 
 
 def grid(stretch=1.0, **options):
     points = Encoded.from_dense(stretch * np.random.default_rng(0).normal(size=(200, 3)))
-    return list_candidates(SearchSpec.from_options(name="m", **options), points, np.ones(200))
+    return list_kernel_candidates(
+        with_kernel(SearchSpec.from_options(name="m", **options), True), points, np.ones(200)
+    )
 
 
 def test_a_parameter_that_a_kernel_ignores_makes_no_extra_candidates():

@@ -11,7 +11,7 @@ from svmq.api.http.uploads import MOST_BYTES_READ_HERE
 from svmq.core.limits import MAX_SHARD_ROWS
 from svmq.store.ledger.jobs import get_job
 from svmq.store.storage.datasets import CHUNK_ROWS
-from svmq.store.storage.example_files import load_examples
+from svmq.store.storage.example_files import StoredExamples
 from svmq.store.storage.files import StoredFile
 from tests.support.data import loans, save
 
@@ -34,7 +34,8 @@ def test_the_shards_add_up_to_the_file(service, client, name, book):
 
     job = client.train(frame, "outcome", name=name, id="id", weight="w", cv=2, **QUICK).wait()
     with (store := service.store()).database.read() as session:
-        examples, folds = load_examples(store.files, StoredFile(**get_job(session, job.id).plan["examples"]))
+        stored = StoredExamples(store.files, StoredFile(**get_job(session, job.id).plan["examples"]))
+    examples, folds = stored.take(np.arange(len(stored))), stored.folds
 
     regions = examples.table["region"]
     assert [task["title"].partition(": ")[2] for task in job.tasks()[:4]] == [
@@ -111,7 +112,7 @@ def test_every_shard_reads_compact_dates_alike(service, client, name):
 
     job = client.train(frame, "outcome", name=name, time="opened", cv=2, **QUICK).wait()
     with (store := service.store()).database.read() as session:
-        _, folds = load_examples(store.files, StoredFile(**get_job(session, job.id).plan["examples"]))
+        folds = StoredExamples(store.files, StoredFile(**get_job(session, job.id).plan["examples"])).folds
 
     assert [rejection["row"] for rejection in job.result["rejections"]] == [MAX_SHARD_ROWS + 1]
     assert ROWS - 2 in folds.training_rows(0)

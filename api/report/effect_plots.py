@@ -1,0 +1,136 @@
+"""Where the marks of a model's risk curves go. templates/effects.html draws them.
+
+A model has dozens, and Matplotlib would take seconds over them.
+"""
+
+import math
+from typing import NamedTuple
+
+from svmq.api.report.svg import SERIES, printable
+from svmq.api.report.wording import MINUS, number
+from svmq.core.specs.effects import Curve, Ticks
+
+WIDTH, HEIGHT = 300, 150
+LEFT, RIGHT, TOP, BOTTOM = 44, 284, 10, 124
+NAMES_RIGHT, ROW_HEIGHT, SHOWN_NAMES = 150, 19, 10
+LABELLED_AMOUNTS = 5
+WIDTH_OF_A_NAME = 46
+# A column that hardly matters looks flat, and is not blown up to fill its plot.
+LEAST_REACH = math.log(1.25)
+SHADE_BOUNDS = (0.03, 0.1, 0.25, 0.6)
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    text: str
+
+
+class Series(NamedTuple):
+    """`line` is an SVG polyline's points."""
+
+    label: str
+    colour: str
+    line: str
+    dots: list[Mark]
+
+
+class Plot(NamedTuple):
+    """`levels` are places on the effect's scale, and `ticks` the column's values."""
+
+    height: float
+    zero: float
+    levels: list[Mark]
+    ticks: list[Mark]
+    series: list[Series]
+
+
+def effect(value: float, as_odds: bool) -> str:
+    if as_odds:
+        return f"\N{MULTIPLICATION SIGN}{number(math.exp(min(max(value, -30), 30)), 3 if abs(value) < 0.2 else 2)}"
+    return f"{value:+.2f}".replace("-", MINUS)
+
+
+def shade(value: float) -> str:
+    return f"{'up' if value > 0 else 'down'}{sum(abs(value) >= bound for bound in SHADE_BOUNDS)}"
+
+
+def tick_labels(ticks: Ticks) -> list[str]:
+    return [*map(_amount, ticks.amounts), *ticks.names]
+
+
+def of_amounts(curve: Curve, as_odds: bool) -> Plot:
+    """The amounts are evenly spaced, since each stands for about as many rows. Codes and gaps come after."""
+    count, labels = len(curve.amounts), tick_labels(curve)
+    step = min(WIDTH_OF_A_NAME, (RIGHT - LEFT) / 2 / max(1, len(curve.names)))
+    end = RIGHT - step * len(curve.names)
+    xs = [LEFT + 8 + (end - LEFT - 8) * at / max(1, count - 1) for at in range(count)]
+    xs += [end + step * (at + 1) for at in range(len(curve.names))]
+    low, high, levels = _scale(curve)
+
+    def y(value: float) -> float:
+        return BOTTOM - (value - low) / (high - low) * (BOTTOM - TOP)
+
+    room = max(2, int(LABELLED_AMOUNTS * (end - LEFT) / (RIGHT - LEFT)))
+    labelled = [*range(0, count, max(1, math.ceil((count - 1) / (room - 1)))), *range(count, len(xs))]
+    series = [
+        Series(
+            label,
+            colour,
+            " ".join(f"{x:.1f},{y(value):.1f}" for x, value in zip(xs[:count], values, strict=False)),
+            [
+                Mark(x, y(v), f"{text}: {effect(v, as_odds)}")
+                for x, v, text in zip(xs, values, labels, strict=True)
+            ],
+        )
+        for (label, values), colour in zip(curve.effects.items(), SERIES, strict=False)
+    ]
+    marks = [Mark(LEFT - 4, y(level), effect(level, as_odds)) for level in levels]
+    return Plot(HEIGHT, y(0), marks, [Mark(xs[at], HEIGHT - 8, labels[at]) for at in labelled], series)
+
+
+def of_names(curve: Curve, as_odds: bool) -> Plot:
+    """A line for each of the commonest, from the riskiest down."""
+    first = next(iter(curve.effects.values()))
+    shown = sorted(range(min(SHOWN_NAMES, len(curve.names))), key=lambda at: -first[at])
+    ys = {at: TOP + ROW_HEIGHT * place for place, at in enumerate(shown)}
+    low, high, levels = _scale(curve)
+
+    def x(value: float) -> float:
+        return NAMES_RIGHT + 12 + (value - low) / (high - low) * (RIGHT - NAMES_RIGHT - 12)
+
+    series = [
+        Series(
+            label,
+            colour,
+            "",
+            [
+                Mark(x(values[at]), ys[at], f"{curve.names[at]}: {effect(values[at], as_odds)}")
+                for at in shown
+            ],
+        )
+        for (label, values), colour in zip(curve.effects.items(), SERIES, strict=False)
+    ]
+    height = TOP + ROW_HEIGHT * len(shown) + 14
+    marks = [Mark(x(level), height - 6, effect(level, as_odds)) for level in levels]
+    return Plot(
+        height,
+        x(0),
+        marks,
+        [Mark(NAMES_RIGHT, ys[at], printable(curve.names[at], 26)) for at in shown],
+        series,
+    )
+
+
+def _scale(curve: Curve) -> tuple[float, float, list[float]]:
+    """Its ends, and the levels to label: zero, and each end that is far enough from it."""
+    values = [value for line in curve.effects.values() for value in line]
+    low, high = min(-LEAST_REACH, *values), max(LEAST_REACH, *values)
+    return low, high, [0.0, *(end for end in (low, high) if abs(end) > 0.22 * (high - low))]
+
+
+def _amount(value: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= max(size, 1e4) and value % (size / 10) == 0 and abs(value) < 1e12:
+            return f"{value / size:g}{suffix}".replace("-", MINUS)
+    return f"{value:.10g}".replace("-", MINUS)
