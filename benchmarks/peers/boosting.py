@@ -1,20 +1,32 @@
-"""LightGBM and CatBoost at their defaults. Each takes labelled rows to a function that gives probabilities."""
+"""LightGBM and CatBoost at their defaults. Each takes labelled rows to a model that gives probabilities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import pandas as pd
 
 
-def lightgbm(rows: pd.DataFrame, labels: pd.Series, threads: int = -1, **options):
+@dataclass(frozen=True)
+class Boosted:
+    predict: Callable
+    save: Callable[[str], object]
+
+    def __call__(self, rows: pd.DataFrame):
+        return self.predict(rows)
+
+
+def lightgbm(rows: pd.DataFrame, labels: pd.Series, **options) -> Boosted:
     from lightgbm import LGBMClassifier
 
     def plain(frame: pd.DataFrame) -> pd.DataFrame:
         """It refuses some characters in a column's name."""
         return frame.set_axis(range(frame.shape[1]), axis=1)
 
-    model = LGBMClassifier(n_jobs=threads, verbose=-1, **options).fit(plain(rows), labels)
-    return lambda new: model.predict_proba(plain(new))
+    model = LGBMClassifier(n_jobs=-1, verbose=-1, **options).fit(plain(rows), labels)
+    return Boosted(lambda new: model.predict_proba(plain(new)), model.booster_.save_model)
 
 
-def catboost(rows: pd.DataFrame, labels: pd.Series, threads: int = -1):
+def catboost(rows: pd.DataFrame, labels: pd.Series) -> Boosted:
     from catboost import CatBoostClassifier
 
     categories = list(rows.select_dtypes("category"))
@@ -23,6 +35,6 @@ def catboost(rows: pd.DataFrame, labels: pd.Series, threads: int = -1):
         """It takes no gap in a category."""
         return frame.assign(**{name: frame[name].astype(object).fillna("").map(str) for name in categories})
 
-    model = CatBoostClassifier(thread_count=threads, verbose=False, allow_writing_files=False)
+    model = CatBoostClassifier(verbose=False, allow_writing_files=False)
     model.fit(as_text(rows), labels, cat_features=categories)
-    return lambda new: model.predict_proba(as_text(new))
+    return Boosted(lambda new: model.predict_proba(as_text(new)), model.save_model)

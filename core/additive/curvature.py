@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
+from svmq.core.additive.objective import Rows
 from svmq.core.additive.space import Space
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Floats, Ints
 
 LARGEST_BLOCK = 384
 SAMPLED_ROWS = 6_000
@@ -27,8 +28,9 @@ class Curvature:
     correlations: Floats
 
     @classmethod
-    def measure(cls, space: Space, codes: Array, curvatures: Floats, variances: Floats) -> Self:
-        """`curvatures` are the rows', and `variances` the coefficients' priors."""
+    def at(cls, space: Space, fitted: Rows, coefs: Floats, variances: Floats) -> Self:
+        """`variances` are the coefficients' priors."""
+        codes, (_, curvatures) = fitted.codes, fitted.derivatives(space, coefs)
         own = space.correlate(codes, curvatures, squared=True)
         holds = own * variances
         held = np.flatnonzero(holds > LEAST_HOLD)

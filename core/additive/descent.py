@@ -9,7 +9,8 @@ import numpy as np
 from svmq.core.additive.curvature import Inverse
 from svmq.core.arrays import Floats
 
-REMEMBERED_STEPS = 6
+REMEMBERED_STEPS = 10
+WATCHED_STEPS = 3
 _MOST_SHORTENINGS = 20
 
 Measure: TypeAlias = Callable[[Floats], tuple[float, Floats]]
@@ -25,6 +26,7 @@ class Descent:
         # Each step with the change in the loss's gradient, which stays true when the prior changes.
         self._steps: deque[tuple[Floats, Floats]] = deque(maxlen=REMEMBERED_STEPS)
         self._turns: deque[tuple[Floats, float]] = deque(maxlen=REMEMBERED_STEPS)
+        self._falls: deque[float] = deque(maxlen=WATCHED_STEPS)
 
     def set_prior(self, variances: Floats, inverse: Inverse) -> None:
         self._variances, self._precisions, self._inverse = variances, 1 / variances, inverse
@@ -36,6 +38,10 @@ class Descent:
     def gap(self) -> float:
         """The duality gap, where the dual point is the rows' residuals. The optimum is at most so much lower."""
         return float((self.gradient * self._variances) @ self.gradient / 2)
+
+    def has_levelled(self, tol: float) -> bool:
+        """Whether the last few steps together gained less than this share of the objective."""
+        return len(self._falls) == WATCHED_STEPS and sum(self._falls) <= tol * self.objective
 
     def step(self) -> float:
         """Returns by how much the objective fell."""
@@ -51,6 +57,7 @@ class Descent:
                 self._turns.append(self._turn(*self._steps[-1]))
                 self.coefs, self.loss, self._slopes = coefs, loss, slopes
                 self._settle()
+                self._falls.append(fall)
                 return fall
             # To the lowest point of the parabola through what is known.
             share = max(0.05, promised / (2 * (promised - fall)))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from svmq.core.additive.kernels import Part
 from svmq.core.additive.sides import Side
 from svmq.core.additive.space import Space
 from svmq.core.additive.tables import Axis, Scheme, Term
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Array, Floats, Ints, Mask
 
 BIAS_WEIGHT = 10.0
 FIRST_WEIGHT = 0.05
@@ -61,6 +62,16 @@ class Draft:
             weights=np.vstack([self.weights, np.repeat(weights[:, None], len(Part), axis=1)]),
             coefs=np.pad(self.coefs, (0, more)),
             evidence=np.vstack([self.evidence, evidence]),
+        )
+
+    def with_only(self, kept: Mask) -> Self:
+        """Of its tables, among which must be all but pairs and triples."""
+        return replace(
+            self,
+            terms=list(compress(self.terms, kept)),
+            weights=self.weights[kept],
+            coefs=self.coefs[np.repeat(kept, np.diff(self.space.starts))],
+            evidence=self.evidence[kept[len(kept) - len(self.evidence) :]],
         )
 
     def without_unused_sides(self) -> Self:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from svmq.core.additive.capacity import bound_priors, limit_freedom
 from svmq.core.additive.cells import ColumnCells
 from svmq.core.additive.draft import Draft
 from svmq.core.additive.evidence import WEIGHTS
@@ -56,20 +57,28 @@ class CutRows:
         return np.split(totals / self.weights.sum(), own.starts[1:-1])
 
 
+@dataclass(frozen=True)
+class Demands:
+    """`signs` are the directions, by column. solving.py says what `certified` means."""
+
+    recipe: Recipe
+    signs: Mapping[int, int]
+    tol: float
+    certified: bool = True
+
+
 class TableFit:
-    """`signs` are the directions, by column. `saved` is what `to_parts` gave."""
+    """`saved` is what `to_parts` gave."""
 
     def __init__(
         self,
         rows: CutRows,
         positive: Mask,
-        recipe: Recipe,
-        signs: Mapping[int, int],
-        tol: float,
+        demands: Demands,
         saved: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None,
     ) -> None:
-        self._cut, self._positive, self._recipe, self._signs, self._tol = rows, positive, recipe, signs, tol
-        self._steps = list_steps(recipe.interactions)
+        self._cut, self._positive, self._demands = rows, positive, demands
+        self._steps = list_steps(demands.recipe.interactions)
         self._done, self._worth, self.standing = 0, 1.0, None
         if saved is None:
             self._draft = Draft.of_columns(rows.sides, np.empty((0, len(WEIGHTS))))
@@ -93,7 +102,7 @@ class TableFit:
 
     @property
     def converged(self) -> bool:
-        return self.standing is not None and self.standing.bounds.gap <= self._tol
+        return self.standing is not None and self.standing.settled
 
     @property
     def finished(self) -> bool:
@@ -104,7 +113,7 @@ class TableFit:
         if self._done < len(self._steps):
             self._learn()
         else:
-            self.standing = self.problem.advance(self.standing or self.problem.start(), self._curvature_rows)
+            self.standing = self.problem.advance(self.standing or self.problem.start())
 
     def hurry(self) -> None:
         """Learn no more of the kernel."""
@@ -137,10 +146,15 @@ class TableFit:
 
     @cached_property
     def problem(self) -> Problem:
-        draft = self._draft.without_unused_sides()
-        weights = np.vstack([draft.weights[:1], draft.weights[1:] * self._recipe.C])
-        rows = self._rows(draft.space.scheme.codes(self._cut.cells), self._positive, self._cut.weights)
-        return Problem(replace(draft, weights=weights), rows, self._cut.shapes, self._signs, self._tol)
+        draft, demands = self._draft.without_unused_sides(), self._demands
+        codes = draft.space.scheme.codes
+        rows = self._rows(codes(self._cut.cells), self._positive, self._cut.weights)
+        sample = replace(self._standing_for_all(), codes=codes(self._sampled_cells))
+        priors = bound_priors(draft, sample)
+        priors[1:] *= demands.recipe.C
+        return Problem(
+            draft, priors, rows, sample, self._cut.shapes, demands.signs, demands.tol, demands.certified
+        )
 
     def _learn(self) -> None:
         step = self._steps[self._done]
@@ -148,6 +162,8 @@ class TableFit:
             self._worth = self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._cut.groups)
         self._draft = step(self._draft, self._sampled_rows())
         self._done += 1
+        if self._done == len(self._steps) > 1:
+            self._draft = limit_freedom(self._draft, self._standing_for_all())
 
     def _worth_of_a_row(self, draft: Draft, groups: Ints) -> float:
         """Rows of one group that err alike are less evidence than as many strangers (Kish's design effect)."""
@@ -172,15 +188,13 @@ class TableFit:
         rows = self._sample.rows
         return self._rows(self._sampled_cells, self._positive[rows], self._cut.weights[rows])
 
-    @cached_property
-    def _curvature_rows(self) -> Rows:
-        (chosen, factors), rows = self._sample, self.problem.rows
-        codes = rows.codes.take(chosen, axis=1)
-        return replace(rows, codes=codes, signs=rows.signs[chosen], weights=rows.weights[chosen] * factors)
+    def _standing_for_all(self) -> Rows:
+        rows, factors = self._sample
+        return self._rows(self._sampled_cells, self._positive[rows], self._cut.weights[rows] * factors)
 
     def _rows(self, codes: Array, positive: Mask, weights: Floats) -> Rows:
         signs, odds = positive.astype(np.int8) * np.int8(2) - np.int8(1), log_odds(positive, weights)
-        if self._recipe.loss == "logistic":
+        if self._demands.recipe.loss == "logistic":
             return Rows(
                 codes, signs, weights if self._worth == 1 else weights * self._worth, "logistic", odds
             )

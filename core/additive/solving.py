@@ -10,7 +10,7 @@ by the method of multipliers (Hestenes, 1969). The work comes in rounds, between
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -23,9 +23,10 @@ from svmq.core.additive.draft import Draft
 from svmq.core.additive.objective import Rows
 from svmq.core.arrays import Floats
 
-STEPS_PER_DESCENT = 25
+FEWEST_STEPS, MOST_STEPS, MOST_STEPS_WITH_DIRECTIONS = 4, 80, 25
 # Rows x tables x steps, which keeps a round well inside a task's time.
-MOST_WORK_PER_DESCENT = 10e9
+MOST_WORK_PER_DESCENT = 20e9
+_WORK_PER_COEF = 100
 # A stiffer penalty needs fewer rounds, but each descent then converges more slowly.
 STIFFNESS = 1.5
 
@@ -55,18 +56,25 @@ class Standing:
     rounds: int = 0
     passes: int = 0
     bounds: Bounds = NO_BOUNDS
+    settled: bool = False
     stalled: bool = False
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`signs` are the directions, by column."""
+    """The `sample` stands for all the `rows`. `signs` are the directions, by column.
+
+    A fit that need not be `certified` ends once the objective has levelled off, which is far sooner.
+    """
 
     draft: Draft
+    priors: Floats
     rows: Rows
+    sample: Rows
     shapes: Sequence[ColumnCells]
     signs: Mapping[int, int]
     tol: float
+    certified: bool
 
     def start(self) -> Standing:
         return Standing(self.draft.coefs, np.zeros(len(self.steps.highs)))
@@ -75,23 +83,19 @@ class Problem:
     def steps(self) -> Steps:
         return Steps.of(self.draft.space.scheme, self.shapes, self.signs)
 
-    def advance(self, standing: Standing, curvature_rows: Rows) -> Standing:
-        """One round. `curvature_rows` are a sample that stands for all the rows."""
+    def advance(self, standing: Standing) -> Standing:
+        """One round."""
         space = self.draft.space
-        _, curvatures = curvature_rows.derivatives(space, standing.coefs)
-        inverse = Curvature.measure(space, curvature_rows.codes, curvatures, self._priors).inverse(
-            self._priors
-        )
+        curvature = Curvature.at(space, self.sample, standing.coefs, self.priors)
+        inverse = curvature.inverse(self.priors)
         if len(standing.multipliers):
-            return self._advance_within_directions(standing, inverse, float(curvatures.sum()))
+            return self._advance_within_directions(standing, inverse, float(curvature.own[0]))
         descent = self._descend(partial(self.rows.measure, space), standing.coefs, inverse, self.tol)
-        return replace(
-            standing,
-            coefs=descent.coefs,
-            rounds=standing.rounds + 1,
-            passes=standing.passes + descent.passes,
-            bounds=Bounds(max(0.0, descent.objective - descent.gap), descent.objective),
-            stalled=descent.stalled,
+        bounds = Bounds(max(0.0, descent.objective - descent.gap), descent.objective)
+        settled = bounds.gap <= self.tol or (not self.certified and descent.has_levelled(self.tol))
+        passes = standing.passes + descent.passes
+        return Standing(
+            descent.coefs, standing.multipliers, standing.rounds + 1, passes, bounds, settled, descent.stalled
         )
 
     def _advance_within_directions(self, standing: Standing, inverse: Inverse, curvature: float) -> Standing:
@@ -115,20 +119,27 @@ class Problem:
         descent = self._descend(augmented, standing.coefs, inverse, self.tol / 4)
         pull = pull_of(multipliers := pushes(descent.coefs))
         passes, primal = standing.passes + descent.passes + 1, self._objective(self.feasible(descent.coefs))
-        dual = standing.bounds.dual
+        dual, fall = standing.bounds.dual, standing.bounds.primal / primal - 1
         # Any multipliers bound the optimum from below, but finding by how much takes a descent of its own.
-        if standing.bounds.primal - primal < 10 * self.tol * primal:
+        if self.certified and fall < 10 * self.tol:
             check = self._descend(lagrangian, descent.coefs, inverse, self.tol / 4)
             dual, passes = max(dual, check.objective - check.gap), passes + check.passes
-        return Standing(descent.coefs, multipliers, standing.rounds + 1, passes, Bounds(dual, primal))
+        bounds = Bounds(dual, primal)
+        settled = (bounds.gap if self.certified else abs(fall)) <= self.tol
+        return Standing(descent.coefs, multipliers, standing.rounds + 1, passes, bounds, settled)
 
     def _descend(self, measure: Measure, coefs: Floats, inverse: Inverse, tol: float) -> Descent:
-        descent = Descent(measure, coefs)
-        descent.set_prior(self._priors, inverse)
-        affordable = MOST_WORK_PER_DESCENT / (len(self.rows) * len(self.draft.terms))
-        for _ in range(int(np.clip(affordable, 2, STEPS_PER_DESCENT))):
+        descent, directed = Descent(measure, coefs), len(self.steps.highs) > 0
+        descent.set_prior(self.priors, inverse)
+        affordable = MOST_WORK_PER_DESCENT / (
+            len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(coefs)
+        )
+        for _ in range(
+            int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS_WITH_DIRECTIONS if directed else MOST_STEPS))
+        ):
             descent.step()
-            if descent.stalled or descent.gap <= tol * descent.objective:
+            levelled = not (self.certified or directed) and descent.has_levelled(tol)
+            if descent.stalled or levelled or descent.gap <= tol * descent.objective:
                 break
         return descent
 
@@ -147,12 +158,8 @@ class Problem:
             own += (space.scheme.table(lifts, 1 + column) * side.shares) @ side.basis.vectors
         return repaired
 
-    @cached_property
-    def _priors(self) -> Floats:
-        return self.draft.priors(self.draft.weights)
-
     def _objective(self, coefs: Floats) -> float:
-        return self.rows.measure(self.draft.space, coefs)[0] + float(coefs @ (coefs / self._priors)) / 2
+        return self.rows.measure(self.draft.space, coefs)[0] + float(coefs @ (coefs / self.priors)) / 2
 
     def _stiffness(self, curvature: float) -> Floats:
         """Of the penalty on each step. Like the random walk's own, it is higher where cells lie close."""

@@ -64,9 +64,8 @@ class _Work:
         self.measure_curvature()
 
     def measure_curvature(self) -> None:
-        space, priors = self.draft.space, self.draft.priors(self.weights)
-        _, curvatures = self.rows.derivatives(space, self._descent.coefs)
-        self._curvature = Curvature.measure(space, self.rows.codes, curvatures, priors)
+        priors = self.draft.priors(self.weights)
+        self._curvature = Curvature.at(self.draft.space, self.rows, self._descent.coefs, priors)
 
     def descend(self, steps: int) -> None:
         self._priors = self.draft.priors(self.weights)

@@ -56,8 +56,8 @@ def are_counts(mean_weight: float) -> bool:
 
 
 def in_rows(weights: Floats) -> Floats:
-    """The same weights, in a unit of one row's worth of evidence (Kish's, unless they are counts)."""
-    if are_counts(float(weights.mean())):
+    """The same weights, in a unit of one row's worth of evidence (Kish's, unless they are small whole numbers)."""
+    if are_counts(float(weights.mean())) and (weights == np.rint(weights)).all():
         return weights
     shrunk = weights / weights.max()
     return np.asarray(shrunk * (shrunk.sum() / (shrunk @ shrunk)))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, Mask, sum_by
+from svmq.core.arrays import Floats, Ints, Mask, distinct, sum_by
 
 Z_95 = 1.959964
 
@@ -21,9 +21,9 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Floats, positive: Mask, weights: Floats) -> Self:
-        distinct, places = np.unique(scores, return_inverse=True)
+        rising, places = np.unique(scores, return_inverse=True)
         return cls(
-            distinct,
+            rising,
             sum_by(places, weights * positive),
             sum_by(places, weights * ~positive),
             places,
@@ -58,7 +58,7 @@ class Auc:
 
         Where a fold lacks a class, as in leave-one-out, the rows are pooled instead.
         """
-        parts = [] if folds is None else [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        parts = [] if folds is None else [np.flatnonzero(folds == fold) for fold in distinct(folds)]
         if not parts or any(positive[rows].all() or not positive[rows].any() for rows in parts):
             return cls.of(scores, positive, weights)
         influence = np.empty(len(scores))

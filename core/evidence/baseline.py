@@ -56,23 +56,27 @@ class Logistic(Record):
             design, truth, weights = _Design(encoded.take(kept)), truth[kept], weights[kept] * factors
         rows, shares = np.arange(len(truth)), weights / weights.sum()
         penalty = np.r_[0, np.ones(design.width - 1)] * (PENALTY_ON_BINS if cuts else 1) / len(truth)
-        # In these units the loss curves about as much in every coefficient, and so it converges quickly.
+        # With the columns centred and in these units, the loss curves about as much in every direction.
         rates = np.bincount(truth, shares, len(examples.labels))[outputs, None].clip(1e-9, 1 - 1e-9)
+        means = np.r_[0, design.transposed_times(shares[:, None])[0, 1:]]
         units = 1 / np.sqrt(rates * (1 - rates) * design.squares(shares) + penalty)
 
-        def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+        def coefs_at(flat: Floats) -> Floats:
             coefs = flat.reshape(units.shape) * units
+            coefs[:, 0] += np.log(rates / (1 - rates))[:, 0] - coefs @ means
+            return np.asarray(coefs)
+
+        def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+            coefs = coefs_at(flat)
             errors = softmax(class_scores(design.times(coefs)))
             loss = -shares @ np.log(np.maximum(errors[rows, truth], 1e-300)) + (penalty * coefs**2).sum() / 2
             errors[rows, truth] -= 1
             gradient = design.transposed_times(errors[:, outputs] * shares[:, None]) + penalty * coefs
-            return float(loss), (gradient * units).ravel()
+            return float(loss), ((gradient - gradient[:, :1] * means) * units).ravel()
 
         options = {"maxiter": MAX_ITERATIONS, "gtol": 3e-4}
-        best = minimize(
-            loss_and_gradient, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options
-        ).x
-        return cls(cuts=cuts, encoder=encoder, coefs=(best.reshape(units.shape) * units).tolist())
+        best = minimize(loss_and_gradient, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
+        return cls(cuts=cuts, encoder=encoder, coefs=coefs_at(best.x).tolist())
 
     def margins(self, table: Table) -> Floats:
         """Log odds, shaped like an SVM's margins."""

@@ -56,7 +56,7 @@ def _bands(values: Floats, weights: Floats) -> list[Ints]:
     """Rows in bands of similar weight, lowest values first. Equal values share a band."""
     edges = Distribution.of(values, weights).quantiles(np.arange(1, BANDS) / BANDS)
     band = np.searchsorted(edges, values)
-    return [np.flatnonzero(band == index) for index in np.unique(band)]
+    return [np.flatnonzero(band == index) for index in np.flatnonzero(np.bincount(band))]
 
 
 def _calibration_curve(judged: Judged, probabilities: Floats) -> list[CalibrationBand]:

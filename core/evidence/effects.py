@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.arrays import Floats, Ints, Mask, sum_by
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.examples import Examples, machine_classes
 from svmq.core.data.sampling import draw_by_weight
@@ -48,7 +48,8 @@ def measure_effects(
     threads: int = 1,
 ) -> Effects:
     """`ranked` are the columns, the most important first."""
-    drawn = examples.take(draw_by_weight(examples.weights, _DRAWN_ROWS))
+    rows = draw_by_weight(examples.weights, _DRAWN_ROWS)
+    drawn, firsts = examples.take(rows), np.diff(rows, prepend=-1) > 0
     labels = [examples.labels[at] for at in machine_classes(examples.labels)]
     probe = _Probe(machine, drawn, calibration, threads)
 
@@ -57,7 +58,7 @@ def measure_effects(
         found = [
             _numbers(name, column, special.get(name, ()), most)
             if isinstance(column, Numbers)
-            else _categories(name, column, most)
+            else _categories(name, column, firsts, most)
             for name, column in columns
             if column is not None and not isinstance(column, SparseRows)
         ]
@@ -149,10 +150,11 @@ def _amounts(values: Floats, most: int) -> Floats:
     )
 
 
-def _categories(name: str, column: Categories, most: int) -> _Tried:
+def _categories(name: str, column: Categories, firsts: Mask, most: int) -> _Tried:
+    """A heavy row is drawn many times, and `firsts` marks one of those."""
     counts = sum_by(column.codes + 1, np.ones(len(column.codes)))
     common: Ints = np.argsort(-counts, kind="stable")[:most]
-    common = common[counts[common] >= FEWEST_ROWS_FOR_A_NAME]
+    common = common[sum_by(column.codes + 1, firsts)[common] >= FEWEST_ROWS_FOR_A_NAME]
     names = [(MISSING, *column.names)[at] for at in common]
     ticks = Ticks(column=name, amounts=[], names=names, shares=_tidy(counts[common] / counts.sum(), 6))
     return _Tried(ticks, Categories(common - 1, column.names))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, Mask, sum_by
+from svmq.core.arrays import Floats, Ints, Mask, distinct, sum_by
 from svmq.core.evidence.auc import Auc, Ranking
 from svmq.core.model.calibration import class_scores, cross_fitted_probabilities, decide
 
@@ -40,7 +40,7 @@ class Judged:
         groups: Ints | None = None,
     ) -> Self:
         """Judge out-of-fold margins, with no row's probability calibrated on that row."""
-        few = 2 <= len(np.unique(folds)) <= 2 * CALIBRATION_BLOCKS
+        few = 2 <= len(distinct(folds)) <= 2 * CALIBRATION_BLOCKS
         blocks = folds if few else np.argsort(np.argsort(truth, kind="stable")) % CALIBRATION_BLOCKS
         probabilities = cross_fitted_probabilities(margins, truth, weights, blocks)
         return cls(truth, weights, margins, probabilities, cutoff, folds, groups)
@@ -57,7 +57,7 @@ class Judged:
     def auc(self) -> Auc:
         """With many classes, the mean of each one's AUC against the rest."""
         scores = class_scores(self.margins)
-        judged = [1] if self.classes == 2 else np.unique(self.truth).tolist()
+        judged = [1] if self.classes == 2 else distinct(self.truth).tolist()
         value, influence = 0.0, np.zeros(len(self.truth))
         for label in judged:
             auc = Auc.over_folds(scores[:, label], self.truth == label, self.weights, self.folds)

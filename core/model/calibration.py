@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.arrays import Floats, Ints, distinct, sum_by
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.model.likelihood import Likelihood, Optimum
@@ -134,7 +134,7 @@ def cross_fitted_probabilities(margins: Floats, truth: Ints, weights: Floats, bl
     """Each block's probabilities from a calibration that saw only the other blocks."""
     probabilities = np.empty(class_scores(margins).shape)
     calibration = None
-    for block in np.unique(blocks):
+    for block in distinct(blocks):
         held = blocks == block
         seen = ~held if not held.all() else held
         calibration = Calibration.fit(margins[seen], truth[seen], weights[seen], calibration)

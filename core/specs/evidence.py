@@ -10,13 +10,8 @@ Metrics = dict[str, float]
 MetricsKind = Literal["cross-validation", "selection", "test", "none"]
 
 
-class Fit(Record):
-    """The solver's certificate for one class against the rest. A null is infinite.
-
-    Of a fit of `tables`, `kkt_gap` is the duality gap as a share of the objective, `iterations` are passes over
-    the rows, and there is no `worst_violation`. A blend's has that of its `laplacian` part inside it, takes its
-    `support_vectors` from there, and has `converged` if both have.
-    """
+class KernelFit(Record):
+    """The solver's certificate for one class against the rest. A null is infinite."""
 
     label: str
     objective: float | None
@@ -26,12 +21,26 @@ class Fit(Record):
     iterations: int
     support_vectors: int
     converged: bool
-    tables: Annotated[int | None, OMITTED] = None
-    laplacian: Annotated["Fit | None", OMITTED] = None
 
     @property
     def gap_name(self) -> str:
-        return "duality gap" if self.tables else "KKT gap"
+        return "KKT gap"
+
+
+class Fit(KernelFit):
+    """Of any machine.
+
+    Where there are `tables`, `kkt_gap` is their duality gap as a share of the objective, `iterations` are passes
+    over the rows, and there is no `worst_violation`. A blend also has the certificate of its `laplacian` part,
+    takes its `support_vectors` from there, and has `converged` if both have.
+    """
+
+    tables: Annotated[int | None, OMITTED] = None
+    laplacian: Annotated[KernelFit | None, OMITTED] = None
+
+    @property
+    def gap_name(self) -> str:
+        return "duality gap" if self.tables else super().gap_name
 
 
 class Interval(Record):

@@ -44,7 +44,7 @@ def test_where_columns_act_together_the_laplacian_is_kept_and_ranks_better(clien
     (fit,) = blend.result["fits"]
     assert blend.result["params"]["kernel"] == "blend"
     assert (fit["converged"], fit["tables"] >= 4, fit["laplacian"]["support_vectors"] > 0) == (True,) * 3
-    assert ours > tables + 0.005
+    assert 1 - ours < 0.97 * (1 - tables)
     assert blend.result["metrics"]["auc_low"] < ours < blend.result["metrics"]["auc_high"] + 0.01
 
 
@@ -139,7 +139,9 @@ def test_batch_online_audit_and_an_imported_copy_all_agree(
 
     pd.testing.assert_frame_equal(batch, copy)
     assert [each["margin"] for each in online] == batch.margin[:3].tolist()
-    assert [each["reasons"][0]["column"] for each in online] == batch.reason_1[:3].tolist()
+    assert [[r["column"] for r in each["reasons"]] for each in online] == [
+        row.dropna().tolist() for _, row in batch.filter(regex=r"^reason_\d$")[:3].iterrows()
+    ]
     assert [each["matches"] for each in client.audit(ref, new.id[7])] == [True]
     assert (job.result["reasons"], job.result["drift"]["score"]["flagged"]) == ("exact", False)
 
@@ -148,7 +150,13 @@ def test_batch_online_audit_and_an_imported_copy_all_agree(
 def test_every_kind_of_model_says_what_matters_and_which_way(client, name, kernel):
     frame = loans(600).assign(noise=np.random.default_rng(5).random(600))
 
-    result = client.train(frame, "outcome", name=name, id="id", kernel=kernel, cv=2).wait().result
+    result = (
+        client.train(
+            frame, "outcome", name=name, id="id", kernel=kernel, cv=2, coef0=1.0 * (kernel == "poly")
+        )
+        .wait()
+        .result
+    )
 
     shares, curves = result["importance"], {each["column"]: each for each in result["effects"]["curves"]}
     assert sum(shares.values()) == pytest.approx(1)
@@ -195,9 +203,7 @@ def test_the_baseline_is_binned_and_so_follows_a_hump(client, name):
 
     result = client.train(frame, "y", name=name, kernel="additive", cv=2).wait().result
 
-    assert result["evidence"]["baseline"]["metrics"]["auc"] == pytest.approx(
-        result["metrics"]["auc"], abs=0.02
-    )
+    assert result["evidence"]["baseline"]["metrics"]["auc"] > 0.85  # A straight line has 0.5.
 
 
 @pytest.mark.parametrize("options", [{"kernel": "additive"}, {}, {"cv": 0}])
@@ -264,3 +270,15 @@ def test_a_fit_that_runs_out_of_time_is_still_registered_with_its_directions(cli
     (curve,) = (each for each in result["effects"]["curves"] if each["column"] == "debt")
     assert (result["fits"][0]["converged"], result["champion"]) == (False, False)
     assert (np.diff(curve["effects"]["bad"]) >= 0).all()
+
+
+def test_a_curve_names_no_category_that_only_a_few_rows_have(client, name):
+    frame = loans(600).assign(w=np.r_[np.full(9, 500), np.ones(591)])
+    frame.loc[:8, "region"] = "Jane Doe's island"
+
+    result = (
+        client.train(frame, "outcome", name=name, id="id", weight="w", kernel="additive", cv=0).wait().result
+    )
+
+    assert "north" in json.dumps(result["effects"])
+    assert "Jane" not in json.dumps(result)

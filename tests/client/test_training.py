@@ -13,7 +13,7 @@ def margins(client, name, frame):
 
 
 def test_training_reports_the_model_its_metrics_and_its_certificate(client, name):
-    job = client.train(GERMAN, "creditability", name=name).wait()
+    job = client.train(GERMAN, "creditability", name=name, kernel="laplacian").wait()
 
     result, (fit,) = job.result, job.result["fits"]
     assert (result["model"], result["version"], result["champion"], result["positive"]) == (
@@ -206,7 +206,7 @@ def test_a_hard_margin_on_inseparable_data_fails_with_nothing_to_replay(client, 
         ({}, {"gamma": -1}, UsageError, "Invalid gamma"),
         ({}, {"C": "1,2"}, UsageError, "svmq search"),
         ({}, {"cv": 1}, UsageError, "--cv takes"),
-        ({}, {"kernel": "gauss"}, UsageError, 'no kernel "gauss": choose from laplacian'),
+        ({}, {"kernel": "gauss"}, UsageError, 'no kernel "gauss": choose from auto, additive, laplacian'),
         ({}, {"colour": "red"}, UsageError, 'no option "colour"'),
     ],
 )

@@ -12,8 +12,12 @@ from tests.support.data import blobs, loans
 
 def test_a_version_is_tried_as_a_canary_promoted_and_rolled_back(admin, client, http, two_versions):
     admin.open("/models")
+    while not admin.page.get_by_role("link", name=two_versions, exact=True).count():
+        admin.follow("More models")
     admin.follow(two_versions)
     assert admin.page.locator("#validation svg").count() == 4
+    assert admin.text("#importance").startswith("Column Share debt")
+    assert admin.page.get_by_role("img", name="How risk moves with region").is_visible()
     assert not admin.button("Roll back").count()
 
     admin.confirm("Set canary", "Set the share")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmq.core.additive.cells import Cutter
-from svmq.core.additive.fitting import CutRows, TableFit
+from svmq.core.additive.fitting import CutRows, Demands, TableFit
 from svmq.core.additive.machine import AdditiveMachine
 from svmq.core.additive.recipe import Recipe
 from svmq.core.data.table import Categories, Numbers
@@ -38,7 +38,7 @@ def start(
     return (
         cutter,
         rows,
-        TableFit(rows, positive, Recipe(**recipe), cutter.by_place(directions or {}), tol, saved),
+        TableFit(rows, positive, Demands(Recipe(**recipe), cutter.by_place(directions or {}), tol), saved),
     )
 
 

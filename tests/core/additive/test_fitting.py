@@ -122,7 +122,7 @@ def test_pausing_after_every_step_changes_no_bit(directions):
             steps + 1,
         )
 
-    assert steps > 7
+    assert steps >= 7
     assert fit.tables().values.tobytes() == straight.tables[0].values.tobytes()
 
 

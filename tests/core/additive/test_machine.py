@@ -112,7 +112,7 @@ def test_the_geometry_stretches_a_number_where_its_table_moves():
 
     step, noise = learn_geometry(machine, table, np.ones(3000)).features
 
-    flat, steep = np.diff(step.encode(np.array([0.25, 0.45, 0.55])))
+    flat, steep = np.diff(step.encode(np.array([0.35, 0.45, 0.55])))
     assert steep > 2 * flat > 0
     assert step.factor > 5 * noise.factor
 

@@ -17,7 +17,7 @@ def spelled_out(problem):
     space, rows = problem.draft.space, problem.rows
     vectors, roots = (
         [basis.vectors for basis in space.bases],
-        np.sqrt(problem.draft.priors(problem.draft.weights)),
+        np.sqrt(problem.priors),
     )
     to_cells = np.zeros((space.scheme.starts[-1], len(roots)))
     design = np.zeros((len(rows), len(roots)))

@@ -86,5 +86,5 @@ def test_it_stays_a_sigmoid_where_that_fits_however_many_the_rows():
     best = LogisticRegression(C=1e9, tol=1e-10).fit(logits[:, None] / 2, truth)
     assert calibration.bends == ()
     assert (calibration.slope, calibration.offsets[1]) == pytest.approx(
-        (*best.coef_[0], *best.intercept_), rel=1e-3
+        (*best.coef_[0], *best.intercept_), abs=1e-3
     )

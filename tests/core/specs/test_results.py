@@ -6,16 +6,21 @@ from svmq.core.records import Record
 from svmq.core.specs.results import EvaluationResult, ScoringResult, SearchResult
 
 # Each of these was checked to hold names, labels, options or our own words, and never a customer's cell.
+# The `names` of a curve are categories, and only those that many rows share.
 PUBLIC_TEXT = {
     "Comparison": {"metrics"},
+    "Curve": {"column", "effects", "names"},
     "DataSummary": {"name", "sha256"},
     "DriftReport": {"columns"},
     "Evidence": {"labels", "metric"},
     "Fit": {"label"},
+    "KernelFit": {"label"},
     "Move": {"new", "old"},
     "Overruling": {"by", "reason", "withdrawn"},
+    "Pair": {"label"},
     "Rival": {"metrics", "model"},
     "Standing": {"error", "metrics", "params"},
+    "Ticks": {"column", "names"},
 }
 
 

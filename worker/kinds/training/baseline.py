@@ -13,7 +13,7 @@ from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
 
 # It has few coefficients, which more rows than these would hardly move.
-MOST_ROWS, MOST_CELLS = 100_000, 5_000_000
+MOST_ROWS, MOST_CELLS = 60_000, 5_000_000
 
 
 def run_baseline(context: TaskContext) -> Outcome:

@@ -19,7 +19,10 @@ from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.kernel_trainer import KernelRows, KernelTrainer
 from svmq.worker.kinds.training.plan import FitArgs, TrainingPlan
-from svmq.worker.kinds.training.table_trainer import LOOSER_IN_A_FOLD, TableTrainer
+from svmq.worker.kinds.training.table_trainer import TableTrainer
+
+# A fold's model is only scored and thrown away, and this much slack does not change its ranking.
+LOOSER_IN_A_FOLD = 10
 
 
 class BlendTrainer(KernelTrainer):

@@ -41,7 +41,7 @@ SUSPICIOUS_REPEATS = 0.2
 FEW_KINDS_OF_ROW = 0.9
 REFERENCE_ROWS = 10_000
 # For drift, leaks and importance.
-SAMPLED_ROWS = 200_000
+SAMPLED_ROWS = 100_000
 
 
 @dataclass(frozen=True)

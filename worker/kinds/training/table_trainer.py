@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from svmq.core.additive.cells import CODE, Cutter
-from svmq.core.additive.fitting import CutRows, TableFit, log_odds
+from svmq.core.additive.fitting import CutRows, Demands, TableFit, log_odds
 from svmq.core.additive.machine import AdditiveDescription, AdditiveMachine
 from svmq.core.additive.recipe import Recipe
 from svmq.core.additive.tables import on_the_grid
@@ -23,8 +23,6 @@ from svmq.worker.kinds.training.plan import FitArgs, FitResult, TrainingPlan
 from svmq.worker.kinds.training.validation import provisional_scores
 
 ROWS_FOR_CUTS = 50_000
-# A duality gap overstates by far what is left to gain, and a fold's model is only scored and thrown away.
-LOOSER_IN_A_FOLD = 10
 _UNFINISHED = "unfinished_"
 
 
@@ -122,14 +120,18 @@ def _advance(
     rows = stored.folds.training_rows(args.fold)
     cutter, cut = _cut(plan, stored, rows)
     directions, truth = spec.directions_among(cutter.cuts), stored.outline.truth[rows]
-    background, tol = cut.background, spec.tol * (1 if args.fold is None else LOOSER_IN_A_FOLD)
+    # A fold's model is only scored and thrown away, so it needs no certificate.
+    background, demands = (
+        cut.background,
+        Demands(recipe, cutter.by_place(directions), spec.tol, args.fold is None),
+    )
     if isinstance(spec.class_weight, dict):
         cut = replace(
             cut, weights=_reweighed(cut.weights, stored.outline.class_weights(spec.class_weight)[truth])
         )
     for label in args.classes[len(progress.fits) :]:
         positive = truth == label
-        fit = TableFit(cut, positive, recipe, cutter.by_place(directions), tol, progress.unfinished)
+        fit = TableFit(cut, positive, demands, progress.unfinished)
         progress.unfinished = None
         while not fit.finished:
             if late := is_out_of_time(context, plan, args):
