@@ -1,8 +1,9 @@
-"""A whole `svmq score` of a large CSV file with an RBF model of credit_default, against a script.
+"""A whole `svmq score` of a large CSV file with the default model of credit_default, against a script.
 
-    SVMQ_TEST_DATA=... python -m benchmarks.nightly [--rows 1000000] [--no-peer] [--no-tenfold]
+    SVMQ_TEST_DATA=... python -m benchmarks.nightly [--rows 1000000] [--no-tenfold] [--rbf]
 
-The rows are drawn from the data set and given fresh ids. The script takes about ten minutes.
+The rows are drawn from the data set and given fresh ids. The script uses Polars and LightGBM. With --rbf both
+have the textbook RBF model, and the script, with pandas and scikit-learn, takes about ten minutes.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.commands import SVMQ, Measured, fresh_home, run
+from benchmarks.commands import SVMQ, TEXTBOOK, Measured, fresh_home, run
 from benchmarks.measure import hardware
 from benchmarks.peers.credit_model import train_ours, train_theirs
 
@@ -30,24 +31,27 @@ def write_book(table: pd.DataFrame, rows: int, path: Path) -> Path:
     return path
 
 
-def score(book: Path, workers: int, repeats: int = REPEATS) -> Measured:
-    """The median run."""
-    command = [*SVMQ, "score", "credit", book, "--id", "ID", "-o", book.with_name("scores.csv")]
-    return sorted((run(*command, workers=workers) for _ in range(repeats)), key=lambda found: found.seconds)[
+def median_run(command: list, repeats: int = REPEATS, **settings: object) -> Measured:
+    return sorted((run(*command, **settings) for _ in range(repeats)), key=lambda found: found.seconds)[
         repeats // 2
     ]
+
+
+def score(book: Path, workers: int, repeats: int = REPEATS) -> Measured:
+    command = [*SVMQ, "score", "credit", book, "--id", "ID", "-o", book.with_name("scores.csv")]
+    return median_run(command, repeats, workers=workers)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--no-tenfold", action="store_true")
+    parser.add_argument("--rbf", action="store_true")
     options = parser.parse_args()
     print(f"{hardware()}\n{options.rows:,} rows\n\n{'':32}seconds   ratio  peak MB of any process")
     with fresh_home() as folder:
-        table = train_ours(folder)
-        book = write_book(table, options.rows, folder / "book.csv")
+        table = train_ours(folder, TEXTBOOK if options.rbf else [])
+        book, model = write_book(table, options.rows, folder / "book.csv"), folder / "model"
         ours = score(book, workers=2)
 
         def show(name: str, found: Measured) -> None:
@@ -59,18 +63,23 @@ def main() -> None:
         show("svmq, two workers", ours)
         show("svmq, one worker", score(book, workers=1))
         if not options.no_tenfold:
-            show(
-                "svmq, ten times the rows",
-                score(write_book(table, 10 * options.rows, folder / "large.csv"), 2, repeats=1),
+            large = write_book(table, 10 * options.rows, folder / "large.csv")
+            show("svmq, ten times the rows", score(large, 2, repeats=1))
+        script, files = [sys.executable, "-m"], [model, book, folder / "theirs.csv"]
+        if options.rbf:
+            train_theirs(table, model)
+            show("pandas and scikit-learn", run(*script, "benchmarks.peers.score_script", *files))
+        else:
+            run(
+                *script,
+                "benchmarks.peers.boost_script",
+                "lightgbm",
+                folder / "train.csv",
+                "default",
+                model,
+                0,
             )
-        if not options.no_peer:
-            model = train_theirs(table, folder / "model")
-            show(
-                "pandas and scikit-learn",
-                run(
-                    sys.executable, "-m", "benchmarks.peers.score_script", model, book, folder / "theirs.csv"
-                ),
-            )
+            show("Polars and LightGBM", median_run([*script, "benchmarks.peers.polars_script", *files]))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
     SVMQ_TEST_DATA=... python -m benchmarks.quality [--sets NAME ...] [--against PEER ...] [--directions]
 
-The peers' answers are kept in .benchmarks/, since CatBoost takes a quarter of an hour. `laplacian` is svmq with
-that kernel alone.
+The peers' answers are kept in .benchmarks/, since CatBoost takes a quarter of an hour. `laplacian` is svmq
+with that kernel alone.
 """
 
 import argparse
@@ -112,7 +112,7 @@ def compare_directions(client: svmq.Client) -> None:
         options = {"monotone_constraints": constraints, "monotone_constraints_method": "advanced"}
         theirs = boosting.lightgbm(split.train, split.known, **options)(split.test)
         print(
-            f"{name}: svmq {auc(split, ours):.4f}, the wrong way {wrong} times; LightGBM {auc(split, theirs):.4f}"
+            f"{name}: svmq {auc(split, ours):.4f}, wrong way {wrong} times; LightGBM {auc(split, theirs):.4f}"
         )
 
 

@@ -77,15 +77,16 @@ def theirs(peer: str, data: Path, folds: int = 5) -> Measured:
 
 def describe(found: Measured) -> str:
     result = found.json()["result"]
-    model = f"{result['params']['kernel']}, {result['fits'][0].get('tables')} tables, AUC {result['metrics']['auc']:.4f}"
-    return f"{found.seconds:.1f} s, {found.peak_mb:,.0f} MB ({model})"
+    model = f"{result['params']['kernel']}, {result['fits'][0].get('tables')} tables"
+    return f"{found.seconds:.1f} s, {found.peak_mb:,.0f} MB ({model}, AUC {result['metrics']['auc']:.4f})"
 
 
 def million(folder: Path, _: argparse.Namespace) -> None:
     data = write_book(1_000_000, folder / "book.csv")
     found, peer = ours(data, "--kernel", "additive"), theirs("lightgbm", data)
     print(
-        f"svmq {describe(found)}\nLightGBM {peer.seconds:.1f} s, {peer.peak_mb:,.0f} MB (AUC {float(peer.output):.4f})"
+        f"svmq {describe(found)}\n"
+        f"LightGBM {peer.seconds:.1f} s, {peer.peak_mb:,.0f} MB (AUC {float(peer.output):.4f})"
     )
     print(f"{peer.seconds / found.seconds:.2f} times as fast")
 

@@ -23,8 +23,9 @@ def strongest(
 ) -> tuple[Ints, Floats]:
     """Positions and contributions, both (rows, count), of the columns that push hardest toward `signs`.
 
-    `contenders` takes some rows to the columns that may be among them, with their contributions. The strongest
-    comes first, and the earlier column of equals. Where fewer push that way, the rest is -1 and NaN.
+    `contenders` takes some rows to the columns that may be among them, with their contributions. The
+    strongest comes first, and the earlier column of equals. Where fewer push that way, the rest is -1 and
+    NaN.
     """
     positions, values = np.full((len(signs), count), -1), np.full((len(signs), count), np.nan)
     with np.errstate(over="ignore", invalid="ignore"):

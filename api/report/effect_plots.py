@@ -47,7 +47,8 @@ class Plot(NamedTuple):
 
 def effect(value: float, as_odds: bool) -> str:
     if as_odds:
-        return f"\N{MULTIPLICATION SIGN}{number(math.exp(min(max(value, -30), 30)), 3 if abs(value) < 0.2 else 2)}"
+        odds = math.exp(min(max(value, -30), 30))
+        return f"\N{MULTIPLICATION SIGN}{number(odds, 3 if 0 < value < 0.2 else 2)}"
     return f"{value:+.2f}".replace("-", MINUS)
 
 

@@ -16,7 +16,7 @@ from benchmarks.datasets import data_path
 TRAINING_ROWS = 24_000
 
 
-def train_ours(folder: Path) -> pd.DataFrame:
+def train_ours(folder: Path, options: list[str] = TEXTBOOK) -> pd.DataFrame:
     """Register it as `credit`, and return the whole table."""
     table = pd.read_csv(data_path("credit_default.csv"))
     table[:TRAINING_ROWS].to_csv(folder / "train.csv", index=False)
@@ -30,7 +30,7 @@ def train_ours(folder: Path) -> pd.DataFrame:
         "ID",
         "--name",
         "credit",
-        *TEXTBOOK,
+        *options,
     )
     return table
 

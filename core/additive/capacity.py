@@ -17,9 +17,11 @@ from svmq.core.arrays import Floats
 
 # Of the pairs and triples together. A boosted model at its defaults has about as many leaves.
 MOST_FREEDOM = 3_000
-LEAST_FREEDOM_OF_A_TABLE = 4
-# This shrinks a coefficient by a thousandth, which changes no prediction and tightens the certificate.
-FIRMEST_HOLD = 1_000
+# The further the weights are lowered, the nearer to this must a table's freedom be for it to earn its
+# lookups.
+LEAST_FREEDOM_OF_A_TABLE = 15
+# This shrinks a coefficient by a third of a percent, which costs nothing and tightens the certificate.
+FIRMEST_HOLD = 300
 _SETTLING_STEPS = 6
 
 
@@ -31,14 +33,14 @@ def limit_freedom(draft: Draft, sample: Rows) -> Draft:
     space, joint = draft.space, np.array([len(term) > 1 for term in draft.terms])
     rows = replace(sample, codes=space.scheme.codes(sample.codes))
     of_joint = np.repeat(joint, np.diff(space.starts))
-    holds, factor = _curvatures(draft, rows) * draft.priors(draft.weights) * of_joint, 1.0
-    while (freedom := factor * holds / (1 + factor * holds)).sum() > MOST_FREEDOM:
-        factor *= 0.9
-    if factor == 1:
+    holds = _curvatures(draft, rows) * draft.priors(draft.weights) * of_joint
+    if (factor := _affordable_factor(holds)) == 1:
         return draft
+    freedom = np.add.reduceat(factor * holds / (1 + factor * holds), space.starts[:-1])
+    kept = ~joint | (freedom >= LEAST_FREEDOM_OF_A_TABLE * (1 - factor))
+    factor = _affordable_factor(holds[np.repeat(kept, np.diff(space.starts))])
     weights = np.where(joint[:, None], factor * draft.weights, draft.weights)
     coefs = draft.coefs * np.where(of_joint, factor * (1 + holds) / (1 + factor * holds), 1)
-    kept = ~joint | (np.add.reduceat(freedom, space.starts[:-1]) >= LEAST_FREEDOM_OF_A_TABLE)
     draft = replace(draft, weights=weights, coefs=coefs).with_only(kept)
     descent, priors = Descent(partial(rows.measure, draft.space), draft.coefs), bound_priors(draft, rows)
     descent.set_prior(priors, Curvature.at(draft.space, rows, draft.coefs, priors).inverse(priors))
@@ -50,6 +52,13 @@ def limit_freedom(draft: Draft, sample: Rows) -> Draft:
 def bound_priors(draft: Draft, sample: Rows) -> Floats:
     """Each coefficient's prior variance. The sample's codes are the draft's."""
     return np.minimum(draft.priors(draft.weights), FIRMEST_HOLD / (_curvatures(draft, sample) + 1e-30))
+
+
+def _affordable_factor(holds: Floats) -> float:
+    factor = 1.0
+    while (factor * holds / (1 + factor * holds)).sum() > MOST_FREEDOM:
+        factor *= 0.9
+    return factor
 
 
 def _curvatures(draft: Draft, rows: Rows) -> Floats:

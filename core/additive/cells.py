@@ -26,7 +26,7 @@ class ColumnCells(NamedTuple):
 
 
 class Cuts(Record):
-    """A cell for each edge (up to and including it), one above them, one for each special value, and a gap."""
+    """A cell for each edge (up to and including it), one above them, each special value's, and a gap's."""
 
     edges: Annotated[tuple[Finite, ...], Field(max_length=10_000)]
     special: Annotated[tuple[Finite, ...], Field(max_length=MAX_SPECIAL_VALUES)] = ()

@@ -1,4 +1,4 @@
-"""Directions: that the margin never falls as a number rises (or never rises), whatever the other columns hold.
+"""Directions: the margin never falls (or never rises) as a number rises, whatever the other columns hold.
 
 A *step* is the change in a table from one range of the number to the next, times the direction's sign. At an
 edge, the margin changes by no less than the sum over the column's tables of their least step there. The

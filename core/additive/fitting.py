@@ -166,7 +166,7 @@ class TableFit:
             self._draft = limit_freedom(self._draft, self._standing_for_all())
 
     def _worth_of_a_row(self, draft: Draft, groups: Ints) -> float:
-        """Rows of one group that err alike are less evidence than as many strangers (Kish's design effect)."""
+        """A group's rows that err alike are less evidence than as many strangers (Kish's design effect)."""
         rows = self._rows(self._cut.cells, self._positive, self._cut.weights)
         slopes, _ = rows.derivatives(draft.space, draft.coefs)
         together = sum_by(groups, slopes)

@@ -29,7 +29,7 @@ class Part(IntEnum):
 
 @dataclass(frozen=True)
 class Basis:
-    """`vectors` is (cells, features), or None for the identity. Each part's `variances` give it variance 1."""
+    """`vectors` is (cells, features), or None for the identity. Each part's `variances` sum to 1."""
 
     vectors: Floats | None
     variances: Floats

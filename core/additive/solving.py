@@ -4,8 +4,8 @@ With features phi(x), their prior variances v, and row weights c, it finds the c
 
     minimise   sum_i c_i loss(y_i w.phi(x_i))  +  1/2 sum_k w_k^2 / v_k
 
-which is the primal of an SVM with the kernel sum_k v_k phi_k(x) phi_k(z). Directions are constraints on w, met
-by the method of multipliers (Hestenes, 1969). The work comes in rounds, between which it can pause.
+which is the primal of an SVM with the kernel sum_k v_k phi_k(x) phi_k(z). Directions are constraints on w,
+met by the method of multipliers (Hestenes, 1969). The work comes in rounds, between which it can pause.
 """
 
 import math
@@ -134,6 +134,7 @@ class Problem:
         affordable = MOST_WORK_PER_DESCENT / (
             len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(coefs)
         )
+        affordable /= 1 + directed  # Such a round has two descents.
         for _ in range(
             int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS_WITH_DIRECTIONS if directed else MOST_STEPS))
         ):

@@ -149,7 +149,7 @@ def _propose(order: int, draft: Draft, most_cells: int) -> tuple[Draft, list[Ter
 
 
 def _with_sides(order: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:
-    """Each column's side in tables of this order. Tables share sides, since a row's cell is found for each."""
+    """Each column's side in tables of this order. They share sides, since each costs a code per row."""
     draft = draft.without_unused_sides()
     space = draft.space
     side_of = {draft.sides[at].axis.column: at for term in draft.terms if len(term) == order for at in term}

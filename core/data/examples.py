@@ -51,12 +51,12 @@ class Examples:
 
 
 def are_counts(mean_weight: float) -> bool:
-    """Weights near 1 count rows. The unit of an exposure or a share says nothing of how much data there is."""
+    """Weights near 1 count rows. The unit of an exposure or a share says nothing of the evidence."""
     return 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT
 
 
 def in_rows(weights: Floats) -> Floats:
-    """The same weights, in a unit of one row's worth of evidence (Kish's, unless they are small whole numbers)."""
+    """In a unit of one row's worth of evidence, which is Kish's unless they are small whole numbers."""
     if are_counts(float(weights.mean())) and (weights == np.rint(weights)).all():
         return weights
     shrunk = weights / weights.max()

@@ -2,9 +2,9 @@
 
     P(class k) = softmax_k(slope * margin_k + offset_k)
 
-With two classes the first has margin 0, and this is Platt's sigmoid. Where a sigmoid clearly does not fit, the
-slope changes at a few margins. The fit maximises the likelihood of out-of-fold margins. Class weights stay out
-of it: they would distort the very rates it must recover.
+With two classes the first has margin 0, and this is Platt's sigmoid. Where a sigmoid clearly does not fit,
+the slope changes at a few margins. The fit maximises the likelihood of out-of-fold margins. Class weights
+stay out of it: they would distort the very rates it must recover.
 """
 
 from typing import Self
@@ -70,7 +70,7 @@ class Calibration(Record):
         return softmax(self.logits(margins))
 
     def _bent(self, margins: Floats, likelihood: Likelihood, straight: Optimum) -> Self:
-        """Or left straight. Bends are shrunk toward none, and one that would flatten the curve is left out."""
+        """Or left straight. Bends are shrunk toward none, and any that flattens the curve is left out."""
         scaled, weights = self.slope * margins[:, 0], likelihood.weights
         knots = np.unique(Distribution.of(scaled, weights).quantiles(BEND_QUANTILES))
         while len(knots):

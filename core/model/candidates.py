@@ -96,7 +96,7 @@ def _takes(kernel: str, option: str) -> bool:
 
 
 def _refuse_unused_options(spec: FitSpec) -> None:
-    """Such an option most often means that --kernel was forgotten. A promise must hold for every candidate."""
+    """Such an option most often means that --kernel was forgotten. A direction binds every candidate."""
     given = [name for name in ("C", "gamma", "degree", "coef0", "interactions") if getattr(spec, name)]
     given += [*(f"loss {loss}" for loss in spec.loss), *(["scale"] if spec.scale != "rank" else [])]
     for option in (*(name for name in AMOUNT_OPTIONS if getattr(spec, name)), *given):

@@ -30,9 +30,9 @@ class KernelFit(Record):
 class Fit(KernelFit):
     """Of any machine.
 
-    Where there are `tables`, `kkt_gap` is their duality gap as a share of the objective, `iterations` are passes
-    over the rows, and there is no `worst_violation`. A blend also has the certificate of its `laplacian` part,
-    takes its `support_vectors` from there, and has `converged` if both have.
+    Where there are `tables`, `kkt_gap` is their duality gap as a share of the objective, `iterations` are
+    passes over the rows, and there is no `worst_violation`. A blend also has the certificate of its
+    `laplacian` part, takes its `support_vectors` from there, and has `converged` if both have.
     """
 
     tables: Annotated[int | None, OMITTED] = None

@@ -37,7 +37,7 @@ def describe_dropped(candidates: Sequence["Standing"]) -> str:
     dropped = [entry for entry in candidates if entry.state == "dropped"]
     early = sum(entry.folds != candidates[0].folds for entry in dropped)
     sentences = {
-        f"Halving dropped {early} early; their scores come from fewer folds and cannot be compared with the rest.": early,
+        f"Halving dropped {early} early; their scores come from fewer folds, and do not compare.": early,
         "A dropped blend gains too little on its tables to be worth its slower scoring.": len(dropped)
         - early,
     }

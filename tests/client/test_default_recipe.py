@@ -270,6 +270,7 @@ def test_a_fit_that_runs_out_of_time_is_still_registered_with_its_directions(cli
     (curve,) = (each for each in result["effects"]["curves"] if each["column"] == "debt")
     assert (result["fits"][0]["converged"], result["champion"]) == (False, False)
     assert (np.diff(curve["effects"]["bad"]) >= 0).all()
+    assert any("--time-budget" in note for note in result["notes"])
 
 
 def test_a_curve_names_no_category_that_only_a_few_rows_have(client, name):

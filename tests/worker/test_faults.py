@@ -191,3 +191,19 @@ def test_a_damaged_result_is_made_again_and_a_damaged_input_is_mended_by_sending
 
     assert (site.folder / "scores.csv").read_bytes() == undisturbed
     assert outcomes(job.tasks()[0]) == ["succeeded", "succeeded"]
+
+
+def test_tables_longer_than_the_limit_continue_and_come_out_the_same(site, client, name, tmp_path):
+    frame, options = blobs(6000, classes=16), {"name": name, "kernel": "additive", "cv": 0, "tol": 1e-12}
+    frame = frame.assign(
+        **{f"near {at}": (frame.x * at + frame.y + frame.index % (at + 2)) for at in range(14)}
+    )
+    client.train(frame, "label", **options).wait()
+    site.start_worker(task_timeout=3)
+
+    job = site.client().train(frame, "label", **options).wait()
+
+    for where, its in (("straight", client), ("paused", site.client())):
+        its.models.export(name, tmp_path / f"{where}.json")
+    assert outcomes(job.tasks()[0])[0] == "continued"
+    assert (tmp_path / "paused.json").read_bytes() == (tmp_path / "straight.json").read_bytes()

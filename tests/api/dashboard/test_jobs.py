@@ -145,3 +145,32 @@ def test_a_dead_letter_shows_every_attempt_and_is_replayed(admin, client, key, o
     order(None)
     admin.press("Replay")
     admin.see("succeeded", "#state")
+
+
+def test_directions_are_ticked_and_what_was_learned_is_drawn_with_names_as_text(
+    admin, client, name, tmp_path
+):
+    markup = "<img src=x> & 信用" + "long" * 30
+    frame = loans(1500).replace({"north": markup}).rename(columns={"region": "<b>region</b>"})
+    frame.loc[(frame.debt > 0.6) & (frame["<b>region</b>"] == "west"), "outcome"] = "bad"
+    frame.loc[::9, "income"] = -1
+    admin.open("/new")
+    admin.upload(save(frame, tmp_path / "loans.csv"))
+    admin.page.get_by_text("More options").click()
+    admin.fill({"Target": "outcome", "Model name": name, "Special values": "income=-1,-2; debt=9"})
+    admin.page.get_by_label("Risk never falls: debt").check()
+    admin.press("Start training")
+
+    admin.see("never falls", "#effects .curves")
+    params = client.models.get(name)["params"]
+    assert (params["kernel"], params["special"]) == ("additive", {"income": [-2, -1], "debt": [9]})
+    for page in (admin.page.url, f"{admin.url}/v1/jobs/{admin.page.url.rpartition('/')[2]}/report"):
+        admin.page.goto(page)
+        assert admin.page.locator("#effects :is(img, b, script)").count() == 0
+        assert admin.page.get_by_role("img", name="How risk moves with <b>region</b>").is_visible()
+        assert markup in admin.page.locator("#pairs th").evaluate_all(
+            "cells => cells.map(cell => cell.title)"
+        )
+        assert admin.fits_a_phone()
+    assert "Proved from the tables" in admin.text("#model")
+    assert "Duality gap" in admin.text("#certificate")

@@ -12,7 +12,7 @@ SPECIAL = {"age": (-9.0, -8.0)}
 
 
 def applicants(rows=3000, seed=0):
-    """Risk has a hump in debt, a pair, a triple, a gap and two codes that matter, and a column that does not."""
+    """Risk has a hump in debt, a pair, a triple, a gap and two codes that matter, and pure noise."""
     rng = np.random.default_rng(seed)
     debt, income, age, noise = rng.uniform(-1, 1, (4, rows))
     region = rng.integers(3, size=rows)

@@ -13,7 +13,7 @@ DIRECTIONS = {"debt": 1, "age": -1}
 
 
 def spelled_out(problem):
-    """The objective, over coefficients scaled by their priors, and the map from those to the tables' cells."""
+    """The objective, over coefficients scaled by their priors, with their maps to margins and to cells."""
     space, rows = problem.draft.space, problem.rows
     vectors, roots = (
         [basis.vectors for basis in space.bases],

@@ -1,7 +1,8 @@
 """The steps that turn the default recipe's tables into a blend, or leave them alone.
 
-`blend` tries a few Laplacians on some folds, the *pilots*. `mix` chooses among them, and has the winner fitted on
-the other folds and on all rows. In training, no fold is judged under a choice that its own rows made.
+`blend` tries a few Laplacians on some folds, the *pilots*. `mix` chooses among them, and has the winner
+fitted on the other folds and on all rows. In training, no fold is judged under a choice that its own rows
+made.
 """
 
 from collections.abc import Sequence
@@ -68,7 +69,7 @@ def run_blend(context: TaskContext) -> Outcome:
 
 
 def _choose_pilots(plan: TrainingPlan, stored: StoredExamples) -> list[int]:
-    """The last folds, which in time have the most rows to train on. None, if no fold could judge another's mix."""
+    """The last folds, which in time train on most rows. None, if no fold could judge another's mix."""
     examples, folds = stored.judged_outline()
     sizes = np.bincount(folds.of_row + 1)[:0:-1]
     count = max(FEWEST_PILOTS, int(np.searchsorted(np.cumsum(sizes), ENOUGH_PILOT_ROWS)) + 1)
@@ -102,7 +103,7 @@ class _Pilots:
         return self.validation.margins(self.tables, self.folds)[self.rows]
 
     def mixed(self, candidate: int) -> tuple[Mix, Floats]:
-        """The mix that all the blocks choose, and each block's margins under the one that the others choose."""
+        """The mix that all the blocks choose, and each block's margins under the others' choice."""
         laplacian = self.validation.margins(candidate, self.folds)[self.rows]
         examples, margins = self.validation.examples.take(self.rows), np.empty(laplacian.shape)
 

@@ -72,8 +72,8 @@ class FitResult(Record):
     """Only the first `alive` candidates have an answer, and `failure` says why the rest have none.
 
     A fold's `file` has the array `outputs[class, candidate, held-out row]`, and `provisional` each
-    candidate's score on that fold alone. `support_vectors` are each candidate's, over all its classes. With no
-    fold, `file` holds the machine.
+    candidate's score on that fold alone. `support_vectors` are each candidate's, over all its classes. With
+    no fold, `file` holds the machine.
     """
 
     file: StoredFile

@@ -32,6 +32,7 @@ from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import StoredExamples
 from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
+from svmq.worker.kinds.training.fit_tasks import COMPETITION_BUDGET_SHARE
 from svmq.worker.kinds.training.plan import TrainingPlan
 from svmq.worker.kinds.training.rank import final_leaderboard
 from svmq.worker.kinds.training.trainers import trainer_of
@@ -42,6 +43,7 @@ FEW_KINDS_OF_ROW = 0.9
 REFERENCE_ROWS = 10_000
 # For drift, leaks and importance.
 SAMPLED_ROWS = 100_000
+HURRIED = "The job ran short of time, so the model may be simpler than it could be: raise --time-budget."
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ def run_register(context: TaskContext) -> Outcome:
         baseline=validated.baseline,
     )
     file = save_model(context.store.files, Model(card, Fitted(record, machine)))
+    hurried = context.job.busy_seconds > COMPETITION_BUDGET_SHARE * spec.time_budget
     kernels = [candidate for candidate in plan.grid if isinstance(candidate, Candidate)]
     result = (SearchResult if search else TrainingResult)(
         # The ledger numbers the version, and says whether it became champion.
@@ -116,6 +119,7 @@ def run_register(context: TaskContext) -> Outcome:
             *plan.notes,
             *(edges_touched(winner, kernels) if isinstance(winner, Candidate) else ()),
             *_cautions(plan, card, validation, at),
+            *([HURRIED] if hurried and not isinstance(winner, Candidate) else []),
         ],
     )
     return JobDone(result, NewVersion(spec.name, card, file))
@@ -165,7 +169,7 @@ def _own_scores(machine: Machine, examples: Examples, threads: int) -> Histogram
 
 def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winner: int) -> Iterator[str]:
     if plan.folds and len(validation.examples) < plan.rows:
-        yield f"Every row trained the model, and {len(validation.examples):,} of them were scored to validate it."
+        yield f"Every row trained the model, and {len(validation.examples):,} of them validated it."
     if not all(fit.result.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
     if plan.folds and validation.folds.groups is None and card.repeated_share > SUSPICIOUS_REPEATS:
