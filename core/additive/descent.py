@@ -36,7 +36,7 @@ class Descent:
 
     @property
     def gap(self) -> float:
-        """The duality gap, with the rows' residuals as the dual point: the optimum is at most so much lower."""
+        """The duality gap, with the rows' residuals as the dual point: the optimum is no further below."""
         return float((self.gradient * self._variances) @ self.gradient / 2)
 
     def has_levelled(self, tol: float) -> bool:

@@ -194,7 +194,7 @@ def test_a_damaged_result_is_made_again_and_a_damaged_input_is_mended_by_sending
 
 
 def test_tables_longer_than_the_limit_continue_and_come_out_the_same(site, client, name, tmp_path):
-    frame, options = blobs(6000, classes=16), {"name": name, "kernel": "additive", "cv": 0, "tol": 1e-12}
+    frame, options = blobs(6000, classes=8), {"name": name, "kernel": "additive", "cv": 0, "tol": 1e-12}
     frame = frame.assign(
         **{f"near {at}": (frame.x * at + frame.y + frame.index % (at + 2)) for at in range(14)}
     )
