@@ -11,10 +11,10 @@ from svmq.api.report.wording import MINUS, number
 from svmq.core.specs.effects import Curve, Ticks
 
 WIDTH, HEIGHT = 300, 150
-LEFT, RIGHT, TOP, BOTTOM = 44, 284, 10, 124
+LEFT, RIGHT, TOP, BOTTOM = 44, 274, 10, 124
 NAMES_RIGHT, ROW_HEIGHT, SHOWN_NAMES = 150, 19, 10
 LABELLED_AMOUNTS = 5
-WIDTH_OF_A_NAME = 46
+WIDTH_OF_A_NAME = 50
 # A column that hardly matters looks flat, and is not blown up to fill its plot.
 LEAST_REACH = math.log(1.25)
 SHADE_BOUNDS = (0.03, 0.1, 0.25, 0.6)
@@ -73,7 +73,7 @@ def of_amounts(curve: Curve, as_odds: bool) -> Plot:
         return BOTTOM - (value - low) / (high - low) * (BOTTOM - TOP)
 
     room = max(2, int(LABELLED_AMOUNTS * (end - LEFT) / (RIGHT - LEFT)))
-    labelled = [*range(0, count, max(1, math.ceil((count - 1) / (room - 1)))), *range(count, len(xs))]
+    labelled = sorted({round(at * (count - 1) / (room - 1)) for at in range(room)} | {*range(count, len(xs))})
     series = [
         Series(
             label,

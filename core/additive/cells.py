@@ -14,7 +14,9 @@ from svmq.core.data.table import Categories, Numbers, Table, count_rows
 from svmq.core.limits import MAX_SPECIAL_VALUES
 from svmq.core.records import Finite, Record
 
-CELLS_OF_A_NUMBER = 128
+CELLS_OF_A_NUMBER, FEWEST_CELLS = 128, 24
+# Past this many in all, each number gets fewer, since its kernel's cost grows with their square.
+MOST_CELLS = 25_600
 CODE = np.uint16
 
 
@@ -104,16 +106,21 @@ class Cutter(Record):
         most: int = CELLS_OF_A_NUMBER,
     ) -> Self:
         features: list[NumberFeature | CategoryFeature] = []
-        cuts = {}
+        cuts, most = {}, min(most, max(FEWEST_CELLS, MOST_CELLS // len(table)))
         for name, column in table.items():
             if isinstance(column, Categories):
                 features.append(CategoryFeature.fit(name, column))
             else:
                 assert isinstance(column, Numbers)
                 cuts[name] = Cuts.fit(column.values, weights, special.get(name, ()), most)
-                feature = NumberFeature.fit(name, column, weights, "none")
+                amounts = Numbers(np.where(np.isin(column.values, cuts[name].special), np.nan, column.values))
+                feature = NumberFeature.fit(name, amounts, weights, "none")
                 moves = bool(cuts[name].edges or cuts[name].special)
-                features.append(feature.model_copy(update={"factor": float(moves)}))
+                features.append(
+                    feature.model_copy(
+                        update={"factor": float(moves), "flags_missing": bool(np.isnan(column.values).any())}
+                    )
+                )
         return cls(features=features, cuts=cuts)
 
     @cached_property

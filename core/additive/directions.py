@@ -7,6 +7,7 @@ direction holds for every input if that *worst step* is nowhere below zero.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -64,19 +65,19 @@ class Steps:
         """At each edge."""
         return sum_by(self.edges, np.minimum.reduceat(steps, self.firsts)) if len(steps) else steps
 
-    def edge_of_each(self) -> Ints:
-        return np.repeat(self.edges, np.diff(self.firsts, append=len(self.highs)))
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.firsts, append=len(self.highs))
 
-    def shortfalls(self, steps: Floats) -> Floats:
-        """The least that must be added to the steps, in squares, for no worst step to be below zero.
+    def shortfalls(self, steps: Floats, stiffness: Floats) -> Floats:
+        """What must be added to the steps to mend them all, least in squares times their run's `stiffness`.
 
-        It pours the same amount into each run of an edge, which raises the run's lowest steps to one level.
-        The levels' sum is concave in that amount, so Newton's method finds it from below.
+        It pours the same force into each run of an edge, which raises the run's lowest steps to one level.
+        The levels' sum is concave in that force, so Newton's method finds it from below.
         """
         out, failing = np.zeros(len(steps)), self.worst(steps) < 0
-        sizes = np.diff(self.firsts, append=len(steps))
         runs = np.flatnonzero(failing[self.edges])
-        edges, sizes = self.edges[runs], sizes[runs]
+        edges, sizes, gives = self.edges[runs], self.sizes[runs], 1 / stiffness[runs]
         run = np.repeat(np.arange(len(runs)), sizes)
         members = np.repeat(self.firsts[runs] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(run))
         # No run can need more than its edge is short by, so most steps stay dry.
@@ -86,8 +87,8 @@ class Steps:
         depths, wet = steps[members], steps[members] <= floors[run]
         for _ in range(_MOST_NEWTON_STEPS if len(runs) else 0):
             counts, totals = sum_by(run, wet), sum_by(run, depths * wet)
-            poured = -sum_by(edges, totals / counts)[edges] / sum_by(edges, 1 / counts)[edges]
-            levels = np.maximum((poured + totals) / counts, floors)[run]
+            poured = -sum_by(edges, totals / counts)[edges] / sum_by(edges, gives / counts)[edges]
+            levels = np.maximum((poured * gives + totals) / counts, floors)[run]
             wet, was = depths <= levels, wet
             out[members] = np.maximum(levels - depths, 0)
             if np.array_equal(wet, was):

@@ -17,10 +17,11 @@ from svmq.core.additive.evidence import WEIGHTS
 from svmq.core.additive.objective import Rows
 from svmq.core.additive.recipe import Recipe
 from svmq.core.additive.sides import Side
-from svmq.core.additive.solving import Bounds, Problem, Standing
+from svmq.core.additive.solving import Bounds, Problem, Reached
 from svmq.core.additive.structure import list_steps
 from svmq.core.additive.tables import Axis, Scheme, Tables, on_the_grid
 from svmq.core.arrays import Array, Floats, Ints, Mask, sum_by
+from svmq.core.data.examples import worth_of_a_weight
 from svmq.core.data.sampling import Sample, sample_by_class
 from svmq.core.specs.evidence import Fit
 
@@ -34,7 +35,7 @@ MOST_ROUNDS = 100
 
 @dataclass(frozen=True)
 class CutRows:
-    """Training rows as (columns, rows) `cells`. A weight of 1 is one row's worth of evidence."""
+    """Training rows as (columns, rows) `cells`."""
 
     cells: Array
     shapes: Sequence[ColumnCells]
@@ -59,10 +60,10 @@ class CutRows:
 
 @dataclass(frozen=True)
 class Demands:
-    """`signs` are the directions, by column. solving.py says what `certified` means."""
+    """`directions` are by column. solving.py says what `certified` means."""
 
     recipe: Recipe
-    signs: Mapping[int, int]
+    directions: Mapping[int, int]
     tol: float
     certified: bool = True
 
@@ -79,7 +80,7 @@ class TableFit:
     ) -> None:
         self._cut, self._positive, self._demands = rows, positive, demands
         self._steps = list_steps(demands.recipe.interactions)
-        self._done, self._worth, self.standing = 0, 1.0, None
+        self._done, self._worth, self.reached = 0, worth_of_a_weight(rows.weights, positive), None
         if saved is None:
             self._draft = Draft.of_columns(rows.sides, np.empty((0, len(WEIGHTS))))
             return
@@ -89,31 +90,31 @@ class TableFit:
             header["done"],
             header["worth"],
         )
-        if standing := header["standing"]:
-            bounds = Bounds(**standing["bounds"])
-            self.standing = Standing(arrays["solved"], arrays["multipliers"], **standing | {"bounds": bounds})
+        if reached := header["reached"]:
+            bounds = Bounds(**reached["bounds"])
+            self.reached = Reached(arrays["solved"], arrays["multipliers"], **reached | {"bounds": bounds})
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
         header, arrays = self._draft.to_parts()
-        standing = self.standing and asdict(self.standing)
-        if standing:
-            arrays |= {"solved": standing.pop("coefs"), "multipliers": standing.pop("multipliers")}
-        return header | {"done": self._done, "worth": self._worth, "standing": standing}, arrays
+        reached = self.reached and asdict(self.reached)
+        if reached:
+            arrays |= {"solved": reached.pop("coefs"), "multipliers": reached.pop("multipliers")}
+        return header | {"done": self._done, "worth": self._worth, "reached": reached}, arrays
 
     @property
     def converged(self) -> bool:
-        return self.standing is not None and self.standing.settled
+        return self.reached is not None and self.reached.settled
 
     @property
     def finished(self) -> bool:
-        standing = self.standing
-        return self.converged or bool(standing and (standing.stalled or standing.rounds >= MOST_ROUNDS))
+        reached = self.reached
+        return self.converged or bool(reached and (reached.stalled or reached.rounds >= MOST_ROUNDS))
 
     def advance(self) -> None:
         if self._done < len(self._steps):
             self._learn()
         else:
-            self.standing = self.problem.advance(self.standing or self.problem.start())
+            self.reached = self.problem.advance(self.reached or self.problem.start())
 
     def hurry(self) -> None:
         """Learn no more of the kernel."""
@@ -121,24 +122,24 @@ class TableFit:
 
     def tables(self) -> Tables:
         """Their margins are about the log odds. Only after a round of solving."""
-        assert self.standing is not None
+        assert self.reached is not None
         problem = self.problem
         space = problem.draft.space
-        values = on_the_grid(space.to_cells(problem.feasible(self.standing.coefs)))
-        values = problem.steps.repair(values, space.scheme, problem.shapes, problem.signs)
+        values = on_the_grid(space.to_cells(problem.feasible(self.reached.coefs)))
+        values = problem.steps.repair(values, space.scheme, problem.shapes, problem.directions)
         bias = on_the_grid(values[:1] + log_odds(self._positive, self._cut.weights)).item()
         return Tables(Scheme(space.scheme.axes, space.scheme.terms[1:]), values[1:], bias)
 
     def certificate(self, label: str) -> Fit:
-        assert self.standing is not None
-        bounds = self.standing.bounds
+        assert self.reached is not None
+        bounds = self.reached.bounds
         return Fit(
             label=label,
             objective=bounds.dual,
             primal_objective=bounds.primal,
             kkt_gap=bounds.gap,
             worst_violation=None,
-            iterations=self.standing.passes,
+            iterations=self.reached.passes,
             support_vectors=0,
             converged=self.converged,
             tables=len(self._draft.terms) - 1,
@@ -153,13 +154,13 @@ class TableFit:
         priors = bound_priors(draft, sample)
         priors[1:] *= demands.recipe.C
         return Problem(
-            draft, priors, rows, sample, self._cut.shapes, demands.signs, demands.tol, demands.certified
+            draft, priors, rows, sample, self._cut.shapes, demands.directions, demands.tol, demands.certified
         )
 
     def _learn(self) -> None:
         step = self._steps[self._done]
         if self._done == 0 and self._cut.groups is not None:
-            self._worth = self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._cut.groups)
+            self._worth *= self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._cut.groups)
         self._draft = step(self._draft, self._sampled_rows())
         self._done += 1
         if self._done == len(self._steps) > 1:

@@ -77,6 +77,7 @@ class AdditiveDescription(Record):
         for at, bias in enumerate(checked_floats(arrays, "table_biases", len(self.layouts)).tolist()):
             scheme = self.layouts[at].scheme(shapes)
             outputs.append(Tables(scheme, checked_floats(arrays, f"tables_{at}", scheme.starts[-1]), bias))
+        require(all(tables.sum_exactly for tables in outputs), "its tables' values cannot be summed exactly")
         ends = np.cumsum([shape.size for shape in shapes])
         background = np.split(checked_floats(arrays, "cell_shares", ends[-1]), ends[:-1])
         whole = all(shares.min() >= 0 and abs(shares.sum() - 1) < 1e-6 for shares in background)

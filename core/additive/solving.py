@@ -27,8 +27,10 @@ FEWEST_STEPS, MOST_STEPS, MOST_STEPS_WITH_DIRECTIONS = 4, 80, 25
 # Rows x tables x steps, which keeps a round well inside a task's time.
 MOST_WORK_PER_DESCENT = 20e9
 _WORK_PER_COEF = 100
-# A stiffer penalty needs fewer rounds, but each descent then converges more slowly.
+# A stiffer penalty needs fewer rounds, but each descent then converges more slowly. It is adjusted as it
+# goes.
 STIFFNESS = 1.5
+ADJUSTMENT = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ NO_BOUNDS = Bounds(0.0, math.inf)
 
 
 @dataclass(frozen=True)
-class Standing:
+class Reached:
     """Where the fit stands after some rounds. There is a multiplier for each of the directions' steps."""
 
     coefs: Floats
@@ -58,11 +60,12 @@ class Standing:
     bounds: Bounds = NO_BOUNDS
     settled: bool = False
     stalled: bool = False
+    stiffness: float = STIFFNESS
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The `sample` stands for all the `rows`. `signs` are the directions, by column.
+    """The `sample` stands for all the `rows`. `directions` are by column.
 
     A fit that need not be `certified` ends once the objective has levelled off, which is far sooner.
     """
@@ -72,38 +75,39 @@ class Problem:
     rows: Rows
     sample: Rows
     shapes: Sequence[ColumnCells]
-    signs: Mapping[int, int]
+    directions: Mapping[int, int]
     tol: float
     certified: bool
 
-    def start(self) -> Standing:
-        return Standing(self.draft.coefs, np.zeros(len(self.steps.highs)))
+    def start(self) -> Reached:
+        return Reached(self.draft.coefs, np.zeros(len(self.steps.highs)))
 
     @cached_property
     def steps(self) -> Steps:
-        return Steps.of(self.draft.space.scheme, self.shapes, self.signs)
+        return Steps.of(self.draft.space.scheme, self.shapes, self.directions)
 
-    def advance(self, standing: Standing) -> Standing:
+    def advance(self, reached: Reached) -> Reached:
         """One round."""
         space = self.draft.space
-        curvature = Curvature.at(space, self.sample, standing.coefs, self.priors)
+        curvature = Curvature.at(space, self.sample, reached.coefs, self.priors)
         inverse = curvature.inverse(self.priors)
-        if len(standing.multipliers):
-            return self._advance_within_directions(standing, inverse, float(curvature.own[0]))
-        descent = self._descend(partial(self.rows.measure, space), standing.coefs, inverse, self.tol)
+        if len(reached.multipliers):
+            return self._advance_within_directions(reached, inverse, curvature.own[0])
+        descent = self._descend(partial(self.rows.measure, space), reached.coefs, inverse, self.tol)
         bounds = Bounds(max(0.0, descent.objective - descent.gap), descent.objective)
         settled = bounds.gap <= self.tol or (not self.certified and descent.has_levelled(self.tol))
-        passes = standing.passes + descent.passes
-        return Standing(
-            descent.coefs, standing.multipliers, standing.rounds + 1, passes, bounds, settled, descent.stalled
+        passes = reached.passes + descent.passes
+        return Reached(
+            descent.coefs, reached.multipliers, reached.rounds + 1, passes, bounds, settled, descent.stalled
         )
 
-    def _advance_within_directions(self, standing: Standing, inverse: Inverse, curvature: float) -> Standing:
-        space, steps, stiffness = self.draft.space, self.steps, self._stiffness(curvature)
+    def _advance_within_directions(self, reached: Reached, inverse: Inverse, curvature: float) -> Reached:
+        space, steps, of_runs = self.draft.space, self.steps, reached.stiffness * self._stiffness(curvature)
+        stiffness = np.repeat(of_runs, steps.sizes)
 
         def pushes(coefs: Floats) -> Floats:
-            strained = steps.measure(space.to_cells(coefs)) - standing.multipliers / stiffness
-            return stiffness * steps.shortfalls(strained)
+            strained = steps.measure(space.to_cells(coefs)) - reached.multipliers / stiffness
+            return stiffness * steps.shortfalls(strained, of_runs)
 
         def pull_of(push: Floats) -> Floats:
             return space.to_features(steps.spread(push, space.scheme.starts[-1]))
@@ -116,17 +120,32 @@ class Problem:
             loss, gradient = self.rows.measure(space, coefs)
             return loss - float(pull @ coefs), gradient - pull
 
-        descent = self._descend(augmented, standing.coefs, inverse, self.tol / 4)
+        descent = self._descend(augmented, reached.coefs, inverse, self.tol / 4)
         pull = pull_of(multipliers := pushes(descent.coefs))
-        passes, primal = standing.passes + descent.passes + 1, self._objective(self.feasible(descent.coefs))
-        dual, fall = standing.bounds.dual, standing.bounds.primal / primal - 1
+        passes, primal = reached.passes + descent.passes + 1, self._objective(self.feasible(descent.coefs))
+        dual, fall, factor = reached.bounds.dual, reached.bounds.primal / primal - 1, 1.0
         # Any multipliers bound the optimum from below, but finding by how much takes a descent of its own.
         if self.certified and fall < 10 * self.tol:
             check = self._descend(lagrangian, descent.coefs, inverse, self.tol / 4)
             dual, passes = max(dual, check.objective - check.gap), passes + check.passes
+            # Part of the gap is the price of the repair, and the rest shows that the descent fell short.
+            between = (
+                descent.objective
+                - float(multipliers @ (multipliers / stiffness)) / 2
+                - float(pull @ descent.coefs)
+            )
+            factor = ADJUSTMENT if primal - between > between - check.objective else 1 / ADJUSTMENT
         bounds = Bounds(dual, primal)
         settled = (bounds.gap if self.certified else abs(fall)) <= self.tol
-        return Standing(descent.coefs, multipliers, standing.rounds + 1, passes, bounds, settled)
+        return Reached(
+            descent.coefs,
+            multipliers,
+            reached.rounds + 1,
+            passes,
+            bounds,
+            settled,
+            stiffness=reached.stiffness * factor,
+        )
 
     def _descend(self, measure: Measure, coefs: Floats, inverse: Inverse, tol: float) -> Descent:
         descent, directed = Descent(measure, coefs), len(self.steps.highs) > 0
@@ -149,10 +168,10 @@ class Problem:
         space = self.draft.space
         values = space.to_cells(coefs)
         lifts, repaired = (
-            self.steps.repair(values, space.scheme, self.shapes, self.signs) - values,
+            self.steps.repair(values, space.scheme, self.shapes, self.directions) - values,
             coefs.copy(),
         )
-        for column in self.signs:
+        for column in self.directions:
             side = self.draft.sides[column]
             assert side.basis.vectors is not None
             own = repaired[space.starts[1 + column] : space.starts[2 + column]]
@@ -163,6 +182,6 @@ class Problem:
         return self.rows.measure(self.draft.space, coefs)[0] + float(coefs @ (coefs / self.priors)) / 2
 
     def _stiffness(self, curvature: float) -> Floats:
-        """Of the penalty on each step. Like the random walk's own, it is higher where cells lie close."""
-        gaps = np.concatenate([np.diff(self.draft.sides[column].places) for column in self.signs])
-        return np.asarray(STIFFNESS * np.sqrt(1 + curvature) / gaps[self.steps.edge_of_each()])
+        """Of the penalty on each run. Like the random walk's own, it is higher where cells lie close."""
+        gaps = np.concatenate([np.diff(self.draft.sides[column].places) for column in self.directions])
+        return np.asarray(np.sqrt(1 + curvature) / gaps[self.steps.edges] / np.sqrt(self.steps.sizes))

@@ -82,7 +82,8 @@ class Space:
     def _changes(self) -> tuple[Change, Change, Change]:
         sizes = np.array([axis.size for axis in self.scheme.axes], np.int64)
         ranks = np.array([basis.rank for basis in self.bases], np.int64)
-        vectors = [basis.vectors for basis in self.bases]
+        used = {axis for term in self.scheme.terms for axis in term}
+        vectors = [basis.vectors if axis in used else None for axis, basis in enumerate(self.bases)]
         return (
             _change(ranks, sizes, [None if each is None else each.T for each in vectors]),
             _change(sizes, ranks, vectors),

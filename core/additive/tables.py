@@ -122,6 +122,12 @@ class Tables:
     values: Floats
     bias: float
 
+    @property
+    def sum_exactly(self) -> bool:
+        values = np.append(self.values, self.bias)
+        reach = np.maximum.reduceat(np.abs(values), self.scheme.starts).sum()
+        return bool(reach < GRID * 2**52) and np.array_equal(values, on_the_grid(values))
+
     def margins(self, cells: Array) -> Floats:
         out = np.full(cells.shape[1], self.bias)
         self.scheme.add_lookups(self.scheme.codes(cells), self.values, out)

@@ -44,6 +44,10 @@ class BlendMachine:
         return self.additive.features
 
     @property
+    def directions(self) -> Mapping[str, int]:
+        return {}
+
+    @property
     def outputs(self) -> int:
         return self.additive.outputs
 

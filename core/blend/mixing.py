@@ -23,6 +23,7 @@ LEAST_SHARE_OF_THE_TABLES = 0.05
 # With few rows, a mix stays near even: this is the precision of the prior on the difference in shares.
 EVENNESS = 4.0
 MOST_SCORES = 200_000
+FAINT = 1e-3  # A slope that keeps the tables' order and claims nothing.
 
 
 class Mix(Record):
@@ -59,20 +60,34 @@ class Mix(Record):
                 return cls(tables=slopes[0], laplacian=slopes[1], offsets=offsets, share=share)
         if share > 0:
             return cls(tables=0, laplacian=units[1], offsets=alone[1].offsets[-outputs:].tolist(), share=1)
-        return cls(tables=1, laplacian=0, offsets=[0.0] * outputs, share=0)
+        if units[0] <= 0:  # Neither part says anything, and the classes' shares are all that is known.
+            units[0], alone[0] = FAINT, likelihood.maximise(0 * scores[:1])
+        return cls(tables=units[0], laplacian=0, offsets=alone[0].offsets[-outputs:].tolist(), share=0)
 
     def margins(self, tables: Floats, laplacian: Floats) -> Floats:
         return np.asarray(self.tables * tables + self.laplacian * laplacian + self.offsets)
 
 
+class Verdict(Record):
+    """How some folds are judged: by the Laplacian of that `candidate`, in a mix that other folds chose."""
+
+    folds: tuple[int, ...]
+    candidate: int
+    mix: Mix
+
+
 class Blend(Record):
-    """A candidate: the `recipe` at place `tables` of the grid, with a Laplacian. The mix is chosen last."""
+    """A candidate: the `recipe` at place `tables` of the grid, with a Laplacian. The mix is chosen last.
+
+    The folds that chose it are judged as `pilots` says.
+    """
 
     kind: Literal["blend"] = "blend"
     tables: int
     recipe: Recipe
     laplacian: Candidate
     mix: Mix | None = None
+    pilots: tuple[Verdict, ...] = ()
 
     def params(self) -> dict[str, Any]:
         if self.mix and not self.mix.tables:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, Mask, sum_by
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.features import Encoder
 from svmq.core.data.labels import find_label
@@ -55,12 +55,16 @@ def are_counts(mean_weight: float) -> bool:
     return 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT
 
 
-def in_rows(weights: Floats) -> Floats:
-    """In a unit of one row's worth of evidence, which is Kish's unless they are small whole numbers."""
+def worth_of_a_weight(weights: Floats, positive: Mask) -> float:
+    """The rows' worth of evidence in one unit of weight. Small whole numbers count rows.
+
+    Otherwise it is what the weights claim to know of the risky share, over how much they let that vary.
+    """
     if are_counts(float(weights.mean())) and (weights == np.rint(weights)).all():
-        return weights
-    shrunk = weights / weights.max()
-    return np.asarray(shrunk * (shrunk.sum() / (shrunk @ shrunk)))
+        return 1.0
+    largest, classes = float(weights.max()), positive.view(np.uint8)
+    (safe, risky), squares = (sum_by(classes, (weights / largest) ** power, 2) for power in (1, 2))
+    return float(safe * risky * (safe + risky) / (squares @ [risky**2, safe**2]) / largest)
 
 
 def machine_classes(labels: tuple[str, ...]) -> list[int]:

@@ -68,7 +68,7 @@ def make_folds(
 ) -> tuple[Folds, list[str]]:
     """The folds, and a note if the data allows fewer than were wanted."""
     if wanted == 0:
-        return Folds(np.full(len(truth), -1)), []
+        return Folds(np.full(len(truth), -1), groups=groups), []
     if times is not None:
         folds = Folds(_forward(times, int(wanted)), True, groups)
         cause = "the time column has too few different values for more"

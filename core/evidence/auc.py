@@ -8,6 +8,7 @@ import numpy as np
 from svmq.core.arrays import Floats, Ints, Mask, distinct, sum_by
 
 Z_95 = 1.959964
+FEW_IN_A_FOLD = 10
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,19 @@ class Auc:
         parts = [] if folds is None else [np.flatnonzero(folds == fold) for fold in distinct(folds)]
         if not parts or any(positive[rows].all() or not positive[rows].any() for rows in parts):
             return cls.of(scores, positive, weights)
-        influence = np.empty(len(scores))
-        total = 0.0
-        for rows in parts:
-            auc = cls.of(scores[rows], positive[rows], weights[rows])
-            total += auc.value
-            influence[rows] = auc.influence / len(parts)
-        return cls(total / len(parts), influence)
+        aucs = [cls.of(scores[rows], positive[rows], weights[rows]) for rows in parts]
+        value, influence = sum(auc.value for auc in aucs) / len(parts), np.empty(len(scores))
+        for rows, auc in zip(parts, aucs, strict=True):
+            rare = positive[rows] == (positive[rows].mean() < 0.5)
+            # A fold's AUC is fitted to its few rare rows, so their spread shows only against the mean of all.
+            apart = (
+                (auc.value - value)
+                * (rare.sum() < FEW_IN_A_FOLD)
+                * (weights[rows] * rare)
+                / (weights[rows] @ rare)
+            )
+            influence[rows] = (auc.influence + apart) / len(parts)
+        return cls(value, influence)
 
     def minus(self, other: Self) -> Self:
         """The difference from another score's AUC on the same rows."""

@@ -13,14 +13,15 @@ from svmq.core.model.machine import Machine
 
 WORK = 10_000_000_000
 FEWEST_ROWS, MOST_ROWS = 16, 5_000
+ROWS_OF_A_PLUGIN = 100
 MOST_CELLS = 2_000_000
 MOST_NAMES = 2_000
 
 
 def measure_importance(machine: Machine, examples: Examples, threads: int = 1) -> dict[str, float]:
     """The most important first. Each row's contributions are to its own class."""
-    names, sizes = _sizes(machine, examples, threads)
-    sizes = np.nan_to_num(np.abs(sizes), posinf=0).mean(axis=0)
+    with np.errstate(invalid="ignore"):
+        names, sizes = _sizes(machine, examples, threads)
     shares = sizes / sizes.sum() if sizes.any() else np.full(len(names), 1 / len(names))
     return {names[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
 
@@ -28,27 +29,42 @@ def measure_importance(machine: Machine, examples: Examples, threads: int = 1) -
 def _sizes(machine: Machine, examples: Examples, threads: int) -> tuple[tuple[str, ...], Floats]:
     with suppress(TooLargeError):
         if machine.reasons_are_exact and len(names := machine.reason_names) <= MOST_NAMES:
-            rows, outputs = _draw(machine, examples, machine.work_per_explained_row, len(names))
-            return names, machine.contributions(take_rows(examples.table, rows), outputs, threads)
+            count = _affordable_rows(machine, machine.work_per_explained_row, len(names), MOST_ROWS)
+            rows = draw_by_weight(examples.weights, count)
+            found = machine.contributions(
+                take_rows(examples.table, rows), _outputs(machine, examples, rows), threads
+            )
+            return names, _finite_sizes(found).mean(axis=0)
     return tuple(examples.table), _swaps(machine, examples, threads)
 
 
 def _swaps(machine: Machine, examples: Examples, threads: int) -> Floats:
-    """Where exact contributions cannot be had: how far a margin moves when a cell is another row's."""
-    columns = len(examples.table)
-    rows, outputs = _draw(machine, examples, machine.work_per_row * columns, columns**2 // 10)
-    table, each = take_rows(examples.table, rows), np.arange(len(rows))
-    others = np.random.default_rng(0).permutation(len(rows))
-    own = machine.margins(table, threads)[each, outputs]
-    swapped = [
-        machine.margins(table | {name: column.take(others)}, threads)[each, outputs]
-        for name, column in table.items()
-    ]
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.column_stack(swapped) - own[:, None])
+    """Where exact contributions cannot be had: how far a margin moves when a cell is another row's.
+
+    If trying each column alone would take too long, a row has several swapped at once.
+    """
+    columns, rng = len(examples.table), np.random.default_rng(0)
+    count = _affordable_rows(machine, 2 * machine.work_per_row, columns, MOST_ROWS * columns)
+    rows, others = rng.choice(len(examples), (2, count), p=examples.weights / examples.weights.sum())
+    at_once = min(-(-FEWEST_ROWS * columns // count), max(1, columns // 4))
+    swapped = rng.permuted(np.tile(np.arange(columns) < at_once, (count, 1)), axis=1).T
+    mixed = {
+        name: column.take(np.where(its, others, rows))
+        for (name, column), its in zip(examples.table.items(), swapped, strict=True)
+    }
+    moves = machine.margins(mixed, threads) - machine.margins(take_rows(examples.table, rows), threads)
+    sizes = _finite_sizes(moves[np.arange(count), _outputs(machine, examples, rows)])
+    return np.asarray(swapped @ sizes / np.maximum(1, swapped.sum(axis=1)))
 
 
-def _draw(machine: Machine, examples: Examples, work: int, cells: int) -> tuple[Ints, Ints]:
-    affordable = 0 if machine.runs_a_plugin else min(WORK // work, MOST_CELLS // max(1, cells))
-    rows = draw_by_weight(examples.weights, int(np.clip(affordable, FEWEST_ROWS, MOST_ROWS)))
-    return rows, examples.truth[rows] * (machine.outputs > 1)
+def _affordable_rows(machine: Machine, work: int, cells: int, most: int) -> int:
+    affordable = ROWS_OF_A_PLUGIN if machine.runs_a_plugin else MOST_CELLS // cells
+    return max(FEWEST_ROWS, min(affordable, WORK // work, most))
+
+
+def _outputs(machine: Machine, examples: Examples, rows: Ints) -> Ints:
+    return examples.truth[rows] * (machine.outputs > 1)
+
+
+def _finite_sizes(values: Floats) -> Floats:
+    return np.nan_to_num(np.abs(values), posinf=0)

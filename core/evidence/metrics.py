@@ -12,6 +12,8 @@ from svmq.core.model.calibration import class_scores, cross_fitted_probabilities
 
 LOWER_IS_BETTER = ("log_loss", "brier")
 CALIBRATION_BLOCKS = 5
+# Outside the commonest class. With fewer, which model looks best is mostly chance.
+FEWEST_TELLING_ROWS = 30
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ stay out of it: they would distort the very rates it must recover.
 from typing import Self
 
 import numpy as np
+from pydantic import model_validator
 
 from svmq.core.arrays import Floats, Ints, distinct, sum_by
 from svmq.core.data.distributions import Distribution
@@ -41,6 +42,13 @@ class Calibration(Record):
     slope: Finite
     offsets: tuple[Finite, ...]
     bends: tuple[Bend, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_bends(self) -> Self:
+        margins = [bend.margin for bend in self.bends]
+        if margins != sorted(margins) or (margins and not (self.rises and len(self.offsets) == 2)):
+            raise ValueError("Only a rising calibration of two classes can bend, at rising margins")
+        return self
 
     @classmethod
     def fit(cls, margins: Floats, truth: Ints, weights: Floats, start: Self | None = None) -> Self:

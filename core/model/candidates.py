@@ -5,7 +5,7 @@ import math
 from typing import TypeAlias
 
 from svmq.core.additive.recipe import DEFAULT_INTERACTIONS, Recipe
-from svmq.core.blend.mixing import MOST_ROWS_OF_MANY, Blend
+from svmq.core.blend.mixing import MOST_ROWS_OF_MANY, SEARCHED_SETTINGS, SETTINGS, Blend
 from svmq.core.data.examples import Examples
 from svmq.core.errors import InputError, UsageError
 from svmq.core.model.inheritance import Spec
@@ -16,6 +16,7 @@ from svmq.core.svm.kernels import ADDITIVE, AUTO, kernel_names
 AnyCandidate: TypeAlias = Candidate | Recipe | Blend
 
 SEARCHED_INTERACTIONS = (0, 1, 2)  # Times the default.
+_IMPLIED = " With no --kernel, naming -C, --gamma, --loss or --scale means laplacian, as does LIBSVM input."
 
 
 def kernel_choices() -> list[str]:
@@ -25,9 +26,11 @@ def kernel_choices() -> list[str]:
 def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
     """With the kernel that its options mean. Raises UsageError for options that can never work."""
     kernels = tuple(dict.fromkeys(spec.kernel))
-    if not kernels:
+    if unnamed := not kernels:
         of_a_kernel = spec.C or spec.gamma or spec.loss or "scale" in spec.model_fields_set
         kernels = ("laplacian",) if of_a_kernel or sparse else (AUTO,)
+        if "logistic" in spec.loss:  # Only tables have it.
+            kernels = (ADDITIVE,)
     if kernels == (AUTO,) and (spec.increasing or spec.decreasing or spec.interactions):
         kernels = (ADDITIVE,)
     spec = spec.model_copy(update={"kernel": kernels})
@@ -35,7 +38,7 @@ def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
         raise UsageError(f'There is no kernel "{unknown[0]}": choose from {", ".join(kernel_choices())}.')
     if AUTO in kernels and len(kernels) > 1:
         raise UsageError("--kernel auto chooses among kernels itself, so it cannot be one of several.")
-    _refuse_unused_options(spec)
+    _refuse_unused_options(spec, _IMPLIED if unnamed and kernels == ("laplacian",) else "")
     refuse_oversized_grid(sum(len(path) for _, path in list_settings(spec)) + len(_list_recipes(spec, 2)))
     return spec
 
@@ -45,7 +48,7 @@ def with_kernel_for(spec: Spec, sample: Examples, rows: int, from_libsvm: bool) 
     spec = with_kernel(spec, from_libsvm)
     if sample.is_sparse and ADDITIVE in spec.kernel:
         raise InputError(
-            "Lookup tables need columns, and this input is sparse: use --kernel laplacian or linear."
+            "Tables, and so directions, need columns, and this input is sparse: use a named kernel."
         )
     # With no folds nothing can choose a mix. Among many classes the Laplacian alone is then the safer guess.
     unmixed = not spec.cv and len(sample.labels) > 2 and rows <= MOST_ROWS_OF_MANY and not spec.special
@@ -60,7 +63,8 @@ def keeps_all_rows(spec: FitSpec) -> bool:
 
 def count_settings(spec: FitSpec) -> int:
     """About the tasks that each fold takes."""
-    return len(list_settings(spec)) + len(_list_recipes(spec, 2))
+    blends = (SEARCHED_SETTINGS if isinstance(spec, SearchSpec) else SETTINGS) if AUTO in spec.kernel else {}
+    return len(list_settings(spec)) + len(_list_recipes(spec, 2)) + len(blends)
 
 
 def list_candidates(spec: FitSpec, sample: Examples) -> list[AnyCandidate]:
@@ -95,7 +99,7 @@ def _takes(kernel: str, option: str) -> bool:
     return option not in ("gamma", "degree", "coef0") or uses(kernel, option)
 
 
-def _refuse_unused_options(spec: FitSpec) -> None:
+def _refuse_unused_options(spec: FitSpec, implied: str) -> None:
     """Such an option most often means that --kernel was forgotten. A direction binds every candidate."""
     given = [name for name in ("C", "gamma", "degree", "coef0", "interactions") if getattr(spec, name)]
     given += [*(f"loss {loss}" for loss in spec.loss), *(["scale"] if spec.scale != "rank" else [])]
@@ -106,7 +110,7 @@ def _refuse_unused_options(spec: FitSpec) -> None:
             users = " or ".join(kernel for kernel in kernel_choices() if _takes(kernel, option))
             raise UsageError(
                 f"{'-' if option == 'C' else '--'}{option} {fault} the {' or '.join(unable)} kernel: "
-                f"leave it out, or give --kernel {users}."
+                f"leave it out, or give --kernel {users}.{implied}"
             )
     if ADDITIVE in spec.kernel and math.inf in spec.C:
         raise UsageError("The additive kernel has no hard margin: give a finite -C.")

@@ -71,6 +71,12 @@ class ModelCard(Record):
     def positive(self) -> str | None:
         return self.labels[1] if len(self.labels) == 2 else None
 
+    @property
+    def directions(self) -> dict[str, int]:
+        return dict.fromkeys(self.params.get("increasing", ()), 1) | dict.fromkeys(
+            self.params.get("decreasing", ()), -1
+        )
+
     def assessment(self, model: str, version: int) -> Assessment:
         shown = {name: value for name, value in (*self, *self.policy) if name in Assessment.model_fields}
         return Assessment(model=model, version=version, positive=self.positive, **shown)

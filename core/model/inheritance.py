@@ -90,10 +90,16 @@ class Predecessor(Record):
             return [name for name in names if name_key(name) not in keys and is_in_file(name)]
 
         directed, special = [*spec.increasing, *spec.decreasing], self.declared.special
+        spelled = {name_key(name): name for name in spec.special}
         return {
             "increasing": unsaid(self.declared.increasing, directed),
             "decreasing": unsaid(self.declared.decreasing, directed),
-            "special": {name: list(special[name]) for name in unsaid(special, spec.special)},
+            "special": {
+                spelled.get(name_key(name), name): sorted(
+                    {*special[name], *spec.special_among([name]).get(name, ())}
+                )
+                for name in unsaid(special, ())
+            },
         }
 
     def unmet(self, spec: FitSpec, is_in_file: Callable[[str], bool]) -> list[str]:
@@ -140,17 +146,20 @@ class Predecessor(Record):
             refuse_if_it_may_mean_repaid(labels[place], shares[place], target)
         return labels[place]
 
+    def is_turned_round(self, labels: Sequence[str], target: str) -> bool:
+        """Whether its risky label is now the safe one."""
+        return self.has_target(target) and label_key(labels[0]) == label_key(self.positive or "")
+
     def deciding(self, spec: FitSpec, labels: Sequence[str], target: str) -> Options:
         """The cut-off and the points, which mean something only for the same side of two labels."""
         if len(labels) != 2 or self.positive is None:
             return {}
         options: Options = {}
-        turned_round = self.has_target(target) and label_key(labels[0]) == label_key(self.positive)
         if (
             "cutoff" not in spec.model_fields_set
             and self.cutoff != spec.cutoff
             and spec.cv
-            and not turned_round
+            and not self.is_turned_round(labels, target)
         ):
             options["cutoff"] = self.cutoff
         unsaid = {part: value for part, value in self.points if part not in spec.points.model_fields_set}

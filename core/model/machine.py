@@ -1,5 +1,6 @@
 """What every kind of machine can do. A machine is all that was fitted: it takes typed columns to margins."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from svmq.core.arrays import Array, Floats, Ints
@@ -17,6 +18,10 @@ class Machine(Protocol):
     @property
     def features(self) -> tuple[Feature, ...]:
         """The columns that it reads."""
+
+    @property
+    def directions(self) -> Mapping[str, int]:
+        """What it has been proved to obey: 1 for an increasing column, and -1 for a decreasing one."""
 
     @property
     def outputs(self) -> int: ...

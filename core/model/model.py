@@ -58,8 +58,10 @@ class Model:
             raise ValueError("Its machine does not fit its labels")
         if calibration and len(calibration.offsets) != len(card.labels):
             raise ValueError("Its calibration does not fit its labels")
-        if calibration and calibration.bends and card.positive is None:
-            raise ValueError("Only a calibration of two classes can bend")
+        if card.directions != self.machine.directions or (
+            card.directions and calibration and calibration.slope < 0
+        ):
+            raise ValueError("It does not keep the directions that it claims")
         self.fitted.record.machine.require_installed()
         empty: dict[str, Column] = {
             "number": Numbers(np.array([np.nan])),

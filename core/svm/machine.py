@@ -53,6 +53,10 @@ class KernelMachine:
         return self.encoder.features
 
     @property
+    def directions(self) -> Mapping[str, int]:
+        return {}
+
+    @property
     def outputs(self) -> int:
         return len(self.expansion.biases)
 

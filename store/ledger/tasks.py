@@ -20,8 +20,10 @@ class Finished:
     result: Json
 
 
-def finished_tasks(session: Session, job_id: str, step: str) -> list[Finished]:
-    done = (Task.job_id == job_id, Task.state == TaskState.SUCCEEDED, Task.step == step)
+def finished_tasks(session: Session, job_id: str, step: str, **numbers: int | None) -> list[Finished]:
+    """Those whose arguments have these `numbers`."""
+    done = [Task.job_id == job_id, Task.state == TaskState.SUCCEEDED, Task.step == step]
+    done += [Task.args[name].as_integer() == number for name, number in numbers.items()]
     rows = session.execute(select(Task.id, Task.args, Task.result).where(*done).order_by(Task.id))
     return [Finished(row.id, row.args, row.result or {}) for row in rows]
 

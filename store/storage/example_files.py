@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from svmq.core.arrays import Array, Ints
+from svmq.core.arrays import Array, Ints, distinct
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds, most_judged_rows
 from svmq.core.data.sampling import Sample, even_sample, sample_by_class, witnesses
@@ -52,7 +52,12 @@ def save_examples(
     """The examples' features are those in `parts`, end to end, and `names` are all their categories."""
     arrays: dict[str, Array] = {"truth": examples.truth, "weights": examples.weights, "folds": folds.of_row}
     if len(examples) > (most := most_judged_rows(len(examples.labels))):
-        arrays["judged"], arrays["factors"] = sample_by_class(examples.truth, most)
+        rows, factors = sample_by_class(examples.truth, most)
+        # A small fold may have been passed over, and each needs a row to score.
+        more = np.flatnonzero(~np.isin(folds.of_row, distinct(folds.of_row[rows])))
+        more = more[np.unique(folds.of_row[more], return_index=True)[1]]
+        arrays["judged"], order = np.unique(np.r_[rows, more], return_index=True)
+        arrays["factors"] = np.r_[factors, np.ones(len(more))][order]
     if folds.groups is not None:
         arrays["groups"] = folds.groups
     header = {"parts": parts, "names": names, "labels": examples.labels, "forward": folds.forward}
@@ -89,6 +94,10 @@ class StoredExamples:
             self.judged.rows
         )
 
+    def held_out_outline(self, fold: int) -> Examples:
+        judged, folds = self.judged_outline()
+        return judged.take(folds.validation_rows(fold))
+
     def held_out(self, fold: int) -> Ints:
         return np.extract(self.folds.of_row[self.judged.rows] == fold, self.judged.rows)
 
@@ -110,19 +119,21 @@ class StoredExamples:
         most = min(most, _SAMPLED_CELLS // self.columns)
         if len(rows) <= most:
             return self.take(rows), rows
-        drawn, first, tables, places = even_sample(len(rows), most), 0, [], []
+        drawn, first = even_sample(len(rows), most), 0
+        tables, places = [], np.empty(0, np.int64)
+        shown: list[Table] = []
         for part in self.parts(rows):
             count = count_rows(part)
-            here = drawn[slice(*np.searchsorted(drawn, [first, first + count]))] - first
-            tables.append(take_rows(part, here := np.union1d(here, witnesses(part))))
-            places.append(here + first)
-            first += count
-        table, found = self._stacked(tables), np.concatenate(places)
-        counted = np.isin(found, drawn)
-        kept = np.union1d(np.flatnonzero(counted), witnesses(table))
-        examples = self.outline.take(chosen := rows[found[kept]])
-        weights = examples.weights * np.where(counted[kept], 1, _WITNESS_WEIGHT)
-        return replace(examples, table=take_rows(table, kept), weights=weights), chosen
+            tables.append(
+                take_rows(part, drawn[slice(*np.searchsorted(drawn, [first, first + count]))] - first)
+            )
+            both = self._stacked([*shown, take_rows(part, found := witnesses(part))])
+            kept = witnesses(both)
+            shown, places, first = [take_rows(both, kept)], np.r_[places, found + first][kept], first + count
+        chosen, order = np.unique(np.r_[drawn, places], return_index=True)
+        examples, table = self.outline.take(rows[chosen]), take_rows(self._stacked([*tables, *shown]), order)
+        weights = examples.weights * np.where(order < len(drawn), 1, _WITNESS_WEIGHT)
+        return replace(examples, table=table, weights=weights), rows[chosen]
 
     def _parts(self) -> Iterator[Table]:
         yield from list(self._kept)

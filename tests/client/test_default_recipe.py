@@ -93,15 +93,30 @@ def test_directions_and_special_values_are_inherited_and_never_silently_lost(svm
     train = ("train", save(humped(600), "loans.csv"), "--target", "outcome", "--name", name, "--cv", 2)
     svmq(*train, "--id", "id", "--increasing", "debt", "--decreasing", "income", "--special", "income=-1,-2")
 
-    printed = svmq(*train, "--increasing", "income")
+    printed = svmq(*train, "--increasing", "income", "--special", "Income=-3")
     refusal = svmq(*train, "--kernel", "rbf", expect=2)
+    turned = svmq(*train, "--positive", "good", expect=3)
     svmq(*train, "--kernel", "rbf", "--fresh")
 
     params = client.models.get(f"{name}:2")["params"]
-    assert (params["increasing"], params["special"]) == (["income", "debt"], {"income": [-2, -1]})
+    assert (params["increasing"], params["special"]) == (["income", "debt"], {"income": [-3, -2, -1]})
     assert "decreasing" not in params
-    assert "--increasing debt, --special income=-2,-1" in " ".join(printed.split())
+    assert "--increasing debt, --special Income=-3,-2,-1" in " ".join(printed.split())
     assert all(part in refusal for part in ("cannot be honoured", "Inherited from", "--fresh"))
+    assert "turn the inherited directions round" in turned
+
+
+def test_a_direction_against_the_data_never_reverses_the_probabilities(client, name):
+    frame = loans(300)[["debt", "outcome"]]
+    new = pd.DataFrame({"debt": np.linspace(0, 1, 50)})
+
+    jobs = [
+        client.train(frame, "outcome", name=name, decreasing="debt", seed=seed).wait() for seed in range(3)
+    ]
+
+    for job in jobs:
+        assert any('against the direction that "debt"' in note for note in job.result["notes"])
+        assert (np.diff(scores(client, f"{name}:{job.result['version']}", new).p_bad) <= 0).all()
 
 
 @pytest.mark.parametrize(
@@ -283,3 +298,13 @@ def test_a_curve_names_no_category_that_only_a_few_rows_have(client, name):
 
     assert "north" in json.dumps(result["effects"])
     assert "Jane" not in json.dumps(result)
+
+
+def test_a_handful_of_defaults_gets_tables_a_caution_and_a_wide_interval(client, name):
+    frame = loans(400).assign(outcome=np.where(np.arange(400) < 5, "bad", "good"))
+
+    result = client.train(frame, "outcome", name=name, id="id").wait().result
+
+    assert result["params"]["kernel"] == "additive"
+    assert result["metrics"]["auc_high"] - result["metrics"]["auc_low"] > 0.25
+    assert any("largely chance" in note for note in result["notes"])

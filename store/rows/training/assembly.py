@@ -79,6 +79,14 @@ def assemble(
         )
         if place == 0:
             truth, labels = 1 - truth, labels[::-1]
+    if (
+        predecessor
+        and {"increasing", "decreasing"} & survey.inherited.keys()
+        and predecessor.is_turned_round(labels, target)
+    ):
+        raise InputError(
+            f'The risky label is now "{labels[1]}", which would turn the inherited directions round.'
+        )
     inherited |= predecessor.deciding(spec, labels, target) if predecessor else {}
     examples = Examples({}, truth, weights[rows], labels)
     examples.class_weights(spec.class_weight)  # Refuses a label that is not there.

@@ -52,6 +52,7 @@ def test_shortfalls_are_the_least_change_that_mends_every_edge(seed):
     sizes, edges = np.array([1, 1, 3, 4, 2]), np.array([0, 1, 0, 0, 1])
     none, firsts = np.zeros(sizes.sum(), int), np.cumsum(sizes) - sizes
     values = np.random.default_rng(seed).normal(size=sizes.sum()).round(1)
+    stiffness = np.array([1, 2, 0.5, 0.1, 3])
     runs = [range(first, first + size) for first, size in zip(firsts, sizes, strict=True)]
     choices = [
         c for edge in (0, 1) for c in itertools.product(*(runs[at] for at in np.flatnonzero(edges == edge)))
@@ -59,7 +60,10 @@ def test_shortfalls_are_the_least_change_that_mends_every_edge(seed):
     sums = np.array([np.isin(range(len(values)), choice) for choice in choices], float)
 
     best = minimize(
-        lambda x: x @ x, np.ones(len(values)), constraints=LinearConstraint(sums, -sums @ values), tol=1e-12
+        lambda x: x @ (x * np.repeat(stiffness, sizes)),
+        np.ones(len(values)),
+        constraints=LinearConstraint(sums, -sums @ values),
+        tol=1e-12,
     )
 
-    assert Steps(none, none, firsts, edges).shortfalls(values) == pytest.approx(best.x, abs=1e-5)
+    assert Steps(none, none, firsts, edges).shortfalls(values, stiffness) == pytest.approx(best.x, abs=1e-5)

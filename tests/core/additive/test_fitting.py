@@ -81,6 +81,19 @@ def test_a_weight_of_two_repeats_a_row():
     assert weighted.margins(table) == pytest.approx(spelled.margins(table), abs=1e-3)
 
 
+@pytest.mark.parametrize("weight", [50.0, 1 / 1000])
+def test_weighing_one_class_moves_the_odds_and_does_not_discard_the_other_as_evidence(weight):
+    table, positive = applicants(600)
+
+    plain, weighted = (
+        fitted(table, positive, weights=np.where(positive, 1, w))[0].margins(table) for w in (1.0, weight)
+    )
+
+    assert weighted.std() > 0.5 * plain.std()
+    stated = np.average(1 / (1 + np.exp(-weighted[:, 0])), weights=np.where(positive, 1, weight))
+    assert stated / (1 - stated) == pytest.approx(positive.sum() / (~positive).sum() / weight, rel=0.2)
+
+
 def test_ten_copies_of_each_borrower_are_not_ten_times_the_evidence():
     table, positive = applicants(600)
     new, truth = applicants(5000, seed=1)

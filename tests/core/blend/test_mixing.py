@@ -37,3 +37,11 @@ def test_many_support_vectors_must_gain_more_than_few():
     assert not earns_its_cost(0.801, 0.8, 12_000)
     assert earns_its_cost(0.991, 0.99, 12_000)
     assert not earns_its_cost(1.0, 1.0, 1)
+
+
+def test_a_mix_without_its_laplacian_still_gives_log_odds(signals):
+    first, _, noise, luck = signals
+
+    mix = mix_of(first / 2, -first + noise, first - 2 + luck)
+
+    assert (mix.tables, mix.laplacian, *mix.offsets) == pytest.approx((2, 0, -2), abs=0.15)

@@ -88,3 +88,8 @@ def test_it_stays_a_sigmoid_where_that_fits_however_many_the_rows():
     assert (calibration.slope, calibration.offsets[1]) == pytest.approx(
         (*best.coef_[0], *best.intercept_), abs=1e-3
     )
+
+
+def test_bends_out_of_order_are_refused():
+    with pytest.raises(ValueError, match="rising margins"):
+        Calibration(slope=1, offsets=(0, 0), bends=[{"margin": 2, "slope": 5}, {"margin": 0, "slope": 0.1}])

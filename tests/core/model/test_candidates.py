@@ -22,6 +22,7 @@ def kernels(sparse=False, **options):
         ({"increasing": "a"}, "additive"),
         ({"kernel": "auto", "decreasing": "a"}, "additive"),
         ({"interactions": 0}, "additive"),
+        ({"loss": "logistic"}, "additive"),
         ({"kernel": "additive,rbf", "gamma": 1, "loss": "logistic,hinge"}, "additive,rbf"),
     ],
 )
@@ -39,7 +40,8 @@ def test_what_options_mean(options, meant):
         ({"kernel": "auto,rbf"}, "cannot be one of several"),
         ({"kernel": "additive", "loss": "hinge"}, "--loss hinge does nothing"),
         ({"kernel": "additive", "C": "inf"}, "no hard margin"),
-        ({"loss": "logistic"}, "give --kernel additive"),
+        ({"loss": "logistic", "kernel": "rbf"}, "give --kernel additive"),
+        ({"C": 1, "increasing": "a"}, "naming -C"),
         ({"kernel": "tree"}, "choose from auto, additive, laplacian"),
         ({"increasing": "Debt", "decreasing": "debt"}, "cannot be both"),
         ({"increasing": "a", "categorical": "A"}, '"a" is --categorical'),

@@ -9,7 +9,6 @@ from svmq.core.arrays import Floats
 from svmq.core.blend.geometry import learn_geometry
 from svmq.core.blend.machine import BlendMachine
 from svmq.core.blend.mixing import MOST_ROWS_OF_MANY, MOST_ROWS_OF_TWO_CLASSES, Blend
-from svmq.core.data.examples import Examples, in_rows
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.model.machine import Machine
 from svmq.core.specs.evidence import Fit
@@ -53,7 +52,9 @@ class BlendTrainer(KernelTrainer):
             context, plan, cast(Blend, plan.grid[args.candidates[0]]).tables, args.fold, stored
         )
 
-    def _provisional(self, plan: TrainingPlan, outputs: Floats, held_out: Examples) -> list[float]:
+    def _provisional(
+        self, plan: TrainingPlan, outputs: Floats, stored: StoredExamples, fold: int
+    ) -> list[float]:
         return []
 
 
@@ -66,7 +67,7 @@ def laplacian_rows(
     most = min(_most_rows(plan), MAX_SUPPORT_CELLS // len(machine.features))
     chosen, factors = sample_by_class(stored.outline.truth[rows], most)
     examples = stored.take(rows[chosen])
-    examples = replace(examples, weights=in_rows(examples.weights))
+    examples = replace(examples, weights=examples.weights / examples.weights.mean())
     population = np.asarray(examples.weights * factors)
     tol = plan.spec.tol * (1 if fold is None else LOOSER_IN_A_FOLD)
     return KernelRows(examples, learn_geometry(machine, examples.table, population), population, tol)

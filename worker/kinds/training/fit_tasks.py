@@ -7,7 +7,7 @@ import numpy as np
 
 from svmq.core.data.examples import machine_classes
 from svmq.store.ledger.outcomes import NewTask
-from svmq.store.ledger.tasks import Finished
+from svmq.store.ledger.tasks import Finished, finished_tasks
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import FitArgs, TrainingPlan
 
@@ -38,11 +38,9 @@ def cut_into_tasks(
 
 def finished_fits(context: TaskContext, candidate: int, fold: int | None) -> list[Finished]:
     """In the order of their classes."""
-    return [
-        fit
-        for fit in context.finished("fit")
-        if fit.args["fold"] == fold and candidate in fit.args["candidates"]
-    ]
+    with context.store.database.read() as session:
+        fits = finished_tasks(session, context.job.id, "fit", fold=fold)
+    return [fit for fit in fits if candidate in fit.args["candidates"]]
 
 
 def is_out_of_time(context: TaskContext, plan: TrainingPlan, args: FitArgs) -> bool:

@@ -78,9 +78,9 @@ class KernelTrainer:
             alive=state.alive,
             failure=state.failure,
             converged=all(certificate.converged for path in state.certificates for certificate in path),
-            provisional=self._provisional(plan, state.outputs[:, : state.alive], held_out)
-            if held_out
-            else [],
+            provisional=[]
+            if args.fold is None
+            else self._provisional(plan, state.outputs[:, : state.alive], stored, args.fold),
             support_vectors=[sum(each.support_vectors for each in its) for its in by_candidate],
         )
         return Done(result.as_json())
@@ -101,8 +101,10 @@ class KernelTrainer:
         encoder = Encoder.fit(examples.table, examples.weights, plan.spec.scale)
         return KernelRows(examples, encoder, examples.weights, plan.spec.tol)
 
-    def _provisional(self, plan: TrainingPlan, outputs: Floats, held_out: Examples) -> list[float]:
-        return provisional_scores(plan, outputs, held_out)
+    def _provisional(
+        self, plan: TrainingPlan, outputs: Floats, stored: StoredExamples, fold: int
+    ) -> list[float]:
+        return provisional_scores(plan, outputs, stored, fold)
 
     def _pose(
         self, plan: TrainingPlan, args: FitArgs, rows: KernelRows, validation: Encoded | None

@@ -2,19 +2,17 @@
 
 import math
 from statistics import fmean
-from typing import Annotated
 
 import numpy as np
 
 from svmq.core.evidence.leaderboard import badness, best_first, survivors
-from svmq.core.records import OMITTED, Record
+from svmq.core.records import Record
 from svmq.core.specs.evidence import Metrics, Standing
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
 from svmq.store.ledger.outcomes import Done, JobRefused, Outcome
 from svmq.store.ledger.tasks import finished_tasks
 from svmq.store.storage.example_files import StoredExamples
-from svmq.store.storage.files import StoredFile
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.plan import TrainingPlan
 from svmq.worker.kinds.training.stages import final_stage, search_round
@@ -31,14 +29,10 @@ class Ranked(Record):
 
 
 class RankedRound(Record):
-    """The candidates that were judged, and by place in the grid why any other was not.
-
-    If a blend won, `file` has its margins on the folds that chose it.
-    """
+    """The candidates that were judged, and by place in the grid why any other was not."""
 
     entries: list[Ranked]
     failures: dict[int, str | None]
-    file: Annotated[StoredFile | None, OMITTED] = None
 
 
 def run_rank(context: TaskContext) -> Outcome:

@@ -7,11 +7,13 @@ import numpy as np
 
 from svmq.core.data.examples import Examples
 from svmq.core.evidence.baseline import Logistic
+from svmq.core.evidence.contrary import find_contrary
 from svmq.core.evidence.curves import describe
 from svmq.core.evidence.effects import measure_effects
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
 from svmq.core.evidence.importance import measure_importance
 from svmq.core.evidence.leaks import find_leaks
+from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS
 from svmq.core.evidence.overlap import repeated_share
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.candidates import AnyCandidate
@@ -119,6 +121,7 @@ def run_register(context: TaskContext) -> Outcome:
             *plan.notes,
             *(edges_touched(winner, kernels) if isinstance(winner, Candidate) else ()),
             *_cautions(plan, card, validation, at),
+            *map(_describe_contrary, find_contrary(examples, card.directions, special)),
             *([HURRIED] if hurried and not isinstance(winner, Candidate) else []),
         ],
     )
@@ -144,6 +147,10 @@ def _fitting(plan: TrainingPlan, winner: AnyCandidate, columns: Collection[str])
 def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, winner: int) -> Validated:
     judged = validation.judge(winner, range(plan.folds))
     logistic, arrays = context.load_result(context.finished("baseline")[0])
+    calibration = Calibration.fit(judged.margins, judged.truth, judged.weights)
+    if calibration.slope < 0 and (plan.spec.increasing or plan.spec.decreasing):
+        # It would turn the directions round, so every row gets the same probability instead.
+        calibration = Calibration.fit(0 * judged.margins, judged.truth, judged.weights)
     return Validated(
         judged.metrics(),
         describe(
@@ -152,7 +159,7 @@ def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, 
             plan.spec.points,
             validation.judge_margins(arrays["margins"], range(plan.folds)),
         ),
-        Calibration.fit(judged.margins, judged.truth, judged.weights),
+        calibration,
         Histogram.of_numbers(watched_score(judged.margins), judged.weights),
         Logistic.model_validate(logistic),
     )
@@ -167,9 +174,19 @@ def _own_scores(machine: Machine, examples: Examples, threads: int) -> Histogram
     return Histogram.of_numbers(watched_score(margins), sample.weights)
 
 
+def _describe_contrary(column: str) -> str:
+    return (
+        f'In the training rows, risk moves against the direction that "{column}" was given, so the model can '
+        "make little of that column: check --increasing and --decreasing."
+    )
+
+
 def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winner: int) -> Iterator[str]:
     if plan.folds and len(validation.examples) < plan.rows:
         yield f"Every row trained the model, and {len(validation.examples):,} of them validated it."
+    truth = validation.examples.truth
+    if plan.folds and (telling := len(truth) - np.bincount(truth).max()) < FEWEST_TELLING_ROWS:
+        yield f"Only {telling} rows are outside the commonest class, so these figures are largely chance."
     if not all(fit.result.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
     if plan.folds and validation.folds.groups is None and card.repeated_share > SUSPICIOUS_REPEATS:

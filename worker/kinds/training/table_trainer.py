@@ -11,8 +11,7 @@ from svmq.core.additive.fitting import CutRows, Demands, TableFit, log_odds
 from svmq.core.additive.machine import AdditiveDescription, AdditiveMachine
 from svmq.core.additive.recipe import Recipe
 from svmq.core.additive.tables import on_the_grid
-from svmq.core.arrays import Array, Floats, Ints
-from svmq.core.data.examples import in_rows
+from svmq.core.arrays import Array, Ints
 from svmq.core.specs.evidence import Fit
 from svmq.core.svm.paths import OUT_OF_TIME
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
@@ -68,12 +67,13 @@ class TableTrainer:
     def fit(self, context: TaskContext, plan: TrainingPlan, args: FitArgs, stored: StoredExamples) -> Outcome:
         saved = context.resume()
         progress = _Progress.from_parts(*saved) if saved else _Progress()
-        if is_competing(plan, args) and is_out_of_time(context, plan, args):
+        unfinished = len(progress.fits) < len(args.classes)
+        if unfinished and is_competing(plan, args) and is_out_of_time(context, plan, args):
             result = FitResult(
                 file=context.save({}, {}), alive=0, failure=OUT_OF_TIME, converged=False, provisional=[]
             )
             return Done(result.as_json())
-        if len(progress.fits) < len(args.classes):
+        if unfinished:
             _advance(context, plan, args, stored, progress)
             if len(progress.fits) < len(args.classes) or context.should_pause():
                 return context.pause(*progress.to_parts())
@@ -82,7 +82,7 @@ class TableTrainer:
         if args.fold is not None:
             machine, rows = AdditiveMachine.joined(progress.machines), stored.held_out(args.fold)
             outputs = np.vstack([machine.margins(part) for part in stored.parts(rows)]).T[:, None]
-            provisional = provisional_scores(plan, outputs, stored.outline.take(rows))
+            provisional = provisional_scores(plan, outputs, stored, args.fold)
             # A blend learns its geometry from this fold's tables.
             header, arrays = (header, arrays) if plan.blends else ({}, {})
             arrays["outputs"] = outputs
@@ -126,9 +126,7 @@ def _advance(
         Demands(recipe, cutter.by_place(directions), spec.tol, args.fold is None),
     )
     if isinstance(spec.class_weight, dict):
-        cut = replace(
-            cut, weights=_reweighed(cut.weights, stored.outline.class_weights(spec.class_weight)[truth])
-        )
+        cut = replace(cut, weights=cut.weights * stored.outline.class_weights(spec.class_weight)[truth])
     for label in args.classes[len(progress.fits) :]:
         positive = truth == label
         fit = TableFit(cut, positive, demands, progress.unfinished)
@@ -137,8 +135,8 @@ def _advance(
             if late := is_out_of_time(context, plan, args):
                 fit.hurry()
             fit.advance()
-            if standing := fit.standing:
-                context.progress = {"kkt_gap": standing.bounds.gap, "iterations": standing.passes}
+            if reached := fit.reached:
+                context.progress = {"kkt_gap": reached.bounds.gap, "iterations": reached.passes}
             if late:
                 break
             if context.should_pause() and not fit.finished:
@@ -163,10 +161,4 @@ def _cut(plan: TrainingPlan, stored: StoredExamples, rows: Ints) -> tuple[Cutter
         cells[:, first : first + part.shape[1]] = part
         first += part.shape[1]
     groups = None if stored.folds.groups is None else stored.folds.groups[rows]
-    return cutter, CutRows(cells, cutter.shapes, in_rows(stored.outline.weights[rows]), groups)
-
-
-def _reweighed(weights: Floats, factors: Floats) -> Floats:
-    """Weighing a class up adds no evidence."""
-    scaled = weights * (factors / factors.max())
-    return np.asarray(scaled * (weights.sum() / scaled.sum()))
+    return cutter, CutRows(cells, cutter.shapes, stored.outline.weights[rows], groups)

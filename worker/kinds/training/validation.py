@@ -8,7 +8,7 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints
 from svmq.core.blend.mixing import Blend
-from svmq.core.data.examples import Examples, machine_classes
+from svmq.core.data.examples import machine_classes
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import Calibration
 from svmq.store.ledger.tasks import Finished
@@ -41,11 +41,14 @@ def failure_of(fits: Sequence[FoldFit]) -> str | None:
     return next((fit.result.failure for fit in fits if fit.place >= fit.result.alive), None)
 
 
-def provisional_scores(plan: TrainingPlan, outputs: Floats, held_out: Examples) -> list[float]:
+def provisional_scores(plan: TrainingPlan, outputs: Floats, stored: StoredExamples, fold: int) -> list[float]:
     """What one fold can tell a search's live leaderboard. It has only itself to be calibrated on."""
+    if not plan.searching:
+        return []
+    held_out = stored.held_out_outline(fold)
     truth, weights = held_out.truth, held_out.weights
     scores = []
-    for place in range(outputs.shape[1] if plan.searching and len(np.unique(truth)) > 1 else 0):
+    for place in range(outputs.shape[1] if len(np.unique(truth)) > 1 else 0):
         margins, probabilities = outputs[:, place].T, None
         if plan.metric != "auc":
             probabilities = Calibration.fit(margins, truth, weights).probabilities(margins)
@@ -65,9 +68,13 @@ class Validation:
     def judge(self, candidate: int, folds: Sequence[int]) -> Judged:
         margins = self.margins(candidate, folds)
         if isinstance(blend := self._plan.grid[candidate], Blend) and blend.mix:
-            margins = blend.mix.margins(self.margins(blend.tables, folds), margins)
-            _, pilots = self._context.load_result(self._context.finished("mix")[0])
-            margins[pilots["rows"]] = pilots["margins"]
+            margins = blend.mix.margins(tables := self.margins(blend.tables, folds), margins)
+            for verdict in blend.pilots:
+                rows, laplacian = (
+                    self.validated_rows(verdict.folds),
+                    self.margins(verdict.candidate, verdict.folds),
+                )
+                margins[rows] = verdict.mix.margins(tables[rows], laplacian[rows])
         return self.judge_margins(margins, folds)
 
     def margins(self, candidate: int, folds: Sequence[int]) -> Floats:
