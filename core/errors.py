@@ -68,3 +68,7 @@ class UnreachableError(SvmqError):
 
 class BusyError(UnreachableError):
     """Too many jobs are waiting already."""
+
+
+class NoRiskyLabelError(UsageError):
+    """Something that needs two classes was asked of a model with more."""

@@ -1,41 +1,36 @@
 """Turning a request into a job. Whatever is wrong with the input is refused here, before any task."""
 
-from svmq.core.errors import BusyError, ConflictError
+from svmq.core.errors import BusyError, ConflictError, UsageError
 from svmq.core.specs.states import UNFINISHED_JOB
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.db.tables.base import new_id
-from svmq.store.ledger.outcomes import Stage
 from svmq.store.ledger.statistics import count_jobs_in
 from svmq.store.ledger.submissions import add_unless_repeated, job_with_key
-from svmq.store.storage.datasets import get_dataset, get_usable_dataset, input_of
+from svmq.store.storage.datasets import get_usable_dataset, input_of, no_file
 from svmq.store.store import Store
 from svmq.worker.kinds.table import JobSpec, kind_of
 
 
 def submit(
-    store: Store, spec: JobSpec, dataset_id: str, caller: Caller, idempotency_key: str | None = None
+    store: Store, spec: JobSpec, dataset_id: str | None, caller: Caller, idempotency_key: str | None = None
 ) -> str:
     """Queue a job and return its id. A key that was used before gives the job that it gave then."""
+    if dataset_id is None and kind_of(spec).needs_a_file:
+        raise UsageError(f"A {kind_of(spec).name} job needs a data set.")
     with store.database.read() as session:
-        get_usable_dataset(session, dataset_id, caller)
+        dataset = (
+            no_file(caller.name) if dataset_id is None else get_usable_dataset(session, dataset_id, caller)
+        )
         earlier = job_with_key(session, caller.name, idempotency_key)
     if earlier is None:
         _refuse_if_busy(store)
-        job, stage = plan_job(store, spec, dataset_id, caller.name)
-        job.idempotency_key = idempotency_key
-        if (earlier := add_unless_repeated(store.database, job, stage)) is None:
+        job = new_job(spec, dataset, caller.name)
+        job.idempotency_key, stage = idempotency_key, kind_of(spec).plan(store, job, spec, dataset)
+        if (earlier := add_unless_repeated(store.database, job, stage, dataset)) is None:
             return job.id
-    _require_same_request(store, earlier, spec, dataset_id)
+    _require_same_request(store, earlier, spec, dataset)
     return earlier.id
-
-
-def plan_job(store: Store, spec: JobSpec, dataset_id: str, actor: str) -> tuple[Job, Stage]:
-    """A job and its first tasks, ready for the ledger."""
-    with store.database.read() as session:
-        dataset = get_dataset(session, dataset_id)
-    job = new_job(spec, dataset, actor)
-    return job, kind_of(spec).plan(store, job, spec, dataset)
 
 
 def new_job(spec: JobSpec, dataset: Dataset, actor: str) -> Job:
@@ -66,10 +61,10 @@ def _content(dataset: Dataset) -> tuple[object, ...]:
     return dataset.sha256, *(dataset.layout[name] for name in ("format", "columns", "rows", "notations"))
 
 
-def _require_same_request(store: Store, job: Job, spec: JobSpec, dataset_id: str) -> None:
+def _require_same_request(store: Store, job: Job, spec: JobSpec, now: Dataset) -> None:
     with store.database.read() as session:
         # A caller that starts again uploads again, so what counts is the content and not the data set's id.
-        before, now = input_of(session, job), get_dataset(session, dataset_id)
+        before = input_of(session, job)
     asked = (
         job.kind == kind_of(spec).name
         and type(spec).model_validate(job.plan.get("asked") or job.spec).as_json()

@@ -3,6 +3,7 @@
 from fastapi import FastAPI
 
 from svmq.api.dashboard import (
+    adjusting,
     applicants,
     assets,
     dead_letters,
@@ -15,7 +16,7 @@ from svmq.api.dashboard import (
 )
 from svmq.api.dashboard.refusals import RefusalPages
 
-PAGES = (assets, login, home, submitting, jobs, models, schedules, dead_letters, applicants)
+PAGES = (assets, login, home, submitting, jobs, models, adjusting, schedules, dead_letters, applicants)
 
 
 def install_dashboard(app: FastAPI) -> None:

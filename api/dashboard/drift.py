@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from svmq.core.specs.results import ScoringResult, Watched
+from svmq.core.specs.results import ScoringResult
+from svmq.core.specs.segments import Watched
 from svmq.store.db.tables import Job
 
 PLOTTED_SERIES = 5

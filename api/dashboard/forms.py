@@ -9,15 +9,18 @@ from starlette.datastructures import FormData
 
 from svmq.api.views.base import Sentence
 from svmq.core.errors import UsageError
+from svmq.core.records import Record
 from svmq.core.specs.reading import MAX_COLUMNS
+from svmq.store.rows.policy_files import read_policy_file
 
 # A form sends a field that was left empty, where a program would leave it out.
 BlankIsNone = BeforeValidator(lambda text: text or None)
 Reason = Annotated[Sentence, Form()]
 Ticked = Annotated[bool, Form()]
+LIST_FIELDS = ("ignore", "categorical", "numeric", "increasing", "decreasing", "protected", "keep")
 
-# Five tick boxes for each column of a file, and the other fields.
-_MOST_FIELDS = 5 * MAX_COLUMNS + 100
+# Six tick boxes for each column of a file, and the other fields.
+_MOST_FIELDS = 6 * MAX_COLUMNS + 100
 
 
 async def _read_form(request: Request) -> FormData:
@@ -36,3 +39,16 @@ def options_in(form: FormData, names: Collection[str], lists: Collection[str] = 
                 raise UsageError(f"Invalid {name}: it holds a NUL character.")
             options[name] = values if name in lists else values[0]
     return options
+
+
+def spec_in(form: FormData, spec: type[Record]) -> Record:
+    """A job's options. Whatever is left empty is not said, and so may be inherited."""
+    options = options_in(form, spec.model_fields, LIST_FIELDS)
+    for name, separator in {"missing": ",", "special": ";"}.items():
+        if name in options:
+            options[name] = [part.strip() for part in options[name].split(separator) if part.strip()]
+    for name in {"grades", "reason_codes"} & options.keys():
+        options[name] = read_policy_file(
+            name, f"The {name.replace('_', ' ')}", [f"{options[name]}\n".encode()]
+        )
+    return spec.from_options(**options)

@@ -61,6 +61,24 @@ DISPLAYS = {
         result="kinds/result_assessed.html",
         actions="kinds/actions_report.html",
     ),
+    "adjust": Display(
+        name="Adjustment",
+        verb="Recalibrate",
+        purpose="Fit a model's probabilities to new outcomes",
+        needs_model=True,
+        form="kinds/form_adjust.html",
+        result="kinds/result_adjust.html",
+        actions="kinds/actions_report.html",
+    ),
+    "backtest": Display(
+        name="Back-test",
+        verb="Back-test",
+        purpose="Check published scores against outcomes",
+        needs_model=True,
+        form="kinds/form_backtest.html",
+        result="kinds/result_backtest.html",
+        actions="kinds/actions_report.html",
+    ),
 }
 
 

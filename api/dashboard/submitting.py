@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from svmq.api.dashboard.choices import model_references
-from svmq.api.dashboard.forms import WholeForm, options_in
+from svmq.api.dashboard.forms import WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.views.base import PathWord, Word
@@ -28,7 +28,6 @@ from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/new")
 
-LIST_FIELDS = ("ignore", "categorical", "numeric", "increasing", "decreasing", "keep")
 SHOWN_FILES = 8
 SHOWN_ROWS = 3
 
@@ -63,14 +62,8 @@ def submit_job(
 ) -> Response:
     """`once` makes a form that is sent twice one job."""
     caller.require(kind_named(kind).role)
-    spec = kind_named(kind).spec
     try:
-        options = options_in(form, spec.model_fields, LIST_FIELDS)
-        if "missing" in options:  # Left empty, it is inherited.
-            options["missing"] = [token.strip() for token in options["missing"].split(",") if token.strip()]
-        if "special" in options:
-            options["special"] = [entry for entry in options["special"].split(";") if entry.strip()]
-        job_id = submit(store, spec.from_options(**options), dataset_id, caller, once)
+        job_id = submit(store, spec_in(form, kind_named(kind).spec), dataset_id, caller, once)
     except (UsageError, InputError, BusyError) as error:
         return _options_page(request, caller, store, dataset_id, kind, form, error)
     return go_to(f"/jobs/{job_id}")

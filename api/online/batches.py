@@ -7,6 +7,7 @@ from starlette.concurrency import run_in_threadpool
 
 from svmq.core.model.model import Model
 from svmq.core.records import Json
+from svmq.core.specs.jobs import Explained
 from svmq.store.rows.output import predictions_of
 from svmq.store.rows.requests import Row, as_cells
 from svmq.store.rows.scored import score_cells
@@ -26,7 +27,7 @@ class Batcher:
         )
         self._waiting: list[tuple[Sequence[Row], asyncio.Future[list[Prediction]]]] = []
 
-    async def predict(self, model: Model, rows: Sequence[Row], explain: bool) -> list[Prediction]:
+    async def predict(self, model: Model, rows: Sequence[Row], explain: Explained | None) -> list[Prediction]:
         """It is handed the model each time, so that the cache alone decides how long that is kept."""
         if explain or len(rows) > self._inline_rows:
             return await run_in_threadpool(self._score, model, rows, explain)
@@ -43,9 +44,7 @@ class Batcher:
         if not waiting:
             return
         try:
-            predictions = iter(
-                self._score(model, [row for rows, _ in waiting for row in rows], explain=False)
-            )
+            predictions = iter(self._score(model, [row for rows, _ in waiting for row in rows], explain=None))
         except Exception as error:
             for _, answer in waiting:
                 answer.set_exception(error)
@@ -53,6 +52,6 @@ class Batcher:
             for rows, answer in waiting:
                 answer.set_result([next(predictions) for _ in rows])
 
-    def _score(self, model: Model, rows: Sequence[Row], explain: bool) -> list[Prediction]:
-        scored = score_cells(model, as_cells(rows, model.card), explain="all" if explain else None)
+    def _score(self, model: Model, rows: Sequence[Row], explain: Explained | None) -> list[Prediction]:
+        scored = score_cells(model, as_cells(rows, model.card), explain=explain)
         return predictions_of(scored, model, self._version)

@@ -13,7 +13,8 @@ from svmq.api.online.breaker import Breaker
 from svmq.api.online.loaded import LoadedModels
 from svmq.api.online.meter import Meter
 from svmq.api.online.routing import Routes, read_routes
-from svmq.core.errors import TooLargeError, UnreachableError
+from svmq.core.errors import NoRiskyLabelError, TooLargeError, UnreachableError
+from svmq.core.specs.jobs import Explained
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.requests import align
 from svmq.store.storage.files import StorageOutageError
@@ -34,7 +35,7 @@ class Predictor:
     async def routes(self, ref: str) -> Routes:
         return await self._recent.get(read_routes, ref)
 
-    async def predict(self, routes: Routes, records: Records, explain: bool) -> list[Prediction]:
+    async def predict(self, routes: Routes, records: Records, explain: Explained | None) -> list[Prediction]:
         places: dict[PinnedModel, list[int]] = defaultdict(list)
         for place, record in enumerate(records):
             places[routes.choose(record)].append(place)
@@ -48,7 +49,7 @@ class Predictor:
         return sorted(ref for ref, breaker in self._breakers.items() if breaker.is_open)
 
     async def _with_fallback(
-        self, chosen: PinnedModel, routes: Routes, records: Records, explain: bool
+        self, chosen: PinnedModel, routes: Routes, records: Records, explain: Explained | None
     ) -> list[Prediction]:
         for pinned in dict.fromkeys((chosen, *routes.stand_ins)):
             breaker = self._breakers[pinned.ref]
@@ -65,18 +66,19 @@ class Predictor:
         raise UnreachableError(f"{chosen.ref} keeps failing, and no other version can stand in for it.")
 
     async def _attempt(
-        self, pinned: PinnedModel, breaker: Breaker, records: Records, explain: bool
+        self, pinned: PinnedModel, breaker: Breaker, records: Records, explain: Explained | None
     ) -> list[Prediction] | None:
         """A caller's mistake is a rejected row or a refusal, and so never counts against the version."""
         started, was_open = time.monotonic(), breaker.is_open
         predictions = positive = None
         try:
             model = await self.models.get(pinned)
+            model.card.require_explainable(explain)
             if pinned.ref not in self._batchers:
                 self._batchers[pinned.ref] = Batcher(model, pinned.version)
             rows, positive = [align(record, model.card) for record in records], model.card.positive
             predictions = await self._batchers[pinned.ref].predict(model, rows, explain)
-        except (TooLargeError, StorageOutageError):
+        except (NoRiskyLabelError, TooLargeError, StorageOutageError):
             raise
         except Exception:
             log.exception("version_failed", model=pinned.name, model_version=pinned.version)

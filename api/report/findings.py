@@ -1,22 +1,13 @@
 """What the evidence says, in sentences that claim no more than their intervals allow."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
 
 from svmq.api.report.plots import approvals
 from svmq.api.report.svm_wording import SHORT_NAME, describe_gap
 from svmq.api.report.wording import counted, interval, number, percent, score, signed
 from svmq.core.specs.evidence import CalibrationBand, Evidence, Fit, Interval
-from svmq.core.specs.results import AssessedResult, Assessment
+from svmq.core.specs.results import AssessedResult, Assessment, Finding
 from svmq.core.specs.wording import describe_leak
-
-
-@dataclass(frozen=True)
-class Finding:
-    tone: Literal["good", "plain", "doubt", "bad"]
-    headline: str
-    detail: str
 
 
 def list_leaks(result: Assessment) -> list[Finding]:
@@ -40,6 +31,7 @@ def list_findings(result: Assessment) -> list[Finding]:
         return [Finding("bad", "This model has not been validated.", detail), _solver(result.fits)]
     found = (
         _ranking(result),
+        _out_of_time(result),
         _selection(result),
         _against(result),
         _baseline(result),
@@ -60,6 +52,25 @@ def _ranking(result: Assessment) -> Finding:
     if metrics["auc_low"] <= 0.5:
         return Finding("bad", "The model is not shown to rank better than chance.", detail)
     return Finding("plain", f"The model ranks {pair} {percent(metrics['auc'])} of the time.", detail)
+
+
+def _out_of_time(result: Assessment) -> Finding | None:
+    if not (tested := result.out_of_time):
+        return None
+    metrics, risk = tested.metrics, tested.risk
+    detail = (
+        f"On the {counted(tested.rows, 'row')} from {tested.since} on, which it was not trained on, AUC is "
+        f"{score(metrics['auc'])} (95% interval {score(metrics['auc_low'])} to {score(metrics['auc_high'])})."
+    )
+    if risk:
+        detail += f" It stated {percent(risk.stated)}, and {percent(risk.observed)} was observed."
+    if metrics["auc_high"] < result.metrics["auc_low"]:
+        return Finding("bad", "It ranks worse in the out-of-time test.", detail)
+    if risk and risk.differs:
+        return Finding(
+            "doubt", "In the out-of-time test it ranks as well, but misstates the level of risk.", detail
+        )
+    return Finding("good", "It holds up in the out-of-time test.", detail)
 
 
 def _selection(result: Assessment) -> Finding | None:

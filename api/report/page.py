@@ -10,13 +10,21 @@ from markupsafe import Markup
 
 from svmq.api.report import effect_plots, heat_maps, plots, svm_wording, wording
 from svmq.api.report.findings import list_findings, list_leaks, other_notes
+from svmq.core.backtest import checks
 from svmq.core.errors import ConflictError
 from svmq.core.records import Json
 from svmq.core.specs.evidence import Comparison, Evidence
-from svmq.core.specs.results import AssessedResult, EvaluationResult, SearchResult, TrainingResult
+from svmq.core.specs.results import (
+    AssessedResult,
+    BacktestResult,
+    EvaluationResult,
+    SearchResult,
+    TrainingResult,
+)
 from svmq.core.specs.wording import (
     METRIC_NAMES,
     describe_dropped,
+    describe_validation,
     group_columns,
     group_inherited,
     list_special,
@@ -38,14 +46,21 @@ class Mistake(NamedTuple):
 def render_report(job: Json) -> str:
     """The report on a succeeded job, given as the API shows it."""
     result = kind_named(job["kind"]).result.model_validate(job["result"])
+    common = {
+        "job": job,
+        "result": result,
+        "finished": datetime.fromisoformat(job["finished_at"]).astimezone(UTC),
+        "stylesheet": Markup(stylesheet()),
+    }
+    if isinstance(result, BacktestResult):
+        return _environment().get_template("report/backtest.html").render(**common)
     if not isinstance(result, AssessedResult):
         raise ConflictError(f"Job {job['id']} has no report, as a {job['kind']} job judges no model.")
     return (
         _environment()
         .get_template("report/report.html")
         .render(
-            job=job,
-            result=result,
+            **common,
             # The same result, for the parts that only some kinds have.
             training=result if isinstance(result, TrainingResult) else None,
             search=result if isinstance(result, SearchResult) else None,
@@ -53,8 +68,6 @@ def render_report(job: Json) -> str:
             evidence=result.evidence,
             models=_compared_models(result),
             mistakes=_commonest_mistakes(result.evidence),
-            finished=datetime.fromisoformat(job["finished_at"]).astimezone(UTC),
-            stylesheet=Markup(stylesheet()),
         )
     )
 
@@ -81,6 +94,8 @@ def new_environment(*loaders: BaseLoader) -> Environment:
         svm_wording=svm_wording,
         effect_plots=effect_plots,
         list_special=list_special,
+        checks=checks,
+        describe_validation=describe_validation,
         describe_dropped=describe_dropped,
         list_findings=list_findings,
         list_leaks=list_leaks,

@@ -4,16 +4,19 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
+import numpy as np
 from markupsafe import Markup
 
 from svmq.api.report.svg import BLUE, GREY, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
 from svmq.api.report.wording import MINUS, percent, points_range
 from svmq.core.monitoring.drift import PSI_LIMIT
 from svmq.core.specs.evidence import Evidence, Rival
+from svmq.core.specs.results import Period
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.lines import Line2D
 
 SHOWN_REASONS = 5
 DATE_TICKS = 4
@@ -92,9 +95,8 @@ def cutoffs_plot(evidence: Evidence) -> Markup:
 
 def approvals(evidence: Evidence) -> tuple[float, float] | None:
     """The approval rate at the model's cut-off and the bad rate among the approved, if there are any."""
-    good, bad = evidence.confusion or []
-    approved = good[0] + bad[0]
-    return (approved / (sum(good) + sum(bad)), bad[0] / approved) if approved else None
+    rate, bad_rate = evidence.approvals().values()
+    return None if rate is None or bad_rate is None else (rate, bad_rate)
 
 
 def reasons_plot(reasons: Sequence[tuple[str, float]], of: str = "risk") -> Markup:
@@ -144,6 +146,66 @@ def psi_plot(series: Mapping[str, Sequence[tuple[str, float]]]) -> Markup:
         axes.grid(axis="y")
 
     return draw_svg(f"PSI night by night, against the limit of {PSI_LIMIT}", draw)
+
+
+def rates_by_month(periods: Sequence[Period]) -> Markup:
+    """The observed rate has its 95% interval, which is Jeffreys' as the test is."""
+    from scipy.special import betaincinv
+
+    def draw(axes: "Axes") -> None:
+        at, observed = _month_axis(axes, periods), np.array([each.observed for each in periods])
+        rows = np.array([each.rows for each in periods])
+        low, high = (
+            betaincinv(observed * rows + 0.5, (1 - observed) * rows + 0.5, level) for level in (0.025, 0.975)
+        )
+        axes.vlines(at, low, high, color=ORANGE, linewidth=1.2)
+        (seen,) = axes.plot(at, observed, "o", color=ORANGE)
+        stated = _line_for_each_version(axes, at, periods, [each.stated for each in periods], "s-", BLUE)
+        axes.figure.legend([stated, seen], ["Stated", "Observed"], loc="outside lower center", ncols=2)
+        axes.set(ylabel="Bad rate", ylim=(0, 1.08 * max(*high, *(each.stated for each in periods))))
+        _in_percent(axes.yaxis)
+
+    return draw_svg("Stated and observed bad rate, month by month", draw)
+
+
+def auc_by_month(periods: Sequence[Period]) -> Markup:
+    def draw(axes: "Axes") -> None:
+        at = _month_axis(axes, periods)
+        now, then = (
+            np.array([getattr(each, name) for each in periods], float) for name in ("auc", "auc_at_training")
+        )
+        lines = [
+            _line_for_each_version(axes, at, periods, then.tolist(), "_--", GREY),
+            _line_for_each_version(axes, at, periods, now.tolist(), "o-", BLUE),
+        ]
+        axes.figure.legend(lines, ["At training", "In that month"], loc="outside lower center", ncols=2)
+        axes.set(ylabel="AUC", ylim=(np.nanmin([0.52, *now]) - 0.02, np.nanmax([0.7, *now, *then]) + 0.04))
+        axes.grid(axis="y")
+
+    return draw_svg("AUC month by month, against that at training", draw)
+
+
+def _month_axis(axes: "Axes", periods: Sequence[Period]) -> list[float]:
+    """Each period's place. Versions that share a month stand a little apart."""
+    months = sorted({each.period for each in periods})
+    ticks = range(0, len(months), -(-len(months) // DATE_TICKS))
+    axes.set_xticks(ticks, [months[at] for at in ticks])
+    axes.set_xlim(-0.6, len(months) - 0.4)
+    shared = {month: [each.version for each in periods if each.period == month] for month in months}
+    return [
+        months.index(each.period)
+        + 0.7 * ((shared[each.period].index(each.version) + 0.5) / len(shared[each.period]) - 0.5)
+        for each in periods
+    ]
+
+
+def _line_for_each_version(
+    axes: "Axes", at: list[float], periods: Sequence[Period], values: list[float], style: str, colour: str
+) -> "Line2D":
+    for version in {each.version for each in periods}:
+        its = [place for place, each in enumerate(periods) if each.version == version]
+        (line,) = axes.plot(np.take(at, its), np.take(values, its), style, color=colour, linewidth=1.5)
+    return line
 
 
 def _diagonal(axes: "Axes", top: float) -> None:

@@ -32,6 +32,10 @@ def score(value: float) -> str:
     return f"{value:.4f}".replace("-", MINUS)
 
 
+def p_value(value: float | None) -> str:
+    return "" if value is None else "<0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
 def signed(value: float) -> str:
     return f"{value:+.4f}".replace("-", MINUS)
 
@@ -48,5 +52,5 @@ def points_range(band: ScoreBand) -> str:
 # For templates.
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
-    for write in (number, amount, counted, percent, score, signed, interval, points_range)
+    for write in (number, amount, counted, percent, score, p_value, signed, interval, points_range)
 }

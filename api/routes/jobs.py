@@ -14,12 +14,11 @@ from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import OutputFormat
-from svmq.core.specs.results import AssessedResult
 from svmq.core.specs.states import JobState
 from svmq.store.ledger.jobs import get_job
 from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
-from svmq.worker.kinds.table import JobSpec, KindName, kind_named, kind_of
+from svmq.worker.kinds.table import JobSpec, KindName, kind_of
 from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -28,7 +27,9 @@ MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "
 
 
 class Submission(BaseModel, extra="forbid"):
-    dataset: Word = Field(description="The id of an uploaded data set.")
+    dataset: Word | None = Field(
+        None, description="The id of an uploaded data set. An adjustment needs none."
+    )
     spec: JobSpec
 
 
@@ -129,14 +130,12 @@ def show_manifest(_: Reader, store: StoreDep, job_id: PathWord) -> dict[str, Any
 
 @router.get("/{job_id}/report", response_class=HTMLResponse)
 def show_report(caller: Reader, store: StoreDep, job_id: PathWord) -> HTMLResponse:
-    """The evidence of a train, search or evaluate job, as one page that needs nothing else."""
+    """The evidence of any job but a scoring run, as one page that needs nothing else."""
     from svmq.api.report.page import render_report  # Matplotlib is slow to import.
 
     job = show_job(caller, store, job_id)
-    if not issubclass(kind_named(job.kind).result, AssessedResult) or job.state != JobState.SUCCEEDED:
-        raise ConflictError(
-            f"Job {job.id} has no report: only a train, search or evaluate job that succeeded has one."
-        )
+    if job.state != JobState.SUCCEEDED:
+        raise ConflictError(f"Job {job.id} has no report: its state is {job.state}.")
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(
         render_report(job.model_dump(mode="json")), headers={"Content-Security-Policy": policy}

@@ -24,7 +24,9 @@ from svmq.api.views.models import (
 )
 from svmq.core.limits import MAX_MODEL_FILE_BYTES
 from svmq.core.records import Finite, Share
+from svmq.core.specs.exports import Dialect, ExportFormat
 from svmq.core.specs.jobs import Name
+from svmq.store.exports import table as exports
 from svmq.store.ledger import published
 from svmq.store.registry import promotion, rollback, versions
 from svmq.store.storage import model_files
@@ -126,13 +128,31 @@ def show_history(_: Reader, store: StoreDep, name: PathWord) -> list[AliasChange
         return view_history(session, name)
 
 
-@router.get("/{ref}/export")
-def export_model(_: Trainer, store: StoreDep, ref: PathWord) -> Response:
-    """The version as one JSON file. Its support vectors are customers' rows."""
+@router.get(
+    "/{ref}/export",
+    response_class=Response,
+    responses={200: {"content": {kind: {} for kind in exports.MEDIA_TYPES.values()}}},
+)
+def export_model(
+    _: Trainer,
+    store: StoreDep,
+    ref: PathWord,
+    format: ExportFormat = "json",
+    source: Annotated[
+        Sentence | None, Query(alias="from", description="The table that the SQL reads.")
+    ] = None,
+    dialect: Dialect | None = None,
+) -> Response:
+    """The version as one file. In JSON, its support vectors are customers' rows.
+
+    Additive and linear models can also be had as SQL or ONNX, and additive ones as a scorecard (`csv`).
+    """
     with store.database.read() as session:
         version = versions.resolve(session, ref)
     model = model_files.read_model(store.files, StoredFile(**version.file))
-    return Response(model_files.export_model(model, version.model), media_type="application/json")
+    headers = {"Content-Disposition": f'attachment; filename="{version.model}-{version.version}.{format}"'}
+    content = exports.export(model, version.model, format, source, dialect)
+    return Response(content, media_type=exports.MEDIA_TYPES[format], headers=headers)
 
 
 @router.post("", status_code=201, openapi_extra=RAW_BODY)

@@ -19,6 +19,7 @@ from svmq.api.views.predictions import PredictionRequest, Predictions
 from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
 from svmq.core.limits import MAX_EXPLAINED_ROWS, MAX_PREDICTION_ROWS
 from svmq.core.records import describe_invalid
+from svmq.core.specs.jobs import Explained
 
 router = APIRouter(tags=["predictions"])
 
@@ -39,6 +40,7 @@ async def predict(
     request: Request,
     name: PathWord,
     explain: Annotated[bool, Query(description="Add the top five reasons.")] = False,
+    reasons: Annotated[Explained | None, Query(description="The same, as in a batch job.")] = None,
     x_model_version: Annotated[int | None, Header(ge=1, lt=10**9, description="Pins a version.")] = None,
 ) -> Response:
     """Score up to 1,000 rows, exactly as a batch job would.
@@ -57,8 +59,8 @@ async def predict(
             body, sealed = _unsealed(body, secret.get_secret_value()), True
         routes = await predictor.routes(requested_ref(name, x_model_version))
         model = routes.main.name
-        rows = _parse(body, explain)
-        predictions = await predictor.predict(routes, rows, explain)
+        rows = _parse(body, explain or reasons is not None)
+        predictions = await predictor.predict(routes, rows, reasons or ("all" if explain else None))
         request.state.counted = True  # By the versions that saw its rows. The gate counts other refusals.
         answer = _answer(model, predictions)
         version = answer["model_version"]

@@ -11,7 +11,11 @@ from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.effects import Effects
+from svmq.core.specs.evidence import OutOfTime
 from svmq.core.specs.jobs import PointsScale
+from svmq.core.specs.policy import Grade, ReasonCode
+from svmq.core.specs.results import Adjusted
+from svmq.core.specs.segments import Segment
 from svmq.store.db.database import Session
 from svmq.store.db.tables import ModelVersion, RegisteredModel
 from svmq.store.registry import catalogue, versions
@@ -36,6 +40,9 @@ class VersionSummary(View):
     params: dict[str, Any]
     metrics: dict[str, float]
     metrics_kind: str
+    validation: str = Field(description="How its metrics were measured. Unlike ones do not compare.")
+    out_of_time: OutOfTime | None
+    adjusted: Adjusted | None
     warnings: list[str]
 
 
@@ -55,6 +62,12 @@ class ModelView(VersionSummary):
     evidence: dict[str, Any]
     importance: dict[str, float] = Field(description="Each column's share of the mean absolute contribution.")
     effects: Effects
+    approval_rate: float | None
+    bad_rate: float | None = Field(description="Among the approved.")
+    base_rate: float | None
+    grades: list[Grade]
+    reason_codes: list[ReasonCode]
+    protected: list[Segment]
     versions: list[VersionSummary]
     rollback_target: int | None = Field(description="The version that a rollback would make champion.")
 
@@ -125,6 +138,11 @@ def view_model(session: Session, ref: str) -> ModelView:
         **card.model_dump(include={"target", "labels", "columns", "leaks", "fits", "data", "evidence"}),
         importance=card.importance,
         effects=card.effects,
+        protected=card.protected,
+        base_rate=card.policy.base_rate,
+        grades=card.policy.grades,
+        reason_codes=card.policy.reason_codes,
+        **card.evidence.approvals(),
         cutoff=card.policy.cutoff,
         points=card.policy.points,
         name=name,
@@ -152,5 +170,8 @@ def _summarise_version(
         params=card.params,
         metrics=card.metrics,
         metrics_kind=card.metrics_kind,
+        validation=card.validation,
+        out_of_time=card.out_of_time,
+        adjusted=card.adjusted,
         warnings=card.doubts(),
     )

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from svmq.core.limits import MAX_PREDICTION_ROWS
+from svmq.core.records import OMITTED
 
 
 class PredictionRequest(BaseModel, extra="forbid"):
@@ -16,6 +17,8 @@ class PredictionRequest(BaseModel, extra="forbid"):
 class Reason(BaseModel):
     column: str
     contribution: float
+    code: Annotated[str | None, OMITTED] = None
+    text: Annotated[str | None, OMITTED] = Field(None, description="Only of a reason that adds to the risk.")
 
 
 class Prediction(BaseModel):
@@ -26,6 +29,7 @@ class Prediction(BaseModel):
     probabilities: dict[str, float] | None = None
     margin: float | None = None
     points: float | None = None
+    grade: str | None = None
     reasons: list[Reason] | None = None
     exact_reasons: bool | None = None
     fallback_from: int | None = Field(None, description="The failing version that would have answered.")

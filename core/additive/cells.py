@@ -138,12 +138,19 @@ class Cutter(Record):
     def cells(self, table: Table) -> Array:
         """(columns, rows)."""
         cells = np.empty((len(self.features), count_rows(table)), CODE)
-        for feature, out in zip(self.features, cells, strict=True):
-            if isinstance(feature, CategoryFeature):
-                out[:] = feature.encode(cast(Categories, table[feature.name]))
-            else:
-                values = cast(Numbers, table[feature.name]).values
-                if not feature.flags_missing:  # Nothing was learned of a gap, so it counts as the median.
-                    values = np.where(np.isnan(values), feature.fill, values)
-                self.cuts[feature.name].find(values, out)
+        for column, out in enumerate(cells):
+            self._find(column, table, out)
         return cells
+
+    def cells_of(self, column: int, table: Table) -> Array:
+        self._find(column, table, out := np.empty(count_rows(table), CODE))
+        return out
+
+    def _find(self, column: int, table: Table, out: Array) -> None:
+        if isinstance(feature := self.features[column], CategoryFeature):
+            out[:] = feature.encode(cast(Categories, table[feature.name]))
+            return
+        values = cast(Numbers, table[feature.name]).values
+        if not feature.flags_missing:  # Nothing was learned of a gap, so it counts as the median.
+            values = np.where(np.isnan(values), feature.fill, values)
+        self.cuts[feature.name].find(values, out)

@@ -12,7 +12,7 @@ from svmq.core.additive.cells import CODE, ColumnCells, Cutter
 from svmq.core.additive.directions import Steps
 from svmq.core.additive.reasons import TableReasons
 from svmq.core.additive.tables import MOST_AXES, Axis, Scheme, Tables, on_the_grid
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
@@ -174,6 +174,12 @@ class AdditiveMachine:
         self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
     ) -> tuple[Ints, Floats]:
         return strongest_of_all(self, table, outputs, signs, count, threads)
+
+    def at_best(self, table: Table) -> dict[int, Mask]:
+        return {
+            at: self.cutter.cells_of(at, table) == (0 if sign > 0 else self.cutter.shapes[at].ordered - 1)
+            for at, sign in self.cutter.by_place(self.directions).items()
+        }
 
     def count_kept_rows(self, table: Table) -> int:
         return 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from svmq.core.additive.machine import AdditiveDescription, AdditiveMachine
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.checked_arrays import require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
@@ -83,6 +83,9 @@ class BlendMachine:
         self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
     ) -> tuple[Ints, Floats]:
         return strongest_of_all(self, table, outputs, signs, count, threads)
+
+    def at_best(self, table: Table) -> dict[int, Mask]:
+        return {}
 
     def count_kept_rows(self, table: Table) -> int:
         return self.laplacian.count_kept_rows(table)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, distinct
+from svmq.core.arrays import Floats, Ints, Mask, distinct
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_FOLDS
 
@@ -19,27 +19,38 @@ MOST_JUDGED_MARGINS = 5_000_000
 class Folds:
     """Row i is validated in fold `of_row[i]`, or never where that is -1.
 
-    Forward folds train on earlier folds only, less the rows of any group that is being validated.
+    Forward folds train on earlier folds only, less the rows of any group that is being validated. The
+    `tested` rows come after them all, and never train.
     """
 
     of_row: Ints
     forward: bool = False
     groups: Ints | None = None
+    tested: Mask | None = None
 
     def __len__(self) -> int:
         return int(self.of_row.max()) + 1
 
     def take(self, rows: Ints) -> "Folds":
-        return Folds(self.of_row[rows], self.forward, None if self.groups is None else self.groups[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        tested = None if self.tested is None else self.tested[rows]
+        return Folds(self.of_row[rows], self.forward, groups, tested)
+
+    def with_test(self, tested: Mask, groups: Ints | None) -> "Folds":
+        """These are the folds of the rows that are not tested."""
+        of_row = np.full(len(tested), -1)
+        of_row[~tested] = self.of_row
+        return Folds(of_row, self.forward, groups, tested)
 
     def validation_rows(self, fold: int) -> Ints:
         return np.flatnonzero(self.of_row == fold)
 
     def training_rows(self, fold: int | None) -> Ints:
         """The rows that a fold's model learns from; with no fold, all of them."""
+        usable = np.ones(len(self.of_row), bool) if self.tested is None else ~self.tested
         if fold is None:
-            return np.arange(len(self.of_row))
-        usable = self.of_row < fold if self.forward else self.of_row != fold
+            return np.flatnonzero(usable)
+        usable &= self.of_row < fold if self.forward else self.of_row != fold
         if self.forward and self.groups is not None:
             usable &= ~np.isin(self.groups, self.groups[self.of_row == fold])
         return np.flatnonzero(usable)

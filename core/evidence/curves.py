@@ -1,5 +1,7 @@
 """The tables behind a validation report's plots."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
@@ -7,26 +9,38 @@ from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.evidence.auc import Ranking
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.points_scale import to_points
-from svmq.core.specs.evidence import CalibrationBand, Comparison, Cutoff, Evidence, Interval, Roc, ScoreBand
+from svmq.core.model.policy import Policy, grade_places
+from svmq.core.specs.evidence import (
+    CalibrationBand,
+    Comparison,
+    Cutoff,
+    Evidence,
+    GradeBand,
+    Interval,
+    Roc,
+    ScoreBand,
+)
 from svmq.core.specs.jobs import PointsScale
+from svmq.core.specs.policy import Grade
 
 CURVE_POINTS = 100
 BANDS = 10
 
 
 def describe(
-    judged: Judged, labels: tuple[str, ...], scale: PointsScale, baseline: Judged | None = None
+    judged: Judged, labels: tuple[str, ...], policy: Policy, baseline: Judged | None = None
 ) -> Evidence:
     """Every curve and table that these answers allow."""
     probabilities, binary = judged.probabilities, judged.classes == 2
     risk = probabilities[:, 1] if binary and probabilities is not None else None
     return Evidence(
-        rows=len(judged.truth),
+        rows=judged.count(),
         labels=labels,
         confusion=judged.confusion().tolist(),
-        roc=_roc(judged.ranking) if binary else None,
-        calibration=None if probabilities is None else _calibration_curve(judged, probabilities),
-        bands=None if risk is None else _score_bands(judged, risk, scale),
+        roc=roc_curve(judged.ranking) if binary else None,
+        calibration=None if probabilities is None else calibration_curve(judged, probabilities),
+        bands=None if risk is None else _score_bands(judged, risk, policy.points),
+        grades=_grade_bands(judged, risk, policy.grades) if risk is not None and policy.grades else None,
         cutoffs=None if risk is None else _cutoffs(Ranking.of(risk, judged.truth == 1, judged.weights)),
         baseline=baseline and compare(judged, baseline),
     )
@@ -38,11 +52,11 @@ def compare(ours: Judged, theirs: Judged) -> Comparison:
     return Comparison(
         metrics=theirs.metrics(),
         auc_difference=Interval(value=difference.value, low=low, high=high),
-        roc=_roc(theirs.ranking) if theirs.classes == 2 else None,
+        roc=roc_curve(theirs.ranking) if theirs.classes == 2 else None,
     )
 
 
-def _roc(ranking: Ranking) -> Roc:
+def roc_curve(ranking: Ranking) -> Roc:
     false = np.r_[0, np.cumsum(ranking.negatives[::-1])] / ranking.negatives.sum()
     true = np.r_[0, np.cumsum(ranking.positives[::-1])] / ranking.positives.sum()
     kept = np.unique(positions_of(np.linspace(0, 2, CURVE_POINTS + 1), false + true))
@@ -59,13 +73,13 @@ def _bands(values: Floats, weights: Floats) -> list[Ints]:
     return [np.flatnonzero(band == index) for index in np.flatnonzero(np.bincount(band))]
 
 
-def _calibration_curve(judged: Judged, probabilities: Floats) -> list[CalibrationBand]:
+def calibration_curve(judged: Judged, probabilities: Floats) -> list[CalibrationBand]:
     stated, happened = judged.stated_and_happened(probabilities)
     return [
         CalibrationBand(
             predicted=float(np.average(stated[rows], weights=judged.weights[rows])),
             observed=float(np.average(happened[rows], weights=judged.weights[rows])),
-            rows=len(rows),
+            rows=judged.count(rows),
         )
         for rows in _bands(stated, judged.weights)
     ]
@@ -78,10 +92,25 @@ def _score_bands(judged: Judged, risk: Floats, scale: PointsScale) -> list[Score
         ScoreBand(
             points_from=float(points[rows].min()),
             points_to=float(points[rows].max()),
-            rows=len(rows),
+            rows=judged.count(rows),
             bad_rate=float(np.average(judged.truth[rows] == 1, weights=judged.weights[rows])),
         )
         for rows in _bands(points, judged.weights)
+    ]
+
+
+def _grade_bands(judged: Judged, risk: Floats, grades: Sequence[Grade]) -> list[GradeBand]:
+    places, weights = grade_places(risk, grades), judged.weights
+    return [
+        GradeBand(
+            grade=grade.grade,
+            rows=judged.count(rows),
+            share=float(weights[rows].sum() / weights.sum()),
+            stated=float(np.average(risk[rows], weights=weights[rows])),
+            observed=float(np.average(judged.truth[rows] == 1, weights=weights[rows])),
+        )
+        for at, grade in enumerate(grades)
+        if len(rows := np.flatnonzero(places == at))
     ]
 
 

@@ -12,6 +12,7 @@ from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.examples import Examples, machine_classes
 from svmq.core.data.sampling import draw_by_weight
 from svmq.core.data.table import Categories, Numbers, SparseRows, take_rows
+from svmq.core.evidence.segments import MISSING
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.machine import Machine
 from svmq.core.specs.effects import Curve, Effects, Pair, Ticks
@@ -22,7 +23,6 @@ MOST_LINES = 3
 LEAST_STRENGTH = 0.01
 # Anyone with a key may see the ticks, so none may single out a customer.
 FEWEST_ROWS_FOR_A_NAME = 10
-MISSING = "(missing)"
 # For the curves, and again for the pairs.
 WORK, MOST_CELLS, MOST_ROWS = 4_000_000_000, 1_000_000, 100
 _DRAWN_ROWS = 20_000

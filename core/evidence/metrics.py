@@ -1,8 +1,8 @@
 """The figures by which a model is judged on labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,11 +16,16 @@ CALIBRATION_BLOCKS = 5
 FEWEST_TELLING_ROWS = 30
 
 
+def count_telling(truth: Ints) -> int:
+    return int(len(truth) - np.bincount(truth).max())
+
+
 @dataclass(frozen=True)
 class Judged:
     """A model's answers beside the truth. `folds` is given when each fold had a model of its own.
 
-    Rows that share one of the `groups` are not independent, which widens the AUC's interval.
+    Rows that share one of the `groups` are not independent, which widens the AUC's interval. `decided` are
+    the predictions, if no one cut-off made them. With `counts`, each row stands for so many.
     """
 
     truth: Ints
@@ -30,6 +35,8 @@ class Judged:
     cutoff: float = 0.5
     folds: Ints | None = None
     groups: Ints | None = None
+    decided: Ints | None = None
+    counts: Ints | None = None
 
     @classmethod
     def out_of_fold(
@@ -40,11 +47,12 @@ class Judged:
         cutoff: float,
         folds: Ints,
         groups: Ints | None = None,
+        may_bend: bool = True,
     ) -> Self:
         """Judge out-of-fold margins, with no row's probability calibrated on that row."""
         few = 2 <= len(distinct(folds)) <= 2 * CALIBRATION_BLOCKS
         blocks = folds if few else np.argsort(np.argsort(truth, kind="stable")) % CALIBRATION_BLOCKS
-        probabilities = cross_fitted_probabilities(margins, truth, weights, blocks)
+        probabilities = cross_fitted_probabilities(margins, truth, weights, blocks, may_bend)
         return cls(truth, weights, margins, probabilities, cutoff, folds, groups)
 
     @property
@@ -53,7 +61,23 @@ class Judged:
 
     @cached_property
     def predicted(self) -> Ints:
-        return decide(self.margins, self.probabilities, self.cutoff)
+        return decide(self.margins, self.probabilities, self.cutoff) if self.decided is None else self.decided
+
+    @property
+    def telling_rows(self) -> int:
+        """Those outside the commonest class."""
+        return count_telling(self.truth)
+
+    def take(self, rows: Ints) -> Self:
+        parts: dict[str, Any] = {
+            name: value[rows]
+            for name in self.__dataclass_fields__
+            if isinstance(value := getattr(self, name), np.ndarray)
+        }
+        return replace(self, **parts)
+
+    def count(self, rows: Ints | slice = slice(None)) -> int:
+        return len(self.truth[rows]) if self.counts is None else int(self.counts[rows].sum())
 
     @cached_property
     def auc(self) -> Auc:
@@ -95,9 +119,9 @@ class Judged:
         figures = {"auc": self.auc.value, "auc_low": low, "auc_high": high}
         if self.classes == 2:
             figures |= {"gini": 2 * self.auc.value - 1, "ks": self.ranking.ks()}
-        return figures | self._decision_metrics() | self._probability_metrics()
+        return figures | self.decision_metrics() | self._probability_metrics()
 
-    def _decision_metrics(self) -> dict[str, float]:
+    def decision_metrics(self) -> dict[str, float]:
         confusion = self.confusion()
         right, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
         involved = [1] if self.classes == 2 else np.flatnonzero(actual + called)

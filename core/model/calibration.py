@@ -51,7 +51,9 @@ class Calibration(Record):
         return self
 
     @classmethod
-    def fit(cls, margins: Floats, truth: Ints, weights: Floats, start: Self | None = None) -> Self:
+    def fit(
+        cls, margins: Floats, truth: Ints, weights: Floats, start: Self | None = None, may_bend: bool = True
+    ) -> Self:
         margins, truth, weights = _condensed(margins, truth, weights / weights.mean())
         scores = class_scores(margins).T.copy()
         reach = float(np.abs(scores).max()) or 1.0
@@ -60,12 +62,18 @@ class Calibration(Record):
         best = likelihood.maximise(scores[None] / reach, start=guess)
         straight = cls(slope=best.slopes[0] / reach, offsets=best.offsets.tolist())
         enough = len(scores) == 2 and sum_by(truth, weights, 2).min() >= FEWEST_OF_A_CLASS_TO_BEND
-        return straight._bent(margins, likelihood, best) if enough and straight.rises else straight
+        return (
+            straight._bent(margins, likelihood, best) if may_bend and enough and straight.rises else straight
+        )
 
     @property
     def rises(self) -> bool:
         """Whether it keeps the margins' order."""
         return self.slope > 0 and all(bend.slope > 0 for bend in self.bends)
+
+    def shifted(self, by: float) -> Self:
+        """With the log odds of the second of two classes raised."""
+        return self.model_copy(update={"offsets": (self.offsets[0], self.offsets[1] + by)})
 
     def logits(self, margins: Floats) -> Floats:
         logits, before = self.slope * class_scores(margins) + self.offsets, self.slope
@@ -138,13 +146,15 @@ def softmax(logits: Floats) -> Floats:
     return probabilities
 
 
-def cross_fitted_probabilities(margins: Floats, truth: Ints, weights: Floats, blocks: Ints) -> Floats:
+def cross_fitted_probabilities(
+    margins: Floats, truth: Ints, weights: Floats, blocks: Ints, may_bend: bool = True
+) -> Floats:
     """Each block's probabilities from a calibration that saw only the other blocks."""
     probabilities = np.empty(class_scores(margins).shape)
     calibration = None
     for block in distinct(blocks):
         held = blocks == block
         seen = ~held if not held.all() else held
-        calibration = Calibration.fit(margins[seen], truth[seen], weights[seen], calibration)
+        calibration = Calibration.fit(margins[seen], truth[seen], weights[seen], calibration, may_bend)
         probabilities[held] = calibration.probabilities(margins[held])
     return probabilities

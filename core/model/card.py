@@ -5,13 +5,14 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from svmq.core.errors import UsageError
+from svmq.core.errors import NoRiskyLabelError
 from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record, Share
 from svmq.core.specs.effects import Effects
-from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind
+from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind, OutOfTime
 from svmq.core.specs.jobs import Explained
-from svmq.core.specs.results import Assessment, ColumnKind, DataSummary
+from svmq.core.specs.results import Adjusted, Assessment, ColumnKind, DataSummary
+from svmq.core.specs.segments import Segment
 
 
 class Declared(Record):
@@ -20,6 +21,7 @@ class Declared(Record):
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
     special: dict[str, tuple[float, ...]] = Field(default_factory=dict)
@@ -31,6 +33,11 @@ class Declared(Record):
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:
         return cls(**{name: options[name] for name in cls.model_fields if name in options})
+
+
+def is_a_scorecard(params: Json) -> bool:
+    """Its calibration never bends, so that its points are the sum of its columns'."""
+    return (params["kernel"], params.get("interactions")) == ("additive", 0)
 
 
 class ModelCard(Record):
@@ -57,6 +64,10 @@ class ModelCard(Record):
     evidence: Evidence
     importance: dict[str, Share] = Field(default_factory=dict)
     effects: Effects = Field(default_factory=Effects)
+    folding: str | None = None  # How the folds were made, in words.
+    protected: tuple[Segment, ...] = ()
+    out_of_time: OutOfTime | None = None
+    adjusted: Adjusted | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -77,13 +88,34 @@ class ModelCard(Record):
             self.params.get("decreasing", ()), -1
         )
 
+    @property
+    def is_a_scorecard(self) -> bool:
+        return is_a_scorecard(self.params)
+
+    @property
+    def validation(self) -> str:
+        """How its AUC was measured. Those of versions that differ in this do not compare."""
+        if not self.metrics:
+            return "not validated"
+        folds = self.folding or f"{self.params['cv']} folds"
+        return f"best of a search, on {folds}" if self.metrics_kind == "selection" else folds
+
     def assessment(self, model: str, version: int) -> Assessment:
         shown = {name: value for name, value in (*self, *self.policy) if name in Assessment.model_fields}
-        return Assessment(model=model, version=version, positive=self.positive, **shown)
+        return Assessment(
+            model=model,
+            version=version,
+            positive=self.positive,
+            validation=self.validation,
+            **shown,
+            **self.evidence.approvals(),
+        )
 
     def require_explainable(self, rows: Explained | None) -> None:
-        if rows == "positive" and self.positive is None:
-            raise UsageError("The model has more than two classes, so none is positive: use --reasons all.")
+        if rows in ("positive", "adverse") and self.positive is None:
+            raise NoRiskyLabelError(
+                "The model has more than two classes, so none is positive: use --reasons all."
+            )
 
     def doubts(self) -> list[str]:
         return [doubt for doubt in (self.reversed_ranking(), self.unconverged()) if doubt]

@@ -9,6 +9,7 @@ from svmq.core.additive.machine import AdditiveDescription
 from svmq.core.blend.machine import BlendDescription
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.fingerprints import Fingerprints
+from svmq.core.model.held_out import HeldOut
 from svmq.core.model.machine import Machine
 from svmq.core.monitoring.reference import Reference
 from svmq.core.records import Record
@@ -21,12 +22,13 @@ Description: TypeAlias = Annotated[
 
 
 class FittedRecord(Record):
-    """The part that is stored as JSON. A model of format 1 kept no fingerprints."""
+    """The part that is stored as JSON. A model of format 1 kept no fingerprints or held-out margins."""
 
     machine: Description
     reference: Reference
     fingerprints: Fingerprints | None
     baseline: Logistic | None
+    held_out: HeldOut | None = None
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from svmq.core.data.names import name_key
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.records import Record
 from svmq.core.specs.jobs import FitSpec, PointsScale
+from svmq.core.specs.policy import Grades, ReasonCodes
 
 Spec = TypeVar("Spec", bound=FitSpec)
 Options = dict[str, Any]
 
 _ROLES = ("id", "weight", "group", "time")
-_KINDS = ("ignore", "categorical", "numeric")
+_KINDS = ("ignore", "categorical", "numeric", "protected")
 
 
 class Predecessor(Record):
@@ -28,6 +29,8 @@ class Predecessor(Record):
     id: str | None
     weight: str | None
     declared: Declared
+    grades: Grades = ()
+    reason_codes: ReasonCodes = ()
 
     @classmethod
     def of(cls, ref: str, card: ModelCard, declared: Declared) -> Self:
@@ -41,6 +44,8 @@ class Predecessor(Record):
             cutoff=card.policy.cutoff,
             points=card.policy.points,
             missing=card.missing,
+            grades=card.policy.grades,
+            reason_codes=card.policy.reason_codes,
         )
 
     def has_target(self, target: str) -> bool:
@@ -55,6 +60,7 @@ class Predecessor(Record):
             *spec.categorical,
             *spec.numeric,
             *spec.amounts,
+            *spec.protected,
         ]
         spoken_for = {name_key(name) for name in named if name is not None}
 
@@ -62,6 +68,12 @@ class Predecessor(Record):
             return [name for name in names if name and name_key(name) not in spoken_for and is_in_file(name)]
 
         options: Options = {kind: open_columns(*getattr(self.declared, kind)) for kind in _KINDS}
+        # Saying what kind of column it is must not let a protected one into the model.
+        options["protected"] = [
+            name
+            for name in self.declared.protected
+            if is_in_file(name) and name_key(name) not in map(name_key, spec.protected)
+        ]
         options |= self._amounts(spec, target, is_in_file)
         earlier = {
             "id": self.id,
@@ -83,7 +95,13 @@ class Predecessor(Record):
 
     def _amounts(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
         """Directions and special values, of the columns that are still numbers that the model reads."""
-        unread = [target, *(getattr(spec, role) or "" for role in _ROLES), *spec.ignore, *spec.categorical]
+        unread = [
+            target,
+            *(getattr(spec, role) or "" for role in _ROLES),
+            *spec.ignore,
+            *spec.categorical,
+            *spec.protected,
+        ]
 
         def unsaid(names: Iterable[str], said: Iterable[str]) -> list[str]:
             keys = set(map(name_key, [*unread, *said]))
@@ -151,12 +169,19 @@ class Predecessor(Record):
         return self.has_target(target) and label_key(labels[0]) == label_key(self.positive or "")
 
     def deciding(self, spec: FitSpec, labels: Sequence[str], target: str) -> Options:
-        """The cut-off and the points, which mean something only for the same side of two labels."""
+        """The parts of the policy, which mean something only for the same side of two labels."""
         if len(labels) != 2 or self.positive is None:
             return {}
         options: Options = {}
+        if not self.is_turned_round(labels, target):
+            lists = {"grades": self.grades if spec.cv else (), "reason_codes": self.reason_codes}
+            unsaid_lists = {
+                name: its for name, its in lists.items() if its and name not in spec.model_fields_set
+            }
+            options |= {name: [each.as_json() for each in its] for name, its in unsaid_lists.items()}
         if (
             "cutoff" not in spec.model_fields_set
+            and not spec.approve
             and self.cutoff != spec.cutoff
             and spec.cv
             and not self.is_turned_round(labels, target)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
 from svmq.core.records import Record
@@ -57,6 +57,9 @@ class Machine(Protocol):
 
         They are those that push hardest toward the row's sign, strongest first. -1 and NaN fill the rest.
         """
+
+    def at_best(self, table: Table) -> dict[int, Mask]:
+        """By the place of each column that has a direction, the rows that are at its safest end."""
 
     def count_kept_rows(self, table: Table) -> int:
         """How many of these rows are training rows that the machine itself holds."""

@@ -1,5 +1,6 @@
 """A model: a fitted machine, and the card whose policy turns its margins into scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,24 +11,40 @@ from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table,
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted
 from svmq.core.model.machine import Machine
+from svmq.core.model.notices import notice_reasons
 from svmq.core.model.policy import MARGIN_DECIMALS, Scores
 from svmq.core.monitoring.reference import Reference
 from svmq.core.records import Json
+from svmq.core.specs.jobs import Explained
+from svmq.core.specs.policy import ReasonCode, codes_of
 
 REASONS = 5
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """For each row, the columns that push hardest toward its prediction. -1 and NaN fill the rest."""
+    """For each row, the columns that push hardest one way. -1 and NaN fill the rest.
+
+    With `codes`, one for each column, a reason is the strongest of the columns that share its code.
+    """
 
     columns: tuple[str, ...]
     positions: Ints
     contributions: Floats
+    codes: Sequence[ReasonCode] = ()
 
     def of_row(self, row: int) -> list[Json]:
         pairs = zip(self.positions[row].tolist(), self.contributions[row].tolist(), strict=True)
-        return [{"column": self.columns[at], "contribution": value} for at, value in pairs if at >= 0]
+        return [
+            {"column": self.columns[at], "contribution": value}
+            | (
+                {"code": self.codes[at].code, "text": self.codes[at].text if value > 0 else None}
+                if self.codes
+                else {}
+            )
+            for at, value in pairs
+            if at >= 0
+        ]
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,7 @@ class Model:
             card.directions and calibration and calibration.slope < 0
         ):
             raise ValueError("It does not keep the directions that it claims")
+        card.policy.require_fits(card.columns, len(card.labels))
         self.fitted.record.machine.require_installed()
         empty: dict[str, Column] = {
             "number": Numbers(np.array([np.nan])),
@@ -73,12 +91,21 @@ class Model:
     def score(self, table: Table, threads: int = 1) -> Scores:
         return self.card.policy.apply(self.machine.margins(table, threads))
 
-    def explain(self, table: Table, predicted: Ints, wanted: Mask, threads: int = 1) -> Reasons:
-        positions, values = np.full((len(wanted), REASONS), -1), np.full((len(wanted), REASONS), np.nan)
-        if len(rows := np.flatnonzero(wanted)):
-            outputs, signs = predicted[rows], np.ones(len(rows))
+    def explain(
+        self, table: Table, scores: Scores, accepted: Mask, which: Explained, threads: int = 1
+    ) -> Reasons:
+        machine, predicted = self.machine, scores.predicted
+        positions, values = np.full((len(accepted), REASONS), -1), np.full((len(accepted), REASONS), np.nan)
+        coded = self.card.policy.reason_codes
+        codes = list(codes_of(machine.reason_names, coded).values()) if coded else []
+        if len(rows := np.flatnonzero(accepted & (predicted == 1) if which == "positive" else accepted)):
+            table, outputs, signs = take_rows(table, rows), predicted[rows], np.ones(len(rows))
             if self.card.positive is not None:
-                outputs, signs = np.zeros_like(outputs), 2.0 * outputs - 1
-            top = self.machine.top_contributions(take_rows(table, rows), outputs, signs, REASONS, threads)
-            positions[rows], values[rows] = top
-        return Reasons(self.machine.reason_names, positions, values.round(MARGIN_DECIMALS))
+                outputs, signs = np.zeros_like(outputs), signs if which == "adverse" else 2.0 * outputs - 1
+            if codes or machine.directions:
+                positions[rows], values[rows] = notice_reasons(machine, table, signs, codes, REASONS, threads)
+            else:
+                positions[rows], values[rows] = machine.top_contributions(
+                    table, outputs, signs, REASONS, threads
+                )
+        return Reasons(machine.reason_names, positions, values.round(MARGIN_DECIMALS), codes)

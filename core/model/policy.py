@@ -1,14 +1,19 @@
 """What was decided about a model, apart from what was fitted: how margins become scores and predictions."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.data.labels import quote_some
+from svmq.core.errors import InputError
 from svmq.core.model.calibration import Calibration, decide, softmax
 from svmq.core.model.points_scale import to_points
 from svmq.core.records import Record
-from svmq.core.specs.jobs import PointsScale
+from svmq.core.specs.jobs import FitSpec, PointsScale
+from svmq.core.specs.policy import Grade, Grades, Probability, ReasonCodes, codes_of
 
 MARGIN_DECIMALS = 6
 PROBABILITY_DECIMALS = 8
@@ -25,6 +30,7 @@ class Scores:
     predicted: Ints
     points: Floats | None
     overflowed: Mask
+    grades: Ints | None = None
 
     def figures(self) -> dict[str, Floats]:
         """Those of FIGURES that this model gives: one number a row, in a file and online alike."""
@@ -37,24 +43,56 @@ class Scores:
 
 
 class Policy(Record):
-    """With no calibration there are no probabilities, and the margins alone decide."""
+    """With no calibration there are no probabilities, and the margins alone decide.
+
+    `calibrated_rate` is the risky share that the calibration assumes, where that is not the training
+    rows' own. `base_rate` is the same if it was declared.
+    """
 
     calibration: Calibration | None
     cutoff: float
     points: PointsScale
+    grades: Grades = ()
+    reason_codes: ReasonCodes = ()
+    base_rate: Probability | None = None
+    calibrated_rate: Probability | None = None
+
+    @classmethod
+    def of(cls, spec: FitSpec, calibration: Calibration | None = None) -> Self:
+        said = {
+            name: getattr(spec, name) for name in ("cutoff", "points", "grades", "reason_codes", "base_rate")
+        }
+        return cls(calibration=calibration, **said)
+
+    def require_fits(self, columns: Mapping[str, str], classes: int) -> None:
+        """Raises InputError unless it suits a model with these kinds of column."""
+        if (self.grades or self.reason_codes) and classes != 2:
+            raise InputError(f"Grades and reason codes need two classes, and the model has {classes}.")
+        if self.reason_codes and "sparse" in columns.values():
+            raise InputError("Reason codes need named columns, and the model's input is sparse.")
+        coded = codes_of(columns, self.reason_codes)
+        if self.reason_codes and (lacking := [name for name in columns if name not in coded]):
+            raise InputError(f"There is no reason code for {quote_some(lacking, 20)}, which the model uses.")
 
     def apply(self, raw_margins: Floats) -> Scores:
         with np.errstate(over="ignore", invalid="ignore"):
             margins = raw_margins.round(MARGIN_DECIMALS) + 0.0  # Adding zero turns -0.0 into 0.0.
         overflowed = np.asarray(~np.isfinite(margins).all(axis=1))
         margins[overflowed] = 0
-        probabilities = points = None
+        probabilities = points = grades = None
         if self.calibration is not None:
             logits = self.calibration.logits(margins)
             probabilities = _round_to_sum_one(softmax(logits))
             if margins.shape[1] == 1:
                 points = to_points(logits[:, 1] - logits[:, 0], self.points).round(POINTS_DECIMALS)
-        return Scores(margins, probabilities, decide(margins, probabilities, self.cutoff), points, overflowed)
+            if self.grades:
+                grades = grade_places(probabilities[:, 1], self.grades)
+        predicted = decide(margins, probabilities, self.cutoff)
+        return Scores(margins, probabilities, predicted, points, overflowed, grades)
+
+
+def grade_places(risks: Floats, grades: Sequence[Grade]) -> Ints:
+    return np.searchsorted([grade.max_probability for grade in grades[:-1]], risks)
 
 
 def _round_to_sum_one(probabilities: Floats) -> Floats:

@@ -16,7 +16,7 @@ from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, Feature
 from svmq.core.data.table import Categories, Column, Numbers
 from svmq.core.records import Finite, Record
-from svmq.core.specs.results import Drift
+from svmq.core.specs.segments import Drift
 
 PSI_LIMIT = 0.25
 KS_LIMIT = 0.2

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from svmq.core.records import Record
-from svmq.core.specs.results import DriftReport, Watched
+from svmq.core.specs.segments import DriftReport, Watched
 
 LISTED_COLUMNS = 5
 MOST_BLANK_IDS = 0.1

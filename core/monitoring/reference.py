@@ -13,7 +13,7 @@ from svmq.core.data.table import Table
 from svmq.core.monitoring.drift import Histogram, measure_drift
 from svmq.core.monitoring.familiarity import Familiar
 from svmq.core.records import Record
-from svmq.core.specs.results import DriftReport
+from svmq.core.specs.segments import DriftReport
 
 # Shards count their rows, and the counts of a file are the sums of its shards'.
 Counts = Mapping[str, Array]

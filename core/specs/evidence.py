@@ -69,6 +69,21 @@ class ScoreBand(Record):
     bad_rate: float
 
 
+class Outcomes(Record):
+    """Some rows' mean stated probability, and their bad rate."""
+
+    rows: int
+    stated: float
+    observed: float
+
+
+class GradeBand(Outcomes):
+    """`share` is of all the rows' weight."""
+
+    grade: str
+    share: float
+
+
 class Cutoff(Record):
     """The share of rows below a cut-off, and the bad rate among those."""
 
@@ -91,6 +106,18 @@ class Comparison(Record):
     metrics: Metrics
     auc_difference: Interval
     roc: Roc | None
+
+
+class OutOfTime(Record):
+    """How the saved model did on the rows from `since` on, which it was not trained on."""
+
+    since: str
+    rows: int
+    metrics: Metrics
+    risk: StatedRate | None
+    approval_rate: float | None
+    bad_rate: float | None
+    calibration: list[CalibrationBand] | None
 
 
 class Move(Record):
@@ -145,6 +172,22 @@ class Evidence(Record):
     calibration: Annotated[list[CalibrationBand] | None, OMITTED] = None
     bands: Annotated[list[ScoreBand] | None, OMITTED] = None
     cutoffs: Annotated[list[Cutoff] | None, OMITTED] = None
+    grades: Annotated[list[GradeBand] | None, OMITTED] = None
     baseline: Annotated[Comparison | None, OMITTED] = None
     metric: Annotated[str | None, OMITTED] = None
     candidates: Annotated[list[Standing] | None, OMITTED] = None
+
+    def approvals(self) -> dict[str, float | None]:
+        return approvals_in(self.confusion or [])
+
+
+def approvals_in(confusion: list[list[float]]) -> dict[str, float | None]:
+    """The `approval_rate`, and the `bad_rate` among the approved. Only two classes have them."""
+    if len(confusion) != 2:
+        return {"approval_rate": None, "bad_rate": None}
+    good, bad = confusion
+    approved = good[0] + bad[0]
+    return {
+        "approval_rate": approved / (sum(good) + sum(bad)),
+        "bad_rate": bad[0] / approved if approved else None,
+    }

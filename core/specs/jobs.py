@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -10,14 +11,16 @@ from svmq.core.data.names import name_key
 from svmq.core.limits import MAX_FOLDS, MAX_INTERACTIONS, MAX_SPECIAL_VALUES
 from svmq.core.records import Finite, Penalty, Positive, Record, Share
 from svmq.core.specs.loss import AnyLoss
+from svmq.core.specs.policy import Grades, Probability, ReasonCodes
 
 Scale: TypeAlias = Literal["rank", "standard", "minmax", "unit", "none"]
 Metric: TypeAlias = Literal["auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier"]
-Explained: TypeAlias = Literal["positive", "all"]
+Explained: TypeAlias = Literal["positive", "adverse", "all"]
 ClassWeight: TypeAlias = Literal["balanced", "none"] | dict[str, Positive]
 
 GRID_AXES = ("kernel", "C", "gamma", "degree", "loss", "interactions")
 AMOUNT_OPTIONS = ("increasing", "decreasing", "special")
+_CUTOFF_TWICE = "--cutoff and --approve both set the cut-off: give one"
 
 T = TypeVar("T")
 
@@ -40,6 +43,10 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _spell(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float | date) else value
+
+
 def _split_labels(value: Any) -> Any:
     labels = _split_commas(value)
     return [str(label) for label in labels] if isinstance(labels, list | tuple) else labels
@@ -48,6 +55,7 @@ def _split_labels(value: Any) -> Any:
 Name = Annotated[str, AfterValidator(_check_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Axis = BeforeValidator(_split_commas)
+By = Annotated[str | None, Field(description="A column whose values are segments")]
 Codes = Annotated[
     tuple[Finite, ...],
     Axis,
@@ -87,8 +95,12 @@ class FitSpec(Record):
 
     fresh: Annotated[bool, Field(description="Inherit nothing from the champion")] = False
     labels: Annotated[tuple[str, ...], BeforeValidator(_split_labels)] = ()
-    positive: str | None = None
-    cutoff: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    positive: Annotated[str | None, BeforeValidator(_spell)] = None
+    cutoff: Probability = 0.5
+    approve: Annotated[Probability | None, Field(description="Set the cut-off to approve this share")] = None
+    base_rate: Annotated[Probability | None, Field(description="The risky label's true share")] = None
+    grades: Grades = ()
+    reason_codes: ReasonCodes = ()
     points: PointsScale = Field(default_factory=PointsScale)
 
     id: str | None = None
@@ -103,6 +115,10 @@ class FitSpec(Record):
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    test_from: Annotated[str | None, BeforeValidator(_spell), Field(description="Later rows only test")] = (
+        None
+    )
+    protected: Annotated[Texts, Field(description="Never features. Each group gets its evidence")] = ()
     missing: Texts = ()
     max_rejects: Share = 0.01
 
@@ -114,11 +130,6 @@ class FitSpec(Record):
         if not str(value).isdecimal() or int(value) == 1 or int(value) > MAX_FOLDS:
             raise ValueError(f"--cv takes a number of folds from 2 to {MAX_FOLDS:,}, loo, or 0 for none")
         return int(value)
-
-    @field_validator("positive", mode="before")
-    @classmethod
-    def _spell_label(cls, value: Any) -> Any:
-        return str(value) if isinstance(value, int | float) else value
 
     @field_validator("special", mode="before")
     @classmethod
@@ -151,8 +162,10 @@ class FitSpec(Record):
 
     @model_validator(mode="after")
     def _check_validation(self) -> Self:
-        if self.cv == 0 and self.cutoff != 0.5:
-            raise ValueError("--cutoff needs probabilities, and --cv 0 gives none")
+        if self.cv == 0 and (needy := [name for name in self.policy_options if name != "reason-codes"]):
+            raise ValueError(f"--{needy[0]} needs probabilities, and --cv 0 gives none")
+        if self.approve and self.cutoff != 0.5:
+            raise ValueError(_CUTOFF_TWICE)
         if self.cv == "loo" and self.time:
             raise ValueError("--time needs a number of folds, not --cv loo")
         return self
@@ -166,7 +179,7 @@ class FitSpec(Record):
         if len(set(map(name_key, self.special))) < len(self.special):
             raise ValueError("--special names one column in two spellings")
         roles = {role: [getattr(self, role) or ""] for role in ("target", "id", "weight", "group", "time")}
-        others = roles | {"ignore": self.ignore, "categorical": self.categorical}
+        others = roles | {"ignore": self.ignore, "categorical": self.categorical, "protected": self.protected}
         taken = {name_key(name): option for option, names in others.items() for name in names if name}
         for option in AMOUNT_OPTIONS:
             for name in getattr(self, option):
@@ -175,6 +188,14 @@ class FitSpec(Record):
                         f'--{option} needs a number that the model reads, and "{name}" is --{other}'
                     )
         return self
+
+    @property
+    def policy_options(self) -> list[str]:
+        """Those that were given, of the options that need a risky label."""
+        given = {"cutoff": self.cutoff != 0.5} | {
+            name: getattr(self, name) for name in ("approve", "base_rate", "grades", "reason_codes")
+        }
+        return [name.replace("_", "-") for name, value in given.items() if value]
 
     @property
     def amounts(self) -> list[str]:
@@ -228,12 +249,14 @@ class ScoreOptions(Record):
     max_rejects: Share = 0.01
     max_unfamiliar: Share = 0.1
     reasons: Explained | None = None
+    by: By = None
     overwrite: Annotated[bool, Field(description="The scores may replace a file of another kind")] = False
 
 
 class ScoreSpec(ScoreOptions):
     kind: Literal["score"] = "score"
     max_psi: Positive | None = None
+    as_of: Annotated[date | None, Field(description="The day that the file speaks of, for back-tests")] = None
     output: Annotated[
         str | None, Field(description="Where the submitter will put the scores. The service only records it")
     ] = None
@@ -248,6 +271,59 @@ class EvaluateSpec(Record):
     weight: str | None = None
     missing: Texts = ()
     max_rejects: Share = 0.01
+    by: By = None
+
+
+class PointsChange(Record):
+    """The parts of a points scale that are to change."""
+
+    score: Finite | None = None
+    odds: Positive | None = None
+    double: Positive | None = None
+
+
+class AdjustSpec(Record):
+    """Whatever is not given stays. If the job has a file, the calibration is fitted on its outcomes."""
+
+    kind: Literal["adjust"] = "adjust"
+    model: str
+    cutoff: Probability | None = None
+    approve: Probability | None = None
+    base_rate: Probability | None = None
+    grades: Grades | None = None
+    reason_codes: ReasonCodes | None = None
+    points: PointsChange = Field(default_factory=PointsChange)
+    reason: Annotated[str, Field(max_length=2_000, pattern=r"^[^\x00]*$")] = ""
+    target: str | None = None
+    weight: str | None = None
+    missing: Texts = ()
+    max_rejects: Share = 0.01
+
+    @model_validator(mode="after")
+    def _check_one_cutoff(self) -> Self:
+        if self.approve and self.cutoff:
+            raise ValueError(_CUTOFF_TWICE)
+        return self
+
+
+class BacktestSpec(Record):
+    """`id` and `target` are as in training unless given. The window is of the decisions' days, inclusive."""
+
+    kind: Literal["backtest"] = "backtest"
+    model: str
+    id: str | None = None
+    target: str | None = None
+    as_of: Annotated[str | None, Field(description="The column with each outcome's date")] = None
+    since: date | None = None
+    until: date | None = None
+    by: By = None
+    max_rejects: Share = 0.01
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("--since is after --until")
+        return self
 
 
 def kind_name(spec: type[Record]) -> str:

@@ -3,15 +3,28 @@
 A private field may quote a customer's value, so only those who may handle the job are shown it.
 """
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
 from svmq.core.records import OMITTED, Json, Record
 from svmq.core.specs.effects import Effects
-from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind, Rival, Standing, StatedRate
+from svmq.core.specs.evidence import (
+    Evidence,
+    Fit,
+    Metrics,
+    MetricsKind,
+    Outcomes,
+    OutOfTime,
+    Rival,
+    Standing,
+    StatedRate,
+)
 from svmq.core.specs.jobs import PointsScale
+from svmq.core.specs.policy import Grade, ReasonCode
+from svmq.core.specs.segments import DriftReport, Segment
 
 T = TypeVar("T")
 ColumnKind = Literal["number", "category", "sparse"]
@@ -55,6 +68,7 @@ class JobResult(AboutVersion):
     rejected: Public[int]
     rejections: list[Rejection] = Field(default_factory=list)
     notes: Public[list[str]]
+    segments: list[Segment] = Field(default_factory=list)
 
     @classmethod
     def public_part(cls, stored: Json) -> Json:
@@ -67,8 +81,23 @@ class JobResult(AboutVersion):
         }
 
 
+class Adjusted(Record):
+    """How a version came from another, with which it shares its machine.
+
+    Its approvals, grades and calibration were measured on `rows`, and its ranking as that version's was.
+    """
+
+    version: int
+    changes: list[str]
+    reason: str
+    rows: str
+
+
 class Assessment(AboutVersion):
-    """A version with the evidence for it, which is what a report and a model's page both show."""
+    """A version with the evidence for it, which is what a report and a model's page both show.
+
+    `bad_rate` is among the approved rows. `protected` has the groups of its protected columns.
+    """
 
     target: Public[str]
     labels: Public[list[str]]
@@ -83,6 +112,15 @@ class Assessment(AboutVersion):
     evidence: Public[Evidence]
     importance: Public[dict[str, float]] = Field(default_factory=dict)
     effects: Public[Effects] = Field(default_factory=Effects)
+    validation: Public[str] = ""
+    approval_rate: Public[float | None] = None
+    bad_rate: Public[float | None] = None
+    base_rate: Public[float | None] = None
+    grades: Public[list[Grade]] = Field(default_factory=list)
+    reason_codes: Public[list[ReasonCode]] = Field(default_factory=list)
+    protected: Public[list[Segment]] = Field(default_factory=list)
+    out_of_time: Public[OutOfTime | None] = None
+    adjusted: Public[Adjusted | None] = None
 
     @property
     def standings(self) -> list[Standing]:
@@ -107,6 +145,10 @@ class TrainingResult(AssessedResult):
     champion: Public[bool]
     warnings: Public[list[str]]
     inherited: Public[Json] = Field(default_factory=dict)
+
+
+class AdjustmentResult(TrainingResult):
+    """`rows` are those that it was recalibrated on, if any."""
 
 
 class SearchResult(TrainingResult):
@@ -134,7 +176,6 @@ class EvaluationResult(AssessedResult):
     """`flattered` names the versions that were trained on these rows."""
 
     scored: Public[int]
-    approval_rate: Public[float | None] = None
     risk: Public[StatedRate | None] = None
     flattered: Public[list[str]]
     against: Public[Annotated[Rival | None, OMITTED]] = None
@@ -143,36 +184,6 @@ class EvaluationResult(AssessedResult):
     @property
     def rival(self) -> Rival | None:
         return self.against
-
-
-class Drift(Record):
-    """`significant` says that the PSI is more than a sample of this size would show by chance."""
-
-    psi: float
-    ks: float | None
-    significant: bool
-    flagged: bool
-
-
-class Watched(NamedTuple):
-    """The drift of one column or, with none, of the score."""
-
-    column: str | None
-    drift: Drift
-
-    @property
-    def name(self) -> str:
-        return "the score" if self.column is None else self.column
-
-
-class DriftReport(Record):
-    score: Drift | None = None
-    columns: dict[str, Drift] = Field(default_factory=dict)
-
-    def watched(self) -> list[Watched]:
-        """The score and every column: the flagged ones first, then by PSI."""
-        found = [Watched(name, drift) for name, drift in [(None, self.score), *self.columns.items()] if drift]
-        return sorted(found, key=lambda each: (not each.drift.flagged, -each.drift.psi))
 
 
 class Overruling(Record):
@@ -196,3 +207,57 @@ class ScoringResult(JobResult):
     drift: Public[DriftReport]
     holds: Public[list[str]]
     released: Public[Annotated[Overruling | None, OMITTED]] = None
+
+
+class Tested(Outcomes):
+    """With the ECB's Jeffreys test, whose small p says that the stated probability was too low."""
+
+    jeffreys_p: float
+
+
+class TestedGrade(Tested):
+    grade: str
+
+
+class TestedVersion(Tested):
+    """A small `auc_p` says that its ranking has decayed since training. A lone class has no AUC."""
+
+    version: int
+    approval_rate: float
+    auc: float | None
+    auc_at_training: float | None
+    auc_p: float | None
+
+
+class Period(TestedVersion):
+    """One version's decisions in one month."""
+
+    period: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    tone: Literal["good", "plain", "doubt", "bad"]
+    headline: str
+    detail: str
+
+
+class BacktestResult(JobResult):
+    """Every row is `matched`, `unmatched`, a `repeated` outcome, `open` (with no outcome yet) or `rejected`.
+
+    `version` is the latest that was judged, and `runs` are those that were searched.
+    """
+
+    runs: Public[int]
+    matched: Public[int]
+    unmatched: Public[int]
+    repeated: Public[int]
+    open: Public[int]
+    metrics: Public[Metrics]
+    overall: Public[Tested]
+    periods: Public[list[Period]]
+    versions: Public[list[TestedVersion]]
+    grades: Public[Annotated[list[TestedGrade] | None, OMITTED]] = None
+    evidence: Public[Evidence]
+    verdict: Public[str]
+    findings: Public[list[Finding]]

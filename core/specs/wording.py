@@ -59,6 +59,8 @@ def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
     options |= {POINTS_OPTIONS[part]: value for part, value in inherited.get("points", {}).items()}
     if "labels" in options:
         options["labels"] = ",".join(options["labels"])
+    for name in {"grades", "reason_codes"} & options.keys():
+        options[name.replace("_", "-")] = f"({len(options.pop(name))} rows)"
     if "special" in options:
         options["special"] = list_special(options["special"])
     return {
@@ -78,6 +80,23 @@ def list_special(special: Mapping[str, Sequence[float]]) -> list[str]:
 def describe_inherited(inherited: Mapping[str, Any]) -> str:
     said = [f"--{name} {each}" for name, values in group_inherited(inherited).items() for each in values]
     return f"Inherited from {inherited['from']}: {', '.join(said)}."
+
+
+def describe_validation(version: Mapping[str, Any]) -> str:
+    """Of a version as the API lists it."""
+    tested, adjusted = version["out_of_time"], version["adjusted"]
+    return "; ".join(
+        [
+            version["validation"],
+            *([f"AUC {tested['metrics']['auc']:.4f} out of time, from {tested['since']}"] if tested else []),
+            *([f"adjusted from version {adjusted['version']}"] if adjusted else []),
+        ]
+    )
+
+
+def describe_approvals(approval_rate: float | None, bad_rate: float | None) -> str:
+    among = "" if bad_rate is None else f", with a bad rate of {bad_rate:.1%} among them"
+    return "" if approval_rate is None else f"{approval_rate:.1%} of rows{among}"
 
 
 def describe_leak(column: str) -> str:

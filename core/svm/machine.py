@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.data.features import Encoder, Feature
 from svmq.core.data.table import Table
 from svmq.core.errors import InputError
@@ -95,6 +95,9 @@ class KernelMachine:
         self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
     ) -> tuple[Ints, Floats]:
         return self._explainer.top(self.encoder.encode(table), outputs, signs, count, threads)
+
+    def at_best(self, table: Table) -> dict[int, Mask]:
+        return {}
 
     def count_kept_rows(self, table: Table) -> int:
         """Its support vectors are training rows. A linear machine keeps none."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import IO
 
 from svmq.core.errors import UsageError
+from svmq.core.specs.exports import ExportFormat
 from svmq.host.settings import Settings
 from svmq.store.exchange.place import Destination, OutputKind
 from svmq.store.exchange.places import Address, destination_at, place_at
@@ -36,7 +37,12 @@ def _holds_scores(file: IO[bytes]) -> bool:
 MANIFEST = OutputKind("manifest", _starts_with(rb'\{\s*"job": "\w+",\s*"as_of": '))
 SCORES = OutputKind("scores file", _holds_scores, MANIFEST)
 REPORT = OutputKind("report", _starts_with(rb"<!doctype html>.*: validation report</title>"))
-MODEL = OutputKind("model file", _starts_with(rb'\{\s*"kind": "svmq model"'))
+MODELS: dict[ExportFormat, OutputKind] = {
+    "json": OutputKind("model file", _starts_with(rb'\{\s*"kind": "svmq model"')),
+    "sql": OutputKind("model's query", _starts_with(rb"SELECT /\* svmq model \*/")),
+    "csv": OutputKind("scorecard", _starts_with(rb"table,column_1,.*,margin,points\r?\nbase,")),
+    "onnx": OutputKind("model's graph", _starts_with(rb"\x08.\x12\x04svmq")),
+}
 
 
 def check_destination(

@@ -50,6 +50,11 @@ def runs_published_by(session: Session, model: str, version: int | None) -> list
     return list(session.scalars(_of_version(model, version).where(PUBLISHED)))
 
 
+def runs_published_under(session: Session, model: str) -> list[Job]:
+    """By any of its versions, pruned or not."""
+    return list(session.scalars(select(Job).filter_by(model=model).where(PUBLISHED)))
+
+
 def runs_pending_with(session: Session, model: str, version: int | None) -> list[Job]:
     """Those that have published nothing, but are under way, held or waiting for their output."""
     pending = Job.state.in_((*UNFINISHED_JOB, JobState.HELD)) | AWAITING_DELIVERY

@@ -5,7 +5,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from svmq.store.db.database import Database
-from svmq.store.db.tables import Job
+from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.storage.datasets import get_dataset
@@ -17,11 +17,15 @@ def job_with_key(session: Session, actor: str, idempotency_key: str | None) -> J
     return session.scalar(select(Job).filter_by(submitted_by=actor, idempotency_key=idempotency_key))
 
 
-def add_unless_repeated(database: Database, job: Job, stage: Stage) -> Job | None:
+def add_unless_repeated(database: Database, job: Job, stage: Stage, dataset: Dataset) -> Job | None:
     """Returns the job that took the same idempotency key meanwhile, if one did."""
     try:
         with database.write() as session:
-            get_dataset(session, job.dataset_id, lock=True)  # It may have been pruned meanwhile.
+            if dataset.rows:
+                get_dataset(session, dataset.id, lock=True)  # It may have been pruned meanwhile.
+            else:
+                session.add(dataset)
+                session.flush()
             add_job(session, job, stage)
     except IntegrityError:
         with database.read() as session:

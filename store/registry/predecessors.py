@@ -16,7 +16,10 @@ def find_predecessor(session: Session, name: str) -> Predecessor | None:
     )
     if version is None:
         return None
-    card = ModelCard.model_validate(version.card)
-    # A card of format 1 does not say what was declared, but the job that made it does.
+    return Predecessor.of(version.ref, ModelCard.model_validate(version.card), declared_of(session, version))
+
+
+def declared_of(session: Session, version: ModelVersion) -> Declared:
+    """A card of format 1 does not say what was declared, but the job that made it does."""
     asked = session.get_one(Job, version.job_id).spec if version.job_id else {}
-    return Predecessor.of(version.ref, card, card.declared or Declared.among(asked))
+    return ModelCard.model_validate(version.card).declared or Declared.among(asked)

@@ -10,20 +10,28 @@ from svmq.core.arrays import Array, Mask
 from svmq.core.data.names import name_key
 from svmq.core.errors import UsageError
 from svmq.core.model.card import ModelCard
-from svmq.core.model.model import REASONS, Model
+from svmq.core.model.model import REASONS, Model, Reasons
 from svmq.core.model.policy import FIGURES
 from svmq.core.records import Json
 from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.rows.scored import ScoredRows
 
-REASON_COLUMNS = tuple(f"{stem}_{rank + 1}" for stem in ("reason", "contribution") for rank in range(REASONS))
+_STEMS = ("reason", "contribution", "reason_code", "reason_text")
+REASON_COLUMNS = tuple(f"{stem}_{rank + 1}" for stem in _STEMS for rank in range(REASONS))
 
 _STATUSES = ("rejected", "scored")
 
 
 def refuse_reserved(kept: Sequence[str], card: ModelCard) -> None:
     own = ("row", "status", "note", "prediction", "model_version")
-    reserved = (*own, *_probability_columns(card), *FIGURES, *REASON_COLUMNS)
+    reasons = REASON_COLUMNS if card.policy.reason_codes else REASON_COLUMNS[: 2 * REASONS]
+    reserved = (
+        *own,
+        *_probability_columns(card),
+        *FIGURES,
+        *reasons,
+        *(["grade"] if card.policy.grades else []),
+    )
     for name in kept:
         if name_key(name) in map(name_key, reserved):
             raise UsageError(f'Column "{name}" cannot be kept, as the scores file has its own: rename it.')
@@ -46,13 +54,29 @@ def scores_table(
         for name, values in zip(_probability_columns(card), scores.probabilities.T, strict=True):
             columns[name] = _where(accepted, values)
     columns |= {name: _where(accepted, values) for name, values in scores.figures().items()}
+    if scores.grades is not None:
+        columns["grade"] = strings([each.grade for each in card.policy.grades]).take(
+            _where(accepted, scores.grades)
+        )
     if (reasons := scored.reasons) is not None:
         names, given = strings(reasons.columns), reasons.positions.T >= 0
         named = [names.take(_where(*ranked)) for ranked in zip(given, reasons.positions.T, strict=True)]
         pushes = [_where(*ranked) for ranked in zip(given, reasons.contributions.T, strict=True)]
-        columns |= zip(REASON_COLUMNS, named + pushes, strict=True)
+        columns |= zip(REASON_COLUMNS, named + pushes + _coded(reasons), strict=False)
     columns["model_version"] = from_numpy(np.full(len(cells), version))
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))
+
+
+def _coded(reasons: Reasons) -> list[pa.Array]:
+    """A text says what counts against a customer, so a reason in their favour has none."""
+    if not reasons.codes:
+        return []
+    codes, texts = (strings([getattr(each, part) for each in reasons.codes]) for part in ("code", "text"))
+    ranks = list(zip(reasons.positions.T, reasons.contributions.T, strict=True))
+    return [
+        *(codes.take(_where(positions >= 0, positions)) for positions, _ in ranks),
+        *(texts.take(_where(values > 0, positions)) for positions, values in ranks),
+    ]
 
 
 def predictions_of(scored: ScoredRows, model: Model, version: int) -> list[Json]:
@@ -72,6 +96,8 @@ def predictions_of(scored: ScoredRows, model: Model, version: int) -> list[Json]
                     zip(labels, scores.probabilities[place].tolist(), strict=True)
                 )
             prediction |= {name: values[place] for name, values in figures.items()}
+            if scores.grades is not None:
+                prediction["grade"] = model.card.policy.grades[scores.grades[place]].grade
             if scored.reasons is not None:
                 prediction["reasons"] = scored.reasons.of_row(place)
                 prediction["exact_reasons"] = model.machine.reasons_are_exact

@@ -38,8 +38,7 @@ def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained
     remarks.reject(scores.overflowed, "a value is so large that the score overflows")
     accepted, reasons = remarks.accepted(), None
     if explain is not None:
-        wanted = accepted & (scores.predicted == 1) if explain == "positive" else accepted
-        reasons = model.explain(table, scores.predicted, wanted, threads)
+        reasons = model.explain(table, scores, accepted, explain, threads)
     return ScoredRows(table, scores, remarks, accepted, reasons)
 
 

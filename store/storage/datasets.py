@@ -18,6 +18,7 @@ from svmq.core.specs.roles import Role
 from svmq.store.access.keys import Caller
 from svmq.store.db.paging import Part, fetch_part, newest_first
 from svmq.store.db.tables import Dataset, Job
+from svmq.store.db.tables.base import new_id
 from svmq.store.exchange.place import Snapshot
 from svmq.store.exchange.received import Received, receiving_in
 from svmq.store.formats.cells.cells import Cells
@@ -97,6 +98,22 @@ def add_dataset(store: Store, snapshot: Snapshot, options: ReadOptions, actor: s
     with store.database.write() as session:
         session.add(dataset)
     return dataset
+
+
+def no_file(actor: str) -> Dataset:
+    """The input of a job that needs none. It counts as pruned, so it is never listed or used again."""
+    layout = Layout(format="csv", columns=()).model_dump(mode="json")
+    return Dataset(
+        id=new_id(),
+        name="No file",
+        sha256="",
+        size=0,
+        rows=0,
+        layout=layout,
+        chunks=[],
+        uploaded_by=actor,
+        pruned_at=0,
+    )
 
 
 def get_dataset(session: Session, dataset_id: str, lock: bool = False) -> Dataset:

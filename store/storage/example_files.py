@@ -48,6 +48,7 @@ def save_examples(
     folds: Folds,
     parts: Sequence[StoredFile],
     names: Mapping[str, Sequence[str]],
+    protected: Mapping[str, Categories],
 ) -> StoredFile:
     """The examples' features are those in `parts`, end to end, and `names` are all their categories."""
     arrays: dict[str, Array] = {"truth": examples.truth, "weights": examples.weights, "folds": folds.of_row}
@@ -58,9 +59,13 @@ def save_examples(
         more = more[np.unique(folds.of_row[more], return_index=True)[1]]
         arrays["judged"], order = np.unique(np.r_[rows, more], return_index=True)
         arrays["factors"] = np.r_[factors, np.ones(len(more))][order]
+    if folds.tested is not None:
+        arrays["tested"] = folds.tested
+    arrays |= {f"protected {at}": each.codes.astype(np.int8) for at, each in enumerate(protected.values())}
     if folds.groups is not None:
         arrays["groups"] = folds.groups
     header = {"parts": parts, "names": names, "labels": examples.labels, "forward": folds.forward}
+    header["protected"] = {name: groups.names for name, groups in protected.items()}
     return files.put(folder, bundles.pack(header, arrays))
 
 
@@ -73,7 +78,13 @@ class StoredExamples:
     def __init__(self, files: Files, stored: StoredFile) -> None:
         self._files, (self._header, arrays) = files, bundles.unpack(files.get(stored))
         self.outline = Examples({}, arrays["truth"], arrays["weights"], tuple(self._header["labels"]))
-        self.folds = Folds(arrays["folds"], self._header["forward"], arrays.get("groups"))
+        self.folds = Folds(
+            arrays["folds"], self._header["forward"], arrays.get("groups"), arrays.get("tested")
+        )
+        self.protected = {
+            name: Categories(arrays[f"protected {at}"], tuple(groups))
+            for at, (name, groups) in enumerate(self._header.get("protected", {}).items())
+        }
         self.judged = (
             Sample(arrays["judged"], arrays["factors"]) if "judged" in arrays else Sample.whole(len(self))
         )

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError
 from svmq.core.records import Record
+from svmq.core.specs.jobs import BacktestSpec, kind_name
 from svmq.core.specs.states import JobState, TaskState
 from svmq.store.db.database import now
 from svmq.store.db.tables import Dataset, Job, Task, Traffic
@@ -34,7 +35,7 @@ def prune(
     """Only files that this database has on record go, and only if no other database may need them.
 
     Published scores and their inputs stay unless `decision_days` is given. Models always stay, and so
-    do scores that can still be delivered.
+    do scores that can still be delivered, or that a back-test is reading.
     """
     if not take_over and (others := store.marks.other_databases()):
         raise ConflictError(
@@ -89,7 +90,11 @@ def _mark(session: Session, moment: float, days: float, decision_days: float | N
         return len(session.connection().scalars(marking.returning(Job.id)).all())
 
     others = mark(~PUBLISHED, ended_before(cutoff))
-    runs = 0 if decision_days is None else mark(PUBLISHED, ended_before(moment - decision_days * DAY_SECONDS))
+    # A back-test may read any of its model's runs, also when it is replayed.
+    tested = session.scalars(select(Job.model).where(Job.kind == kind_name(BacktestSpec), ~over)).all()
+    runs = 0
+    if decision_days is not None:
+        runs = mark(PUBLISHED, Job.model.not_in(tested), ended_before(moment - decision_days * DAY_SECONDS))
 
     its_jobs = exists().where(Job.dataset_id == Dataset.id)
     spare = ~its_jobs.where(Job.pruned_at.is_(None)) & (

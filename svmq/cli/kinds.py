@@ -7,10 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from svmq.cli import results
+from svmq.cli import outcomes, results
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
-from svmq.core.specs.results import EvaluationResult, JobResult, ScoringResult, SearchResult, TrainingResult
+from svmq.core.specs.results import (
+    AdjustmentResult,
+    BacktestResult,
+    EvaluationResult,
+    JobResult,
+    ScoringResult,
+    SearchResult,
+    TrainingResult,
+)
 
 Result = TypeVar("Result", bound=JobResult)
 
@@ -30,6 +38,10 @@ DISPLAYS: dict[str, Display[Any]] = {
     "search": Display[SearchResult](SearchResult, results.show_search, lambda result: result.warnings),
     "score": Display[ScoringResult](ScoringResult, results.show_scoring, holds=lambda result: result.holds),
     "evaluate": Display[EvaluationResult](EvaluationResult, results.show_evaluation),
+    "adjust": Display[AdjustmentResult](
+        AdjustmentResult, results.show_adjustment, lambda result: result.warnings
+    ),
+    "backtest": Display[BacktestResult](BacktestResult, outcomes.show_backtest),
 }
 
 

@@ -8,15 +8,15 @@ import typer
 import svmq
 from svmq.cli import options, results
 from svmq.cli.jobs import show_jobs
-from svmq.cli.options import ModelName, Reading, text, with_groups
+from svmq.cli.options import Deciding, ModelName, Reading, Submitting, text, with_groups
 from svmq.cli.svm_wording import describe_params
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
-from svmq.cli.waiting import wait_with_progress
+from svmq.cli.waiting import check_report, follow, wait_with_progress
 from svmq.core.records import Json
-from svmq.core.specs.wording import describe_leak
+from svmq.core.specs.wording import describe_leak, describe_validation
 
 commands = typer.Typer(
-    help="List, promote, roll back, export and import model versions.", no_args_is_help=True
+    help="List, adjust, promote, roll back, export and import model versions.", no_args_is_help=True
 )
 
 Force = Annotated[
@@ -62,6 +62,7 @@ def _show_model(model: Json) -> None:
         | {"Data": f"{data.name}, {data.rows:,} rows, SHA-256 {data.sha256}"}
         | {"Warning": "; ".join(model["warnings"])}
     )
+    results.show_tables(assessed)
     for column in assessed.leaks:
         say(describe_leak(column), "yellow")
     show()
@@ -71,11 +72,12 @@ def _show_model(model: Json) -> None:
             "withdrawn" if version["withdrawn"] else ", ".join(version["aliases"]),
             describe_params(version["params"]),
             f"{version['metrics']['auc']:.4f}" if version["metrics"] else "",
+            describe_validation(version),
             local_time(version["created_at"]),
         )
         for version in model["versions"]
     )
-    show_table(["Version", "Aliases", "Model", "AUC", "Registered"], rows)
+    show_table(["Version", "Aliases", "Model", "AUC", "Validated on", "Registered"], rows)
     if model["rollback_target"]:
         show(f"\nA rollback would restore version {model['rollback_target']}.")
 
@@ -240,15 +242,66 @@ def _show_history(changes: list[Json]) -> None:
 
 
 @commands.command()
-def export(
+@with_groups
+def adjust(
     ref: options.Ref,
-    output: Annotated[Path, text("FILE.json", "The file to write.", "--output", "-o")],
+    deciding: Deciding,
+    reading: Reading,
+    submitting: Submitting,
+    calibrate_on: Annotated[
+        str | None, text("DATA", "Fit the probabilities again, on these labelled rows.")
+    ] = None,
+    target: Annotated[
+        str | None, text("COL", "Their labels' column, if it is not named as in training.")
+    ] = None,
+    weight: Annotated[
+        str | None, text("COL", "Their weights.  [default: the column used in training]")
+    ] = None,
+    max_rejects: options.MaxRejects = None,
+    reason: options.Reason = "",
+    report: options.Report = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Write a version as one readable JSON file. It holds customers' rows, as support vectors."""
+    """Register a version again with another policy. Its margins stay, and it waits for `promote`.
+
+    \b
+    Examples:
+      svmq models adjust credit --approve 0.8 --grades grades.csv --reason-codes codes.csv
+      svmq models adjust credit --calibrate-on last-quarter.csv --reason "Rates have risen"
+    """
+    check_report(report, calibrate_on or "", submitting.detach, overwrite)
+    asked = deciding.given() | reading.given() | submitting.given()
+    asked |= {"target": target, "weight": weight, "max_rejects": max_rejects, "reason": reason}
     with svmq.Client() as client:
-        client.models.export(ref, output, overwrite)
+        job = client.models.adjust(
+            ref, None if calibrate_on is None else options.source(calibrate_on), **asked
+        )
+        follow(job, json, submitting.detach, report, overwrite=overwrite)
+
+
+@commands.command()
+def export(
+    ref: options.Ref,
+    output: Annotated[
+        Path, text("FILE", "Ending in .json, .sql, .onnx or, for a scorecard, .csv.", "--output", "-o")
+    ],
+    source: Annotated[
+        str | None, text("NAME", "The table that SQL reads.  [default: the model's name]", "--from")
+    ] = None,
+    dialect: Annotated[str | None, text("NAME", "postgresql (default), sqlite or duckdb.")] = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Write a version as one file. Its JSON holds customers' rows, if it has support vectors.
+
+    \b
+    Examples:
+      svmq models export credit -o credit.json
+      svmq models export credit -o credit.sql --from risk.book --dialect postgresql
+    """
+    with svmq.Client() as client:
+        client.models.export(ref, output, overwrite, from_=source, dialect=dialect)
         emit({"path": str(output)}, json, lambda _: say(f"Wrote {output}"))
 
 

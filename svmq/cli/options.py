@@ -11,6 +11,8 @@ from typing import IO, Annotated, Any
 import typer
 from typer import Option
 
+from svmq.core.specs.wording import POINTS_OPTIONS
+
 Json = Annotated[bool, Option("--json", help="Print one JSON value on standard output.")]
 Detach = Annotated[bool, Option("--detach", help="Submit and return at once, without waiting.")]
 DataFile = Annotated[
@@ -40,11 +42,41 @@ def text(metavar: str, help_text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help_text, show_default=False)
 
 
+By = Annotated[str | None, text("COL", "Also give the figures for each value of this column.")]
+
+
 class Group:
     """A dataclass of options. `with_groups` spreads its fields over a command's own."""
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value not in (None, [])}
+
+
+@dataclasses.dataclass(kw_only=True)
+class Deciding(Group):
+    cutoff: Annotated[float | None, text("P", "Predict the risky label from this probability up.")] = None
+    approve: Annotated[float | None, text("SHARE", "Set the cut-off so that this share is approved.")] = None
+    base_rate: Annotated[
+        float | None, text("P", "The risky label's true share, if the file was sampled by label.")
+    ] = None
+    grades: Annotated[str | None, text("FILE", "Rating grades, in the columns grade,max_probability.")] = None
+    reason_codes: Annotated[
+        str | None, text("FILE", "Each column's reason, in the columns column,code,text.")
+    ] = None
+    points: Annotated[float | None, text("N", "The points given at --points-odds.  [default: 600]")] = None
+    points_odds: Annotated[float | None, text("N", "Good-to-bad odds.  [default: 50]")] = None
+    points_double: Annotated[float | None, text("N", "The points that double the odds.  [default: 20]")] = (
+        None
+    )
+
+    def given(self) -> dict[str, Any]:
+        values = super().given()
+        scale = {
+            part: values.pop(name)
+            for part, option in POINTS_OPTIONS.items()
+            if (name := option.replace("-", "_")) in values
+        }
+        return values | {"points": scale}
 
 
 @dataclasses.dataclass

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from svmq.cli.outcomes import percent, show_segments
 from svmq.cli.svm_wording import describe_fits, describe_params
-from svmq.cli.terminal import say, show, show_facts, show_grid, table
+from svmq.cli.terminal import say, show, show_facts, show_grid, show_table, table
 from svmq.core.specs.wording import (
     METRIC_NAMES,
+    describe_approvals,
     describe_dropped,
     describe_inherited,
     group_columns,
@@ -17,8 +19,9 @@ from svmq.core.specs.wording import (
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from svmq.core.specs.evidence import Metrics, Standing
+    from svmq.core.specs.evidence import Metrics, OutOfTime, Standing
     from svmq.core.specs.results import (
+        AdjustmentResult,
         Assessment,
         EvaluationResult,
         JobResult,
@@ -73,6 +76,7 @@ def show_scoring(result: "ScoringResult") -> None:
             "Reasons": result.reasons,
         }
     )
+    show_segments(result.segments)
 
 
 def show_evaluation(result: "EvaluationResult") -> None:
@@ -80,8 +84,6 @@ def show_evaluation(result: "EvaluationResult") -> None:
     facts = model_facts(result)
     if risk := result.risk:
         facts["Stated, observed"] = f"{risk.stated:.1%}, {risk.observed:.1%}"
-    if result.approval_rate is not None:
-        facts["Approves"] = f"{result.approval_rate:.1%}"
     if against := result.against:
         gain = against.auc_difference
         facts[against.ref] = _describe_metrics(against.metrics)
@@ -89,6 +91,9 @@ def show_evaluation(result: "EvaluationResult") -> None:
         moves = "".join(f"; {move.old} to {move.new}: {move.rows:,}" for move in against.moves[:SHOWN_MOVES])
         facts["Decisions changed"] = f"{against.changed:,}{moves}"
     show_facts(facts)
+    show_tables(result)
+    if result.segments != result.protected:
+        show_segments(result.segments)
 
 
 def say_notes(result: "JobResult", warnings: Sequence[str]) -> None:
@@ -103,6 +108,7 @@ def say_notes(result: "JobResult", warnings: Sequence[str]) -> None:
 
 def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[str, object]:
     """What a job's result and a registered version have in common."""
+    tested, adjusted = model.out_of_time, model.adjusted
     baseline, ranked = model.evidence.baseline, sorted(model.importance.items(), key=lambda each: -each[1])
     return {
         "Positive label": model.positive,
@@ -116,7 +122,38 @@ def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[st
         "Solver": describe_fits(model.fits),
         _MEASURED_BY[model.metrics_kind]: _describe_metrics(model.metrics, extra_metric),
         "Logistic regression": baseline and _describe_metrics(baseline.metrics, extra_metric),
+        "Validated on": model.validation if model.metrics and model.metrics_kind != "test" else None,
+        "Adjusted": adjusted
+        and f"from version {adjusted.version}: {'; '.join(adjusted.changes) or 'no change'}",
+        "Cut-off": model.cutoff if model.evidence.cutoffs else None,
+        "Approves": describe_approvals(model.approval_rate, model.bad_rate),
+        "Reason codes": len({each.code for each in model.reason_codes}) or None,
+    } | (_out_of_time_facts(tested) if tested else {})
+
+
+def _out_of_time_facts(tested: "OutOfTime") -> dict[str, object]:
+    return {
+        "Out-of-time test": f"{tested.rows:,} rows from {tested.since}: {_describe_metrics(tested.metrics)}",
+        "  Stated, observed": tested.risk and f"{tested.risk.stated:.1%}, {tested.risk.observed:.1%}",
+        "  Approves": describe_approvals(tested.approval_rate, tested.bad_rate),
     }
+
+
+def show_tables(model: "Assessment") -> None:
+    if bands := model.evidence.grades:
+        show()
+        rows = ((band.grade, *map(percent, (band.share, band.stated, band.observed))) for band in bands)
+        show_table(["Grade", "Share", "Stated", "Observed"], rows)
+    show_segments(model.protected)
+
+
+def show_adjustment(result: "AdjustmentResult") -> None:
+    show(f"Registered {result.ref}{', the champion' if result.champion else ''}.", "bold")
+    facts = model_facts(result)
+    shown = {name: facts[name] for name in ("Adjusted", "Cut-off", "Approves", "Reason codes")}
+    show_facts(shown | {"Measured on": result.adjusted and result.adjusted.rows})
+    show_tables(result)
+    _suggest_promotion(result)
 
 
 def leaderboard(candidates: Sequence["Standing"], metric: str | None = None) -> "Table":
@@ -138,6 +175,7 @@ def _show_registered(result: "TrainingResult", extra_metric: str | None = None) 
     champion = ", the champion" if result.champion else ""
     show(f"Registered {result.ref}{champion}, from {result.rows:,} rows.", "bold")
     show_facts(model_facts(result, extra_metric))
+    show_tables(result)
     if result.inherited:
         show(f"{describe_inherited(result.inherited)} --fresh inherits nothing.")
 

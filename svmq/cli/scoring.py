@@ -1,4 +1,4 @@
-"""`svmq score` and `svmq evaluate`."""
+"""`svmq score`, `svmq evaluate` and `svmq backtest`."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -18,7 +18,13 @@ commands = typer.Typer()
 class Scoring(Group):
     id: options.IdColumn = None
     keep: Annotated[list[str] | None, text("COL", "A column to copy into the scores. Repeatable.")] = None
-    reasons: Annotated[str | None, text("positive|all", "Add the top five reasons, for these rows.")] = None
+    reasons: Annotated[
+        str | None,
+        text(
+            "positive|adverse|all", "Add the top five reasons. Adverse ones are what raises any row's risk."
+        ),
+    ] = None
+    by: options.By = None
     max_rejects: options.MaxRejects = None
     max_unfamiliar: Annotated[
         float | None,
@@ -41,6 +47,9 @@ def score(
     output: Annotated[
         str | None, text("OUT", "The scores file: .csv, .parquet or .jsonl.", "--output", "-o")
     ] = None,
+    as_of: Annotated[
+        str | None, text("DATE", "The day that the file speaks of, for back-tests.  [default: today]")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Score a file, with one output row for each input row.
@@ -53,7 +62,7 @@ def score(
         raise UsageError("Name the scores file with -o, as in -o scores.csv.")
     asked = scoring.given() | reading.given() | submitting.given()
     with svmq.Client() as client:
-        follow(client.score(ref, options.source(data), output, **asked), json, submitting.detach)
+        follow(client.score(ref, options.source(data), output, as_of=as_of, **asked), json, submitting.detach)
 
 
 @commands.command()
@@ -71,6 +80,7 @@ def evaluate(
         str | None, text("COL", "The rows' weights.  [default: the column used in training]")
     ] = None,
     id: options.IdColumn = None,
+    by: options.By = None,
     max_rejects: options.MaxRejects = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
@@ -83,7 +93,51 @@ def evaluate(
       svmq evaluate credit:2 last-quarter.csv --against credit --report review.html
     """
     check_report(report, data, submitting.detach, overwrite)
-    asked = reading.given() | submitting.given() | {"target": target, "id": id, "weight": weight}
+    asked = reading.given() | submitting.given() | {"target": target, "id": id, "weight": weight, "by": by}
     with svmq.Client() as client:
         job = client.evaluate(ref, options.source(data), against=against, max_rejects=max_rejects, **asked)
+        follow(job, json, submitting.detach, report, overwrite=overwrite)
+
+
+@dataclass
+class Backtesting(Group):
+    id: options.IdColumn = None
+    target: Annotated[str | None, text("COL", "The outcomes' column, if it is not named as in training.")] = (
+        None
+    )
+    as_of: Annotated[
+        str | None, text("COL", "Each outcome's date: it meets the last decision up to then.")
+    ] = None
+    since: Annotated[str | None, text("DATE", "Only decisions from this day on, such as 2026-01-01.")] = None
+    until: Annotated[str | None, text("DATE", "Only decisions up to and including this day.")] = None
+    by: options.By = None
+    max_rejects: options.MaxRejects = None
+
+
+@commands.command()
+@with_groups
+def backtest(
+    model: options.ModelName,
+    outcomes: Annotated[
+        str, typer.Argument(metavar="OUTCOMES", help="A file of ids and what became of them.")
+    ],
+    backtesting: Backtesting,
+    reading: Reading,
+    submitting: Submitting,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Judge the scores that were published, by what happened later.
+
+    An outcome meets the first published decision about its id. No features are needed.
+
+    \b
+    Example:
+      svmq backtest credit outcomes.csv --id ID --target default --report backtest.html
+    """
+    check_report(report, outcomes, submitting.detach, overwrite)
+    asked = backtesting.given() | reading.given() | submitting.given()
+    with svmq.Client() as client:
+        job = client.backtest(model, options.source(outcomes), **asked)
         follow(job, json, submitting.detach, report, overwrite=overwrite)

@@ -1,13 +1,13 @@
 """`svmq train` and `svmq search`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import svmq
 from svmq.cli import options
-from svmq.cli.options import Group, Reading, Submitting, text, with_groups
+from svmq.cli.options import Deciding, Group, Reading, Submitting, text, with_groups
 from svmq.cli.waiting import check_report, follow
 
 commands = typer.Typer()
@@ -30,8 +30,8 @@ class Training(Group):
     fresh: Annotated[bool, typer.Option("--fresh", help="Inherit nothing from the model's champion.")] = False
     labels: Annotated[Text, text("A,B,...", "The classes. A row with any other label is rejected.")] = None
     positive: Annotated[Text, text("LABEL", "The risky label.")] = None
-    cutoff: Annotated[
-        float | None, text("P", "Predict the risky label from this probability up.  [default: 0.5]")
+    protected: Annotated[
+        Columns, text("COL", "Never a feature. Its groups get their own evidence. Repeatable.")
     ] = None
 
     increasing: Annotated[Columns, text("COL", "Risk never falls as this number rises. Repeatable.")] = None
@@ -62,23 +62,12 @@ class Training(Group):
     ] = None
     group: Annotated[Text, text("COL", "Rows that share this value never straddle folds.")] = None
     time: Annotated[Text, text("COL", "Validate forward in this date or number.")] = None
+    test_from: Annotated[Text, text("DATE", "With --time: later rows only test the model.")] = None
     seed: Annotated[int | None, text("N", "Decides the folds.  [default: 0]")] = None
     time_budget: Annotated[
         float | None, text("SECONDS", "Working time for the whole job.  [default: 3600]")
     ] = None
     max_rejects: options.MaxRejects = None
-
-    points: Annotated[float | None, text("N", "The points given at --points-odds.  [default: 600]")] = None
-    points_odds: Annotated[float | None, text("N", "Good-to-bad odds.  [default: 50]")] = None
-    points_double: Annotated[float | None, text("N", "The points that double the odds.  [default: 20]")] = (
-        None
-    )
-
-    def given(self) -> dict[str, Any]:
-        values = super().given()
-        names = {"points": "score", "points_odds": "odds", "points_double": "double"}
-        scale = {part: values.pop(option) for option, part in names.items() if option in values}
-        return values | {"points": scale}
 
 
 @commands.command()
@@ -86,6 +75,7 @@ class Training(Group):
 def train(
     data: options.DataFile,
     training: Training,
+    deciding: Deciding,
     reading: Reading,
     submitting: Submitting,
     report: options.Report = None,
@@ -94,7 +84,7 @@ def train(
 ) -> None:
     """Cross-validate, fit, calibrate and register a model version.
 
-    A later version inherits the champion's risky label, cut-off, points, missing values and the parts that
+    A later version inherits the champion's risky label, policy, missing values and the parts that
     its columns play, directions included, wherever they are not said again.
 
     With no --kernel, naming -C, --gamma, --loss or --scale means laplacian.
@@ -105,7 +95,13 @@ def train(
     """
     check_report(report, data, submitting.detach, overwrite)
     with svmq.Client() as client:
-        job = client.train(options.source(data), **training.given(), **reading.given(), **submitting.given())
+        job = client.train(
+            options.source(data),
+            **training.given(),
+            **deciding.given(),
+            **reading.given(),
+            **submitting.given(),
+        )
         follow(job, json, submitting.detach, report, overwrite=overwrite)
 
 
@@ -114,6 +110,7 @@ def train(
 def search(
     data: options.DataFile,
     training: Training,
+    deciding: Deciding,
     reading: Reading,
     submitting: Submitting,
     metric: Annotated[
@@ -138,7 +135,7 @@ def search(
       svmq search loans.csv --target default --name credit --kernel rbf -C 0.1,1,10 --gamma 0.01,0.1
     """
     check_report(report, data, submitting.detach, overwrite)
-    asked = training.given() | reading.given() | submitting.given()
+    asked = training.given() | deciding.given() | reading.given() | submitting.given()
     with svmq.Client() as client:
         job = client.search(options.source(data), metric=metric, halving=halving, **asked)
         follow(job, json, submitting.detach, report, overwrite=overwrite)

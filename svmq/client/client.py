@@ -1,21 +1,19 @@
 """The client."""
 
 import os
-import uuid
 from typing import Any, Self
 
-from svmq.client.connection import Connection, route
+from svmq.client.connection import Connection, given, route
 from svmq.client.job import Job
 from svmq.client.resources import DeadLetters, Jobs, Keys, Models, Schedules
 from svmq.client.sources import (
     Data,
     address_of,
     as_records,
-    open_source,
-    pop_read_options,
 )
-from svmq.core.records import Json, Record
-from svmq.core.specs.jobs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
+from svmq.client.submitting import submit
+from svmq.core.records import Json
+from svmq.core.specs.jobs import BacktestSpec, EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.host.settings import Settings
 from svmq.store.exchange.overwriting import SCORES, check_destination
 from svmq.store.exchange.places import destination_at
@@ -54,11 +52,11 @@ class Client:
 
     def train(self, data: Data, target: str | None = None, *, name: str, **options: Any) -> Job:
         """Cross-validate, fit, calibrate and register a version of the model `name`."""
-        return self._submit(TrainSpec, data, target=target, name=name, **options)
+        return submit(self._connection, TrainSpec, data, target=target, name=name, **options)
 
     def search(self, data: Data, target: str | None = None, *, name: str, **options: Any) -> Job:
         """The same over a grid: `kernel`, `C`, `gamma`, `degree`, `loss` and `interactions` take lists."""
-        return self._submit(SearchSpec, data, target=target, name=name, **options)
+        return submit(self._connection, SearchSpec, data, target=target, name=name, **options)
 
     def score(
         self, model: str, data: Data, output: str | os.PathLike[str] | None = None, **options: Any
@@ -68,22 +66,39 @@ class Client:
         They replace only an empty file or earlier scores, unless `overwrite` is true.
         """
         if output is None:
-            return self._submit(ScoreSpec, data, model=model, **options)
+            return submit(self._connection, ScoreSpec, data, model=model, **options)
         destination = destination_at(output).absolute()
         destination.check_takes_scores()
         place = destination.address
         overwrite = bool(options.get("overwrite"))
         check_destination(place, SCORES, self._connection.settings, overwrite, address_of(data))
-        job = self._submit(ScoreSpec, data, model=model, output=place, **options)
+        job = submit(self._connection, ScoreSpec, data, model=model, output=place, **options)
         job.output, job.overwritable = place, place if overwrite else None
         return job
 
     def evaluate(self, model: str, data: Data, **options: Any) -> Job:
         """Measure a model on labelled rows, optionally `against` another version."""
-        return self._submit(EvaluateSpec, data, model=model, **options)
+        return submit(self._connection, EvaluateSpec, data, model=model, **options)
 
-    def predict(self, model: str, rows: Any, *, explain: bool = False, version: int | None = None) -> Json:
+    def backtest(self, model: str, outcomes: Data, **options: Any) -> Job:
+        """Judge the scores that a model has published, by the `target` of each `id` in `outcomes`.
+
+        client.backtest("credit", "outcomes.csv", id="ID", target="default").wait().to_frame("periods")
+        """
+        return submit(self._connection, BacktestSpec, outcomes, model=model, **options)
+
+    def predict(
+        self,
+        model: str,
+        rows: Any,
+        *,
+        explain: bool = False,
+        reasons: str | None = None,
+        version: int | None = None,
+    ) -> Json:
         """Score one mapping, a list of them or a small data frame at once, with no job.
+
+        `reasons` is as for `score`, and `explain` is short for all of them.
 
         answer = client.predict("credit", {"income": 52_000, "debt": 0.4, "region": "north"})
         answer["predictions"][0]["probabilities"]
@@ -92,7 +107,7 @@ class Client:
             self._connection.post_sealed(
                 route("models", model, "predict"),
                 {"rows": as_records(rows)},
-                params={"explain": explain},
+                params=given({"explain": explain, "reasons": reasons}),
                 headers={} if version is None else {"X-Model-Version": str(version)},
             )
         )
@@ -127,36 +142,3 @@ class Client:
                 take_over=take_over or None,
             )
         )
-
-    def _submit(
-        self,
-        kind: type[Record],
-        data: Data,
-        detach: bool = False,
-        idempotency_key: str | None = None,
-        **options: Any,
-    ) -> Job:
-        reading = pop_read_options(options)
-        spec = kind.from_options(**options)
-        connection, local = self._connection, None if detach else self._connection.local
-        with open_source(data) as (name, pieces):
-            if local is not None:
-                local.expect_work()
-            if model := getattr(spec, "model", None):
-                connection.get(route("models", model))  # A wrong name is refused before a long upload.
-            dataset = connection.request(
-                "POST", route("datasets"), params={"name": name, **reading}, content=pieces
-            )
-        # Only what was said is sent, since the rest may be inherited.
-        said = spec.model_dump(mode="json", exclude_unset=True) | {"kind": spec.as_json()["kind"]}
-        submitted = connection.request(
-            "POST",
-            route("jobs"),
-            json={"dataset": dataset["id"], "spec": said},
-            headers={"Idempotency-Key": idempotency_key or uuid.uuid4().hex},
-        )
-        if local is not None:
-            local.serve(submitted["id"])
-        job = Job(connection, submitted)
-        job.index = getattr(data, "index", None) if hasattr(data, "reset_index") else None
-        return job

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from svmq.client.connection import Connection, route
+from svmq.client.frames import table_of
 from svmq.client.scores import ServedScores
 from svmq.core.errors import HeldError, InputError, JobFailedError, UnreachableError, UsageError
 from svmq.core.specs.states import UNFINISHED_JOB, JobState
@@ -113,10 +114,15 @@ class Job:
         manifest = self._connection.get(route("jobs", self.id, "manifest"))
         output.deliver(ServedScores(self._connection, self.id), manifest)
 
-    def to_frame(self) -> "DataFrame":
-        """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text."""
+    def to_frame(self, table: str | None = None) -> "DataFrame":
+        """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text.
+
+        Or a `table` of the result, such as `segments`, `periods`, `grades`, `cutoffs` or `importance`.
+        """
         import pyarrow as pa
 
+        if table is not None or (self.kind != "score" and self.result):
+            return table_of(self.result, table, f"Job {self.id}")
         scores = pa.concat_tables(ServedScores(self._connection, self.id).tables()).to_pandas()
         return (
             scores
@@ -125,7 +131,7 @@ class Job:
         )
 
     def save_report(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the evidence of a train, search or evaluate job as one HTML file."""
+        """Write the evidence of any job but a scoring run as one HTML file."""
         output = Path(path).expanduser()
         check_destination(output, REPORT, self._connection.settings, overwrite)
         LocalFile(str(output)).write(self._connection.download(route("jobs", self.id, "report")))

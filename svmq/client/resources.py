@@ -3,17 +3,24 @@
 import builtins
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from svmq.client.connection import Connection, given, route
+from svmq.client.frames import table_of
 from svmq.client.job import Job
-from svmq.client.sources import open_source, pop_read_options
+from svmq.client.sources import Data, open_source, pop_read_options
+from svmq.client.submitting import submit
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
+from svmq.core.specs.exports import export_format
+from svmq.core.specs.jobs import AdjustSpec
 from svmq.host.resources import local_user
 from svmq.store.exchange.local import LocalFile
-from svmq.store.exchange.overwriting import MODEL, check_destination
+from svmq.store.exchange.overwriting import MODELS, check_destination
 from svmq.store.exchange.places import place_at
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Resource:
@@ -81,11 +88,36 @@ class Models(Resource):
     def history(self, name: str) -> builtins.list[Json]:
         return list(self._api.get(route("models", name, "history")))
 
-    def export(self, ref: str, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write one JSON file that only this user can read, as its support vectors are customers' rows."""
+    def adjust(self, ref: str, calibrate_on: "Data | None" = None, **options: Any) -> Job:
+        """Register a version again with another policy. See `svmq models adjust --help`.
+
+        version = client.models.adjust("credit", approve=0.8, grades="grades.csv").wait().result["version"]
+        """
+        return submit(self._api, AdjustSpec, calibrate_on, model=ref, **options)
+
+    def to_frame(self, ref: str, table: str = "versions") -> "DataFrame":
+        """One of a version's tables, such as `cutoffs`, `grades`, `importance` or `protected`."""
+        return table_of(self.get(ref), table, ref)
+
+    def export(
+        self,
+        ref: str,
+        path: str | os.PathLike[str],
+        overwrite: bool = False,
+        *,
+        from_: str | None = None,
+        dialect: str | None = None,
+    ) -> None:
+        """Write it in the format of the path's ending. `from_` is the table that SQL reads.
+
+        Only this user can read the file, as support vectors are customers' rows.
+        """
         output = Path(path).expanduser()
-        check_destination(output, MODEL, self._api.settings, overwrite)
-        LocalFile(str(output)).write(self._api.download(route("models", ref, "export")), mode=0o600)
+        check_destination(output, MODELS[format := export_format(output.name)], self._api.settings, overwrite)
+        pieces = self._api.download(
+            route("models", ref, "export"), format=format, dialect=dialect, **{"from": from_}
+        )
+        LocalFile(str(output)).write(pieces, mode=0o600)
 
     def import_file(self, path: str | os.PathLike[str], name: str | None = None) -> Json:
         headers = {"Content-Type": "application/octet-stream"}

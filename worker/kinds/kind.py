@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
+from svmq.core.errors import InputError, UsageError
 from svmq.core.records import Record
 from svmq.core.specs.evidence import Standing
 from svmq.core.specs.jobs import kind_name
@@ -12,7 +14,7 @@ from svmq.core.specs.roles import Role
 from svmq.core.specs.states import Lane
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Dataset, Job
-from svmq.store.ledger.outcomes import Outcome, Stage
+from svmq.store.ledger.outcomes import JobRefused, Outcome, Stage
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext
 
@@ -35,7 +37,25 @@ class Kind:
     plan: Callable[[Store, Job, Any, Dataset], Stage]
     steps: Mapping[str, Step]
     leaderboard: Callable[[Session, Job], list[Standing]] | None = None
+    needs_a_file: bool = True
 
     @property
     def name(self) -> str:
         return kind_name(self.spec)
+
+
+def refusing_as_the_request_would(
+    step: Step,
+) -> Step:
+    """For a step that finds faults in the input which the request could not yet see."""
+
+    @wraps(step)
+    def run(context: TaskContext) -> Outcome:
+        try:
+            return step(context)
+        except InputError as error:
+            return JobRefused(error.summary, str(error), "input")
+        except UsageError as error:
+            return JobRefused(str(error), refusal="usage")
+
+    return run

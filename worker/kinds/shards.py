@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 from typing import Self
 
+import pyarrow as pa
+
+from svmq.core.arrays import Ints
+from svmq.core.errors import InputError
 from svmq.core.model.model import Model
 from svmq.core.records import Record
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.results import DataSummary, Rejection
 from svmq.host.settings import Settings
 from svmq.store.db.tables import Dataset
+from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import NewTask
 from svmq.store.ledger.tasks import Finished
 from svmq.store.rows.remarks import LISTED_REJECTIONS, Remarks
 from svmq.store.rows.scored import read_features
-from svmq.store.storage.datasets import RowRange
-from svmq.store.storage.files import Files
+from svmq.store.storage.datasets import RowRange, load_table, save_table
+from svmq.store.storage.files import Files, StoredFile, job_folder
+from svmq.worker.context import TaskContext, repairable
 
 # A shard is sized to take a quarter of the time limit on a slow core, and to fit in modest memory.
 WORK_PER_SECOND = 2_000_000_000
@@ -49,8 +55,28 @@ class Input(Record):
             read_features(Remarks(cells.with_missing(model.card.missing)), model.machine.features)
         return cells
 
+    def gathered(
+        self, files: Files, shards: Sequence[Finished], texts: Sequence[StoredFile | None]
+    ) -> Cells | None:
+        """What `save_texts` kept of each shard, end to end."""
+        tables = []
+        for shard, stored in zip(shards, texts, strict=True):
+            with repairable(shard):
+                tables += [load_table(files, stored)] if stored else []
+        return Cells.of_texts(pa.concat_tables(tables), self.layout, self.name) if tables else None
+
     def summary(self) -> DataSummary:
         return DataSummary(name=self.name, sha256=self.sha256, rows=self.layout.rows)
+
+
+def save_texts(
+    context: TaskContext, cells: Cells, columns: Sequence[str | None], rows: Ints
+) -> StoredFile | None:
+    """A few columns that can only be read once the whole of them is known."""
+    if not (names := list(dict.fromkeys(filter(None, columns)))):
+        return None
+    table = pa.Table.from_arrays([cells.text(name).take(from_numpy(rows)) for name in names], names=names)
+    return save_table(context.store.files, job_folder(context.job.id), table)
 
 
 def find_column(cells: Cells, asked: str | None, in_training: str | None) -> str | None:
@@ -87,6 +113,14 @@ class RowCounts(Record):
             rejected=rejected,
             rejections=remarks.first_rejections(rows.start),
         )
+
+    def refuse_past(self, most: float) -> None:
+        if self.rejected > most * (rows := self.scored + self.rejected):
+            summary, first = (
+                f"{self.rejected:,} of {rows:,} rows are unusable, past --max-rejects.",
+                self.rejections[0],
+            )
+            raise InputError(f"{summary} The first is row {first.row}, {first.cause}.", summary)
 
 
 def total_rows(shards: Sequence[Finished], counts: Sequence[RowCounts], rows: int) -> RowCounts:

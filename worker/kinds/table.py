@@ -8,11 +8,19 @@ from pydantic import Field
 
 from svmq.core.errors import UsageError
 from svmq.core.records import Record
-from svmq.core.specs.jobs import EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
-from svmq.core.specs.results import EvaluationResult, ScoringResult, SearchResult, TrainingResult
+from svmq.core.specs.jobs import AdjustSpec, BacktestSpec, EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
+from svmq.core.specs.results import (
+    AdjustmentResult,
+    BacktestResult,
+    EvaluationResult,
+    ScoringResult,
+    SearchResult,
+    TrainingResult,
+)
 from svmq.core.specs.roles import Role
 from svmq.core.specs.states import Lane
-from svmq.worker.kinds import evaluating
+from svmq.worker.kinds import adjusting, evaluating
+from svmq.worker.kinds.backtest import judging, outcomes, searching
 from svmq.worker.kinds.kind import Kind
 from svmq.worker.kinds.scoring import job as scoring
 from svmq.worker.kinds.training import baseline, blending, preparing, rank, register, trainers
@@ -66,6 +74,30 @@ _TABLE = (
         priority=20,
         plan=evaluating.plan_evaluation,
         steps={"evaluate": evaluating.run_shard, "measure": evaluating.run_measure},
+    ),
+    Kind(
+        spec=AdjustSpec,
+        result=AdjustmentResult,
+        role=Role.TRAIN,
+        lane=Lane.SCORING,
+        priority=20,
+        plan=adjusting.plan_adjustment,
+        steps={"evaluate": adjusting.run_shard, "adjust": adjusting.run_adjust},
+        needs_a_file=False,
+    ),
+    Kind(
+        spec=BacktestSpec,
+        result=BacktestResult,
+        role=Role.REVIEW,
+        lane=Lane.SCORING,
+        priority=25,
+        plan=outcomes.plan_backtest,
+        steps={
+            "outcomes": outcomes.run_outcomes,
+            "index": searching.run_index,
+            "search": searching.run_search,
+            "judge": judging.run_judge,
+        },
     ),
 )
 

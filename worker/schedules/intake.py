@@ -126,6 +126,7 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
 
 
 def _plan(turn: Turn, dataset: Dataset, gates: Gates, **options: object) -> tuple[Job, Stage]:
+    options["as_of"] = turn.spec.local(turn.run.slot).date()
     asked = ScoreSpec.model_validate(turn.spec.model_dump(include=set(ScoreOptions.model_fields)) | options)
     job = new_job(asked, dataset, submitter(turn.spec.name))
     return job, plan_scoring(turn.store, job, asked, dataset, gates, turn.run.slot)

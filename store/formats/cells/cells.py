@@ -47,6 +47,15 @@ class Cells:
         if LETTERED_MARKER in missing:
             self._own_keys |= LETTERED_GAPS
 
+    @classmethod
+    def of_texts(cls, table: pa.Table, whole: Layout, name: str) -> "Cells":
+        """Some columns of the file that has the layout `whole`, each read as it is there."""
+        notations = [
+            whole.notations[whole.columns.index(column)] for column in table.column_names if whole.notations
+        ]
+        layout = Layout(format="csv", columns=table.column_names, notations=notations)
+        return cls(table.append_column("", pa.nulls(len(table), pa.string())), layout, name)
+
     def __len__(self) -> int:
         return int(self._table.num_rows)
 

@@ -5,7 +5,7 @@ That is how spreadsheets count, so a date saved as its serial number sorts among
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from svmq.core.specs.reading import DateOrder
 
@@ -57,9 +57,13 @@ def readings(text: str) -> dict[DateOrder, float]:
         # Two-digit years run from 1969 to 2068, as in POSIX.
         century = 0 if len(year) == 4 else 1900 if int(year) > 68 else 2000
         with suppress(ValueError):
-            date = datetime(century + int(year), _MONTHS.get(month) or int(month), int(day), tzinfo=UTC)
-            values[order] = (date - _DAY_ZERO + timedelta(seconds=seconds)) / timedelta(days=1)
+            day_start = datetime(century + int(year), _MONTHS.get(month) or int(month), int(day), tzinfo=UTC)
+            values[order] = (day_start - _DAY_ZERO + timedelta(seconds=seconds)) / timedelta(days=1)
     return values
+
+
+def serial(day: date) -> int:
+    return (day - _DAY_ZERO.date()).days
 
 
 def _split_time(text: str) -> tuple[str, float]:

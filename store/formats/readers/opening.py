@@ -12,7 +12,7 @@ from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import FAULT, InputFormat, Layout, ReadOptions
 from svmq.store.formats.cells.notation import ColumnEvidence, settle
 from svmq.store.formats.readers.source import Source, check_column_count, fault_column, within_limit
-from svmq.store.formats.readers.text import ends_its_last_line, read_blocks, wrong_encoding
+from svmq.store.formats.readers.text import WrongEncodingError, ends_its_last_line, read_blocks
 
 # Each has an `open_source`, and is imported only for a file that needs it.
 _MODULES: dict[InputFormat, str] = {
@@ -111,7 +111,7 @@ def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
     with closing(read_blocks(path, name, encoding, size=65_536)) as blocks:
         start = next(blocks, "")
     if start.count("\0") > len(start) / 3:
-        raise wrong_encoding(name, encoding)
+        raise WrongEncodingError.of(name, encoding)
     if by_ending := _ENDINGS.get(PurePath(name.lower().removesuffix(".gz")).suffix):
         return by_ending
     lines = [line for line in map(str.strip, start.split("\n")) if line and not line.startswith("#")]

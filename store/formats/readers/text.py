@@ -4,12 +4,22 @@ import gzip
 import zlib
 from collections.abc import Generator
 from pathlib import Path
+from typing import Self
 
-from svmq.core.errors import InputError, UnreadableError
+from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import MAX_LINE_CHARACTERS
 
 BLOCK_CHARACTERS = 2_000_000
 _GZIP = b"\x1f\x8b"
+
+
+class WrongEncodingError(UnreadableError):
+    @classmethod
+    def of(cls, name: str, encoding: str) -> Self:
+        return cls(
+            f"{name} is not {encoding.upper()} text; name its encoding with --encoding "
+            "(Excel on Windows saves cp1252, or utf-16 for Unicode text)."
+        )
 
 
 def read_blocks(
@@ -31,7 +41,7 @@ def read_blocks(
                 yield block if block.endswith("\n") else block + "\n"
                 block = text.read(size)
     except UnicodeError as error:
-        raise wrong_encoding(name, encoding) from error
+        raise WrongEncodingError.of(name, encoding) from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise UnreadableError(
             f"{name} is a gzip file that is cut short or damaged; copy it again."
@@ -44,10 +54,3 @@ def ends_its_last_line(path: Path) -> bool:
         packed = file.read(2) == _GZIP
         file.seek(max(0, path.stat().st_size - 64))
         return packed or file.read().rstrip(b"\0 \t\x1a").endswith((b"\n", b"\r"))
-
-
-def wrong_encoding(name: str, encoding: str) -> InputError:
-    return UnreadableError(
-        f"{name} is not {encoding.upper()} text; name its encoding with --encoding "
-        "(Excel on Windows saves cp1252, or utf-16 for Unicode text)."
-    )

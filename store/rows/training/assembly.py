@@ -7,18 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.arrays import Ints
+from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds, make_folds
 from svmq.core.data.labels import choose_positive, distinct_labels, find_label, match_labels, refuse_strays
-from svmq.core.errors import InputError
+from svmq.core.data.table import Categories
+from svmq.core.errors import InputError, UsageError
+from svmq.core.evidence.metrics import count_telling
 from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.results import Rejection
 from svmq.store.formats.buffers import from_numpy, single_array, strings, to_mask, to_numpy
+from svmq.store.formats.cells import dates, numbers
 from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
-from svmq.store.rows.training.shard import BORROWER, LABEL, TIME, WEIGHT
+from svmq.store.rows.segments import read_groups
+from svmq.store.rows.training.shard import BORROWER, LABEL, TIME, WEIGHT, protected_column
 from svmq.store.rows.training.survey import Survey
 
 
@@ -31,6 +35,8 @@ class Assembly(Generic[Spec]):
     examples: Examples
     folds: Folds
     notes: list[str]
+    protected: dict[str, Categories]
+    folding: str
 
 
 def refuse_too_many_rejections(
@@ -45,10 +51,11 @@ def refuse_too_many_rejections(
 
 
 def assemble(
-    outline: pa.Table, spec: Spec, survey: Survey, predecessor: Predecessor | None, is_libsvm: bool
+    outline: pa.Table, spec: Spec, survey: Survey, predecessor: Predecessor | None, layout: Layout
 ) -> Assembly[Spec]:
     """Raises InputError for anything that would stop a fit."""
     target, weights = survey.target, to_numpy(single_array(outline[WEIGHT]), np.float64)
+    is_libsvm = layout.format == "libsvm"
     classes = _as_cells(outline).labels(LABEL)
     labels, rows = distinct_labels(classes, target), np.flatnonzero(weights > 0)
     truth = match_labels(classes.take(rows), labels)
@@ -59,6 +66,8 @@ def assemble(
         refuse_strays(labels, counts, target)
     if len(labels) > 2 and (spec.positive is not None or spec.cutoff != 0.5):
         raise InputError(f'--positive and --cutoff need two classes, and "{target}" has {len(labels)}.')
+    if len(labels) > 2 and spec.policy_options:
+        raise InputError(f'--{spec.policy_options[0]} needs two classes, and "{target}" has {len(labels)}.')
     if len(labels) > 2 and (spec.increasing or spec.decreasing):
         raise InputError(
             f'A direction is about the risky one of two classes, and "{target}" has {len(labels)}.'
@@ -90,10 +99,22 @@ def assemble(
     inherited |= predecessor.deciding(spec, labels, target) if predecessor else {}
     examples = Examples({}, truth, weights[rows], labels)
     examples.class_weights(spec.class_weight)  # Refuses a label that is not there.
-    folds, notes = _fold(
-        outline.take(from_numpy(rows)) if len(rows) < len(weights) else outline, examples, spec, survey
+    outline = outline.take(from_numpy(rows)) if len(rows) < len(weights) else outline
+    folds, notes = _fold(outline, examples, spec, survey)
+    texts = outline.select([protected_column(at) for at in range(len(survey.protected))])
+    cells = Cells.of_texts(texts.rename_columns(list(survey.protected)), layout, "The file").with_missing(
+        spec.missing
     )
-    return Assembly(with_options(spec, inherited), inherited, examples, folds, notes)
+    protected = {name: read_groups(cells, name) for name in survey.protected}
+    return Assembly(
+        with_options(spec, inherited), inherited, examples, folds, notes, protected, _describe(folds, spec)
+    )
+
+
+def _describe(folds: Folds, spec: FitSpec) -> str:
+    kept_together = f", each {spec.group or spec.id} in one" if folds.groups is not None else ""
+    how = f"forward in {spec.time}" if folds.forward else "at random"
+    return f"{len(folds):,} folds {how}{kept_together}"
 
 
 def _fold(outline: pa.Table, examples: Examples, spec: FitSpec, survey: Survey) -> tuple[Folds, list[str]]:
@@ -103,10 +124,37 @@ def _fold(outline: pa.Table, examples: Examples, spec: FitSpec, survey: Survey) 
     elif BORROWER in outline.column_names and (groups := _repeated_ids(outline)) is not None:
         notes.append(f'Some rows share their "{spec.id}", so validation keeps each one\'s rows together.')
     times = to_numpy(single_array(outline[TIME]), np.float64) if spec.time else None
-    folds, fewer = make_folds(
-        examples.truth, examples.labels, spec.cv, np.random.default_rng(spec.seed), groups, times
+    tested = (
+        None if times is None or spec.test_from is None else _tested(times, spec.test_from, examples, survey)
     )
-    return folds, notes + fewer
+    rows = slice(None) if tested is None else ~tested
+    its_groups = None if groups is None else groups[rows]
+    its_times = None if times is None else times[rows]
+    rng = np.random.default_rng(spec.seed)
+    folds, fewer = make_folds(examples.truth[rows], examples.labels, spec.cv, rng, its_groups, its_times)
+    return folds if tested is None else folds.with_test(tested, groups), notes + fewer
+
+
+def _tested(times: Floats, since: str, examples: Examples, survey: Survey) -> Mask:
+    if survey.time_is_dated:
+        starts = set(dates.readings(since.strip()).values())
+    else:
+        starts = set(numbers.readings(since.strip()).values())
+    if len(starts) != 1:
+        example = (
+            "a date such as 2018-10-01" if survey.time_is_dated else "a number, as the --time column holds"
+        )
+        raise UsageError(f'--test-from takes {example}, and not "{since}".')
+    tested = times >= starts.pop()
+    if not tested.any() or tested.all():
+        raise InputError(f"No row is {'before' if tested.any() else 'as late as'} --test-from {since}.")
+    if not (counts := np.bincount(examples.truth[~tested], minlength=len(examples.labels))).all():
+        raise InputError(f'No row before --test-from {since} is "{examples.labels[int(counts.argmin())]}".')
+    if not count_telling(examples.truth[tested]):
+        raise InputError(
+            f"The rows from --test-from {since} on all have one label, so they can test nothing."
+        )
+    return tested
 
 
 def _repeated_ids(outline: pa.Table) -> Ints | None:

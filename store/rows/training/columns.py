@@ -45,7 +45,7 @@ class ChosenColumns:
 
 def choose_columns(cells: Cells, spec: FitSpec, target: str) -> ChosenColumns:
     chosen = ChosenColumns()
-    named = (target, spec.id, spec.weight, spec.group, spec.time, *spec.ignore)
+    named = (target, spec.id, spec.weight, spec.group, spec.time, *spec.ignore, *spec.protected)
     taken = {cells.find(name) for name in named if name is not None}
     categorical = {cells.find(name) for name in spec.categorical}
     numeric = {cells.find(name) for name in (*spec.numeric, *spec.amounts)}

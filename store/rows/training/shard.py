@@ -59,6 +59,7 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
         times, _ = plain.times(spec.time, survey.time_is_dated)
         remarks.reject_cells(np.isnan(times), spec.time, "is not a date or a number")
         outline[TIME] = from_numpy(times)
+    outline |= {protected_column(at): plain.text(name) for at, name in enumerate(survey.protected)}
     accepted = remarks.accepted()
     kept = np.flatnonzero(accepted & (weights > 0))
     return TrainingShard(
@@ -66,6 +67,10 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
         len(kept),
         pa.Table.from_arrays(list(outline.values()), names=list(outline)).filter(from_numpy(accepted)),
     )
+
+
+def protected_column(place: int) -> str:
+    return f"protected {place}"
 
 
 def borrower_column(spec: FitSpec) -> str | None:

@@ -29,6 +29,7 @@ class Survey(Record):
     features: dict[str, FeatureColumn]
     group_names: tuple[str, ...] = ()
     time_is_dated: bool = False
+    protected: tuple[str, ...] = ()
     options: Json = Field(default_factory=dict)
     inherited: Json = Field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -39,7 +40,7 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
     if spec.target is None and cells.layout.format != "libsvm":
         raise UsageError(f"Name the column of {cells.name} to predict with --target.")
     roles = (spec.target, spec.id, spec.weight, spec.group, spec.time)
-    cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric, *spec.amounts])
+    cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric, *spec.amounts, *spec.protected])
     target = cells.find(spec.target or LABEL_COLUMN)
     if not spec.labels:
         class_spellings(cells.labels(target).take(Remarks(cells).accepted().nonzero()[0]), target)
@@ -52,6 +53,8 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
     spec = with_options(spec, inherited)
     with naming_inheritance(predecessor, inherited):
         chosen = choose_columns(cells.with_missing(spec.missing), spec, target)
+    if spec.test_from and not spec.time:
+        raise UsageError("--test-from needs --time, the column that says when each row is from.")
     if chosen.markers:
         chosen.notes.append("The codes .a to .z, as SAS and Stata write them, were read as missing values.")
     return Survey(
@@ -61,6 +64,7 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
         features=chosen.features,
         group_names=markers_that_are_names(cells, spec.group) if spec.group else (),
         time_is_dated=spec.time is not None and cells.looks_like_dates(spec.time),
+        protected=list(dict.fromkeys(map(cells.find, spec.protected))),
         options=inherited | {"missing": [*inherited.get("missing", ()), *chosen.markers]},
         inherited=inherited,
         notes=[

@@ -6,7 +6,8 @@ import pytest
 
 from svmq import HeldError
 from svmq.api.dashboard.drift import psi_by_night
-from svmq.core.specs.results import Drift, DriftReport, ScoringResult
+from svmq.core.specs.results import ScoringResult
+from svmq.core.specs.segments import Drift, DriftReport
 from tests.support.data import blobs, loans
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
+from svmq.core.model.policy import Policy
 from svmq.core.specs.evidence import Comparison, Evidence
 from svmq.core.specs.jobs import PointsScale, TrainSpec
 
@@ -34,7 +35,13 @@ def judged(skill, classes=2, seed=0, calibrated=True):
 
 
 def evidence_of(labels=("repaid", "default"), skill=0.8, calibrated=True):
-    return Evidence.model_validate(describe(judged(skill, len(labels), calibrated=calibrated), labels, SCALE))
+    return Evidence.model_validate(
+        describe(
+            judged(skill, len(labels), calibrated=calibrated),
+            labels,
+            Policy(calibration=None, cutoff=0.5, points=SCALE),
+        )
+    )
 
 
 def compared(ours, theirs):

@@ -10,6 +10,7 @@ from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import class_scores, softmax
+from svmq.core.model.policy import Policy
 from svmq.core.specs.jobs import PointsScale
 
 
@@ -78,7 +79,9 @@ def test_the_auc_over_folds_ignores_each_folds_own_offset():
 def test_the_curves_account_for_every_row():
     answers = judged()
 
-    evidence = describe(answers, ("good", "bad"), PointsScale()).as_json()
+    evidence = describe(
+        answers, ("good", "bad"), Policy(calibration=None, cutoff=0.5, points=PointsScale())
+    ).as_json()
 
     roc, bands = evidence["roc"], evidence["bands"]
     area = np.trapezoid(roc["true_positive_rate"], roc["false_positive_rate"])

@@ -6,7 +6,7 @@ from svmq.core.data.features import CategoryFeature
 from svmq.core.data.table import Categories
 from svmq.core.monitoring.drift import Histogram, measure_drift, psi
 from svmq.core.monitoring.gates import Gates, RunFacts
-from svmq.core.specs.results import Drift, DriftReport
+from svmq.core.specs.segments import Drift, DriftReport
 
 TRAINING = np.random.default_rng(0).lognormal(size=5000)
 

@@ -21,7 +21,9 @@ def stored(store):
     files = [save_features(store.files, "jobs/a", part) for part in parts]
     return StoredExamples(
         store.files,
-        save_examples(store.files, "jobs/a", outline, Folds(rows % 5), files, {"kind": ["rare", "usual"]}),
+        save_examples(
+            store.files, "jobs/a", outline, Folds(rows % 5), files, {"kind": ["rare", "usual"]}, {}
+        ),
     )
 
 

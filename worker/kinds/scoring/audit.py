@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
 from svmq.core.model.model import Model
 from svmq.core.records import Json
+from svmq.core.specs.jobs import Explained
 from svmq.store.db.tables import Job
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells.cells import Cells
@@ -71,7 +72,7 @@ def _describe(error: SvmqError) -> str:
 
 
 def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> Json:
-    scored = _score_with_reasons(model, cells)
+    scored = _score_with_reasons(model, cells, "adverse" if plan.reasons == "adverse" else "all")
     (again,) = scores_table(scored, model.card, plan.model.version, stored["row"] - 1, plan.kept).to_pylist()
     # Reasons are compared only where they were published. A note may be worded otherwise by now.
     skipped = {"note"}
@@ -87,9 +88,9 @@ def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> 
     }
 
 
-def _score_with_reasons(model: Model, cells: Cells) -> ScoredRows:
+def _score_with_reasons(model: Model, cells: Cells, which: Explained) -> ScoredRows:
     try:
-        return score_cells(model, cells, explain="all")
+        return score_cells(model, cells, explain=which)
     except TooLargeError:
         return score_cells(model, cells)
 

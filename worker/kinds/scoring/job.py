@@ -1,11 +1,12 @@
 """Scoring a file: a task for each shard, then one that accounts for every row and applies the gates."""
 
 from collections.abc import Sequence
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
 
-from svmq.core.arrays import Array
+from svmq.core.arrays import Array, Ints
 from svmq.core.data.names import name_key
 from svmq.core.data.table import take_rows
 from svmq.core.model.model import Model
@@ -13,7 +14,8 @@ from svmq.core.monitoring.gates import Gates, RunFacts
 from svmq.core.monitoring.reference import Counts
 from svmq.core.records import Record
 from svmq.core.specs.jobs import Explained, ScoreSpec
-from svmq.core.specs.results import DriftReport, ScoringResult
+from svmq.core.specs.results import ScoringResult
+from svmq.core.specs.segments import DriftReport
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import offsets
 from svmq.store.formats.cells.cells import Cells
@@ -22,15 +24,17 @@ from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.output import refuse_reserved, scores_table
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.scored import ScoredRows, score_cells
+from svmq.store.rows.segments import read_segments
 from svmq.store.storage.datasets import RowRange, save_table
 from svmq.store.storage.files import Files, StoredFile, job_folder
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext, repairable
+from svmq.worker.kinds.scoring.segments import aligned_segments, count_segments, total_segments
 from svmq.worker.kinds.shards import Input, RowCounts, find_column, shard_tasks, total_rows
 
 
 class ScoringPlan(Record):
-    """`kept` begins with the id column, if there is one."""
+    """`kept` begins with the id column, if there is one. `day` is what a back-test dates its decisions by."""
 
     model: PinnedModel
     input: Input
@@ -39,6 +43,8 @@ class ScoringPlan(Record):
     reasons: Explained | None
     gates: Gates
     as_of: float | None = None
+    day: date | None = None
+    by: str | None = None
 
 
 class ShardScores(RowCounts):
@@ -69,12 +75,15 @@ def plan_scoring(
     source = Input.of(dataset, spec.missing)
     # Nobody is there to see that a night's scores came with no ids.
     needed_id = spec.id or (model.card.id_column if gates.scheduled else None)
-    cells = source.first_cells(store.files, dataset, [model], [needed_id, *spec.keep])
+    cells = source.first_cells(store.files, dataset, [model], [needed_id, *spec.keep, spec.by])
     id_column = find_column(cells, spec.id, model.card.id_column)
     kept = tuple(dict.fromkeys(cells.find(name) for name in (id_column, *spec.keep) if name is not None))
     refuse_reserved(kept, model.card)
     for name in kept:
         cells.text(name)  # Refuses a column of sparse features.
+    if spec.by:  # The first chunk shows most columns that have too many values.
+        whole = RowRange.whole(dataset)
+        read_segments(source.cells(store.files, whole.part(0, whole.chunks[0].stop)), spec.by)
     plan = ScoringPlan(
         model=pinned,
         input=source,
@@ -83,6 +92,8 @@ def plan_scoring(
         reasons=spec.reasons,
         gates=gates,
         as_of=as_of,
+        day=spec.as_of,
+        by=spec.by and cells.find(spec.by),
     )
     job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
     width = len(source.layout.columns) + len(model.card.labels)
@@ -95,11 +106,15 @@ def run_shard(context: TaskContext) -> Outcome:
     plan, rows = ScoringPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
     files = context.store.files
     scored, table = score_shard(files, plan, rows, context.threads)
-    counts = _count(scored, plan.model.load(files))
+    model, accepted = plan.model.load(files), np.flatnonzero(scored.accepted)
+    counts, values = _count(scored, model, accepted), None
+    if plan.by:
+        values, of_segments = count_segments(scored, model, plan.by)
+        counts |= of_segments
     left = ShardScores(
         **dict(RowCounts.of(scored.remarks, rows)),
         scores=save_table(files, job_folder(context.job.id), table),
-        file=context.save(None, counts),
+        file=context.save(values, counts),
         noted=len(scored.remarks.warnings.keys() - scored.remarks.rejected.keys()),
         blank_ids=_count_blank(scored.remarks.cells, plan.id_column),
         last_row_sound=_is_last_row_sound(scored.remarks),
@@ -113,8 +128,7 @@ def score_shard(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -
     return scored, scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
 
 
-def _count(scored: ScoredRows, model: Model) -> dict[str, Array]:
-    rows = np.flatnonzero(scored.accepted)
+def _count(scored: ScoredRows, model: Model, rows: Ints) -> dict[str, Array]:
     table = scored.table if scored.accepted.all() else take_rows(scored.table, rows)
     counts = model.reference.count(model.machine.features, table, scored.scores.margins[rows])
     return counts | {
@@ -136,16 +150,21 @@ def _is_last_row_sound(remarks: Remarks) -> bool:
 def run_total(context: TaskContext) -> Outcome:
     plan, finished = ScoringPlan.model_validate(context.job.plan), context.finished("score")
     shards = [ShardScores.model_validate(shard.result) for shard in finished]
-    checked, counts = context.resume() or (0, {})
+    header, counts = context.resume() or ((0, []) if plan.by else 0, {})
+    checked, spellings = header if isinstance(header, list | tuple) else (header, [])
     for place in range(checked, len(shards)):
         with repairable(finished[place]):
             context.store.files.get(shards[place].scores)
-        more = context.load_result(finished[place])[1]
+        values, more = context.load_result(finished[place])
+        if plan.by:
+            more, counts = aligned_segments(plan.by, spellings, values, more, counts)
         counts = {name: counts.get(name, 0) + more[name] for name in more}
         if context.should_pause():
-            return context.pause(place + 1, counts)
+            return context.pause((place + 1, spellings) if plan.by else place + 1, counts)
     totals = total_rows(finished, shards, plan.input.layout.rows)
-    result = _judge(plan, plan.model.load(context.store.files), shards, totals, counts)
+    result = _judge(plan, model := plan.model.load(context.store.files), shards, totals, counts)
+    if plan.by:
+        result = result.model_copy(update={"segments": total_segments(plan.by, spellings, counts, model)})
     return JobDone(result, held=bool(result.holds))
 
 

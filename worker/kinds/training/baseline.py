@@ -39,4 +39,4 @@ def _fit(plan: TrainingPlan, stored: StoredExamples, fold: int | None) -> Logist
     )
     examples = stored.take(rows[chosen])
     weighted = replace(examples, weights=examples.weights * factors)
-    return Logistic.fit(weighted, plan.spec.special_among(examples.table))
+    return Logistic.fit(plan.population(weighted), plan.spec.special_among(examples.table))

@@ -17,7 +17,7 @@ from svmq.core.additive.recipe import Recipe
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.blend.mixing import SEARCHED_SETTINGS, SETTINGS, Blend, Mix, Verdict, earns_its_cost
 from svmq.core.evidence.leaderboard import best_first
-from svmq.core.evidence.metrics import CALIBRATION_BLOCKS, FEWEST_TELLING_ROWS
+from svmq.core.evidence.metrics import CALIBRATION_BLOCKS, FEWEST_TELLING_ROWS, count_telling
 from svmq.core.specs.evidence import Metrics
 from svmq.core.svm.grid import Candidate, Setting, natural_gamma
 from svmq.core.svm.reasons.explainer import MAX_SUPPORT_CELLS
@@ -73,7 +73,7 @@ def _choose_pilots(plan: TrainingPlan, stored: StoredExamples) -> list[int]:
     for pilots in (every if plan.searching else every[-enough:], every):
         rows = np.isin(folds.of_row, pilots)
         blocks, truth = folds.of_row[rows] % CALIBRATION_BLOCKS, examples.truth[rows]
-        if len(truth) - np.bincount(truth).max() >= FEWEST_TELLING_ROWS and all(
+        if count_telling(truth) >= FEWEST_TELLING_ROWS and all(
             len(np.unique(truth[blocks != block])) > 1 for block in np.unique(blocks)
         ):
             return pilots

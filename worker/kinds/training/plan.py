@@ -1,9 +1,12 @@
 """What a training job goes by once its rows are prepared, and what its fit tasks are given and leave."""
 
+from dataclasses import replace
 from typing import Annotated, TypeAlias
 
+import numpy as np
 from pydantic import Field
 
+from svmq.core.data.examples import Examples
 from svmq.core.evidence.leaderboard import rounds_of_folds
 from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.card import Declared
@@ -30,6 +33,8 @@ class TrainingPlan(Record):
     labels: tuple[str, ...]
     rows: int
     folds: int
+    folding: str | None = None
+    class_factors: tuple[float, float] | None = None
     grid: tuple[AnyCandidate, ...]
     data: DataSummary
     rejected: int
@@ -39,6 +44,12 @@ class TrainingPlan(Record):
     @property
     def searching(self) -> bool:
         return isinstance(self.spec, SearchSpec)
+
+    def population(self, examples: Examples) -> Examples:
+        """Weighted back to the base rate, if the file was sampled by label."""
+        if self.class_factors is None:
+            return examples
+        return replace(examples, weights=examples.weights * np.take(self.class_factors, examples.truth))
 
     @property
     def blends(self) -> bool:

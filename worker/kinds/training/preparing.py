@@ -4,9 +4,8 @@ Each is a task that holds one shard's features at most. The request sees only th
 the whole file, it takes the three steps itself, so that a small file is refused before any job exists.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import wraps
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from pydantic import TypeAdapter
 
 from svmq.core.data.examples import Examples
 from svmq.core.data.sampling import even_sample
-from svmq.core.data.table import commonest_spellings, stack_tables, take_rows
+from svmq.core.data.table import SparseRows, commonest_spellings, stack_tables, take_rows
 from svmq.core.errors import InputError, UsageError
 from svmq.core.limits import (
     MAX_KERNEL_CELLS,
@@ -32,13 +31,15 @@ from svmq.core.model.candidates import (
     with_kernel_for,
 )
 from svmq.core.model.card import Declared
+from svmq.core.model.held_out import class_factors
 from svmq.core.model.inheritance import Predecessor, with_options
+from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import FitSpec, SearchSpec, TrainSpec
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.ledger.outcomes import Done, JobRefused, NewTask, Outcome, Replanned, Stage
+from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.registry.predecessors import find_predecessor
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.training.assembly import assemble, refuse_too_many_rejections
@@ -50,6 +51,7 @@ from svmq.store.storage.example_files import load_features, save_examples, save_
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext, repairable
+from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.shards import CELLS_PER_SHARD, Input, RowCounts, total_rows
 from svmq.worker.kinds.training.plan import TrainingPlan, TrainingSpec
 from svmq.worker.kinds.training.stages import first_stage
@@ -125,22 +127,7 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
     return first_stage(plan)
 
 
-def _refusing_as_the_request_would(
-    step: Callable[[TaskContext], Outcome],
-) -> Callable[[TaskContext], Outcome]:
-    @wraps(step)
-    def run(context: TaskContext) -> Outcome:
-        try:
-            return step(context)
-        except InputError as error:
-            return JobRefused(error.summary, str(error), "input")
-        except UsageError as error:
-            return JobRefused(str(error), refusal="usage")
-
-    return run
-
-
-@_refusing_as_the_request_would
+@refusing_as_the_request_would
 def run_survey(context: TaskContext) -> Outcome:
     """The sample is one shard's worth of rows, drawn from the whole file."""
     preparation, files = Preparation.model_validate(context.job.plan), context.store.files
@@ -165,7 +152,7 @@ def run_survey(context: TaskContext) -> Outcome:
     return Done({}, stage, Replanned(context.job.spec, preparation.as_json()))
 
 
-@_refusing_as_the_request_would
+@refusing_as_the_request_would
 def run_read(context: TaskContext) -> Outcome:
     preparation, rows = (
         Preparation.model_validate(context.job.plan),
@@ -176,7 +163,7 @@ def run_read(context: TaskContext) -> Outcome:
     return Done(shard.as_json())
 
 
-@_refusing_as_the_request_would
+@refusing_as_the_request_would
 def run_assemble(context: TaskContext) -> Outcome:
     preparation, finished = Preparation.model_validate(context.job.plan), context.finished("read")
     shards, files = [PreparedShard.model_validate(shard.result) for shard in finished], context.store.files
@@ -222,10 +209,17 @@ def _assemble(
         )
         names = _merge_categories(shards)
         outline = pa.concat_tables(load_table(files, shard.outline) for shard in shards)
-        assembly = assemble(outline, spec, survey, predecessor, is_libsvm := source.layout.format == "libsvm")
+        assembly = assemble(outline, spec, survey, predecessor, source.layout)
         examples, folds, inherited = assembly.examples, assembly.folds, survey.inherited | assembly.inherited
         sample = _sample_examples(files, shards, examples, names)
-        spec = with_kernel_for(assembly.spec, sample, len(examples), is_libsvm)
+        spec = with_kernel_for(assembly.spec, sample, len(examples), source.layout.format == "libsvm")
+    with naming_inheritance(predecessor, inherited):
+        kinds = {
+            name: "sparse" if isinstance(each, SparseRows) else "" for name, each in sample.table.items()
+        }
+        Policy.of(spec).require_fits(kinds, len(examples.labels))
+    training = examples.take(folds.training_rows(None))
+    rate = float(np.average(training.truth == 1, weights=training.weights))
     _refuse_oversized(source, spec)
     if (tasks := (settings := count_settings(spec)) * len(folds)) > MAX_VALIDATION_TASKS:
         raise UsageError(
@@ -239,15 +233,19 @@ def _assemble(
         asked=preparation.asked,
         inherited={"from": predecessor.ref, **inherited} if predecessor and inherited else {},
         declared=predecessor.passed_on(declared, source.layout.columns) if predecessor else declared,
-        examples=save_examples(files, folder, examples, folds, [shard.features for shard in shards], names),
+        examples=save_examples(
+            files, folder, examples, folds, [shard.features for shard in shards], names, assembly.protected
+        ),
         target=survey.target,
         id_column=survey.id_column,
         weight_column=survey.weight_column,
         labels=examples.labels,
-        rows=len(examples),
+        rows=len(training),
+        folding=assembly.folding,
+        class_factors=spec.base_rate and class_factors(rate, spec.base_rate).tolist(),
         folds=len(folds),
         grid=list_candidates(spec, sample),
-        data=source.summary().model_copy(update={"rows": len(examples)}),
+        data=source.summary().model_copy(update={"rows": len(training)}),
         rejected=totals.rejected,
         rejections=totals.rejections,
         notes=[*survey.notes, *assembly.notes],

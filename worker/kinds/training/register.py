@@ -1,39 +1,35 @@
 """The last task of a training job: give the fitted machine its policy and its evidence, and register it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from svmq.core.data.examples import Examples
-from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.contrary import find_contrary
-from svmq.core.evidence.curves import describe
 from svmq.core.evidence.effects import measure_effects
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
 from svmq.core.evidence.importance import measure_importance
 from svmq.core.evidence.leaks import find_leaks
-from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS
+from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, count_telling
 from svmq.core.evidence.overlap import repeated_share
-from svmq.core.model.calibration import Calibration
 from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.machine import Machine
 from svmq.core.model.model import Model
-from svmq.core.model.policy import MARGIN_DECIMALS, Policy
+from svmq.core.model.policy import MARGIN_DECIMALS
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
 from svmq.core.records import Json
-from svmq.core.specs.evidence import Evidence, Metrics
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.svm.grid import Candidate, edges_touched
-from svmq.store.ledger.outcomes import JobDone, Outcome
+from svmq.store.ledger.outcomes import JobDone, Outcome, Paused
 from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import StoredExamples
 from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
+from svmq.worker.kinds.training.evidence import judge_test_rows, score_test_rows, validate
 from svmq.worker.kinds.training.fit_tasks import COMPETITION_BUDGET_SHARE
 from svmq.worker.kinds.training.plan import TrainingPlan
 from svmq.worker.kinds.training.rank import final_leaderboard
@@ -48,25 +44,19 @@ SAMPLED_ROWS = 100_000
 HURRIED = "The job ran short of time, so the model may be simpler than it could be: raise --time-budget."
 
 
-@dataclass(frozen=True)
-class Validated:
-    """What the out-of-fold margins yield."""
-
-    metrics: Metrics = field(default_factory=dict)
-    evidence: Evidence = field(default_factory=Evidence)
-    calibration: Calibration | None = None
-    scores: Histogram | None = None
-    baseline: Logistic | None = None
-
-
 def run_register(context: TaskContext) -> Outcome:
     plan, at = TrainingPlan.model_validate(context.job.plan), context.task.args["winner"]
     spec, winner, stored = plan.spec, plan.grid[at], StoredExamples(context.store.files, plan.examples)
-    validation, everything = Validation(context, plan, stored), np.arange(len(stored))
-    validated = _validate(context, plan, validation, at) if plan.folds else Validated()
-    machine, fits = trainer_of(winner).machine(context, plan, at)
-    hashes = np.concatenate([hash_rows(machine.features, part) for part in stored.parts(everything)])
-    examples, sampled = stored.sample(everything, SAMPLED_ROWS)
+    validation, (machine, fits) = (
+        Validation(context, plan, stored),
+        trainer_of(winner).machine(context, plan, at),
+    )
+    if isinstance(tested := score_test_rows(context, stored, validation, machine), Paused):
+        return tested
+    validated, training = validate(context, plan, stored, validation, at), stored.folds.training_rows(None)
+    hashes = np.concatenate([hash_rows(machine.features, part) for part in stored.parts(training)])
+    examples, sampled = stored.sample(training, SAMPLED_ROWS)
+    examples = plan.population(examples)
     importance, special = (
         measure_importance(machine, examples, context.threads),
         spec.special_among(examples.table),
@@ -82,7 +72,10 @@ def run_register(context: TaskContext) -> Outcome:
         declared=plan.declared or Declared.among(spec.as_json()),
         leaks=find_leaks(examples),
         params=winner.params() | _fitting(plan, winner, examples.table),
-        policy=Policy(calibration=validated.calibration, cutoff=spec.cutoff, points=spec.points),
+        policy=validated.policy,
+        folding=plan.folding,
+        protected=validated.protected,
+        out_of_time=judge_test_rows(plan, validation, tested, validated.policy),
         fits=fits,
         data=plan.data,
         repeated_share=repeated_share(hashes),
@@ -91,7 +84,7 @@ def run_register(context: TaskContext) -> Outcome:
         evidence=validated.evidence.model_copy(update=search),
         importance=importance,
         effects=measure_effects(
-            machine, examples, list(importance), validated.calibration, special, context.threads
+            machine, examples, list(importance), validated.policy.calibration, special, context.threads
         ),
     )
     scores = validated.scores
@@ -102,6 +95,7 @@ def run_register(context: TaskContext) -> Outcome:
         reference=Reference.of(machine.features, examples, stored.folds.take(sampled), scores),
         fingerprints=Fingerprints.of(hashes),
         baseline=validated.baseline,
+        held_out=validated.held_out,
     )
     file = save_model(context.store.files, Model(card, Fitted(record, machine)))
     hurried = context.job.busy_seconds > COMPETITION_BUDGET_SHARE * spec.time_budget
@@ -116,6 +110,7 @@ def run_register(context: TaskContext) -> Outcome:
         rejections=plan.rejections,
         weight=plan.weight_column,
         inherited=plan.inherited,
+        segments=validated.protected,
         notes=[
             *map(describe_leak, card.leaks),
             *plan.notes,
@@ -144,27 +139,6 @@ def _fitting(plan: TrainingPlan, winner: AnyCandidate, columns: Collection[str])
     )
 
 
-def _validate(context: TaskContext, plan: TrainingPlan, validation: Validation, winner: int) -> Validated:
-    judged = validation.judge(winner, range(plan.folds))
-    logistic, arrays = context.load_result(context.finished("baseline")[0])
-    calibration = Calibration.fit(judged.margins, judged.truth, judged.weights)
-    if calibration.slope < 0 and (plan.spec.increasing or plan.spec.decreasing):
-        # It would turn the directions round, so every row gets the same probability instead.
-        calibration = Calibration.fit(0 * judged.margins, judged.truth, judged.weights)
-    return Validated(
-        judged.metrics(),
-        describe(
-            judged,
-            plan.labels,
-            plan.spec.points,
-            validation.judge_margins(arrays["margins"], range(plan.folds)),
-        ),
-        calibration,
-        Histogram.of_numbers(watched_score(judged.margins), judged.weights),
-        Logistic.model_validate(logistic),
-    )
-
-
 def _own_scores(machine: Machine, examples: Examples, threads: int) -> Histogram:
     """Where few scores are possible, each fold puts them in slightly other places, which would pass for
     drift.
@@ -184,8 +158,7 @@ def _describe_contrary(column: str) -> str:
 def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winner: int) -> Iterator[str]:
     if plan.folds and len(validation.examples) < plan.rows:
         yield f"Every row trained the model, and {len(validation.examples):,} of them validated it."
-    truth = validation.examples.truth
-    if plan.folds and (telling := len(truth) - np.bincount(truth).max()) < FEWEST_TELLING_ROWS:
+    if plan.folds and (telling := count_telling(validation.examples.truth)) < FEWEST_TELLING_ROWS:
         yield f"Only {telling} rows are outside the commonest class, so these figures are largely chance."
     if not all(fit.result.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."

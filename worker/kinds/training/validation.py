@@ -11,6 +11,7 @@ from svmq.core.blend.mixing import Blend
 from svmq.core.data.examples import machine_classes
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import Calibration
+from svmq.core.model.card import is_a_scorecard
 from svmq.store.ledger.tasks import Finished
 from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext
@@ -45,7 +46,7 @@ def provisional_scores(plan: TrainingPlan, outputs: Floats, stored: StoredExampl
     """What one fold can tell a search's live leaderboard. It has only itself to be calibrated on."""
     if not plan.searching:
         return []
-    held_out = stored.held_out_outline(fold)
+    held_out = plan.population(stored.held_out_outline(fold))
     truth, weights = held_out.truth, held_out.weights
     scores = []
     for place in range(outputs.shape[1] if len(np.unique(truth)) > 1 else 0):
@@ -61,7 +62,8 @@ class Validation:
 
     def __init__(self, context: TaskContext, plan: TrainingPlan, stored: StoredExamples) -> None:
         self.by_candidate = fits_by_candidate(context.finished("fit"))
-        self.examples, self.folds = stored.judged_outline()
+        examples, self.folds = stored.judged_outline()
+        self.examples = plan.population(examples)
         self._context, self._plan = context, plan
         self._loaded: dict[int, Floats] = {}
 
@@ -75,7 +77,7 @@ class Validation:
                     self.margins(verdict.candidate, verdict.folds),
                 )
                 margins[rows] = verdict.mix.margins(tables[rows], laplacian[rows])
-        return self.judge_margins(margins, folds)
+        return self.judge_margins(margins, folds, not is_a_scorecard(self._plan.grid[candidate].params()))
 
     def margins(self, candidate: int, folds: Sequence[int]) -> Floats:
         """As its fits left them, and zero outside those folds."""
@@ -89,14 +91,20 @@ class Validation:
             margins[cells] = self._loaded[fit.task.id][:, fit.place].T
         return margins
 
-    def judge_margins(self, margins: Floats, folds: Sequence[int]) -> Judged:
+    def judge_margins(self, margins: Floats, folds: Sequence[int], may_bend: bool = True) -> Judged:
         rows = self.validated_rows(folds)
-        return self.judge_rows(margins[rows], rows)
+        return self.judge_rows(margins[rows], rows, may_bend)
 
-    def judge_rows(self, margins: Floats, rows: Ints) -> Judged:
+    def judge_rows(self, margins: Floats, rows: Ints, may_bend: bool = True) -> Judged:
         examples, folds = self.examples.take(rows), self.folds.take(rows)
         return Judged.out_of_fold(
-            examples.truth, examples.weights, margins, self._plan.spec.cutoff, folds.of_row, folds.groups
+            examples.truth,
+            examples.weights,
+            margins,
+            self._plan.spec.cutoff,
+            folds.of_row,
+            folds.groups,
+            may_bend,
         )
 
     def auc_of_rows(self, margins: Floats, rows: Ints) -> float:

@@ -1,0 +1,1 @@
+"""Judging the decisions that were published, by the outcomes that came later."""

@@ -1,0 +1,132 @@
+"""The tests of the ECB's validation reporting instructions (2019), and a plain verdict from them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
+from svmq.core.specs.results import Finding, Period, Tested, TestedGrade, TestedVersion
+
+# A test fails below this p, if the difference is also large enough to matter.
+LEVEL = 0.01
+MATERIAL_RATE_SHARE, MATERIAL_AUC = 0.1, 0.02
+
+
+def jeffreys_p(stated: float, defaults: int, rows: int) -> float:
+    from scipy.special import betainc
+
+    return float(betainc(defaults + 0.5, rows - defaults + 0.5, stated))
+
+
+def decay_p(at_training: float, now: float, deviation: float) -> float:
+    return 1 - NormalDist().cdf((at_training - now) / deviation) if deviation else float(now >= at_training)
+
+
+def check_rate(judged: Judged) -> Tested:
+    assert judged.probabilities is not None
+    rows, defaults, stated = (
+        len(judged.truth),
+        int(judged.truth.sum()),
+        float(judged.probabilities[:, 1].mean()),
+    )
+    return Tested(
+        rows=rows, stated=stated, observed=defaults / rows, jeffreys_p=jeffreys_p(stated, defaults, rows)
+    )
+
+
+def check_version(judged: Judged, version: int, at_training: float | None) -> dict[str, Any]:
+    """The fields of a TestedVersion."""
+    auc, auc_p = judged.auc.value if judged.telling_rows else None, None
+    if auc is not None and at_training is not None and judged.telling_rows > 1:
+        sizes = np.bincount(judged.truth)[judged.truth]
+        # DeLong's deviation, with each class's variance over one row fewer.
+        auc_p = decay_p(at_training, auc, math.sqrt(judged.auc.influence**2 @ (sizes / (sizes - 1))))
+    ranking = {"auc": auc, "auc_at_training": at_training, "auc_p": auc_p}
+    return dict(check_rate(judged)) | {"version": version, "approval_rate": judged.approval_rate()} | ranking
+
+
+def is_understated(tested: Tested, tests: int = 1) -> bool:
+    """Of many tests some fail by chance, so each of those must fail by more."""
+    return tested.jeffreys_p < LEVEL / tests and tested.observed > (1 + MATERIAL_RATE_SHARE) * tested.stated
+
+
+def is_overstated(tested: Tested, tests: int = 1) -> bool:
+    return (
+        1 - tested.jeffreys_p < LEVEL / tests and tested.observed < (1 - MATERIAL_RATE_SHARE) * tested.stated
+    )
+
+
+def has_decayed(tested: TestedVersion, tests: int = 1) -> bool:
+    if tested.auc is None or tested.auc_at_training is None or tested.auc_p is None:
+        return False
+    return tested.auc_p < LEVEL / tests and tested.auc < tested.auc_at_training - MATERIAL_AUC
+
+
+def list_findings(
+    versions: Sequence[TestedVersion], periods: Sequence[Period], grades: Sequence[TestedGrade]
+) -> list[Finding]:
+    """The latest version first."""
+    found = [finding for tested in reversed(versions) for finding in _of_version(tested)]
+    parts = (
+        {
+            "Risk was understated in": [
+                _name(each) for each in periods if is_understated(each, len(periods))
+            ],
+            "The ranking was weaker than at training in": [
+                _name(each) for each in periods if has_decayed(each, len(periods))
+            ],
+        }
+        if len(periods) > len(versions)
+        else {}
+    )
+    parts["Risk was understated in grade"] = [
+        each.grade for each in grades if is_understated(each, len(grades))
+    ]
+    detail = "That is more than chance would give among so many tests."
+    return found + [
+        Finding("doubt", f"{words} {', '.join(names)}.", detail) for words, names in parts.items() if names
+    ]
+
+
+def reach_verdict(versions: Sequence[TestedVersion], findings: Sequence[Finding]) -> str:
+    """About the latest version, which is the one that can still be acted on."""
+    last = versions[-1]
+    if has_decayed(last):
+        level = ", and it understates risk" if is_understated(last) else ""
+        return f"Version {last.version} ranks worse than it did at training{level}: retrain it."
+    if is_understated(last) or is_overstated(last):
+        way = "understates" if is_understated(last) else "overstates"
+        return f"Version {last.version} {way} risk: recalibrate it with `svmq models adjust --calibrate-on`."
+    if round(min(last.observed, 1 - last.observed) * last.rows) < FEWEST_TELLING_ROWS:
+        return f"Version {last.version} has too few outcomes of one kind to be judged yet."
+    others = any(finding.tone in ("doubt", "bad") for finding in findings)
+    return f"Version {last.version} passes both tests{', but see the other findings' if others else ''}."
+
+
+def _of_version(tested: TestedVersion) -> Iterator[Finding]:
+    who = f"Version {tested.version}"
+    detail = (
+        f"It stated {tested.stated:.2%} for {tested.rows:,} outcomes, and {tested.observed:.2%} went bad "
+        f"(Jeffreys p {tested.jeffreys_p:.3g})."
+    )
+    if is_understated(tested):
+        yield Finding("bad", f"{who} understated the risk.", detail)
+    elif is_overstated(tested):
+        yield Finding("doubt", f"{who} overstated the risk.", detail)
+    else:
+        yield Finding("good", f"{who} is not shown to have misstated the risk.", detail)
+    if tested.auc is not None and tested.auc_p is not None:
+        detail = f"Its AUC is {tested.auc:.4f}, against {tested.auc_at_training:.4f} at training "
+        detail += f"(p {tested.auc_p:.3g})."
+        if has_decayed(tested):
+            remark = " If only approved rows have outcomes, that alone lowers it."
+            yield Finding("bad", f"{who} ranks worse than it did.", detail + remark)
+        else:
+            yield Finding("good", f"{who} is not shown to rank worse than it did.", detail)
+
+
+def _name(period: Period) -> str:
+    return f"{period.period} (version {period.version})"

@@ -1,0 +1,17 @@
+"""A 64-bit hash of each of many texts."""
+
+import numpy as np
+
+from svmq.core.arrays import Array
+from svmq.core.svm.compute.compiler import compiled
+
+
+@compiled
+def hash_texts(data: Array, offsets: Array, out: Array) -> None:
+    """Text i is the bytes of `data` from `offsets[i]` to `offsets[i + 1]`."""
+    for i in range(len(out)):
+        state = np.uint64(0x9E3779B97F4A7C15)
+        for at in range(offsets[i], offsets[i + 1]):
+            state = (state ^ np.uint64(data[at])) * np.uint64(0xBF58476D1CE4E5B9)
+            state ^= state >> np.uint64(29)
+        out[i] = state

@@ -1,0 +1,96 @@
+"""Changing a model's policy, and saying what the new one does."""
+
+import math
+
+import numpy as np
+
+from svmq.core.errors import InputError
+from svmq.core.evidence.auc import Ranking
+from svmq.core.evidence.curves import describe
+from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
+from svmq.core.model.calibration import Calibration
+from svmq.core.model.card import ModelCard
+from svmq.core.model.policy import PROBABILITY_DECIMALS, Policy
+from svmq.core.specs.jobs import AdjustSpec
+
+_BISECTIONS = 60
+_POLICY_EVIDENCE = ("confusion", "calibration", "bands", "cutoffs", "grades")
+
+
+def cutoff_approving(share: float, judged: Judged) -> float:
+    """A round probability between two rows', with as near this share of the weight below as ties allow."""
+    assert judged.probabilities is not None
+    risks = judged.probabilities[:, 1].round(PROBABILITY_DECIMALS)
+    ranking = Ranking.of(risks, judged.truth == 1, judged.weights)
+    approved = np.r_[0, np.cumsum(ranking.positives + ranking.negatives)]
+    place = int(np.abs(approved / approved[-1] - share).argmin())
+    low, high = np.r_[0, ranking.scores, 1][place : place + 2].tolist()
+    rounded = (round((low + high) / 2, digits) for digits in range(3, PROBABILITY_DECIMALS + 2))
+    return float(np.clip(next((each for each in rounded if low < each < high), high), 1e-9, 1 - 1e-9))
+
+
+def with_changes(policy: Policy, spec: AdjustSpec) -> Policy:
+    """Those that need no rows."""
+    said = {name: getattr(spec, name) for name in ("cutoff", "grades", "reason_codes", "base_rate")}
+    points = policy.points.model_copy(update=spec.points.model_dump(exclude_none=True))
+    return policy.model_copy(
+        update={"points": points} | {name: value for name, value in said.items() if value is not None}
+    )
+
+
+def at_base_rate(policy: Policy, assumed: float) -> Policy:
+    """Sampling by label moves every row's log odds by the same amount (King and Zeng, 2001)."""
+    assert policy.calibration is not None
+    assert policy.base_rate is not None
+    shift = math.log(policy.base_rate / (1 - policy.base_rate) / (assumed / (1 - assumed)))
+    return policy.model_copy(
+        update={"calibration": policy.calibration.shifted(shift), "calibrated_rate": policy.base_rate}
+    )
+
+
+def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
+    """On these outcomes. A few can tell the level of risk but not its slope, so that is then kept."""
+    two, old = judged.classes == 2, policy.calibration
+    rate = float(np.average(judged.truth == 1, weights=judged.weights))
+    if not (two and old and old.rises and judged.telling_rows < FEWEST_TELLING_ROWS):
+        calibration = Calibration.fit(
+            judged.margins, judged.truth, judged.weights, may_bend=not card.is_a_scorecard
+        )
+    else:
+        low, high = -50.0, 50.0
+        for _ in range(_BISECTIONS):
+            calibration = old.shifted(middle := (low + high) / 2)
+            stated = np.average(calibration.probabilities(judged.margins)[:, 1], weights=judged.weights)
+            low, high = (middle, high) if stated < rate else (low, middle)
+    if not calibration.rises:
+        raise InputError(
+            "On these outcomes the model ranks no better than chance, so it cannot be calibrated on them."
+        )
+    return policy.model_copy(update={"calibration": calibration, "calibrated_rate": rate if two else None})
+
+
+def under_policy(card: ModelCard, policy: Policy, judged: Judged | None) -> ModelCard:
+    """With the evidence that depends on the policy taken afresh from rows that were judged under it."""
+    card = card.model_copy(update={"policy": policy, "protected": ()})
+    if judged is None:
+        return card
+    fresh = describe(judged, card.labels, policy)
+    evidence = card.evidence.model_copy(
+        update={"labels": fresh.labels} | {name: getattr(fresh, name) for name in _POLICY_EVIDENCE}
+    )
+    metrics = card.metrics and card.metrics | judged.decision_metrics()
+    tested = card.out_of_time and card.out_of_time.model_copy(
+        update=dict.fromkeys(("risk", "approval_rate", "bad_rate", "calibration"))
+    )
+    return card.model_copy(update={"evidence": evidence, "metrics": metrics, "out_of_time": tested})
+
+
+def list_changes(old: Policy, new: Policy) -> list[str]:
+    changes = {
+        "the calibration": old.calibration != new.calibration,
+        f"the cut-off, from {old.cutoff:.4g} to {new.cutoff:.4g}": old.cutoff != new.cutoff,
+        "the points": old.points != new.points,
+        "the grades": old.grades != new.grades,
+        "the reason codes": old.reason_codes != new.reason_codes,
+    }
+    return [change for change, made in changes.items() if made]

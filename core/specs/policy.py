@@ -1,0 +1,83 @@
+"""What a committee attaches to a model: rating grades, and the codes and wording of reasons."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
+
+from svmq.core.data.names import name_key
+from svmq.core.records import Record
+
+Phrase = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500, pattern=r"^[^\x00]*$")
+]
+Probability = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Grade(Record):
+    """It takes the probabilities above the last grade's, up to and including its own."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    grade: Phrase
+    max_probability: Annotated[float, Field(allow_inf_nan=False)]
+
+
+class ReasonCode(Record):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    column: Phrase
+    code: Phrase
+    text: Phrase
+
+
+def check_grades(grades: tuple[Grade, ...]) -> tuple[Grade, ...]:
+    """They may be listed from either end. Gives them with the safest first."""
+    if not grades:
+        return grades
+    if all(first.max_probability > second.max_probability for first, second in pairwise(grades)):
+        grades = grades[::-1]
+    if twice := _repeated(grade.grade for grade in grades):
+        raise ValueError(f'Grade "{twice}" is listed twice')
+    for grade in grades:
+        if not 0 < grade.max_probability <= 1:
+            raise ValueError(
+                f'Grade "{grade.grade}" ends at {grade.max_probability:g}, which is no probability above 0: '
+                "write 5% or 0.05"
+            )
+    for first, second in pairwise(grades):
+        if second.max_probability <= first.max_probability:
+            raise ValueError(
+                f'Grades "{first.grade}" and "{second.grade}" overlap: the second ends at '
+                f"{second.max_probability:g}, which is not above {first.max_probability:g}"
+            )
+    if (last := grades[-1]).max_probability < 1:
+        raise ValueError(
+            f'The grades leave a gap: the last, "{last.grade}", ends at {last.max_probability:g} and not at 1'
+        )
+    return grades
+
+
+def check_reason_codes(codes: tuple[ReasonCode, ...]) -> tuple[ReasonCode, ...]:
+    codes = tuple(dict.fromkeys(codes))
+    if twice := _repeated(name_key(each.column) for each in codes):
+        raise ValueError(f'Column "{twice}" has two reason codes')
+    if twice := _repeated(code for code, _ in dict.fromkeys((each.code, each.text) for each in codes)):
+        raise ValueError(f'Reason code "{twice}" has two different texts')
+    return codes
+
+
+def _repeated(values: Iterable[str]) -> str | None:
+    return next((value for value, count in Counter(values).items() if count > 1), None)
+
+
+def codes_of(columns: Iterable[str], codes: Sequence[ReasonCode]) -> dict[str, ReasonCode]:
+    """For those of the columns that have one."""
+    by_key = {name_key(each.column): each for each in codes}
+    return {column: by_key[name_key(column)] for column in columns if name_key(column) in by_key}
+
+
+Grades = Annotated[tuple[Grade, ...], Field(max_length=100), AfterValidator(check_grades)]
+ReasonCodes = Annotated[tuple[ReasonCode, ...], Field(max_length=5_000), AfterValidator(check_reason_codes)]

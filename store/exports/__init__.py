@@ -1,0 +1,1 @@
+"""A model in forms that other systems can run: SQL, ONNX and a scorecard."""

@@ -1,0 +1,40 @@
+"""The tables in a result or a version, as data frames."""
+
+from typing import TYPE_CHECKING, Any
+
+from svmq.core.errors import UsageError
+from svmq.core.records import Json
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def table_of(result: Json, table: str | None, owner: str) -> "DataFrame":
+    """With no name, its main table. Nested figures become columns such as `metrics.auc`."""
+    import pandas as pd
+
+    evidence, tables = result.get("evidence") or {}, {}
+    shares = [{"column": name, "importance": share} for name, share in result.get("importance", {}).items()]
+    # The evidence's grades have their outcomes beside them, and so come after the policy's.
+    for name, rows in (
+        *result.items(),
+        *evidence.items(),
+        ("importance", shares),
+        ("roc", _rows(evidence.get("roc"))),
+    ):
+        if isinstance(rows, list) and rows and isinstance(rows[0], dict):
+            tables[name] = rows
+    name = table or next(
+        (each for each in ("periods", "candidates", "cutoffs", "importance") if each in tables), ""
+    )
+    if name not in tables:
+        raise UsageError(f'{owner} has no table "{name}". It has: {", ".join(sorted(tables)) or "none"}.')
+    return pd.json_normalize(tables[name])
+
+
+def _rows(columns: dict[str, list[Any]] | None) -> list[Json]:
+    return (
+        [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        if columns
+        else []
+    )

@@ -1,0 +1,1 @@
+"""A back-test: read the outcomes, index them, search the published runs for them, and judge."""

@@ -1,0 +1,130 @@
+"""The last task of a back-test: what was stated against what happened, by month, version and grade."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from svmq.core.arrays import Ints
+from svmq.core.backtest import checks
+from svmq.core.backtest.matching import UNMET, Met
+from svmq.core.errors import InputError
+from svmq.core.evidence.curves import calibration_curve, roc_curve
+from svmq.core.evidence.metrics import Judged
+from svmq.core.evidence.segments import judge_segments
+from svmq.core.model.card import ModelCard
+from svmq.core.specs.evidence import Evidence
+from svmq.core.specs.results import BacktestResult, Period, TestedGrade, TestedVersion
+from svmq.store.ledger.outcomes import JobDone, Outcome
+from svmq.store.rows.segments import read_segments
+from svmq.worker.context import TaskContext
+from svmq.worker.kinds.backtest.outcomes import BacktestPlan, ShardOutcomes
+from svmq.worker.kinds.backtest.runs import card_of
+from svmq.worker.kinds.backtest.searching import load_index
+from svmq.worker.kinds.kind import refusing_as_the_request_would
+from svmq.worker.kinds.shards import total_rows
+
+Key = TypeVar("Key")
+
+
+@refusing_as_the_request_would
+def run_judge(context: TaskContext) -> Outcome:
+    plan, (index, places, kept) = BacktestPlan.model_validate(context.job.plan), load_index(context)
+    met, latest, searches = Met.none(len(index)), plan.as_of is not None, context.finished("search")
+    first, arrays = context.resume() or (0, met.to_arrays())
+    met.offer_saved(arrays, latest)
+    for place in range(first, len(searches)):
+        met.offer_saved(context.load_result(searches[place])[1], latest)
+        if context.should_pause():
+            return context.pause(place + 1, met.to_arrays())
+    met = met.carried_forward(index)
+    if not len(matched := np.flatnonzero(met.runs != UNMET)):
+        raise InputError(_describe_no_match(plan))
+    met = met.take(matched)
+    risks = np.column_stack([1 - met.risks, met.risks])
+    truth, decided = index.risky[matched].astype(np.int64), met.refused.view(np.int8)
+    judged = Judged(truth, np.ones(len(truth)), risks[:, 1:], risks, decided=decided)
+    with context.store.database.read() as session:
+        cards = {
+            number: card_of(session, context.job.model, number)
+            for number in {run.version for run in plan.runs}
+        }
+
+    def tested(rows: Ints, version: int) -> dict[str, object]:
+        return checks.check_version(judged.take(rows), version, cards[version].metrics.get("auc"))
+
+    months = [(f"{run.day:%Y-%m}", run.version) for run in plan.runs]
+    periods = [
+        Period(period=month, **tested(rows, number)) for (month, number), rows in _grouped(months, met.runs)
+    ]
+    versions = [
+        TestedVersion(**tested(rows, number)) for number, rows in _grouped([v for _, v in months], met.runs)
+    ]
+    grades = _test_grades(plan, cards, met, judged)
+    findings, finished = checks.list_findings(versions, periods, grades), context.finished("outcomes")
+    shards = [ShardOutcomes.model_validate(shard.result) for shard in finished]
+    totals = total_rows(finished, shards, plan.input.layout.rows)
+    cells = plan.input.gathered(context.store.files, finished, [shard.texts for shard in shards])
+    segments = read_segments(cells, plan.by).take(places[matched]) if plan.by and cells else None
+    result = BacktestResult(
+        model=context.job.model,
+        version=versions[-1].version,
+        positive=plan.labels[1],
+        data=plan.input.summary(),
+        rows=plan.input.layout.rows,
+        rejected=totals.rejected,
+        rejections=totals.rejections,
+        runs=len(plan.runs),
+        matched=len(matched),
+        unmatched=len(index) - len(matched),
+        repeated=kept - len(index),
+        open=sum(shard.open for shard in shards),
+        metrics=judged.metrics() if judged.telling_rows else {},
+        overall=checks.check_rate(judged),
+        periods=periods,
+        versions=versions,
+        grades=grades or None,
+        segments=judge_segments(plan.by, segments, judged) if plan.by and segments else [],
+        evidence=Evidence(
+            rows=len(matched),
+            labels=plan.labels,
+            calibration=calibration_curve(judged, risks),
+            roc=roc_curve(judged.ranking) if judged.telling_rows else None,
+        ),
+        verdict=checks.reach_verdict(versions, findings),
+        findings=findings,
+        notes=[*plan.input.layout.notes, *plan.notes],
+    )
+    return JobDone(result)
+
+
+def _grouped(keys: Sequence[Key], of_rows: Ints) -> Iterator[tuple[Key, Ints]]:
+    """Each different key that has rows, rising. Row i has the key at `of_rows[i]`."""
+    distinct = sorted(set(keys))  # type: ignore[type-var]
+    place_of = {key: at for at, key in enumerate(distinct)}
+    places = np.array([place_of[key] for key in keys], np.int32)[of_rows]
+    members = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
+    return ((key, rows) for key, rows in zip(distinct, members, strict=False) if len(rows))
+
+
+def _test_grades(
+    plan: BacktestPlan, cards: Mapping[int, ModelCard], met: Met, judged: Judged
+) -> list[TestedGrade]:
+    """Versions' grades of one name count together. The safest comes first."""
+    of_runs = [["", *(each.grade for each in cards[run.version].policy.grades)] for run in plan.runs]
+    starts = np.cumsum([0, *map(len, of_runs)])
+    groups = _grouped([name for names in of_runs for name in names], starts[met.runs] + met.grades + 1)
+    grades = [
+        TestedGrade(grade=name, **dict(checks.check_rate(judged.take(rows)))) for name, rows in groups if name
+    ]
+    return sorted(grades, key=lambda grade: grade.stated)
+
+
+def _describe_no_match(plan: BacktestPlan) -> str:
+    first, last = plan.runs[0].day, plan.runs[-1].day
+    also = f', and that its "{plan.as_of}" is not before the decisions' if plan.as_of else ""
+    return (
+        f"No outcome in {plan.input.name} matches a decision of the {len(plan.runs):,} published "
+        f"{'run' if len(plan.runs) == 1 else 'runs'} from {first} to {last}: check that its "
+        f'"{plan.id_column}" is written as the scores\' ids are{also}.'
+    )

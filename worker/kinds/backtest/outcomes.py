@@ -1,0 +1,108 @@
+"""Planning a back-test, and reading its outcomes shard by shard."""
+
+from datetime import date
+
+import numpy as np
+import pyarrow.compute as pc
+
+from svmq.core.data.labels import match_labels, quote_some
+from svmq.core.errors import InputError, UsageError
+from svmq.core.limits import MAX_OUTCOME_ROWS
+from svmq.core.records import Record
+from svmq.core.specs.jobs import BacktestSpec
+from svmq.store.db.tables import Dataset, Job
+from svmq.store.formats.buffers import to_mask
+from svmq.store.formats.cells import dates
+from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Stage
+from svmq.store.registry.versions import model_name
+from svmq.store.rows.ids import hash_ids
+from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.segments import read_segments
+from svmq.store.storage.datasets import RowRange
+from svmq.store.storage.files import StoredFile
+from svmq.store.store import Store
+from svmq.worker.context import TaskContext
+from svmq.worker.kinds.backtest.runs import PublishedRun, card_of, list_runs
+from svmq.worker.kinds.kind import refusing_as_the_request_would
+from svmq.worker.kinds.shards import Input, RowCounts, save_texts, shard_tasks
+
+_FIRST_DAY, _LAST_DAY = dates.serial(date(1950, 1, 1)), dates.serial(date(2200, 1, 1))
+
+
+class BacktestPlan(Record):
+    """The `runs` are listed once the job exists, from when pruning leaves them alone."""
+
+    input: Input
+    labels: tuple[str, ...]
+    id_column: str
+    target: str
+    as_of: str | None
+    by: str | None
+    runs: tuple[PublishedRun, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class ShardOutcomes(RowCounts):
+    """Of the `scored` rows, the `open` ones have no outcome yet. The `file` and `texts` are of the others."""
+
+    open: int
+    file: StoredFile
+    texts: StoredFile | None
+
+
+def plan_backtest(store: Store, job: Job, spec: BacktestSpec, dataset: Dataset) -> Stage:
+    name, source = model_name(spec.model), Input.of(dataset, ())
+    if dataset.rows > MAX_OUTCOME_ROWS:
+        raise InputError(
+            f"{dataset.name} has {dataset.rows:,} rows, and a back-test takes {MAX_OUTCOME_ROWS:,} at most."
+        )
+    with store.database.read() as session:
+        card = card_of(session, name, list_runs(session, spec)[0][-1].version)
+    if (id_column := spec.id or card.id_column) is None:
+        raise UsageError(f"Name the id column of {dataset.name} with --id.")
+    cells = source.first_cells(
+        store.files, dataset, [], [id_column, spec.target or card.target, spec.as_of, spec.by]
+    )
+    plan = BacktestPlan(
+        input=source,
+        labels=card.labels,
+        id_column=cells.find(id_column),
+        target=cells.find(spec.target or card.target),
+        as_of=spec.as_of and cells.find(spec.as_of),
+        by=spec.by and cells.find(spec.by),
+    )
+    job.model, job.plan = name, plan.as_json()
+    tasks = shard_tasks("outcomes", name, dataset, 1, len(source.layout.columns), store.settings)
+    return Stage(tasks, NewTask("index", f"backtest {name}: index the outcomes"))
+
+
+@refusing_as_the_request_would
+def run_outcomes(context: TaskContext) -> Outcome:
+    plan, rows = BacktestPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
+    remarks = Remarks(cells := plan.input.cells(context.store.files, rows))
+    ids, classes = cells.text(plan.id_column), cells.labels(plan.target)
+    truth, known = match_labels(classes, plan.labels), classes.codes >= 0
+    remarks.reject(
+        known & ~to_mask(pc.binary_length(ids).cast("bool")), f'column "{plan.id_column}": the id is missing'
+    )
+    remarks.reject_cells(
+        known & (truth < 0), plan.target, f"is none of the model's labels ({quote_some(plan.labels)})"
+    )
+    days = np.zeros(len(cells))
+    if plan.as_of:
+        days, _ = cells.times(plan.as_of, dated=True)
+        remarks.reject_cells(
+            known & ~((days >= _FIRST_DAY) & (days < _LAST_DAY)), plan.as_of, "is not a date"
+        )
+    if plan.by:
+        read_segments(cells, plan.by)  # Refuses too many at once.
+    kept = np.flatnonzero(remarks.accepted() & known)
+    arrays = {"hashes": hash_ids(ids)[kept], "days": days[kept].astype(np.int32), "risky": truth[kept] == 1}
+    counts = RowCounts.of(remarks, rows)
+    left = ShardOutcomes(
+        **dict(counts),
+        open=counts.scored - len(kept),
+        file=context.save(None, arrays | {"rows": (kept + rows.start).astype(np.int32)}),
+        texts=save_texts(context, cells, [plan.by], kept),
+    )
+    return Done(left.as_json())

@@ -1,0 +1,81 @@
+"""The published runs that a back-test searches, and the day of each."""
+
+from collections import Counter
+from datetime import UTC, date, datetime
+
+from svmq.core.data.labels import label_key
+from svmq.core.errors import InputError
+from svmq.core.model.card import ModelCard
+from svmq.core.records import Record
+from svmq.core.specs.jobs import BacktestSpec
+from svmq.store.db.database import Session
+from svmq.store.db.tables import Job
+from svmq.store.ledger.published import runs_published_under
+from svmq.store.registry import versions
+
+
+class PublishedRun(Record):
+    job: str
+    version: int
+    day: date
+    rows: int
+
+
+def list_runs(session: Session, spec: BacktestSpec) -> tuple[list[PublishedRun], list[str]]:
+    """In order of time, with a note on each kind that cannot be searched. Raises InputError if none can."""
+    name = versions.get_model(session, versions.model_name(spec.model)).name
+    only = None if spec.model == name else versions.resolve(session, spec.model).version
+    dated = [
+        (_day_of(job), job) for job in runs_published_under(session, name) if only in (None, job.version)
+    ]
+    dated = [(day, job) for day, job in dated if (spec.since or day) <= day <= (spec.until or day)]
+    dated.sort(key=lambda each: (each[0], each[1].plan.get("as_of") or each[1].created_at))
+    cards = {
+        job.version: card_of(session, name, job.version)
+        for job in {job.version: job for _, job in dated}.values()
+    }
+    runs, passed_over = [], Counter[str]()
+    for day, job in dated:
+        if fault := _fault(job, cards[job.version], cards[dated[-1][1].version]):
+            passed_over[fault] += 1
+        else:
+            runs.append(
+                PublishedRun(
+                    job=job.id, version=job.version, day=day, rows=job.plan["input"]["layout"]["rows"]
+                )
+            )
+    notes = [
+        f"{count:,} of the published runs could not be searched, as {fault}."
+        for fault, count in passed_over.items()
+    ]
+    if not runs:
+        window = " in that window" if spec.since or spec.until else ""
+        raise InputError(
+            " ".join(notes) or f"{spec.model} has published no scores{window}, so there is nothing to test."
+        )
+    return runs, notes
+
+
+def card_of(session: Session, name: str, version: int | None) -> ModelCard:
+    return ModelCard.model_validate(versions.resolve(session, f"{name}:{version}").card)
+
+
+def _day_of(job: Job) -> date:
+    """What it was scored as of, else its slot's day, else the day on which it was published."""
+    if day := job.plan.get("day"):
+        return date.fromisoformat(day)
+    if not job.plan.get("as_of") and (released := (job.result or {}).get("released")):
+        return datetime.fromisoformat(released["at"]).astimezone(UTC).date()
+    return datetime.fromtimestamp(job.plan.get("as_of") or job.finished_at or job.created_at, UTC).date()
+
+
+def _fault(job: Job, card: ModelCard, latest: ModelCard) -> str | None:
+    faults = {
+        "their scores were pruned": job.pruned_at is not None,
+        "they had no id column": job.plan["id_column"] is None,
+        "their version has more than two classes": card.positive is None,
+        "their version gives no probabilities": card.policy.calibration is None,
+        "their version has other labels than the latest": [*map(label_key, card.labels)]
+        != [*map(label_key, latest.labels)],
+    }
+    return next((fault for fault, found in faults.items() if found), None)

@@ -1,0 +1,205 @@
+"""Scoring labelled rows shard by shard, which an evaluation and a recalibration both begin with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmq.core.arrays import Array
+from svmq.core.data.labels import label_key, match_labels, quote_some
+from svmq.core.data.table import take_rows
+from svmq.core.errors import InputError, UsageError
+from svmq.core.evidence.fingerprints import hash_rows
+from svmq.core.evidence.metrics import Judged
+from svmq.core.evidence.overlap import is_beyond_chance
+from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
+from svmq.core.model.model import Model
+from svmq.core.records import Json, Record
+from svmq.core.specs.jobs import EvaluateSpec
+from svmq.core.specs.results import Change
+from svmq.store.db.tables import Dataset
+from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells.cells import Cells
+from svmq.store.ledger.outcomes import Done, NewTask, Outcome
+from svmq.store.registry.pinned import PinnedModel
+from svmq.store.rows.scored import score_cells
+from svmq.store.rows.training.shard import read_weights
+from svmq.store.storage.datasets import RowRange
+from svmq.store.storage.files import StoredFile
+from svmq.store.store import Store
+from svmq.worker.context import TaskContext
+from svmq.worker.kinds.shards import Input, RowCounts, find_column, save_texts, shard_tasks, total_rows
+
+LISTED_CHANGES = 1_000
+
+
+class LabelledPlan(Record):
+    """The first model is evaluated; a second is what it is compared against."""
+
+    models: tuple[PinnedModel, ...]
+    input: Input
+    target: str
+    id_column: str | None
+    weight_column: str | None
+    max_rejects: float
+    by: str | None = None
+    protected: tuple[str, ...] = ()
+
+
+class ShardAnswers(RowCounts):
+    """What a shard leaves.
+
+    `recognised` counts, for each model with no fingerprints, the rows that it holds.
+    """
+
+    file: StoredFile
+    recognised: list[int]
+    texts: StoredFile | None = None
+
+
+def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[LabelledPlan, list[NewTask]]:
+    with store.database.read() as session:
+        pinned = tuple(
+            PinnedModel.resolve(session, ref) for ref in (spec.model, spec.against) if ref is not None
+        )
+    models = [model.load(store.files) for model in pinned]
+    card = models[0].card
+    if [*map(label_key, card.labels)] != [*map(label_key, models[-1].card.labels)]:
+        raise UsageError(
+            f"{pinned[0].ref} and {pinned[-1].ref} have different labels or another positive label."
+        )
+    if dataset.rows * len(card.labels) > MAX_EVALUATION_PROBABILITIES:
+        most = MAX_EVALUATION_PROBABILITIES // len(card.labels)
+        raise InputError(
+            f"{dataset.name} has {dataset.rows:,} rows, and this model is evaluated on {most:,} at most."
+        )
+    source = Input.of(dataset, spec.missing)
+    cells = source.first_cells(
+        store.files, dataset, models, [spec.target or card.target, spec.id, spec.weight, spec.by]
+    )
+    plan = LabelledPlan(
+        models=pinned,
+        input=source,
+        target=cells.find(spec.target or card.target),
+        id_column=find_column(cells, spec.id, card.id_column),
+        weight_column=find_column(cells, spec.weight, card.weight_column),
+        max_rejects=spec.max_rejects,
+        by=spec.by and cells.find(spec.by),
+        protected=[
+            cells.find(name) for name in (card.declared.protected if card.declared else ()) if cells.has(name)
+        ],
+    )
+    work, width = (
+        sum(model.machine.work_per_row for model in models),
+        len(source.layout.columns) + len(card.labels),
+    )
+    return plan, shard_tasks("evaluate", pinned[0].ref, dataset, work, width, store.settings)
+
+
+def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
+    """A row counts only if it has a known label and every model can score it."""
+    rows = RowRange.model_validate(context.task.args)
+    cells = plan.input.cells(context.store.files, rows)
+    models = [pinned.load(context.store.files) for pinned in plan.models]
+    scored = [score_cells(model, cells, context.threads) for model in models]
+    labels, remarks = models[0].card.labels, scored[0].remarks
+    remarks.rejected = scored[-1].remarks.rejected | remarks.rejected
+    truth = match_labels(cells.labels(plan.target), labels)
+    remarks.reject_cells(truth < 0, plan.target, f"is none of the model's labels ({quote_some(labels)})")
+    weights = read_weights(remarks, plan.weight_column)
+    kept = np.flatnonzero(remarks.accepted() & (weights > 0))
+
+    arrays: dict[str, Array] = {"truth": truth[kept], "weights": weights[kept]}
+    for place, answers in enumerate(scored):
+        arrays[f"margins_{place}"] = answers.scores.margins[kept]
+        if models[place].fitted.record.fingerprints is not None:
+            arrays[f"hashes_{place}"] = hash_rows(models[place].machine.features, answers.table)[kept]
+        if answers.scores.probabilities is not None:
+            arrays[f"probabilities_{place}"] = answers.scores.probabilities[kept]
+    if (baseline := models[0].fitted.record.baseline) is not None:
+        arrays["baseline"] = np.nan_to_num(baseline.margins(scored[0].table)[kept])
+
+    ours, theirs = scored[0].scores.predicted, scored[-1].scores.predicted
+    changed = kept[ours[kept] != theirs[kept]][:LISTED_CHANGES]
+    ids = (
+        cells.text(plan.id_column).take(from_numpy(changed)).to_pylist()
+        if plan.id_column
+        else [None] * len(changed)
+    )
+    changes = [
+        Change(
+            row=rows.start + at + 1,
+            id=id_,
+            old=labels[theirs[at]],
+            new=labels[ours[at]],
+            actual=labels[truth[at]],
+        )
+        for at, id_ in zip(changed.tolist(), ids, strict=True)
+    ]
+    recognised = [
+        0
+        if model.fitted.record.fingerprints
+        else model.machine.count_kept_rows(take_rows(answers.table, kept))
+        for model, answers in zip(models, scored, strict=True)
+    ]
+    file = context.save([change.as_json() for change in changes], arrays)
+    texts = save_texts(context, cells, [plan.by, *plan.protected], kept)
+    return Done(
+        ShardAnswers(
+            **dict(RowCounts.of(remarks, rows)), file=file, recognised=recognised, texts=texts
+        ).as_json()
+    )
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Of all the shards' kept rows. `cells` has the columns that make segments."""
+
+    plan: LabelledPlan
+    models: list[Model]
+    shards: list[ShardAnswers]
+    totals: RowCounts
+    arrays: dict[str, Array]
+    changes: list[Json]
+    cells: Cells | None
+
+    @classmethod
+    def gather(cls, context: TaskContext, plan: LabelledPlan) -> "Answers":
+        """Raises InputError if they cannot be judged."""
+        finished, files, rows = context.finished("evaluate"), context.store.files, plan.input.layout.rows
+        shards = [ShardAnswers.model_validate(shard.result) for shard in finished]
+        totals = total_rows(finished, shards, rows)
+        totals.refuse_past(plan.max_rejects)
+        parts = [context.load_result(shard) for shard in finished]
+        arrays = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
+        if len(np.unique(arrays["truth"])) < 2:
+            raise InputError(
+                f'Column "{plan.target}" holds fewer than two classes, so there is nothing to measure.'
+            )
+        changes = [change for listed, _ in parts for change in listed][:LISTED_CHANGES]
+        cells = plan.input.gathered(files, finished, [shard.texts for shard in shards])
+        return cls(
+            plan, [pinned.load(files) for pinned in plan.models], shards, totals, arrays, changes, cells
+        )
+
+    def judged(self, place: int = 0) -> Judged:
+        arrays, cutoff = self.arrays, self.models[place].card.policy.cutoff
+        margins, probabilities = arrays[f"margins_{place}"], arrays.get(f"probabilities_{place}")
+        return Judged(arrays["truth"], arrays["weights"], margins, probabilities, cutoff)
+
+    def overlaps(self) -> dict[str, str]:
+        """A note for each version that was trained on these rows."""
+        plan, models, shards, arrays = self.plan, self.models, self.shards, self.arrays
+        notes, rows = {}, len(arrays["truth"])
+        for place, (pinned, model) in enumerate(zip(plan.models, models, strict=True)):
+            recognised, tested = sum(shard.recognised[place] for shard in shards), rows
+            if (fingerprints := model.fitted.record.fingerprints) is not None:
+                recognised, tested = fingerprints.match(arrays[f"hashes_{place}"])
+            if model.card.data.sha256 == plan.input.sha256:
+                notes[pinned.ref] = f"This is the file that {pinned.ref} was trained on"
+            elif fingerprints is not None and fingerprints.are_the_same_rows(arrays[f"hashes_{place}"]):
+                notes[pinned.ref] = f"{pinned.ref} was trained on these very rows"
+            elif is_beyond_chance(recognised, tested, model.card.repeated_share):
+                notes[pinned.ref] = (
+                    f"{pinned.ref} was trained on about {recognised / tested:.0%} of these rows"
+                )
+        return {ref: f"{note}, so these figures flatter it." for ref, note in notes.items()}

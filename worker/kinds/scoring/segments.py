@@ -1,0 +1,76 @@
+"""A scoring job's segments. Each shard counts those that it holds, and the counts add up."""
+
+import numpy as np
+
+from svmq.core.arrays import Array
+from svmq.core.data.names import name_key
+from svmq.core.data.table import take_rows
+from svmq.core.evidence.segments import MISSING, compare_segments, largest_first, named_places, tally
+from svmq.core.model.model import Model
+from svmq.core.specs.segments import Segment
+from svmq.store.rows.scored import ScoredRows
+from svmq.store.rows.segments import read_segments, refuse_too_many_segments
+
+# Among a shard's counts, these have a row for each segment.
+_PREFIX = "segment "
+_TALLIES = f"{_PREFIX}tallies"
+
+
+def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[str], dict[str, Array]]:
+    rows, scores = np.flatnonzero(scored.accepted), scored.scores
+    values, places = named_places(read_segments(scored.remarks.cells, column).take(rows))
+    probabilities = None if scores.probabilities is None else scores.probabilities[rows]
+
+    def count(some: Array) -> dict[str, Array]:
+        return model.reference.count(
+            model.machine.features, take_rows(scored.table, some), scores.margins[some]
+        )
+
+    counted, none = [count(rows[places == at]) for at in range(len(values))], count(rows[:0])
+    return values, {
+        _TALLIES: tally(places, len(values), np.ones(len(rows)), probabilities, scores.predicted[rows]),
+        **{
+            _PREFIX + name: np.array([each[name] for each in counted], np.int64).reshape(
+                -1, *none[name].shape
+            )
+            for name in none
+        },
+    }
+
+
+def aligned_segments(
+    column: str, spellings: list[str], values: list[str], more: dict[str, Array], counts: dict[str, Array]
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """A shard's counts and the totals, each with a row for all `spellings`, which gain its new values."""
+    places = {name_key(spelling): at for at, spelling in enumerate(spellings)}
+    for value in values:
+        if places.setdefault(name_key(value), len(spellings)) == len(spellings):
+            spellings.append(value)
+    refuse_too_many_segments(column, len(set(spellings) - {MISSING}))
+
+    def spread(arrays: dict[str, Array], rows: list[int] | None) -> dict[str, Array]:
+        out = dict(arrays)
+        for name in (name for name in arrays if name.startswith(_PREFIX)):
+            out[name] = np.zeros((len(spellings), *arrays[name].shape[1:]), arrays[name].dtype)
+            np.add.at(
+                out[name],
+                np.array(range(len(arrays[name])) if rows is None else rows, np.int64),
+                arrays[name],
+            )
+        return out
+
+    return spread(more, [places[name_key(value)] for value in values]), spread(counts, None)
+
+
+def total_segments(column: str, values: list[str], counts: dict[str, Array], model: Model) -> list[Segment]:
+    card, features = model.card, model.machine.features
+    segments = compare_segments(
+        column, values, counts[_TALLIES], len(card.labels), card.policy.calibration is not None
+    )
+    its = {name.removeprefix(_PREFIX): array for name, array in counts.items() if name.startswith(_PREFIX)}
+    drifts = [
+        model.reference.drift(features, {name: its[name][at] for name in its}) for at in range(len(values))
+    ]
+    return largest_first(
+        [each.model_copy(update={"drift": drift}) for each, drift in zip(segments, drifts, strict=True)]
+    )

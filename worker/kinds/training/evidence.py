@@ -1,0 +1,115 @@
+"""What held-out rows say of a training's winner: its policy, its figures, and its out-of-time test."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svmq.core.arrays import Floats
+from svmq.core.evidence.baseline import Logistic
+from svmq.core.evidence.curves import calibration_curve, describe
+from svmq.core.evidence.metrics import Judged
+from svmq.core.evidence.segments import judge_segments
+from svmq.core.evidence.stated import stated_rate
+from svmq.core.model.adjusting import cutoff_approving
+from svmq.core.model.calibration import Calibration
+from svmq.core.model.card import is_a_scorecard
+from svmq.core.model.held_out import HeldOut
+from svmq.core.model.machine import Machine
+from svmq.core.model.policy import Policy
+from svmq.core.monitoring.drift import Histogram
+from svmq.core.monitoring.reference import watched_score
+from svmq.core.specs.evidence import Evidence, Metrics, OutOfTime, approvals_in
+from svmq.core.specs.segments import Segment
+from svmq.store.ledger.outcomes import Paused
+from svmq.store.storage.example_files import StoredExamples
+from svmq.worker.context import TaskContext
+from svmq.worker.kinds.shards import WORK_PER_SECOND
+from svmq.worker.kinds.training.plan import TrainingPlan
+from svmq.worker.kinds.training.validation import Validation
+
+_SECONDS_BETWEEN_PAUSES = 10
+
+
+@dataclass(frozen=True)
+class Validated:
+    """What the out-of-fold margins yield."""
+
+    policy: Policy
+    metrics: Metrics = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
+    protected: list[Segment] = field(default_factory=list)
+    scores: Histogram | None = None
+    held_out: HeldOut | None = None
+    baseline: Logistic | None = None
+
+
+def validate(
+    context: TaskContext, plan: TrainingPlan, stored: StoredExamples, validation: Validation, winner: int
+) -> Validated:
+    spec, folds = plan.spec, range(plan.folds)
+    if not folds:
+        return Validated(Policy.of(spec))
+    judged, may_bend = validation.judge(winner, folds), not is_a_scorecard(plan.grid[winner].params())
+    calibration = Calibration.fit(judged.margins, judged.truth, judged.weights, may_bend=may_bend)
+    if calibration.slope < 0 and (spec.increasing or spec.decreasing):
+        # It would turn the directions round, so every row gets the same probability instead.
+        calibration = Calibration.fit(0 * judged.margins, judged.truth, judged.weights)
+    policy = Policy.of(spec, calibration)
+    if spec.approve:
+        as_saved = replace(judged, probabilities=calibration.probabilities(judged.margins))
+        policy = policy.model_copy(update={"cutoff": cutoff_approving(spec.approve, as_saved)})
+    logistic, arrays = context.load_result(context.finished("baseline")[0])
+    judged, baseline = (
+        replace(each, cutoff=policy.cutoff)
+        for each in (judged, validation.judge_margins(arrays["margins"], folds))
+    )
+    rows = stored.judged.rows[validation.validated_rows(folds)]
+    return Validated(
+        policy,
+        judged.metrics(),
+        describe(judged, plan.labels, policy, baseline),
+        [
+            each
+            for name, groups in stored.protected.items()
+            for each in judge_segments(name, groups.take(rows), judged)
+        ],
+        Histogram.of_numbers(watched_score(judged.margins), judged.weights),
+        HeldOut.of(judged) if judged.classes == 2 else None,
+        Logistic.model_validate(logistic),
+    )
+
+
+def score_test_rows(
+    context: TaskContext, stored: StoredExamples, validation: Validation, machine: Machine
+) -> Floats | Paused:
+    """The margins of the rows from --test-from on, if there are any."""
+    tested = validation.folds.tested
+    rows = np.empty(0, np.int64) if tested is None else stored.judged.rows[tested]
+    margins = (context.resume() or (None, {"margins": np.empty((0, machine.outputs))}))[1]["margins"]
+    step = max(1, _SECONDS_BETWEEN_PAUSES * WORK_PER_SECOND // machine.work_per_row)
+    for first in range(len(margins), len(rows), step):
+        parts = stored.parts(rows[first : first + step])
+        margins = np.vstack([margins, *(machine.margins(part, context.threads) for part in parts)])
+        if context.should_pause():
+            return context.pause(None, {"margins": margins})
+    return margins
+
+
+def judge_test_rows(
+    plan: TrainingPlan, validation: Validation, margins: Floats, policy: Policy
+) -> OutOfTime | None:
+    if validation.folds.tested is None:
+        return None
+    examples, scores = (
+        validation.examples.take(np.flatnonzero(validation.folds.tested)),
+        policy.apply(margins),
+    )
+    judged = Judged(examples.truth, examples.weights, scores.margins, scores.probabilities, policy.cutoff)
+    return OutOfTime(
+        since=plan.spec.test_from,
+        rows=len(examples),
+        metrics=judged.metrics(),
+        risk=stated_rate(judged),
+        calibration=None if scores.probabilities is None else calibration_curve(judged, scores.probabilities),
+        **approvals_in(judged.confusion().tolist()),
+    )
