@@ -63,7 +63,9 @@ def test_the_declared_dependencies_are_the_imported_libraries_or_have_a_reason(g
     libraries = {module.partition(".")[0] for module in graph.modules} - {"svmq", *sys.stdlib_module_names}
     providers = packages_distributions()
     imported = names(*(providers.get(library, [library]) for library in libraries))
-    declared = names(PROJECT["dependencies"], PROJECT["optional-dependencies"]["s3"])
+    declared = names(
+        PROJECT["dependencies"], *(PROJECT["optional-dependencies"][extra] for extra in ("s3", "onnx"))
+    )
 
     assert imported - declared == set(IMPORTED_BUT_NOT_NEEDED)
     assert declared - imported == set(NEEDED_BUT_NOT_IMPORTED)

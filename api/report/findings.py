@@ -36,7 +36,7 @@ def list_findings(result: Assessment) -> list[Finding]:
         _against(result),
         _baseline(result),
         _decisions(result),
-        _calibration(result.evidence),
+        _recalibration(result) or _calibration(result.evidence),
         _solver(result.fits),
     )
     return [finding for finding in found if finding is not None]
@@ -69,6 +69,12 @@ def _out_of_time(result: Assessment) -> Finding | None:
     if risk and risk.differs:
         return Finding(
             "doubt", "In the out-of-time test it ranks as well, but misstates the level of risk.", detail
+        )
+    if result.adjusted and not risk:
+        return Finding(
+            "good",
+            "Its ranking holds up in the out-of-time test.",
+            f"{detail} This policy was not tested there.",
         )
     return Finding("good", "It holds up in the out-of-time test.", detail)
 
@@ -111,11 +117,15 @@ def _comparison(ours: str, theirs: str, difference: Interval, more: str) -> Find
 
 
 def _decisions(result: Assessment) -> Finding:
-    evidence, metrics = result.evidence, result.metrics
+    evidence = result.evidence
     if not result.positive:
+        right = [row[at] / sum(row) for at, row in enumerate(evidence.confusion or []) if sum(row)]
+        accuracy = sum(row[at] for at, row in enumerate(evidence.confusion or [])) / sum(
+            map(sum, evidence.confusion or [])
+        )
         headline = f"It names the right one of {len(result.labels)} classes for"
-        detail = f"With every class counted equally, that is {percent(metrics['balanced_accuracy'])}."
-        return Finding("plain", f"{headline} {percent(metrics['accuracy'])} of rows.", detail)
+        detail = f"With every class counted equally, that is {percent(sum(right) / len(right))}."
+        return Finding("plain", f"{headline} {percent(accuracy)} of rows.", detail)
     rule = f"At the cut-off of {number(result.cutoff)}" if evidence.cutoffs else "By its margin's sign"
     if (chosen := approvals(evidence)) is None:
         return Finding("bad", f"{rule} it approves no row.", "Every row is predicted to be bad.")
@@ -128,6 +138,15 @@ def _decisions(result: Assessment) -> Finding:
     )
     return Finding(
         "plain" if bad[1] else "doubt", f"{rule} it approves {percent(chosen[0])} of rows.", detail
+    )
+
+
+def _recalibration(result: Assessment) -> Finding | None:
+    if result.metrics_kind == "test" or not (result.adjusted and (data := result.adjusted.data)):
+        return None
+    detail = "They fit those rows by design, so confirm them on others with svmq evaluate or a back-test."
+    return Finding(
+        "doubt", f"Its probabilities were fitted on the {counted(data.rows, 'row')} of {data.name}.", detail
     )
 
 

@@ -29,8 +29,8 @@ from svmq.core.specs.jobs import Name
 from svmq.store.exports import table as exports
 from svmq.store.ledger import published
 from svmq.store.registry import promotion, rollback, versions
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.storage import model_files
-from svmq.store.storage.files import StoredFile
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -148,10 +148,10 @@ def export_model(
     Additive and linear models can also be had as SQL or ONNX, and additive ones as a scorecard (`csv`).
     """
     with store.database.read() as session:
-        version = versions.resolve(session, ref)
-    model = model_files.read_model(store.files, StoredFile(**version.file))
-    headers = {"Content-Disposition": f'attachment; filename="{version.model}-{version.version}.{format}"'}
-    content = exports.export(model, version.model, format, source, dialect)
+        pinned = PinnedModel.resolve(session, ref)
+    model = model_files.read_model(store.files, pinned.file)
+    headers = {"Content-Disposition": f'attachment; filename="{pinned.name}-{pinned.version}.{format}"'}
+    content = exports.export(model, pinned, format, source, dialect)
     return Response(content, media_type=exports.MEDIA_TYPES[format], headers=headers)
 
 

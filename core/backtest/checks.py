@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
+from svmq.core.evidence.stated import MATERIAL_RATE_SHARE
 from svmq.core.specs.results import Finding, Period, Tested, TestedGrade, TestedVersion
 
 # A test fails below this p, if the difference is also large enough to matter.
 LEVEL = 0.01
-MATERIAL_RATE_SHARE, MATERIAL_AUC = 0.1, 0.02
+MATERIAL_AUC = 0.02
 
 
 def jeffreys_p(stated: float, defaults: int, rows: int) -> float:
@@ -91,15 +92,19 @@ def list_findings(
     ]
 
 
-def reach_verdict(versions: Sequence[TestedVersion], findings: Sequence[Finding]) -> str:
-    """About the latest version, which is the one that can still be acted on."""
-    last = versions[-1]
+def reach_verdict(last: TestedVersion, findings: Sequence[Finding]) -> str:
+    if last.observed == 1:
+        return (
+            f"Every outcome of version {last.version} is bad, so it cannot be judged: list the good ones too."
+        )
     if has_decayed(last):
         level = ", and it understates risk" if is_understated(last) else ""
         return f"Version {last.version} ranks worse than it did at training{level}: retrain it."
-    if is_understated(last) or is_overstated(last):
-        way = "understates" if is_understated(last) else "overstates"
-        return f"Version {last.version} {way} risk: recalibrate it with `svmq models adjust --calibrate-on`."
+    remedy = "recalibrate it with `svmq models adjust --calibrate-on`"
+    if is_understated(last):
+        return f"Version {last.version} understates risk: {remedy}."
+    if is_overstated(last):
+        return f"Version {last.version} overstates risk: if these loans have had time to go bad, {remedy}."
     if round(min(last.observed, 1 - last.observed) * last.rows) < FEWEST_TELLING_ROWS:
         return f"Version {last.version} has too few outcomes of one kind to be judged yet."
     others = any(finding.tone in ("doubt", "bad") for finding in findings)
@@ -108,9 +113,10 @@ def reach_verdict(versions: Sequence[TestedVersion], findings: Sequence[Finding]
 
 def _of_version(tested: TestedVersion) -> Iterator[Finding]:
     who = f"Version {tested.version}"
+    tail = f"1 - p is {1 - tested.jeffreys_p:.3g}" if is_overstated(tested) else f"p {tested.jeffreys_p:.3g}"
     detail = (
         f"It stated {tested.stated:.2%} for {tested.rows:,} outcomes, and {tested.observed:.2%} went bad "
-        f"(Jeffreys p {tested.jeffreys_p:.3g})."
+        f"(Jeffreys {tail})."
     )
     if is_understated(tested):
         yield Finding("bad", f"{who} understated the risk.", detail)
@@ -121,9 +127,10 @@ def _of_version(tested: TestedVersion) -> Iterator[Finding]:
     if tested.auc is not None and tested.auc_p is not None:
         detail = f"Its AUC is {tested.auc:.4f}, against {tested.auc_at_training:.4f} at training "
         detail += f"(p {tested.auc_p:.3g})."
+        if tested.thinned:
+            detail += " Few refused rows have outcomes, so as few of training's were counted."
         if has_decayed(tested):
-            remark = " If only approved rows have outcomes, that alone lowers it."
-            yield Finding("bad", f"{who} ranks worse than it did.", detail + remark)
+            yield Finding("bad", f"{who} ranks worse than it did.", detail)
         else:
             yield Finding("good", f"{who} is not shown to rank worse than it did.", detail)
 

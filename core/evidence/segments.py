@@ -1,7 +1,7 @@
 """The figures of each segment of a file, and how its approvals compare with the best-treated one's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,11 @@ from svmq.core.specs.segments import Segment
 
 MISSING = "(missing)"
 # A segment stands out with so many times the others' risk, or if it went bad so many times more than stated.
-TIMES_THE_RISK, TIMES_THE_STATED = 2.0, 1.5
+TIMES_THE_RISK, TIMES_THE_STATED = 2.0, 1.2
+# A smaller segment neither stands out nor is the one that others are compared with.
 FEWEST_ROWS_TO_STAND_OUT = 30
+# Anyone with a key may see the groups of a protected column.
+FEWEST_ROWS_OF_A_GROUP = 10
 
 
 class Tally(NamedTuple):
@@ -29,10 +32,18 @@ class Tally(NamedTuple):
     approved: float
 
 
-def tally(places: Ints, count: int, weights: Floats, probabilities: Floats | None, predicted: Ints) -> Floats:
-    """A Tally for each of so many segments, as the rows of an array."""
+def tally(
+    places: Ints,
+    count: int,
+    weights: Floats,
+    probabilities: Floats | None,
+    predicted: Ints,
+    rows: Ints | None = None,
+) -> Floats:
+    """A Tally for each of so many segments, as the rows of an array. An entry may stand for many `rows`."""
     risks = np.zeros(len(places)) if probabilities is None else probabilities[:, 1]
-    amounts = (np.ones(len(places)), weights, weights**2, weights * risks, weights * (predicted == 0))
+    sizes = np.ones(len(places)) if rows is None else rows
+    amounts = (sizes, weights, weights**2 / sizes, weights * risks, weights * (predicted == 0))
     return np.column_stack([sum_by(places, each, count) for each in amounts])
 
 
@@ -51,7 +62,8 @@ def compare_segments(
     ]
     if classes != 2 or not parts:
         return segments
-    best = max(parts, key=lambda part: (part.approved / part.weight, part.rows))
+    sizeable = [part for part in parts if part.rows >= FEWEST_ROWS_TO_STAND_OUT]
+    best = max(sizeable or parts, key=lambda part: (part.approved / part.weight, part.rows))
     return [
         segment.model_copy(update=_approvals(part, best) | (_risk(part, whole) if calibrated else {}))
         for segment, part in zip(segments, parts, strict=True)
@@ -69,7 +81,11 @@ def _approvals(part: Tally, best: Tally) -> dict[str, float]:
     elif not rate:
         low, high = 0.0, (1 - 0.025 ** (1 / ours)) / highest
     else:
-        reach = Z_95 * math.sqrt(max(0.0, (1 / rate - 1) / ours + (1 / highest - 1) / theirs))
+        # Where all were approved, half a refusal keeps the rate from seeming certain.
+        sides = ((rate, ours), (highest, theirs))
+        reach = Z_95 * math.sqrt(
+            sum((1 / each - 1 if each < 1 else 0.5 / rows) / rows for each, rows in sides)
+        )
         low, high = ratio * math.exp(-reach), ratio * math.exp(min(reach, 30))
     return {
         "approval_rate": rate,
@@ -100,6 +116,11 @@ def judge_segments(column: str, of_rows: Categories, judged: Judged) -> list[Seg
     return largest_first(
         [_with_outcomes(each, judged.take(rows)) for each, rows in zip(segments, members, strict=True)]
     )
+
+
+def judge_protected(columns: Mapping[str, Categories], judged: Judged) -> list[Segment]:
+    groups = (each for name, of_rows in columns.items() for each in judge_segments(name, of_rows, judged))
+    return [each for each in groups if each.rows >= FEWEST_ROWS_OF_A_GROUP]
 
 
 def _with_outcomes(segment: Segment, judged: Judged) -> Segment:

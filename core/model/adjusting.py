@@ -1,6 +1,7 @@
 """Changing a model's policy, and saying what the new one does."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,12 +9,17 @@ from svmq.core.errors import InputError
 from svmq.core.evidence.auc import Ranking
 from svmq.core.evidence.curves import describe
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
+from svmq.core.evidence.stated import stated_rate
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.card import ModelCard
 from svmq.core.model.policy import PROBABILITY_DECIMALS, Policy
+from svmq.core.specs.evidence import Metrics, approvals_in
 from svmq.core.specs.jobs import AdjustSpec
+from svmq.core.specs.results import PolicyFigures
+from svmq.core.specs.segments import Segment
 
 _BISECTIONS = 60
+_RANKING_METRICS = ("auc", "auc_low", "auc_high", "gini", "ks")
 _POLICY_EVIDENCE = ("confusion", "calibration", "bands", "cutoffs", "grades")
 
 
@@ -69,20 +75,50 @@ def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
     return policy.model_copy(update={"calibration": calibration, "calibrated_rate": rate if two else None})
 
 
-def under_policy(card: ModelCard, policy: Policy, judged: Judged | None) -> ModelCard:
-    """With the evidence that depends on the policy taken afresh from rows that were judged under it."""
-    card = card.model_copy(update={"policy": policy, "protected": ()})
+def under_policy(
+    card: ModelCard, policy: Policy, judged: Judged | None, protected: Sequence[Segment]
+) -> ModelCard:
+    """With the evidence that depends on the policy taken afresh from rows that were judged under it.
+
+    The validation's own figures are kept only as far as they still hold.
+    """
+    old, card = card.policy, card.model_copy(update={"policy": policy})
     if judged is None:
         return card
     fresh = describe(judged, card.labels, policy)
-    evidence = card.evidence.model_copy(
-        update={"labels": fresh.labels} | {name: getattr(fresh, name) for name in _POLICY_EVIDENCE}
+    same = (old.calibration, old.cutoff) == (policy.calibration, policy.cutoff)
+    changed = ("grades",) if same else _POLICY_EVIDENCE
+    evidence = card.evidence.model_copy(update={name: getattr(fresh, name) for name in ("labels", *changed)})
+    if same:
+        return card.model_copy(update={"evidence": evidence})
+    stale = dict.fromkeys(("risk", "approval_rate", "bad_rate", "calibration"))
+    tested, baseline = card.out_of_time, evidence.baseline
+    return card.model_copy(
+        update={
+            "evidence": evidence.model_copy(
+                update={
+                    "baseline": baseline
+                    and baseline.model_copy(update={"metrics": _of_ranking(baseline.metrics)})
+                }
+            ),
+            "metrics": _of_ranking(card.metrics),
+            "out_of_time": tested
+            and tested.model_copy(update=stale | {"metrics": _of_ranking(tested.metrics)}),
+            "protected": tuple(protected),
+        }
     )
-    metrics = card.metrics and card.metrics | judged.decision_metrics()
-    tested = card.out_of_time and card.out_of_time.model_copy(
-        update=dict.fromkeys(("risk", "approval_rate", "bad_rate", "calibration"))
+
+
+def _of_ranking(metrics: Metrics) -> Metrics:
+    return {name: value for name, value in metrics.items() if name in _RANKING_METRICS}
+
+
+def what_it_does(judged: Judged) -> PolicyFigures | None:
+    if judged.classes != 2 or (risk := stated_rate(judged)) is None:
+        return None
+    return PolicyFigures(
+        stated=risk.stated, observed=risk.observed, **approvals_in(judged.confusion().tolist())
     )
-    return card.model_copy(update={"evidence": evidence, "metrics": metrics, "out_of_time": tested})
 
 
 def list_changes(old: Policy, new: Policy) -> list[str]:

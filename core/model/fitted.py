@@ -29,6 +29,7 @@ class FittedRecord(Record):
     fingerprints: Fingerprints | None
     baseline: Logistic | None
     held_out: HeldOut | None = None
+    recalibrated_on: HeldOut | None = None
 
 
 @dataclass(frozen=True)

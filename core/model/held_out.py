@@ -1,25 +1,40 @@
 """The margins of labelled rows, in narrow bins: enough to set a cut-off, and to say what it would do."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from svmq.core.arrays import Floats, sum_by
+from svmq.core.data.table import Categories
 from svmq.core.evidence.metrics import Judged
+from svmq.core.evidence.segments import (
+    FEWEST_ROWS_OF_A_GROUP,
+    compare_segments,
+    largest_first,
+    named_places,
+    tally,
+)
 from svmq.core.model.policy import Policy
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.records import Finite, Record
+from svmq.core.specs.segments import Segment
 
-MOST_BINS = 2_000
+MOST_BINS, MOST_BINS_OF_A_GROUP = 2_000, 200
 
 
 class HeldOut(Record):
-    """Of two classes. Each bin has its mean margin, rising, and the weight and the count of each class."""
+    """Of two classes. Each bin has its mean margin, rising, and the weight and the count of each class.
+
+    `groups` has the same for each group of each protected column.
+    """
 
     margins: tuple[Finite, ...]
     weights: tuple[tuple[Finite, Finite], ...]
     counts: tuple[tuple[int, int], ...]
+    groups: dict[str, dict[str, "HeldOut"]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
@@ -28,12 +43,23 @@ class HeldOut(Record):
         return self
 
     @classmethod
-    def of(cls, judged: Judged) -> Self:
+    def of(cls, judged: Judged, protected: Mapping[str, Categories]) -> Self:
+        groups = {}
+        for name, column in protected.items():
+            values, places = named_places(column)
+            groups[name] = {
+                value: cls._binned(judged.take(np.flatnonzero(places == at)), MOST_BINS_OF_A_GROUP)
+                for at, value in enumerate(values)
+            }
+        return cls._binned(judged, MOST_BINS).model_copy(update={"groups": groups})
+
+    @classmethod
+    def _binned(cls, judged: Judged, most: int) -> Self:
         ranking = judged.ranking
         totals, bins = ranking.positives + ranking.negatives, np.arange(len(ranking.scores))
-        if len(bins) > MOST_BINS:
+        if len(bins) > most:
             levels = (np.cumsum(totals) - totals / 2) / totals.sum()
-            bins = np.unique((levels * MOST_BINS).astype(np.int64), return_inverse=True)[1]
+            bins = np.unique((levels * most).astype(np.int64), return_inverse=True)[1]
         cells, size = 2 * bins[ranking.place_of_row] + judged.truth, 2 * (bins[-1] + 1)
         return cls(
             margins=(sum_by(bins, totals * ranking.scores) / sum_by(bins, totals)).tolist(),
@@ -59,7 +85,48 @@ class HeldOut(Record):
 
     def judged(self, policy: Policy) -> Judged:
         """A row for each class in each bin, weighted to the policy's base rate if it has one."""
-        weights = np.array(self.weights) * class_factors(self.rate, policy.base_rate)
+        return self._judged(policy, class_factors(self.rate, policy.base_rate))
+
+    def protected(self, policy: Policy) -> list[Segment]:
+        """How each group fares under this policy."""
+        segments, factors = [], class_factors(self.rate, policy.base_rate)
+        for column, groups in self.groups.items():
+            parts = [each._judged(policy, factors) for each in groups.values()]
+            tallies = np.vstack(
+                [
+                    tally(0 * each.truth, 1, each.weights, each.probabilities, each.predicted, each.counts)
+                    for each in parts
+                ]
+            )
+            compared = compare_segments(column, list(groups), tallies, 2, policy.calibration is not None)
+            segments += largest_first(
+                [
+                    segment.model_copy(
+                        update={
+                            "observed": float(np.average(each.truth, weights=each.weights)),
+                            "metrics": {},
+                        }
+                    )
+                    for segment, each in zip(compared, parts, strict=True)
+                    if segment.rows >= FEWEST_ROWS_OF_A_GROUP
+                ]
+            )
+        return segments
+
+    def auc_approving(self, share: float, policy: Policy) -> float | None:
+        """With the refused rows thinned out until this share are approved. None if most would stay."""
+        judged = self.judged(policy)
+        approved = judged.approval_rate() or 0.0
+        if not 0 < approved < 1 or 1 - share > (1 - approved) / 2:
+            return None
+        weights = judged.weights * np.where(
+            judged.predicted == 0, share / approved, (1 - share) / (1 - approved)
+        )
+        kept = replace(judged, weights=weights).take(np.flatnonzero(weights))
+        return kept.auc.value if kept.telling_rows else None
+
+    def _judged(self, policy: Policy, factors: Floats) -> Judged:
+        weights = np.array(self.weights) * factors
         bins, truth = np.nonzero(weights)
         scores = policy.apply(np.array(self.margins)[bins, None])
         counts = np.array(self.counts)[bins, truth]

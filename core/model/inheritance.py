@@ -31,6 +31,7 @@ class Predecessor(Record):
     declared: Declared
     grades: Grades = ()
     reason_codes: ReasonCodes = ()
+    base_rate: float | None = None
 
     @classmethod
     def of(cls, ref: str, card: ModelCard, declared: Declared) -> Self:
@@ -46,6 +47,7 @@ class Predecessor(Record):
             missing=card.missing,
             grades=card.policy.grades,
             reason_codes=card.policy.reason_codes,
+            base_rate=card.policy.base_rate,
         )
 
     def has_target(self, target: str) -> bool:
@@ -179,6 +181,9 @@ class Predecessor(Record):
                 name: its for name, its in lists.items() if its and name not in spec.model_fields_set
             }
             options |= {name: [each.as_json() for each in its] for name, its in unsaid_lists.items()}
+            # The cut-off and the grades were set on probabilities at this level.
+            if self.base_rate and spec.cv and spec.base_rate is None:
+                options["base_rate"] = self.base_rate
         if (
             "cutoff" not in spec.model_fields_set
             and not spec.approve

@@ -81,16 +81,27 @@ class JobResult(AboutVersion):
         }
 
 
+class PolicyFigures(Record):
+    stated: float
+    observed: float
+    approval_rate: float | None
+    bad_rate: float | None
+
+
 class Adjusted(Record):
     """How a version came from another, with which it shares its machine.
 
     Its approvals, grades and calibration were measured on `rows`, and its ranking as that version's was.
+    `data` is the file that it was calibrated on. `before` and `after` are both policies on those rows.
     """
 
     version: int
     changes: list[str]
     reason: str
     rows: str
+    data: DataSummary | None = None
+    before: PolicyFigures | None = None
+    after: PolicyFigures | None = None
 
 
 class Assessment(AboutVersion):
@@ -220,13 +231,17 @@ class TestedGrade(Tested):
 
 
 class TestedVersion(Tested):
-    """A small `auc_p` says that its ranking has decayed since training. A lone class has no AUC."""
+    """A small `auc_p` says that its ranking has decayed since training. A lone class has no AUC.
+
+    Refused rows often have no outcomes. `auc_at_training` is then of training rows that were `thinned` alike.
+    """
 
     version: int
     approval_rate: float
     auc: float | None
     auc_at_training: float | None
     auc_p: float | None
+    thinned: bool = False
 
 
 class Period(TestedVersion):

@@ -20,6 +20,8 @@ from svmq.core.svm.machine import KernelMachine
 from svmq.store.formats.cells import numbers
 from svmq.store.formats.cells.cells import MISSING_MARKERS
 
+_WIDEST_PADDING = 6
+
 
 class Ranges(NamedTuple):
     """A number that is cut into cells. A gap lies in the cell `gap`."""
@@ -42,7 +44,10 @@ class Names(NamedTuple):
     def spellings(self) -> dict[str, int]:
         """Other systems cannot fold text as svmq does, so they get the likely ways to write each name."""
         whole = {f"{key}.0": cell for key, cell in self.cells.items() if key.lstrip("-").isdecimal()}
-        known = {**whole, **self.cells, **{name: at for at, name in enumerate(self.feature.names)}}
+        codes = [key for key in self.cells if key.isdecimal() and self.feature.ignores_padding]
+        widths = range(2, max(_WIDEST_PADDING, *map(len, self.feature.names)) + 1) if codes else ()
+        padded = {key.zfill(width): self.cells[key] for key in codes for width in widths}
+        known = {**padded, **whole, **self.cells, **{name: at for at, name in enumerate(self.feature.names)}}
         return {
             way(text): cell
             for text, cell in known.items()

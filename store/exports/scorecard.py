@@ -1,6 +1,6 @@
 """An additive model as a scorecard: a row for each cell of each table, with its bounds and its points."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,9 @@ def _parts(formula: Formula) -> Iterator[pa.Table]:
     yield _rows(BASE, [], np.array([tables.bias]), np.array([base + per_margin * tables.bias]))
     for table, term in enumerate(scheme.terms):
         sides = [formula.cut[scheme.axes[axis].column].name for axis in term]
-        bands = [_bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis]) for axis in term]
+        bands = [
+            _bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis], formula.markers) for axis in term
+        ]
         values = scheme.table(tables.values, table)[np.ix_(*([band.cell for band in each] for each in bands))]
         yield _rows(
             str(table + 1), list(zip(sides, bands, strict=True)), values.ravel(), per_margin * values.ravel()
@@ -51,7 +53,7 @@ def _parts(formula: Formula) -> Iterator[pa.Table]:
         yield _rows(ADJUSTMENT, [side], np.zeros(1), np.array([per_unit * more]))
 
 
-def _bands(column: Ranges | Names, axis: Axis) -> list[_Band]:
+def _bands(column: Ranges | Names, axis: Axis, markers: Sequence[float]) -> list[_Band]:
     cells = axis.merged.tolist()
     if isinstance(column, Names):
         feature = column.feature
@@ -71,7 +73,8 @@ def _bands(column: Ranges | Names, axis: Axis) -> list[_Band]:
     special = [
         _Band(cells[at], value=f"{code:.15g}") for at, code in enumerate(cuts.special, cuts.shape.ordered)
     ]
-    return [*ranges, *special, _Band(cells[column.gap], value=MISSING)]
+    gaps = [_Band(cells[column.gap], value=name) for name in (*(f"{each:.15g}" for each in markers), MISSING)]
+    return [*ranges, *special, *gaps]
 
 
 def _rows(table: str, sides: list[tuple[str, list[_Band]]], margins: Floats, points: Floats) -> pa.Table:

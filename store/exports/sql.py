@@ -70,8 +70,8 @@ _WAYS: dict[Dialect, _Ways] = {
 }
 
 
-def as_sql(formula: Formula, source: str, dialect: Dialect) -> bytes:
-    """`source` is a table or a view, with dots between the parts of its name."""
+def as_sql(formula: Formula, source: str, dialect: Dialect, origin: str) -> bytes:
+    """`source` is a table or a view, with dots between the parts of its name. `origin` names the version."""
     ways, card, scheme = _WAYS[dialect], formula.card, formula.tables.scheme
     ids = ["id"] if card.id_column else []
     read = [f"t.{_name(card.id_column)} AS id"] if card.id_column else []
@@ -101,7 +101,8 @@ def as_sql(formula: Formula, source: str, dialect: Dialect) -> bytes:
     for layer in (*layers, *_calibrating(formula, ids)):
         query = f"(SELECT\n{_listed(layer)}\nFROM {query} AS t{ways.fence})"
     named = [f"t.id AS {_name(card.id_column)}"] if card.id_column else []
-    return f"{OPENING}\n{_listed([*named, *_outputs(ways, formula)])}\nFROM {query} AS t\n".encode()
+    outputs = _listed([*named, *_outputs(ways, formula)])
+    return f"{OPENING} /* {origin} */\n{outputs}\nFROM {query} AS t\n".encode()
 
 
 def _read(ways: _Ways, column: Ranges | Names | Line, markers: Sequence[float]) -> str:

@@ -8,6 +8,7 @@ from svmq.core.specs.exports import Dialect, ExportFormat
 from svmq.store.exports.formula import Formula
 from svmq.store.exports.scorecard import as_scorecard
 from svmq.store.exports.sql import as_sql
+from svmq.store.registry.pinned import PinnedModel
 from svmq.store.storage.model_files import export_model
 
 MEDIA_TYPES: dict[ExportFormat, str] = {
@@ -19,10 +20,12 @@ MEDIA_TYPES: dict[ExportFormat, str] = {
 
 
 def export(
-    model: Model, name: str, format: ExportFormat, source: str | None, dialect: Dialect | None
+    model: Model, pinned: PinnedModel, format: ExportFormat, source: str | None, dialect: Dialect | None
 ) -> bytes:
+    name = pinned.name
     if format == "sql":
-        return as_sql(Formula.of(model, "SQL"), source or name, dialect or "postgresql")
+        origin = f"{pinned.ref}, SHA-256 {pinned.file.sha256}"
+        return as_sql(Formula.of(model, "SQL"), source or name, dialect or "postgresql", origin)
     if source or dialect:
         raise UsageError("--from and --dialect are only for a .sql file.")
     if format == "json":

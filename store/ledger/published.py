@@ -5,10 +5,12 @@ its output, or may have. A shadow's never do.
 """
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Select, exists, select
 from sqlalchemy.orm import Session, aliased
 
+from svmq.core.records import Json
 from svmq.core.specs.jobs import ScoreSpec, kind_name
 from svmq.core.specs.states import OPEN_DELIVERY, UNFINISHED_JOB, DeliveryState, JobState
 from svmq.store.db.paging import Part, fetch_part, newest_first
@@ -50,9 +52,28 @@ def runs_published_by(session: Session, model: str, version: int | None) -> list
     return list(session.scalars(_of_version(model, version).where(PUBLISHED)))
 
 
-def runs_published_under(session: Session, model: str) -> list[Job]:
+class Publication(NamedTuple):
+    """As little of a job as dates it, since a year of nights' results would fill memory."""
+
+    id: str
+    version: int
+    created_at: float
+    finished_at: float | None
+    pruned_at: float | None
+    day: str | None
+    as_of: float | None
+    id_column: str | None
+    rows: int
+    released: Json | None
+
+
+def runs_published_under(session: Session, model: str) -> list[Publication]:
     """By any of its versions, pruned or not."""
-    return list(session.scalars(select(Job).filter_by(model=model).where(PUBLISHED)))
+    planned = (Job.plan[key] for key in ("day", "as_of", "id_column", ("input", "layout", "rows")))
+    parts = select(
+        Job.id, Job.version, Job.created_at, Job.finished_at, Job.pruned_at, *planned, Job.result["released"]
+    )
+    return [Publication._make(row) for row in session.execute(parts.where(Job.model == model, PUBLISHED))]
 
 
 def runs_pending_with(session: Session, model: str, version: int | None) -> list[Job]:

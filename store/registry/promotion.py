@@ -38,7 +38,7 @@ def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, m
     )
     if version.ref in result.flattered:
         raise HeldError(
-            f"{version.ref} was not promoted: it was trained on rows of {result.data.name}, "
+            f"{version.ref} was not promoted: it was trained or calibrated on rows of {result.data.name}, "
             "and a gate needs rows that it has not seen."
         )
     if champion.ref in result.flattered:
@@ -49,6 +49,8 @@ def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, m
         raise HeldError(f"{version.ref} was not promoted: {finding}. {' '.join(failures)}")
     if result.approval_rate is not None:
         finding += f"; it approves {result.approval_rate:.1%} against {against.approval_rate:.1%}"
+    if result.risk:
+        finding += f"; it states {result.risk.stated:.1%} where {result.risk.observed:.1%} was observed"
     return f"(Gate: {finding}.)"
 
 

@@ -39,7 +39,7 @@ def read_policy_file(option: str, name: str, pieces: Iterable[bytes]) -> list[Js
     if rejected := remarks.first_rejections():
         raise InputError(f"{name}, row {rejected[0].row}, {rejected[0].cause}.")
     try:
-        return [each.as_json() for each in TypeAdapter[Any](shape).validate_python(rows)]
+        return [each.as_json() for each in TypeAdapter(shape).validate_python(rows)]
     except ValidationError as error:
         raise InputError(f"{name}: {describe_invalid(error.errors()[0])}") from error
 
@@ -71,7 +71,7 @@ def _filled(remarks: Remarks, column: str) -> list[str]:
     return texts
 
 
-_READERS: dict[str, tuple[Callable[[Remarks], list[Json]], object]] = {
+_READERS: dict[str, tuple[Callable[[Remarks], list[Json]], Any]] = {
     "grades": (_grades, Grades),
     "reason_codes": (_reason_codes, ReasonCodes),
 }

@@ -7,12 +7,13 @@ import numpy as np
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
+from svmq.core.evidence.segments import FEWEST_ROWS_OF_A_GROUP
 from svmq.core.limits import MAX_SEGMENTS
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows.training.columns import markers_that_are_names
 
 MOST_UNBANDED_AMOUNTS, BANDS = 12, 5
-FEWEST_ROWS_OF_A_GROUP, MOST_GROUPS = 10, 50
+MOST_GROUPS = 50
 OTHERS = "(others)"
 
 

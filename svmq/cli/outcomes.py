@@ -42,7 +42,9 @@ def _describe(each: "Segment") -> dict[str, str]:
         "Approval ratio": ""
         if ratio is None
         else f"{ratio:.2f} ({each.approval_ratio_low:.2f} to {each.approval_ratio_high:.2f})",
-        "Score PSI": f"{score.psi:.2f}" if score else "",
+        "Score PSI": f"{score.psi:.2f}{' (within chance)' * (score.psi > 0.1 and not score.significant)}"
+        if score
+        else "",
         "Stands out": each.remark or "",
     }
 

@@ -151,7 +151,13 @@ def show_adjustment(result: "AdjustmentResult") -> None:
     show(f"Registered {result.ref}{', the champion' if result.champion else ''}.", "bold")
     facts = model_facts(result)
     shown = {name: facts[name] for name in ("Adjusted", "Cut-off", "Approves", "Reason codes")}
-    show_facts(shown | {"Measured on": result.adjusted and result.adjusted.rows})
+    if adjusted := result.adjusted:
+        shown["Measured on"] = adjusted.rows
+        if (before := adjusted.before) and (after := adjusted.after):
+            shown["Stated, observed"] = f"{after.stated:.1%}, {after.observed:.1%}"
+            approves = describe_approvals(before.approval_rate, before.bad_rate)
+            shown[f"Version {adjusted.version}"] = f"states {before.stated:.1%}; approves {approves}"
+    show_facts(shown)
     show_tables(result)
     _suggest_promotion(result)
 

@@ -105,7 +105,10 @@ def test_with_dates_an_outcome_meets_the_last_decision_up_to_its_day_and_a_windo
             lambda f: f.outcome.mask(f.index % 3 == 0, "bad"),
             "ranks worse than it did at training, and it understates risk: retrain",
         ),
-        (lambda f: f.outcome.mask((f.index % 4 > 0) & (f.outcome == "bad")), "overstates risk: recalibrate"),
+        (
+            lambda f: f.outcome.mask((f.index % 4 > 0) & (f.outcome == "bad")),
+            "overstates risk: if these loans have had time",
+        ),
         (lambda f: f.outcome.mask(f.index % 20 > 0), "too few outcomes"),
         (lambda f: f.outcome.mask(f.outcome == "bad"), "overstates risk"),
     ],
@@ -169,3 +172,31 @@ def test_pruning_keeps_away_until_it_is_done_and_pruned_runs_are_then_named(site
     assert (kept["unauditable_runs"], matched, freed["unauditable_runs"]) == (0, 400, 1)
     with pytest.raises(InputError, match="their scores were pruned"):
         client.backtest("m", loans(seed=1))
+
+
+def test_outcomes_of_approved_rows_alone_do_not_condemn_a_sound_model(client, name):
+    client.train(loans(6000), "outcome", name=name, id="id", kernel="additive", approve=0.6).wait()
+    applicants = loans(8000, seed=5)
+    scores = client.score(name, applicants).wait().to_frame()
+
+    result = client.backtest(name, applicants[scores.prediction == "good"]).wait().result
+
+    (version,) = result["versions"]
+    assert version["auc"] < client.models.get(name)["metrics"]["auc"] - 0.05
+    assert (version["thinned"], "retrain" in result["verdict"]) == (True, False)
+
+
+def test_a_file_of_defaults_alone_gets_no_advice_to_recalibrate(client, book):
+    result = client.backtest("tested", book[0].query("outcome == 'bad'")).wait().result
+
+    assert result["verdict"].startswith("Every outcome of version 2 is bad")
+
+
+def test_the_verdict_is_not_about_a_withdrawn_version(client, two_versions):
+    applicants = loans(600, seed=5)
+    client.score(two_versions, applicants[:300]).wait()
+    client.models.promote(f"{two_versions}:2")
+    client.score(two_versions, applicants[300:]).wait()
+    client.models.rollback(two_versions)
+
+    assert client.backtest(two_versions, applicants).wait().result["verdict"].startswith("Version 1 ")

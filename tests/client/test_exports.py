@@ -51,6 +51,7 @@ def new(book):
     frame = book[4500:].drop(columns="BAD").reset_index(drop=True)
     frame.loc[::7, JOB], frame.loc[1::7, "REASON"] = "never seen", "debtcon"
     frame.loc[::9, "LOAN"], frame.loc[1::9, "MORTDUE"], frame.loc[2::9, "branch"] = np.nan, 3e6, "7"
+    frame.loc[3::9, "branch"] = "0012"
     return frame
 
 
@@ -142,7 +143,8 @@ def test_the_scorecards_points_add_up_to_the_score(client, model, new, tmp_path)
         if not name.iloc[0]:
             return True
         cell = row[name.iloc[0]]
-        named = value == ("(missing)" if pd.isna(cell) else cell if isinstance(cell, str) else f"{cell:g}")
+        text = "(missing)" if pd.isna(cell) else cell if isinstance(cell, str) else f"{cell:g}"
+        named = (value != "") & (value.str.lstrip("0") == text.lstrip("0"))
         if named.any() or isinstance(cell, str):
             return named if named.any() else value == "(any other)"
         return (

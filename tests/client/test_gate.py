@@ -48,6 +48,6 @@ def test_a_linear_models_training_rows_are_recognised_in_any_order_and_company(p
     training.sort_values("debt").iloc[:, ::-1].to_parquet("sorted.parquet", index=False)
     save(pd.concat([training[:200], book(1500, 2)]), "mixed.csv")
 
-    assert "was trained on rows of" in promote(training, gate="sorted.parquet", kernel="linear")
+    assert "was trained or calibrated on rows of" in promote(training, gate="sorted.parquet", kernel="linear")
     assert client.evaluate(f"{name}:2", "mixed.csv").wait().result["flattered"] == [f"{name}:2"]
     assert client.evaluate(f"{name}:2", "holdout.csv").wait().result["flattered"] == []

@@ -258,3 +258,28 @@ def test_later_rows_only_test_and_each_version_says_how_it_was_validated(svmq, c
     assert "needs --time" in svmq(
         "train", "all.csv", *train[:-2], "--fresh", "--test-from", "2024-11-01", expect=2
     )
+
+
+def test_later_adjustments_go_by_the_rows_that_it_was_calibrated_on(client, base, tmp_path):
+    recent = loans(3000, seed=8)
+    path = save(
+        recent.assign(outcome=recent.outcome.where(recent.index % 2 == 0, "good")), tmp_path / "recent.csv"
+    )
+    ref, first = adjusted(client, "policy:1", path, approve=0.9)
+
+    _, coded = adjusted(client, ref, reason_codes=text(CODES))
+    _, moved = adjusted(client, ref, approve=0.7)
+
+    assert coded["evidence"] == first["evidence"]
+    assert 'No direction is declared for "income"' in coded["notes"][0]
+    assert moved["adjusted"]["before"] == pytest.approx(first["adjusted"]["after"], abs=0.002)
+    assert set(first["metrics"]) == {"auc", "auc_low", "auc_high", "gini", "ks"}
+    assert client.evaluate(ref, path).wait().result["flattered"] == [ref]
+
+
+def test_retraining_keeps_the_base_rate_that_its_cutoff_was_set_at(client, name):
+    client.train(loans(1500), "outcome", name=name, id="id", cv=2, base_rate=0.02, approve=0.8).wait()
+
+    result = client.train(loans(1500, seed=1), "outcome", name=name, cv=2).wait().result
+
+    assert (result["base_rate"], result["approval_rate"]) == (0.02, pytest.approx(0.8, abs=0.1))

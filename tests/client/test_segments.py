@@ -89,7 +89,32 @@ def test_a_protected_column_is_never_a_feature_and_its_groups_get_their_evidence
 
     groups = job.to_frame("protected").set_index("value")
     assert list(job.result["columns"]) == ["income", "debt", "region"]
-    assert groups.query("column == 'sex'").rows.to_dict() == {**frame.sex[4:].value_counts(), "(others)": 4}
+    assert groups.query("column == 'sex'").rows.to_dict() == {**frame.sex[4:].value_counts()}
     assert groups.query("column == 'age'").rows.tolist() == [300] * 5
     assert groups.approval_ratio_high["F"] < 0.8
     assert pd.Index(evaluated.to_frame("segments").value).equals(groups.index)
+
+
+def test_a_new_cutoff_shows_what_it_does_to_each_protected_group(client, name):
+    frame = loans(3000).assign(sex=lambda f: np.where(f.debt > 0.4, "F", "M"))
+    client.train(frame, "outcome", name=name, id="id", protected="sex", kernel="additive").wait()
+
+    for data in (None, loans(3000, seed=3).assign(sex=lambda f: np.where(f.debt > 0.4, "F", "M"))):
+        job = client.models.adjust(name, data, approve=0.6).wait()
+
+        rows = frame if data is None else data
+        scores = client.score(f"{name}:{job.result['version']}", rows).wait().to_frame()
+        approved = (scores.prediction == "good").groupby(rows.sex).mean().to_dict()
+        assert job.to_frame("protected").set_index("value").approval_rate.to_dict() == pytest.approx(
+            approved, abs=0.02
+        )
+
+
+def test_a_tiny_segment_is_not_what_the_others_are_compared_with(client, credit):
+    frame = loans(2000).assign(side=lambda f: np.where(f.index % 2, "a", "b"))
+    frame.loc[frame.debt.idxmin(), "side"] = "lone"
+
+    found = client.score("credit", frame, by="side").wait().to_frame("segments").set_index("value")
+
+    assert found.approval_ratio[["a", "b"]].max() == 1
+    assert found.approval_ratio_low["lone"] < 1 < found.approval_ratio["lone"]

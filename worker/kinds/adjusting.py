@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmq.core.data.labels import quote_some
 from svmq.core.errors import UsageError
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
+from svmq.core.evidence.segments import judge_protected
 from svmq.core.model import adjusting
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.held_out import HeldOut, class_factors
@@ -89,25 +91,50 @@ def run_adjust(context: TaskContext) -> Outcome:
     plan, spec = AdjustmentPlan.model_validate(context.job.plan), AdjustSpec.model_validate(context.job.spec)
     model, notes = plan.model.load(context.store.files), []
     old, policy = model.card, adjusting.with_changes(model.card.policy, spec)
-    totals, rows = RowCounts(scored=0, rejected=0, rejections=[]), "the out-of-fold rows"
+    totals, data = RowCounts(scored=0, rejected=0, rejections=[]), old.adjusted and old.adjusted.data
+    # A model of format 1 gets its held-out margins now, while its first calibration is still at hand.
+    record = model.fitted.record.model_copy(update={"held_out": _held_out(model)})
+    binned, answers = record.recalibrated_on or record.held_out, None
     judged: Judged | None
     if plan.outcomes:
         answers = Answers.gather(context, plan.outcomes)
         policy, judged = _on_outcomes(
             old, policy.model_copy(update={"base_rate": spec.base_rate}), answers.judged()
         )
-        totals, rows, notes = answers.totals, plan.outcomes.input.name, _cautions(answers)
+        totals, data, notes = answers.totals, plan.outcomes.input.summary(), _cautions(answers)
+        if judged.classes == 2:
+            record = record.model_copy(update={"recalibrated_on": HeldOut.of(judged, answers.groups())})
     else:
-        held_out = _held_out(model)
-        if spec.base_rate and held_out:
-            policy = adjusting.at_base_rate(policy, policy.calibrated_rate or held_out.rate)
-        judged = held_out.judged(policy) if held_out else None
+        if spec.base_rate and binned:
+            policy = adjusting.at_base_rate(policy, policy.calibrated_rate or binned.rate)
+        judged = binned.judged(policy) if binned else None
     if spec.approve and judged:
         policy = policy.model_copy(update={"cutoff": adjusting.cutoff_approving(spec.approve, judged)})
-    changes = adjusting.list_changes(old.policy, policy)
-    card = adjusting.under_policy(old, policy, judged and replace(judged, cutoff=policy.cutoff))
-    adjusted = Adjusted(version=plan.model.version, changes=changes, reason=spec.reason, rows=rows)
+    protected, figures = [], {}
+    if judged:
+        judged = replace(judged, cutoff=policy.cutoff)
+        protected = (
+            judge_protected(answers.groups(), judged)
+            if answers
+            else binned.protected(policy)
+            if binned
+            else []
+        )
+        before = replace(
+            judged, probabilities=old.policy.apply(judged.margins).probabilities, cutoff=old.policy.cutoff
+        )
+        figures = {"before": adjusting.what_it_does(before), "after": adjusting.what_it_does(judged)}
+    adjusted = Adjusted(
+        version=plan.model.version,
+        changes=adjusting.list_changes(old.policy, policy),
+        reason=spec.reason,
+        rows=data.name if data else "the out-of-fold rows",
+        data=data,
+        **figures,
+    )
+    card = adjusting.under_policy(old, policy, judged, protected)
     card = card.model_copy(update={"declared": plan.declared, "adjusted": adjusted})
+    notes += _note_undirected(card) if spec.reason_codes else []
     result = AdjustmentResult(
         **dict(card.assessment(plan.model.name, version=0)),
         champion=False,
@@ -117,8 +144,6 @@ def run_adjust(context: TaskContext) -> Outcome:
         rejections=totals.rejections,
         notes=notes,
     )
-    # A model of format 1 gets its held-out margins now, while its first calibration is still at hand.
-    record = model.fitted.record.model_copy(update={"held_out": _held_out(model)})
     file = save_model(context.store.files, Model(card, replace(model.fitted, record=record)))
     return JobDone(result, versions.NewVersion(plan.model.name, card, file))
 
@@ -141,10 +166,18 @@ def _on_outcomes(card: ModelCard, policy: Policy, judged: Judged) -> tuple[Polic
 def _cautions(answers: Answers) -> list[str]:
     few = f"There are under {FEWEST_TELLING_ROWS} of the rarer outcome, so the calibration is uncertain."
     overlaps = [
-        f"{note} Calibrated on them, it will be too sure of itself." for note in answers.overlaps().values()
+        f"{note} Calibrated on them, it will be too sure of itself."
+        for note in answers.overlaps().values()
+        if "trained on" in note
     ]
     return [
         *answers.plan.input.layout.notes,
         *overlaps,
         *([few] * (answers.judged().telling_rows < FEWEST_TELLING_ROWS)),
     ]
+
+
+def _note_undirected(card: ModelCard) -> list[str]:
+    free = [name for name, kind in card.columns.items() if kind == "number" and name not in card.directions]
+    note = "so both high and low values can be cited: word the reasons for both, or train with directions."
+    return [f"No direction is declared for {quote_some(free)}, {note}"] if free else []

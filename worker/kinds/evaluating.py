@@ -7,7 +7,7 @@ import numpy as np
 from svmq.core.arrays import Array
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.segments import judge_segments
+from svmq.core.evidence.segments import judge_protected, judge_segments
 from svmq.core.evidence.stated import has_clearly_worse_probabilities, stated_rate
 from svmq.core.model.calibration import class_scores, softmax
 from svmq.core.model.card import ModelCard
@@ -17,7 +17,7 @@ from svmq.core.specs.results import EvaluationResult
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger.outcomes import JobDone, NewTask, Outcome, Stage
 from svmq.store.registry.pinned import PinnedModel
-from svmq.store.rows.segments import read_groups, read_segments
+from svmq.store.rows.segments import read_segments
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.labelled import Answers, LabelledPlan, plan_labelled, score_labelled
@@ -39,12 +39,7 @@ def run_measure(context: TaskContext) -> Outcome:
     card, ours, judged, cells = answers.models[0].card, plan.models[0], answers.judged(), answers.cells
     overlaps, risk = answers.overlaps(), stated_rate(judged)
     evidence = describe(judged, card.labels, card.policy, _judge_baseline(answers.arrays, judged))
-    protected = [
-        group
-        for name in plan.protected
-        if cells
-        for group in judge_segments(name, read_groups(cells, name), judged)
-    ]
+    protected = judge_protected(answers.groups(), judged)
     on_this_file = {
         "data": plan.input.summary(),
         "metrics": judged.metrics(),

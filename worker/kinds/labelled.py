@@ -6,7 +6,7 @@ import numpy as np
 
 from svmq.core.arrays import Array
 from svmq.core.data.labels import label_key, match_labels, quote_some
-from svmq.core.data.table import take_rows
+from svmq.core.data.table import Categories, take_rows
 from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.fingerprints import hash_rows
 from svmq.core.evidence.metrics import Judged
@@ -22,6 +22,7 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.scored import score_cells
+from svmq.store.rows.segments import read_groups
 from svmq.store.rows.training.shard import read_weights
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import StoredFile
@@ -168,7 +169,7 @@ class Answers:
         finished, files, rows = context.finished("evaluate"), context.store.files, plan.input.layout.rows
         shards = [ShardAnswers.model_validate(shard.result) for shard in finished]
         totals = total_rows(finished, shards, rows)
-        totals.refuse_past(plan.max_rejects)
+        totals.refuse_past(plan.max_rejects, plan.input.name)
         parts = [context.load_result(shard) for shard in finished]
         arrays = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
         if len(np.unique(arrays["truth"])) < 2:
@@ -186,6 +187,10 @@ class Answers:
         margins, probabilities = arrays[f"margins_{place}"], arrays.get(f"probabilities_{place}")
         return Judged(arrays["truth"], arrays["weights"], margins, probabilities, cutoff)
 
+    def groups(self) -> dict[str, Categories]:
+        """Of each protected column that the file has."""
+        return {name: read_groups(self.cells, name) for name in self.plan.protected if self.cells}
+
     def overlaps(self) -> dict[str, str]:
         """A note for each version that was trained on these rows."""
         plan, models, shards, arrays = self.plan, self.models, self.shards, self.arrays
@@ -196,6 +201,12 @@ class Answers:
                 recognised, tested = fingerprints.match(arrays[f"hashes_{place}"])
             if model.card.data.sha256 == plan.input.sha256:
                 notes[pinned.ref] = f"This is the file that {pinned.ref} was trained on"
+            elif (
+                (adjusted := model.card.adjusted)
+                and adjusted.data
+                and adjusted.data.sha256 == plan.input.sha256
+            ):
+                notes[pinned.ref] = f"This is the file that {pinned.ref} was calibrated on"
             elif fingerprints is not None and fingerprints.are_the_same_rows(arrays[f"hashes_{place}"]):
                 notes[pinned.ref] = f"{pinned.ref} was trained on these very rows"
             elif is_beyond_chance(recognised, tested, model.card.repeated_share):

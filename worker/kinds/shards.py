@@ -114,13 +114,14 @@ class RowCounts(Record):
             rejections=remarks.first_rejections(rows.start),
         )
 
-    def refuse_past(self, most: float) -> None:
-        if self.rejected > most * (rows := self.scored + self.rejected):
-            summary, first = (
-                f"{self.rejected:,} of {rows:,} rows are unusable, past --max-rejects.",
-                self.rejections[0],
+    def refuse_past(self, most: float, name: str) -> None:
+        if self.rejected > most * (rows := self.scored + self.rejected) or not self.scored:
+            first, counted = self.rejections[0], f"{self.rejected:,} of {rows:,} rows cannot be used"
+            raise InputError(
+                f"{name}, row {first.row}, {first.cause.rstrip('.')}; {counted}, more than --max-rejects "
+                f"allows ({most:.4g}): mend them, or see --missing and --categorical.",
+                f"{counted}, more than --max-rejects allows.",
             )
-            raise InputError(f"{summary} The first is row {first.row}, {first.cause}.", summary)
 
 
 def total_rows(shards: Sequence[Finished], counts: Sequence[RowCounts], rows: int) -> RowCounts:

@@ -17,7 +17,6 @@ from svmq.core.evidence.metrics import count_telling
 from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.reading import Layout
-from svmq.core.specs.results import Rejection
 from svmq.store.formats.buffers import from_numpy, single_array, strings, to_mask, to_numpy
 from svmq.store.formats.cells import dates, numbers
 from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
@@ -37,17 +36,6 @@ class Assembly(Generic[Spec]):
     notes: list[str]
     protected: dict[str, Categories]
     folding: str
-
-
-def refuse_too_many_rejections(
-    name: str, rows: int, rejected: int, first: list[Rejection], most: float
-) -> None:
-    if rejected > most * rows or rejected == rows:
-        raise InputError(
-            f"{name}, row {first[0].row}, {first[0].cause.rstrip('.')}; {rejected:,} of {rows:,} rows "
-            f"cannot be used, more than --max-rejects allows ({most:.4g}): mend them, "
-            "or see --missing and --categorical."
-        )
 
 
 def assemble(

@@ -6,19 +6,25 @@ from svmq.core.records import Record
 from svmq.core.specs.results import EvaluationResult, ScoringResult, SearchResult
 
 # Each of these was checked to hold names, labels, options or our own words, and never a customer's cell.
-# The `names` of a curve are categories, and only those that many rows share.
+# The `names` of a curve are categories, and only those that many rows share. So is a protected `value`.
 PUBLIC_TEXT = {
+    "Adjusted": {"changes", "reason", "rows"},
     "Comparison": {"metrics"},
     "Curve": {"column", "effects", "names"},
     "DataSummary": {"name", "sha256"},
     "DriftReport": {"columns"},
     "Evidence": {"labels", "metric"},
     "Fit": {"label"},
+    "Grade": {"grade"},
+    "GradeBand": {"grade"},
     "KernelFit": {"label"},
     "Move": {"new", "old"},
+    "OutOfTime": {"metrics", "since"},
     "Overruling": {"by", "reason", "withdrawn"},
     "Pair": {"label"},
+    "ReasonCode": {"code", "column", "text"},
     "Rival": {"metrics", "model"},
+    "Segment": {"column", "metrics", "remark", "value"},
     "Standing": {"error", "metrics", "params"},
     "Ticks": {"column", "names"},
 }

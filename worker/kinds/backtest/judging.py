@@ -16,6 +16,8 @@ from svmq.core.model.card import ModelCard
 from svmq.core.specs.evidence import Evidence
 from svmq.core.specs.results import BacktestResult, Period, TestedGrade, TestedVersion
 from svmq.store.ledger.outcomes import JobDone, Outcome
+from svmq.store.registry.pinned import PinnedModel
+from svmq.store.registry.succession import withdrawals
 from svmq.store.rows.segments import read_segments
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.backtest.outcomes import BacktestPlan, ShardOutcomes
@@ -45,13 +47,17 @@ def run_judge(context: TaskContext) -> Outcome:
     truth, decided = index.risky[matched].astype(np.int64), met.refused.view(np.int8)
     judged = Judged(truth, np.ones(len(truth)), risks[:, 1:], risks, decided=decided)
     with context.store.database.read() as session:
-        cards = {
-            number: card_of(session, context.job.model, number)
-            for number in {run.version for run in plan.runs}
-        }
+        withdrawn = withdrawals(session, name := context.job.model)
+        pinned = {run.version: PinnedModel.resolve(session, f"{name}:{run.version}") for run in plan.runs}
+        cards = {number: card_of(session, name, number) for number in pinned}
 
     def tested(rows: Ints, version: int) -> dict[str, object]:
-        return checks.check_version(judged.take(rows), version, cards[version].metrics.get("auc"))
+        its, card = judged.take(rows), cards[version]
+        held_out = pinned[version].load(context.store.files).fitted.record.held_out
+        thinned = held_out.auc_approving(its.approval_rate() or 0, card.policy) if held_out else None
+        return checks.check_version(its, version, thinned or card.metrics.get("auc")) | {
+            "thinned": bool(thinned)
+        }
 
     months = [(f"{run.day:%Y-%m}", run.version) for run in plan.runs]
     periods = [
@@ -66,9 +72,11 @@ def run_judge(context: TaskContext) -> Outcome:
     totals = total_rows(finished, shards, plan.input.layout.rows)
     cells = plan.input.gathered(context.store.files, finished, [shard.texts for shard in shards])
     segments = read_segments(cells, plan.by).take(places[matched]) if plan.by and cells else None
+    # The one that can still be acted on.
+    last = max(versions, key=lambda each: (each.version not in withdrawn, each.version))
     result = BacktestResult(
         model=context.job.model,
-        version=versions[-1].version,
+        version=last.version,
         positive=plan.labels[1],
         data=plan.input.summary(),
         rows=plan.input.layout.rows,
@@ -91,7 +99,7 @@ def run_judge(context: TaskContext) -> Outcome:
             calibration=calibration_curve(judged, risks),
             roc=roc_curve(judged.ranking) if judged.telling_rows else None,
         ),
-        verdict=checks.reach_verdict(versions, findings),
+        verdict=checks.reach_verdict(last, findings),
         findings=findings,
         notes=[*plan.input.layout.notes, *plan.notes],
     )

@@ -9,8 +9,7 @@ from svmq.core.model.card import ModelCard
 from svmq.core.records import Record
 from svmq.core.specs.jobs import BacktestSpec
 from svmq.store.db.database import Session
-from svmq.store.db.tables import Job
-from svmq.store.ledger.published import runs_published_under
+from svmq.store.ledger.published import Publication, runs_published_under
 from svmq.store.registry import versions
 
 
@@ -29,7 +28,7 @@ def list_runs(session: Session, spec: BacktestSpec) -> tuple[list[PublishedRun],
         (_day_of(job), job) for job in runs_published_under(session, name) if only in (None, job.version)
     ]
     dated = [(day, job) for day, job in dated if (spec.since or day) <= day <= (spec.until or day)]
-    dated.sort(key=lambda each: (each[0], each[1].plan.get("as_of") or each[1].created_at))
+    dated.sort(key=lambda each: (each[0], each[1].as_of or each[1].created_at))
     cards = {
         job.version: card_of(session, name, job.version)
         for job in {job.version: job for _, job in dated}.values()
@@ -39,11 +38,7 @@ def list_runs(session: Session, spec: BacktestSpec) -> tuple[list[PublishedRun],
         if fault := _fault(job, cards[job.version], cards[dated[-1][1].version]):
             passed_over[fault] += 1
         else:
-            runs.append(
-                PublishedRun(
-                    job=job.id, version=job.version, day=day, rows=job.plan["input"]["layout"]["rows"]
-                )
-            )
+            runs.append(PublishedRun(job=job.id, version=job.version, day=day, rows=job.rows))
     notes = [
         f"{count:,} of the published runs could not be searched, as {fault}."
         for fault, count in passed_over.items()
@@ -60,19 +55,19 @@ def card_of(session: Session, name: str, version: int | None) -> ModelCard:
     return ModelCard.model_validate(versions.resolve(session, f"{name}:{version}").card)
 
 
-def _day_of(job: Job) -> date:
+def _day_of(job: Publication) -> date:
     """What it was scored as of, else its slot's day, else the day on which it was published."""
-    if day := job.plan.get("day"):
-        return date.fromisoformat(day)
-    if not job.plan.get("as_of") and (released := (job.result or {}).get("released")):
-        return datetime.fromisoformat(released["at"]).astimezone(UTC).date()
-    return datetime.fromtimestamp(job.plan.get("as_of") or job.finished_at or job.created_at, UTC).date()
+    if job.day:
+        return date.fromisoformat(job.day)
+    if not job.as_of and job.released:
+        return datetime.fromisoformat(job.released["at"]).astimezone(UTC).date()
+    return datetime.fromtimestamp(job.as_of or job.finished_at or job.created_at, UTC).date()
 
 
-def _fault(job: Job, card: ModelCard, latest: ModelCard) -> str | None:
+def _fault(job: Publication, card: ModelCard, latest: ModelCard) -> str | None:
     faults = {
         "their scores were pruned": job.pruned_at is not None,
-        "they had no id column": job.plan["id_column"] is None,
+        "they had no id column": job.id_column is None,
         "their version has more than two classes": card.positive is None,
         "their version gives no probabilities": card.policy.calibration is None,
         "their version has other labels than the latest": [*map(label_key, card.labels)]

@@ -30,7 +30,7 @@ def run_index(context: TaskContext) -> Outcome:
     plan, spec = BacktestPlan.model_validate(context.job.plan), BacktestSpec.model_validate(context.job.spec)
     finished = context.finished("outcomes")
     shards = [ShardOutcomes.model_validate(shard.result) for shard in finished]
-    total_rows(finished, shards, plan.input.layout.rows).refuse_past(spec.max_rejects)
+    total_rows(finished, shards, plan.input.layout.rows).refuse_past(spec.max_rejects, plan.input.name)
     parts = [context.load_result(shard)[1] for shard in finished]
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if not len(arrays["rows"]):

@@ -8,7 +8,7 @@ from svmq.core.arrays import Floats
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import calibration_curve, describe
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.segments import judge_segments
+from svmq.core.evidence.segments import judge_protected
 from svmq.core.evidence.stated import stated_rate
 from svmq.core.model.adjusting import cutoff_approving
 from svmq.core.model.calibration import Calibration
@@ -64,17 +64,14 @@ def validate(
         for each in (judged, validation.judge_margins(arrays["margins"], folds))
     )
     rows = stored.judged.rows[validation.validated_rows(folds)]
+    groups = {name: column.take(rows) for name, column in stored.protected.items()}
     return Validated(
         policy,
         judged.metrics(),
         describe(judged, plan.labels, policy, baseline),
-        [
-            each
-            for name, groups in stored.protected.items()
-            for each in judge_segments(name, groups.take(rows), judged)
-        ],
+        judge_protected(groups, judged),
         Histogram.of_numbers(watched_score(judged.margins), judged.weights),
-        HeldOut.of(judged) if judged.classes == 2 else None,
+        HeldOut.of(judged, groups) if judged.classes == 2 else None,
         Logistic.model_validate(logistic),
     )
 

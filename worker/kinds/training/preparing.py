@@ -42,7 +42,7 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.registry.predecessors import find_predecessor
 from svmq.store.rows.remarks import Remarks
-from svmq.store.rows.training.assembly import assemble, refuse_too_many_rejections
+from svmq.store.rows.training.assembly import assemble
 from svmq.store.rows.training.columns import refuse_too_many_categories
 from svmq.store.rows.training.shard import read_shard
 from svmq.store.rows.training.survey import Survey, check_start, naming_inheritance, survey_sample
@@ -204,9 +204,7 @@ def _assemble(
     )
     assert survey is not None
     with naming_inheritance(predecessor, survey.inherited):
-        refuse_too_many_rejections(
-            source.name, source.layout.rows, totals.rejected, totals.rejections, spec.max_rejects
-        )
+        totals.refuse_past(spec.max_rejects, source.name)
         names = _merge_categories(shards)
         outline = pa.concat_tables(load_table(files, shard.outline) for shard in shards)
         assembly = assemble(outline, spec, survey, predecessor, source.layout)
