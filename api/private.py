@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvicorn
 
-from svmq.api.app import create_app
+from svmq.api.app import Application
 from svmq.core.specs.roles import Role
 from svmq.host.resources import local_user
 from svmq.store.access.keys import Caller
@@ -25,8 +25,7 @@ class PrivateServer:
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(self.socket_path)
         listener.listen()
-        app = create_app(store, Caller(local_user(), Role.ADMIN, local=True))
-        self._meter = app.state.predictor.meter
+        self._app = app = Application(store, Caller(local_user(), Role.ADMIN, local=True))
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
         self._server = uvicorn.Server(config)
         self._loop = asyncio.new_event_loop()
@@ -49,7 +48,7 @@ class PrivateServer:
         serving = asyncio.create_task(self._server.serve([listener]))
         await asyncio.wait([serving, self._closing], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)
-        await self._meter.save()
+        await self._app.save_traffic()
         for server in self._server.servers if self._server.started else ():
             server.close()
         for connection in list(self._server.server_state.connections):

@@ -8,9 +8,8 @@ from contextlib import suppress
 import structlog
 import uvicorn
 import uvloop
-from fastapi import FastAPI
 
-from svmq.api.app import create_app
+from svmq.api.app import Application
 from svmq.api.dashboard.app import install_dashboard
 from svmq.api.http.openapi import install_documentation
 from svmq.api.metrics import LedgerCollector, StorageCollector
@@ -22,6 +21,7 @@ from svmq.host.settings import Settings
 from svmq.store.access.keys import shared_secret
 from svmq.store.store import Store
 from svmq.worker.celery import broker
+from svmq.worker.kinds.table import KINDS
 
 SECONDS_TO_FINISH_REQUESTS = 10
 IDLE_CONNECTION_SECONDS = 75
@@ -29,13 +29,16 @@ IDLE_CONNECTION_SECONDS = 75
 log = structlog.get_logger()
 
 
-def create_shared_app(store: Store) -> FastAPI:
-    app = create_app(store)
+def create_shared_app(store: Store) -> Application:
+    app = Application(store)
+    app.load_all()
+    for kind in KINDS.values():
+        kind.work()  # Now, and not while predictions wait.
     with store.database.write() as session:
         app.state.hash_key = shared_secret(session, "input hash").encode()
     app.state.broker = broker.Broker(broker.create_app(store.settings))
-    app.state.predictor.meter.registry.register(LedgerCollector(store.database))
-    app.state.predictor.meter.registry.register(StorageCollector(store.files))
+    app.predictor.meter.registry.register(LedgerCollector(store.database))
+    app.predictor.meter.registry.register(StorageCollector(store.files))
     app.include_router(monitoring.router)
     install_documentation(app)
     install_dashboard(app)
@@ -75,8 +78,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
         uvloop.run(_serve_then_save(app, uvicorn.Server(config), listener))
 
 
-async def _serve_then_save(app: FastAPI, server: uvicorn.Server, listener: socket.socket) -> None:
+async def _serve_then_save(app: Application, server: uvicorn.Server, listener: socket.socket) -> None:
     try:
         await server.serve([listener])
     finally:
-        await app.state.predictor.meter.save()
+        await app.save_traffic()

@@ -1,5 +1,9 @@
 """The stated limits. Input past one of them is refused at once."""
 
+from typing import NamedTuple
+
+from svmq.core.errors import InputError
+
 MAX_CLASSES = 100
 MAX_CATEGORIES = 2_000
 MAX_SPECIAL_VALUES = 30
@@ -22,3 +26,28 @@ MAX_MODEL_FILE_BYTES = 1_000_000_000
 MAX_JSON_DEPTH = 16
 MAX_PREDICTION_ROWS = 1_000
 MAX_EXPLAINED_ROWS = 100
+
+
+class RowLimit(NamedTuple):
+    rows: int
+    cells: int | None
+    purpose: str
+    advice: str
+
+    def check(self, name: str, rows: int, columns: int, whole: bool = True) -> None:
+        """`whole` is false while the file is still being read."""
+        if rows > self.rows or (self.cells and rows * columns > self.cells):
+            cells = f" and {self.cells:,} cells" if self.cells else ""
+            raise InputError(
+                f"{name} has {'' if whole else 'at least '}{rows:,} rows of {columns:,} columns, and "
+                f"{self.purpose} is limited to {self.rows:,} rows{cells}: {self.advice}."
+            )
+
+
+TRAINING_LIMIT = RowLimit(MAX_TRAINING_ROWS, MAX_TRAINING_CELLS, "training", "train on a sample")
+KERNEL_LIMIT = RowLimit(
+    MAX_KERNEL_ROWS, MAX_KERNEL_CELLS, "that kernel", "train on a sample, or use --kernel auto"
+)
+# With two classes. More classes lower it.
+EVALUATION_LIMIT = RowLimit(MAX_EVALUATION_PROBABILITIES // 2, None, "an evaluation", "give a sample")
+OUTCOME_LIMIT = RowLimit(MAX_OUTCOME_ROWS, None, "a back-test", "test a shorter time")

@@ -10,8 +10,7 @@ import pytest
 from svmq.cli.main import main
 from svmq.cli.terminal import console
 from svmq.host.settings import DATABASE_FILE
-from svmq.host.tuning import collect_garbage_seldom
-from svmq.worker.celery.launch import THREAD_LIMITS
+from svmq.host.tuning import THREAD_LIMITS, collect_garbage_seldom
 from tests import requirements
 from tests.support import data, processes
 from tests.support.forking import start_children_with

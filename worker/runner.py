@@ -80,7 +80,7 @@ def _claim(
 
 def _attempt(context: TaskContext) -> Outcome:
     try:
-        return kind_named(context.job.kind).steps[context.task.step](context)
+        return kind_named(context.job.kind).work().steps[context.task.step](context)
     except (DatabaseOutageError, StorageOutageError) as error:
         return HandedBack(str(error))
     except DamagedFileError as error:

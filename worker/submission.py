@@ -26,7 +26,7 @@ def submit(
     if earlier is None:
         _refuse_if_busy(store)
         job = new_job(spec, dataset, caller.name)
-        job.idempotency_key, stage = idempotency_key, kind_of(spec).plan(store, job, spec, dataset)
+        job.idempotency_key, stage = idempotency_key, kind_of(spec).work().plan(store, job, spec, dataset)
         if (earlier := add_unless_repeated(store.database, job, stage, dataset)) is None:
             return job.id
     _require_same_request(store, earlier, spec, dataset)

@@ -16,7 +16,7 @@ async def get_store(request: Request) -> Store:
 
 
 async def _save_traffic(request: Request) -> None:
-    await request.app.state.predictor.meter.save()
+    await request.app.save_traffic()
 
 
 def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator
 
-import numpy as np
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
@@ -12,8 +11,7 @@ from svmq.core.limits import MAX_JSON_DEPTH
 
 # Possessive, and content with an unclosed string, so that no input takes more than linear time.
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_STEPS = np.zeros(256, np.int8)
-_STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
+_STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in range(256))
 
 
 async def stream_within(request: Request, most_bytes: float) -> AsyncIterator[bytes]:
@@ -37,6 +35,8 @@ async def read_within(request: Request, most_bytes: float) -> bytes:
 
 def refuse_deep_nesting(body: bytes) -> None:
     if body.count(b"[") + body.count(b"{") > MAX_JSON_DEPTH:
-        steps = _STEPS[np.frombuffer(_STRINGS.sub(b"", body), np.uint8)]
+        import numpy as np  # Most commands need none.
+
+        steps = np.frombuffer(_STRINGS.sub(b"", body).translate(_STEPS), np.int8)
         if np.cumsum(steps, dtype=np.int32).max(initial=0) > MAX_JSON_DEPTH:
             raise UsageError(f"The JSON is nested deeper than the limit of {MAX_JSON_DEPTH} levels.")

@@ -16,7 +16,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from svmq.api.http.bodies import read_within, refuse_deep_nesting
 from svmq.api.http.problems import problem_response
 from svmq.api.http.recent import Recent
-from svmq.api.online.refusals import count_refusal
 from svmq.core.errors import AuthenticationError, ForbiddenError, SvmqError
 from svmq.core.limits import MAX_BODY_BYTES
 from svmq.store.access.keys import Caller, caller_with_key, caller_with_login
@@ -71,6 +70,8 @@ class Gate:
                 if changes_something and message["status"] < 400 and request.state.caller:
                     self._recent.forget()
                 if predicts and 400 <= message["status"] < 500:
+                    from svmq.api.online.refusals import count_refusal  # Most commands need no NumPy.
+
                     await count_refusal(request, time.monotonic() - started)
             await send(message)
 

@@ -1,6 +1,7 @@
 """Answers from the database that are kept for a moment, so that a prediction seldom waits for a query."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ FRESH_SECONDS = 0.25
 # While the database is down nothing can be revoked or promoted, so online scoring goes on as it was.
 OUTAGE_SECONDS = 300
 OUTAGE_RETRY_SECONDS = 5
+PATIENCE_SECONDS = 0.5
 MOST_ENTRIES = 10_000
 
 
@@ -31,6 +33,7 @@ class Recent:
         self._database = database
         self._entries: dict[Hashable, _Entry] = {}
         self._reading: dict[Hashable, asyncio.Task[Any]] = {}
+        self._slow_from = math.inf  # Until the database next answers.
 
     async def get(self, query: Callable[[Session, str], T], argument: str) -> T:
         key = (query, argument)
@@ -42,13 +45,21 @@ class Recent:
             self._reading[key] = asyncio.create_task(
                 self._read(query, argument, self._entries, self._reading)
             )
-        value = await asyncio.shield(self._reading[key])
+        reading = self._reading[key]
+        if entry and time.monotonic() - entry.read_at < OUTAGE_SECONDS:
+            # A frozen database raises no error for a long while.
+            self._slow_from = min(self._slow_from, time.monotonic() + PATIENCE_SECONDS)
+            await asyncio.wait([reading], timeout=max(0, self._slow_from - time.monotonic()))
+            if not reading.done():
+                value = entry.value
+                return value
+        value = await asyncio.shield(reading)
         return value
 
     def forget(self) -> None:
         """After a change, answers are kept only for an outage, and a read that is under way is dropped."""
         self._entries = {key: replace(entry, fresh_until=0) for key, entry in self._entries.items()}
-        self._reading = {}
+        self._reading, self._slow_from = {}, math.inf
 
     async def _read(
         self,
@@ -65,6 +76,7 @@ class Recent:
         old = entries.get(key)
         try:
             entry = _Entry(await run_in_threadpool(ask), started, time.monotonic() + FRESH_SECONDS)
+            self._slow_from = math.inf
         except DatabaseOutageError:
             if old is None or started - old.read_at > OUTAGE_SECONDS:
                 raise

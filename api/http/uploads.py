@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from starlette.concurrency import run_in_threadpool
 
+from svmq.core.limits import RowLimit
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
@@ -23,7 +24,12 @@ RAW_BODY = {
 
 
 async def receive_dataset(
-    store: Store, pieces: AsyncIterator[bytes], name: str, options: ReadOptions, caller: Caller
+    store: Store,
+    pieces: AsyncIterator[bytes],
+    name: str,
+    options: ReadOptions,
+    caller: Caller,
+    limit: RowLimit | None,
 ) -> Dataset:
     """Copy and hash the bytes as they arrive, then read the copy through."""
     with receiving(store, name) as received:
@@ -32,4 +38,4 @@ async def receive_dataset(
         # A command's own API serves nobody else meanwhile.
         apart = received.size() > MOST_BYTES_READ_HERE and not caller.local
         add = add_dataset_apart if apart else add_dataset
-        return await run_in_threadpool(add, store, received.whole(), options, caller.name)
+        return await run_in_threadpool(add, store, received.whole(), options, caller.name, limit)

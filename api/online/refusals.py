@@ -17,7 +17,7 @@ async def count_refusal(request: Request, seconds: float) -> None:
     path, state = _PATH.fullmatch(request.scope["path"]), request.state
     if not path or request.method != "POST" or state.caller is None or getattr(state, "counted", False):
         return
-    predictor: Predictor = request.app.state.predictor
+    predictor: Predictor = request.app.predictor
     with suppress(SvmqError):
         routes = await predictor.routes(requested_ref(path[1], request.headers.get("x-model-version")))
         predictor.meter.count_refusal(routes.main, seconds)

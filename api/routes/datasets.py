@@ -1,10 +1,13 @@
 """Data sets: the files that jobs read."""
 
 import math
+import os
 from typing import Annotated
+from urllib.parse import unquote_to_bytes
 
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.http.bodies import stream_within
@@ -13,13 +16,19 @@ from svmq.api.http.uploads import RAW_BODY, receive_dataset
 from svmq.api.views.base import PathWord
 from svmq.api.views.datasets import DatasetView
 from svmq.core.specs.reading import ReadOptions
+from svmq.store.exchange.local import InPlace, LocalFile
 from svmq.store.storage import datasets
+from svmq.wire.headers import LOCAL_PATH_HEADER
+from svmq.worker.kinds.table import KindName, kind_named
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
 class Upload(ReadOptions):
     name: str = Field("upload", max_length=255, pattern=r"^[^\x00]+$", description="The file's name.")
+    kind: KindName | None = Field(
+        None, description="The job that it is for, so that reading stops at its limit."
+    )
 
 
 @router.post("", status_code=201, openapi_extra=RAW_BODY)
@@ -27,8 +36,14 @@ async def upload_dataset(
     caller: Scorer, store: StoreDep, request: Request, upload: Annotated[Upload, Query()]
 ) -> DatasetView:
     """Send a file as the body of the request. It is streamed, hashed and checked."""
-    pieces = stream_within(request, math.inf if caller.local else store.settings.max_upload_mb * 1e6)
-    return DatasetView.model_validate(await receive_dataset(store, pieces, upload.name, upload, caller))
+    limit = kind_named(upload.kind).limit if upload.kind else None
+    if caller.local and (path := request.headers.get(LOCAL_PATH_HEADER)):
+        snapshot = InPlace(LocalFile(os.fsdecode(unquote_to_bytes(path))))
+        dataset = await run_in_threadpool(datasets.add_dataset, store, snapshot, upload, caller.name, limit)
+    else:
+        pieces = stream_within(request, math.inf if caller.local else store.settings.max_upload_mb * 1e6)
+        dataset = await receive_dataset(store, pieces, upload.name, upload, caller, limit)
+    return DatasetView.model_validate(dataset)
 
 
 @router.get("")

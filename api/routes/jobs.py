@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Response
+from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
@@ -13,7 +13,7 @@ from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
 from svmq.api.views.base import PathWord, Sentence, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError
-from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.reading import DownloadFormat
 from svmq.core.specs.states import JobState
 from svmq.store.ledger.jobs import get_job
 from svmq.worker.kinds.scoring.manifest import build_manifest
@@ -23,7 +23,12 @@ from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
-MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "jsonl": "application/jsonl"}
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "jsonl": "application/jsonl",
+    "arrow": "application/vnd.apache.arrow.stream",
+}
 
 
 class Submission(BaseModel, extra="forbid"):
@@ -111,11 +116,17 @@ def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> 
     responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
 )
 def download_scores(
-    caller: Scorer, store: StoreDep, job_id: PathWord, format: OutputFormat = "csv"
+    caller: Scorer,
+    store: StoreDep,
+    job_id: PathWord,
+    format: DownloadFormat = "csv",
+    decimal_comma: Annotated[
+        bool | None, Query(description="CSV with semicolons and decimal commas.")
+    ] = None,
 ) -> StreamingResponse:
     """Stream the scores of a job that has succeeded, one row for each input row."""
     with store.database.read() as session:
-        scores = StoredScores(session, store.files, get_job_to_handle(session, job_id, caller))
+        scores = StoredScores(session, store.files, get_job_to_handle(session, job_id, caller), decimal_comma)
     store.files.require_present()  # Once the body has begun, no cause can be given.
     headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
     return StreamingResponse(scores.encoded(format), media_type=MEDIA_TYPES[format], headers=headers)

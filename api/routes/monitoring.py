@@ -40,7 +40,7 @@ async def show_health(request: Request, store: StoreDep) -> Health:
     """Without a key, only that this process is alive. With one, how each part is."""
     if request.state.caller is None:
         return Health(status="ok")
-    predictor: Predictor = request.app.state.predictor
+    predictor: Predictor = request.app.predictor
     parts, workers = await run_in_threadpool(_probe, store, request.app.state.broker)
     sound = all(parts.values()) and workers and not predictor.open_breakers()
     return Health(
@@ -70,5 +70,5 @@ def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None]:
 def show_metrics(_: Reader, request: Request) -> Response:
     """For Prometheus."""
     return Response(
-        generate_latest(request.app.state.predictor.meter.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        generate_latest(request.app.predictor.meter.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
     )

@@ -49,7 +49,7 @@ async def predict(
     if all are bad, the answer is 422. With `SVMQ_PAYLOAD_SECRET` set, both bodies are `application/jose`.
     """
     started, state = time.monotonic(), request.app.state
-    predictor: Predictor = state.predictor
+    predictor: Predictor = request.app.predictor
     secret = state.store.settings.payload_secret
     body, sealed = await request.body(), False
     rows: list[dict[str, Any]] = []

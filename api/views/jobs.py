@@ -141,7 +141,7 @@ def view_job(session: Session, job_id: str, caller: Caller) -> JobView:
 
 
 def _progress(session: Session, job: Job) -> JobProgress:
-    waiting_for, leaderboard = None, kind_named(job.kind).leaderboard
+    waiting_for, leaderboard = None, kind_named(job.kind).work().leaderboard
     if not workers.is_served(session, job):
         waiting_for = "worker"
     elif not heartbeats.is_beating(session, heartbeats.DISPATCH):

@@ -15,6 +15,7 @@ from svmq.core.specs.evidence import OutOfTime
 from svmq.core.specs.jobs import PointsScale
 from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.results import Adjusted
+from svmq.core.specs.score_columns import ScoreLayout
 from svmq.core.specs.segments import Segment
 from svmq.store.db.database import Session
 from svmq.store.db.tables import ModelVersion, RegisteredModel
@@ -68,6 +69,7 @@ class ModelView(VersionSummary):
     grades: list[Grade]
     reason_codes: list[ReasonCode]
     protected: list[Segment]
+    score_layout: ScoreLayout = Field(description="What decides the columns of its scores.")
     versions: list[VersionSummary]
     rollback_target: int | None = Field(description="The version that a rollback would make champion.")
 
@@ -139,6 +141,7 @@ def view_model(session: Session, ref: str) -> ModelView:
         importance=card.importance,
         effects=card.effects,
         protected=card.protected,
+        score_layout=card.score_layout,
         base_rate=card.policy.base_rate,
         grades=card.policy.grades,
         reason_codes=card.policy.reason_codes,

@@ -53,6 +53,13 @@ def count_below(edges: Floats, values: Floats, out: Array) -> None:
             step //= 2
 
 
+@compiled
+def look_up(table: Array, places: Array, out: Array) -> None:
+    """NumPy would first widen every place to 64 bits."""
+    for i in range(len(places)):
+        out[i] = item(table, places[i])
+
+
 @inlined
 def _locate(where: Addresses, table: int, codes: Array, first: int, count: int, out: Array) -> None:
     start = np.uint32(where.starts[table])

@@ -86,9 +86,11 @@ class Scheme:
 
     def codes(self, cells: Array) -> Array:
         """From the columns' cells to the axes' cells, (axes, rows)."""
+        from svmq.core.additive.loops import look_up
+
         codes = np.empty((len(self.axes), cells.shape[1]), CODE)
         for axis, out in zip(self.axes, codes, strict=True):
-            axis.merged.astype(CODE).take(cells[axis.column], out=out, mode="wrap")
+            look_up(axis.merged.astype(CODE), np.require(cells[axis.column], CODE, ["C", "W"]), out)
         return codes
 
     @cached_property

@@ -1,5 +1,6 @@
 """The fitted preprocessing that turns typed columns into the encoded rows that a kernel sees."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Literal, Self, TypeAlias, cast
 
@@ -15,6 +16,7 @@ from svmq.core.records import Finite, Record
 from svmq.core.specs.jobs import Scale
 
 MAX_KNOTS = 256
+_DECIMAL_PADDING = re.compile(r"^(-?\d+)(?:\.0{4,}|(\.\d*[1-9])0+)$")
 
 
 class NumberFeature(Record):
@@ -119,7 +121,15 @@ class CategoryFeature(Record):
         codes = {self._key(name): code for code, name in enumerate(self.names)}
         # A database often exports a flag as a digit.
         digits = {FLAG_DIGITS[key]: code for key, code in codes.items() if key in FLAG_DIGITS}
-        return digits | codes
+        flag = codes.keys() <= set(FLAG_DIGITS.values())
+        words = {word: codes[digit] for word, digit in FLAG_DIGITS.items() if flag and digit in codes}
+        # Release 0.1.0 learned the codes in a decimal column with their type's trailing zeros.
+        unpadded = (
+            {_DECIMAL_PADDING.sub(r"\1\2", key): code for key, code in codes.items()}
+            if not self.ignores_padding
+            else {}
+        )
+        return unpadded | digits | words | codes
 
     def encode(self, column: Categories) -> Ints:
         codes = [self.codes.get(self._key(name), self.unseen_code) for name in column.names]

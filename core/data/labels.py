@@ -1,5 +1,6 @@
 """Class labels: which spellings are one label, and which label is the risky one."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,7 +27,7 @@ STRAY_ROWS = 2
 def label_key(label: str) -> str:
     """As for any name; also `+1` and `true` are `1`, and a closing full stop does not count."""
     key = name_key(label)
-    key = name_key(key.removesuffix(".").removeprefix("+")) or key
+    key = name_key(re.sub(r"(?<=\d)\.0{4,}$", "", key).removesuffix(".").removeprefix("+")) or key
     return FLAG_DIGITS.get(key, key)
 
 

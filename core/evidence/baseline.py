@@ -15,7 +15,7 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples, machine_classes
 from svmq.core.data.features import Encoder
 from svmq.core.data.sampling import sample_by_class
-from svmq.core.data.table import Categories, Numbers, Table
+from svmq.core.data.table import Categories, Numbers, SparseRows, Table
 from svmq.core.model.calibration import class_scores, softmax
 from svmq.core.records import Finite, Record
 
@@ -35,6 +35,8 @@ class Logistic(Record):
     """
 
     cuts: dict[str, Cuts] = Field(default_factory=dict)
+    # Of each sparse block, the indices that held a value. Only those are encoded.
+    present: dict[str, tuple[int, ...]] = Field(default_factory=dict)
     encoder: Encoder
     coefs: tuple[tuple[Finite, ...], ...]
 
@@ -49,7 +51,12 @@ class Logistic(Record):
             for name, column in examples.table.items()
             if isinstance(column, Numbers)
         }
-        encoder = Encoder.fit(table := _binned(examples.table, cuts), weights, "standard")
+        present = {
+            name: np.unique(column.indices).tolist()
+            for name, column in examples.table.items()
+            if isinstance(column, SparseRows)
+        }
+        encoder = Encoder.fit(table := _binned(examples.table, cuts, present), weights, "standard")
         design = _Design(encoded := encoder.encode(table))
         if (affordable := MAX_WORK * len(encoded) // (design.values * len(outputs))) < len(encoded):
             kept, factors = sample_by_class(truth, affordable)
@@ -76,16 +83,24 @@ class Logistic(Record):
 
         options = {"maxiter": MAX_ITERATIONS, "gtol": 3e-4}
         best = minimize(loss_and_gradient, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
-        return cls(cuts=cuts, encoder=encoder, coefs=coefs_at(best.x).tolist())
+        return cls(cuts=cuts, present=present, encoder=encoder, coefs=coefs_at(best.x).tolist())
 
     def margins(self, table: Table) -> Floats:
         """Log odds, shaped like an SVM's margins."""
         coefs = np.array(self.coefs)
-        return _Design(self.encoder.encode(_binned(table, self.cuts)), coefs.shape[1]).times(coefs)
+        return _Design(self.encoder.encode(_binned(table, self.cuts, self.present)), coefs.shape[1]).times(
+            coefs
+        )
 
 
-def _binned(table: Table, cuts: Mapping[str, Cuts]) -> Table:
+def _binned(table: Table, cuts: Mapping[str, Cuts], present: Mapping[str, Sequence[int]]) -> Table:
     binned = dict(table)
+    for name, indices in present.items():
+        rows = cast(SparseRows, table[name])
+        known = np.isin(rows.indices, indices)
+        indptr = np.r_[0, np.cumsum(known)][rows.indptr]
+        places = np.searchsorted(indices, rows.indices[known]).astype(np.int32)
+        binned[name] = SparseRows(indptr, places, rows.values[known], len(indices))
     for name, each in cuts.items():
         values = cast(Numbers, table[name]).values
         each.find(values, cells := np.empty(len(values), CODE))

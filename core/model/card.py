@@ -12,6 +12,7 @@ from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind, OutOfTime
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.results import Adjusted, Assessment, ColumnKind, DataSummary
+from svmq.core.specs.score_columns import ScoreLayout
 from svmq.core.specs.segments import Segment
 
 
@@ -86,6 +87,17 @@ class ModelCard(Record):
     def directions(self) -> dict[str, int]:
         return dict.fromkeys(self.params.get("increasing", ()), 1) | dict.fromkeys(
             self.params.get("decreasing", ()), -1
+        )
+
+    @property
+    def score_layout(self) -> ScoreLayout:
+        policy = self.policy
+        return ScoreLayout(
+            labels=self.labels,
+            id_column=self.id_column,
+            calibrated=policy.calibration is not None,
+            graded=bool(policy.grades),
+            coded=bool(policy.reason_codes),
         )
 
     @property

@@ -17,8 +17,7 @@ from svmq.core.monitoring.reference import Reference
 from svmq.core.records import Json
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.policy import ReasonCode, codes_of
-
-REASONS = 5
+from svmq.core.specs.score_columns import REASONS
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a model remembers of its training rows, and how a file's rows compare with that."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,6 +36,13 @@ class Reference(Record):
             columns={f.name: Histogram.of_column(f, table[f.name], weights) for f in features},
             score=score,
             familiar={f.name: Familiar.of_column(f, table[f.name], weights, split) for f in features},
+        )
+
+    @cached_property
+    def flags(self) -> frozenset[str]:
+        """The columns of numbers that held only 0 and 1."""
+        return frozenset(
+            name for name, each in self.columns.items() if each.edges and {*each.edges[1:]} <= {0, 1}
         )
 
     def count(self, features: Sequence[Feature], table: Table, margins: Floats) -> dict[str, Array]:

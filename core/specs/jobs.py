@@ -12,6 +12,8 @@ from svmq.core.limits import MAX_FOLDS, MAX_INTERACTIONS, MAX_SPECIAL_VALUES
 from svmq.core.records import Finite, Penalty, Positive, Record, Share
 from svmq.core.specs.loss import AnyLoss
 from svmq.core.specs.policy import Grades, Probability, ReasonCodes
+from svmq.core.specs.reading import ScoreColumns
+from svmq.core.specs.score_columns import ScoreLayout
 
 Scale: TypeAlias = Literal["rank", "standard", "minmax", "unit", "none"]
 Metric: TypeAlias = Literal["auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier"]
@@ -251,6 +253,13 @@ class ScoreOptions(Record):
     reasons: Explained | None = None
     by: By = None
     overwrite: Annotated[bool, Field(description="The scores may replace a file of another kind")] = False
+    decimal_comma: Annotated[bool, Field(description="Write CSV with semicolons and decimal commas")] = False
+
+    def score_columns(self, layout: ScoreLayout, has_own_id: bool = True) -> ScoreColumns:
+        kept = (self.id or (layout.id_column if has_own_id else None), *self.keep)
+        return layout.columns(
+            list({name_key(name): name for name in kept if name}.values()), bool(self.reasons)
+        )
 
 
 class ScoreSpec(ScoreOptions):

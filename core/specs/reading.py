@@ -7,9 +7,14 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from svmq.core.errors import UsageError
+from svmq.core.records import OMITTED
 
 InputFormat: TypeAlias = Literal["csv", "xlsx", "parquet", "jsonl", "libsvm"]
 OutputFormat: TypeAlias = Literal["csv", "parquet", "jsonl"]
+DownloadFormat: TypeAlias = Literal["csv", "parquet", "jsonl", "arrow"]
+# The columns of scores. One that was kept from the input is text that may spell `anything`.
+ScoreColumnKind: TypeAlias = Literal["whole", "number", "text", "anything"]
+ScoreColumns: TypeAlias = dict[str, ScoreColumnKind]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
@@ -20,6 +25,9 @@ MAX_COLUMNS = 2_000
 MAX_CELL_BYTES = 65_536
 MAX_LINE_CHARACTERS = 8_000_000
 MAX_SPARSE_INDEX = 10_000_000
+MAX_LINES_IN_A_ROW = 1_000
+# More than a sheet can hold. Past it, blank lines may not far outnumber the rows.
+MAX_BLANK_LINES = 2_000_000
 MAX_HEADER_ROW = 1_000
 MAX_WORKBOOK_MB = 200
 
@@ -94,6 +102,7 @@ class Notation(BaseModel):
     date_order: DateOrder | None = None
     doubtful_number: Example | None = None
     doubtful_date: Example | None = None
+    bare_among_percentages: Annotated[Example | None, OMITTED] = None
 
 
 class Layout(BaseModel):

@@ -36,6 +36,14 @@ class ScheduleSpec(ScoreOptions):
     cron: Line
     timezone: Line = "UTC"
     input: Line
+    query: Annotated[
+        str | None,
+        Field(
+            max_length=100_000,
+            pattern=r"^[^\x00]+$",
+            description="For a sql:// input. `:date` is the slot's day",
+        ),
+    ] = None
     output: Line
     marker: Annotated[Line | None, Field(description="A file that says the input is complete")] = None
     settle_seconds: Annotated[float, Field(ge=0, le=86_400)] = 60

@@ -10,7 +10,9 @@ def require_allowed_place(settings: Settings, address: str) -> None:
     """Links are followed, so this is asked again at each use. svmq's own files are never allowed."""
     place, own = place_at(address), (str(settings.home), settings.storage_url or str(settings.home))
     allowed = any(place.is_under(place_at(root)) for root in _listed(settings.allowed_roots))
-    if not allowed or any(place.is_under(place_at(folder.removeprefix("file://"))) for folder in own):
+    if not (allowed or place.is_the_operators_own()) or any(
+        place.is_under(place_at(folder.removeprefix("file://"))) for folder in own
+    ):
         raise ForbiddenError(f"{place} is not under a root that the server's SVMQ_ALLOWED_ROOTS allows.")
 
 

@@ -23,7 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, configure_mappers
 from sqlalchemy.sql.functions import FunctionElement
 
 from svmq.core.errors import UnreachableError, UsageError
@@ -71,6 +71,11 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 @compiles(Now, "postgresql")
 def _postgresql_now(*_: Any, **__: Any) -> str:
     return "date_part('epoch', statement_timestamp())"
+
+
+def prepare_mappings() -> None:
+    """Do now what SQLAlchemy would at the first query of each process that is forked from this one."""
+    configure_mappers()
 
 
 def now(session: Session) -> float:

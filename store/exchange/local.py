@@ -3,17 +3,22 @@
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, TYPE_CHECKING, Self
 
 from svmq.core.errors import UnreadableError, UsageError
 from svmq.core.records import Json
+from svmq.core.specs.reading import ReadOptions
 from svmq.host.locks import locked
 from svmq.store.exchange.failures import translating_failures
 from svmq.store.exchange.place import BrokenOffError, OutgoingScores, OutputKind, Place
-from svmq.store.exchange.single_file import SingleFile
+from svmq.store.exchange.single_file import SingleFile, Stamp
 from svmq.store.storage.drafts import Draft, drafting, opened_folder
+
+if TYPE_CHECKING:
+    from svmq.store.formats.readers.opening import TableReader
 
 
 class LocalFile(SingleFile):
@@ -39,18 +44,6 @@ class LocalFile(SingleFile):
 
     def _is_under(self, root: Self) -> bool:
         return Path(self.identity()).is_relative_to(root.identity())
-
-    def size(self) -> int | None:
-        status = self._status()
-        return status and status.st_size
-
-    def fingerprint(self) -> str | None:
-        status = self._status()
-        return status and f"{status.st_size} {status.st_mtime_ns}"
-
-    def changed_at(self) -> float | None:
-        status = self._status()
-        return status and status.st_ctime
 
     def check_writable(self) -> None:
         folder = self.path.parent
@@ -109,15 +102,59 @@ class LocalFile(SingleFile):
         with self._naming_unreadable(), self.path.open("rb") as file:
             yield file
 
-    def _status(self) -> os.stat_result | None:
+    def _stamp(self) -> Stamp | None:
         with translating_failures(self.address):
-            return self.path.stat() if self.path.is_file() else None
+            return _stamp_of(self.path) if self.path.is_file() else None
+
+    def _listing(self) -> dict[str, Stamp]:
+        with translating_failures(self.address), self._naming_unreadable():
+            # Unlike rglob, this fails at a folder that it may not read, whose rows would otherwise be lost.
+            walk = os.walk(self.path, onerror=_raise) if self.path.is_dir() else ()
+            found = [Path(folder, name) for folder, folders, files in walk for name in (*folders, *files)]
+            # A link could lead out of the allowed roots.
+            if link := next((path for path in found if path.is_symlink()), None):
+                raise UnreadableError(f"{link} is a link, which a folder of parts may not hold.")
+            return {str(path.relative_to(self.path)): _stamp_of(path) for path in found if path.is_file()}
 
     def _has_grown(self) -> bool:
         """Since its manifest was written, as when someone added a column."""
         with suppress(KeyError, TypeError):
             return bool(self.size() > (self.manifest() or {})["output"]["size"])
         return False
+
+
+class InPlace:
+    """The snapshot of a local file that is not copied. It is hashed as it is read, and must not change."""
+
+    def __init__(self, file: LocalFile) -> None:
+        self._file, self._seen, self._checksum, self.name = file, file.fingerprint(), "", file.name
+
+    @contextmanager
+    def open_table(self, options: ReadOptions) -> Iterator["TableReader"]:
+        from svmq.store.formats.readers.opening import open_table
+
+        with ThreadPoolExecutor(1) as pool:
+            hashing = pool.submit(self._file.sha256)
+            with open_table(self._file.path, self.name, options) as reader:
+                yield reader
+        self._checksum = hashing.result()
+        if self._file.fingerprint() != self._seen:
+            raise UnreadableError(f"{self.name} changed while it was read: try again once it is whole.")
+
+    def sha256(self) -> str:
+        return self._checksum
+
+    def size(self) -> int:
+        return self._file.size() or 0
+
+
+def _stamp_of(path: Path) -> Stamp:
+    status = path.stat()
+    return Stamp(status.st_size, str(status.st_mtime_ns), status.st_ctime)
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 @contextmanager

@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, Protocol, Self
 
-from svmq.core.errors import UnreachableError
+from svmq.core.errors import UnreachableError, UsageError
 from svmq.core.records import Json
-from svmq.core.specs.reading import OutputFormat, ReadOptions
+from svmq.core.specs.reading import OutputFormat, ReadOptions, ScoreColumns
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -62,6 +63,10 @@ class Place(ABC):
     # Whether reaching it takes keys, which a scheduler has and the API may lack.
     needs_keys: ClassVar[bool]
 
+    def is_the_operators_own(self) -> bool:
+        """Whether only the operator can have made this address mean anything."""
+        return False
+
     def __str__(self) -> str:
         return self.address
 
@@ -85,6 +90,16 @@ class Place(ABC):
 
 
 class Origin(Place):
+    def asking(self, query: str | None, day: date | None) -> Self:
+        """The rows that a query gives here, with `:date` as this day."""
+        if query is not None:
+            raise UsageError(f"--query needs a database such as sql://dw for its input, not {self}.")
+        return self
+
+    def is_known_whole(self) -> bool:
+        """Whether rows that have arrived cannot still be growing."""
+        return False
+
     @property
     @abstractmethod
     def name(self) -> str:
@@ -112,6 +127,12 @@ class Origin(Place):
 
 
 class Destination(Place):
+    # Whether a run's scores are added to those that are there, so that none can supersede another's.
+    accumulates: ClassVar[bool] = False
+
+    def check_fits(self, columns: ScoreColumns) -> None:
+        """Refuse a place that could not take scores with these columns."""
+
     @abstractmethod
     def check_takes_scores(self) -> None:
         """Refuse an address that could never hold scores. This reaches nothing."""

@@ -6,10 +6,11 @@ from svmq.core.errors import UsageError
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.place import Destination, Origin, Place
 from svmq.store.exchange.s3 import S3File
+from svmq.store.exchange.sql.place import SqlPlace
 
 Address = str | os.PathLike[str]
 
-KINDS_OF_PLACE: tuple[type[Place], ...] = (LocalFile, S3File)
+KINDS_OF_PLACE: tuple[type[Place], ...] = (LocalFile, S3File, SqlPlace)
 
 
 def place_at(address: Address) -> Place:

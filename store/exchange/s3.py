@@ -3,22 +3,16 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, Self
 
 from svmq.core.errors import UnreachableError, UnreadableError, UsageError
 from svmq.core.records import Json
 from svmq.store.exchange.failures import cause_of, translating_failures
 from svmq.store.exchange.place import BrokenOffError, OutgoingScores
-from svmq.store.exchange.single_file import SingleFile
+from svmq.store.exchange.single_file import SingleFile, Stamp
 from svmq.store.exchange.urls import url_is_under
 
 BLOCK_BYTES = 16 << 20
-
-
-class _Found(NamedTuple):
-    size: int
-    etag: str
-    modified: float
 
 
 class S3File(SingleFile):
@@ -28,17 +22,10 @@ class S3File(SingleFile):
     def _is_under(self, root: Self) -> bool:
         return url_is_under(self.address, root.address)
 
-    def size(self) -> int | None:
-        found = self._find()
-        return found and found.size
-
-    def fingerprint(self) -> str | None:
-        found = self._find()
-        return found and f"{found.size} {found.etag}"
-
-    def changed_at(self) -> float | None:
-        found = self._find()
-        return found and found.modified
+    def check_takes_scores(self) -> None:
+        if self.address.endswith("/"):
+            raise UsageError(f"{self} names no file: write it as s3://bucket/folder/file.csv.")
+        super().check_takes_scores()
 
     def deliver(
         self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
@@ -59,15 +46,15 @@ class S3File(SingleFile):
 
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
-        if self._find() is None:  # s3fs would read a folder as an empty file.
+        if self._stamp() is None:  # s3fs would read a folder as an empty file.
             raise UnreadableError(f"{self} cannot be read: no such file.")
         with _reaching_s3() as s3, self._naming_unreadable(), s3.open(self.address, "rb") as file:
             yield file
 
-    def _find(self) -> _Found | None:
+    def _stamp(self) -> Stamp | None:
         """None only if S3 says that there is no such file. s3fs's own `isfile` says so on any failure."""
         bucket, _, key = self.address.removeprefix(self.prefix).partition("/")
-        if not bucket or not key or key.endswith("/"):
+        if not bucket or not key:
             raise UsageError(f"{self} names no file: write it as s3://bucket/folder/file.csv.")
         with _reaching_s3() as s3:
             try:
@@ -80,9 +67,26 @@ class S3File(SingleFile):
                 if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") == "NoSuchBucket":
                     raise UsageError(f'S3 has no bucket "{bucket}".') from error
                 return None
-        if found["type"] != "file":
-            return None
-        return _Found(found["size"], found["ETag"], found["LastModified"].timestamp())
+        return _stamp_of(found) if found["type"] == "file" and not key.endswith("/") else None
+
+    def _listing(self) -> dict[str, Stamp]:
+        if self._stamp() is not None:
+            return {}
+        folder = f"{self.address.removeprefix(self.prefix).rstrip('/')}/"
+        with _reaching_s3() as s3:
+            found = s3.find(self.prefix + folder, detail=True)
+        files = {
+            path: facts for path, facts in found.items() if path.startswith(folder) and not path.endswith("/")
+        }
+        return {
+            path.removeprefix(folder): _stamp_of(facts)
+            for path, facts in files.items()
+            if facts["type"] == "file"
+        }
+
+
+def _stamp_of(facts: Json) -> Stamp:
+    return Stamp(facts["size"], facts["ETag"], facts["LastModified"].timestamp())
 
 
 def s3_file_system() -> Any:

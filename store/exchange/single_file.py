@@ -2,29 +2,70 @@
 
 import hashlib
 import json
+import zipfile
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 from svmq.core.errors import ConflictError, UnreadableError
 from svmq.core.records import Json
+from svmq.core.specs.parts import SUCCESS, choose_parts
 from svmq.core.specs.reading import output_format
 from svmq.store.exchange.manifests import refuse_if_newer
 from svmq.store.exchange.place import Destination, Origin, OutgoingScores, OutputKind, Snapshot
 from svmq.store.exchange.received import receiving_in
+from svmq.store.formats.streams import Outlet
 
 PIECE_BYTES = 1 << 20
 MANIFEST_ENDING = ".manifest.json"
 
 
-class SingleFile(Origin, Destination):
-    """Its ending says in which format scores are written, and their manifest is a file beside it."""
+class Stamp(NamedTuple):
+    size: int
+    version: str
+    changed_at: float
 
-    @abstractmethod
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.size} {self.version}"
+
+
+class SingleFile(Origin, Destination):
+    """Its ending says in which format scores are written, and their manifest is a file beside it.
+
+    As an origin it may be a folder of parts, which is read as one zip archive.
+    """
+
     def size(self) -> int | None:
         """None if there is no such file."""
+        stamp = self._stamp()
+        return stamp and stamp.size
+
+    @abstractmethod
+    def _stamp(self) -> Stamp | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def _listing(self) -> dict[str, Stamp]:
+        """If it is a folder, every file within it, by its path from there."""
+
+    def fingerprint(self) -> str | None:
+        stamps = self._stamps()
+        if len(stamps) > 1:
+            return hashlib.sha256(" ".join(stamp.fingerprint for stamp in stamps).encode()).hexdigest()
+        return stamps[0].fingerprint if stamps else None
+
+    def changed_at(self) -> float | None:
+        return max((stamp.changed_at for stamp in self._stamps()), default=None)
+
+    def _stamps(self) -> list[Stamp]:
+        """The file's, or those of a folder once its writer has said that it is whole."""
+        if stamp := self._stamp():
+            return [stamp]
+        listing = self._listing()
+        return [listing[path] for path in sorted(listing)] if SUCCESS in listing else []
 
     @abstractmethod
     def _open(self) -> AbstractContextManager[IO[bytes]]: ...
@@ -34,9 +75,24 @@ class SingleFile(Origin, Destination):
         return PurePath(self.address).name.encode(errors="replace").decode()
 
     def pieces(self) -> Generator[bytes, None, None]:
+        if listing := self._listing():
+            yield from self._zipped(choose_parts(listing, self.name))
+            return
         with self._open() as file:
             while piece := file.read(PIECE_BYTES):
                 yield piece
+
+    def _zipped(self, parts: list[str]) -> Iterator[bytes]:
+        """With no dates and no packing, so that the same parts always give the same bytes."""
+        sink = Outlet()
+        with zipfile.ZipFile(sink, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(SUCCESS), b"")
+            for part in parts:
+                with archive.open(zipfile.ZipInfo(part), "w", force_zip64=True) as member:
+                    for piece in type(self)(f"{self.address.rstrip('/')}/{part}").pieces():
+                        member.write(piece)
+                        yield sink.take()
+        yield sink.take()
 
     def sha256(self) -> str:
         digest = hashlib.sha256()

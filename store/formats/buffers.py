@@ -48,11 +48,16 @@ def offsets(texts: pa.Array) -> Ints:
     return np.frombuffer(texts.buffers()[1], np.int32, texts.offset + len(texts) + 1)[texts.offset :]
 
 
-def joined_bytes(texts: pa.Array) -> bytes:
-    """All the strings end to end: a search of these is far cheaper than a test of each cell."""
+def text_buffer(texts: pa.Array) -> pa.Buffer:
+    """All the strings end to end, with no copy."""
     bounds = offsets(texts)
     start, end = int(bounds[0]), int(bounds[-1])
-    return bytes(texts.buffers()[2][start:end].to_pybytes()) if end > start else b""
+    return texts.buffers()[2][start:end] if end > start else pa.py_buffer(b"")
+
+
+def joined_bytes(texts: pa.Array) -> bytes:
+    """A search of these is far cheaper than a test of each cell."""
+    return bytes(text_buffer(texts).to_pybytes())
 
 
 def single_array(column: pa.ChunkedArray) -> pa.Array:

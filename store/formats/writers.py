@@ -1,22 +1,31 @@
 """Tables of text and numbers as the bytes of a scores file, the same however the rows are divided."""
 
-import io
 import json
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.specs.reading import OutputFormat
-from svmq.store.formats.buffers import joined_bytes, offsets, scalar, single_array, strings
+from svmq.core.specs.reading import DownloadFormat
+from svmq.store.formats.buffers import (
+    from_numpy,
+    joined_bytes,
+    offsets,
+    scalar,
+    single_array,
+    strings,
+    to_mask,
+    to_numpy,
+)
+from svmq.store.formats.streams import Outlet
+from svmq.store.formats.threads import in_threads
 
-_ROWS_PER_PIECE = 32_768
+# A file of fewer rows does not wait for Numba to load.
+_ROWS_PER_PIECE = 65_536
 _ROWS_PER_ROW_GROUP = 131_072
-_THREADS = 2
 
 _FORMULA = r"^(?:[\t\r]|\s*[-+=@])"
 _PLAIN_NUMBER = r"^ *[-+](?:[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?%?)? *$"
@@ -24,8 +33,11 @@ _FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@ \t\r\n\f"))
 _JSON_ESCAPES = {character: json.dumps(character)[1:-1] for character in ["\\", '"', *map(chr, range(32))]}
 
 
-def render(parts: Iterable[pa.Table], format: OutputFormat) -> Iterator[bytes]:
-    """Stream tables that share a schema of string, int64 and float64 columns."""
+def render(parts: Iterable[pa.Table], format: DownloadFormat, decimal_comma: bool = False) -> Iterator[bytes]:
+    """Stream tables that share a schema of string, int64 and float64 columns.
+
+    With `decimal_comma`, CSV is as a European spreadsheet wants it: semicolons, and a byte-order mark.
+    """
     remaining = iter(parts)
     first = next(remaining, None)
     if first is None:
@@ -33,11 +45,15 @@ def render(parts: Iterable[pa.Table], format: OutputFormat) -> Iterator[bytes]:
     tables = chain([first], remaining)
     if format == "parquet":
         yield from _parquet(tables, first.schema)
+    elif format == "arrow":
+        yield from _arrow(tables, first.schema)
     elif format == "csv":
-        yield b",".join(name.encode() for name in _csv_text(strings(first.column_names)).to_pylist()) + b"\n"
-        yield from _in_threads(_csv_lines, tables)
+        mark, separator = ("\ufeff", ";") if decimal_comma else ("", ",")
+        names = _csv_text(strings(first.column_names), separator).to_pylist()
+        yield f"{mark}{separator.join(names)}\n".encode()
+        yield from in_threads(partial(_csv_lines, separator=separator), _pieces(tables, _ROWS_PER_PIECE))
     else:
-        yield from _in_threads(_json_lines, tables)
+        yield from in_threads(_json_lines, _pieces(tables, _ROWS_PER_PIECE))
 
 
 def _pieces(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
@@ -52,26 +68,17 @@ def _pieces(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
         yield held
 
 
-def _in_threads(lines: Callable[[pa.Table], bytes], tables: Iterable[pa.Table]) -> Iterator[bytes]:
-    """Writing floats is most of the work, and Arrow does it without the GIL."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Future[bytes]] = deque()
-        for piece in _pieces(tables, _ROWS_PER_PIECE):
-            pending.append(pool.submit(lines, piece))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        for future in pending:
-            yield future.result()
-
-
-def _csv_lines(table: pa.Table) -> bytes:
-    columns = map(single_array, table.columns)
-    cells = [_as_text(column, _csv_text) for column in columns]
+def _csv_lines(table: pa.Table, separator: str) -> bytes:
+    columns = [single_array(column) for column in table.columns]
+    cells = [_as_text(column, partial(_csv_text, separator=separator)) for column in columns]
+    for at, column in enumerate(columns):
+        if separator == ";" and pa.types.is_floating(column.type):
+            cells[at] = pc.replace_substring(cells[at], ".", ",")
     cells[-1] = pc.binary_join_element_wise(cells[-1], scalar(""), scalar("\n"), null_handling="replace")
-    return joined_bytes(pc.binary_join_element_wise(*cells, scalar(","), null_handling="replace"))
+    return joined_bytes(pc.binary_join_element_wise(*cells, scalar(separator), null_handling="replace"))
 
 
-def _csv_text(cells: pa.Array) -> pa.Array:
+def _csv_text(cells: pa.Array, separator: str) -> pa.Array:
     data = joined_bytes(cells)
     starts = offsets(cells)[:-1] - offsets(cells)[0]
     if data and _FORMULA_STARTS[np.frombuffer(data, np.uint8).take(starts, mode="clip")].any():
@@ -79,9 +86,9 @@ def _csv_text(cells: pa.Array) -> pa.Array:
             pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _PLAIN_NUMBER)
         )
         cells = pc.if_else(formulas, _between("'", cells, ""), cells)
-    if any(special in data for special in b'",\n\r'):
+    if any(special in data for special in f'"{separator}\n\r'.encode()):
         quoted = _between('"', pc.replace_substring(cells, '"', '""'), '"')
-        cells = pc.if_else(pc.match_substring_regex(cells, '[",\n\r]'), quoted, cells)
+        cells = pc.if_else(pc.match_substring_regex(cells, f'["{separator}\n\r]'), quoted, cells)
     return cells
 
 
@@ -106,12 +113,29 @@ def _json_text(cells: pa.Array) -> pa.Array:
 
 def _as_text(values: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Floats get the shortest text that reads back exactly. JSON has no NaN or infinity: they become null."""
-    text = values.cast(pa.string())
+    is_long = values.type == pa.float64() and len(values) == _ROWS_PER_PIECE
+    text = _float_texts(values) if is_long else values.cast(pa.string())
     if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
         return escape(text)
     if pa.types.is_floating(values.type) and (finite := pc.is_finite(values)).false_count:
         return pc.if_else(finite, text, pa.nulls(len(text), pa.string()))
     return text
+
+
+def _float_texts(values: pa.Array) -> pa.Array:
+    """As Arrow's cast, which takes four times as long."""
+    from svmq.core.data.digits import LONGEST_WRITTEN, write_decimals
+
+    data, ends = np.empty(LONGEST_WRITTEN * len(values), np.uint8), np.empty(len(values) + 1, np.int32)
+    known = to_mask(values.is_valid())
+    floats = np.where(known, to_numpy(values, np.float64), np.nan)
+    unwritten = write_decimals(floats, data, ends)
+    valid = from_numpy(known).buffers()[1] if values.null_count else None
+    texts = pa.Array.from_buffers(pa.string(), len(values), [valid, pa.py_buffer(ends), pa.py_buffer(data)])
+    if unwritten == values.null_count:
+        return texts
+    rest = from_numpy(known & (np.diff(ends) == 0))
+    return pc.replace_with_mask(texts, rest, values.filter(rest).cast(pa.string()))
 
 
 def _between(before: str, cells: pa.Array, after: str) -> pa.Array:
@@ -121,14 +145,20 @@ def _between(before: str, cells: pa.Array, after: str) -> pa.Array:
 def _parquet(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[bytes]:
     import pyarrow.parquet as pq
 
-    # Arrow counts the offsets itself, so the sink can be emptied after each row group.
-    sink = io.BytesIO()
+    sink = Outlet()
     texts = [field.name for field in schema if field.type == pa.string()]
     with pq.ParquetWriter(sink, schema.remove_metadata(), use_dictionary=texts) as writer:
         for group in _pieces(tables, _ROWS_PER_ROW_GROUP):
             # Pages end where chunks do, so the chunks of the parts must not show through.
             writer.write_table(group.combine_chunks())
-            yield sink.getvalue()
-            sink.seek(0)
-            sink.truncate()
-    yield sink.getvalue()
+            yield sink.take()
+    yield sink.take()
+
+
+def _arrow(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[bytes]:
+    sink = Outlet()
+    with pa.ipc.new_stream(sink, schema) as writer:
+        for table in tables:
+            writer.write_table(table)
+            yield sink.take()
+    yield sink.take()

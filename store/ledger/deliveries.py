@@ -12,6 +12,7 @@ from svmq.core.specs.states import OPEN_DELIVERY, DeliveryState, JobState
 from svmq.store.db import leases
 from svmq.store.db.database import Now
 from svmq.store.db.tables import Delivery, Job, Run
+from svmq.store.exchange.places import destination_at
 
 _OPEN = Delivery.state.in_(OPEN_DELIVERY)
 _READY = select(Delivery).join(Job).where(_OPEN, Job.state == JobState.SUCCEEDED)
@@ -45,7 +46,9 @@ def failing(session: Session) -> list[Delivery]:
 
 
 def later_job_at(session: Session, output: str, slot: float) -> str | None:
-    """The job of the latest slot after this one whose scores reached that output."""
+    """The job of the latest slot after this one whose scores reached that output, and replaced others."""
+    if destination_at(output).accumulates:
+        return None
     later = select(Delivery.job_id).filter_by(output=output, state=DeliveryState.DELIVERED)
     return session.scalar(later.where(Delivery.slot > slot).order_by(Delivery.slot.desc()).limit(1))
 

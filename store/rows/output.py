@@ -10,14 +10,12 @@ from svmq.core.arrays import Array, Mask
 from svmq.core.data.names import name_key
 from svmq.core.errors import UsageError
 from svmq.core.model.card import ModelCard
-from svmq.core.model.model import REASONS, Model, Reasons
+from svmq.core.model.model import Model, Reasons
 from svmq.core.model.policy import FIGURES
 from svmq.core.records import Json
+from svmq.core.specs.score_columns import REASON_COLUMNS, REASONS
 from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.rows.scored import ScoredRows
-
-_STEMS = ("reason", "contribution", "reason_code", "reason_text")
-REASON_COLUMNS = tuple(f"{stem}_{rank + 1}" for stem in _STEMS for rank in range(REASONS))
 
 _STATUSES = ("rejected", "scored")
 

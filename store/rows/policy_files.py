@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
 from svmq.core.errors import InputError
@@ -30,8 +29,7 @@ def read_policy_file(option: str, name: str, pieces: Iterable[bytes]) -> list[Js
                 raise InputError(f"{name} is far too large for a list of {option.replace('_', ' ')}.")
         try:
             with received.open_table(ReadOptions()) as reader:
-                table = pa.Table.from_batches(list(reader.batches()))
-                remarks = Remarks(Cells(table, reader.layout(), name))
+                remarks = Remarks(Cells(reader.read_all(), reader.layout(), name))
         except WrongEncodingError as error:  # `--encoding` speaks of the data alone.
             raise InputError(f"{name} is not UTF-8 text: save it as CSV UTF-8, or as a workbook.") from error
     read, shape = _READERS[option]

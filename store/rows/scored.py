@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmq.core.arrays import Mask
-from svmq.core.data.features import CategoryFeature, Feature, NumberFeature
+from svmq.core.data.features import CategoryFeature, NumberFeature
 from svmq.core.data.table import Categories, Table
 from svmq.core.errors import InputError
 from svmq.core.model.model import Model, Reasons
@@ -32,7 +32,7 @@ class ScoredRows:
 
 def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained | None = None) -> ScoredRows:
     remarks = Remarks(cells.with_missing(model.card.missing) if model.card.missing else cells)
-    table = read_features(remarks, model.machine.features)
+    table = read_features(remarks, model)
     _note_unfamiliar(remarks, table, model)
     scores = model.score(table, threads)
     remarks.reject(scores.overflowed, "a value is so large that the score overflows")
@@ -42,16 +42,19 @@ def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained
     return ScoredRows(table, scores, remarks, accepted, reasons)
 
 
-def read_features(remarks: Remarks, features: tuple[Feature, ...]) -> Table:
+def read_features(remarks: Remarks, model: Model) -> Table:
     """The model's columns, matched by name. Raises InputError if any is absent or doubled."""
-    cells, names = remarks.cells, [feature.name for feature in features]
+    cells, features = remarks.cells, model.machine.features
+    names = [feature.name for feature in features]
     if cells.layout.format == "libsvm" and (indices := sparse.numbered_range(names)):
         return sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), indices)
     table: Table = {}
     try:
         for feature in features:
             if isinstance(feature, NumberFeature):
-                table[feature.name] = remarks.read_numbers(feature.name)
+                table[feature.name] = remarks.read_numbers(
+                    feature.name, feature.name in model.reference.flags
+                )
             elif isinstance(feature, CategoryFeature):
                 table[feature.name] = cells.categories(feature.name, feature.codes)
             else:

@@ -1,9 +1,11 @@
 """The schedules, and the run that each of their slots opens."""
 
+from contextlib import suppress
+
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import ConflictError, NotFoundError, UsageError
+from svmq.core.errors import ConflictError, NotFoundError, UnreachableError, UsageError
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import JobState, RunState
@@ -13,6 +15,7 @@ from svmq.store.db.database import Now, now, upsert
 from svmq.store.db.paging import Part, fetch_by_name
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
+from svmq.store.exchange.place import Origin
 from svmq.store.exchange.places import destination_at, origin_at, require_absolute
 from svmq.store.ledger import deliveries, jobs
 from svmq.store.registry import versions
@@ -31,7 +34,10 @@ def add_schedule(
     destination_at(spec.output).check_takes_scores()
     if confined:
         require_allowed(settings, spec, first)
-    origin, output = origin_at(spec.path(spec.input, first)), destination_at(spec.path(spec.output, first))
+    origin, output = (
+        origin_of(spec, spec.path(spec.input, first), first),
+        destination_at(spec.path(spec.output, first)),
+    )
     if output.is_same(origin):
         raise UsageError("The output would replace the input: write to another path.")
     if not output.needs_keys:
@@ -43,12 +49,19 @@ def add_schedule(
         raise ConflictError(
             f"{deciding.ref} was withdrawn by a rollback, so every run would be held: name another version."
         )
-    refuse_shared_output(session, spec)
+    with suppress(UnreachableError):  # Each run looks again.
+        output.check_fits(spec.score_columns(ModelCard.model_validate(deciding.card).score_layout))
+    if not output.accumulates:
+        refuse_shared_output(session, spec)
     values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
     adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
     if session.scalar(adding.returning(Schedule.name)) is None:
         raise ConflictError(f'There is already a schedule "{spec.name}": remove it first.')
     return get_schedule(session, spec.name)
+
+
+def origin_of(spec: ScheduleSpec, address: str, slot: float) -> Origin:
+    return origin_at(address).asking(spec.query, spec.local(slot).date())
 
 
 def require_allowed(settings: Settings, spec: ScheduleSpec, slot: float) -> None:

@@ -1,9 +1,10 @@
-"""Data sets: a user's file, read once and kept as chunks of text that tasks can fetch by row range."""
+"""Data sets: a user's file, read once and kept as chunks of cells that tasks can fetch by row range."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +12,9 @@ import pyarrow as pa
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from svmq.core.data.names import name_key
 from svmq.core.errors import ForbiddenError, NotFoundError
+from svmq.core.limits import RowLimit
 from svmq.core.records import Record
 from svmq.core.specs.reading import Layout, ReadOptions
 from svmq.core.specs.roles import Role
@@ -22,11 +25,16 @@ from svmq.store.db.tables.base import new_id
 from svmq.store.exchange.place import Snapshot
 from svmq.store.exchange.received import Received, receiving_in
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.cells.columns import stack_rows
+from svmq.store.formats.packing import pack_table, unpack_table
+from svmq.store.formats.threads import in_threads
 from svmq.store.storage.files import Files, StoredFile
 from svmq.store.store import Store
 
 CHUNK_ROWS = 25_000
 CHUNK_BYTES = 16_000_000
+# A chunk is bounded in bytes, so this bounds a shard whose cells are long.
+CHUNKS_PER_SHARD = 5
 
 
 class Chunk(Record):
@@ -47,20 +55,38 @@ class RowRange(Record):
         return cls(start=0, stop=dataset.rows, chunks=dataset.chunks)
 
     def split(self, rows: int) -> Iterator[Self]:
-        return (
-            self.part(start, min(start + rows, self.stop)) for start in range(self.start, self.stop, rows)
-        )
+        """Into parts of so many rows, or of fewer where their cells are long."""
+        start = self.start
+        while start < self.stop:
+            part = self.part(start, min(start + rows, self.stop))
+            yield (part := part.part(start, min(part.stop, part.chunks[:CHUNKS_PER_SHARD][-1].stop)))
+            start = part.stop
 
     def part(self, start: int, stop: int) -> Self:
         first = bisect_right(self.chunks, start, key=lambda chunk: chunk.stop)
         last = bisect_left(self.chunks, stop, key=lambda chunk: chunk.stop)
         return type(self)(start=start, stop=stop, chunks=self.chunks[first : last + 1])
 
-    def cells(self, files: Files, layout: Layout, name: str, missing: tuple[str, ...]) -> Cells:
-        table = pa.concat_tables(load_table(files, chunk.file) for chunk in self.chunks)
-        return Cells(
-            table.slice(self.start - self.chunks[0].start, self.stop - self.start), layout, name, missing
+    def cells(
+        self,
+        files: Files,
+        layout: Layout,
+        name: str,
+        missing: tuple[str, ...],
+        only: Iterable[str] | None = None,
+    ) -> Cells:
+        """With `only`, the other columns must not be asked for."""
+        keys = None if only is None else set(map(name_key, only))
+        wanted = (
+            None if keys is None else {at for at, each in enumerate(layout.columns) if name_key(each) in keys}
         )
+        parts = [
+            unpack_table(files.get(chunk.file), wanted)[
+                max(0, self.start - chunk.start) : self.stop - chunk.start
+            ]
+            for chunk in self.chunks
+        ]
+        return Cells(stack_rows(parts, len(layout.columns)), layout, name, missing)
 
 
 def scratch_folder(store: Store) -> Path:
@@ -71,21 +97,33 @@ def receiving(store: Store, name: str) -> AbstractContextManager[Received]:
     return receiving_in(scratch_folder(store), name)
 
 
-def add_dataset(store: Store, snapshot: Snapshot, options: ReadOptions, actor: str) -> Dataset:
-    """Read the rows through, in flat memory. Sending the same file again also repairs its chunks."""
+def add_dataset(
+    store: Store, snapshot: Snapshot, options: ReadOptions, actor: str, limit: RowLimit | None = None
+) -> Dataset:
+    """Read the rows through, in flat memory. Sending the same file again also repairs its chunks.
+
+    They wait in a temporary file until all are read, so a file that is refused leaves nothing stored.
+    """
     store.mark_storage()
-    saving: list[tuple[int, Future[StoredFile]]] = []
-    with snapshot.open_table(options) as reader, ThreadPoolExecutor(1) as pool:
-        for table in _regrouped(reader.batches()):
-            if saving:
-                saving[-1][1].result()  # One chunk is stored while the next is read, and no more.
-            saving.append((len(table), pool.submit(save_table, store.files, "datasets", table)))
-        layout = reader.layout()
-    chunks, start = [], 0
-    for rows, saved in saving:
-        chunks.append(Chunk(start=start, stop=start + rows, file=saved.result()).as_json())
-        start += rows
-    assert start == layout.rows, "Every row that was read must be stored."
+    ends, sizes = [0], []
+    with receiving(store, snapshot.name) as received:
+        spool = received.file
+        with snapshot.open_table(options) as reader:
+            for table, packed in in_threads(
+                lambda each: (each, pack_table(each)), _regrouped(reader.batches())
+            ):
+                ends.append(ends[-1] + len(table))
+                sizes.append(spool.write(packed))
+                if limit is not None:
+                    limit.check(snapshot.name, ends[-1], table.num_columns - 1, whole=False)
+            layout = reader.layout()
+        spool.seek(0)
+        stored = in_threads(partial(store.files.put, "datasets"), map(spool.read, sizes))
+        chunks = [
+            Chunk(start=start, stop=stop, file=file).as_json()
+            for (start, stop), file in zip(pairwise(ends), stored, strict=True)
+        ]
+    assert ends[-1] == layout.rows, "Every row that was read must be stored."
     dataset = Dataset(
         name=snapshot.name,
         sha256=snapshot.sha256(),
@@ -157,21 +195,20 @@ def get_usable_dataset(session: Session, dataset_id: str, caller: Caller) -> Dat
 
 
 def save_table(files: Files, folder: str, table: pa.Table) -> StoredFile:
-    sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
-    return files.put(folder, memoryview(sink.getvalue()))
+    return files.put(folder, memoryview(pack_table(table)))
 
 
 def load_table(files: Files, stored: StoredFile) -> pa.Table:
-    return pa.ipc.open_stream(files.get(stored), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    return unpack_table(files.get(stored))
 
 
 def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     held: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
+        if held and batch.schema != held[0].schema:
+            yield pa.Table.from_batches(held)
+            held, rows, size = [], 0, 0
         while len(batch):
             piece, batch = batch[: CHUNK_ROWS - rows], batch[CHUNK_ROWS - rows :]
             held.append(piece)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from svmq.host.settings import DATABASE_FILE, SECRETS, Settings
+from svmq.host.settings import DATABASE_FILE, Settings, secret_files
 from svmq.store.exchange.places import place_at
 
 # The marks come last, so that a copy in this order is whole once it has them.
@@ -25,7 +25,7 @@ def is_own_file(settings: Settings, address: str) -> bool:
             for ending in _SQLITE_ENDINGS
         ),
         *(value for name, value in settings if isinstance(value, Path) and name != "home"),
-        *filter(None, (os.environ.get(f"SVMQ_{name.upper()}_FILE") for name in SECRETS)),
+        *secret_files(),
     ]
     return any(place_at(address).is_under(place_at(each)) for each in own)
 

@@ -142,17 +142,22 @@ def release(
 def download(
     job_id: options.JobId,
     output: Annotated[
-        str | None, text("OUT", ".csv, .parquet or .jsonl; .html for a report.", "--output", "-o")
+        str | None,
+        text("OUT", ".csv, .parquet, .jsonl or a sql:// table; .html for a report.", "--output", "-o"),
     ] = None,
     overwrite: options.Overwrite = False,
+    decimal_comma: options.DecimalComma = False,
     json: options.Json = False,
 ) -> None:
-    """Write a job's scores, or the report of a train, search or evaluate job."""
+    """Write a job's scores, or the report of any other kind of job."""
     with svmq.Client() as client:
         job = client.jobs.get(job_id)
         if (path := output or job.output) is None:
             raise UsageError("Name the file to write with -o.")
-        (job.save_report if path.lower().endswith(".html") else job.download)(path, overwrite)
+        if path.lower().endswith(".html"):
+            job.save_report(path, overwrite)
+        else:
+            job.download(path, overwrite, decimal_comma or None)
         emit(job.data, json, lambda _: say(f"Wrote {path}"))
 
 

@@ -13,7 +13,7 @@ from svmq.cli import dead_letters, demo, jobs, keys, models, records, schedules,
 from svmq.cli.exit_codes import EXIT_CODES, exit_code_of
 from svmq.cli.terminal import say
 from svmq.core.errors import SvmqError, UsageError
-from svmq.host.tuning import collect_garbage_seldom
+from svmq.host.tuning import become_a_command
 from svmq.wire.problems import problem_of
 
 app = typer.Typer(
@@ -47,7 +47,7 @@ def _root(
 
 
 def main() -> None:
-    collect_garbage_seldom()
+    become_a_command()
     # Cron often has an ASCII locale, and a label with an accent must not fail a finished job's command.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -19,7 +19,8 @@ DataFile = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="CSV, TSV, xlsx, Parquet, JSON Lines or LIBSVM text; an s3:// URL; - for standard input.",
+        help="CSV, TSV, xlsx, Parquet, JSON Lines or LIBSVM text; "
+        "a zip or folder of parts; an s3:// or sql:// URL; - for standard input.",
     ),
 ]
 Ref = Annotated[
@@ -34,6 +35,9 @@ MaxRejects = Annotated[
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the evidence as one HTML page.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a file that is not an earlier output of this kind.")
+]
+DecimalComma = Annotated[
+    bool, Option("--decimal-comma", help="Write CSV with semicolons and decimal commas.")
 ]
 Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 
@@ -81,6 +85,9 @@ class Deciding(Group):
 
 @dataclasses.dataclass
 class Reading(Group):
+    query: Annotated[
+        str | None, text("SQL|@FILE", "With sql://NAME as the input, the query that gives its rows.")
+    ] = None
     missing: Annotated[
         list[str] | None, text("TOKEN", "Another spelling of a missing value. Repeatable.")
     ] = None

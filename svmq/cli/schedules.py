@@ -29,8 +29,10 @@ class Timing(Group):
     timezone: Annotated[
         str | None, text("ZONE", "Such as Europe/Berlin.  [default: UTC]", "--timezone", "--tz")
     ] = None
-    input: Annotated[str, text("PATTERN", "A path or s3:// URL, with {date}, {date:%Y%m%d} or {date-1}.")]
-    output: Annotated[str, text("PATTERN", "The scores file, likewise.", "--output", "-o")]
+    input: Annotated[
+        str, text("PATTERN", "A path, s3:// or sql:// URL, with {date}, {date:%Y%m%d} or {date-1}.")
+    ]
+    output: Annotated[str, text("PATTERN", "The scores file or table, likewise.", "--output", "-o")]
     marker: Annotated[str | None, text("PATTERN", "Take the input only once this file exists.")] = None
     settle_seconds: Annotated[
         float | None, text("N", "With no marker, how long the input must stay unchanged.  [default: 60]")

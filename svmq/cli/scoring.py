@@ -31,6 +31,7 @@ class Scoring(Group):
         text("SHARE", "Hold the run if more of a column is unlike the training values.  [default: 0.1]"),
     ] = None
     overwrite: options.Overwrite = False
+    decimal_comma: options.DecimalComma = False
     max_psi: Annotated[
         float | None, text("X", "Hold the run if the PSI of the score or a column passes this.")
     ] = None
@@ -45,7 +46,7 @@ def score(
     reading: Reading,
     submitting: Submitting,
     output: Annotated[
-        str | None, text("OUT", "The scores file: .csv, .parquet or .jsonl.", "--output", "-o")
+        str | None, text("OUT", "The scores: .csv, .parquet, .jsonl or a sql:// table.", "--output", "-o")
     ] = None,
     as_of: Annotated[
         str | None, text("DATE", "The day that the file speaks of, for back-tests.  [default: today]")

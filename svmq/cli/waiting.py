@@ -26,7 +26,7 @@ def check_report(report: Path | None, data: str, detach: bool, overwrite: bool) 
             raise UsageError(
                 "--report cannot wait with --detach: use `svmq jobs download JOB -o FILE.html` later."
             )
-        check_destination(report.expanduser(), REPORT, Settings.load(), overwrite, Path(data))
+        check_destination(report.expanduser(), REPORT, Settings.load(), overwrite, data)
 
 
 def follow(

@@ -26,10 +26,11 @@ class Client:
             client.train("loans.csv", target="default", name="credit").wait()
             scores = client.score("credit", tonight).wait().to_frame()
 
-    Data is a path, an open file or a data frame. Options are those of the command line, with underscores.
-    Bad options raise UsageError and bad data InputError, before any job exists, or from `wait` for a fault
-    deep in a large training file. Other keyword arguments here override settings, as in
-    `Client(home="/data/svmq", workers=4)`.
+    Data is a path, a `sql://` table (or a connection, with `query`), an open file or a data frame.
+    Options
+    are those of the command line, with underscores. Bad options raise UsageError and bad data InputError,
+    before any job exists, or from `wait` for a fault deep in a large training file. Other keyword arguments
+    here override settings, as in `Client(home="/data/svmq", workers=4)`.
     """
 
     def __init__(self, url: str | None = None, api_key: str | None = None, **settings: Any) -> None:

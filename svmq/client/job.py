@@ -106,13 +106,18 @@ class Job:
     def tasks(self) -> list[dict[str, Any]]:
         return self._connection.items(route("jobs", self.id, "tasks"))
 
-    def download(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the scores, in the format of the path's ending, with a manifest beside them."""
+    def download(
+        self, path: str | os.PathLike[str], overwrite: bool = False, decimal_comma: bool | None = None
+    ) -> None:
+        """Write the scores, in the format of the path's ending or to a `sql://` table, with their manifest.
+
+        With `decimal_comma`, a CSV file has semicolons and decimal commas.
+        """
         output, overwrite = destination_at(path).absolute(), overwrite or path == self.overwritable
         check_destination(output.address, SCORES, self._connection.settings, overwrite)
         output.check_takes_scores()
         manifest = self._connection.get(route("jobs", self.id, "manifest"))
-        output.deliver(ServedScores(self._connection, self.id), manifest)
+        output.deliver(ServedScores(self._connection, self.id, decimal_comma), manifest)
 
     def to_frame(self, table: str | None = None) -> "DataFrame":
         """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text.

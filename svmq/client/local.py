@@ -26,9 +26,9 @@ class LocalService:
             self._server = PrivateServer(self._open_store())
         return self._server.socket_path
 
-    def expect_work(self) -> None:
+    def expect_work(self, kind: str) -> None:
         if self._worker is not None:
-            self._worker.start()
+            self._worker.start(kind)
 
     def serve(self, job_id: str) -> None:
         if self._worker is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from svmq.client.connection import Connection, given, route
 from svmq.client.frames import table_of
 from svmq.client.job import Job
-from svmq.client.sources import Data, open_source, pop_read_options
+from svmq.client.sources import Data, open_source, pop_read_options, read_query
 from svmq.client.submitting import submit
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
@@ -136,7 +136,7 @@ class Schedules(Resource):
                 place = place_at(options[option])
                 # A relative path would mean nothing to a remote service, which refuses it.
                 options[option] = str(place.absolute() if self._api.local else place)
-        reading = pop_read_options(options)
+        reading, options["query"] = pop_read_options(options), read_query(options.get("query"))
         return dict(self._api.post(route("schedules"), name=name, model=model, reading=reading, **options))
 
     def list(self) -> builtins.list[Json]:

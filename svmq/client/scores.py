@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from svmq.client.connection import Connection, route
-from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.reading import DownloadFormat
+from svmq.store.formats.streams import Inlet
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,12 +17,14 @@ if TYPE_CHECKING:
 class ServedScores:
     connection: Connection
     job_id: str
+    decimal_comma: bool | None = None
 
-    def encoded(self, format: OutputFormat) -> Iterator[bytes]:
-        return self.connection.download(route("jobs", self.job_id, "scores"), format=format)
+    def encoded(self, format: DownloadFormat) -> Iterator[bytes]:
+        path = route("jobs", self.job_id, "scores")
+        return self.connection.download(path, format=format, decimal_comma=self.decimal_comma)
 
     def tables(self) -> Iterator["pa.Table"]:
-        import pyarrow.parquet as pq
+        import pyarrow as pa
 
-        file = pq.ParquetFile(io.BytesIO(b"".join(self.encoded("parquet"))))
-        return map(file.read_row_group, range(file.num_row_groups))
+        for batch in pa.ipc.open_stream(io.BufferedReader(Inlet(self.encoded("arrow")))):
+            yield pa.Table.from_batches([batch])

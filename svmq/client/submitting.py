@@ -1,13 +1,22 @@
 """Sending a job's file and its options to the service."""
 
+import os
 import uuid
+from collections.abc import Collection
 from contextlib import ExitStack
 from typing import Any
+from urllib.parse import quote
 
 from svmq.client.connection import Connection, route
 from svmq.client.job import Job
-from svmq.client.sources import Data, open_source, pop_read_options
-from svmq.core.records import Record
+from svmq.client.sources import Data, address_of, open_source, pop_read_options
+from svmq.core.data.names import name_key
+from svmq.core.records import Json, Record
+from svmq.core.specs.jobs import ScoreSpec, kind_name
+from svmq.core.specs.score_columns import ScoreLayout
+from svmq.store.exchange.local import LocalFile
+from svmq.store.exchange.places import destination_at, place_at
+from svmq.wire.headers import LOCAL_PATH_HEADER
 
 
 def submit(
@@ -16,19 +25,28 @@ def submit(
     data: "Data | None",
     detach: bool = False,
     idempotency_key: str | None = None,
+    query: str | None = None,
     **options: Any,
 ) -> Job:
     reading, local, dataset = pop_read_options(options), None if detach else connection.local, None
     spec = kind.from_options(**options | _read_policy_files(options))
     with ExitStack() as stack:
-        source = None if data is None else stack.enter_context(open_source(data))
         if local is not None:
-            local.expect_work()
-        if model := getattr(spec, "model", None):
-            connection.get(route("models", model))  # A wrong name is refused before a long upload.
+            local.expect_work(kind_name(kind))
+        day = spec.as_of if isinstance(spec, ScoreSpec) else None
+        source = None if data is None else stack.enter_context(open_source(data, query, day))
+        # A wrong name, or a table that does not fit, is refused before a long upload.
+        version = connection.get(route("models", model)) if (model := getattr(spec, "model", None)) else {}
+        _check_output(spec, version, ())
         if source is not None:
-            params = {"name": source[0], **reading}
-            dataset = connection.request("POST", route("datasets"), params=params, content=source[1])["id"]
+            params = {"name": source[0], "kind": kind_name(kind), **reading}
+            path = local and _local_file(data)
+            body = (
+                {"headers": {LOCAL_PATH_HEADER: quote(os.fsencode(path))}} if path else {"content": source[1]}
+            )
+            uploaded = connection.request("POST", route("datasets"), params=params, **body)
+            _check_output(spec, version, uploaded["layout"]["columns"])
+            dataset = uploaded["id"]
     # Only what was said is sent, since the rest may be inherited.
     said = spec.model_dump(mode="json", exclude_unset=True) | {"kind": spec.as_json()["kind"]}
     submitted = connection.request(
@@ -42,6 +60,19 @@ def submit(
     job = Job(connection, submitted)
     job.index = getattr(data, "index", None) if hasattr(data, "reset_index") else None
     return job
+
+
+def _local_file(data: "Data | None") -> str | None:
+    place = None if data is None or (address := address_of(data)) is None else place_at(address)
+    return place.absolute().address if isinstance(place, LocalFile) and place.size() else None
+
+
+def _check_output(spec: Record, version: Json, in_file: Collection[str]) -> None:
+    """The model's own id column is kept only if the file turns out to have it."""
+    if isinstance(spec, ScoreSpec) and spec.output is not None:
+        layout = ScoreLayout.model_validate(version["score_layout"])
+        has_own_id = name_key(layout.id_column or "") in map(name_key, in_file)
+        destination_at(spec.output).check_fits(spec.score_columns(layout, has_own_id))
 
 
 def _read_policy_files(options: dict[str, Any]) -> dict[str, Any]:

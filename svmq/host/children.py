@@ -4,23 +4,39 @@ A child leads a process group, so one signal reaches its own children too. Its s
 lifeline: a pipe from the parent, which the system closes however the parent ends.
 """
 
+import gc
 import os
+import runpy
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
-from collections.abc import Callable, Mapping
+import traceback
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 
 class Child:
-    """Runs `python -m module arguments`. That module must call `die_with_parent`."""
+    """Runs `python -m module arguments`. That module must call `die_with_parent`.
+
+    With `fork` it starts with this process's imports, which is safe only while nothing else has been started.
+    """
 
     def __init__(
-        self, module: str, *arguments: str, environment: Mapping[str, str], log: BinaryIO | None = None
+        self,
+        module: str,
+        *arguments: str,
+        environment: Mapping[str, str],
+        log: BinaryIO | None = None,
+        fork: bool = False,
     ) -> None:
         self._killed = False
+        self._process: subprocess.Popen[bytes] | _Fork
+        if fork:
+            self._process = _Fork(module, arguments, environment, log)
+            return
         self._process = subprocess.Popen(
             # -P keeps the user's folder off the import path.
             [sys.executable, "-P", "-m", module, *arguments],
@@ -46,14 +62,64 @@ class Child:
             return
         self._killed = True
         with self._process, suppress(ProcessLookupError, PermissionError):
+            if not self.has_stopped():  # A fork may not yet lead its group.
+                os.kill(self._process.pid, signal.SIGKILL)
             os.killpg(self._process.pid, signal.SIGKILL)
+
+
+class _Fork:
+    """As much of `subprocess.Popen` as a Child needs."""
+
+    def __init__(
+        self, module: str, arguments: Sequence[str], environment: Mapping[str, str], log: BinaryIO | None
+    ) -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        self._ended, (lifeline, self._our_end) = False, os.pipe()
+        gc.freeze()  # A sweep would make each process copy the pages that they share.
+        self.pid = os.fork()
+        if self.pid:
+            os.close(lifeline)
+            return
+        try:
+            os.setsid()
+            os.close(self._our_end)
+            os.dup2(lifeline, 0)
+            for stream in (1, 2) if log else ():
+                os.dup2(cast(BinaryIO, log).fileno(), stream)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            os.environ.update(environment)
+            tempfile.tempdir, sys.argv[1:] = None, arguments
+            sys.modules.pop(module, None)
+            runpy.run_module(module, run_name="__main__")
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._our_end)
+        self.wait()
+
+    def poll(self) -> bool | None:
+        self._ended = self._ended or bool(os.waitpid(self.pid, os.WNOHANG)[0])
+        return self._ended or None
+
+    def terminate(self) -> None:
+        os.kill(self.pid, signal.SIGTERM)
+
+    def wait(self) -> None:
+        self._ended = self._ended or bool(os.waitpid(self.pid, 0))
 
 
 def die_with_parent(tidy_up: Callable[[], None] = lambda: None) -> None:
     """Called in a `Child`. Once the lifeline closes, it tidies up and kills its whole group."""
 
     def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        os.read(0, 1)
         try:
             tidy_up()
         finally:

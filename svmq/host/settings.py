@@ -16,6 +16,7 @@ from svmq.host.resources import usable_cores, usable_memory_mb
 MAX_CACHE_MB = 2_000
 DATABASE_FILE = "svmq.db"
 SECRETS = ("api_key", "database_url", "broker_url", "payload_secret", "flower_password")
+_CONNECTION = "SVMQ_CONNECTION_"
 
 
 class Settings(BaseSettings):
@@ -109,16 +110,40 @@ class Settings(BaseSettings):
         }
 
 
+def connection_variable(name: str) -> str:
+    return f"{_CONNECTION}{name.upper()}"
+
+
+def connection_names() -> list[str]:
+    """Of the users' databases that the operator has named."""
+    named = (variable for variable, value in os.environ.items() if variable.startswith(_CONNECTION) and value)
+    return sorted({each.removeprefix(_CONNECTION).removesuffix("_FILE").lower() for each in named})
+
+
+def connection_url(name: str) -> str:
+    variable = connection_variable(name)
+    if not (url := os.environ.get(variable) or _secret_from_file(variable)):
+        raise UsageError(f'There is no connection "{name}": set {variable} to its SQLAlchemy URL.')
+    return url
+
+
+def secret_files() -> list[str]:
+    variables = [*(f"SVMQ_{name.upper()}" for name in SECRETS), *map(connection_variable, connection_names())]
+    return [path for variable in variables if (path := os.environ.get(f"{variable}_FILE"))]
+
+
 def _secrets_from_files() -> dict[str, Any]:
+    return {name: secret for name in SECRETS if (secret := _secret_from_file(f"SVMQ_{name.upper()}"))}
+
+
+def _secret_from_file(variable: str) -> str | None:
     """`SVMQ_API_KEY_FILE` stands in for `SVMQ_API_KEY`, and so for every secret."""
-    found = {}
-    for name in SECRETS:
-        variable = f"SVMQ_{name.upper()}"
-        if (path := os.environ.get(f"{variable}_FILE")) and not os.environ.get(variable):
-            try:
-                found[name] = Path(path).read_text(encoding="utf-8-sig").strip()
-            except (OSError, UnicodeError) as error:
-                raise UsageError(f"{variable}_FILE names {path}, which cannot be read as text.") from error
-            if not found[name]:
-                raise UsageError(f"{variable}_FILE names {path}, which is empty.")
-    return found
+    if not (path := os.environ.get(f"{variable}_FILE")) or os.environ.get(variable):
+        return None
+    try:
+        secret = Path(path).read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"{variable}_FILE names {path}, which cannot be read as text.") from error
+    if not secret:
+        raise UsageError(f"{variable}_FILE names {path}, which is empty.")
+    return secret

@@ -1,12 +1,46 @@
 """Tuning a process of our own. None of this is for a user's program that only imports svmq."""
 
 import atexit
+import ctypes
 import gc
 import os
+import sys
+import threading
 
 # Against a process of ordinary priority this leaves a quarter of a core. Much less would put at risk what
 # runs by the clock in a task's process: its time limit, the renewal of its lease, and SQLite's write lock.
 NICENESS = 5
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As in glibc's malloc.h.
+
+_is_a_command = False
+
+
+def become_a_command() -> None:
+    """To be called before NumPy is imported, whose BLAS would start a thread for each core."""
+    global _is_a_command
+    _is_a_command = True
+    collect_garbage_seldom()
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+    _keep_freed_memory()
+    os.environ.setdefault(
+        "PYDANTIC_DISABLE_PLUGINS", "1"
+    )  # It would read every installed package's metadata.
+
+
+def _keep_freed_memory() -> None:
+    """Each block of rows would otherwise take its memory from the system afresh, a page at a time."""
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "2000")  # Arrow's allocator, in milliseconds.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 64 << 20)
+
+
+def may_fork() -> bool:
+    """Only a command's own process, before it has a thread or a database open. macOS forbids it."""
+    untouched = threading.active_count() == 1 and "sqlalchemy" not in sys.modules
+    return _is_a_command and untouched and sys.platform == "linux"
 
 
 def collect_garbage_seldom() -> None:

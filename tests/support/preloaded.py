@@ -51,6 +51,10 @@ def preload():
     gc.disable()
     for module in MODULES:
         import_module(module)
+    for module in import_module("svmq.api.app").ROUTES:
+        import_module(f"svmq.api.routes.{module}")
+    for kind in import_module("svmq.worker.kinds.table").KINDS.values():
+        kind.work()
     import_module("svmq.core.svm.compute.compiler").load_runtime()
     import_module("sqlalchemy.orm").configure_mappers()
     gc.freeze()

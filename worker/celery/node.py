@@ -1,5 +1,6 @@
 """A Celery worker as svmq runs it: known to the ledger while it lives, and tidy when it stops."""
 
+import gc
 import os
 import signal
 import threading
@@ -76,6 +77,7 @@ class Node:
         if not identity.private:  # A command's own worker serves the very user who is waiting.
             signals.worker_process_init.connect(_give_way_to_the_api)
         load_runtime()  # Before the fork, so that no child's first task waits for it.
+        gc.freeze()  # Celery sweeps before each fork, which would take half a second over all the imports.
         try:
             app.Worker(
                 hostname=identity.name,

@@ -1,15 +1,17 @@
 """A command's own Celery worker, which lives no longer than the command.
 
 It serves only the jobs that the command waits for, so one command's exit never harms another's job.
-The ledger is imported late, so that the worker's start overlaps with the command's.
+The ledger is imported late: either the worker is forked once it has been, or their starts overlap.
 """
 
 import tempfile
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from svmq.core.errors import UnreachableError
 from svmq.host.children import Child
 from svmq.host.settings import Settings
+from svmq.host.tuning import may_fork
 from svmq.worker.celery.launch import new_worker_name
 
 if TYPE_CHECKING:
@@ -27,15 +29,19 @@ class PrivateWorker:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._failed_starts = 0
 
-    def start(self) -> None:
+    def start(self, kind: str) -> None:
         if self._child is not None:
             return
+        if fork := may_fork():
+            _import_what_both_need(kind)
         self._name = new_worker_name("command")
         # It ends by being killed, and so cannot remove its own temporary files.
         self._scratch = tempfile.TemporaryDirectory(prefix="svmq-worker-", ignore_cleanup_errors=True)
         environment = self._settings.as_environment() | {"TMPDIR": self._scratch.name}
         with self._log.open("ab") as log:
-            self._child = Child("svmq.worker.celery.launch", self._name, environment=environment, log=log)
+            self._child = Child(
+                "svmq.worker.celery.launch", self._name, kind, environment=environment, log=log, fork=fork
+            )
 
     def serve(self, store: "Store", job_id: str) -> None:
         """See to it that this job has a live worker. To be called again and again while waiting."""
@@ -47,7 +53,7 @@ class PrivateWorker:
             job = jobs.get_job(session, job_id)
             if (self._child is not None and job.served_by == self._name) or workers.is_served(session, job):
                 return
-        self.start()
+        self.start(job.kind)
         with store.database.write() as session:
             jobs.get_job(session, job_id, lock=True).served_by = self._name
 
@@ -71,3 +77,12 @@ class PrivateWorker:
         self._failed_starts = 0 if self.stop(store, crashed=True) else self._failed_starts + 1
         if self._failed_starts >= MOST_FAILED_STARTS:
             raise UnreachableError(f"The worker stops as soon as it starts: see {self._log}.")
+
+
+def _import_what_both_need(kind: str) -> None:
+    from svmq.store.db.database import prepare_mappings
+    from svmq.worker.kinds.table import KINDS
+
+    KINDS[kind].work()
+    prepare_mappings()
+    import_module("structlog")

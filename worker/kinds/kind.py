@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 from svmq.core.errors import InputError, UsageError
+from svmq.core.limits import RowLimit
 from svmq.core.records import Record
 from svmq.core.specs.evidence import Standing
 from svmq.core.specs.jobs import kind_name
@@ -21,12 +22,22 @@ from svmq.worker.context import TaskContext
 Step = Callable[[TaskContext], Outcome]
 
 
+@dataclass(frozen=True)
+class Work:
+    """`plan` runs in the request: it refuses what it can, fills in the job's model and plan, and gives the
+    first tasks. Each task names one of the `steps`, which a worker runs.
+    """
+
+    plan: Callable[[Store, Job, Any, Dataset], Stage]
+    steps: Mapping[str, Step]
+    leaderboard: Callable[[Session, Job], list[Standing]] | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Kind:
     """`role` may submit, stop or replay such a job, and see its customers' values.
 
-    A lower `priority` goes first. `plan` runs in the request: it refuses what it can, fills in the job's
-    model and plan, and gives the first tasks. Each task names one of the `steps`, which a worker runs.
+    A lower `priority` goes first. `work` imports the kind's code, which most commands never need.
     """
 
     spec: type[Record]
@@ -34,9 +45,8 @@ class Kind:
     role: Role
     lane: Lane
     priority: int
-    plan: Callable[[Store, Job, Any, Dataset], Stage]
-    steps: Mapping[str, Step]
-    leaderboard: Callable[[Session, Job], list[Standing]] | None = None
+    work: Callable[[], Work]
+    limit: RowLimit | None = None
     needs_a_file: bool = True
 
     @property

@@ -41,8 +41,9 @@ class Input(Record):
     def of(cls, dataset: Dataset, missing: tuple[str, ...]) -> Self:
         return cls(name=dataset.name, sha256=dataset.sha256, layout=dataset.layout, missing=missing)
 
-    def cells(self, files: Files, rows: RowRange) -> Cells:
-        return rows.cells(files, self.layout, self.name, self.missing)
+    def cells(self, files: Files, rows: RowRange, only: Sequence[str] | None = None) -> Cells:
+        only = None if self.layout.format == "libsvm" else only
+        return rows.cells(files, self.layout, self.name, self.missing, only)
 
     def first_cells(
         self, files: Files, dataset: Dataset, models: Sequence[Model], named: Sequence[str | None]
@@ -52,7 +53,7 @@ class Input(Record):
         needed = [] if self.layout.format == "libsvm" else [name for m in models for name in m.card.columns]
         cells.require([*named, *needed])
         for model in models:
-            read_features(Remarks(cells.with_missing(model.card.missing)), model.machine.features)
+            read_features(Remarks(cells.with_missing(model.card.missing)), model)
         return cells
 
     def gathered(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from svmq.core.errors import UsageError
+from svmq.core.limits import EVALUATION_LIMIT, OUTCOME_LIMIT, TRAINING_LIMIT
 from svmq.core.records import Record
 from svmq.core.specs.jobs import AdjustSpec, BacktestSpec, EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.core.specs.results import (
@@ -19,22 +20,63 @@ from svmq.core.specs.results import (
 )
 from svmq.core.specs.roles import Role
 from svmq.core.specs.states import Lane
-from svmq.worker.kinds import adjusting, evaluating
-from svmq.worker.kinds.backtest import judging, outcomes, searching
-from svmq.worker.kinds.kind import Kind
-from svmq.worker.kinds.scoring import job as scoring
-from svmq.worker.kinds.training import baseline, blending, preparing, rank, register, trainers
+from svmq.worker.kinds.kind import Kind, Work
 
-_TRAINING_STEPS = {
-    "survey": preparing.run_survey,
-    "read": preparing.run_read,
-    "assemble": preparing.run_assemble,
-    "fit": trainers.run_fit,
-    "baseline": baseline.run_baseline,
-    "blend": blending.run_blend,
-    "mix": blending.run_mix,
-    "register": register.run_register,
-}
+
+def _training() -> Work:
+    from svmq.worker.kinds.training import baseline, blending, preparing, register, trainers
+
+    steps = {
+        "survey": preparing.run_survey,
+        "read": preparing.run_read,
+        "assemble": preparing.run_assemble,
+        "fit": trainers.run_fit,
+        "baseline": baseline.run_baseline,
+        "blend": blending.run_blend,
+        "mix": blending.run_mix,
+        "register": register.run_register,
+    }
+    return Work(preparing.plan_training, steps)
+
+
+def _searching() -> Work:
+    from svmq.worker.kinds.training import rank
+
+    training = _training()
+    return Work(training.plan, {**training.steps, "rank": rank.run_rank}, rank.live_leaderboard)
+
+
+def _scoring() -> Work:
+    from svmq.worker.kinds.scoring import job
+
+    return Work(job.plan_scoring, {"score": job.run_shard, "total": job.run_total})
+
+
+def _evaluating() -> Work:
+    from svmq.worker.kinds import evaluating
+
+    return Work(
+        evaluating.plan_evaluation, {"evaluate": evaluating.run_shard, "measure": evaluating.run_measure}
+    )
+
+
+def _adjusting() -> Work:
+    from svmq.worker.kinds import adjusting
+
+    return Work(adjusting.plan_adjustment, {"evaluate": adjusting.run_shard, "adjust": adjusting.run_adjust})
+
+
+def _backtesting() -> Work:
+    from svmq.worker.kinds.backtest import judging, outcomes, searching
+
+    steps = {
+        "outcomes": outcomes.run_outcomes,
+        "index": searching.run_index,
+        "search": searching.run_search,
+        "judge": judging.run_judge,
+    }
+    return Work(outcomes.plan_backtest, steps)
+
 
 # The nightly run must never wait behind a search.
 _TABLE = (
@@ -44,8 +86,8 @@ _TABLE = (
         role=Role.TRAIN,
         lane=Lane.TRAINING,
         priority=30,
-        plan=preparing.plan_training,
-        steps=_TRAINING_STEPS,
+        work=_training,
+        limit=TRAINING_LIMIT,
     ),
     Kind(
         spec=SearchSpec,
@@ -53,18 +95,11 @@ _TABLE = (
         role=Role.TRAIN,
         lane=Lane.TRAINING,
         priority=40,
-        plan=preparing.plan_training,
-        steps=_TRAINING_STEPS | {"rank": rank.run_rank},
-        leaderboard=rank.live_leaderboard,
+        work=_searching,
+        limit=TRAINING_LIMIT,
     ),
     Kind(
-        spec=ScoreSpec,
-        result=ScoringResult,
-        role=Role.SCORE,
-        lane=Lane.SCORING,
-        priority=10,
-        plan=scoring.plan_scoring,
-        steps={"score": scoring.run_shard, "total": scoring.run_total},
+        spec=ScoreSpec, result=ScoringResult, role=Role.SCORE, lane=Lane.SCORING, priority=10, work=_scoring
     ),
     Kind(
         spec=EvaluateSpec,
@@ -72,8 +107,8 @@ _TABLE = (
         role=Role.TRAIN,
         lane=Lane.SCORING,
         priority=20,
-        plan=evaluating.plan_evaluation,
-        steps={"evaluate": evaluating.run_shard, "measure": evaluating.run_measure},
+        work=_evaluating,
+        limit=EVALUATION_LIMIT,
     ),
     Kind(
         spec=AdjustSpec,
@@ -81,8 +116,8 @@ _TABLE = (
         role=Role.TRAIN,
         lane=Lane.SCORING,
         priority=20,
-        plan=adjusting.plan_adjustment,
-        steps={"evaluate": adjusting.run_shard, "adjust": adjusting.run_adjust},
+        work=_adjusting,
+        limit=EVALUATION_LIMIT,
         needs_a_file=False,
     ),
     Kind(
@@ -91,13 +126,8 @@ _TABLE = (
         role=Role.REVIEW,
         lane=Lane.SCORING,
         priority=25,
-        plan=outcomes.plan_backtest,
-        steps={
-            "outcomes": outcomes.run_outcomes,
-            "index": searching.run_index,
-            "search": searching.run_search,
-            "judge": judging.run_judge,
-        },
+        work=_backtesting,
+        limit=OUTCOME_LIMIT,
     ),
 )
 

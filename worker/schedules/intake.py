@@ -1,20 +1,25 @@
 """Waiting for a slot's file to be complete, and submitting it."""
 
+from contextlib import suppress
+
 from svmq.core.errors import InputError, SvmqError, UnreachableError
+from svmq.core.model.card import ModelCard
 from svmq.core.monitoring.gates import Gates
 from svmq.core.specs.jobs import ScoreOptions, ScoreSpec
 from svmq.core.specs.states import DeliveryState, RunState
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.exchange.place import Origin
-from svmq.store.exchange.places import origin_at
+from svmq.store.exchange.places import destination_at, origin_at
 from svmq.store.ledger import deliveries
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.ledger.published import last_published_input
+from svmq.store.registry import versions
 from svmq.store.schedules import runs
 from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import submitter
+from svmq.store.schedules.timetable import origin_of
 from svmq.store.storage.datasets import add_dataset, scratch_folder
 from svmq.store.storage.files import StorageOutageError
 from svmq.worker.kinds.scoring.job import plan_scoring
@@ -38,7 +43,7 @@ def take_file(turn: Turn) -> None:
 
 def _look(turn: Turn) -> None:
     spec, run = turn.spec, turn.run
-    origin = origin_at(run.input)
+    origin = origin_of(spec, run.input, run.slot)
     seen = origin.fingerprint()
     # Only what was observed counts: a copy may carry any time of change.
     since = run.seen_since if seen == run.seen and run.seen_since is not None else turn.now
@@ -51,9 +56,10 @@ def _look(turn: Turn) -> None:
     else:
         # A marker from before the file's last change says nothing about it.
         vouched_for = marked_at is not None and marked_at >= (origin.changed_at() or 0)
-        settled = turn.now - since >= spec.settle_seconds
+        settled = origin.is_known_whole() or turn.now - since >= spec.settle_seconds
         lack = "" if vouched_for or settled else f"{run.input} may still be growing."
     if not lack:
+        _check_output(turn)
         if dataset := _copy_if_unchanged(turn, origin, seen):
             _submit(turn, dataset, seen)
             return
@@ -62,6 +68,13 @@ def _look(turn: Turn) -> None:
     still_changing = seen != run.seen and (run.seen_since or 0) > run.deadline
     in_time = seen is not None and not still_changing and (not marker or marked_at is not None)
     _keep_waiting(turn, lack, in_time, seen=seen, seen_since=since)
+
+
+def _check_output(turn: Turn) -> None:
+    with turn.store.database.read() as session:
+        card = ModelCard.model_validate(versions.resolve(session, turn.spec.model).card)
+    with suppress(UnreachableError):  # The delivery waits for it, and looks again.
+        destination_at(turn.run.output).check_fits(turn.spec.score_columns(card.score_layout))
 
 
 def _keep_waiting(turn: Turn, lack: str, in_time: bool = False, **changes: object) -> None:

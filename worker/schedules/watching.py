@@ -17,7 +17,7 @@ def look_again(store: Store, run: Run, schedule: Schedule, taken: Dataset) -> No
         if schedule.confined:
             require_allowed_place(store.settings, run.input)
         origin = origin_at(run.input)
-        if (seen := origin.fingerprint()) is None or seen == run.seen:
+        if origin.is_known_whole() or (seen := origin.fingerprint()) is None or seen == run.seen:
             return
         changed = origin.sha256() != taken.sha256
         with store.database.write() as session:

@@ -17,6 +17,7 @@ from svmq.core.errors import InputError
 from svmq.core.specs.reading import Example, Layout, Notation
 from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
 from svmq.store.formats.cells import dates, numbers
+from svmq.store.formats.cells.columns import NUMBER_TYPES, cell_texts, typed_numbers
 from svmq.store.formats.readers.source import PADDING, trim
 
 MISSING_MARKERS = frozenset(
@@ -94,19 +95,32 @@ class Cells:
     def text(self, column: str) -> pa.Array:
         return trim(self._cells(column))
 
-    def numbers(self, column: str) -> tuple[Numbers, Mask]:
-        """The values, and which cells are neither a finite number nor missing. Both kinds are NaN."""
-        cells = self._cells(column)
-        notation = self._notation(column)
+    def numbers(self, column: str, flag: bool = False) -> tuple[Numbers, Mask]:
+        """The values, and which cells are neither a finite number nor missing. Both kinds are NaN.
+
+        In a `flag`, true is 1 and false is 0.
+        """
+        notation, stored = self._notation(column), self._table.column(self._position(column))
         # With no file to judge by, a point is a decimal point and 1,234 is a bad cell.
         mark = notation.decimal if self.layout.notations else "."
-        values = numbers.plain_numbers(cells, mark, grouped=bool(self.layout.notations))
-        bad, doubt = self._fill_gaps(values, cells, numbers.readings, notation.decimal)
-        if doubt and self.layout.notations:
+        if stored.type in NUMBER_TYPES:
+            values, bad = typed_numbers(stored)
+        else:
+            cells = self._cells(column)
+            values = numbers.plain_numbers(cells, mark, grouped=bool(self.layout.notations))
+            read = numbers.readings_of_a_flag if flag else numbers.readings
+            bad, doubt = self._fill_gaps(values, cells, read, notation.decimal)
+            if doubt and self.layout.notations:
+                raise InputError(
+                    f"{self._place(column, notation.doubtful_number, doubt)} can be read with either decimal "
+                    "mark; say which with --decimal . or --decimal ,",
+                    f'The decimal mark of column "{column}" is ambiguous.',
+                )
+        if notation.bare_among_percentages and 2 * bad.sum() < len(bad):
             raise InputError(
-                f"{self._place(column, notation.doubtful_number, doubt)} can be read with either decimal "
-                "mark; say which with --decimal . or --decimal ,",
-                f'The decimal mark of column "{column}" is ambiguous.',
+                f"{self._place(column, notation.bare_among_percentages, '')} has no % where other cells do, "
+                "so it may be a percentage or a hundred times one; write the whole column in one way.",
+                f'Column "{column}" mixes percentages with bare numbers, which is ambiguous.',
             )
         for marker in self._own_markers:
             if found := numbers.readings(marker):
@@ -215,9 +229,9 @@ class Cells:
 
     def _cells(self, column: str) -> pa.Array:
         cells = single_array(self._table.column(self._position(column)))
-        if cells.type != pa.string():
+        if pa.types.is_list(cells.type):
             raise InputError(f'{self.name}, column "{column}" holds sparse features, not single values.')
-        return cells
+        return cells if cells.type == pa.string() else cell_texts(cells)
 
     def _notation(self, column: str) -> Notation:
         return self.layout.notations[self._position(column)] if self.layout.notations else _UNSETTLED

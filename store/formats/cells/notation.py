@@ -7,15 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.arrays import Mask
+from svmq.core.arrays import Ints, Mask
 from svmq.core.specs.reading import DateOrder, DecimalMark, Example, Notation, ReadOptions
 from svmq.store.formats.buffers import joined_bytes, scalar, to_mask
+from svmq.store.formats.cells.columns import cell_texts
 from svmq.store.formats.cells.numbers import MARKS, NUMBER_WITH, dressed
 from svmq.store.formats.readers.source import Source, trim
 
 _OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 _SMALL, _LARGE = r"(?:0?[1-9]|1[0-2])", r"(?:1[3-9]|2\d|3[01])"
 _DATE = r"^\s*{}[-/.]{}[-/.]\d\d(?:\d\d)?(?:$|[\sT,])"
+_PERCENTAGE = r"^[-+]?\d[\d.,]*\s?%$"
+_BARE_NUMBER = r"^-?(?:(?:[1-9]\d+|[2-9])(?:[.,]\d+)?|1[.,]0*[1-9]\d*)$"
 _PROBED_CELLS = 100
 # Of numbers with three decimals, one in ten ends in a zero and is written shorter. Far fewer is a stray cell.
 _DOUBTS_PER_PROOF = 20
@@ -31,21 +34,39 @@ class ColumnEvidence:
     doubtful_numbers: dict[DecimalMark, Example] = field(default_factory=dict)
     orders: set[DateOrder] = field(default_factory=set)
     doubtful_date: Example | None = None
+    has_percentages: bool = False
+    # The first number above 1 with no per cent sign. A smaller one is taken for a share.
+    bare_number: Example | None = None
+    _probed: bool = False
 
-    def add(self, cells: pa.Array, rows_before: int, sound: pa.Array | None) -> None:
-        """Take in one batch. Rows that are not `sound` may hold the cells of other columns."""
-        data = joined_bytes(cells)
+    def add(self, cells: pa.Array, rows: Ints, sound: pa.Array | None) -> None:
+        """Take in the cells of these rows. Rows that are not `sound` may hold the cells of other columns."""
+        if not (data := joined_bytes(cells)):
+            return
+        if b"%" in data and not self.has_percentages:
+            self.has_percentages = bool(_matching(_sound_cells(cells, sound), _PERCENTAGE).any())
+        self.look_for_a_bare_number(cells, rows, sound, whole=self.has_percentages)
         present = [mark for mark in MARKS if mark.encode() in data]
         settled = self.marks.keys() == set(present) and len(present) == 1 and self.trusts_own_marks()
         if present and not settled:
-            self._add_numbers(_sound_cells(cells, sound), rows_before, present)
+            self._add_numbers(_sound_cells(cells, sound), rows, present)
         if (b"/" in data or b"-" in data or b"." in data) and self._may_hold_dates(cells):
-            self._add_dates(_sound_cells(cells, sound), rows_before)
+            self._add_dates(_sound_cells(cells, sound), rows)
+
+    def look_for_a_bare_number(
+        self, cells: pa.Array, rows: Ints, sound: pa.Array | None, whole: bool = False
+    ) -> None:
+        """Until a percentage is seen, the first few cells stand for them all."""
+        if self.bare_number is None and (self.has_percentages or not self._probed):
+            self._probed, some = True, slice(None if whole else _PROBED_CELLS)
+            probed = _sound_cells(cell_texts(cells[some]), sound and sound[some])
+            if (bare := _matching(probed, _BARE_NUMBER)).any():
+                self.bare_number = _first(probed, bare, rows)
 
     def trusts_own_marks(self) -> bool:
         return self.marks.total() * _DOUBTS_PER_PROOF > self.doubts
 
-    def _add_numbers(self, cells: pa.Array, rows_before: int, present: list[DecimalMark]) -> None:
+    def _add_numbers(self, cells: pa.Array, rows: Ints, present: list[DecimalMark]) -> None:
         fits = {mark: _matching(cells, NUMBER_WITH[mark]) for mark in MARKS}
         for mark in MARKS:
             self.marks += Counter({mark: int((fits[mark] & ~fits[_OTHER_MARK[mark]]).sum())})
@@ -55,7 +76,7 @@ class ColumnEvidence:
             if not doubtful.any():
                 continue
             self.doubts += int(doubtful.sum())
-            self.doubtful_numbers.setdefault(mark, _first(cells, doubtful, rows_before))
+            self.doubtful_numbers.setdefault(mark, _first(cells, doubtful, rows))
             # Decimals are either padded (950,000) or not (1,23), so 950 beside 1,230 shows thousands.
             if mark == "," or not self.favours_point:
                 ends_in_zero = doubtful & _matching(cells, rf"[{mark}]\d\d0")
@@ -67,13 +88,13 @@ class ColumnEvidence:
             return True
         return bool(_matching(cells[:_PROBED_CELLS], r"^\s*\d\d?[-/.]\d\d?[-/.]").any())
 
-    def _add_dates(self, cells: pa.Array, rows_before: int) -> None:
+    def _add_dates(self, cells: pa.Array, rows: Ints) -> None:
         if _matching(cells, _DATE.format(_LARGE, _SMALL)).any():
             self.orders.add("dmy")
         if _matching(cells, _DATE.format(_SMALL, _LARGE)).any():
             self.orders.add("mdy")
         if not self.doubtful_date and (doubtful := _matching(cells, _DATE.format(_SMALL, _SMALL))).any():
-            self.doubtful_date = _first(cells, doubtful, rows_before)
+            self.doubtful_date = _first(cells, doubtful, rows)
 
 
 def settle(columns: list[ColumnEvidence], source: Source, options: ReadOptions) -> tuple[Notation, ...]:
@@ -94,6 +115,7 @@ def settle(columns: list[ColumnEvidence], source: Source, options: ReadOptions) 
                 date_order=order,
                 doubtful_number=None if decimal else example,
                 doubtful_date=None if order else column.doubtful_date,
+                bare_among_percentages=column.bare_number if column.has_percentages else None,
             )
         )
     return tuple(notations)
@@ -118,6 +140,6 @@ def _matching(cells: pa.Array, pattern: str) -> Mask:
     return to_mask(pc.match_substring_regex(cells, pattern))
 
 
-def _first(cells: pa.Array, chosen: Mask, rows_before: int) -> Example:
+def _first(cells: pa.Array, chosen: Mask, rows: Ints) -> Example:
     position = int(np.argmax(chosen))
-    return Example(text=cells[position].as_py(), row=rows_before + position + 1)
+    return Example(text=cells[position].as_py(), row=rows[position] + 1)

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Mask
+from svmq.core.data.names import FLAG_DIGITS, name_key
 from svmq.core.specs.reading import DecimalMark
-from svmq.store.formats.buffers import from_numpy, joined_bytes, offsets, to_mask, to_numpy
+from svmq.store.formats.buffers import from_numpy, joined_bytes, offsets, text_buffer, to_mask, to_numpy
 from svmq.store.formats.readers.source import PADDING
 
 # These patterns keep to what both Python and Arrow (RE2) understand.
@@ -42,6 +43,8 @@ _ACCOUNTING_ZERO = re.compile(f"\\s*(?:{_CURRENCY})\\s*-\\s*|\\s*-\\s*(?:{_CURRE
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _LONGEST_NUMBER = 400
+# More than a chunk, which is the most that a request reads.
+_ROWS_WORTH_LOADING_NUMBA = 30_000
 
 
 def readings(text: str) -> dict[DecimalMark, float]:
@@ -69,11 +72,26 @@ def readings(text: str) -> dict[DecimalMark, float]:
     return values
 
 
+def readings_of_a_flag(text: str) -> dict[DecimalMark, float]:
+    return readings(FLAG_DIGITS.get(name_key(text), text))
+
+
 def plain_numbers(cells: pa.Array, mark: DecimalMark | None, grouped: bool) -> Floats:
-    """The cells that can be cast all at once. The others are NaN, and left to `readings`."""
-    filled = np.diff(offsets(cells)) > 0
-    if not filled.all():
-        return _spread(filled, plain_numbers(cells.filter(from_numpy(filled)), mark, grouped))
+    """The cells that can be read all at once. The others are NaN, and left to `readings`."""
+    bounds, values = offsets(cells), np.full(len(cells), np.nan)
+    if len(cells) >= _ROWS_WORTH_LOADING_NUMBA:
+        from svmq.core.data.digits import read_decimals
+
+        data = np.frombuffer(text_buffer(cells), np.uint8)
+        data.flags.writeable = False  # So that one compiled form serves every buffer.
+        if not read_decimals(data, bounds - bounds[0], ord(mark or "0"), values):
+            return values
+    left = np.isnan(values) & (np.diff(bounds) > 0)
+    values[left] = _cast(cells if left.all() else cells.filter(from_numpy(left)), mark, grouped)
+    return values
+
+
+def _cast(cells: pa.Array, mark: DecimalMark | None, grouped: bool) -> Floats:
     data = joined_bytes(cells)
     # A failing cast is slow, so it is not tried on what is plainly something else.
     if not data.translate(None, b"0123456789+-eE." if mark == "." else b"0123456789+-eE"):

@@ -1,8 +1,9 @@
 """Typed values, from workbooks and JSON, as the text that a clean CSV file would hold."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +23,9 @@ def as_text(value: object) -> str:
         case float():
             whole = value.is_integer() and abs(value) < WHOLE_FLOAT_LIMIT
             return str(int(value)) if whole else repr(float(value))
+        case Decimal():
+            text = f"{value:f}"
+            return text.rstrip("0").removesuffix(".") if "." in text else text
         case None:
             return ""
         case bool():
@@ -39,13 +43,16 @@ def as_text(value: object) -> str:
 
 def text_columns(rows: Sequence[Sequence[Any]], typed_columns: set[int]) -> list[pa.Array]:
     """Rows of one width as columns of text. Adds the columns that hold a fraction to `typed_columns`."""
-    columns = []
-    for position, values in enumerate(zip(*rows, strict=True)):
-        kinds = set(map(type, values))
-        if float in kinds and any(type(value) is float and not value.is_integer() for value in values):
-            typed_columns.add(position)
-        columns.append(strings(list(map(str if kinds <= {str, int} else as_text, values))))
-    return columns
+    return [text_column(values, at, typed_columns) for at, values in enumerate(zip(*rows, strict=True))]
+
+
+def text_column(values: Sequence[Any], position: int, typed_columns: set[int]) -> pa.Array:
+    kinds = set(map(type, values))
+    if Decimal in kinds or (
+        float in kinds and any(type(each) is float and not each.is_integer() for each in values)
+    ):
+        typed_columns.add(position)
+    return strings(list(map(str if kinds <= {str, int} else as_text, values)))
 
 
 class RecordColumns:
@@ -57,19 +64,12 @@ class RecordColumns:
         self._last_keys: tuple[str, ...] = ()
         self._last_positions: list[int] = []
 
-    def add(self, record: Mapping[str, Any]) -> list[int]:
+    def add(self, record: Iterable[str]) -> list[int]:
         """The position of each of the record's keys."""
         keys = tuple(record)
         if keys != self._last_keys:
             self._last_keys, self._last_positions = keys, list(self._positions(keys))
         return self._last_positions
-
-    def row(self, record: Mapping[str, Any]) -> list[Any]:
-        """The values in the order of `names`, once every record has been added."""
-        row: list[Any] = [None] * len(self.names)
-        for position, value in zip(self.add(record), record.values(), strict=True):
-            row[position] = value
-        return row
 
     def _positions(self, keys: Iterable[str]) -> Iterable[int]:
         # Two spellings within one record are two columns.

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -10,25 +11,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from svmq.core.specs.reading import ReadOptions
+from svmq.core.specs.reading import MAX_CELL_BYTES, MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW, ReadOptions
 from svmq.store.formats.buffers import single_array
 from svmq.store.formats.readers.header import SAMPLE_ROWS, Header, find_header
 from svmq.store.formats.readers.sheets import sheet_rows
 from svmq.store.formats.readers.source import PADDING, Rows, Source
 from svmq.store.formats.readers.text import read_blocks
+from svmq.store.formats.threads import in_threads
 
 # The comma comes last, because it is also found within numbers and names.
 _SEPARATORS = "\t;|,"
-_MAX_LINES_IN_A_ROW = 1_000
 _CELLS_PER_BLOCK = 2_000_000
+BYTES_WORTH_LOADING_NUMBA = 25_000_000
 _UNCLOSED = "a quote is opened and not closed"
+_TOO_MANY_LINES = f"a quoted cell runs over the limit of {MAX_LINES_IN_A_ROW:,} lines"
+_TOO_LONG = f"a quoted cell is over the limit of {MAX_CELL_BYTES:,} bytes"
 
 
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     blocks = read_blocks(path, name, options.encoding)
     first = next(blocks, "")
     skipped = (options.header_row or 1) - 1
-    lines = first.split("\n", skipped + _MAX_LINES_IN_A_ROW)[:-1]
+    lines = first.split("\n", skipped + MAX_LINES_IN_A_ROW)[:-1]
     separator = options.separator or _sniff_separator(lines[skipped:])
 
     sample: dict[int, list[str]] = {}
@@ -40,7 +44,8 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     header = find_header(sample, name, options)
 
     body = first.split("\n", ends[header.line])[-1]
-    rows = sheet_rows(_split_blocks(chain([body], blocks), separator, header), header)
+    large = path.stat().st_size >= BYTES_WORTH_LOADING_NUMBA
+    rows = sheet_rows(_split_blocks(chain([body], blocks), separator, header, large), header, name)
     return Source(
         header.names, rows, header.notes, favours_point=separator == ",", index_columns=header.index_columns
     )
@@ -71,13 +76,21 @@ def _bounded(blocks: Iterable[str], width: int) -> Iterator[str]:
             yield from ("\n".join(lines[at : at + most]) + "\n" for at in range(0, len(lines), most))
 
 
-def _split_blocks(blocks: Iterable[str], separator: str, header: Header) -> Generator[Rows, None, None]:
+def _split_blocks(
+    blocks: Iterable[str], separator: str, header: Header, large: bool
+) -> Generator[Rows, None, None]:
+    def split(block: str) -> tuple[str, list[pa.Array] | None]:
+        if large and block and '"' not in block and separator not in "-0123456789":
+            from svmq.store.formats.readers.unquoted import split_unquoted
+
+            return block, split_unquoted(block.encode(), separator, header.width)
+        return block, _split_if_regular(block, separator, header.width) if block else None
+
     unfinished = ""
-    for block in chain(_bounded(blocks, header.width), [""]):
-        text, unfinished = unfinished + block, ""
+    for block, columns in in_threads(split, chain(_bounded(blocks, header.width), [""])):
+        text, columns, unfinished = unfinished + block, None if unfinished else columns, ""
         if not text:
             break
-        columns = _split_if_regular(text, separator, header.width)
         faults: dict[int, str] = {}
         if columns is None:
             text, faults, unfinished = _mend(text, separator, header, more_follows=bool(block))
@@ -105,6 +118,8 @@ def _split_if_regular(text: str, separator: str, width: int) -> list[pa.Array] |
     # Arrow takes a quote that follows a space for part of the value.
     if quoted and ' "' in text and re.search(f'[\n{re.escape(separator)}] +"', "\n" + text):
         return None
+    if quoted and '\\"' in text:
+        return None
     data = text.encode()
     try:
         columns = _split(data, separator, width)
@@ -128,10 +143,19 @@ def _mend(text: str, separator: str, header: Header, more_follows: bool) -> tupl
             mended.append(line)
             at += 1
             continue
+        if not line.strip(" "):
+            at += 1
+            continue
         cells, count = _split_row(lines, at, separator)
         if cells is None and more_follows and at + count > len(lines):
             break
-        if cells is None or (count > 1 and len(cells) != width):
+        end = _end_of_long_cell(lines, at, separator, width) if cells is None else None
+        if end == len(lines) and more_follows and len(text) < MAX_LINE_CHARACTERS:
+            break
+        if end is not None and end < len(lines):
+            cells, count = [cell.strip('"') for cell in line.split(separator)], end + 1 - at
+            faults[len(mended)] = _TOO_MANY_LINES if count > MAX_LINES_IN_A_ROW else _TOO_LONG
+        elif cells is None or (count > 1 and len(cells) != width):
             cells, count = [cell.strip('"') for cell in line.split(separator)], 1
             faults[len(mended)] = _UNCLOSED
         elif _is_ragged(cells, header):
@@ -140,6 +164,36 @@ def _mend(text: str, separator: str, header: Header, more_follows: bool) -> tupl
         mended.append(separator.join(['"' + cell.replace('"', '""') + '"' for cell in cells]))
         at += count
     return "\n".join([*mended, ""]), faults, "\n".join([*lines[at:], ""])
+
+
+def _end_of_long_cell(lines: list[str], at: int, separator: str, width: int) -> int | None:
+    """The line that closes a quoted cell past a limit, or one past them all. None for a stray quote."""
+    rows = size = 0
+    for end in range(at + 1, len(lines)):
+        if lines[end].count('"') % 2:
+            long = end - at >= MAX_LINES_IN_A_ROW or size + len(lines[at]) + len(lines[end]) > MAX_CELL_BYTES
+            return end if long else None
+        rows, size = rows + (lines[end].count(separator) == width - 1), size + len(lines[end]) + 1
+        if rows > 1 and 2 * rows > end - at:
+            return None
+    return len(lines)
+
+
+def _split_escaped(line: str, separator: str) -> list[str] | None:
+    """Spark writes a quote within quotes after a backslash. None unless only that makes sense of the line."""
+    for escape in (None, "\\"):
+        with suppress(csv.Error):
+            reader = csv.reader(
+                [line],
+                delimiter=separator,
+                skipinitialspace=True,
+                strict=True,
+                escapechar=escape,
+                doublequote=not escape,
+            )
+            cells = next(reader)
+            return cells if escape else None
+    return None
 
 
 def _is_ragged(cells: list[str], header: Header) -> bool:
@@ -154,7 +208,18 @@ def _split_row(lines: list[str], at: int, separator: str) -> tuple[list[str] | N
     """The cells of the row that starts at line `at`, or None if a quote is astray, and the lines read."""
     if '"' not in lines[at]:
         return lines[at].split(separator), 1
-    available = range(at, min(len(lines), at + _MAX_LINES_IN_A_ROW))
+    cells, count = _split_quoted(lines, at, separator)
+    if (
+        '\\"' in lines[at]
+        and (cells is None or count == 1)
+        and (escaped := _split_escaped(lines[at], separator))
+    ):
+        return escaped, 1
+    return cells, count
+
+
+def _split_quoted(lines: list[str], at: int, separator: str) -> tuple[list[str] | None, int]:
+    available = range(at, min(len(lines), at + MAX_LINES_IN_A_ROW))
     feed = chain((lines[i] + "\n" for i in available), [""])
     reader = csv.reader(feed, delimiter=separator, skipinitialspace=True)
     try:

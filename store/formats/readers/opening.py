@@ -1,18 +1,24 @@
-"""Opens a user's file, in any format, as batches of the user's own text."""
+"""Opens a user's file, in any format, as batches of cells."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePath
 
+import numpy as np
 import pyarrow as pa
 
 from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import FAULT, InputFormat, Layout, ReadOptions
+from svmq.store.formats.buffers import from_numpy, to_numpy
+from svmq.store.formats.cells.columns import NUMBER_TYPES, stack_rows
 from svmq.store.formats.cells.notation import ColumnEvidence, settle
+from svmq.store.formats.readers.archive import is_archive, open_archive
 from svmq.store.formats.readers.source import Source, check_column_count, fault_column, within_limit
-from svmq.store.formats.readers.text import WrongEncodingError, ends_its_last_line, read_blocks
+from svmq.store.formats.readers.text import WrongEncodingError, ends_its_last_line, read_blocks, read_start
 
 # Each has an `open_source`, and is imported only for a file that needs it.
 _MODULES: dict[InputFormat, str] = {
@@ -33,18 +39,15 @@ _ENDINGS: dict[str, InputFormat] = {
     ".svm": "libsvm",
 }
 _OTHER_PACKINGS = {b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2", b"7z\xbc\xaf": "7-Zip"}
+_CONTROL_BYTE = re.compile(rb"[\x02-\x08\x0e-\x19]")
 _SPARSE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))+(#|$)")
 
 
 class TableReader:
     """One pass over a file."""
 
-    def __init__(
-        self, source: Source, file_format: InputFormat, name: str, options: ReadOptions, last_line_ended: bool
-    ) -> None:
-        self._last_line_ended = last_line_ended
+    def __init__(self, source: Source, name: str, options: ReadOptions) -> None:
         self._source = source
-        self._format: InputFormat = file_format
         self._name = name
         self._options = options
         self._layout: Layout | None = None
@@ -52,25 +55,36 @@ class TableReader:
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Every data row, in order: a column for each of the file's, and then FAULT."""
         source = self._source
-        evidence = [ColumnEvidence(source.favours_point) for _ in source.columns]
+        evidence: list[ColumnEvidence] = []
         count = 0
         for columns, faults in source.rows:
             length = len(columns[0])
             if not length:
                 continue
+            evidence += [ColumnEvidence(source.favours_point) for _ in columns[len(evidence) :]]
             texts = [position for position, column in enumerate(columns) if column.type == pa.string()]
             for position in texts:
                 columns[position] = within_limit(columns[position], source.columns[position], faults)
-            causes = fault_column(faults, length)
+            causes, rows = fault_column(faults, length), np.arange(count, count + length)
             sound = causes.is_null() if faults else None
-            for position in texts:
-                evidence[position].add(columns[position], count, sound)
+            for position, column in enumerate(columns):
+                if column.type == pa.string():
+                    evidence[position].add(column, rows, sound)
+                elif column.type in NUMBER_TYPES:
+                    evidence[position].look_for_a_bare_number(column, rows, sound)
+                elif pa.types.is_run_end_encoded(column.type):
+                    lasts = to_numpy(column.run_ends, np.int32) - 1
+                    evidence[position].add(
+                        column.values, rows[lasts], sound and sound.take(from_numpy(lasts))
+                    )
             count += length
-            yield pa.RecordBatch.from_arrays([*columns, causes], names=[*source.columns, FAULT])
+            yield pa.RecordBatch.from_arrays(
+                [*columns, causes], names=[*source.columns[: len(columns)], FAULT]
+            )
         if not count:
             raise UnreadableError(f"{self._name} has a header but no data rows.")
         self._layout = Layout(
-            format=self._format,
+            format=source.format,
             columns=tuple(source.columns),
             notes=tuple(source.notes),
             rows=count,
@@ -78,8 +92,12 @@ class TableReader:
             sparse_width=source.sparse_width,
             index_columns=source.index_columns,
             category_columns=source.category_columns,
-            last_line_ended=self._last_line_ended,
+            last_line_ended=source.last_line_ended,
         )
+
+    def read_all(self) -> pa.Table:
+        parts = [pa.Table.from_batches([batch]) for batch in self.batches()]
+        return stack_rows(parts, len(self.layout().columns))
 
     def layout(self) -> Layout:
         if self._layout is None:
@@ -90,15 +108,23 @@ class TableReader:
 @contextmanager
 def open_table(path: Path, name: str, options: ReadOptions) -> Iterator[TableReader]:
     """Read the local file `path`, which the user knows as `name`. Raises InputError, also from `batches`."""
+    opening = partial(_open_source, options=options)
+    source = open_archive(path, name, opening) if is_archive(path) else opening(path, name)
+    with closing(source.rows):
+        yield TableReader(source, name, options)
+
+
+def _open_source(path: Path, name: str, options: ReadOptions) -> Source:
     if not path.stat().st_size:
         raise UnreadableError(f"{name} is empty.")
     file_format = options.format or _detect_format(path, name, options.encoding)
-    module = import_module(f"svmq.store.formats.readers.{_MODULES[file_format]}")
-    source: Source = module.open_source(path, name, options)
-    with closing(source.rows):
-        check_column_count(len(source.columns), name)
-        ended = file_format in _SIGNATURES.values() or ends_its_last_line(path)
-        yield TableReader(source, file_format, name, options, ended)
+    source: Source = import_module(f"svmq.store.formats.readers.{_MODULES[file_format]}").open_source(
+        path, name, options
+    )
+    check_column_count(len(source.columns), name)
+    source.format = file_format
+    source.last_line_ended = file_format in _SIGNATURES.values() or ends_its_last_line(path)
+    return source
 
 
 def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
@@ -108,6 +134,10 @@ def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
         return _SIGNATURES[signature]
     if signature in _OTHER_PACKINGS:
         raise UnreadableError(f"{name} is packed with {_OTHER_PACKINGS[signature]}; unpack it, or use gzip.")
+    if _is_binary(path, encoding):
+        raise UnreadableError(
+            f"{name} is in a binary format that is not supported; save it as CSV, Parquet or xlsx."
+        )
     with closing(read_blocks(path, name, encoding, size=65_536)) as blocks:
         start = next(blocks, "")
     if start.count("\0") > len(start) / 3:
@@ -120,3 +150,11 @@ def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
     # A row of LIBSVM text with no features is a lone label, which says nothing either way.
     telling = [line for line in lines[:1000] if not re.fullmatch(r"[-+.\d]+", line)]
     return "libsvm" if 2 * sum(bool(_SPARSE_LINE.match(line)) for line in telling) > len(telling) else "csv"
+
+
+def _is_binary(path: Path, encoding: str) -> bool:
+    """Text has next to no control characters, unless it takes several bytes for each letter."""
+    start = read_start(path)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in "a".encode(encoding):
+        return False
+    return len(_CONTROL_BYTE.findall(start)) > 1 + len(start) / 1000

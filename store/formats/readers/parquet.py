@@ -1,46 +1,59 @@
-"""Parquet files, with every type written out as text."""
+"""Parquet files."""
 
 import base64
+import json
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import ReadOptions
-from svmq.store.formats.buffers import from_numpy, scalar, strings, to_numpy
-from svmq.store.formats.cells.typed import WHOLE_FLOAT_LIMIT, as_text
+from svmq.store.formats.buffers import offsets
+from svmq.store.formats.cells.columns import as_cells
 from svmq.store.formats.readers.source import PADDING, Rows, Source
 from svmq.store.formats.readers.text import BLOCK_CHARACTERS
 
-_CELLS_PER_BATCH = 500_000
+# In a file's metadata: the positions of the text columns whose numbers were stored as numbers.
+TYPED_COLUMNS_KEY = "svmq:typed"
+_CELLS_PER_BATCH = 1_000_000
+_BYTES_PER_BATCH = 4 * BLOCK_CHARACTERS
+_ROWS_THAT_MAY_SWELL = 1_024
+# Buffered reads keep a large row group from being loaded whole. In nanoseconds, Spark's year 9999 overflows.
+_READING = {
+    "pre_buffer": False,
+    "buffer_size": 65_536,
+    "page_checksum_verification": True,
+    "coerce_int96_timestamp_unit": "us",
+}
 
 
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
-    with _refusing_damage(name), pq.ParquetFile(path) as file:
-        schema = file.schema_arrow
+    with _refusing_damage(name), pq.ParquetFile(path, **_READING) as file:
+        schema, metadata = file.schema_arrow, file.metadata
         index_columns, category_columns = _declared_columns(file)
     if not schema.names:
         raise UnreadableError(f"{name} is empty.")
 
     def rows() -> Generator[Rows, None, None]:
-        with (
-            _refusing_damage(name),
-            # Buffered reads keep a large row group from being loaded whole.
-            pq.ParquetFile(
-                path, pre_buffer=False, buffer_size=65_536, page_checksum_verification=True
-            ) as file,
-        ):
-            for batch in file.iter_batches(_rows_per_batch(file.metadata), use_threads=False):
-                batch.validate(full=True)
-                yield Rows([pc.coalesce(as_text_column(column), scalar("")) for column in batch.columns], {})
+        with _refusing_damage(name):
+            dictionaries, may_swell = _texts_by_encoding(metadata)
+            size = min(
+                _rows_per_batch(metadata), _ROWS_THAT_MAY_SWELL if may_swell else metadata.num_rows + 1
+            )
+            with pq.ParquetFile(path, read_dictionary=dictionaries, **_READING) as file:
+                for batch in file.iter_batches(size, use_threads=False):
+                    batch.validate()
+                    for piece in _in_pieces(batch):
+                        yield Rows([as_cells(column) for column in piece.columns], {})
 
     kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
     typed = {i for i, kind in enumerate(kinds) if pa.types.is_floating(kind) or pa.types.is_decimal(kind)}
+    with suppress(KeyError, TypeError, ValueError):
+        typed |= set(json.loads(metadata.metadata[TYPED_COLUMNS_KEY.encode()]))
     return Source(
         [column.strip(PADDING) for column in schema.names],
         rows(),
@@ -78,38 +91,31 @@ def _refusing_damage(name: str) -> Iterator[None]:
 
 def _rows_per_batch(metadata: pq.FileMetaData) -> int:
     stored = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-    by_size = 4 * BLOCK_CHARACTERS * metadata.num_rows // max(stored, 1)
+    by_size = _BYTES_PER_BATCH * metadata.num_rows // max(stored, 1)
     return int(max(1, min(by_size, _CELLS_PER_BATCH // metadata.num_columns, 65_536)))
 
 
-def as_text_column(values: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    if pa.types.is_duration(values.type):  # Its bare count would depend on the unit that it was stored in.
-        values = _in_days(values)
-    if pa.types.is_floating(values.type):
-        return _float_text(values)
-    if pa.types.is_timestamp(values.type):
-        text = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+($|[Z+-])", r"\1")
-        return pc.replace_substring_regex(text, " 00:00:00$", "")
-    if not isinstance(values.type, pa.BaseExtensionType):
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return values.cast(pa.string())
-    return strings([as_text(value) for value in values.to_pylist()])
+def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Cut so that long texts, which a dictionary holds only once, fit in memory when they are spelled out."""
+    row_bytes = sum(
+        int(np.diff(offsets(column.dictionary)).max(initial=0))
+        for column in batch.columns
+        if pa.types.is_dictionary(column.type) and column.type.value_type in (pa.string(), pa.binary())
+    )
+    rows = max(1, 4 * _BYTES_PER_BATCH // max(1, row_bytes))
+    return (batch[first : first + rows] for first in range(0, len(batch), rows))
 
 
-def _in_days(durations: pa.Array) -> pa.Array:
-    ticks = to_numpy(durations.cast(pa.int64()), np.int64).view(f"timedelta64[{durations.type.unit}]")
-    days = from_numpy(ticks / np.timedelta64(1, "D"))
-    return pc.if_else(durations.is_valid(), days, pa.nulls(len(days), days.type))
-
-
-def _float_text(values: pa.Array) -> pa.Array:
-    """Arrow writes large whole numbers with an exponent, which would spoil an id."""
-    text = values.cast(pa.string())
-    floats = to_numpy(values.cast(pa.float64()), np.float64)
-    large = (np.abs(floats) >= 1e6) & (np.abs(floats) < WHOLE_FLOAT_LIMIT) & (floats == np.trunc(floats))
-    if not large.any():
-        return text
-    digits = from_numpy(np.where(large, floats, 0).astype(np.int64)).cast(pa.string())
-    return pc.if_else(pc.and_(from_numpy(large), values.is_valid()), digits, text)
+def _texts_by_encoding(metadata: pq.FileMetaData) -> tuple[list[str], bool]:
+    """The text columns that can be read as dictionaries, and whether any other may be far larger unpacked."""
+    plain, packed = set[str](), set[str]()
+    for at, column in enumerate(metadata.schema):
+        if column.physical_type == "BYTE_ARRAY":
+            chunks = [metadata.row_group(group).column(at) for group in range(metadata.num_row_groups)]
+            if any("DELTA" in encoding for chunk in chunks for encoding in chunk.encodings):
+                packed.add(column.path)
+            elif any(chunk.has_dictionary_page for chunk in chunks):
+                (packed if "." in column.path or column.logical_type.type == "DECIMAL" else plain).add(
+                    column.path
+                )
+    return sorted(plain), bool(packed)

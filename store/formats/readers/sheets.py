@@ -7,18 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Ints
-from svmq.store.formats.buffers import from_numpy, offsets, to_numpy
+from svmq.store.formats.buffers import from_numpy, joined_bytes, offsets, scalar, to_mask, to_numpy
+from svmq.store.formats.cells.columns import cell_texts
 from svmq.store.formats.readers.header import Header
-from svmq.store.formats.readers.source import PADDING, Rows, trim
+from svmq.store.formats.readers.source import PADDING, Rows, check_blank_lines, trim
 
+_REPEATED_HEADER = "Skipped the lines that repeat the header."
 _TOTAL_WORDS = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal", "totale"}
 
 
-def sheet_rows(blocks: Iterable[Rows], header: Header) -> Generator[Rows, None, None]:
+def sheet_rows(blocks: Iterable[Rows], header: Header, name: str) -> Generator[Rows, None, None]:
     """The header's columns of the rows that hold anything."""
-    held = None
+    held, seen, kept = None, 0, 0
     for block in blocks:
-        rows = _named_columns(_without_empty_rows(block), header)
+        rows = _without_headers(_named_columns(_without_empty_rows(block), header), header)
+        seen, kept = seen + len(block.columns[0]), kept + len(rows.columns[0])
+        check_blank_lines(seen - kept, kept, name)
         if len(rows.columns[0]):
             if held:
                 yield held
@@ -32,15 +36,38 @@ def sheet_rows(blocks: Iterable[Rows], header: Header) -> Generator[Rows, None, 
 
 def _without_empty_rows(rows: Rows) -> Rows:
     """A row of dashes is a ruled line, and as empty as a row of spaces."""
+    if any(column.type == pa.int64() and not column.null_count for column in rows.columns):
+        return rows
     length = len(rows.columns[0])
     empty: Ints = np.arange(length)
     for column in rows.columns:
-        cells = column if len(empty) == length else column.take(from_numpy(empty))
+        cells = cell_texts(column if len(empty) == length else column.take(from_numpy(empty)))
         empty = empty[np.diff(offsets(pc.utf8_ltrim(cells, characters=PADDING + "-"))) == 0]
         if not len(empty):
             return rows
-    keep = np.ones(length, bool)
-    keep[empty] = False
+    return _without(rows, empty)
+
+
+def _without_headers(rows: Rows, header: Header) -> Rows:
+    """Parts that were joined end to end repeat their header."""
+    if len(header.names) < 2:  # A lone cell could be a value.
+        return rows
+    repeats: Ints = np.arange(len(rows.columns[0]))
+    for column, name in zip(rows.columns, header.names, strict=True):
+        if name not in header.index_columns:
+            if column.type != pa.string() and not name.isdecimal():
+                return rows
+            if name.encode() not in joined_bytes(column := cell_texts(column)):
+                return rows
+            repeats = repeats[to_mask(pc.equal(trim(column.take(from_numpy(repeats))), scalar(name)))]
+    if len(repeats) and _REPEATED_HEADER not in header.notes:
+        header.notes.append(_REPEATED_HEADER)
+    return _without(rows, repeats)
+
+
+def _without(rows: Rows, dropped: Ints) -> Rows:
+    keep = np.ones(len(rows.columns[0]), bool)
+    keep[dropped] = False
     keep[list(rows.faults)] = True
     moved_to = np.cumsum(keep) - 1
     return Rows(
@@ -51,14 +78,14 @@ def _without_empty_rows(rows: Rows) -> Rows:
 
 def _named_columns(rows: Rows, header: Header) -> Rows:
     for position in sorted(set(range(header.width)) - set(header.positions)):
-        lengths = to_numpy(pc.binary_length(trim(rows.columns[position])), np.int32)
+        lengths = to_numpy(pc.binary_length(trim(cell_texts(rows.columns[position]))), np.int32)
         for row in np.flatnonzero(lengths).tolist():
             rows.faults.setdefault(row, f"cell {position + 1} holds a value, but its column has no name")
     return Rows([rows.columns[position] for position in header.positions], rows.faults)
 
 
 def _ends_with_totals(columns: list[pa.Array]) -> bool:
-    for column in columns:
+    for column in map(cell_texts, columns):
         if last := column[-1].as_py().strip(PADDING):
             return last.casefold().rstrip(": ") in _TOTAL_WORDS and last not in trim(column[:-1]).to_pylist()
     return False

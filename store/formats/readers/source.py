@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.errors import UnreadableError
-from svmq.core.specs.reading import MAX_CELL_BYTES, MAX_COLUMNS
+from svmq.core.specs.reading import MAX_BLANK_LINES, MAX_CELL_BYTES, MAX_COLUMNS, InputFormat
 from svmq.store.formats.buffers import from_numpy, offsets, strings
 
 # Spaces of every width, and the invisible characters that exports and pasted text leave around a value.
@@ -18,7 +18,7 @@ _SHOWN_CHARACTERS = 40
 
 
 class Rows(NamedTuple):
-    """Consecutive rows: an array without nulls for each column, and the cause for each faulty position."""
+    """Consecutive rows: the cells of each column, and the cause for each faulty position."""
 
     columns: list[pa.Array]
     faults: dict[int, str]
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
 
 @dataclass
 class Source:
-    """An open file. `typed_columns` and `sparse_width` are complete once `rows` is exhausted."""
+    """An open file. What it says of its columns is complete once `rows` is exhausted."""
 
     columns: Sequence[str]
     rows: Generator[Rows, None, None]
@@ -38,11 +38,18 @@ class Source:
     sparse_width: int = 0
     index_columns: Sequence[str] = ()
     category_columns: Sequence[str] = ()
+    format: InputFormat = "csv"
+    last_line_ended: bool = True
 
 
 def check_column_count(count: int, name: str) -> None:
     if count > MAX_COLUMNS:
         raise UnreadableError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+
+
+def check_blank_lines(blank: int, rows: int, name: str) -> None:
+    if blank > MAX_BLANK_LINES + 10 * rows:
+        raise UnreadableError(f"{name} is nearly all blank lines, of which the limit is {MAX_BLANK_LINES:,}.")
 
 
 def within_limit(cells: pa.Array, column: str, faults: dict[int, str]) -> pa.Array:

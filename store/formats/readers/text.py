@@ -1,15 +1,20 @@
 """A text file, packed with gzip or not, as blocks of whole lines."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import MAX_LINE_CHARACTERS
+from svmq.store.formats.readers.source import check_blank_lines
 
 BLOCK_CHARACTERS = 2_000_000
+_PROBED_CHARACTERS = 512
+_FILLED_LINE = re.compile(r"\S[^\n]*")
 _GZIP = b"\x1f\x8b"
 
 
@@ -26,10 +31,9 @@ def read_blocks(
     path: Path, name: str, encoding: str, size: int = BLOCK_CHARACTERS
 ) -> Generator[str, None, None]:
     """Blocks of about `size` characters, in which every line ends in a line feed."""
-    with path.open("rb") as file:
-        opener = gzip.open if file.read(2) == _GZIP else open
+    blank = 0
     try:
-        with opener(path, "rt", encoding=encoding) as text:
+        with _opener(path)(path, "rt", encoding=encoding) as text:
             block = text.read(size).removeprefix("\ufeff")
             while block:
                 rest = text.readline(MAX_LINE_CHARACTERS + 1)
@@ -38,6 +42,9 @@ def read_blocks(
                         f"{name} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
                     )
                 block += rest
+                if block[:_PROBED_CHARACTERS].isspace() or block[-_PROBED_CHARACTERS:].isspace():
+                    blank += block.count("\n") - len(_FILLED_LINE.findall(block))
+                    check_blank_lines(blank, 0, name)
                 yield block if block.endswith("\n") else block + "\n"
                 block = text.read(size)
     except UnicodeError as error:
@@ -46,6 +53,18 @@ def read_blocks(
         raise UnreadableError(
             f"{name} is a gzip file that is cut short or damaged; copy it again."
         ) from error
+
+
+def read_start(path: Path) -> bytes:
+    """Nothing, if it cannot be unpacked: `read_blocks` then says why."""
+    with suppress(EOFError, gzip.BadGzipFile, zlib.error), _opener(path)(path, "rb") as file:
+        return bytes(file.read(_PROBED_CHARACTERS * 8))
+    return b""
+
+
+def _opener(path: Path) -> Any:
+    with path.open("rb") as file:
+        return gzip.open if file.read(2) == _GZIP else open
 
 
 def ends_its_last_line(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """Excel workbooks. A sheet is loaded whole, so its size has a limit."""
 
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -23,20 +22,25 @@ from svmq.core.errors import InputError, UnreadableError
 from svmq.core.specs.reading import MAX_WORKBOOK_MB, ReadOptions
 from svmq.store.formats.cells.typed import as_text, text_columns
 from svmq.store.formats.readers.header import SAMPLE_ROWS, find_header
+from svmq.store.formats.readers.sheet_xml import scan_sheets
 from svmq.store.formats.readers.sheets import sheet_rows
 from svmq.store.formats.readers.source import Rows, Source
 
 _CELLS_PER_BATCH = 250_000
-_FORMULA_WITHOUT_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     try:
         _check_size(path, name)
+        faults = scan_sheets(path, name)
         # Given a path, calamine goes by its ending, which a spooled copy lacks.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, name, options.sheet)
-            _check_formulas(path, name, workbook.sheet_names.index(sheet.name) + 1)
+            if cell := faults.get(workbook.sheet_names.index(sheet.name) + 1):
+                raise InputError(
+                    f"{name}, cell {cell} has a formula with no saved result; "
+                    "open the workbook in a spreadsheet and save it again."
+                )
             notes = [f'Read the sheet "{sheet.name}".'] if len(workbook.sheet_names) > 1 else []
     except PasswordError as error:
         raise UnreadableError(f"{name} is protected by a password; save a copy without one.") from error
@@ -46,7 +50,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
                 f"{name} spans too many cells; clear any stray ones far from the table."
             ) from error
         raise UnreadableError(
-            f"{name} is not a whole workbook; if it is a zip archive, unpack it."
+            f"{name} is not a whole workbook or zip archive; it may be cut short or damaged."
         ) from error
 
     first_rows = islice(_rows(sheet), (options.header_row or 0) + SAMPLE_ROWS)
@@ -61,11 +65,12 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
             yield Rows(text_columns(block, typed_cells), {})
         typed_columns.update(i for i, position in enumerate(header.positions) if position in typed_cells)
 
-    rows = sheet_rows(blocks(), header)
+    header.notes[:0] = notes
+    rows = sheet_rows(blocks(), header, name)
     return Source(
         header.names,
         rows,
-        notes + header.notes,
+        header.notes,
         typed_columns,
         favours_point=False,
         index_columns=header.index_columns,
@@ -82,25 +87,6 @@ def _check_size(path: Path, name: str) -> None:
             f"{name} unpacks to more than {MAX_WORKBOOK_MB} MB, the limit for a workbook; "
             "save the sheet as CSV, which has no such limit."
         )
-
-
-def _check_formulas(path: Path, name: str, sheet_number: int) -> None:
-    """Libraries save formulas without working them out, and calamine reads those as empty cells."""
-    member = f"xl/worksheets/sheet{sheet_number}.xml"
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        if member not in archive.namelist():
-            return
-        with archive.open(member) as xml:
-            tail = b""
-            while chunk := xml.read(4_000_000):
-                text, tail = tail + chunk, chunk[-10_000:]
-                if b"</f>" in text and (formula := _FORMULA_WITHOUT_RESULT.search(text)):
-                    raise InputError(
-                        f"{name}, cell {formula[1].decode()} has a formula with no saved result; "
-                        "open the workbook in a spreadsheet and save it again."
-                    )
 
 
 def _choose_sheet(workbook: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:

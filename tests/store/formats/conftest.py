@@ -1,8 +1,8 @@
-import pyarrow as pa
 import pytest
 
 from svmq.core.specs.reading import Layout, ReadOptions
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.packing import pack_table, unpack_table
 from svmq.store.formats.readers.opening import open_table
 
 
@@ -16,7 +16,7 @@ def read(tmp_path):
             path = tmp_path / "upload"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         with open_table(path, name, ReadOptions(**options)) as reader:
-            table = pa.Table.from_batches(list(reader.batches()))
+            table = unpack_table(pack_table(reader.read_all()).to_pybytes())
             layout = Layout.model_validate_json(reader.layout().model_dump_json())
         assert layout.rows == table.num_rows
         return Cells(table[rows], layout, name, missing)

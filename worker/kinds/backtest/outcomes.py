@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from svmq.core.data.labels import match_labels, quote_some
-from svmq.core.errors import InputError, UsageError
-from svmq.core.limits import MAX_OUTCOME_ROWS
+from svmq.core.errors import UsageError
+from svmq.core.limits import OUTCOME_LIMIT
 from svmq.core.records import Record
 from svmq.core.specs.jobs import BacktestSpec
 from svmq.store.db.tables import Dataset, Job
@@ -52,10 +52,7 @@ class ShardOutcomes(RowCounts):
 
 def plan_backtest(store: Store, job: Job, spec: BacktestSpec, dataset: Dataset) -> Stage:
     name, source = model_name(spec.model), Input.of(dataset, ())
-    if dataset.rows > MAX_OUTCOME_ROWS:
-        raise InputError(
-            f"{dataset.name} has {dataset.rows:,} rows, and a back-test takes {MAX_OUTCOME_ROWS:,} at most."
-        )
+    OUTCOME_LIMIT.check(dataset.name, dataset.rows, len(source.layout.columns))
     with store.database.read() as session:
         card = card_of(session, name, list_runs(session, spec)[0][-1].version)
     if (id_column := spec.id or card.id_column) is None:

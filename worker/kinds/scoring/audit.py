@@ -11,11 +11,12 @@ from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
 from svmq.core.model.model import Model
 from svmq.core.records import Json
 from svmq.core.specs.jobs import Explained
+from svmq.core.specs.score_columns import REASON_COLUMNS
 from svmq.store.db.tables import Job
 from svmq.store.formats.buffers import scalar, single_array, to_mask
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.registry import versions
-from svmq.store.rows.output import REASON_COLUMNS, scores_table
+from svmq.store.rows.output import scores_table
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import DamagedFileError

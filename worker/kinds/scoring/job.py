@@ -96,7 +96,7 @@ def plan_scoring(
         by=spec.by and cells.find(spec.by),
     )
     job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
-    width = len(source.layout.columns) + len(model.card.labels)
+    width = len(model.card.columns) + len(kept) + len(model.card.labels)
     work = model.machine.work_per_row + (model.machine.work_per_explained_row if spec.reasons else 0)
     tasks = shard_tasks("score", pinned.ref, dataset, work, width, store.settings)
     return Stage(tasks, NewTask("total", f"score {pinned.ref}: total"))
@@ -124,7 +124,8 @@ def run_shard(context: TaskContext) -> Outcome:
 
 def score_shard(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -> tuple[ScoredRows, pa.Table]:
     model = plan.model.load(files)
-    scored = score_cells(model, plan.input.cells(files, rows), threads, plan.reasons)
+    read = [*model.card.columns, *plan.kept, *filter(None, [plan.by])]
+    scored = score_cells(model, plan.input.cells(files, rows, read), threads, plan.reasons)
     return scored, scores_table(scored, model.card, plan.model.version, rows.start, plan.kept)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from svmq.core.errors import ConflictError, HeldError
-from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.reading import DownloadFormat
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import JobState
 from svmq.store.db.database import Session
@@ -34,16 +34,17 @@ def require_scores(job: Job) -> ScoringResult:
 class StoredScores:
     """They are read shard by shard, after the session has ended."""
 
-    def __init__(self, session: Session, files: Files, job: Job) -> None:
+    def __init__(self, session: Session, files: Files, job: Job, decimal_comma: bool | None = None) -> None:
         require_scores(job)
+        self._decimal_comma = bool(job.spec.get("decimal_comma") if decimal_comma is None else decimal_comma)
         self._files, self._job = files, job
         self.shards = finished_tasks(session, job.id, "score")
 
     def tables(self) -> Iterator[pa.Table]:
         return map(self.table_of, self.shards)
 
-    def encoded(self, format: OutputFormat) -> Iterator[bytes]:
-        return render(self.tables(), format)
+    def encoded(self, format: DownloadFormat) -> Iterator[bytes]:
+        return render(self.tables(), format, self._decimal_comma)
 
     def table_of(self, shard: Finished) -> pa.Table:
         """A damaged shard is scored again. Its name is its checksum, so only the same bytes can mend it."""

@@ -16,12 +16,10 @@ from svmq.core.data.sampling import even_sample
 from svmq.core.data.table import SparseRows, commonest_spellings, stack_tables, take_rows
 from svmq.core.errors import InputError, UsageError
 from svmq.core.limits import (
-    MAX_KERNEL_CELLS,
-    MAX_KERNEL_ROWS,
+    KERNEL_LIMIT,
     MAX_SHARD_ROWS,
-    MAX_TRAINING_CELLS,
-    MAX_TRAINING_ROWS,
     MAX_VALIDATION_TASKS,
+    TRAINING_LIMIT,
 )
 from svmq.core.model.candidates import (
     count_settings,
@@ -37,8 +35,8 @@ from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import FitSpec, SearchSpec, TrainSpec
 from svmq.store.db.tables import Dataset, Job
-from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.cells.columns import stack_rows, take_cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.registry.predecessors import find_predecessor
 from svmq.store.rows.remarks import Remarks
@@ -46,7 +44,7 @@ from svmq.store.rows.training.assembly import assemble
 from svmq.store.rows.training.columns import refuse_too_many_categories
 from svmq.store.rows.training.shard import read_shard
 from svmq.store.rows.training.survey import Survey, check_start, naming_inheritance, survey_sample
-from svmq.store.storage.datasets import RowRange, load_table, save_table
+from svmq.store.storage.datasets import CHUNKS_PER_SHARD, RowRange, load_table, save_table
 from svmq.store.storage.example_files import load_features, save_examples, save_features
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.store.store import Store
@@ -58,8 +56,6 @@ from svmq.worker.kinds.training.stages import first_stage
 
 # The candidates are worked out on a sample of the rows, from so many of the shards.
 SAMPLED_SHARDS = 10
-# A chunk is bounded in bytes, so this bounds a shard whose cells are long, as LIBSVM's are.
-CHUNKS_PER_SHARD = 4
 
 
 class Preparation(Record):
@@ -133,17 +129,17 @@ def run_survey(context: TaskContext) -> Outcome:
     preparation, files = Preparation.model_validate(context.job.plan), context.store.files
     source, chunks = preparation.input, preparation.rows.chunks
     wanted = even_sample(source.layout.rows, preparation.shard_rows)
-    done, drawn = 0, []
+    done, drawn, width = 0, [], len(source.layout.columns)
     if saved := context.resume():
         with suppress(DamagedFileError):  # Then the sample is drawn afresh.
             done, drawn = saved[0]["chunks"], [load_table(files, StoredFile(**saved[0]["drawn"]))]
     for place, chunk in enumerate(chunks[done:], done + 1):
         here = wanted[slice(*np.searchsorted(wanted, [chunk.start, chunk.stop]))] - chunk.start
-        drawn.append(load_table(files, chunk.file).take(from_numpy(here)))
+        drawn.append(take_cells(load_table(files, chunk.file), here))
         if context.should_pause():
-            so_far = save_table(files, job_folder(context.job.id), pa.concat_tables(drawn))
+            so_far = save_table(files, job_folder(context.job.id), stack_rows(drawn, width))
             return context.pause({"chunks": place, "drawn": so_far}, {})
-    preparation = preparation.surveyed(Cells(pa.concat_tables(drawn), source.layout, source.name))
+    preparation = preparation.surveyed(Cells(stack_rows(drawn, width), source.layout, source.name))
     reads = [
         NewTask("read", preparation.title(f"read shard {place + 1}"), shard.as_json())
         for place, shard in enumerate(preparation.rows.split(preparation.shard_rows))
@@ -277,14 +273,5 @@ def _sample_examples(
 
 def _refuse_oversized(source: Input, spec: FitSpec) -> None:
     rows, columns = source.layout.rows, len(source.layout.columns)
-    limits = [(MAX_TRAINING_ROWS, MAX_TRAINING_CELLS, "training", "train on a sample")]
-    if keeps_all_rows(spec):
-        limits.append(
-            (MAX_KERNEL_ROWS, MAX_KERNEL_CELLS, "that kernel", "train on a sample, or use --kernel auto")
-        )
-    for most_rows, most_cells, what, advice in limits:
-        if rows > most_rows or rows * columns > most_cells:
-            raise InputError(
-                f"{source.name} has {rows:,} rows of {columns:,} columns, and {what} is "
-                f"limited to {most_rows:,} rows and {most_cells:,} cells: {advice}."
-            )
+    for limit in (TRAINING_LIMIT, *[KERNEL_LIMIT] * keeps_all_rows(spec)):
+        limit.check(source.name, rows, columns)

@@ -1,0 +1,1 @@
+"""Users' own databases, as origins of rows and destinations of scores."""

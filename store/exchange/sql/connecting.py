@@ -1,0 +1,110 @@
+"""Connections to a user's database, and its errors as ours. No message holds the URL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, NullPool, create_engine, exc, make_url
+
+from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
+from svmq.host.settings import connection_url, connection_variable
+from svmq.store.exchange.sql.names import SqlName
+
+CONNECT_SECONDS, LOCK_SECONDS = 10, 60
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    # No statement is prepared, which a pooler could not follow.
+    "psycopg": {
+        "connect_timeout": CONNECT_SECONDS,
+        "tcp_user_timeout": 1000 * LOCK_SECONDS,
+        "keepalives_idle": LOCK_SECONDS,
+        "prepare_threshold": None,
+        "client_encoding": "utf8",
+    },
+    "pysqlite": {"timeout": LOCK_SECONDS, "isolation_level": None, "check_same_thread": False},
+}
+_READING = {
+    "postgresql": [
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        "SET LOCAL DateStyle = ISO",
+        "SET LOCAL extra_float_digits = 1",
+    ],
+    "sqlite": ["PRAGMA query_only = ON", "BEGIN"],
+    "mysql": ["START TRANSACTION READ ONLY"],
+}
+_WRITING = {
+    "postgresql": [
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
+        f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'",
+        # A frozen writer must not keep the table's lock.
+        f"SET LOCAL idle_in_transaction_session_timeout = '{2 * LOCK_SECONDS}s'",
+    ],
+    "sqlite": ["BEGIN IMMEDIATE"],
+}
+_PASSING_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_FULL", "SQLITE_CANTOPEN")
+
+
+@contextmanager
+def transaction(name: SqlName, writing: bool = False) -> Iterator[Connection]:
+    """It is rolled back unless the caller commits."""
+    url = _url(name.connection)
+    if not writing and _lacks_its_file(url):  # Connecting would create it.
+        raise UnreachableError(f"{name} is not available: its file does not exist.")
+    try:
+        arguments = {
+            key: value
+            for key, value in _ARGUMENTS.get(url.get_driver_name(), {}).items()
+            if key not in url.query
+        }
+        engine = create_engine(url, poolclass=NullPool, hide_parameters=True, connect_args=arguments)
+    except (ImportError, exc.ArgumentError):
+        raise UsageError(
+            f"{connection_variable(name.connection)} needs a driver for {url.drivername}: install one."
+        ) from None
+    try:
+        with engine.connect() as connection:
+            for statement in (_WRITING if writing else _READING).get(engine.dialect.name, ()):
+                connection.exec_driver_sql(statement)
+            yield connection
+    except (exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+        raise _as_ours(getattr(error, "orig", None) or error, name, url, writing) from None
+
+
+def is_absent(name: SqlName) -> bool:
+    """Whether it is an SQLite file that does not exist yet."""
+    return _lacks_its_file(_url(name.connection))
+
+
+def _lacks_its_file(url: URL) -> bool:
+    return (
+        url.get_backend_name() == "sqlite"
+        and "uri" not in url.query
+        and not Path(url.database or "").is_file()
+    )
+
+
+def _url(connection: str) -> URL:
+    try:
+        url = make_url(connection_url(connection))
+    except (exc.ArgumentError, ValueError):
+        variable = connection_variable(connection)
+        raise UsageError(f"{variable} is not a URL such as postgresql://user@host/warehouse.") from None
+    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+
+
+def _as_ours(error: BaseException, name: SqlName, url: URL, writing: bool) -> SvmqError:
+    cause = str(error).partition("\n")[0].rstrip(".")
+    # An @ in a password that was not escaped puts the rest of it into the host's name.
+    secrets = [url.password, url.query.get("password"), (url.host or "").rpartition("@")[0]]
+    for secret in filter(None, secrets):
+        cause = cause.replace(str(secret), "...")
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    passing = getattr(error, "sqlite_errorname", _PASSING_SQLITE_ERRORS[0]).startswith(_PASSING_SQLITE_ERRORS)
+    if kinds & {"OperationalError", "InterfaceError"} and passing:
+        return UnreachableError(f"{name} is not available: {cause}.")
+    summary = f"{name} cannot be {'written' if writing else 'read'}"
+    if kinds & {"DataError", "IntegrityError"}:  # These quote the value.
+        return InputError(
+            f"{summary}: {cause}.", f"{summary}: a value does not fit ({type(error).__name__})."
+        )
+    return InputError(f"{summary}: {cause}.", f"{summary}: {cause}.")

@@ -1,0 +1,89 @@
+"""The rows of a table or a query, from one read-only snapshot, as a stream of Parquet."""
+
+import json
+from collections.abc import Callable, Generator
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sqlalchemy import (
+    Connection,
+    Date,
+    Select,
+    bindparam,
+    inspect,
+    literal_column,
+    quoted_name,
+    select,
+    table,
+    text,
+)
+
+from svmq.core.errors import UnreadableError
+from svmq.store.exchange.sql import postgresql
+from svmq.store.exchange.sql.connecting import transaction
+from svmq.store.exchange.sql.names import Selection
+from svmq.store.formats.cells.typed import text_columns
+from svmq.store.formats.readers.parquet import TYPED_COLUMNS_KEY
+from svmq.store.formats.readers.source import check_column_count
+from svmq.store.formats.streams import Outlet
+from svmq.store.rows.ids import sum_row_hashes
+
+_CELLS_PER_BATCH = 250_000
+
+
+def has_rows(selection: Selection) -> bool:
+    name = selection.name
+    with transaction(name) as connection:
+        if name.table is not None and not inspect(connection).has_table(name.table, name.schema):
+            return False
+        return connection.execute(_statement(selection).limit(1)).first() is not None
+
+
+def as_parquet(
+    selection: Selection, take_content_hash: Callable[[bytes], None] | None
+) -> Generator[bytes, None, None]:
+    """The content's hash is the same for any order of the rows, which a database does not keep."""
+    sink, sums, typed = Outlet(), np.zeros(2, np.uint64), set[int]()
+    with transaction(selection.name) as connection:
+        read = postgresql.copy_out if connection.dialect.driver == "psycopg" else _fetch
+        with closing(read(connection, _statement(selection), typed)) as tables:
+            if (rows := next(tables, None)) is None:
+                raise UnreadableError(f"{selection.name} gives no rows.")
+            check_column_count(rows.num_columns, str(selection.name))
+            with pq.ParquetWriter(
+                sink, schema := rows.schema, compression="none", use_dictionary=False, write_statistics=False
+            ) as writer:
+                while rows is not None:
+                    writer.write_table(rows)
+                    sums += sum_row_hashes(rows) if take_content_hash else np.uint64(0)
+                    yield sink.take()
+                    rows = next(tables, None)
+                writer.add_key_value_metadata({TYPED_COLUMNS_KEY: json.dumps(sorted(typed))})
+    if take_content_hash:
+        take_content_hash(json.dumps([schema.names, sums.tolist()]).encode())
+    yield sink.take()
+
+
+def _statement(selection: Selection) -> Select[object]:
+    """A query goes within a SELECT, so it can be nothing else."""
+    name = selection.name
+    everything: Select[object] = select(literal_column("*"))
+    if selection.query is None:
+        schema = name.schema and quoted_name(name.schema, True)
+        return everything.select_from(table(quoted_name(str(name.table), True), schema=schema))
+    query = text(f"(\n{selection.query}\n) AS query")
+    return everything.select_from(
+        query.bindparams(bindparam("date", selection.day, Date)) if selection.day else query
+    )
+
+
+def _fetch(
+    connection: Connection, statement: Select[object], typed: set[int]
+) -> Generator[pa.Table, None, None]:
+    """As text, since in SQLite each value has a type of its own."""
+    result = connection.execution_options(stream_results=True).execute(statement)
+    names = list(result.keys())
+    for rows in result.partitions(_CELLS_PER_BATCH // len(names)):
+        yield pa.Table.from_arrays(text_columns(rows, typed), names=names)

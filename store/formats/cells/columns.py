@@ -1,0 +1,149 @@
+"""A column of cells in Arrow: text with no nulls, or a cheaper form that stands for such text.
+
+Those forms are int64 and float64, runs of text for a column that is mostly empty, and nulls for one that is
+all empty. Any of them can be had as the text that a clean CSV file would hold.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.store.formats.buffers import from_numpy, scalar, single_array, strings, to_mask, to_numpy
+from svmq.store.formats.cells.typed import WHOLE_FLOAT_LIMIT, as_text
+
+NUMBER_TYPES = (pa.int64(), pa.float64())
+_UNREADABLE = "(unreadable)"
+
+
+def as_cells(values: pa.Array) -> pa.Array:
+    """From an array of any type. Numbers stay numbers, as most are never wanted as text."""
+    if values.type in NUMBER_TYPES:
+        return values
+    if pa.types.is_integer(values.type) and values.type != pa.uint64():
+        return values.cast(pa.int64())
+    return cell_texts(values)
+
+
+def cell_texts(values: pa.Array) -> pa.Array:
+    """No type or value makes this fail, since the column may never be used."""
+    try:
+        texts = _texts(values)
+        texts.validate(full=True)
+    except (pa.ArrowException, ValueError, OverflowError, LookupError):
+        texts = strings([_text_of(values[at : at + 1]) for at in range(len(values))])
+    return pc.coalesce(texts, scalar("")) if texts.null_count else texts
+
+
+def typed_numbers(column: pa.ChunkedArray) -> tuple[Floats, Mask]:
+    """With NaN for a gap and for an infinity, and which cells are the latter."""
+    whole = column.type == pa.int64()
+    pieces = [to_numpy(piece, np.int64 if whole else np.float64) for piece in column.chunks]
+    numbers = np.concatenate([np.empty(0), *pieces], dtype=np.float64)
+    if column.null_count:
+        numbers[to_mask(single_array(column.is_null()))] = np.nan
+    if whole:
+        return numbers, np.zeros(len(numbers), bool)
+    numbers[infinite := np.isinf(numbers)] = np.nan
+    return numbers, infinite
+
+
+def mostly_empty(rows: Ints, texts: pa.Array, length: int) -> pa.Array:
+    """A column that has these texts in these rising rows, at a cost that goes with them alone."""
+    ends = np.append(np.column_stack([rows, rows + 1]).ravel(), length).astype(np.int32)
+    picks = np.zeros(len(ends), np.int32)
+    picks[1::2] = np.arange(1, len(rows) + 1)
+    kept = np.diff(ends, prepend=0) > 0
+    runs = pa.concat_arrays([strings([""]), texts]).take(from_numpy(picks[kept]))
+    kind = pa.run_end_encoded(pa.int32(), pa.string())
+    return pa.Array.from_buffers(kind, length, [None], children=[from_numpy(ends[kept]), runs])
+
+
+def stack_rows(parts: Sequence[pa.Table], width: int) -> pa.Table:
+    """Tables of `width` columns and then their faults, end to end.
+
+    In JSON Lines a column can change its form from part to part, and the earlier parts can lack it.
+    """
+    if all(part.schema == parts[0].schema for part in parts) and parts[0].num_columns > width:
+        return pa.concat_tables(parts)
+    columns = []
+    for position in range(width):
+        pieces = [
+            part.column(position) if position < part.num_columns - 1 else _nothing(part) for part in parts
+        ]
+        if any(piece.type != pieces[0].type for piece in pieces):
+            pieces = [pa.chunked_array([cell_texts(single_array(piece))]) for piece in pieces]
+        columns.append(pa.chunked_array([each for piece in pieces for each in piece.chunks], pieces[0].type))
+    faults = [each for part in parts for each in part.column(-1).chunks]
+    return pa.Table.from_arrays([*columns, pa.chunked_array(faults, pa.string())], names=[""] * (width + 1))
+
+
+def take_cells(table: pa.Table, rows: Ints) -> pa.Table:
+    """Arrow cannot take from runs."""
+    picks = from_numpy(rows)
+    columns = (
+        cell_texts(single_array(each)) if pa.types.is_run_end_encoded(each.type) else each
+        for each in table.columns
+    )
+    return pa.Table.from_arrays([each.take(picks) for each in columns], names=table.column_names)
+
+
+def _nothing(part: pa.Table) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.nulls(len(part))])
+
+
+def _texts(values: pa.Array) -> pa.Array:
+    if pa.types.is_run_end_encoded(values.type):
+        values = pc.run_end_decode(values)
+    if pa.types.is_dictionary(values.type):
+        return cell_texts(values.dictionary).take(values.indices)
+    if pa.types.is_duration(values.type):  # Its bare count would depend on the unit that it was stored in.
+        values = _in_days(values)
+    if pa.types.is_floating(values.type):
+        return _float_text(values)
+    if pa.types.is_decimal(values.type):
+        return without_padding(values.cast(pa.string()))
+    if pa.types.is_timestamp(values.type):
+        text = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+($|[Z+-])", r"\1")
+        return without_midnight(text)
+    if not isinstance(values.type, pa.BaseExtensionType):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return values.cast(pa.string())
+    return strings([as_text(value) for value in values.to_pylist()])
+
+
+def without_padding(decimals: pa.Array) -> pa.Array:
+    """A decimal's trailing zeros belong to its type, and not to its value."""
+    decimals = pc.replace_substring_regex(decimals, r"^0E[-+]\d+$", "0")
+    return pc.replace_substring_regex(decimals, r"\.0*$|(\.\d*[1-9])0+$", r"\1")
+
+
+def without_midnight(times: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(times, " 00:00:00$", "")
+
+
+def _text_of(value: pa.Array) -> str:
+    with suppress(pa.ArrowException, ValueError, OverflowError, LookupError):
+        is_text = value.type in (pa.string(), pa.large_string())
+        return as_text((value.cast(pa.large_binary()) if is_text else value)[0].as_py())
+    return _UNREADABLE
+
+
+def _in_days(durations: pa.Array) -> pa.Array:
+    ticks = to_numpy(durations.cast(pa.int64()), np.int64).view(f"timedelta64[{durations.type.unit}]")
+    days = from_numpy(ticks / np.timedelta64(1, "D"))
+    return pc.if_else(durations.is_valid(), days, pa.nulls(len(days), days.type))
+
+
+def _float_text(values: pa.Array) -> pa.Array:
+    """Arrow writes large whole numbers with an exponent, which would spoil an id."""
+    text = values.cast(pa.string())
+    floats = to_numpy(values.cast(pa.float64()), np.float64)
+    large = (np.abs(floats) >= 1e6) & (np.abs(floats) < WHOLE_FLOAT_LIMIT) & (floats == np.trunc(floats))
+    if not large.any():
+        return text
+    digits = from_numpy(np.where(large, floats, 0).astype(np.int64)).cast(pa.string())
+    return pc.if_else(pc.and_(from_numpy(large), values.is_valid()), digits, text)

@@ -1,0 +1,86 @@
+"""A table as the bytes that are stored: an Arrow stream of one row, whose fields each hold a whole column.
+
+Text is kept as its bytes and its lengths, which pack to a third of what Arrow's own offsets do.
+"""
+
+from collections.abc import Container
+
+import numpy as np
+import pyarrow as pa
+
+from svmq.core.arrays import Array
+from svmq.store.formats.buffers import from_numpy, offsets, single_array, text_buffer, to_mask, to_numpy
+from svmq.store.formats.cells.columns import NUMBER_TYPES
+
+_MARK = {b"svmq": b"columns"}
+_WRITING = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
+
+
+def pack_table(table: pa.Table) -> pa.Buffer:
+    columns = [_packed(column) for column in table.columns]
+    batch = pa.RecordBatch.from_arrays(columns, names=table.column_names, metadata=_MARK)
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema, options=_WRITING) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def unpack_table(data: bytes, wanted: Container[int] | None = None) -> pa.Table:
+    """The columns that are not `wanted` may be left as nulls. The last one always is wanted."""
+    schema = pa.ipc.open_stream(data).schema
+    if schema.metadata != _MARK:  # Release 0.1.0 stored a plain stream.
+        return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    kept = [at for at in range(len(schema)) if wanted is None or at in wanted or at == len(schema) - 1]
+    reading = pa.ipc.IpcReadOptions(use_threads=False, included_fields=kept)
+    batch = pa.ipc.open_stream(data, options=reading).read_next_batch()
+    columns = dict(zip(kept, map(_unpacked, batch.columns), strict=True))
+    nothing = pa.nulls(len(columns[kept[-1]]))
+    return pa.Table.from_arrays([columns.get(at, nothing) for at in range(len(schema))], names=schema.names)
+
+
+def _packed(column: pa.ChunkedArray) -> pa.Array:
+    # Joining runs also cuts off what lies outside a slice of them.
+    values = (
+        pa.concat_arrays(column.chunks) if pa.types.is_run_end_encoded(column.type) else single_array(column)
+    )
+    parts = {"values": values}
+    if values.type == pa.string():
+        data = from_numpy(np.frombuffer(text_buffer(values), np.uint8))
+        parts = {"lengths": from_numpy(_narrowed(np.diff(offsets(values)))), "bytes": data}
+    elif values.type in NUMBER_TYPES:
+        numbers = to_numpy(values, np.int64)  # A float's bits.
+        numbers = np.where(to_mask(values.is_valid()), numbers, 0) if values.null_count else numbers
+        # The numbers' first bytes, then their second, and so on, as like packs well beside like.
+        planes = _narrowed(numbers).view(np.uint8).reshape(len(numbers), -1 if len(numbers) else 1).T
+        parts = {str(values.type): from_numpy(planes.ravel()), "rows": pa.nulls(len(values))}
+    if "values" not in parts and values.null_count:
+        parts["known"] = values.is_valid()
+    lists = [
+        pa.LargeListArray.from_arrays(from_numpy(np.array([0, len(each)])), each) for each in parts.values()
+    ]
+    return pa.StructArray.from_arrays(lists, names=list(parts))
+
+
+def _narrowed(whole: Array) -> Array:
+    reach = max(int(whole.max(initial=0)), -int(whole.min(initial=0)) - 1)
+    return whole.astype(np.min_scalar_type(-reach - 1), copy=False)
+
+
+def _unpacked(packed: pa.Array) -> pa.Array:
+    parts = {field.name: packed.field(at).values for at, field in enumerate(packed.type)}
+    if "values" in parts:
+        return parts["values"]
+    known = parts["known"].buffers()[1] if "known" in parts else None
+    for kind in NUMBER_TYPES:
+        if (planes := parts.get(str(kind))) is not None:
+            rows = len(parts["rows"])
+            numbers = np.empty((rows, len(planes) // rows if rows else 1), np.uint8)
+            for place, plane in enumerate(to_numpy(planes, np.uint8).reshape(numbers.shape[::-1])):
+                numbers[:, place] = plane
+            wide = numbers.view(f"i{numbers.shape[1]}").astype(np.int64, copy=False)
+            return pa.Array.from_buffers(kind, rows, [known, pa.py_buffer(wide)])
+    lengths = to_numpy(parts["lengths"].cast(pa.int32()), np.int32)
+    ends = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, dtype=np.int32, out=ends[1:])
+    data = parts["bytes"].buffers()[1] or pa.py_buffer(b"")
+    return pa.Array.from_buffers(pa.string(), len(lengths), [known, pa.py_buffer(ends), data])

@@ -1,0 +1,112 @@
+"""A zip archive of one file, or of the parts of one table. A folder of parts arrives as such an archive."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from svmq.core.errors import UnreadableError
+from svmq.core.specs.parts import choose_parts
+from svmq.store.formats.buffers import scalar
+from svmq.store.formats.cells.typed import RecordColumns
+from svmq.store.formats.readers.source import Rows, Source, check_column_count
+
+# Tables pack to a tenth or so. Past this size, an archive may not unpack to more than so many times itself.
+_FREE_BYTES, _MOST_TIMES = 1_000_000_000, 100
+_WORKBOOK_MEMBERS = ("[Content_Types].xml", "xl/", "mimetype")
+_NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+Opener = Callable[[Path, str], Source]
+
+
+def is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        if file.read(4) != b"PK\3\4":
+            return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return not any(member.startswith(_WORKBOOK_MEMBERS) for member in archive.namelist())
+    except (zipfile.BadZipFile, NotImplementedError):
+        return False
+
+
+def open_archive(path: Path, name: str, open_part: Opener) -> Source:
+    """Its parts are unpacked one at a time."""
+    with zipfile.ZipFile(path) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist() if not member.is_dir()}
+    if sum(sizes.values()) > max(_FREE_BYTES, _MOST_TIMES * path.stat().st_size):
+        raise UnreadableError(f"{name} unpacks to over {_MOST_TIMES} times its size, which is the limit.")
+    parts = [part for part in choose_parts(sizes, name) if sizes[part]]
+    if not parts:
+        raise UnreadableError(f"{name} is empty.")
+
+    def rows() -> Generator[Rows, None, None]:
+        for part in parts:
+            with _unpacked(path, name, part) as copy:
+                source = open_part(copy, f"{name}/{part}")
+                with closing(source.rows):
+                    yield from _join(whole, source, _partition_values(part), f"{name}/{part}")
+
+    whole = Source([], rows())
+    return whole
+
+
+def _join(whole: Source, part: Source, constants: dict[str, str], name: str) -> Iterator[Rows]:
+    """The part's rows, with its columns where the whole has them. Only in JSON Lines may parts differ."""
+    first, places = not whole.columns, list[int]()
+    if first:
+        whole.format, whole.favours_point = part.format, part.favours_point
+        whole.index_columns, whole.category_columns = part.index_columns, part.category_columns
+    constants = {key: text for key, text in constants.items() if key not in part.columns}
+    for cells, faults in part.rows:
+        length, names = len(cells[0]), [*constants, *part.columns[: len(cells)]]
+        if len(names) != len(places):
+            places = _places(whole, names, name, may_differ=first or whole.format == part.format == "jsonl")
+        columns = [pa.nulls(length)] * len(whole.columns)
+        filler = [pa.repeat(scalar(text), length) for text in constants.values()]
+        for place, column in zip(places, [*filler, *cells], strict=True):
+            columns[place] = column
+        yield Rows(columns, faults)
+    whole.typed_columns |= {
+        place for at, place in enumerate(places, -len(constants)) if at in part.typed_columns
+    }
+    whole.notes += [note for note in part.notes if note not in whole.notes]
+    whole.sparse_width = max(whole.sparse_width, part.sparse_width)
+    whole.last_line_ended = part.last_line_ended
+
+
+def _places(whole: Source, names: list[str], name: str, may_differ: bool) -> list[int]:
+    keys = RecordColumns()
+    keys.add(whole.columns)
+    places = keys.add(names)
+    if not may_differ and not len(names) == len(keys.names) == len(whole.columns):
+        raise UnreadableError(f"{name} has other columns than the parts before it.")
+    check_column_count(len(keys.names), name)
+    whole.columns = keys.names
+    return places
+
+
+def _partition_values(part: str) -> dict[str, str]:
+    """Spark keeps a column that it partitions by in the names of the folders alone."""
+    pairs = (folder.partition("=") for folder in PurePosixPath(part).parts[:-1] if "=" in folder)
+    return {unquote(key): unquote(value).replace(_NO_PARTITION_VALUE, "") for key, _, value in pairs}
+
+
+@contextmanager
+def _unpacked(path: Path, name: str, part: str) -> Iterator[Path]:
+    with tempfile.NamedTemporaryFile() as copy:
+        try:
+            with zipfile.ZipFile(path) as archive, archive.open(part) as packed:
+                shutil.copyfileobj(packed, copy)
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+            raise UnreadableError(
+                f"{name} is damaged, protected or packed in a rare way; unpack it."
+            ) from error
+        copy.flush()
+        yield Path(copy.name)

@@ -1,0 +1,4 @@
+"""Headers that the client and the API agree on."""
+
+# In place of a body: the file that a command's own API, which has the user's rights, reads where it lies.
+LOCAL_PATH_HEADER = "x-svmq-path"
