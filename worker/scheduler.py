@@ -13,7 +13,7 @@ from svmq.store.ledger import dispatch, heartbeats, workers
 from svmq.store.store import Store
 from svmq.worker.celery.broker import Broker, create_app
 
-TICK_SECONDS = 0.1
+TICK_SECONDS, IDLE_TICK_SECONDS = 0.1, 0.2
 HEARTBEATS_TO_CATCH_UP = 4
 
 log = structlog.get_logger()
@@ -26,17 +26,21 @@ class Scheduler:
         self._last_sweep = self._last_moment = -math.inf
         self._rescue_from = -math.inf
 
-    def tick(self) -> None:
-        settings = self._store.settings
+    def tick(self) -> bool:
+        """Returns whether any task is under way."""
+        settings, busy = self._store.settings, self._store.database.holds(dispatch.HAS_WORK)
         try:
-            self._feed_workers()
-            if time.monotonic() - self._last_sweep >= settings.heartbeat_seconds:
+            if busy:
+                self._feed_workers()
+            rest = settings.heartbeat_seconds if busy else settings.idle_heartbeat_seconds
+            if time.monotonic() - self._last_sweep >= rest:
                 self._sweep()
                 self._last_sweep = time.monotonic()
         except DatabaseOutageError as error:
             if time.monotonic() > self._rescue_from:
                 log.warning("database_unavailable", error=str(error))
             self._rescue_from = time.monotonic() + settings.lease_seconds
+        return busy
 
     def _feed_workers(self) -> None:
         with self._store.database.read() as session:
@@ -83,6 +87,6 @@ def run_scheduler(settings: Settings) -> None:
     with suppress(KeyboardInterrupt), closing(Keeper(store)) as keeper:
         log.info("scheduler_ready")
         while True:
-            scheduler.tick()
+            busy = scheduler.tick()
             keeper.tick()
-            time.sleep(TICK_SECONDS)
+            time.sleep(TICK_SECONDS if busy else IDLE_TICK_SECONDS)

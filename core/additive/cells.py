@@ -151,6 +151,7 @@ class Cutter(Record):
             out[:] = feature.encode(cast(Categories, table[feature.name]))
             return
         values = cast(Numbers, table[feature.name]).values
-        if not feature.flags_missing:  # Nothing was learned of a gap, so it counts as the median.
-            values = np.where(np.isnan(values), feature.fill, values)
+        # Where nothing was learned of a gap, it counts as the median.
+        if not feature.flags_missing and (gaps := np.isnan(values)).any():
+            values = np.where(gaps, feature.fill, values)
         self.cuts[feature.name].find(values, out)

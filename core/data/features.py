@@ -140,38 +140,52 @@ class CategoryFeature(Record):
 
 
 class SparseFeature(Record):
-    """A block of sparse columns. They are scaled but never shifted, so that zeros stay zeros."""
+    """A block of sparse columns. They are scaled but never shifted, so that zeros stay zeros.
+
+    The `factors` are those of the `indices`. A model of format 1 has one for every column.
+    """
 
     kind: Literal["sparse"] = "sparse"
     name: str
     width: Annotated[int, Field(ge=0)]
     factors: tuple[Finite, ...] | None = None
+    indices: tuple[int, ...] | None = None
+
+    @model_validator(mode="after")
+    def _check_indices(self) -> Self:
+        if self.indices is not None and len(self.indices) != len(self.factors or ()):
+            raise ValueError("Every index needs its factor")
+        return self
 
     @classmethod
     def fit(cls, name: str, rows: SparseRows, weights: Floats, scale: Scale) -> Self:
         if scale in ("none", "unit"):
             return cls(name=name, width=rows.width)
-        spread = np.zeros(rows.width)
+        indices, places = np.unique(rows.indices, return_inverse=True)
+        spread = np.zeros(len(indices))
         if scale == "standard":
             weighted = weights[rows.row_of_each_value()] / weights.sum() * rows.values
-            means = np.bincount(rows.indices, weighted, rows.width)
-            squares = np.bincount(rows.indices, weighted * rows.values, rows.width)
+            means, squares = np.bincount(places, weighted), np.bincount(places, weighted * rows.values)
             spread = np.sqrt(np.where(squares - means**2 > 1e-12 * squares, squares - means**2, 0))
         else:
-            np.maximum.at(spread, rows.indices, np.abs(rows.values))
-        factors = np.divide(1, spread, out=np.zeros(rows.width), where=spread > 0)
-        return cls(name=name, width=rows.width, factors=tuple(factors.tolist()))
+            np.maximum.at(spread, places, np.abs(rows.values))
+        factors = np.divide(1, spread, out=np.zeros(len(indices)), where=spread > 0)
+        return cls(name=name, width=rows.width, factors=factors.tolist(), indices=indices.tolist())
 
     @cached_property
-    def _factors(self) -> Floats:
-        return np.array([*(self.factors or ()), 0.0])
+    def _scales(self) -> tuple[Ints, Floats]:
+        """Both end with an entry for a column that training never saw."""
+        factors = self.factors or ()
+        indices = range(len(factors)) if self.indices is None else self.indices
+        return np.array([*indices, -1]), np.array([*factors, 0.0])
 
     def encode(self, rows: SparseRows) -> SparseRows:
         if self.factors is None:
             return rows
-        # A column that training never saw has no scale, so it gets the last factor: zero.
-        factors = self._factors[np.minimum(rows.indices, len(self.factors))]
-        return SparseRows(rows.indptr, rows.indices, rows.values * factors, rows.width)
+        indices, factors = self._scales
+        places = np.searchsorted(indices[:-1], rows.indices)
+        scaled = rows.values * np.where(indices[places] == rows.indices, factors[places], 0)
+        return SparseRows(rows.indptr, rows.indices, scaled, rows.width)
 
 
 Feature: TypeAlias = Annotated[NumberFeature | CategoryFeature | SparseFeature, Field(discriminator="kind")]

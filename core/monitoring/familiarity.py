@@ -42,7 +42,9 @@ class Span(Record):
         outside = (values < self.low) | (values > self.high)
         for stand_in in self.stand_ins:
             outside |= values == stand_in
-        return outside | ((np.abs(values) < self.least_size) & (values != 0)) if self.least_size else outside
+        if self.least_size:
+            outside |= (values < self.least_size) & (values > -self.least_size) & (values != 0)
+        return outside
 
 
 class Familiar(Record):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -89,12 +89,28 @@ class Database:
         on_sqlite = self.engine.dialect.name == "sqlite"
         self.file = Path(str(self.engine.url.database)).absolute() if on_sqlite else None
         self._reader = self.engine.execution_options(read_only=True)
+        self._questions: dict[ColumnElement[bool], str] = {}
 
     def write(self) -> AbstractContextManager[Session]:
         return self._transaction(self.engine)
 
     def read(self) -> AbstractContextManager[Session]:
         return self._transaction(self._reader)
+
+    def holds(self, condition: ColumnElement[bool]) -> bool:
+        """For a question that an idle process keeps asking, at a tenth of a session's cost.
+
+        Any failure counts as yes, so that the work which follows meets it and reports it.
+        """
+        if condition not in self._questions:
+            compiled = select(condition).compile(self.engine, compile_kwargs={"literal_binds": True})
+            self._questions[condition] = str(compiled)
+        try:
+            with closing(self.engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+                cursor.execute(self._questions[condition])
+                return bool(cursor.fetchall()[0][0])
+        except (exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error):
+            return True
 
     def write_through_outages(self, work: Callable[[Session], T]) -> T:
         """Run a transaction until it commits. It must be safe to repeat: a commit's answer can be lost."""

@@ -13,14 +13,17 @@ from svmq.store.formats.buffers import from_numpy, offsets, single_array, text_b
 from svmq.store.formats.cells.columns import NUMBER_TYPES
 
 _MARK = {b"svmq": b"columns"}
-_WRITING = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
 
 def pack_table(table: pa.Table) -> pa.Buffer:
     columns = [_packed(column) for column in table.columns]
     batch = pa.RecordBatch.from_arrays(columns, names=table.column_names, metadata=_MARK)
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema, options=_WRITING) as writer:
+    # LZ4 takes half the time, and does nearly as well on numbers. It does little for text.
+    texts = sum(column.nbytes - 4 * len(column) for column in table.columns if column.type == pa.string())
+    codec = pa.Codec("zstd", 1) if texts > batch.nbytes / 3 else pa.Codec("lz4")
+    writing = pa.ipc.IpcWriteOptions(compression=codec, use_threads=False)
+    with pa.ipc.new_stream(sink, batch.schema, options=writing) as writer:
         writer.write_batch(batch)
     return sink.getvalue()
 

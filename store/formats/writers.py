@@ -24,7 +24,7 @@ from svmq.store.formats.streams import Outlet
 from svmq.store.formats.threads import in_threads
 
 # A file of fewer rows does not wait for Numba to load.
-_ROWS_PER_PIECE = 65_536
+_ROWS_PER_PIECE = 40_000
 _ROWS_PER_ROW_GROUP = 131_072
 
 _FORMULA = r"^(?:[\t\r]|\s*[-+=@])"

@@ -16,6 +16,7 @@ from svmq.store.exchange.places import destination_at
 
 _OPEN = Delivery.state.in_(OPEN_DELIVERY)
 _READY = select(Delivery).join(Job).where(_OPEN, Job.state == JobState.SUCCEEDED)
+ANY_DUE = _READY.where(Delivery.not_before <= Now()).exists()
 _FAILING = (_OPEN, Delivery.error.is_not(None))
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from sqlalchemy import Update, bindparam, exists, select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.specs.states import TaskState
+from svmq.core.specs.states import ACTIVE_TASK, TaskState
 from svmq.store.db.database import ONE, Now, is_any_of
 from svmq.store.db.tables import Job, Task, Worker
 from svmq.store.ledger.attempts import COUNT_ASSIGNED, count_assigned
@@ -15,6 +15,7 @@ from svmq.store.ledger.workers import ACCEPTING
 RESEND_SECONDS = 3.0
 
 _DUE = (is_any_of(Task.state, [TaskState.READY]), Task.not_before <= Now())
+HAS_WORK = exists().where(is_any_of(Task.state, ACTIVE_TASK))
 # Built once, as every finishing task runs them.
 _LOCK_WORKER = (
     select(Worker.concurrency.label("concurrency"), Worker.lane, Worker.private)

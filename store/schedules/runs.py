@@ -1,11 +1,13 @@
 """The runs that need a scheduler's attention, and what their deliveries report back to them."""
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import exists, or_, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.specs.states import JobState, RunState
 from svmq.store.db import leases
-from svmq.store.db.tables import Delivery, Job, Run
+from svmq.store.db.database import Now
+from svmq.store.db.tables import Alert, Delivery, Job, Run, Schedule
+from svmq.store.ledger import deliveries
 
 # Such a run stays failed while its delivery is tried again.
 _CANNOT_BE_WRITTEN = (Job.state == JobState.SUCCEEDED) & exists().where(
@@ -17,11 +19,19 @@ _HAS_NEWS = (
     | ((Run.state == RunState.HELD) & (Job.state != JobState.HELD))
     | ((Run.state == RunState.FAILED) & (Job.state != JobState.FAILED) & ~_CANNOT_BE_WRITTEN)
 )
+_WITH_NEWS = select(Run).outerjoin(Job, Job.id == Run.job_id).where(_HAS_NEWS)
+# Whether a scheduler has anything to do for the schedules.
+ANYTHING_DUE = or_(
+    _WITH_NEWS.where(Run.not_before <= Now()).exists(),
+    deliveries.ANY_DUE,
+    exists().where(~Schedule.paused, Schedule.next_slot <= Now()),
+    exists().where(Alert.send_at <= Now()),
+    exists().where(Run.watch_at <= Now()),
+)
 
 
 def claim_due(session: Session, most: int, lease_seconds: float) -> list[Run]:
-    with_news = select(Run).outerjoin(Job, Job.id == Run.job_id).where(_HAS_NEWS)
-    return leases.claim(session, Run, with_news, most, lease_seconds)
+    return leases.claim(session, Run, _WITH_NEWS, most, lease_seconds)
 
 
 def overrule(session: Session, run: Run, **values: object) -> None:

@@ -35,6 +35,7 @@ CHUNK_ROWS = 25_000
 CHUNK_BYTES = 16_000_000
 # A chunk is bounded in bytes, so this bounds a shard whose cells are long.
 CHUNKS_PER_SHARD = 5
+_WRITES_AT_ONCE = 6  # They mostly wait for the disk.
 
 
 class Chunk(Record):
@@ -118,7 +119,7 @@ def add_dataset(
                     limit.check(snapshot.name, ends[-1], table.num_columns - 1, whole=False)
             layout = reader.layout()
         spool.seek(0)
-        stored = in_threads(partial(store.files.put, "datasets"), map(spool.read, sizes))
+        stored = in_threads(partial(store.files.put, "datasets"), map(spool.read, sizes), _WRITES_AT_ONCE)
         chunks = [
             Chunk(start=start, stop=stop, file=file).as_json()
             for (start, stop), file in zip(pairwise(ends), stored, strict=True)

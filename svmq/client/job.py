@@ -13,6 +13,7 @@ from svmq.core.errors import HeldError, InputError, JobFailedError, UnreachableE
 from svmq.core.specs.states import UNFINISHED_JOB, JobState
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import REPORT, SCORES, check_destination
+from svmq.store.exchange.place import OutgoingScores
 from svmq.store.exchange.places import destination_at
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ class Job:
         check_destination(output.address, SCORES, self._connection.settings, overwrite)
         output.check_takes_scores()
         manifest = self._connection.get(route("jobs", self.id, "manifest"))
-        output.deliver(ServedScores(self._connection, self.id, decimal_comma), manifest)
+        output.deliver(self._scores(decimal_comma), manifest)
 
     def to_frame(self, table: str | None = None) -> "DataFrame":
         """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text.
@@ -128,7 +129,7 @@ class Job:
 
         if table is not None or (self.kind != "score" and self.result):
             return table_of(self.result, table, f"Job {self.id}")
-        scores = pa.concat_tables(ServedScores(self._connection, self.id).tables()).to_pandas()
+        scores = pa.concat_tables(self._scores().tables()).to_pandas()
         return (
             scores
             if self.index is None
@@ -140,6 +141,11 @@ class Job:
         output = Path(path).expanduser()
         check_destination(output, REPORT, self._connection.settings, overwrite)
         LocalFile(str(output)).write(self._connection.download(route("jobs", self.id, "report")))
+
+    def _scores(self, decimal_comma: bool | None = None) -> OutgoingScores:
+        if (local := self._connection.local) is not None:
+            return local.scores(self.id, decimal_comma)
+        return ServedScores(self._connection, self.id, decimal_comma)
 
     def _raise_unless_succeeded(self) -> None:
         if self.state == JobState.HELD:

@@ -8,6 +8,7 @@ from svmq.worker.celery.private import PrivateWorker
 if TYPE_CHECKING:
     from svmq.api.private import PrivateServer
     from svmq.store.store import Store
+    from svmq.worker.kinds.scoring.stored_scores import StoredScores
 
 
 class LocalService:
@@ -33,6 +34,16 @@ class LocalService:
     def serve(self, job_id: str) -> None:
         if self._worker is not None:
             self._worker.serve(self._open_store(), job_id)
+
+    def scores(self, job_id: str, decimal_comma: bool | None) -> "StoredScores":
+        """As the API would send them, without their being copied through a socket."""
+        from svmq.store.ledger.jobs import get_job
+        from svmq.worker.kinds.scoring.stored_scores import StoredScores
+
+        store = self._open_store()
+        store.files.require_present()
+        with store.database.read() as session:
+            return StoredScores(session, store.files, get_job(session, job_id), decimal_comma)
 
     def close(self) -> None:
         try:

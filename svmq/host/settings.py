@@ -87,6 +87,10 @@ class Settings(BaseSettings):
     def heartbeat_seconds(self) -> float:
         return min(1.0, self.lease_seconds / 5)
 
+    @property
+    def idle_heartbeat_seconds(self) -> float:
+        return min(5.0, self.lease_seconds / 3)
+
     def cache_mb_per_process(self) -> float:
         return self.cache_mb or min(MAX_CACHE_MB, usable_memory_mb() / 2 / self.workers)
 

@@ -237,3 +237,15 @@ def test_an_unreachable_server_is_an_outage_and_never_a_missing_file(s3, monkeyp
     ):
         with pytest.raises(UnreachableError, match=f"is not available: Could not connect.*{endpoint}"):
             action()
+
+
+def test_a_folder_of_parts_is_one_input_once_it_is_marked_as_whole(s3, client, credit):
+    frame, origin = loans(60), origin_at("s3://bank/parts/")
+    for number, part in enumerate((frame[:25], frame[25:])):
+        s3.files.pipe(f"bank/parts/part-{number}.csv", part.to_csv(index=False).encode())
+    s3.files.pipe("bank/parts-of-another/part-0.csv", b"x\n1\n")
+    before = origin.fingerprint()
+    s3.files.pipe("bank/parts/_SUCCESS", b"")
+
+    assert (before, bool(origin.fingerprint())) == (None, True)
+    assert client.score("credit", "s3://bank/parts").wait().to_frame().id.tolist() == frame.id.tolist()

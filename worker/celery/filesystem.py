@@ -4,6 +4,7 @@ The stock channel lets a reader see a message that is still being written, which
 it moves each message through the system's shared temporary folder.
 """
 
+import os
 import time
 import uuid
 from contextlib import suppress
@@ -14,10 +15,12 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils.json import dumps, loads
 
+from svmq.worker.celery.bells import hang_bell, ring
 from svmq.worker.celery.junk import Vetting
 
 # A message for a reader that has gone must not pile up. The ledger sends an unclaimed task again.
 EXPIRY_SECONDS = 60
+SECONDS_WITHOUT_A_BELL = 0.02
 
 
 def forget_event_readers(control_folder: str) -> None:
@@ -30,6 +33,7 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
         draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}")
         draft.write_text(dumps(payload))
         draft.rename(f"{draft}.{queue}.msg")
+        ring(Path(self.control_folder), queue)
 
     def _get(self, queue: str) -> Any:
         expired = str(time.time_ns() - EXPIRY_SECONDS * 10**9)
@@ -47,14 +51,21 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 
 class Transport(Vetting, filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
-    polling_interval = 0.02
+    # A worker's own queue has a bell, so only events and remote control wait for this.
+    polling_interval = 0.3
     # With no event loop, Celery's children share one lock, and one that is killed while idle keeps it.
     implements = filesystem.Transport.implements.extend(asynchronous=True)
 
     def register_with_event_loop(self, connection: Any, loop: Any) -> None:
-        loop.call_repeatedly(self.polling_interval, self._deliver_waiting)
+        options = self.client.transport_options
+        if (bell := hang_bell(Path(options["control_folder"]), options["bell"])) is not None:
+            loop.add_reader(bell, self._deliver_waiting, bell)
+        loop.call_repeatedly(self.polling_interval if bell else SECONDS_WITHOUT_A_BELL, self._deliver_waiting)
 
-    def _deliver_waiting(self) -> None:
+    def _deliver_waiting(self, bell: int | None = None) -> None:
+        if bell is not None:
+            with suppress(BlockingIOError):
+                os.read(bell, 4096)
         with suppress(Empty):
             while True:
                 self.cycle.get(self._deliver)

@@ -1,6 +1,7 @@
 """A Celery worker as svmq runs it: known to the ledger while it lives, and tidy when it stops."""
 
 import gc
+import math
 import os
 import signal
 import threading
@@ -29,7 +30,7 @@ from svmq.worker.celery.broker import TASK_NAME, Broker, create_app, queue_of
 from svmq.worker.celery.hearing import Hearing
 from svmq.worker.celery.junk import vet_redis_messages
 from svmq.worker.runner import TaskFailedError, run_task
-from svmq.worker.scheduler import TICK_SECONDS, Scheduler
+from svmq.worker.scheduler import IDLE_TICK_SECONDS, TICK_SECONDS, Scheduler
 
 # A test message names this id, which no task has.
 NO_TASK = 2**63 - 1
@@ -69,6 +70,8 @@ class Node:
             worker_enable_remote_control=watched,
             worker_send_task_events=watched,
         )
+        if self._settings.embedded:
+            app.conf.broker_transport_options["bell"] = queue.name
         app.task(name=TASK_NAME, bind=True, throws=(TaskFailedError,))(_run_in_child)
         signals.setup_logging.connect(_leave_logging_alone)
         signals.worker_ready.connect(self._start_heartbeat)
@@ -115,21 +118,32 @@ class Node:
     def _keep_beating(self) -> None:
         # With no broker named there may be no other process, so the worker is its own scheduler.
         scheduler = Scheduler(self._store, self._broker) if self._settings.embedded else None
-        next_beat = 0.0
+        settings, last_beat, busy = self._settings, -math.inf, True
         while True:
             try:
                 with self._using_database, suppress(DatabaseOutageError):
                     if self._retired:
                         return
-                    if time.monotonic() >= next_beat:
+                    alert = busy or self._stopping or self._hearing.deaf or self._storage_outage
+                    if time.monotonic() - last_beat >= (
+                        settings.heartbeat_seconds if alert else settings.idle_heartbeat_seconds
+                    ):
                         self._beat()
-                        next_beat = time.monotonic() + self._settings.heartbeat_seconds
-                    if scheduler is not None:
-                        scheduler.tick()
+                        last_beat = time.monotonic()
+                    busy = scheduler.tick() if scheduler else self._store.database.holds(dispatch.HAS_WORK)
             except Exception:  # Without this thread the process would live on, and never be given work.
                 log.exception("heartbeat_failed")
-                time.sleep(self._settings.heartbeat_seconds)
-            time.sleep(TICK_SECONDS)
+                time.sleep(settings.heartbeat_seconds)
+            if scheduler is None:
+                time.sleep(settings.heartbeat_seconds / 2)
+            else:  # A command waits for its own worker.
+                time.sleep(
+                    TICK_SECONDS / 2
+                    if self._identity.private
+                    else TICK_SECONDS
+                    if busy
+                    else IDLE_TICK_SECONDS
+                )
 
     def _beat(self) -> None:
         """A deaf worker leaves its tasks to others, and sends itself test messages until it takes one."""

@@ -37,7 +37,7 @@ class Keeper:
         self._writings: dict[Future[None], Delivery] = {}
         self._sendings: set[Future[None]] = set()
         self._looks: set[Future[None]] = set()
-        self._last_tick = -math.inf
+        self._last_tick = self._last_round = -math.inf
 
     def tick(self) -> None:
         settings = self._store.settings
@@ -48,6 +48,10 @@ class Keeper:
         self._writings = {writing: its for writing, its in self._writings.items() if not writing.done()}
         self._sendings = {sending for sending in self._sendings if not sending.done()}
         self._looks = {look for look in self._looks if not look.done()}
+        recent = self._last_tick - self._last_round < settings.idle_heartbeat_seconds
+        if recent and not (self._turns or self._writings or self._store.database.holds(runs.ANYTHING_DUE)):
+            return
+        self._last_round = self._last_tick
         with suppress(DatabaseOutageError):
             with self._store.database.write() as session:
                 heartbeats.beat(session, heartbeats.SCHEDULES)

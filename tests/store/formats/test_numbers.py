@@ -42,9 +42,12 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("decimal", [None, ".", ","])
 def test_a_cell_that_can_be_read_in_one_way_is_read_so_in_any_column(read, decimal):
-    cells = read(table(*SPELLINGS), decimal=decimal, header_row=1)
+    for per_cent in (False, True):  # Together they would be ambiguous.
+        spellings = {text: value for text, value in SPELLINGS.items() if ("%" in text) == per_cent}
 
-    assert dict(zip(SPELLINGS, values(cells, "amount"), strict=True)) == SPELLINGS
+        cells = read(table(*spellings), decimal=decimal, header_row=1)
+
+        assert dict(zip(spellings, values(cells, "amount"), strict=True)) == spellings
 
 
 def test_a_cell_sent_alone_as_json_has_the_value_that_it_has_in_a_file():

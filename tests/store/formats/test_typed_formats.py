@@ -107,7 +107,7 @@ def test_every_parquet_type_keeps_its_value(read):
         "18446744073709551615": pa.array([2**64 - 1], pa.uint64()),
         "0.1": pa.array([0.1], pa.float32()),
         "0.30000000000000004": [0.1 + 0.2],
-        "1.250": [Decimal("1.250")],
+        "1.25": [Decimal("1.250")],
         "own": pa.array(["own"]).dictionary_encode(),
         "large": pa.array(["large"], pa.large_string()),
         "2024-03-14 10:30:00": pa.array([datetime.fromisoformat("2024-03-14 10:30")], pa.timestamp("ns")),

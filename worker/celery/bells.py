@@ -1,0 +1,38 @@
+"""Waking a worker as soon as a message is written for it, so that it need not keep looking.
+
+A bell is a named pipe. It carries nothing, and a ring that is lost only delays the message a little.
+"""
+
+import errno
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def hang_bell(folder: Path, queue: str) -> int | None:
+    """A descriptor that becomes readable at each ring, or None where the disk has no named pipes."""
+    for old in folder.glob("*.bell"):
+        ring(folder, old.stem)
+    draft = folder / f"{queue}.new"
+    try:
+        os.mkfifo(draft, 0o600)
+        # Open for writing too, or it would read as ended between two rings.
+        bell = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
+        draft.rename(folder / f"{queue}.bell")
+    except OSError:
+        return None
+    return bell
+
+
+def ring(folder: Path, queue: str) -> None:
+    """One that nobody listens to any more is taken down."""
+    path = folder / f"{queue}.bell"
+    with suppress(OSError):
+        try:
+            bell = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                path.unlink()
+            return
+        with os.fdopen(bell, "wb", buffering=0) as pipe:
+            pipe.write(b".")
