@@ -64,7 +64,7 @@ def write_decimals(values: Floats, data: Array, offsets: Array) -> int:
             data[at], kept = _POINT, 0
             for place in range(_WRITTEN_DECIMALS, 0, -1):
                 digit, fraction = fraction % ten, fraction // ten
-                data[at + place], kept = _ZERO + digit, max(kept, (place + 1) * (digit > 0))
+                data[at + place], kept = _ZERO + digit, max(kept, place + 1 if digit else 0)
             at += kept
         else:
             unwritten += 1

@@ -154,7 +154,8 @@ def test_a_table_of_ones_own_may_have_other_types_and_more_columns(client, credi
     serial = "bigserial" if dw.is_postgresql else "integer"
     dw.run(
         f"CREATE TABLE scores (key {serial} PRIMARY KEY, loaded date NOT NULL DEFAULT '2025-01-01', "
-        'other text, "ROW" int, id bigint, status varchar(10), note text, prediction text, p_good real, p_bad numeric, '
+        'other text, "ROW" int, id bigint, status varchar(10), note text, '
+        "prediction text, p_good real, p_bad numeric, "
         "margin double precision, points numeric(6, 2), model_version smallint, job varchar(32))"
     )
 
