@@ -1,12 +1,11 @@
 """The page on which a version's policy is changed, with what each cut-off would do in view."""
 
 import secrets
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from starlette.datastructures import ImmutableMultiDict
 
-from svmq.api.dashboard.forms import WholeForm, spec_in
+from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import StoreDep, Trainer
 from svmq.api.views.base import PathWord, Word
@@ -54,7 +53,7 @@ def _page(
     store: Store,
     name: str,
     version: int,
-    values: ImmutableMultiDict[str, Any],
+    values: Values,
     error: SvmqError | None = None,
 ) -> Response:
     with store.database.read() as session:

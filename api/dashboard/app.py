@@ -9,14 +9,29 @@ from svmq.api.dashboard import (
     dead_letters,
     home,
     jobs,
+    keys,
     login,
     models,
     schedules,
+    scheduling,
     submitting,
 )
 from svmq.api.dashboard.refusals import RefusalPages
 
-PAGES = (assets, login, home, submitting, jobs, models, adjusting, schedules, dead_letters, applicants)
+PAGES = (
+    assets,
+    login,
+    home,
+    submitting,
+    jobs,
+    models,
+    adjusting,
+    schedules,
+    scheduling,
+    dead_letters,
+    applicants,
+    keys,
+)
 
 
 def install_dashboard(app: FastAPI) -> None:

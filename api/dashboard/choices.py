@@ -1,9 +1,17 @@
-"""The models that a form offers."""
+"""What a form offers: models, and the options of an earlier job."""
 
+from svmq.api.dashboard.forms import Values, values_of
 from svmq.store.db.database import Session
+from svmq.store.db.tables import Job
 from svmq.store.registry import catalogue
 from svmq.store.registry.succession import CHAMPION, withdrawals
 from svmq.store.store import Store
+from svmq.worker.kinds.table import kind_named
+
+
+def options_of(job: Job) -> Values:
+    """With what a training inherited, so that they make the same model whoever is champion by now."""
+    return values_of(kind_named(job.kind).spec.model_validate(job.spec))
 
 
 def model_names(store: Store) -> list[str]:

@@ -41,3 +41,9 @@ def discard(caller: Scorer, store: StoreDep, task_id: PathNumber) -> Response:
 def replay_job(caller: Scorer, store: StoreDep, job_id: PathWord) -> Response:
     move_dead_letters(store, caller, dead_letters.replay, job_id)
     return go_to(f"/jobs/{job_id}", "replayed")
+
+
+@router.post("/jobs/{job_id}/discard")
+def discard_all(caller: Scorer, store: StoreDep, job_id: PathWord) -> Response:
+    move_dead_letters(store, caller, dead_letters.discard, job_id)
+    return go_to(f"/jobs/{job_id}", "discarded")

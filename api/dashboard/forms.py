@@ -1,15 +1,19 @@
-"""Reading what a form sent."""
+"""Reading what a form sent, and filling a form from what was asked before."""
 
-from collections.abc import Collection
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping
+from decimal import Decimal
 from typing import Annotated, Any
 
 from fastapi import Depends, Form, Request
 from pydantic import BeforeValidator
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, ImmutableMultiDict
 
 from svmq.api.views.base import Sentence
 from svmq.core.errors import UsageError
-from svmq.core.records import Record
+from svmq.core.records import Json, Record
 from svmq.core.specs.reading import MAX_COLUMNS
 from svmq.store.rows.policy_files import read_policy_file
 
@@ -17,8 +21,25 @@ from svmq.store.rows.policy_files import read_policy_file
 BlankIsNone = BeforeValidator(lambda text: text or None)
 Reason = Annotated[Sentence, Form()]
 Ticked = Annotated[bool, Form()]
-LIST_FIELDS = ("ignore", "categorical", "numeric", "increasing", "decreasing", "protected", "keep")
+Values = ImmutableMultiDict[str, Any]
 
+_TICKED = ("ignore", "categorical", "numeric", "increasing", "decreasing", "protected", "keep")
+_SEPARATORS = {"missing": ",", "special": ";", "columns": ","}
+_PASTED = ("grades", "reason_codes")
+_SHARES = ("cutoff", "approve", "base_rate", "max_rejects", "max_unfamiliar", "max_fall")
+_POINTS = {"points_score": "score", "points_odds": "odds", "points_double": "double"}
+_AXES = ("C", "gamma")
+_NUMBERS = (
+    *_SHARES,
+    *_POINTS,
+    *_AXES,
+    "max_psi",
+    "settle_seconds",
+    "deadline_minutes",
+    "tol",
+    "coef0",
+    "time_budget",
+)
 # Six tick boxes for each column of a file, and the other fields.
 _MOST_FIELDS = 6 * MAX_COLUMNS + 100
 
@@ -30,25 +51,92 @@ async def _read_form(request: Request) -> FormData:
 WholeForm = Annotated[FormData, Depends(_read_form)]
 
 
-def options_in(form: FormData, names: Collection[str], lists: Collection[str] = ()) -> dict[str, Any]:
-    """The fields among `names` that were filled in. Those in `lists` may come many times."""
+def options_in(form: FormData, names: Collection[str]) -> dict[str, Any]:
+    """The fields among `names` that were filled in."""
     options: dict[str, Any] = {}
     for name in names:
         if values := [text for value in form.getlist(name) if (text := str(value).strip())]:
             if any("\0" in value for value in values):
                 raise UsageError(f"Invalid {name}: it holds a NUL character.")
-            options[name] = values if name in lists else values[0]
+            options[name] = (
+                values if name in _TICKED else _read(name, values[0], form.get("kind") == "search")
+            )
     return options
 
 
 def spec_in(form: FormData, spec: type[Record]) -> Record:
     """A job's options. Whatever is left empty is not said, and so may be inherited."""
-    options = options_in(form, spec.model_fields, LIST_FIELDS)
-    for name, separator in {"missing": ",", "special": ";"}.items():
-        if name in options:
-            options[name] = [part.strip() for part in options[name].split(separator) if part.strip()]
-    for name in {"grades", "reason_codes"} & options.keys():
-        options[name] = read_policy_file(
-            name, f"The {name.replace('_', ' ')}", [f"{options[name]}\n".encode()]
-        )
+    options = options_in(form, spec.model_fields)
+    if "points" in spec.model_fields and (points := options_in(form, _POINTS)):
+        options["points"] = {_POINTS[name]: value for name, value in points.items()}
     return spec.from_options(**options)
+
+
+def _read(name: str, text: str, searching: bool) -> Any:
+    if name in _SEPARATORS:
+        return [part.strip() for part in text.split(_SEPARATORS[name]) if part.strip()]
+    if name in _PASTED:
+        return read_policy_file(name, f"The {name.replace('_', ' ')}", [f"{text}\n".encode()])
+    if name in _AXES and searching:
+        return _read_axis(name, text)
+    return _read_number(name, text) if name in _NUMBERS else text
+
+
+def _read_axis(name: str, text: str) -> str | list[str]:
+    if ";" in text:
+        return [_read_number(name, part.strip()) for part in text.split(";") if part.strip()]
+    if re.fullmatch(r"[1-9]\d*,\d+", text):
+        raise UsageError(
+            f"--{name} can be read in two ways: write {text.replace(',', '.')} or {text.replace(',', ', ')}."
+        )
+    return _read_number(name, text)
+
+
+def _read_number(name: str, text: str) -> str:
+    """With a decimal comma or, for a share, in per cent. The spec refuses what is still no number."""
+    if not (found := re.fullmatch(r"(-?\d+)(?:([.,])(\d+))?\s*(%?)", text, re.ASCII)):
+        return text
+    whole, mark, fraction, per_cent = found.groups()
+    if mark == "," and len(fraction) == 3 and int(whole) and not per_cent:
+        option = name.replace("_", "-")
+        raise UsageError(
+            f"--{option} can be read in two ways: write {whole}{fraction} or {whole}.{fraction}."
+        )
+    number = Decimal(f"{whole}.{fraction or 0}")
+    return str(number / 100 if per_cent else number) if name in _SHARES or not per_cent else text
+
+
+def values_of(spec: Record) -> Values:
+    """What a form would have sent for these options, leaving out those at their defaults."""
+    return ImmutableMultiDict(list(_as_fields(spec.model_dump(mode="json", exclude_defaults=True))))
+
+
+def _as_fields(options: Json) -> Iterator[tuple[str, str]]:
+    for name, value in options.items():
+        if name in _TICKED:
+            yield from ((name, column) for column in value)
+        elif name == "reading":
+            yield from _as_fields(value)
+        elif name == "points":
+            yield from ((field, _written(value[part])) for field, part in _POINTS.items() if part in value)
+        elif name in _PASTED:
+            yield name, _as_csv(value)
+        elif isinstance(value, Mapping):
+            entries = (f"{key}={_written(its)}" for key, its in value.items())
+            yield name, f"{_SEPARATORS.get(name, ',')} ".join(entries)
+        else:
+            yield name, _written(value)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_written, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _as_csv(rows: list[Json]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([*map(dict.keys, rows[:1]), *map(dict.values, rows)])
+    return text.getvalue()

@@ -1,15 +1,18 @@
 """The first page: last night, what is running, and what needs a person."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
 
 from svmq.api.dashboard.attention import list_concerns
-from svmq.api.dashboard.pages import render
-from svmq.api.http.access import Admin, Reader, StoreDep
+from svmq.api.dashboard.pages import go_to, render
+from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
+from svmq.api.views.base import Word
 from svmq.api.views.jobs import page_of_jobs
 from svmq.api.views.schedules import page_of_schedules
 from svmq.core.specs.states import UNFINISHED_JOB, JobState, TaskState
 from svmq.store.access import keys
-from svmq.store.ledger import statistics
+from svmq.store.ledger import acknowledgements, statistics
 from svmq.store.ledger.listings import file_names
 from svmq.store.ledger.workers import live_workers
 
@@ -30,14 +33,15 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
         ][:SHOWN_JOBS]
         finished = [job for job in page_of_jobs(session, SHOWN_JOBS).items if job.state not in UNFINISHED_JOB]
         files = file_names(session, [job.id for job in (*unfinished, *finished)])
-        concerns = list_concerns(session, timetable)
+        acknowledged = acknowledgements.latest(session, SHOWN_JOBS)
         counts = {state.value: statistics.count_jobs_in(session, state) for state in UNFINISHED_JOB}
         workers, busy = live_workers(session), statistics.count_tasks_in(session, TaskState.RUNNING)
     last_runs = [schedule.last_run for schedule in timetable if schedule.last_run and not schedule.paused]
     return render(
         request,
         "home.html",
-        concerns=concerns,
+        concerns=list_concerns(store),
+        acknowledged=acknowledged,
         schedules=timetable,
         last_runs=len(last_runs),
         published=sum(run.published for run in last_runs),
@@ -49,6 +53,17 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
         busy=busy,
         settings=store.settings,
     )
+
+
+@router.post("/acknowledge")
+def acknowledge(caller: Reviewer, store: StoreDep, concern: Annotated[Word, Form()]) -> Response:
+    """If it has been mended or has grown since the page was shown, Home shows how it stands now."""
+    for found in list_concerns(store):
+        if found.subjects and found.key == concern:
+            with store.database.write() as session:
+                acknowledgements.acknowledge(session, found.subjects, found.headline, caller.name)
+            return go_to("/", "acknowledged")
+    return go_to("/")
 
 
 @router.post("/flower")

@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 
 from svmq.api import actions
-from svmq.api.dashboard.choices import model_names
+from svmq.api.dashboard.choices import model_names, options_of
 from svmq.api.dashboard.forms import BlankIsNone, Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import may_handle
 from svmq.api.http.paging import AfterName, AfterNumber
-from svmq.api.views.base import PathWord, Word
+from svmq.api.views.base import PathWord, VersionNumber, Word
 from svmq.api.views.jobs import page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import UsageError
 from svmq.core.specs.states import JobState
@@ -31,10 +31,13 @@ def list_jobs(
     state: Annotated[JobState | None, BlankIsNone] = None,
     kind: Annotated[KindName | None, BlankIsNone] = None,
     model: Annotated[Word | None, BlankIsNone] = None,
+    version: Annotated[VersionNumber | None, BlankIsNone] = None,
     after: AfterName = None,
 ) -> Response:
     with store.database.read() as session:
-        page = page_of_jobs(session, ROWS_PER_PAGE, after, state=state, kind=kind, model=model)
+        page = page_of_jobs(
+            session, ROWS_PER_PAGE, after, state=state, kind=kind, model=model, version=version
+        )
         files = file_names(session, [job.id for job in page.items])
     return render(
         request,
@@ -43,7 +46,7 @@ def list_jobs(
         files=files,
         states=[state.value for state in JobState],
         models=model_names(store),
-        filtered=any((state, kind, model, after)),
+        filtered=any((state, kind, model, version, after)),
     )
 
 
@@ -54,7 +57,7 @@ def show_job(
     with store.database.read() as session:
         job, run = view_job(session, job_id, caller), run_of(session, job_id)
         tasks = page_of_tasks(session, job_id, caller, ROWS_PER_PAGE, after)
-        pruned = get_job(session, job_id).pruned_at is not None
+        stored = get_job(session, job_id)
         file, may_use_file = file_names(session, [job_id])[job_id], is_usable(session, job.dataset_id, caller)
     return render(
         request,
@@ -65,8 +68,9 @@ def show_job(
         file=file,
         tasks=tasks,
         typed_result=job.result and kind_named(job.kind).result.model_validate(job.result),
-        pruned=pruned,
-        schedule=run and run.schedule,
+        pruned=stored.pruned_at is not None,
+        options=options_of(stored),
+        run=run,
     )
 
 

@@ -1,6 +1,6 @@
 """Models: their versions, their evidence, and changes of champion."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
@@ -10,7 +10,9 @@ from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import TRAFFIC_SAVED, Admin, Reader, StoreDep
 from svmq.api.http.paging import AfterName
 from svmq.api.views.base import PathWord
+from svmq.api.views.jobs import JobSummary
 from svmq.api.views.models import (
+    AliasChangeView,
     ModelView,
     VersionSummary,
     page_of_models,
@@ -22,12 +24,13 @@ from svmq.core.model.card import ModelCard
 from svmq.core.specs.jobs import Name
 from svmq.store.db.database import Session
 from svmq.store.ledger import published
+from svmq.store.ledger.listings import file_names
 from svmq.store.registry import rollback, succession, versions
+from svmq.store.registry.traffic import requests_ever
 
 router = APIRouter(prefix="/models")
 
 PLOTTED_RUNS = 90
-TRAFFIC_HOURS = 24
 
 Version = Annotated[int, Form(ge=1, lt=10**9)]
 
@@ -50,10 +53,6 @@ def show_model(
 ) -> Response:
     with store.database.read() as session:
         history = view_history(session, name)
-        reigns = [change for change in history if change.alias == versions.CHAMPION]
-        withdrawn = (
-            reigns[-1].previous_version if reigns and reigns[-1].action == succession.ROLLBACK else None
-        )
         model = view_model(session, f"{name}:{version}" if version else name)
         champion = _with_alias(model, versions.CHAMPION)
         rival = _rival(model, champion) if champion else None
@@ -62,9 +61,11 @@ def show_model(
         warnings = rollback.rollback_warnings(session, name)
         card = ModelCard.model_validate(versions.resolve(session, f"{name}:{model.version}").card)
         assessment = card.assessment(name, model.version)
-        traffic = view_traffic(session, name, TRAFFIC_HOURS)
+        traffic = view_traffic(session, name)
         runs = published.watched_runs(session, name, PLOTTED_RUNS)
-        withdrawn_runs = published.runs_published_by(session, name, withdrawn) if withdrawn else []
+        rollbacks = [
+            _aftermath(session, change) for change in history if change.action == succession.ROLLBACK
+        ]
     return render(
         request,
         "model.html",
@@ -76,8 +77,7 @@ def show_model(
         traffic=traffic,
         history=history[::-1],
         rollback_warnings=warnings,
-        withdrawn=withdrawn,
-        withdrawn_runs=withdrawn_runs,
+        rollbacks=rollbacks[::-1],
         nights=psi_by_night(runs),
         last_run=runs[0] if runs else None,
         movements=movements(runs[0]) if runs else [],
@@ -109,7 +109,7 @@ def roll_back(
     return go_to(f"/models/{name}", "rolled-back")
 
 
-@router.post("/{name}/canary")
+@router.post("/{name}/canary", dependencies=TRAFFIC_SAVED)
 def set_canary(
     caller: Admin,
     store: StoreDep,
@@ -121,6 +121,25 @@ def set_canary(
     with store.database.write() as session:
         versions.set_canary(session, f"{name}:{version}", percent / 100, caller.name, force)
     return go_to(f"/models/{name}", "canary")
+
+
+class Aftermath(NamedTuple):
+    """What a version that was rolled back has decided."""
+
+    change: AliasChangeView
+    runs: list[JobSummary]
+    files: dict[str, str]
+    requests: int
+
+
+def _aftermath(session: Session, change: AliasChangeView) -> Aftermath:
+    runs = published.runs_published_by(session, change.model, change.previous_version)
+    return Aftermath(
+        change,
+        JobSummary.of_all(runs[::-1]),
+        file_names(session, [run.id for run in runs]),
+        requests_ever(session, change.model, change.previous_version or 0),
+    )
 
 
 def _objections(session: Session, ref: str, has_champion: bool) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -13,10 +13,12 @@ from markupsafe import Markup
 from svmq.api.dashboard import drawings, phrases
 from svmq.api.dashboard.assets import asset_text, asset_url
 from svmq.api.dashboard.kinds import DISPLAYS, display_of
+from svmq.api.dashboard.labels import LABELS
 from svmq.api.http.gate import csrf_token
 from svmq.api.report.page import new_environment
 from svmq.core.monitoring.drift import PSI_LIMIT
 from svmq.core.specs.evidence import Standing
+from svmq.core.specs.reading import InputFormat
 from svmq.core.specs.roles import Role
 from svmq.core.specs.wording import provisional_metric
 from svmq.worker.kinds.table import kind_named
@@ -25,7 +27,17 @@ ROWS_PER_PAGE = 50
 
 # A redirect names its message by key, so a crafted link cannot put words on a page.
 Done = Literal[
-    "released", "replayed", "discarded", "promoted", "rolled-back", "canary", "run-added", "removed"
+    "released",
+    "replayed",
+    "discarded",
+    "promoted",
+    "rolled-back",
+    "canary",
+    "run-added",
+    "removed",
+    "edited",
+    "acknowledged",
+    "revoked",
 ]
 MESSAGES: dict[Done, str] = {
     "released": "The run is released. Your reason is in its manifest.",
@@ -36,6 +48,9 @@ MESSAGES: dict[Done, str] = {
     "canary": "The challenger's share of online requests is set.",
     "run-added": "The run is added. It starts once its file is there.",
     "removed": "The schedule is removed. Its jobs and their decisions stay.",
+    "edited": "The schedule is changed. Runs that already have a job go on as they began.",
+    "acknowledged": "Acknowledged. It will be listed again if it happens again.",
+    "revoked": "The key is revoked, and so is every login made with it.",
 }
 
 
@@ -73,12 +88,14 @@ def _policy() -> str:
 @cache
 def _environment() -> Environment:
     environment = new_environment(PackageLoader("svmq.api.dashboard"))
-    environment.filters.update(phrases.FILTERS, as_standing=Standing.model_validate)
+    environment.filters.update(phrases.FILTERS, as_label=LABELS.get, as_standing=Standing.model_validate)
     environment.globals.update(
         asset_url=asset_url,
         stylesheet=Markup(asset_text("dashboard.css")),
         drawings=drawings,
         displays=DISPLAYS,
+        labels=LABELS,
+        formats=get_args(InputFormat),
         display_of=display_of,
         role_for_job=lambda kind: kind_named(kind).role,
         provisional_metric=provisional_metric,

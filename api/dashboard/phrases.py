@@ -6,6 +6,11 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup
 
+from svmq.api.dashboard.labels import COMMANDS, LABELS
+
+# What stands in double quotes is a user's own text, and is left alone.
+_TERMS = re.compile(r'("[^"]*"|`[^`]+`|(?<![\w/-])(?:--[A-Za-z][a-z0-9-]*|-C\b))')
+
 
 def moment(when: datetime | float | str) -> Markup:
     """In UTC. The script rewrites it in the reader's time zone."""
@@ -27,12 +32,22 @@ def duration(start: datetime | None, end: datetime | None) -> str:
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60:,} h {minutes % 60} min"
 
 
-def with_code(message: str) -> Markup:
-    """A message written for a terminal, with its `commands` set as code."""
-    parts = re.split(r"`([^`]+)`", message)
-    return Markup().join(
-        Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in enumerate(parts)
-    )
+def for_page(message: str) -> Markup:
+    """A message written for a terminal, with the page's own words for its options and commands."""
+    parts = _TERMS.split(message)
+    return Markup().join(_own_words(part) if place % 2 else part for place, part in enumerate(parts))
 
 
-FILTERS: dict[str, Callable[..., str]] = {write.__name__: write for write in (moment, duration, with_code)}
+def _own_words(term: str) -> str:
+    if term.startswith("`"):
+        command = term.strip("`")
+        for pattern, words, path in COMMANDS:
+            if found := re.fullmatch(pattern, command):
+                return Markup('<a href="{}">{}</a>').format(found.expand(path), words)
+        return Markup("<code>{}</code>").format(command)
+    if term.startswith("-") and (label := LABELS.get(term.lstrip("-").replace("-", "_"))):
+        return Markup("<q>{}</q>").format(label)
+    return term
+
+
+FILTERS: dict[str, Callable[..., str]] = {write.__name__: write for write in (moment, duration, for_page)}

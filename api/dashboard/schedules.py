@@ -2,17 +2,14 @@
 
 from fastapi import APIRouter, Request, Response
 
-from svmq.api.dashboard.choices import model_references
-from svmq.api.dashboard.forms import WholeForm, options_in
+from svmq.api.dashboard.forms import values_of
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.http.paging import AfterName, AfterNumber
 from svmq.api.views.base import PathNumber, PathWord
 from svmq.api.views.schedules import page_of_runs, page_of_schedules, view_schedule
-from svmq.core.errors import InputError, UsageError
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.schedules import timetable
-from svmq.wire.problems import problem_of
 
 router = APIRouter()
 
@@ -24,35 +21,24 @@ def list_schedules(request: Request, caller: Reader, store: StoreDep, after: Aft
     return render(request, "schedules.html", page=page)
 
 
-# Not under /schedules/, where any word may be a schedule's name.
-@router.get("/new-schedule")
-def describe_schedule(request: Request, _: Admin, store: StoreDep) -> Response:
-    references = model_references(store)
-    return render(request, "new_schedule.html", references=references, values=request.query_params, error="")
-
-
-@router.post("/new-schedule")
-def add_schedule(request: Request, caller: Admin, store: StoreDep, form: WholeForm) -> Response:
-    try:
-        spec = ScheduleSpec.from_options(**options_in(form, ScheduleSpec.model_fields))
-        with store.database.write() as session:
-            timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
-    except (UsageError, InputError) as error:
-        status, references = problem_of(error).status, model_references(store)
-        return render(
-            request, "new_schedule.html", status, references=references, values=form, error=str(error)
-        )
-    return go_to(f"/schedules/{spec.name}")
-
-
 @router.get("/schedules/{name}")
 def show_schedule(
-    request: Request, caller: Reader, store: StoreDep, name: PathWord, after: AfterNumber = 0
+    request: Request,
+    caller: Reader,
+    store: StoreDep,
+    name: PathWord,
+    after: AfterNumber = 0,
+    run: AfterNumber = 0,
 ) -> Response:
+    """The page begins at `run` if the first would not hold it."""
     with store.database.read() as session:
         schedule = view_schedule(session, timetable.get_schedule(session, name), caller)
         runs = page_of_runs(session, name, caller, ROWS_PER_PAGE, after)
-    return render(request, "schedule.html", schedule=schedule, runs=runs)
+        if run and not after and all(shown.id != run for shown in runs.items):
+            runs = page_of_runs(session, name, caller, ROWS_PER_PAGE, run + 1)
+        doom = timetable.doomed_schedules(session, store.settings).get(name)
+    options = values_of(ScheduleSpec.model_validate(schedule.spec))
+    return render(request, "schedule.html", schedule=schedule, runs=runs, doom=doom, options=options)
 
 
 @router.post("/schedules/{name}/pause")
@@ -88,3 +74,10 @@ def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNum
     with store.database.write() as session:
         timetable.run_again(session, name, run_id, caller.name)
     return go_to(f"/schedules/{name}", "run-added")
+
+
+@router.post("/schedules/{name}/runs/{run_id}/cancel")
+def cancel_run(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
+    with store.database.write() as session:
+        timetable.cancel_run(session, name, run_id, caller.name)
+    return go_to(f"/schedules/{name}")

@@ -2,13 +2,12 @@
 
 import secrets
 from contextlib import suppress
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Form, Request, Response
-from starlette.datastructures import ImmutableMultiDict
 
-from svmq.api.dashboard.choices import model_references
-from svmq.api.dashboard.forms import WholeForm, spec_in
+from svmq.api.dashboard.choices import model_references, options_of
+from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.views.base import PathWord, Word
@@ -16,10 +15,11 @@ from svmq.api.views.datasets import DatasetView
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
 from svmq.core.model.candidates import kernel_choices
 from svmq.core.specs.jobs import Metric, Scale
-from svmq.core.specs.reading import InputFormat, Layout
+from svmq.core.specs.reading import Layout
 from svmq.core.specs.roles import Role
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
+from svmq.store.ledger.jobs import get_job
 from svmq.store.storage.datasets import RowRange, get_usable_dataset, list_datasets
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
@@ -36,18 +36,27 @@ SHOWN_ROWS = 3
 def choose_file(request: Request, caller: Scorer, store: StoreDep) -> Response:
     with store.database.read() as session:
         recent = DatasetView.of_all(list_datasets(session, caller, SHOWN_FILES).rows)
-    return render(
-        request, "upload.html", recent=recent, formats=get_args(InputFormat), settings=store.settings
-    )
+    return render(request, "upload.html", recent=recent, settings=store.settings)
 
 
 @router.get("/{dataset_id}")
 def choose_options(
-    request: Request, caller: Scorer, store: StoreDep, dataset_id: PathWord, kind: KindName | None = None
+    request: Request,
+    caller: Scorer,
+    store: StoreDep,
+    dataset_id: PathWord,
+    kind: KindName | None = None,
+    like: Word | None = None,
 ) -> Response:
+    """`like` names a job whose options fill the rest of the form."""
     kind = kind or ("train" if caller.role.includes(Role.TRAIN) else "score")
     caller.require(kind_named(kind).role)
-    return _options_page(request, caller, store, dataset_id, kind, request.query_params)
+    values: Values = request.query_params
+    if like:
+        with store.database.read() as session:
+            earlier = options_of(get_job(session, like)).multi_items()
+        values = Values([*(item for item in earlier if item[0] not in values), *values.multi_items()])
+    return _options_page(request, caller, store, dataset_id, kind, values)
 
 
 @router.post("/{dataset_id}")
@@ -75,7 +84,7 @@ def _options_page(
     store: Store,
     dataset_id: str,
     kind: KindName,
-    values: ImmutableMultiDict[str, Any],
+    values: Values,
     error: SvmqError | None = None,
 ) -> Response:
     with store.database.read() as session:

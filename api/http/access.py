@@ -28,7 +28,7 @@ def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     return check
 
 
-# For a route that asks whether an alias is in use: the last second's requests count too.
+# For a route that asks whether an alias is in use, or starts a trial: the last second's requests count too.
 TRAFFIC_SAVED = [Depends(_save_traffic)]
 StoreDep = Annotated[Store, Depends(get_store)]
 Reader = Annotated[Caller, Depends(_with_role(Role.READ))]

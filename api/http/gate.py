@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlencode
 import structlog
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import URL, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from svmq.api.http.bodies import read_within, refuse_deep_nesting
@@ -133,7 +133,9 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
 
 def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, AuthenticationError) and "text/html" in request.headers.get("accept", ""):
-        back = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        # A form that was sent too late goes back to its page, whose address holds what was filled in.
+        page = request.url if request.method == "GET" else URL(request.headers.get("referer", "/"))
+        back = f"{page.path}?{page.query}".rstrip("?")
         return RedirectResponse(f"{LOGIN_PATH}?{urlencode({'next': back})}", 303)
     known = (
         error

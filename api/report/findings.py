@@ -25,8 +25,8 @@ def other_notes(result: AssessedResult) -> list[str]:
 def list_findings(result: Assessment) -> list[Finding]:
     if not result.metrics:
         detail = (
-            "It was trained with --cv 0, so no row was held out: there are no metrics, and the model gives "
-            "no probabilities or points. Train it again with folds, or run svmq evaluate on other rows."
+            "It was trained with no folds, so no row was held out: there are no metrics, and the model gives "
+            "no probabilities or points. Train it again with folds, or evaluate it on other rows."
         )
         return [Finding("bad", "This model has not been validated.", detail), _solver(result.fits)]
     found = (
@@ -84,7 +84,7 @@ def _selection(result: Assessment) -> Finding | None:
         return None
     detail = (
         f"The winner of {counted(len(result.standings), 'candidate')} was chosen on the same folds that "
-        "measure it, which flatters it. Confirm it on other rows with svmq evaluate before signing."
+        "measure it, which flatters it. Evaluate it on other rows before signing."
     )
     return Finding("doubt", "These figures are selection scores, not a test.", detail)
 
@@ -144,7 +144,7 @@ def _decisions(result: Assessment) -> Finding:
 def _recalibration(result: Assessment) -> Finding | None:
     if result.metrics_kind == "test" or not (result.adjusted and (data := result.adjusted.data)):
         return None
-    detail = "They fit those rows by design, so confirm them on others with svmq evaluate or a back-test."
+    detail = "They fit those rows by design, so confirm them on others by an evaluation or a back-test."
     return Finding(
         "doubt", f"Its probabilities were fitted on the {counted(data.rows, 'row')} of {data.name}.", detail
     )
@@ -152,7 +152,7 @@ def _recalibration(result: Assessment) -> Finding | None:
 
 def _calibration(evidence: Evidence) -> Finding:
     if not (bands := evidence.calibration):
-        detail = "It was trained with --cv 0, which leaves nothing to calibrate them on."
+        detail = "It was trained with no folds, which leaves nothing to calibrate them on."
         return Finding("doubt", "The model gives no probabilities or points.", detail)
     worst = max(bands, key=lambda band: abs(band.observed - band.predicted))
     gap = 100 * abs(worst.observed - worst.predicted)

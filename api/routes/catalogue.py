@@ -46,8 +46,8 @@ def show_history(_: Reader, store: StoreDep, name: PathWord) -> list[AliasChange
 
 @router.get("/{name}/traffic")
 def show_traffic(
-    _: Reader, store: StoreDep, name: PathWord, hours: Annotated[int, Query(ge=1, le=8760)] = 24
+    _: Reader, store: StoreDep, name: PathWord, hours: Annotated[int | None, Query(ge=1, le=8760)] = None
 ) -> TrafficView:
-    """Each version's online requests, latency and scores, side by side."""
+    """Each version's online requests, latency and scores, side by side, over a trial or 24 hours."""
     with store.database.read() as session:
         return view_traffic(session, name, hours)

@@ -10,7 +10,7 @@ from svmq.api import actions
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import get_job_to_handle
 from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
-from svmq.api.views.base import PathWord, Sentence, Word
+from svmq.api.views.base import PathWord, Sentence, VersionNumber, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import DownloadFormat
@@ -69,12 +69,13 @@ def list_jobs(
     state: JobState | None = None,
     kind: KindName | None = None,
     model: Word | None = None,
+    version: VersionNumber | None = None,
     limit: Limit = 50,
     after: AfterName = None,
 ) -> Page[JobSummary]:
     """Newest first."""
     with store.database.read() as session:
-        return page_of_jobs(session, limit, after, state=state, kind=kind, model=model)
+        return page_of_jobs(session, limit, after, state=state, kind=kind, model=model, version=version)
 
 
 @router.get("/{job_id}")

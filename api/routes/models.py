@@ -89,7 +89,7 @@ def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> 
         )
 
 
-@router.post("/{ref}/canary")
+@router.post("/{ref}/canary", dependencies=TRAFFIC_SAVED)
 def set_canary(caller: Admin, store: StoreDep, ref: PathWord, body: Canary) -> AliasChangeView:
     """Make a version the challenger, and send it a share of online requests. A share of 0 ends that."""
     with store.database.write() as session:

@@ -13,6 +13,7 @@ from svmq.api.views.schedules import (
     view_runs,
     view_schedule,
 )
+from svmq.core.records import Json
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.schedules import timetable
 
@@ -41,6 +42,14 @@ def show_schedule(caller: Reader, store: StoreDep, name: PathWord) -> ScheduleVi
     """One schedule, with its last run."""
     with store.database.read() as session:
         return view_schedule(session, timetable.get_schedule(session, name), caller)
+
+
+@router.patch("/{name}")
+def edit_schedule(caller: Admin, store: StoreDep, name: PathWord, changes: Json) -> ScheduleView:
+    """Send only the options that change. Null puts one back to its default."""
+    with store.database.write() as session:
+        schedule = timetable.edit_schedule(session, store.settings, name, changes, not caller.local)
+        return view_schedule(session, schedule, caller)
 
 
 @router.post("/{name}/pause")
@@ -87,3 +96,10 @@ def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNum
     """Run a slot again, as when its file came late or was corrected."""
     with store.database.write() as session:
         return view_runs(session, [timetable.run_again(session, name, run_id, caller.name)], caller)[0]
+
+
+@router.post("/{name}/runs/{run_id}/cancel")
+def cancel_run(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
+    """Stop a run that is waiting for its file."""
+    with store.database.write() as session:
+        return view_runs(session, [timetable.cancel_run(session, name, run_id, caller.name)], caller)[0]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from svmq.api.http.handling import reaches_everyones_jobs
 from svmq.api.http.paging import Page
 from svmq.api.views.predictions import Reason
+from svmq.core.errors import UsageError
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import DeliveryState
 from svmq.store.access.keys import Caller
@@ -47,6 +48,8 @@ class Decision(BaseModel):
 
 def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str | None) -> Page[Decision]:
     """Newest first. Every run must be read, so a page may be empty and still have a next."""
+    if not id_text.strip():
+        raise UsageError("The id is blank.")
     with store.database.read() as session:
         withdrawn = withdrawals(session, versions.get_model(session, name).name)
         submitted_by = None if reaches_everyones_jobs(caller) else caller.name

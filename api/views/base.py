@@ -11,6 +11,7 @@ _WORD = r"^[A-Za-z0-9._:@-]{1,140}$"
 PathWord = Annotated[str, Path(pattern=_WORD)]
 PathNumber = Annotated[int, Path(ge=0, lt=2**53)]
 Word = Annotated[str, Field(pattern=_WORD)]
+VersionNumber = Annotated[int, Field(ge=1, lt=10**9)]
 Sentence = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 

@@ -30,6 +30,7 @@ class TaskCounts(View):
     succeeded: int = 0
     running: int = 0
     dead: int = 0
+    discarded: int = 0
 
 
 class JobSummary(View):
@@ -88,11 +89,12 @@ class TaskView(View):
     state: TaskState
     progress: dict[str, Any] | None
     error: str | None = None
+    replayable: bool = Field(False, description="It is a dead letter, and none of its job's was discarded.")
     attempts: list[AttemptView] = Field(default_factory=list)
 
 
 def page_of_jobs(
-    session: Session, limit: int, after: str | None = None, **wanted: str | None
+    session: Session, limit: int, after: str | None = None, **wanted: str | int | None
 ) -> Page[JobSummary]:
     return page_of(listings.list_jobs(session, limit, after, **wanted), partial(summarise_jobs, session))
 
@@ -161,6 +163,9 @@ def jobs_handled_by(session: Session, caller: Caller, job_ids: Collection[str]) 
 def view_tasks(session: Session, listed: Sequence[Task], caller: Caller) -> list[TaskView]:
     views = {task.id: TaskView.model_validate(task) for task in listed}
     handled = jobs_handled_by(session, caller, {task.job_id for task in listed})
+    counts = _count_tasks(session, list({task.job_id for task in listed if task.state == TaskState.DEAD}))
+    for view in views.values():
+        view.replayable = view.state == TaskState.DEAD and not counts[view.job].discarded
     for attempt in tasks.attempts_of(session, views):
         view, shown = views[attempt.task_id], AttemptView.model_validate(attempt)
         if view.job not in handled:

@@ -1,5 +1,6 @@
 """Models, their versions and their history as callers see them."""
 
+import math
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import partial
@@ -17,11 +18,13 @@ from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.results import Adjusted
 from svmq.core.specs.score_columns import ScoreLayout
 from svmq.core.specs.segments import Segment
-from svmq.store.db.database import Session
+from svmq.store.db.database import Session, now
 from svmq.store.db.tables import ModelVersion, RegisteredModel
 from svmq.store.registry import catalogue, versions
 from svmq.store.registry.succession import rollback_target, withdrawals
-from svmq.store.registry.traffic import VersionTraffic, recent_traffic
+from svmq.store.registry.traffic import VersionTraffic, traffic_since
+
+TRAFFIC_HOURS = 24
 
 
 class ModelSummary(View):
@@ -91,10 +94,14 @@ class TrafficView(View):
     withdrawn: list[int]
     canary_share: float
     hours: int
+    trial_since: datetime | None = Field(description="Set if the figures cover just the running canary.")
     versions: list[VersionTraffic]
 
 
-def view_traffic(session: Session, name: str, hours: int) -> TrafficView:
+def view_traffic(session: Session, name: str, hours: int | None = None) -> TrafficView:
+    """Unless `hours` are given, a canary and its champion are both counted over the trial alone."""
+    moment, trial = now(session), None if hours else versions.trial_start(session, name)
+    hours = math.ceil((moment - trial) / 3600) if trial else hours or TRAFFIC_HOURS
     challenger = catalogue.aliases_of(session, versions.get_model(session, name).name).get(
         versions.CHALLENGER
     )
@@ -104,7 +111,8 @@ def view_traffic(session: Session, name: str, hours: int) -> TrafficView:
         withdrawn=sorted(withdrawals(session, name)),
         canary_share=challenger.share if challenger else 0,
         hours=hours,
-        versions=recent_traffic(session, name, hours),
+        trial_since=trial,
+        versions=traffic_since(session, name, trial or moment - 3600 * hours),
     )
 
 

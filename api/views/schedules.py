@@ -92,8 +92,12 @@ def view_schedule(session: Session, schedule: Schedule, caller: Caller) -> Sched
     spec = ScheduleSpec.model_validate(schedule.spec)
     view.spec = spec.as_json()  # With the options that came after it.
     if spec.webhook:
-        view.spec["webhook"] = f"{urlsplit(spec.webhook).scheme}://{urlsplit(spec.webhook).hostname}/..."
+        view.spec["webhook"] = masked_webhook(spec.webhook)
     return view
+
+
+def masked_webhook(url: str) -> str:
+    return f"{urlsplit(url).scheme}://{urlsplit(url).hostname}/..."
 
 
 def view_runs(session: Session, runs: Sequence[Run], caller: Caller) -> list[RunView]:

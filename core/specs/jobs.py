@@ -35,6 +35,17 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _split_numbers(value: Any) -> Any:
+    if (
+        isinstance(value, str)
+        and "." not in value
+        and re.search(r"\d,\d", value)
+        and re.search(r",\s", value)
+    ):
+        raise ValueError(f'"{value}" can be read in two ways: write decimals with a point, as in 1.5, 2.5')
+    return _split_commas(value)
+
+
 def _split_commas(value: Any) -> Any:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",")]
@@ -57,6 +68,7 @@ def _split_labels(value: Any) -> Any:
 Name = Annotated[str, AfterValidator(_check_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Axis = BeforeValidator(_split_commas)
+NumberAxis = BeforeValidator(_split_numbers)
 By = Annotated[str | None, Field(description="A column whose values are segments")]
 Codes = Annotated[
     tuple[Finite, ...],
@@ -81,8 +93,8 @@ class FitSpec(Record):
     target: str | None = None
 
     kernel: Annotated[tuple[str, ...], Axis] = ()
-    C: Annotated[tuple[Penalty, ...], Axis] = ()
-    gamma: Annotated[tuple[Positive, ...], Axis] = ()
+    C: Annotated[tuple[Penalty, ...], NumberAxis] = ()
+    gamma: Annotated[tuple[Positive, ...], NumberAxis] = ()
     degree: Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Axis] = ()
     loss: Annotated[tuple[AnyLoss, ...], Axis] = ()
     interactions: Annotated[tuple[Annotated[int, Field(ge=0, le=MAX_INTERACTIONS)], ...], Axis] = ()

@@ -41,6 +41,7 @@ class Rejection(Record):
     """`row` counts data rows from 1. The cause may quote a customer's cell."""
 
     row: int
+    id: Annotated[str | None, OMITTED] = None
     cause: str
 
 

@@ -4,15 +4,16 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from svmq.core.errors import UsageError
 from svmq.core.monitoring.drift import PSI_LIMIT
-from svmq.core.records import Positive, Share
+from svmq.core.records import Json, Positive, Share
 from svmq.core.specs.jobs import Name, ScoreOptions
 from svmq.core.specs.reading import ReadOptions
 
@@ -24,6 +25,7 @@ _DATE = re.compile(r"\{date(?P<days>[+-]\d{1,3})?(?::(?P<format>[^{}]+))?\}")
 _ANY_DAY = datetime(2030, 1, 1, tzinfo=UTC)
 
 Line = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00-\x1f]+$")]
+WebhookFormat = Literal["json", "slack", "teams", "google-chat"]
 
 
 class ScheduleSpec(ScoreOptions):
@@ -52,6 +54,7 @@ class ScheduleSpec(ScoreOptions):
     max_fall: Share = 0.25
     shadow: Annotated[Line | None, Field(description="A version that scores the same file")] = None
     webhook: Line | None = None
+    webhook_format: Annotated[WebhookFormat | None, Field(description="By default, by its host")] = None
     reading: ReadOptions = Field(default_factory=ReadOptions)
 
     @field_validator("cron")
@@ -88,6 +91,21 @@ class ScheduleSpec(ScoreOptions):
         if self.output in (self.input, self.marker):
             raise ValueError("The output would replace the input: write to another path")
         return self
+
+    def changed(self, changes: Json) -> "ScheduleSpec":
+        """None puts an option back to its default. Those in `reading` are changed one by one too."""
+        if changes.get("name", self.name) != self.name:
+            raise UsageError("A schedule keeps its name.")
+        options = self.as_json() | changes
+        if isinstance(reading := changes.get("reading"), dict):
+            merged = self.as_json()["reading"] | reading
+            options["reading"] = {name: value for name, value in merged.items() if value is not None}
+        return ScheduleSpec.from_options(**options)
+
+    @property
+    def reach(self) -> tuple[object, ...]:
+        """All that decides what it reads, replaces and calls."""
+        return self.input, self.query, self.output, self.overwrite, self.marker, self.webhook
 
     def local(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, ZoneInfo(self.timezone))

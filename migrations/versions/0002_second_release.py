@@ -19,6 +19,16 @@ def upgrade() -> None:
     _give_jobs_their_lanes()
     _take_aliases_off_withdrawn_versions()
     _record_deliveries()
+    _keep_acknowledgements()
+
+
+def _keep_acknowledgements() -> None:
+    op.create_table(
+        "acknowledgements",
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("subject", "headline", "actor")),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("subject", name="pk_acknowledgements"),
+    )
 
 
 def _count_refusals() -> None:

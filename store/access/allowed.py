@@ -9,7 +9,7 @@ from svmq.store.exchange.urls import url_is_under
 def require_allowed_place(settings: Settings, address: str) -> None:
     """Links are followed, so this is asked again at each use. svmq's own files are never allowed."""
     place, own = place_at(address), (str(settings.home), settings.storage_url or str(settings.home))
-    allowed = any(place.is_under(place_at(root)) for root in _listed(settings.allowed_roots))
+    allowed = any(place.is_under(place_at(root)) for root in listed(settings.allowed_roots))
     if not (allowed or place.is_the_operators_own()) or any(
         place.is_under(place_at(folder.removeprefix("file://"))) for folder in own
     ):
@@ -17,11 +17,11 @@ def require_allowed_place(settings: Settings, address: str) -> None:
 
 
 def require_allowed_webhook(settings: Settings, url: str) -> None:
-    if not any(url_is_under(url, root) for root in _listed(settings.allowed_webhooks)):
+    if not any(url_is_under(url, root) for root in listed(settings.allowed_webhooks)):
         raise ForbiddenError(
             "That webhook is not under a URL that the server's SVMQ_ALLOWED_WEBHOOKS allows."
         )
 
 
-def _listed(setting: str) -> list[str]:
+def listed(setting: str) -> list[str]:
     return [entry.strip() for entry in setting.split(",") if entry.strip()]

@@ -28,11 +28,16 @@ def list_dead_letters(session: Session, job_id: str | None, limit: int, after: i
 
 
 def count_jobs_waiting(session: Session) -> int:
-    return session.scalars(select(func.count(Task.job_id.distinct())).filter_by(state=TaskState.DEAD)).one()
+    """For a replay, which cannot help a job that has had a dead letter discarded."""
+    given_up = select(Task.job_id).filter_by(state=TaskState.DISCARDED)
+    waiting = select(func.count(Task.job_id.distinct())).filter_by(state=TaskState.DEAD)
+    return session.scalars(waiting.where(Task.job_id.not_in(given_up))).one()
 
 
 def last_error(session: Session, job_id: str) -> str | None:
-    """Of a job's dead letters, if it has any."""
+    """Of a job's dead letters, if it has any that can be replayed."""
+    if has_tasks(session, job_id, [TaskState.DISCARDED]):
+        return None
     dead = (Task.job_id == job_id, Task.state == TaskState.DEAD, Attempt.outcome == AttemptOutcome.FAILED)
     return session.scalar(
         select(Attempt.summary).join(Task).where(*dead).order_by(Attempt.ended_at.desc()).limit(1)

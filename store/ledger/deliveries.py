@@ -42,6 +42,12 @@ def of_slots(session: Session, runs: Collection[Run]) -> list[Delivery]:
     return list(session.scalars(select(Delivery).where(theirs).order_by(Delivery.id.desc())))
 
 
+def delivered_job(session: Session, run: Run) -> str | None:
+    """The latest of a slot's jobs whose scores arrived."""
+    tries = of_slots(session, [run])
+    return next((each.job_id for each in tries if each.state == DeliveryState.DELIVERED), None)
+
+
 def failing(session: Session) -> list[Delivery]:
     return list(session.scalars(select(Delivery).where(*_FAILING).order_by(Delivery.slot.desc())))
 

@@ -8,11 +8,15 @@ from sqlalchemy.orm import Session, defer
 from svmq.store.db.paging import Part, fetch_part, newest_first
 from svmq.store.db.tables import Dataset, Job
 
+WITHOUT_DOCUMENTS = (defer(Job.plan), defer(Job.result), defer(Job.spec))
 
-def list_jobs(session: Session, limit: int, after: str | None = None, **wanted: str | None) -> Part[Job]:
-    """Newest first, by any of `state`, `kind` and `model`. Their large columns are fetched only when read."""
+
+def list_jobs(
+    session: Session, limit: int, after: str | None = None, **wanted: str | int | None
+) -> Part[Job]:
+    """Newest first, by `state`, `kind`, `model` or `version`. Large columns are fetched only when read."""
     given = {name: value for name, value in wanted.items() if value}
-    query = select(Job).filter_by(**given).options(defer(Job.plan), defer(Job.result), defer(Job.spec))
+    query = select(Job).filter_by(**given).options(*WITHOUT_DOCUMENTS)
     return fetch_part(session, newest_first(query, Job, after), limit)
 
 

@@ -7,7 +7,7 @@ its output, or may have. A shadow's never do.
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from svmq.core.records import Json
@@ -15,6 +15,7 @@ from svmq.core.specs.jobs import ScoreSpec, kind_name
 from svmq.core.specs.states import OPEN_DELIVERY, UNFINISHED_JOB, DeliveryState, JobState
 from svmq.store.db.paging import Part, fetch_part, newest_first
 from svmq.store.db.tables import Dataset, Delivery, Job, Run
+from svmq.store.ledger.listings import WITHOUT_DOCUMENTS
 
 SCORING = kind_name(ScoreSpec)
 
@@ -48,8 +49,16 @@ def auditable_runs(
     return fetch_part(session, newest_first(theirs, Job, after), limit)
 
 
+def pruned_runs(session: Session, model: str, submitted_by: str | None) -> tuple[int, float | None]:
+    """How many published runs can no longer be searched, and when the last of them was submitted."""
+    pruned = select(func.count(), func.max(Job.created_at)).where(Job.model == model, PUBLISHED)
+    theirs = pruned if submitted_by is None else pruned.where(Job.submitted_by == submitted_by)
+    count, latest = session.execute(theirs.where(Job.pruned_at.is_not(None))).one()
+    return count, latest
+
+
 def runs_published_by(session: Session, model: str, version: int | None) -> list[Job]:
-    return list(session.scalars(_of_version(model, version).where(PUBLISHED)))
+    return list(session.scalars(_of_version(model, version).where(PUBLISHED).options(*WITHOUT_DOCUMENTS)))
 
 
 class Publication(NamedTuple):

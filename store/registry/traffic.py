@@ -4,9 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from svmq.core.records import Record
@@ -63,7 +64,19 @@ def latency_step(seconds: float) -> int:
 
 
 def add_traffic(session: Session, bins: Mapping[Bin, Sums]) -> None:
-    hour = int(now(session) // 3600)
+    _add(session, bins, int(now(session) // 3600))
+
+
+def begin_afresh(session: Session, model: str, moment: float) -> None:
+    """Count the hour's requests so far with the hour before, so that it holds only what comes after."""
+    hour, bins = int(moment // 3600), defaultdict[Bin, Sums](Sums)
+    for row in session.scalars(delete(Traffic).filter_by(model=model, hour=hour).returning(Traffic)):
+        bins[Bin(model, row.version, row.latency_step)].add(row)
+    if bins:
+        _add(session, bins, hour - 1)
+
+
+def _add(session: Session, bins: Mapping[Bin, Sums], hour: int) -> None:
     adding = upsert(session, Traffic)
     totals = {name: getattr(Traffic, name) + adding.excluded[name] for name in vars(Sums())}
     # In one order, so that two processes cannot deadlock.
@@ -73,21 +86,42 @@ def add_traffic(session: Session, bins: Mapping[Bin, Sums]) -> None:
     )
 
 
-def recent_traffic(session: Session, model: str, hours: int) -> list[VersionTraffic]:
-    recent = _recent(session, model, hours)
+def requests_ever(session: Session, model: str, version: int) -> int:
+    """As far as they have not been pruned."""
+    return int(
+        session.scalar(select(func.sum(Traffic.requests)).filter_by(model=model, version=version)) or 0
+    )
+
+
+def traffic_since(session: Session, model: str, moment: float) -> list[VersionTraffic]:
+    """From the start of that moment's hour."""
+    recent = _since(model, moment)
     by_version = defaultdict(list)
     for row in session.scalars(recent.order_by(Traffic.version, Traffic.latency_step)):
         by_version[row.version].append(row)
     return [_summarise(version, rows) for version, rows in by_version.items()]
 
 
+def failing_hours(session: Session, model: str, version: int, share: float) -> list[tuple[int, int, int]]:
+    """The hour, failures and requests of its latest hours, back to the last with under this share failed."""
+    counted = func.sum(Traffic.requests) - func.sum(Traffic.refused)
+    by_hour = select(Traffic.hour, func.sum(Traffic.failures), counted).filter_by(
+        model=model, version=version
+    )
+    newest = by_hour.group_by(Traffic.hour).having(counted > 0).order_by(Traffic.hour.desc()).limit(24)
+    hours = (
+        (hour, int(failures), int(requests)) for hour, failures, requests in session.execute(newest).all()
+    )
+    return list(takewhile(lambda each: each[1] >= share * each[2], hours))
+
+
 def has_traffic(session: Session, model: str, versions: Collection[int], hours: int) -> bool:
-    theirs = _recent(session, model, hours).where(Traffic.version.in_(versions))
+    theirs = _since(model, now(session) - 3600 * hours).where(Traffic.version.in_(versions))
     return session.scalar(theirs.limit(1)) is not None
 
 
-def _recent(session: Session, model: str, hours: int) -> Select[Traffic]:
-    return select(Traffic).where(Traffic.model == model, Traffic.hour >= now(session) // 3600 - hours)
+def _since(model: str, moment: float) -> Select[Traffic]:
+    return select(Traffic).where(Traffic.model == model, Traffic.hour >= moment // 3600)
 
 
 def _summarise(version: int, rows: Sequence[Traffic]) -> VersionTraffic:

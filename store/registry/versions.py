@@ -12,7 +12,7 @@ from svmq.core.model.compatibility import breaking_changes, new_id_column
 from svmq.core.records import Record
 from svmq.store.db.database import upsert
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, RegisteredModel
-from svmq.store.registry import succession
+from svmq.store.registry import succession, traffic
 from svmq.store.registry.alias_users import schedules_of, users_of
 from svmq.store.storage.files import StoredFile
 
@@ -125,7 +125,17 @@ def set_canary(session: Session, ref: str, share: float, actor: str, force: bool
         purpose = "take requests" if share > 0 else f"become {CHALLENGER}"
         _refuse_for(objections(session, version, CHALLENGER, as_canary=share > 0), version, purpose)
     reason = f"It answers {share * 100:g}% of online requests."
-    return _move_alias(session, version, CHALLENGER, "canary", actor, reason, share)
+    change = _move_alias(session, version, CHALLENGER, "canary", actor, reason, share)
+    if share > 0:
+        traffic.begin_afresh(session, name, change.created_at)
+    return change
+
+
+def trial_start(session: Session, name: str) -> float | None:
+    """When the running canary got its present share."""
+    if (challenger := session.get(Alias, (name, CHALLENGER))) is None or not challenger.share:
+        return None
+    return [change for change in history(session, name) if change.alias == CHALLENGER][-1].created_at
 
 
 def objections(session: Session, version: ModelVersion, alias: str, as_canary: bool = False) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from svmq.core.arrays import Mask
+from svmq.core.arrays import Array, Mask
 from svmq.core.data.table import Numbers
 from svmq.core.specs.results import Rejection
 from svmq.store.formats.buffers import from_numpy
@@ -50,9 +50,13 @@ class Remarks:
         mask[list(self.rejected)] = False
         return mask
 
-    def first_rejections(self, first_row: int = 0) -> list[Rejection]:
+    def first_rejections(self, first_row: int = 0, id_column: str | None = None) -> list[Rejection]:
         listed = sorted(self.rejected)[:LISTED_REJECTIONS]
-        return [Rejection(row=first_row + position + 1, cause=self.rejected[position]) for position in listed]
+        ids = self._quoted(id_column, np.array(listed)) if id_column and listed else [""] * len(listed)
+        return [
+            Rejection(row=first_row + position + 1, id=id_ or None, cause=self.rejected[position])
+            for position, id_ in zip(listed, ids, strict=True)
+        ]
 
     def notes(self) -> dict[int, str]:
         return {position: "; ".join(texts) for position, texts in self.warnings.items()} | self.rejected
@@ -66,7 +70,11 @@ class Remarks:
         if not rows.any():
             return
         positions = np.flatnonzero(rows)
-        texts = self.cells.text(column).take(from_numpy(positions)).to_pylist()
-        for position, text in zip(positions.tolist(), texts, strict=True):
-            shown = text if len(text) <= QUOTED_CHARACTERS else f"{text[:QUOTED_CHARACTERS]}..."
-            record(position, f'column "{column}": "{shown}" {problem}')
+        for position, text in zip(positions.tolist(), self._quoted(column, positions), strict=True):
+            record(position, f'column "{column}": "{text}" {problem}')
+
+    def _quoted(self, column: str, positions: Array) -> list[str]:
+        texts = (text or "" for text in self.cells.text(column).take(from_numpy(positions)).to_pylist())
+        return [
+            text if len(text) <= QUOTED_CHARACTERS else f"{text[:QUOTED_CHARACTERS]}..." for text in texts
+        ]

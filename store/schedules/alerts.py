@@ -66,3 +66,7 @@ def record_sending(session: Session, alert: Alert, delivered: bool, retry_second
     session.execute(
         pending.values(send_at=None if settled else again, delivered_at=moment if delivered else None)
     )
+
+
+def give_up_sending(session: Session, alert: Alert) -> None:
+    session.execute(update(Alert).filter_by(id=alert.id).values(send_at=None))

@@ -32,3 +32,10 @@ def behind(session: Session) -> dict[str, bool]:
         unopened = moment - schedule.next_slot > SILENT_SECONDS
         found[schedule.name] = unopened or last not in (None, RunState.CANCELLED, RunState.PUBLISHED)
     return found
+
+
+def unfulfilled_runs(session: Session) -> list[Run]:
+    """Those that did not publish, or could not be run again, and that nobody has cancelled. Newest first."""
+    lost = Run.state.in_((RunState.FAILED, RunState.MISSED, RunState.SUPERSEDED))
+    not_repeated = (Run.state == RunState.PUBLISHED) & Run.error.is_not(None)
+    return list(session.scalars(select(Run).where(lost | not_repeated).order_by(Run.slot.desc())))

@@ -10,7 +10,6 @@ from svmq.store.db.database import Now, now
 from svmq.store.db.tables import Dataset, Job, Run, Schedule
 from svmq.store.schedules.alerts import INPUT_CHANGED, raise_alert
 
-SHOWN_SECONDS = 7 * 86_400
 # Someone who corrects a file and starts a run at once needs no alert about it.
 GRACE_SECONDS = 5
 
@@ -50,6 +49,6 @@ def record_look(session: Session, spec: ScheduleSpec, run: Run, seen: str, chang
         raise_alert(session, spec, run, INPUT_CHANGED, cause, run.again_command)
 
 
-def recently_changed(session: Session) -> list[Run]:
-    changed = select(Run).where(Run.input_changed_at > Now() - SHOWN_SECONDS, Run.state != RunState.WAITING)
+def changed_runs(session: Session) -> list[Run]:
+    changed = select(Run).where(Run.input_changed_at.is_not(None), Run.state != RunState.WAITING)
     return list(session.scalars(changed.order_by(Run.slot.desc())))

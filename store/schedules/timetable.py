@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import ConflictError, NotFoundError, UnreachableError, UsageError
+from svmq.core.errors import ConflictError, ForbiddenError, NotFoundError, UnreachableError, UsageError
 from svmq.core.model.card import ModelCard
+from svmq.core.records import Json
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import JobState, RunState
 from svmq.host.settings import Settings
@@ -29,6 +30,35 @@ def add_schedule(
     session: Session, settings: Settings, spec: ScheduleSpec, actor: str, confined: bool
 ) -> Schedule:
     first = next(spec.slots_after(now(session)))
+    _check(session, settings, spec, confined, first)
+    values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
+    adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
+    if session.scalar(adding.returning(Schedule.name)) is None:
+        raise ConflictError(f'There is already a schedule "{spec.name}": edit it, or choose another name.')
+    return get_schedule(session, spec.name)
+
+
+def edit_schedule(session: Session, settings: Settings, name: str, changes: Json, confined: bool) -> Schedule:
+    """Runs that still wait follow the change. One that has a job goes on as it began."""
+    schedule = get_schedule(session, name, lock=True)
+    open_due_slots(session, Schedule.name == name)  # A new time must not make a slot vanish unseen.
+    old = ScheduleSpec.model_validate(schedule.spec)
+    spec = old.changed(changes)
+    first = next(spec.slots_after(now(session)))
+    if spec.reach != old.reach:  # Whoever names the places answers for them.
+        schedule.confined = confined
+    _check(session, settings, spec, schedule.confined, first)
+    schedule.spec = spec.as_json()
+    if (spec.cron, spec.timezone) != (old.cron, old.timezone):
+        schedule.next_slot = first
+    waiting = select(Run).filter_by(schedule=name, state=RunState.WAITING).with_for_update(key_share=True)
+    for run in session.scalars(waiting).all():
+        deadline = run.deadline + 60 * (spec.deadline_minutes - old.deadline_minutes)
+        runs.overrule(session, run, deadline=deadline, seen=None, seen_since=None, **_paths(spec, run.slot))
+    return schedule
+
+
+def _check(session: Session, settings: Settings, spec: ScheduleSpec, confined: bool, first: float) -> None:
     for pattern in filter(None, (spec.input, spec.output, spec.marker)):
         require_absolute(pattern)
     destination_at(spec.output).check_takes_scores()
@@ -53,11 +83,20 @@ def add_schedule(
         output.check_fits(spec.score_columns(ModelCard.model_validate(deciding.card).score_layout))
     if not output.accumulates:
         refuse_shared_output(session, spec)
-    values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
-    adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
-    if session.scalar(adding.returning(Schedule.name)) is None:
-        raise ConflictError(f'There is already a schedule "{spec.name}": remove it first.')
-    return get_schedule(session, spec.name)
+
+
+def doomed_schedules(session: Session, settings: Settings) -> dict[str, str]:
+    """Those whose next run would fail under these settings, each with the reason."""
+    doomed = {}
+    for schedule in session.scalars(select(Schedule).where(~Schedule.paused).order_by(Schedule.name)).all():
+        spec = ScheduleSpec.model_validate(schedule.spec)
+        try:
+            if schedule.confined:
+                require_allowed(settings, spec, schedule.next_slot)
+            versions.resolve(session, spec.model)
+        except (ForbiddenError, NotFoundError, UsageError) as error:
+            doomed[schedule.name] = str(error)
+    return doomed
 
 
 def origin_of(spec: ScheduleSpec, address: str, slot: float) -> Origin:
@@ -100,9 +139,9 @@ def set_paused(session: Session, name: str, paused: bool) -> Schedule:
     return schedule
 
 
-def open_due_slots(session: Session) -> None:
+def open_due_slots(session: Session, *which: ColumnElement[bool]) -> None:
     """The latest due slot runs. Any before it passed with no scheduler, and wait for a person."""
-    due = select(Schedule).where(~Schedule.paused, Schedule.next_slot <= Now())
+    due = select(Schedule).where(~Schedule.paused, Schedule.next_slot <= Now(), *which)
     for schedule in session.scalars(due.with_for_update(key_share=True, skip_locked=True)).all():
         spec, moment = ScheduleSpec.model_validate(schedule.spec), now(session)
         *passed, latest = spec.due_slots(schedule.next_slot, moment)
@@ -126,11 +165,7 @@ def run_now(session: Session, name: str) -> Run:
 def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
     """Look for a slot's file afresh. What it published stands, and what it has not yet is given up."""
     spec = ScheduleSpec.model_validate(get_schedule(session, name).spec)
-    run = session.get(Run, run_id, with_for_update={"key_share": True})
-    if run is None or run.schedule != name:
-        raise NotFoundError(
-            f'Schedule "{name}" has no run {run_id}: `svmq schedules runs {name}` shows them.'
-        )
+    run = _lock_run(session, name, run_id)
     if run.state in (RunState.WAITING, RunState.RUNNING):
         raise ConflictError(f"Run {run_id} is still {run.state}.")
     if run.job_id:
@@ -142,8 +177,35 @@ def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
     session.execute(delete(Alert).filter_by(run_id=run_id))
     afresh = ("job_id", "shadow_job_id", "seen", "seen_since", "error", "detail", "watch_at", "watch_until")
     deadline = now(session) + 60 * spec.deadline_minutes
-    runs.overrule(session, run, state=RunState.WAITING, deadline=deadline, **dict.fromkeys(afresh))
+    changes = dict.fromkeys(afresh) | _paths(spec, run.slot)
+    runs.overrule(session, run, state=RunState.WAITING, deadline=deadline, **changes)
     return run
+
+
+def cancel_run(session: Session, name: str, run_id: int, actor: str) -> Run:
+    """Stop waiting for a slot's file. What an earlier try of it published stands."""
+    run = _lock_run(session, get_schedule(session, name).name, run_id)
+    if run.state != RunState.WAITING:
+        advice = f": cancel its job, {run.job_id}" if run.state in (RunState.RUNNING, RunState.HELD) else ""
+        raise ConflictError(f"Run {run_id} is {run.state}, and no longer waits for its file{advice}.")
+    if job_id := deliveries.delivered_job(session, run):
+        runs.overrule(session, run, state=RunState.PUBLISHED, job_id=job_id, error=None)
+    else:
+        runs.overrule(session, run, state=RunState.CANCELLED, error=f"Cancelled by {actor}.")
+    return run
+
+
+def _lock_run(session: Session, name: str, run_id: int) -> Run:
+    run = session.get(Run, run_id, with_for_update={"key_share": True})
+    if run is None or run.schedule != name:
+        raise NotFoundError(
+            f'Schedule "{name}" has no run {run_id}: `svmq schedules runs {name}` shows them.'
+        )
+    return run
+
+
+def _paths(spec: ScheduleSpec, slot: float) -> dict[str, str]:
+    return {"input": spec.path(spec.input, slot), "output": spec.path(spec.output, slot)}
 
 
 def _add_run(session: Session, spec: ScheduleSpec, slot: float, state: RunState) -> Run:
@@ -151,9 +213,8 @@ def _add_run(session: Session, spec: ScheduleSpec, slot: float, state: RunState)
         schedule=spec.name,
         slot=slot,
         state=state,
-        input=spec.path(spec.input, slot),
-        output=spec.path(spec.output, slot),
         deadline=now(session) + 60 * spec.deadline_minutes,
+        **_paths(spec, slot),
     )
     session.add(run)
     session.flush()

@@ -28,6 +28,8 @@ def _show_letters(letters: list[dict[str, Any]]) -> None:
         (task["id"], task["job"], task["title"], len(task["attempts"]), task["error"]) for task in letters
     )
     show_table(["ID", "Job", "Task", "Attempts", "Last error"], rows, "The dead-letter queue is empty.")
+    for job in sorted({task["job"] for task in letters if not task["replayable"]}):
+        show(f"Job {job} can never finish, as a task was discarded: svmq dead-letters discard --job {job}")
 
 
 @commands.command("show")

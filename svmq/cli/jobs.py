@@ -21,14 +21,15 @@ def list_jobs(
     state: Annotated[
         str | None, text("STATE", "queued, running, succeeded, held, failed or cancelled.")
     ] = None,
-    kind: Annotated[str | None, text("KIND", "train, search, score or evaluate.")] = None,
+    kind: Annotated[str | None, text("KIND", "train, search, score, evaluate, adjust or backtest.")] = None,
     model: Annotated[str | None, text("MODEL", "Only this model's jobs.")] = None,
+    version: Annotated[int | None, text("N", "Only those that made or used this version.")] = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N")] = 50,
     json: options.Json = False,
 ) -> None:
     """List jobs, newest first."""
     with svmq.Client() as client:
-        emit(client.jobs.list(limit, state=state, kind=kind, model=model), json, show_jobs)
+        emit(client.jobs.list(limit, state=state, kind=kind, model=model, version=version), json, show_jobs)
 
 
 def show_jobs(jobs: list[dict[str, Any]]) -> None:

@@ -151,7 +151,7 @@ def canary(
     share: Annotated[
         float | None, text("SHARE", "Of online requests, such as 0.1; 0 ends the canary.")
     ] = None,
-    hours: Annotated[int | None, text("N", "How far back to count.  [default: 24]")] = None,
+    hours: Annotated[int | None, text("N", "How far back to count.  [default: the trial, or 24]")] = None,
     force: Force = False,
     json: options.Json = False,
 ) -> None:
@@ -181,7 +181,7 @@ def _show_traffic(traffic: Json) -> None:
             "withdrawn"
             if version["version"] in traffic["withdrawn"]
             else ", ".join(alias for alias, number in aliases.items() if number == version["version"]),
-            *(version[name] for name in ("requests", "failures", "refused", "rejected_rows")),
+            *(version[name] for name in ("requests", "failures", "refused", "rows", "rejected_rows")),
             *(version[name] for name in ("p50_ms", "p95_ms", "p99_ms")),
             *(
                 None if version[name] is None else f"{version[name]:.1%}"
@@ -196,14 +196,19 @@ def _show_traffic(traffic: Json) -> None:
         "Requests",
         "Failed",
         "Refused",
-        "Rejected rows",
+        "Rows",
+        "Rejected",
         "p50 ms",
         "p95 ms",
         "p99 ms",
         "Mean score",
         "Positive",
     ]
-    show_table(headers, rows, f"No requests in the last {traffic['hours']} hours.")
+    trial = traffic["trial_since"]
+    span = f"since the trial began, {local_time(trial)}" if trial else f"in the last {traffic['hours']} hours"
+    show_table(headers, rows, f"No requests {span}.")
+    if traffic["versions"]:
+        say(f"These are the requests {span}.")
 
 
 @commands.command()

@@ -101,7 +101,8 @@ def say_notes(result: "JobResult", warnings: Sequence[str]) -> None:
         counted = f"{rejected:,} {'row was' if rejected == 1 else 'rows were'} rejected"
         say(counted + (":" if result.rejections else "."), style="yellow")
         for rejection in result.rejections[:SHOWN_REJECTIONS]:
-            say(f"  row {rejection.row}, {rejection.cause}")
+            whose = f" (id {rejection.id})" if rejection.id else ""
+            say(f"  row {rejection.row}{whose}, {rejection.cause}")
     for note in (*result.notes, *warnings):
         say(note, style="yellow")
 

@@ -13,6 +13,7 @@ from svmq.cli import options
 from svmq.cli.options import Group, Reading, text, with_groups
 from svmq.cli.scoring import Scoring
 from svmq.cli.terminal import emit, say, show, show_table
+from svmq.core.errors import UsageError
 from svmq.core.records import Json
 
 commands = typer.Typer(help="Score a file every night, unattended.", no_args_is_help=True)
@@ -22,17 +23,33 @@ INPUT_CHANGED = "Its input changed after it was taken."
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")]
 
 
-@dataclass(kw_only=True)
+MODEL = text("REF", "Resolved at each run, so `credit` follows its champion.")
+CRON = text("EXPR", 'When to run, such as "30 2 * * *".')
+INPUT = text("PATTERN", "A path, s3:// or sql:// URL, with {date}, {date:%Y%m%d} or {date-1}.")
+OUTPUT = text("PATTERN", "The scores file or table, likewise.", "--output", "-o")
+
+
+@dataclass
+class Essentials(Group):
+    model: Annotated[str, MODEL]
+    cron: Annotated[str, CRON]
+    input: Annotated[str, INPUT]
+    output: Annotated[str, OUTPUT]
+
+
+@dataclass
+class ChangedEssentials(Group):
+    model: Annotated[str | None, MODEL] = None
+    cron: Annotated[str | None, CRON] = None
+    input: Annotated[str | None, INPUT] = None
+    output: Annotated[str | None, OUTPUT] = None
+
+
+@dataclass
 class Timing(Group):
-    model: Annotated[str, text("REF", "Resolved at each run, so `credit` follows its champion.")]
-    cron: Annotated[str, text("EXPR", 'When to run, such as "30 2 * * *".')]
     timezone: Annotated[
         str | None, text("ZONE", "Such as Europe/Berlin.  [default: UTC]", "--timezone", "--tz")
     ] = None
-    input: Annotated[
-        str, text("PATTERN", "A path, s3:// or sql:// URL, with {date}, {date:%Y%m%d} or {date-1}.")
-    ]
-    output: Annotated[str, text("PATTERN", "The scores file or table, likewise.", "--output", "-o")]
     marker: Annotated[str | None, text("PATTERN", "Take the input only once this file exists.")] = None
     settle_seconds: Annotated[
         float | None, text("N", "With no marker, how long the input must stay unchanged.  [default: 60]")
@@ -46,11 +63,21 @@ class Timing(Group):
         str | None,
         text("URL", "Told once of a run that failed, is held, never started or whose input changed."),
     ] = None
+    webhook_format: Annotated[
+        str | None, text("json|slack|teams|google-chat", "How an alert is shaped.  [default: by the host]")
+    ] = None
 
 
 @commands.command()
 @with_groups
-def add(name: Name, timing: Timing, scoring: Scoring, reading: Reading, json: options.Json = False) -> None:
+def add(
+    name: Name,
+    essentials: Essentials,
+    timing: Timing,
+    scoring: Scoring,
+    reading: Reading,
+    json: options.Json = False,
+) -> None:
     """Add a schedule. Its runs are also held if PSI passes 0.25, or the file is short, cut off or a repeat.
 
     \b
@@ -58,13 +85,38 @@ def add(name: Name, timing: Timing, scoring: Scoring, reading: Reading, json: op
       svmq schedules add nightly --model credit --cron "30 2 * * *" --timezone Europe/Berlin \\
         --input "/data/in/book-{date}.csv" --output "/data/out/scores-{date}.csv" --id ID
     """
+    given = essentials.given() | timing.given() | scoring.given() | reading.given()
     with svmq.Client() as client:
-        emit(
-            added := client.schedules.add(name, **timing.given(), **scoring.given(), **reading.given()),
-            json,
-            _show_next,
-        )
+        emit(added := client.schedules.add(name, **given), json, _show_next)
     _warn_if_unattended(added)
+
+
+@commands.command()
+@with_groups
+def edit(
+    name: Name,
+    essentials: ChangedEssentials,
+    timing: Timing,
+    scoring: Scoring,
+    reading: Reading,
+    unset: Annotated[list[str] | None, text("OPTION", "Put one back to its default. Repeatable.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Change a schedule's options. The rest stay, and so do its runs.
+
+    \b
+    Example:
+      svmq schedules edit nightly --cron "0 4 * * *" --unset shadow
+    """
+    given = essentials.given() | timing.given() | scoring.given() | reading.given()
+    changes = dict.fromkeys(option.lstrip("-").replace("-", "_") for option in unset or ())
+    if unknown := changes.keys() - {*vars(timing), *vars(scoring), *vars(reading)}:
+        raise UsageError(f'There is no option "{min(unknown)}" that can be unset.')
+    changes |= {option: value for option, value in given.items() if value is not False}
+    if not changes:
+        raise UsageError("Give an option to change: `svmq schedules edit --help` lists them.")
+    with svmq.Client() as client:
+        emit(client.schedules.edit(name, **changes), json, _show_next)
 
 
 def _show_next(schedule: Json) -> None:
@@ -156,6 +208,15 @@ def run(
             say(queued["warning"], "yellow")
         say(f"To follow it: svmq schedules runs {name}")
         _warn_if_unattended(client.schedules.get(name))
+
+
+@commands.command()
+def cancel(
+    name: Name, run: Annotated[int, typer.Argument(metavar="RUN")], json: options.Json = False
+) -> None:
+    """Stop a run that is waiting for its file."""
+    with svmq.Client() as client:
+        emit(client.schedules.cancel(name, run), json, lambda _: show(f"Run {run} no longer waits."))
 
 
 @commands.command()

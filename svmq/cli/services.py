@@ -25,17 +25,25 @@ Port = Annotated[int, typer.Option(min=1, max=65535, metavar="PORT")]
 
 
 @commands.command()
-def up(host: Host = LOOPBACK, port: Port = API_PORT, flower_port: Port = FLOWER_PORT) -> None:
+def up(
+    host: Host = LOOPBACK,
+    port: Port = API_PORT,
+    flower_port: Port = FLOWER_PORT,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FOLDER", help="Let the dashboard's schedules read and write here. Repeatable."),
+    ] = None,
+) -> None:
     """Run the API, dashboard, scheduler, worker and Flower.
 
     \b
     Example:
-      svmq up --port 8080
+      svmq up --port 8080 --allow /data/risk
     """
     from svmq.cli.up import run_everything
     from svmq.host.settings import Settings
 
-    run_everything(Settings.load(), host, port, flower_port)
+    run_everything(Settings.load(), host, port, flower_port, allow or [])
 
 
 @commands.command()

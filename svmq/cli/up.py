@@ -3,6 +3,7 @@
 import socket
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 from svmq.cli.parts import RunningPart, stop_all
 from svmq.cli.terminal import say, show
@@ -12,6 +13,9 @@ from svmq.host.ports import listen, require_encryption
 from svmq.host.resources import local_user
 from svmq.host.settings import Settings
 from svmq.store.access import keys
+from svmq.store.access.allowed import listed
+from svmq.store.exchange.places import place_at
+from svmq.store.schedules.timetable import doomed_schedules
 from svmq.store.store import Store
 from svmq.worker.celery.broker import Broker, create_app
 
@@ -19,14 +23,18 @@ POLL_SECONDS = 0.1
 FIRST_KEY = "admin"
 
 
-def run_everything(settings: Settings, host: str, port: int, flower_port: int) -> None:
+def run_everything(settings: Settings, host: str, port: int, flower_port: int, allow: list[str]) -> None:
     require_encryption(settings, host)
+    roots = [*map(_as_root, allow), *listed(settings.allowed_roots)]
     # Flower has no TLS here, so it stays on loopback wherever the API listens.
     with listen(host, port, "--port"), listen("127.0.0.1", flower_port, "--flower-port"):
         Store.open(settings).close()
     Broker(create_app(settings)).require_trusted()
     settings = settings.model_copy(
-        update={"flower_url": settings.flower_url or f"http://127.0.0.1:{flower_port}"}
+        update={
+            "flower_url": settings.flower_url or f"http://127.0.0.1:{flower_port}",
+            "allowed_roots": ",".join([*roots, *_folder_for_schedules(settings)]),
+        }
     )
     api = RunningPart(settings, "api", "--host", host, "--port", str(port))
     parts = [
@@ -52,6 +60,26 @@ def run_everything(settings: Settings, host: str, port: int, flower_port: int) -
         stop_all(parts)
 
 
+def _as_root(address: str) -> str:
+    root = str(place_at(address).absolute())
+    if "," in root:
+        raise UsageError(f"{root} cannot be allowed, as its name holds a comma.")
+    if "://" not in root and not Path(root).is_dir():
+        raise UsageError(f"{root} is not a folder.")
+    return root
+
+
+def _folder_for_schedules(settings: Settings) -> list[str]:
+    """Beside the home folder, as no schedule may reach into that. It is as private."""
+    folder = Path(f"{settings.home}-schedules")
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return [_as_root(str(folder))]
+    except (OSError, UsageError):
+        say(f"{folder} cannot be the folder for schedules: name another with --allow.", "yellow")
+        return []
+
+
 def _accepts(address: str, port: int) -> bool:
     with suppress(OSError), socket.create_connection((address, port), timeout=1):
         return True
@@ -64,6 +92,12 @@ def _welcome(settings: Settings, address: str, port: int) -> None:
             None if keys.has_keys(session) else keys.create_key(session, FIRST_KEY, Role.ADMIN, local_user())
         )
         token = keys.create_link(session, local_user())
+        doomed = doomed_schedules(session, settings)
+    if roots := listed(settings.allowed_roots):
+        show("\nSchedules that you add in the dashboard may read and write under:\n")
+        show("\n".join(f"  {root}" for root in roots))
+    for name, cause in doomed.items():
+        say(f'\nSchedule "{name}" cannot run. {cause}', "yellow")
     if key:
         show(f"\nYour first API key, which is shown only this once:\n\n  {key}")
     show("\nsvmq is up. This link logs you in, once:\n")

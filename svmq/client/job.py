@@ -163,7 +163,7 @@ class Job:
             raise JobFailedError(f"Job {self.id} failed, and nothing was published. {self._cause()}")
 
     def _cause(self) -> str:
-        if not (dead := self.data["tasks"]["dead"]):
+        if not (dead := self.data["tasks"]["dead"]) or self.data["tasks"]["discarded"]:
             return " ".join(filter(None, (self.data["error"], self.data["error_detail"])))
         letters = self._connection.items(route("dead-letters"), 1, job=self.id)
         first = "".join(f' "{letter["title"]}": {letter["error"]}' for letter in letters)

@@ -14,6 +14,7 @@ from svmq.core.errors import UsageError
 from svmq.core.records import Json
 from svmq.core.specs.exports import export_format
 from svmq.core.specs.jobs import AdjustSpec
+from svmq.core.specs.reading import ReadOptions
 from svmq.host.resources import local_user
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import MODELS, check_destination
@@ -29,8 +30,8 @@ class Resource:
 
 
 class Jobs(Resource):
-    def list(self, limit: int | None = 50, **filters: str | None) -> builtins.list[Json]:
-        """Newest first. Filter by `state`, `kind` or `model`."""
+    def list(self, limit: int | None = 50, **filters: str | int | None) -> builtins.list[Json]:
+        """Newest first. Filter by `state`, `kind`, `model` or `version`."""
         return self._api.items(route("jobs"), limit, **filters)
 
     def get(self, job_id: str) -> Job:
@@ -131,13 +132,24 @@ class Models(Resource):
 class Schedules(Resource):
     def add(self, name: str, model: str, **options: Any) -> Json:
         """`cron`, `input` and `output` are required. See `svmq schedules add --help`."""
+        return dict(self._api.post(route("schedules"), name=name, model=model, **self._as_sent(options)))
+
+    def edit(self, name: str, **changes: Any) -> Json:
+        """Takes the options of `add`. None puts one back to its default."""
+        reading = {option: changes.pop(option) for option in ReadOptions.model_fields if option in changes}
+        body = self._as_sent(changes) | {"reading": reading}
+        return dict(self._api.request("PATCH", route("schedules", name), json=body))
+
+    def _as_sent(self, options: Json) -> Json:
         for option in ("input", "output", "marker"):
             if options.get(option) is not None:
                 place = place_at(options[option])
                 # A relative path would mean nothing to a remote service, which refuses it.
                 options[option] = str(place.absolute() if self._api.local else place)
-        reading, options["query"] = pop_read_options(options), read_query(options.get("query"))
-        return dict(self._api.post(route("schedules"), name=name, model=model, reading=reading, **options))
+        if "query" in options:
+            options["query"] = read_query(options["query"])
+        reading = pop_read_options(options)
+        return options | {"reading": reading}
 
     def list(self) -> builtins.list[Json]:
         return self._api.items(route("schedules"))
@@ -162,6 +174,10 @@ class Schedules(Resource):
         return dict(
             self._api.post(route("schedules", name, "runs", *(() if again is None else (again, "again"))))
         )
+
+    def cancel(self, name: str, run: int) -> Json:
+        """Stop a run that is waiting for its file."""
+        return dict(self._api.post(route("schedules", name, "runs", run, "cancel")))
 
 
 class Keys(Resource):

@@ -24,11 +24,13 @@ ROLES = {
         GET /v1/jobs/{}/scores, POST /v1/jobs/{}/replay, POST /v1/jobs/{}/discard, POST /v1/datasets,
         GET /v1/datasets, GET /v1/datasets/{}, POST /v1/dead-letters/{}/replay,
         POST /v1/dead-letters/{}/discard""",
-    REVIEW: "POST /v1/schedules/{}/runs, POST /v1/schedules/{}/runs/{}/again",
+    REVIEW: """
+        POST /v1/schedules/{}/runs, POST /v1/schedules/{}/runs/{}/again,
+        POST /v1/schedules/{}/runs/{}/cancel""",
     TRAIN: "GET /v1/models/{}/export, POST /v1/models",
     ADMIN: """
         POST /v1/jobs/{}/release, POST /v1/models/{}/promote, POST /v1/models/{}/rollback,
-        POST /v1/models/{}/canary, POST /v1/schedules, POST /v1/schedules/{}/pause,
+        POST /v1/models/{}/canary, POST /v1/schedules, POST /v1/schedules/{}/pause, PATCH /v1/schedules/{},
         POST /v1/schedules/{}/resume, DELETE /v1/schedules/{}, POST /v1/keys, GET /v1/keys,
         POST /v1/keys/{}/revoke, POST /v1/prune""",
 }

@@ -2,22 +2,30 @@
 
 import re
 import signal
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
 from tests.support.browser import chromium_page
-from tests.support.data import blobs
+from tests.support.data import blobs, loans, save
 from tests.support.servers import free_port
 from tests.support.site import is_running, wait_for_log
 from tests.support.waiting import wait_for
 
 
-def start_up(site):
+def start_up(site, *options):
     port, flower_port = free_port(), free_port()
     up = site.start(
-        "up", "--port", port, "--flower-port", flower_port, flower_password="open sesame", max_retries=0
+        "up",
+        "--port",
+        port,
+        "--flower-port",
+        flower_port,
+        *options,
+        flower_password="open sesame",
+        max_retries=0,
     )
     for text in ("/login?token=", "worker_ready", "flower_ready"):
         wait_for_log(up, text)
@@ -73,3 +81,24 @@ def test_up_shows_its_first_key_once_restarts_a_dead_part_and_leaves_nothing_beh
         if stop == signal.SIGKILL:
             up, _, _ = start_up(site)
             assert "API key" not in up.log.read_text()
+
+
+def test_a_plain_up_has_a_folder_for_schedules_and_says_when_an_allowed_one_is_forgotten(site):
+    (share := site.folder / "share").mkdir()
+    site.client().train(loans(100), "outcome", name="credit", kernel="linear", cv=0).wait()
+    assert "is not a folder" in site.run("up", "--allow", site.folder / "typo", expect=2).stderr
+    up, url, _ = start_up(site, "--allow", share)
+    remote = site.client(url=url, api_key=re.search(r"svmq_\S{43}", up.log.read_text())[0])
+    own = Path(re.search(r"  (/\S+-schedules)\n", up.log.read_text())[1])
+    assert own.stat().st_mode & 0o077 == 0
+    for folder in (own, share):
+        paths = {"input": save(loans(100), folder / "book.csv"), "output": folder / "scores.csv"}
+        remote.schedules.add(folder.name, "credit", cron="0 0 1 1 *", settle_seconds=0, **paths)
+    remote.schedules.run(own.name)
+    wait_for((own / "scores.csv").exists, "the scores")
+    up.terminate()
+    up.wait()
+
+    again, _, _ = start_up(site)
+
+    assert re.findall(r'Schedule "(.+)" cannot run', again.log.read_text()) == ["share"]

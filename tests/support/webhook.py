@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 
 @contextmanager
-def webhook_receiver():
+def webhook_receiver(tls=None):
     """It answers 500 while `refusals` remain, and keeps the bodies that it accepts."""
     receiver = SimpleNamespace(alerts=[], refusals=0)
 
@@ -25,8 +25,10 @@ def webhook_receiver():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        receiver.url = f"http://127.0.0.1:{server.server_port}/hooks/s3cret"
+        receiver.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/hooks/s3cret"
         try:
             yield receiver
         finally:

@@ -146,7 +146,7 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     texts = save_texts(context, cells, [plan.by, *plan.protected], kept)
     return Done(
         ShardAnswers(
-            **dict(RowCounts.of(remarks, rows)), file=file, recognised=recognised, texts=texts
+            **dict(RowCounts.of(remarks, rows, plan.id_column)), file=file, recognised=recognised, texts=texts
         ).as_json()
     )
 

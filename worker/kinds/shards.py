@@ -107,12 +107,12 @@ class RowCounts(Record):
     rejections: list[Rejection]
 
     @classmethod
-    def of(cls, remarks: Remarks, rows: RowRange) -> "RowCounts":
+    def of(cls, remarks: Remarks, rows: RowRange, id_column: str | None) -> "RowCounts":
         rejected = len(remarks.rejected)
         return RowCounts(
             scored=len(remarks.cells) - rejected,
             rejected=rejected,
-            rejections=remarks.first_rejections(rows.start),
+            rejections=remarks.first_rejections(rows.start, id_column),
         )
 
     def refuse_past(self, most: float, name: str) -> None:

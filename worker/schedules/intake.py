@@ -6,7 +6,7 @@ from svmq.core.errors import InputError, SvmqError, UnreachableError
 from svmq.core.model.card import ModelCard
 from svmq.core.monitoring.gates import Gates
 from svmq.core.specs.jobs import ScoreOptions, ScoreSpec
-from svmq.core.specs.states import DeliveryState, RunState
+from svmq.core.specs.states import RunState
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.exchange.place import Origin
@@ -87,8 +87,8 @@ def _keep_waiting(turn: Turn, lack: str, in_time: bool = False, **changes: objec
 def _stop_waiting(turn: Turn, cause: str) -> None:
     """A slot that has published is not missed. It is only the wish to run it again that has failed."""
     with turn.store.database.read() as session:
-        tries = deliveries.of_slots(session, [turn.run])
-    if job_id := next((each.job_id for each in tries if each.state == DeliveryState.DELIVERED), None):
+        job_id = deliveries.delivered_job(session, turn.run)
+    if job_id:
         cause = f"It could not be run again, and the scores of job {job_id} stand. {cause}"
         turn.end_with_alert(
             RunState.FAILED, cause, turn.retry_command, state=RunState.PUBLISHED, job_id=job_id

@@ -51,8 +51,10 @@ class Keeper:
         recent = self._last_tick - self._last_round < settings.idle_heartbeat_seconds
         if recent and not (self._turns or self._writings or self._store.database.holds(runs.ANYTHING_DUE)):
             return
-        self._last_round = self._last_tick
+        first_round, self._last_round = self._last_round == -math.inf, self._last_tick
         with suppress(DatabaseOutageError):
+            if first_round:
+                self._pool.submit(self._warn_of_doomed_schedules)
             with self._store.database.write() as session:
                 heartbeats.beat(session, heartbeats.SCHEDULES)
                 timetable.open_due_slots(session)
@@ -73,6 +75,11 @@ class Keeper:
 
     def close(self) -> None:
         self._pool.shutdown()
+
+    def _warn_of_doomed_schedules(self) -> None:
+        with self._store.database.read() as session:
+            for name, cause in timetable.doomed_schedules(session, self._store.settings).items():
+                log.warning("schedule_cannot_run", schedule=name, cause=cause)
 
     def _turn(self, schedule: Schedule, run: Run, moment: float) -> Turn:
         return Turn(self._store, ScheduleSpec.model_validate(schedule.spec), schedule.confined, run, moment)

@@ -1,7 +1,11 @@
-// Pages arrive whole from the server. This adds live refresh, uploads, dialogs and local times.
+// Pages arrive whole from the server. This adds live refresh, uploads, dialogs, local times and kept choices.
 
 const main = document.querySelector("main");
+const chooser = document.querySelector("[data-keeps-choices]");
 const RETRY_SECONDS = 5;
+// A webhook's address is often a secret.
+const NEVER_KEPT = ["csrf", "once", "webhook"];
+const LONGEST_QUERY = 20000;
 
 function showLocalTimes(root) {
   for (const element of root.querySelectorAll("time")) {
@@ -73,13 +77,38 @@ async function keepFresh() {
   }
 }
 
+// What is filled in goes into the page's address, from which the server fills the form again. So it survives
+// Back, a reload and a login, and a link can carry it on.
+function choices() {
+  const kept = new URLSearchParams(location.search);
+  kept.delete("reading");
+  if (!chooser) return kept;
+  if (chooser.id !== "upload") kept.delete("like");
+  for (const field of chooser.elements) kept.delete(field.name);
+  for (const [name, value] of new FormData(chooser)) {
+    if (value && !NEVER_KEPT.includes(name)) kept.append(name, value);
+  }
+  return kept;
+}
+
+function withChoices(address) {
+  const [url, kept] = [new URL(address, location.href), choices()];
+  url.searchParams.forEach((value, name) => kept.set(name, value));
+  return `${kept}`.length > LONGEST_QUERY ? url : `${url.pathname}?${kept}`;
+}
+
+function keepChoices() {
+  history.replaceState(null, "", withChoices(location.pathname));
+}
+
 // The file is the request's whole body, so it streams from disk. Only XMLHttpRequest reports progress.
 function upload(form) {
   const [bar, status, error] = ["progress", "status", "error"].map((id) => form.querySelector(`#upload-${id}`));
   const [file] = form.querySelector("#file").files;
   const button = form.querySelector("button");
   const fail = (message) => {
-    error.textContent = message;
+    const label = (name) => form.querySelector(`[for=field-${name.replaceAll("-", "_")}]`)?.textContent;
+    error.textContent = message.replace(/--([a-z-]+)/g, (option, name) => (label(name) ? `“${label(name)}”` : option));
     status.textContent = "";
     [error.hidden, bar.hidden, button.disabled] = [false, true, false];
     error.focus();
@@ -98,9 +127,17 @@ function upload(form) {
   request.responseType = "json";
   request.upload.onprogress = (event) => (bar.value = event.loaded / event.total);
   request.upload.onload = () => (status.textContent = "Reading the file…");
-  request.onerror = () => fail("The upload was cut off. Check the connection, and try again.");
+  // A browser refuses to read a file that was saved again after it was chosen.
+  request.onerror = () =>
+    file.slice(0, 1).arrayBuffer().then(
+      () => fail("The upload was cut off. Check the connection, and try again."),
+      () => {
+        form.querySelector("#file").value = "";
+        fail(`${file.name} has changed since it was chosen. Choose it again.`);
+      },
+    );
   request.onload = () => {
-    if (request.status === 201) return location.assign(`/new/${request.response.id}?${form.dataset.carried}`);
+    if (request.status === 201) return location.assign(withChoices(`/new/${request.response.id}`));
     if (request.status === 401) return location.reload();
     if (request.status === 422) form.querySelector("#reading").open = true;
     fail(request.response?.detail ?? `The upload failed with status ${request.status}.`);
@@ -111,6 +148,7 @@ function upload(form) {
 }
 
 document.addEventListener("submit", (event) => {
+  if (event.target === chooser) keepChoices();
   if (event.target.id === "upload") {
     event.preventDefault();
     upload(event.target);
@@ -120,7 +158,11 @@ document.addEventListener("submit", (event) => {
   }
 });
 
+chooser?.addEventListener("change", keepChoices);
+
 document.addEventListener("click", ({ target }) => {
+  const link = target.closest("[data-carries-choices]");
+  if (link) link.href = withChoices((link.dataset.carriesChoices ||= link.getAttribute("href")));
   if (target.matches("[data-opens]")) document.getElementById(target.dataset.opens).showModal();
   if (target.matches("[data-closes]")) target.closest("dialog").close();
   if (target.matches("[data-goes-back]")) history.back();
@@ -143,6 +185,12 @@ const address = new URL(location.href);
 if (address.searchParams.has("done")) {
   address.searchParams.delete("done");
   history.replaceState(null, "", address);
+}
+
+if (chooser?.querySelector("p[role=alert]:not([hidden])")) keepChoices();
+// No choice that was carried here may act unseen.
+for (const field of chooser?.querySelectorAll("details .field :is(input, select, textarea)") ?? []) {
+  if (field.value) field.closest("details").open = true;
 }
 
 showLocalTimes(document);

@@ -4,9 +4,10 @@ from svmq.store.db.tables.base import Base
 from svmq.store.db.tables.ledger import Attempt, Dataset, Heartbeat, Job, Task, Worker
 from svmq.store.db.tables.registry import Alias, AliasChange, ModelVersion, RegisteredModel
 from svmq.store.db.tables.schedules import Alert, Delivery, Run, Schedule
-from svmq.store.db.tables.service import ApiKey, Login, Secret, Traffic
+from svmq.store.db.tables.service import Acknowledgement, ApiKey, Login, Secret, Traffic
 
 __all__ = [
+    "Acknowledgement",
     "Alert",
     "Alias",
     "AliasChange",

@@ -1,4 +1,4 @@
-"""Tables of the HTTP service: who may call it, and what online scoring has done."""
+"""Tables of the HTTP service: who may call it, what they have seen, and what online scoring has done."""
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
@@ -38,6 +38,17 @@ class Secret(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[str]
+
+
+class Acknowledgement(Base):
+    """That someone has seen one occurrence of a trouble, so that it no longer needs a person."""
+
+    __tablename__ = "acknowledgements"
+
+    subject: Mapped[str] = mapped_column(primary_key=True)
+    headline: Mapped[str]
+    actor: Mapped[str]
+    created_at: Mapped[Created]
 
 
 class Traffic(Base):

@@ -41,18 +41,25 @@ def test_scores_are_downloaded_and_an_applicant_is_looked_up_with_reasons(admin,
     rows = read_rows(admin.download("Download CSV"))
 
     assert [(row["id"], row["region"]) for row in rows] == list(zip(book.id, book.region, strict=True))
-    assert "oops" in admin.text("#rejections")
+    assert f'Row 4 {book.id[3]} column "debt": "oops"' in admin.text("#rejections")
+    assert ";0," in admin.download("With decimal commas").read_text()
     admin.follow("Applicants")
     for row, shown in ((rows[3], "rejected"), (rows[7], f"predicted {rows[7]['prediction']}")):
         admin.fill({"Model": "credit", "Applicant id": row["id"]})
         admin.press("Look up")
         assert f"{shown} reproduced" in admin.text(".decision")
     assert admin.page.get_by_role("img", name=f"Reasons for this score: {rows[7]['reason_1']}").is_visible()
-    assert admin.page.url == f"{admin.url}/applicants"
+    assert f"={rows[7]['id']}" not in admin.page.url
+    admin.follow("tonight.csv")
+    admin.page.go_back()
+    assert "reproduced" in admin.text(".decision")
     assert admin.fits_a_phone()
     admin.fill({"Applicant id": "nobody"})
     admin.press("Look up")
     admin.see("No decision about this id")
+    admin.fill({"Applicant id": " "})
+    admin.press("Look up")
+    admin.see("The id is blank", "[role=alert]")
 
 
 def test_a_file_that_can_be_read_in_two_ways_asks_how(admin, tmp_path):

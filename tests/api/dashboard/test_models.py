@@ -9,6 +9,7 @@ from svmq.api.dashboard.drift import psi_by_night
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.segments import Drift, DriftReport
 from tests.support.data import blobs, loans
+from tests.support.waiting import wait_for
 
 
 def test_a_version_is_tried_as_a_canary_promoted_and_rolled_back(admin, client, http, two_versions):
@@ -49,7 +50,7 @@ def test_a_withdrawn_version_is_marked_and_comes_back_only_with_a_tick(admin, cl
     admin.see("Withdraw version 2 and restore version 1?", "dialog[open]")
     admin.press("Restore the previous champion")
 
-    assert "Version 1 was restored" in admin.text("#withdrawn")
+    assert "Version 1 was restored" in admin.text("#restored")
     assert "Version 2 withdrawn" in admin.text("#versions")
     assert "Version 2 is no longer challenger" in admin.text("#history")
     assert not admin.button("Promote version 2").count()
@@ -107,3 +108,49 @@ def test_drift_is_plotted_from_each_days_last_run_and_a_late_run_counts_on_its_s
     nights = psi_by_night([run(3, 0.4, slot_day=1), run(2, 0.2), run(2, 0.1)])
 
     assert nights == {"debt": [("2030-01-01", 0.4), ("2030-01-02", 0.2)]}
+
+
+def test_a_trial_counts_both_sides_from_its_start_and_a_rollback_stays_on_the_page(
+    admin, client, remote, two_versions
+):
+    rows = loans(40).drop(columns="outcome").to_dict("records")
+    for row in rows[:7]:
+        remote.predict(two_versions, [row])
+    admin.open(f"/models/{two_versions}")
+    admin.button("Set canary").click()
+    admin.page.get_by_label("Per cent of requests").fill("50")
+    admin.press("Set the share")
+    answers = remote.predict(two_versions, rows)
+    theirs = sum(answer["model_version"] == 2 for answer in answers)
+
+    wait_for(lambda: len(remote.models.traffic(two_versions)["versions"]) == 2, "the counts to be saved")
+    admin.page.reload()
+    assert f"Requests 1 1 Rows scored {40 - theirs} {theirs}" in admin.text("#traffic")
+    assert [each["requests"] for each in remote.models.traffic(two_versions, 24)["versions"]] == [8, 1]
+
+    admin.button("Promote version 2").click()
+    admin.see("ends that canary", "dialog[open]")
+    admin.press("Promote")
+    runs = [
+        client.score(two_versions, loans(12, seed=seed), max_unfamiliar=1).wait().id for seed in range(11)
+    ]
+    admin.confirm("Roll back", "Restore the previous champion")
+    client.models.promote(f"{two_versions}:2", force=True)
+    admin.page.reload()
+    assert "published 11 scoring runs and got 1 online request" in admin.text("#withdrawn")
+    assert all(run in admin.text("#withdrawn") for run in runs)
+    client.score(f"{two_versions}:1", loans(12), max_unfamiliar=1).wait()
+    admin.follow("All jobs of version 2")
+    assert (
+        admin.page.locator("tbody tr").count() == 12 == len(client.jobs.list(model=two_versions, version=2))
+    )
+
+
+def test_all_of_26_classes_are_in_sight(admin, client, name):
+    letters = blobs(520).assign(label=lambda frame: [chr(65 + row % 26) for row in range(len(frame))])
+    client.train(letters, "label", name=name, kernel="linear", cv=2).wait()
+
+    admin.open(f"/models/{name}")
+
+    box = admin.page.locator(".scroll", has=admin.page.get_by_role("img", name="Confusion matrix"))
+    assert box.evaluate("box => box.scrollWidth <= box.clientWidth")

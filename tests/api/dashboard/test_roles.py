@@ -7,6 +7,7 @@ import pytest
 from svmq.api.dashboard.app import PAGES
 from svmq.core.errors import HeldError
 from svmq.core.specs.roles import Role
+from tests.api.dashboard.visitor import Visitor
 from tests.support.data import loans
 
 # Every route must be listed, so that adding one forces a decision about who may call it.
@@ -16,12 +17,17 @@ ROLES = {
         GET /models/{}, GET /schedules, GET /schedules/{}, GET /dead-letters""",
     Role.SCORE: """
         GET /new, GET /new/{}, POST /new/{}, POST /jobs/{}/cancel, POST /jobs/{}/replay, GET /applicants,
-        POST /applicants, POST /dead-letters/{}/replay, POST /dead-letters/{}/discard""",
-    Role.REVIEW: "POST /schedules/{}/runs, POST /schedules/{}/runs/{}/again",
+        POST /applicants, POST /dead-letters/{}/replay, POST /dead-letters/{}/discard,
+        POST /jobs/{}/discard""",
+    Role.REVIEW: """
+        POST /schedules/{}/runs, POST /schedules/{}/runs/{}/again, POST /schedules/{}/runs/{}/cancel,
+        POST /acknowledge""",
+    Role.TRAIN: "GET /models/{}/adjust, POST /models/{}/adjust",
     Role.ADMIN: """
         POST /jobs/{}/release, POST /models/{}/promote, POST /models/{}/rollback, POST /models/{}/canary,
         GET /new-schedule, POST /new-schedule, POST /schedules/{}/pause, POST /schedules/{}/resume,
-        POST /schedules/{}/remove, POST /flower""",
+        POST /schedules/{}/remove, POST /flower, GET /schedules/{}/edit, POST /schedules/{}/edit,
+        GET /keys, POST /keys, POST /keys/{}/revoke""",
 }
 NEEDED = {route.strip(): role for role, routes in ROLES.items() for route in routes.split(",")}
 
@@ -83,3 +89,39 @@ def test_a_scorer_can_neither_train_nor_see_the_values_of_a_training_file(servic
     assert "L0-000000" not in page
     assert "kind=train" not in page
     assert scorer.post(path, data={"kind": "train", "target": "outcome", "name": "mine"}).status_code == 403
+
+
+def test_a_key_is_made_shown_once_and_revoked(admin, name):
+    admin.open("/keys")
+    admin.fill({"Name": name, "Role": "read"})
+    admin.press("Make the key")
+    as_its_owner = {"Authorization": f"Bearer {admin.text('#key')}"}
+    assert admin.page.request.get(f"{admin.url}/keys", headers=as_its_owner).status == 403
+    assert admin.fits_a_phone()
+
+    admin.open("/keys")
+    assert "svmq_" not in admin.text()
+    while not (row := admin.page.locator(f"#key-{name}")).count():
+        admin.follow("More keys")
+    row.get_by_role("button", name="Revoke", exact=True).click()
+    admin.press("Revoke the key")
+
+    assert admin.page.request.get(f"{admin.url}/v1/jobs", headers=as_its_owner).status == 401
+
+
+def test_a_pruned_id_is_said_to_be_pruned(page, site):
+    client = site.client()
+    client.train(book := loans(100), "outcome", name="credit", id="id", kernel="linear", cv=0).wait()
+    client.score("credit", book).wait()
+    site.run("prune", "--keep-days", "0", "--keep-decisions", "0")
+    admin = Visitor(page, site.start_api(flower_url="http://127.0.0.1:9").url).logged_in(site.key())
+    admin.open("/applicants")
+
+    admin.fill({"Applicant id": book.id[0]})
+    admin.press("Look up")
+
+    admin.see("Pruning has removed the rows of 1 published run")
+    assert "Check the id" not in admin.text()
+    as_reader = {"Authorization": f"Bearer {site.key('read')}"}
+    offered = ["Open Flower" in page.request.get(admin.url, headers=who).text() for who in ({}, as_reader)]
+    assert offered == [True, False]

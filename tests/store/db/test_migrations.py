@@ -10,7 +10,7 @@ from svmq.store.db import schema
 from svmq.store.db.database import Database, now
 from svmq.store.db.tables import Alias, AliasChange, Delivery
 from svmq.store.registry import succession
-from svmq.store.registry.traffic import Bin, Sums, add_traffic, recent_traffic
+from svmq.store.registry.traffic import Bin, Sums, add_traffic, traffic_since
 
 TRIAL = [("champion", "promote", 1), ("challenger", "canary", 2), ("fallback", "promote", 2)]
 UNDONE = [("champion", "promote", 2), ("champion", "rollback", 1)]
@@ -135,6 +135,6 @@ def test_only_versions_that_are_still_withdrawn_lose_their_aliases(upgraded):
 def test_old_traffic_is_kept_and_refusals_add_to_it(upgraded):
     with upgraded.write() as session:
         add_traffic(session, {Bin("left", 1, 0): Sums(requests=1, refused=1, rejected_rows=3)})
-        (seen,) = recent_traffic(session, "left", 2)
+        (seen,) = traffic_since(session, "left", now(session) - 7200)
 
     assert (seen.requests, seen.failures, seen.rows, seen.refused, seen.rejected_rows) == (8, 1, 6, 1, 3)

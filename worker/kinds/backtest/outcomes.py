@@ -95,7 +95,7 @@ def run_outcomes(context: TaskContext) -> Outcome:
         read_segments(cells, plan.by)  # Refuses too many at once.
     kept = np.flatnonzero(remarks.accepted() & known)
     arrays = {"hashes": hash_ids(ids)[kept], "days": days[kept].astype(np.int32), "risky": truth[kept] == 1}
-    counts = RowCounts.of(remarks, rows)
+    counts = RowCounts.of(remarks, rows, plan.id_column)
     left = ShardOutcomes(
         **dict(counts),
         open=counts.scored - len(kept),

@@ -112,7 +112,7 @@ def run_shard(context: TaskContext) -> Outcome:
         values, of_segments = count_segments(scored, model, plan.by)
         counts |= of_segments
     left = ShardScores(
-        **dict(RowCounts.of(scored.remarks, rows)),
+        **dict(RowCounts.of(scored.remarks, rows, plan.id_column)),
         scores=save_table(files, job_folder(context.job.id), table),
         file=context.save(values, counts),
         noted=len(scored.remarks.warnings.keys() - scored.remarks.rejected.keys()),

@@ -181,7 +181,7 @@ def _read(files: Files, folder: str, preparation: Preparation, rows: RowRange, c
     with naming_inheritance(preparation.predecessor, preparation.survey.inherited):
         shard = read_shard(remarks, spec, preparation.survey)
     return PreparedShard(
-        **dict(RowCounts.of(remarks, rows)),
+        **dict(RowCounts.of(remarks, rows, preparation.survey.id_column)),
         kept=shard.kept,
         features=save_features(files, folder, shard.features),
         outline=save_table(files, folder, shard.outline),

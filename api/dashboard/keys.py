@@ -1,0 +1,57 @@
+"""API keys."""
+
+from fastapi import APIRouter, Request, Response
+
+from svmq.api.dashboard.forms import WholeForm, options_in
+from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
+from svmq.api.http.access import Admin, StoreDep
+from svmq.api.http.paging import AfterName, page_of
+from svmq.api.routes.keys import KeyView
+from svmq.api.views.base import PathWord
+from svmq.core.errors import UsageError
+from svmq.core.records import Record
+from svmq.core.specs.jobs import Name
+from svmq.core.specs.roles import Role
+from svmq.store.access import keys
+from svmq.store.store import Store
+from svmq.wire.problems import problem_of
+
+router = APIRouter(prefix="/keys")
+
+
+class KeyForm(Record):
+    name: Name
+    role: Role
+
+
+@router.get("")
+def list_keys(request: Request, _: Admin, store: StoreDep, after: AfterName = None) -> Response:
+    return _page(request, store, after)
+
+
+@router.post("")
+def create_key(request: Request, caller: Admin, store: StoreDep, form: WholeForm) -> Response:
+    try:
+        asked = KeyForm.from_options(**options_in(form, KeyForm.model_fields))
+        with store.database.write() as session:
+            key = keys.create_key(session, asked.name, asked.role, caller.name)
+    except UsageError as error:
+        return _page(request, store, status=problem_of(error).status, values=form, error=str(error))
+    return _page(request, store, made=(asked.name, key))
+
+
+@router.post("/{name}/revoke")
+def revoke_key(_: Admin, store: StoreDep, name: PathWord) -> Response:
+    with store.database.write() as session:
+        keys.revoke_key(session, name)
+    return go_to("/keys", "revoked")
+
+
+def _page(
+    request: Request, store: Store, after: str | None = None, status: int = 200, **shown: object
+) -> Response:
+    with store.database.read() as session:
+        page = page_of(keys.list_keys(session, ROWS_PER_PAGE, after), KeyView.of_all)
+    return render(
+        request, "keys.html", status, page=page, **{"values": {}, "error": "", "made": None} | shown
+    )

@@ -1,0 +1,99 @@
+"""The form that adds or changes a schedule."""
+
+from typing import get_args
+
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import FormData, MultiDict
+
+from svmq.api.dashboard.choices import model_references
+from svmq.api.dashboard.forms import Values, WholeForm, options_in, values_of
+from svmq.api.dashboard.pages import go_to, render
+from svmq.api.http.access import Admin, StoreDep
+from svmq.api.views.base import PathWord
+from svmq.api.views.schedules import masked_webhook, view_schedule
+from svmq.core.errors import InputError, SvmqError, UsageError
+from svmq.core.records import Json
+from svmq.core.specs.reading import ReadOptions
+from svmq.core.specs.schedules import ScheduleSpec, WebhookFormat
+from svmq.host.settings import connection_names
+from svmq.store.access.allowed import listed
+from svmq.store.schedules import timetable
+from svmq.store.store import Store
+from svmq.wire.problems import problem_of
+
+router = APIRouter()
+
+
+# Not under /schedules/, where any word may be a schedule's name.
+@router.get("/new-schedule")
+def describe_schedule(request: Request, _: Admin, store: StoreDep) -> Response:
+    return _form(request, store, request.query_params)
+
+
+@router.post("/new-schedule")
+def add_schedule(request: Request, caller: Admin, store: StoreDep, form: WholeForm) -> Response:
+    try:
+        spec = ScheduleSpec.from_options(**_options_in(form))
+        with store.database.write() as session:
+            timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
+    except (UsageError, InputError) as error:
+        return _form(request, store, form, error=error)
+    return go_to(f"/schedules/{spec.name}")
+
+
+@router.get("/schedules/{name}/edit")
+def describe_changes(request: Request, caller: Admin, store: StoreDep, name: PathWord) -> Response:
+    with store.database.read() as session:
+        spec = view_schedule(session, timetable.get_schedule(session, name), caller).spec
+    values = MultiDict(request.query_params or values_of(ScheduleSpec.model_validate(spec)))
+    values["webhook"] = spec["webhook"] or ""  # It may be a secret, so no address carries it.
+    return _form(request, store, values, name)
+
+
+@router.post("/schedules/{name}/edit")
+def edit_schedule(
+    request: Request, caller: Admin, store: StoreDep, name: PathWord, form: WholeForm
+) -> Response:
+    try:
+        given = _options_in(form) | {"name": name}
+        changes = dict.fromkeys(ScheduleSpec.model_fields) | given
+        changes["reading"] = dict.fromkeys(ReadOptions.model_fields) | given["reading"]
+        with store.database.write() as session:
+            webhook = timetable.get_schedule(session, name).spec["webhook"]
+            if webhook and changes["webhook"] == masked_webhook(webhook):
+                del changes["webhook"]
+            timetable.edit_schedule(session, store.settings, name, changes, not caller.local)
+    except (UsageError, InputError) as error:
+        return _form(request, store, form, name, error)
+    return go_to(f"/schedules/{name}", "edited")
+
+
+def _options_in(form: FormData) -> Json:
+    options = options_in(form, ScheduleSpec.model_fields) | {
+        "reading": options_in(form, ReadOptions.model_fields)
+    }
+    if "query" in options:
+        options["query"] = options["query"].replace("\r\n", "\n")
+    if "keep" in options:  # There is no file yet whose columns could be ticked.
+        options["keep"] = [
+            column.strip() for lines in options["keep"] for column in lines.splitlines() if column.strip()
+        ]
+    return options
+
+
+def _form(
+    request: Request, store: Store, values: Values, name: str | None = None, error: SvmqError | None = None
+) -> Response:
+    return render(
+        request,
+        "schedule_form.html",
+        problem_of(error).status if error else 200,
+        editing=name,
+        values=values,
+        error=str(error or ""),
+        references=model_references(store),
+        roots=listed(store.settings.allowed_roots),
+        connections=connection_names(),
+        webhooks=[*dict.fromkeys(map(masked_webhook, listed(store.settings.allowed_webhooks)))],
+        webhook_formats=get_args(WebhookFormat),
+    )
