@@ -130,10 +130,13 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
             jobs.abandon_job(session, task.job_id, JobState.FAILED, summary)
             connection.execute(_UPDATE_JOB, {"job": task.job_id, "refusal": refusal})
         case Redo(task_id=damaged):
-            again = {"state": TaskState.READY, "result": None, "not_before": job.now}
-            session.execute(update(Task).where(Task.id == damaged).values(again))
+            # Another task may have met the same damage, and asked first.
+            not_asked_yet = update(Task).where(Task.id == damaged, Task.state == TaskState.SUCCEEDED)
+            session.execute(not_asked_yet.values(state=TaskState.READY, not_before=job.now))
+            jobs.settle(session, task.job_id)
         case _:
-            if isinstance(outcome, Done) and outcome.next_stage is not None:
+            # A task that already has a result ran again to mend it, and added its stage the first time.
+            if isinstance(outcome, Done) and outcome.next_stage is not None and task.result is None:
                 # Ahead of later jobs of its kind, so that jobs finish in the order in which they came.
                 jobs.add_stage(session, task.job_id, job.lane, job.priority - 1, outcome.next_stage)
                 if outcome.replanned is not None:

@@ -6,7 +6,7 @@ Whoever changes a job's state locks its row first and its tasks second, so no tw
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
@@ -61,14 +61,18 @@ def any_task_in(states: Sequence[TaskState]) -> ColumnElement[bool]:
 
 
 def settle(session: Session, job_id: str) -> None:
-    """Once a locked job has nothing left to run, wake its closing task or, with dead letters, fail it."""
+    """Once a locked job has nothing left to run, wake a waiting task or, with dead letters, fail it.
+
+    Several wait only after a damaged result. The oldest goes first, as a task reads only older ones' results.
+    """
     if has_tasks(session, job_id, ACTIVE_TASK):
         return
     if has_tasks(session, job_id, (TaskState.DEAD, TaskState.DISCARDED)):
         end_job(session, job_id, JobState.FAILED, error="A task is in the dead-letter queue.")
     else:
-        waiting = (Task.job_id == job_id, Task.state == TaskState.WAITING)
-        session.execute(update(Task).where(*waiting).values(state=TaskState.READY, not_before=Now()))
+        waiting = select(func.min(Task.id)).where(Task.job_id == job_id, Task.state == TaskState.WAITING)
+        oldest = update(Task).where(Task.id == waiting.scalar_subquery().correlate(None))
+        session.connection().execute(oldest.values(state=TaskState.READY, not_before=Now()))
 
 
 def end_job(session: Session, job_id: str, state: JobState, **values: object) -> None:

@@ -48,7 +48,7 @@ class Paused:
 
 @dataclass(frozen=True)
 class Redo:
-    """A closing task found another task's stored result damaged, and waits while that one runs again."""
+    """A task found an older task's stored result damaged, and waits while that one runs again."""
 
     task_id: int
     summary: str

@@ -21,8 +21,11 @@ class Finished:
 
 
 def finished_tasks(session: Session, job_id: str, step: str, **numbers: int | None) -> list[Finished]:
-    """Those whose arguments have these `numbers`."""
-    done = [Task.job_id == job_id, Task.state == TaskState.SUCCEEDED, Task.step == step]
+    """Those whose arguments have these `numbers`.
+
+    One that is running again to mend its stored result still counts, so that no reader takes a part for all.
+    """
+    done = [Task.job_id == job_id, Task.result.is_not(None), Task.step == step]
     done += [Task.args[name].as_integer() == number for name, number in numbers.items()]
     rows = session.execute(select(Task.id, Task.args, Task.result).where(*done).order_by(Task.id))
     return [Finished(row.id, row.args, row.result or {}) for row in rows]

@@ -14,7 +14,7 @@ from svmq.store.formats.cells import dates
 from svmq.store.ledger.jobs import get_job
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.rows.ids import hash_ids
-from svmq.worker.context import TaskContext
+from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.backtest.outcomes import BacktestPlan, ShardOutcomes
 from svmq.worker.kinds.backtest.runs import card_of, list_runs
 from svmq.worker.kinds.kind import refusing_as_the_request_would
@@ -57,10 +57,11 @@ def run_index(context: TaskContext) -> Outcome:
 
 def load_index(context: TaskContext) -> tuple[OutcomeIndex, Ints, int]:
     """With each outcome's place among the rows that were kept, and how many those are."""
-    result = context.finished("index")[0].result
-    _, arrays = context.load(result["index"])
+    (indexed,) = context.finished("index")
+    with repairable(indexed):
+        _, arrays = context.load(indexed.result["index"])
     places = arrays.pop("places")
-    return OutcomeIndex(**arrays), places, result["kept"]
+    return OutcomeIndex(**arrays), places, indexed.result["kept"]
 
 
 def run_search(context: TaskContext) -> Outcome:
