@@ -1,36 +1,49 @@
 """What must hold after any faults."""
 
-import csv
-import io
 import re
 from collections import Counter
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
-from svmq.store.db.tables import Attempt, Job, ModelVersion, Task
-from tests.support.data import read_rows
+from svmq.store.db.tables import Attempt, Delivery, Job, ModelVersion, Run, Task
+from tests.faults.orders import Night, Registering, ids_in
+from tests.support.waiting import wait_for
 
 
 def check_results(finished, undisturbed):
     for job in finished:
-        if job.order.kind == "score":
-            ids = [row["id"] for row in csv.DictReader(io.StringIO(job.outcome.decode()))]
-            assert ids == [row["id"] for row in read_rows(job.order.path)], (
-                f"Job {job.id} lost or doubled rows."
-            )
         assert job.outcome == undisturbed[job.order], f"Job {job.id} differs from the undisturbed run."
 
 
-def check_ledger(setup, finished):
+def check_ledger(setup, finished, prepared):
     jobs = setup.read(select(Job.id, Job.state))
-    assert sorted(jobs) == sorted((job.id, "succeeded") for job in finished), "Each submission is one job."
-    versions = setup.read(select(ModelVersion.job_id, ModelVersion.version).filter_by(model="searched"))
-    searches = [job.id for job in finished if job.order.kind == "search"]
-    assert sorted(versions, key=lambda row: row.version) == [(id, n) for n, id in enumerate(searches, 1)]
+    asked = [*prepared, *(job.id for job in finished)]
+    assert sorted(jobs) == sorted((id, "succeeded") for id in asked), "Each submission is one job."
+    versions = setup.read(select(ModelVersion.job_id).where(ModelVersion.job_id.is_not(None)))
+    registering = [job.id for job in finished if isinstance(job.order, Registering)]
+    assert sorted(row.job_id for row in versions) == sorted(registering), "Each job registers one version."
+    counts = select(func.count(), func.max(ModelVersion.version)).group_by(ModelVersion.model)
+    assert all(count == last for count, last in setup.read(counts)), "A version's number was skipped."
     assert {row.state for row in setup.read(select(Task.state))} == {"succeeded"}
     assert not setup.read(select(Attempt.task_id).where(Attempt.outcome.is_(None)))
     assert not setup.read(select(Attempt.detail).where(Attempt.detail.is_not(None))), "A task met a bug."
     assert not setup.crashes()
+
+
+def check_warehouse(setup, finished):
+    """Once more at the end, as a delivery may have been repeated since its rows were collected."""
+    nights = {job.id: len(ids_in(job.order.path)) for job in finished if isinstance(job.order, Night)}
+    undelivered = select(Delivery.id).where(Delivery.state != "delivered")
+    wait_for(lambda: not setup.read(undelivered), "the repeated deliveries")
+    assert sorted(setup.read(select(Run.job_id, Run.state))) == [(id, "published") for id in sorted(nights)]
+    assert Counter(setup.warehouse.frame("SELECT job FROM scores").job) == nights
+    assert sorted(setup.warehouse.frame("SELECT job FROM svmq_manifests").job) == sorted(nights)
+
+
+def failed_attempts_by_kind(setup):
+    """The schedule's jobs count as scoring."""
+    failed = select(Job.kind).join(Task).join(Attempt).where(Attempt.outcome == "failed")
+    return Counter(row.kind for row in setup.read(failed))
 
 
 def failed_attempts(setup):

@@ -17,9 +17,13 @@ from svmq.core.specs.states import UNFINISHED_JOB
 from svmq.store.db.database import now
 from svmq.store.db.tables import Attempt, Job, Task, Worker
 from svmq.worker.celery.broker import TASK_NAME, queue_of
+from tests.faults.deliveries import kill_mid_delivery, repeat_delivery
 from tests.faults.installation import DISK_MB, LEASE_SECONDS
 from tests.support.junk import every_junk, push
 from tests.support.waiting import wait_for
+
+STORED_PARTS = ("scores", "file", "texts", "index")
+SHARD_STEPS = ("score", "evaluate", "outcomes")
 
 
 def moment(rng):
@@ -155,11 +159,11 @@ def corrupt(setup, rng, keys):
 def corrupt_result(setup, rng):
     done = select(Task.result).join(Job).where(Job.state.in_(UNFINISHED_JOB), Task.state == "succeeded")
     results = [row.result for row in setup.query(done)]
-    return corrupt(setup, rng, {r[part]["key"] for r in results for part in ("scores", "file") if part in r})
+    return corrupt(setup, rng, {r[part]["key"] for r in results for part in STORED_PARTS if r.get(part)})
 
 
 def corrupt_input(setup, rng):
-    due = setup.query(select(Task.args).where(Task.step == "score", Task.state == "ready"))
+    due = setup.query(select(Task.args).where(Task.step.in_(SHARD_STEPS), Task.state == "ready"))
     return corrupt(setup, rng, {chunk["file"]["key"] for row in due for chunk in row.args["chunks"]})
 
 
@@ -182,6 +186,8 @@ def applicable_faults(setup):
         Fault("kill a worker", "workers", 2, lambda setup, rng: kill_service(busy_worker(setup, rng))),
         Fault("freeze a worker", "workers", 2, freeze_worker),
         Fault("kill the scheduler", "scheduler", 2, lambda setup, _: kill_service(setup.scheduler)),
+        Fault("kill the scheduler in a delivery", "scheduler", 1.5, kill_mid_delivery),
+        Fault("repeat a delivery", "deliveries", 2, repeat_delivery),
         Fault("kill the API", "api", 1.5, lambda setup, _: kill_service(setup.api)),
         Fault("duplicate messages", "broker", 6, duplicate_messages),
         Fault("inject junk", "broker", 6, inject_junk),

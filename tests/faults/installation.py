@@ -6,11 +6,14 @@ import subprocess
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 
+import pytest
+
 from svmq.store.db.database import DatabaseOutageError
 from svmq.worker.celery.broker import create_app
 from tests.support.servers import Postgres, Redis, free_port
 from tests.support.site import Site
 from tests.support.waiting import wait_for
+from tests.support.warehouse import Warehouse
 
 LEASE_SECONDS = 2.5
 SHARD_ROWS = 100
@@ -95,6 +98,10 @@ class Installation:
         if self._cluster:
             self.redis, self.postgres = enter(Redis()), enter(Postgres())
             settings |= {"broker_url": self.redis.url, "database_url": self.postgres.new_database()}
+        self.warehouse = Warehouse(
+            self.postgres.new_database() if self._cluster else f"sqlite:///{self._folder}/warehouse.db"
+        )
+        enter(pytest.MonkeyPatch.context()).setenv("SVMQ_CONNECTION_DW", self.warehouse.url)
         self.site = site = enter(Site(self._folder, **settings))
         self.store, self._key, self._port = site.store(), site.key(), free_port()
         self.app = enter(create_app(self.store.settings))

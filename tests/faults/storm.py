@@ -27,21 +27,26 @@ def deal(faults, count, rng):
 
 class Storm:
     def __init__(self, setup, orders, seed):
-        self._setup, self._orders = setup, orders
+        self._setup, self._workload = setup, Workload(setup, orders)
         self.rng = random.Random(seed)
         self._mended, self._failed = defaultdict(float), False
-        self.counted, self.finished = [], []
+        self.counted, self.finished = [], self._workload.finished
 
     def blow(self, deck):
         """Returns once every job has ended. A fault that fell between jobs is dealt again."""
         while deck:
-            with Workload(self._setup, self._orders) as workload:
+            with self._workload as workload:
                 moments = self._inject_all(deck, workload)
-            self.finished += workload.finished
             spans = [span for job in workload.finished for span in job.spans]
             hits = [any(start < moment < end for start, end in spans) for moment in moments]
             self.counted += [fault.name for fault, hit in zip(deck, hits, strict=True) if hit]
             deck = [fault for fault, hit in zip(deck, hits, strict=True) if not hit]
+
+    def finish_every_kind(self):
+        """A short storm may end before each kind of job has had its turn."""
+        while not self._workload.has_done_every_kind():
+            with self._workload:
+                pass
 
     def _inject_all(self, deck, workload):
         """Each fault in turn, but the next few may pass one whose target is still under another."""

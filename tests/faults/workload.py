@@ -1,4 +1,4 @@
-"""Users who keep submitting jobs through the API, and do what the manual says when one fails."""
+"""Users who keep asking for work through the API, and do what the manual says when it fails."""
 
 import itertools
 import threading
@@ -8,60 +8,26 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from svmq.client.connection import route
+from pandas.errors import DatabaseError
+from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
+
 from svmq.core.errors import NotFoundError, SvmqError, UnreachableError
 from svmq.core.specs.states import UNFINISHED_JOB
-from tests.support.data import blobs, save
+from svmq.store.db.tables import Delivery
+from tests.faults.orders import BOOK, NIGHT, SCORES, Night, Order
 from tests.support.waiting import wait_for
 
 HANG_SECONDS = 240
-SEARCH = {
-    "kernel": "rbf",
-    "C": [0.1, 1, 10],
-    "gamma": [0.1, 1],
-    "loss": "hinge",
-    "scale": "standard",
-    "cv": 3,
-    "seed": 1,
-    "id": "id",
-}
-
-
-@dataclass(frozen=True)
-class Order:
-    kind: str
-    path: object
-
-    def submit(self, client, **options):
-        if self.kind == "score":
-            return client.score("unruly", self.path, id="id", **options)
-        return client.search(self.path, "label", name="searched", **SEARCH, **options)
-
-    def collect(self, job, folder):
-        """What must be the same, whatever befell the job."""
-        if self.kind == "search":
-            return {name: job.result[name] for name in ("params", "metrics", "candidates")}
-        path = folder / f"{job.id}.csv"
-        try:
-            job.download(path)
-        except SvmqError:
-            assert not path.exists(), "A download that failed left a file."
-            raise
-        return path.read_bytes()
-
-
-def write_orders(folder):
-    """Different files, so that rows that strayed from one job into another would show."""
-    orders = []
-    for seed, (kind, rows) in enumerate([("score", 730), ("score", 850), ("search", 150), ("search", 180)]):
-        frame = blobs(rows, seed=seed).assign(id=[f"{seed}-{row}" for row in range(rows)])
-        orders.append(Order(kind, save(frame, folder / f"{kind}-{seed}.csv")))
-    return orders
+MOST_DEAD_LETTERS = 200
+SCHEDULE = "nightly"
+# The kinds that each user takes in turn. With a user for each, the urgent ones would starve the searches.
+USERS = (("score", "adjust", "backtest"), ("train", "search"), ("schedule",))
 
 
 @dataclass
 class Finished:
-    """`spans` are the times during which the job was queued or running."""
+    """`spans` are the times during which the job was queued or running, or its run was not yet published."""
 
     order: Order
     id: str
@@ -71,16 +37,21 @@ class Finished:
 
 
 class Workload:
-    """One user for each kind of job. Leaving the block waits for their last jobs."""
+    """The users work within a `with` block, and leaving it waits for their last jobs."""
 
     def __init__(self, setup, orders):
-        self._setup, self._orders = setup, orders
+        self._setup = setup
+        self._turns = [itertools.cycle([order for order in orders if order.kind in kinds]) for kinds in USERS]
         self._ending, self._given_up = threading.Event(), False
-        self._pool = ThreadPoolExecutor()
         self.finished = []
+        schedules = setup.client().schedules
+        schedules.add(SCHEDULE, "scheduled", cron="0 0 1 1 *", input=BOOK, output=SCORES, **NIGHT)
+        schedules.pause(SCHEDULE)
 
     def __enter__(self):
-        self._users = [self._pool.submit(self._keep_ordering, kind) for kind in ("score", "search")]
+        self._ending.clear()
+        self._pool = ThreadPoolExecutor()
+        self._users = [self._pool.submit(self._keep_ordering, turns) for turns in self._turns]
         return self
 
     def __exit__(self, error, *_):
@@ -95,32 +66,69 @@ class Workload:
             if user.done():
                 user.result()
 
-    def _keep_ordering(self, kind):
+    def has_done_every_kind(self):
+        return {job.order.kind for job in self.finished} == set(itertools.chain(*USERS))
+
+    def _keep_ordering(self, turns):
         client = self._setup.client()
-        for order in itertools.cycle(order for order in self._orders if order.kind == kind):
-            self.finished.append(self._see_through(client, order))
+        for order in turns:
+            see_through = self._see_run_through if isinstance(order, Night) else self._see_job_through
+            self.finished.append(see_through(client, order))
             if self._ending.is_set():
                 return
 
-    def _see_through(self, client, order):
+    def _see_job_through(self, client, order):
         key = uuid.uuid4().hex
         job = self._insist(lambda: order.submit(client, idempotency_key=key), "a submission")
+        record = self._finish(client, order, job)
+        record.outcome = self._insist(lambda: self._collect(client, order, job), f"the result of {job.id}")
+        return record
+
+    def _see_run_through(self, client, order):
+        def latest():
+            return next(iter(client.schedules.runs(SCHEDULE, 1)), {"id": None})
+
+        def started():
+            """An earlier try may have gone through, and its answer been lost."""
+            return latest()["id"] != before["id"] or client.schedules.run(SCHEDULE)
+
+        def submitted():
+            run = latest()
+            assert run["job_id"] or run["state"] == "waiting", run
+            return run["job_id"] and client.jobs.get(run["job_id"])
+
+        def published():
+            if (run := latest())["state"] == "failed":
+                order.send_again(client)
+            return run["state"] == "published"
+
+        self._insist(lambda: order.load() or True, "the warehouse to take the book")
+        before = self._insist(latest, "the last run")
+        self._insist(started, "a run to start")
+        since, job = time.time(), self._insist(submitted, "a run to read its book")
+        record = self._finish(client, order, job)
+        self._insist(published, f"the delivery of {job.id}")
+        (arrival,) = self._setup.read(select(Delivery.ended_at).filter_by(job_id=job.id))
+        record.spans.append((since, arrival.ended_at or time.time()))
+        record.outcome = self._insist(lambda: self._collect(client, order, job), f"the rows of {job.id}")
+        return record
+
+    def _finish(self, client, order, job):
         record, since = Finished(order, job.id), _seconds(job.data["created_at"])
         while True:
             self._insist(lambda: job.refresh().state not in UNFINISHED_JOB, f"job {job.id}, which hangs")
             record.spans.append((since, _seconds(job.data["finished_at"])))
             if job.state == "succeeded":
-                break
+                return record
             assert job.state == "failed", job.data
             assert job.data["tasks"]["dead"], job.data
             record.dead_letters += job.data["tasks"]["dead"]
+            assert record.dead_letters < MOST_DEAD_LETTERS, f"No replay cures job {job.id}: {job.tasks()}"
             self._insist(lambda: self._replay(client, order, job), "a replay")
             since = time.time()
-        record.outcome = self._insist(lambda: self._collect(client, order, job), f"the result of {job.id}")
-        return record
 
     def _replay(self, client, order, job):
-        _send_again(client, order)
+        order.send_again(client)
         try:
             return client.dead_letters.replay(job=job.id)
         except NotFoundError:  # The last try went through, and its answer was lost.
@@ -128,28 +136,23 @@ class Workload:
 
     def _collect(self, client, order, job):
         try:
-            return order.collect(job, self._setup.site.folder)
+            return order.collect(client, job, self._setup.site.folder)
         except SvmqError:
-            _send_again(client, order)
+            order.send_again(client)
             raise
 
     def _insist(self, action, what):
         def attempt():
             assert not self._given_up
-            self._ending.wait(0.2)  # Spares the API, until there is a hurry.
             try:
                 return action()
             except SvmqError as error:
                 if not isinstance(error, UnreachableError) and "The stored file" not in str(error):
                     raise
+            except (SQLAlchemyError, DatabaseError):  # The warehouse is down.
+                return None
 
-        return wait_for(attempt, what, HANG_SECONDS)
-
-
-def _send_again(client, order):
-    """This mends a damaged input."""
-    upload = {"params": {"name": order.path.name}, "content": order.path.read_bytes()}
-    client._connection.request("POST", route("datasets"), **upload)
+        return wait_for(attempt, what, HANG_SECONDS, pause_seconds=0.2)
 
 
 def _seconds(text):
