@@ -17,7 +17,9 @@ import pandas as pd
 import pytest
 
 from tests.releases.answers import AUDITED_ID, ask
+from tests.releases.policies import BACKTEST, NOTICES
 from tests.releases.unpacking import unpack
+from tests.releases.warehouse import CONNECTION, warehouse_in
 from tests.support.site import Site, wait_for_log
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 from tests.support.webhook import webhook_receiver
@@ -32,8 +34,16 @@ FROZEN = {
 TOLERANCE = 1e-4
 POINTS_TOLERANCE = 0.011  # Points are rounded to hundredths.
 
+OF_A_BACKTEST = ("matched", "metrics", "overall", "periods", "versions", "grades", "segments")
+# Newest first, so that an archive has the same place in both lists, and pytest sets it up only once.
+ARCHIVES = sorted(RELEASES.glob("*-full.tar.xz"), reverse=True)
+FIRST = RELEASES / "0.1.0-full.tar.xz"
+since_0_2_0 = pytest.mark.parametrize(
+    "archive", [path for path in ARCHIVES if path != FIRST], indirect=True, ids=lambda path: path.name
+)
 
-@pytest.fixture(scope="module", params=sorted(RELEASES.glob("*-full.tar.xz")), ids=lambda path: path.name)
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name)
 def archive(request):
     return request.param
 
@@ -44,8 +54,9 @@ def old(request, archive, tmp_path_factory):
     database = {}
     if request.param == "postgresql":
         database["database_url"] = request.getfixturevalue("postgres").new_database()
-    with webhook_receiver() as receiver:
+    with webhook_receiver() as receiver, pytest.MonkeyPatch.context() as patch:
         folder, facts = unpack(archive, tmp_path_factory.mktemp("release"), receiver.url, **database)
+        patch.setenv(CONNECTION, warehouse_in(folder).url)
         allowed = {"allowed_roots": str(folder / "exchange"), "allowed_webhooks": receiver.url}
         with Site(folder, **database, **allowed) as site:
             site.run("db", "upgrade")
@@ -63,6 +74,7 @@ def old(request, archive, tmp_path_factory):
                 wait_for_log(site.start("scheduler"), "scheduler_ready")
                 yield SimpleNamespace(
                     **facts | {"folder": folder},
+                    is_first=archive == FIRST,
                     site=site,
                     url=url,
                     client=client,
@@ -176,7 +188,8 @@ def test_every_dashboard_page_opens(old):
 def test_every_report_renders(old):
     jobs = [j for j in listed(old.answers, "jobs") if j["kind"] != "score" and j["state"] == "succeeded"]
 
-    assert {job["kind"] for job in jobs} == {"train", "search", "evaluate"}
+    later_kinds = set() if old.is_first else {"adjust", "backtest"}
+    assert {job["kind"] for job in jobs} == {"train", "search", "evaluate"} | later_kinds
     for job in jobs:
         report = old.http.get(f"/v1/jobs/{job['id']}/report")
         assert report.status_code == 200, job
@@ -204,9 +217,9 @@ def test_every_decision_is_audited_as_it_was(old):
 def test_an_audit_tells_what_reached_its_output(old):
     said = {found["job"]: found["delivered"] for found in old.at_first.audit}
     # 0.1.0 forgot a job's fate when its slot was run again or its schedule removed.
-    untraced = {fate for fate in old.scheduled if ", then " in fate}
+    untraced = {fate for fate in old.scheduled if ", then " in fate and old.is_first}
 
-    assert len(untraced) == 3
+    assert len(untraced) == (3 if old.is_first else 0)
     assert {fate: said.get(job, False) for fate, job in old.scheduled.items()} == {
         fate: None if fate in untraced else old.reached[job] for fate, job in old.scheduled.items()
     }
@@ -253,7 +266,8 @@ def test_keys_keep_their_roles(old):
         for name, key in old.keys.items()
     }
 
-    assert statuses == {
+    later_roles = {"kiosk": [200, 403, 403, 403], "validator": [200, 200, 403, 403]}
+    assert statuses == ({} if old.is_first else later_roles) | {
         "reader": [200, 403, 403, 403],
         "portal": [200, 200, 403, 403],
         "modeller": [200, 200, 200, 403],
@@ -351,3 +365,104 @@ def test_a_schedule_runs_another_night(old):
 
     wait_for((exchange / "out" / "scores.csv").exists, "the scores")
     assert_same_scores(exchange / "out" / "scores.csv", scores_then(old, old.jobs["portal"]))
+
+
+def result_then(old, how):
+    return old.answers[f"/v1/jobs/{old.jobs[how]}"]["result"]
+
+
+@since_0_2_0
+def test_the_later_roles_still_allow_what_the_ones_below_them_do_not(old):
+    def status(name, route, **body):
+        return old.http.post(route, json=body, headers=bearer(old.keys[name])).status_code
+
+    rows, notices = [{"income": 41_000, "debt": 0.4, "region": "north"}], old.jobs["in a table"]
+
+    assert [status(name, "/v1/models/steady/predict", rows=rows) for name in ("reader", "kiosk")] == [
+        403,
+        200,
+    ]
+    assert [
+        old.http.get(f"/v1/jobs/{notices}/scores", headers=bearer(old.keys[name])).status_code
+        for name in ("portal", "validator")
+    ] == [403, 200]
+
+
+@since_0_2_0
+def test_adverse_reasons_grades_and_segments_come_out_the_same(old):
+    job = old.client.score("steady:4", old.folder / "inputs" / "book.parquet", **NOTICES)
+
+    assert_ends_with_scores(old, job, old.jobs["notices"])
+    scores, segments = job.to_frame(), result_then(old, "notices")["segments"]
+    assert (set(scores["grade"]), len(segments)) == ({"A", "B", "C"}, 3)
+    assert {"R1", "R2"} <= set(scores["reason_code_1"])
+    assert changes(segments, job.result["segments"], TOLERANCE) == []
+
+
+@since_0_2_0
+def test_an_evaluation_still_knows_the_protected_groups(old):
+    job = old.client.evaluate("steady:4", old.folder / "inputs" / "book.parquet", by="region")
+
+    then = only(result_then(old, "groups"), "metrics", "segments", "protected")
+    assert len(then["protected"]) == 2
+    assert changes(then, job.wait(PATIENCE_SECONDS).result, TOLERANCE) == []
+
+
+@since_0_2_0
+def test_a_new_training_inherits_directions_special_values_and_policy(old):
+    job = old.client.train(old.folder / "inputs" / "book.parquet", "outcome", name="steady", id="id", cv=2)
+
+    then, now = old.answers["/v1/models/steady:4"], job.wait(PATIENCE_SECONDS).result
+    declared = {"increasing": ["debt"], "decreasing": ["income"], "special": {"income": [-9, -1]}}
+    assert only(now["params"], *declared) == declared
+    assert (now["grades"], now["reason_codes"]) == (then["grades"], then["reason_codes"])
+    assert "sex" not in now["columns"]
+
+
+@since_0_2_0
+def test_a_back_test_finds_the_same_in_the_stored_decisions(old):
+    job = old.client.backtest("steady", old.folder / "inputs" / "book.parquet", **BACKTEST)
+
+    then = only(result_then(old, "backtest"), *OF_A_BACKTEST)
+    assert then["matched"] == 150
+    assert changes(then, job.wait(PATIENCE_SECONDS).result, TOLERANCE) == []
+
+
+@since_0_2_0
+@pytest.mark.parametrize(
+    ("how", "fields"),
+    [
+        ("blending", ("params", "metrics", "importance")),
+        ("adjusting", ("adjusted", "cutoff", "approval_rate", "grades", "protected")),
+        ("backtesting", OF_A_BACKTEST),
+    ],
+)
+def test_the_later_kinds_of_unfinished_job_end_as_they_would_have(old, how, fields):
+    job = old.client.jobs.get(old.jobs[how]).wait(PATIENCE_SECONDS)
+
+    assert changes({name: old.endings[job.id][name] for name in fields}, job.result, TOLERANCE) == []
+
+
+@since_0_2_0
+def test_a_table_gains_a_released_runs_rows_and_not_a_delivered_runs_again(old):
+    delivered, held = old.jobs["in a table"], old.jobs["held from a table"]
+
+    old.client.jobs.get(delivered).download("sql://dw/scores")
+    old.client.jobs.get(held).release("Checked")
+
+    wait_for_output(old, "warehouse", held)
+    rows = warehouse_in(old.folder).frame("SELECT * FROM scores")
+    assert rows["job"].value_counts().to_dict() == {delivered: 150, held: 150}
+    assert_same_scores(io.StringIO(rows[rows["job"] == held].to_csv()), scores_then(old, held))
+
+
+@since_0_2_0
+def test_a_schedule_still_knows_the_book_that_it_last_read_from_a_table(old):
+    run_id = old.client.schedules.run("warehouse")["id"]
+
+    def ended():
+        (run,) = (run for run in old.client.schedules.runs("warehouse") if run["id"] == run_id)
+        return run["state"] not in ("waiting", "running") and run
+
+    run = wait_for(ended, "the run to end")
+    assert (run["state"], "identical" in run["error"]) == ("held", True)

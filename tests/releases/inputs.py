@@ -5,6 +5,8 @@ import pandas as pd
 
 from tests.support import data
 
+TEST_FROM = "2024-10-01"
+
 
 def branch_loans(rows, seed):
     """With a numbered branch, an exposure, a grade that gives the outcome away, and -999 for no income."""
@@ -24,6 +26,17 @@ def loans_abroad(rows, seed):
     return frame.assign(
         country=np.array(["DE", "FR", "ZA", "NA"])[rng.integers(0, 3, rows) + lean],
         postal_code=np.array(["02134", "02139", "10001", "60614", "94105"])[rng.integers(0, 4, rows) + lean],
+    )
+
+
+def applicants(rows, seed):
+    """With a date, a protected column, and two codes among the incomes."""
+    frame, rng = data.loans(rows, seed), np.random.default_rng(seed + 1000)
+    opened = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 365, rows), unit="D")
+    return frame.assign(
+        income=frame["income"].mask(frame.index % 10 == 3, -1).mask(frame.index % 10 == 7, -9),
+        sex=rng.choice(["female", "male"], rows),
+        opened=opened.strftime("%Y-%m-%d"),
     )
 
 
@@ -66,3 +79,9 @@ def write_inputs(folder):
     data.save(noise(20, 1), folder / "noise-new.csv")
     data.save(data.loans(100, 2), folder / "quarter.csv")
     data.save(spoilt_loans(30, 3), folder / "spoilt.csv")
+    data.save(data.spiral(600, 0), folder / "spiral.csv")
+    data.save(data.spiral(20, 1), folder / "spiral-new.csv")
+    for name, rows, seed in (("applicants", 400, 10), ("applicants-new", 20, 11), ("book", 150, 12)):
+        applicants(rows, seed).to_parquet(folder / f"{name}.parquet")
+    for name, rows, seed in (("applicants-new", 20, 11), ("matured", 200, 13)):
+        applicants(rows, seed).to_json(folder / f"{name}.jsonl", orient="records", lines=True)

@@ -6,6 +6,7 @@ from contextlib import suppress
 import psutil
 
 import svmq
+from tests.releases.policies import BACKTEST, BLEND
 
 # So tight that any correct solver finishes a fit with the same model.
 TOL = 1e-8
@@ -38,9 +39,16 @@ def leave_unfinished(settings, inputs):
         )
         jobs["overdue"] = _use_up_budget(_paused(job))
     with client() as local:
+        job = local.train(inputs / "spiral.csv", name="blending", tol=TOL, **BLEND)
+        jobs["blending"] = _until_it_has(job, "choose the mix")
+    with client(shard_rows=10) as local:
+        jobs["adjusting"] = _partway(local.models.adjust("steady:3", calibrate_on=inputs / "matured.jsonl"))
+    with client(shard_rows=10) as local:
+        jobs["backtesting"] = _partway(local.backtest("steady", inputs / "book.parquet", **BACKTEST))
+    with client() as local:
         jobs["queued"] = local.train(loans, "outcome", name="queued", id="id", cv=2, tol=TOL, detach=True)
         states = [local.jobs.get(job.id).state for job in jobs.values()]
-    assert states == ["failed", *["running"] * 5, "queued"], f"A job slipped through: try again. {states}"
+    assert states == ["failed", *["running"] * 8, "queued"], f"A job slipped through: try again. {states}"
     return {how: job.id for how, job in jobs.items()}
 
 
@@ -55,6 +63,12 @@ def _lose_model_for_a_while(local, inputs, models):
 
 def _partway(job):
     _watch(job, lambda: job.data["tasks"]["succeeded"] >= 2)
+    return job
+
+
+def _until_it_has(job, title):
+    """A task is listed once its stage has begun."""
+    _watch(job, lambda: any(title in task["title"] for task in job.tasks()))
     return job
 
 

@@ -28,6 +28,8 @@ def unpack(archive, folder, webhook, database_url=None):
         "UPDATE runs SET not_before = 0;"
         "UPDATE alerts SET send_at = 0 WHERE send_at IS NOT NULL;"
     )
+    if not archive.name.startswith("0.1.0"):
+        to_the_present += "UPDATE deliveries SET not_before = 0;"
     if database_url:
         with psycopg.connect(database_url) as connection:
             connection.execute(_moved((folder / "database.sql").read_text(), moves))

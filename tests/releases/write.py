@@ -1,6 +1,7 @@
 """Write a release's archive with that release installed, through its documented commands alone.
 
-    LOGNAME=analyst python -m tests.releases.write /srv/risk tests/releases/VERSION-full.tar.xz
+    unshare -u sh -c 'hostname risk-host &&
+        LOGNAME=analyst python -m tests.releases.write /srv/risk tests/releases/VERSION-full.tar.xz'
 
 The first argument is a new folder to work in. Its path, the user's name and the host's name are stored, so
 choose neutral ones. Add what the release can newly store, and pin the archive in test_releases.py.
@@ -8,13 +9,14 @@ choose neutral ones. Add what the release can newly store, and pin the archive i
 The same history is lived twice, into the archive's folders `sqlite` and `postgresql`. Each holds:
 
     home/, database.sql   The home folder and, for PostgreSQL, the dump
-    inputs/, exchange/    The users' files, and those that the schedules read and write
+    inputs/, exchange/    The users' files, and those that the schedules read and write, with the warehouse
     exports/              Each version as JSON
     scores/               Each scoring job's scores, and those of the models that unfinished jobs will make
     facts.json            The keys, which job is which, the API's answers, and how unfinished jobs end
 """
 
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -30,7 +32,9 @@ import svmq
 from tests.releases.answers import AUDITED_ID, ask_everything
 from tests.releases.inputs import write_inputs
 from tests.releases.nights import live_through_nights
+from tests.releases.policies import decide_and_look_back, make_default_models
 from tests.releases.unfinished import leave_unfinished
+from tests.releases.warehouse import CONNECTION, deliver_to_a_table, warehouse_in
 from tests.support.servers import Postgres, program
 from tests.support.site import Site, wait_for_log
 from tests.support.waiting import wait_for
@@ -58,7 +62,15 @@ MODELS = {
     ),
     "abroad": ("abroad.csv", LOANS),
 }
-KEYS = {"reader": "read", "portal": "score", "modeller": "train", "operator": "admin", "leaver": "score"}
+KEYS = {
+    "reader": "read",
+    "kiosk": "predict",
+    "portal": "score",
+    "validator": "review",
+    "modeller": "train",
+    "operator": "admin",
+    "leaver": "score",
+}
 KEPT = (
     "home/files",
     "home/svmq.db",
@@ -85,6 +97,7 @@ def write_installation(folder, postgres=None):
     for name in ("exchange", "exports", "scores"):
         (folder / name).mkdir(parents=True)
     write_inputs(folder / "inputs")
+    os.environ[CONNECTION] = warehouse_in(folder).url
     database = {"database_url": postgres.new_database()} if postgres else {}
     with webhook_receiver() as receiver:
         allowed = {"allowed_roots": str(folder / "exchange"), "allowed_webhooks": receiver.url}
@@ -96,7 +109,7 @@ def write_installation(folder, postgres=None):
     else:
         with closing(sqlite3.connect(folder / "home" / "svmq.db")) as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # So that one file is the whole database.
-    shutil.copytree(folder / "home", folder / "copy" / "home")
+    shutil.copytree(folder / "home", folder / "copy" / "home", ignore=shutil.ignore_patterns("broker"))
     with Site(folder / "copy", **database) as copy:
         copy.start_worker()
         facts["endings"] = finish(copy.client(), facts, folder)
@@ -114,6 +127,8 @@ def use(site, receiver):
 
     facts = {"keys": keys, "versions": make_models(users["modeller"], admin, folder)}
     facts["jobs"] = serve(users, folder / "inputs")
+    facts["jobs"] |= decide_and_look_back(users, folder / "inputs")
+    facts["jobs"] |= deliver_to_a_table(admin, folder, receiver)
     facts |= live_through_nights(admin, local, folder / "exchange", receiver)
     for service in services:
         service.terminate()
@@ -145,15 +160,20 @@ def make_models(modeller, admin, folder):
         modeller.train(inputs / file, name=name, **options).wait()
 
     def describe(ref, file):
-        export, new = f"exports/{ref.replace(':', '-')}.json", f"inputs/{file.replace('.', '-new.')}"
+        export, new = f"exports/{ref.replace(':', '-')}.json", f"inputs/{file}"
         modeller.models.export(ref, folder / export)
         job = modeller.score(ref, folder / new, reasons="all").wait()
         return {"export": export, "input": new, "job": job.id}
 
-    versions = {f"credit:{number}": describe(f"credit:{number}", "loans.csv") for number in (1, 2, 3)}
-    versions |= {f"{name}:1": describe(f"{name}:1", file) for name, (file, _) in MODELS.items()}
+    versions = {f"credit:{number}": describe(f"credit:{number}", "loans-new.csv") for number in (1, 2, 3)}
+    versions |= {
+        f"{name}:1": describe(f"{name}:1", file.replace(".", "-new.")) for name, (file, _) in MODELS.items()
+    }
+    versions |= {
+        ref: describe(ref, file) for ref, file in make_default_models(modeller, admin, inputs).items()
+    }
     modeller.models.import_file(folder / versions["rbf:1"]["export"], "imported")
-    return versions | {"imported:1": describe("imported:1", "loans.csv")}
+    return versions | {"imported:1": describe("imported:1", "loans-new.csv")}
 
 
 def serve(users, inputs):
@@ -161,7 +181,7 @@ def serve(users, inputs):
     portal, admin = users["portal"], users["operator"]
     rows = pd.read_csv(inputs / "loans-new.csv").to_dict("records")
     for row in rows:
-        portal.predict("credit", row)
+        users["kiosk"].predict("credit", row)
     wait_for(
         lambda: sum(v["rows"] for v in users["reader"].models.traffic("credit")["versions"]) == len(rows),
         "the traffic to be recorded",
@@ -183,7 +203,18 @@ def finish(client, facts, folder):
     """In a copy, see each open job to its end. Returns their results."""
     client.dead_letters.replay(job=facts["jobs"]["dead"])
     held = [client.jobs.get(job["id"]).release("Checked") for job in client.jobs.list(None, state="held")]
-    hows = ("dead", "score", "evaluate", "search", "paused", "overdue", "queued")
+    hows = (
+        "dead",
+        "score",
+        "evaluate",
+        "search",
+        "paused",
+        "overdue",
+        "queued",
+        "blending",
+        "adjusting",
+        "backtesting",
+    )
     jobs = held + [client.jobs.get(facts["jobs"][how]).wait() for how in hows]
     for job in jobs:
         if job.kind == "score":
