@@ -97,17 +97,16 @@ def api(service):
     """The shared home folder's API. Remote callers may name places under its `roots`."""
     roots = service.folder / "roots"
     roots.mkdir()
-    process = service.start_api(
-        allowed_roots=roots, allowed_webhooks="http://127.0.0.1:9/hooks", max_upload_mb=5
-    )
-    process.roots = roots
+    allowed = {"allowed_roots": roots, "allowed_webhooks": "http://127.0.0.1:9/hooks"}
+    process = service.start_api(**allowed, max_upload_mb=5)
+    process.roots, process.allowed = roots, allowed
     return process
 
 
 @pytest.fixture(scope="module")
 def scheduler(service, api):
     """Two of them, as any number may run."""
-    processes = [service.start("scheduler", allowed_roots=api.roots) for _ in range(2)]
+    processes = [service.start("scheduler", **api.allowed) for _ in range(2)]
     for process in processes:
         wait_for_log(process, "scheduler_ready")
     yield processes

@@ -175,7 +175,7 @@ def test_only_reviewers_find_a_value_of_anothers_job_on_any_route_or_page(
         caller = service.http(api, role)
         answers = [caller.get(path) for path in paths]
         answers.append(caller.post(f"/v1/models/{name}/audit", json={"id": "A1"}))
-        answers.append(caller.post("/applicants", data={"model": name, "id": "A1"}))
+        answers.append(caller.post("/applicants", data={"model": name, "id": "A1"}, follow_redirects=True))
         shown, sees = "".join(answer.text for answer in answers), role.includes(REVIEW)
         assert ("Jane Doe" in shown, "31337.5" in shown) == (sees, sees), role
         assert max(answer.status_code for answer in answers) < 500

@@ -36,7 +36,7 @@ def test_the_other_decisions_show_and_that_one_is_marked(service, client, http, 
     assert (good["job"], good["matches"], good["damage"]) == (sound.id, True, None)
     assert (bad["job"], bad["matches"], "is damaged" in bad["damage"]) == (damaged.id, None, True)
     assert [part for part in ("stored", "inputs", "recomputed") if bad[part]] == shown
-    page = http.post("/applicants", data={"model": name, "id": applicant}).text
+    page = http.post("/applicants", data={"model": name, "id": applicant}, follow_redirects=True).text
     assert ("reproduced" in page, "is damaged" in page) == (True, True)
     printed = svmq("audit", name, applicant, expect=6)
     assert ("the same" in printed, "Damaged" in printed) == (True, True)

@@ -25,7 +25,7 @@ class Ledger:
             priority=KINDS[kind].priority,
             model="m",
             dataset_id=self.dataset.id,
-            spec={},
+            spec={"model": "m"},
             plan={},
             submitted_by="me",
             **values,

@@ -36,13 +36,14 @@ def test_a_missed_night_outlasts_the_next_and_comes_back_if_it_is_missed_again(a
     assert "did not publish" in missed.inner_text()
     as_reader = admin.page.request.get(admin.url, headers={"Authorization": f"Bearer {key('read')}"}).text()
     assert "Acknowledge<" not in as_reader
-    with admin.page.expect_navigation():
+    with admin.page.expect_event("load"):
         missed.get_by_role("button", name="Acknowledge").click()
     assert missed.count() == 0
     assert night.name in admin.page.text_content("#acknowledged")
 
     night.run(None, "missed", again=saturday["id"])
     missed.wait_for()
+    client.schedules.edit(night.name, output=night.output.with_name("saturday.csv"))
     night.run(loans(600, seed=2), "published", again=saturday["id"])
     missed.wait_for(state="detached")
 
@@ -53,7 +54,7 @@ def test_many_missed_nights_are_all_accounted_for(admin, night):
         night.run(None, "missed")
 
     admin.open("/")
-    with admin.page.expect_navigation():
+    with admin.page.expect_event("load"):
         concern(admin, f"2 older runs of {night.name}").get_by_role("button").click()
 
     assert concern(admin, f" of {night.name} ").count() == 5
@@ -110,8 +111,8 @@ def test_absent_parts_lost_roots_a_failing_champion_and_storage_that_is_away_are
 
 def test_after_one_discard_no_page_advises_a_replay(page, site):
     ledger = Ledger(site.store())
-    job = ledger.add_job(tasks=3, spec={"model": "m"})
-    for task in ledger.tasks():
+    job = ledger.add_job(tasks=3)
+    for task in ledger.tasks()[:3]:
         ledger.do(lambda session, task=task: setattr(session.get(Task, task.id), "state", TaskState.DEAD))
     admin = Visitor(page, site.start_api().url).logged_in(site.key())
     admin.open("/dead-letters")

@@ -1,5 +1,7 @@
 """What was filled in is never lost, and is read as it was meant."""
 
+import os
+
 import pytest
 from starlette.datastructures import FormData
 
@@ -34,7 +36,7 @@ def test_choices_survive_tabs_back_an_ended_login_and_another_upload(admin, key,
         assert admin.page.get_by_label("Cut-off").is_visible()
 
     for tab in ("Search Try", "Score Apply", "Train Fit"):
-        with admin.page.expect_navigation():
+        with admin.page.expect_event("load"):
             admin.page.get_by_role("link", name=tab).click()
     all_are_kept()
     admin.follow("Jobs")
@@ -68,7 +70,11 @@ def test_a_refused_file_is_mended_under_its_name_and_scored_with_the_same_versio
     admin.press("Start scoring")
     admin.see("debt", "[role=alert]")
     admin.follow("Upload again, or another file")
+    path.write_text("")
+    os.utime(path, (1e9, 1e9))
     admin.page.set_input_files("[type=file]", path)
+    admin.button("Upload and continue").click()
+    admin.see("empty", "#upload-error")
 
     save(loans(50), path)
     admin.button("Upload and continue").click()

@@ -127,7 +127,7 @@ def test_a_running_job_is_cancelled_by_keyboard_while_its_page_refreshes(admin, 
     for _ in range(2):  # The second is asked for only once the first is on the page.
         admin.page.wait_for_event("request")
     keyboard.type("file")
-    with admin.page.expect_navigation():
+    with admin.page.expect_event("load"):
         keyboard.press("Enter")
 
     assert admin.text("#state") == "cancelled"

@@ -90,7 +90,7 @@ def test_models_with_many_classes_or_no_validation_have_pages_too(client, http, 
 
     pages = [http.get(f"/jobs/{job.id}") for job in jobs]
     first, second = (http.get(f"/models/{name}", params={"version": version}) for version in (1, 2))
-    applicant = http.post("/applicants", data={"model": name, "id": "5"})
+    applicant = http.post("/applicants", data={"model": name, "id": "5"}, follow_redirects=True)
 
     assert [page.status_code for page in pages] == [200] * 3
     assert "Confusion matrix of 3 classes" in first.text
@@ -120,7 +120,7 @@ def test_a_trial_counts_both_sides_from_its_start_and_a_rollback_stays_on_the_pa
     admin.button("Set canary").click()
     admin.page.get_by_label("Per cent of requests").fill("50")
     admin.press("Set the share")
-    answers = remote.predict(two_versions, rows)
+    answers = remote.predict(two_versions, rows)["predictions"]
     theirs = sum(answer["model_version"] == 2 for answer in answers)
 
     wait_for(lambda: len(remote.models.traffic(two_versions)["versions"]) == 2, "the counts to be saved")

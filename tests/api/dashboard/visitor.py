@@ -20,11 +20,11 @@ class Visitor:
 
     def press(self, name):
         """A button that leads to another page."""
-        with self.page.expect_navigation():
+        with self.page.expect_event("load"):
             self.button(name).click()
 
     def follow(self, name):
-        with self.page.expect_navigation():
+        with self.page.expect_event("load"):
             self.page.get_by_role("link", name=name, exact=True).first.click()
 
     def button(self, name):
