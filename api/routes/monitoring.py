@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from svmq.api.http.access import Reader, StoreDep
 from svmq.api.online.predictor import Predictor
-from svmq.store.db.database import DatabaseOutageError
+from svmq.store.db.database import DatabaseOutageError, takes_writes
 from svmq.store.ledger import heartbeats
 from svmq.store.ledger.workers import live_workers
 from svmq.store.store import Store
@@ -60,7 +60,8 @@ def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None]:
         parts["storage"] = store.files.outage() is None
         with store.database.read() as session:
             workers = len(live_workers(session))
-            parts |= {"database": True, "scheduler": heartbeats.is_beating(session, heartbeats.SCHEDULES)}
+            parts["scheduler"] = heartbeats.is_beating(session, heartbeats.SCHEDULES)
+            parts["database"] = takes_writes(session)
     except DatabaseOutageError:
         pass
     return parts, workers

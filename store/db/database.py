@@ -1,5 +1,6 @@
 """Transactions on SQLite or PostgreSQL, and the database's own clock."""
 
+import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -10,15 +11,11 @@ import pydantic_core
 from sqlalchemy import (
     URL,
     ColumnElement,
-    Connection,
     Double,
     Engine,
-    create_engine,
-    event,
     exc,
     func,
     literal_column,
-    make_url,
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
@@ -28,6 +25,8 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import DATABASE_FILE, Settings
+from svmq.store.db.postgresql import OPENING, create_postgresql_engine, parse_url
+from svmq.store.db.sqlite import create_sqlite_engine
 from svmq.store.storage.strays import fetch_stray_database
 
 __all__ = [
@@ -39,15 +38,13 @@ __all__ = [
     "is_any_of",
     "lock_number",
     "now",
+    "takes_writes",
     "upsert",
 ]
 
 T = TypeVar("T")
 
 RECONNECT_SECONDS = 0.25
-# A queue grows faster than its statistics, so a scan that was planned while it was small must not be kept.
-# Its indexes fill with dead entries, which only a plain index scan clears as it goes.
-_PLANNING = "-c enable_seqscan=off -c enable_bitmapscan=off -c jit=off"
 # As a LIMIT. Were it a parameter, PostgreSQL would plan the statement afresh at each run.
 ONE: ColumnElement[int] = literal_column("1")
 
@@ -107,6 +104,8 @@ class Database:
             self._questions[condition] = str(compiled)
         try:
             with closing(self.engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+                if opening := connection.info.get(OPENING):
+                    cursor.execute(opening)
                 cursor.execute(self._questions[condition])
                 return bool(cursor.fetchall()[0][0])
         except (exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error):
@@ -127,11 +126,26 @@ class Database:
             with Session(engine, expire_on_commit=False) as session, session.begin():
                 yield session
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
-            if not lost and not isinstance(error, exc.OperationalError | exc.TimeoutError):
+            if not _is_outage(error):
                 raise
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise DatabaseOutageError(f"The database is not available: {cause}.") from error
+
+
+def _is_outage(error: exc.DBAPIError | exc.TimeoutError) -> bool:
+    """Both drivers call some faulty statements operational errors too, and no wait would mend those."""
+    if isinstance(error, exc.TimeoutError) or error.connection_invalidated:
+        return True
+    faulty_on_sqlite = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_ERROR
+    past_a_limit_of_postgresql = str(getattr(error.orig, "sqlstate", "")).startswith("54")
+    return isinstance(error, exc.OperationalError) and not (faulty_on_sqlite or past_a_limit_of_postgresql)
+
+
+def takes_writes(session: Session) -> bool:
+    """A PostgreSQL standby answers questions, but no work can go on."""
+    if session.get_bind().dialect.name != "postgresql":
+        return True
+    return bool(session.scalar(select(func.current_setting("transaction_read_only"))) == "off")
 
 
 def lock_number(session: Session, number: int) -> None:
@@ -156,7 +170,7 @@ def _find_database(settings: Settings) -> URL:
         fetch_stray_database(file)
         return URL.create("sqlite", database=str(file))
     try:
-        return make_url(settings.database_url.get_secret_value().replace("postgres://", "postgresql://", 1))
+        return parse_url(settings.database_url.get_secret_value())
     except (exc.ArgumentError, ValueError):
         raise UsageError("SVMQ_DATABASE_URL is not a URL such as postgresql://user@host/svmq.") from None
 
@@ -169,30 +183,7 @@ def _create_engine(settings: Settings, ping: bool) -> Engine:
         "json_deserializer": pydantic_core.from_json,
     }
     if url.get_backend_name() == "postgresql":
-        # A frozen process must not keep its row locks, and a dead host must not hang a query.
-        patience_ms = int(max(settings.lease_seconds / 2, 5) * 1000)
-        connect = {
-            "connect_timeout": 5,
-            "tcp_user_timeout": patience_ms,
-            "options": f"{url.query.get('options', '')} {_PLANNING} "
-            f"-c idle_in_transaction_session_timeout={patience_ms}",
-        }
-        url = url.set(drivername="postgresql+psycopg")
-        return create_engine(url, connect_args=connect, pool_pre_ping=ping, **options)
+        return create_postgresql_engine(url, settings.lease_seconds, pool_pre_ping=ping, **options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise UsageError("SVMQ_DATABASE_URL must name a PostgreSQL database or an SQLite file.")
-    engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)
-    event.listen(engine, "connect", _prepare_sqlite)
-    event.listen(engine, "begin", _begin_sqlite)
-    return engine
-
-
-def _prepare_sqlite(connection: Any, _: Any) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
-def _begin_sqlite(connection: Connection) -> None:
-    # A writer takes the lock at once: upgrading a read to a write fails whatever the busy timeout.
-    read_only = connection.get_execution_options().get("read_only")
-    connection.exec_driver_sql("BEGIN" if read_only else "BEGIN IMMEDIATE")
+    return create_sqlite_engine(url, **options)

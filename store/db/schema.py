@@ -45,6 +45,8 @@ def upgrade(database: Database) -> str | None:
         lock_number(session, MIGRATION_LOCK)
         before = _revision(session)
         _refuse_newer(before)
+        if before is None and database.engine.dialect.name == "postgresql":
+            _refuse_narrow_encoding(session)
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")
     return before
@@ -62,6 +64,15 @@ def _revision(session: Session) -> str | None:
     if not inspect(session.connection()).has_table("alembic_version"):
         return None
     return session.scalars(text("SELECT version_num FROM alembic_version")).one_or_none()
+
+
+def _refuse_narrow_encoding(session: Session) -> None:
+    """SQL_ASCII will do, as it keeps any bytes."""
+    if (encoding := session.scalar(text("SHOW server_encoding"))) not in ("UTF8", "SQL_ASCII"):
+        raise UsageError(
+            f"The database's encoding, {encoding}, cannot hold every name: "
+            "make one with `createdb --encoding UTF8 --template template0`."
+        )
 
 
 def _refuse_newer(revision: str | None) -> None:
