@@ -1,15 +1,13 @@
 """How the hot loops are compiled and cached."""
 
-import fcntl
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.resources import files
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,16 +21,40 @@ _FINGERPRINT = hashlib.sha256(_SHARED_SOURCE).hexdigest()[:8]
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+class _Files:
+    """One loop's files in the cache, each named after all that decides its content.
+
+    Numba numbers them instead, and writes its index first. Two processes that save at once, or one that stops
+    midway, can then leave the index pointing at another signature's code, or at an older release's.
+    """
+
+    def __init__(self, folder: str, name: str, source_stamp: Any) -> None:
+        self._folder, self._name, self._source_stamp = folder, name, source_stamp
+
+    def load(self, key: Any) -> Any:
+        return self._file_of(key).load(key)
+
+    def save(self, key: Any, code: Any) -> None:
+        self._file_of(key).save(key, code)
+
+    def _file_of(self, key: Any) -> Any:
+        digest = hashlib.sha256(repr((key, self._source_stamp, numba.__version__)).encode()).hexdigest()
+        return IndexDataCacheFile(self._folder, f"{self._name}.{digest[:16]}", self._source_stamp)
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first spend half a second on its compiler, which a cached loop does not need."""
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        """Two processes that saved at once could give one file to two signatures, and run the wrong code."""
-        with suppress(OSError), Path(self.cache_path, "svmq.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with suppress(OSError):  # A full disk costs only another compilation.
             super().save_overload(signature, result)
 
 
