@@ -1,14 +1,15 @@
 """A file on this host, or on a share that it has mounted."""
 
+import errno
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Self
 
-from svmq.core.errors import UnreadableError, UsageError
+from svmq.core.errors import UnreachableError, UnreadableError, UsageError
 from svmq.core.records import Json
 from svmq.core.specs.reading import ReadOptions
 from svmq.host.locks import locked
@@ -76,9 +77,12 @@ class LocalFile(SingleFile):
     ) -> None:
         beside = self._manifest_file().path
         output = Path(self.identity())
-        with _drafting(output) as draft, _drafting(beside) as note:
-            note.file.write(self._write_draft(draft.file, scores, manifest))
-            with locked(output.parent):
+        with _drafting(output) as draft, ExitStack() as stack:
+            described = self._write_draft(draft.file, scores, manifest)
+            note = stack.enter_context(_drafting(beside))
+            note.file.write(described)
+            note.file.flush()  # A full disk must show before the old scores are replaced.
+            with _naming_unwritable(output), locked(output.parent):
                 self._refuse_to_replace(manifest)
                 last_check()
                 # No reader may ever see the new scores beside the old manifest.
@@ -159,12 +163,23 @@ def _raise(error: OSError) -> None:
 
 @contextmanager
 def _drafting(path: Path, mode: int = 0o666) -> Iterator[Draft]:
+    hidden = f".svmq-{secrets.token_hex(6)}.part"
+    with (
+        _naming_unwritable(path),
+        opened_folder(path.parent) as folder,
+        drafting(folder, hidden, mode) as draft,
+    ):
+        yield draft
+
+
+@contextmanager
+def _naming_unwritable(path: Path) -> Iterator[None]:
     try:
-        hidden = f".svmq-{secrets.token_hex(6)}.part"
-        with opened_folder(path.parent) as folder, drafting(folder, hidden, mode) as draft:
-            yield draft
+        yield
     except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.") from error
+        # A full disk is no mistake of the caller's, and trying later may help.
+        kind = UnreachableError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else UsageError
+        raise kind(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def _replace(path: Path, draft: Draft) -> None:

@@ -1,5 +1,6 @@
 """A file on S3."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -98,11 +99,19 @@ def s3_file_system() -> Any:
     s3 = S3FileSystem(
         use_listings_cache=False,
         default_block_size=BLOCK_BYTES,
-        config_kwargs={"retries": {"mode": "standard"}},
+        config_kwargs={"retries": {"mode": "standard"}, **_checksum_options()},
     )
     # Its tries multiply botocore's, and a silent server must be given up on within a task's time limit.
     s3.retries = 2
     return s3
+
+
+def _checksum_options() -> dict[str, str]:
+    """Many stores other than AWS refuse the checksums that botocore adds. Our files have their own."""
+    if not (os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")):
+        return {}
+    options = ("request_checksum_calculation", "response_checksum_validation")
+    return {name: "when_required" for name in options if not os.environ.get(f"AWS_{name.upper()}")}
 
 
 @contextmanager

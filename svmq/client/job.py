@@ -1,8 +1,10 @@
 """A handle on one job."""
 
 import os
+import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -89,7 +91,8 @@ class Job:
                 time.sleep(SLOWEST_POLL_SECONDS)
         self._raise_unless_succeeded()
         if self.output is not None:
-            self.download(self.output)
+            with self._saying_what_is_kept("scores are", self.output):
+                self.download(self.output)
         return self
 
     def cancel(self, reason: str = "") -> Self:
@@ -140,7 +143,19 @@ class Job:
         """Write the evidence of any job but a scoring run as one HTML file."""
         output = Path(path).expanduser()
         check_destination(output, REPORT, self._connection.settings, overwrite)
-        LocalFile(str(output)).write(self._connection.download(route("jobs", self.id, "report")))
+        with self._saying_what_is_kept("report is", output):
+            LocalFile(str(output)).write(self._connection.download(route("jobs", self.id, "report")))
+
+    @contextmanager
+    def _saying_what_is_kept(self, what: str, output: Path | str) -> Iterator[None]:
+        """Or a full disk would look like a reason to run the whole job again."""
+        try:
+            yield
+        except UnreachableError as error:
+            if self.state == JobState.SUCCEEDED:
+                command = f"svmq jobs download {self.id} -o {shlex.quote(str(output))}"
+                error.args = (f"{error}\nJob {self.id} succeeded, and its {what} kept: {command}",)
+            raise
 
     def _scores(self, decimal_comma: bool | None = None) -> OutgoingScores:
         if (local := self._connection.local) is not None:
