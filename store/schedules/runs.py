@@ -9,11 +9,13 @@ from svmq.store.db.database import Now
 from svmq.store.db.tables import Alert, Delivery, Job, Run, Schedule
 from svmq.store.ledger import deliveries
 
-# Such a run stays failed while its delivery is tried again.
+# The job succeeded, but writing its scores failed. The delivery is tried again by itself, and updates the
+# run when it arrives, so until then the run stays failed and needs no attention.
 _CANNOT_BE_WRITTEN = (Job.state == JobState.SUCCEEDED) & exists().where(
     Delivery.job_id == Job.id, Delivery.error.is_not(None)
 )
-# A run that is held or has failed comes back to life when its job is released, replayed or cancelled.
+# A run needs attention while it is unfinished, and again whenever its job no longer agrees with it: someone
+# has released or cancelled the job of a held run, or replayed the job of a failed one.
 _HAS_NEWS = (
     Run.state.in_((RunState.WAITING, RunState.RUNNING))
     | ((Run.state == RunState.HELD) & (Job.state != JobState.HELD))
@@ -35,12 +37,15 @@ def claim_due(session: Session, most: int, lease_seconds: float) -> list[Run]:
 
 
 def overrule(session: Session, run: Run, **values: object) -> None:
-    """Change a locked run. A scheduler that has claimed it meanwhile loses its turn."""
+    """Change a run that the caller has locked, even if a scheduler has claimed it.
+
+    That claim ends, so the scheduler cannot overwrite the change with what it knew before.
+    """
     session.execute(update(Run).filter_by(id=run.id).values(values | leases.ending_turn(Run)))
 
 
 def is_listed(session: Session, delivery: Delivery) -> bool:
-    """Whether its slot is still among a schedule's runs, which go when their schedule is removed."""
+    """Whether a delivery's run still exists. Removing a schedule removes its runs, but not its deliveries."""
     return bool(session.scalar(select(Run.id).filter_by(schedule=delivery.schedule, slot=delivery.slot)))
 
 

@@ -1,8 +1,11 @@
 """Noticing that a worker no longer takes its messages, although its process and its heartbeat live.
 
-Celery's connection to the broker can stick without an error. We call such a worker *deaf*. The ledger would
-go on choosing it, so it stops accepting tasks and sends itself test messages. Taking any message shows
-that it has recovered. If it takes none although the broker accepts them, it exits, to be started again.
+Celery's connection to the broker can hang without raising an error. We call such a worker *deaf*. Its
+heartbeat goes to the database, not the broker, so the scheduler would go on giving it tasks that never start.
+
+A deaf worker therefore tells the ledger that it accepts no tasks. As nobody else then sends it anything, it
+sends itself test messages, and has recovered once one arrives. If the broker accepts them and still none
+arrives, the worker exits, so that its supervisor starts it again with a new connection.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,8 @@
-"""One scheduler's turn with one delivery: writing a job's scores to their output.
+"""Writing a scheduled job's scores to their output.
 
-It needs neither the run nor the schedule, and tells the run how it went only if there still is one.
+A *delivery* is the record of where the scores go and whether they arrived. A scheduler claims it for a while,
+which is its *turn*, and hands it back with a time before which nobody tries again, which is its *rest*.
+The delivery holds all that is needed, so it goes on even if its schedule and run have been removed.
 """
 
 from contextlib import suppress
@@ -68,7 +70,10 @@ def publish(store: Store, delivery: Delivery) -> None:
 
 
 def give_way_if_superseded(store: Store, job_id: str) -> None:
-    """Find out now what a scheduler would in a moment, so that the answer to a release can say it."""
+    """Give up a delivery whose output already holds a newer job's scores.
+
+    A scheduler would find that out in a moment, but whoever releases a held run should be told at once.
+    """
     with store.database.read() as session:
         if (delivery := deliveries.delivery_of(session, job_id)) is None:
             return
@@ -86,7 +91,10 @@ def give_way_if_superseded(store: Store, job_id: str) -> None:
 
 
 def _within_sight(store: Store, delivery: Delivery) -> Destination | None:
-    """The output, unless this process lacks its keys, its share or leave to look there."""
+    """The output, if this process can inspect it as a scheduler would.
+
+    The API may lack the scheduler's S3 or database keys, its mounted shares, or its allowed roots.
+    """
     with suppress(SvmqError):
         if not (output := _allowed_output(store, delivery)).needs_keys:
             output.check_writable()
@@ -104,7 +112,8 @@ def _write(store: Store, delivery: Delivery) -> None:
     _wait_for_rivals(store, delivery)
     _go_on_unless_withdrawn(store, delivery, DeliveryState(delivery.state))
     output = _allowed_output(store, delivery)
-    store.files.require_present()  # The output may be on the same share, and must not land under its mount.
+    # If the storage's share is unmounted, an output on that share would land on the local disk instead.
+    store.files.require_present()
     check_replaceable(output, SCORES, store.settings, delivery.overwrite)
     with store.database.read() as session:
         job = jobs.get_job(session, delivery.job_id)
@@ -120,10 +129,10 @@ def _write(store: Store, delivery: Delivery) -> None:
 
 
 def _wait_for_rivals(store: Store, delivery: Delivery) -> None:
-    """S3 has no lock, so two deliveries to one output must not overlap.
+    """End this turn if a *rival*, another delivery to the same output, is under way. S3 has no lock.
 
-    If both see the other and step back, the later slot rests less. It then writes first, and the earlier one
-    finds itself superseded.
+    Two rivals may see each other and both step back. The one for the later slot then rests less and so writes
+    first, and the other finds newer scores there and gives up.
     """
     with store.database.write() as session:
         if rivals := deliveries.rival_slots(session, delivery):
@@ -133,14 +142,20 @@ def _wait_for_rivals(store: Store, delivery: Delivery) -> None:
 
 
 def _go_on_unless_withdrawn(store: Store, delivery: Delivery, state: DeliveryState) -> None:
-    """Under the model's lock: a rollback either comes first and holds the job, or finds it in this state."""
+    """Put the delivery in `state`, or end the turn and hold the job if its version has been rolled back.
+
+    A rollback takes the same lock on the model. So either it comes first and nothing is written, or it comes
+    second and can see from `state` whether these scores may already be out.
+    """
     with store.database.write() as session:
         job = jobs.get_job(session, delivery.job_id, lock=True)
         lock_model(session, job.model)
+        # This changes nothing, but tells whether the delivery is still ours, and locks it.
         going_on = leases.change(session, delivery, state=delivery.state)
         broke_off = delivery.state == DeliveryState.WRITING
         if going_on and broke_off and (hold := jobs.withdrawal_hold(session, job)):
-            raise _WithdrawnMidwayError(hold)  # Held, the job would count as unpublished.
+            # A held job counts as unpublished, which would be untrue if the earlier write arrived.
+            raise _WithdrawnMidwayError(hold)
         if going_on and jobs.hold_if_withdrawn(session, job):
             leases.hand_back(session, delivery, 0, error=None)
             going_on = False
@@ -177,7 +192,10 @@ def _record_superseded(store: Store, delivery: Delivery, error: SupersededError)
 def _record_failure(
     store: Store, delivery: Delivery, trouble: str, rest_seconds: float, broke_off: bool = False
 ) -> None:
-    """Once any turn has broken off, the delivery stays `writing`, and so counts as published."""
+    """A write that `broke_off` failed so late that the scores may be in place.
+
+    From then on the delivery stays in the state `writing`, which audits and rollbacks count as published.
+    """
     state = DeliveryState.WRITING if broke_off else delivery.state
     cause = f"The scores are ready but not written, which is tried again. {trouble}"
     if state == DeliveryState.WRITING:
