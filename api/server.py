@@ -49,7 +49,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
     configure_logs()
     require_encryption(settings, host)
     app = create_shared_app(Store.open(settings))
-    app.state.broker.warn_if_untrusted()
+    app.state.broker.warn_if_unusable()
     config = uvicorn.Config(
         app,
         log_config=None,

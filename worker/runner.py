@@ -17,17 +17,13 @@ from svmq.store.ledger import attempts, dispatch
 from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
 from svmq.store.storage.files import DamagedFileError, StorageOutageError
 from svmq.store.store import Store
-from svmq.worker.celery.broker import Broker
+from svmq.worker.celery.broker import Broker, TaskFailedError
 from svmq.worker.context import DamagedResultError, TaskContext
 from svmq.worker.kinds.table import kind_named
 
 SECONDS_TO_STOP_WHEN_LOST = 1.5
 
 log = structlog.get_logger()
-
-
-class TaskFailedError(Exception):
-    """Tells Celery, and so Flower, of a failure. It carries the summary alone."""
 
 
 def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner, concurrency: int) -> str:

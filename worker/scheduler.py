@@ -82,7 +82,7 @@ def run_scheduler(settings: Settings) -> None:
     configure_logs()
     store = Store.open(settings)
     broker = Broker(create_app(settings))
-    broker.warn_if_untrusted()
+    broker.warn_if_unusable()
     scheduler = Scheduler(store, broker)
     with suppress(KeyboardInterrupt), closing(Keeper(store)) as keeper:
         log.info("scheduler_ready")

@@ -24,7 +24,7 @@ def run_everything(settings: Settings, host: str, port: int, flower_port: int) -
     # Flower has no TLS here, so it stays on loopback wherever the API listens.
     with listen(host, port, "--port"), listen("127.0.0.1", flower_port, "--flower-port"):
         Store.open(settings).close()
-    Broker(create_app(settings)).require_trusted()
+    Broker(create_app(settings)).require_usable()
     settings = settings.model_copy(
         update={"flower_url": settings.flower_url or f"http://127.0.0.1:{flower_port}"}
     )

@@ -9,7 +9,7 @@ import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 import structlog
@@ -26,6 +26,10 @@ SOCKET_SECONDS = 3
 VERIFIED = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 
 log = structlog.get_logger()
+
+
+class TaskFailedError(Exception):
+    """Tells Celery, and so Flower, of a failure. It carries the summary alone."""
 
 
 def create_app(settings: Settings) -> Celery:
@@ -86,6 +90,11 @@ def queue_of(worker: str) -> Queue:
     return Queue(QUEUE_PREFIX + worker, routing_key=QUEUE_PREFIX + worker, no_declare=True)
 
 
+class _Obstacle(NamedTuple):
+    event: str
+    advice: str
+
+
 class Broker:
     """Its failures are logged and otherwise harmless: the ledger sends an unclaimed task again."""
 
@@ -108,21 +117,30 @@ class Broker:
             return True
         return False
 
-    def require_trusted(self) -> None:
+    def require_usable(self) -> None:
         """For a process that is of no use without the broker. One that is only down is waited for."""
-        if distrust := self._distrust():
-            raise UsageError(distrust)
+        if obstacle := self._obstacle(needs_channels=True):
+            raise UsageError(obstacle.advice)
 
-    def warn_if_untrusted(self) -> None:
-        if distrust := self._distrust():
-            log.error("broker_untrusted", error=distrust)
+    def warn_if_unusable(self) -> None:
+        if obstacle := self._obstacle(needs_channels=False):
+            log.error(obstacle.event, error=obstacle.advice)
 
-    def _distrust(self) -> str | None:
+    def _obstacle(self, needs_channels: bool) -> _Obstacle | None:
+        if not self._app.conf.broker_url.startswith("redis"):
+            return None
+        from svmq.worker.celery import redis_checks  # A laptop's commands need no Redis client.
+
         try:
-            if self._app.conf.broker_use_ssl:
-                self.depth("probe")
+            with self._channel() as channel:
+                redis_checks.try_keys(channel, queue_of("probe").name)
+                if needs_channels:
+                    redis_checks.try_channels(channel, SOCKET_SECONDS)
         except Exception as error:
-            return _failed_verification(error)
+            if distrust := _failed_verification(error):
+                return _Obstacle("broker_untrusted", distrust)
+            for need in filter(None, map(redis_checks.what_is_needed, _with_causes(error))):
+                return _Obstacle("broker_unusable", need)
         return None
 
     def depth(self, worker: str) -> int:
@@ -151,13 +169,18 @@ def _tolerating_outage() -> Iterator[None]:
             log.warning("broker_unavailable", error=type(error).__name__)
 
 
-def _failed_verification(error: BaseException | None) -> str | None:
-    while error is not None:
-        if isinstance(error, ssl.SSLCertVerificationError):
+def _failed_verification(error: BaseException) -> str | None:
+    for cause in _with_causes(error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
             return (
                 "Redis's certificate cannot be trusted, so no password was sent: "
-                f"{error.verify_message.rstrip('.')}. Check the host in SVMQ_BROKER_URL, "
+                f"{cause.verify_message.rstrip('.')}. Check the host in SVMQ_BROKER_URL, "
                 "or name a private authority there with ?ssl_ca_certs=/path/to/ca.pem."
             )
-        error = error.__cause__ or error.__context__
     return None
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

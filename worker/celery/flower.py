@@ -2,12 +2,16 @@
 
 import asyncio
 import logging
+from base64 import b64decode, b64encode
 from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import quote
 
 import structlog
 from flower.app import Flower
 from flower.urls import settings as tornado_settings
 from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 from tornado.options import options
 from tornado.web import ErrorHandler
@@ -24,6 +28,20 @@ from svmq.worker.celery.filesystem import forget_event_readers
 log = structlog.get_logger()
 
 
+class _Flower(Flower):  # type: ignore[misc]
+    def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:
+        """Flower can compare only ASCII, so it is given the true login and each visitor's percent-encoded."""
+        scheme, _, given = request.headers.pop("Authorization", "").partition(" ")
+        with suppress(ValueError):
+            login = b64encode(_as_ascii(b64decode(given)).encode()).decode()
+            request.headers["Authorization"] = f"{scheme} {login}"
+        return super().find_handler(request, **options)
+
+
+def _as_ascii(login: bytes) -> str:
+    return quote(login, safe=":")
+
+
 def run_flower(settings: Settings, host: str, port: int) -> None:
     if not settings.plain_http and is_beyond_loopback(host):
         raise UsageError(
@@ -32,17 +50,17 @@ def run_flower(settings: Settings, host: str, port: int) -> None:
         )
     configure_logs()
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # It asks before any worker is up.
-    options.basic_auth = [f"{FLOWER_USER}:{_password(settings)}"]
+    options.basic_auth = [_as_ascii(f"{FLOWER_USER}:{_password(settings)}".encode(errors="surrogateescape"))]
     options.read_only, options.enable_events, options.purge_offline_workers = True, False, 3600
     options.tasks_columns = "name,state,result,exception,started,runtime,worker"
     app = create_app(settings)
-    Broker(app).require_trusted()
+    Broker(app).require_usable()
     listener = listen(host, port, "--port")
     listener.setblocking(False)
     if settings.embedded:
         forget_event_readers(app.conf.broker_transport_options["control_folder"])
     asyncio.set_event_loop(asyncio.new_event_loop())
-    flower = Flower(capp=app, options=options, io_loop=IOLoop.current(), **tornado_settings)
+    flower = _Flower(capp=app, options=options, io_loop=IOLoop.current(), **tornado_settings)
     # Flower would show its own metrics with no login.
     flower.add_handlers(".*", [("/metrics", ErrorHandler, {"status_code": 404})])
     HTTPServer(flower).add_socket(listener)

@@ -4,12 +4,16 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 import warnings
+from importlib import import_module
 
+from svmq.core.errors import UnreachableError
 from svmq.core.specs.states import Lane
 from svmq.host.children import die_with_parent
 from svmq.host.settings import Settings
 from svmq.host.tuning import THREAD_LIMITS, collect_garbage_seldom
+from svmq.worker.celery import breakdown
 
 
 def new_worker_name(role: str) -> str:
@@ -21,6 +25,7 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
     private = serving is not None
     # Each child's BLAS would otherwise take every core. The children read the settings from here too.
     os.environ.update(settings.as_environment() | dict.fromkeys(THREAD_LIMITS, "1"))
+    os.environ["PYTHONSAFEPATH"] = "1"  # Or a spawned child would import from the user's folder.
 
     from svmq.host.logs import configure_logs
     from svmq.store.ledger.workers import Identity
@@ -33,12 +38,23 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     for name_of_kind in [serving] if serving else KINDS:
         KINDS[name_of_kind].work()  # Before the fork, so that no child's first task waits for imports.
-    node = Node(settings, Identity(name, settings.workers, lane, private))
+    import_module("svmq.worker.runner")
+    identity = Identity(name, settings.workers, lane, private)
+    node = Node(settings, identity, _tell_command if private else lambda _: None)
     if private:
         die_with_parent(node.retire)
     node.run()
 
 
+def _tell_command(cause: str) -> None:
+    breakdown.leave_note(tempfile.gettempdir(), cause)  # The command made that folder for this worker alone.
+
+
 if __name__ == "__main__":
     collect_garbage_seldom()
-    run_worker(Settings.load(), sys.argv[1], serving=sys.argv[2])
+    try:
+        run_worker(Settings.load(), sys.argv[1], serving=sys.argv[2])
+    except Exception as error:
+        if not isinstance(error, UnreachableError) and not breakdown.read_note(tempfile.gettempdir()):
+            _tell_command(breakdown.describe(error))
+        raise

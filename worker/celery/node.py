@@ -6,34 +6,39 @@ import os
 import signal
 import threading
 import time
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import structlog
 from billiard.exceptions import WorkerLostError
 from celery import signals
 from celery.worker import state
+from celery.worker.request import Request
 
-from svmq.core.errors import SvmqError
+from svmq.core.errors import SvmqError, UnreachableError
 from svmq.core.svm.compute.compiler import load_runtime
 from svmq.host.settings import Settings
-from svmq.host.tuning import lower_priority
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Attempt
 from svmq.store.ledger import attempts, dispatch, workers
 from svmq.store.ledger.outcomes import Failed, HandedBack
 from svmq.store.ledger.workers import Identity
 from svmq.store.store import Store
-from svmq.worker.celery.broker import TASK_NAME, Broker, create_app, queue_of
+from svmq.worker.celery import breakdown, child
+from svmq.worker.celery.broker import TASK_NAME, Broker, TaskFailedError, create_app, queue_of
 from svmq.worker.celery.hearing import Hearing
 from svmq.worker.celery.junk import vet_redis_messages
-from svmq.worker.runner import TaskFailedError, run_task
 from svmq.worker.scheduler import IDLE_TICK_SECONDS, TICK_SECONDS, Scheduler
 
 # A test message names this id, which no task has.
 NO_TASK = 2**63 - 1
+# Celery would give a child four seconds, which is too few for one that is spawned on a busy host.
+SECONDS_FOR_A_CHILD_TO_START = 60
+# One death may be bad luck.
+MOST_DEATHS_BEFORE_A_CLAIM = 3
 
 log = structlog.get_logger()
 
@@ -41,13 +46,16 @@ log = structlog.get_logger()
 class Node:
     """The worker's main process. Its children run the tasks."""
 
-    def __init__(self, settings: Settings, identity: Identity) -> None:
-        self._settings, self._identity = settings, identity
+    def __init__(self, settings: Settings, identity: Identity, on_breakdown: Callable[[str], None]) -> None:
+        """`on_breakdown` is told the cause if the worker stops because it cannot run tasks."""
+        self._settings, self._identity, self._on_breakdown = settings, identity, on_breakdown
+        self._breakdown: str | None = None
+        self._deaths_before_claim: Counter[int] = Counter()
         self._store = Store.open(settings)
         vet_redis_messages()
         self._app = create_app(settings)
         self._broker = Broker(self._app)
-        self._broker.require_trusted()
+        self._broker.require_usable()
         self._hearing = Hearing(settings.lease_seconds, settings.task_timeout)
         self._stopping = self._retired = False
         self._storage_outage: str | None = None
@@ -69,16 +77,16 @@ class Node:
             task_default_queue=queue.name,
             worker_enable_remote_control=watched,
             worker_send_task_events=watched,
+            worker_proc_alive_timeout=SECONDS_FOR_A_CHILD_TO_START,
+            imports=[child.__name__],
+            svmq_private=identity.private,
         )
         if self._settings.embedded:
             app.conf.broker_transport_options["bell"] = queue.name
-        app.task(name=TASK_NAME, bind=True, throws=(TaskFailedError,))(_run_in_child)
-        signals.setup_logging.connect(_leave_logging_alone)
+        app.tasks[TASK_NAME].Request = _reporting_failures(self._stop_if_broken)
         signals.worker_ready.connect(self._start_heartbeat)
         signals.worker_shutting_down.connect(self._stop_accepting)
         signals.task_failure.connect(self._record_lost_child)
-        if not identity.private:  # A command's own worker serves the very user who is waiting.
-            signals.worker_process_init.connect(_give_way_to_the_api)
         load_runtime()  # Before the fork, so that no child's first task waits for it.
         gc.freeze()  # Celery sweeps before each fork, which would take half a second over all the imports.
         try:
@@ -93,6 +101,8 @@ class Node:
             ).start()
         finally:
             self.retire()
+        if self._breakdown is not None:
+            raise SvmqError(f"The worker cannot run tasks. {self._breakdown}")
         if not self._stopping:  # Celery logs its fatal errors and returns, which would look like success.
             raise SvmqError("The worker stopped at an error: its log says where.")
 
@@ -161,6 +171,7 @@ class Node:
             sent = self._broker.publish([dispatch.Message(NO_TASK, name, "test message")])
             if hearing.should_give_up(sent, time.monotonic()):
                 log.error("worker_gave_up", worker=name, advice="It takes no messages: start it again.")
+                self._on_breakdown("It takes no messages, or its processes die as they start.")
                 self.retire()
                 os._exit(1)  # An orderly stop needs the very loop that is stuck.
 
@@ -171,6 +182,34 @@ class Node:
         elif before and not self._storage_outage:
             log.info("storage_is_back", worker=self._identity.name)
         return self._storage_outage is None
+
+    def _stop_if_broken(self, task_id: int, message_id: str, error: BaseException) -> None:
+        """A child that fails before it has claimed its task would be sent that task again for ever.
+
+        The task gets a failed attempt that names the cause, and this worker leaves the work to others.
+        """
+        if isinstance(error, TaskFailedError | UnreachableError):
+            return
+        name, cause = self._identity.name, breakdown.describe(error)
+        with self._using_database, suppress(DatabaseOutageError), self._store.database.write() as session:
+            task = attempts.claim(
+                session, task_id, attempts.Runner(name, os.getpid(), message_id), self._settings.lease_seconds
+            )
+            if task is None:
+                return
+            if isinstance(error, WorkerLostError):
+                cause = f"Its processes die before they begin ({cause_of_death(error)})."
+                self._deaths_before_claim[task_id] += 1
+                if self._deaths_before_claim[task_id] < MOST_DEATHS_BEFORE_A_CLAIM:
+                    session.rollback()
+                    return
+            attempts.conclude(
+                session, task, Failed(f"Worker {name} cannot run tasks. {cause}"), self._settings
+            )
+            if not self._stopping:
+                self._breakdown, self._stopping = cause, True
+                self._on_breakdown(cause)
+                os.kill(os.getpid(), signal.SIGTERM)  # Its other children finish what they have.
 
     def _record_lost_child(self, task_id: str, exception: BaseException, args: list[Any], **_: Any) -> None:
         """Fail a dead child's attempt now. Otherwise that would wait for its lease to run out."""
@@ -193,21 +232,14 @@ def cause_of_death(error: WorkerLostError) -> str:
     return str(error).partition(": ")[2].partition(" Job:")[0].rstrip(".")
 
 
-def _leave_logging_alone(**_: Any) -> None:
-    """While this is connected, Celery sets up no logging of its own."""
+def _reporting_failures(report: Callable[[int, str, BaseException], None]) -> type:
+    """No signal of Celery's tells the main process of an error that a child raised."""
 
+    class Reporting(Request):  # type: ignore[misc]
+        def on_failure(self, exc_info: Any, *args: Any, **options: Any) -> None:
+            try:  # First, while a task that the child did claim is still running and cannot be sent again.
+                report(self.args[0], self.id, getattr(exc_info.exception, "exc", exc_info.exception))
+            finally:
+                super().on_failure(exc_info, *args, **options)
 
-def _give_way_to_the_api(**_: Any) -> None:
-    """Runs in each child. The main process keeps its priority, and so the heartbeat does."""
-    lower_priority()
-
-
-@cache
-def _child_store() -> Store:
-    return Store.open(Settings.load(), ping=False)
-
-
-def _run_in_child(celery_task: Any, task_id: int) -> str:
-    store, request = _child_store(), celery_task.request
-    runner = attempts.Runner(request.hostname, os.getpid(), request.id)
-    return run_task(store, Broker(celery_task.app), task_id, runner, store.settings.workers)
+    return Reporting

@@ -8,10 +8,11 @@ import tempfile
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from svmq.core.errors import UnreachableError
+from svmq.core.errors import SvmqError
 from svmq.host.children import Child
 from svmq.host.settings import Settings
 from svmq.host.tuning import may_fork
+from svmq.worker.celery import breakdown
 from svmq.worker.celery.launch import new_worker_name
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class PrivateWorker:
         from svmq.store.ledger import jobs, workers
 
         if self._child is not None and self._child.has_stopped():
-            self._clear_up_after_crash(store)
+            self._clear_up_after_crash(store, job_id)
         with store.database.read() as session:
             job = jobs.get_job(session, job_id)
             if (self._child is not None and job.served_by == self._name) or workers.is_served(session, job):
@@ -73,10 +74,15 @@ class PrivateWorker:
         outcome = Failed("Its worker died.") if crashed else HandedBack("Its worker was stopped.")
         return workers.retire(store.database, self._settings, self._name, outcome)
 
-    def _clear_up_after_crash(self, store: "Store") -> None:
+    def _clear_up_after_crash(self, store: "Store", job_id: str) -> None:
+        """Another worker is started, unless it would fare no better."""
+        cause = self._scratch and breakdown.read_note(self._scratch.name)
         self._failed_starts = 0 if self.stop(store, crashed=True) else self._failed_starts + 1
-        if self._failed_starts >= MOST_FAILED_STARTS:
-            raise UnreachableError(f"The worker stops as soon as it starts: see {self._log}.")
+        if cause or self._failed_starts >= MOST_FAILED_STARTS:
+            raise SvmqError(
+                f"The worker cannot run tasks. {cause or 'It stops as soon as it starts.'} "
+                f"Its log is {self._log}.\nOnce the cause is gone: svmq jobs wait {job_id}"
+            )
 
 
 def _import_what_both_need(kind: str) -> None:

@@ -32,7 +32,7 @@ def test_an_unknown_authority_or_another_hosts_certificate_gets_no_password(name
 
         assert not broker.answers()
         with pytest.raises(UsageError, match=f"{DISTRUST}.*{cause}.*ssl_ca_certs"):
-            broker.require_trusted()
+            broker.require_usable()
         assert server.logins() == logins
 
 
@@ -48,7 +48,7 @@ def test_a_url_that_cannot_verify_is_refused(query):
 def test_a_server_that_is_only_down_is_waited_for():
     broker = broker_at(f"rediss://127.0.0.1:{free_port()}/0")
 
-    broker.require_trusted()
+    broker.require_usable()
 
     assert not broker.answers()
 
