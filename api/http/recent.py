@@ -17,6 +17,7 @@ FRESH_SECONDS = 0.25
 # While the database is down nothing can be revoked or promoted, so online scoring goes on as it was.
 OUTAGE_SECONDS = 300
 OUTAGE_RETRY_SECONDS = 5
+# A frozen database raises no error for a long while, so it gets this long to answer.
 PATIENCE_SECONDS = 0.5
 MOST_ENTRIES = 10_000
 
@@ -28,12 +29,20 @@ class _Entry:
     fresh_until: float
 
 
+def _ignore_failure(reading: asyncio.Task[Any]) -> None:
+    """One that nobody waits for any more would be logged as a bug."""
+    if not reading.cancelled():
+        reading.exception()
+
+
 class Recent:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._entries: dict[Hashable, _Entry] = {}
         self._reading: dict[Hashable, asyncio.Task[Any]] = {}
-        self._slow_from = math.inf  # Until the database next answers.
+        # All requests share one wait for a silent database, which is not repeated until it answers.
+        self._patience_ends = math.inf
+        self._failed_at = -math.inf
 
     async def get(self, query: Callable[[Session, str], T], argument: str) -> T:
         key = (query, argument)
@@ -41,15 +50,17 @@ class Recent:
         if (entry := self._entries.get(key)) and time.monotonic() < entry.fresh_until:
             value = entry.value
             return value
+        if not self._reading and time.monotonic() - self._failed_at > 2 * OUTAGE_RETRY_SECONDS:
+            self._patience_ends = math.inf  # It may have come back long ago, and a key been revoked since.
         if key not in self._reading:
             self._reading[key] = asyncio.create_task(
                 self._read(query, argument, self._entries, self._reading)
             )
+            self._reading[key].add_done_callback(_ignore_failure)
         reading = self._reading[key]
         if entry and time.monotonic() - entry.read_at < OUTAGE_SECONDS:
-            # A frozen database raises no error for a long while.
-            self._slow_from = min(self._slow_from, time.monotonic() + PATIENCE_SECONDS)
-            await asyncio.wait([reading], timeout=max(0, self._slow_from - time.monotonic()))
+            self._patience_ends = min(self._patience_ends, time.monotonic() + PATIENCE_SECONDS)
+            await asyncio.wait([reading], timeout=max(0, self._patience_ends - time.monotonic()))
             if not reading.done():
                 value = entry.value
                 return value
@@ -59,7 +70,7 @@ class Recent:
     def forget(self) -> None:
         """After a change, answers are kept only for an outage, and a read that is under way is dropped."""
         self._entries = {key: replace(entry, fresh_until=0) for key, entry in self._entries.items()}
-        self._reading, self._slow_from = {}, math.inf
+        self._reading, self._patience_ends = {}, math.inf
 
     async def _read(
         self,
@@ -76,11 +87,16 @@ class Recent:
         old = entries.get(key)
         try:
             entry = _Entry(await run_in_threadpool(ask), started, time.monotonic() + FRESH_SECONDS)
-            self._slow_from = math.inf
+            self._patience_ends = math.inf
         except DatabaseOutageError:
+            self._failed_at = time.monotonic()
             if old is None or started - old.read_at > OUTAGE_SECONDS:
                 raise
             entry = _Entry(old.value, old.read_at, time.monotonic() + OUTAGE_RETRY_SECONDS)
+        except Exception:  # Such as "there is no such alias", which is an answer too.
+            self._patience_ends = math.inf
+            entries.pop(key, None)
+            raise
         finally:
             del reading[key]
         entries.pop(key, None)

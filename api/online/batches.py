@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-
-from starlette.concurrency import run_in_threadpool
+from concurrent.futures import ThreadPoolExecutor
 
 from svmq.core.model.model import Model
 from svmq.core.records import Json
@@ -18,6 +17,9 @@ Prediction = Json
 INLINE_ROWS = 16
 INLINE_WORK = 20_000_000
 
+# Not the server's own threads, all of which may be waiting for a frozen database.
+_THREADS = ThreadPoolExecutor(40)
+
 
 class Batcher:
     def __init__(self, model: Model, version: int) -> None:
@@ -29,9 +31,9 @@ class Batcher:
 
     async def predict(self, model: Model, rows: Sequence[Row], explain: Explained | None) -> list[Prediction]:
         """It is handed the model each time, so that the cache alone decides how long that is kept."""
-        if explain or len(rows) > self._inline_rows:
-            return await run_in_threadpool(self._score, model, rows, explain)
         loop = asyncio.get_running_loop()
+        if explain or len(rows) > self._inline_rows:
+            return await loop.run_in_executor(_THREADS, self._score, model, rows, explain)
         if not self._waiting:
             # After the requests that the loop has already read, and with no wait for any others.
             loop.call_soon(self._score_waiting, model)
