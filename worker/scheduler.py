@@ -24,7 +24,7 @@ class Scheduler:
         self._store = store
         self._broker = broker
         self._last_sweep = self._last_moment = -math.inf
-        self._rescue_from = -math.inf
+        self._rescue_from = self._last_outage = -math.inf
 
     def tick(self) -> bool:
         """Returns whether any task is under way."""
@@ -37,9 +37,10 @@ class Scheduler:
                 self._sweep()
                 self._last_sweep = time.monotonic()
         except DatabaseOutageError as error:
-            if time.monotonic() > self._rescue_from:
+            if time.monotonic() - self._last_outage > settings.lease_seconds:
                 log.warning("database_unavailable", error=str(error))
-            self._rescue_from = time.monotonic() + settings.lease_seconds
+            self._last_outage = time.monotonic()
+            self._rescue_from = self._last_outage + settings.lease_seconds
         return busy
 
     def _feed_workers(self) -> None:
