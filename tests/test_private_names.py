@@ -17,6 +17,7 @@ import pytest
 import uvicorn
 from billiard.pool import Pool
 from kombu.transport import filesystem, redis, virtual
+from numba.core.caching import Cache
 from numba.core.dispatcher import Dispatcher
 from numba.core.errors import NumbaError
 from packaging.requirements import Requirement
@@ -76,6 +77,11 @@ def test_numba_compiles_our_loops_without_its_allocator():
 def test_numba_loads_and_saves_our_loops_through_our_cache():
     assert "self._cache.load_overload(" in inspect.getsource(Dispatcher.compile)
     assert "self._cache.save_overload(" in inspect.getsource(Dispatcher.compile)
+
+
+def test_numba_reads_and_writes_its_files_through_the_object_that_we_replace():
+    assert "self._cache_file.load(key)" in inspect.getsource(Cache)
+    assert "self._cache_file.save(key, data)" in inspect.getsource(Cache)
 
 
 def test_scikit_learn_checks_parameters_against_our_table():

@@ -87,14 +87,14 @@ class Server:
 
 
 class Redis(Server):
-    def __init__(self):
-        self._program = program("redis-server")
+    def __init__(self, *options):
+        self._program, self._options = program("redis-server"), options
         super().__init__()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis("127.0.0.1", self.port, retry=None)
 
     def command(self):
-        return [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        return [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self._options]
 
     def answers(self):
         return self.client.ping()
@@ -181,8 +181,51 @@ class Postgres(Server):
         psycopg.connect(self.url("postgres"), connect_timeout=2).close()
         return True
 
-    def new_database(self, copy_of="template1"):
-        name = f"test_{secrets.token_hex(4)}"
+    def execute(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of}")
+            connection.execute(statement)
+
+    def new_database(self, copy_of="template1", options=""):
+        name = f"test_{secrets.token_hex(4)}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of} {options}")
         return self.url(name)
+
+
+class Standby(Postgres):
+    """A read-only copy of a running server, which follows it until it is promoted."""
+
+    def __init__(self, primary):
+        Server.__init__(self)
+        self._program, self._options, self.user = primary._program, primary._options, primary.user
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        copy = program("pg_basebackup", Path(self._program).parent)
+        command = [copy, "-D", "data", "-d", primary.url("postgres"), "-R", "-c", "fast", "--no-sync"]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, user=self.user)
+
+
+class PgBouncer(Server):
+    """In transaction mode. It hands its few connections round in turn, so that none keeps a client."""
+
+    def __init__(self, postgres):
+        self._program = program("pgbouncer", "/usr/sbin")
+        super().__init__()
+        self._behind, self.user = postgres, postgres.user
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=svmq\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+        )
+
+    def command(self):
+        return [self._program, "pgbouncer.ini"]
+
+    def before(self, url):
+        """The URL that reaches the same database through this pooler."""
+        return url.replace(f":{self._behind.port}/", f":{self.port}/")
+
+    def answers(self):
+        psycopg.connect(self.before(self._behind.url("postgres")), connect_timeout=2).close()
+        return True
