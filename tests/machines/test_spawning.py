@@ -27,7 +27,7 @@ CHILDREN_CRASH = (
     + """
 import os
 if "--billiard-fork" in sys.argv:
-    sys.addaudithook(lambda event, args: event == "import" and args[0] == "svmq.worker.runner" and os._exit(7))
+    sys.addaudithook(lambda event, args: event == "import" and "worker.runner" in args[0] and os._exit(7))
 """
 )
 

@@ -23,6 +23,11 @@ def test_a_lease_that_ran_out_while_the_database_stalled_gets_time_to_be_renewed
 
         # To a scheduler, a stall is a long time between two ticks, with no error.
         wait_for(lambda: ledger.do(now) > back, "the lease to run out")
-        rescued_at = wait_for(lambda: scheduler.tick() or ledger.attempts()[0].ended_at, "the rescue")
+
+        def tick_and_look():
+            scheduler.tick()
+            return ledger.attempts()[0].ended_at
+
+        rescued_at = wait_for(tick_and_look, "the rescue")
 
         assert rescued_at - back > HEARTBEATS_TO_CATCH_UP * settings.heartbeat_seconds

@@ -192,17 +192,15 @@ class Node:
             return
         name, cause = self._identity.name, breakdown.describe(error)
         with self._using_database, suppress(DatabaseOutageError), self._store.database.write() as session:
-            task = attempts.claim(
-                session, task_id, attempts.Runner(name, os.getpid(), message_id), self._settings.lease_seconds
-            )
-            if task is None:
-                return
             if isinstance(error, WorkerLostError):
                 cause = f"Its processes die before they begin ({cause_of_death(error)})."
-                self._deaths_before_claim[task_id] += 1
+                if dispatch.has_unclaimed(session, name):
+                    self._deaths_before_claim[task_id] += 1
                 if self._deaths_before_claim[task_id] < MOST_DEATHS_BEFORE_A_CLAIM:
-                    session.rollback()
                     return
+            runner = attempts.Runner(name, os.getpid(), message_id)
+            if (task := attempts.claim(session, task_id, runner, self._settings.lease_seconds)) is None:
+                return
             attempts.conclude(
                 session, task, Failed(f"Worker {name} cannot run tasks. {cause}"), self._settings
             )
