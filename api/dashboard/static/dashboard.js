@@ -111,6 +111,8 @@ function upload(form) {
     error.textContent = message.replace(/--([a-z-]+)/g, (option, name) => (label(name) ? `“${label(name)}”` : option));
     status.textContent = "";
     [error.hidden, bar.hidden, button.disabled] = [false, true, false];
+    // The browser would go on taking it for empty, even once it is mended.
+    if (!file.size) form.querySelector("#file").value = "";
     error.focus();
   };
   const mostMb = Number(form.dataset.mostMb);

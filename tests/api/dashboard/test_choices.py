@@ -70,11 +70,11 @@ def test_a_refused_file_is_mended_under_its_name_and_scored_with_the_same_versio
     admin.press("Start scoring")
     admin.see("debt", "[role=alert]")
     admin.follow("Upload again, or another file")
-    path.write_text("")
+    path.write_bytes("Größe\n1\n".encode("cp1252"))
     os.utime(path, (1e9, 1e9))
     admin.page.set_input_files("[type=file]", path)
     admin.button("Upload and continue").click()
-    admin.see("empty", "#upload-error")
+    admin.see("“Encoding”", "#upload-error")
 
     save(loans(50), path)
     admin.button("Upload and continue").click()
