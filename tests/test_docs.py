@@ -112,6 +112,7 @@ def test_the_reference_names_every_setting_and_no_other():
     assert set(re.findall(r"SVMQ_(\w+)", page("settings.md"))) == {
         *map(str.upper, Settings.model_fields),
         "API_KEY_FILE",
+        "CONNECTION_DW",
     }
 
 

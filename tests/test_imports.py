@@ -17,7 +17,6 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NEEDED_BUT_NOT_IMPORTED = {
     "fastapi-offline": "It holds the files of Swagger UI, so that /docs needs no network.",
     "httptools": "Uvicorn parses HTTP with it if it is there, which is faster.",
-    "psycopg": "SQLAlchemy's driver for PostgreSQL.",
     "python-multipart": "Starlette reads the dashboard's forms with it.",
     "tzdata": "Schedules need time zones, which a slim image lacks.",
 }

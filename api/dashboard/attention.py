@@ -10,7 +10,6 @@ from svmq.api.dashboard.drift import movements
 from svmq.api.online.breaker import LEAST_SUCCESS_RATE
 from svmq.api.report.wording import counted
 from svmq.core.specs.results import ScoringResult
-from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import JobState, Lane, RunState, TaskState
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Run
@@ -98,13 +97,15 @@ def _failing_versions(session: Session) -> Iterator[Concern]:
 
 
 def _unfulfilled_runs(session: Session, seen: set[str]) -> Iterator[Concern]:
+    still_tried = {delivery.job_id for delivery in deliveries.failing(session)}
     open_runs = [run for run in history.unfulfilled_runs(session) if _subject(run) not in seen]
     for name, theirs in groupby(sorted(open_runs, key=lambda run: run.schedule), lambda run: run.schedule):
         runs, path = list(theirs), f"/schedules/{name}"
         for run in runs[:SHOWN_RUNS]:
             outcome = "could not be run again" if run.state == RunState.PUBLISHED else "did not publish"
             headline = f"{_title(session, run)} {outcome}"
-            yield Concern("bad", headline, run.error or "", "See the run", _path(run), [_subject(run)])
+            subjects = [] if run.job_id in still_tried else [_subject(run)]
+            yield Concern("bad", headline, run.error or "", "See the run", _path(run), subjects)
         if older := runs[SHOWN_RUNS:]:
             headline = f"{counted(len(older), 'older run')} of {name} did not publish"
             detail = f"They go back to {_night(session, older[-1])}."
@@ -112,12 +113,12 @@ def _unfulfilled_runs(session: Session, seen: set[str]) -> Iterator[Concern]:
 
 
 def _subject(run: Run) -> str:
-    """Running a slot again gives it a new deadline."""
-    return f"run {run.id} {run.deadline!r}"
+    """Its token moves whenever it is run again or replayed, so a new failure is a new subject."""
+    return f"run {run.id} {run.slot!r} {run.token}"
 
 
 def _night(session: Session, run: Run) -> str:
-    slot = ScheduleSpec.model_validate(timetable.get_schedule(session, run.schedule).spec).local(run.slot)
+    slot = timetable.spec_of(timetable.get_schedule(session, run.schedule), run).local(run.slot)
     return f"{slot:%a} {slot.day} {slot:%b %Y, %H:%M %Z}"
 
 

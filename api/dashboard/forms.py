@@ -14,7 +14,7 @@ from starlette.datastructures import FormData, ImmutableMultiDict
 from svmq.api.views.base import Sentence
 from svmq.core.errors import UsageError
 from svmq.core.records import Json, Record
-from svmq.core.specs.reading import MAX_COLUMNS
+from svmq.core.specs.reading import MAX_COLUMNS, SEPARATOR_NAMES
 from svmq.store.rows.policy_files import read_policy_file
 
 # A form sends a field that was left empty, where a program would leave it out.
@@ -74,7 +74,8 @@ def spec_in(form: FormData, spec: type[Record]) -> Record:
 
 def _read(name: str, text: str, searching: bool) -> Any:
     if name in _SEPARATORS:
-        return [part.strip() for part in text.split(_SEPARATORS[name]) if part.strip()]
+        parts = next(csv.reader(text.splitlines(), delimiter=_SEPARATORS[name], skipinitialspace=True))
+        return [part.strip() for part in parts if part.strip()]
     if name in _PASTED:
         return read_policy_file(name, f"The {name.replace('_', ' ')}", [f"{text}\n".encode()])
     if name in _AXES and searching:
@@ -121,6 +122,8 @@ def _as_fields(options: Json) -> Iterator[tuple[str, str]]:
             yield from ((field, _written(value[part])) for field, part in _POINTS.items() if part in value)
         elif name in _PASTED:
             yield name, _as_csv(value)
+        elif name == "separator":
+            yield name, next((word for word, mark in SEPARATOR_NAMES.items() if mark == value), value)
         elif isinstance(value, Mapping):
             entries = (f"{key}={_written(its)}" for key, its in value.items())
             yield name, f"{_SEPARATORS.get(name, ',')} ".join(entries)
@@ -130,7 +133,10 @@ def _as_fields(options: Json) -> Iterator[tuple[str, str]]:
 
 def _written(value: object) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_written, value))
+        texts = (_written(each) for each in value)
+        return ", ".join(
+            '"{}"'.format(text.replace('"', '""')) if re.search('[,"]', text) else text for text in texts
+        )
     if isinstance(value, bool):
         return str(value).lower()
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

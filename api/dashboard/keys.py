@@ -6,22 +6,14 @@ from svmq.api.dashboard.forms import WholeForm, options_in
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, StoreDep
 from svmq.api.http.paging import AfterName, page_of
-from svmq.api.routes.keys import KeyView
 from svmq.api.views.base import PathWord
+from svmq.api.views.keys import KeyRequest, KeyView
 from svmq.core.errors import UsageError
-from svmq.core.records import Record
-from svmq.core.specs.jobs import Name
-from svmq.core.specs.roles import Role
 from svmq.store.access import keys
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
 
 router = APIRouter(prefix="/keys")
-
-
-class KeyForm(Record):
-    name: Name
-    role: Role
 
 
 @router.get("")
@@ -32,7 +24,7 @@ def list_keys(request: Request, _: Admin, store: StoreDep, after: AfterName = No
 @router.post("")
 def create_key(request: Request, caller: Admin, store: StoreDep, form: WholeForm) -> Response:
     try:
-        asked = KeyForm.from_options(**options_in(form, KeyForm.model_fields))
+        asked = KeyRequest.from_options(**options_in(form, KeyRequest.model_fields))
         with store.database.write() as session:
             key = keys.create_key(session, asked.name, asked.role, caller.name)
     except UsageError as error:

@@ -9,7 +9,7 @@ from svmq.api.http.paging import AfterName, AfterNumber
 from svmq.api.views.base import PathNumber, PathWord
 from svmq.api.views.schedules import page_of_runs, page_of_schedules, view_schedule
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.store.schedules import timetable
+from svmq.store.schedules import changes, timetable
 
 router = APIRouter()
 
@@ -72,12 +72,12 @@ def run_now(_: Reviewer, store: StoreDep, name: PathWord) -> Response:
 @router.post("/schedules/{name}/runs/{run_id}/again")
 def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
     with store.database.write() as session:
-        timetable.run_again(session, name, run_id, caller.name)
+        changes.run_again(session, name, run_id, caller.name)
     return go_to(f"/schedules/{name}", "run-added")
 
 
 @router.post("/schedules/{name}/runs/{run_id}/cancel")
 def cancel_run(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
     with store.database.write() as session:
-        timetable.cancel_run(session, name, run_id, caller.name)
+        changes.cancel_run(session, name, run_id, caller.name)
     return go_to(f"/schedules/{name}")

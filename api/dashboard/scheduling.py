@@ -1,5 +1,6 @@
 """The form that adds or changes a schedule."""
 
+from collections.abc import Iterable
 from typing import get_args
 
 from fastapi import APIRouter, Request, Response
@@ -16,8 +17,8 @@ from svmq.core.records import Json
 from svmq.core.specs.reading import ReadOptions
 from svmq.core.specs.schedules import ScheduleSpec, WebhookFormat
 from svmq.host.settings import connection_names
-from svmq.store.access.allowed import listed
-from svmq.store.schedules import timetable
+from svmq.store.access.allowed import allowed_roots, listed
+from svmq.store.schedules import changes, timetable
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
 
@@ -55,23 +56,32 @@ def edit_schedule(
     request: Request, caller: Admin, store: StoreDep, name: PathWord, form: WholeForm
 ) -> Response:
     try:
-        given = _options_in(form) | {"name": name}
-        changes = dict.fromkeys(ScheduleSpec.model_fields) | given
-        changes["reading"] = dict.fromkeys(ReadOptions.model_fields) | given["reading"]
         with store.database.write() as session:
-            webhook = timetable.get_schedule(session, name).spec["webhook"]
-            if webhook and changes["webhook"] == masked_webhook(webhook):
-                del changes["webhook"]
-            timetable.edit_schedule(session, store.settings, name, changes, not caller.local)
+            spec = view_schedule(session, timetable.get_schedule(session, name, lock=True), caller).spec
+            edited = _edited(form, values_of(ScheduleSpec.model_validate(spec)))
+            changes.edit_schedule(session, store.settings, name, edited, not caller.local)
     except (UsageError, InputError) as error:
         return _form(request, store, form, name, error)
     return go_to(f"/schedules/{name}", "edited")
 
 
+def _edited(form: FormData, shown: Values) -> Json:
+    """Only what differs from what the form showed, so that the rest stays exactly as it is."""
+
+    def typed(values: Values, name: str) -> list[str]:
+        return "\n".join(values.getlist(name)).strip().splitlines()
+
+    def differing(names: Iterable[str], given: Json) -> Json:
+        return {name: given.get(name) for name in names if typed(form, name) != typed(shown, name)}
+
+    given = _options_in(form)
+    reading = differing(ReadOptions.model_fields, given["reading"])
+    return differing(ScheduleSpec.model_fields.keys() - {"name"}, given) | {"reading": reading}
+
+
 def _options_in(form: FormData) -> Json:
-    options = options_in(form, ScheduleSpec.model_fields) | {
-        "reading": options_in(form, ReadOptions.model_fields)
-    }
+    options = options_in(form, ScheduleSpec.model_fields)
+    options["reading"] = options_in(form, ReadOptions.model_fields)
     if "query" in options:
         options["query"] = options["query"].replace("\r\n", "\n")
     if "keep" in options:  # There is no file yet whose columns could be ticked.
@@ -92,7 +102,7 @@ def _form(
         values=values,
         error=str(error or ""),
         references=model_references(store),
-        roots=listed(store.settings.allowed_roots),
+        roots=allowed_roots(store.settings),
         connections=connection_names(),
         webhooks=[*dict.fromkeys(map(masked_webhook, listed(store.settings.allowed_webhooks)))],
         webhook_formats=get_args(WebhookFormat),

@@ -1,35 +1,19 @@
 """API keys."""
 
-from datetime import datetime
-
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from svmq.api.http.access import Admin, StoreDep
 from svmq.api.http.paging import AfterName, Limit, Page, page_of
-from svmq.api.views.base import PathWord, View
-from svmq.core.specs.jobs import Name
-from svmq.core.specs.roles import Role
+from svmq.api.views.base import PathWord
+from svmq.api.views.keys import KeyRequest, KeyView
 from svmq.store.access import keys
 
 router = APIRouter(prefix="/keys", tags=["keys"])
 
 
-class KeyRequest(BaseModel, extra="forbid"):
-    name: Name
-    role: Role
-
-
 class NewKey(KeyRequest):
     key: str = Field(description="Shown this once. Only its hash is kept.")
-
-
-class KeyView(View):
-    name: str
-    role: Role
-    created_by: str
-    created_at: datetime
-    revoked_at: datetime | None
 
 
 @router.post("", status_code=201)

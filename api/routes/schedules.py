@@ -15,7 +15,7 @@ from svmq.api.views.schedules import (
 )
 from svmq.core.records import Json
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.store.schedules import timetable
+from svmq.store.schedules import changes, timetable
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
 
@@ -45,10 +45,10 @@ def show_schedule(caller: Reader, store: StoreDep, name: PathWord) -> ScheduleVi
 
 
 @router.patch("/{name}")
-def edit_schedule(caller: Admin, store: StoreDep, name: PathWord, changes: Json) -> ScheduleView:
+def edit_schedule(caller: Admin, store: StoreDep, name: PathWord, options: Json) -> ScheduleView:
     """Send only the options that change. Null puts one back to its default."""
     with store.database.write() as session:
-        schedule = timetable.edit_schedule(session, store.settings, name, changes, not caller.local)
+        schedule = changes.edit_schedule(session, store.settings, name, options, not caller.local)
         return view_schedule(session, schedule, caller)
 
 
@@ -95,11 +95,11 @@ def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> RunView:
 def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
     """Run a slot again, as when its file came late or was corrected."""
     with store.database.write() as session:
-        return view_runs(session, [timetable.run_again(session, name, run_id, caller.name)], caller)[0]
+        return view_runs(session, [changes.run_again(session, name, run_id, caller.name)], caller)[0]
 
 
 @router.post("/{name}/runs/{run_id}/cancel")
 def cancel_run(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
     """Stop a run that is waiting for its file."""
     with store.database.write() as session:
-        return view_runs(session, [timetable.cancel_run(session, name, run_id, caller.name)], caller)[0]
+        return view_runs(session, [changes.cancel_run(session, name, run_id, caller.name)], caller)[0]

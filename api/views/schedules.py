@@ -17,6 +17,7 @@ from svmq.core.specs.states import RunState
 from svmq.store.access.keys import Caller
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Run, Schedule
+from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import deliveries, heartbeats
 from svmq.store.ledger.listings import jobs_with_ids
 from svmq.store.ledger.published import SCORING, published_among
@@ -56,7 +57,7 @@ class RunView(View):
         default_factory=list, description="One for each file that the slot has taken, newest first."
     )
     warning: str | None = Field(
-        None, description="Set while it waits, if a newer job has written its output."
+        None, description="Set while it waits, if another job's scores will stay in its output."
     )
     alerts: list[AlertView] = Field(default_factory=list)
 
@@ -132,3 +133,7 @@ def _add_deliveries(session: Session, runs: Sequence[Run], views: dict[int, RunV
     for run in runs:
         if run.state == RunState.WAITING:
             views[run.id].warning = warn_if_overtaken(session, run.output, run.slot)
+            if destination_at(run.output).accumulates and (job_id := deliveries.delivered_job(session, run)):
+                views[
+                    run.id
+                ].warning = f"The rows of job {job_id} stay in {run.output}, and these are added to them."

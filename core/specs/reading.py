@@ -31,7 +31,7 @@ MAX_BLANK_LINES = 2_000_000
 MAX_HEADER_ROW = 1_000
 MAX_WORKBOOK_MB = 200
 
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _OUTPUT_ENDINGS: dict[str, OutputFormat] = {
     ".csv": "csv",
     ".parquet": "parquet",
@@ -78,7 +78,7 @@ class ReadOptions(BaseModel):
     def _one_character(cls, separator: str | None) -> str | None:
         if separator is None:
             return None
-        separator = _SEPARATOR_NAMES.get(separator.lower(), separator)
+        separator = SEPARATOR_NAMES.get(separator.lower(), separator)
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
             raise ValueError("the separator must be one ASCII character other than a quote, or 'tab'")
         return separator

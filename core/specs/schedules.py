@@ -107,6 +107,10 @@ class ScheduleSpec(ScoreOptions):
         """All that decides what it reads, replaces and calls."""
         return self.input, self.query, self.output, self.overwrite, self.marker, self.webhook
 
+    @property
+    def places(self) -> set[str]:
+        return set(filter(None, (self.input, self.output, self.marker, self.webhook)))
+
     def local(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, ZoneInfo(self.timezone))
 

@@ -16,6 +16,7 @@ BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     _count_refusals()
     _watch_inputs()
+    _let_slots_keep_their_zone()
     _give_jobs_their_lanes()
     _take_aliases_off_withdrawn_versions()
     _record_deliveries()
@@ -53,6 +54,10 @@ def _watch_inputs() -> None:
     for name in ("watch_at", "watch_until", "input_changed_at"):
         op.add_column("runs", sa.Column(name, sa.Double()))
     op.create_index("ix_runs_watch_at", "runs", ["watch_at"])
+
+
+def _let_slots_keep_their_zone() -> None:
+    op.add_column("runs", sa.Column("timezone", sa.Text()))
 
 
 def _take_aliases_off_withdrawn_versions() -> None:

@@ -1,5 +1,7 @@
 """The places that the operator lets a remote caller name."""
 
+import os
+
 from svmq.core.errors import ForbiddenError
 from svmq.host.settings import Settings
 from svmq.store.exchange.places import place_at
@@ -9,11 +11,17 @@ from svmq.store.exchange.urls import url_is_under
 def require_allowed_place(settings: Settings, address: str) -> None:
     """Links are followed, so this is asked again at each use. svmq's own files are never allowed."""
     place, own = place_at(address), (str(settings.home), settings.storage_url or str(settings.home))
-    allowed = any(place.is_under(place_at(root)) for root in listed(settings.allowed_roots))
+    allowed = any(place.is_under(place_at(root)) for root in allowed_roots(settings))
     if not (allowed or place.is_the_operators_own()) or any(
         place.is_under(place_at(folder.removeprefix("file://"))) for folder in own
     ):
         raise ForbiddenError(f"{place} is not under a root that the server's SVMQ_ALLOWED_ROOTS allows.")
+
+
+def allowed_roots(settings: Settings) -> list[str]:
+    folder = settings.schedules_folder
+    ours = folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.getuid()
+    return [*listed(settings.allowed_roots), *([str(folder)] if ours else [])]
 
 
 def require_allowed_webhook(settings: Settings, url: str) -> None:

@@ -22,4 +22,5 @@ def acknowledged(session: Session) -> set[str]:
 def latest(session: Session, most: int) -> list[tuple[str, str, float]]:
     """The headline, the person and the time of each."""
     acts = select(Acknowledgement.headline, Acknowledgement.actor, Acknowledgement.created_at).distinct()
-    return [*map(tuple, session.execute(acts.order_by(Acknowledgement.created_at.desc()).limit(most)))]
+    newest = acts.order_by(Acknowledgement.created_at.desc()).limit(most)
+    return [(headline, actor, at) for headline, actor, at in session.execute(newest)]

@@ -2,26 +2,24 @@
 
 from contextlib import suppress
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, ForbiddenError, NotFoundError, UnreachableError, UsageError
 from svmq.core.model.card import ModelCard
-from svmq.core.records import Json
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.core.specs.states import JobState, RunState
+from svmq.core.specs.states import RunState
 from svmq.host.settings import Settings
 from svmq.store.access.allowed import require_allowed_place, require_allowed_webhook
 from svmq.store.db.database import Now, now, upsert
 from svmq.store.db.paging import Part, fetch_by_name
-from svmq.store.db.tables import Alert, Run, Schedule
+from svmq.store.db.tables import Run, Schedule
 from svmq.store.exchange.overwriting import SCORES, check_replaceable
 from svmq.store.exchange.place import Origin
 from svmq.store.exchange.places import destination_at, origin_at, require_absolute
-from svmq.store.ledger import deliveries, jobs
+from svmq.store.ledger import deliveries
 from svmq.store.registry import versions
 from svmq.store.registry.succession import withdrawals
-from svmq.store.schedules import runs
 from svmq.store.schedules.alerts import raise_alert
 from svmq.store.schedules.outputs import refuse_shared_output
 
@@ -30,7 +28,7 @@ def add_schedule(
     session: Session, settings: Settings, spec: ScheduleSpec, actor: str, confined: bool
 ) -> Schedule:
     first = next(spec.slots_after(now(session)))
-    _check(session, settings, spec, confined, first)
+    check_spec(session, settings, spec, confined, first)
     values = {"spec": spec.as_json(), "confined": confined, "next_slot": first, "created_by": actor}
     adding = upsert(session, Schedule).values(name=spec.name, **values).on_conflict_do_nothing()
     if session.scalar(adding.returning(Schedule.name)) is None:
@@ -38,27 +36,9 @@ def add_schedule(
     return get_schedule(session, spec.name)
 
 
-def edit_schedule(session: Session, settings: Settings, name: str, changes: Json, confined: bool) -> Schedule:
-    """Runs that still wait follow the change. One that has a job goes on as it began."""
-    schedule = get_schedule(session, name, lock=True)
-    open_due_slots(session, Schedule.name == name)  # A new time must not make a slot vanish unseen.
-    old = ScheduleSpec.model_validate(schedule.spec)
-    spec = old.changed(changes)
-    first = next(spec.slots_after(now(session)))
-    if spec.reach != old.reach:  # Whoever names the places answers for them.
-        schedule.confined = confined
-    _check(session, settings, spec, schedule.confined, first)
-    schedule.spec = spec.as_json()
-    if (spec.cron, spec.timezone) != (old.cron, old.timezone):
-        schedule.next_slot = first
-    waiting = select(Run).filter_by(schedule=name, state=RunState.WAITING).with_for_update(key_share=True)
-    for run in session.scalars(waiting).all():
-        deadline = run.deadline + 60 * (spec.deadline_minutes - old.deadline_minutes)
-        runs.overrule(session, run, deadline=deadline, seen=None, seen_since=None, **_paths(spec, run.slot))
-    return schedule
-
-
-def _check(session: Session, settings: Settings, spec: ScheduleSpec, confined: bool, first: float) -> None:
+def check_spec(
+    session: Session, settings: Settings, spec: ScheduleSpec, confined: bool, first: float
+) -> None:
     for pattern in filter(None, (spec.input, spec.output, spec.marker)):
         require_absolute(pattern)
     destination_at(spec.output).check_takes_scores()
@@ -162,49 +142,12 @@ def run_now(session: Session, name: str) -> Run:
     return same or _add_run(session, spec, moment, RunState.WAITING)
 
 
-def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
-    """Look for a slot's file afresh. What it published stands, and what it has not yet is given up."""
-    spec = ScheduleSpec.model_validate(get_schedule(session, name).spec)
-    run = _lock_run(session, name, run_id)
-    if run.state in (RunState.WAITING, RunState.RUNNING):
-        raise ConflictError(f"Run {run_id} is still {run.state}.")
-    if run.job_id:
-        why = f"{actor} ran its slot again."
-        if jobs.get_job(session, run.job_id, lock=True).state == JobState.SUCCEEDED:
-            deliveries.give_up(session, run.job_id, why)
-        else:
-            jobs.abandon_job(session, run.job_id, JobState.CANCELLED, why)
-    session.execute(delete(Alert).filter_by(run_id=run_id))
-    afresh = ("job_id", "shadow_job_id", "seen", "seen_since", "error", "detail", "watch_at", "watch_until")
-    deadline = now(session) + 60 * spec.deadline_minutes
-    changes = dict.fromkeys(afresh) | _paths(spec, run.slot)
-    runs.overrule(session, run, state=RunState.WAITING, deadline=deadline, **changes)
-    return run
+def spec_of(schedule: Schedule, run: Run) -> ScheduleSpec:
+    """The schedule's options of today, in the zone in which the run's slot was opened."""
+    return ScheduleSpec.model_validate(schedule.spec | ({"timezone": run.timezone} if run.timezone else {}))
 
 
-def cancel_run(session: Session, name: str, run_id: int, actor: str) -> Run:
-    """Stop waiting for a slot's file. What an earlier try of it published stands."""
-    run = _lock_run(session, get_schedule(session, name).name, run_id)
-    if run.state != RunState.WAITING:
-        advice = f": cancel its job, {run.job_id}" if run.state in (RunState.RUNNING, RunState.HELD) else ""
-        raise ConflictError(f"Run {run_id} is {run.state}, and no longer waits for its file{advice}.")
-    if job_id := deliveries.delivered_job(session, run):
-        runs.overrule(session, run, state=RunState.PUBLISHED, job_id=job_id, error=None)
-    else:
-        runs.overrule(session, run, state=RunState.CANCELLED, error=f"Cancelled by {actor}.")
-    return run
-
-
-def _lock_run(session: Session, name: str, run_id: int) -> Run:
-    run = session.get(Run, run_id, with_for_update={"key_share": True})
-    if run is None or run.schedule != name:
-        raise NotFoundError(
-            f'Schedule "{name}" has no run {run_id}: `svmq schedules runs {name}` shows them.'
-        )
-    return run
-
-
-def _paths(spec: ScheduleSpec, slot: float) -> dict[str, str]:
+def paths_of(spec: ScheduleSpec, slot: float) -> dict[str, str]:
     return {"input": spec.path(spec.input, slot), "output": spec.path(spec.output, slot)}
 
 
@@ -214,7 +157,7 @@ def _add_run(session: Session, spec: ScheduleSpec, slot: float, state: RunState)
         slot=slot,
         state=state,
         deadline=now(session) + 60 * spec.deadline_minutes,
-        **_paths(spec, slot),
+        **paths_of(spec, slot),
     )
     session.add(run)
     session.flush()

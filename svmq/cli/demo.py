@@ -10,7 +10,7 @@ import tempfile
 import time
 from importlib.resources import as_file, files
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,6 +23,12 @@ commands = typer.Typer()
 
 TARGET = "creditability"
 SHOWN_ROWS = 5
+# What a credit committee would lay down.
+RULES: dict[str, Any] = {
+    "increasing": ["duration_in_month", "installment_rate_in_percentage_of_disposable_income"],
+    "ignore": ["personal_status_and_sex", "age_in_years", "foreign_worker"],
+    "approve": 0.7,
+}
 
 
 @commands.command()
@@ -35,13 +41,17 @@ def demo(
 
     with (
         as_file(files("svmq") / "data" / "german_credit.csv") as loans,
+        as_file(files("svmq") / "data" / "reason_codes.csv") as wording,
         tempfile.TemporaryDirectory(prefix="svmq-demo-") as folder,
         svmq.Client() as client,
     ):
         say(
             "1. Training on 1,000 German loans. The first run on a computer also compiles the solver.", "bold"
         )
-        training = client.train(loans, TARGET, name="demo")
+        say(
+            "Risk may never fall with a longer term or heavier instalments. Sex, age and origin are left out."
+        )
+        training = client.train(loans, TARGET, name="demo", reason_codes=wording, **RULES)
         wait_with_progress(training)
         if not json:
             show_result(training.data)
@@ -51,7 +61,7 @@ def demo(
         _resample(loans, applicants, rows)
         started = time.monotonic()
         scoring = client.score(
-            f"demo:{training.data['version']}", applicants, scores, id="applicant", reasons="positive"
+            f"demo:{training.data['version']}", applicants, scores, id="applicant", reasons="adverse"
         )
         wait_with_progress(scoring)
         seconds = time.monotonic() - started
@@ -79,14 +89,14 @@ def _show_scores(job: "svmq.Job", scores: Path, seconds: float) -> None:
         rows = list(itertools.islice(csv.DictReader(file), 100))
     first = sorted(rows, key=lambda row: float(row["p_bad"]))[:: max(1, (len(rows) - 1) // (SHOWN_ROWS - 1))]
     show_table(
-        ["Applicant", "Prediction", "P(bad)", "Points", "Mostly because of"],
+        ["Applicant", "Prediction", "P(bad)", "Points", "What counts against them"],
         (
             (
                 row["applicant"],
                 row["prediction"],
                 f"{float(row['p_bad']):.1%}",
                 f"{float(row['points']):.0f}",
-                ", ".join(filter(None, (row["reason_1"], row["reason_2"]))),
+                "; ".join(filter(None, (row["reason_text_1"], row["reason_text_2"]))),
             )
             for row in first
         ),

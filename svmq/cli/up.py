@@ -13,7 +13,7 @@ from svmq.host.ports import listen, require_encryption
 from svmq.host.resources import local_user
 from svmq.host.settings import Settings
 from svmq.store.access import keys
-from svmq.store.access.allowed import listed
+from svmq.store.access.allowed import allowed_roots, listed
 from svmq.store.exchange.places import place_at
 from svmq.store.schedules.timetable import doomed_schedules
 from svmq.store.store import Store
@@ -30,10 +30,11 @@ def run_everything(settings: Settings, host: str, port: int, flower_port: int, a
     with listen(host, port, "--port"), listen("127.0.0.1", flower_port, "--flower-port"):
         Store.open(settings).close()
     Broker(create_app(settings)).require_usable()
+    _make_folder_for_schedules(settings.schedules_folder)
     settings = settings.model_copy(
         update={
             "flower_url": settings.flower_url or f"http://127.0.0.1:{flower_port}",
-            "allowed_roots": ",".join([*roots, *_folder_for_schedules(settings)]),
+            "allowed_roots": ",".join(roots),
         }
     )
     api = RunningPart(settings, "api", "--host", host, "--port", str(port))
@@ -69,15 +70,11 @@ def _as_root(address: str) -> str:
     return root
 
 
-def _folder_for_schedules(settings: Settings) -> list[str]:
-    """Beside the home folder, as no schedule may reach into that. It is as private."""
-    folder = Path(f"{settings.home}-schedules")
+def _make_folder_for_schedules(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
-        return [_as_root(str(folder))]
-    except (OSError, UsageError):
-        say(f"{folder} cannot be the folder for schedules: name another with --allow.", "yellow")
-        return []
+    except OSError as error:
+        say(f"{folder} cannot be made ({error.strerror}): give schedules a folder with --allow.", "yellow")
 
 
 def _accepts(address: str, port: int) -> bool:
@@ -93,7 +90,7 @@ def _welcome(settings: Settings, address: str, port: int) -> None:
         )
         token = keys.create_link(session, local_user())
         doomed = doomed_schedules(session, settings)
-    if roots := listed(settings.allowed_roots):
+    if roots := allowed_roots(settings):
         show("\nSchedules that you add in the dashboard may read and write under:\n")
         show("\n".join(f"  {root}" for root in roots))
     for name, cause in doomed.items():

@@ -84,6 +84,11 @@ class Settings(BaseSettings):
         return self.broker_url is None
 
     @property
+    def schedules_folder(self) -> Path:
+        """`svmq up` makes it. It lies beside the home folder, as no schedule may reach into that."""
+        return Path(f"{self.home}-schedules")
+
+    @property
     def heartbeat_seconds(self) -> float:
         return min(1.0, self.lease_seconds / 5)
 

@@ -11,7 +11,8 @@ def test_the_demo_trains_scores_and_shows_some_rows(svmq):
 
     assert "Positive label       bad" in shown
     assert "Scored 3,000 of 3,000 rows" in shown
-    assert re.search(r"A0000\d{3} +bad +\d+\.\d% +\d+ +\w+", shown)
+    assert re.search(r"A0000\d{3} +bad +\d+\.\d% +\d+ +[A-Z][a-z]+ [a-z]+", shown)
+    assert "Most important" in shown
 
 
 def test_a_models_life_from_the_command_line(svmq, name, tmp_path):

@@ -47,6 +47,21 @@ def test_a_table_a_view_and_a_query_give_the_scores_of_the_file(client, credit, 
         assert scores(client, data, query=query).equals(expected)
 
 
+@pytest.mark.parametrize("dated", ["", " AND :date IS NOT NULL"])
+def test_a_per_cent_sign_in_a_query_is_one(client, credit, dw, dated):
+    query = f"SELECT *, '5%' AS memo FROM book WHERE 7 % 4 = 3{dated}"
+
+    assert set(scores(client, "sql://dw", query=query, keep="memo", as_of="2026-01-01")["memo"]) == {"5%"}
+
+
+def test_a_database_that_could_show_a_part_of_a_run_takes_no_scores(svmq, credit, monkeypatch):
+    monkeypatch.setenv("SVMQ_CONNECTION_DW", f"mysql://127.0.0.1:{free_port()}/dw")
+
+    assert "only to PostgreSQL" in svmq(
+        "score", "credit", save(loans(), "in.csv"), "-o", "sql://dw/s", expect=2
+    )
+
+
 def test_a_model_trains_and_is_tested_on_a_table(client, dw, name):
     trained = (
         client.train("sql://dw/book", "outcome", name=name, id="id", cv=2, kernel="linear").wait().result
@@ -237,12 +252,14 @@ def test_no_message_holds_a_password(svmq, credit, monkeypatch, tmp_path):
     Path("dw.url").write_text(f"postgresql://risk:hunter2@127.0.0.1:{free_port()}/dw\n")
     monkeypatch.setenv("SVMQ_CONNECTION_DW_FILE", "dw.url")
     monkeypatch.setenv("SVMQ_CONNECTION_BAD", "hunter2")
+    monkeypatch.setenv("SVMQ_CONNECTION_AT", f"postgresql://risk:a@127.0.0.1:{free_port()}/hunter2@host/dw")
 
     said = [
         svmq("score", "credit", data, "-o", "out.csv", expect=code)
         for data, code in (
             ("sql://dw/book", 6),
             ("sql://bad/book", 2),
+            ("sql://at/book", 2),
             ("sql://me:hunter2@host/book", 2),
             ("sql://none/book", 2),
         )

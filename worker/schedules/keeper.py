@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import structlog
 
-from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import RunState
 from svmq.store.db import leases
 from svmq.store.db.database import DatabaseOutageError, now
@@ -82,7 +81,7 @@ class Keeper:
                 log.warning("schedule_cannot_run", schedule=name, cause=cause)
 
     def _turn(self, schedule: Schedule, run: Run, moment: float) -> Turn:
-        return Turn(self._store, ScheduleSpec.model_validate(schedule.spec), schedule.confined, run, moment)
+        return Turn(self._store, timetable.spec_of(schedule, run), schedule.confined, run, moment)
 
 
 def _advance(turn: Turn) -> None:

@@ -29,6 +29,8 @@ class Run(Leased):
 
     schedule: Mapped[str] = mapped_column(ForeignKey("schedules.name", ondelete="CASCADE"))
     slot: Mapped[float]
+    # The zone that gives the slot its day, if the schedule has moved to another since.
+    timezone: Mapped[str | None]
     state: Mapped[str] = mapped_column(index=True)
     input: Mapped[str]
     output: Mapped[str]

@@ -1,5 +1,6 @@
 """Connections to a user's database, and its errors as ours. No message holds the URL."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,6 +71,13 @@ def transaction(name: SqlName, writing: bool = False) -> Iterator[Connection]:
         raise _as_ours(getattr(error, "orig", None) or error, name, url, writing) from None
 
 
+def require_writable(name: SqlName) -> None:
+    if (kind := _url(name.connection).get_backend_name()) not in _WRITING:
+        raise UsageError(
+            f"Scores can be added exactly once only to PostgreSQL and SQLite, and {name} is {kind}."
+        )
+
+
 def is_absent(name: SqlName) -> bool:
     """Whether it is an SQLite file that does not exist yet."""
     return _lacks_its_file(_url(name.connection))
@@ -84,10 +92,12 @@ def _lacks_its_file(url: URL) -> bool:
 
 
 def _url(connection: str) -> URL:
+    text, variable = connection_url(connection), connection_variable(connection)
+    if re.search(r"://[^/:]*:[^@]*@[^=]*@", text):  # The rest of the password would pass for the host.
+        raise UsageError(f"{variable} has a second @: in a password, write it as %40.")
     try:
-        url = make_url(connection_url(connection))
+        url = make_url(text)
     except (exc.ArgumentError, ValueError):
-        variable = connection_variable(connection)
         raise UsageError(f"{variable} is not a URL such as postgresql://user@host/warehouse.") from None
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 

@@ -33,7 +33,7 @@ def copy_out(
         cursor.execute(f"{compiled} LIMIT 0", compiled.params, binary=True)
         names, kinds = zip(*((column.name, column.type_code) for column in cursor.description), strict=True)
         typed |= {at for at, kind in enumerate(kinds) if kind == _NUMERIC}
-        with cursor.copy(f"COPY ({compiled}) TO STDOUT (FORMAT csv)", compiled.params) as copy:
+        with _copy(cursor, f"COPY ({compiled}) TO STDOUT (FORMAT csv)", compiled.params) as copy:
             for rows in in_threads(lambda block: _parse(block, kinds), _blocks(copy)):
                 yield rows.rename_columns(names)
 
@@ -42,10 +42,14 @@ def copy_in(connection: Connection, table: Table, names: list[str], parts: Itera
     quoting = connection.dialect.identifier_preparer
     columns = ", ".join(map(quoting.quote_identifier, names))
     statement = f"COPY {quoting.format_table(table)} ({columns}) FROM STDIN (FORMAT csv)"
-    # SQLAlchemy has doubled any per cent sign, which psycopg undoes only if it is given parameters.
-    with _cursor(connection) as cursor, cursor.copy(statement.replace("%%", "%")) as copy:
+    with _cursor(connection) as cursor, _copy(cursor, statement, {}) as copy:
         for text in in_threads(_as_csv, parts):
             copy.write(memoryview(text).cast("B"))
+
+
+def _copy(cursor: Any, statement: str, parameters: dict[str, Any]) -> Any:
+    """SQLAlchemy has doubled any per cent sign, which psycopg undoes only if it is given parameters."""
+    return cursor.copy(statement if parameters else statement.replace("%%", "%"), parameters)
 
 
 def _cursor(connection: Connection) -> Any:

@@ -18,7 +18,7 @@ from svmq.core.records import Json
 from svmq.core.specs.reading import ScoreColumnKind, ScoreColumns
 from svmq.store.exchange.place import BrokenOffError, OutgoingScores
 from svmq.store.exchange.sql import postgresql
-from svmq.store.exchange.sql.connecting import is_absent, transaction
+from svmq.store.exchange.sql.connecting import is_absent, require_writable, transaction
 from svmq.store.exchange.sql.names import SqlName
 from svmq.store.formats.buffers import joined_bytes, scalar, single_array
 
@@ -37,6 +37,7 @@ _TYPES: dict[ScoreColumnKind, Any] = {
 
 
 def check_fits(name: SqlName, columns: ScoreColumns) -> None:
+    require_writable(name)
     if not is_absent(name):
         with transaction(name) as connection:
             _their_names(connection, name, _with_job(columns))
@@ -44,6 +45,7 @@ def check_fits(name: SqlName, columns: ScoreColumns) -> None:
 
 def add_scores(name: SqlName, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None]) -> None:
     """The rows are their own record of delivery: under the table's lock, a job that is there is not added."""
+    require_writable(name)
     parts, job, committing = scores.tables(), manifest["job"], False
     first = next(parts)
     columns = _with_job({field.name: _KINDS.get(field.type, "anything") for field in first.schema})

@@ -125,7 +125,7 @@ def test_options_come_back_from_a_form_as_they_went_in():
         class_weight={"bad": 5, "good": 1.5},
         special={"age": [-1, -2], "debt": [999]},
         ignore=["a, b", "c"],
-        missing=["?", "-999"],
+        missing=["?", "-999,0"],
         points={"double": 40},
         halving=True,
         tol=1e-7,

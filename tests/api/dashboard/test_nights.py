@@ -47,6 +47,7 @@ def test_a_schedule_is_edited_with_every_setting_shown_and_its_waiting_run_follo
     hook = "http://127.0.0.1:9/hooks/s3cret"
     paths = {"input": api.roots / f"{name}-typo.csv", "output": api.roots / f"{name}-scores.csv"}
     options = {"keep": ["region", "debt"], "encoding": "cp1252", "max_fall": 0.5, "reasons": "all"}
+    options |= {"missing": ["-999,0"], "separator": ","}
     before = remote.schedules.add(name, "credit", cron="0 0 1 1 *", webhook=hook, **paths, **options)["spec"]
     admin.open(f"/schedules/{name}")
     assert "Copy to the scores region, debt" in admin.text("#spec")

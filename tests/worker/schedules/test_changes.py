@@ -1,6 +1,8 @@
 """Editing a schedule, cancelling a run that waits, and the shapes of alerts."""
 
 import ssl
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 import trustme
@@ -10,6 +12,7 @@ from svmq.store.db.tables import Alert, Schedule
 from svmq.worker.schedules.alert_shapes import shape_for, shaped
 from svmq.worker.schedules.webhooks import send_alert
 from tests.support.data import loans, save
+from tests.support.waiting import wait_for
 from tests.support.webhook import webhook_receiver
 
 ALERT = {"id": "a1", "event": "held", "text": 'PSI in column "<!channel> `x` & [y](z)".'}
@@ -37,6 +40,40 @@ def test_a_remote_admin_may_move_the_operators_schedule_in_time_but_not_in_place
     for changes in ({"output": night.output.with_name("other.csv")}, {"overwrite": True}):
         with pytest.raises(UsageError, match="not under a root"):
             remote.schedules.edit(night.name, **changes)
+
+
+def test_the_operators_edit_does_not_free_the_places_that_a_remote_caller_named(
+    client, remote, api, credit, name
+):
+    paths = {"input": api.roots / f"{name}.csv", "output": api.roots / f"{name}-scores.csv"}
+    remote.schedules.add(name, "credit", cron="0 0 1 1 *", **paths)
+
+    client.schedules.edit(name, cron="0 1 1 1 *")
+    with pytest.raises(UsageError, match="not under a root"):
+        client.schedules.edit(name, marker=api.roots.with_name("done"))
+    client.schedules.remove(name)
+
+
+def test_a_slot_keeps_its_day_when_the_schedule_moves_to_another_zone(night, client, tmp_path):
+    night.add(timezone="Etc/GMT-14", input=tmp_path / "{date}.csv")
+    waiting = night.run(None, "waiting")
+
+    client.schedules.edit(night.name, timezone="Etc/GMT+12")
+    client.schedules.cancel(night.name, waiting["id"])
+
+    assert night.run(None, "waiting", again=waiting["id"])["input"] == waiting["input"]
+
+
+def test_moving_todays_run_to_a_time_that_has_passed_does_not_lose_the_day(night, client):
+    about_noon = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+    night.add(cron="0 20 * * *", timezone=about_noon)
+
+    client.schedules.edit(night.name, cron="0 4 * * *")
+
+    (run,) = wait_for(lambda: client.schedules.runs(night.name), "today's run")
+    assert datetime.fromisoformat(run["slot"]).astimezone(ZoneInfo(about_noon)).hour == 4
+    client.schedules.edit(night.name, cron="0 5 * * *")
+    assert datetime.fromisoformat(client.schedules.get(night.name)["next_slot"]) > datetime.now(UTC)
 
 
 def test_a_missed_slot_is_run_again_from_the_corrected_path(night, client):

@@ -1,0 +1,98 @@
+"""What a person changes afterwards: a schedule's options, or the course of one of its runs."""
+
+from itertools import takewhile
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.errors import ConflictError, NotFoundError
+from svmq.core.records import Json
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import JobState, RunState
+from svmq.host.settings import Settings
+from svmq.store.db.database import now
+from svmq.store.db.tables import Alert, Run, Schedule
+from svmq.store.ledger import deliveries, jobs
+from svmq.store.schedules import runs
+from svmq.store.schedules.timetable import check_spec, get_schedule, open_due_slots, paths_of, spec_of
+
+
+def edit_schedule(session: Session, settings: Settings, name: str, changes: Json, confined: bool) -> Schedule:
+    """Runs that still wait follow the change. One that has a job goes on as it began."""
+    schedule = get_schedule(session, name, lock=True)
+    open_due_slots(session, Schedule.name == name)
+    old = ScheduleSpec.model_validate(schedule.spec)
+    spec = old.changed(changes)
+    if reaches_elsewhere := spec.reach != old.reach:
+        # As long as any place is one that a remote caller named, all must be allowed.
+        schedule.confined = confined or (schedule.confined and bool(spec.places & old.places))
+    first = next(spec.slots_after(now(session)))
+    check_spec(session, settings, spec, schedule.confined and reaches_elsewhere, first)
+    schedule.spec = spec.as_json()
+    if spec.timezone != old.timezone:
+        session.execute(update(Run).filter_by(schedule=name, timezone=None).values(timezone=old.timezone))
+    if (spec.cron, spec.timezone) != (old.cron, old.timezone):
+        schedule.next_slot = _skipped_slot(session, schedule, old, spec) or first
+    waiting = select(Run).filter_by(schedule=name, state=RunState.WAITING).with_for_update(key_share=True)
+    for run in session.scalars(waiting).all():
+        deadline = run.deadline + 60 * (spec.deadline_minutes - old.deadline_minutes)
+        paths = paths_of(spec_of(schedule, run), run.slot)
+        runs.overrule(session, run, deadline=deadline, seen=None, seen_since=None, **paths)
+    return schedule
+
+
+def _skipped_slot(
+    session: Session, schedule: Schedule, old: ScheduleSpec, spec: ScheduleSpec
+) -> float | None:
+    """The new time on the day that was due next, if it has passed and would leave that day with no run."""
+    moment, day = now(session), old.local(schedule.next_slot).date()
+    opened = select(Run).filter_by(schedule=schedule.name).order_by(Run.slot.desc()).limit(1)
+    ran_then = any(spec_of(schedule, run).local(run.slot).date() == day for run in session.scalars(opened))
+    if ran_then or day > spec.local(moment).date():
+        return None
+    until_then = takewhile(lambda slot: spec.local(slot).date() <= day, spec.slots_after(moment - 2 * 86_400))
+    that_day = [slot for slot in until_then if spec.local(slot).date() == day]
+    return that_day[-1] if that_day and that_day[-1] <= moment else None
+
+
+def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
+    """Look for a slot's file afresh. What it published stands, and what it has not yet is given up."""
+    schedule = get_schedule(session, name, lock=True)
+    run = _lock_run(session, name, run_id)
+    if run.state in (RunState.WAITING, RunState.RUNNING):
+        raise ConflictError(f"Run {run_id} is still {run.state}.")
+    if run.job_id:
+        why = f"{actor} ran its slot again."
+        if jobs.get_job(session, run.job_id, lock=True).state == JobState.SUCCEEDED:
+            deliveries.give_up(session, run.job_id, why)
+        else:
+            jobs.abandon_job(session, run.job_id, JobState.CANCELLED, why)
+    session.execute(delete(Alert).filter_by(run_id=run_id))
+    spec = spec_of(schedule, run)
+    afresh = ("job_id", "shadow_job_id", "seen", "seen_since", "error", "detail", "watch_at", "watch_until")
+    changes = dict.fromkeys(afresh) | paths_of(spec, run.slot)
+    deadline = now(session) + 60 * spec.deadline_minutes
+    runs.overrule(session, run, state=RunState.WAITING, deadline=deadline, **changes)
+    return run
+
+
+def cancel_run(session: Session, name: str, run_id: int, actor: str) -> Run:
+    """Stop waiting for a slot's file. What an earlier try of it published stands."""
+    run = _lock_run(session, get_schedule(session, name).name, run_id)
+    if run.state != RunState.WAITING:
+        advice = f": cancel its job, {run.job_id}" if run.state in (RunState.RUNNING, RunState.HELD) else ""
+        raise ConflictError(f"Run {run_id} is {run.state}, and no longer waits for its file{advice}.")
+    if job_id := deliveries.delivered_job(session, run):
+        runs.overrule(session, run, state=RunState.PUBLISHED, job_id=job_id, error=None)
+    else:
+        runs.overrule(session, run, state=RunState.CANCELLED, error=f"Cancelled by {actor}.")
+    return run
+
+
+def _lock_run(session: Session, name: str, run_id: int) -> Run:
+    run = session.get(Run, run_id, with_for_update={"key_share": True})
+    if run is None or run.schedule != name:
+        raise NotFoundError(
+            f'Schedule "{name}" has no run {run_id}: `svmq schedules runs {name}` shows them.'
+        )
+    return run
