@@ -246,7 +246,7 @@ def test_a_forced_promotion_shows_the_requests_that_it_refuses(svmq, service, ap
         for version in wait_for(traffic, "the last refusal to be counted")
     ] == [[2, 0, 1, 1, 0], [5, 0, 4, 1, 3]]
     shown = " ".join(svmq("models", "canary", name).split())
-    assert "Requests Failed Refused Rejected rows" in shown
-    assert "2 champion 5 0 4 3" in shown
+    assert "Requests Failed Refused Rows Rejected" in shown
+    assert "2 champion 5 0 4 1 3" in shown
     page = " ".join(re.sub("<.*?>", " ", http.get(f"/models/{name}").text).split())
     assert "Failures 0 Refused requests 4 Rejected rows 3" in page

@@ -69,7 +69,8 @@ def test_own_files_and_devices_are_refused_even_with_the_option(svmq, commands, 
     os.mkfifo("pipe.json")
 
     for path in (home / "svmq.db", home / "svmq.db-wal", next((home / "files/models").iterdir())):
-        assert "own files" in svmq(*commands["export"], path, "--overwrite", expect=2)
+        (link := Path(f"{path.name}.json")).symlink_to(path)
+        assert "own files" in svmq(*commands["export"], link, "--overwrite", expect=2)
     assert "own files" in svmq(*commands["score"], "link.csv", "--overwrite", expect=2)
     assert "not an ordinary file" in svmq(*commands["export"], "pipe.json", "--overwrite", expect=2)
 

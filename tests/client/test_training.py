@@ -27,7 +27,7 @@ def test_training_reports_the_model_its_metrics_and_its_certificate(client, name
     assert 0.75 < result["evidence"]["baseline"]["metrics"]["auc"] < result["metrics"]["auc"]
     assert (fit["label"], fit["converged"], fit["kkt_gap"] < 1e-3) == ("bad", True, True)
     assert fit["objective"] == pytest.approx(fit["primal_objective"], rel=1e-4)
-    assert job.data["tasks"] == {"total": 8, "succeeded": 8, "running": 0, "dead": 0}
+    assert job.data["tasks"] == {"total": 8, "succeeded": 8, "running": 0, "dead": 0, "discarded": 0}
 
 
 def test_a_later_version_waits_for_promotion_and_keeps_the_positive_label(client, name):
