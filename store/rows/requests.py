@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from svmq.core.data.labels import quote_some
 from svmq.core.data.names import name_key
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
-from svmq.store.formats.buffers import strings
+from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.cells.typed import as_text
 from svmq.store.formats.readers.source import fault_column
 
 _PAIRS = pa.list_(pa.struct([("column", pa.int32()), ("value", pa.float64())]))
+_EXACT_WHOLE_NUMBERS = 2**53
 _LONGEST_CACHED_KEY = 200
 _cached_name_key = lru_cache(10_000)(name_key)
 
@@ -56,14 +58,27 @@ def align(record: Mapping[str, Any], card: ModelCard) -> Row:
         if twice := [name for name, keys in found.items() if len(keys) > 1]:
             return Row(blank, f'column "{twice[0]}" is given twice')
         record = {name: record[keys[0]] for name, keys in found.items()}
-    texts = []
-    for name in card.columns:
+    values: list[str | float] = []
+    for name, kind in card.columns.items():
+        if kind == "number" and _is_plain_number(record[name]):  # Reading it back from text takes longer.
+            values.append(record[name])
+            continue
         if isinstance(value := record[name], list | dict):
             return Row(blank, f'column "{name}" holds a list or an object, not one value')
         if len(text := as_text(value)) > MAX_CELL_BYTES:
             return Row(blank, f'column "{name}" is longer than the limit of {MAX_CELL_BYTES:,} characters')
-        texts.append(text)
-    return Row(texts)
+        values.append(text)
+    return Row(values)
+
+
+def _is_plain_number(value: object) -> bool:
+    return (type(value) is float or type(value) is int) and abs(value) < _EXACT_WHOLE_NUMBERS
+
+
+def _as_column(values: Sequence[str | float]) -> pa.Array:
+    if any(isinstance(value, str) for value in values):
+        return strings([as_text(value) for value in values])
+    return from_numpy(np.array(values, np.float64))
 
 
 def as_cells(rows: Sequence[Row], card: ModelCard) -> Cells:
@@ -74,7 +89,7 @@ def as_cells(rows: Sequence[Row], card: ModelCard) -> Cells:
         columns = [pa.array(values, _PAIRS) for values in by_column]
         width = max((row.values[0][-1][0] + 1 for row in rows if row.values[0]), default=0)
     else:
-        columns = [strings(values) for values in by_column]
+        columns = [_as_column(values) for values in by_column]
     faults = fault_column({place: row.fault for place, row in enumerate(rows) if row.fault}, len(rows))
     table = pa.Table.from_arrays([*columns, faults], names=[*card.columns, FAULT])
     layout = Layout(format="jsonl", columns=tuple(card.columns), rows=len(rows), sparse_width=width)
