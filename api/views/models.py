@@ -1,6 +1,5 @@
 """Models, their versions and their history as callers see them."""
 
-import math
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import partial
@@ -93,7 +92,7 @@ class TrafficView(View):
     aliases: dict[str, int]
     withdrawn: list[int]
     canary_share: float
-    hours: int
+    hours: int = Field(description="How far back the figures go, unless `trial_since` is set.")
     trial_since: datetime | None = Field(description="Set if the figures cover just the running canary.")
     versions: list[VersionTraffic]
 
@@ -101,7 +100,7 @@ class TrafficView(View):
 def view_traffic(session: Session, name: str, hours: int | None = None) -> TrafficView:
     """Unless `hours` are given, a canary and its champion are both counted over the trial alone."""
     moment, trial = now(session), None if hours else versions.trial_start(session, name)
-    hours = math.ceil((moment - trial) / 3600) if trial else hours or TRAFFIC_HOURS
+    hours = hours or TRAFFIC_HOURS
     challenger = catalogue.aliases_of(session, versions.get_model(session, name).name).get(
         versions.CHALLENGER
     )

@@ -122,7 +122,7 @@ def test_scores_damaged_after_the_job_succeeded_are_made_again_or_not_delivered(
     (files / last.result["scores"]["key"]).write_bytes(b"damaged")
     chunk.unlink()
 
-    with pytest.raises(UnreachableError, match="stored file datasets.* is missing"):
+    with pytest.raises(UnreachableError, match=r"stored file datasets.* is missing"):
         job.download(tmp_path / "again.csv")
     assert not [path for path in tmp_path.iterdir() if "again" in path.name or ".part" in path.name]
 
