@@ -127,7 +127,7 @@ def test_pruning_frees_objects_and_keeps_what_an_audit_needs(s3, bank):
     ("data", "output", "error", "message"),
     [
         ("s3://bank/absent.csv", None, InputError, "s3://bank/absent.csv cannot be read: no such file"),
-        ("s3://bank/svmq/models", None, InputError, "no such file"),
+        ("s3://bank/svmq/models", None, InputError, "not the parts of one table"),
         ("s3://bank", None, UsageError, "names no file"),
         ("s3://bank/loans.csv", "s3://bnak/scores.csv", UsageError, 'no bucket "bnak"'),
         ("s3://bank/loans.csv", "s3://bank/loans.csv", UsageError, "is the input file"),

@@ -1,6 +1,7 @@
 """What counts as published, and the record of each delivery."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def test_a_last_run_that_was_superseded_is_not_counted_and_its_release_says_so(n
     )
     assert (night.wait_until(run["id"])["state"], len(read_rows(night.output))) == ("superseded", 5)
     home = http.get("/").text
-    assert f"The last run of {night.name} did not publish" in home
+    assert re.search(f"The run of {night.name} for [^<]+ did not publish", home)
     last = [
         each["last_run"]["state"]
         for each in client.schedules.list()
