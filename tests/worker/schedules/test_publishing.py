@@ -56,7 +56,9 @@ def test_undelivered_and_superseded_runs_are_published_nowhere(night, client, ht
     assert [audited(client, model, seed) for seed in (1, 2, 3)] == [{}, {tuesday["job_id"]: True}, {}]
     assert [run["published"] for run in client.schedules.runs(night.name)] == [False, True, False]
     for seed, shown in ((1, False), (2, True), (3, False)):
-        page = http.post("/applicants", data={"model": model, "id": f"L{seed}-000007"}).text
+        page = http.post(
+            "/applicants", data={"model": model, "id": f"L{seed}-000007"}, follow_redirects=True
+        ).text
         assert ("reproduced" in page) == shown
     psi = client.jobs.get(tuesday["job_id"]).result["drift"]["columns"]["income"]["psi"]
     assert f'svmq_drift_psi{{column="income",model="{model}"}} {psi}' in http.get("/metrics").text
