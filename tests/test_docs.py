@@ -71,7 +71,7 @@ def test_the_estimators_example_runs(capsys):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_every_command_shown_exists_with_its_options_and_every_link_leads_somewhere(path):
-    text, known = path.read_text(), dict(commands())
+    text, known = path.read_text().replace("\\\n", " "), dict(commands())
     shown = "\n".join([*re.findall(r"^    svmq .*", text, re.MULTILINE), *examples(text, "sh")])
 
     for arguments in command_lines(shown):

@@ -9,7 +9,7 @@ from tests.support.data import loans, read_rows, save
 def test_the_demo_trains_scores_and_shows_some_rows(svmq):
     shown = svmq("demo", "--rows", 3000)
 
-    assert "Positive label       bad" in shown
+    assert re.search(r"from 1,000 rows.\nPositive label +bad\n", shown)
     assert "Scored 3,000 of 3,000 rows" in shown
     assert re.search(r"A0000\d{3} +bad +\d+\.\d% +\d+ +[A-Z][a-z]+ [a-z]+", shown)
     assert "Most important" in shown
