@@ -45,7 +45,7 @@ def may_fork() -> bool:
 
 def collect_garbage_seldom() -> None:
     """Imports make many lasting objects, and sweeping them slows a start."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
 
 
