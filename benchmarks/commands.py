@@ -16,6 +16,7 @@ import psutil
 SVMQ = [sys.executable, "-m", "svmq"]
 # The model of the solver's reference answer, which scikit-learn can fit too.
 TEXTBOOK = ["--kernel", "rbf", "--loss", "hinge", "--scale", "standard", "--class-weight", "none"]
+REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ def run(*command: object, **settings: object) -> Measured:
         if code:
             raise subprocess.SubprocessError(errors.read())
         return Measured(seconds, peak_mb, output.read())
+
+
+def median_run(command: list, repeats: int = REPEATS, **settings: object) -> Measured:
+    runs = [run(*command, **settings) for _ in range(repeats)]
+    return sorted(runs, key=lambda found: found.seconds)[repeats // 2]
 
 
 def _peak_of_family(process: psutil.Process) -> float:

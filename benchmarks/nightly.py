@@ -13,11 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.commands import SVMQ, TEXTBOOK, Measured, fresh_home, run
+from benchmarks.commands import REPEATS, SVMQ, TEXTBOOK, Measured, fresh_home, median_run, run
 from benchmarks.measure import hardware
-from benchmarks.peers.credit_model import train_ours, train_theirs
-
-REPEATS = 3
+from benchmarks.peers.credit_model import train_lightgbm, train_ours, train_rbf
 
 
 def write_book(table: pd.DataFrame, rows: int, path: Path) -> Path:
@@ -29,12 +27,6 @@ def write_book(table: pd.DataFrame, rows: int, path: Path) -> Path:
             for number, at in enumerate(np.random.default_rng(0).integers(len(lines), size=rows))
         )
     return path
-
-
-def median_run(command: list, repeats: int = REPEATS, **settings: object) -> Measured:
-    return sorted((run(*command, **settings) for _ in range(repeats)), key=lambda found: found.seconds)[
-        repeats // 2
-    ]
 
 
 def score(book: Path, workers: int, repeats: int = REPEATS) -> Measured:
@@ -51,7 +43,7 @@ def main() -> None:
     print(f"{hardware()}\n{options.rows:,} rows\n\n{'':32}seconds   ratio  peak MB of any process")
     with fresh_home() as folder:
         table = train_ours(folder, TEXTBOOK if options.rbf else [])
-        book, model = write_book(table, options.rows, folder / "book.csv"), folder / "model"
+        book = write_book(table, options.rows, folder / "book.csv")
         ours = score(book, workers=2)
 
         def show(name: str, found: Measured) -> None:
@@ -65,21 +57,13 @@ def main() -> None:
         if not options.no_tenfold:
             large = write_book(table, 10 * options.rows, folder / "large.csv")
             show("svmq, ten times the rows", score(large, 2, repeats=1))
-        script, files = [sys.executable, "-m"], [model, book, folder / "theirs.csv"]
+        script, files = [sys.executable, "-m"], [book, folder / "theirs.csv"]
         if options.rbf:
-            train_theirs(table, model)
-            show("pandas and scikit-learn", run(*script, "benchmarks.peers.score_script", *files))
+            command = [*script, "benchmarks.peers.score_script", train_rbf(table, folder), *files]
+            show("pandas and scikit-learn", run(*command))
         else:
-            run(
-                *script,
-                "benchmarks.peers.boost_script",
-                "lightgbm",
-                folder / "train.csv",
-                "default",
-                model,
-                0,
-            )
-            show("Polars and LightGBM", median_run([*script, "benchmarks.peers.polars_script", *files]))
+            command = [*script, "benchmarks.peers.polars_script", train_lightgbm(folder), *files]
+            show("Polars and LightGBM", median_run(command))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""Single-row predictions under Locust on loopback, against Flask and scikit-learn under gunicorn.
+"""Single-row predictions under Locust on loopback, against Flask under gunicorn.
 
-    SVMQ_TEST_DATA=... python -m benchmarks.online [--seconds 20]
+    SVMQ_TEST_DATA=... python -m benchmarks.online [--seconds 20] [--rbf]
 
-Both serve an RBF model of credit_default. svmq has one process, and checks a key and logs each request.
-Flask has two workers. Locust shares the host with them.
+svmq serves its default model of credit_default, and Flask a LightGBM one. With --rbf both have the textbook
+RBF model. svmq has one process, and checks a key and logs each request. Flask has two workers. Locust shares
+the host with them.
 """
 
 import argparse
@@ -19,9 +20,9 @@ from pathlib import Path
 import httpx
 import pandas as pd
 
-from benchmarks.commands import SVMQ, fresh_home, run
+from benchmarks.commands import SVMQ, TEXTBOOK, fresh_home, run
 from benchmarks.measure import hardware
-from benchmarks.peers.credit_model import TRAINING_ROWS, train_ours, train_theirs
+from benchmarks.peers.credit_model import TRAINING_ROWS, train_lightgbm, train_ours, train_rbf
 
 USERS = 50
 LOADS = {"520 a second": 520 / USERS, "flat out": 0}
@@ -81,15 +82,16 @@ def load(url: str, rate_per_user: float, seconds: int, folder: Path) -> pd.Serie
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=int, default=20)
+    parser.add_argument("--rbf", action="store_true")
     options = parser.parse_args()
     print(f"{hardware()}\n{USERS} users for {options.seconds} s\n\n{'':22}per second  errors  p50 ms  p99 ms")
     with fresh_home() as folder:
-        table = train_ours(folder)
+        table = train_ours(folder, TEXTBOOK if options.rbf else [])
         rows = table[TRAINING_ROWS:].drop(columns="default")
         rows.to_json(folder / "rows.json", orient="records")
         os.environ.update(
             ROWS_PATH=str(folder / "rows.json"),
-            MODEL_PATH=str(train_theirs(table, folder / "model")),
+            MODEL_PATH=str(train_rbf(table, folder) if options.rbf else train_lightgbm(folder)),
             API_KEY=run(*SVMQ, "keys", "create", "load", "--role", "score").output.strip(),
         )
         servers = {"svmq": ([*SVMQ, "api", "--port"], "{}"), "Flask": (GUNICORN, "127.0.0.1:{}")}

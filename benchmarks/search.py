@@ -2,6 +2,7 @@
 
     SVMQ_TEST_DATA=... python -m benchmarks.search [--peers intelex] [--rows 16000]
 
+svmq's time is the median of three runs.
 The peers are timed without their start-up, with svmq's cache size and with a scaler fitted in each fold.
 """
 
@@ -14,7 +15,7 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.commands import SVMQ, TEXTBOOK, fresh_home, run
+from benchmarks.commands import SVMQ, TEXTBOOK, fresh_home, median_run, run
 from benchmarks.datasets import data_path
 from benchmarks.measure import hardware
 from svmq.host.settings import MAX_CACHE_MB, Settings
@@ -64,9 +65,9 @@ def main() -> None:
         table.to_csv(folder / "all.csv", index=False)
         table[:1000].to_csv(folder / "few.csv", index=False)
         grid = ["-C", ",".join(map(str, C)), "--gamma", ",".join(map(str, GAMMA))]
-        asked = ["--target", "default", "--id", "ID", "--name", "m", "--json", *TEXTBOOK, *grid]
+        asked = ["--target", "default", "--id", "ID", "--name", "m", "--fresh", "--json", *TEXTBOOK, *grid]
         run(*SVMQ, "search", folder / "few.csv", *asked)  # Compiles, if need be.
-        ours = run(*SVMQ, "search", folder / "all.csv", *asked, workers=2)
+        ours = median_run([*SVMQ, "search", folder / "all.csv", *asked], workers=2)
         folds = folds_of(ours.json()["id"])
     candidates = ours.json()["result"]["candidates"]
     aucs = {(entry["params"]["C"], entry["params"]["gamma"]): entry["metrics"]["auc"] for entry in candidates}

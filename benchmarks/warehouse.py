@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.commands import SVMQ, Measured, fresh_home, run
 from benchmarks.measure import hardware
 from benchmarks.nightly import write_book
-from benchmarks.peers.credit_model import train_ours
+from benchmarks.peers.credit_model import train_lightgbm, train_ours
 from tests.support.servers import Postgres
 
 MILLION = 1_000_000
@@ -101,15 +101,7 @@ def main() -> None:
     print(hardware())
     with fresh_home() as folder:
         table = train_ours(folder, ["--kernel", "additive"])
-        run(
-            *SCRIPT,
-            "benchmarks.peers.boost_script",
-            "lightgbm",
-            folder / "train.csv",
-            "default",
-            folder / "model",
-            0,
-        )
+        train_lightgbm(folder)
         score(write_book(table, 70_000, folder / "warm.csv"), folder / "ours.csv", "--reasons", "all")
         for part, rows in map(PARTS.__getitem__, parser.parse_args().parts):
             book = folder / f"book-{rows}.csv"

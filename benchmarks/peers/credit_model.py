@@ -1,5 +1,6 @@
-"""The textbook RBF model of credit_default."""
+"""Models of credit_default: ours, and those of the scripts."""
 
+import sys
 from pathlib import Path
 
 import joblib
@@ -10,13 +11,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.commands import SVMQ, TEXTBOOK, run
+from benchmarks.commands import SVMQ, run
 from benchmarks.datasets import data_path
 
 TRAINING_ROWS = 24_000
 
 
-def train_ours(folder: Path, options: list[str] = TEXTBOOK) -> pd.DataFrame:
+def train_ours(folder: Path, options: list[str]) -> pd.DataFrame:
     """Register it as `credit`, and return the whole table."""
     table = pd.read_csv(data_path("credit_default.csv"))
     table[:TRAINING_ROWS].to_csv(folder / "train.csv", index=False)
@@ -35,7 +36,14 @@ def train_ours(folder: Path, options: list[str] = TEXTBOOK) -> pd.DataFrame:
     return table
 
 
-def train_theirs(table: pd.DataFrame, path: Path) -> Path:
+def train_lightgbm(folder: Path) -> Path:
+    """On the rows that `train_ours` saved."""
+    script = [sys.executable, "-m", "benchmarks.peers.boost_script"]
+    run(*script, "lightgbm", folder / "train.csv", "default", folder / "model", 0)
+    return folder / "model"
+
+
+def train_rbf(table: pd.DataFrame, folder: Path) -> Path:
     rows, labels = table.drop(columns=["ID", "default"]), table["default"]
     svm = make_pipeline(StandardScaler(), SVC(cache_size=2000)).fit(
         rows[:TRAINING_ROWS].to_numpy(), labels[:TRAINING_ROWS]
@@ -43,5 +51,5 @@ def train_theirs(table: pd.DataFrame, path: Path) -> Path:
     model = CalibratedClassifierCV(FrozenEstimator(svm)).fit(
         rows[TRAINING_ROWS:].to_numpy(), labels[TRAINING_ROWS:]
     )
-    joblib.dump((model, list(rows.columns)), path)
-    return path
+    joblib.dump((model, list(rows.columns)), folder / "model.joblib")
+    return folder / "model.joblib"

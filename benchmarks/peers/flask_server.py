@@ -3,17 +3,23 @@
 import os
 
 import joblib
+import lightgbm
 from flask import Flask, request
 
-app = Flask(__name__)
-model, columns = joblib.load(os.environ["MODEL_PATH"])
+app, path = Flask(__name__), os.environ["MODEL_PATH"]
+if path.endswith(".joblib"):
+    model, _ = joblib.load(path)
+
+    def risks(rows):
+        return model.predict_proba(rows)[:, 1]
+else:
+    model = lightgbm.Booster(model_file=path)
+
+    def risks(rows):
+        return model.predict(rows, num_threads=1)
 
 
 @app.post("/v1/models/credit/predict")
 def predict():
-    rows = [[row[column] for column in columns] for row in request.json["rows"]]
-    return {
-        "predictions": [
-            {"probabilities": {"0": good, "1": bad}} for good, bad in model.predict_proba(rows).tolist()
-        ]
-    }
+    rows = [[value for name, value in row.items() if name != "ID"] for row in request.json["rows"]]
+    return {"predictions": [{"probabilities": {"0": 1 - bad, "1": bad}} for bad in risks(rows).tolist()]}

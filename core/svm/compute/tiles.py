@@ -71,7 +71,8 @@ class Targets:
             rows,
             packed,
         )
-        _transpose(self._tiles)
+        _transpose(packed.numbers, rows, self._tiles.numbers)
+        _transpose(packed.words, rows, self._tiles.words)
         self._panel_rows = 1
         if len(packed.values):
             entries = (packed.starts[rows + 1] - packed.starts[rows]).reshape(-1, LANES).sum(axis=1)
@@ -149,14 +150,11 @@ def _slab(packed: Packed) -> int:
 
 
 @compiled
-def _transpose(tiles: Tiles) -> None:
-    for tile in range(len(tiles.numbers)):
-        for lane in range(LANES):
-            row = tiles.rows[tile * LANES + lane]
-            for k in range(tiles.numbers.shape[1]):
-                tiles.numbers[tile, k, lane] = item(tiles.packed.numbers, (row, k))
-            for k in range(tiles.words.shape[1]):
-                tiles.words[tile, k, lane] = item(tiles.packed.words, (row, k))
+def _transpose(table: Array, rows: Ints, out: Array) -> None:
+    for tile in range(len(out)):
+        for k in range(out.shape[1]):
+            for lane in range(LANES):
+                out[tile, k, lane] = item(table, (item(rows, tile * LANES + lane), k))
 
 
 @compiled
