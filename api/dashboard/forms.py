@@ -97,13 +97,14 @@ def _read_number(name: str, text: str) -> str:
     """With a decimal comma or, for a share, in per cent. The spec refuses what is still no number."""
     if not (found := re.fullmatch(r"(-?\d+)(?:([.,])(\d+))?\s*(%?)", text, re.ASCII)):
         return text
-    whole, mark, fraction, per_cent = found.groups()
+    (whole, mark, fraction, per_cent), option = found.groups(), name.replace("_", "-")
     if mark == "," and len(fraction) == 3 and int(whole) and not per_cent:
-        option = name.replace("_", "-")
         raise UsageError(
             f"--{option} can be read in two ways: write {whole}{fraction} or {whole}.{fraction}."
         )
     number = Decimal(f"{whole}.{fraction or 0}")
+    if name in _SHARES and number > (100 if per_cent else 1):
+        raise UsageError(f"--{option} is a share, such as 75% or 0.75.")
     return str(number / 100 if per_cent else number) if name in _SHARES or not per_cent else text
 
 
@@ -144,5 +145,7 @@ def _written(value: object) -> str:
 
 def _as_csv(rows: list[Json]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([*map(dict.keys, rows[:1]), *map(dict.values, rows)])
-    return text.getvalue()
+    writer = csv.DictWriter(text, max(rows, key=len, default=[]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().lstrip()

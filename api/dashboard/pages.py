@@ -46,7 +46,7 @@ MESSAGES: dict[Done, str] = {
     "promoted": "Promoted. Jobs that have already begun keep their version.",
     "rolled-back": "The champion is rolled back.",
     "canary": "The challenger's share of online requests is set.",
-    "run-added": "The run is added. It starts once its file is there.",
+    "run-added": "The run is added. It starts once its input is there.",
     "removed": "The schedule is removed. Its jobs and their decisions stay.",
     "edited": "The schedule is changed. Runs that already have a job go on as they began.",
     "acknowledged": "Acknowledged. It will be listed again if it happens again.",

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from svmq.api.dashboard.labels import COMMANDS, LABELS
 
 # What stands in double quotes is a user's own text, and is left alone.
-_TERMS = re.compile(r'("[^"]*"|`[^`]+`|(?<![\w/-])(?:--[A-Za-z][a-z0-9-]*|-C\b))')
+_TERMS = re.compile(r'("[^"]*"|`[^`]+`|(?<![\w/-])(?:--[A-Za-z][a-z0-9-]*|-C\b)|(?<=^Invalid )[\w-]+(?=:))')
 
 
 def moment(when: datetime | float | str) -> Markup:
@@ -45,7 +45,7 @@ def _own_words(term: str) -> str:
             if found := re.fullmatch(pattern, command):
                 return Markup('<a href="{}">{}</a>').format(found.expand(path), words)
         return Markup("<code>{}</code>").format(command)
-    if term.startswith("-") and (label := LABELS.get(term.lstrip("-").replace("-", "_"))):
+    if not term.startswith('"') and (label := LABELS.get(term.lstrip("-").replace("-", "_"))):
         return Markup("<q>{}</q>").format(label)
     return term
 

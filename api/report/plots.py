@@ -205,6 +205,8 @@ def _line_for_each_version(
     for version in {each.version for each in periods}:
         its = [place for place, each in enumerate(periods) if each.version == version]
         (line,) = axes.plot(np.take(at, its), np.take(values, its), style, color=colour, linewidth=1.5)
+        if style.startswith("_"):  # With one month, this mark is all that there is of the line.
+            line.set(markersize=24, markeredgewidth=1.5)
     return line
 
 

@@ -20,7 +20,8 @@ from svmq.core.specs.segments import Segment
 
 _BISECTIONS = 60
 _RANKING_METRICS = ("auc", "auc_low", "auc_high", "gini", "ks")
-_POLICY_EVIDENCE = ("confusion", "calibration", "bands", "cutoffs", "grades")
+_PROBABILITY_METRICS = ("brier", "log_loss")
+_PROBABILITY_EVIDENCE = ("calibration", "bands", "cutoffs")
 
 
 def cutoff_approving(share: float, judged: Judged) -> float:
@@ -86,31 +87,34 @@ def under_policy(
     if judged is None:
         return card
     fresh = describe(judged, card.labels, policy)
-    same = (old.calibration, old.cutoff) == (policy.calibration, policy.cutoff)
-    changed = ("grades",) if same else _POLICY_EVIDENCE
-    evidence = card.evidence.model_copy(update={name: getattr(fresh, name) for name in ("labels", *changed)})
-    if same:
+    recalibrated = old.calibration != policy.calibration
+    redecided = recalibrated or old.cutoff != policy.cutoff
+    changed = ["labels", "grades", *["confusion"] * redecided, *_PROBABILITY_EVIDENCE * recalibrated]
+    changed += ["bands"] * (old.points != policy.points)
+    evidence = card.evidence.model_copy(update={name: getattr(fresh, name) for name in changed})
+    if not redecided:
         return card.model_copy(update={"evidence": evidence})
-    stale = dict.fromkeys(("risk", "approval_rate", "bad_rate", "calibration"))
+    holding = _RANKING_METRICS if recalibrated else _RANKING_METRICS + _PROBABILITY_METRICS
+    stale = dict.fromkeys(["approval_rate", "bad_rate", *["risk", "calibration"] * recalibrated])
+    earlier = {(each.column, each.value): each.metrics or {} for each in card.protected}
+
+    def kept(metrics: Metrics) -> Metrics:
+        return {name: value for name, value in metrics.items() if name in holding}
+
     tested, baseline = card.out_of_time, evidence.baseline
+    baseline = baseline and baseline.model_copy(update={"metrics": kept(baseline.metrics)})
+    groups = (
+        each.model_copy(update={"metrics": each.metrics or kept(earlier.get((each.column, each.value), {}))})
+        for each in protected
+    )
     return card.model_copy(
         update={
-            "evidence": evidence.model_copy(
-                update={
-                    "baseline": baseline
-                    and baseline.model_copy(update={"metrics": _of_ranking(baseline.metrics)})
-                }
-            ),
-            "metrics": _of_ranking(card.metrics),
-            "out_of_time": tested
-            and tested.model_copy(update=stale | {"metrics": _of_ranking(tested.metrics)}),
-            "protected": tuple(protected),
+            "evidence": evidence.model_copy(update={"baseline": baseline}),
+            "metrics": kept(card.metrics),
+            "out_of_time": tested and tested.model_copy(update=stale | {"metrics": kept(tested.metrics)}),
+            "protected": tuple(groups),
         }
     )
-
-
-def _of_ranking(metrics: Metrics) -> Metrics:
-    return {name: value for name, value in metrics.items() if name in _RANKING_METRICS}
 
 
 def what_it_does(judged: Judged) -> PolicyFigures | None:

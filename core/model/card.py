@@ -90,6 +90,10 @@ class ModelCard(Record):
         )
 
     @property
+    def special(self) -> dict[str, list[float]]:
+        return dict(self.params.get("special", {}))
+
+    @property
     def score_layout(self) -> ScoreLayout:
         policy = self.policy
         return ScoreLayout(

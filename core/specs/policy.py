@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from svmq.core.data.names import name_key
 from svmq.core.records import Record
@@ -13,6 +13,7 @@ from svmq.core.records import Record
 Phrase = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500, pattern=r"^[^\x00]*$")
 ]
+OptionalPhrase = Annotated[Phrase | None, Field(exclude_if=lambda phrase: phrase is None)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -26,11 +27,25 @@ class Grade(Record):
 
 
 class ReasonCode(Record):
+    """`missing_code` and `missing_text` are for a row that has a gap or a special value in the column."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     column: Phrase
     code: Phrase
     text: Phrase
+    missing_code: OptionalPhrase = None
+    missing_text: OptionalPhrase = None
+
+    @model_validator(mode="after")
+    def _check_missing(self) -> Self:
+        if (self.missing_code is None) != (self.missing_text is None):
+            raise ValueError(f'Column "{self.column}" needs both missing_code and missing_text, or neither')
+        return self
+
+    def wordings(self) -> tuple[tuple[str, str], tuple[str, str]]:
+        """The code and text for a value, and those for none."""
+        return (self.code, self.text), (self.missing_code or self.code, self.missing_text or self.text)
 
 
 def check_grades(grades: tuple[Grade, ...]) -> tuple[Grade, ...]:
@@ -64,7 +79,8 @@ def check_reason_codes(codes: tuple[ReasonCode, ...]) -> tuple[ReasonCode, ...]:
     codes = tuple(dict.fromkeys(codes))
     if twice := _repeated(name_key(each.column) for each in codes):
         raise ValueError(f'Column "{twice}" has two reason codes')
-    if twice := _repeated(code for code, _ in dict.fromkeys((each.code, each.text) for each in codes)):
+    wordings = dict.fromkeys(wording for each in codes for wording in each.wordings())
+    if twice := _repeated(code for code, _ in wordings):
         raise ValueError(f'Reason code "{twice}" has two different texts')
     return codes
 

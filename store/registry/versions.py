@@ -1,17 +1,21 @@
 """The model registry: immutable versions, and the aliases that point at them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from svmq.core.data.labels import quote_some
 from svmq.core.errors import ConflictError, NotFoundError, UsageError
 from svmq.core.model.card import ModelCard
 from svmq.core.model.compatibility import breaking_changes, new_id_column
 from svmq.core.records import Record
+from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.db.database import upsert
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, RegisteredModel
+from svmq.store.exchange.places import destination_at
 from svmq.store.registry import succession, traffic
 from svmq.store.registry.alias_users import schedules_of, users_of
 from svmq.store.storage.files import StoredFile
@@ -159,9 +163,20 @@ def breakages(session: Session, version: ModelVersion, alias: str) -> list[str]:
     new_id = new_id_column(_card(holder), _card(version))
     if new_id and any(not found.spec["id"] for found in schedules_of(session, version.model, alias)):
         changes.append(f'its id column is "{new_id}", without which a scheduled run fails')
+    changes += _unfit_tables(session, _card(holder), _card(version), version.model, alias)
     if changes and (users := users_of(session, version.model, alias)):
         return [f"{', and '.join(changes)}, while the {alias} is in use by {' and '.join(users)}"]
     return []
+
+
+def _unfit_tables(session: Session, old: ModelCard, new: ModelCard, model: str, alias: str) -> Iterator[str]:
+    """svmq never alters a table that a schedule adds its scores to."""
+    for schedule in schedules_of(session, model, alias):
+        spec = ScheduleSpec.model_validate(schedule.spec)
+        had = spec.score_columns(old.score_layout)
+        added = [name for name in spec.score_columns(new.score_layout) if name not in had]
+        if added and destination_at(spec.output).accumulates:
+            yield f"its scores add the columns {quote_some(added)}, which {spec.output} must be given first"
 
 
 def _refuse_for(found: list[str], version: ModelVersion, purpose: str) -> None:

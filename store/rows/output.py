@@ -67,13 +67,13 @@ def scores_table(
 
 def _coded(reasons: Reasons) -> list[pa.Array]:
     """A text says what counts against a customer, so a reason in their favour has none."""
-    if not reasons.codes:
+    if not (wordings := reasons.wordings):
         return []
-    codes, texts = (strings([getattr(each, part) for each in reasons.codes]) for part in ("code", "text"))
-    ranks = list(zip(reasons.positions.T, reasons.contributions.T, strict=True))
+    codes, texts = map(strings, zip(*wordings.pairs, strict=True))
+    ranks = list(zip(wordings.places.T, reasons.contributions.T, strict=True))
     return [
-        *(codes.take(_where(positions >= 0, positions)) for positions, _ in ranks),
-        *(texts.take(_where(values > 0, positions)) for positions, values in ranks),
+        *(codes.take(_where(places >= 0, places)) for places, _ in ranks),
+        *(texts.take(_where(values > 0, places)) for places, values in ranks),
     ]
 
 

@@ -14,10 +14,12 @@ from svmq.core.specs.policy import Grades, ReasonCodes
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.exchange.received import receiving_in
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.readers.header import NoHeaderError
 from svmq.store.formats.readers.text import WrongEncodingError
 from svmq.store.rows.remarks import Remarks
 
 MOST_BYTES = 3_000_000
+_COLUMNS = {"grades": ("grade", "max_probability"), "reason_codes": ("column", "code", "text")}
 
 
 def read_policy_file(option: str, name: str, pieces: Iterable[bytes]) -> list[Json]:
@@ -30,8 +32,12 @@ def read_policy_file(option: str, name: str, pieces: Iterable[bytes]) -> list[Js
         try:
             with received.open_table(ReadOptions()) as reader:
                 remarks = Remarks(Cells(reader.read_all(), reader.layout(), name))
-        except WrongEncodingError as error:  # `--encoding` speaks of the data alone.
+        # The options that these errors name speak of the data alone.
+        except NoHeaderError as error:
+            raise InputError(f"{name} must begin with the line {','.join(_COLUMNS[option])}.") from error
+        except WrongEncodingError as error:
             raise InputError(f"{name} is not UTF-8 text: save it as CSV UTF-8, or as a workbook.") from error
+    remarks.cells.require(_COLUMNS[option])
     read, shape = _READERS[option]
     rows = read(remarks)
     if rejected := remarks.first_rejections():
@@ -44,7 +50,6 @@ def read_policy_file(option: str, name: str, pieces: Iterable[bytes]) -> list[Js
 
 def _grades(remarks: Remarks) -> list[Json]:
     cells = remarks.cells
-    cells.require(["grade", "max_probability"])
     names, ends = _filled(remarks, "grade"), remarks.read_numbers("max_probability").values
     remarks.reject(np.isnan(ends), 'column "max_probability" is empty')
     if cells.has("min_probability"):
@@ -58,9 +63,11 @@ def _grades(remarks: Remarks) -> list[Json]:
 
 
 def _reason_codes(remarks: Remarks) -> list[Json]:
-    remarks.cells.require(names := ("column", "code", "text"))
-    columns = [_filled(remarks, name) for name in names]
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = {name: _filled(remarks, name) for name in _COLUMNS["reason_codes"]}
+    for name in filter(remarks.cells.has, ("missing_code", "missing_text")):
+        columns[name] = remarks.cells.text(name).to_pylist()
+    rows = zip(*columns.values(), strict=True)
+    return [{name: text for name, text in zip(columns, row, strict=True) if text} for row in rows]
 
 
 def _filled(remarks: Remarks, column: str) -> list[str]:

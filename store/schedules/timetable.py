@@ -73,10 +73,19 @@ def doomed_schedules(session: Session, settings: Settings) -> dict[str, str]:
         try:
             if schedule.confined:
                 require_allowed(settings, spec, schedule.next_slot)
+            _require_usable_here(spec, schedule.next_slot)
             versions.resolve(session, spec.model)
         except (ForbiddenError, NotFoundError, UsageError) as error:
             doomed[schedule.name] = str(error)
     return doomed
+
+
+def _require_usable_here(spec: ScheduleSpec, slot: float) -> None:
+    """Its connections must be named to this process. This reaches none of them."""
+    destination_at(spec.output).check_takes_scores()
+    origin_of(spec, spec.path(spec.input, slot), slot)
+    if spec.marker:
+        origin_at(spec.path(spec.marker, slot)).asking(None, None)
 
 
 def origin_of(spec: ScheduleSpec, address: str, slot: float) -> Origin:

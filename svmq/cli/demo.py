@@ -25,8 +25,19 @@ TARGET = "creditability"
 SHOWN_ROWS = 5
 # What a credit committee would lay down.
 RULES: dict[str, Any] = {
-    "increasing": ["duration_in_month", "installment_rate_in_percentage_of_disposable_income"],
-    "ignore": ["personal_status_and_sex", "age_in_years", "foreign_worker"],
+    "increasing": [
+        "duration_in_month",
+        "credit_amount",
+        "installment_rate_in_percentage_of_disposable_income",
+        "number_of_existing_credits_at_this_bank",
+    ],
+    "ignore": [
+        "personal_status_and_sex",
+        "number_of_people_being_liable_to_provide_maintenance_for",
+        "age_in_years",
+        "foreign_worker",
+        "present_residence_since",
+    ],
     "approve": 0.7,
 }
 
@@ -49,7 +60,7 @@ def demo(
             "1. Training on 1,000 German loans. The first run on a computer also compiles the solver.", "bold"
         )
         say(
-            "Risk may never fall with a longer term or heavier instalments. Sex, age and origin are left out."
+            "Risk may never fall with more, larger or longer loans. Sex, family, age and origin are left out."
         )
         training = client.train(loans, TARGET, name="demo", reason_codes=wording, **RULES)
         wait_with_progress(training)

@@ -11,8 +11,6 @@ from typing import IO, Annotated, Any
 import typer
 from typer import Option
 
-from svmq.core.specs.wording import POINTS_OPTIONS
-
 Json = Annotated[bool, Option("--json", help="Print one JSON value on standard output.")]
 Detach = Annotated[bool, Option("--detach", help="Submit and return at once, without waiting.")]
 DataFile = Annotated[
@@ -72,15 +70,6 @@ class Deciding(Group):
     points_double: Annotated[float | None, text("N", "The points that double the odds.  [default: 20]")] = (
         None
     )
-
-    def given(self) -> dict[str, Any]:
-        values = super().given()
-        scale = {
-            part: values.pop(name)
-            for part, option in POINTS_OPTIONS.items()
-            if (name := option.replace("-", "_")) in values
-        }
-        return values | {"points": scale}
 
 
 @dataclasses.dataclass

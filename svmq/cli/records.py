@@ -59,7 +59,7 @@ def _show_decisions(decisions: list[Json]) -> None:
             show()
             continue
         show(f"{when}: {stored['prediction'] or 'rejected'}, by {ref}", "bold")
-        figures = (name for name in stored if name.startswith("p_") or name in ("margin", "points"))
+        figures = (name for name in stored if name.startswith("p_") or name in ("margin", "points", "grade"))
         differences = (f"{name} was {stored[name]} and is {again[name]}" for name in decision["differences"])
         show_facts(
             {

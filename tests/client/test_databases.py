@@ -11,6 +11,7 @@ import pytest
 from svmq import InputError, UnreachableError, UsageError
 from svmq.core.specs.score_columns import ScoreLayout
 from svmq.store.exchange.places import origin_at
+from svmq.store.schedules.timetable import doomed_schedules
 from tests.support.data import blobs, loans, read_rows, save
 from tests.support.nights import Night
 from tests.support.servers import free_port
@@ -276,6 +277,31 @@ def test_a_missing_sqlite_file_is_not_created(client, credit, monkeypatch, tmp_p
         client.score("credit", "sql://dw/book")
 
     assert not (tmp_path / "gone.db").exists()
+
+
+def test_a_version_whose_scores_have_more_columns_than_a_schedules_table_needs_force(client, dw, name):
+    client.train(loans(), "outcome", name=name, id="id", cv=2).wait()
+    client.schedules.add(name, name, cron="0 0 1 1 *", input="sql://dw/book", output="sql://dw/scores")
+    for policy in ({"cutoff": 0.3}, {"grades": [{"grade": "A", "max_probability": 1}]}):
+        client.models.adjust(f"{name}:1", **policy).wait()
+
+    client.models.promote(f"{name}:2")
+    with pytest.raises(
+        UsageError, match=r'needs --force.*add the columns "grade", which sql://dw/scores must'
+    ):
+        client.models.promote(f"{name}:3")
+    client.schedules.remove(name)
+
+
+def test_a_schedule_whose_connection_is_not_named_here_is_doomed(site, dw, monkeypatch):
+    client, store = site.client(), site.store()
+    client.train(loans(), "outcome", name="m", id="id", cv=2).wait()
+    client.schedules.add("nightly", "m", cron="0 0 1 1 *", input="sql://dw/book", output="sql://dw/scores")
+
+    with store.database.read() as session:
+        assert doomed_schedules(session, store.settings) == {}
+        monkeypatch.delenv("SVMQ_CONNECTION_DW")
+        assert "SVMQ_CONNECTION_DW" in doomed_schedules(session, store.settings)["nightly"]
 
 
 def test_a_schedule_goes_from_query_to_table_through_its_gates(site, dw, client, credit, tmp_path):

@@ -50,6 +50,25 @@ def test_a_new_cutoff_is_a_new_version_with_the_same_margins_that_waits(svmq, cl
     assert "80.0% of rows, with a bad rate of" in printed
 
 
+def test_an_adjustment_changes_only_the_evidence_that_it_touches(client, name):
+    frame = loans(2000).assign(sex=np.tile(["f", "m"], 1000))
+    first = client.train(frame, "outcome", name=name, id="id", protected="sex", cv=2).wait().result
+
+    (_, cut), (_, scaled) = adjusted(client, name, approve=0.6), adjusted(client, name, points_double=40)
+
+    def aucs(result):
+        return {each["value"]: each["metrics"]["auc"] for each in result["protected"]}
+
+    assert (cut["metrics"]["brier"], "accuracy" in cut["metrics"]) == (first["metrics"]["brier"], False)
+    assert cut["evidence"]["calibration"] == first["evidence"]["calibration"]
+    assert cut["evidence"]["confusion"] != first["evidence"]["confusion"]
+    assert aucs(cut) == aucs(first) != {}
+    before, after = (
+        np.median([band["points_to"] for band in each["evidence"]["bands"]]) for each in (first, scaled)
+    )
+    assert after - 600 == pytest.approx(2 * (before - 600), abs=5)
+
+
 def test_training_says_what_its_cutoff_does_and_can_aim_at_a_share(client, name):
     result = (
         client.train(loans(3000), "outcome", name=name, id="id", approve=0.6, kernel="additive").wait().result
@@ -156,6 +175,32 @@ def test_nobody_without_late_payments_is_told_of_them_although_a_gap_is_safer_st
     assert bound[frame.late > 1].any(axis=1).all()
 
 
+def test_a_gap_or_a_special_value_is_cited_in_its_own_words(client, remote, name):
+    frame = loans(3000).dropna().assign(late=0.0)
+    frame.loc[frame.outcome == "bad", "late"] = np.resize([0, 3, np.nan, -9], (frame.outcome == "bad").sum())
+    codes = "column,code,text,missing_code,missing_text\n" + CODES.partition("\n")[2].replace("\n", ",,\n")
+    options = {"name": name, "id": "id", "cv": 2, "increasing": "late", "special": {"late": [-9]}}
+    plain = client.train(
+        frame, "outcome", reason_codes=text(f"{codes}late,L,Late payments,,"), **options
+    ).wait()
+    ref, worded = adjusted(
+        client, name, reason_codes=text(f"{codes}late,L,Late payments,M,No payment record")
+    )
+
+    found = scores(client, ref, frame, reasons="adverse")
+    online = remote.predict(ref, frame[frame.late.isna()][:1], reasons="adverse")["predictions"][0]
+
+    def told(rows):
+        cited = found[rows & (found.reason_1 == "late")]
+        return set(zip(cited.reason_code_1, cited.reason_text_1, strict=True))
+
+    assert told(frame.late == 3) == {("L", "Late payments")}
+    assert told(frame.late.isna()) == told(frame.late == -9) == {("M", "No payment record")}
+    assert (online["reasons"][0]["code"], online["reasons"][0]["text"]) == ("M", "No payment record")
+    assert 'special values in "late"' in str(plain.result["notes"])
+    assert "special values" not in str(worded["notes"])
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -186,6 +231,8 @@ def test_grades_as_people_save_them(client, base, content):
         ({"grades": GRADES.encode("utf-16")}, InputError, "save it as CSV UTF-8"),
         ({"grades": "grade,pd\nA,1\n"}, InputError, "max_probability"),
         ({"grades": "grade,max_probability\n"}, InputError, "no .*rows"),
+        ({"grades": "A,0.1\nB,0.3\nC,1\n"}, InputError, "must begin with the line grade,max_probability"),
+        ({"reason_codes": "column,code,text,missing_text\ndebt,R1,High,Unknown\n"}, InputError, "needs both"),
         ({"reason_codes": CODES.replace("region", "zone")}, InputError, 'no reason code for "region"'),
         ({"reason_codes": CODES + "debt,R9,Other\n"}, InputError, "two reason codes"),
         ({"reason_codes": CODES + "age,R2,Other\n"}, InputError, "two different texts"),
@@ -283,3 +330,8 @@ def test_retraining_keeps_the_base_rate_that_its_cutoff_was_set_at(client, name)
     result = client.train(loans(1500, seed=1), "outcome", name=name, cv=2).wait().result
 
     assert (result["base_rate"], result["approval_rate"]) == (0.02, pytest.approx(0.8, abs=0.1))
+
+
+def test_a_direction_for_a_column_of_words_is_refused_by_name(client, name):
+    with pytest.raises(InputError, match='"region" holds words, and only amounts can take --increasing'):
+        client.train(loans(), "outcome", name=name, increasing="region").wait()

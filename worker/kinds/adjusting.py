@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmq.core.data.labels import quote_some
 from svmq.core.errors import UsageError
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
 from svmq.core.evidence.segments import judge_protected
@@ -12,6 +11,7 @@ from svmq.core.model import adjusting
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.held_out import HeldOut, class_factors
 from svmq.core.model.model import Model
+from svmq.core.model.notices import wording_cautions
 from svmq.core.model.policy import Policy
 from svmq.core.records import Record
 from svmq.core.specs.jobs import AdjustSpec, EvaluateSpec
@@ -134,7 +134,7 @@ def run_adjust(context: TaskContext) -> Outcome:
     )
     card = adjusting.under_policy(old, policy, judged, protected)
     card = card.model_copy(update={"declared": plan.declared, "adjusted": adjusted})
-    notes += _note_undirected(card) if spec.reason_codes else []
+    notes += wording_cautions(card, model.reference) if spec.reason_codes else []
     result = AdjustmentResult(
         **dict(card.assessment(plan.model.name, version=0)),
         champion=False,
@@ -175,9 +175,3 @@ def _cautions(answers: Answers) -> list[str]:
         *overlaps,
         *([few] * (answers.judged().telling_rows < FEWEST_TELLING_ROWS)),
     ]
-
-
-def _note_undirected(card: ModelCard) -> list[str]:
-    free = [name for name, kind in card.columns.items() if kind == "number" and name not in card.directions]
-    note = "so both high and low values can be cited: word the reasons for both, or train with directions."
-    return [f"No direction is declared for {quote_some(free)}, {note}"] if free else []

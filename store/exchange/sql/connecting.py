@@ -50,7 +50,7 @@ def transaction(name: SqlName, writing: bool = False) -> Iterator[Connection]:
     """It is rolled back unless the caller commits."""
     url = _url(name.connection)
     if not writing and _lacks_its_file(url):  # Connecting would create it.
-        raise UnreachableError(f"{name} is not available: its file does not exist.")
+        raise UnreachableError(f"{name} is not available: its file {url.database} does not exist.")
     try:
         arguments = {
             key: value

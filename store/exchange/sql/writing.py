@@ -116,7 +116,10 @@ def _their_names(connection: sa.Connection, name: SqlName, columns: ScoreColumns
         "needs a value in": [its["name"] for its in theirs.values() if _needs_a_value(its, keys)],
     }
     if said := [f"{fault} {quote_some(names, 20)}" for fault, names in faults.items() if names]:
-        raise UsageError(f"{name} does not fit these scores, and was left alone: it {'; it '.join(said)}.")
+        raise UsageError(
+            f"{name} does not fit these scores, and was left alone: it {'; it '.join(said)}. "
+            "Alter it, or name a new table."
+        )
     return [its["name"] for its in found.values() if its]
 
 

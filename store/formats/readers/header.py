@@ -19,6 +19,10 @@ _WIDEST_SHEET = 16_384
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*([eE][+-]?\d+)?")
 
 
+class NoHeaderError(UnreadableError):
+    pass
+
+
 @dataclass(frozen=True)
 class Header:
     """Column `names[i]` is cell `positions[i]` of rows that have `width` cells and follow line `line`."""
@@ -96,7 +100,7 @@ def _header_line(rows: dict[int, list[str]], name: str) -> int:
         above[line] = _filled(cells[:width]) - len(figures)
     best = max(above, key=above.__getitem__, default=None)
     if best is None or 2 * _filled(rows[best]) < usual:
-        raise UnreadableError(
+        raise NoHeaderError(
             f"{name} seems to have no header; name its columns with --columns, "
             "or give the header's line with --header-row."
         )

@@ -58,7 +58,12 @@ def choose_columns(cells: Cells, spec: FitSpec, target: str) -> ChosenColumns:
         elif name in categorical:
             chosen.features[name] = FeatureColumn(kind="category", names=markers_that_are_names(cells, name))
         elif name in numeric:
-            _read_numbers(cells, name, chosen)  # For the markers that it may hold.
+            known, words = _read_numbers(cells, name, chosen)
+            if words.any() and not len(known):
+                raise InputError(
+                    f'Column "{name}" holds words, and only amounts can take --increasing, --decreasing, '
+                    "--special or --numeric."
+                )
             chosen.features[name] = FeatureColumn(kind="number")
         elif isinstance(column := _infer(cells, name, chosen), str):
             chosen.notes.append(f'Column "{name}" was left out: {column}.')

@@ -146,6 +146,8 @@ def test_options_come_back_from_a_form_as_they_went_in():
         (TrainSpec, "cutoff", "0,125", 0.125),
         (TrainSpec, "max_rejects", "5%", 0.05),
         (TrainSpec, "approve", "82,5 %", 0.825),
+        (TrainSpec, "approve", "75", "is a share, such as 75%"),
+        (TrainSpec, "approve", "150%", "is a share, such as 75%"),
         (TrainSpec, "C", "1,5", (1.5,)),
         (TrainSpec, "C", "1,000", "two ways"),
         (TrainSpec, "C", "5%", "Invalid C"),

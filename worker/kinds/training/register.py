@@ -17,6 +17,7 @@ from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.machine import Machine
 from svmq.core.model.model import Model
+from svmq.core.model.notices import wording_cautions
 from svmq.core.model.policy import MARGIN_DECIMALS
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
@@ -116,6 +117,7 @@ def run_register(context: TaskContext) -> Outcome:
             *plan.notes,
             *(edges_touched(winner, kernels) if isinstance(winner, Candidate) else ()),
             *_cautions(plan, card, validation, at),
+            *(() if "reason_codes" in (plan.inherited or ()) else wording_cautions(card, record.reference)),
             *map(_describe_contrary, find_contrary(examples, card.directions, special)),
             *([HURRIED] if hurried and not isinstance(winner, Candidate) else []),
         ],
