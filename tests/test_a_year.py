@@ -37,6 +37,8 @@ def test_the_page_can_be_followed_from_first_to_last(svmq, site, monkeypatch):
     assert (july.prediction == 0).mean() == pytest.approx(0.8, abs=0.05)
     assert july.reason_text_1[july.prediction == 1].notna().all()
     assert not (july[never_late].filter(like="reason_code") == "R5").any(axis=None)
+    no_dti = july[july.id.isin(loans.id[loans.dti.isna()])].filter(like="reason_code")
+    assert (len(no_dti) > 0, (no_dti == "R2").any(axis=None)) == (True, False)
     assert [each["period"] for each in backtest["periods"]] == [
         f"2018-{number:02}" for number in MONTHS.values()
     ]

@@ -30,6 +30,10 @@ FROZEN = {
     "migrations/versions/0001_initial.py": "e5d58a0a629ad85565f26e99a5b2c563ba1577f3073edfe0c2222bfe243ebdd7",
     "tests/releases/0.1.0.tar.gz": "edc47d96015c4c95145177002639193a2a8cbb697917a26e0f9a68b556d70246",
     "tests/releases/0.1.0-full.tar.xz": "606a33c5ad7a4b4836c29f06130ece669bef81f58661f56a026a7abe819f2bb6",
+    "migrations/versions/0002_second_release.py": (
+        "17fe0c1d472d96ab0bbfd61498620ac6fd72fb339d4a66a50506990938f26a57"
+    ),
+    "tests/releases/0.2.0-full.tar.xz": "e28c6d214da2f58a57a8c39d5dd811afe050f23ea466aa546139d79c6712b7fe",
 }
 TOLERANCE = 1e-4
 POINTS_TOLERANCE = 0.011  # Points are rounded to hundredths.

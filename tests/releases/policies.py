@@ -16,7 +16,8 @@ STEADY = {
 BLEND = {"target": "label", "id": "id", "cv": 2, "positive": "1"}
 GRADES = [{"grade": grade, "max_probability": most} for grade, most in {"A": 0.1, "B": 0.4, "C": 1}.items()]
 REASON_CODES = [
-    {"column": "income", "code": "R1", "text": "Your means are too small"},
+    {"column": "income", "code": "R1", "text": "Your means are too small"}
+    | {"missing_code": "M1", "missing_text": "We do not know your income"},
     {"column": "debt", "code": "R1", "text": "Your means are too small"},
     {"column": "region", "code": "R2", "text": "We lend little where you live"},
 ]
