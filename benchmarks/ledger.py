@@ -54,7 +54,8 @@ def work(side: str) -> None:
     from svmq.worker.kinds.table import KINDS
 
     steps = {"nothing": lambda _: Done({}), "end": lambda _: JobDone(JobResult.model_construct())}
-    KINDS["score"] = replace(KINDS["score"], steps=steps)
+    idle = replace(KINDS["score"].work(), steps=steps)
+    KINDS["score"] = replace(KINDS["score"], work=lambda: idle)
     run_worker(Settings.load(workers=CONCURRENCY), new_worker_name("worker"))
 
 

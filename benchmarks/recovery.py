@@ -51,7 +51,7 @@ def main(rounds: int = 3) -> None:
         servers = {"broker_url": redis.url, "database_url": postgres.new_database()}
         back_off = Settings.model_fields["retry_seconds"].default  # A test site shortens it.
         with Site(Path(folder), retry_seconds=back_off, **servers) as site:
-            site.start_scheduler()
+            site.start("scheduler")
             trainer = site.start_worker()
             site.client().train(blobs(), "label", name="unruly", kernel="unruly", cv=0).wait()
             trainer.terminate()
