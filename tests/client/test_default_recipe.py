@@ -123,7 +123,7 @@ def test_a_direction_against_the_data_never_reverses_the_probabilities(client, n
     ("frame", "options", "error", "cause"),
     [
         (loans(), {"increasing": "salary"}, InputError, "salary"),
-        (loans(), {"increasing": "region"}, InputError, '"region".*is not a number'),
+        (loans(), {"increasing": "region"}, InputError, '"region" holds words, and only amounts'),
         (loans(), {"increasing": "debt", "kernel": "linear"}, UsageError, "--kernel additive"),
         (
             blobs(classes=3).rename(columns={"label": "outcome"}),

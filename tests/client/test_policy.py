@@ -330,8 +330,3 @@ def test_retraining_keeps_the_base_rate_that_its_cutoff_was_set_at(client, name)
     result = client.train(loans(1500, seed=1), "outcome", name=name, cv=2).wait().result
 
     assert (result["base_rate"], result["approval_rate"]) == (0.02, pytest.approx(0.8, abs=0.1))
-
-
-def test_a_direction_for_a_column_of_words_is_refused_by_name(client, name):
-    with pytest.raises(InputError, match='"region" holds words, and only amounts can take --increasing'):
-        client.train(loans(), "outcome", name=name, increasing="region").wait()

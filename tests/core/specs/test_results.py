@@ -22,7 +22,7 @@ PUBLIC_TEXT = {
     "OutOfTime": {"metrics", "since"},
     "Overruling": {"by", "reason", "withdrawn"},
     "Pair": {"label"},
-    "ReasonCode": {"code", "column", "text"},
+    "ReasonCode": {"code", "column", "missing_code", "missing_text", "text"},
     "Rival": {"metrics", "model"},
     "Segment": {"column", "metrics", "remark", "value"},
     "Standing": {"error", "metrics", "params"},

@@ -8,6 +8,7 @@ from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.evidence import Fit
+from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
 from svmq.store.registry import rollback, succession, versions
 from svmq.store.registry.traffic import Bin, Sums, add_traffic
@@ -94,7 +95,10 @@ def call(store, version=1):
 
 
 def schedule(store, name, **spec):
-    row = Schedule(name=name, spec=spec, confined=False, next_slot=0, created_by="me")
+    places = {"name": name, "cron": "0 0 1 1 *", "input": "/data/in.csv", "output": "/data/out.csv"}
+    row = Schedule(
+        name=name, spec=ScheduleSpec(**places | spec).as_json(), confined=False, next_slot=0, created_by="me"
+    )
     do(store, lambda session: session.add(row))
 
 
