@@ -34,6 +34,10 @@ def get_job(session: Session, job_id: str, lock: bool = False) -> Job:
     return job
 
 
+def is_unfinished(session: Session, job_id: str) -> bool:
+    return session.scalar(select(Job.state).where(Job.id == job_id)) in UNFINISHED_JOB
+
+
 def add_job(session: Session, job: Job, stage: Stage) -> None:
     job.state = JobState.QUEUED
     session.add(job)

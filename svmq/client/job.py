@@ -1,5 +1,6 @@
 """A handle on one job."""
 
+import math
 import os
 import shlex
 import time
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 FASTEST_POLL_SECONDS = 0.05
 SLOWEST_POLL_SECONDS = 1.0
+LOCAL_POLL_SECONDS = 0.5
 PATIENCE_SECONDS = 60
 
 
@@ -79,9 +81,7 @@ class Job:
             if timeout is not None and waited > timeout:
                 raise TimeoutError(f"Job {self.id} is still {self.state} after {timeout:g} seconds.")
             try:
-                if self._connection.local is not None:
-                    self._connection.local.serve(self.id)
-                time.sleep(min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, waited / 40)))
+                self._pause(waited, math.inf if timeout is None else timeout - waited)
                 self.refresh()
                 answered = time.monotonic()
             except UnreachableError:
@@ -94,6 +94,15 @@ class Job:
             with self._saying_what_is_kept("scores are", self.output):
                 self.download(self.output)
         return self
+
+    def _pause(self, waited: float, left: float) -> None:
+        """A local service can see a job's end at little cost, so it is asked for the whole job less often."""
+        seconds = min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, waited / 40))
+        if (local := self._connection.local) is None:
+            time.sleep(seconds)
+            return
+        local.serve(self.id)
+        local.await_end(self.id, min(max(seconds, LOCAL_POLL_SECONDS), left), every=seconds / 3)
 
     def cancel(self, reason: str = "") -> Self:
         self.data = self._connection.post(route("jobs", self.id, "cancel"), reason=reason)

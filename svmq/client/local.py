@@ -1,5 +1,6 @@
 """svmq inside this process, for when `SVMQ_URL` is not set."""
 
+import time
 from typing import TYPE_CHECKING
 
 from svmq.host.settings import Settings
@@ -34,6 +35,17 @@ class LocalService:
     def serve(self, job_id: str) -> None:
         if self._worker is not None:
             self._worker.serve(self._open_store(), job_id)
+
+    def await_end(self, job_id: str, seconds: float, every: float) -> None:
+        """Return as soon as the job has ended, or after so many seconds."""
+        from svmq.store.ledger.jobs import is_unfinished
+
+        database, until = self._open_store().database, time.monotonic() + seconds
+        while time.monotonic() < until:
+            time.sleep(every)
+            with database.read() as session:
+                if not is_unfinished(session, job_id):
+                    return
 
     def scores(self, job_id: str, decimal_comma: bool | None) -> "StoredScores":
         """As the API would send them, without their being copied through a socket."""
