@@ -65,11 +65,25 @@ def _split_labels(value: Any) -> Any:
     return [str(label) for label in labels] if isinstance(labels, list | tuple) else labels
 
 
+def _split_references(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {column: _spell(group) for column, group in value.items()}
+    pairs = [str(entry).partition("=") for entry in _as_list(value)] if isinstance(value, Iterable) else None
+    if pairs is None or not all(column.strip() and group.strip() for column, _, group in pairs):
+        raise ValueError("--reference takes a column and one of its groups, such as sex=male")
+    return {column.strip(): group.strip() for column, _, group in pairs}
+
+
 Name = Annotated[str, AfterValidator(_check_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Axis = BeforeValidator(_split_commas)
 NumberAxis = BeforeValidator(_split_numbers)
 By = Annotated[str | None, Field(description="A column whose values are segments")]
+References = Annotated[
+    dict[str, str],
+    BeforeValidator(_split_references),
+    Field(default_factory=dict, description="By column, the group that the others are compared with"),
+]
 Codes = Annotated[
     tuple[Finite, ...],
     Axis,
@@ -108,6 +122,7 @@ class FitSpec(Record):
     time_budget: Annotated[Positive, Field(description="Seconds of work for the whole job")] = 3600
 
     fresh: Annotated[bool, Field(description="Inherit nothing from the champion")] = False
+    unset: Annotated[Texts, Field(description="Options not to inherit, as OPTION or OPTION=COLUMN")] = ()
     labels: Annotated[tuple[str, ...], BeforeValidator(_split_labels)] = ()
     positive: Annotated[str | None, BeforeValidator(_spell)] = None
     cutoff: Probability = 0.5
@@ -133,6 +148,7 @@ class FitSpec(Record):
         None
     )
     protected: Annotated[Texts, Field(description="Never features. Each group gets its evidence")] = ()
+    reference: References
     missing: Texts = ()
     max_rejects: Share = 0.01
 
@@ -264,6 +280,7 @@ class ScoreOptions(Record):
     max_unfamiliar: Share = 0.1
     reasons: Explained | None = None
     by: By = None
+    reference: References
     overwrite: Annotated[bool, Field(description="The scores may replace a file of another kind")] = False
     decimal_comma: Annotated[bool, Field(description="Write CSV with semicolons and decimal commas")] = False
 
@@ -277,6 +294,10 @@ class ScoreOptions(Record):
 class ScoreSpec(ScoreOptions):
     kind: Literal["score"] = "score"
     max_psi: Positive | None = None
+    trial: Annotated[
+        bool | None,
+        Field(description="Whether this is a what-if run. By default, only the champion's runs are not"),
+    ] = None
     as_of: Annotated[date | None, Field(description="The day that the file speaks of, for back-tests")] = None
     output: Annotated[
         str | None, Field(description="Where the submitter will put the scores. The service only records it")
@@ -293,6 +314,7 @@ class EvaluateSpec(Record):
     missing: Texts = ()
     max_rejects: Share = 0.01
     by: By = None
+    reference: References
 
 
 class PointsChange(Record):
@@ -338,6 +360,7 @@ class BacktestSpec(Record):
     since: date | None = None
     until: date | None = None
     by: By = None
+    reference: References
     max_rejects: Share = 0.01
 
     @model_validator(mode="after")

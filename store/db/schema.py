@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # Spelled out so that an ordinary start need not import Alembic. A test compares it with the migrations.
-HEAD = "0002"
+HEAD = "0003"
 MIGRATION_LOCK = 0x73766D71
 
 

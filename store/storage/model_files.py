@@ -24,7 +24,7 @@ from svmq.core.specs.jobs import Name
 from svmq.store.storage import bundles
 from svmq.store.storage.files import Files, StoredFile
 
-FORMAT = 2
+FORMAT = 3
 FOLDER = "models"
 EXPORT_KIND = "svmq model"
 

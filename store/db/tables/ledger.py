@@ -54,6 +54,8 @@ class Job(Base):
     idempotency_key: Mapped[str | None]
     # A challenger's scores of a scheduled file, on which nobody acts.
     shadow: Mapped[bool] = mapped_column(default=False)
+    # A what-if run, which back-tests and monitoring leave out.
+    trial: Mapped[bool] = mapped_column(default=False)
     # The private worker of a command that is waiting for this job.
     served_by: Mapped[str | None] = mapped_column(index=True)
     # Time during which some task ran. Waiting in the queue or for a replay spends no time budget.
@@ -117,6 +119,8 @@ class Worker(Base):
     lane: Mapped[str | None]
     private: Mapped[bool]
     accepting: Mapped[bool]
+    # Workers of releases 0.1.0 and 0.2.0 leave it empty.
+    release: Mapped[str | None]
     started_at: Mapped[Created]
     alive_until: Mapped[float]
 
