@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.encoded import Encoded
-from svmq.core.data.names import FLAG_DIGITS, code_key, name_key
+from svmq.core.data.names import FLAG_DIGITS, code_key, flag_aliases, name_key
 from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table
 from svmq.core.records import Finite, Record
 from svmq.core.specs.jobs import Scale
@@ -121,8 +121,7 @@ class CategoryFeature(Record):
         codes = {self._key(name): code for code, name in enumerate(self.names)}
         # A database often exports a flag as a digit.
         digits = {FLAG_DIGITS[key]: code for key, code in codes.items() if key in FLAG_DIGITS}
-        flag = codes.keys() <= set(FLAG_DIGITS.values())
-        words = {word: codes[digit] for word, digit in FLAG_DIGITS.items() if flag and digit in codes}
+        words = {alias: codes[key] for alias, key in flag_aliases(codes).items()}
         # Release 0.1.0 learned the codes in a decimal column with their type's trailing zeros.
         unpadded = (
             {_DECIMAL_PADDING.sub(r"\1\2", key): code for key, code in codes.items()}

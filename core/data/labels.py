@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmq.core.arrays import Ints
-from svmq.core.data.names import FLAG_DIGITS, name_key, words_of
+from svmq.core.data.names import FLAG_DIGITS, flag_aliases, name_key, words_of
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CLASSES
@@ -33,15 +33,21 @@ def label_key(label: str) -> str:
 
 def match_labels(column: Categories, labels: Sequence[str]) -> Ints:
     """Each row's position in `labels`, or -1 where it has none of them."""
-    positions = {label_key(label): position for position, label in enumerate(labels)}
+    positions = _positions(labels)
     return np.array([*(positions.get(label_key(name), -1) for name in column.names), -1])[column.codes]
 
 
 def find_label(label: str, labels: Sequence[str], option: str) -> int:
-    keys = [label_key(known) for known in labels]
-    if label_key(label) not in keys:
+    positions = _positions(labels)
+    if label_key(label) not in positions:
         raise InputError(f'{option} names "{label}", but the labels are {quote_some(labels)}.')
-    return keys.index(label_key(label))
+    return positions[label_key(label)]
+
+
+def _positions(labels: Sequence[str]) -> dict[str, int]:
+    """Map each label's key to its position. Two labels that are a flag take its other spellings too."""
+    positions = {label_key(label): position for position, label in enumerate(labels)}
+    return positions | {alias: positions[key] for alias, key in flag_aliases(positions).items()}
 
 
 def class_spellings(column: Categories, target: str) -> dict[str, str]:

@@ -2,22 +2,72 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 FLAG_DIGITS = {"true": "1", "false": "0"}
+# These are the ways in which files and databases write a flag, each as its true and its false.
+FLAG_SPELLINGS = (("1", "0"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"))
 _WHOLE_NUMBER_WITH_ZERO_DECIMALS = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 # Exactly three zeros may be a thousand.
 _PADDED_CODE = re.compile(r"\+?(\d+)(?:\.0{4,})?")
+_JOINTS = re.compile(r"(?<=[^\W_])[ _.-]+(?=[^\W\d_])|(?<=[^\W\d_])[ _.-]+(?=\d)")
+_JOINTS_BETWEEN_DIGITS = re.compile(r"(?<=\d)[ _.-]+(?=\d)")
+_LONGEST_CACHED_NAME = 200
 
 
 def name_key(text: str) -> str:
-    """What two spellings of one header, category or label share.
+    """Give what two spellings of one category or label share.
 
     Case and spacing do not count, nor do the decimals that a spreadsheet adds to a whole number.
     """
     key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
-    whole = _WHOLE_NUMBER_WITH_ZERO_DECIMALS.fullmatch(key)
+    whole = key.endswith("0") and _WHOLE_NUMBER_WITH_ZERO_DECIMALS.fullmatch(key)
     return whole[1] if whole else key
+
+
+def column_key(name: str) -> str:
+    """Give what two spellings of one header share: `Loan Id`, `loan_id`, `loan.id` and `LoanID` are alike.
+
+    Digits stay apart, so `m_1_2` is not `m_12`.
+    """
+    # The keys of an online request are the caller's to choose, so long ones must not fill the cache.
+    return _join_words(name) if len(name) <= _LONGEST_CACHED_NAME else _join_words.__wrapped__(name)
+
+
+@lru_cache(10_000)
+def _join_words(name: str) -> str:
+    return _JOINTS_BETWEEN_DIGITS.sub("_", _JOINTS.sub("", name_key(name)))
+
+
+def closest_spellings(column: str, alike: Collection[str]) -> list[str]:
+    """Choose among headers with the column's key, since a file may have both `pay_1` and `PAY1`."""
+    if len(alike) < 2:
+        return list(alike)
+    exact = [name for name in alike if name == column]
+    return exact or [name for name in alike if name_key(name) == name_key(column)] or list(alike)
+
+
+def match_columns(wanted: Collection[str], headers: Iterable[str]) -> dict[str, list[str]]:
+    """Find the headers that may be each wanted column. A header goes only to its nearest column."""
+    offered, rivals = _by_column_key(headers), _by_column_key(wanted)
+    return {
+        column: [
+            header
+            for header in closest_spellings(column, offered.get(key, ()))
+            if closest_spellings(header, rivals[key]) == [column]
+        ]
+        for key, columns in rivals.items()
+        for column in columns
+    }
+
+
+def _by_column_key(names: Iterable[str]) -> dict[str, list[str]]:
+    by_key: dict[str, list[str]] = {}
+    for name in names:
+        by_key.setdefault(column_key(name), []).append(name)
+    return by_key
 
 
 def code_key(text: str) -> str:
@@ -25,6 +75,14 @@ def code_key(text: str) -> str:
     key = name_key(text)
     code = _PADDED_CODE.fullmatch(key)
     return (code[1].lstrip("0") or "0") if code else key
+
+
+def flag_aliases(keys: Collection[str]) -> dict[str, str]:
+    """If the keys are one spelling of a flag, map every spelling of it to the key that means the same."""
+    own = next((pair for pair in FLAG_SPELLINGS if set(pair).issuperset(keys)), ())
+    return {
+        alias: key for pair in FLAG_SPELLINGS for alias, key in zip(pair, own, strict=False) if key in keys
+    }
 
 
 def words_of(name: str) -> list[str]:

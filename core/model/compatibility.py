@@ -1,7 +1,7 @@
 """Whether those who use one version can go on unchanged with another."""
 
 from svmq.core.data.labels import label_key, quote_some
-from svmq.core.data.names import name_key
+from svmq.core.data.names import column_key
 from svmq.core.model.card import ModelCard
 
 
@@ -11,15 +11,15 @@ def breaking_changes(old: ModelCard, new: ModelCard, old_name: str) -> list[str]
 
 
 def new_id_column(old: ModelCard, new: ModelCard) -> str | None:
-    known = map(name_key, [*old.columns, old.id_column or ""])
-    return new.id_column if new.id_column and name_key(new.id_column) not in known else None
+    known = map(column_key, [*old.columns, old.id_column or ""])
+    return new.id_column if new.id_column and column_key(new.id_column) not in known else None
 
 
 def _of_columns(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
-    old_kinds = {name_key(name): kind for name, kind in old.columns.items()}
+    old_kinds = {column_key(name): kind for name, kind in old.columns.items()}
     added, stricter = [], []
     for name, kind in new.columns.items():
-        old_kind = old_kinds.get(name_key(name))
+        old_kind = old_kinds.get(column_key(name))
         if old_kind is None or (old_kind == "sparse") != (kind == "sparse"):
             added.append(name)
         elif (old_kind, kind) == ("category", "number"):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from svmq.core.data.names import name_key
+from svmq.core.data.names import column_key, match_columns
 from svmq.core.limits import MAX_FOLDS, MAX_INTERACTIONS, MAX_SPECIAL_VALUES
 from svmq.core.records import Finite, Penalty, Positive, Record, Share
 from svmq.core.specs.loss import AnyLoss
@@ -203,17 +203,17 @@ class FitSpec(Record):
     @model_validator(mode="after")
     def _check_amounts(self) -> Self:
         """A direction or a special value is about a column that the model reads as a number."""
-        falling = set(map(name_key, self.decreasing))
-        if both := [name for name in self.increasing if name_key(name) in falling]:
+        falling = set(map(column_key, self.decreasing))
+        if both := [name for name in self.increasing if column_key(name) in falling]:
             raise ValueError(f'Column "{both[0]}" cannot be both --increasing and --decreasing')
-        if len(set(map(name_key, self.special))) < len(self.special):
+        if len(set(map(column_key, self.special))) < len(self.special):
             raise ValueError("--special names one column in two spellings")
         roles = {role: [getattr(self, role) or ""] for role in ("target", "id", "weight", "group", "time")}
         others = roles | {"ignore": self.ignore, "categorical": self.categorical, "protected": self.protected}
-        taken = {name_key(name): option for option, names in others.items() for name in names if name}
+        taken = {column_key(name): option for option, names in others.items() for name in names if name}
         for option in AMOUNT_OPTIONS:
             for name in getattr(self, option):
-                if other := taken.get(name_key(name)):
+                if other := taken.get(column_key(name)):
                     raise ValueError(
                         f'--{option} needs a number that the model reads, and "{name}" is --{other}'
                     )
@@ -242,8 +242,9 @@ class FitSpec(Record):
 
 
 def _respelled(named: Mapping[str, T], columns: Iterable[str]) -> dict[str, T]:
-    by_key = {name_key(name): value for name, value in named.items()}
-    return {name: by_key[name_key(name)] for name in columns if name_key(name) in by_key} if named else {}
+    columns = list(columns)
+    found = {column: named[name] for name, its in match_columns(named, columns).items() for column in its}
+    return {column: found[column] for column in columns if column in found}
 
 
 class TrainSpec(FitSpec):
@@ -287,7 +288,7 @@ class ScoreOptions(Record):
     def score_columns(self, layout: ScoreLayout, has_own_id: bool = True) -> ScoreColumns:
         kept = (self.id or (layout.id_column if has_own_id else None), *self.keep)
         return layout.columns(
-            list({name_key(name): name for name in kept if name}.values()), bool(self.reasons)
+            list({column_key(name): name for name in kept if name}.values()), bool(self.reasons)
         )
 
 

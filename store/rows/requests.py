@@ -3,14 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from svmq.core.data.labels import quote_some
-from svmq.core.data.names import name_key
+from svmq.core.data.names import match_columns
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.reading import FAULT, MAX_CELL_BYTES, MAX_SPARSE_INDEX, Layout
 from svmq.store.formats.buffers import from_numpy, strings
@@ -20,8 +19,6 @@ from svmq.store.formats.readers.source import fault_column
 
 _PAIRS = pa.list_(pa.struct([("column", pa.int32()), ("value", pa.float64())]))
 _EXACT_WHOLE_NUMBERS = 2**53
-_LONGEST_CACHED_KEY = 200
-_cached_name_key = lru_cache(10_000)(name_key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +32,7 @@ class Row:
 def value_of(record: Mapping[str, Any], column: str) -> Any:
     if column in record:
         return record[column]
-    return next((value for key, value in record.items() if _key(key) == _key(column)), None)
+    return next((record[key] for key in match_columns([column], record)[column]), None)
 
 
 def align(record: Mapping[str, Any], card: ModelCard) -> Row:
@@ -44,10 +41,7 @@ def align(record: Mapping[str, Any], card: ModelCard) -> Row:
         return _align_sparse(record)
     blank = [""] * len(card.columns)
     if not card.columns.keys() <= record.keys():
-        spellings: dict[str, list[str]] = {}
-        for key in record:
-            spellings.setdefault(_key(key), []).append(key)
-        found = {name: [name] if name in record else spellings.get(_key(name), []) for name in card.columns}
+        found = match_columns(card.columns, record)
         if absent := [name for name, keys in found.items() if not keys]:
             lack = (
                 f"column {quote_some(absent)} is"
@@ -111,7 +105,3 @@ def _align_sparse(record: Mapping[str, Any]) -> Row:
         if not math.isfinite(pairs[int(key)]):
             return Row([[]], f"feature {key} is not a number")
     return Row([sorted(pairs.items())])
-
-
-def _key(text: str) -> str:
-    return _cached_name_key(text) if len(text) <= _LONGEST_CACHED_KEY else name_key(text)

@@ -7,7 +7,6 @@ import numpy as np
 from svmq.core.arrays import Mask
 from svmq.core.data.features import CategoryFeature, NumberFeature
 from svmq.core.data.table import Categories, Table
-from svmq.core.errors import InputError
 from svmq.core.model.model import Model, Reasons
 from svmq.core.model.policy import Scores
 from svmq.core.monitoring.drift import as_numbers
@@ -48,20 +47,15 @@ def read_features(remarks: Remarks, model: Model) -> Table:
     names = [feature.name for feature in features]
     if cells.layout.format == "libsvm" and (indices := sparse.numbered_range(names)):
         return sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), indices)
+    cells.require_apart(names)
     table: Table = {}
-    try:
-        for feature in features:
-            if isinstance(feature, NumberFeature):
-                table[feature.name] = remarks.read_numbers(
-                    feature.name, feature.name in model.reference.flags
-                )
-            elif isinstance(feature, CategoryFeature):
-                table[feature.name] = cells.categories(feature.name, feature.codes)
-            else:
-                table[feature.name] = cells.sparse(feature.name)
-    except InputError:
-        cells.require(names)
-        raise
+    for feature in features:
+        if isinstance(feature, NumberFeature):
+            table[feature.name] = remarks.read_numbers(feature.name, feature.name in model.reference.flags)
+        elif isinstance(feature, CategoryFeature):
+            table[feature.name] = cells.categories(feature.name, feature.codes)
+        else:
+            table[feature.name] = cells.sparse(feature.name)
     return table
 
 

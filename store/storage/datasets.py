@@ -12,7 +12,7 @@ import pyarrow as pa
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from svmq.core.data.names import name_key
+from svmq.core.data.names import column_key
 from svmq.core.errors import ForbiddenError, NotFoundError
 from svmq.core.limits import RowLimit
 from svmq.core.records import Record
@@ -77,9 +77,11 @@ class RowRange(Record):
         only: Iterable[str] | None = None,
     ) -> Cells:
         """With `only`, the other columns must not be asked for."""
-        keys = None if only is None else set(map(name_key, only))
+        keys = None if only is None else set(map(column_key, only))
         wanted = (
-            None if keys is None else {at for at, each in enumerate(layout.columns) if name_key(each) in keys}
+            None
+            if keys is None
+            else {at for at, each in enumerate(layout.columns) if column_key(each) in keys}
         )
         parts = [
             unpack_table(files.get(chunk.file), wanted)[

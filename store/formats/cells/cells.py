@@ -1,6 +1,6 @@
 """Casts the text of a range of rows to numbers, categories, times and sparse rows."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from string import ascii_lowercase
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Ints, Mask
-from svmq.core.data.names import name_key
+from svmq.core.data.names import closest_spellings, column_key, match_columns, name_key
 from svmq.core.data.table import Categories, Numbers, SparseRows, commonest_spellings
 from svmq.core.errors import InputError
 from svmq.core.specs.reading import Example, Layout, Notation
@@ -68,14 +68,26 @@ class Cells:
         return Cells(self._table, self.layout, self.name)
 
     def has(self, column: str) -> bool:
-        return column in self.layout.columns or name_key(column) in self._positions
+        return column in self.layout.columns or column_key(column) in self._positions
 
     def require(self, columns: Iterable[str | None]) -> None:
         """Raise one InputError for all of these columns that are absent."""
         absent = [column for column in dict.fromkeys(columns) if column is not None and not self.has(column)]
+        self._refuse_absent(absent)
+
+    def require_apart(self, columns: Collection[str]) -> None:
+        """Require a header of its own for each column, so that `pay_1` cannot stand in for `PAY1` too."""
+        if not set(self.layout.columns).issuperset(columns):
+            found = match_columns(columns, self.layout.columns)
+            self._refuse_absent([column for column in columns if not found[column]])
+
+    def _refuse_absent(self, absent: Sequence[str]) -> None:
         if len(absent) == 1:
-            self.find(absent[0])
-        elif absent:
+            raise InputError(
+                f'{self.name} has no column "{absent[0]}"; {self._hint(absent)}',
+                f'The file has no column "{absent[0]}".',
+            )
+        if absent:
             more = f" and {len(absent) - _NAMED_ABSENT:,} more" if absent[_NAMED_ABSENT:] else ""
             lack = f"lacks {len(absent):,} columns: {_listed(absent[:_NAMED_ABSENT], ', ')}{more}"
             raise InputError(f"{self.name} {lack}; {self._hint(absent)}", f"The file {lack}.")
@@ -198,23 +210,22 @@ class Cells:
     def _positions(self) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
         for position, column in enumerate(self.layout.columns):
-            positions.setdefault(name_key(column), []).append(position)
+            positions.setdefault(column_key(column), []).append(position)
         return positions
 
     def _position(self, column: str) -> int:
         columns = self.layout.columns
-        alike = self._positions.get(name_key(column), [])
-        found = [position for position in alike if columns[position] == column] or alike
+        found = self._positions.get(column_key(column), [])
+        if len(found) > 1:
+            closest = closest_spellings(column, [columns[position] for position in found])
+            found = [position for position in found if columns[position] in closest]
         if len(found) > 1:
             raise InputError(
                 f'{self.name} has {len(found)} columns named "{column}"; rename or remove one.',
                 f'The file has the column "{column}" twice.',
             )
         if not found:
-            raise InputError(
-                f'{self.name} has no column "{column}"; {self._hint([column])}',
-                f'The file has no column "{column}".',
-            )
+            self._refuse_absent([column])
         return found[0]
 
     def _hint(self, absent: Sequence[str]) -> str:
@@ -223,7 +234,7 @@ class Cells:
             return f"it was read as the one column {_listed(columns, '')}, so try --separator."
         if "," in absent[0] and all(map(self.has, absent[0].split(","))):
             return "give the option once for each column."
-        if len(absent) == 1 and (near := get_close_matches(name_key(absent[0]), self._positions)):
+        if len(absent) == 1 and (near := get_close_matches(column_key(absent[0]), self._positions)):
             return f"did you mean {_listed([columns[self._positions[key][0]] for key in near], ' or ')}?"
         return f"its columns are {_listed(columns[:10], ', ')}{'...' if columns[10:] else '.'}"
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Mask
-from svmq.core.data.names import FLAG_DIGITS, name_key
+from svmq.core.data.names import FLAG_SPELLINGS, flag_aliases, name_key
 from svmq.core.specs.reading import DecimalMark
 from svmq.store.formats.buffers import from_numpy, joined_bytes, offsets, text_buffer, to_mask, to_numpy
 from svmq.store.formats.readers.source import PADDING
@@ -42,6 +42,7 @@ _NUMBER_WITH = {mark: re.compile(pattern) for mark, pattern in NUMBER_WITH.items
 _ACCOUNTING_ZERO = re.compile(f"\\s*(?:{_CURRENCY})\\s*-\\s*|\\s*-\\s*(?:{_CURRENCY})\\s*| ?-   ")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
+_FLAG_DIGITS = flag_aliases(FLAG_SPELLINGS[0])
 _LONGEST_NUMBER = 400
 # More than a chunk, which is the most that a request reads.
 _ROWS_WORTH_LOADING_NUMBA = 30_000
@@ -73,7 +74,7 @@ def readings(text: str) -> dict[DecimalMark, float]:
 
 
 def readings_of_a_flag(text: str) -> dict[DecimalMark, float]:
-    return readings(FLAG_DIGITS.get(name_key(text), text))
+    return readings(_FLAG_DIGITS.get(name_key(text), text))
 
 
 def plain_numbers(cells: pa.Array, mark: DecimalMark | None, grouped: bool) -> Floats:
