@@ -1,0 +1,64 @@
+"""Cautions about features whose names suggest a characteristic that lending law commonly protects."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from svmq.core.data.labels import quote_some
+from svmq.core.data.names import words_of
+
+# Each pattern matches whole words of a name, so `Essex` and `trace_id` are not taken for `sex` and `race`.
+_WORDS = {
+    "sex": r"sexe?|sexo|gender|(fe)?males?|wom[ae]n|geschlecht|genero",
+    "marital status": (
+        r"marital|marriage|(un)?married|divorced|widow(ed|er)?|familienstand"
+        r"|(marital|civil|family|personal|relationship) ?status|(estado|etat) ?civil"
+    ),
+    "race": r"race|racial|ethnic(ity)?|hispanic|latin[oax]|caucasian|asian|african|caste|minority|^black$",
+    "religion": r"religion|religious|faith$|creed|muslim|jewish|christian|catholic|hindu",
+    "origin": (
+        r"nationality|citizen(ship)?|(im)?migrant|immigration|ancestry|foreigner|^foreign$|^origin$"
+        r"|foreign ?(worker|born|national)|(native|birth|origin) ?country|birth ?place"
+        r"|(country|place) ?(of ?)?birth|(country ?(of ?)?|national ?|applicant |borrower |customer )origin"
+    ),
+}
+# These may be joined to the word with no sign of where it begins, as in `applicantsex` and `RACECODE`.
+_BEFORE = r"(co)?(applicant|app|borrower|customer|cust|client|derived|code|is)?"
+_AFTER = r"(code|cd|flag|group|type)?"
+_NAMED = 10
+
+
+def characteristic_of(column: str) -> str | None:
+    """The characteristic that a column seems to be named for, such as "sex" for `CODE_GENDER`."""
+    unaccented = "".join(c for c in unicodedata.normalize("NFKD", column) if not unicodedata.combining(c))
+    words = " ".join(words_of(unaccented))
+    return next(
+        (name for name, its in _WORDS.items() if re.search(rf"\b{_BEFORE}({its}){_AFTER}\b", words)), None
+    )
+
+
+def feature_cautions(columns: Iterable[str]) -> list[str]:
+    """One caution that names every such column among a model's features, or none."""
+    found = {column: kind for column in columns if (kind := characteristic_of(column))}
+    if not found:
+        return []
+    return [
+        f"The model reads {quote_some(list(found), _NAMED)}, which may stand for {_either(found.values())}. "
+        "Lending law often forbids that: check that it is allowed, or train with --protected for "
+        f"{'it' if len(found) == 1 else 'each'}."
+    ]
+
+
+def citation_cautions(cited: Mapping[str, int], rows: int) -> list[str]:
+    """A caution for each such column among the reasons. `cited` says how many of the `rows` cite a column."""
+    return [
+        f'The reasons cite "{column}", which may stand for {kind}, in {count:,} of the {rows:,} rows that '
+        "have reasons: check that this is allowed before any notice is sent."
+        for column, count in cited.items()
+        if count and (kind := characteristic_of(column))
+    ]
+
+
+def _either(kinds: Iterable[str]) -> str:
+    *others, last = dict.fromkeys(kinds)
+    return f"{', '.join(others)} or {last}" if others else last
