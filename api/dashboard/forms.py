@@ -24,7 +24,7 @@ Ticked = Annotated[bool, Form()]
 Values = ImmutableMultiDict[str, Any]
 
 _TICKED = ("ignore", "categorical", "numeric", "increasing", "decreasing", "protected", "keep")
-_SEPARATORS = {"missing": ",", "special": ";", "columns": ","}
+_SEPARATORS = {"missing": ",", "special": ";", "columns": ",", "reference": ";", "unset": ","}
 _PASTED = ("grades", "reason_codes")
 _SHARES = ("cutoff", "approve", "base_rate", "max_rejects", "max_unfamiliar", "max_fall")
 _POINTS = {"points_score": "score", "points_odds": "odds", "points_double": "double"}

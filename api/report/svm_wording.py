@@ -5,11 +5,19 @@ from collections.abc import Sequence
 from svmq.api.report.wording import number
 from svmq.core.records import Json
 from svmq.core.specs.evidence import Fit
+from svmq.core.specs.results import Assessment
+from svmq.core.specs.wording import validators_name
 
 NAME = "support vector machine"
 SHORT_NAME = "SVM"
 # The parameters that a search's heat map runs across and down.
 GRID_ACROSS, GRID_DOWN = "gamma", "C"
+
+
+def introduce(model: Assessment) -> str:
+    """The phrase completes a sentence that begins "This is"."""
+    ours, theirs = f"a {NAME} ({SHORT_NAME})", validators_name(model)
+    return f"{ours}, which in a validator's terms is {theirs}" if theirs else ours
 
 
 def family(params: Json) -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from svmq.core.specs.evidence import Standing
+    from svmq.core.specs.results import Assessment
 
 
 class MetricName(NamedTuple):
@@ -60,11 +61,15 @@ def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
     if "labels" in options:
         options["labels"] = ",".join(options["labels"])
     for name in {"grades", "reason_codes"} & options.keys():
-        options[name.replace("_", "-")] = f"({len(options.pop(name))} rows)"
+        options[name] = f"({len(options[name])} rows)"
     if "special" in options:
         options["special"] = list_special(options["special"])
+    if "reference" in options:
+        options["reference"] = [f"{column}={group}" for column, group in options["reference"].items()]
+    if isinstance(weights := options.get("class_weight"), dict):
+        options["class_weight"] = ",".join(f"{label}={weight:g}" for label, weight in weights.items())
     return {
-        name: [
+        name.replace("_", "-"): [
             f"{each:g}" if isinstance(each, float) else str(each)
             for each in (value if isinstance(value, list) else [value])
         ]
@@ -78,8 +83,24 @@ def list_special(special: Mapping[str, Sequence[float]]) -> list[str]:
 
 
 def describe_inherited(inherited: Mapping[str, Any]) -> str:
-    said = [f"--{name} {each}" for name, values in group_inherited(inherited).items() for each in values]
+    said = [
+        f"{'-' if name == 'C' else '--'}{name} {each}"
+        for name, values in group_inherited(inherited).items()
+        for each in values
+    ]
     return f"Inherited from {inherited['from']}: {', '.join(said)}."
+
+
+def validators_name(model: "Assessment") -> str | None:
+    """Tables with logistic loss are better known to a validator as a penalised additive model.
+
+    The name follows the tables that were kept, since a fit may keep none of the interactions it was allowed.
+    """
+    if model.params["loss"] != "logistic" or "interactions" not in model.params:
+        return None
+    interacts = any((fit.tables or 0) > len(model.columns) for fit in model.fits)
+    name = f"a penalised additive model with {'interactions' if interacts else 'no interactions'}"
+    return f"{name}, blended with a Laplacian SVM" if model.params["kernel"] == "blend" else name
 
 
 def describe_validation(version: Mapping[str, Any]) -> str:

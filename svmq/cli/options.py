@@ -45,6 +45,10 @@ def text(metavar: str, help_text: str, *names: str) -> Any:
 
 
 By = Annotated[str | None, text("COL", "Also give the figures for each value of this column.")]
+Reference = Annotated[
+    list[str] | None,
+    text("COL=VALUE", "The group that the others of a protected or --by column are compared with."),
+]
 
 
 class Group:

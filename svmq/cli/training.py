@@ -28,11 +28,15 @@ class Training(Group):
     )
     weight: Annotated[Text, text("COL", "Row weights: 2 counts a row twice, and 0 leaves it out.")] = None
     fresh: Annotated[bool, typer.Option("--fresh", help="Inherit nothing from the model's champion.")] = False
+    unset: Annotated[
+        Columns, text("OPTION[=COL]", "Do not inherit this, such as cutoff or increasing=debt. Repeatable.")
+    ] = None
     labels: Annotated[Text, text("A,B,...", "The classes. A row with any other label is rejected.")] = None
     positive: Annotated[Text, text("LABEL", "The risky label.")] = None
     protected: Annotated[
         Columns, text("COL", "Never a feature. Its groups get their own evidence. Repeatable.")
     ] = None
+    reference: options.Reference = None
 
     increasing: Annotated[Columns, text("COL", "Risk never falls as this number rises. Repeatable.")] = None
     decreasing: Annotated[Columns, text("COL", "Risk never rises as this number rises. Repeatable.")] = None
@@ -84,8 +88,8 @@ def train(
 ) -> None:
     """Cross-validate, fit, calibrate and register a model version.
 
-    A later version inherits the champion's risky label, policy, missing values and the parts that
-    its columns play, directions included, wherever they are not said again.
+    A later version inherits the champion's risky label, policy, missing values, the parts that its
+    columns play, and whatever was named of its kernel, wherever they are not said again.
 
     With no --kernel, naming -C, --gamma, --loss or --scale means laplacian.
 

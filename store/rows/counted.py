@@ -1,0 +1,69 @@
+"""Settling, from some of a file's rows, whether its weights count loans."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from svmq.core.arrays import Ints
+from svmq.core.data.counts import loans_per_row, look_counted
+from svmq.core.data.names import words_of
+from svmq.core.records import Record
+from svmq.store.formats.cells.cells import Cells
+
+# Totals of money for each profile and label can look exactly like counts.
+_MONEY_WORDS = frozenset(
+    {
+        "amount",
+        "amounts",
+        "amt",
+        "balance",
+        "balances",
+        "ead",
+        "exposure",
+        "exposures",
+        "premium",
+        "principal",
+    }
+)
+# A left-out column that differs in more of the rows is an id or a total, and they were not grouped by it.
+_MOST_DISTINCT_SHARE = 0.75
+
+
+class Counted(Record):
+    """The weight `column` counts loans, which are spread over rows of up to `per_row` each."""
+
+    column: str
+    per_row: int
+
+    def note(self) -> str:
+        spread = "one row for each" if self.per_row == 1 else f"rows of up to {self.per_row:,} each"
+        return f'Column "{self.column}" counts cases, so they are validated and counted as {spread}.'
+
+
+def find_counts(cells: Cells, target: str, weight: str | None, features: Collection[str]) -> Counted | None:
+    """The answer is None if there are no weights, or if each row is a single loan that has a weight."""
+    if weight is None or cells.layout.format == "libsvm" or _MONEY_WORDS.intersection(words_of(weight)):
+        return None
+    weights, labels = cells.without_own_markers().numbers(weight)[0].values, cells.labels(target).codes
+    rows = np.flatnonzero((weights > 0) & (labels >= 0))
+    weights, labels = weights[rows], labels[rows]
+    if not (weights > 1).any() or (weights != np.rint(weights)).any():
+        return None
+    share, columns = len(cells) / cells.layout.rows, cells.layout.columns
+    others = [name for name in columns if columns.count(name) == 1]
+    others = [name for name in others if name not in (cells.find(target), cells.find(weight))]
+    if not look_counted(
+        _profiles(cells, others, set(map(cells.find, features)), rows), labels, weights, share
+    ):
+        return None
+    return Counted(column=cells.find(weight), per_row=loans_per_row(weights.sum() / share, len(columns)))
+
+
+def _profiles(cells: Cells, columns: list[str], features: set[str], rows: Ints) -> Ints:
+    """Columns that the model leaves out count too, since a table may be grouped by month as well."""
+    profiles = np.zeros(len(rows), np.int64)
+    for name in columns:
+        spellings, picks = cells.spellings(name)
+        if name in features or len(spellings) <= _MOST_DISTINCT_SHARE * len(cells):
+            profiles = np.unique(profiles * len(spellings) + picks[rows], return_inverse=True)[1]
+    return profiles
