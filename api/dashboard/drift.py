@@ -18,7 +18,8 @@ def psi_by_night(newest_first: Sequence[Job]) -> dict[str, list[tuple[str, float
     """For what moved furthest, the PSI of each day's last run. A scheduled run counts on its slot's day."""
     series: dict[str, dict[str, float]] = {}
     for job in newest_first:
-        day = datetime.fromtimestamp(job.plan.get("as_of") or job.created_at, UTC).date().isoformat()
+        moment = job.plan.get("as_of") or job.created_at
+        day = job.plan.get("day") or datetime.fromtimestamp(moment, UTC).date().isoformat()
         for movement in movements(job):
             series.setdefault(movement.name, {}).setdefault(day, movement.drift.psi)
     furthest = sorted(series, key=lambda name: -max(series[name].values()))[:PLOTTED_SERIES]

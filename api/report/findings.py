@@ -116,12 +116,14 @@ def _comparison(ours: str, theirs: str, difference: Interval, more: str) -> Find
     return Finding("doubt", headline, f"{gap}, and that interval includes zero.{more}")
 
 
-def _decisions(result: Assessment) -> Finding:
+def _decisions(result: Assessment) -> Finding | None:
     evidence = result.evidence
+    if not evidence.confusion:
+        return None
     if not result.positive:
-        right = [row[at] / sum(row) for at, row in enumerate(evidence.confusion or []) if sum(row)]
-        accuracy = sum(row[at] for at, row in enumerate(evidence.confusion or [])) / sum(
-            map(sum, evidence.confusion or [])
+        right = [row[at] / sum(row) for at, row in enumerate(evidence.confusion) if sum(row)]
+        accuracy = sum(row[at] for at, row in enumerate(evidence.confusion)) / sum(
+            map(sum, evidence.confusion)
         )
         headline = f"It names the right one of {len(result.labels)} classes for"
         detail = f"With every class counted equally, that is {percent(sum(right) / len(right))}."
@@ -129,7 +131,7 @@ def _decisions(result: Assessment) -> Finding:
     rule = f"At the cut-off of {number(result.cutoff)}" if evidence.cutoffs else "By its margin's sign"
     if (chosen := approvals(evidence)) is None:
         return Finding("bad", f"{rule} it approves no row.", "Every row is predicted to be bad.")
-    good, bad = evidence.confusion or []
+    good, bad = evidence.confusion
     detail = (
         f"The bad rate is {percent(chosen[1])} among those, against "
         f"{percent(sum(bad) / (sum(good) + sum(bad)))} among all rows. "

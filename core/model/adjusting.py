@@ -12,7 +12,7 @@ from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
 from svmq.core.evidence.stated import stated_rate
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.card import ModelCard
-from svmq.core.model.policy import PROBABILITY_DECIMALS, Policy
+from svmq.core.model.policy import LEAST_REASON, PROBABILITY_DECIMALS, Policy
 from svmq.core.specs.evidence import Metrics, approvals_in
 from svmq.core.specs.jobs import AdjustSpec
 from svmq.core.specs.results import PolicyFigures
@@ -39,6 +39,8 @@ def cutoff_approving(share: float, judged: Judged) -> float:
 def with_changes(policy: Policy, spec: AdjustSpec) -> Policy:
     """Those that need no rows."""
     said = {name: getattr(spec, name) for name in ("cutoff", "grades", "reason_codes", "base_rate")}
+    if spec.reason_codes is not None:
+        said["least_reason"] = LEAST_REASON
     points = policy.points.model_copy(update=spec.points.model_dump(exclude_none=True))
     return policy.model_copy(
         update={"points": points} | {name: value for name, value in said.items() if value is not None}

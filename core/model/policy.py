@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.labels import quote_some
 from svmq.core.errors import InputError
 from svmq.core.model.calibration import Calibration, decide, softmax
 from svmq.core.model.points_scale import to_points
-from svmq.core.records import Record
+from svmq.core.records import OMITTED, Record
 from svmq.core.specs.jobs import FitSpec, PointsScale
 from svmq.core.specs.policy import Grade, Grades, Probability, ReasonCodes, codes_of
 
@@ -19,6 +20,8 @@ MARGIN_DECIMALS = 6
 PROBABILITY_DECIMALS = 8
 POINTS_DECIMALS = 2
 FIGURES = ("margin", "points")
+# In log odds, which is about half a point on the usual scale.
+LEAST_REASON = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,9 @@ class Policy(Record):
 
     `calibrated_rate` is the risky share that the calibration assumes, where that is not the training
     rows' own. `base_rate` is the same if it was declared.
+
+    With `least_reason`, a notice cites nothing that adds less than this to the log odds, and no value that is
+    better than the median. Versions from releases 0.1.0 and 0.2.0 lack it, and keep the reasons they gave.
     """
 
     calibration: Calibration | None
@@ -56,13 +62,14 @@ class Policy(Record):
     reason_codes: ReasonCodes = ()
     base_rate: Probability | None = None
     calibrated_rate: Probability | None = None
+    least_reason: Annotated[float | None, Field(ge=0, allow_inf_nan=False), OMITTED] = None
 
     @classmethod
     def of(cls, spec: FitSpec, calibration: Calibration | None = None) -> Self:
         said = {
             name: getattr(spec, name) for name in ("cutoff", "points", "grades", "reason_codes", "base_rate")
         }
-        return cls(calibration=calibration, **said)
+        return cls(calibration=calibration, least_reason=LEAST_REASON, **said)
 
     def require_fits(self, columns: Mapping[str, str], classes: int) -> None:
         """Raises InputError unless it suits a model with these kinds of column."""
