@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir -c constraints.txt ".[s3]"
+    && /opt/venv/bin/pip install --no-cache-dir -c constraints.txt ".[s3,delta]"
 
 FROM python:3.11-slim
 # A new volume takes its owner from the folder that it is mounted on.

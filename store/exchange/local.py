@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Self
 
 from svmq.core.errors import UnreachableError, UnreadableError, UsageError
@@ -119,6 +119,14 @@ class LocalFile(SingleFile):
             if link := next((path for path in found if path.is_symlink()), None):
                 raise UnreadableError(f"{link} is a link, which a folder of parts may not hold.")
             return {str(path.relative_to(self.path)): _stamp_of(path) for path in found if path.is_file()}
+
+    def _names_in(self, folder: PurePosixPath, start: str = "") -> list[str]:
+        with suppress(OSError):
+            return [path.name for path in Path(folder).iterdir() if path.name.startswith(start)]
+        return []
+
+    def _full_path(self) -> PurePosixPath:
+        return PurePosixPath(self.identity())
 
     def _has_grown(self) -> bool:
         """Since its manifest was written, as when someone added a column."""

@@ -3,7 +3,8 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
 from typing import IO, Any, Self
 
 from svmq.core.errors import UnreachableError, UnreadableError, UsageError
@@ -84,6 +85,17 @@ class S3File(SingleFile):
             for path, facts in files.items()
             if facts["type"] == "file"
         }
+
+    def _names_in(self, folder: PurePosixPath, start: str = "") -> list[str]:
+        """One page of names is enough to recognise a log, however long that is."""
+        bucket, _, key = f"{folder}/".partition("/")
+        with _reaching_s3() as s3, suppress(PermissionError, FileNotFoundError):
+            page = s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=key + start, Delimiter="/")
+            return [each["Key"].removeprefix(key) for each in page.get("Contents", ())]
+        return []
+
+    def _full_path(self) -> PurePosixPath:
+        return PurePosixPath(self.address.removeprefix(self.prefix))
 
 
 def _stamp_of(facts: Json) -> Stamp:

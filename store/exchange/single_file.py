@@ -4,18 +4,20 @@ import hashlib
 import json
 import zipfile
 from abc import abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, NamedTuple, Self
 
 from svmq.core.errors import ConflictError, UnreadableError
 from svmq.core.records import Json
-from svmq.core.specs.parts import SUCCESS, choose_parts
+from svmq.core.specs.lakes import DELTA, delta_root, may_belong_to_a_table, refuse_inside_a_table
+from svmq.core.specs.parts import SUCCESS, committed_parts, databricks_job
 from svmq.core.specs.reading import output_format
 from svmq.store.exchange.manifests import refuse_if_newer
 from svmq.store.exchange.place import Destination, Origin, OutgoingScores, OutputKind, Snapshot
 from svmq.store.exchange.received import receiving_in
+from svmq.store.formats.folders import read_parts
 from svmq.store.formats.streams import Outlet
 
 PIECE_BYTES = 1 << 20
@@ -51,6 +53,14 @@ class SingleFile(Origin, Destination):
     def _listing(self) -> dict[str, Stamp]:
         """If it is a folder, every file within it, by its path from there."""
 
+    @abstractmethod
+    def _names_in(self, folder: PurePosixPath, start: str = "") -> list[str]:
+        """List the names that begin with `start` in another folder, or none if it is absent or forbidden."""
+
+    @abstractmethod
+    def _full_path(self) -> PurePosixPath:
+        """The path from the top of the disk, or from the name of the bucket."""
+
     def fingerprint(self) -> str | None:
         stamps = self._stamps()
         if len(stamps) > 1:
@@ -64,8 +74,28 @@ class SingleFile(Origin, Destination):
         """The file's, or those of a folder once its writer has said that it is whole."""
         if stamp := self._stamp():
             return [stamp]
-        listing = self._listing()
-        return [listing[path] for path in sorted(listing)] if SUCCESS in listing else []
+        listing = self._table_listing()
+        paths = sorted(listing)
+        if delta_root(paths, self.name) is not None:
+            # Only a commit changes a Delta table's rows. Its other files come before that, and go long after.
+            commits = [path for path in paths if DELTA.is_log_file(PurePosixPath(path))]
+            return [listing[path] for path in commits if PurePath(path).suffixes == [".json"]][-1:]
+        return [listing[path] for path in paths] if SUCCESS in listing else []
+
+    def _table_listing(self) -> dict[str, Stamp]:
+        """List a folder's files, unless it is only a piece of a table whose log lies further up."""
+        if listing := self._listing():
+            refuse_inside_a_table(self._full_path(), False, self._names_in)
+        return listing
+
+    def _refuse_a_stray_part(self) -> None:
+        path = self._full_path()
+        if may_belong_to_a_table(path):
+            refuse_inside_a_table(path, True, self._names_in)
+        if databricks_job(path):
+            markers = [PurePosixPath(name) for name in self._names_in(path.parent, "_")]
+            folder = type(self)(self.identity().rpartition("/")[0])
+            committed_parts([PurePosixPath(path.name)], markers, self.name, folder._read_within)
 
     @abstractmethod
     def _open(self) -> AbstractContextManager[IO[bytes]]: ...
@@ -75,24 +105,19 @@ class SingleFile(Origin, Destination):
         return PurePath(self.address).name.encode(errors="replace").decode()
 
     def pieces(self) -> Generator[bytes, None, None]:
-        if listing := self._listing():
-            yield from self._zipped(choose_parts(listing, self.name))
-            return
+        if listing := self._table_listing():
+            yield from _zipped(read_parts(listing, self.name, self._read_within))
+        else:
+            self._refuse_a_stray_part()
+            yield from self._bytes()
+
+    def _bytes(self) -> Iterator[bytes]:
         with self._open() as file:
             while piece := file.read(PIECE_BYTES):
                 yield piece
 
-    def _zipped(self, parts: list[str]) -> Iterator[bytes]:
-        """With no dates and no packing, so that the same parts always give the same bytes."""
-        sink = Outlet()
-        with zipfile.ZipFile(sink, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(SUCCESS), b"")
-            for part in parts:
-                with archive.open(zipfile.ZipInfo(part), "w", force_zip64=True) as member:
-                    for piece in type(self)(f"{self.address.rstrip('/')}/{part}").pieces():
-                        member.write(piece)
-                        yield sink.take()
-        yield sink.take()
+    def _read_within(self, path: str) -> Iterator[bytes]:
+        return type(self)(f"{self.address.rstrip('/')}/{path}")._bytes()
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
@@ -123,7 +148,7 @@ class SingleFile(Origin, Destination):
         """Of the scores that are there now. One whose scores were taken away counts for nothing."""
         if self.size() is not None and (beside := self._manifest_file()).size():
             with suppress(ValueError, TypeError):
-                return dict(json.loads(b"".join(beside.pieces())))
+                return dict(json.loads(b"".join(beside._bytes())))
         return None
 
     def _manifest_file(self) -> Self:
@@ -153,3 +178,16 @@ class SingleFile(Origin, Destination):
                 "no such file" if isinstance(error, FileNotFoundError) else "not permitted"
             )
             raise UnreadableError(f"{self} cannot be read: {cause.lower()}.") from error
+
+
+def _zipped(parts: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+    """The archive has no dates and no packing, so that the same parts always give the same bytes."""
+    sink = Outlet()
+    with zipfile.ZipFile(sink, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(SUCCESS), b"")
+        for part, pieces in parts:
+            with archive.open(zipfile.ZipInfo(part), "w", force_zip64=True) as member:
+                for piece in pieces:
+                    member.write(piece)
+                    yield sink.take()
+    yield sink.take()

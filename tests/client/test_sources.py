@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
 from svmq import InputError, UsageError
 from tests.support.data import loans, read_rows
@@ -134,6 +135,20 @@ def test_a_schedule_takes_a_folder_of_parts_once_it_is_marked_as_whole(
     client.schedules.remove(name)
     assert [row["id"] for row in read_rows(tmp_path / "out.csv")] == BOOK.id.tolist()
     assert client.score("credit", folder).wait().to_frame().equals(expected)
+
+
+def test_a_schedule_takes_the_current_rows_of_a_delta_table(client, expected, scheduler, name, tmp_path):
+    for rows in (BOOK[:40], BOOK):
+        write_deltalake(table := tmp_path / "book", rows, mode="overwrite")
+    client.schedules.add(
+        name, "credit", cron="0 0 1 1 *", input=table, output=tmp_path / "out.csv", settle_seconds=0
+    )
+
+    Night(client, name, tmp_path, None).wait_until(client.schedules.run(name)["id"], state="published")
+
+    client.schedules.remove(name)
+    assert [row["id"] for row in read_rows(tmp_path / "out.csv")] == BOOK.id.tolist()
+    assert client.score("credit", table).wait().to_frame().equals(expected)
 
 
 def test_reading_stops_at_the_row_limit_and_stores_nothing(client, service, name, tmp_path):

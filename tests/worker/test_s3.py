@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import pandas as pd
 import pytest
+from deltalake import write_deltalake
 from s3fs import S3FileSystem
 
 from svmq.core.errors import ConflictError, InputError, UnreachableError, UsageError
@@ -249,3 +250,19 @@ def test_a_folder_of_parts_is_one_input_once_it_is_marked_as_whole(s3, client, c
 
     assert (before, bool(origin.fingerprint())) == (None, True)
     assert client.score("credit", "s3://bank/parts").wait().to_frame().id.tolist() == frame.id.tolist()
+
+
+def test_a_delta_table_gives_its_current_rows_and_a_partition_of_it_is_refused(s3, client, credit, tmp_path):
+    frame = loans(60)
+    for rows in (frame[:35], frame[35:]):
+        write_deltalake(
+            tmp_path / "book", rows.reset_index(drop=True), mode="overwrite", partition_by="region"
+        )
+    s3.files.put(str(tmp_path / "book"), "bank/lake/book", recursive=True)
+
+    scores = client.score("credit", "s3://bank/lake/book").wait().to_frame()
+
+    assert sorted(scores.id) == sorted(frame.id[35:])
+    assert origin_at("s3://bank/lake/book/").fingerprint()
+    with pytest.raises(InputError, match="lies inside book, a Delta table"):
+        client.score("credit", "s3://bank/lake/book/region=north")

@@ -1,25 +1,26 @@
 """A zip archive of one file, or of the parts of one table. A folder of parts arrives as such an archive."""
 
-import shutil
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
+from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from svmq.core.errors import UnreadableError
-from svmq.core.specs.parts import choose_parts
 from svmq.store.formats.buffers import scalar
 from svmq.store.formats.cells.typed import RecordColumns
+from svmq.store.formats.folders import read_parts
 from svmq.store.formats.readers.source import Rows, Source, check_column_count
 
 # Tables pack to a tenth or so. Past this size, an archive may not unpack to more than so many times itself.
 _FREE_BYTES, _MOST_TIMES = 1_000_000_000, 100
 _WORKBOOK_MEMBERS = ("[Content_Types].xml", "xl/", "mimetype")
+_PIECE_BYTES = 1 << 20
 _NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 Opener = Callable[[Path, str], Source]
@@ -42,16 +43,20 @@ def open_archive(path: Path, name: str, open_part: Opener) -> Source:
         sizes = {member.filename: member.file_size for member in archive.infolist() if not member.is_dir()}
     if sum(sizes.values()) > max(_FREE_BYTES, _MOST_TIMES * path.stat().st_size):
         raise UnreadableError(f"{name} unpacks to over {_MOST_TIMES} times its size, which is the limit.")
-    parts = [part for part in choose_parts(sizes, name) if sizes[part]]
-    if not parts:
-        raise UnreadableError(f"{name} is empty.")
 
     def rows() -> Generator[Rows, None, None]:
-        for part in parts:
-            with _unpacked(path, name, part) as copy:
-                source = open_part(copy, f"{name}/{part}")
-                with closing(source.rows):
-                    yield from _join(whole, source, _partition_values(part), f"{name}/{part}")
+        empty = True
+        with zipfile.ZipFile(path) as archive:
+            for part, pieces in read_parts(sizes, name, partial(_unpacked, archive, name)):
+                with tempfile.NamedTemporaryFile() as copy:
+                    copy.writelines(pieces)
+                    copy.flush()
+                    if copy.tell():
+                        empty, source = False, open_part(Path(copy.name), f"{name}/{part}")
+                        with closing(source.rows):
+                            yield from _join(whole, source, _partition_values(part), f"{name}/{part}")
+        if empty:
+            raise UnreadableError(f"{name} is empty.")
 
     whole = Source([], rows())
     return whole
@@ -98,15 +103,10 @@ def _partition_values(part: str) -> dict[str, str]:
     return {unquote(key): unquote(value).replace(_NO_PARTITION_VALUE, "") for key, _, value in pairs}
 
 
-@contextmanager
-def _unpacked(path: Path, name: str, part: str) -> Iterator[Path]:
-    with tempfile.NamedTemporaryFile() as copy:
-        try:
-            with zipfile.ZipFile(path) as archive, archive.open(part) as packed:
-                shutil.copyfileobj(packed, copy)
-        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-            raise UnreadableError(
-                f"{name} is damaged, protected or packed in a rare way; unpack it."
-            ) from error
-        copy.flush()
-        yield Path(copy.name)
+def _unpacked(archive: zipfile.ZipFile, name: str, member: str) -> Iterator[bytes]:
+    try:
+        with archive.open(member) as packed:
+            while piece := packed.read(_PIECE_BYTES):
+                yield piece
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise UnreadableError(f"{name} is damaged, protected or packed in a rare way; unpack it.") from error
