@@ -20,7 +20,7 @@ class AuditRequest(BaseModel, extra="forbid"):
 
 @router.post("/models/{name}/audit")
 def audit(caller: Scorer, store: StoreDep, name: PathWord, body: AuditRequest) -> Page[Decision]:
-    """The published decisions about one id, each made again and compared. The id stays out of the URL.
+    """The decisions and trials about one id, each made again and compared. The id stays out of the URL.
 
     A key with the score role searches only its own jobs.
     """

@@ -14,7 +14,7 @@ from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import DeliveryState
 from svmq.store.access.keys import Caller
 from svmq.store.ledger.deliveries import deliveries_of
-from svmq.store.ledger.published import auditable_runs
+from svmq.store.ledger.published import auditable_runs, replacements
 from svmq.store.registry import versions
 from svmq.store.registry.succession import withdrawals
 from svmq.store.store import Store
@@ -29,6 +29,10 @@ class Decision(BaseModel):
     job: str
     decided_at: datetime = Field(description="When the run ended or, if it was held, was released.")
     delivered: bool | None = Field(description="True, or null if no record says that the scores arrived.")
+    trial: bool = Field(description="Whether it was a what-if run, and so no decision.")
+    replaced_by: str | None = Field(
+        description="The job whose scores replaced these, by a rerun of the slot."
+    )
     model: str
     model_version: int
     withdrawn: bool = Field(description="Whether a rollback has withdrawn that version.")
@@ -55,6 +59,7 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
         submitted_by = None if reaches_everyones_jobs(caller) else caller.name
         part = auditable_runs(session, name, submitted_by, JOBS_PER_PAGE, after)
         deliveries = deliveries_of(session, [job.id for job in part.rows])
+        replaced = replacements(session, deliveries)
     decisions: list[Decision] = []
     deadline = time.monotonic() + SECONDS_PER_PAGE
     for job in part.rows:
@@ -63,6 +68,8 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
             "job": job.id,
             "decided_at": release.at if release else job.finished_at,
             "delivered": True if delivery is None or delivery.state == DeliveryState.DELIVERED else None,
+            "trial": job.trial,
+            "replaced_by": replaced.get(job.id),
             "model": name,
             "model_version": job.version,
             "withdrawn": job.version in withdrawn,

@@ -41,6 +41,7 @@ class JobSummary(View):
     version: int | None
     withdrawn: bool = Field(False, description="Whether a rollback has withdrawn that version.")
     shadow: bool
+    trial: bool = Field(description="A what-if run, which back-tests and monitoring leave out.")
     tasks: TaskCounts = TaskCounts()
     error: str | None
     submitted_by: str

@@ -13,7 +13,25 @@ def upgrade() -> None:
 
 
 def _tell_trials_from_decisions() -> None:
+    """A scoring job was a decision if a schedule was to deliver it, or if its version was then champion."""
     op.add_column("jobs", sa.Column("trial", sa.Boolean(), nullable=False, server_default=sa.false()))
+    connection, metadata = op.get_bind(), sa.MetaData()
+    jobs, deliveries, changes = (
+        sa.Table(name, metadata, autoload_with=connection) for name in ("jobs", "deliveries", "alias_changes")
+    )
+    champion_then = (
+        sa.select(changes.c.version)
+        .where(changes.c.model == jobs.c.model, changes.c.alias == "champion")
+        .where(changes.c.created_at <= jobs.c.created_at)
+        .order_by(changes.c.id.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
+    # A job is dated after its model is resolved, and a promotion can fall in between.
+    asked_for_champion = jobs.c.spec["model"].as_string().in_([jobs.c.model, jobs.c.model + "@champion"])
+    scheduled = sa.exists().where(deliveries.c.job_id == jobs.c.id)
+    what_if = ~scheduled & ~asked_for_champion & jobs.c.version.is_distinct_from(champion_then)
+    op.execute(jobs.update().where(jobs.c.kind == "score", jobs.c.shadow | what_if).values(trial=True))
 
 
 def _record_releases_of_workers() -> None:

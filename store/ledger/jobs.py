@@ -109,8 +109,8 @@ def withdrawal_hold(session: Session, job: Job) -> str | None:
 
 
 def _withdrawal(session: Session, job: Job) -> AliasChange | None:
-    """The rollback of the version that makes this job's decisions. Nobody acts on a shadow's."""
-    if job.kind != SCORING or job.shadow or job.version is None:
+    """The rollback of the version that makes this job's decisions. Nobody acts on a trial's scores."""
+    if job.kind != SCORING or job.trial or job.version is None:
         return None
     return withdrawals(session, job.model).get(job.version)
 

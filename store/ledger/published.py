@@ -1,7 +1,10 @@
-"""What was published. Everything that asks goes by `PUBLISHED`.
+"""Which scores were published, and which of those are decisions.
 
-Scores that a caller asked for count once their job has succeeded. A schedule's count once they have reached
-its output, or may have. A shadow's never do.
+Scores that a caller asked for are `PUBLISHED` once their job has succeeded. A schedule's are once they have
+reached its output, or may have. A shadow's never are. Audits and pruning go by this.
+
+Published scores are a `DECISION` unless their job was a trial, or a rerun of their slot has replaced them.
+Back-tests, monitoring and rollbacks count decisions only.
 """
 
 from collections.abc import Collection
@@ -14,21 +17,49 @@ from svmq.core.records import Json
 from svmq.core.specs.jobs import ScoreSpec, kind_name
 from svmq.core.specs.states import OPEN_DELIVERY, UNFINISHED_JOB, DeliveryState, JobState
 from svmq.store.db.paging import Part, fetch_part, newest_first
-from svmq.store.db.tables import Dataset, Delivery, Job, Run
+from svmq.store.db.tables import Alias, Dataset, Delivery, Job, Run
 from svmq.store.ledger.listings import WITHOUT_DOCUMENTS
+from svmq.store.registry.succession import CHAMPION
 
 SCORING = kind_name(ScoreSpec)
 
 _MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
 # An alias, so that these conditions also work in a query that joins the deliveries.
-_its = aliased(Delivery)
+_its, _rerun = aliased(Delivery), aliased(Delivery)
 _ITS_DELIVERY = exists().where(_its.job_id == Job.id)
+_RERUN_ARRIVED = (
+    (_rerun.schedule == _its.schedule)
+    & (_rerun.slot == _its.slot)
+    & (_rerun.id > _its.id)
+    & (_rerun.state == DeliveryState.DELIVERED)
+)
 _SUCCEEDED = Job.state == JobState.SUCCEEDED
 
 # Conditions on a job.
-DECIDING = (Job.kind == SCORING) & ~Job.shadow
-PUBLISHED = DECIDING & _SUCCEEDED & ~_ITS_DELIVERY.where(_its.state.not_in(_MAY_HAVE_ARRIVED))
+DECIDING = (Job.kind == SCORING) & ~Job.trial
+PUBLISHED = (
+    (Job.kind == SCORING)
+    & ~Job.shadow
+    & _SUCCEEDED
+    & ~_ITS_DELIVERY.where(_its.state.not_in(_MAY_HAVE_ARRIVED))
+)
+DECISION = PUBLISHED & ~Job.trial & ~_ITS_DELIVERY.where(_RERUN_ARRIVED)
 AWAITING_DELIVERY = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY))
+
+
+def is_trial(session: Session, spec: ScoreSpec, model: str, version: int) -> bool:
+    """Whether a run that is submitted now is a trial. Unless the spec says, only the champion's is not."""
+    if spec.trial is not None:
+        return spec.trial
+    if spec.model in (model, f"{model}@{CHAMPION}"):  # Even if a promotion has come since it was resolved.
+        return False
+    return version != session.scalar(select(Alias.version).filter_by(model=model, alias=CHAMPION))
+
+
+def replacements(session: Session, job_ids: Collection[str]) -> dict[str, str]:
+    """For each of these jobs whose scores a rerun replaced, the job whose scores now stand."""
+    pairs = select(_its.job_id, _rerun.job_id).where(_its.job_id.in_(job_ids), _RERUN_ARRIVED)
+    return dict(session.execute(pairs.order_by(_rerun.id)).all())
 
 
 def ended_before(moment: float) -> ColumnElement[bool]:
@@ -58,7 +89,8 @@ def pruned_runs(session: Session, model: str, submitted_by: str | None) -> tuple
 
 
 def runs_published_by(session: Session, model: str, version: int | None) -> list[Job]:
-    return list(session.scalars(_of_version(model, version).where(PUBLISHED).options(*WITHOUT_DOCUMENTS)))
+    """The decisions of one version, which a rollback lists."""
+    return list(session.scalars(_of_version(model, version).where(DECISION).options(*WITHOUT_DOCUMENTS)))
 
 
 class Publication(NamedTuple):
@@ -76,13 +108,24 @@ class Publication(NamedTuple):
     released: Json | None
 
 
-def runs_published_under(session: Session, model: str) -> list[Publication]:
-    """By any of its versions, pruned or not."""
+def runs_to_backtest(session: Session, model: str, version: int | None) -> list[Publication]:
+    """A model's decisions, or one version's decisions and trials. They may have been pruned."""
+    counted = DECISION
+    if version is not None:
+        # A shadow counts as long as the night that it shadowed does.
+        decided_inputs = select(Job.dataset_id).where(DECISION).correlate(None)
+        shadows = Job.shadow & _SUCCEEDED & Job.dataset_id.in_(decided_inputs)
+        counted = (Job.version == version) & (DECISION | (PUBLISHED & Job.trial) | shadows)
     planned = (Job.plan[key] for key in ("day", "as_of", "id_column", ("input", "layout", "rows")))
     parts = select(
         Job.id, Job.version, Job.created_at, Job.finished_at, Job.pruned_at, *planned, Job.result["released"]
     )
-    return [Publication._make(row) for row in session.execute(parts.where(Job.model == model, PUBLISHED))]
+    return [Publication._make(row) for row in session.execute(parts.where(Job.model == model, counted))]
+
+
+def latest_tried_version(session: Session, model: str) -> int | None:
+    """The highest version that has published a trial, if any has."""
+    return session.scalar(select(func.max(Job.version)).where(Job.model == model, PUBLISHED, Job.trial))
 
 
 def runs_pending_with(session: Session, model: str, version: int | None) -> list[Job]:
@@ -92,9 +135,9 @@ def runs_pending_with(session: Session, model: str, version: int | None) -> list
 
 
 def watched_runs(session: Session, model: str, most: int) -> list[Job]:
-    """The last few whose drift matters, newest first: published, about to be, or held for a person."""
+    """The last few runs whose drift matters, newest first: decisions that are out, on their way or held."""
     about_to_be = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY), _its.error.is_(None))
-    watched = PUBLISHED | about_to_be | (DECIDING & (Job.state == JobState.HELD))
+    watched = DECISION | about_to_be | (DECIDING & (Job.state == JobState.HELD))
     newest = select(Job).filter_by(model=model).where(watched).order_by(Job.created_at.desc())
     return list(session.scalars(newest.limit(most)))
 

@@ -36,7 +36,7 @@ def show_jobs(jobs: list[dict[str, Any]]) -> None:
     rows = (
         (
             j["id"],
-            "shadow" if j["shadow"] else j["kind"],
+            _kind(j),
             _ref(j),
             j["state"],
             _tasks(j),
@@ -64,7 +64,7 @@ def _show_job(job: dict[str, Any]) -> None:
 
     facts = {
         "Job": job["id"],
-        "Kind": job["kind"],
+        "Kind": _kind(job),
         "Model": _ref(job),
         "State": job["state"],
         "Tasks": _tasks(job),
@@ -160,6 +160,12 @@ def download(
         else:
             job.download(path, overwrite, decimal_comma or None)
         emit(job.data, json, lambda _: say(f"Wrote {path}"))
+
+
+def _kind(job: dict[str, Any]) -> str:
+    if job["shadow"]:
+        return "shadow"
+    return f"{job['kind']} (trial)" if job["trial"] else str(job["kind"])
 
 
 def _ref(job: dict[str, Any]) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from svmq.cli import outcomes, results
+from svmq.cli import backtests, results
+from svmq.cli.terminal import say
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
 from svmq.core.specs.results import (
@@ -41,14 +42,14 @@ DISPLAYS: dict[str, Display[Any]] = {
     "adjust": Display[AdjustmentResult](
         AdjustmentResult, results.show_adjustment, lambda result: result.warnings
     ),
-    "backtest": Display[BacktestResult](BacktestResult, outcomes.show_backtest),
+    "backtest": Display[BacktestResult](BacktestResult, backtests.show_backtest),
 }
 
 
 def show_result(job: Json) -> None:
     display, result = _read(job)
     display.show(result)
-    results.say_notes(result, display.warnings(result))
+    say_notes(job)
 
 
 def show_unpublished(job: Json) -> None:
@@ -59,6 +60,12 @@ def show_unpublished(job: Json) -> None:
 def say_notes(job: Json) -> None:
     display, result = _read(job)
     results.say_notes(result, display.warnings(result))
+    if job.get("trial") and not job["shadow"] and job["spec"].get("trial") is None:
+        say(
+            f"This run is a trial, as {result.ref} was not the champion, so back-tests and monitoring leave "
+            "it out. For scores that will be acted on, add --decision.",
+            "yellow",
+        )
 
 
 def holds_of(job: Json) -> Sequence[str]:

@@ -21,7 +21,7 @@ def audit(
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the latest so many.")] = None,
     json: options.Json = False,
 ) -> None:
-    """Show and recompute the past decisions about one id.
+    """Show and recompute the past decisions and trials about one id.
 
     \b
     Example:
@@ -58,7 +58,7 @@ def _show_decisions(decisions: list[Json]) -> None:
             )
             show()
             continue
-        show(f"{when}: {stored['prediction'] or 'rejected'}, by {ref}", "bold")
+        show(f"{when}: {stored['prediction'] or 'rejected'}, by {ref}{_standing(decision)}", "bold")
         figures = (name for name in stored if name.startswith("p_") or name in ("margin", "points", "grade"))
         differences = (f"{name} was {stored[name]} and is {again[name]}" for name in decision["differences"])
         show_facts(
@@ -86,6 +86,12 @@ def _show_decisions(decisions: list[Json]) -> None:
             ((name, decision["inputs"].get(name), pushes.get(name)) for name in columns),
         )
         show()
+
+
+def _standing(decision: Json) -> str:
+    if decision["replaced_by"]:
+        return f" (replaced by job {decision['replaced_by']})"
+    return " (a trial, not a decision)" if decision["trial"] else ""
 
 
 @commands.command()

@@ -51,9 +51,17 @@ def score(
     as_of: Annotated[
         str | None, text("DATE", "The day that the file speaks of, for back-tests.  [default: today]")
     ] = None,
+    trial: Annotated[
+        bool, typer.Option("--trial", help="A what-if run, which back-tests and monitoring leave out.")
+    ] = False,
+    decision: Annotated[
+        bool, typer.Option("--decision", help="A real run, although its version is not the champion.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Score a file, with one output row for each input row.
+
+    The champion's runs are decisions, and any other version's are trials.
 
     \b
     Example:
@@ -62,6 +70,7 @@ def score(
     if output is None and not submitting.detach:
         raise UsageError("Name the scores file with -o, as in -o scores.csv.")
     asked = scoring.given() | reading.given() | submitting.given()
+    asked |= {"trial": trial or None, "decision": decision or None}
     with svmq.Client() as client:
         follow(client.score(ref, options.source(data), output, as_of=as_of, **asked), json, submitting.detach)
 
@@ -118,7 +127,9 @@ class Backtesting(Group):
 @commands.command()
 @with_groups
 def backtest(
-    model: options.ModelName,
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model, or a version such as credit:2 with its trials.")
+    ],
     outcomes: Annotated[
         str, typer.Argument(metavar="OUTCOMES", help="A file of ids and what became of them.")
     ],
@@ -129,9 +140,9 @@ def backtest(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Judge the scores that were published, by what happened later.
+    """Judge the decisions that were made, by what happened later.
 
-    An outcome meets the first published decision about its id. No features are needed.
+    An outcome meets the first decision about its id. No features are needed.
 
     \b
     Example:

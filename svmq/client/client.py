@@ -12,6 +12,7 @@ from svmq.client.sources import (
     as_records,
 )
 from svmq.client.submitting import submit
+from svmq.core.errors import UsageError
 from svmq.core.records import Json
 from svmq.core.specs.jobs import BacktestSpec, EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.host.settings import Settings
@@ -60,12 +61,25 @@ class Client:
         return submit(self._connection, SearchSpec, data, target=target, name=name, **options)
 
     def score(
-        self, model: str, data: Data, output: str | os.PathLike[str] | None = None, **options: Any
+        self,
+        model: str,
+        data: Data,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        trial: bool | None = None,
+        decision: bool | None = None,
+        **options: Any,
     ) -> Job:
         """Score every row. With an `output` path, `wait` writes the scores there.
 
         They replace only an empty file or earlier scores, unless `overwrite` is true.
+
+        The champion's runs are decisions and any other version's are trials, which back-tests and monitoring
+        leave out. `trial=True` or `decision=True` overrules that.
         """
+        if trial and decision:
+            raise UsageError("A run is either a trial or a decision: give --trial or --decision, not both.")
+        options["trial"] = False if decision else trial
         if output is None:
             return submit(self._connection, ScoreSpec, data, model=model, **options)
         destination = destination_at(output).absolute()
@@ -82,7 +96,9 @@ class Client:
         return submit(self._connection, EvaluateSpec, data, model=model, **options)
 
     def backtest(self, model: str, outcomes: Data, **options: Any) -> Job:
-        """Judge the scores that a model has published, by the `target` of each `id` in `outcomes`.
+        """Judge a model's decisions by the `target` of each `id` in `outcomes`.
+
+        Naming a version, as in "credit:2", keeps to that version and includes its trials.
 
         client.backtest("credit", "outcomes.csv", id="ID", target="default").wait().to_frame("periods")
         """
@@ -114,7 +130,7 @@ class Client:
         )
 
     def audit(self, model: str, id: object, limit: int | None = None) -> list[Json]:
-        """The published decisions about one id, newest first, each made again and compared."""
+        """The decisions and trials about one id, newest first, each made again and compared."""
         page: Json = {"next": None}
         decisions: list[Json] = []
         while True:

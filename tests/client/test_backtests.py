@@ -19,7 +19,8 @@ def book(client):
     applicants, published = loans(2400, seed=7), []
     for at in (1, 0, 2):
         rows = applicants[800 * at : 800 * at + 1000].assign(debt=lambda f, at=at: f.debt * (1 - at / 100))
-        scores = client.score(f"tested:{1 + at // 2}", rows, as_of=f"2025-0{at + 1}-15").wait().to_frame()
+        job = client.score(f"tested:{1 + at // 2}", rows, as_of=f"2025-0{at + 1}-15", decision=True)
+        scores = job.wait().to_frame()
         published.append(scores.assign(day=f"2025-0{at + 1}-15", period=f"2025-0{at + 1}"))
     with pytest.raises(HeldError):
         client.score(

@@ -38,11 +38,15 @@ _TWO_WAYS = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2{_YEAR}")
 _LONGEST_DATE = 50
 
 
-def readings(text: str) -> dict[DateOrder, float]:
-    """The value of a trimmed cell under each order of day and month that it allows."""
+def readings(text: str, as_written: bool = False) -> dict[DateOrder, float]:
+    """The value of a trimmed cell under each order of day and month that it allows.
+
+    A time with an offset is converted to UTC, so that moments sort in order. That can change its day, so
+    whatever asks on which day a time falls must read it `as_written`, which ignores the offset.
+    """
     if len(text) > _LONGEST_DATE:
         return {}
-    text, seconds = _split_time(text.lower())
+    text, seconds = _split_time(text.lower(), as_written)
     spellings: dict[DateOrder, tuple[str, str, str]] = {}
     if match := next(filter(None, (pattern.fullmatch(text) for pattern in _ONE_WAY)), None):
         spellings = dict.fromkeys(
@@ -66,12 +70,18 @@ def serial(day: date) -> int:
     return (day - _DAY_ZERO.date()).days
 
 
-def _split_time(text: str) -> tuple[str, float]:
-    """The date's own text, and the seconds from its midnight in UTC."""
+def names_its_zone(text: str) -> bool:
+    """Whether a written time ends in an offset, or in a word for UTC."""
+    match = _TIME.search(text.strip().lower())
+    return bool(match and (match[5] or match[0].endswith(("z", "utc", "gmt"))))
+
+
+def _split_time(text: str, as_written: bool) -> tuple[str, float]:
+    """The date's own text, and the seconds from its midnight: in UTC, unless `as_written`."""
     match = _TIME.search(text)
     if not match or int(match[1]) > 24 or int(match[2]) > 59:
         return text, 0.0
     hour, minute, second, half, sign, zone_hours, zone_minutes = match.groups("0")
     hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
-    zone = (60 * int(zone_hours) + int(zone_minutes)) * (-1 if sign == "-" else 1)
+    zone = 0 if as_written else (60 * int(zone_hours) + int(zone_minutes)) * (-1 if sign == "-" else 1)
     return text[: match.start()], 60 * (60 * hours + int(minute) - zone) + float(second.replace(",", "."))

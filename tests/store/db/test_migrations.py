@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from svmq.host.settings import Settings
 from svmq.store.db import schema
 from svmq.store.db.database import Database, now
-from svmq.store.db.tables import Alias, AliasChange, Delivery
+from svmq.store.db.tables import Alias, AliasChange, Delivery, Job
 from svmq.store.registry import succession
 from svmq.store.registry.traffic import Bin, Sums, add_traffic, traffic_since
 
@@ -32,6 +32,20 @@ FATES = {
     ("failed", "dead", None): "pending",
     ("failed", "discarded", None): "abandoned",
     ("cancelled", "cancelled", None): "abandoned",
+}
+
+# When the champion of the model "moved" changed, and to which version.
+CHAMPIONS = {10: 1, 20: 2, 30: 1}
+# What a caller asked for, the version that it got and when it was submitted; and whether that was a trial.
+RUNS = {
+    ("moved:1", 1, 5): True,
+    ("moved:1", 1, 15): False,
+    ("moved:2", 2, 15): True,
+    ("moved@challenger", 2, 16): True,
+    ("moved", 1, 20.001): False,
+    ("moved:1", 1, 25): True,
+    ("moved:2", 2, 25): False,
+    ("moved:2", 2, 35): True,
 }
 
 
@@ -97,6 +111,22 @@ def fill_nights(add):
             add("runs", job_id=str(slot), slot=slot, state=run_state, token=0, **run)
     for name, other in {"shadow": {"shadow": True}, "direct": {"submitted_by": "me"}}.items():
         add("jobs", id=name, state="succeeded", plan={}, **job | other)
+    add("models", name="moved", created_at=0)
+    for moment, version in CHAMPIONS.items():
+        move = {"alias": "champion", "action": "promote", "version": version, "created_at": moment}
+        add("alias_changes", model="moved", actor="", reason="", **move)
+    for at, (ref, version, moment) in enumerate(RUNS):
+        asked = {"model": "moved", "spec": {"model": ref}, "submitted_by": "me", "created_at": moment}
+        add("jobs", id=f"run-{at}", state="succeeded", plan={}, version=version, **job | asked)
+
+
+def test_an_old_run_is_a_trial_unless_it_was_scheduled_or_its_version_was_champion_then(upgraded):
+    with upgraded.read() as session:
+        trials = dict(session.execute(select(Job.id, Job.trial)).all())
+
+    assert [trials[f"run-{at}"] for at in range(len(RUNS))] == list(RUNS.values())
+    assert trials["shadow"]
+    assert not any(trials[str(slot)] for slot in range(len(FATES)))
 
 
 def test_each_scheduled_job_gets_the_delivery_that_its_run_can_vouch_for(upgraded):
@@ -115,7 +145,7 @@ def test_only_versions_that_are_still_withdrawn_lose_their_aliases(upgraded):
         for alias in session.scalars(select(Alias)):
             aliases[alias.model][alias.alias] = alias.version
         withdrawn = [list(succession.withdrawals(session, model)) for model in HISTORIES]
-        added = session.scalars(select(AliasChange).where(AliasChange.created_at > 0).order_by("id")).all()
+        added = session.scalars(select(AliasChange).filter_by(action="remove").order_by("id")).all()
 
     assert aliases == {
         "left": {"champion": 1},

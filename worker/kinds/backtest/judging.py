@@ -134,5 +134,5 @@ def _describe_no_match(plan: BacktestPlan) -> str:
     return (
         f"No outcome in {plan.input.name} matches a decision of the {len(plan.runs):,} published "
         f"{'run' if len(plan.runs) == 1 else 'runs'} from {first} to {last}: check that its "
-        f'"{plan.id_column}" is written as the scores\' ids are{also}.'
-    )
+        f'"{plan.id_column}" is written as the scores\' ids are{also}. {" ".join(plan.notes)}'
+    ).rstrip()

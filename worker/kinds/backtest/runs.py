@@ -9,7 +9,7 @@ from svmq.core.model.card import ModelCard
 from svmq.core.records import Record
 from svmq.core.specs.jobs import BacktestSpec
 from svmq.store.db.database import Session
-from svmq.store.ledger.published import Publication, runs_published_under
+from svmq.store.ledger.published import Publication, latest_tried_version, runs_to_backtest
 from svmq.store.registry import versions
 
 
@@ -21,12 +21,13 @@ class PublishedRun(Record):
 
 
 def list_runs(session: Session, spec: BacktestSpec) -> tuple[list[PublishedRun], list[str]]:
-    """In order of time, with a note on each kind that cannot be searched. Raises InputError if none can."""
+    """The runs to search in order of time, with a note on each kind that is left out.
+
+    Raises InputError if there are none.
+    """
     name = versions.get_model(session, versions.model_name(spec.model)).name
     only = None if spec.model == name else versions.resolve(session, spec.model).version
-    dated = [
-        (_day_of(job), job) for job in runs_published_under(session, name) if only in (None, job.version)
-    ]
+    dated = [(_day_of(job), job) for job in runs_to_backtest(session, name, only)]
     dated = [(day, job) for day, job in dated if (spec.since or day) <= day <= (spec.until or day)]
     dated.sort(key=lambda each: (each[0], each[1].as_of or each[1].created_at))
     cards = {
@@ -43,11 +44,15 @@ def list_runs(session: Session, spec: BacktestSpec) -> tuple[list[PublishedRun],
         f"{count:,} of the published runs could not be searched, as {fault}."
         for fault, count in passed_over.items()
     ]
-    if not runs:
+    tried = latest_tried_version(session, name) if only is None else None
+    if not runs and not notes:
+        lack = "made no decisions" if tried else "published no scores"
         window = " in that window" if spec.since or spec.until else ""
-        raise InputError(
-            " ".join(notes) or f"{spec.model} has published no scores{window}, so there is nothing to test."
-        )
+        notes.append(f"{spec.model} has {lack}{window}, so there is nothing to test.")
+    if tried:
+        notes.append(f"Trial runs are left out. To include a version's, name it, as in {name}:{tried}.")
+    if not runs:
+        raise InputError(" ".join(notes))
     return runs, notes
 
 

@@ -25,6 +25,7 @@ def build_manifest(session: Session, job: Job) -> Json:
         "model": plan.model.name,
         "model_version": plan.model.version,
         "model_sha256": plan.model.file.sha256,
+        "trial": job.trial,
         "input": {"name": dataset.name, "sha256": dataset.sha256, "size": dataset.size},
         "rows": result.rows,
         "scored": result.scored,
