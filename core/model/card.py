@@ -23,6 +23,7 @@ class Declared(Record):
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
+    reference: dict[str, str] = Field(default_factory=dict)
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
     special: dict[str, tuple[float, ...]] = Field(default_factory=dict)
@@ -53,6 +54,9 @@ class ModelCard(Record):
     labels: tuple[str, ...]
     columns: dict[str, ColumnKind]
     missing: tuple[str, ...]
+    words: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict
+    )  # The special values that are not numbers.
     declared: Declared | None = None
     leaks: tuple[str, ...] = ()
     params: Json
@@ -67,6 +71,8 @@ class ModelCard(Record):
     effects: Effects = Field(default_factory=Effects)
     folding: str | None = None  # How the folds were made, in words.
     protected: tuple[Segment, ...] = ()
+    # These are each protected column's groups in training. Releases 0.1.0 and 0.2.0 did not record them.
+    groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     out_of_time: OutOfTime | None = None
     adjusted: Adjusted | None = None
 

@@ -1,7 +1,7 @@
 """Whether those who use one version can go on unchanged with another."""
 
 from svmq.core.data.labels import label_key, quote_some
-from svmq.core.data.names import column_key
+from svmq.core.data.names import column_key, name_key
 from svmq.core.model.card import ModelCard
 
 
@@ -29,6 +29,11 @@ def _of_columns(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
         changes.append(f"it needs {quote_some(added)}, which {old_name} does not")
     if stricter:
         changes.append(f"it takes only numbers in {quote_some(stricter)}, where {old_name} takes categories")
+    words = {column_key(name): set(map(name_key, its)) for name, its in new.words.items()}
+    for name in (name for name, kind in new.columns.items() if kind == "number"):
+        known = next((its for other, its in old.words.items() if column_key(other) == column_key(name)), ())
+        if lost := [word for word in known if name_key(word) not in words.get(column_key(name), ())]:
+            changes.append(f'it does not take {quote_some(lost)} in "{name}", as {old_name} does')
     return changes
 
 

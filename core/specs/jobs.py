@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -65,6 +66,14 @@ def _split_labels(value: Any) -> Any:
     return [str(label) for label in labels] if isinstance(labels, list | tuple) else labels
 
 
+def _written_day(value: Any) -> Any:
+    """A time counts for the day that is written in it, whatever its offset."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value.strip())
+    return value.date() if isinstance(value, datetime) else value
+
+
 def _split_references(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {column: _spell(group) for column, group in value.items()}
@@ -76,6 +85,7 @@ def _split_references(value: Any) -> Any:
 
 Name = Annotated[str, AfterValidator(_check_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Day = Annotated[date, BeforeValidator(_written_day)]
 Axis = BeforeValidator(_split_commas)
 NumberAxis = BeforeValidator(_split_numbers)
 By = Annotated[str | None, Field(description="A column whose values are segments")]
@@ -285,6 +295,12 @@ class ScoreOptions(Record):
     overwrite: Annotated[bool, Field(description="The scores may replace a file of another kind")] = False
     decimal_comma: Annotated[bool, Field(description="Write CSV with semicolons and decimal commas")] = False
 
+    @model_validator(mode="after")
+    def _check_reference(self) -> Self:
+        if others := [name for name in self.reference if column_key(name) != column_key(self.by or "")]:
+            raise ValueError(f'--reference names "{others[0]}", so it needs --by with that column')
+        return self
+
     def score_columns(self, layout: ScoreLayout, has_own_id: bool = True) -> ScoreColumns:
         kept = (self.id or (layout.id_column if has_own_id else None), *self.keep)
         return layout.columns(
@@ -299,7 +315,7 @@ class ScoreSpec(ScoreOptions):
         bool | None,
         Field(description="Whether this is a what-if run. By default, only the champion's runs are not"),
     ] = None
-    as_of: Annotated[date | None, Field(description="The day that the file speaks of, for back-tests")] = None
+    as_of: Annotated[Day | None, Field(description="The day that the file speaks of, for back-tests")] = None
     output: Annotated[
         str | None, Field(description="Where the submitter will put the scores. The service only records it")
     ] = None
@@ -358,8 +374,8 @@ class BacktestSpec(Record):
     id: str | None = None
     target: str | None = None
     as_of: Annotated[str | None, Field(description="The column with each outcome's date")] = None
-    since: date | None = None
-    until: date | None = None
+    since: Day | None = None
+    until: Day | None = None
     by: By = None
     reference: References
     max_rejects: Share = 0.01

@@ -94,6 +94,7 @@ class Adjusted(Record):
 
     Its approvals, grades and calibration were measured on `rows`, and its ranking as that version's was.
     `data` is the file that it was calibrated on. `before` and `after` are both policies on those rows.
+    If that file is `approved_only`, refused out-of-fold rows were added to it wherever approvals are counted.
     """
 
     version: int
@@ -101,6 +102,7 @@ class Adjusted(Record):
     reason: str
     rows: str
     data: DataSummary | None = None
+    approved_only: bool = False
     before: PolicyFigures | None = None
     after: PolicyFigures | None = None
 
