@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from svmq.client.job import Job
     from svmq.estimator import SVC
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
     "SVC",
     "Client",

@@ -16,12 +16,13 @@ from svmq.store.db.tables import Run
 from svmq.store.ledger import dead_letters, deliveries, heartbeats, listings, published, statistics
 from svmq.store.ledger.acknowledgements import acknowledged
 from svmq.store.ledger.jobs import run_of
-from svmq.store.ledger.workers import live_workers
+from svmq.store.ledger.workers import live_workers, unlike_workers
 from svmq.store.registry.catalogue import aliases_of, model_names
 from svmq.store.registry.succession import CHAMPION
 from svmq.store.registry.traffic import failing_hours
 from svmq.store.schedules import history, inputs, timetable
 from svmq.store.store import Store
+from svmq.wire.releases import RELEASE, UNNAMED_RELEASES
 
 SHOWN_RUNS = 5
 NAMED = 3
@@ -49,6 +50,7 @@ def list_concerns(store: Store) -> list[Concern]:
         seen = acknowledged(session)
         concerns = [
             *([Concern("bad", "The storage is away", outage, "See the jobs", "/jobs")] if outage else []),
+            *_unlike_workers(session),
             *_absent_parts(session),
             *_doomed_schedules(session, store),
             *_failing_versions(session),
@@ -60,6 +62,17 @@ def list_concerns(store: Store) -> list[Concern]:
             *_drift(session),
         ]
     return [concern for concern in concerns if not (concern.subjects and seen.issuperset(concern.subjects))]
+
+
+def _unlike_workers(session: Session) -> Iterator[Concern]:
+    if workers := unlike_workers(session):
+        releases = " and ".join(sorted({worker.release or UNNAMED_RELEASES for worker in workers}))
+        headline = f"{counted(len(workers), 'worker')} of another release can take no tasks"
+        detail = (
+            f"This service is svmq {RELEASE}, and svmq {releases} is still running. "
+            "Install this release on every host, then restart its workers and schedulers."
+        )
+        yield Concern("bad", headline, detail, "See the workers", "/#workers")
 
 
 def _absent_parts(session: Session) -> Iterator[Concern]:

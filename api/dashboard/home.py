@@ -14,7 +14,8 @@ from svmq.core.specs.states import UNFINISHED_JOB, JobState, TaskState
 from svmq.store.access import keys
 from svmq.store.ledger import acknowledgements, statistics
 from svmq.store.ledger.listings import file_names
-from svmq.store.ledger.workers import live_workers
+from svmq.store.ledger.workers import live_workers, unlike_workers
+from svmq.wire.releases import UNNAMED_RELEASES
 
 router = APIRouter()
 
@@ -36,6 +37,7 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
         acknowledged = acknowledgements.latest(session, SHOWN_JOBS)
         counts = {state.value: statistics.count_jobs_in(session, state) for state in UNFINISHED_JOB}
         workers, busy = live_workers(session), statistics.count_tasks_in(session, TaskState.RUNNING)
+        unlike = unlike_workers(session)
     last_runs = [schedule.last_run for schedule in timetable if schedule.last_run and not schedule.paused]
     return render(
         request,
@@ -50,6 +52,8 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
         files=files,
         counts=counts,
         workers=workers,
+        unlike_workers=unlike,
+        unnamed_releases=UNNAMED_RELEASES,
         busy=busy,
         settings=store.settings,
     )

@@ -18,7 +18,10 @@ from svmq.api.http.problems import problem_response
 from svmq.api.http.recent import Recent
 from svmq.core.errors import AuthenticationError, ForbiddenError, SvmqError
 from svmq.core.limits import MAX_BODY_BYTES
+from svmq.host.bugs import unexpected
 from svmq.store.access.keys import Caller, caller_with_key, caller_with_login
+from svmq.wire.headers import RELEASE_HEADER
+from svmq.wire.releases import RELEASE, must_match, require_alike
 
 LOGIN_PATH = "/login"
 LOGIN_COOKIE = "svmq_login"
@@ -33,6 +36,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
     "Referrer-Policy": "same-origin",
+    RELEASE_HEADER: RELEASE,
 }
 
 log = structlog.get_logger()
@@ -78,14 +82,23 @@ class Gate:
         try:
             await self._app(scope, await self._admit(request), answer)
         except Exception as error:
-            if not isinstance(error, SvmqError):
-                log.exception("request_failed", request_id=request.state.id)
-            if answering:  # Dropping the connection is the only way left to say that the body is not whole.
-                raise
-            await _refusal(request, error)(scope, receive, answer)
+            known = error if isinstance(error, SvmqError) else self._report_bug(request, error)
+            # Once an answer has begun, leaving it unfinished drops the connection, which tells the caller.
+            if not answering:
+                await _refusal(request, known)(scope, receive, answer)
+
+    def _report_bug(self, request: Request, error: Exception) -> SvmqError:
+        """A command's own API has no log, so its user is told where the error arose."""
+        if self._local_user is not None:
+            return unexpected(error)
+        log.exception("request_failed", request_id=request.state.id)
+        return SvmqError(f"svmq has a bug ({type(error).__name__}): the log says where.")
 
     async def _admit(self, request: Request) -> Receive:
         request.state.caller = None
+        # A plain HTTP program names no release, and is served as /v1 has always promised.
+        if (client := request.headers.get(RELEASE_HEADER)) and must_match(request.scope["path"]):
+            require_alike(client, RELEASE)
         caller, login = await self._identify(request)
         request.state.caller, request.state.login = caller, login
         is_open = request.scope["path"] in OPEN_PATHS
@@ -131,15 +144,10 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+def _refusal(request: Request, error: SvmqError) -> Response:
     if isinstance(error, AuthenticationError) and "text/html" in request.headers.get("accept", ""):
         # A form that was sent too late goes back to its page, whose address holds what was filled in.
         page = request.url if request.method == "GET" else URL(request.headers.get("referer", "/"))
         back = f"{page.path}?{page.query}".rstrip("?")
         return RedirectResponse(f"{LOGIN_PATH}?{urlencode({'next': back})}", 303)
-    known = (
-        error
-        if isinstance(error, SvmqError)
-        else SvmqError(f"svmq has a bug ({type(error).__name__}): the log says where.")
-    )
-    return problem_response(known)
+    return problem_response(error)

@@ -9,10 +9,12 @@ from starlette.concurrency import run_in_threadpool
 
 from svmq.api.http.access import Reader, StoreDep
 from svmq.api.online.predictor import Predictor
-from svmq.store.db.database import DatabaseOutageError, takes_writes
+from svmq.core.errors import UnreachableError
+from svmq.store.db.database import takes_writes
 from svmq.store.ledger import heartbeats
-from svmq.store.ledger.workers import live_workers
+from svmq.store.ledger.workers import live_workers, unlike_workers
 from svmq.store.store import Store
+from svmq.wire.releases import RELEASE, UNNAMED_RELEASES
 from svmq.worker.celery.broker import Broker
 
 router = APIRouter(tags=["monitoring"])
@@ -27,6 +29,11 @@ class Health(BaseModel):
     storage: Answer | None = None
     scheduler: Answer | None = None
     workers: int | None = None
+    release: str | None = None
+    workers_of_other_releases: dict[str, str] | None = Field(
+        None,
+        description="The release of each, by its name. They take no tasks, and `workers` leaves them out.",
+    )
     loaded_models: list[str] | None = None
     open_breakers: list[str] | None = None
     success_rate: float | None = Field(
@@ -41,12 +48,14 @@ async def show_health(request: Request, store: StoreDep) -> Health:
     if request.state.caller is None:
         return Health(status="ok")
     predictor: Predictor = request.app.predictor
-    parts, workers = await run_in_threadpool(_probe, store, request.app.state.broker)
-    sound = all(parts.values()) and workers and not predictor.open_breakers()
+    parts, workers, unlike = await run_in_threadpool(_probe, store, request.app.state.broker)
+    sound = all(parts.values()) and workers and not unlike and not predictor.open_breakers()
     return Health(
         status="ok" if sound else "degraded",
         **{part: "ok" if answers else "down" for part, answers in parts.items()},
         workers=workers,
+        release=RELEASE,
+        workers_of_other_releases=unlike,
         loaded_models=predictor.models.loaded(),
         open_breakers=predictor.open_breakers(),
         success_rate=predictor.meter.success_rate(),
@@ -54,17 +63,19 @@ async def show_health(request: Request, store: StoreDep) -> Health:
     )
 
 
-def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None]:
+def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None, dict[str, str]]:
     parts, workers = {"database": False, "broker": broker.answers(), "scheduler": False}, None
+    unlike = {}
     try:
         parts["storage"] = store.files.outage() is None
         with store.database.read() as session:
             workers = len(live_workers(session))
+            unlike = {worker.name: worker.release or UNNAMED_RELEASES for worker in unlike_workers(session)}
             parts["scheduler"] = heartbeats.is_beating(session, heartbeats.SCHEDULES)
             parts["database"] = takes_writes(session)
-    except DatabaseOutageError:
+    except UnreachableError:
         pass
-    return parts, workers
+    return parts, workers, unlike
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -5,9 +5,11 @@ from sqlalchemy.orm import Session
 
 from svmq.store.db.database import Now, upsert
 from svmq.store.db.tables import Heartbeat
+from svmq.wire.releases import SERIES
 
 DISPATCH = "dispatch"
-SCHEDULES = "schedules"
+# The database refuses this duty under any other release's name, so an old scheduler takes no slot.
+SCHEDULES = f"schedules {SERIES}"
 SILENT_SECONDS = 15
 
 

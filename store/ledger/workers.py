@@ -1,5 +1,6 @@
 """Which workers are alive, and what becomes of the tasks of those that are not."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, delete, exists, select, update
@@ -11,6 +12,7 @@ from svmq.store.db.database import Database, Now
 from svmq.store.db.tables import Job, Task, Worker
 from svmq.store.ledger.attempts import conclude
 from svmq.store.ledger.outcomes import Failed, HandedBack
+from svmq.wire.releases import RELEASE, is_like_ours
 
 ALIVE = Worker.alive_until > Now()
 ACCEPTING = (Worker.accepting, ALIVE)
@@ -27,13 +29,25 @@ class Identity:
 
 
 def announce(session: Session, identity: Identity, lease_seconds: float, accepting: bool = True) -> None:
-    session.merge(Worker(**vars(identity), accepting=accepting, alive_until=Now() + lease_seconds))
+    """A trigger in the database keeps a worker of another release than the schema's from accepting."""
+    alive_until = Now() + lease_seconds
+    session.merge(Worker(**vars(identity), release=RELEASE, accepting=accepting, alive_until=alive_until))
     if not accepting:
         _take_back_unclaimed(session, Task.worker == identity.name)
 
 
 def live_workers(session: Session) -> list[Worker]:
-    return list(session.scalars(select(Worker).where(ALIVE).order_by(Worker.name)))
+    """The live workers of this release."""
+    return [worker for worker in _alive(session) if is_like_ours(worker.release)]
+
+
+def unlike_workers(session: Session) -> list[Worker]:
+    """The live workers of other releases, which take no tasks."""
+    return [worker for worker in _alive(session) if not is_like_ours(worker.release)]
+
+
+def _alive(session: Session) -> Iterable[Worker]:
+    return session.scalars(select(Worker).where(ALIVE).order_by(Worker.name))
 
 
 def is_served(session: Session, job: Job) -> bool:

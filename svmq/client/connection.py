@@ -13,13 +13,16 @@ from urllib.parse import quote
 from svmq.client.local import LocalService
 from svmq.core.errors import SvmqError, UnreachableError, UsageError
 from svmq.host.settings import Settings
+from svmq.wire.headers import RELEASE_HEADER
 from svmq.wire.problems import PROBLEMS
+from svmq.wire.releases import RELEASE, must_match, require_alike
 
 if TYPE_CHECKING:
     import httpx
 
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 600
+PROBLEM_TYPE = "application/problem+json"
 
 
 def route(*parts: object) -> str:
@@ -30,6 +33,7 @@ class Connection:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.local = None if settings.url else LocalService(settings)
+        self._known_alike = self.local is not None
         if self.local is not None:
             weakref.finalize(self, self.local.close)
 
@@ -98,6 +102,7 @@ class Connection:
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise UsageError("SVMQ_API_KEY holds characters that no key has.")
         timeout = httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
+        headers[RELEASE_HEADER] = RELEASE
         return httpx.Client(
             base_url=url, headers=headers, timeout=timeout, verify=_tls_context(self.settings)
         )
@@ -106,8 +111,14 @@ class Connection:
     def _respond(self, method: str, path: str, **options: Any) -> Iterator["httpx.Response"]:
         import httpx
 
+        # Release 0.1.0 would ignore a prediction's choice of reasons.
+        matters = must_match(path) or "reasons" in options.get("params", ())
         try:
+            if matters and method != "GET" and not self._known_alike:
+                self._ask_for_release()
             with self._http.stream(method, path, **options) as response:
+                if matters:
+                    self._check_release(response)
                 if not response.is_success:
                     raise self._error_in(response)
                 yield response
@@ -119,6 +130,19 @@ class Connection:
                 f"{where} did not answer: {str(error).rstrip('.') or 'timed out'}."
             ) from error
 
+    def _ask_for_release(self) -> None:
+        """Find out before changing anything, since a service before 0.3 would not refuse this client."""
+        question = self._http.build_request("GET", "/healthz")
+        question.headers.pop("Authorization", None)  # With a key, it would wait to probe every part.
+        self._check_release(self._http.send(question))
+
+    def _check_release(self, response: "httpx.Response") -> None:
+        """An answer that is not svmq's, such as a proxy's error page, says nothing about the release."""
+        headers = response.headers
+        if "X-Request-Id" in headers and (response.is_success or headers.get("Content-Type") == PROBLEM_TYPE):
+            require_alike(RELEASE, headers.get(RELEASE_HEADER))
+            self._known_alike = True
+
     def _document_in(self, response: "httpx.Response") -> Any:
         body, secret = response.read(), self.settings.payload_secret
         media_type = response.headers.get("Content-Type")
@@ -126,7 +150,7 @@ class Connection:
             from svmq.wire.sealing import unseal
 
             body = unseal(body, secret.get_secret_value(), time.time())
-        elif media_type != ("application/json" if response.is_success else "application/problem+json"):
+        elif media_type != ("application/json" if response.is_success else PROBLEM_TYPE):
             raise UnreachableError(
                 f"{response.url.host} answered {response.status_code}, but not as svmq does."
             )

@@ -1,0 +1,24 @@
+"""One sentence in place of a traceback, for an error that svmq did not expect."""
+
+import traceback
+from pathlib import Path
+
+from svmq.core.errors import SvmqError
+
+
+def describe(error: BaseException) -> str:
+    """Only errors that concern the host are quoted, as another's message might hold a customer's value."""
+    if isinstance(error, SvmqError):
+        return str(error)
+    quoted = isinstance(error, ImportError | OSError | RuntimeError)
+    message = str(error).partition("\n")[0].rstrip(".") if quoted else ""
+    return f"{type(error).__name__}: {message}." if message else f"{type(error).__name__}."
+
+
+def unexpected(error: BaseException) -> SvmqError:
+    """The error to show instead. It names the last line of svmq's own code that ran, for a bug report."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    ours = [each for each in frames if each[0].f_globals.get("__name__", "").startswith("svmq.")]
+    frame, line = (ours or frames)[-1]
+    file = Path(*Path(frame.f_code.co_filename).parts[-2:])
+    return SvmqError(f"svmq met an unexpected error in {file}, line {line}: {describe(error)}")
