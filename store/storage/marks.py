@@ -12,7 +12,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import exists, select, text
+from sqlalchemy import exc, exists, select, text
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import UnreachableError
@@ -31,12 +31,16 @@ _ADDRESS = "Used by "
 # Release 0.1.0 left only an anchor, so a database that it wrote cannot tell whether it is a copy.
 _UNPLACED = "the database of svmq 0.1.0 that this one was upgraded or copied from"
 # A restored dump has another oid or cluster, and a promoted standby another timeline. Any role may ask.
+_TIMELINE = text("""
+    SELECT format('timeline %s', CASE WHEN NOT pg_is_in_recovery()
+        THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END)
+""")
+_WRONG_WAL_LEVEL = "55000"
+_SERVER = text("SELECT format('server %s', host(inet_server_addr()))")
 _POSTGRESQL_ADDRESS = text("""
     SELECT format(
-        'the PostgreSQL database %s (oid %s, cluster %s, timeline %s, port %s)',
-        datname, oid, system_identifier,
-        CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
-        current_setting('port'))
+        'the PostgreSQL database %s (oid %s, cluster %s, %s, port %s)',
+        datname, oid, system_identifier, CAST(:lineage AS text), current_setting('port'))
     FROM pg_database, pg_control_system() WHERE datname = current_database()
 """)
 
@@ -147,7 +151,7 @@ class Marks:
     def _address(self) -> str:
         if (file := self._database.file) is None:
             with self._database.read() as session:
-                return str(session.scalars(_POSTGRESQL_ADDRESS).one())
+                return str(session.scalars(_POSTGRESQL_ADDRESS, {"lineage": _lineage(session)}).one())
         if self._lies_beside_files():  # This stays true when they are moved or copied together.
             return "the SQLite file in the folder that holds the storage"
         # A copy on another host may have the same path.
@@ -167,6 +171,24 @@ class Marks:
     def _last_marked(self) -> str | None:
         with self._database.read() as session:
             return _recorded(session, LAST_MARKED)
+
+
+def _lineage(session: Session) -> str:
+    """What tells a PostgreSQL server from a physical copy of it.
+
+    Aurora refuses to name its timeline, so there a clone is told apart by its network address.
+    """
+    try:
+        with session.begin_nested():
+            return str(session.scalars(_TIMELINE).one())
+    except exc.DBAPIError as error:
+        # A passing failure, such as a cancelled statement, must not give the database another address.
+        if (
+            isinstance(error, exc.OperationalError)
+            and getattr(error.orig, "sqlstate", None) != _WRONG_WAL_LEVEL
+        ):
+            raise
+        return str(session.scalars(_SERVER).one())
 
 
 def _is_mounted(folder: Path) -> bool:
