@@ -10,9 +10,10 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from svmq.core.errors import UnreachableError
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import JobState, TaskState
-from svmq.store.db.database import Database, DatabaseOutageError, Session, now
+from svmq.store.db.database import Database, Session, now
 from svmq.store.ledger import heartbeats, published, statistics
 from svmq.store.ledger.workers import live_workers
 from svmq.store.registry.catalogue import model_names
@@ -39,7 +40,7 @@ class LedgerCollector(Collector):
                     *_schedules(session),
                     *_drift(session, models),
                 ]
-        except DatabaseOutageError:
+        except UnreachableError:
             metrics = []
         return [
             GaugeMetricFamily("svmq_database_up", "Whether the database answers.", bool(metrics)),
@@ -59,7 +60,7 @@ class StorageCollector(Collector):
         self._files = files
 
     def collect(self) -> Iterator[Metric]:
-        with suppress(DatabaseOutageError):
+        with suppress(UnreachableError):
             present = self._files.outage() is None
             yield GaugeMetricFamily("svmq_storage_up", "Whether the stored files are there.", present)
 

@@ -15,6 +15,7 @@ from svmq.api.online.meter import Meter
 from svmq.api.online.routing import Routes, read_routes
 from svmq.core.errors import NoRiskyLabelError, TooLargeError, UnreachableError
 from svmq.core.specs.jobs import Explained
+from svmq.host.logs import origin_of
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.requests import align
 from svmq.store.storage.files import StorageOutageError
@@ -80,8 +81,8 @@ class Predictor:
             predictions = await self._batchers[pinned.ref].predict(model, rows, explain)
         except (NoRiskyLabelError, TooLargeError, StorageOutageError):
             raise
-        except Exception:
-            log.exception("version_failed", model=pinned.name, model_version=pinned.version)
+        except Exception as error:  # In a user's own process, `log.exception` would print a traceback.
+            log.error("version_failed", model=pinned.name, model_version=pinned.version, **origin_of(error))
         now = time.monotonic()
         if predictions is None or any(prediction["status"] == "scored" for prediction in predictions):
             breaker.record(predictions is not None, now)

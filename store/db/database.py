@@ -32,6 +32,7 @@ from svmq.store.storage.strays import fetch_stray_database
 __all__ = [
     "ONE",
     "Database",
+    "DatabaseFaultError",
     "DatabaseOutageError",
     "Now",
     "Session",
@@ -45,12 +46,19 @@ __all__ = [
 T = TypeVar("T")
 
 RECONNECT_SECONDS = 0.25
+_DAMAGE_ON_POSTGRESQL = ("XX001", "XX002")
+# A right, a table, a column, or a schema to put the tables in.
+_LACKS_ON_POSTGRESQL = ("42501", "42P01", "42703", "3F000")
 # As a LIMIT. Were it a parameter, PostgreSQL would plan the statement afresh at each run.
 ONE: ColumnElement[int] = literal_column("1")
 
 
 class DatabaseOutageError(UnreachableError):
     """The database could not do the work just now."""
+
+
+class DatabaseFaultError(UnreachableError):
+    """The database is damaged or refuses the work, and will go on doing so until a person mends it."""
 
 
 class Now(FunctionElement[float]):
@@ -82,7 +90,7 @@ def now(session: Session) -> float:
 class Database:
     def __init__(self, settings: Settings, ping: bool = True) -> None:
         """A process that retries its transactions anyway need not `ping` before each."""
-        self.engine = _create_engine(settings, ping)
+        self.engine = _create_engine(settings, ping, self._read_json)
         on_sqlite = self.engine.dialect.name == "sqlite"
         self.file = Path(str(self.engine.url.database)).absolute() if on_sqlite else None
         self._reader = self.engine.execution_options(read_only=True)
@@ -126,10 +134,46 @@ class Database:
             with Session(engine, expire_on_commit=False) as session, session.begin():
                 yield session
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            if not _is_outage(error):
-                raise
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
-            raise DatabaseOutageError(f"The database is not available: {cause}.") from error
+            if _is_damage(error):
+                raise self._damaged() from error
+            if _is_outage(error):
+                raise DatabaseOutageError(f"The database is not available: {cause}.") from error
+            if _lacks_table_or_right(error):
+                raise DatabaseFaultError(
+                    f"{self._name} cannot be used ({cause}): svmq needs all of its tables, and every right "
+                    "to them."
+                ) from error
+            raise
+
+    @property
+    def _name(self) -> str:
+        return f"The database {self.file or self.engine.url.database}"
+
+    def _damaged(self) -> DatabaseFaultError:
+        return DatabaseFaultError(f"{self._name} is damaged: restore it from a backup.")
+
+    def _read_json(self, text: str | bytes) -> Any:
+        try:
+            return pydantic_core.from_json(text)
+        except (ValueError, TypeError):
+            raise self._damaged() from None
+
+
+def _is_damage(error: exc.DBAPIError | exc.TimeoutError) -> bool:
+    match getattr(error, "orig", None):
+        case sqlite3.Error(sqlite_errorcode=code):
+            return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        case sqlite3.OperationalError():  # One with no code is the driver's own: stored text is not UTF-8.
+            return True
+        case cause:
+            return getattr(cause, "sqlstate", None) in _DAMAGE_ON_POSTGRESQL
+
+
+def _lacks_table_or_right(error: exc.DBAPIError | exc.TimeoutError) -> bool:
+    cause = getattr(error, "orig", None)
+    on_sqlite = str(cause).startswith(("no such table", "no such column"))
+    return on_sqlite or getattr(cause, "sqlstate", None) in _LACKS_ON_POSTGRESQL
 
 
 def _is_outage(error: exc.DBAPIError | exc.TimeoutError) -> bool:
@@ -175,12 +219,12 @@ def _find_database(settings: Settings) -> URL:
         raise UsageError("SVMQ_DATABASE_URL is not a URL such as postgresql://user@host/svmq.") from None
 
 
-def _create_engine(settings: Settings, ping: bool) -> Engine:
+def _create_engine(settings: Settings, ping: bool, read_json: Callable[[str | bytes], Any]) -> Engine:
     url = _find_database(settings)
     options: dict[str, Any] = {
         "hide_parameters": True,
         "json_serializer": lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
-        "json_deserializer": pydantic_core.from_json,
+        "json_deserializer": read_json,
     }
     if url.get_backend_name() == "postgresql":
         return create_postgresql_engine(url, settings.lease_seconds, pool_pre_ping=ping, **options)

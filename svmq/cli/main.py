@@ -13,6 +13,7 @@ from svmq.cli import dead_letters, demo, jobs, keys, models, records, schedules,
 from svmq.cli.exit_codes import EXIT_CODES, exit_code_of
 from svmq.cli.terminal import say
 from svmq.core.errors import SvmqError, UsageError
+from svmq.host.bugs import unexpected
 from svmq.host.tuning import become_a_command
 from svmq.wire.problems import problem_of
 
@@ -53,7 +54,8 @@ def main() -> None:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="svmq")
-    except SvmqError as error:
+    except Exception as failure:
+        error = failure if isinstance(failure, SvmqError) else unexpected(failure)
         say(str(error), style="red")
         if "--json" in sys.argv and not getattr(error, "shown", False):
             print(json.dumps({"error": str(error), "type": problem_of(error).uri}))

@@ -28,11 +28,15 @@ def configure_logs(quiet: bool = False) -> None:
     logging.captureWarnings(True)
 
 
+def origin_of(error: BaseException) -> EventDict:
+    """Where an exception arose, for a log. Its message is left out, as it may quote a customer's value."""
+    frames = [f"{frame.f_code.co_filename}:{line}" for frame, line in traceback.walk_tb(error.__traceback__)]
+    return {"exception": type(error).__name__, "stack": frames[-10:]}
+
+
 def _name_exception(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
-    """Log where an exception arose, but not its message, which may quote a customer's value."""
     info = event.pop("exc_info", None)
-    kind, _error, trace = info if isinstance(info, tuple) else sys.exc_info()
-    if info and kind is not None:
-        frames = [f"{frame.f_code.co_filename}:{line}" for frame, line in traceback.walk_tb(trace)]
-        event.update(exception=kind.__name__, stack=frames[-10:])
+    error = info[1] if isinstance(info, tuple) else sys.exception()
+    if info and error is not None:
+        event.update(origin_of(error))
     return event

@@ -137,7 +137,7 @@ def test_a_new_database_that_cannot_hold_every_name_is_refused(site, postgres):
         site.store()
 
 
-@pytest.mark.parametrize("statement", ["SELEC 1", "SELECT 1 FROM nowhere", f"SELECT {'1,' * 2500}1"], ids=len)
+@pytest.mark.parametrize("statement", ["SELEC 1", "SELECT nothing(1)", f"SELECT {'1,' * 2500}1"], ids=len)
 def test_a_faulty_statement_is_never_an_outage(store, statement):
     with pytest.raises(exc.DBAPIError), store.database.write() as session:
         session.execute(text(statement))

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from svmq.core.errors import UnreachableError
 from svmq.core.specs.states import Lane
+from svmq.host import bugs
 from svmq.host.children import die_with_parent
 from svmq.host.settings import Settings
 from svmq.host.tuning import THREAD_LIMITS, collect_garbage_seldom
@@ -40,14 +41,15 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
         KINDS[name_of_kind].work()  # Before the fork, so that no child's first task waits for imports.
     import_module("svmq.worker.runner")
     identity = Identity(name, settings.workers, lane, private)
-    node = Node(settings, identity, _tell_command if private else lambda _: None)
+    node = Node(settings, identity, _tell_command if private else lambda *_: None)
     if private:
         die_with_parent(node.retire)
     node.run()
 
 
-def _tell_command(cause: str) -> None:
-    breakdown.leave_note(tempfile.gettempdir(), cause)  # The command made that folder for this worker alone.
+def _tell_command(cause: str, note: str = breakdown.CAUSE) -> None:
+    # The command made that folder for this worker alone.
+    breakdown.leave_note(tempfile.gettempdir(), cause, note)
 
 
 if __name__ == "__main__":
@@ -56,5 +58,5 @@ if __name__ == "__main__":
         run_worker(Settings.load(), sys.argv[1], serving=sys.argv[2])
     except Exception as error:
         if not isinstance(error, UnreachableError) and not breakdown.read_note(tempfile.gettempdir()):
-            _tell_command(breakdown.describe(error))
+            _tell_command(bugs.describe(error))
         raise

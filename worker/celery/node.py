@@ -20,8 +20,9 @@ from celery.worker.request import Request
 
 from svmq.core.errors import SvmqError, UnreachableError
 from svmq.core.svm.compute.compiler import load_runtime
+from svmq.host import bugs
 from svmq.host.settings import Settings
-from svmq.store.db.database import DatabaseOutageError
+from svmq.store.db.database import DatabaseFaultError, DatabaseOutageError
 from svmq.store.db.tables import Attempt
 from svmq.store.ledger import attempts, dispatch, workers
 from svmq.store.ledger.outcomes import Failed, HandedBack
@@ -46,8 +47,10 @@ log = structlog.get_logger()
 class Node:
     """The worker's main process. Its children run the tasks."""
 
-    def __init__(self, settings: Settings, identity: Identity, on_breakdown: Callable[[str], None]) -> None:
-        """`on_breakdown` is told the cause if the worker stops because it cannot run tasks."""
+    def __init__(
+        self, settings: Settings, identity: Identity, on_breakdown: Callable[[str, str], None]
+    ) -> None:
+        """`on_breakdown` is told the cause, and its kind of note, if the worker cannot run tasks."""
         self._settings, self._identity, self._on_breakdown = settings, identity, on_breakdown
         self._breakdown: str | None = None
         self._deaths_before_claim: Counter[int] = Counter()
@@ -141,6 +144,9 @@ class Node:
                         self._beat()
                         last_beat = time.monotonic()
                     busy = scheduler.tick() if scheduler else self._store.database.holds(dispatch.HAS_WORK)
+            except DatabaseFaultError as fault:  # No wait would mend it, and a command may be waiting.
+                self._break_down(str(fault), breakdown.DATABASE_FAULT)
+                time.sleep(settings.heartbeat_seconds)
             except Exception:  # Without this thread the process would live on, and never be given work.
                 log.exception("heartbeat_failed")
                 time.sleep(settings.heartbeat_seconds)
@@ -171,7 +177,9 @@ class Node:
             sent = self._broker.publish([dispatch.Message(NO_TASK, name, "test message")])
             if hearing.should_give_up(sent, time.monotonic()):
                 log.error("worker_gave_up", worker=name, advice="It takes no messages: start it again.")
-                self._on_breakdown("It takes no messages, or its processes die as they start.")
+                self._on_breakdown(
+                    "It takes no messages, or its processes die as they start.", breakdown.CAUSE
+                )
                 self.retire()
                 os._exit(1)  # An orderly stop needs the very loop that is stuck.
 
@@ -188,9 +196,11 @@ class Node:
 
         The task gets a failed attempt that names the cause, and this worker leaves the work to others.
         """
+        if isinstance(error, DatabaseFaultError):
+            self._break_down(str(error), breakdown.DATABASE_FAULT)
         if isinstance(error, TaskFailedError | UnreachableError):
             return
-        name, cause = self._identity.name, breakdown.describe(error)
+        name, cause = self._identity.name, bugs.describe(error)
         with self._using_database, suppress(DatabaseOutageError), self._store.database.write() as session:
             if isinstance(error, WorkerLostError):
                 cause = f"Its processes die before they begin ({cause_of_death(error)})."
@@ -204,10 +214,13 @@ class Node:
             attempts.conclude(
                 session, task, Failed(f"Worker {name} cannot run tasks. {cause}"), self._settings
             )
-            if not self._stopping:
-                self._breakdown, self._stopping = cause, True
-                self._on_breakdown(cause)
-                os.kill(os.getpid(), signal.SIGTERM)  # Its other children finish what they have.
+            self._break_down(cause)
+
+    def _break_down(self, cause: str, note: str = breakdown.CAUSE) -> None:
+        if not self._stopping:
+            self._breakdown, self._stopping = cause, True
+            self._on_breakdown(cause, note)
+            os.kill(os.getpid(), signal.SIGTERM)  # Its other children finish what they have.
 
     def _record_lost_child(self, task_id: str, exception: BaseException, args: list[Any], **_: Any) -> None:
         """Fail a dead child's attempt now. Otherwise that would wait for its lease to run out."""

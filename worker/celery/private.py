@@ -8,7 +8,7 @@ import tempfile
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from svmq.core.errors import SvmqError
+from svmq.core.errors import SvmqError, UnreachableError
 from svmq.host.children import Child
 from svmq.host.settings import Settings
 from svmq.host.tuning import may_fork
@@ -76,6 +76,8 @@ class PrivateWorker:
 
     def _clear_up_after_crash(self, store: "Store", job_id: str) -> None:
         """Another worker is started, unless it would fare no better."""
+        if fault := self._scratch and breakdown.read_note(self._scratch.name, breakdown.DATABASE_FAULT):
+            raise UnreachableError(fault)
         cause = self._scratch and breakdown.read_note(self._scratch.name)
         self._failed_starts = 0 if self.stop(store, crashed=True) else self._failed_starts + 1
         if cause or self._failed_starts >= MOST_FAILED_STARTS:
