@@ -9,6 +9,9 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _tell_trials_from_decisions()
+    _record_replacements()
+    _keep_receipts()
+    _remember_markers()
     _record_releases_of_workers()
 
 
@@ -32,6 +35,31 @@ def _tell_trials_from_decisions() -> None:
     scheduled = sa.exists().where(deliveries.c.job_id == jobs.c.id)
     what_if = ~scheduled & ~asked_for_champion & jobs.c.version.is_distinct_from(champion_then)
     op.execute(jobs.update().where(jobs.c.kind == "score", jobs.c.shadow | what_if).values(trial=True))
+
+
+def _record_replacements() -> None:
+    """Scores were replaced if a later job of the same slot was delivered."""
+    op.add_column("deliveries", sa.Column("replaced_by", sa.Text()))
+    deliveries = sa.Table("deliveries", sa.MetaData(), autoload_with=op.get_bind())
+    later = deliveries.alias("later")
+    rerun = (
+        sa.select(later.c.job_id)
+        .where(later.c.schedule == deliveries.c.schedule, later.c.slot == deliveries.c.slot)
+        .where(later.c.id > deliveries.c.id, later.c.state == "delivered")
+        .order_by(later.c.id)
+        .limit(1)
+        .scalar_subquery()
+    )
+    may_have_arrived = deliveries.c.state.in_(["delivered", "writing", "unknown"])
+    op.execute(deliveries.update().where(may_have_arrived).values(replaced_by=rerun))
+
+
+def _keep_receipts() -> None:
+    op.add_column("jobs", sa.Column("receipt", sa.JSON(none_as_null=True)))
+
+
+def _remember_markers() -> None:
+    op.add_column("runs", sa.Column("marker_seen", sa.Text()))
 
 
 def _record_releases_of_workers() -> None:

@@ -56,6 +56,8 @@ class Job(Base):
     shadow: Mapped[bool] = mapped_column(default=False)
     # A what-if run, which back-tests and monitoring leave out.
     trial: Mapped[bool] = mapped_column(default=False)
+    # What a caller reported about writing these scores to an output. A schedule's job has a delivery instead.
+    receipt: Mapped[Json | None]
     # The private worker of a command that is waiting for this job.
     served_by: Mapped[str | None] = mapped_column(index=True)
     # Time during which some task ran. Waiting in the queue or for a replay spends no time budget.

@@ -38,6 +38,8 @@ class Run(Leased):
     # The input's size and time of change when it was last looked at, and since when it has been so.
     seen: Mapped[str | None]
     seen_since: Mapped[float | None]
+    # What the marker held at the run's first look ("" if it was absent), and then when the input was taken.
+    marker_seen: Mapped[str | None]
     # Once it is taken: when to look at it next, until when, and when it was found to have changed.
     watch_at: Mapped[float | None] = mapped_column(index=True)
     watch_until: Mapped[float | None]
@@ -72,6 +74,8 @@ class Delivery(Leased):
     error: Mapped[str | None]
     # Release 0.1.0 did not record it.
     ended_at: Mapped[float | None]
+    # The job whose scores took the place of these, when the slot or its day was run again.
+    replaced_by: Mapped[str | None]
 
 
 class Alert(Base):
