@@ -5,8 +5,8 @@ from typing import NamedTuple
 from svmq.core.errors import InputError
 
 MAX_CLASSES = 100
-MAX_CATEGORIES = 2_000
 MAX_SPECIAL_VALUES = 30
+MAX_WORDS = 10
 MAX_TRAINING_ROWS = 12_000_000
 MAX_TRAINING_CELLS = 300_000_000
 # The kernels that keep support vectors hold every row in memory.

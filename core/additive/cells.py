@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from svmq.core.arrays import Array, Floats
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, NumberFeature
-from svmq.core.data.table import Categories, Numbers, Table, count_rows
-from svmq.core.limits import MAX_SPECIAL_VALUES
+from svmq.core.data.table import Categories, Numbers, Table, count_rows, word_positions
+from svmq.core.limits import MAX_SPECIAL_VALUES, MAX_WORDS
 from svmq.core.records import Finite, Record
 
 CELLS_OF_A_NUMBER, FEWEST_CELLS = 128, 24
@@ -28,10 +28,13 @@ class ColumnCells(NamedTuple):
 
 
 class Cuts(Record):
-    """A cell for each edge (up to and including it), one above them, each special value's, and a gap's."""
+    """There is a cell for each edge (up to and including it) and one above them. Then come one for each
+    special value, one for each of the feature's `words`, and one for a gap.
+    """
 
     edges: Annotated[tuple[Finite, ...], Field(max_length=10_000)]
     special: Annotated[tuple[Finite, ...], Field(max_length=MAX_SPECIAL_VALUES)] = ()
+    words: Annotated[int, Field(ge=0, le=MAX_WORDS)] = 0
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -40,19 +43,22 @@ class Cuts(Record):
         return self
 
     @classmethod
-    def fit(cls, values: Floats, weights: Floats, special: Sequence[float], most: int) -> Self:
+    def fit(
+        cls, values: Floats, weights: Floats, special: Sequence[float], most: int, words: int = 0
+    ) -> Self:
         ordinary = ~np.isnan(values) & ~np.isin(values, special)
         if not ordinary.any():
-            return cls(edges=(), special=special)
+            return cls(edges=(), special=special, words=words)
         spread = Distribution.of(values[ordinary], weights[ordinary])
         lasts = np.arange(len(spread.values) - 1)
         if len(spread.values) > most:
             lasts = np.flatnonzero(np.diff((spread.mixed_ranks() * most).astype(np.int64)))
-        return cls(edges=_round_between(spread.values[lasts], spread.values[lasts + 1]), special=special)
+        edges = _round_between(spread.values[lasts], spread.values[lasts + 1])
+        return cls(edges=edges, special=special, words=words)
 
     @property
     def shape(self) -> ColumnCells:
-        return ColumnCells(len(self.edges) + len(self.special) + 2, len(self.edges) + 1)
+        return ColumnCells(len(self.edges) + len(self.special) + self.words + 2, len(self.edges) + 1)
 
     @cached_property
     def _padded(self) -> Floats:
@@ -65,7 +71,10 @@ class Cuts(Record):
         count_below(self._padded, np.require(values, np.float64, ["C", "W"]), out)
         for cell, code in enumerate(self.special, self.shape.ordered):
             out[values == code] = cell
-        out[np.isnan(values)] = self.shape.size - 1
+        out[np.isnan(values)] = gap = self.shape.size - 1
+        if self.words:
+            positions = word_positions(values)
+            out[positions >= 0] = gap - self.words + positions[positions >= 0]
 
 
 def _round_between(lows: Floats, highs: Floats) -> list[float]:
@@ -91,7 +100,8 @@ class Cutter(Record):
 
     @model_validator(mode="after")
     def _check_cuts(self) -> Self:
-        if self.cuts.keys() != {each.name for each in self.features if isinstance(each, NumberFeature)}:
+        words = {each.name: len(each.words) for each in self.features if isinstance(each, NumberFeature)}
+        if words != {name: cuts.words for name, cuts in self.cuts.items()}:
             raise ValueError("Every number, and nothing else, needs its cuts")
         if max(shape.size for shape in self.shapes) > np.iinfo(CODE).max:
             raise ValueError("A column has too many cells")
@@ -112,13 +122,12 @@ class Cutter(Record):
                 features.append(CategoryFeature.fit(name, column))
             else:
                 assert isinstance(column, Numbers)
-                cuts[name] = Cuts.fit(column.values, weights, special.get(name, ()), most)
-                amounts = Numbers(np.where(np.isin(column.values, cuts[name].special), np.nan, column.values))
-                feature = NumberFeature.fit(name, amounts, weights, "none")
-                moves = bool(cuts[name].edges or cuts[name].special)
+                cuts[name] = Cuts.fit(column.values, weights, special.get(name, ()), most, len(column.words))
+                feature = NumberFeature.fit(name, column.without(cuts[name].special), weights, "none")
+                moves = bool(cuts[name].edges or cuts[name].special or column.words)
                 features.append(
                     feature.model_copy(
-                        update={"factor": float(moves), "flags_missing": bool(np.isnan(column.values).any())}
+                        update={"factor": float(moves), "flags_missing": bool(column.gaps().any())}
                     )
                 )
         return cls(features=features, cuts=cuts)
@@ -150,8 +159,9 @@ class Cutter(Record):
         if isinstance(feature := self.features[column], CategoryFeature):
             out[:] = feature.encode(cast(Categories, table[feature.name]))
             return
-        values = cast(Numbers, table[feature.name]).values
+        numbers = cast(Numbers, table[feature.name])
+        values = numbers.values
         # Where nothing was learned of a gap, it counts as the median.
-        if not feature.flags_missing and (gaps := np.isnan(values)).any():
+        if not feature.flags_missing and (gaps := numbers.gaps()).any():
             values = np.where(gaps, feature.fill, values)
         self.cuts[feature.name].find(values, out)

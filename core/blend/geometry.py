@@ -39,7 +39,7 @@ def _stretched(
 ) -> NumberFeature:
     cut = cast(NumberFeature, machine.features[column])
     cuts = machine.cutter.cuts[cut.name]
-    amounts = Numbers(np.where(np.isin(numbers.values, cuts.special), np.nan, numbers.values))
+    amounts = numbers.without(cuts.special)
     feature = NumberFeature.fit(cut.name, amounts, weights, "rank").model_copy(
         update={"special": cuts.special}
     )

@@ -24,6 +24,9 @@ _GROUPS = "branch|store|shop|region|product|agent|dealer|broker|office"
 _ID_NAME = re.compile(
     rf"({_HOLDERS}|{_THINGS})({_SERIAL})$|^({_SERIAL})?({_HOLDERS}|account|ssn|phone|msisdn)$"
 )
+_CUSTOMER_NAME = re.compile(
+    rf"({_HOLDERS})(name)?|.*({_HOLDERS}|{_THINGS})(id|uuid|{_SERIAL})|id|uuid|guid|ssn"
+)
 _ID_WORD = re.compile(
     r"pk|identifier|\w*(?<!pa)(?<!val)(?<!liqu)(?<!vo)(?<!\bac)(?<!\bb)(?<!\bm)(?<!gr)(?<!br)id"
 )
@@ -73,6 +76,11 @@ def is_id(name: str, whole: Floats) -> bool:
     # A `loan_num` may be a count, whose low values come far more often than its high ones.
     even = np.median(whole) - whole.min() > 0.35 * np.ptp(whole) and distinct > MOST_GROUPS
     return bool(long or distinct >= UNIQUE_SHARE_OF_AN_ID * len(whole) or (plainly and even))
+
+
+def names_a_customer(name: str) -> bool:
+    """Say whether a column is named as the id of a customer or an account is, however often it repeats."""
+    return bool(_CUSTOMER_NAME.fullmatch("".join(words_of(name))))
 
 
 def is_running_number(whole: Floats) -> bool:

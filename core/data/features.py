@@ -11,7 +11,8 @@ from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.names import FLAG_DIGITS, code_key, flag_aliases, name_key
-from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table
+from svmq.core.data.table import POOLED, Categories, Column, Numbers, SparseRows, Table
+from svmq.core.limits import MAX_WORDS
 from svmq.core.records import Finite, Record
 from svmq.core.specs.jobs import Scale
 
@@ -22,7 +23,8 @@ _DECIMAL_PADDING = re.compile(r"^(-?\d+)(?:\.0{4,}|(\.\d*[1-9])0+)$")
 class NumberFeature(Record):
     """A value is filled in if missing, ranked if there are knots, then shifted and scaled.
 
-    The `special` ones are codes and not amounts, so they count as missing.
+    The `special` ones are codes and not amounts, so they count as missing, and so do the `words`. Training
+    saw those in the given `spellings`.
     """
 
     kind: Literal["number"] = "number"
@@ -34,6 +36,8 @@ class NumberFeature(Record):
     center: Finite = 0.0
     factor: Finite = 1.0
     special: tuple[Finite, ...] = ()
+    words: Annotated[tuple[str, ...], Field(max_length=MAX_WORDS)] = ()
+    spellings: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check_knots(self) -> Self:
@@ -44,10 +48,11 @@ class NumberFeature(Record):
     @classmethod
     def fit(cls, name: str, column: Numbers, weights: Floats, scale: Scale) -> Self:
         known = ~np.isnan(column.values)
+        words = {"words": column.words, "spellings": column.spellings}
         if not known.any():
-            return cls(name=name, fill=0.0, flags_missing=True, factor=0.0)
+            return cls(name=name, fill=0.0, flags_missing=True, factor=0.0, **words)
         spread = Distribution.of(column.values[known], weights[known])
-        feature = cls(name=name, fill=spread.median(), flags_missing=not known.all())
+        feature = cls(name=name, fill=spread.median(), flags_missing=not known.all(), **words)
         if scale in ("none", "unit"):
             return feature
         if len(spread.values) == 1:
@@ -89,22 +94,32 @@ def _knots(spread: Distribution) -> tuple[Floats, Floats]:
 
 
 class CategoryFeature(Record):
-    """Codes are the positions in `names`, then one for a missing value and one for an unseen name."""
+    """Codes are the positions in `names`, then one for a missing value and one for any other name.
+
+    That last one is shared by unseen names and those that were pooled. Training saw the names in the given
+    `spellings`, which models of formats 1 and 2 did not keep.
+    """
 
     kind: Literal["category"] = "category"
     name: str
     names: tuple[str, ...]
     flags_missing: bool
     ignores_padding: bool = False
+    spellings: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, name: str, column: Categories) -> Self:
         present = np.flatnonzero(np.bincount(column.codes + 1)) - 1
-        spellings: dict[str, str] = {}
-        for code in present[present >= 0]:
-            spellings.setdefault(code_key(column.names[code]), column.names[code])
+        names: dict[str, str] = {}
+        for code in present[present >= 0].tolist():
+            names.setdefault(code_key(column.names[code]), column.names[code])
+        names.pop(POOLED, None)
         return cls(
-            name=name, names=spellings.values(), flags_missing=bool(present[0] < 0), ignores_padding=True
+            name=name,
+            names=names.values(),
+            flags_missing=bool(present[0] < 0),
+            ignores_padding=True,
+            spellings=column.spellings,
         )
 
     @property
@@ -122,20 +137,30 @@ class CategoryFeature(Record):
         # A database often exports a flag as a digit.
         digits = {FLAG_DIGITS[key]: code for key, code in codes.items() if key in FLAG_DIGITS}
         words = {alias: codes[key] for alias, key in flag_aliases(codes).items()}
-        # Release 0.1.0 learned the codes in a decimal column with their type's trailing zeros.
-        unpadded = (
-            {_DECIMAL_PADDING.sub(r"\1\2", key): code for key, code in codes.items()}
-            if not self.ignores_padding
-            else {}
-        )
+        unpadded = {_without_trailing_zeros(key): code for key, code in codes.items()}
         return unpadded | digits | words | codes
 
+    @cached_property
+    def _exact_codes(self) -> dict[str, int]:
+        """Most cells are spelled as in training, and making a key costs far more than looking one up."""
+        return {name: self.codes[self._key(name)] for name in self.names}
+
     def encode(self, column: Categories) -> Ints:
-        codes = [self.codes.get(self._key(name), self.unseen_code) for name in column.names]
+        exact = self._exact_codes
+        codes = [exact[name] if name in exact else self._code_of(name) for name in column.names]
         return np.array([*codes, self.missing_code], np.int32)[column.codes]
+
+    def _code_of(self, name: str) -> int:
+        key = self._key(name)
+        return self.codes.get(key if key in self.codes else _without_trailing_zeros(key), self.unseen_code)
 
     def _key(self, name: str) -> str:
         return code_key(name) if self.ignores_padding else name_key(name)
+
+
+def _without_trailing_zeros(key: str) -> str:
+    """A decimal column gives the code 1.5 as 1.50 in one export and as 1.5 in another."""
+    return _DECIMAL_PADDING.sub(r"\1\2", key) if key.endswith("0") else key
 
 
 class SparseFeature(Record):

@@ -1,23 +1,60 @@
 """Typed columns: what a user's file becomes once its cells are read."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self, TypeAlias
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.names import name_key
+
+# This name stands for all the categories that are too rare to be levels. No real category is empty.
+POOLED = ""
+# These are the bits of a quiet NaN that no arithmetic gives. Its last byte is left for a word's position.
+_FIRST_WORD = np.uint64(0x7FF8_7376_6D71_0000)
+
+
+class Levels(NamedTuple):
+    """The names that a model learns in one column, and every way in which training saw them written."""
+
+    names: tuple[str, ...]
+    spellings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """A numeric column. NaN is a missing value; every other value is finite."""
+    """A numeric column. NaN is a missing value or one of the `words`; every other value is finite.
+
+    A word, such as `never`, is a NaN that carries its position, as a tagged missing value does in Stata. Code
+    that has no use for words therefore treats them as gaps, and never as amounts.
+    """
 
     values: Floats
+    words: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(self.values[rows])
+        return type(self)(self.values[rows], self.words, self.spellings)
+
+    def without(self, special: Sequence[float]) -> Self:
+        """Turn these values into gaps."""
+        return replace(self, values=np.where(np.isin(self.values, special), np.nan, self.values))
+
+    def gaps(self) -> Mask:
+        """Find the rows that hold neither a number nor a word."""
+        gaps = np.isnan(self.values)
+        return gaps & (word_positions(self.values) < 0) if self.words else gaps
+
+
+def word_values(positions: Ints) -> Floats:
+    return (_FIRST_WORD + positions.astype(np.uint64)).view(np.float64)
+
+
+def word_positions(values: Floats) -> Ints:
+    """Give the position of each row's word, or -1 where it has none."""
+    offsets = np.ascontiguousarray(values, np.float64).view(np.uint64) - _FIRST_WORD
+    return np.where(offsets <= 0xFF, offsets.astype(np.int64), -1)
 
 
 @dataclass(frozen=True)
@@ -26,9 +63,10 @@ class Categories:
 
     codes: Ints
     names: tuple[str, ...]
+    spellings: tuple[str, ...] = ()
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(self.codes[rows], self.names)
+        return type(self)(self.codes[rows], self.names, self.spellings)
 
 
 @dataclass(frozen=True)
@@ -79,6 +117,12 @@ def count_rows(table: Table) -> int:
     return len(column.codes if isinstance(column, Categories) else column.values)
 
 
+def find_gaps(column: Column) -> Mask:
+    if isinstance(column, SparseRows):
+        return np.zeros(len(column), bool)
+    return column.gaps() if isinstance(column, Numbers) else column.codes < 0
+
+
 def take_rows(table: Table, rows: Ints) -> Table:
     return {name: column.take(rows) for name, column in table.items()}
 
@@ -94,22 +138,29 @@ def commonest_spellings(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
     return commonest
 
 
-def stack_tables(parts: Sequence[Table], names: Mapping[str, Sequence[str]]) -> Table:
-    """The parts end to end, which empties them. `names` has all the categories of each such column."""
+def stack_tables(parts: Sequence[Table], levels: Mapping[str, Levels]) -> Table:
+    """Join the parts end to end, which empties them. A category that is not among the levels is pooled."""
     table: Table = {}
     for name in list(parts[0]):
-        columns = [part.pop(name) for part in parts]
+        columns, its = [part.pop(name) for part in parts], levels.get(name, Levels(()))
         if sparse := [column for column in columns if isinstance(column, SparseRows)]:
             table[name] = SparseRows.stacked(sparse)
-        elif name in names:
-            code_of = {name_key(spelling): code for code, spelling in enumerate(names[name])}
-            codes = [
-                np.array([*(code_of[name_key(text)] for text in column.names), -1], np.int32)[column.codes]
-                for column in columns
-                if isinstance(column, Categories)
-            ]
-            table[name] = Categories(np.concatenate(codes), tuple(names[name]))
+        elif categories := [column for column in columns if isinstance(column, Categories)]:
+            table[name] = _stack_categories(categories, its)
         else:
             values = [column.values for column in columns if isinstance(column, Numbers)]
-            table[name] = Numbers(np.concatenate(values) if len(values) > 1 else values[0])
+            table[name] = Numbers(np.concatenate(values) if len(values) > 1 else values[0], *its)
     return table
+
+
+def _stack_categories(columns: Sequence[Categories], levels: Levels) -> Categories:
+    names = (*levels.names, POOLED)
+
+    def recoded(column: Categories) -> Ints:
+        if column.names == names:
+            return column.codes
+        code_of = {name_key(name): code for code, name in enumerate(names)}
+        codes = [code_of.get(name_key(text), len(names) - 1) for text in column.names]
+        return np.array([*codes, -1], np.int32)[column.codes]
+
+    return Categories(np.concatenate([recoded(column) for column in columns]), names, levels.spellings)

@@ -14,7 +14,8 @@ import numpy as np
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, Feature, NumberFeature
-from svmq.core.data.table import Categories, Column
+from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL
+from svmq.core.data.table import Categories, Column, find_gaps
 from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, as_numbers
 from svmq.core.records import Finite, Record, Share
 
@@ -65,11 +66,14 @@ class Familiar(Record):
         seen, held_out = split
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
             codes = feature.encode(column)
-            familiar = cls._of_categories(np.bincount(codes, minlength=feature.unseen_code + 1))
+            counts = np.bincount(codes, minlength=feature.unseen_code + 1)
+            familiar = cls._of_categories(counts, FEWEST_ROWS_OF_A_LEVEL)
             novel = ~np.isin(codes[held_out], codes[seen]) & (codes[held_out] != feature.missing_code)
+            novel |= codes[held_out] == feature.unseen_code
         else:
             values = as_numbers(column)
-            familiar = cls._of_numbers(feature, values, weights)
+            gap_share = float(np.average(find_gaps(column), weights=weights))
+            familiar = cls._of_numbers(feature, values, weights).model_copy(update={"gap_share": gap_share})
             seen = seen[:: len(seen) // _SAMPLED_ROWS + 1]
             novel = cls._of_numbers(feature, values[seen], weights[seen])._odd_numbers(values[held_out])
         odd_share = max(familiar.odd_share, float(novel.mean()) if len(novel) else 0.0)
@@ -80,7 +84,7 @@ class Familiar(Record):
         """For a model that kept no more than its drift reference."""
         counts = np.array(histogram.counts)
         if histogram.edges is None:
-            return cls._of_categories(counts)
+            return cls._of_categories(counts, 1)
         lowest = feature.knots[:1] if isinstance(feature, NumberFeature) else ()
         values = np.r_[lowest, histogram.edges, np.nan]
         weights = np.r_[np.ones(len(lowest)), counts[:-2], counts[-1]]
@@ -88,10 +92,14 @@ class Familiar(Record):
         return familiar.model_copy(update={"rows": int(counts.sum())})
 
     @classmethod
-    def _of_categories(cls, counts: Floats | Ints) -> Self:
-        """A new row is about as likely to be unseen as a training row is to be the only one of its name."""
+    def _of_categories(cls, counts: Floats | Ints, fewest_rows: int) -> Self:
+        """A new row is as likely to have no level as a training row would be if it had been left out.
+
+        That is so of the rows that were pooled, and of those whose level has only the `fewest_rows`.
+        """
         rows = int(counts.sum())
-        return cls(rows=rows, gap_share=counts[-2] / rows, odd_share=np.sum(counts[:-2] == 1) / rows)
+        odd = counts[-1] + fewest_rows * np.sum(counts[:-2] == fewest_rows)
+        return cls(rows=rows, gap_share=counts[-2] / rows, odd_share=odd / rows)
 
     @classmethod
     def _of_numbers(cls, feature: Feature, values: Floats, weights: Floats) -> Self:
@@ -112,10 +120,10 @@ class Familiar(Record):
     def count(self, feature: Feature, column: Column) -> tuple[int, int]:
         """The rows that hold an odd value, and those with a gap."""
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
-            unseen = feature.encode(column) == feature.unseen_code
-            return int(unseen.sum()), int((column.codes < 0).sum())
-        values = as_numbers(column)
-        return int(self._odd_numbers(values).sum()), int(np.isnan(values).sum())
+            odd = feature.encode(column) == feature.unseen_code
+        else:
+            odd = self._odd_numbers(as_numbers(column))
+        return int(odd.sum()), int(find_gaps(column).sum())
 
     def _odd_numbers(self, values: Floats) -> Mask:
         if self.possible is None or self.usual is None:

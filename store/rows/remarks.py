@@ -40,8 +40,8 @@ class Remarks:
     def warn_of_cells(self, rows: Mask, column: str, problem: str) -> None:
         self._about_cells(rows, column, problem, self._add_warning)
 
-    def read_numbers(self, column: str, flag: bool = False) -> Numbers:
-        numbers, bad = self.cells.numbers(column, flag)
+    def read_numbers(self, column: str, flag: bool = False, words: tuple[str, ...] = ()) -> Numbers:
+        numbers, bad = self.cells.numbers(column, flag, words)
         self.reject_cells(bad, column, "is not a number")
         return numbers
 

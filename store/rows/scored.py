@@ -6,7 +6,7 @@ import numpy as np
 
 from svmq.core.arrays import Mask
 from svmq.core.data.features import CategoryFeature, NumberFeature
-from svmq.core.data.table import Categories, Table
+from svmq.core.data.table import Categories, Table, find_gaps
 from svmq.core.model.model import Model, Reasons
 from svmq.core.model.policy import Scores
 from svmq.core.monitoring.drift import as_numbers
@@ -15,6 +15,8 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
 
+# A pooled category reads the same as a new one, or a caller could ask whether one customer had it.
+_UNSEEN = "was not seen in training, or was too rare to learn"
 _FAR_OUTSIDE = "the value is far outside the training range"
 
 
@@ -51,7 +53,8 @@ def read_features(remarks: Remarks, model: Model) -> Table:
     table: Table = {}
     for feature in features:
         if isinstance(feature, NumberFeature):
-            table[feature.name] = remarks.read_numbers(feature.name, feature.name in model.reference.flags)
+            flag = feature.name in model.reference.flags
+            table[feature.name] = remarks.read_numbers(feature.name, flag, feature.words)
         elif isinstance(feature, CategoryFeature):
             table[feature.name] = cells.categories(feature.name, feature.codes)
         else:
@@ -65,12 +68,9 @@ def _note_unfamiliar(remarks: Remarks, table: Table, model: Model) -> None:
         name, column, familiar = feature.name, table[feature.name], model.reference.familiar[feature.name]
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
             missing = column.codes < 0
-            remarks.warn_of_cells(
-                feature.encode(column) == feature.unseen_code, name, "was not seen in training"
-            )
+            remarks.warn_of_cells(feature.encode(column) == feature.unseen_code, name, _UNSEEN)
         else:
-            values = as_numbers(column)
-            missing = np.isnan(values)
+            values, missing = as_numbers(column), find_gaps(column)
             if familiar.possible is not None:
                 remarks.warn(familiar.possible.excludes(values), f'column "{name}": {_FAR_OUTSIDE}')
         all_missing &= missing

@@ -11,7 +11,16 @@ from svmq.core.arrays import Array, Ints, distinct
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds, most_judged_rows
 from svmq.core.data.sampling import Sample, even_sample, sample_by_class, witnesses
-from svmq.core.data.table import Categories, Numbers, SparseRows, Table, count_rows, stack_tables, take_rows
+from svmq.core.data.table import (
+    Categories,
+    Levels,
+    Numbers,
+    SparseRows,
+    Table,
+    count_rows,
+    stack_tables,
+    take_rows,
+)
 from svmq.store.storage import bundles
 from svmq.store.storage.files import Files, StoredFile
 
@@ -47,10 +56,10 @@ def save_examples(
     examples: Examples,
     folds: Folds,
     parts: Sequence[StoredFile],
-    names: Mapping[str, Sequence[str]],
+    levels: Mapping[str, Levels],
     protected: Mapping[str, Categories],
 ) -> StoredFile:
-    """The examples' features are those in `parts`, end to end, and `names` are all their categories."""
+    """The examples' features are those in `parts`, end to end, with these `levels` and words."""
     arrays: dict[str, Array] = {"truth": examples.truth, "weights": examples.weights, "folds": folds.of_row}
     if len(examples) > (most := most_judged_rows(len(examples.labels))):
         rows, factors = sample_by_class(examples.truth, most)
@@ -64,7 +73,9 @@ def save_examples(
     arrays |= {f"protected {at}": each.codes.astype(np.int8) for at, each in enumerate(protected.values())}
     if folds.groups is not None:
         arrays["groups"] = folds.groups
-    header = {"parts": parts, "names": names, "labels": examples.labels, "forward": folds.forward}
+    header = {"parts": parts, "labels": examples.labels, "forward": folds.forward}
+    header["names"] = {name: each.names for name, each in levels.items()}
+    header["spellings"] = {name: each.spellings for name, each in levels.items()}
     header["protected"] = {name: groups.names for name, groups in protected.items()}
     return files.put(folder, bundles.pack(header, arrays))
 
@@ -156,8 +167,15 @@ class StoredExamples:
 
     def _stacked(self, tables: Iterable[Table]) -> Table:
         parts = list(tables)
-        names = self._header.get("names")
-        return parts[0] if names is None else stack_tables(parts, names)
+        return stack_tables(parts, self._levels) if "names" in self._header else parts[0]
+
+    @cached_property
+    def _levels(self) -> dict[str, Levels]:
+        spellings = self._header.get("spellings", {})
+        return {
+            name: Levels(tuple(names), tuple(spellings.get(name, ())))
+            for name, names in self._header["names"].items()
+        }
 
 
 def _as_table(header: Any, arrays: Mapping[str, Array]) -> Table:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from string import ascii_lowercase
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.names import closest_spellings, column_key, match_columns, name_key
-from svmq.core.data.table import Categories, Numbers, SparseRows, commonest_spellings
+from svmq.core.data.table import Categories, Numbers, SparseRows, commonest_spellings, word_values
 from svmq.core.errors import InputError
 from svmq.core.specs.reading import Example, Layout, Notation
 from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
@@ -107,8 +107,8 @@ class Cells:
     def text(self, column: str) -> pa.Array:
         return trim(self._cells(column))
 
-    def numbers(self, column: str, flag: bool = False) -> tuple[Numbers, Mask]:
-        """The values, and which cells are neither a finite number nor missing. Both kinds are NaN.
+    def numbers(self, column: str, flag: bool = False, words: tuple[str, ...] = ()) -> tuple[Numbers, Mask]:
+        """The values, and which cells are not a finite number, one of the `words` or missing.
 
         In a `flag`, true is 1 and false is 0.
         """
@@ -128,6 +128,8 @@ class Cells:
                     "mark; say which with --decimal . or --decimal ,",
                     f'The decimal mark of column "{column}" is ambiguous.',
                 )
+        if words and bad.any():
+            self._read_words(column, words, values, bad)
         if notation.bare_among_percentages and 2 * bad.sum() < len(bad):
             raise InputError(
                 f"{self._place(column, notation.bare_among_percentages, '')} has no % where other cells do, "
@@ -137,7 +139,7 @@ class Cells:
         for marker in self._own_markers:
             if found := numbers.readings(marker):
                 values[values == found.get(mark or ".", next(iter(found.values())))] = np.nan
-        return Numbers(values), bad
+        return Numbers(values, words), bad
 
     def categories(self, column: str, names: Container[str] = ()) -> Categories:
         """Spellings that share a key are one category. The keys in `names` are no usual markers here."""
@@ -171,17 +173,19 @@ class Cells:
         # Some amounts read as dates such as 20240131, so a column of bare digits must do so throughout.
         return found == len(texts) > 0 if all(map(str.isdecimal, texts)) else 2 * found > len(texts)
 
-    def times(self, column: str, dated: bool) -> tuple[Floats, Mask]:
+    def times(self, column: str, dated: bool, as_written: bool = False) -> tuple[Floats, Mask]:
         """Values that sort as the dates or plain numbers do, and the bad cells, as for `numbers`.
 
         In a `dated` column, 20240131 is counted in days like any other date. Every range must be told alike.
+        `as_written` leaves a time's offset from UTC out of account.
         """
         cells = self.text(column)
         notation = self._notation(column)
         values = self.numbers(column)[0].values
         if dated:
             values[to_mask(pc.match_substring_regex(cells, r"^(19|20)\d{6}$"))] = np.nan
-        bad, doubt = self._fill_gaps(values, cells, dates.readings, notation.date_order)
+        read = partial(dates.readings, as_written=as_written)
+        bad, doubt = self._fill_gaps(values, cells, read, notation.date_order)
         if doubt:
             raise InputError(
                 f"{self._place(column, notation.doubtful_date, doubt)} can have the day or the month "
@@ -250,6 +254,14 @@ class Cells:
     def _is_gap(self, text: str) -> bool:
         key = name_key(text.strip(PADDING))
         return key in MISSING_MARKERS or key in _MISSING_FIGURES or key in self._own_keys
+
+    def _read_words(self, column: str, words: Sequence[str], values: Floats, bad: Mask) -> None:
+        """Put the words among the values, and take them off the bad cells, in place."""
+        rows, position_of = np.flatnonzero(bad), {name_key(word): at for at, word in enumerate(words)}
+        texts, picks = _distinct(trim(self._cells(column).take(from_numpy(rows))))
+        positions = np.array([position_of.get(name_key(text), -1) for text in texts])[picks]
+        known = positions >= 0
+        values[rows[known]], bad[rows[known]] = word_values(positions[known]), False
 
     def _fill_gaps(
         self, values: Floats, cells: pa.Array, read: Callable[[str], dict[Key, float]], choice: Key | None

@@ -8,14 +8,17 @@ import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Mask
 from svmq.core.data import column_signs as signs
+from svmq.core.data.labels import quote_some
+from svmq.core.data.levels import choose_levels
+from svmq.core.data.names import name_key
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
-from svmq.core.limits import MAX_CATEGORIES
 from svmq.core.records import Record
 from svmq.core.specs.jobs import FitSpec
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import LETTERED_GAPS, LETTERED_MARKER, MISSING_MARKERS, Cells
 from svmq.store.rows import sparse
+from svmq.store.rows.training.words import recurring_words
 
 # So many different numbers for each different word make a column of amounts, however common the words are.
 NUMBERS_PER_WORD = 5
@@ -26,11 +29,13 @@ _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeri
 class FeatureColumn(Record):
     """How one column is read. `codes` are categories that look like numbers.
 
-    `names` are markers of a gap that are values here, and `indices` the span of a sparse column that is full.
+    `names` are markers of a gap that are values here, `words` the special values among a column's numbers,
+    and `indices` the span of a sparse column that is full.
     """
 
     kind: Literal["number", "category", "codes", "sparse"]
     names: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
     indices: tuple[int, int] | None = None
 
 
@@ -56,15 +61,15 @@ def choose_columns(cells: Cells, spec: FitSpec, target: str) -> ChosenColumns:
             full = sparse.dense_indices(cells.sparse(name))
             chosen.features[name] = FeatureColumn(kind="sparse", indices=full and (full.start, full.stop))
         elif name in categorical:
-            chosen.features[name] = FeatureColumn(kind="category", names=markers_that_are_names(cells, name))
+            chosen.features[name] = FeatureColumn(kind="category", names=_levels_like_markers(cells, name))
         elif name in numeric:
-            known, words = _read_numbers(cells, name, chosen)
-            if words.any() and not len(known):
+            known, bad = _read_numbers(cells, name, chosen)
+            if bad.any() and not len(known):
                 raise InputError(
                     f'Column "{name}" holds words, and only amounts can take --increasing, --decreasing, '
                     "--special or --numeric."
                 )
-            chosen.features[name] = FeatureColumn(kind="number")
+            chosen.features[name] = _as_numbers(cells, name, bad, chosen)
         elif isinstance(column := _infer(cells, name, chosen), str):
             chosen.notes.append(f'Column "{name}" was left out: {column}.')
         else:
@@ -78,12 +83,13 @@ def markers_that_are_names(cells: Cells, name: str) -> tuple[str, ...]:
     return tuple(sorted(signs.markers_that_are_codes(cells.spellings(name)[0], MISSING_MARKERS)))
 
 
-def refuse_too_many_categories(name: str, count: int, whole: bool) -> None:
-    if count > MAX_CATEGORIES:
-        raise InputError(
-            f'Column "{name}" has {"" if whole else "at least "}{count:,} categories, and the limit is '
-            f"{MAX_CATEGORIES:,}: leave it out with --ignore, or name it with --id or --group."
-        )
+def _levels_like_markers(cells: Cells, name: str) -> tuple[str, ...]:
+    """A model could not tell such a marker from a gap unless it is common enough to be a level."""
+    if not (markers := markers_that_are_names(cells, name)):
+        return ()
+    spellings, picks = cells.spellings(name)
+    levels = choose_levels(zip(spellings, np.bincount(picks).tolist(), strict=True))
+    return tuple(sorted(set(markers).intersection(map(name_key, levels.names))))
 
 
 def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | str:
@@ -99,7 +105,7 @@ def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | st
         return "it is empty"
     if signs.is_saved_index(name, known):
         return _SAVED_INDEX
-    # Words among amounts are mistakes in those rows, or markers of a gap, and never make them categories.
+    # Words among amounts are special values or mistakes in those rows, and never make them categories.
     mostly_words = len(known) < np.count_nonzero(bad)
     if mostly_words and len(np.unique(known)) < NUMBERS_PER_WORD * (len(_texts(cells, name, bad)) + 1):
         return _infer_categories(cells, name)
@@ -108,7 +114,16 @@ def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | st
             return "it looks like an id (name it with --id or --group, or keep it with --numeric)"
         if signs.is_code(name, known, pc.match_substring_regex(cells.text(name), r"^0\d+$").true_count):
             return _as_codes(cells, name, chosen)
-    return FeatureColumn(kind="number")
+    return _as_numbers(cells, name, bad, chosen)
+
+
+def _as_numbers(cells: Cells, name: str, bad: Mask, chosen: ChosenColumns) -> FeatureColumn:
+    if words := recurring_words(cells, name, bad):
+        chosen.notes.append(
+            f'Column "{name}" has words among its numbers, which were read as special values: '
+            f"{quote_some(words, len(words))}. If one means that the value is missing, say so with --missing."
+        )
+    return FeatureColumn(kind="number", words=words)
 
 
 def _holds_periods(cells: Cells, name: str) -> bool:
@@ -133,20 +148,21 @@ def _texts(cells: Cells, name: str, rows: Mask) -> list[str]:
 
 
 def _as_codes(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | str:
-    codes = cells.categories(name)
-    if len(codes.names) > MAX_CATEGORIES or _are_ids(codes):
+    if _are_ids(cells.categories(name)):
         return "it holds too many different codes to learn from (if they are amounts, keep it with --numeric)"
     chosen.notes.append(f'Column "{name}" was read as codes: if they are amounts, say so with --numeric.')
     return FeatureColumn(kind="codes")
 
 
 def _infer_categories(cells: Cells, name: str) -> FeatureColumn | str:
-    names = markers_that_are_names(cells, name)
+    names = _levels_like_markers(cells, name)
     categories = cells.categories(name, names)
     if not categories.names:
         return "it is empty"
     if _are_ids(categories):
         return "nearly every row has its own value (name it with --id, or keep it with --categorical)"
+    if signs.names_a_customer(name) and len(categories.names) > signs.MOST_GROUPS:
+        return "it looks like an id (name it with --id or --group, or keep it with --categorical)"
     numbered = all(text.lstrip("+-").replace(".", "", 1).isdecimal() for text in categories.names)
     return FeatureColumn(kind="codes" if numbered else "category", names=names)
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from svmq.core.arrays import Floats
+from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.labels import match_labels, quote_some
-from svmq.core.data.table import Categories, Table, take_rows
+from svmq.core.data.table import Categories, Column, Numbers, Table, take_rows, word_positions
 from svmq.core.specs.jobs import FitSpec
 from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells import dates
+from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
-from svmq.store.rows.training.columns import refuse_too_many_categories
 from svmq.store.rows.training.survey import Survey
 
 LABEL, WEIGHT, TIME, BORROWER = "label", "weight", "time", "borrower"
@@ -22,25 +23,14 @@ LABEL, WEIGHT, TIME, BORROWER = "label", "weight", "time", "borrower"
 class TrainingShard:
     """`outline` has the few columns that labels and folds are made from, for every row that was accepted.
 
-    `features` has those of the `kept` rows whose weight is above zero.
+    `features` has those of the `kept` rows whose weight is above zero. `spelling_counts` says how many of
+    them write each category or word in each way.
     """
 
     features: Table
     kept: int
     outline: pa.Table
-
-    def category_counts(self) -> dict[str, list[tuple[str, int]]]:
-        return {
-            name: list(
-                zip(
-                    column.names,
-                    np.bincount(column.codes + 1, minlength=len(column.names) + 1)[1:].tolist(),
-                    strict=True,
-                )
-            )
-            for name, column in self.features.items()
-            if isinstance(column, Categories)
-        }
+    spelling_counts: dict[str, list[tuple[str, int]]]
 
 
 def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard:
@@ -56,7 +46,9 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
     if column := borrower_column(spec):
         outline[BORROWER] = plain.text(column)
     if spec.time is not None:
-        times, _ = plain.times(spec.time, survey.time_is_dated)
+        # A --test-from with no zone of its own means each row's written day.
+        as_written = spec.test_from is not None and not dates.names_its_zone(spec.test_from)
+        times, _ = plain.times(spec.time, survey.time_is_dated, as_written)
         remarks.reject_cells(np.isnan(times), spec.time, "is not a date or a number")
         outline[TIME] = from_numpy(times)
     outline |= {protected_column(at): plain.text(name) for at, name in enumerate(survey.protected)}
@@ -66,7 +58,25 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
         take_rows(features, kept),
         len(kept),
         pa.Table.from_arrays(list(outline.values()), names=list(outline)).filter(from_numpy(accepted)),
+        {
+            name: _count_spellings(plain, name, kept[named[kept]])
+            for name, column in features.items()
+            if (named := _named_rows(column)) is not None
+        },
     )
+
+
+def _named_rows(column: Column) -> Mask | None:
+    """Find the rows that hold a category or a word, if the column has any."""
+    if isinstance(column, Categories):
+        return column.codes >= 0
+    return word_positions(column.values) >= 0 if isinstance(column, Numbers) and column.words else None
+
+
+def _count_spellings(cells: Cells, name: str, rows: Ints) -> list[tuple[str, int]]:
+    spellings, picks = cells.spellings(name)
+    counts = np.bincount(picks[rows])
+    return [(spellings[at], int(counts[at])) for at in np.flatnonzero(counts).tolist()]
 
 
 def protected_column(place: int) -> str:
@@ -99,12 +109,11 @@ def _read_features(remarks: Remarks, survey: Survey) -> Table:
     table: Table = {}
     for name, column in survey.features.items():
         if column.kind == "number":
-            table[name] = remarks.read_numbers(name)
+            table[name] = remarks.read_numbers(name, words=column.words)
         elif column.indices is not None:
             table |= sparse.as_columns(cells.sparse(name), range(*column.indices))
         elif column.kind == "sparse":
             table[name] = cells.sparse(name)
         else:
-            table[name] = categories = cells.categories(name, column.names)
-            refuse_too_many_categories(name, len(categories.names), whole=len(cells) == cells.layout.rows)
+            table[name] = cells.categories(name, column.names)
     return table

@@ -12,8 +12,9 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from svmq.core.data.examples import Examples
+from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL, choose_levels
 from svmq.core.data.sampling import even_sample
-from svmq.core.data.table import SparseRows, commonest_spellings, stack_tables, take_rows
+from svmq.core.data.table import POOLED, Categories, Levels, SparseRows, stack_tables, take_rows
 from svmq.core.errors import InputError, UsageError
 from svmq.core.limits import (
     KERNEL_LIMIT,
@@ -41,7 +42,6 @@ from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.registry.predecessors import find_predecessor
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.training.assembly import assemble
-from svmq.store.rows.training.columns import refuse_too_many_categories
 from svmq.store.rows.training.shard import read_shard
 from svmq.store.rows.training.survey import Survey, check_start, naming_inheritance, survey_sample
 from svmq.store.storage.datasets import CHUNKS_PER_SHARD, RowRange, load_table, save_table
@@ -56,6 +56,8 @@ from svmq.worker.kinds.training.stages import first_stage
 
 # The candidates are worked out on a sample of the rows, from so many of the shards.
 SAMPLED_SHARDS = 10
+# A pool of rare categories gets a note if it holds this share of the rows.
+NOTED_POOL = 0.01
 
 
 class Preparation(Record):
@@ -86,7 +88,7 @@ class Preparation(Record):
 
 
 class PreparedShard(RowCounts):
-    """`kept` rows are in `features`. `categories` has each spelling's count, for each such column."""
+    """`kept` rows are in `features`. `categories` counts each spelling of a category or a word."""
 
     kept: int
     features: StoredFile
@@ -185,7 +187,7 @@ def _read(files: Files, folder: str, preparation: Preparation, rows: RowRange, c
         kept=shard.kept,
         features=save_features(files, folder, shard.features),
         outline=save_table(files, folder, shard.outline),
-        categories=shard.category_counts(),
+        categories=shard.spelling_counts,
     )
 
 
@@ -201,11 +203,11 @@ def _assemble(
     assert survey is not None
     with naming_inheritance(predecessor, survey.inherited):
         totals.refuse_past(spec.max_rejects, source.name)
-        names = _merge_categories(shards)
         outline = pa.concat_tables(load_table(files, shard.outline) for shard in shards)
         assembly = assemble(outline, spec, survey, predecessor, source.layout)
         examples, folds, inherited = assembly.examples, assembly.folds, survey.inherited | assembly.inherited
-        sample = _sample_examples(files, shards, examples, names)
+        levels = _merge_levels(shards, survey)
+        sample = _sample_examples(files, shards, examples, levels)
         spec = with_kernel_for(assembly.spec, sample, len(examples), source.layout.format == "libsvm")
     with naming_inheritance(predecessor, inherited):
         kinds = {
@@ -228,7 +230,7 @@ def _assemble(
         inherited={"from": predecessor.ref, **inherited} if predecessor and inherited else {},
         declared=predecessor.passed_on(declared, source.layout.columns) if predecessor else declared,
         examples=save_examples(
-            files, folder, examples, folds, [shard.features for shard in shards], names, assembly.protected
+            files, folder, examples, folds, [shard.features for shard in shards], levels, assembly.protected
         ),
         target=survey.target,
         id_column=survey.id_column,
@@ -242,21 +244,32 @@ def _assemble(
         data=source.summary().model_copy(update={"rows": len(training)}),
         rejected=totals.rejected,
         rejections=totals.rejections,
-        notes=[*survey.notes, *assembly.notes],
+        notes=[*survey.notes, *_describe_pooling(sample), *assembly.notes],
     )
 
 
-def _merge_categories(shards: Sequence[PreparedShard]) -> dict[str, list[str]]:
-    names = {}
+def _merge_levels(shards: Sequence[PreparedShard], survey: Survey) -> dict[str, Levels]:
+    levels = {}
     for column in shards[0].categories:
-        counts = (count for shard in shards for count in shard.categories[column])
-        names[column] = list(commonest_spellings(counts).values())
-        refuse_too_many_categories(column, len(names[column]), whole=True)
-    return names
+        counts = [count for shard in shards for count in shard.categories[column]]
+        words = survey.features[column].words
+        levels[column] = Levels(words, tuple(sorted(dict(counts)))) if words else choose_levels(counts)
+    return levels
+
+
+def _describe_pooling(sample: Examples) -> list[str]:
+    shares = {
+        name: np.average(column.codes == column.names.index(POOLED), weights=sample.weights)
+        for name, column in sample.table.items()
+        if isinstance(column, Categories)
+    }
+    pooled = [f'"{name}" ({share:.0%} of rows)' for name, share in shares.items() if share >= NOTED_POOL]
+    rule = f"Categories of under {FEWEST_ROWS_OF_A_LEVEL} rows were pooled, and score as new ones do"
+    return [f"{rule}, in {', '.join(pooled)}."] if pooled else []
 
 
 def _sample_examples(
-    files: Files, shards: Sequence[PreparedShard], examples: Examples, names: dict[str, list[str]]
+    files: Files, shards: Sequence[PreparedShard], examples: Examples, levels: dict[str, Levels]
 ) -> Examples:
     """About one shard's worth, which of a single shard is every row."""
     starts = np.cumsum([0, *(shard.kept for shard in shards)])
@@ -267,7 +280,7 @@ def _sample_examples(
     parts = [take_rows(load_features(files, shards[at].features), rows[at]) for at in chosen]
     taken = np.concatenate([starts[at] + rows[at] for at in chosen])
     return Examples(
-        stack_tables(parts, names), examples.truth[taken], examples.weights[taken], examples.labels
+        stack_tables(parts, levels), examples.truth[taken], examples.weights[taken], examples.labels
     )
 
 
