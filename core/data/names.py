@@ -14,7 +14,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 _PADDED_CODE = re.compile(r"\+?(\d+)(?:\.0{4,})?")
 _JOINTS = re.compile(r"(?<=[^\W_])[ _.-]+(?=[^\W\d_])|(?<=[^\W\d_])[ _.-]+(?=\d)")
 _JOINTS_BETWEEN_DIGITS = re.compile(r"(?<=\d)[ _.-]+(?=\d)")
-_LONGEST_CACHED_NAME = 200
+_LONGEST_STORED_NAME = 63
 
 
 def name_key(text: str) -> str:
@@ -30,10 +30,13 @@ def name_key(text: str) -> str:
 def column_key(name: str) -> str:
     """Give what two spellings of one header share: `Loan Id`, `loan_id`, `loan.id` and `LoanID` are alike.
 
-    Digits stay apart, so `m_1_2` is not `m_12`.
+    Digits stay apart, so `m_1_2` is not `m_12`. Only the bytes that PostgreSQL keeps of a name count.
     """
-    # The keys of an online request are the caller's to choose, so long ones must not fill the cache.
-    return _join_words(name) if len(name) <= _LONGEST_CACHED_NAME else _join_words.__wrapped__(name)
+    return _join_words(_as_postgresql_stores(name))
+
+
+def _as_postgresql_stores(name: str) -> str:
+    return name.encode(errors="replace")[:_LONGEST_STORED_NAME].decode(errors="ignore")
 
 
 @lru_cache(10_000)
@@ -43,10 +46,11 @@ def _join_words(name: str) -> str:
 
 def closest_spellings(column: str, alike: Collection[str]) -> list[str]:
     """Choose among headers with the column's key, since a file may have both `pay_1` and `PAY1`."""
-    if len(alike) < 2:
-        return list(alike)
-    exact = [name for name in alike if name == column]
-    return exact or [name for name in alike if name_key(name) == name_key(column)] or list(alike)
+    for spell in (str, name_key, _join_words.__wrapped__):
+        if same := [name for name in alike if spell(name) == spell(column)]:
+            return same
+    # Two long names may begin alike, so one stands for the other only if it is all that was stored.
+    return [name for name in alike if any(_as_postgresql_stores(each) == each for each in (name, column))]
 
 
 def match_columns(wanted: Collection[str], headers: Iterable[str]) -> dict[str, list[str]]:

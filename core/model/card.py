@@ -31,6 +31,8 @@ class Declared(Record):
     positive: str | None = None
     group: str | None = None
     time: str | None = None
+    # These are the named options on the kernel. Before format 3, only the version's job records them.
+    form: Json | None = None
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:

@@ -302,10 +302,10 @@ class ScoreOptions(Record):
         return self
 
     def score_columns(self, layout: ScoreLayout, has_own_id: bool = True) -> ScoreColumns:
-        kept = (self.id or (layout.id_column if has_own_id else None), *self.keep)
-        return layout.columns(
-            list({column_key(name): name for name in kept if name}.values()), bool(self.reasons)
-        )
+        id_column = self.id or (layout.id_column if has_own_id else None)
+        kept = {column_key(name): name for name in (id_column, *self.keep) if name}
+        columns = layout.columns(list(kept.values()), bool(self.reasons))
+        return columns | ({kept[column_key(id_column)]: "id"} if id_column else {})
 
 
 class ScoreSpec(ScoreOptions):
@@ -315,10 +315,19 @@ class ScoreSpec(ScoreOptions):
         bool | None,
         Field(description="Whether this is a what-if run. By default, only the champion's runs are not"),
     ] = None
+    decision: Annotated[bool, Field(description="A real run, although its version is not the champion")] = (
+        False
+    )
     as_of: Annotated[Day | None, Field(description="The day that the file speaks of, for back-tests")] = None
     output: Annotated[
         str | None, Field(description="Where the submitter will put the scores. The service only records it")
     ] = None
+
+    @model_validator(mode="after")
+    def _check_trial(self) -> Self:
+        if self.trial and self.decision:
+            raise ValueError("A run is either a trial or a decision: give --trial or --decision, not both")
+        return self
 
 
 class EvaluateSpec(Record):

@@ -13,7 +13,7 @@ InputFormat: TypeAlias = Literal["csv", "xlsx", "parquet", "jsonl", "libsvm"]
 OutputFormat: TypeAlias = Literal["csv", "parquet", "jsonl"]
 DownloadFormat: TypeAlias = Literal["csv", "parquet", "jsonl", "arrow"]
 # The columns of scores. One that was kept from the input is text that may spell `anything`.
-ScoreColumnKind: TypeAlias = Literal["whole", "number", "text", "anything"]
+ScoreColumnKind: TypeAlias = Literal["whole", "number", "text", "id", "anything"]
 ScoreColumns: TypeAlias = dict[str, ScoreColumnKind]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]

@@ -10,6 +10,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import ConfigDict, Field
 
 from svmq.core.records import OMITTED, Json, Record
+from svmq.core.specs.differences import Differences
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import (
     Evidence,
@@ -159,6 +160,7 @@ class TrainingResult(AssessedResult):
     champion: Public[bool]
     warnings: Public[list[str]]
     inherited: Public[Json] = Field(default_factory=dict)
+    differences: Public[Differences | None] = None
 
 
 class AdjustmentResult(TrainingResult):
@@ -220,6 +222,9 @@ class ScoringResult(JobResult):
     reasons: Public[Literal["exact", "estimated"] | None]
     drift: Public[DriftReport]
     holds: Public[list[str]]
+    # A scheduled run has these means, and the next run's gate compares with them.
+    rows_per_id: Public[Annotated[float | None, OMITTED]] = None
+    copies_per_row: Public[Annotated[float | None, OMITTED]] = None
     released: Public[Annotated[Overruling | None, OMITTED]] = None
 
 

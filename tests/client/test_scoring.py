@@ -105,7 +105,7 @@ def test_an_unseen_category_and_a_new_gap_are_scored_noted_and_counted_in_drift(
 
     scores = job.to_frame()
     assert set(scores["status"]) == {"scored"}
-    assert scores["note"][0] == 'column "region": "east" was not seen in training'
+    assert scores["note"][0] == 'column "region": "east" was not seen in training, or was too rare to learn'
     assert scores["note"][200].startswith('column "debt": the value is missing')
     assert [name for name, drift in job.result["drift"]["columns"].items() if drift["flagged"]] == ["region"]
 

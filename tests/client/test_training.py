@@ -144,9 +144,9 @@ def test_a_stray_word_costs_its_row_and_never_makes_a_column_categorical(client,
 
 def test_a_missing_marker_is_remembered_for_scoring(client, name):
     frame = loans().astype({"income": object})
-    frame.loc[::5, "income"] = "withheld"
-    with pytest.raises(InputError, match='row 1, column "income": "withheld" is not a number; 80 of 400'):
-        client.train(frame, "outcome", name=name)
+    frame.loc[::100, "income"] = "withheld"
+    with pytest.raises(InputError, match='row 1, column "income": "withheld" is not a number; 4 of 400'):
+        client.train(frame, "outcome", name=name, max_rejects=0)
 
     client.train(frame, "outcome", name=name, missing="withheld", cv=0).wait()
 

@@ -145,7 +145,7 @@ def test_a_column_that_its_source_declares_categorical_is_so(client, name, tmp_p
     assert train(client, name, data, id="id")["columns"] == PLAIN
 
 
-def test_lettered_gaps_leave_a_column_numeric_and_other_words_are_refused(client, name):
+def test_lettered_gaps_leave_a_column_numeric_and_many_other_words_are_refused(client, name):
     frame, gaps = loans(), np.arange(400) % 5 < 3
 
     def with_gaps(marker):
@@ -153,8 +153,8 @@ def test_lettered_gaps_leave_a_column_numeric_and_other_words_are_refused(client
 
     assert train(client, name, with_gaps(".a"))["columns"] == PLAIN
     assert margins(client, name, with_gaps(".Z")) == margins(client, name, with_gaps(""))
-    with pytest.raises(InputError, match=r'column "debt": "withheld" is not a number.*--missing'):
-        train(client, name, with_gaps("withheld"))
+    with pytest.raises(InputError, match=r'column "debt": "0 kg" is not a number.*--missing'):
+        train(client, name, with_gaps([f"{row} kg" for row in range(400)]))
 
 
 def test_namibia_is_a_country(client, name):

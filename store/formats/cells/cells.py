@@ -68,7 +68,7 @@ class Cells:
         return Cells(self._table, self.layout, self.name)
 
     def has(self, column: str) -> bool:
-        return column in self.layout.columns or column_key(column) in self._positions
+        return bool(self._candidates(column))
 
     def require(self, columns: Iterable[str | None]) -> None:
         """Raise one InputError for all of these columns that are absent."""
@@ -217,12 +217,13 @@ class Cells:
             positions.setdefault(column_key(column), []).append(position)
         return positions
 
+    def _candidates(self, column: str) -> list[int]:
+        columns, alike = self.layout.columns, self._positions.get(column_key(column), [])
+        closest = closest_spellings(column, [columns[position] for position in alike])
+        return [position for position in alike if columns[position] in closest]
+
     def _position(self, column: str) -> int:
-        columns = self.layout.columns
-        found = self._positions.get(column_key(column), [])
-        if len(found) > 1:
-            closest = closest_spellings(column, [columns[position] for position in found])
-            found = [position for position in found if columns[position] in closest]
+        found = self._candidates(column)
         if len(found) > 1:
             raise InputError(
                 f'{self.name} has {len(found)} columns named "{column}"; rename or remove one.',

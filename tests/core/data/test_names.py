@@ -31,6 +31,12 @@ def test_each_header_goes_to_the_column_that_it_is_nearest():
     assert match_columns(["pay_1"], ["pay 1", "pay.1"]) == {"pay_1": ["pay 1", "pay.1"]}
 
 
+def test_a_long_name_matches_what_postgresql_keeps_of_it_but_no_other_long_name():
+    question = "how many times in the last twelve months has the applicant missed a payment on a "
+    assert match_columns([f"{question}card"], [question[:63]]) == {f"{question}card": [question[:63]]}
+    assert match_columns([f"{question}card"], [f"{question}loan"]) == {f"{question}card": []}
+
+
 @pytest.mark.parametrize("trained", [("f", "t"), ("N", "Y"), ("no", "yes"), ("False", "True"), ("0", "1")])
 @pytest.mark.parametrize("met", [("f", "t"), ("n", "y"), ("No", "Yes"), ("false", "true"), ("0", "1.0")])
 def test_a_flag_is_the_same_in_every_spelling(trained, met):

@@ -10,8 +10,10 @@ from svmq.core.specs.results import EvaluationResult, ScoringResult, SearchResul
 PUBLIC_TEXT = {
     "Adjusted": {"changes", "reason", "rows"},
     "Comparison": {"metrics"},
+    "ChangedSetting": {"name", "now", "was"},
     "Curve": {"column", "effects", "names"},
     "DataSummary": {"name", "sha256"},
+    "Differences": {"against", "dropped_columns", "new_columns"},
     "DriftReport": {"columns"},
     "Evidence": {"labels", "metric"},
     "Fit": {"label"},

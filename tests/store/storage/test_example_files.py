@@ -3,7 +3,7 @@ import pytest
 
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import MOST_JUDGED_ROWS, Folds
-from svmq.core.data.table import Categories, Numbers
+from svmq.core.data.table import Categories, Levels, Numbers
 from svmq.store.storage.example_files import StoredExamples, save_examples, save_features
 
 ROWS = MOST_JUDGED_ROWS + 200_000
@@ -22,7 +22,7 @@ def stored(store):
     return StoredExamples(
         store.files,
         save_examples(
-            store.files, "jobs/a", outline, Folds(rows % 5), files, {"kind": ["rare", "usual"]}, {}
+            store.files, "jobs/a", outline, Folds(rows % 5), files, {"kind": Levels(("rare", "usual"))}, {}
         ),
     )
 

@@ -120,7 +120,7 @@ def test_every_shard_reads_compact_dates_alike(service, client, name):
 
 def test_a_refused_small_file_leaves_no_rows_outside_its_data_set(service, client, name):
     frame = loans(100).astype({"debt": object})
-    frame.loc[:20, "debt"] = "oops"
+    frame.loc[:3, "debt"] = "oops"
     before = service.store().files.sizes("jobs")
 
     with pytest.raises(InputError, match="oops"):
