@@ -146,15 +146,15 @@ def test_a_column_that_its_source_declares_categorical_is_so(client, name, tmp_p
 
 
 def test_lettered_gaps_leave_a_column_numeric_and_many_other_words_are_refused(client, name):
-    frame, gaps = loans(), np.arange(400) % 5 < 3
+    frame, gaps, weights = loans(), np.arange(400) % 5 < 3, [f"{row % 20} kg" for row in range(400)]
 
     def with_gaps(marker):
         return text(frame.assign(debt=frame.debt.astype(object).mask(gaps, marker)))
 
     assert train(client, name, with_gaps(".a"))["columns"] == PLAIN
     assert margins(client, name, with_gaps(".Z")) == margins(client, name, with_gaps(""))
-    with pytest.raises(InputError, match=r'column "debt": "0 kg" is not a number.*--missing'):
-        train(client, name, with_gaps([f"{row} kg" for row in range(400)]))
+    with pytest.raises(InputError, match=r'column "debt": "3 kg" is not a number.*--missing'):
+        train(client, name, text(frame.assign(debt=frame.debt.astype(str).where(gaps, weights))))
 
 
 def test_namibia_is_a_country(client, name):
