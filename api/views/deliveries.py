@@ -54,7 +54,10 @@ def _describe(session: Session, delivery: Delivery) -> str:
     output = delivery.output
     match DeliveryState(delivery.state):
         case DeliveryState.DELIVERED:
-            return f"The scores were written to {output}."
+            since = (
+                f" Those of job {delivery.replaced_by} have replaced them." if delivery.replaced_by else ""
+            )
+            return f"The scores were written to {output}.{since}"
         case DeliveryState.UNKNOWN:
             return f"No record says whether the scores reached {output}. {delivery.error or ''}".rstrip()
         case DeliveryState.SUPERSEDED:

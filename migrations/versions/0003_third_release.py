@@ -13,6 +13,7 @@ def upgrade() -> None:
     _keep_receipts()
     _remember_markers()
     _record_releases_of_workers()
+    _keep_other_releases_from_working()
 
 
 def _tell_trials_from_decisions() -> None:
@@ -64,3 +65,38 @@ def _remember_markers() -> None:
 
 def _record_releases_of_workers() -> None:
     op.add_column("workers", sa.Column("release", sa.Text()))
+
+
+def _keep_other_releases_from_working() -> None:
+    """Processes that outlive the upgrade run old code, so only the database can stop them.
+
+    A worker of another release never counts as accepting, so no scheduler of any release sends it a task.
+    A scheduler records its heartbeat in the transaction in which it takes slots, so refusing the one stops
+    the other. The revision of each later release must replace these triggers.
+    """
+    unlike_worker = "NEW.accepting AND coalesce(NEW.release, '') NOT LIKE '0.3.%'"
+    unlike_scheduler = "NEW.duty NOT IN ('dispatch', 'schedules 0.3')"
+    refusal = "'The database was upgraded to svmq 0.3, so only a scheduler of that release may run.'"
+    op.execute("UPDATE workers SET accepting = false")
+    if op.get_bind().dialect.name == "sqlite":
+        for action in ("INSERT", "UPDATE"):
+            op.execute(
+                f"CREATE TRIGGER workers_release_{action.lower()} AFTER {action} ON workers "
+                f"WHEN {unlike_worker} BEGIN UPDATE workers SET accepting = false WHERE name = NEW.name; END"
+            )
+        op.execute(
+            f"CREATE TRIGGER heartbeats_release BEFORE INSERT ON heartbeats WHEN {unlike_scheduler} "
+            f"BEGIN SELECT RAISE(ABORT, {refusal}); END"
+        )
+        return
+    for table, actions, condition, body in (
+        ("workers", "INSERT OR UPDATE", unlike_worker, "NEW.accepting := false; RETURN NEW"),
+        ("heartbeats", "INSERT", unlike_scheduler, f"RAISE SQLSTATE '55000' USING MESSAGE = {refusal}"),
+    ):
+        op.execute(
+            f"CREATE FUNCTION {table}_release() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; END $$"
+        )
+        op.execute(
+            f"CREATE TRIGGER {table}_release BEFORE {actions} ON {table} "
+            f"FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION {table}_release()"
+        )

@@ -19,6 +19,8 @@ def build_manifest(session: Session, job: Job) -> Json:
     return {
         "job": job.id,
         "as_of": _iso(plan.as_of or job.created_at),
+        "day": (plan.day or datetime.fromtimestamp(plan.as_of or job.created_at, UTC).date()).isoformat(),
+        "id_column": plan.id_column,
         "submitted_by": job.submitted_by,
         "submitted_at": _iso(job.created_at),
         "finished_at": _iso(job.finished_at or job.created_at),
