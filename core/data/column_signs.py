@@ -36,6 +36,7 @@ _MEASURES = re.compile(
     r"of|by|at|per|since|total|count|avg|mean|median|max|min|sum|days|months|years|age|amount|amt|balance"
     r"|income|limit|score|rate|ratio"
 )
+_CALENDAR = re.compile(r"year|quarter|month|week|weekday|day|dayof\w+|dow|date|hour|period|vintage")
 _PERIOD = re.compile(r"(19[89]|20[0-6])\d(0[1-9]|1[0-2]|[-_ ]?[qh][1-4]|[-_ ]?[mw]\d\d?)|q[1-4][-_ /]?20\d\d")
 
 
@@ -81,6 +82,11 @@ def is_id(name: str, whole: Floats) -> bool:
 def names_a_customer(name: str) -> bool:
     """Say whether a column is named as the id of a customer or an account is, however often it repeats."""
     return bool(_CUSTOMER_NAME.fullmatch("".join(words_of(name))))
+
+
+def names_a_time(name: str) -> bool:
+    """Say whether a column is named for a part of the calendar. `days_late` is an amount, and `day` is not."""
+    return any(map(_CALENDAR.fullmatch, words_of(name)))
 
 
 def is_running_number(whole: Floats) -> bool:

@@ -51,7 +51,8 @@ class Span(Record):
 class Familiar(Record):
     """What one column looked like in `rows` training rows. A held-out row was odd in `odd_share` of cases.
 
-    `possible` reaches well beyond every training value, and `usual` well beyond nearly all.
+    `possible` reaches well beyond every training value, and `usual` well beyond nearly all. A number came `in_runs`
+    if most rows repeated the one before far beyond chance, as an interest rate does in a file sorted by time.
     """
 
     rows: int
@@ -59,6 +60,7 @@ class Familiar(Record):
     odd_share: Share = 0.0
     possible: Span | None = None
     usual: Span | None = None
+    in_runs: bool = False
 
     @classmethod
     def of_column(cls, feature: Feature, column: Column, weights: Floats, split: tuple[Ints, Ints]) -> Self:
@@ -73,7 +75,9 @@ class Familiar(Record):
         else:
             values = as_numbers(column)
             gap_share = float(np.average(find_gaps(column), weights=weights))
-            familiar = cls._of_numbers(feature, values, weights).model_copy(update={"gap_share": gap_share})
+            familiar = cls._of_numbers(feature, values, weights).model_copy(
+                update={"gap_share": gap_share, "in_runs": _comes_in_runs(values)}
+            )
             seen = seen[:: len(seen) // _SAMPLED_ROWS + 1]
             novel = cls._of_numbers(feature, values[seen], weights[seen])._odd_numbers(values[held_out])
         odd_share = max(familiar.odd_share, float(novel.mean()) if len(novel) else 0.0)
@@ -149,6 +153,13 @@ class Familiar(Record):
         doubt = 2 * math.sqrt(expected * (1 - expected) / self.rows) + 1 / self.rows
         chance = min(1.0, max(expected + doubt, min(NEXT_TO_NONE, limit / 5)))
         return bool(betainc(count, rows - count + 1, chance) < FALSE_ALARM_RATE)
+
+
+def _comes_in_runs(values: Floats) -> bool:
+    values = values[~np.isnan(values)]
+    shares = np.unique(values, return_counts=True)[1] / max(1, len(values))
+    changes_by_chance = (1 - shares @ shares) * (len(values) - 1)
+    return bool(np.count_nonzero(np.diff(values)) < changes_by_chance / 4)
 
 
 def _possible_span(spread: Distribution) -> Span:

@@ -8,11 +8,12 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats
 from svmq.core.data.examples import Examples
-from svmq.core.data.features import Feature
+from svmq.core.data.features import Feature, NumberFeature
 from svmq.core.data.folds import Folds, one_split
 from svmq.core.data.table import Table
 from svmq.core.monitoring.drift import Histogram, measure_drift
 from svmq.core.monitoring.familiarity import Familiar
+from svmq.core.monitoring.piles import CountedColumn, find_piles
 from svmq.core.records import Record
 from svmq.core.specs.segments import DriftReport
 
@@ -57,13 +58,33 @@ class Reference(Record):
         return counts
 
     def drift(self, features: Sequence[Feature], counts: Counts) -> DriftReport:
-        histograms = {feature.name: self.columns[feature.name] for feature in features}
-        ends = np.cumsum([len(histogram.counts) for histogram in histograms.values()])
-        by_column = zip(histograms, np.split(counts["columns"], ends), strict=False)
         return DriftReport(
             score=self.score and measure_drift(self.score, counts["score"]),
-            columns={name: measure_drift(histograms[name], now) for name, now in by_column},
+            columns={
+                each.name: measure_drift(each.training, each.counts)
+                for each in self._counted(features, counts)
+            },
         )
+
+    def piled_columns(
+        self, features: Sequence[Feature], counts: Counts, importance: Mapping[str, float], limit: float
+    ) -> dict[str, int]:
+        """Give the rows that seem to have been overwritten with one value, in each column past the limit."""
+        columns = self._counted(features, counts)
+        return find_piles(columns, importance, int(columns[0].counts.sum()), limit)
+
+    def _counted(self, features: Sequence[Feature], counts: Counts) -> list[CountedColumn]:
+        ends = np.cumsum([len(self.columns[feature.name].counts) for feature in features])
+        return [
+            CountedColumn(
+                feature.name,
+                self.columns[feature.name],
+                now,
+                self.familiar[feature.name].in_runs,
+                isinstance(feature, NumberFeature) and bool(feature.words),
+            )
+            for feature, now in zip(features, np.split(counts["columns"], ends), strict=False)
+        ]
 
     def broken_columns(
         self, features: Sequence[Feature], counts: Counts, rows: int, limit: float

@@ -25,7 +25,7 @@ MISSING_MARKERS = frozenset(
     | {"nat", "null", "(null)", "\\n", "(blank)", "missing"}
 )
 # Among categories these are answers: "none" is a kind of guarantor.
-_MISSING_FIGURES = frozenset({"none", "nil"})
+MISSING_FIGURES = frozenset({"none", "nil"})
 # SAS and Stata tell kinds of gap apart by a letter. The one marker stands for all of them.
 LETTERED_MARKER = ".a-.z"
 LETTERED_GAPS = frozenset(f".{letter}" for letter in f"{ascii_lowercase}_")
@@ -254,7 +254,7 @@ class Cells:
 
     def _is_gap(self, text: str) -> bool:
         key = name_key(text.strip(PADDING))
-        return key in MISSING_MARKERS or key in _MISSING_FIGURES or key in self._own_keys
+        return key in MISSING_MARKERS or key in MISSING_FIGURES or key in self._own_keys
 
     def _read_words(self, column: str, words: Sequence[str], values: Floats, bad: Mask) -> None:
         """Put the words among the values, and take them off the bad cells, in place."""

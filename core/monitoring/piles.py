@@ -1,0 +1,152 @@
+"""Finding numbers that pile up on one value, as they do when a failed join fills a feed with zeros.
+
+Every such value may be a familiar one, so only the counts show the fault. Three things tell it from ordinary
+drift. An overwritten share of the rows thins all the other values alike, where a safer or riskier book thins
+only one end. A file of one segment may pile up as far as that segment of the training rows could have. And
+a column such as the month is often the same throughout a file.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.data.column_signs import names_a_time
+from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, measure_drift
+
+# The columns that pile up must hold this share of the model's importance between them.
+LEAST_IMPORTANCE = 0.05
+# One column is enough if the odds of its value have grown so many times. Otherwise it takes several.
+FAR_ODDS_RATIO, SEVERAL_COLUMNS = 4, 3
+# A number with no more values than this may be the code of a segment.
+MOST_CODES = 12
+_GROUPS_OF_OTHER_VALUES = 4
+
+
+@dataclass(frozen=True)
+class CountedColumn:
+    """One column's bins, in training and in a file. It came `in_runs` if neighbouring rows shared values."""
+
+    name: str
+    training: Histogram
+    counts: Ints
+    in_runs: bool = False
+    has_words: bool = False
+
+    @property
+    def values(self) -> int:
+        return int(np.count_nonzero(self.training.counts[:-1]))
+
+    @property
+    def marks_a_time(self) -> bool:
+        return self.in_runs or names_a_time(self.name)
+
+
+@dataclass(frozen=True)
+class _Pile:
+    """`rows` of the column's `known` ones hold the value, which `usual` of them did in training."""
+
+    column: CountedColumn
+    value: float
+    rows: int
+    known: int
+    usual: float
+    overwritten: float
+
+    def excess(self, segment_share: float) -> float:
+        """Count the rows beyond those that a segment could hold, or 0 if chance can explain them."""
+        expected = self._expected(segment_share)
+        if self.rows <= expected * self.known:
+            return 0.0
+        from scipy.special import betainc
+
+        # The training rows are a sample too.
+        sample = sum(self.column.training.counts) * segment_share
+        chance = min(1.0, expected + 2 * math.sqrt(expected * (1 - expected) / sample) + 1 / sample)
+        unlikely = betainc(self.rows, self.known - self.rows + 1, chance) < FALSE_ALARM_RATE
+        return self.rows - expected * self.known if unlikely else 0.0
+
+    def is_far(self, segment_share: float) -> bool:
+        expected = self._expected(segment_share)
+        return self.rows * (1 - expected) >= FAR_ODDS_RATIO * expected * (self.known - self.rows)
+
+    def _expected(self, segment_share: float) -> float:
+        return min(1.0, self.usual / segment_share)
+
+
+def find_piles(
+    columns: list[CountedColumn], importance: Mapping[str, float], rows: int, limit: float
+) -> dict[str, int]:
+    """Give the rows that seem overwritten in each column, if that is more than the `limit`, a share."""
+    found = [_largest_pile(column) for column in columns if column.training.edges]
+    piles = [pile for pile in found if pile and pile.overwritten * pile.known > limit * rows]
+    sharing = Counter(pile.value for pile in piles if pile.column.values > 2)
+    suspects = [pile for pile in piles if _is_suspect(pile, sharing[pile.value])]
+    if not suspects:
+        return {}
+    names = {pile.column.name for pile in suspects}
+    share = min([1.0, *(_segment_share(column) for column in columns if column.name not in names)])
+    suspects = [pile for pile in suspects if pile.excess(share) > limit * rows / 2]
+    sharing = Counter(pile.value for pile in suspects)
+    held = {
+        pile.column.name: round(pile.overwritten * pile.known)
+        for pile in suspects
+        if sharing[pile.value] >= SEVERAL_COLUMNS
+        or (pile.is_far(share) and pile.excess(share) > limit * rows)
+    }
+    # A model of format 1 recorded no importance.
+    weight = sum(importance[name] if importance else 1 / len(columns) for name in held)
+    return held if weight >= LEAST_IMPORTANCE else {}
+
+
+def _largest_pile(column: CountedColumn) -> _Pile | None:
+    """Gaps have a gate of their own, but a column's words share their bin and can pile up too."""
+    bins = slice(None if column.has_words else -1)
+    then, now = np.array(column.training.counts[bins]), column.counts[bins]
+    if not (known := int(now.sum())) or not then.sum():
+        return None
+    then, shares = then / then.sum(), now / known
+    at, edges = int((shares - then).argmax()), column.training.edges or ()
+    if at == column.training.count_numbers(np.zeros(1)).argmax():
+        value = 0.0
+    elif 0 < at < len(edges):
+        value = edges[at]
+    elif at > len(edges):
+        value = math.inf
+    else:
+        return None  # The outer bins hold everything beyond the training range, which is no one value.
+    return _Pile(column, value, int(now[at]), known, float(then[at]), _overwritten_share(then, shares, at))
+
+
+def _overwritten_share(then: Floats, now: Floats, pile: int) -> float:
+    """Estimate it as the least share by which any range of the other values has thinned."""
+    others = np.arange(len(then)) != pile
+    if not (total := then[others].sum()):
+        return 0.0
+    middles = (np.cumsum(then[others]) - then[others] / 2) / total
+    groups = (middles * _GROUPS_OF_OTHER_VALUES).astype(np.int64) + (np.flatnonzero(others) > pile)
+    before, after = sum_by(groups, then[others]), sum_by(groups, now[others])
+    telling = before >= total / (5 * _GROUPS_OF_OTHER_VALUES)
+    return float(1 - (after[telling] / before[telling]).max())
+
+
+def _is_suspect(pile: _Pile, columns_on_its_value: int) -> bool:
+    if pile.column.values <= 2:
+        return False  # A flag that is the same in every row is a segment.
+    if pile.value == 0 or columns_on_its_value >= SEVERAL_COLUMNS:
+        return True
+    return pile.column.values > MOST_CODES and not pile.column.marks_a_time
+
+
+def _segment_share(column: CountedColumn) -> float:
+    """Give the share of the training rows that are like the file in this column, if it marks a segment."""
+    is_code = column.training.edges is None or column.values <= MOST_CODES
+    if not is_code or not measure_drift(column.training, column.counts).flagged:
+        return 1.0
+    then = np.array(column.training.counts)
+    return max(
+        1 / then.sum(), float(np.minimum(then / then.sum(), column.counts / column.counts.sum()).sum())
+    )
