@@ -2,7 +2,15 @@
 
 
 class SvmqError(Exception):
-    """A failure with a message written for the user. Any other exception is a bug."""
+    """A failure with a message written for the user. Any other exception is a bug.
+
+    `summary` is what may go into a log or an alert. Give one wherever the message quotes a customer's value
+    or a database driver.
+    """
+
+    def __init__(self, message: str = "", summary: str | None = None) -> None:
+        super().__init__(message)
+        self.summary = message if summary is None else summary
 
 
 class UsageError(SvmqError):
@@ -16,8 +24,7 @@ class InputError(SvmqError):
     """
 
     def __init__(self, message: str, summary: str = "The input cannot be used.") -> None:
-        super().__init__(message)
-        self.summary = summary
+        super().__init__(message, summary)
 
 
 class UnreadableError(InputError):

@@ -34,7 +34,7 @@ def take_file(turn: Turn) -> None:
     except (DatabaseOutageError, StorageOutageError):
         raise
     except UnreachableError as error:
-        _keep_waiting(turn, str(error))
+        _keep_waiting(turn, error.summary)
     except SvmqError as error:
         cause = error.summary if isinstance(error, InputError) else str(error)
         detail = str(error).replace("\0", "\\0")
@@ -120,13 +120,13 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
         previous_sha256=earlier.sha256 if earlier else None,
         previous_last_line_ended=bool(previous and previous.layout.get("last_line_ended")),
     )
-    job, stage = _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi)
+    job, stage = _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi, trial=False)
     shadow, trouble = None, None
     if spec.shadow:
         try:
-            shadow = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow)
+            shadow = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow, trial=True)
         except SvmqError as error:  # The challenger must never cost the night's run.
-            trouble = f"The shadow run could not start. {getattr(error, 'summary', error)}"
+            trouble = f"The shadow run could not start. {error.summary}"
     with store.database.write() as session:
         if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble):
             begin_watch(session, spec, run, seen)

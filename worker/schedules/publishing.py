@@ -61,7 +61,7 @@ def publish(store: Store, delivery: Delivery) -> None:
             _record_unknown(store, delivery, str(error))
         except SvmqError as error:
             rest, broke_off = RETRY_FACTOR * store.settings.retry_seconds, isinstance(error, BrokenOffError)
-            _record_failure(store, delivery, getattr(error, "summary", str(error)), rest, broke_off)
+            _record_failure(store, delivery, error.summary, rest, broke_off)
         except Exception as error:
             log.exception("delivery_failed", schedule=delivery.schedule, job=delivery.job_id)
             _record_failure(store, delivery, describe_bug(error), REST_AFTER_BUG_SECONDS)

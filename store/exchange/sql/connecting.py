@@ -1,4 +1,4 @@
-"""Connections to a user's database, and its errors as ours. No message holds the URL."""
+"""Connections to a user's database. No message holds the URL."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, exc, make_url
 
-from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
+from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import connection_url, connection_variable
+from svmq.store.exchange.sql.driver_errors import as_ours
 from svmq.store.exchange.sql.names import SqlName
 
 CONNECT_SECONDS, LOCK_SECONDS = 10, 60
@@ -42,12 +43,17 @@ _WRITING = {
     ],
     "sqlite": ["BEGIN IMMEDIATE"],
 }
-_PASSING_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_FULL", "SQLITE_CANTOPEN")
+_LOCK_WAITS = {"postgresql": "SET LOCAL lock_timeout = {}", "sqlite": "PRAGMA busy_timeout = {}"}
 
 
 @contextmanager
-def transaction(name: SqlName, writing: bool = False) -> Iterator[Connection]:
-    """It is rolled back unless the caller commits."""
+def transaction(
+    name: SqlName, writing: bool = False, lock_seconds: int | None = None
+) -> Iterator[Connection]:
+    """Open a transaction, which is rolled back unless the caller commits.
+
+    With `lock_seconds`, a statement that waits longer than that for a lock raises UnreachableError.
+    """
     url = _url(name.connection)
     if not writing and _lacks_its_file(url):  # Connecting would create it.
         raise UnreachableError(f"{name} is not available: its file {url.database} does not exist.")
@@ -66,9 +72,11 @@ def transaction(name: SqlName, writing: bool = False) -> Iterator[Connection]:
         with engine.connect() as connection:
             for statement in (_WRITING if writing else _READING).get(engine.dialect.name, ()):
                 connection.exec_driver_sql(statement)
+            if lock_seconds and (wait := _LOCK_WAITS.get(engine.dialect.name)):
+                connection.exec_driver_sql(wait.format(1000 * lock_seconds))
             yield connection
-    except (exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
-        raise _as_ours(getattr(error, "orig", None) or error, name, url, writing) from None
+    except (exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error, UnicodeError) as error:
+        raise as_ours(getattr(error, "orig", None) or error, name, url, writing) from None
 
 
 def require_writable(name: SqlName) -> None:
@@ -100,21 +108,3 @@ def _url(connection: str) -> URL:
     except (exc.ArgumentError, ValueError):
         raise UsageError(f"{variable} is not a URL such as postgresql://user@host/warehouse.") from None
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
-
-
-def _as_ours(error: BaseException, name: SqlName, url: URL, writing: bool) -> SvmqError:
-    cause = str(error).partition("\n")[0].rstrip(".")
-    # An @ in a password that was not escaped puts the rest of it into the host's name.
-    secrets = [url.password, url.query.get("password"), (url.host or "").rpartition("@")[0]]
-    for secret in filter(None, secrets):
-        cause = cause.replace(str(secret), "...")
-    kinds = {kind.__name__ for kind in type(error).__mro__}
-    passing = getattr(error, "sqlite_errorname", _PASSING_SQLITE_ERRORS[0]).startswith(_PASSING_SQLITE_ERRORS)
-    if kinds & {"OperationalError", "InterfaceError"} and passing:
-        return UnreachableError(f"{name} is not available: {cause}.")
-    summary = f"{name} cannot be {'written' if writing else 'read'}"
-    if kinds & {"DataError", "IntegrityError"}:  # These quote the value.
-        return InputError(
-            f"{summary}: {cause}.", f"{summary}: a value does not fit ({type(error).__name__})."
-        )
-    return InputError(f"{summary}: {cause}.", f"{summary}: {cause}.")

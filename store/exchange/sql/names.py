@@ -12,6 +12,9 @@ _ADDRESS = re.compile(
 )
 # A colon matters only outside strings, quoted names, comments and casts.
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|::+|(?P<date>:date\b)|:""", re.DOTALL)
+_COMMENT = r"--[^\n]*+|/\*(?>.*?\*/)"
+_SELECT = re.compile(rf"(?:[\s(]|{_COMMENT})*+(?:SELECT|WITH|VALUES|TABLE|FROM)\b", re.DOTALL | re.IGNORECASE)
+_CLOSING_SEMICOLON = re.compile(rf";(?:[\s;]|{_COMMENT})*+$", re.DOTALL)
 
 
 class SqlName(NamedTuple):
@@ -56,4 +59,9 @@ class Selection(NamedTuple):
                 "The query has :date, which only a schedule or `svmq score --as-of` can fill in."
             )
         text = _TOKEN.sub(lambda token: "(:date)" if token["date"] else token[0].replace(":", "\\:"), query)
-        return cls(name, re.sub(r";(?:\s|--[^\n]*)*$", "", text), day if dated else None)
+        return cls(name, _CLOSING_SEMICOLON.sub("", text), day if dated else None)
+
+    @property
+    def is_a_select(self) -> bool:
+        """Some databases commit a statement such as DROP at once, so no transaction could undo it."""
+        return self.query is None or bool(_SELECT.match(self.query))

@@ -1,41 +1,53 @@
 """Rows out of and into PostgreSQL by COPY, which is ten times as fast as statements are."""
 
-from collections.abc import Generator, Iterable, Iterator
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
-from sqlalchemy import Connection, Select, Table
+from sqlalchemy import Connection, Select, Table, TextClause, text
 
+from svmq.store.exchange.sql.postgresql_types import Reading, readings_of
 from svmq.store.formats.buffers import single_array
-from svmq.store.formats.cells.columns import without_midnight, without_padding
 from svmq.store.formats.threads import in_threads
 
+Query: TypeAlias = Select[Any] | TextClause
+
 _BYTES_PER_BATCH = 4_000_000
-# By the identifiers of PostgreSQL's built-in types. Any other is taken as its text.
-_TYPES = {
-    16: pa.bool_(),
-    20: pa.int64(),
-    21: pa.int32(),
-    23: pa.int32(),
-    700: pa.float32(),
-    701: pa.float64(),
-}
-_NUMERIC, _TIMESTAMP = 1700, 1114
 
 
-def copy_out(
-    connection: Connection, statement: Select[object], typed: set[int]
-) -> Generator[pa.Table, None, None]:
-    compiled = statement.compile(connection)
-    with _cursor(connection) as cursor:
-        # Asking for binary results makes the server refuse more than one statement.
-        cursor.execute(f"{compiled} LIMIT 0", compiled.params, binary=True)
-        names, kinds = zip(*((column.name, column.type_code) for column in cursor.description), strict=True)
-        typed |= {at for at, kind in enumerate(kinds) if kind == _NUMERIC}
-        with _copy(cursor, f"COPY ({compiled}) TO STDOUT (FORMAT csv)", compiled.params) as copy:
-            for rows in in_threads(lambda block: _parse(block, kinds), _blocks(copy)):
-                yield rows.rename_columns(names)
+def table_id(connection: Connection, schema: str | None, table: str) -> int | None:
+    """Find a table or view as a statement would: by the search path, and with long names cut to 63 bytes."""
+    name = "concat_ws('.', quote_ident(:schema), quote_ident(:table))"
+    found = connection.scalar(text(f"SELECT to_regclass({name})::oid"), {"schema": schema, "table": table})
+    return None if found is None else int(found)
+
+
+def copy_out(connection: Connection, query: Query, typed: set[int]) -> Generator[pa.Table, None, None]:
+    """Yield the query's rows, and add to `typed` the positions of the text columns that hold numbers."""
+    compiled = query.compile(connection)
+    # Declaring a cursor describes the columns and runs nothing. The server refuses it for anything but one
+    # SELECT, so the text is then safe to put between brackets.
+    with connection.connection.cursor("svmq_columns") as declared:
+        described = declared.execute(str(compiled), compiled.params).description or ()
+        names, types = [column.name for column in described], [column.type_code for column in described]
+    if not names:
+        return
+    readings = readings_of(connection, types)
+    typed |= {at for at, reading in enumerate(readings) if reading.is_decimal}
+    statement = f"COPY (\n{_converting(str(compiled), readings)}\n) TO STDOUT (FORMAT csv)"
+    with _cursor(connection) as cursor, _copy(cursor, statement, compiled.params) as copy:
+        for rows in in_threads(lambda block: _parse(block, readings), _blocks(copy)):
+            yield rows.rename_columns(names)
+
+
+def _converting(query: str, readings: Sequence[Reading]) -> str:
+    """Add the conversions that only the server can make. Columns go by position, as names may repeat."""
+    if not any(reading.conversion for reading in readings):
+        return query
+    columns = [f"c{at}" for at in range(len(readings))]
+    converted = ((each.conversion or "{}").format(name) for each, name in zip(readings, columns, strict=True))
+    return f"SELECT {', '.join(converted)} FROM (\n{query}\n) AS given ({', '.join(columns)})"
 
 
 def copy_in(connection: Connection, table: Table, names: list[str], parts: Iterable[pa.Table]) -> None:
@@ -43,8 +55,8 @@ def copy_in(connection: Connection, table: Table, names: list[str], parts: Itera
     columns = ", ".join(map(quoting.quote_identifier, names))
     statement = f"COPY {quoting.format_table(table)} ({columns}) FROM STDIN (FORMAT csv)"
     with _cursor(connection) as cursor, _copy(cursor, statement, {}) as copy:
-        for text in in_threads(_as_csv, parts):
-            copy.write(memoryview(text).cast("B"))
+        for lines in in_threads(_as_csv, parts):
+            copy.write(memoryview(lines).cast("B"))
 
 
 def _copy(cursor: Any, statement: str, parameters: dict[str, Any]) -> Any:
@@ -78,17 +90,17 @@ def _blocks(copy: Any) -> Iterator[bytearray]:
         yield block
 
 
-def _parse(block: bytearray, kinds: tuple[int, ...]) -> pa.Table:
-    types = {str(at): _TYPES.get(kind, pa.string()) for at, kind in enumerate(kinds)}
+def _parse(block: bytearray, readings: Sequence[Reading]) -> pa.Table:
+    types = {str(at): reading.parsed_as for at, reading in enumerate(readings)}
     rows = arrow_csv.read_csv(
         pa.BufferReader(block),
         arrow_csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(block) + 1),
         arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         arrow_csv.ConvertOptions(column_types=types, null_values=[""], true_values=["t"], false_values=["f"]),
     )
-    for at, kind in enumerate(kinds):
-        if tidy := {_NUMERIC: without_padding, _TIMESTAMP: without_midnight}.get(kind):
-            rows = rows.set_column(at, str(at), tidy(single_array(rows.column(at))))
+    for at, reading in enumerate(readings):
+        if reading.tidy:
+            rows = rows.set_column(at, str(at), reading.tidy(single_array(rows.column(at))))
     return rows
 
 

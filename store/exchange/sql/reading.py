@@ -1,29 +1,19 @@
 """The rows of a table or a query, from one read-only snapshot, as a stream of Parquet."""
 
 import json
-from collections.abc import Callable, Generator
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sqlalchemy import (
-    Connection,
-    Date,
-    Select,
-    bindparam,
-    inspect,
-    literal_column,
-    quoted_name,
-    select,
-    table,
-    text,
-)
+from sqlalchemy import Connection, Date, bindparam, inspect, literal_column, quoted_name, select, table, text
 
 from svmq.core.errors import UnreadableError
 from svmq.store.exchange.sql import postgresql
 from svmq.store.exchange.sql.connecting import transaction
-from svmq.store.exchange.sql.names import Selection
+from svmq.store.exchange.sql.names import Selection, SqlName
 from svmq.store.formats.cells.typed import text_columns
 from svmq.store.formats.readers.parquet import TYPED_COLUMNS_KEY
 from svmq.store.formats.readers.source import check_column_count
@@ -36,9 +26,9 @@ _CELLS_PER_BATCH = 250_000
 def has_rows(selection: Selection) -> bool:
     name = selection.name
     with transaction(name) as connection:
-        if name.table is not None and not inspect(connection).has_table(name.table, name.schema):
+        if name.table is not None and not _exists(connection, name):
             return False
-        return connection.execute(_statement(selection).limit(1)).first() is not None
+        return connection.execute(_query(connection, selection)).first() is not None
 
 
 def as_parquet(
@@ -48,7 +38,7 @@ def as_parquet(
     sink, sums, typed = Outlet(), np.zeros(2, np.uint64), set[int]()
     with transaction(selection.name) as connection:
         read = postgresql.copy_out if connection.dialect.driver == "psycopg" else _fetch
-        with closing(read(connection, _statement(selection), typed)) as tables:
+        with closing(read(connection, _query(connection, selection), typed)) as tables:
             if (rows := next(tables, None)) is None:
                 raise UnreadableError(f"{selection.name} gives no rows.")
             check_column_count(rows.num_columns, str(selection.name))
@@ -66,24 +56,40 @@ def as_parquet(
     yield sink.take()
 
 
-def _statement(selection: Selection) -> Select[object]:
-    """A query goes within a SELECT, so it can be nothing else."""
+def _exists(connection: Connection, name: SqlName) -> bool:
+    if connection.dialect.name != "postgresql":
+        return inspect(connection).has_table(str(name.table), name.schema)
+    return postgresql.table_id(connection, name.schema, str(name.table)) is not None
+
+
+def _query(connection: Connection, selection: Selection) -> postgresql.Query:
+    """The user's query goes as it was written, since no wrapper around it is valid in every database."""
     name = selection.name
-    everything: Select[object] = select(literal_column("*"))
     if selection.query is None:
         schema = name.schema and quoted_name(name.schema, True)
-        return everything.select_from(table(quoted_name(str(name.table), True), schema=schema))
-    query = text(f"(\n{selection.query}\n) AS query")
-    return everything.select_from(
-        query.bindparams(bindparam("date", selection.day, Date)) if selection.day else query
-    )
+        return select(literal_column("*")).select_from(
+            table(quoted_name(str(name.table), True), schema=schema)
+        )
+    if not selection.is_a_select:
+        raise UnreadableError(f"{name} cannot be read: the query must be one SELECT.")
+    query = text(selection.query)
+    return query.bindparams(bindparam("date", selection.day, Date)) if selection.day else query
 
 
 def _fetch(
-    connection: Connection, statement: Select[object], typed: set[int]
+    connection: Connection, query: postgresql.Query, typed: set[int]
 ) -> Generator[pa.Table, None, None]:
-    """As text, since in SQLite each value has a type of its own."""
-    result = connection.execution_options(stream_results=True).execute(statement)
-    names = list(result.keys())
+    """Yield the rows as text, since in SQLite each value has a type of its own."""
+    result = connection.execution_options(stream_results=True).execute(query)
+    names = _numbering_repeats(result.keys())
     for rows in result.partitions(_CELLS_PER_BATCH // len(names)):
         yield pa.Table.from_arrays(text_columns(rows, typed), names=names)
+
+
+def _numbering_repeats(names: Iterable[str]) -> list[str]:
+    """A join's second `id` becomes `id:1`, as SQLite names it in a view."""
+    numbered, seen = [], Counter[str]()
+    for name in names:
+        numbered.append(f"{name}:{seen[name.lower()]}" if seen[name.lower()] else name)
+        seen[name.lower()] += 1
+    return numbered

@@ -33,6 +33,7 @@ _TYPES: dict[ScoreColumnKind, Any] = {
     "number": sa.Double,
     "text": sa.Text,
     "anything": sa.Text,
+    "id": sa.Text,
 }
 
 
@@ -70,7 +71,7 @@ def add_scores(name: SqlName, scores: OutgoingScores, manifest: Json, last_check
             connection.commit()
     except UnreachableError as error:
         if committing:  # A commit can happen, and its answer be lost.
-            raise BrokenOffError(str(error)) from error
+            raise BrokenOffError(str(error), error.summary) from error
         raise
 
 
@@ -124,7 +125,7 @@ def _their_names(connection: sa.Connection, name: SqlName, columns: ScoreColumns
 
 
 def _holds(theirs: Any, column: str, kind: str) -> bool:
-    if kind == "anything" or isinstance(theirs, sa.types.NullType):
+    if kind in ("anything", "id") or isinstance(theirs, sa.types.NullType):
         return True
     if isinstance(theirs, sa.String):
         return kind == "text" and not (column == JOB and (theirs.length or _JOB_ID_LENGTH) < _JOB_ID_LENGTH)

@@ -20,6 +20,7 @@ from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.buffers import offsets
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
+from svmq.store.ledger.published import is_trial
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.output import refuse_reserved, scores_table
 from svmq.store.rows.remarks import Remarks
@@ -67,6 +68,7 @@ def plan_scoring(
 ) -> Stage:
     with store.database.read() as session:
         pinned = PinnedModel.resolve(session, spec.model)
+        job.trial = is_trial(session, spec, pinned.name, pinned.version)
     model = pinned.load(store.files)
     model.card.require_explainable(spec.reasons)
     gates = gates or Gates(
