@@ -1,13 +1,17 @@
 """What the evidence says, in sentences that claim no more than their intervals allow."""
 
 import math
+from collections.abc import Sequence
 
 from svmq.api.report.plots import approvals
 from svmq.api.report.svm_wording import SHORT_NAME, describe_gap
 from svmq.api.report.wording import counted, interval, number, percent, score, signed
 from svmq.core.specs.evidence import CalibrationBand, Evidence, Fit, Interval
 from svmq.core.specs.results import AssessedResult, Assessment, Finding
+from svmq.core.specs.segments import Segment
 from svmq.core.specs.wording import describe_leak
+
+NAMED_GROUPS = 5
 
 
 def list_leaks(result: Assessment) -> list[Finding]:
@@ -37,9 +41,26 @@ def list_findings(result: Assessment) -> list[Finding]:
         _baseline(result),
         _decisions(result),
         _recalibration(result) or _calibration(result.evidence),
+        *list_misstated(result.protected + other_segments(result)),
         _solver(result.fits),
     )
     return [finding for finding in found if finding is not None]
+
+
+def other_segments(result: Assessment) -> list[Segment]:
+    """A job's --by segments, unless they only repeat its protected groups."""
+    segments = result.segments if isinstance(result, AssessedResult) else []
+    return [] if all(each in result.protected for each in segments) else segments
+
+
+def list_misstated(segments: Sequence[Segment]) -> list[Finding]:
+    """The largest groups whose risk is clearly misstated, and a count of the rest."""
+    largest = sorted((each for each in segments if each.is_misstated), key=lambda each: -each.rows)
+    found = [Finding("doubt", *words) for words in dict.fromkeys(map(Segment.describe_misstatement, largest))]
+    if more := len(found[NAMED_GROUPS:]):
+        headline = f"Risk is misstated in {counted(more, 'smaller group')} too."
+        found[NAMED_GROUPS:] = [Finding("doubt", headline, "The table of segments marks them.")]
+    return found
 
 
 def _ranking(result: Assessment) -> Finding:
@@ -138,8 +159,11 @@ def _decisions(result: Assessment) -> Finding | None:
         f"It refuses {percent(bad[1] / sum(bad))} of bad rows "
         f"and {percent(good[1] / sum(good))} of good ones."
     )
+    whom = "rows"
+    if result.metrics_kind != "test" and result.adjusted and result.adjusted.approved_only:
+        whom, detail = "applicants", f"{detail} Those who had no loan are taken to go bad as it states."
     return Finding(
-        "plain" if bad[1] else "doubt", f"{rule} it approves {percent(chosen[0])} of rows.", detail
+        "plain" if bad[1] else "doubt", f"{rule} it approves {percent(chosen[0])} of {whom}.", detail
     )
 
 

@@ -12,6 +12,7 @@ from svmq.api.report.wording import MINUS, percent, points_range
 from svmq.core.monitoring.drift import PSI_LIMIT
 from svmq.core.specs.evidence import Evidence, Rival
 from svmq.core.specs.results import Period
+from svmq.core.specs.segments import PSI_WARNING
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -137,6 +138,7 @@ def psi_plot(series: Mapping[str, Sequence[tuple[str, float]]]) -> Markup:
             line.set(markersize=3.5 if len(pairs) <= 31 else 0, zorder=3 if name in colours else 2)
             if name in colours:
                 named[line] = printable(name, 18)
+        named[axes.axhline(PSI_WARNING, color=ORANGE, linestyle=":", linewidth=1)] = f"Warning, {PSI_WARNING}"
         named[axes.axhline(PSI_LIMIT, color=RED, linestyle="--", linewidth=1)] = f"Limit, {PSI_LIMIT}"
         axes.figure.legend(list(named), list(named.values()), loc="outside lower center", ncols=2)
         first, last = min(days, default=1), max(days, default=0)

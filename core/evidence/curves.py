@@ -28,11 +28,19 @@ BANDS = 10
 
 
 def describe(
-    judged: Judged, labels: tuple[str, ...], policy: Policy, baseline: Judged | None = None
+    judged: Judged,
+    labels: tuple[str, ...],
+    policy: Policy,
+    baseline: Judged | None = None,
+    saved: Floats | None = None,
 ) -> Evidence:
-    """Every curve and table that these answers allow."""
+    """Every curve and table that these answers allow.
+
+    Cut-offs, grades and points go by the `saved` model's probabilities, where the judged ones are others.
+    """
     probabilities, binary = judged.probabilities, judged.classes == 2
-    risk = probabilities[:, 1] if binary and probabilities is not None else None
+    deciding = probabilities if saved is None else saved
+    risk = deciding[:, 1] if binary and deciding is not None else None
     return Evidence(
         rows=judged.count(),
         labels=labels,

@@ -1,4 +1,4 @@
-"""The figures of each segment of a file, and how its approvals compare with the best-treated one's."""
+"""The figures of each segment of a file, and how its approvals compare with a reference segment's."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.data.names import column_key
 from svmq.core.data.table import Categories
 from svmq.core.evidence.auc import Z_95
+from svmq.core.evidence.groups import MISSING, find_group, in_order, proper_groups
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.stated import stated_rate
-from svmq.core.specs.segments import Segment
+from svmq.core.specs.segments import MISSTATED, Segment
 
-MISSING = "(missing)"
-# A segment stands out with so many times the others' risk, or if it went bad so many times more than stated.
+# A segment stands out with so many times the others' risk, or if its stated risk is off by such a factor.
 TIMES_THE_RISK, TIMES_THE_STATED = 2.0, 1.2
 # A smaller segment neither stands out nor is the one that others are compared with.
 FEWEST_ROWS_TO_STAND_OUT = 30
@@ -54,45 +55,74 @@ def named_places(column: Categories) -> tuple[list[str], Ints]:
 
 
 def compare_segments(
-    column: str, values: Sequence[str], tallies: Floats, classes: int, calibrated: bool
+    column: str,
+    values: Sequence[str],
+    tallies: Floats,
+    classes: int,
+    calibrated: bool,
+    wanted: str | None = None,
+    fewest_rows: int = 1,
 ) -> list[Segment]:
-    parts, whole = [Tally(*row) for row in tallies.tolist()], Tally(*tallies.sum(axis=0).tolist())
-    segments = [
-        Segment(column=column, value=value, rows=part.rows) for value, part in zip(values, parts, strict=True)
-    ]
-    if classes != 2 or not parts:
-        return segments
-    sizeable = [part for part in parts if part.rows >= FEWEST_ROWS_TO_STAND_OUT]
-    best = max(sizeable or parts, key=lambda part: (part.approved / part.weight, part.rows))
+    """Compare each segment that has the `fewest_rows` with the `wanted` one, or else the most approved."""
+    whole = Tally(*tallies.sum(axis=0).tolist())
+    every = zip(values, (Tally(*row) for row in tallies.tolist()), strict=True)
+    parts = {value: part for value, part in every if part.rows >= fewest_rows}
+    reference, segments = _choose_reference(parts, wanted), []
+    for value, part in parts.items():
+        figures: dict[str, object] = {}
+        if classes == 2:
+            figures |= {"approval_rate": part.approved / part.weight}
+            figures |= _risk(part, whole) if calibrated else {}
+            if reference is not None and parts[reference].approved:
+                figures |= {"reference": reference, **_approval_ratio(part, parts[reference])}
+        segments.append(Segment(column=column, value=value, rows=part.rows, **figures))
+    return segments
+
+
+def _choose_reference(parts: Mapping[str, Tally], wanted: str | None) -> str | None:
+    if wanted is not None and (found := find_group(wanted, parts)) is not None:
+        return found
+    groups = proper_groups(parts)
+    sizeable = [value for value in groups if parts[value].rows >= FEWEST_ROWS_TO_STAND_OUT]
+    return max(
+        sizeable or groups,
+        key=lambda value: (parts[value].approved / parts[value].weight, parts[value].rows),
+        default=None,
+    )
+
+
+def reference_of(column: str, references: Mapping[str, str]) -> str | None:
+    """The group that was chosen for this column, in any spelling of the column's name."""
+    return next((group for name, group in references.items() if column_key(name) == column_key(column)), None)
+
+
+def reference_notes(segments: Sequence[Segment], references: Mapping[str, str]) -> list[str]:
+    """A note for each chosen group that could not be the reference. Notes are public, so none names it."""
+    used = {each.column: each.reference for each in segments if each.reference is not None}
     return [
-        segment.model_copy(update=_approvals(part, best) | (_risk(part, whole) if calibrated else {}))
-        for segment, part in zip(segments, parts, strict=True)
+        f'The --reference group of "{column}" has too few rows here, or none, so the groups are compared '
+        "with the most approved one."
+        for column, group in used.items()
+        if (wanted := reference_of(column, references)) and find_group(wanted, [group]) is None
     ]
 
 
-def _approvals(part: Tally, best: Tally) -> dict[str, float]:
+def _approval_ratio(part: Tally, reference: Tally) -> dict[str, float]:
     """The interval is Katz's (1978), on the effective numbers of rows."""
-    rate, highest = part.approved / part.weight, best.approved / best.weight
-    if not highest:
-        return {"approval_rate": rate}
-    (ours, theirs), ratio = (each.weight**2 / each.squares for each in (part, best)), rate / highest
-    if part is best:
+    rate, base = part.approved / part.weight, reference.approved / reference.weight
+    (ours, theirs), ratio = (each.weight**2 / each.squares for each in (part, reference)), rate / base
+    if part is reference:
         low = high = 1.0
     elif not rate:
-        low, high = 0.0, (1 - 0.025 ** (1 / ours)) / highest
+        low, high = 0.0, (1 - 0.025 ** (1 / ours)) / base
     else:
         # Where all were approved, half a refusal keeps the rate from seeming certain.
-        sides = ((rate, ours), (highest, theirs))
+        sides = ((rate, ours), (base, theirs))
         reach = Z_95 * math.sqrt(
             sum((1 / each - 1 if each < 1 else 0.5 / rows) / rows for each, rows in sides)
         )
         low, high = ratio * math.exp(-reach), ratio * math.exp(min(reach, 30))
-    return {
-        "approval_rate": rate,
-        "approval_ratio": ratio,
-        "approval_ratio_low": low,
-        "approval_ratio_high": high,
-    }
+    return {"approval_ratio": ratio, "approval_ratio_low": low, "approval_ratio_high": high}
 
 
 def _risk(part: Tally, whole: Tally) -> dict[str, float | str]:
@@ -105,31 +135,47 @@ def _risk(part: Tally, whole: Tally) -> dict[str, float | str]:
     }
 
 
-def judge_segments(column: str, of_rows: Categories, judged: Judged) -> list[Segment]:
-    """With each one's outcomes, the largest first."""
+def judge_segments(
+    column: str, of_rows: Categories, judged: Judged, wanted: str | None = None
+) -> list[Segment]:
+    """Each segment with its outcomes, the largest first."""
+    return largest_first(_judge(column, of_rows, judged, wanted, fewest_rows=1))
+
+
+def judge_protected(
+    columns: Mapping[str, Categories], judged: Judged, references: Mapping[str, str]
+) -> list[Segment]:
+    """The groups that are large enough to be public, each column's in their own order."""
+    segments = []
+    for name, of_rows in columns.items():
+        its = _judge(name, of_rows, judged, reference_of(name, references), FEWEST_ROWS_OF_A_GROUP)
+        by_value = {each.value: each for each in its}
+        segments += [by_value[value] for value in in_order(list(by_value))]
+    return segments
+
+
+def _judge(
+    column: str, of_rows: Categories, judged: Judged, wanted: str | None, fewest_rows: int
+) -> list[Segment]:
     values, places = named_places(of_rows)
-    tallies = tally(
-        places, len(values), judged.weights / judged.weights.max(), judged.probabilities, judged.predicted
-    )
-    segments = compare_segments(column, values, tallies, judged.classes, judged.probabilities is not None)
+    weights, calibrated = judged.weights / judged.weights.max(), judged.probabilities is not None
+    tallies = tally(places, len(values), weights, judged.probabilities, judged.predicted, judged.counts)
+    segments = compare_segments(column, values, tallies, judged.classes, calibrated, wanted, fewest_rows)
     members = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
-    return largest_first(
-        [_with_outcomes(each, judged.take(rows)) for each, rows in zip(segments, members, strict=True)]
-    )
-
-
-def judge_protected(columns: Mapping[str, Categories], judged: Judged) -> list[Segment]:
-    groups = (each for name, of_rows in columns.items() for each in judge_segments(name, of_rows, judged))
-    return [each for each in groups if each.rows >= FEWEST_ROWS_OF_A_GROUP]
+    rows = dict(zip(values, members, strict=True))
+    return [_with_outcomes(each, judged.take(rows[each.value])) for each in segments]
 
 
 def _with_outcomes(segment: Segment, judged: Judged) -> Segment:
-    changes: dict[str, object] = {"metrics": judged.metrics() if judged.telling_rows else {}}
+    # Rows that were gathered into bins can tell rates, but would give too wide an interval for the AUC.
+    measurable = judged.telling_rows and judged.counts is None
+    changes: dict[str, object] = {"metrics": judged.metrics() if measurable else {}}
     if judged.classes == 2:
         changes["observed"] = float(np.average(judged.truth == 1, weights=judged.weights))
         risk = stated_rate(judged)
-        if risk and risk.differs and risk.observed > TIMES_THE_STATED * risk.stated > 0:
-            changes["remark"] = f"went bad {risk.observed / risk.stated:.1f} times as often as stated"
+        times = risk.observed / risk.stated if risk and risk.differs and risk.stated else 1
+        if not 1 / TIMES_THE_STATED <= times <= TIMES_THE_STATED:
+            changes["remark"] = f"went bad {times:.1f} {MISSTATED}"
     return segment.model_copy(update=changes)
 
 

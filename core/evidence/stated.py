@@ -18,7 +18,8 @@ def stated_rate(judged: Judged) -> StatedRate | None:
     stated, happened = judged.stated_and_happened(judged.probabilities)
     shares = judged.weights / judged.weights.sum()
     mean, rate = float(shares @ stated), float(shares @ happened)
-    error = float(np.sqrt(shares**2 @ (stated * (1 - stated)))) + float(shares.max())
+    of_one_row = shares if judged.counts is None else shares / np.maximum(judged.counts, 1)
+    error = float(np.sqrt((shares * of_one_row) @ (stated * (1 - stated)))) + float(of_one_row.max())
     noticeable = max(MATERIAL_RATE_SHARE * min(rate, 1 - rate), STANDARD_ERRORS * error)
     return StatedRate(stated=mean, observed=rate, differs=abs(mean - rate) > noticeable)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -79,15 +80,14 @@ def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
 
 
 def under_policy(
-    card: ModelCard, policy: Policy, judged: Judged | None, protected: Sequence[Segment]
+    card: ModelCard, policy: Policy, judged: Judged, applicants: Judged, protected: Sequence[Segment]
 ) -> ModelCard:
     """With the evidence that depends on the policy taken afresh from rows that were judged under it.
 
+    Approvals are counted among the `applicants`, which are the judged rows unless those lack the refused.
     The validation's own figures are kept only as far as they still hold.
     """
     old, card = card.policy, card.model_copy(update={"policy": policy})
-    if judged is None:
-        return card
     fresh = describe(judged, card.labels, policy)
     recalibrated = old.calibration != policy.calibration
     redecided = recalibrated or old.cutoff != policy.cutoff
@@ -96,9 +96,12 @@ def under_policy(
     evidence = card.evidence.model_copy(update={name: getattr(fresh, name) for name in changed})
     if not redecided:
         return card.model_copy(update={"evidence": evidence})
+    if applicants is not judged:
+        of_all = describe(applicants, card.labels, policy)
+        evidence = evidence.model_copy(update={"confusion": of_all.confusion, "cutoffs": of_all.cutoffs})
     holding = _RANKING_METRICS if recalibrated else _RANKING_METRICS + _PROBABILITY_METRICS
     stale = dict.fromkeys(["approval_rate", "bad_rate", *["risk", "calibration"] * recalibrated])
-    earlier = {(each.column, each.value): each.metrics or {} for each in card.protected}
+    earlier = {(each.column, each.value, each.rows): each.metrics or {} for each in card.protected}
 
     def kept(metrics: Metrics) -> Metrics:
         return {name: value for name, value in metrics.items() if name in holding}
@@ -106,7 +109,9 @@ def under_policy(
     tested, baseline = card.out_of_time, evidence.baseline
     baseline = baseline and baseline.model_copy(update={"metrics": kept(baseline.metrics)})
     groups = (
-        each.model_copy(update={"metrics": each.metrics or kept(earlier.get((each.column, each.value), {}))})
+        each.model_copy(
+            update={"metrics": each.metrics or kept(earlier.get((each.column, each.value, each.rows), {}))}
+        )
         for each in protected
     )
     return card.model_copy(
@@ -119,12 +124,16 @@ def under_policy(
     )
 
 
-def what_it_does(judged: Judged) -> PolicyFigures | None:
-    if judged.classes != 2 or (risk := stated_rate(judged)) is None:
+def what_it_does(policy: Policy, judged: Judged, applicants: Judged) -> PolicyFigures | None:
+    """The risk that a policy states for the judged rows, and what it approves of the applicants."""
+    if judged.classes != 2 or (risk := stated_rate(decided_by(policy, judged))) is None:
         return None
-    return PolicyFigures(
-        stated=risk.stated, observed=risk.observed, **approvals_in(judged.confusion().tolist())
-    )
+    approvals = approvals_in(decided_by(policy, applicants).confusion().tolist())
+    return PolicyFigures(stated=risk.stated, observed=risk.observed, **approvals)
+
+
+def decided_by(policy: Policy, judged: Judged) -> Judged:
+    return replace(judged, probabilities=policy.apply(judged.margins).probabilities, cutoff=policy.cutoff)
 
 
 def list_changes(old: Policy, new: Policy) -> list[str]:

@@ -10,13 +10,8 @@ from pydantic import Field, model_validator
 from svmq.core.arrays import Floats, sum_by
 from svmq.core.data.table import Categories
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.segments import (
-    FEWEST_ROWS_OF_A_GROUP,
-    compare_segments,
-    largest_first,
-    named_places,
-    tally,
-)
+from svmq.core.evidence.segments import judge_protected, named_places
+from svmq.core.model.applicants import Refusals
 from svmq.core.model.policy import Policy
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.records import Finite, Record
@@ -28,13 +23,15 @@ MOST_BINS, MOST_BINS_OF_A_GROUP = 2_000, 200
 class HeldOut(Record):
     """Of two classes. Each bin has its mean margin, rising, and the weight and the count of each class.
 
-    `groups` has the same for each group of each protected column.
+    `groups` has the same for each group of each protected column. A file that held approved loans only has
+    the `refusals` that it lacks.
     """
 
     margins: tuple[Finite, ...]
     weights: tuple[tuple[Finite, Finite], ...]
     counts: tuple[tuple[int, int], ...]
     groups: dict[str, dict[str, "HeldOut"]] = Field(default_factory=dict)
+    refusals: Refusals | None = None
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
@@ -87,30 +84,19 @@ class HeldOut(Record):
         """A row for each class in each bin, weighted to the policy's base rate if it has one."""
         return self._judged(policy, class_factors(self.rate, policy.base_rate))
 
-    def protected(self, policy: Policy) -> list[Segment]:
+    def protected(self, policy: Policy, references: Mapping[str, str]) -> list[Segment]:
         """How each group fares under this policy."""
         segments, factors = [], class_factors(self.rate, policy.base_rate)
         for column, groups in self.groups.items():
-            parts = [each._judged(policy, factors) for each in groups.values()]
-            tallies = np.vstack(
-                [
-                    tally(0 * each.truth, 1, each.weights, each.probabilities, each.predicted, each.counts)
-                    for each in parts
-                ]
+            parts = groups.values()
+            joined = HeldOut(
+                margins=[margin for each in parts for margin in each.margins],
+                weights=[pair for each in parts for pair in each.weights],
+                counts=[pair for each in parts for pair in each.counts],
             )
-            compared = compare_segments(column, list(groups), tallies, 2, policy.calibration is not None)
-            segments += largest_first(
-                [
-                    segment.model_copy(
-                        update={
-                            "observed": float(np.average(each.truth, weights=each.weights)),
-                            "metrics": {},
-                        }
-                    )
-                    for segment, each in zip(compared, parts, strict=True)
-                    if segment.rows >= FEWEST_ROWS_OF_A_GROUP
-                ]
-            )
+            places = np.repeat(np.arange(len(parts)), [np.count_nonzero(each.weights) for each in parts])
+            of_rows = {column: Categories(places, tuple(groups))}
+            segments += judge_protected(of_rows, joined._judged(policy, factors), references)
         return segments
 
     def auc_approving(self, share: float, policy: Policy) -> float | None:

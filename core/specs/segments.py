@@ -1,11 +1,17 @@
 """What is said of a part of a file: its drift, and a segment's figures."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field
 
 from svmq.core.records import OMITTED, Record
 from svmq.core.specs.evidence import Metrics
+
+# By the trade's rule of thumb, a PSI from here up deserves a look.
+PSI_WARNING = 0.1
+SCORE_NAME = "the score"
+# The remark on a segment whose risk was clearly misstated ends with these words.
+MISSTATED = "times as often as stated"
 
 
 class Drift(Record):
@@ -16,6 +22,11 @@ class Drift(Record):
     significant: bool
     flagged: bool
 
+    @property
+    def is_high_by_chance(self) -> bool:
+        """Whether the PSI would deserve a look, were the sample not so small."""
+        return self.psi >= PSI_WARNING and not (self.significant or self.flagged)
+
 
 class Watched(NamedTuple):
     """The drift of one column or, with none, of the score."""
@@ -25,7 +36,15 @@ class Watched(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "the score" if self.column is None else self.column
+        return SCORE_NAME if self.column is None else self.column
+
+    @property
+    def verdict(self) -> Literal["drifted", "shifting", "not flagged"]:
+        """Among many columns some pass PSI_WARNING by chance, so a column's shift must be significant too."""
+        if self.drift.flagged:
+            return "drifted"
+        counts = self.column is None or self.drift.significant
+        return "shifting" if counts and self.drift.psi >= PSI_WARNING else "not flagged"
 
 
 class DriftReport(Record):
@@ -33,17 +52,19 @@ class DriftReport(Record):
     columns: dict[str, Drift] = Field(default_factory=dict)
 
     def watched(self) -> list[Watched]:
-        """The score and every column: the flagged ones first, then by PSI."""
+        """The score and every column: the drifted ones first, then those that are shifting, each by PSI."""
         found = [Watched(name, drift) for name, drift in [(None, self.score), *self.columns.items()] if drift]
-        return sorted(found, key=lambda each: (not each.drift.flagged, -each.drift.psi))
+        return sorted(
+            found, key=lambda each: (not each.drift.flagged, each.verdict != "shifting", -each.drift.psi)
+        )
 
 
 class Segment(Record):
     """The rows with one `value` in a column. With more than two classes there is no risk and no approval.
 
-    `approval_ratio` is to the highest segment's, with its 95% interval. `remark` says why it stands out, if
-    it does. It has its `drift` if it was scored, and its `observed` bad rate and `metrics` if it has
-    outcomes.
+    `approval_ratio` is to the rate of the segment whose value is `reference`, with its 95% interval. `remark`
+    says why it stands out, if it does. It has its `drift` if it was scored, and its `observed` bad rate and
+    `metrics` if it has outcomes.
     """
 
     column: str
@@ -54,7 +75,28 @@ class Segment(Record):
     approval_ratio: float | None = None
     approval_ratio_low: float | None = None
     approval_ratio_high: float | None = None
+    reference: str | None = None
     remark: str | None = None
     observed: Annotated[float | None, OMITTED] = None
     metrics: Annotated[Metrics | None, OMITTED] = None
     drift: Annotated[DriftReport | None, OMITTED] = None
+
+    @property
+    def is_misstated(self) -> bool:
+        return self.remark is not None and self.remark.endswith(MISSTATED)
+
+    def without_outcomes(self) -> Self:
+        return self.model_copy(
+            update={"observed": None, "remark": None if self.is_misstated else self.remark}
+        )
+
+    def describe_misstatement(self) -> tuple[str, str]:
+        """A headline and its detail, for a segment that `is_misstated`."""
+        assert self.observed is not None
+        assert self.mean_probability is not None
+        way = "understated" if self.observed > self.mean_probability else "overstated"
+        return (
+            f'Risk is {way} where "{self.column}" is "{self.value}".',
+            f"For those {self.rows:,} rows the model stated {self.mean_probability:.1%}, and "
+            f"{self.observed:.1%} went bad.",
+        )

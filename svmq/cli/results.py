@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from svmq.cli.outcomes import percent, show_segments
 from svmq.cli.svm_wording import describe_fits, describe_params
-from svmq.cli.terminal import say, show, show_facts, show_grid, show_table, table
+from svmq.cli.terminal import Styled, say, show, show_facts, show_grid, show_table, table
+from svmq.core.specs.segments import Drift, Watched
 from svmq.core.specs.wording import (
     METRIC_NAMES,
     describe_approvals,
@@ -35,6 +36,7 @@ SHOWN_CANDIDATES = 10
 SHOWN_REJECTIONS = 5
 SHOWN_MOVES = 6
 SHOWN_IMPORTANCES = 5
+_DRIFT_STYLES = {"drifted": "red", "shifting": "yellow", "not flagged": ""}
 _MEASURED_BY = {
     "cross-validation": "Cross-validated",
     "selection": "Selection score",
@@ -64,7 +66,7 @@ def show_search(result: "SearchResult") -> None:
 
 def show_scoring(result: "ScoringResult") -> None:
     show(f"Scored {result.scored:,} of {result.rows:,} rows with {result.ref}.", "bold")
-    flagged = [each for each in result.drift.watched() if each.drift.flagged]
+    watched, score = result.drift.watched(), result.drift.score
     show_facts(
         {
             "Positive label": result.positive,
@@ -72,11 +74,25 @@ def show_scoring(result: "ScoringResult") -> None:
             "Rejected": f"{result.rejected:,}",
             "With a note": f"{result.noted:,}" if result.noted else None,
             "Unfamiliar": ", ".join(f"{name} ({rows:,} rows)" for name, rows in result.unfamiliar.items()),
-            "Drift": ", ".join(f"{each.name} (PSI {each.drift.psi:.2f})" for each in flagged) or "none",
+            "Score PSI": score and Styled(_describe_psi(score), _DRIFT_STYLES[Watched(None, score).verdict]),
+            "Drift": _describe_drift(watched),
             "Reasons": result.reasons,
         }
     )
     show_segments(result.segments)
+
+
+def _describe_psi(drift: Drift) -> str:
+    return f"{drift.psi:.2f}{' (within chance for so few rows)' * drift.is_high_by_chance}"
+
+
+def _describe_drift(watched: Sequence[Watched]) -> Styled:
+    """List all that has moved, in the colour of what has moved furthest."""
+    moved = [each for each in watched if each.verdict != "not flagged"]
+    if not moved:
+        return Styled("none", "")
+    names = ", ".join(f"{each.name} (PSI {each.drift.psi:.2f})" for each in moved)
+    return Styled(names, _DRIFT_STYLES[moved[0].verdict])
 
 
 def show_evaluation(result: "EvaluationResult") -> None:
@@ -92,7 +108,7 @@ def show_evaluation(result: "EvaluationResult") -> None:
         facts["Decisions changed"] = f"{against.changed:,}{moves}"
     show_facts(facts)
     show_tables(result)
-    if result.segments != result.protected:
+    if any(each not in result.protected for each in result.segments):
         show_segments(result.segments)
 
 
@@ -127,9 +143,15 @@ def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[st
         "Adjusted": adjusted
         and f"from version {adjusted.version}: {'; '.join(adjusted.changes) or 'no change'}",
         "Cut-off": model.cutoff if model.evidence.cutoffs else None,
-        "Approves": describe_approvals(model.approval_rate, model.bad_rate),
+        "Approves": _describe_approvals(model, model.approval_rate, model.bad_rate),
         "Reason codes": len({each.code for each in model.reason_codes}) or None,
     } | (_out_of_time_facts(tested) if tested else {})
+
+
+def _describe_approvals(model: "Assessment", approval_rate: float | None, bad_rate: float | None) -> str:
+    described = describe_approvals(approval_rate, bad_rate)
+    filled_in = model.metrics_kind != "test" and model.adjusted and model.adjusted.approved_only
+    return described.replace("of rows", "of applicants") if filled_in else described
 
 
 def _out_of_time_facts(tested: "OutOfTime") -> dict[str, object]:
@@ -156,7 +178,7 @@ def show_adjustment(result: "AdjustmentResult") -> None:
         shown["Measured on"] = adjusted.rows
         if (before := adjusted.before) and (after := adjusted.after):
             shown["Stated, observed"] = f"{after.stated:.1%}, {after.observed:.1%}"
-            approves = describe_approvals(before.approval_rate, before.bad_rate)
+            approves = _describe_approvals(result, before.approval_rate, before.bad_rate)
             shown[f"Version {adjusted.version}"] = f"states {before.stated:.1%}; approves {approves}"
     show_facts(shown)
     show_tables(result)

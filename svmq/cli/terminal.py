@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -16,6 +16,13 @@ T = TypeVar("T")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STATE_STYLES = {"succeeded": "green", "running": "cyan", "held": "yellow", "failed": "red", "dead": "red"}
 PIPED_WIDTH = 200
+
+
+class Styled(NamedTuple):
+    """A table's cell that has a colour of its own."""
+
+    text: str
+    style: str
 
 
 @cache
@@ -55,8 +62,14 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
         show_header=any(headers),
     )
     for row in rows:
-        grid.add_row(*(Text(plain(cell), _STATE_STYLES.get(str(cell), "")) for cell in row))
+        grid.add_row(*(Text(*_styled(cell)) for cell in row))
     return grid
+
+
+def _styled(cell: object) -> Styled:
+    if isinstance(cell, Styled):
+        return Styled(plain(cell.text), cell.style)
+    return Styled(plain(cell), _STATE_STYLES.get(str(cell), ""))
 
 
 def show_grid(grid: "Table") -> None:

@@ -4,18 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmq.core.data.labels import quote_some
+from svmq.core.data.names import column_key
 from svmq.core.errors import UsageError
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
-from svmq.core.evidence.segments import judge_protected
+from svmq.core.evidence.segments import judge_protected, reference_notes
 from svmq.core.model import adjusting
+from svmq.core.model.applicants import Refusals, find_refusals, with_refused
 from svmq.core.model.card import Declared, ModelCard
+from svmq.core.model.fitted import FittedRecord
+from svmq.core.model.groups import declared_references, unjudged_notes
 from svmq.core.model.held_out import HeldOut, class_factors
 from svmq.core.model.model import Model
 from svmq.core.model.notices import wording_cautions
 from svmq.core.model.policy import Policy
+from svmq.core.model.sensitive import feature_cautions
 from svmq.core.records import Record
 from svmq.core.specs.jobs import AdjustSpec, EvaluateSpec
-from svmq.core.specs.results import Adjusted, AdjustmentResult
+from svmq.core.specs.results import Adjusted, AdjustmentResult, PolicyFigures
+from svmq.core.specs.segments import Segment
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger.outcomes import JobDone, NewTask, Outcome, Stage
 from svmq.store.registry import versions
@@ -89,52 +96,50 @@ def run_shard(context: TaskContext) -> Outcome:
 @refusing_as_the_request_would
 def run_adjust(context: TaskContext) -> Outcome:
     plan, spec = AdjustmentPlan.model_validate(context.job.plan), AdjustSpec.model_validate(context.job.spec)
-    model, notes = plan.model.load(context.store.files), []
-    old, policy = model.card, adjusting.with_changes(model.card.policy, spec)
-    totals, data = RowCounts(scored=0, rejected=0, rejections=[]), old.adjusted and old.adjusted.data
+    model = plan.model.load(context.store.files)
+    old = model.card.model_copy(update={"declared": plan.declared})
+    answers = Answers.gather(context, plan.outcomes) if plan.outcomes else None
     # A model of format 1 gets its held-out margins now, while its first calibration is still at hand.
     record = model.fitted.record.model_copy(update={"held_out": _held_out(model)})
-    binned, answers = record.recalibrated_on or record.held_out, None
-    judged: Judged | None
-    if plan.outcomes:
-        answers = Answers.gather(context, plan.outcomes)
-        policy, judged = _on_outcomes(
-            old, policy.model_copy(update={"base_rate": spec.base_rate}), answers.judged()
-        )
-        totals, data, notes = answers.totals, plan.outcomes.input.summary(), _cautions(answers)
-        if judged.classes == 2:
-            record = record.model_copy(update={"recalibrated_on": HeldOut.of(judged, answers.groups())})
+    policy = adjusting.with_changes(old.policy, spec)
+    if answers:
+        policy, judged, record = _on_outcomes(old, policy, spec, answers, record)
     else:
-        if spec.base_rate and binned:
-            policy = adjusting.at_base_rate(policy, policy.calibrated_rate or binned.rate)
-        judged = binned.judged(policy) if binned else None
-    if spec.approve and judged:
-        policy = policy.model_copy(update={"cutoff": adjusting.cutoff_approving(spec.approve, judged)})
-    protected, figures = [], {}
+        policy, judged, record = _on_kept_rows(old, policy, spec, record)
+    data = answers.plan.input.summary() if answers else old.adjusted and old.adjusted.data
+    refusals = record.recalibrated_on and record.recalibrated_on.refusals
+    card, figures, notes = (
+        old.model_copy(update={"policy": policy}),
+        {},
+        _cautions(answers) if answers else [],
+    )
     if judged:
-        judged = replace(judged, cutoff=policy.cutoff)
-        protected = (
-            judge_protected(answers.groups(), judged)
-            if answers
-            else binned.protected(policy)
-            if binned
-            else []
-        )
-        before = replace(
-            judged, probabilities=old.policy.apply(judged.margins).probabilities, cutoff=old.policy.cutoff
-        )
-        figures = {"before": adjusting.what_it_does(before), "after": adjusting.what_it_does(judged)}
+        applicants = judged
+        if refusals and record.held_out:
+            applicants = with_refused(judged, record.held_out.judged(old.policy), refusals, policy)
+            notes.append(_describe_refusals(refusals))
+        if spec.approve:
+            policy = policy.model_copy(
+                update={"cutoff": adjusting.cutoff_approving(spec.approve, applicants)}
+            )
+        applicants = replace(applicants, cutoff=policy.cutoff)
+        judged = replace(judged, cutoff=policy.cutoff) if refusals else applicants
+        protected, of_groups = _judge_groups(old, policy, judged, answers, record)
+        card, notes = adjusting.under_policy(old, policy, judged, applicants, protected), notes + of_groups
+        same_rows = not answers and policy.base_rate == old.policy.base_rate
+        figures = _before_and_after(old, card, judged, applicants, same_rows)
     adjusted = Adjusted(
         version=plan.model.version,
         changes=adjusting.list_changes(old.policy, policy),
         reason=spec.reason,
         rows=data.name if data else "the out-of-fold rows",
         data=data,
+        approved_only=refusals is not None,
         **figures,
     )
-    card = adjusting.under_policy(old, policy, judged, protected)
-    card = card.model_copy(update={"declared": plan.declared, "adjusted": adjusted})
+    card = card.model_copy(update={"adjusted": adjusted})
     notes += wording_cautions(card, model.reference) if spec.reason_codes else []
+    totals = answers.totals if answers else RowCounts(scored=0, rejected=0, rejections=[])
     result = AdjustmentResult(
         **dict(card.assessment(plan.model.name, version=0)),
         champion=False,
@@ -142,7 +147,7 @@ def run_adjust(context: TaskContext) -> Outcome:
         rows=totals.scored + totals.rejected,
         rejected=totals.rejected,
         rejections=totals.rejections,
-        notes=notes,
+        notes=[*notes, *feature_cautions(card.columns)],
     )
     file = save_model(context.store.files, Model(card, replace(model.fitted, record=record)))
     return JobDone(result, versions.NewVersion(plan.model.name, card, file))
@@ -155,12 +160,85 @@ def _held_out(model: Model) -> HeldOut | None:
     return record.held_out
 
 
-def _on_outcomes(card: ModelCard, policy: Policy, judged: Judged) -> tuple[Policy, Judged]:
+def _on_outcomes(
+    old: ModelCard, policy: Policy, spec: AdjustSpec, answers: Answers, record: FittedRecord
+) -> tuple[Policy, Judged | None, FittedRecord]:
+    """Recalibrate, and keep the outcomes in bins for later adjustments."""
+    policy, judged = policy.model_copy(update={"base_rate": spec.base_rate}), answers.judged()
     if policy.base_rate:
         rate = float(np.average(judged.truth, weights=judged.weights))
         judged = replace(judged, weights=judged.weights * class_factors(rate, policy.base_rate)[judged.truth])
-    policy = adjusting.recalibrated(card, policy, judged)
-    return policy, replace(judged, probabilities=policy.apply(judged.margins).probabilities)
+    policy = adjusting.recalibrated(old, policy, judged)
+    if judged.classes == 2:
+        record = _keeping(record, HeldOut.of(judged, answers.groups()), judged, old.policy)
+    return policy, adjusting.decided_by(policy, judged), record
+
+
+def _on_kept_rows(
+    old: ModelCard, policy: Policy, spec: AdjustSpec, record: FittedRecord
+) -> tuple[Policy, Judged | None, FittedRecord]:
+    """Go by the rows that the version was last calibrated on, if it kept any."""
+    if (binned := record.recalibrated_on or record.held_out) is None:
+        return policy, None, record
+    if spec.base_rate:
+        policy = adjusting.at_base_rate(policy, policy.calibrated_rate or binned.rate)
+    judged = binned.judged(policy)
+    # Release 0.2.0 kept the outcomes without asking whether they were of approved loans only.
+    if spec.approve and record.recalibrated_on and not binned.refusals:
+        record = _keeping(record, binned, judged, old.policy)
+    return policy, judged, record
+
+
+def _keeping(record: FittedRecord, binned: HeldOut, outcomes: Judged, old: Policy) -> FittedRecord:
+    refusals = record.held_out and find_refusals(outcomes, record.held_out.judged(old))
+    return record.model_copy(update={"recalibrated_on": binned.model_copy(update={"refusals": refusals})})
+
+
+def _describe_refusals(refusals: Refusals) -> str:
+    return (
+        f"The outcomes seem to be of approved loans only: they lack the riskiest {refusals.share:.0%} of "
+        "applicants. Those are filled in from the out-of-fold rows, at the risk that the model now states, "
+        "so --approve and the approval rate are shares of applicants."
+    )
+
+
+def _judge_groups(
+    old: ModelCard, policy: Policy, judged: Judged, answers: Answers | None, record: FittedRecord
+) -> tuple[list[Segment], list[str]]:
+    """The protected groups under the new policy, with notes on any that the outcomes cannot speak for."""
+    references, outcomes, held_out = declared_references(old), record.recalibrated_on, record.held_out
+    if outcomes and outcomes.refusals:
+        groups, cause = [], "lack the refused applicants"
+    elif answers:
+        groups, cause = judge_protected(answers.groups(), judged, references), "have no such column"
+    else:
+        binned = outcomes or held_out
+        groups, cause = binned.protected(policy, references) if binned else [], "have no such column"
+    notes, judged_columns = [], {column_key(each.column) for each in groups}
+    earlier = held_out.protected(policy, references) if outcomes and held_out else []
+    # Training's outcomes would make the new calibration look wrong, so only the decisions are carried over.
+    if carried := [
+        each.without_outcomes() for each in earlier if column_key(each.column) not in judged_columns
+    ]:
+        columns = quote_some(list(dict.fromkeys(each.column for each in carried)))
+        notes.append(
+            f"The groups of {columns} are measured on the out-of-fold rows under this policy, with no "
+            f"observed rates, as the outcomes {cause}."
+        )
+    groups += carried
+    if answers:
+        notes += unjudged_notes(old, groups, answers.plan.protected)
+    return groups, notes + reference_notes(groups, references)
+
+
+def _before_and_after(
+    old: ModelCard, new: ModelCard, judged: Judged, applicants: Judged, same_rows: bool
+) -> dict[str, PolicyFigures | None]:
+    """Bins give approvals only roughly, so on a version's own rows its card's figures stand."""
+    before, after = (adjusting.what_it_does(each.policy, judged, applicants) for each in (old, new))
+    if before and same_rows:
+        before = before.model_copy(update=old.evidence.approvals())
+    return {"before": before, "after": after and after.model_copy(update=new.evidence.approvals())}
 
 
 def _cautions(answers: Answers) -> list[str]:

@@ -7,10 +7,12 @@ import numpy as np
 from svmq.core.arrays import Array
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.segments import judge_protected, judge_segments
+from svmq.core.evidence.segments import judge_protected, judge_segments, reference_notes, reference_of
 from svmq.core.evidence.stated import has_clearly_worse_probabilities, stated_rate
 from svmq.core.model.calibration import class_scores, softmax
 from svmq.core.model.card import ModelCard
+from svmq.core.model.groups import unjudged_notes
+from svmq.core.model.sensitive import feature_cautions
 from svmq.core.specs.evidence import Move, Rival, StatedRate
 from svmq.core.specs.jobs import EvaluateSpec
 from svmq.core.specs.results import EvaluationResult
@@ -39,7 +41,12 @@ def run_measure(context: TaskContext) -> Outcome:
     card, ours, judged, cells = answers.models[0].card, plan.models[0], answers.judged(), answers.cells
     overlaps, risk = answers.overlaps(), stated_rate(judged)
     evidence = describe(judged, card.labels, card.policy, _judge_baseline(answers.arrays, judged))
-    protected = judge_protected(answers.groups(), judged)
+    protected = judge_protected(answers.groups(), judged, plan.reference)
+    segments = protected
+    if plan.by and cells:
+        segments = judge_segments(
+            plan.by, read_segments(cells, plan.by), judged, reference_of(plan.by, plan.reference)
+        )
     on_this_file = {
         "data": plan.input.summary(),
         "metrics": judged.metrics(),
@@ -59,10 +66,15 @@ def run_measure(context: TaskContext) -> Outcome:
         flattered=list(overlaps),
         against=_rival(plan.models[1], judged, answers.judged(1), card.labels) if compared else None,
         changes=answers.changes if compared else None,
-        segments=judge_segments(plan.by, read_segments(cells, plan.by), judged)
-        if plan.by and cells
-        else protected,
-        notes=[*plan.input.layout.notes, *overlaps.values(), *_cautions(plan, card, risk)],
+        segments=segments,
+        notes=[
+            *plan.input.layout.notes,
+            *overlaps.values(),
+            *_cautions(plan, card, risk),
+            *feature_cautions(card.columns),
+            *unjudged_notes(card, protected, plan.protected),
+            *reference_notes([*segments, *protected], plan.reference),
+        ],
     )
     return JobDone(result)
 

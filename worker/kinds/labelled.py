@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from svmq.core.arrays import Array
 from svmq.core.data.labels import label_key, match_labels, quote_some
@@ -12,6 +13,7 @@ from svmq.core.evidence.fingerprints import hash_rows
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.overlap import is_beyond_chance
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
+from svmq.core.model.groups import known_groups
 from svmq.core.model.model import Model
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import EvaluateSpec
@@ -22,12 +24,13 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.scored import score_cells
-from svmq.store.rows.segments import read_groups
+from svmq.store.rows.segments import choose_groups, read_groups
 from svmq.store.rows.training.shard import read_weights
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext
+from svmq.worker.kinds.references import plan_protected, plan_segments
 from svmq.worker.kinds.shards import Input, RowCounts, find_column, save_texts, shard_tasks, total_rows
 
 LISTED_CHANGES = 1_000
@@ -44,6 +47,7 @@ class LabelledPlan(Record):
     max_rejects: float
     by: str | None = None
     protected: tuple[str, ...] = ()
+    reference: dict[str, str] = Field(default_factory=dict)
 
 
 class ShardAnswers(RowCounts):
@@ -77,6 +81,9 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
     cells = source.first_cells(
         store.files, dataset, models, [spec.target or card.target, spec.id, spec.weight, spec.by]
     )
+    protected = [
+        cells.find(name) for name in (card.declared.protected if card.declared else ()) if cells.has(name)
+    ]
     plan = LabelledPlan(
         models=pinned,
         input=source,
@@ -85,9 +92,9 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
         weight_column=find_column(cells, spec.weight, card.weight_column),
         max_rejects=spec.max_rejects,
         by=spec.by and cells.find(spec.by),
-        protected=[
-            cells.find(name) for name in (card.declared.protected if card.declared else ()) if cells.has(name)
-        ],
+        protected=protected,
+        reference=plan_protected(spec, card, protected)
+        | plan_segments(store.files, source, dataset, spec, card, protected),
     )
     work, width = (
         sum(model.machine.work_per_row for model in models),
@@ -177,10 +184,10 @@ class Answers:
                 f'Column "{plan.target}" holds fewer than two classes, so there is nothing to measure.'
             )
         changes = [change for listed, _ in parts for change in listed][:LISTED_CHANGES]
+        models = [pinned.load(files) for pinned in plan.models]
         cells = plan.input.gathered(files, finished, [shard.texts for shard in shards])
-        return cls(
-            plan, [pinned.load(files) for pinned in plan.models], shards, totals, arrays, changes, cells
-        )
+        cells = cells and cells.with_missing([*plan.input.missing, *models[0].card.missing])
+        return cls(plan, models, shards, totals, arrays, changes, cells)
 
     def judged(self, place: int = 0) -> Judged:
         arrays, cutoff = self.arrays, self.models[place].card.policy.cutoff
@@ -188,8 +195,13 @@ class Answers:
         return Judged(arrays["truth"], arrays["weights"], margins, probabilities, cutoff)
 
     def groups(self) -> dict[str, Categories]:
-        """Of each protected column that the file has."""
-        return {name: read_groups(self.cells, name) for name in self.plan.protected if self.cells}
+        """Divide each protected column that the file has into training's groups, if it had any."""
+        known = {name: known_groups(self.models[0].card, name) for name in self.plan.protected}
+        return {
+            name: read_groups(self.cells, name, groups) if groups else choose_groups(self.cells, name)
+            for name, groups in known.items()
+            if self.cells
+        }
 
     def overlaps(self) -> dict[str, str]:
         """A note for each version that was trained on these rows."""

@@ -1,5 +1,6 @@
 """From the outlines of a training file's shards to its labels, its risky label and its folds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic
 
@@ -11,8 +12,10 @@ from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds, make_folds
 from svmq.core.data.labels import choose_positive, distinct_labels, find_label, match_labels, refuse_strays
+from svmq.core.data.names import column_key
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError, UsageError
+from svmq.core.evidence.groups import require_group
 from svmq.core.evidence.metrics import count_telling
 from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
 from svmq.core.specs.jobs import FitSpec
@@ -20,7 +23,7 @@ from svmq.core.specs.reading import Layout
 from svmq.store.formats.buffers import from_numpy, single_array, strings, to_mask, to_numpy
 from svmq.store.formats.cells import dates, numbers
 from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
-from svmq.store.rows.segments import read_groups
+from svmq.store.rows.segments import choose_groups
 from svmq.store.rows.training.shard import BORROWER, LABEL, TIME, WEIGHT, protected_column
 from svmq.store.rows.training.survey import Survey
 
@@ -93,10 +96,24 @@ def assemble(
     cells = Cells.of_texts(texts.rename_columns(list(survey.protected)), layout, "The file").with_missing(
         spec.missing
     )
-    protected = {name: read_groups(cells, name) for name in survey.protected}
+    protected = {name: choose_groups(cells, name) for name in survey.protected}
+    _check_references(spec.reference, survey.inherited.get("reference", {}), protected)
     return Assembly(
         with_options(spec, inherited), inherited, examples, folds, notes, protected, _describe(folds, spec)
     )
+
+
+def _check_references(
+    references: Mapping[str, str], inherited: Mapping[str, str], protected: Mapping[str, Categories]
+) -> None:
+    """An inherited reference may name a group that this file lacks, which costs a note and not the job."""
+    groups = {column_key(name): column.names for name, column in protected.items()}
+    for column, wanted in references.items():
+        if column in inherited:
+            continue
+        if column_key(column) not in groups:
+            raise UsageError(f'--reference names "{column}", so it needs --protected with that column.')
+        require_group(column, wanted, groups[column_key(column)])
 
 
 def _describe(folds: Folds, spec: FitSpec) -> str:

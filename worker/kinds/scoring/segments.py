@@ -5,7 +5,8 @@ import numpy as np
 from svmq.core.arrays import Array
 from svmq.core.data.names import name_key
 from svmq.core.data.table import take_rows
-from svmq.core.evidence.segments import MISSING, compare_segments, largest_first, named_places, tally
+from svmq.core.evidence.groups import MISSING
+from svmq.core.evidence.segments import compare_segments, largest_first, named_places, tally
 from svmq.core.model.model import Model
 from svmq.core.specs.segments import Segment
 from svmq.store.rows.scored import ScoredRows
@@ -62,10 +63,12 @@ def aligned_segments(
     return spread(more, [places[name_key(value)] for value in values]), spread(counts, None)
 
 
-def total_segments(column: str, values: list[str], counts: dict[str, Array], model: Model) -> list[Segment]:
+def total_segments(
+    column: str, values: list[str], counts: dict[str, Array], model: Model, wanted: str | None = None
+) -> list[Segment]:
     card, features = model.card, model.machine.features
     segments = compare_segments(
-        column, values, counts[_TALLIES], len(card.labels), card.policy.calibration is not None
+        column, values, counts[_TALLIES], len(card.labels), card.policy.calibration is not None, wanted
     )
     its = {name.removeprefix(_PREFIX): array for name, array in counts.items() if name.startswith(_PREFIX)}
     drifts = [

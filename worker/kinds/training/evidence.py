@@ -55,21 +55,25 @@ def validate(
         # It would turn the directions round, so every row gets the same probability instead.
         calibration = Calibration.fit(0 * judged.margins, judged.truth, judged.weights)
     policy = Policy.of(spec, calibration)
+    saved = replace(judged, probabilities=policy.apply(judged.margins).probabilities)
     if spec.approve:
-        as_saved = replace(judged, probabilities=calibration.probabilities(judged.margins))
-        policy = policy.model_copy(update={"cutoff": cutoff_approving(spec.approve, as_saved)})
+        policy = policy.model_copy(update={"cutoff": cutoff_approving(spec.approve, saved)})
     logistic, arrays = context.load_result(context.finished("baseline")[0])
-    judged, baseline = (
+    judged, saved, baseline = (
         replace(each, cutoff=policy.cutoff)
-        for each in (judged, validation.judge_margins(arrays["margins"], folds))
+        for each in (judged, saved, validation.judge_margins(arrays["margins"], folds))
     )
+    if judged.classes == 2:
+        # Each fold's probabilities are judged with the other folds' calibration, but approvals must be those
+        # of the calibration that is saved, or the version would have two approval rates.
+        judged = replace(judged, decided=saved.predicted)
     rows = stored.judged.rows[validation.validated_rows(folds)]
     groups = {name: column.take(rows) for name, column in stored.protected.items()}
     return Validated(
         policy,
         judged.metrics(),
-        describe(judged, plan.labels, policy, baseline),
-        judge_protected(groups, judged),
+        describe(judged, plan.labels, policy, baseline, saved.probabilities),
+        judge_protected(groups, judged, spec.reference),
         Histogram.of_numbers(watched_score(judged.margins), judged.weights),
         HeldOut.of(judged, groups) if judged.classes == 2 else None,
         Logistic.model_validate(logistic),

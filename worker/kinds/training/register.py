@@ -5,20 +5,25 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from svmq.core.data.examples import Examples
+from svmq.core.data.features import NumberFeature
 from svmq.core.evidence.contrary import find_contrary
 from svmq.core.evidence.effects import measure_effects
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
+from svmq.core.evidence.groups import in_order, proper_groups
 from svmq.core.evidence.importance import measure_importance
 from svmq.core.evidence.leaks import find_leaks
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, count_telling
 from svmq.core.evidence.overlap import repeated_share
+from svmq.core.evidence.segments import reference_notes
 from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
+from svmq.core.model.groups import unjudged_notes
 from svmq.core.model.machine import Machine
 from svmq.core.model.model import Model
 from svmq.core.model.notices import wording_cautions
 from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.model.sensitive import feature_cautions
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
 from svmq.core.records import Json
@@ -70,12 +75,18 @@ def run_register(context: TaskContext) -> Outcome:
         labels=plan.labels,
         columns={feature.name: feature.kind for feature in machine.features},
         missing=spec.missing,
+        words={
+            each.name: each.words
+            for each in machine.features
+            if isinstance(each, NumberFeature) and each.words
+        },
         declared=plan.declared or Declared.among(spec.as_json()),
         leaks=find_leaks(examples),
         params=winner.params() | _fitting(plan, winner, examples.table),
         policy=validated.policy,
         folding=plan.folding,
         protected=validated.protected,
+        groups={name: in_order(proper_groups(column.names)) for name, column in stored.protected.items()},
         out_of_time=judge_test_rows(plan, validation, tested, validated.policy),
         fits=fits,
         data=plan.data,
@@ -114,7 +125,10 @@ def run_register(context: TaskContext) -> Outcome:
         segments=validated.protected,
         notes=[
             *map(describe_leak, card.leaks),
+            *feature_cautions(card.columns),
             *plan.notes,
+            *unjudged_notes(card, card.protected, stored.protected, validated=plan.folds > 0),
+            *reference_notes(card.protected, spec.reference),
             *(edges_touched(winner, kernels) if isinstance(winner, Candidate) else ()),
             *_cautions(plan, card, validation, at),
             *(() if "reason_codes" in (plan.inherited or ()) else wording_cautions(card, record.reference)),
