@@ -85,7 +85,7 @@ def names_a_customer(name: str) -> bool:
 
 
 def names_a_time(name: str) -> bool:
-    """Say whether a column is named for a part of the calendar. `days_late` is an amount, and `day` is not."""
+    """Say whether a column is named for a part of the calendar, as `day` is and `days_late` is not."""
     return any(map(_CALENDAR.fullmatch, words_of(name)))
 
 

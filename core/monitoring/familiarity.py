@@ -51,8 +51,8 @@ class Span(Record):
 class Familiar(Record):
     """What one column looked like in `rows` training rows. A held-out row was odd in `odd_share` of cases.
 
-    `possible` reaches well beyond every training value, and `usual` well beyond nearly all. A number came `in_runs`
-    if most rows repeated the one before far beyond chance, as an interest rate does in a file sorted by time.
+    `possible` reaches well beyond every training value, and `usual` well beyond nearly all. A number came
+    `in_runs` if rows repeated the one before far beyond chance, as a base rate does in a file sorted by time.
     """
 
     rows: int

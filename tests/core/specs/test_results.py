@@ -26,7 +26,7 @@ PUBLIC_TEXT = {
     "Pair": {"label"},
     "ReasonCode": {"code", "column", "missing_code", "missing_text", "text"},
     "Rival": {"metrics", "model"},
-    "Segment": {"column", "metrics", "remark", "value"},
+    "Segment": {"column", "metrics", "reference", "remark", "value"},
     "Standing": {"error", "metrics", "params"},
     "Ticks": {"column", "names"},
 }
