@@ -3,35 +3,46 @@
 Each row is hashed and sets a few bits of a Bloom filter, which it shares with many other rows. No value
 can be read back, and about one in a hundred rows that were never seen matches too. So the filter can show
 that a file overlaps the training rows, and cannot prove it of any one row.
+
+A file that was saved with fewer digits has other hashes, so a few more filters hold the rows coarsely rounded.
 """
 
 import base64
-from collections.abc import Sequence
-from typing import Annotated, Self
+from collections.abc import Container, Iterable, Sequence
+from functools import cache
+from typing import Annotated, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from svmq.core.arrays import Ints, distinct
+from svmq.core.arrays import Floats, Ints, distinct
 from svmq.core.data.features import CategoryFeature, Feature
-from svmq.core.data.table import Categories, Numbers, SparseRows, Table
-from svmq.core.records import Record
+from svmq.core.data.sampling import even_sample
+from svmq.core.data.table import Categories, Numbers, SparseRows, Table, count_rows, take_rows
+from svmq.core.evidence.overlap import Matches, repeated_share
+from svmq.core.evidence.rounding import MOST_DECIMALS, Precision, Rounding
+from svmq.core.records import OMITTED, Record, Share
 
 Hashes = NDArray[np.uint64]
 
 BITS_PER_ROW = 10
 PROBES = 4
-FALSE_MATCH_RATE = 0.012
-MOST_ROWS = 400_000
+MOST_ROWS, MOST_ROUNDED_ROWS = 400_000, 100_000
+# Each further column is one more chance for rounding to move a row, and these are enough to tell rows apart.
+MOST_ROUNDED_COLUMNS = 24
+_DIGITS = (2, 3, 5)
+# A rounding may make so many of the rows alike. The first survives more, and the second shows smaller overlaps.
+_MERGED_SHARES = (0.3, 0.02)
+_ROWS_TO_CHOOSE_ON = 20_000
+_UNTESTED = np.uint64(0)
 
 
-class Fingerprints(Record):
-    """Only rows whose hash divides by `stride` are entered. `total` sums all hashes, and so ignores order."""
+class Filter(Record):
+    """Only rows whose hash divides by `stride` are entered."""
 
     bits: str
     stride: Annotated[int, Field(ge=1, lt=2**32)]
-    total: str
 
     @field_validator("bits")
     @classmethod
@@ -41,48 +52,146 @@ class Fingerprints(Record):
         return bits
 
     @classmethod
-    def of(cls, hashes: Hashes) -> Self:
+    def holding(cls, hashes: Hashes, most: int, **fields: object) -> Self:
         rows = distinct(hashes)
-        stride = len(rows) // MOST_ROWS + 1
+        stride = len(rows) // most + 1
         entered = rows[rows % np.uint64(stride) == 0]
         bits = np.zeros(8 * (BITS_PER_ROW * len(entered) // 8 + 1), bool)
         bits[_probes(entered, len(bits))] = True
-        return cls(bits=base64.b64encode(np.packbits(bits).tobytes()), stride=stride, total=_total(hashes))
-
-    def are_the_same_rows(self, hashes: Hashes) -> bool:
-        return _total(hashes) == self.total
+        return cls(bits=base64.b64encode(np.packbits(bits).tobytes()), stride=stride, **fields)
 
     def match(self, hashes: Hashes) -> tuple[int, int]:
-        """How many of the rows that the filter can speak of match, and how many those are."""
+        """Count the rows that match, and the rows that the filter can speak of."""
         bits = np.unpackbits(np.frombuffer(base64.b64decode(self.bits), np.uint8))
-        tested = hashes[hashes % np.uint64(self.stride) == 0]
+        tested = hashes[(hashes % np.uint64(self.stride) == 0) & (hashes != _UNTESTED)]
         return int(bits[_probes(tested, len(bits))].all(axis=0).sum()), len(tested)
 
 
-def hash_rows(features: Sequence[Feature], table: Table) -> Hashes:
-    """Of the values that the model reads, so that neither the file's format nor its other columns count."""
+class RoundedFilter(Filter):
+    """This filter holds the rows after a coarse `rounding`, which left `repeated_share` of them alike."""
+
+    rounding: Rounding
+    repeated_share: Share
+
+
+class RoundedRows(Record):
+    """These filters read every category, and the numbers that have a `precision` from training."""
+
+    precision: dict[str, Precision]
+    filters: tuple[RoundedFilter, ...]
+
+    @classmethod
+    def of(cls, features: Sequence[Feature], parts: Iterable[Table], sample: Table, rows: int) -> Self:
+        """`parts` are all the training `rows`, and `sample` has some of them."""
+        numbers = {name: each.values for name, each in sample.items() if not isinstance(each, Categories)}
+        varied = sorted(numbers, key=lambda name: -len(distinct(numbers[name])))[:MOST_ROUNDED_COLUMNS]
+        features = _among(features, varied)
+        roundings = _choose_roundings(features, sample, rows)
+        hashed = [[hash_rows(features, part, each) for each in roundings] for part in parts]
+        filters = [
+            RoundedFilter.holding(
+                hashes, MOST_ROUNDED_ROWS, rounding=each, repeated_share=repeated_share(hashes)
+            )
+            for each, hashes in zip(roundings, map(np.concatenate, zip(*hashed, strict=True)), strict=True)
+        ]
+        return cls(precision={name: Precision.of(numbers[name]) for name in varied}, filters=filters)
+
+    def hash_rows(self, features: Sequence[Feature], table: Table) -> list[Hashes]:
+        """Give each filter's hashes, but only if these numbers are written otherwise than in training.
+
+        Last month's accounts with slightly smaller balances are new rows, though they would round alike.
+        """
+        numbers = {name: cast(Numbers | SparseRows, table[name]).values for name in self.precision}
+        if not any(its.differs_from(Precision.of(numbers[name])) for name, its in self.precision.items()):
+            return [np.full(count_rows(table), _UNTESTED) for _ in self.filters]
+        return [hash_rows(_among(features, numbers), table, each.rounding) for each in self.filters]
+
+
+class Fingerprints(Filter):
+    """`total` sums all hashes, and so ignores order. A model of format 2 has no `rounded` rows."""
+
+    total: str
+    rounded: Annotated[RoundedRows | None, OMITTED] = None
+
+    @classmethod
+    def of(cls, hashes: Hashes, rounded: RoundedRows | None = None) -> Self:
+        return cls.holding(hashes, MOST_ROWS, total=_total(hashes), rounded=rounded)
+
+    def hash_rows(self, features: Sequence[Feature], table: Table) -> Hashes:
+        """Give each row's exact hash and, if there are rounded filters, a further column for each."""
+        exact = hash_rows(features, table)
+        return np.column_stack([exact, *self.rounded.hash_rows(features, table)]) if self.rounded else exact
+
+    def are_the_same_rows(self, hashes: Hashes) -> bool:
+        return _total(hashes.reshape(len(hashes), -1)[:, 0]) == self.total
+
+    def matches(self, hashes: Hashes, repeated_in_training: float) -> list[Matches]:
+        """Give what each filter makes of the hashes from `hash_rows`."""
+        exact, *coarse = hashes.reshape(len(hashes), -1).T
+        return [
+            Matches(*self.match(exact), repeated_in_training),
+            *(
+                Matches(*each.match(its), each.repeated_share)
+                for each, its in zip(self.rounded.filters if self.rounded else (), coarse, strict=True)
+            ),
+        ]
+
+
+def hash_rows(features: Sequence[Feature], table: Table, rounding: Rounding | None = None) -> Hashes:
+    """Hash the values that the model reads, so that neither the file's format nor its other columns count."""
     hashes = np.zeros(1, np.uint64)
     for feature in features:
         column = table[feature.name]
-        if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
-            values = feature.encode(column).astype(np.uint64)
-        elif isinstance(column, SparseRows):
-            entries = _mix(
-                _number_bits(Numbers(column.values)) << np.uint64(32) | column.indices.astype(np.uint64)
-            )
-            sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries * (column.values != 0))])
-            values = np.diff(sums[column.indptr])
+        if isinstance(column, Categories):
+            values = cast(CategoryFeature, feature).encode(column).astype(np.uint64)
         else:
-            assert isinstance(column, Numbers)
-            values = _number_bits(column)
+            numbers = rounding.apply(column.values) if rounding else column.values
+            values = _number_bits(numbers)
+            if isinstance(column, SparseRows):
+                entries = _mix(values << np.uint64(32) | column.indices.astype(np.uint64))
+                sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries * (numbers != 0))])
+                values = np.diff(sums[column.indptr])
         hashes = _mix(hashes ^ values)
     return hashes
 
 
-def _number_bits(column: Numbers) -> Hashes:
-    """In single precision, which is all that some stores keep."""
+def _among(features: Sequence[Feature], numbers: Container[str]) -> list[Feature]:
+    return [each for each in features if isinstance(each, CategoryFeature) or each.name in numbers]
+
+
+def _choose_roundings(features: Sequence[Feature], sample: Table, rows: int) -> list[Rounding]:
+    """Find the coarsest roundings that still tell the rows apart, since those survive the most."""
+    if all(isinstance(each, CategoryFeature) for each in features):
+        return []
+    sample = take_rows(sample, even_sample(count_rows(sample), _ROWS_TO_CHOOSE_ON))
+    exact = repeated_share(hash_rows(features, sample))
+
+    @cache
+    def merged_share(rounding: Rounding) -> float:
+        # Chance matches grow in proportion to the rows.
+        more = repeated_share(hash_rows(features, sample, rounding)) - exact
+        return more / max(1 - exact, 1e-9) * rows / count_rows(sample)
+
+    chosen: list[Rounding] = []
+    for allowed in _MERGED_SHARES:
+        coarsest: list[Rounding] = []
+        for digits in _DIGITS:
+            if merged_share(Rounding(decimals=MOST_DECIMALS, digits=digits)) > allowed:
+                continue
+            ladder = (Rounding(decimals=decimals, digits=digits) for decimals in range(MOST_DECIMALS + 1))
+            first = next(each for each in ladder if merged_share(each) <= allowed)
+            if not any(each.is_as_coarse_as(first) for each in coarsest):
+                coarsest.append(first)
+            if first.decimals == 0:
+                break
+        chosen += coarsest
+    return list(dict.fromkeys(chosen))
+
+
+def _number_bits(values: Floats) -> Hashes:
+    """Use single precision, which is all that some stores keep."""
     with np.errstate(over="ignore"):
-        single = np.nan_to_num(column.values.astype(np.float32) + np.float32(0), nan=np.inf)
+        single = np.nan_to_num(values.astype(np.float32) + np.float32(0), nan=np.inf)
     return np.asarray(single.view(np.uint32), np.uint64)
 
 

@@ -1,15 +1,32 @@
 """Whether rows are new to a model."""
 
 import math
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.evidence.fingerprints import FALSE_MATCH_RATE, Hashes
+from svmq.core.arrays import Array
 
+# A Bloom filter matches this share of the rows that it never saw.
+FALSE_MATCH_RATE = 0.012
 _SHARE_BEYOND_CHANCE = 0.05
 
 
-def repeated_share(hashes: Hashes) -> float:
+class Matches(NamedTuple):
+    """Of so many tested `rows`, so many were `recognised`."""
+
+    recognised: int
+    rows: int
+    repeated_in_training: float
+
+
+def known_share(findings: Iterable[Matches]) -> float | None:
+    """Give the largest share of rows that was recognised beyond chance, if any was."""
+    return max((each.recognised / each.rows for each in findings if is_beyond_chance(*each)), default=None)
+
+
+def repeated_share(hashes: Array) -> float:
     """The share of rows that equal another, which is about the chance that a new row equals one of them."""
     counts = np.unique(hashes, return_counts=True)[1]
     return float(counts[counts > 1].sum() / len(hashes))

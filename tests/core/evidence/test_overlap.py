@@ -3,9 +3,8 @@ import pytest
 
 from svmq.core.data.features import Encoder
 from svmq.core.data.table import Numbers, SparseRows
-from svmq.core.evidence import fingerprints
 from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
-from svmq.core.evidence.overlap import is_beyond_chance, repeated_share
+from svmq.core.evidence.overlap import FALSE_MATCH_RATE, is_beyond_chance, repeated_share
 
 
 def hashes(values):
@@ -24,7 +23,7 @@ def test_every_training_row_matches_and_about_one_other_in_a_hundred():
 
     assert known.match(hashes(np.arange(20_000))) == (20_000, 20_000)
     assert known.match(hashes(np.arange(20_000) + 0.5))[0] / 20_000 == pytest.approx(
-        fingerprints.FALSE_MATCH_RATE, rel=0.2
+        FALSE_MATCH_RATE, rel=0.2
     )
 
 

@@ -1,0 +1,56 @@
+"""Coarse forms of numbers, which stay the same when a file is saved with fewer digits."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from svmq.core.arrays import Floats
+from svmq.core.data.sampling import even_sample
+from svmq.core.records import Record
+
+# A step begins here and not at 0.5, which rounding often lands on. A value that was first rounded to one more
+# digit then changes its step once in 200 times, and not once in 20.
+_STEP_AT = 0.4447
+_MEASURED_VALUES = 300
+_USUAL_QUANTILE = 0.9
+MOST_DECIMALS = 15
+
+
+class Rounding(Record):
+    """A number is rounded to so many `decimals` or significant `digits`, whichever keeps less of it."""
+
+    decimals: Annotated[int, Field(ge=0, le=MOST_DECIMALS)]
+    digits: Annotated[int, Field(ge=1, le=15)]
+
+    def apply(self, values: Floats) -> Floats:
+        sizes = np.abs(values)
+        with np.errstate(divide="ignore", over="ignore"):
+            steps = 10.0 ** np.maximum(np.floor(np.log10(sizes)) + 1 - self.digits, -self.decimals)
+            return np.asarray(np.copysign(np.floor(sizes / steps + 1 - _STEP_AT) * steps, values))
+
+    def is_as_coarse_as(self, other: Self) -> bool:
+        return self.decimals <= other.decimals and self.digits <= other.digits
+
+
+class Precision(Record):
+    """How finely a column is written. Each pair is a count of significant digits and one of decimals."""
+
+    usual: tuple[int, int]
+    most: tuple[int, int]
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        known = values[np.isfinite(values)]
+        written = [
+            f"{abs(value):.14e}".split("e") for value in known[even_sample(len(known), _MEASURED_VALUES)]
+        ]
+        digits = np.array([len(mantissa.replace(".", "").rstrip("0")) for mantissa, _ in written] or [0])
+        exponents = np.array([int(exponent) for _, exponent in written] or [0])
+        counts = np.array([digits, np.maximum(digits - 1 - exponents, 0)])
+        usual = np.quantile(counts, _USUAL_QUANTILE, axis=1, method="lower")
+        return cls(usual=usual.tolist(), most=counts.max(axis=1).tolist())
+
+    def differs_from(self, other: Self) -> bool:
+        """Tell whether one of the two never has as many digits as the other usually does."""
+        return bool(np.less([self.most, other.most], [other.usual, self.usual]).any())
