@@ -14,6 +14,18 @@ def options_of(job: Job) -> Values:
     return values_of(kind_named(job.kind).spec.model_validate(job.spec))
 
 
+def options_to_repeat(job: Job) -> Values:
+    """Give the values that fill the form for running a job again with changes.
+
+    They already include what a training inherited. The form therefore inherits nothing more, so that a field
+    which is cleared stays clear. A training that never got to prepare its rows has only what was said.
+    """
+    values = options_of(job)
+    if "examples" not in job.plan:
+        return values
+    return Values([*(item for item in values.multi_items() if item[0] != "unset"), ("fresh", "true")])
+
+
 def model_names(store: Store) -> list[str]:
     with store.database.read() as session:
         return catalogue.model_names(session)

@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Form, Request, Response
 
-from svmq.api.dashboard.choices import model_references, options_of
+from svmq.api.dashboard.choices import model_references, options_to_repeat
 from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Scorer, StoreDep
@@ -54,7 +54,7 @@ def choose_options(
     values: Values = request.query_params
     if like:
         with store.database.read() as session:
-            earlier = options_of(get_job(session, like)).multi_items()
+            earlier = options_to_repeat(get_job(session, like)).multi_items()
         values = Values([*(item for item in earlier if item[0] not in values), *values.multi_items()])
     return _options_page(request, caller, store, dataset_id, kind, values)
 

@@ -4,7 +4,7 @@ Each row is hashed and sets a few bits of a Bloom filter, which it shares with m
 can be read back, and about one in a hundred rows that were never seen matches too. So the filter can show
 that a file overlaps the training rows, and cannot prove it of any one row.
 
-A file that was saved with fewer digits has other hashes, so a few more filters hold the rows coarsely rounded.
+A file saved with fewer digits has other hashes, so a few more filters hold the rows coarsely rounded.
 """
 
 import base64
@@ -32,7 +32,7 @@ MOST_ROWS, MOST_ROUNDED_ROWS = 400_000, 100_000
 # Each further column is one more chance for rounding to move a row, and these are enough to tell rows apart.
 MOST_ROUNDED_COLUMNS = 24
 _DIGITS = (2, 3, 5)
-# A rounding may make so many of the rows alike. The first survives more, and the second shows smaller overlaps.
+# A rounding may make so many of the rows alike. The first survives more, and the second is more exact.
 _MERGED_SHARES = (0.3, 0.02)
 _ROWS_TO_CHOOSE_ON = 20_000
 _UNTESTED = np.uint64(0)

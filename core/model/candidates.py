@@ -2,18 +2,18 @@
 
 import itertools
 import math
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from svmq.core.additive.recipe import DEFAULT_INTERACTIONS, Recipe
 from svmq.core.blend.mixing import MOST_ROWS_OF_MANY, SEARCHED_SETTINGS, SETTINGS, Blend
 from svmq.core.data.examples import Examples
 from svmq.core.errors import InputError, UsageError
-from svmq.core.model.inheritance import Spec
 from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
 from svmq.core.svm.grid import Candidate, list_kernel_candidates, list_settings, refuse_oversized_grid, uses
 from svmq.core.svm.kernels import ADDITIVE, AUTO, kernel_names
 
 AnyCandidate: TypeAlias = Candidate | Recipe | Blend
+Spec = TypeVar("Spec", bound=FitSpec)
 
 SEARCHED_INTERACTIONS = (0, 1, 2)  # Times the default.
 _IMPLIED = " With no --kernel, naming -C, --gamma, --loss or --scale means laplacian, as does LIBSVM input."
@@ -23,16 +23,22 @@ def kernel_choices() -> list[str]:
     return [AUTO, ADDITIVE, *kernel_names()]
 
 
-def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
-    """With the kernel that its options mean. Raises UsageError for options that can never work."""
+def kernels_meant(spec: FitSpec, sparse: bool = False) -> tuple[str, ...]:
+    """Give the kernels that were named, or else the one that the other options imply."""
     kernels = tuple(dict.fromkeys(spec.kernel))
-    if unnamed := not kernels:
+    if not kernels:
         of_a_kernel = spec.C or spec.gamma or spec.loss or "scale" in spec.model_fields_set
         kernels = ("laplacian",) if of_a_kernel or sparse else (AUTO,)
         if "logistic" in spec.loss:  # Only tables have it.
             kernels = (ADDITIVE,)
     if kernels == (AUTO,) and (spec.increasing or spec.decreasing or spec.interactions):
-        kernels = (ADDITIVE,)
+        return (ADDITIVE,)
+    return kernels
+
+
+def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
+    """Fill in the kernel that the options mean. Raises UsageError for options that can never work."""
+    unnamed, kernels = not spec.kernel, kernels_meant(spec, sparse)
     spec = spec.model_copy(update={"kernel": kernels})
     if unknown := [kernel for kernel in kernels if kernel not in kernel_choices()]:
         raise UsageError(f'There is no kernel "{unknown[0]}": choose from {", ".join(kernel_choices())}.')

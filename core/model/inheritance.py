@@ -3,22 +3,25 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
+from pydantic import Field
+
 from svmq.core.data.labels import label_key, refuse_if_it_may_mean_repaid
-from svmq.core.data.names import name_key
+from svmq.core.data.names import column_key
 from svmq.core.model.card import Declared, ModelCard
-from svmq.core.records import Record
+from svmq.core.model.form import inherit_form
+from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import FitSpec, PointsScale
 from svmq.core.specs.policy import Grades, ReasonCodes
 
 Spec = TypeVar("Spec", bound=FitSpec)
 Options = dict[str, Any]
 
-_ROLES = ("id", "weight", "group", "time")
+ROLES = ("id", "weight", "group", "time")
 _KINDS = ("ignore", "categorical", "numeric", "protected")
 
 
 class Predecessor(Record):
-    """The version that a new one inherits from."""
+    """The version that a new one inherits from. `form` was named, and `params` were fitted."""
 
     ref: str
     target: str
@@ -32,9 +35,12 @@ class Predecessor(Record):
     grades: Grades = ()
     reason_codes: ReasonCodes = ()
     base_rate: float | None = None
+    form: Json = Field(default_factory=dict)
+    params: Json = Field(default_factory=dict)
+    passes_on_positive: bool = True
 
     @classmethod
-    def of(cls, ref: str, card: ModelCard, declared: Declared) -> Self:
+    def of(cls, ref: str, card: ModelCard, declared: Declared, form: Json) -> Self:
         return cls(
             ref=ref,
             positive=card.positive,
@@ -48,34 +54,51 @@ class Predecessor(Record):
             grades=card.policy.grades,
             reason_codes=card.policy.reason_codes,
             base_rate=card.policy.base_rate,
+            form=form,
+            params=card.params,
         )
 
     def has_target(self, target: str) -> bool:
-        return name_key(target) == name_key(self.target)
+        return column_key(target) == column_key(self.target)
+
+    def forming(self, spec: FitSpec) -> Options:
+        """Give the options on the kernel. Weights for named classes do not carry over to another target."""
+        options = inherit_form(spec, self.form, self.params)
+        if isinstance(options.get("class_weight"), dict) and not self.has_target(spec.target or self.target):
+            del options["class_weight"]
+        return options
 
     def reading(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
-        """The options on how the file is read. Each column keeps its part unless `spec` gives it another."""
+        """Give the options that need no labels. Each column keeps its part unless `spec` gives it another."""
         named = [
             target,
-            *(getattr(spec, role) for role in _ROLES),
+            *(getattr(spec, role) for role in ROLES),
             *spec.ignore,
             *spec.categorical,
             *spec.numeric,
             *spec.amounts,
             *spec.protected,
         ]
-        spoken_for = {name_key(name) for name in named if name is not None}
+        spoken_for = {column_key(name) for name in named if name is not None}
 
         def open_columns(*names: str | None) -> list[str]:
-            return [name for name in names if name and name_key(name) not in spoken_for and is_in_file(name)]
+            return [
+                name for name in names if name and column_key(name) not in spoken_for and is_in_file(name)
+            ]
 
         options: Options = {kind: open_columns(*getattr(self.declared, kind)) for kind in _KINDS}
         # Saying what kind of column it is must not let a protected one into the model.
         options["protected"] = [
             name
             for name in self.declared.protected
-            if is_in_file(name) and name_key(name) not in map(name_key, spec.protected)
+            if is_in_file(name) and column_key(name) not in map(column_key, spec.protected)
         ]
+        protected = set(map(column_key, (*options["protected"], *spec.protected)))
+        options["reference"] = {
+            name: group
+            for name, group in self.declared.reference.items()
+            if column_key(name) in protected - set(map(column_key, spec.reference))
+        }
         options |= self._amounts(spec, target, is_in_file)
         earlier = {
             "id": self.id,
@@ -87,35 +110,37 @@ class Predecessor(Record):
             if open_columns(name) and getattr(spec, role) is None and (role, spec.cv) != ("time", "loo"):
                 options[role] = name
         # A column that has lost its role to another does not become a feature by that.
-        unused = [name for name in (*earlier.values(), self.target) if name not in map(options.get, _ROLES)]
+        unused = [name for name in (*earlier.values(), self.target) if name not in map(options.get, ROLES)]
         options["ignore"] = list(dict.fromkeys(options["ignore"] + open_columns(*unused)))
         options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
         if self.has_target(target) and not spec.labels:
             options["labels"] = list(self.declared.labels)
         emptied = {name for name in spec.model_fields_set if getattr(spec, name) in ((), {})}
-        return {name: value for name, value in options.items() if value and name not in emptied}
+        return {
+            name: value for name, value in options.items() if value and name not in emptied
+        } | self.forming(spec)
 
     def _amounts(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
         """Directions and special values, of the columns that are still numbers that the model reads."""
         unread = [
             target,
-            *(getattr(spec, role) or "" for role in _ROLES),
+            *(getattr(spec, role) or "" for role in ROLES),
             *spec.ignore,
             *spec.categorical,
             *spec.protected,
         ]
 
         def unsaid(names: Iterable[str], said: Iterable[str]) -> list[str]:
-            keys = set(map(name_key, [*unread, *said]))
-            return [name for name in names if name_key(name) not in keys and is_in_file(name)]
+            keys = set(map(column_key, [*unread, *said]))
+            return [name for name in names if column_key(name) not in keys and is_in_file(name)]
 
         directed, special = [*spec.increasing, *spec.decreasing], self.declared.special
-        spelled = {name_key(name): name for name in spec.special}
+        spelled = {column_key(name): name for name in spec.special}
         return {
             "increasing": unsaid(self.declared.increasing, directed),
             "decreasing": unsaid(self.declared.decreasing, directed),
             "special": {
-                spelled.get(name_key(name), name): sorted(
+                spelled.get(column_key(name), name): sorted(
                     {*special[name], *spec.special_among([name]).get(name, ())}
                 )
                 for name in unsaid(special, ())
@@ -140,22 +165,30 @@ class Predecessor(Record):
 
     def passed_on(self, declared: Declared, columns: Sequence[str]) -> Declared:
         """With what was declared of columns that this file lacks, in case a later file has them again."""
-        present = set(map(name_key, columns))
+        present = set(map(column_key, columns))
         earlier = {kind: getattr(self.declared, kind) for kind in (*_KINDS, "increasing", "decreasing")}
         earlier["ignore"] += tuple(
             filter(None, (self.id, self.weight, self.declared.group, self.declared.time))
         )
-        absent = {kind: [n for n in names if name_key(n) not in present] for kind, names in earlier.items()}
-        special = {
-            name: codes for name, codes in self.declared.special.items() if name_key(name) not in present
+        absent = {kind: [n for n in names if column_key(n) not in present] for kind, names in earlier.items()}
+        mappings = {
+            kind: getattr(declared, kind)
+            | {
+                name: its
+                for name, its in getattr(self.declared, kind).items()
+                if column_key(name) not in present
+            }
+            for kind in ("special", "reference")
         }
         lists = {kind: (*getattr(declared, kind), *names) for kind, names in absent.items()}
-        return declared.model_copy(update={**lists, "special": declared.special | special})
+        return declared.model_copy(update=lists | mappings)
 
     def risky(
         self, labels: Sequence[str], shares: Sequence[float], target: str, is_libsvm: bool
     ) -> str | None:
         """Its risky label, unless that is not among these. In another column, a 1 may mean the opposite."""
+        if not self.passes_on_positive:
+            return None
         keys = [label_key(label) for label in labels]
         if self.positive is None or label_key(self.positive) not in keys or not self.has_target(target):
             return None

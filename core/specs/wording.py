@@ -27,6 +27,7 @@ METRIC_NAMES = {
 }
 COLUMN_TITLES = {"number": "Numbers", "category": "Categories", "sparse": "Sparse numbers"}
 POINTS_OPTIONS = {"score": "points", "odds": "points-odds", "double": "points-double"}
+HOW_NOT_TO_INHERIT = "--unset drops one of these, and --fresh inherits nothing."
 
 
 def provisional_metric(candidates: Sequence["Standing"]) -> str:

@@ -1,25 +1,59 @@
-"""Which version a new one inherits from."""
+"""Which version a new one inherits from, and is compared with."""
+
+from collections.abc import Collection
 
 from sqlalchemy.orm import Session
 
 from svmq.core.model.card import Declared, ModelCard
+from svmq.core.model.differences import find_differences
+from svmq.core.model.form import form_asked_for, form_shown_by
 from svmq.core.model.inheritance import Predecessor
+from svmq.core.model.unsetting import Unset, forget
+from svmq.core.records import Json
+from svmq.core.specs.differences import Differences
+from svmq.core.specs.jobs import FitSpec
 from svmq.store.db.tables import Alias, Job, ModelVersion
 from svmq.store.registry.versions import CHAMPION, latest_version
 
 
+def predecessor_for(session: Session, spec: FitSpec, columns: Collection[str]) -> Predecessor | None:
+    """Give what a training on a file with these columns may inherit, after --fresh and --unset."""
+    unsets = [Unset.parse(text) for text in spec.unset]
+    predecessor = None if spec.fresh else find_predecessor(session, spec.name)
+    return predecessor and forget(predecessor, unsets, columns)
+
+
 def find_predecessor(session: Session, name: str) -> Predecessor | None:
-    """The champion or, with none, the latest version."""
-    champion = session.get(Alias, (name, CHAMPION))
-    version = (
-        session.get(ModelVersion, (name, champion.version)) if champion else latest_version(session, name)
-    )
-    if version is None:
+    if (version := _champion_or_latest(session, name)) is None:
         return None
-    return Predecessor.of(version.ref, ModelCard.model_validate(version.card), declared_of(session, version))
+    declared = declared_of(session, version)
+    form = _early_form(session, version) if declared.form is None else declared.form
+    return Predecessor.of(version.ref, ModelCard.model_validate(version.card), declared, form)
+
+
+def compare_with_champion(session: Session, name: str, card: ModelCard) -> Differences | None:
+    if (version := _champion_or_latest(session, name)) is None:
+        return None
+    return find_differences(card, ModelCard.model_validate(version.card), version.ref)
 
 
 def declared_of(session: Session, version: ModelVersion) -> Declared:
     """A card of format 1 does not say what was declared, but the job that made it does."""
     asked = session.get_one(Job, version.job_id).spec if version.job_id else {}
     return ModelCard.model_validate(version.card).declared or Declared.among(asked)
+
+
+def _champion_or_latest(session: Session, name: str) -> ModelVersion | None:
+    champion = session.get(Alias, (name, CHAMPION))
+    return session.get(ModelVersion, (name, champion.version)) if champion else latest_version(session, name)
+
+
+def _early_form(session: Session, version: ModelVersion) -> Json:
+    """A card before format 3 does not say which options were named, but the job that trained it does."""
+    card = ModelCard.model_validate(version.card)
+    if version.job_id is None:
+        return form_shown_by(card.params)
+    if card.adjusted:
+        return _early_form(session, session.get_one(ModelVersion, (version.model, card.adjusted.version)))
+    job = session.get_one(Job, version.job_id)
+    return form_asked_for(job.plan.get("asked") or job.spec)

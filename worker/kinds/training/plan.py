@@ -45,6 +45,11 @@ class TrainingPlan(Record):
     def searching(self) -> bool:
         return isinstance(self.spec, SearchSpec)
 
+    @property
+    def is_counted(self) -> bool:
+        """A counted table's rows are spread, so more `rows` train than its `data` has."""
+        return self.rows > self.data.rows
+
     def population(self, examples: Examples) -> Examples:
         """Weighted back to the base rate, if the file was sampled by label."""
         if self.class_factors is None:

@@ -1,0 +1,71 @@
+"""A model's form is its kernel and that kernel's settings. A new version inherits the part that was named."""
+
+from contextlib import suppress
+
+from svmq.core.errors import UsageError
+from svmq.core.model.candidates import kernels_meant, with_kernel
+from svmq.core.records import Json
+from svmq.core.specs.jobs import GRID_AXES, FitSpec, SearchSpec
+from svmq.core.svm.kernels import ADDITIVE, AUTO
+
+_FOR_ANY_KERNEL = ("class_weight", "tol")
+FORM_OPTIONS = (*GRID_AXES, "coef0", "scale", *_FOR_ANY_KERNEL)
+
+
+def named_form(spec: FitSpec) -> Json:
+    """Call this before `with_kernel`, which fills in a kernel that nobody named."""
+    said = spec.model_dump(mode="json", include=set(FORM_OPTIONS), exclude_unset=True)
+    return {name: value for name, value in said.items() if value != []}
+
+
+def form_asked_for(asked: Json) -> Json:
+    """A job's stored options include the defaults, so only the others are known to have been named."""
+    defaults = FitSpec(name="defaults").as_json()
+    return {name: asked[name] for name in FORM_OPTIONS if asked.get(name, defaults[name]) != defaults[name]}
+
+
+def form_shown_by(params: Json) -> Json:
+    """An imported model of an early format has no job. No default gives these values, so they were named."""
+    if params["kernel"] == ADDITIVE:
+        return {} if params["interactions"] else {"interactions": [0]}
+    return {} if params["kernel"] in ("blend", "laplacian") else {"kernel": [params["kernel"]]}
+
+
+def without_kernel(form: Json) -> Json:
+    """The settings go too, unless they imply the same kernel by themselves."""
+    rest = {name: value for name, value in form.items() if name != "kernel"}
+    return rest if _kernels_of(rest) == _kernels_of(form) else _for_any_kernel(form)
+
+
+def inherit_form(spec: FitSpec, form: Json, params: Json) -> Json:
+    """Give the options that `spec` takes from a version with this named form and these fitted `params`.
+
+    What `spec` says comes first. If that calls for another kernel, the old kernel's settings are left behind.
+    """
+    if not isinstance(spec, SearchSpec):
+        form = _narrowed_to_winner(form, params)
+    kernels, said = _kernels_of(form), spec.model_dump(exclude_unset=True)
+    unsaid = {name: value for name, value in form.items() if name not in said}
+    names_another = "kernel" in said and set(kernels_meant(spec)) != kernels
+    if kernels != {AUTO} and not names_another:
+        # A newly named -C would imply the Laplacian, so the old kernel may have to be spelled out.
+        for options in (unsaid, {"kernel": sorted(kernels)} | unsaid):
+            with suppress(UsageError):
+                if set(with_kernel(spec.model_validate(options | said)).kernel) == kernels:
+                    return options
+    return _for_any_kernel(unsaid)
+
+
+def _narrowed_to_winner(form: Json, params: Json) -> Json:
+    """A training takes one value where a search named several."""
+    if not (searched := [axis for axis in GRID_AXES if len(form.get(axis, ())) > 1]):
+        return form
+    return {name: [params[name]] if name in searched else form[name] for name in form if name in params}
+
+
+def _kernels_of(form: Json) -> set[str]:
+    return set(kernels_meant(FitSpec(name="form", **form)))
+
+
+def _for_any_kernel(form: Json) -> Json:
+    return {name: form[name] for name in _FOR_ANY_KERNEL if name in form}
