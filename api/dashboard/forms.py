@@ -26,7 +26,7 @@ Values = ImmutableMultiDict[str, Any]
 _TICKED = ("ignore", "categorical", "numeric", "increasing", "decreasing", "protected", "keep")
 _SEPARATORS = {"missing": ",", "special": ";", "columns": ",", "reference": ";", "unset": ","}
 _PASTED = ("grades", "reason_codes")
-_SHARES = ("cutoff", "approve", "base_rate", "max_rejects", "max_unfamiliar", "max_fall")
+_SHARES = ("cutoff", "approve", "base_rate", "max_rejects", "max_unfamiliar", "max_fall", "max_shift")
 _POINTS = {"points_score": "score", "points_odds": "odds", "points_double": "double"}
 _AXES = ("C", "gamma")
 _NUMBERS = (
@@ -34,12 +34,15 @@ _NUMBERS = (
     *_POINTS,
     *_AXES,
     "max_psi",
+    "min_gain",
     "settle_seconds",
     "deadline_minutes",
     "tol",
     "coef0",
     "time_budget",
 )
+# In a list, 999,99 may be one number with a decimal comma, or two numbers.
+_NUMBER_OR_PAIR = re.compile(r"(?:^|[=;]|,\s)\s*(-?\d+),(\d+)\s*(?:$|;|,\s)")
 # Six tick boxes for each column of a file, and the other fields.
 _MOST_FIELDS = 6 * MAX_COLUMNS + 100
 
@@ -73,6 +76,8 @@ def spec_in(form: FormData, spec: type[Record]) -> Record:
 
 
 def _read(name: str, text: str, searching: bool) -> Any:
+    if name in ("special", "missing") and (two := _NUMBER_OR_PAIR.search(text)):
+        raise UsageError(f"--{name} can be read in two ways: write {two[1]}.{two[2]} or {two[1]}, {two[2]}.")
     if name in _SEPARATORS:
         parts = next(csv.reader(text.splitlines(), delimiter=_SEPARATORS[name], skipinitialspace=True))
         return [part.strip() for part in parts if part.strip()]

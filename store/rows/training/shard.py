@@ -6,17 +6,18 @@ import numpy as np
 import pyarrow as pa
 
 from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.data.counts import spread_counts
 from svmq.core.data.labels import match_labels, quote_some
 from svmq.core.data.table import Categories, Column, Numbers, Table, take_rows, word_positions
 from svmq.core.specs.jobs import FitSpec
-from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
 from svmq.store.formats.cells import dates
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.training.survey import Survey
 
-LABEL, WEIGHT, TIME, BORROWER = "label", "weight", "time", "borrower"
+LABEL, WEIGHT, TIME, BORROWER, COPY = "label", "weight", "time", "borrower", "copy"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class TrainingShard:
     """`outline` has the few columns that labels and folds are made from, for every row that was accepted.
 
     `features` has those of the `kept` rows whose weight is above zero. `spelling_counts` says how many of
-    them write each category or word in each way.
+    them write each category or word in each way. In all three, a counted row appears once for each loan.
     """
 
     features: Table
@@ -39,11 +40,12 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
     _reject_bad_labels(remarks, survey.target, spec.labels)
     features = _read_features(remarks, survey)
     weights = read_weights(remarks, spec.weight)
-    outline = {LABEL: plain.text(survey.target), WEIGHT: from_numpy(weights)}
+    outline = {LABEL: plain.text(survey.target)}
     if spec.group is not None:
         lacking = plain.categories(spec.group, survey.group_names).codes < 0
         remarks.reject(lacking, f'column "{spec.group}": the group is missing')
-    if column := borrower_column(spec):
+    # The id of a counted row is no borrower's, so it does not keep the row's loans in one fold.
+    if column := spec.group if survey.counted else borrower_column(spec):
         outline[BORROWER] = plain.text(column)
     if spec.time is not None:
         # A --test-from with no zone of its own means each row's written day.
@@ -52,18 +54,28 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
         remarks.reject_cells(np.isnan(times), spec.time, "is not a date or a number")
         outline[TIME] = from_numpy(times)
     outline |= {protected_column(at): plain.text(name) for at, name in enumerate(survey.protected)}
-    accepted = remarks.accepted()
-    kept = np.flatnonzero(accepted & (weights > 0))
-    return TrainingShard(
-        take_rows(features, kept),
-        len(kept),
-        pa.Table.from_arrays(list(outline.values()), names=list(outline)).filter(from_numpy(accepted)),
-        {
-            name: _count_spellings(plain, name, kept[named[kept]])
-            for name, column in features.items()
-            if (named := _named_rows(column)) is not None
-        },
+    accepted, weights = spread_counts(
+        np.flatnonzero(remarks.accepted()), weights, survey.counted and survey.counted.per_row
     )
+    kept = accepted[weights[accepted] > 0]
+    outline[WEIGHT] = from_numpy(weights)
+    table = pa.Table.from_arrays(list(outline.values()), names=list(outline)).take(from_numpy(accepted))
+    if survey.counted:
+        table = table.append_column(COPY, from_numpy(np.diff(accepted, prepend=-1) == 0))
+    spelling_counts = {
+        name: _count_spellings(plain, name, kept[named[kept]])
+        for name, column in features.items()
+        if (named := _named_rows(column)) is not None
+    }
+    return TrainingShard(take_rows(features, kept), len(kept), table, spelling_counts)
+
+
+def count_file_rows(outline: pa.Table, examples: Ints) -> int:
+    """Count the file's rows behind these examples, which are positions among the rows that have weight."""
+    if COPY not in outline.column_names:
+        return len(examples)
+    has_weight = to_numpy(single_array(outline[WEIGHT]), np.float64) > 0
+    return int(np.count_nonzero(~to_mask(single_array(outline[COPY]))[has_weight][examples]))
 
 
 def _named_rows(column: Column) -> Mask | None:

@@ -10,8 +10,9 @@ from svmq.core.errors import InputError, UsageError
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import FitSpec
-from svmq.core.specs.wording import describe_inherited
+from svmq.core.specs.wording import HOW_NOT_TO_INHERIT, describe_inherited
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.rows.counted import Counted, find_counts
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.sparse import LABEL_COLUMN
 from svmq.store.rows.training.columns import FeatureColumn, choose_columns, markers_that_are_names
@@ -29,6 +30,7 @@ class Survey(Record):
     features: dict[str, FeatureColumn]
     group_names: tuple[str, ...] = ()
     time_is_dated: bool = False
+    counted: Counted | None = None
     protected: tuple[str, ...] = ()
     options: Json = Field(default_factory=dict)
     inherited: Json = Field(default_factory=dict)
@@ -57,6 +59,8 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
         raise UsageError("--test-from needs --time, the column that says when each row is from.")
     if chosen.markers:
         chosen.notes.append("The codes .a to .z, as SAS and Stata write them, were read as missing values.")
+    if counted := find_counts(cells, target, spec.weight, chosen.features):
+        chosen.notes.append(counted.note())
     return Survey(
         target=target,
         id_column=spec.id and cells.find(spec.id),
@@ -64,6 +68,7 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
         features=chosen.features,
         group_names=markers_that_are_names(cells, spec.group) if spec.group else (),
         time_is_dated=spec.time is not None and cells.looks_like_dates(spec.time),
+        counted=counted,
         protected=list(dict.fromkeys(map(cells.find, spec.protected))),
         options=inherited | {"missing": [*inherited.get("missing", ()), *chosen.markers]},
         inherited=inherited,
@@ -83,7 +88,7 @@ def naming_inheritance(predecessor: Predecessor | None, inherited: Json) -> Iter
     except (InputError, UsageError) as error:
         if predecessor is None or not inherited.keys() - {"id"}:
             raise
-        more = f"{describe_inherited({'from': predecessor.ref, **inherited})} --fresh inherits nothing."
+        more = f"{describe_inherited({'from': predecessor.ref, **inherited})} {HOW_NOT_TO_INHERIT}"
         if isinstance(error, UsageError):
             raise UsageError(f"{error} {more}") from error
         raise InputError(f"{error} {more}", error.summary) from error
