@@ -14,8 +14,9 @@ from svmq.api.views.base import PathWord, Sentence, VersionNumber, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import DownloadFormat
+from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.states import JobState
-from svmq.store.ledger.jobs import get_job
+from svmq.store.ledger.jobs import get_job, keep_receipt
 from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.kinds.table import JobSpec, KindName, kind_of
@@ -131,6 +132,14 @@ def download_scores(
     store.files.require_present()  # Once the body has begun, no cause can be given.
     headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
     return StreamingResponse(scores.encoded(format), media_type=MEDIA_TYPES[format], headers=headers)
+
+
+@router.post("/{job_id}/receipt")
+def report_writing(caller: Scorer, store: StoreDep, job_id: PathWord, receipt: Receipt) -> JobView:
+    """Say whether the scores that you fetched reached their output. An audit shows it as `delivered`."""
+    with store.database.write() as session:
+        keep_receipt(get_job_to_handle(session, job_id, caller, lock=True), receipt)
+    return show_job(caller, store, job_id)
 
 
 @router.get("/{job_id}/manifest")

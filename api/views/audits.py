@@ -10,9 +10,11 @@ from svmq.api.http.handling import reaches_everyones_jobs
 from svmq.api.http.paging import Page
 from svmq.api.views.predictions import Reason
 from svmq.core.errors import UsageError
+from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import DeliveryState
 from svmq.store.access.keys import Caller
+from svmq.store.db.tables import Delivery, Job
 from svmq.store.ledger.deliveries import deliveries_of
 from svmq.store.ledger.published import auditable_runs, replacements
 from svmq.store.registry import versions
@@ -28,7 +30,10 @@ SECONDS_PER_PAGE = 5
 class Decision(BaseModel):
     job: str
     decided_at: datetime = Field(description="When the run ended or, if it was held, was released.")
-    delivered: bool | None = Field(description="True, or null if no record says that the scores arrived.")
+    delivered: bool | None = Field(
+        description="Whether the scores reached their output, or null if no record says either way."
+    )
+    delivery: str | None = Field(description="The same in a sentence. Null if they had no output.")
     trial: bool = Field(description="Whether it was a what-if run, and so no decision.")
     replaced_by: str | None = Field(
         description="The job whose scores replaced these, by a rerun of the slot."
@@ -63,11 +68,13 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
     decisions: list[Decision] = []
     deadline = time.monotonic() + SECONDS_PER_PAGE
     for job in part.rows:
-        release, delivery = ScoringResult.model_validate(job.result).released, deliveries.get(job.id)
+        release = ScoringResult.model_validate(job.result).released
+        delivered, sentence = _describe_delivery(job, deliveries.get(job.id))
         about = {
             "job": job.id,
             "decided_at": release.at if release else job.finished_at,
-            "delivered": True if delivery is None or delivery.state == DeliveryState.DELIVERED else None,
+            "delivered": delivered,
+            "delivery": sentence,
             "trial": job.trial,
             "replaced_by": replaced.get(job.id),
             "model": name,
@@ -82,3 +89,20 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
         if enough and job is not part.rows[-1]:
             return Page(items=decisions, next=job.id)
     return Page(items=decisions, next=part.next)
+
+
+def _describe_delivery(job: Job, delivery: Delivery | None) -> tuple[bool | None, str | None]:
+    """Say whether a published run's scores reached their output, by its schedule's record or its caller's."""
+    state, output, cause = "unknown", job.spec.get("output"), ""
+    if delivery is not None:
+        state, output = delivery.state, delivery.output
+    elif job.receipt is not None:
+        receipt = Receipt.model_validate(job.receipt)
+        state, output, cause = receipt.state, receipt.output, receipt.cause
+    if output is None:
+        return True, None
+    if state == DeliveryState.DELIVERED:
+        return True, f"The scores were written to {output}."
+    if state == "failed":
+        return False, f"The scores were not written to {output}. {cause}".rstrip()
+    return None, f"No record says whether the scores reached {output}. {cause}".rstrip()

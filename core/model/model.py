@@ -4,41 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.arrays import Mask
 from svmq.core.data.examples import machine_classes
-from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table, take_rows
+from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted
 from svmq.core.model.machine import Machine
-from svmq.core.model.notices import Wordings, notice_reasons, word_reasons
-from svmq.core.model.policy import MARGIN_DECIMALS, Scores
+from svmq.core.model.policy import Scores
+from svmq.core.model.reasons import Reasons, find_reasons
 from svmq.core.monitoring.reference import Reference
-from svmq.core.records import Json
 from svmq.core.specs.jobs import Explained
-from svmq.core.specs.policy import codes_of
-from svmq.core.specs.score_columns import REASONS
-
-
-@dataclass(frozen=True)
-class Reasons:
-    """For each row, the columns that push hardest one way. -1 and NaN fill the rest.
-
-    With `wordings`, a reason is the strongest of the columns that share its code.
-    """
-
-    columns: tuple[str, ...]
-    positions: Ints
-    contributions: Floats
-    wordings: Wordings | None = None
-
-    def of_row(self, row: int) -> list[Json]:
-        pairs = zip(self.positions[row].tolist(), self.contributions[row].tolist(), strict=True)
-        reasons = [{"column": self.columns[at], "contribution": value} for at, value in pairs if at >= 0]
-        if self.wordings:
-            for reason, place in zip(reasons, self.wordings.places[row].tolist(), strict=False):
-                code, text = self.wordings.pairs[place]
-                reason |= {"code": code, "text": text if reason["contribution"] > 0 else None}
-        return reasons
 
 
 @dataclass(frozen=True)
@@ -88,21 +63,4 @@ class Model:
     def explain(
         self, table: Table, scores: Scores, accepted: Mask, which: Explained, threads: int = 1
     ) -> Reasons:
-        machine, predicted = self.machine, scores.predicted
-        positions, values = np.full((len(accepted), REASONS), -1), np.full((len(accepted), REASONS), np.nan)
-        coded = self.card.policy.reason_codes
-        codes = codes_of(machine.reason_names, coded) if coded else {}
-        if len(rows := np.flatnonzero(accepted & (predicted == 1) if which == "positive" else accepted)):
-            chosen, outputs, signs = take_rows(table, rows), predicted[rows], np.ones(len(rows))
-            if self.card.positive is not None:
-                outputs, signs = np.zeros_like(outputs), signs if which == "adverse" else 2.0 * outputs - 1
-            if codes or machine.directions:
-                positions[rows], values[rows] = notice_reasons(
-                    machine, chosen, signs, [*codes.values()], REASONS, threads
-                )
-            else:
-                positions[rows], values[rows] = machine.top_contributions(
-                    chosen, outputs, signs, REASONS, threads
-                )
-        wordings = word_reasons(codes, table, self.card.special, positions) if codes else None
-        return Reasons(machine.reason_names, positions, values.round(MARGIN_DECIMALS), wordings)
+        return find_reasons(self.card, self.machine, table, scores.predicted, accepted, which, threads)

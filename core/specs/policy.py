@@ -1,13 +1,13 @@
 """What a committee attaches to a model: rating grades, and the codes and wording of reasons."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
-from svmq.core.data.names import name_key
+from svmq.core.data.names import match_columns, name_key
 from svmq.core.records import Record
 
 Phrase = Annotated[
@@ -43,9 +43,9 @@ class ReasonCode(Record):
             raise ValueError(f'Column "{self.column}" needs both missing_code and missing_text, or neither')
         return self
 
-    def wordings(self) -> tuple[tuple[str, str], tuple[str, str]]:
-        """The code and text for a value, and those for none."""
-        return (self.code, self.text), (self.missing_code or self.code, self.missing_text or self.text)
+    def wordings(self) -> tuple[tuple[str, str], tuple[str, str | None]]:
+        """Give the code and text for an ordinary value, and those for a gap, which may lack a text."""
+        return (self.code, self.text), (self.missing_code or self.code, self.missing_text)
 
 
 def check_grades(grades: tuple[Grade, ...]) -> tuple[Grade, ...]:
@@ -79,7 +79,7 @@ def check_reason_codes(codes: tuple[ReasonCode, ...]) -> tuple[ReasonCode, ...]:
     codes = tuple(dict.fromkeys(codes))
     if twice := _repeated(name_key(each.column) for each in codes):
         raise ValueError(f'Column "{twice}" has two reason codes')
-    wordings = dict.fromkeys(wording for each in codes for wording in each.wordings())
+    wordings = dict.fromkeys(wording for each in codes for wording in each.wordings() if wording[1])
     if twice := _repeated(code for code, _ in wordings):
         raise ValueError(f'Reason code "{twice}" has two different texts')
     return codes
@@ -89,9 +89,13 @@ def _repeated(values: Iterable[str]) -> str | None:
     return next((value for value, count in Counter(values).items() if count > 1), None)
 
 
-def codes_of(columns: Iterable[str], codes: Sequence[ReasonCode]) -> dict[str, ReasonCode]:
-    """For those of the columns that have one."""
+def codes_of(columns: Collection[str], codes: Sequence[ReasonCode]) -> dict[str, ReasonCode]:
+    """Find the code of each column that has one. Names are matched as a file's headers are."""
     by_key = {name_key(each.column): each for each in codes}
+    if codes and any(name_key(column) not in by_key for column in columns):
+        for column, spellings in match_columns(columns, [each.column for each in codes]).items():
+            if len(spellings) == 1:
+                by_key.setdefault(name_key(column), by_key[name_key(spellings[0])])
     return {column: by_key[name_key(column)] for column in columns if name_key(column) in by_key}
 
 

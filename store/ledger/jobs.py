@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, upda
 from sqlalchemy.orm import Session
 
 from svmq.core.errors import ConflictError, NotFoundError
+from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.results import Overruling, ScoringResult
 from svmq.core.specs.states import (
     ACTIVE_TASK,
@@ -167,6 +168,14 @@ def release_job(session: Session, job_id: str, actor: str, reason: str, force: b
             )
         release = release.model_copy(update={"forced": True, "withdrawn": ref})
     job.state, job.result = JobState.SUCCEEDED, job.result | {"released": release.as_json()}
+
+
+def keep_receipt(job: Job, receipt: Receipt) -> None:
+    """Record what became of a locked job's scores in its caller's hands."""
+    if job.kind != SCORING or job.state != JobState.SUCCEEDED:
+        raise ConflictError(f"Job {job.id} has published no scores, so none can have been written.")
+    if job.receipt is None or receipt.overrules(Receipt.model_validate(job.receipt), job.spec.get("output")):
+        job.receipt = receipt.as_json()
 
 
 def _advice_on_withdrawn(session: Session, job_id: str) -> str:

@@ -49,8 +49,8 @@ AWAITING_DELIVERY = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVER
 
 def is_trial(session: Session, spec: ScoreSpec, model: str, version: int) -> bool:
     """Whether a run that is submitted now is a trial. Unless the spec says, only the champion's is not."""
-    if spec.trial is not None:
-        return spec.trial
+    if spec.decision or spec.trial is not None:
+        return bool(spec.trial)
     if spec.model in (model, f"{model}@{CHAMPION}"):  # Even if a promotion has come since it was resolved.
         return False
     return version != session.scalar(select(Alias.version).filter_by(model=model, alias=CHAMPION))

@@ -8,12 +8,27 @@ from svmq.core.arrays import Array
 from svmq.store.formats.buffers import joined_bytes, offsets, single_array
 from svmq.store.formats.cells.columns import cell_texts
 
+_UUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
+_UUID_DIGITS = 32
 
-def hash_ids(ids: pa.Array) -> Array:
-    """An id is text, so 007 is not 7. But 7.0 is, as a column of numbers with a gap is often saved so."""
+
+def id_keys(ids: pa.Array) -> pa.Array:
+    """Give what two spellings of one id share.
+
+    An id is text, so 007 is not 7 and a1 is not A1. But 7.0 is 7, as a column of numbers with a gap is often
+    saved so, and a UUID is the same in either letter case.
+    """
     if b".0" in joined_bytes(ids):
         ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
-    return _hash_texts(ids)
+    if np.diff(offsets(ids)).max(initial=0) >= _UUID_DIGITS and not (lower := pc.ascii_lower(ids)).equals(
+        ids
+    ):
+        ids = pc.if_else(pc.match_substring_regex(ids, _UUID), lower, ids)
+    return ids
+
+
+def hash_ids(ids: pa.Array) -> Array:
+    return _hash_texts(id_keys(ids))
 
 
 def sum_row_hashes(rows: pa.Table) -> Array:

@@ -10,8 +10,9 @@ from svmq.core.arrays import Array, Mask
 from svmq.core.data.names import name_key
 from svmq.core.errors import UsageError
 from svmq.core.model.card import ModelCard
-from svmq.core.model.model import Model, Reasons
+from svmq.core.model.model import Model
 from svmq.core.model.policy import FIGURES
+from svmq.core.model.reasons import Reasons
 from svmq.core.records import Json
 from svmq.core.specs.score_columns import REASON_COLUMNS, REASONS
 from svmq.store.formats.buffers import from_numpy, strings
@@ -69,11 +70,12 @@ def _coded(reasons: Reasons) -> list[pa.Array]:
     """A text says what counts against a customer, so a reason in their favour has none."""
     if not (wordings := reasons.wordings):
         return []
-    codes, texts = map(strings, zip(*wordings.pairs, strict=True))
-    ranks = list(zip(wordings.places.T, reasons.contributions.T, strict=True))
+    codes = strings([code for code, _ in wordings.pairs])
+    texts = strings([text or "" for _, text in wordings.pairs])
+    told = (reasons.contributions > 0) & ~wordings.without_text()
     return [
-        *(codes.take(_where(places >= 0, places)) for places, _ in ranks),
-        *(texts.take(_where(values > 0, places)) for places, values in ranks),
+        *(codes.take(_where(places >= 0, places)) for places in wordings.places.T),
+        *(texts.take(_where(*ranked)) for ranked in zip(told.T, wordings.places.T, strict=True)),
     ]
 
 

@@ -3,49 +3,95 @@
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from svmq.core.errors import InputError
+from svmq.core.data.labels import quote_some
+from svmq.core.errors import InputError, UnreadableError
 from svmq.core.records import Json, describe_invalid
 from svmq.core.specs.policy import Grades, ReasonCodes
 from svmq.core.specs.reading import ReadOptions
-from svmq.store.exchange.received import receiving_in
+from svmq.store.exchange.received import Received, receiving_in
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.readers.header import NoHeaderError
 from svmq.store.formats.readers.text import WrongEncodingError
 from svmq.store.rows.remarks import Remarks
 
 MOST_BYTES = 3_000_000
-_COLUMNS = {"grades": ("grade", "max_probability"), "reason_codes": ("column", "code", "text")}
+# Either file may have a column of this name, which svmq does not read.
+_FOR_PEOPLE = "note"
+# The other options of reading describe the layout of the data, which these files need not share.
+_SHARED_OPTIONS = {"encoding", "separator", "decimal", "sheet"}
 
 
-def read_policy_file(option: str, name: str, pieces: Iterable[bytes]) -> list[Json]:
-    """The value of the option `grades` or `reason_codes`. Raises InputError unless all of it is sound."""
+class _Form(NamedTuple):
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    read: Callable[[Remarks], list[Json]]
+    shape: Any
+
+
+def read_policy_file(
+    option: str, name: str, pieces: Iterable[bytes], reading: Json | None = None
+) -> list[Json]:
+    """Read the value of the option `grades` or `reason_codes`. Raises InputError unless all of it is sound.
+
+    `reading` has the command's options, such as its encoding. They may be meant for the data alone, so they
+    apply only to a file that cannot be read without them.
+    """
+    shared = {key: value for key, value in (reading or {}).items() if key in _SHARED_OPTIONS}
     with receiving_in(Path(tempfile.gettempdir()), name) as received:
         for piece in pieces:
             received.write(piece)
             if received.size() > MOST_BYTES:
                 raise InputError(f"{name} is far too large for a list of {option.replace('_', ' ')}.")
         try:
-            with received.open_table(ReadOptions()) as reader:
-                remarks = Remarks(Cells(reader.read_all(), reader.layout(), name))
-        # The options that these errors name speak of the data alone.
-        except NoHeaderError as error:
-            raise InputError(f"{name} must begin with the line {','.join(_COLUMNS[option])}.") from error
-        except WrongEncodingError as error:
-            raise InputError(f"{name} is not UTF-8 text: save it as CSV UTF-8, or as a workbook.") from error
-    remarks.cells.require(_COLUMNS[option])
-    read, shape = _READERS[option]
-    rows = read(remarks)
+            return _read(_FORMS[option], received, ReadOptions())
+        except InputError as error:
+            try:
+                return _read(_FORMS[option], received, ReadOptions(**shared))
+            except InputError:
+                if isinstance(error, UnreadableError):
+                    raise
+            raise
+
+
+def _read(form: _Form, received: Received, options: ReadOptions) -> list[Json]:
+    name = received.name
+    try:
+        with received.open_table(options) as reader:
+            remarks = Remarks(Cells(reader.read_all(), reader.layout(), name))
+    except NoHeaderError as error:
+        raise InputError(f"{name} must begin with the line {','.join(form.required)}.") from error
+    except WrongEncodingError as error:
+        raise UnreadableError(
+            f"{name} is not {options.encoding.upper()} text: save it as CSV UTF-8, or name its encoding with "
+            "--encoding."
+        ) from error
+    _check_columns(remarks.cells, form)
+    rows = form.read(remarks)
     if rejected := remarks.first_rejections():
         raise InputError(f"{name}, row {rejected[0].row}, {rejected[0].cause}.")
     try:
-        return [each.as_json() for each in TypeAdapter(shape).validate_python(rows)]
+        return [each.as_json() for each in TypeAdapter(form.shape).validate_python(rows)]
     except ValidationError as error:
         raise InputError(f"{name}: {describe_invalid(error.errors()[0])}") from error
+
+
+def _check_columns(cells: Cells, form: _Form) -> None:
+    """Refuse an unknown column, since a misspelt `missing_text` would otherwise be dropped in silence."""
+    cells.require(form.required)
+    columns = (*form.required, *form.optional)
+    known = {cells.find(name) for name in (*columns, _FOR_PEOPLE) if cells.has(name)}
+    if unknown := [
+        name for name in cells.layout.columns if name not in {*known, *cells.layout.index_columns}
+    ]:
+        raise InputError(
+            f"{cells.name} has the unknown column{'s' * (len(unknown) > 1)} {quote_some(unknown, 20)}. Its "
+            f'columns are {", ".join(columns)}, and one named "{_FOR_PEOPLE}" may hold anything else.'
+        )
 
 
 def _grades(remarks: Remarks) -> list[Json]:
@@ -63,20 +109,40 @@ def _grades(remarks: Remarks) -> list[Json]:
 
 
 def _reason_codes(remarks: Remarks) -> list[Json]:
-    columns = {name: _filled(remarks, name) for name in _COLUMNS["reason_codes"]}
-    for name in filter(remarks.cells.has, ("missing_code", "missing_text")):
-        columns[name] = remarks.cells.text(name).to_pylist()
+    cells = remarks.cells
+    # These are the data's own headers, and one of those may well be called "missing".
+    columns = {"column": cells.text("column").to_pylist()}
+    remarks.reject(np.array([not name for name in columns["column"]]), 'column "column" is empty')
+    columns |= {name: _filled(remarks, name) for name in ("code", "text")}
+    if cells.has("missing_text"):
+        columns["missing_text"] = _texts(cells, "missing_text")
+    if cells.has("missing_code"):
+        columns["missing_code"], written = (
+            _texts(cells, "missing_code"),
+            cells.text("missing_code").to_pylist(),
+        )
+        # Beside a missing_text, a word such as NA or MISSING is its code and not a gap.
+        for at in np.flatnonzero([bool(text) for text in columns.get("missing_text", ())]).tolist():
+            columns["missing_code"][at] = written[at]
     rows = zip(*columns.values(), strict=True)
     return [{name: text for name, text in zip(columns, row, strict=True) if text} for row in rows]
 
 
+def _texts(cells: Cells, column: str) -> list[str]:
+    """Give each cell's text, or an empty one where it has any of the usual markers of a gap."""
+    gaps = (cells.categories(column).codes < 0).tolist()
+    return ["" if gap else text for text, gap in zip(cells.text(column).to_pylist(), gaps, strict=True)]
+
+
 def _filled(remarks: Remarks, column: str) -> list[str]:
-    texts: list[str] = remarks.cells.text(column).to_pylist()
+    texts = _texts(remarks.cells, column)
     remarks.reject(np.array([not text for text in texts]), f'column "{column}" is empty')
     return texts
 
 
-_READERS: dict[str, tuple[Callable[[Remarks], list[Json]], Any]] = {
-    "grades": (_grades, Grades),
-    "reason_codes": (_reason_codes, ReasonCodes),
+_FORMS = {
+    "grades": _Form(("grade", "max_probability"), ("min_probability",), _grades, Grades),
+    "reason_codes": _Form(
+        ("column", "code", "text"), ("missing_code", "missing_text"), _reason_codes, ReasonCodes
+    ),
 }

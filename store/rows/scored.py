@@ -7,8 +7,9 @@ import numpy as np
 from svmq.core.arrays import Mask
 from svmq.core.data.features import CategoryFeature, NumberFeature
 from svmq.core.data.table import Categories, Table, find_gaps
-from svmq.core.model.model import Model, Reasons
+from svmq.core.model.model import Model
 from svmq.core.model.policy import Scores
+from svmq.core.model.reasons import Reasons
 from svmq.core.monitoring.drift import as_numbers
 from svmq.core.specs.jobs import Explained
 from svmq.store.formats.cells.cells import Cells
@@ -40,6 +41,8 @@ def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained
     accepted, reasons = remarks.accepted(), None
     if explain is not None:
         reasons = model.explain(table, scores, accepted, explain, threads)
+        for note, rows in reasons.notes().items():
+            remarks.warn(rows, note)
     return ScoredRows(table, scores, remarks, accepted, reasons)
 
 

@@ -67,9 +67,7 @@ def _show_decisions(decisions: list[Json]) -> None:
                 "Score": ", ".join(
                     f"{name} {plain(stored[name])}" for name in figures if stored[name] is not None
                 ),
-                "Delivery": None
-                if decision["delivered"]
-                else "no record says whether these scores reached the schedule's output",
+                "Delivery": decision["delivery"],
                 "Note": stored["note"],
                 "Recomputed": {True: "the same", False: f"DIFFERENT: {'; '.join(differences)}"}.get(
                     decision["matches"]

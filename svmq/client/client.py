@@ -12,7 +12,6 @@ from svmq.client.sources import (
     as_records,
 )
 from svmq.client.submitting import submit
-from svmq.core.errors import UsageError
 from svmq.core.records import Json
 from svmq.core.specs.jobs import BacktestSpec, EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.host.settings import Settings
@@ -61,14 +60,7 @@ class Client:
         return submit(self._connection, SearchSpec, data, target=target, name=name, **options)
 
     def score(
-        self,
-        model: str,
-        data: Data,
-        output: str | os.PathLike[str] | None = None,
-        *,
-        trial: bool | None = None,
-        decision: bool | None = None,
-        **options: Any,
+        self, model: str, data: Data, output: str | os.PathLike[str] | None = None, **options: Any
     ) -> Job:
         """Score every row. With an `output` path, `wait` writes the scores there.
 
@@ -77,9 +69,6 @@ class Client:
         The champion's runs are decisions and any other version's are trials, which back-tests and monitoring
         leave out. `trial=True` or `decision=True` overrules that.
         """
-        if trial and decision:
-            raise UsageError("A run is either a trial or a decision: give --trial or --decision, not both.")
-        options["trial"] = False if decision else trial
         if output is None:
             return submit(self._connection, ScoreSpec, data, model=model, **options)
         destination = destination_at(output).absolute()

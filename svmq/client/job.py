@@ -5,18 +5,19 @@ import os
 import shlex
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from svmq.client.connection import Connection, route
 from svmq.client.frames import table_of
 from svmq.client.scores import ServedScores
-from svmq.core.errors import HeldError, InputError, JobFailedError, UnreachableError, UsageError
+from svmq.core.errors import HeldError, InputError, JobFailedError, SvmqError, UnreachableError, UsageError
+from svmq.core.specs.receipts import MOST_CHARACTERS
 from svmq.core.specs.states import UNFINISHED_JOB, JobState
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import REPORT, SCORES, check_destination
-from svmq.store.exchange.place import OutgoingScores
+from svmq.store.exchange.place import BrokenOffError, OutgoingScores
 from svmq.store.exchange.places import destination_at
 
 if TYPE_CHECKING:
@@ -127,10 +128,11 @@ class Job:
         With `decimal_comma`, a CSV file has semicolons and decimal commas.
         """
         output, overwrite = destination_at(path).absolute(), overwrite or path == self.overwritable
-        check_destination(output.address, SCORES, self._connection.settings, overwrite)
-        output.check_takes_scores()
-        manifest = self._connection.get(route("jobs", self.id, "manifest"))
-        output.deliver(self._scores(decimal_comma), manifest)
+        with self._reporting_the_write(output.address):
+            check_destination(output.address, SCORES, self._connection.settings, overwrite)
+            output.check_takes_scores()
+            manifest = self._connection.get(route("jobs", self.id, "manifest"))
+            output.deliver(self._scores(decimal_comma), manifest)
 
     def to_frame(self, table: str | None = None) -> "DataFrame":
         """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text.
@@ -154,6 +156,23 @@ class Job:
         check_destination(output, REPORT, self._connection.settings, overwrite)
         with self._saying_what_is_kept("report is", output):
             LocalFile(str(output)).write(self._connection.download(route("jobs", self.id, "report")))
+
+    @contextmanager
+    def _reporting_the_write(self, output: str) -> Iterator[None]:
+        """Tell the service whether the scores arrived, since only this process knows and audits must say."""
+        try:
+            yield
+        except SvmqError as error:
+            cause = error.summary if isinstance(error, InputError) else str(error)
+            self._send_receipt(output, "unknown" if isinstance(error, BrokenOffError) else "failed", cause)
+            raise
+        self._send_receipt(output, "delivered")
+
+    def _send_receipt(self, output: str, state: str, cause: str = "") -> None:
+        # A lost receipt must not fail a write that worked. The audit then says that there is no record.
+        with suppress(SvmqError):
+            receipt = {"output": output, "state": state, "cause": cause[:MOST_CHARACTERS]}
+            self._connection.post(route("jobs", self.id, "receipt"), **receipt)
 
     @contextmanager
     def _saying_what_is_kept(self, what: str, output: Path | str) -> Iterator[None]:

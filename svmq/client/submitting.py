@@ -10,7 +10,7 @@ from urllib.parse import quote
 from svmq.client.connection import Connection, given, route
 from svmq.client.job import Job
 from svmq.client.sources import Data, address_of, open_source, pop_read_options
-from svmq.core.data.names import name_key
+from svmq.core.data.names import column_key
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import ScoreSpec, kind_name
 from svmq.core.specs.score_columns import ScoreLayout
@@ -31,7 +31,7 @@ def submit(
 ) -> Job:
     reading, local, dataset = pop_read_options(options), None if detach else connection.local, None
     _gather_points(options)
-    spec = kind.from_options(**options | _read_policy_files(options))
+    spec = kind.from_options(**options | _read_policy_files(options, reading))
     with ExitStack() as stack:
         if local is not None:
             local.expect_work(kind_name(kind))
@@ -73,7 +73,7 @@ def _check_output(spec: Record, version: Json, in_file: Collection[str]) -> None
     """The model's own id column is kept only if the file turns out to have it."""
     if isinstance(spec, ScoreSpec) and spec.output is not None:
         layout = ScoreLayout.model_validate(version["score_layout"])
-        has_own_id = name_key(layout.id_column or "") in map(name_key, in_file)
+        has_own_id = column_key(layout.id_column or "") in map(column_key, in_file)
         destination_at(spec.output).check_fits(spec.score_columns(layout, has_own_id))
 
 
@@ -84,7 +84,7 @@ def _gather_points(options: dict[str, Any]) -> None:
         options["points"] = given(said) or None
 
 
-def _read_policy_files(options: dict[str, Any]) -> dict[str, Any]:
+def _read_policy_files(options: dict[str, Any], reading: Json) -> dict[str, Any]:
     """Grades and reason codes may be given as data, or else as lists of mappings."""
     found = {}
     for option in ("grades", "reason_codes"):
@@ -92,5 +92,5 @@ def _read_policy_files(options: dict[str, Any]) -> dict[str, Any]:
             from svmq.store.rows.policy_files import read_policy_file  # Only now is Arrow needed.
 
             with open_source(value) as (name, pieces):
-                found[option] = read_policy_file(option, name, pieces)
+                found[option] = read_policy_file(option, name, pieces, reading)
     return found

@@ -13,9 +13,10 @@ from svmq.core.records import Json
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.score_columns import REASON_COLUMNS
 from svmq.store.db.tables import Job
-from svmq.store.formats.buffers import scalar, single_array, to_mask
+from svmq.store.formats.buffers import single_array, strings, to_mask
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.registry import versions
+from svmq.store.rows.ids import id_keys
 from svmq.store.rows.output import scores_table
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.storage.datasets import RowRange
@@ -44,7 +45,7 @@ def _search(store: Store, job: Job, plan: ScoringPlan, id_column: str, id_text: 
     with store.database.read() as session:
         stored = StoredScores(session, store.files, job)
         columns = list(versions.resolve(session, plan.model.ref).card["columns"])
-    unsearched, damage = 0, None
+    wanted, unsearched, damage = id_keys(strings([id_text]))[0], 0, None
     for shard in stored.shards:
         rows = RowRange.model_validate(shard.args)
         try:
@@ -52,7 +53,7 @@ def _search(store: Store, job: Job, plan: ScoringPlan, id_column: str, id_text: 
         except _DAMAGE as error:
             unsearched, damage = unsearched + rows.stop - rows.start, _describe(error)
             continue
-        matches = to_mask(pc.equal(single_array(scores.column(id_column)), scalar(id_text)))
+        matches = to_mask(pc.equal(id_keys(single_array(scores.column(id_column))), wanted))
         for place in np.flatnonzero(matches).tolist():
             (decided,) = scores.slice(place, 1).to_pylist()
             found = {"row": decided["row"], "stored": decided}
@@ -79,6 +80,8 @@ def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> 
     skipped = {"note"}
     if not stored.get("reason_1"):
         skipped |= set(REASON_COLUMNS)
+    # Earlier releases gave a gap with no missing_text the usual text, and now it gets none.
+    skipped |= {name for name in stored if name.startswith("reason_text") and again.get(name) is None}
     return {
         "recomputed": again,
         "reasons": scored.reasons.of_row(0) if scored.reasons else [],

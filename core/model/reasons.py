@@ -1,0 +1,78 @@
+"""Each row's reasons: the columns that push its margin hardest, as far as a notice may cite them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.data.table import Table, take_rows
+from svmq.core.model.card import ModelCard
+from svmq.core.model.machine import Machine
+from svmq.core.model.notices import Wordings, find_negligible, notice_reasons, word_reasons
+from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.records import Json
+from svmq.core.specs.jobs import Explained
+from svmq.core.specs.policy import codes_of
+from svmq.core.specs.score_columns import REASONS
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """For each row, the columns that push hardest one way. -1 and NaN fill the rest.
+
+    With `wordings`, a reason is the strongest of the columns that share its code.
+    """
+
+    columns: tuple[str, ...]
+    positions: Ints
+    contributions: Floats
+    wordings: Wordings | None = None
+
+    def of_row(self, row: int) -> list[Json]:
+        pairs = zip(self.positions[row].tolist(), self.contributions[row].tolist(), strict=True)
+        reasons = [{"column": self.columns[at], "contribution": value} for at, value in pairs if at >= 0]
+        if self.wordings:
+            for reason, place in zip(reasons, self.wordings.places[row].tolist(), strict=False):
+                code, text = self.wordings.pairs[place]
+                reason |= {"code": code, "text": text if reason["contribution"] > 0 else None}
+        return reasons
+
+    def notes(self) -> dict[str, Mask]:
+        """A note for each column that counts against some rows with no text to tell them, and those rows."""
+        if self.wordings is None:
+            return {}
+        unworded = self.wordings.without_text() & (self.contributions > 0)
+        return {
+            f'the reason "{self.columns[at]}" has no text, as the reason codes have no missing_text for a '
+            "gap or special value there": (unworded & (self.positions == at)).any(axis=1)
+            for at in np.unique(self.positions[unworded]).tolist()
+        }
+
+
+def find_reasons(
+    card: ModelCard,
+    machine: Machine,
+    table: Table,
+    predicted: Ints,
+    accepted: Mask,
+    which: Explained,
+    threads: int,
+) -> Reasons:
+    positions, values = np.full((len(accepted), REASONS), -1), np.full((len(accepted), REASONS), np.nan)
+    coded = card.policy.reason_codes
+    codes = codes_of(machine.reason_names, coded) if coded else {}
+    has_rules = bool(codes or machine.directions)
+    if len(rows := np.flatnonzero(accepted & (predicted == 1) if which == "positive" else accepted)):
+        chosen, outputs, signs = take_rows(table, rows), predicted[rows], np.ones(len(rows))
+        if card.positive is not None:
+            outputs, signs = np.zeros_like(outputs), signs if which == "adverse" else 2.0 * outputs - 1
+        positions[rows], values[rows] = (
+            notice_reasons(card, machine, chosen, signs, [*codes.values()], threads)
+            if has_rules
+            else machine.top_contributions(chosen, outputs, signs, REASONS, threads)
+        )
+    if has_rules or which == "adverse":
+        negligible = find_negligible(values, declined=predicted == 1, policy=card.policy)
+        positions[negligible], values[negligible] = -1, np.nan
+    wordings = word_reasons(card, machine, table, codes, positions) if codes else None
+    return Reasons(machine.reason_names, positions, values.round(MARGIN_DECIMALS), wordings)

@@ -1,0 +1,25 @@
+"""What a caller reports after writing a job's scores to an output, which the service never sees itself."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from svmq.core.records import Record
+
+MOST_CHARACTERS = 2_000
+
+_Text = Annotated[str, Field(max_length=MOST_CHARACTERS, pattern=r"^[^\x00]*$")]
+
+
+class Receipt(Record):
+    """A write is `unknown` if it broke off so late that the scores may be in place."""
+
+    output: _Text
+    state: Literal["delivered", "failed", "unknown"]
+    cause: _Text = ""
+
+    def overrules(self, earlier: Self, asked_output: str | None) -> bool:
+        """Whether this is the better record of the two. Scores that arrived, or may have, stay so."""
+        if earlier.state == "delivered":
+            return self.state == "delivered" and self.output == asked_output
+        return self.state != "failed" or earlier.state == "failed"
