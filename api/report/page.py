@@ -9,7 +9,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixL
 from markupsafe import Markup
 
 from svmq.api.report import effect_plots, heat_maps, plots, svm_wording, wording
-from svmq.api.report.findings import list_findings, list_leaks, other_notes
+from svmq.api.report.findings import list_findings, list_leaks, list_misstated, other_notes
 from svmq.core.backtest import checks
 from svmq.core.errors import ConflictError
 from svmq.core.records import Json
@@ -99,6 +99,7 @@ def new_environment(*loaders: BaseLoader) -> Environment:
         describe_dropped=describe_dropped,
         list_findings=list_findings,
         list_leaks=list_leaks,
+        list_misstated=list_misstated,
         other_notes=other_notes,
         group_columns=group_columns,
         group_inherited=group_inherited,

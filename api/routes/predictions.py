@@ -18,6 +18,7 @@ from svmq.api.views.base import PathWord
 from svmq.api.views.predictions import PredictionRequest, Predictions
 from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
 from svmq.core.limits import MAX_EXPLAINED_ROWS, MAX_PREDICTION_ROWS
+from svmq.core.model.sensitive import notice_cautions
 from svmq.core.records import describe_invalid
 from svmq.core.specs.jobs import Explained
 
@@ -103,11 +104,14 @@ def _answer(model: str, predictions: list[dict[str, Any]]) -> dict[str, Any]:
     if all(prediction["status"] == "rejected" for prediction in predictions):
         raise InputError(f"Row 1, {predictions[0]['note']}.")
     version, *others = {prediction["model_version"] for prediction in predictions}
+    cited = (reason["column"] for prediction in predictions for reason in prediction.get("reasons") or ())
+    warnings = notice_cautions(cited)
     return {
         "model": model,
         "model_version": None if others else version,
         "fallback": any("fallback_from" in prediction for prediction in predictions),
         "predictions": predictions,
+        **({"warnings": warnings} if warnings else {}),
     }
 
 

@@ -40,3 +40,6 @@ class Predictions(BaseModel):
     model_version: int | None = Field(description="Null if a canary divided the rows between two versions.")
     fallback: bool = Field(description="Whether another version stood in for one that keeps failing.")
     predictions: list[Prediction]
+    warnings: Annotated[list[str] | None, OMITTED] = Field(
+        None, description="Only if a reason cites a column that is named for sex, race or the like."
+    )

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from svmq.core.data.labels import quote_some
 from svmq.core.data.names import words_of
@@ -28,6 +29,7 @@ _AFTER = r"(code|cd|flag|group|type)?"
 _NAMED = 10
 
 
+@lru_cache(10_000)
 def characteristic_of(column: str) -> str | None:
     """The characteristic that a column seems to be named for, such as "sex" for `CODE_GENDER`."""
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", column) if not unicodedata.combining(c))
@@ -50,13 +52,24 @@ def feature_cautions(columns: Iterable[str]) -> list[str]:
 
 
 def citation_cautions(cited: Mapping[str, int], rows: int) -> list[str]:
-    """A caution for each such column among the reasons. `cited` says how many of the `rows` cite a column."""
+    """A caution for each such column among a run's reasons. `cited` counts the `rows` that cite a column."""
     return [
-        f'The reasons cite "{column}", which may stand for {kind}, in {count:,} of the {rows:,} rows that '
-        "have reasons: check that this is allowed before any notice is sent."
+        _describe_citing(column, f", in {count:,} of the {rows:,} rows that have reasons")
         for column, count in cited.items()
-        if count and (kind := characteristic_of(column))
+        if count and characteristic_of(column)
     ]
+
+
+def notice_cautions(cited: Iterable[str]) -> list[str]:
+    """A caution for each such column among the reasons of a few decisions."""
+    return [_describe_citing(column, "") for column in dict.fromkeys(cited) if characteristic_of(column)]
+
+
+def _describe_citing(column: str, how_often: str) -> str:
+    return (
+        f'The reasons cite "{column}", which may stand for {characteristic_of(column)}{how_often}: '
+        "check that this is allowed before any notice is sent."
+    )
 
 
 def _either(kinds: Iterable[str]) -> str:
