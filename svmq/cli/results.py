@@ -8,6 +8,7 @@ from svmq.cli.svm_wording import describe_fits, describe_params
 from svmq.cli.terminal import Styled, say, show, show_facts, show_grid, show_table, table
 from svmq.core.specs.segments import Drift, Watched
 from svmq.core.specs.wording import (
+    HOW_NOT_TO_INHERIT,
     METRIC_NAMES,
     describe_approvals,
     describe_dropped,
@@ -15,6 +16,7 @@ from svmq.core.specs.wording import (
     group_columns,
     list_special,
     provisional_metric,
+    validators_name,
 )
 
 if TYPE_CHECKING:
@@ -132,6 +134,7 @@ def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[st
         "Classes": None if model.positive else len(model.labels),
         **{title: ", ".join(names) for title, names in group_columns(model.columns).items()},
         "Model": describe_params(model.params),
+        "Also known as": validators_name(model),
         "Risk never falls with": ", ".join(model.params.get("increasing", ())),
         "Risk never rises with": ", ".join(model.params.get("decreasing", ())),
         "Special values": "; ".join(list_special(model.params.get("special", {}))),
@@ -205,8 +208,15 @@ def _show_registered(result: "TrainingResult", extra_metric: str | None = None) 
     show(f"Registered {result.ref}{champion}, from {result.rows:,} rows.", "bold")
     show_facts(model_facts(result, extra_metric))
     show_tables(result)
+    if differences := result.differences:
+        show()
+        if facts := differences.facts():
+            show(f"What differs from {differences.against}:", "bold")
+            show_facts(dict(facts))
+        else:
+            show(f"It has the same columns and settings as {differences.against}.")
     if result.inherited:
-        show(f"{describe_inherited(result.inherited)} --fresh inherits nothing.")
+        show(f"{describe_inherited(result.inherited)} {HOW_NOT_TO_INHERIT}")
 
 
 def _suggest_promotion(result: "TrainingResult") -> None:

@@ -112,5 +112,7 @@ def _cautions(plan: LabelledPlan, card: ModelCard, risk: StatedRate | None) -> I
             f"Stated and observed differ: {plan.models[0].ref} gives {what} a probability of "
             f"{risk.stated:.1%} on average, and the rate in this file is {risk.observed:.1%}."
         )
+    if plan.counted:
+        yield plan.counted.note()
     if card.weight_column and not plan.weight_column:
         yield f'Training weighted rows by "{card.weight_column}", which this file lacks: here all weigh 1.'

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from svmq.core.arrays import Array
+from svmq.core.data.counts import spread_counts
 from svmq.core.data.labels import label_key, match_labels, quote_some
 from svmq.core.data.table import Categories, take_rows
 from svmq.core.errors import InputError, UsageError
-from svmq.core.evidence.fingerprints import hash_rows
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.overlap import is_beyond_chance
+from svmq.core.evidence.overlap import Matches, known_share
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
 from svmq.core.model.groups import known_groups
 from svmq.core.model.model import Model
@@ -23,6 +23,7 @@ from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
+from svmq.store.rows.counted import Counted, find_counts
 from svmq.store.rows.scored import score_cells
 from svmq.store.rows.segments import choose_groups, read_groups
 from svmq.store.rows.training.shard import read_weights
@@ -45,6 +46,7 @@ class LabelledPlan(Record):
     id_column: str | None
     weight_column: str | None
     max_rejects: float
+    counted: Counted | None = None
     by: str | None = None
     protected: tuple[str, ...] = ()
     reference: dict[str, str] = Field(default_factory=dict)
@@ -84,12 +86,19 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
     protected = [
         cells.find(name) for name in (card.declared.protected if card.declared else ()) if cells.has(name)
     ]
+    target, weight = (
+        cells.find(spec.target or card.target),
+        find_column(cells, spec.weight, card.weight_column),
+    )
+    rows = RowRange.whole(dataset)
+    first_chunk = source.cells(store.files, rows.part(0, rows.chunks[0].stop)) if weight else cells
     plan = LabelledPlan(
         models=pinned,
         input=source,
-        target=cells.find(spec.target or card.target),
+        target=target,
         id_column=find_column(cells, spec.id, card.id_column),
-        weight_column=find_column(cells, spec.weight, card.weight_column),
+        weight_column=weight,
+        counted=find_counts(first_chunk, target, weight, card.columns),
         max_rejects=spec.max_rejects,
         by=spec.by and cells.find(spec.by),
         protected=protected,
@@ -114,20 +123,23 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     truth = match_labels(cells.labels(plan.target), labels)
     remarks.reject_cells(truth < 0, plan.target, f"is none of the model's labels ({quote_some(labels)})")
     weights = read_weights(remarks, plan.weight_column)
-    kept = np.flatnonzero(remarks.accepted() & (weights > 0))
+    usable = np.flatnonzero(remarks.accepted() & (weights > 0))
+    kept, weights = spread_counts(usable, weights, plan.counted and plan.counted.per_row)
 
     arrays: dict[str, Array] = {"truth": truth[kept], "weights": weights[kept]}
     for place, answers in enumerate(scored):
         arrays[f"margins_{place}"] = answers.scores.margins[kept]
-        if models[place].fitted.record.fingerprints is not None:
-            arrays[f"hashes_{place}"] = hash_rows(models[place].machine.features, answers.table)[kept]
+        if (fingerprints := models[place].fitted.record.fingerprints) is not None:
+            arrays[f"hashes_{place}"] = fingerprints.hash_rows(models[place].machine.features, answers.table)[
+                kept
+            ]
         if answers.scores.probabilities is not None:
             arrays[f"probabilities_{place}"] = answers.scores.probabilities[kept]
     if (baseline := models[0].fitted.record.baseline) is not None:
         arrays["baseline"] = np.nan_to_num(baseline.margins(scored[0].table)[kept])
 
     ours, theirs = scored[0].scores.predicted, scored[-1].scores.predicted
-    changed = kept[ours[kept] != theirs[kept]][:LISTED_CHANGES]
+    changed = usable[ours[usable] != theirs[usable]][:LISTED_CHANGES]
     ids = (
         cells.text(plan.id_column).take(from_numpy(changed)).to_pylist()
         if plan.id_column
@@ -208,9 +220,10 @@ class Answers:
         plan, models, shards, arrays = self.plan, self.models, self.shards, self.arrays
         notes, rows = {}, len(arrays["truth"])
         for place, (pinned, model) in enumerate(zip(plan.models, models, strict=True)):
-            recognised, tested = sum(shard.recognised[place] for shard in shards), rows
+            repeated = model.card.repeated_share
+            matches = [Matches(sum(shard.recognised[place] for shard in shards), rows, repeated)]
             if (fingerprints := model.fitted.record.fingerprints) is not None:
-                recognised, tested = fingerprints.match(arrays[f"hashes_{place}"])
+                matches = fingerprints.matches(arrays[f"hashes_{place}"], repeated)
             if model.card.data.sha256 == plan.input.sha256:
                 notes[pinned.ref] = f"This is the file that {pinned.ref} was trained on"
             elif (
@@ -221,8 +234,6 @@ class Answers:
                 notes[pinned.ref] = f"This is the file that {pinned.ref} was calibrated on"
             elif fingerprints is not None and fingerprints.are_the_same_rows(arrays[f"hashes_{place}"]):
                 notes[pinned.ref] = f"{pinned.ref} was trained on these very rows"
-            elif is_beyond_chance(recognised, tested, model.card.repeated_share):
-                notes[pinned.ref] = (
-                    f"{pinned.ref} was trained on about {recognised / tested:.0%} of these rows"
-                )
+            elif share := known_share(matches):
+                notes[pinned.ref] = f"{pinned.ref} was trained on about {share:.0%} of these rows"
         return {ref: f"{note}, so these figures flatter it." for ref, note in notes.items()}

@@ -8,7 +8,7 @@ from svmq.core.data.examples import Examples
 from svmq.core.data.features import NumberFeature
 from svmq.core.evidence.contrary import find_contrary
 from svmq.core.evidence.effects import measure_effects
-from svmq.core.evidence.fingerprints import Fingerprints, hash_rows
+from svmq.core.evidence.fingerprints import Fingerprints, RoundedRows, hash_rows
 from svmq.core.evidence.groups import in_order, proper_groups
 from svmq.core.evidence.importance import measure_importance
 from svmq.core.evidence.leaks import find_leaks
@@ -31,6 +31,7 @@ from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.svm.grid import Candidate, edges_touched
 from svmq.store.ledger.outcomes import JobDone, Outcome, Paused
+from svmq.store.registry.predecessors import compare_with_champion
 from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import StoredExamples
 from svmq.store.storage.model_files import save_model
@@ -102,14 +103,17 @@ def run_register(context: TaskContext) -> Outcome:
     scores = validated.scores
     if scores and card.repeated_share > FEW_KINDS_OF_ROW:
         scores = _own_scores(machine, examples, context.threads)
+    rounded = RoundedRows.of(machine.features, stored.parts(training), examples.table, len(training))
     record = FittedRecord(
         machine=machine.description(),
         reference=Reference.of(machine.features, examples, stored.folds.take(sampled), scores),
-        fingerprints=Fingerprints.of(hashes),
+        fingerprints=Fingerprints.of(hashes, rounded),
         baseline=validated.baseline,
         held_out=validated.held_out,
     )
     file = save_model(context.store.files, Model(card, Fitted(record, machine)))
+    with context.store.database.read() as session:
+        differences = compare_with_champion(session, spec.name, card)
     hurried = context.job.busy_seconds > COMPETITION_BUDGET_SHARE * spec.time_budget
     kernels = [candidate for candidate in plan.grid if isinstance(candidate, Candidate)]
     result = (SearchResult if search else TrainingResult)(
@@ -117,11 +121,12 @@ def run_register(context: TaskContext) -> Outcome:
         **dict(card.assessment(spec.name, version=0)) | {"evidence": validated.evidence} | search,
         champion=False,
         warnings=[],
-        rows=plan.rows,
+        rows=plan.data.rows,
         rejected=plan.rejected,
         rejections=plan.rejections,
         weight=plan.weight_column,
         inherited=plan.inherited,
+        differences=differences,
         segments=validated.protected,
         notes=[
             *map(describe_leak, card.leaks),
@@ -178,7 +183,8 @@ def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winne
         yield f"Only {telling} rows are outside the commonest class, so these figures are largely chance."
     if not all(fit.result.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
-    if plan.folds and validation.folds.groups is None and card.repeated_share > SUSPICIOUS_REPEATS:
+    ungrouped = validation.folds.groups is None and not plan.is_counted
+    if plan.folds and ungrouped and card.repeated_share > SUSPICIOUS_REPEATS:
         yield (
             f"{card.repeated_share:.0%} of the rows have the same features as another. If those are the same "
             "borrowers, validation flatters the model: keep them together with --group."
