@@ -36,7 +36,7 @@ _MEASURES = re.compile(
     r"of|by|at|per|since|total|count|avg|mean|median|max|min|sum|days|months|years|age|amount|amt|balance"
     r"|income|limit|score|rate|ratio"
 )
-_CALENDAR = re.compile(r"year|quarter|month|week|weekday|day|dayof\w+|dow|date|hour|period|vintage")
+_CALENDAR = re.compile(r"year|fy|quarter|month|week|weekday|day|dayof\w+|dow|date|hour|period|vintage")
 _PERIOD = re.compile(r"(19[89]|20[0-6])\d(0[1-9]|1[0-2]|[-_ ]?[qh][1-4]|[-_ ]?[mw]\d\d?)|q[1-4][-_ /]?20\d\d")
 
 

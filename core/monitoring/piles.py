@@ -24,6 +24,7 @@ FAR_ODDS_RATIO, SEVERAL_COLUMNS = 4, 3
 # A number with no more values than this may be the code of a segment.
 MOST_CODES = 12
 _GROUPS_OF_OTHER_VALUES = 4
+_TOTAL = 0.98
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,14 @@ class _Pile:
         unlikely = betainc(self.rows, self.known - self.rows + 1, chance) < FALSE_ALARM_RATE
         return self.rows - expected * self.known if unlikely else 0.0
 
+    @property
+    def is_total(self) -> bool:
+        return self.overwritten > _TOTAL
+
     def is_far(self, segment_share: float) -> bool:
+        """A safer book thins a count that is mostly zero just as a fault does, but it leaves some behind."""
+        if self.usual > 0.5 and not self.is_total:
+            return False
         expected = self._expected(segment_share)
         return self.rows * (1 - expected) >= FAR_ODDS_RATIO * expected * (self.known - self.rows)
 
@@ -83,8 +91,8 @@ def find_piles(
     """Give the rows that seem overwritten in each column, if that is more than the `limit`, a share."""
     found = [_largest_pile(column) for column in columns if column.training.edges]
     piles = [pile for pile in found if pile and pile.overwritten * pile.known > limit * rows]
-    sharing = Counter(pile.value for pile in piles if pile.column.values > 2)
-    suspects = [pile for pile in piles if _is_suspect(pile, sharing[pile.value])]
+    filled = Counter(pile.value for pile in piles if pile.is_total and pile.column.values > 2)
+    suspects = [pile for pile in piles if _is_suspect(pile, filled[pile.value])]
     if not suspects:
         return {}
     names = {pile.column.name for pile in suspects}
@@ -133,10 +141,10 @@ def _overwritten_share(then: Floats, now: Floats, pile: int) -> float:
     return float(1 - (after[telling] / before[telling]).max())
 
 
-def _is_suspect(pile: _Pile, columns_on_its_value: int) -> bool:
+def _is_suspect(pile: _Pile, columns_filled_alike: int) -> bool:
     if pile.column.values <= 2:
         return False  # A flag that is the same in every row is a segment.
-    if pile.value == 0 or columns_on_its_value >= SEVERAL_COLUMNS:
+    if pile.value == 0 or (pile.is_total and columns_filled_alike >= SEVERAL_COLUMNS):
         return True
     return pile.column.values > MOST_CODES and not pile.column.marks_a_time
 

@@ -17,7 +17,7 @@ from svmq.core.errors import InputError
 from svmq.core.specs.reading import Example, Layout, Notation
 from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
 from svmq.store.formats.cells import dates, numbers
-from svmq.store.formats.cells.columns import NUMBER_TYPES, cell_texts, typed_numbers
+from svmq.store.formats.cells.columns import NUMBER_TYPES, cell_texts, take_cells, typed_numbers
 from svmq.store.formats.readers.source import PADDING, trim
 
 MISSING_MARKERS = frozenset(
@@ -59,6 +59,9 @@ class Cells:
 
     def __len__(self) -> int:
         return int(self._table.num_rows)
+
+    def take(self, rows: Ints) -> "Cells":
+        return Cells(take_cells(self._table, rows), self.layout, self.name, self._own_markers)
 
     def with_missing(self, markers: Sequence[str]) -> "Cells":
         return Cells(self._table, self.layout, self.name, (*self._own_markers, *markers))

@@ -30,6 +30,7 @@ from svmq.core.model.candidates import (
     with_kernel_for,
 )
 from svmq.core.model.card import Declared
+from svmq.core.model.form import named_form
 from svmq.core.model.held_out import class_factors
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.model.policy import Policy
@@ -39,10 +40,10 @@ from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.cells.columns import stack_rows, take_cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
-from svmq.store.registry.predecessors import find_predecessor
+from svmq.store.registry.predecessors import predecessor_for
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.training.assembly import assemble
-from svmq.store.rows.training.shard import read_shard
+from svmq.store.rows.training.shard import count_file_rows, read_shard
 from svmq.store.rows.training.survey import Survey, check_start, naming_inheritance, survey_sample
 from svmq.store.storage.datasets import CHUNKS_PER_SHARD, RowRange, load_table, save_table
 from svmq.store.storage.example_files import load_features, save_examples, save_features
@@ -97,10 +98,11 @@ class PreparedShard(RowCounts):
 
 
 def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset) -> Stage:
-    # This refuses options that can never work before any row is read.
-    named = with_kernel(spec, dataset.layout["format"] == "libsvm")
     with store.database.read() as session:
-        predecessor = None if spec.fresh else find_predecessor(session, spec.name)
+        predecessor = predecessor_for(session, spec, dataset.layout["columns"])
+    form = predecessor.forming(spec) if predecessor else {}
+    # This refuses options that can never work before any row is read.
+    named = with_kernel(with_options(spec, form), dataset.layout["format"] == "libsvm")
     preparation = Preparation(
         asked=spec.as_json(),
         said=spec.model_dump(mode="json", exclude_unset=True) | {"kind": spec.kind},
@@ -108,7 +110,8 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
         input=Input.of(dataset, ()),
         rows=RowRange.whole(dataset),
     )
-    _refuse_oversized(preparation.input, named)
+    with naming_inheritance(predecessor, form):
+        _refuse_oversized(preparation.input, named)
     job.model, job.plan, rows = spec.name, preparation.as_json(), preparation.rows
     cells = preparation.input.cells(store.files, rows.part(0, rows.chunks[0].stop))
     if len(cells) < dataset.rows:
@@ -223,7 +226,9 @@ def _assemble(
             f"and the limit is {MAX_VALIDATION_TASKS:,}."
         )
     codes = [name for name, column in survey.features.items() if column.kind == "codes"]
-    declared = Declared.among(with_options(spec, {"categorical": codes}).as_json())
+    declared = Declared.among(
+        with_options(spec, {"categorical": codes}).as_json() | {"form": named_form(preparation.spec())}
+    )
     return TrainingPlan(
         spec=spec,
         asked=preparation.asked,
@@ -241,7 +246,9 @@ def _assemble(
         class_factors=spec.base_rate and class_factors(rate, spec.base_rate).tolist(),
         folds=len(folds),
         grid=list_candidates(spec, sample),
-        data=source.summary().model_copy(update={"rows": len(training)}),
+        data=source.summary().model_copy(
+            update={"rows": count_file_rows(outline, folds.training_rows(None))}
+        ),
         rejected=totals.rejected,
         rejections=totals.rejections,
         notes=[*survey.notes, *_describe_pooling(sample), *assembly.notes],
