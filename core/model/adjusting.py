@@ -124,7 +124,17 @@ def under_policy(
     )
 
 
-def what_it_does(policy: Policy, judged: Judged, applicants: Judged) -> PolicyFigures | None:
+def before_and_after(
+    old: ModelCard, new: ModelCard, judged: Judged, applicants: Judged, same_rows: bool
+) -> dict[str, PolicyFigures | None]:
+    """Bins give approvals only roughly, so on a version's own rows its card's figures stand."""
+    before, after = (_what_it_does(each.policy, judged, applicants) for each in (old, new))
+    if before and same_rows:
+        before = before.model_copy(update=old.evidence.approvals())
+    return {"before": before, "after": after and after.model_copy(update=new.evidence.approvals())}
+
+
+def _what_it_does(policy: Policy, judged: Judged, applicants: Judged) -> PolicyFigures | None:
     """The risk that a policy states for the judged rows, and what it approves of the applicants."""
     if judged.classes != 2 or (risk := stated_rate(decided_by(policy, judged))) is None:
         return None

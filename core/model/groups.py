@@ -1,12 +1,16 @@
 """What a version knows of its protected columns, for the jobs that judge their groups again."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from svmq.core.data.labels import quote_some
 from svmq.core.data.names import column_key
+from svmq.core.data.table import Categories
 from svmq.core.evidence.groups import proper_groups
-from svmq.core.evidence.segments import FEWEST_ROWS_OF_A_GROUP
+from svmq.core.evidence.metrics import Judged
+from svmq.core.evidence.segments import FEWEST_ROWS_OF_A_GROUP, judge_protected, reference_notes
 from svmq.core.model.card import ModelCard
+from svmq.core.model.fitted import FittedRecord
+from svmq.core.model.policy import Policy
 from svmq.core.specs.segments import Segment
 
 
@@ -19,6 +23,40 @@ def known_groups(card: ModelCard, column: str) -> list[str]:
 
 def declared_references(card: ModelCard) -> dict[str, str]:
     return card.declared.reference if card.declared else {}
+
+
+def groups_under(
+    card: ModelCard,
+    policy: Policy,
+    record: FittedRecord,
+    judged: Judged,
+    of_file: Mapping[str, Categories] | None,
+) -> tuple[list[Segment], list[str]]:
+    """The protected groups under a new policy, with notes on any that the outcomes cannot speak for.
+
+    `of_file` has the groups of the `judged` rows, if those have just been read from a file.
+    """
+    references, outcomes, held_out = declared_references(card), record.recalibrated_on, record.held_out
+    approved_only = outcomes is not None and outcomes.refusals is not None
+    groups: list[Segment] = []
+    if of_file is not None and not approved_only:
+        groups = judge_protected(of_file, judged, references)
+    elif (binned := outcomes or held_out) and not approved_only:
+        groups = binned.protected(policy, references)
+    notes, done = [], {column_key(each.column) for each in groups}
+    earlier = held_out.protected(policy, references) if outcomes and held_out else []
+    # Training's outcomes would make the new calibration look wrong, so only the decisions are carried over.
+    if carried := [each.without_outcomes() for each in earlier if column_key(each.column) not in done]:
+        columns = quote_some(list(dict.fromkeys(each.column for each in carried)))
+        cause = "lack the refused applicants" if approved_only else "do not give those groups"
+        notes.append(
+            f"The groups of {columns} are measured on the out-of-fold rows under this policy, with no "
+            f"observed rates, as the outcomes {cause}."
+        )
+    groups += carried
+    if of_file is not None:
+        notes += unjudged_notes(card, groups, of_file)
+    return groups, notes + reference_notes(groups, references)
 
 
 def unjudged_notes(

@@ -23,6 +23,11 @@ class Drift(Record):
     flagged: bool
 
     @property
+    def printed_psi(self) -> str:
+        """The PSI to two decimals, or to more where that would round it up to PSI_WARNING."""
+        return f"{self.psi:.4f}" if self.psi < PSI_WARNING <= round(self.psi, 2) else f"{self.psi:.2f}"
+
+    @property
     def is_high_by_chance(self) -> bool:
         """Whether the PSI would deserve a look, were the sample not so small."""
         return self.psi >= PSI_WARNING and not (self.significant or self.flagged)

@@ -85,7 +85,7 @@ def show_scoring(result: "ScoringResult") -> None:
 
 
 def _describe_psi(drift: Drift) -> str:
-    return f"{drift.psi:.2f}{' (within chance for so few rows)' * drift.is_high_by_chance}"
+    return f"{drift.printed_psi}{' (within chance for so few rows)' * drift.is_high_by_chance}"
 
 
 def _describe_drift(watched: Sequence[Watched]) -> Styled:

@@ -4,16 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmq.core.data.labels import quote_some
-from svmq.core.data.names import column_key
 from svmq.core.errors import UsageError
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
-from svmq.core.evidence.segments import judge_protected, reference_notes
 from svmq.core.model import adjusting
 from svmq.core.model.applicants import Refusals, find_refusals, with_refused
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.fitted import FittedRecord
-from svmq.core.model.groups import declared_references, unjudged_notes
+from svmq.core.model.groups import groups_under
 from svmq.core.model.held_out import HeldOut, class_factors
 from svmq.core.model.model import Model
 from svmq.core.model.notices import wording_cautions
@@ -21,8 +18,7 @@ from svmq.core.model.policy import Policy
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.records import Record
 from svmq.core.specs.jobs import AdjustSpec, EvaluateSpec
-from svmq.core.specs.results import Adjusted, AdjustmentResult, PolicyFigures
-from svmq.core.specs.segments import Segment
+from svmq.core.specs.results import Adjusted, AdjustmentResult
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger.outcomes import JobDone, NewTask, Outcome, Stage
 from svmq.store.registry import versions
@@ -124,10 +120,11 @@ def run_adjust(context: TaskContext) -> Outcome:
             )
         applicants = replace(applicants, cutoff=policy.cutoff)
         judged = replace(judged, cutoff=policy.cutoff) if refusals else applicants
-        protected, of_groups = _judge_groups(old, policy, judged, answers, record)
+        of_file = answers.groups() if answers else None
+        protected, of_groups = groups_under(old, policy, record, judged, of_file)
         card, notes = adjusting.under_policy(old, policy, judged, applicants, protected), notes + of_groups
         same_rows = not answers and policy.base_rate == old.policy.base_rate
-        figures = _before_and_after(old, card, judged, applicants, same_rows)
+        figures = adjusting.before_and_after(old, card, judged, applicants, same_rows)
     adjusted = Adjusted(
         version=plan.model.version,
         changes=adjusting.list_changes(old.policy, policy),
@@ -200,45 +197,6 @@ def _describe_refusals(refusals: Refusals) -> str:
         "applicants. Those are filled in from the out-of-fold rows, at the risk that the model now states, "
         "so --approve and the approval rate are shares of applicants."
     )
-
-
-def _judge_groups(
-    old: ModelCard, policy: Policy, judged: Judged, answers: Answers | None, record: FittedRecord
-) -> tuple[list[Segment], list[str]]:
-    """The protected groups under the new policy, with notes on any that the outcomes cannot speak for."""
-    references, outcomes, held_out = declared_references(old), record.recalibrated_on, record.held_out
-    if outcomes and outcomes.refusals:
-        groups, cause = [], "lack the refused applicants"
-    elif answers:
-        groups, cause = judge_protected(answers.groups(), judged, references), "have no such column"
-    else:
-        binned = outcomes or held_out
-        groups, cause = binned.protected(policy, references) if binned else [], "have no such column"
-    notes, judged_columns = [], {column_key(each.column) for each in groups}
-    earlier = held_out.protected(policy, references) if outcomes and held_out else []
-    # Training's outcomes would make the new calibration look wrong, so only the decisions are carried over.
-    if carried := [
-        each.without_outcomes() for each in earlier if column_key(each.column) not in judged_columns
-    ]:
-        columns = quote_some(list(dict.fromkeys(each.column for each in carried)))
-        notes.append(
-            f"The groups of {columns} are measured on the out-of-fold rows under this policy, with no "
-            f"observed rates, as the outcomes {cause}."
-        )
-    groups += carried
-    if answers:
-        notes += unjudged_notes(old, groups, answers.plan.protected)
-    return groups, notes + reference_notes(groups, references)
-
-
-def _before_and_after(
-    old: ModelCard, new: ModelCard, judged: Judged, applicants: Judged, same_rows: bool
-) -> dict[str, PolicyFigures | None]:
-    """Bins give approvals only roughly, so on a version's own rows its card's figures stand."""
-    before, after = (adjusting.what_it_does(each.policy, judged, applicants) for each in (old, new))
-    if before and same_rows:
-        before = before.model_copy(update=old.evidence.approvals())
-    return {"before": before, "after": after and after.model_copy(update=new.evidence.approvals())}
 
 
 def _cautions(answers: Answers) -> list[str]:
