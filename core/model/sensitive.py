@@ -13,14 +13,18 @@ _WORDS = {
     "sex": r"sexe?|sexo|gender|(fe)?males?|wom[ae]n|geschlecht|genero",
     "marital status": (
         r"marital|marriage|(un)?married|divorced|widow(ed|er)?|familienstand"
-        r"|(marital|civil|family|personal|relationship) ?status|(estado|etat) ?civil"
+        r"|(marital|civil|family|personal|relationship) ?status|(estado|etat) ?civil|^single$"
     ),
-    "race": r"race|racial|ethnic(ity)?|hispanic|latin[oax]|caucasian|asian|african|caste|minority|^black$",
+    "race": (
+        r"race|racial|ethnic(ity)?|hispanic|latin[oax]|caucasian|asian|african|afam|amind|caste|minority"
+        r"|^(black|white)$"
+    ),
     "religion": r"religion|religious|faith$|creed|muslim|jewish|christian|catholic|hindu",
     "origin": (
         r"nationality|citizen(ship)?|(im)?migrant|immigration|ancestry|foreigner|^foreign$|^origin$"
         r"|foreign ?(worker|born|national)|(native|birth|origin) ?country|birth ?place"
-        r"|(country|place) ?(of ?)?birth|(country ?(of ?)?|national ?|applicant |borrower |customer )origin"
+        r"|(country|state|city|place) ?(of ?)?birth"
+        r"|(country ?(of ?)?|national ?|applicant |borrower |customer )origin"
     ),
 }
 # These may be joined to the word with no sign of where it begins, as in `applicantsex` and `RACECODE`.
