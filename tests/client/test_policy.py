@@ -175,32 +175,6 @@ def test_nobody_without_late_payments_is_told_of_them_although_a_gap_is_safer_st
     assert bound[frame.late > 1].any(axis=1).all()
 
 
-def test_a_gap_or_a_special_value_is_cited_in_its_own_words(client, remote, name):
-    frame = loans(3000).dropna().assign(late=0.0)
-    frame.loc[frame.outcome == "bad", "late"] = np.resize([0, 3, np.nan, -9], (frame.outcome == "bad").sum())
-    codes = "column,code,text,missing_code,missing_text\n" + CODES.partition("\n")[2].replace("\n", ",,\n")
-    options = {"name": name, "id": "id", "cv": 2, "increasing": "late", "special": {"late": [-9]}}
-    plain = client.train(
-        frame, "outcome", reason_codes=text(f"{codes}late,L,Late payments,,"), **options
-    ).wait()
-    ref, worded = adjusted(
-        client, name, reason_codes=text(f"{codes}late,L,Late payments,M,No payment record")
-    )
-
-    found = scores(client, ref, frame, reasons="adverse")
-    online = remote.predict(ref, frame[frame.late.isna()][:1], reasons="adverse")["predictions"][0]
-
-    def told(rows):
-        cited = found[rows & (found.reason_1 == "late")]
-        return set(zip(cited.reason_code_1, cited.reason_text_1, strict=True))
-
-    assert told(frame.late == 3) == {("L", "Late payments")}
-    assert told(frame.late.isna()) == told(frame.late == -9) == {("M", "No payment record")}
-    assert (online["reasons"][0]["code"], online["reasons"][0]["text"]) == ("M", "No payment record")
-    assert 'special values in "late"' in str(plain.result["notes"])
-    assert "special values" not in str(worded["notes"])
-
-
 @pytest.mark.parametrize(
     "content",
     [

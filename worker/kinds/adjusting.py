@@ -13,7 +13,7 @@ from svmq.core.model.fitted import FittedRecord
 from svmq.core.model.groups import groups_under
 from svmq.core.model.held_out import HeldOut, class_factors
 from svmq.core.model.model import Model
-from svmq.core.model.notices import wording_cautions
+from svmq.core.model.notices import require_wording, unusual_in_training, wording_cautions
 from svmq.core.model.policy import Policy
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.records import Record
@@ -61,6 +61,7 @@ def _refuse_what_cannot_be(pinned: PinnedModel, model: Model, spec: AdjustSpec, 
     card, old = model.card, model.card.policy
     new = adjusting.with_changes(old, spec)
     new.require_fits(card.columns, len(card.labels))
+    require_wording(spec.reason_codes or (), unusual_in_training(card, model.reference))
     of_risk = spec.cutoff or spec.approve or spec.base_rate or spec.grades or new.points != old.points
     if of_risk and card.positive is None:
         raise UsageError(f"{pinned.ref} has more than two classes, so only --calibrate-on can adjust it.")
@@ -135,7 +136,7 @@ def run_adjust(context: TaskContext) -> Outcome:
         **figures,
     )
     card = card.model_copy(update={"adjusted": adjusted})
-    notes += wording_cautions(card, model.reference) if spec.reason_codes else []
+    notes += wording_cautions(card, model.reference, new_codes=bool(spec.reason_codes))
     totals = answers.totals if answers else RowCounts(scored=0, rejected=0, rejections=[])
     result = AdjustmentResult(
         **dict(card.assessment(plan.model.name, version=0)),

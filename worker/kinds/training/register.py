@@ -136,7 +136,7 @@ def run_register(context: TaskContext) -> Outcome:
             *reference_notes(card.protected, spec.reference),
             *(edges_touched(winner, kernels) if isinstance(winner, Candidate) else ()),
             *_cautions(plan, card, validation, at),
-            *(() if "reason_codes" in (plan.inherited or ()) else wording_cautions(card, record.reference)),
+            *wording_cautions(card, record.reference, new_codes="reason_codes" not in plan.inherited),
             *map(_describe_contrary, find_contrary(examples, card.directions, special)),
             *([HURRIED] if hurried and not isinstance(winner, Candidate) else []),
         ],
