@@ -59,6 +59,7 @@ def show_job(
         tasks = page_of_tasks(session, job_id, caller, ROWS_PER_PAGE, after)
         stored = get_job(session, job_id)
         file, may_use_file = file_names(session, [job_id])[job_id], is_usable(session, job.dataset_id, caller)
+    shows_result = job.result and not job.withheld
     return render(
         request,
         "job.html",
@@ -67,7 +68,7 @@ def show_job(
         may_use_file=may_use_file,
         file=file,
         tasks=tasks,
-        typed_result=job.result and kind_named(job.kind).result.model_validate(job.result),
+        typed_result=kind_named(job.kind).result.model_validate(job.result) if shows_result else None,
         pruned=stored.pruned_at is not None,
         options=options_of(stored),
         run=run,

@@ -12,7 +12,7 @@ from svmq.api.http.handling import get_job_to_handle
 from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
 from svmq.api.views.base import PathWord, Sentence, VersionNumber, Word
 from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
-from svmq.core.errors import ConflictError
+from svmq.core.errors import ConflictError, ForbiddenError
 from svmq.core.specs.reading import DownloadFormat
 from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.states import JobState
@@ -157,6 +157,8 @@ def show_report(caller: Reader, store: StoreDep, job_id: PathWord) -> HTMLRespon
     job = show_job(caller, store, job_id)
     if job.state != JobState.SUCCEEDED:
         raise ConflictError(f"Job {job.id} has no report: its state is {job.state}.")
+    if job.withheld:
+        raise ForbiddenError(job.withheld)
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return HTMLResponse(
         render_report(job.model_dump(mode="json")), headers={"Content-Security-Policy": policy}

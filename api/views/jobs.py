@@ -11,6 +11,7 @@ from svmq.api.http.handling import may_handle
 from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.api.views.deliveries import DeliveryView, view_delivery
+from svmq.api.views.privacy import result_shown_to
 from svmq.core.records import Json
 from svmq.core.specs.states import UNFINISHED_JOB, AttemptOutcome, JobState, TaskState
 from svmq.store.access.keys import Caller
@@ -66,6 +67,7 @@ class JobView(JobSummary):
     dataset_id: str
     spec: dict[str, Any]
     result: dict[str, Any] | None
+    withheld: str | None = Field(None, description="Why this key sees only the counts of the result, if so.")
     error_detail: str | None = None
     refusal: str | None = Field(description="`input` or `usage`, if it failed on a fault deep in its file.")
     progress: JobProgress | None = None
@@ -137,7 +139,8 @@ def view_job(session: Session, job_id: str, caller: Caller) -> JobView:
     if job.state in UNFINISHED_JOB:
         view.progress = _progress(session, job)
     if not may_handle(caller, job.kind, job.submitted_by):
-        view.result = job.result and kind_named(job.kind).result.public_part(job.result)
+        if job.result:
+            view.result, view.withheld = result_shown_to(caller, job, job.result)
     elif job.state == JobState.FAILED:
         view.error_detail = tasks.refusal_detail(session, job)
     return view

@@ -47,8 +47,9 @@ DISPLAYS: dict[str, Display[Any]] = {
 
 
 def show_result(job: Json) -> None:
-    display, result = _read(job)
-    display.show(result)
+    if not job.get("withheld"):
+        display, result = _read(job)
+        display.show(result)
     say_notes(job)
 
 
@@ -58,6 +59,9 @@ def show_unpublished(job: Json) -> None:
 
 
 def say_notes(job: Json) -> None:
+    if job.get("withheld"):
+        say(job["withheld"], "yellow")
+        return
     display, result = _read(job)
     results.say_notes(result, display.warnings(result))
     if job.get("trial") and not job["shadow"] and job["spec"].get("trial") is None:
@@ -69,6 +73,8 @@ def say_notes(job: Json) -> None:
 
 
 def holds_of(job: Json) -> Sequence[str]:
+    if job.get("withheld"):
+        return ()
     display, result = _read(job)
     return display.holds(result)
 

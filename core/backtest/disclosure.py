@@ -1,0 +1,40 @@
+"""A back-test as someone sees it who may not learn any customer's outcome."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from svmq.core.backtest import checks
+from svmq.core.evidence.disclosure import find_hidden, public_evidence
+from svmq.core.specs.results import BacktestResult, Tested
+
+Group = TypeVar("Group", bound=Tested)
+
+
+def public_backtest(result: BacktestResult) -> BacktestResult:
+    """Leave out the versions, months and grades that expose rows, and all that was said of them."""
+    versions, grades = _shown(result.versions), _shown(result.grades or [])
+    # A version's months add up to that version, and so to a figure that is public.
+    shown_months = [
+        month
+        for tested in versions
+        for month in _shown([each for each in result.periods if each.version == tested.version])
+    ]
+    periods = [each for each in result.periods if each in shown_months]
+    public = result.model_copy(update={"evidence": public_evidence(result.evidence)})
+    if (versions, periods, grades) == (result.versions, result.periods, result.grades or []):
+        return public
+    findings = checks.list_findings(versions, periods, grades)
+    last = next((each for each in versions if each.version == result.version), None)
+    verdict = f"The verdict on version {result.version} needs a key with the review role."
+    changes: dict[str, object] = {
+        "versions": versions,
+        "periods": periods,
+        "grades": grades or None,
+        "findings": findings,
+    }
+    return public.model_copy(update=changes | {"verdict": result.verdict if last else verdict})
+
+
+def _shown(groups: Sequence[Group]) -> list[Group]:
+    hidden = find_hidden([(each.rows, each.observed) for each in groups])
+    return [each for at, each in enumerate(groups) if at not in hidden]

@@ -1,0 +1,186 @@
+"""Statistical disclosure control: the evidence as someone sees it who may not learn any customer's outcome.
+
+A group *exposes* its rows if it is small, or if they all had the same outcome. A named group, such as a
+grade, then loses its outcomes. So do further groups, until the hidden ones together expose nobody, because
+the total less the groups that are shown would give them away. The steps of a curve are pooled instead.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from svmq.core.arrays import Floats
+from svmq.core.records import Record
+from svmq.core.specs.evidence import (
+    CalibrationBand,
+    Comparison,
+    Cutoff,
+    Evidence,
+    Metrics,
+    OutOfTime,
+    Roc,
+    ScoreBand,
+)
+from svmq.core.specs.results import Adjusted
+from svmq.core.specs.segments import Segment
+
+FEWEST_PUBLIC_ROWS = 30
+# Nobody can tell who is in a step of a curve without knowing their score, so a step may be smaller.
+FEWEST_ROWS_OF_A_STEP = 10
+_ROUNDING = 1e-9
+_FROM_CONFUSION = ("accuracy", "balanced_accuracy", "f1")
+
+Assessed = TypeVar("Assessed", bound=Record)
+Compared = TypeVar("Compared", bound=Comparison)
+
+
+def exposes(rows: float, bad_rate: float, fewest_rows: int = FEWEST_PUBLIC_ROWS) -> bool:
+    return round(rows) < fewest_rows or not _ROUNDING < bad_rate < 1 - _ROUNDING
+
+
+def find_hidden(groups: Sequence[tuple[int, float]], total_rows: int = 0) -> set[int]:
+    """Give the places of the groups to hide. Each is its rows and its bad rate.
+
+    The groups are parts of one whole, whose own rate is public. It may have other rows, up to `total_rows`.
+    """
+    hidden = {at for at, group in enumerate(groups) if exposes(*group)}
+    unlisted = max(0, total_rows - sum(rows for rows, _ in groups))
+    for at in sorted(set(range(len(groups))) - hidden, key=lambda at: groups[at][0]):
+        rows = sum(groups[each][0] for each in hidden)
+        if rows:
+            exposed = exposes(
+                rows + unlisted, sum(groups[each][0] * groups[each][1] for each in hidden) / rows
+            )
+        else:
+            exposed = 0 < unlisted < FEWEST_PUBLIC_ROWS
+        if not exposed:
+            break
+        hidden.add(at)
+    return hidden
+
+
+def public_assessment(assessed: Assessed) -> Assessed:
+    """Withhold what exposes rows from a model's card, or from a result that has the same fields."""
+    found = dict(assessed)
+    evidence: Evidence = found["evidence"]
+    changes: dict[str, Any] = {
+        "evidence": public_evidence(evidence),
+        "protected": type(found["protected"])(_public_segments(found["protected"], evidence.rows or 0)),
+        "out_of_time": _public_test(found["out_of_time"]),
+        "adjusted": _public_adjustment(found["adjusted"], _decisions_expose(evidence)),
+    }
+    if found.get("against"):
+        changes["against"] = _public_comparison(found["against"], evidence)
+    if _decisions_expose(evidence):
+        changes["metrics"] = _without_decisions(found["metrics"])
+        changes |= {"bad_rate": None} if "bad_rate" in found else {}
+    return assessed.model_copy(update=changes)
+
+
+def public_evidence(evidence: Evidence) -> Evidence:
+    hidden = find_hidden([(each.rows, each.observed) for each in evidence.grades or ()])
+    changes = {
+        "confusion": None if _decisions_expose(evidence) else evidence.confusion,
+        "roc": evidence.roc and _pooled_roc(evidence.roc, evidence),
+        "calibration": evidence.calibration and _pooled_calibration(evidence.calibration),
+        "bands": evidence.bands and _pooled_bands(evidence.bands),
+        "cutoffs": evidence.cutoffs and _pooled_cutoffs(evidence.cutoffs, evidence.rows or 0),
+        "grades": evidence.grades and [each for at, each in enumerate(evidence.grades) if at not in hidden],
+        "baseline": evidence.baseline and _public_comparison(evidence.baseline, evidence),
+    }
+    return evidence.model_copy(update=changes)
+
+
+def _decisions_expose(evidence: Evidence) -> bool:
+    """Whether all the approved rows, or all the declined ones, had the same outcome."""
+    if len(confusion := evidence.confusion or []) != 2:
+        return False
+    return any(bool(good) != bool(bad) for good, bad in zip(*confusion, strict=True))
+
+
+def _without_decisions(metrics: Metrics) -> Metrics:
+    return {name: value for name, value in metrics.items() if name not in _FROM_CONFUSION}
+
+
+def _public_comparison(other: Compared, evidence: Evidence) -> Compared:
+    return other.model_copy(update={"roc": other.roc and _pooled_roc(other.roc, evidence)})
+
+
+def _public_segments(segments: Sequence[Segment], total_rows: int) -> list[Segment]:
+    public: list[Segment] = []
+    for _, group in groupby(segments, lambda segment: segment.column):
+        its = list(group)
+        # With many classes there is no bad rate, so only a group's size counts.
+        rates = [0.5 if each.observed is None else each.observed for each in its]
+        hidden = find_hidden([(each.rows, rate) for each, rate in zip(its, rates, strict=True)], total_rows)
+        for at in hidden:
+            its[at] = its[at].without_outcomes().model_copy(update={"metrics": None})
+        public += its
+    return public
+
+
+def _public_test(tested: OutOfTime | None) -> OutOfTime | None:
+    if tested is None or tested.rows < FEWEST_PUBLIC_ROWS:
+        return None
+    return tested.model_copy(
+        update={"calibration": tested.calibration and _pooled_calibration(tested.calibration)}
+    )
+
+
+def _public_adjustment(adjusted: Adjusted | None, decisions_expose: bool) -> Adjusted | None:
+    if adjusted and (decisions_expose or (adjusted.data and adjusted.data.rows < FEWEST_PUBLIC_ROWS)):
+        return adjusted.model_copy(update={"before": None, "after": None})
+    return adjusted
+
+
+def _pools(rows: Sequence[float] | Floats, bads: Sequence[float] | Floats) -> list[slice]:
+    """Join neighbouring steps until none exposes its rows. What is left at the end joins the last pool."""
+    ends, size, bad = [0], 0.0, 0.0
+    for at, step in enumerate(zip(rows, bads, strict=True), 1):
+        size, bad = size + step[0], bad + step[1]
+        if size and not exposes(size, bad / size, FEWEST_ROWS_OF_A_STEP):
+            ends.append(at)
+            size = bad = 0.0
+    return [slice(*pair) for pair in pairwise([0, *ends[1:-1], len(rows)])]
+
+
+def _pooled_calibration(bands: list[CalibrationBand]) -> list[CalibrationBand]:
+    pools = _pools([each.rows for each in bands], [each.rows * each.observed for each in bands])
+    return [_joined(bands[pool], "predicted", "observed") for pool in pools]
+
+
+def _pooled_bands(bands: list[ScoreBand]) -> list[ScoreBand]:
+    pools = _pools([each.rows for each in bands], [each.rows * each.bad_rate for each in bands])
+    return [
+        _joined(bands[pool], "bad_rate").model_copy(update={"points_to": bands[pool][-1].points_to})
+        for pool in pools
+    ]
+
+
+Band = TypeVar("Band", CalibrationBand, ScoreBand)
+
+
+def _joined(bands: list[Band], *rates: str) -> Band:
+    if len(bands) == 1:
+        return bands[0]
+    rows = [each.rows for each in bands]
+    means = {name: float(np.average([getattr(each, name) for each in bands], weights=rows)) for name in rates}
+    return bands[0].model_copy(update={"rows": sum(rows), **means})
+
+
+def _pooled_cutoffs(cutoffs: list[Cutoff], rows: int) -> list[Cutoff]:
+    approved = rows * np.array([each.approval_rate for each in cutoffs])
+    bad = approved * [each.bad_rate for each in cutoffs]
+    return [cutoffs[pool.stop - 1] for pool in _pools(np.diff(approved, prepend=0), np.diff(bad, prepend=0))]
+
+
+def _pooled_roc(roc: Roc, evidence: Evidence) -> Roc:
+    bands, share = evidence.calibration, 0.5
+    if bands:
+        share = float(np.average([each.observed for each in bands], weights=[each.rows for each in bands]))
+    false, true = np.array(roc.false_positive_rate), np.array(roc.true_positive_rate)
+    good, bad = (evidence.rows or 0) * np.array([(1 - share) * np.diff(false), share * np.diff(true)])
+    kept = [0, *(pool.stop for pool in _pools(good + bad, bad))]
+    return Roc(false_positive_rate=false[kept].tolist(), true_positive_rate=true[kept].tolist())
