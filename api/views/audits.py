@@ -4,12 +4,13 @@ import time
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from svmq.api.http.handling import reaches_everyones_jobs
 from svmq.api.http.paging import Page
 from svmq.api.views.predictions import Reason
 from svmq.core.errors import UsageError
+from svmq.core.model.sensitive import notice_cautions
 from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import DeliveryState
@@ -53,6 +54,12 @@ class Decision(BaseModel):
     )
     matches: bool | None = Field(description="Null if it could not be made again.")
     damage: str | None = Field(None, description="Why not, such as a stored file that is damaged.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        """A caution for each reason whose column is named for sex, race or the like."""
+        return notice_cautions(reason.column for reason in self.reasons)
 
 
 def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str | None) -> Page[Decision]:

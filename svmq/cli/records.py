@@ -83,6 +83,8 @@ def _show_decisions(decisions: list[Json]) -> None:
             ["Column", "Value", heading],
             ((name, decision["inputs"].get(name), pushes.get(name)) for name in columns),
         )
+        for warning in decision["warnings"]:
+            show(warning, "yellow")
         show()
 
 

@@ -25,6 +25,7 @@ class Scoring(Group):
         ),
     ] = None
     by: options.By = None
+    reference: options.Reference = None
     max_rejects: options.MaxRejects = None
     max_unfamiliar: Annotated[
         float | None,
@@ -91,6 +92,7 @@ def evaluate(
     ] = None,
     id: options.IdColumn = None,
     by: options.By = None,
+    reference: options.Reference = None,
     max_rejects: options.MaxRejects = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
@@ -104,6 +106,7 @@ def evaluate(
     """
     check_report(report, data, submitting.detach, overwrite)
     asked = reading.given() | submitting.given() | {"target": target, "id": id, "weight": weight, "by": by}
+    asked["reference"] = reference
     with svmq.Client() as client:
         job = client.evaluate(ref, options.source(data), against=against, max_rejects=max_rejects, **asked)
         follow(job, json, submitting.detach, report, overwrite=overwrite)
@@ -121,6 +124,7 @@ class Backtesting(Group):
     since: Annotated[str | None, text("DATE", "Only decisions from this day on, such as 2026-01-01.")] = None
     until: Annotated[str | None, text("DATE", "Only decisions up to and including this day.")] = None
     by: options.By = None
+    reference: options.Reference = None
     max_rejects: options.MaxRejects = None
 
 

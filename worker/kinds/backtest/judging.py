@@ -11,7 +11,7 @@ from svmq.core.backtest.matching import UNMET, Met
 from svmq.core.errors import InputError
 from svmq.core.evidence.curves import calibration_curve, roc_curve
 from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.segments import judge_segments
+from svmq.core.evidence.segments import judge_segments, reference_notes, reference_of
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.evidence import Evidence
 from svmq.core.specs.results import BacktestResult, Period, TestedGrade, TestedVersion
@@ -71,7 +71,11 @@ def run_judge(context: TaskContext) -> Outcome:
     shards = [ShardOutcomes.model_validate(shard.result) for shard in finished]
     totals = total_rows(finished, shards, plan.input.layout.rows)
     cells = plan.input.gathered(context.store.files, finished, [shard.texts for shard in shards])
-    segments = read_segments(cells, plan.by).take(places[matched]) if plan.by and cells else None
+    segments = []
+    if plan.by and cells:
+        markers = [marker for card in cards.values() for marker in card.missing]
+        of_rows = read_segments(cells.with_missing(markers), plan.by).take(places[matched])
+        segments = judge_segments(plan.by, of_rows, judged, reference_of(plan.by, plan.reference))
     # The one that can still be acted on.
     last = max(versions, key=lambda each: (each.version not in withdrawn, each.version))
     result = BacktestResult(
@@ -92,7 +96,7 @@ def run_judge(context: TaskContext) -> Outcome:
         periods=periods,
         versions=versions,
         grades=grades or None,
-        segments=judge_segments(plan.by, segments, judged) if plan.by and segments else [],
+        segments=segments,
         evidence=Evidence(
             rows=len(matched),
             labels=plan.labels,
@@ -101,7 +105,7 @@ def run_judge(context: TaskContext) -> Outcome:
         ),
         verdict=checks.reach_verdict(last, findings),
         findings=findings,
-        notes=[*plan.input.layout.notes, *plan.notes],
+        notes=[*plan.input.layout.notes, *plan.notes, *reference_notes(segments, plan.reference)],
     )
     return JobDone(result)
 

@@ -4,6 +4,7 @@ from datetime import date
 
 import numpy as np
 import pyarrow.compute as pc
+from pydantic import Field
 
 from svmq.core.data.labels import match_labels, quote_some
 from svmq.core.errors import UsageError
@@ -24,6 +25,7 @@ from svmq.store.store import Store
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.backtest.runs import PublishedRun, card_of, list_runs
 from svmq.worker.kinds.kind import refusing_as_the_request_would
+from svmq.worker.kinds.references import plan_segments
 from svmq.worker.kinds.shards import Input, RowCounts, save_texts, shard_tasks
 
 _FIRST_DAY, _LAST_DAY = dates.serial(date(1950, 1, 1)), dates.serial(date(2200, 1, 1))
@@ -38,6 +40,7 @@ class BacktestPlan(Record):
     target: str
     as_of: str | None
     by: str | None
+    reference: dict[str, str] = Field(default_factory=dict)
     runs: tuple[PublishedRun, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -67,6 +70,7 @@ def plan_backtest(store: Store, job: Job, spec: BacktestSpec, dataset: Dataset) 
         target=cells.find(spec.target or card.target),
         as_of=spec.as_of and cells.find(spec.as_of),
         by=spec.by and cells.find(spec.by),
+        reference=plan_segments(store.files, source, dataset, spec, card),
     )
     job.model, job.plan = name, plan.as_json()
     tasks = shard_tasks("outcomes", name, dataset, 1, len(source.layout.columns), store.settings)
