@@ -38,7 +38,7 @@ class Run(Leased):
     # The input's size and time of change when it was last looked at, and since when it has been so.
     seen: Mapped[str | None]
     seen_since: Mapped[float | None]
-    # What the marker held at the run's first look ("" if it was absent), and then when the input was taken.
+    # What the marker held when it was last looked at, or an empty text if it was absent.
     marker_seen: Mapped[str | None]
     # Once it is taken: when to look at it next, until when, and when it was found to have changed.
     watch_at: Mapped[float | None] = mapped_column(index=True)

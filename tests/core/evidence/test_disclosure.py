@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from svmq.core.evidence.curves import describe
+from svmq.core.evidence.disclosure import find_hidden, public_evidence
+from svmq.core.evidence.metrics import Judged
+from svmq.core.model.policy import Policy
+from svmq.core.specs.jobs import PointsScale
+
+GRADES = [{"grade": str(most), "max_probability": most} for most in (0.01, 0.2, 0.6, 0.97, 1)]
+
+
+def evidence_of(rows, seed, spread):
+    rng = np.random.default_rng(seed)
+    margins = spread * rng.normal(size=rows)
+    risks = 1 / (1 + np.exp(-margins))
+    truth = np.r_[0, 1, rng.random(rows - 2) < risks[2:]].astype(np.int64)
+    judged = Judged(truth, np.ones(rows), margins[:, None], np.c_[1 - risks, risks])
+    policy = Policy(calibration=None, cutoff=0.5, points=PointsScale(), grades=GRADES)
+    return describe(judged, ("good", "bad"), policy), truth.sum()
+
+
+@pytest.mark.parametrize(
+    ("groups", "total", "hidden"),
+    [
+        ([(500, 0.1), (40, 0.2)], 540, set()),
+        ([(500, 0.1), (40, 0.2), (5, 0.2)], 545, {1, 2}),
+        ([(500, 0.1), (40, 0.2), (60, 1.0)], 600, {1, 2}),
+        ([(500, 0.1), (20, 0.0), (20, 1.0)], 540, {1, 2}),
+        ([(500, 0.1), (40, 0.2)], 543, {1}),
+    ],
+)
+def test_what_is_hidden_cannot_be_had_by_subtracting_what_is_shown(groups, total, hidden):
+    assert find_hidden(groups, total) == hidden
+
+
+@pytest.mark.parametrize("rows", [12, 40, 150, 2000])
+@pytest.mark.parametrize("seed", range(3))
+def test_every_public_step_and_grade_has_several_rows_of_both_outcomes(rows, seed):
+    whole, bad = evidence_of(rows, seed, spread=4)
+
+    public = public_evidence(whole)
+
+    approved = rows * np.array(
+        [[each.approval_rate, each.approval_rate * each.bad_rate] for each in public.cutoffs]
+    )
+    caught = bad * np.diff(public.roc.true_positive_rate)
+    steps = [
+        *((each.rows, each.rows * each.observed) for each in [*public.calibration, *public.grades]),
+        *((each.rows, each.rows * each.bad_rate) for each in public.bands),
+        *np.diff(approved, axis=0, prepend=0),
+        *zip(caught + (rows - bad) * np.diff(public.roc.false_positive_rate), caught, strict=True),
+    ]
+    assert all(size >= 10 and 0 < bads < size for size, bads in np.round(steps))
+    assert sum(each.rows * each.observed for each in public.calibration) == pytest.approx(bad)
+    assert public != whole
+
+
+def test_the_bands_of_a_large_ordinary_file_are_shown_whole():
+    whole, _ = evidence_of(5000, 0, spread=1)
+
+    public = public_evidence(whole)
+
+    for part in ("calibration", "bands", "cutoffs", "confusion"):
+        assert getattr(public, part) == getattr(whole, part)
