@@ -17,11 +17,11 @@ from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.http.handling import reaches_everyones_jobs
 from svmq.api.views.audits import audit_page
 from svmq.api.views.base import Sentence, Word
-from svmq.api.views.models import view_model
 from svmq.core.errors import UsageError
 from svmq.store.access.keys import shared_secret
 from svmq.store.ledger.published import pruned_runs
 from svmq.store.store import Store
+from svmq.worker.kinds.backtest.runs import card_of
 
 router = APIRouter(prefix="/applicants")
 
@@ -53,8 +53,8 @@ def show_decisions(
     except UsageError as error:
         return render(request, "applicant.html", 400, **shown | {"error": str(error)})
     with store.database.read() as session:
-        versions = {decision.model_version for decision in page.items}
-        positives = {version: view_model(session, f"{model}:{version}").positive for version in versions}
+        numbers = {decision.model_version for decision in page.items}
+        positives = {number: card_of(session, model, number).positive for number in numbers}
         pruned = pruned_runs(session, model, None if reaches_everyones_jobs(caller) else caller.name)
     found = {"page": page, "positives": positives, "pruned": pruned}
     return render(request, "applicant.html", 200, **shown | found)
