@@ -25,6 +25,7 @@ FAR_ODDS_RATIO, SEVERAL_COLUMNS = 4, 3
 MOST_CODES = 12
 _GROUPS_OF_OTHER_VALUES = 4
 _TOTAL = 0.98
+_MOST_OF_ONE_PERIOD = 0.3
 
 
 @dataclass(frozen=True)
@@ -74,12 +75,13 @@ class _Pile:
     def is_total(self) -> bool:
         return self.overwritten > _TOTAL
 
-    def is_far(self, segment_share: float) -> bool:
+    def is_enough_alone(self, segment_share: float, most_rows: float) -> bool:
         """A safer book thins a count that is mostly zero just as a fault does, but it leaves some behind."""
-        if self.usual > 0.5 and not self.is_total:
-            return False
-        expected = self._expected(segment_share)
-        return self.rows * (1 - expected) >= FAR_ODDS_RATIO * expected * (self.known - self.rows)
+        excess, expected = self.excess(segment_share), self._expected(segment_share)
+        if self.rows == self.known:
+            return excess > 0
+        far = self.rows * (1 - expected) >= FAR_ODDS_RATIO * expected * (self.known - self.rows)
+        return far and excess > most_rows and (self.usual < 0.5 or self.is_total)
 
     def _expected(self, segment_share: float) -> float:
         return min(1.0, self.usual / segment_share)
@@ -97,13 +99,12 @@ def find_piles(
         return {}
     names = {pile.column.name for pile in suspects}
     share = min([1.0, *(_segment_share(column) for column in columns if column.name not in names)])
-    suspects = [pile for pile in suspects if pile.excess(share) > limit * rows / 2]
-    sharing = Counter(pile.value for pile in suspects)
+    sharing = Counter(pile.value for pile in suspects if pile.excess(share) > limit * rows / 2)
     held = {
         pile.column.name: round(pile.overwritten * pile.known)
         for pile in suspects
-        if sharing[pile.value] >= SEVERAL_COLUMNS
-        or (pile.is_far(share) and pile.excess(share) > limit * rows)
+        if pile.is_enough_alone(share, limit * rows)
+        or (pile.excess(share) > limit * rows / 2 and sharing[pile.value] >= SEVERAL_COLUMNS)
     }
     # A model of format 1 recorded no importance.
     weight = sum(importance[name] if importance else 1 / len(columns) for name in held)
@@ -144,9 +145,11 @@ def _overwritten_share(then: Floats, now: Floats, pile: int) -> float:
 def _is_suspect(pile: _Pile, columns_filled_alike: int) -> bool:
     if pile.column.values <= 2:
         return False  # A flag that is the same in every row is a segment.
-    if pile.value == 0 or (pile.is_total and columns_filled_alike >= SEVERAL_COLUMNS):
+    if pile.is_total and columns_filled_alike >= SEVERAL_COLUMNS:
         return True
-    return pile.column.values > MOST_CODES and not pile.column.marks_a_time
+    if pile.column.marks_a_time:  # Hours and weekdays count from 0, but few rows have any one of them.
+        return pile.value == 0 and pile.usual > _MOST_OF_ONE_PERIOD
+    return pile.value == 0 or pile.column.values > MOST_CODES
 
 
 def _segment_share(column: CountedColumn) -> float:

@@ -33,6 +33,7 @@ from svmq.core.model.card import Declared
 from svmq.core.model.form import named_form
 from svmq.core.model.held_out import class_factors
 from svmq.core.model.inheritance import Predecessor, with_options
+from svmq.core.model.notices import columns_with_gaps, require_wording, unusual_values
 from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import FitSpec, SearchSpec, TrainSpec
@@ -89,12 +90,16 @@ class Preparation(Record):
 
 
 class PreparedShard(RowCounts):
-    """`kept` rows are in `features`. `categories` counts each spelling of a category or a word."""
+    """`kept` rows are in `features`. `categories` counts each spelling of a category or a word.
+
+    If the spec has reason codes, `gaps` are the columns that have any.
+    """
 
     kept: int
     features: StoredFile
     outline: StoredFile
     categories: dict[str, list[tuple[str, int]]]
+    gaps: tuple[str, ...] = ()
 
 
 def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset) -> Stage:
@@ -191,6 +196,7 @@ def _read(files: Files, folder: str, preparation: Preparation, rows: RowRange, c
         features=save_features(files, folder, shard.features),
         outline=save_table(files, folder, shard.outline),
         categories=shard.spelling_counts,
+        gaps=columns_with_gaps(shard.features) if spec.reason_codes else (),
     )
 
 
@@ -217,6 +223,10 @@ def _assemble(
             name: "sparse" if isinstance(each, SparseRows) else "" for name, each in sample.table.items()
         }
         Policy.of(spec).require_fits(kinds, len(examples.labels))
+    if "reason_codes" not in inherited:  # Older codes never stop a retraining, and get a caution instead.
+        gaps = dict.fromkeys(name for shard in shards for name in shard.gaps)
+        words = {name: column.words for name, column in survey.features.items()}
+        require_wording(spec.reason_codes, unusual_values(gaps, spec.special_among(sample.table), words))
     training = examples.take(folds.training_rows(None))
     rate = float(np.average(training.truth == 1, weights=training.weights))
     _refuse_oversized(source, spec)
