@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svmq import HeldError, InputError
+from svmq import HeldError, InputError, SvmqError
 from tests.support.data import loans
 
 
@@ -56,13 +56,13 @@ def test_a_word_that_is_named_as_missing_is_a_gap_and_a_named_kernel_reads_words
     assert margins.nunique() == 1
 
 
-def test_a_version_that_no_longer_takes_a_word_is_named_as_a_break(client, name):
+def test_a_version_that_no_longer_takes_a_word_may_not_answer_the_champions_requests(client, name):
     frame = with_years(400)
     train(client, name, frame, cv=0)
+    train(client, name, frame[frame.years != "never"], cv=0)
 
-    result = train(client, name, frame[frame.years != "never"], cv=0)
-
-    assert 'does not take "never" in "years"' in " ".join(result["warnings"])
+    with pytest.raises(SvmqError, match='does not take "never" in "years"'):
+        client.models.canary(f"{name}:2", share=0.1)
 
 
 def test_many_different_words_are_refused(client, name):
