@@ -128,7 +128,7 @@ def _commonest_mistakes(evidence: Evidence) -> list[Mistake]:
     labels = evidence.labels or []
     mistakes = [
         Mistake(actual, predicted, rows, rows / sum(called))
-        for actual, called in zip(labels, evidence.confusion or [], strict=True)
+        for actual, called in zip(labels, evidence.confusion or [], strict=False)
         for predicted, rows in zip(labels, called, strict=True)
         if rows and predicted != actual
     ]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from svmq.core.data.labels import quote_some
 from svmq.core.data.names import column_key
 from svmq.core.data.table import Categories
-from svmq.core.evidence.groups import proper_groups
+from svmq.core.evidence.groups import band_of
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.segments import FEWEST_ROWS_OF_A_GROUP, judge_protected, reference_notes
 from svmq.core.model.card import ModelCard
@@ -15,10 +15,14 @@ from svmq.core.specs.segments import Segment
 
 
 def known_groups(card: ModelCard, column: str) -> list[str]:
-    """A protected column's groups in training. A card from release 0.2.0 has only those that it judged."""
+    """A protected column's groups in training, or none if each file must be divided afresh.
+
+    Release 0.2.0 did not record the groups, but the names of the bands that it judged still define them.
+    """
     key = column_key(column)
     recorded = [group for name, its in card.groups.items() if column_key(name) == key for group in its]
-    return recorded or proper_groups(each.value for each in card.protected if column_key(each.column) == key)
+    judged = [each.value for each in card.protected if column_key(each.column) == key]
+    return recorded or [name for name in judged if band_of(name)]
 
 
 def declared_references(card: ModelCard) -> dict[str, str]:

@@ -63,17 +63,16 @@ def validate(
         replace(each, cutoff=policy.cutoff)
         for each in (judged, saved, validation.judge_margins(arrays["margins"], folds))
     )
-    if judged.classes == 2:
-        # Each fold's probabilities are judged with the other folds' calibration, but approvals must be those
-        # of the calibration that is saved, or the version would have two approval rates.
-        judged = replace(judged, decided=saved.predicted)
+    # The metrics judge each fold by the other folds' calibration. Approvals must be those of the calibration
+    # that is saved, or the version would have two approval rates.
+    deciding = replace(judged, decided=saved.predicted) if judged.classes == 2 else judged
     rows = stored.judged.rows[validation.validated_rows(folds)]
     groups = {name: column.take(rows) for name, column in stored.protected.items()}
     return Validated(
         policy,
         judged.metrics(),
-        describe(judged, plan.labels, policy, baseline, saved.probabilities),
-        judge_protected(groups, judged, spec.reference),
+        describe(deciding, plan.labels, policy, baseline, saved.probabilities),
+        judge_protected(groups, deciding, spec.reference),
         Histogram.of_numbers(watched_score(judged.margins), judged.weights),
         HeldOut.of(judged, groups) if judged.classes == 2 else None,
         Logistic.model_validate(logistic),
