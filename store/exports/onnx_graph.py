@@ -1,16 +1,19 @@
 """A model as an ONNX graph, with one input for each column: doubles with NaN for a gap, or strings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from svmq.store.exports.formula import Formula, Line, Names, Ranges
+from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
+from svmq.store.exports.inputs import PLAIN_NUMBER, CategoryInput, NumberInput
+from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells.columns import cell_texts
 
 PRODUCER = "svmq"
-_OPSETS = {"": 17, "ai.onnx.ml": 2}
-_IR_VERSION = 8
+_OPSETS = {"": 20, "ai.onnx.ml": 2}
+_IR_VERSION = 9
 
 
 class _Graph:
@@ -49,6 +52,31 @@ class _Graph:
         passed = self.op("Greater", self.op("Unsqueeze", values, last), self.constant([*edges, np.inf]))
         return self.op("ReduceSum", self.op("Cast", passed, to=TensorProto.INT64), last, keepdims=0)
 
+    def is_any(self, values: str, wanted: Sequence[float]) -> str:
+        found = self.constant(False, bool)
+        for each in wanted:
+            found = self.op("Or", found, self.op("Equal", values, each))
+        return found
+
+    def look_up(self, texts: str, codes: Mapping[str, int], otherwise: int) -> str:
+        """A graph can trim only plain spaces, so the other usual padding is listed."""
+        known = {
+            padded: code
+            for text, code in codes.items()
+            for padded in (f"{text}\xa0", f"{text}\t", text)
+            if code != otherwise
+        }
+        table = {"keys_strings": list(known), "values_int64s": list(known.values())}
+        return self.op("LabelEncoder", texts, domain="ai.onnx.ml", default_int64=otherwise, **table)
+
+    def trimmed(self, texts: str) -> str:
+        """Splitting trims the text. It gives no piece at all if every text is empty, so one is added."""
+        pieces, counts = self.name(f"v{len(self.nodes)}"), self.name(f"n{len(self.nodes)}")
+        self.nodes.append(helper.make_node("StringSplit", [texts], [pieces, counts], maxsplit=0))
+        whole = self.op("Unsqueeze", texts, self.constant([1], np.int64))
+        first = self.op("Gather", self.op("Concat", pieces, whole, axis=1), 0, axis=1)
+        return self.op("Where", self.op("Equal", counts, 0), self.constant("", object), first)
+
     def output(self, name: str, value: str, kind: int = TensorProto.DOUBLE) -> None:
         self.nodes.append(helper.make_node("Identity", [value], [name := self.name(name)]))
         self.outputs.append(helper.make_tensor_value_info(name, kind, ["rows"]))
@@ -57,20 +85,34 @@ class _Graph:
 def as_onnx(formula: Formula, name: str) -> bytes:
     columns, scheme = formula.card.columns, formula.tables.scheme
     graph = _Graph(list(columns))
-    cells = [_cell(graph, each, formula.markers) for each in formula.cut]
+    values = [_read(graph, each) for each in formula.inputs]
+    cells = [
+        _cell(graph, each, value) if isinstance(each, Ranges) else value
+        for each, value in zip(formula.cut, values, strict=False)
+    ]
     axes = [graph.pick(axis.merged, cells[axis.column], np.int64) for axis in scheme.axes]
-    terms = [_line(graph, each, formula.markers) for each in formula.lines]
+    terms = [_line(graph, *each) for each in zip(formula.lines, values[len(cells) :], strict=True)]
     for table, term in enumerate(scheme.terms):
-        values, place = scheme.table(formula.tables.values, table), axes[term[0]]
-        for size, axis in zip(values.shape[1:], term[1:], strict=True):
+        entries, place = scheme.table(formula.tables.values, table), axes[term[0]]
+        for size, axis in zip(entries.shape[1:], term[1:], strict=True):
             place = graph.op("Add", graph.op("Mul", place, int(size)), axes[axis])
-        terms.append(graph.pick(values.ravel(), place))
-    _add_policy(graph, formula, graph.op("Add", graph.op("Sum", *terms), formula.tables.bias))
+        terms.append(graph.pick(entries.ravel(), place))
+    margin, unfamiliar = graph.op("Add", graph.op("Sum", *terms), formula.tables.bias), graph.constant(0, int)
+    for each, value in zip(formula.inputs, values, strict=True):
+        odd = graph.op("Cast", _is_unfamiliar(graph, each, value), to=TensorProto.INT64)
+        unfamiliar = graph.op("Add", unfamiliar, odd)
+        if isinstance(each, NumberInput):
+            margin = graph.op("Where", _is_unreadable(graph, value), np.nan, margin)
+    _add_policy(graph, formula, margin)
+    graph.output(UNFAMILIAR, unfamiliar, TensorProto.INT64)
+    plain = {
+        each.feature.name for each in formula.inputs if isinstance(each, NumberInput) and not each.word_codes
+    }
     inputs = [
         helper.make_tensor_value_info(
-            column, TensorProto.DOUBLE if kind == "number" else TensorProto.STRING, ["rows"]
+            name, TensorProto.DOUBLE if name in plain else TensorProto.STRING, ["rows"]
         )
-        for column, kind in columns.items()
+        for name in columns
     ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, name, inputs, graph.outputs, graph.constants),
@@ -81,39 +123,70 @@ def as_onnx(formula: Formula, name: str) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _gaps(graph: _Graph, column: str, markers: Sequence[float]) -> str:
-    gaps = graph.op("IsNaN", column)
-    for marker in markers:
-        gaps = graph.op("Or", gaps, graph.op("Equal", column, marker))
-    return gaps
+def _read(graph: _Graph, column: NumberInput | CategoryInput) -> str:
+    """Give a category's code or a number. That is NaN for a gap, and infinite if it cannot be read."""
+    value = column.feature.name
+    if isinstance(column, CategoryInput):
+        return graph.look_up(graph.trimmed(value), column.texts, column.feature.unseen_code)
+    if column.word_codes:
+        text = graph.trimmed(value)
+        places = graph.look_up(text, {each: at for at, each in enumerate(column.texts)}, len(column.texts))
+        is_number = graph.op("RegexFullMatch", text, pattern=PLAIN_NUMBER)
+        digits = graph.op("Where", is_number, text, graph.constant("0", object))
+        number = graph.op("Cast", digits, to=TensorProto.DOUBLE)
+        value = graph.op("Where", is_number, number, graph.pick([*column.texts.values(), np.inf], places))
+    if column.markers:
+        value = graph.op("Where", graph.is_any(value, _with_widened(column.markers)), np.nan, value)
+    return value
 
 
-def _cell(graph: _Graph, column: Ranges | Names, markers: Sequence[float]) -> str:
-    if isinstance(column, Names):
-        known = {
-            padded: cell
-            for text, cell in column.spellings().items()
-            for padded in (f" {text}", f"{text} ", text)
-        }
-        lookup = {"keys_strings": list(known), "values_int64s": list(known.values())}
-        return graph.op(
-            "LabelEncoder",
-            column.name,
-            domain="ai.onnx.ml",
-            default_int64=column.feature.unseen_code,
-            **lookup,
-        )
-    cell = graph.count_below(column.cuts.edges, column.name)
-    for at, code in enumerate(column.cuts.special, column.cuts.shape.ordered):
-        cell = graph.op("Where", graph.op("Equal", column.name, code), at, cell)
-    return graph.op("Where", _gaps(graph, column.name, markers), column.gap, cell)
+def _widened(values: Sequence[float]) -> list[float]:
+    """Give what each number becomes by way of a 4-byte float, or NaN if svmq would not read it back.
+
+    A graph cannot see the type that a column had, but 999.989990234375 can only have been a 4-byte 999.99.
+    """
+    with np.errstate(over="ignore"):
+        narrow = np.array(values, np.float32)
+    read_back = np.array(cell_texts(from_numpy(narrow)).to_pylist(), np.float64)
+    return list(map(float, np.where(read_back == np.array(values), narrow, np.nan)))
 
 
-def _line(graph: _Graph, line: Line, markers: Sequence[float]) -> str:
-    piece = graph.count_below(line.knots, line.name)
+def _with_widened(values: Sequence[float]) -> list[float]:
+    return [each for each in dict.fromkeys([*values, *_widened(values)]) if not np.isnan(each)]
+
+
+def _is_unreadable(graph: _Graph, value: str) -> str:
+    return graph.op("Equal", graph.op("Abs", value), np.inf)
+
+
+def _is_unfamiliar(graph: _Graph, column: NumberInput | CategoryInput, value: str) -> str:
+    expects_gaps = column.familiar.expects_gaps
+    if isinstance(column, CategoryInput):
+        feature = column.feature
+        return graph.is_any(value, [feature.unseen_code, *([] if expects_gaps else [feature.missing_code])])
+    odd = _is_unreadable(graph, value)
+    if span := column.familiar.possible:
+        outside = graph.op("Or", graph.op("Less", value, span.low), graph.op("Greater", value, span.high))
+        odd = graph.op("Or", outside, graph.is_any(value, span.stand_ins))
+    odd = graph.op("And", odd, graph.op("Not", graph.is_any(value, column.word_codes)))
+    return odd if expects_gaps else graph.op("Or", odd, graph.op("IsNaN", value))
+
+
+def _cell(graph: _Graph, column: Ranges, value: str) -> str:
+    cell = graph.count_below(column.cuts.edges, value)
+    on_the_edge_below = graph.op("Equal", value, graph.pick([np.nan, *_widened(column.cuts.edges)], cell))
+    cell = graph.op("Sub", cell, graph.op("Cast", on_the_edge_below, to=TensorProto.INT64))
+    for code, its in column.special.items():
+        cell = graph.op("Where", graph.is_any(value, _with_widened([code])), its, cell)
+    return graph.op("Where", graph.op("IsNaN", value), column.gap, cell)
+
+
+def _line(graph: _Graph, line: Line, value: str) -> str:
+    piece = graph.count_below(line.knots, value)
     start, slope, height = (graph.pick(each, piece) for each in (line.starts, line.slopes, line.heights))
-    value = graph.op("Add", graph.op("Mul", graph.op("Sub", line.name, start), slope), height)
-    return graph.op("Where", _gaps(graph, line.name, markers), line.of_a_gap, value)
+    on_the_line = graph.op("Add", graph.op("Mul", graph.op("Sub", value, start), slope), height)
+    gaps = graph.op("Or", graph.op("IsNaN", value), graph.is_any(value, line.input.word_codes))
+    return graph.op("Where", gaps, line.of_a_gap, on_the_line)
 
 
 def _add_policy(graph: _Graph, formula: Formula, margin: str) -> None:
@@ -130,8 +203,12 @@ def _add_policy(graph: _Graph, formula: Formula, margin: str) -> None:
         graph.output(f"p_{card.positive}", risk)
         graph.output("points", graph.op("Add", graph.op("Mul", odds, per_unit), base))
         risky = graph.op("GreaterOrEqual", risk, policy.cutoff)
-    predicted = graph.pick(card.labels, graph.op("Cast", risky, to=TensorProto.INT64), object)
-    graph.output("prediction", predicted, TensorProto.STRING)
+
+    def output_names(title: str, names: Sequence[str], places: str) -> None:
+        places = graph.op("Where", graph.op("IsNaN", margin), len(names), places)
+        graph.output(title, graph.pick([*names, ""], places, object), TensorProto.STRING)
+
+    output_names("prediction", card.labels, graph.op("Cast", risky, to=TensorProto.INT64))
     if grades := policy.grades:
         places = graph.count_below([each.max_probability for each in grades[:-1]], risk)
-        graph.output("grade", graph.pick([each.grade for each in grades], places, object), TensorProto.STRING)
+        output_names("grade", [each.grade for each in grades], places)

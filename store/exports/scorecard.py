@@ -1,6 +1,6 @@
 """An additive model as a scorecard: a row for each cell of each table, with its bounds and its points."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from svmq.core.additive.tables import MOST_AXES, Axis
 from svmq.core.arrays import Floats
-from svmq.core.evidence.segments import MISSING
-from svmq.store.exports.formula import Formula, Names, Ranges
+from svmq.core.evidence.groups import MISSING
+from svmq.store.exports.formula import Formula, Ranges
+from svmq.store.exports.inputs import CategoryInput
 from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.formats.writers import render
 
@@ -40,10 +41,8 @@ def _parts(formula: Formula) -> Iterator[pa.Table]:
         base, per_margin = at_zero + per_unit * offset, per_unit * slope
     yield _rows(BASE, [], np.array([tables.bias]), np.array([base + per_margin * tables.bias]))
     for table, term in enumerate(scheme.terms):
-        sides = [formula.cut[scheme.axes[axis].column].name for axis in term]
-        bands = [
-            _bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis], formula.markers) for axis in term
-        ]
+        sides = [formula.cut[scheme.axes[axis].column].feature.name for axis in term]
+        bands = [_bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis]) for axis in term]
         values = scheme.table(tables.values, table)[np.ix_(*([band.cell for band in each] for each in bands))]
         yield _rows(
             str(table + 1), list(zip(sides, bands, strict=True)), values.ravel(), per_margin * values.ravel()
@@ -53,9 +52,9 @@ def _parts(formula: Formula) -> Iterator[pa.Table]:
         yield _rows(ADJUSTMENT, [side], np.zeros(1), np.array([per_unit * more]))
 
 
-def _bands(column: Ranges | Names, axis: Axis, markers: Sequence[float]) -> list[_Band]:
+def _bands(column: Ranges | CategoryInput, axis: Axis) -> list[_Band]:
     cells = axis.merged.tolist()
-    if isinstance(column, Names):
+    if isinstance(column, CategoryInput):
         feature = column.feature
         rest = _Band(cells[feature.unseen_code], value=OTHER)
         named = [
@@ -70,9 +69,9 @@ def _bands(column: Ranges | Names, axis: Axis, markers: Sequence[float]) -> list
     ranges = [
         _Band(cells[at], *bounds[place : place + 2]) for place, at in enumerate([*lasts, len(cuts.edges)])
     ]
-    special = [
-        _Band(cells[at], value=f"{code:.15g}") for at, code in enumerate(cuts.special, cuts.shape.ordered)
-    ]
+    named = (*(f"{code:.15g}" for code in cuts.special), *column.feature.words)
+    special = [_Band(cells[at], value=name) for at, name in enumerate(named, cuts.shape.ordered)]
+    markers = column.input.markers
     gaps = [_Band(cells[column.gap], value=name) for name in (*(f"{each:.15g}" for each in markers), MISSING)]
     return [*ranges, *special, *gaps]
 

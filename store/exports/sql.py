@@ -1,89 +1,65 @@
-"""A model as one SELECT, in layers: each column's cell, each table's place, the margin, and the policy.
+"""A model as one SELECT, in steps: each column's value and bin, each table's place, the margin, the policy.
 
 A table is a constant array, so a lookup costs the same however large it is. Its values are whole multiples of
 the grid, so their sum is exact.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from svmq.core.additive.tables import GRID
 from svmq.core.specs.exports import Dialect
-from svmq.store.exports.formula import Formula, Line, Names, Ranges
+from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
+from svmq.store.exports.inputs import NumberInput
+from svmq.store.exports.sql_dialects import DATABASES, Database, by_halving, double, quoted_name
+from svmq.store.exports.sql_inputs import count_unfamiliar, is_unreadable, reading_of
 
 OPENING = "SELECT /* svmq model */"
 _TERMS_IN_A_GROUP = 30  # SQLite limits how deeply an expression may nest.
 _WIDEST_LOG_ODDS = 40  # PostgreSQL raises an error where EXP would underflow.
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def _name(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
-
-
-def _array(values: Sequence[int], place: str, brackets: str) -> str:
-    return f"(CAST('{brackets[0]}{','.join(map(str, values))}{brackets[1]}' AS BIGINT[]))[1 + {place}]"
-
-
-def _fixed_width(values: Sequence[int], place: str) -> str:
-    """SQLite has no arrays, but finds a place in a blob at once."""
-    width = max(len(str(value)) for value in values)
-    digits = "".join(str(value).rjust(width) for value in values)
-    return f"CAST(SUBSTR(CAST('{digits}' AS BLOB), 1 + {width} * ({place}), {width}) AS INTEGER)"
-
-
-@dataclass(frozen=True)
-class _Ways:
-    """`fence` keeps a layer from being merged into the next, which would work each cell out many times."""
-
-    number: str
-    lookup: Callable[[Sequence[int], str], str]
-    text: Callable[[str], str]
-    fence: str
-
-
-_WAYS: dict[Dialect, _Ways] = {
-    "postgresql": _Ways(
-        "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
-        lambda values, place: _array(values, place, "{}"),
-        # With E, a backslash means the same under any setting.
-        lambda text: "E" + _quoted(text.replace("\\", "\\\\")) if "\\" in text else _quoted(text),
-        " OFFSET 0",
-    ),
-    "duckdb": _Ways(
-        "NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
-        lambda values, place: _array(values, place, "[]"),
-        _quoted,
-        "",
-    ),
-    # A file imported into SQLite has text in its gaps, which a plain cast would take for zero.
-    "sqlite": _Ways(
-        "CASE WHEN {0} GLOB '*[0-9]*' THEN CAST({0} AS REAL) END", _fixed_width, _quoted, " LIMIT -1 OFFSET 0"
-    ),
-}
 
 
 def as_sql(formula: Formula, source: str, dialect: Dialect, origin: str) -> bytes:
     """`source` is a table or a view, with dots between the parts of its name. `origin` names the version."""
-    ways, card, scheme = _WAYS[dialect], formula.card, formula.tables.scheme
-    ids = ["id"] if card.id_column else []
-    read = [f"t.{_name(card.id_column)} AS id"] if card.id_column else []
-    read += [
-        f"{_read(ways, each, formula.markers)} AS x{at}"
-        for at, each in enumerate((*formula.cut, *formula.lines))
+    database, id_column = DATABASES[dialect], formula.card.id_column
+    steps = _reading(database, formula) | _adding(database, formula) | _calibrating(formula)
+    previous, written = ".".join(map(quoted_name, source.split("."))), list[str]()
+    for title, expressions in steps.items():
+        ids = ["id" if written else f"t.{quoted_name(id_column)} AS id"] if id_column else []
+        select = f"SELECT\n{_listed([*ids, *expressions])}\nFROM {previous} AS t{database.fence}"
+        previous = quoted_name(f"svmq {title}")
+        written.append(f"{previous} AS ({select})")
+    named = [f"t.id AS {quoted_name(id_column)}"] if id_column else []
+    outputs, inner = _listed([*named, *_outputs(database, formula)]), ",\n".join(written)
+    return (
+        f"{OPENING} /* {origin} */\n{outputs}\nFROM (WITH\n{inner}\nSELECT * FROM {previous}) AS t\n".encode()
+    )
+
+
+def _reading(database: Database, formula: Formula) -> dict[str, list[str]]:
+    readings = [reading_of(database, column, f"x{at}") for at, column in enumerate(formula.inputs)]
+    return {
+        title: [f"{expression} AS x{at}" for at, expression in enumerate(expressions)]
+        for title, expressions in zip(
+            ("typed", "unpadded", "values"), zip(*readings, strict=True), strict=True
+        )
+    }
+
+
+def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
+    scheme, columns = formula.tables.scheme, dict(enumerate(formula.inputs))
+    cells = [
+        f"{_cell(each, f'x{at}') if isinstance(each, Ranges) else f'x{at}'} AS c{at}"
+        for at, each in enumerate(formula.cut)
     ]
-    cells = [f"{_cell(ways, each, f'x{at}')} AS c{at}" for at, each in enumerate(formula.cut)]
-    lines = [f"{_line(each, f'x{at}')} AS y{at}" for at, each in enumerate(formula.lines, len(formula.cut))]
-    heights = [f"y{at}" for at in range(len(formula.cut), len(formula.cut) + len(formula.lines))]
+    lines = {f"y{at}": _line(each, f"x{at}") for at, each in enumerate(formula.lines, len(formula.cut))}
+    unfamiliar = _sum([count_unfamiliar(database, column, f"x{at}") for at, column in columns.items()])
+    unreadable = [is_unreadable(database, f"x{at}") for at in columns if isinstance(columns[at], NumberInput)]
+    rejected = _sum(["0", *(f"CASE WHEN {each} THEN 1 ELSE 0 END" for each in unreadable)])
     axes = [
-        (f"c{axis.column}" if axis.is_own else ways.lookup(axis.merged.tolist(), f"c{axis.column}"))
+        (f"c{axis.column}" if axis.is_own else database.element(axis.merged.tolist(), f"c{axis.column}"))
         + f" AS a{at}"
         for at, axis in enumerate(scheme.axes)
     ]
@@ -93,112 +69,76 @@ def as_sql(formula: Formula, source: str, dialect: Dialect, origin: str) -> byte
         place = " + ".join(
             f"{math.prod(values.shape[side + 1 :])} * a{axis}" for side, axis in enumerate(term)
         )
-        lookups.append(ways.lookup(np.rint(values.ravel() / GRID).astype(np.int64).tolist(), place))
+        lookups.append(database.element(np.rint(values.ravel() / GRID).astype(np.int64).tolist(), place))
     looked_up = f"CAST({_sum(['0', *lookups])} AS DOUBLE PRECISION) / {round(1 / GRID)}"
-    margin = _sum([_float(formula.tables.bias), looked_up, *heights])
-    query = ".".join(map(_name, source.split(".")))
-    layers = [read, [*ids, *cells, *lines], [*ids, *axes, *heights], [*ids, f"{margin} AS margin"]]
-    for layer in (*layers, *_calibrating(formula, ids)):
-        query = f"(SELECT\n{_listed(layer)}\nFROM {query} AS t{ways.fence})"
-    named = [f"t.id AS {_name(card.id_column)}"] if card.id_column else []
-    outputs = _listed([*named, *_outputs(ways, formula)])
-    return f"{OPENING} /* {origin} */\n{outputs}\nFROM {query} AS t\n".encode()
-
-
-def _read(ways: _Ways, column: Ranges | Names | Line, markers: Sequence[float]) -> str:
-    """With the table named, since SQLite takes an unknown bare name for text."""
-    source = f"t.{_name(column.name)}"
-    if isinstance(column, Names):
-        return f"LOWER(TRIM(CAST({source} AS TEXT)))"
-    number = ways.number.format(source)
-    for marker in markers:
-        number = f"NULLIF({number}, {_float(marker)})"
-    return number
-
-
-def _cell(ways: _Ways, column: Ranges | Names, value: str) -> str:
-    if isinstance(column, Ranges):
-        cuts = column.cuts
-        special = [
-            f"WHEN {value} = {_float(code)} THEN {at}"
-            for at, code in enumerate(cuts.special, cuts.shape.ordered)
-        ]
-        ranges = _search(value, cuts.edges, list(map(str, range(cuts.shape.ordered))))
-        return " ".join([f"CASE WHEN {value} IS NULL THEN {column.gap}", *special, f"ELSE {ranges} END"])
-    # Some databases lower only the letters of ASCII.
-    lowered = {
-        text.translate(_ASCII_LOWER): cell for text, cell in column.spellings().items() if "\0" not in text
+    margin = _sum([double(formula.tables.bias), looked_up, *lines])
+    return {
+        "bins": [
+            f"{unfamiliar} AS unfamiliar",
+            f"{rejected} AS unreadable",
+            *cells,
+            *(f"{line} AS {name}" for name, line in lines.items()),
+        ],
+        "axes": ["unfamiliar", "unreadable", *axes, *lines],
+        "margin": ["unfamiliar", f"CASE WHEN unreadable = 0 THEN {margin} END AS margin"],
     }
-    whens = " ".join(f"WHEN {ways.text(text)} THEN {cell}" for text, cell in lowered.items())
-    return f"CASE COALESCE({value}, '') {whens} ELSE {column.feature.unseen_code} END"
+
+
+def _cell(column: Ranges, value: str) -> str:
+    special = [f"WHEN {value} = {double(code)} THEN {cell}" for code, cell in column.special.items()]
+    ranges = _search(value, column.cuts.edges, list(map(str, range(column.cuts.shape.ordered))))
+    return " ".join([f"CASE WHEN {value} IS NULL THEN {column.gap}", *special, f"ELSE {ranges} END"])
 
 
 def _line(line: Line, value: str) -> str:
     pieces = [
-        f"{_float(slope)} * ({value} - {_float(start)}) + {_float(height)}" if slope else _float(height)
+        f"{double(slope)} * ({value} - {double(start)}) + {double(height)}" if slope else double(height)
         for slope, start, height in zip(line.slopes, line.starts, line.heights, strict=True)
     ]
+    gaps = " OR ".join([f"{value} IS NULL", *(f"{value} = {double(code)}" for code in line.input.word_codes)])
     height = _search(value, line.knots.tolist(), pieces)
-    return f"CASE WHEN {value} IS NULL THEN {_float(line.of_a_gap)} ELSE {height} END"
+    return f"CASE WHEN {gaps} THEN {double(line.of_a_gap)} ELSE {height} END"
 
 
 def _search(value: str, edges: Sequence[float], answers: Sequence[str]) -> str:
-    """The answer after the last edge that is below the value, found by halving."""
-    if not edges:
-        return answers[0]
-    middle = len(edges) // 2
-    low, high = (
-        _search(value, edges[:middle], answers[: middle + 1]),
-        _search(value, edges[middle + 1 :], answers[middle + 1 :]),
-    )
-    return f"CASE WHEN {value} <= {_float(edges[middle])} THEN {low} ELSE {high} END"
+    return by_halving(value, list(map(double, edges)), answers)
 
 
-def _calibrating(formula: Formula, ids: list[str]) -> list[list[str]]:
+def _calibrating(formula: Formula) -> dict[str, list[str]]:
     if formula.card.policy.calibration is None:
-        return []
+        return {}
     offset, slope, bends = formula.log_odds()
     bent = [
-        f"CASE WHEN margin > {_float(at)} THEN {_float(more)} * (margin - {_float(at)}) ELSE 0 END"
+        f"CASE WHEN margin > {double(at)} THEN {double(more)} * (margin - {double(at)}) ELSE 0 END"
         for at, more in bends
     ]
-    bounded = _search(
-        "odds",
-        [-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS],
-        [_float(-_WIDEST_LOG_ODDS), "odds", _float(_WIDEST_LOG_ODDS)],
-    )
-    return [
-        [*ids, "margin", f"{_sum([_float(offset), f'{_float(slope)} * margin', *bent])} AS odds"],
-        [*ids, "margin", "odds", f"1 / (1 + EXP(-({bounded}))) AS risk"],
-    ]
+    low, high = double(-_WIDEST_LOG_ODDS), double(_WIDEST_LOG_ODDS)
+    bounded = f"CASE WHEN odds < {low} THEN {low} WHEN odds > {high} THEN {high} ELSE odds END"
+    odds = _sum([double(offset), f"{double(slope)} * margin", *bent])
+    return {
+        "odds": ["unfamiliar", "margin", f"{odds} AS odds"],
+        "risk": ["unfamiliar", "margin", "odds", f"1 / (1 + EXP(-({bounded}))) AS risk"],
+    }
 
 
-def _outputs(ways: _Ways, formula: Formula) -> list[str]:
+def _outputs(database: Database, formula: Formula) -> list[str]:
     card, policy = formula.card, formula.card.policy
-    safe, risky = map(ways.text, card.labels)
-    if policy.calibration is None:
-        return ["t.margin AS margin", f"CASE WHEN t.margin > 0 THEN {risky} ELSE {safe} END AS prediction"]
-    base, per_unit = formula.points()
-    outputs = [
-        "t.margin AS margin",
-        f"t.risk AS {_name(f'p_{card.positive}')}",
-        f"{_float(base)} + {_float(per_unit)} * t.odds AS points",
-        f"CASE WHEN t.risk >= {_float(policy.cutoff)} THEN {risky} ELSE {safe} END AS prediction",
-    ]
+    safe, risky = map(database.quoted, card.labels)
+    outputs, is_risky = {"margin": "t.margin"}, "t.margin > 0"
+    if policy.calibration is not None:
+        base, per_unit = formula.points()
+        outputs[quoted_name(f"p_{card.positive}")] = "t.risk"
+        outputs["points"] = f"{double(base)} + {double(per_unit)} * t.odds"
+        is_risky = f"t.risk >= {double(policy.cutoff)}"
+    outputs["prediction"] = (
+        f"CASE WHEN t.margin IS NULL THEN NULL WHEN {is_risky} THEN {risky} ELSE {safe} END"
+    )
     if grades := policy.grades:
-        edges, names = (
-            [each.max_probability for each in grades[:-1]],
-            [ways.text(each.grade) for each in grades],
-        )
-        outputs.append(f"{_search('t.risk', edges, names)} AS grade")
-    return outputs
-
-
-def _float(value: float) -> str:
-    """With an exponent, or DuckDB would take it for a decimal of fixed width."""
-    text = repr(float(value))
-    text += "" if "e" in text else "e0"
-    return f"({text})" if text.startswith("-") else text
+        edges = [each.max_probability for each in grades[:-1]]
+        grade = _search("t.risk", edges, [database.quoted(each.grade) for each in grades])
+        outputs["grade"] = f"CASE WHEN t.margin IS NOT NULL THEN {grade} END"
+    outputs[UNFAMILIAR] = "t.unfamiliar"
+    return [f"{expression} AS {name}" for name, expression in outputs.items()]
 
 
 def _sum(terms: Sequence[str]) -> str:

@@ -69,7 +69,7 @@ def model(request, client, book, new):
 
 def assert_agrees(found, ours):
     published = [name for name in ours if name in ("margin", f"p_{RISKY}", "points", "prediction", "grade")]
-    assert set(found) - {ID} == set(published)
+    assert set(found) - {ID} == {*published, "unfamiliar"}
     assert ours.margin.std() > 0.3
     for name in published:
         if name in ("prediction", "grade"):

@@ -1,0 +1,217 @@
+"""What each database needs written in its own way.
+
+A query is written without knowing its table, so each expression must be valid for a column of any type, and
+asks for that type as it runs. In the templates, `{0}` is the column and `{text}` is the column cast to text.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from string import ascii_lowercase, ascii_uppercase
+from typing import ClassVar
+
+from svmq.core.specs.exports import Dialect
+from svmq.store.exports.inputs import PLAIN_NUMBER
+from svmq.store.formats.readers.source import PADDING
+
+_PADDING = sorted(set(map(ord, PADDING)) - {0})
+_SECONDS_IN_A_DAY = 86_400
+# Up to this many texts are compared one by one.
+_FEW_TEXTS = 40
+
+
+def quoted_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def double(value: float) -> str:
+    """Write a number with an exponent, or DuckDB would take it for a decimal of fixed width."""
+    text = repr(float(value))
+    text += "" if "e" in text else "e0"
+    return f"({text})" if text.startswith("-") else text
+
+
+def by_halving(value: str, edges: Sequence[str], answers: Sequence[str]) -> str:
+    """Find the answer that follows the last of the rising edges to be below the value."""
+    if not edges:
+        return answers[0]
+    middle = len(edges) // 2
+    low = by_halving(value, edges[:middle], answers[: middle + 1])
+    high = by_halving(value, edges[middle + 1 :], answers[middle + 1 :])
+    return f"CASE WHEN {value} <= {edges[middle]} THEN {low} ELSE {high} END"
+
+
+class Database(ABC):
+    # This clause keeps a step from being merged into the next, which would work each value out many times.
+    fence: ClassVar[str]
+    infinity: ClassVar[str]
+    # The `WHEN` clauses that read each type of number as svmq does. A 4-byte 999.99 is 999.99, for example.
+    typed_numbers: ClassVar[str]
+    # The text that svmq reads from a value of any type. A decimal loses its trailing zeros, for example.
+    typed_text: ClassVar[str]
+
+    def quoted(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def other_cases(self, texts: Sequence[str]) -> dict[str, str]:
+        """Map the letters that `lowered` can change to what svmq folds them to."""
+        letters = sorted({*ascii_uppercase, *"".join(texts)})
+        return {each: folded for each in letters if len(folded := each.casefold()) == 1 and folded != each}
+
+    def lowered(self, text: str, other_cases: Mapping[str, str]) -> str:
+        """LOWER would depend on the database's locale, and differs from svmq in Greek and Turkish."""
+        before, after = (self.quoted("".join(each)) for each in (other_cases, other_cases.values()))
+        return f"TRANSLATE({text}, {before}, {after})"
+
+    def code_of(self, text: str, codes: Mapping[str, int], otherwise: int) -> str:
+        if len(codes) > _FEW_TEXTS:
+            return f"COALESCE({self._indexed(text, codes)}, {otherwise})"
+        whens = " ".join(f"WHEN {self.quoted(key)} THEN {code}" for key, code in codes.items())
+        return f"CASE {text} {whens} ELSE {otherwise} END"
+
+    @abstractmethod
+    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
+        """Find a text's code, or NULL, without going through them all."""
+
+    @abstractmethod
+    def trimmed(self, text: str) -> str:
+        """Remove the spaces and invisible characters that svmq does."""
+
+    @abstractmethod
+    def parsed(self, text: str) -> str:
+        """Give the value of a plain number, and NULL for any other text."""
+
+    @abstractmethod
+    def element(self, values: Sequence[int], place: str) -> str:
+        """Pick from constant whole numbers, counting from zero."""
+
+
+def _postgresql_type(*names: str) -> str:
+    """COALESCE turns a domain into its base type."""
+    return f"PG_TYPEOF(COALESCE({{0}}, NULL)) = ANY(CAST('{{{{{','.join(names)}}}}}' AS REGTYPE[]))"
+
+
+class PostgreSQL(Database):
+    fence = " OFFSET 0"
+    infinity = "CAST('Infinity' AS DOUBLE PRECISION)"
+    typed_numbers = (
+        f"WHEN {_postgresql_type('float8', 'float4', 'numeric', 'int8', 'int4', 'int2')} "
+        "THEN NULLIF(CAST({text} AS DOUBLE PRECISION), 'NaN') "
+        f"WHEN {_postgresql_type('money')} THEN CAST(CAST({{text}} AS MONEY) AS NUMERIC) "
+        f"WHEN {_postgresql_type('interval')} "
+        f"THEN EXTRACT(EPOCH FROM CAST({{text}} AS INTERVAL)) / {_SECONDS_IN_A_DAY}"
+    )
+    typed_text = (
+        f"CASE WHEN {_postgresql_type('float8', 'float4', 'numeric')} "
+        "THEN CAST(TRIM_SCALE(CAST({text} AS NUMERIC)) AS TEXT) "
+        f"WHEN {_postgresql_type('money')} "
+        "THEN CAST(TRIM_SCALE(CAST(CAST({text} AS MONEY) AS NUMERIC)) AS TEXT) "
+        f"WHEN {_postgresql_type('timestamp')} THEN REPLACE({{text}} COLLATE \"C\", ' 00:00:00', '') "
+        f"WHEN {_postgresql_type('time')} THEN TO_CHAR(CAST({{text}} AS TIME), 'HH24:MI:SS.US') "
+        "ELSE {text} END"
+    )
+
+    def quoted(self, text: str) -> str:
+        """With E, a backslash means the same under any setting."""
+        return "E" + super().quoted(text.replace("\\", "\\\\")) if "\\" in text else super().quoted(text)
+
+    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
+        known = self.quoted(json.dumps(codes, ensure_ascii=False, separators=(",", ":")))
+        return f"CAST(CAST({known} AS JSONB) ->> {text} AS INTEGER)"
+
+    def trimmed(self, text: str) -> str:
+        padding = "".join(f"\\u{code:04x}" for code in _PADDING)
+        return (
+            f"""REGEXP_REPLACE({text} COLLATE "C", {self.quoted(f"^[{padding}]+|[{padding}]+$")}, '', 'g')"""
+        )
+
+    def parsed(self, text: str) -> str:
+        return f"CAST(SUBSTRING({text} FROM '{PLAIN_NUMBER}') AS DOUBLE PRECISION)"
+
+    def element(self, values: Sequence[int], place: str) -> str:
+        return f"(CAST('{{{','.join(map(str, values))}}}' AS BIGINT[]))[1 + {place}]"
+
+
+class DuckDB(Database):
+    fence = ""
+    infinity = "CAST('Infinity' AS DOUBLE)"
+    typed_numbers = (
+        "WHEN TYPEOF({0}) SIMILAR TO 'DOUBLE|[A-Z]+INT|U?INTEGER' "
+        "THEN NULLIF(TRY_CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE)) "
+        "WHEN TYPEOF({0}) SIMILAR TO 'FLOAT|DECIMAL[(0-9,)]+' "
+        "THEN NULLIF(TRY_CAST({text} AS DOUBLE), CAST('NaN' AS DOUBLE)) "
+        f"WHEN TYPEOF({{0}}) = 'INTERVAL' THEN EPOCH(TRY_CAST({{0}} AS INTERVAL)) / {_SECONDS_IN_A_DAY}"
+    )
+    typed_text = (
+        "CASE WHEN TYPEOF({0}) SIMILAR TO 'DOUBLE|FLOAT|DECIMAL[(0-9,)]+' "
+        r"THEN REGEXP_REPLACE(REGEXP_REPLACE({text}, '^(-?)[.]', '\10.'), "
+        r"'[.]0*$|([.][0-9]*[1-9])0+$', '\1') "
+        "WHEN TYPEOF({0}) LIKE 'TIMESTAMP%' THEN REPLACE({text}, ' 00:00:00', '') "
+        "WHEN TYPEOF({0}) = 'TIME' THEN STRFTIME(DATE '2000-01-01' + TRY_CAST({0} AS TIME), '%H:%M:%S.%f') "
+        "ELSE {text} END"
+    )
+
+    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
+        """The planner makes a hash join of this."""
+        rows = ",".join(f"({self.quoted(key)},{code})" for key, code in codes.items())
+        return (
+            f"(SELECT ANY_VALUE(code) FROM (VALUES {rows}) AS known(spelling, code) WHERE spelling = {text})"
+        )
+
+    def trimmed(self, text: str) -> str:
+        padding = "".join(f"\\x{{{code:x}}}" for code in _PADDING)
+        return f"REGEXP_REPLACE({text}, '^[{padding}]+|[{padding}]+$', '', 'g')"
+
+    def parsed(self, text: str) -> str:
+        return f"TRY_CAST(REGEXP_EXTRACT({text}, '{PLAIN_NUMBER}') AS DOUBLE)"
+
+    def element(self, values: Sequence[int], place: str) -> str:
+        return f"(CAST('[{','.join(map(str, values))}]' AS BIGINT[]))[1 + {place}]"
+
+
+class SQLite(Database):
+    fence = " LIMIT -1 OFFSET 0"
+    infinity = "9e999"
+    typed_numbers = "WHEN TYPEOF({0}) IN ('real', 'integer') THEN CAST({0} AS REAL)"
+    typed_text = (
+        "CASE WHEN TYPEOF({0}) = 'real' AND {0} = CAST({0} AS INTEGER) "
+        "THEN CAST(CAST({0} AS INTEGER) AS TEXT) ELSE {text} END"
+    )
+
+    def other_cases(self, texts: Sequence[str]) -> dict[str, str]:
+        """SQLite has no TRANSLATE, and its LOWER knows only these letters."""
+        return dict(zip(ascii_uppercase, ascii_lowercase, strict=True))
+
+    def lowered(self, text: str, other_cases: Mapping[str, str]) -> str:
+        return f"LOWER({text})"
+
+    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
+        """Halving finds a short list of codes, each followed by its text between an A and a Z.
+
+        The text was lowered, so it holds no capital. A constant for each text would take minutes to prepare.
+        """
+        keys, width = sorted(codes), len(str(max(codes.values())))
+        groups = [keys[at : at + _FEW_TEXTS] for at in range(0, len(keys), _FEW_TEXTS)]
+        lists = [self.quoted("".join(f"{codes[key]:0{width}}A{key}Z" for key in group)) for group in groups]
+        found = [
+            f"SUBSTR({each}, NULLIF(INSTR({each}, 'A' || {text} || 'Z'), 0), -{width})" for each in lists
+        ]
+        return (
+            f"CAST({by_halving(text, [self.quoted(group[-1]) for group in groups[:-1]], found)} AS INTEGER)"
+        )
+
+    def trimmed(self, text: str) -> str:
+        return f"TRIM({text}, CHAR({','.join(map(str, _PADDING))}))"
+
+    def parsed(self, text: str) -> str:
+        """A comparison turns text into a number only if all of it is one, whereas a cast takes its start."""
+        return f"CASE WHEN CAST({text} AS NUMERIC) = {text} THEN CAST({text} AS REAL) END"
+
+    def element(self, values: Sequence[int], place: str) -> str:
+        """SQLite has no arrays, but finds a place in a blob at once."""
+        width = max(len(str(value)) for value in values)
+        digits = "".join(str(value).rjust(width) for value in values)
+        return f"CAST(SUBSTR(CAST('{digits}' AS BLOB), 1 + {width} * ({place}), {width}) AS INTEGER)"
+
+
+DATABASES: dict[Dialect, Database] = {"postgresql": PostgreSQL(), "duckdb": DuckDB(), "sqlite": SQLite()}
