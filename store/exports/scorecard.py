@@ -69,8 +69,8 @@ def _bands(column: Ranges | CategoryInput, axis: Axis) -> list[_Band]:
     ranges = [
         _Band(cells[at], *bounds[place : place + 2]) for place, at in enumerate([*lasts, len(cuts.edges)])
     ]
-    named = (*(f"{code:.15g}" for code in cuts.special), *column.feature.words)
-    special = [_Band(cells[at], value=name) for at, name in enumerate(named, cuts.shape.ordered)]
+    labels = (*(f"{code:.15g}" for code in cuts.special), *column.feature.words)
+    special = [_Band(cells[at], value=name) for at, name in enumerate(labels, cuts.shape.ordered)]
     markers = column.input.markers
     gaps = [_Band(cells[column.gap], value=name) for name in (*(f"{each:.15g}" for each in markers), MISSING)]
     return [*ranges, *special, *gaps]
