@@ -92,9 +92,7 @@ def find_negligible(contributions: Floats, declined: Mask, policy: Policy) -> Ma
     return negligible
 
 
-def word_reasons(
-    card: ModelCard, machine: Machine, table: Table, codes: Mapping[str, ReasonCode], positions: Ints
-) -> Wordings:
+def word_reasons(card: ModelCard, table: Table, codes: Mapping[str, ReasonCode], positions: Ints) -> Wordings:
     """Choose each reason's wording. `codes` has one for each column, in the order of the `positions`."""
     places, special = np.maximum(2 * positions, -1), card.special
     for at, name in enumerate(codes):

@@ -15,18 +15,23 @@ from svmq.core.specs.jobs import Explained
 from svmq.core.specs.policy import codes_of
 from svmq.core.specs.score_columns import REASONS
 
+_UNEXPLAINED = "no reason can be cited, as the cut-off declines this row although none of its values is poor"
+_UNWORDED = 'the reason "{}" has no text, as its code has no missing_text for a gap or a special value'
+
 
 @dataclass(frozen=True)
 class Reasons:
     """For each row, the columns that push hardest one way. -1 and NaN fill the rest.
 
-    With `wordings`, a reason is the strongest of the columns that share its code.
+    With `wordings`, a reason is the strongest of the columns that share its code. The `unexplained` rows
+    were declined, and yet have no reason that a notice may cite.
     """
 
     columns: tuple[str, ...]
     positions: Ints
     contributions: Floats
-    wordings: Wordings | None = None
+    wordings: Wordings | None
+    unexplained: Mask
 
     def of_row(self, row: int) -> list[Json]:
         pairs = zip(self.positions[row].tolist(), self.contributions[row].tolist(), strict=True)
@@ -38,15 +43,13 @@ class Reasons:
         return reasons
 
     def notes(self) -> dict[str, Mask]:
-        """A note for each column that counts against some rows with no text to tell them, and those rows."""
-        if self.wordings is None:
-            return {}
-        unworded = self.wordings.without_text() & (self.contributions > 0)
-        return {
-            f'the reason "{self.columns[at]}" has no text, as the reason codes have no missing_text for a '
-            "gap or special value there": (unworded & (self.positions == at)).any(axis=1)
-            for at in np.unique(self.positions[unworded]).tolist()
-        }
+        """Say why some rows' notices are incomplete. Each note comes with the rows that it is for."""
+        notes = {_UNEXPLAINED: self.unexplained}
+        if self.wordings is not None:
+            unworded = self.wordings.without_text() & (self.contributions > 0)
+            for at in np.unique(self.positions[unworded]).tolist():
+                notes[_UNWORDED.format(self.columns[at])] = (unworded & (self.positions == at)).any(axis=1)
+        return notes
 
 
 def find_reasons(
@@ -71,8 +74,11 @@ def find_reasons(
             if has_rules
             else machine.top_contributions(chosen, outputs, signs, REASONS, threads)
         )
-    if has_rules or which == "adverse":
-        negligible = find_negligible(values, declined=predicted == 1, policy=card.policy)
+    unexplained = np.zeros(len(accepted), bool)
+    if (has_rules or which == "adverse") and card.policy.least_reason is not None:
+        declined = accepted & (predicted == 1)
+        negligible = find_negligible(values, declined, card.policy)
         positions[negligible], values[negligible] = -1, np.nan
-    wordings = word_reasons(card, machine, table, codes, positions) if codes else None
-    return Reasons(machine.reason_names, positions, values.round(MARGIN_DECIMALS), wordings)
+        unexplained = declined & (positions[:, 0] < 0)
+    wordings = word_reasons(card, table, codes, positions) if codes else None
+    return Reasons(machine.reason_names, positions, values.round(MARGIN_DECIMALS), wordings, unexplained)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from svmq.core.records import Record
 
@@ -13,6 +13,9 @@ _Text = Annotated[str, Field(max_length=MOST_CHARACTERS, pattern=r"^[^\x00]*$")]
 
 class Receipt(Record):
     """A write is `unknown` if it broke off so late that the scores may be in place."""
+
+    # FastAPI warns about a request body whose model is built late.
+    model_config = ConfigDict(defer_build=False)
 
     output: _Text
     state: Literal["delivered", "failed", "unknown"]

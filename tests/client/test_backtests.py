@@ -201,3 +201,43 @@ def test_the_verdict_is_not_about_a_withdrawn_version(client, two_versions):
     client.models.rollback(two_versions)
 
     assert client.backtest(two_versions, applicants).wait().result["verdict"].startswith("Version 1 ")
+
+
+@pytest.mark.parametrize(
+    ("seen", "month"),
+    [
+        ("2025-02-15 00:00+01:00", "2025-02"),
+        ("2025-02-14T21:00:00-05:00", "2025-01"),
+        (pd.Timestamp("2025-02-15 00:30", tz="Asia/Tokyo"), "2025-02"),
+    ],
+)
+def test_an_outcomes_day_is_the_one_that_is_written(client, book, seen, month):
+    scored_in_both_months = book[0][800:1000]
+
+    result = client.backtest("tested", scored_in_both_months.assign(seen=seen), as_of="seen").wait().result
+
+    assert [each["period"] for each in result["periods"]] == [month]
+
+
+def test_the_terminal_the_report_and_the_dashboard_account_for_every_row(svmq, client, http, book):
+    known = book[0]
+    extra = [known[:3], known[:4].assign(outcome=None), known[:2].assign(id=["X", "Y"])]
+    outcomes = save(pd.concat([known, *extra, known[:1].assign(outcome="late")]), "outcomes.csv")
+
+    printed = " ".join(svmq("backtest", "tested", outcomes, "--report", "report.html").split())
+
+    assert "Rows 2,410 Matched 2,400 Unmatched 2 Repeated 3 No outcome yet 4 Rejected 1" in printed
+    sentence = "Of 2,410 rows: 2,400 matched, 2 unmatched, 3 repeated, 4 with no outcome yet, 1 rejected."
+    assert sentence in Path("report.html").read_text()
+    assert sentence in http.get(f"/jobs/{client.jobs.list(model='tested')[0]['id']}").text
+
+
+def test_a_uuid_matches_in_either_letter_case_and_no_other_id_does(client, two_versions):
+    ids = ["0A1B2C3D-0000-4000-8000-00000000ABCD", "f" * 32, "Loan-A"]
+    applicants = loans(3).assign(id=ids)
+    client.score(two_versions, applicants).wait()
+
+    result = client.backtest(two_versions, applicants.assign(id=applicants.id.str.swapcase())).wait().result
+
+    assert (result["matched"], result["unmatched"]) == (2, 1)
+    assert [len(client.audit(two_versions, each.swapcase())) for each in ids] == [1, 1, 0]

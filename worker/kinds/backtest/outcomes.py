@@ -91,7 +91,7 @@ def run_outcomes(context: TaskContext) -> Outcome:
     )
     days = np.zeros(len(cells))
     if plan.as_of:
-        days, _ = cells.times(plan.as_of, dated=True)
+        days, _ = cells.times(plan.as_of, dated=True, as_written=True)
         remarks.reject_cells(
             known & ~((days >= _FIRST_DAY) & (days < _LAST_DAY)), plan.as_of, "is not a date"
         )
