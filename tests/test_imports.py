@@ -20,6 +20,7 @@ NEEDED_BUT_NOT_IMPORTED = {
     "python-multipart": "Starlette reads the dashboard's forms with it.",
     "tzdata": "Schedules need time zones, which a slim image lacks.",
 }
+EXTRAS = ("delta", "onnx", "s3")
 IMPORTED_BUT_NOT_NEEDED = {"pandas": "Only for annotations: a caller who wants a data frame has it."}
 
 
@@ -62,9 +63,7 @@ def test_the_declared_dependencies_are_the_imported_libraries_or_have_a_reason(g
     libraries = {module.partition(".")[0] for module in graph.modules} - {"svmq", *sys.stdlib_module_names}
     providers = packages_distributions()
     imported = names(*(providers.get(library, [library]) for library in libraries))
-    declared = names(
-        PROJECT["dependencies"], *(PROJECT["optional-dependencies"][extra] for extra in ("s3", "onnx"))
-    )
+    declared = names(PROJECT["dependencies"], *(PROJECT["optional-dependencies"][extra] for extra in EXTRAS))
 
     assert imported - declared == set(IMPORTED_BUT_NOT_NEEDED)
     assert declared - imported == set(NEEDED_BUT_NOT_IMPORTED)
