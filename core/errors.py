@@ -12,6 +12,11 @@ class SvmqError(Exception):
         super().__init__(message)
         self.summary = message if summary is None else summary
 
+    @property
+    def detail(self) -> str:
+        """The whole message, in a form that PostgreSQL can store."""
+        return str(self).replace("\0", "\\0")
+
 
 class UsageError(SvmqError):
     """An option or setting is impossible, whatever the data."""

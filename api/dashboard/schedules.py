@@ -63,9 +63,9 @@ def remove(_: Admin, store: StoreDep, name: PathWord) -> Response:
 
 
 @router.post("/schedules/{name}/runs")
-def run_now(_: Reviewer, store: StoreDep, name: PathWord) -> Response:
+def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> Response:
     with store.database.write() as session:
-        timetable.run_now(session, name)
+        changes.run_now(session, name, caller.name)
     return go_to(f"/schedules/{name}", "run-added")
 
 

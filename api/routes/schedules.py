@@ -86,9 +86,9 @@ def list_runs(
 
 @router.post("/{name}/runs", status_code=202)
 def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> RunView:
-    """Add a run whose slot is this moment."""
+    """Add a run whose slot is this moment, or run today's slot again if it was missed or cancelled."""
     with store.database.write() as session:
-        return view_runs(session, [timetable.run_now(session, name)], caller)[0]
+        return view_runs(session, [changes.run_now(session, name, caller.name)], caller)[0]
 
 
 @router.post("/{name}/runs/{run_id}/again", status_code=202)

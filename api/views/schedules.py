@@ -13,7 +13,7 @@ from svmq.api.views.base import View
 from svmq.api.views.deliveries import DeliveryView, view_delivery, warn_if_overtaken
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.core.specs.states import RunState
+from svmq.core.specs.states import DeliveryState, RunState
 from svmq.store.access.keys import Caller
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Run, Schedule
@@ -21,7 +21,7 @@ from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import deliveries, heartbeats
 from svmq.store.ledger.listings import jobs_with_ids
 from svmq.store.ledger.published import SCORING, published_among
-from svmq.store.schedules import history, timetable
+from svmq.store.schedules import history, nights, timetable
 from svmq.store.schedules.alerts import alerts_of
 from svmq.store.schedules.runs import submitter
 
@@ -57,7 +57,8 @@ class RunView(View):
         default_factory=list, description="One for each file that the slot has taken, newest first."
     )
     warning: str | None = Field(
-        None, description="Set while it waits, if another job's scores will stay in its output."
+        None,
+        description="Set while it waits, if another job's scores are in its output: which of them will stay.",
     )
     alerts: list[AlertView] = Field(default_factory=list)
 
@@ -133,7 +134,11 @@ def _add_deliveries(session: Session, runs: Sequence[Run], views: dict[int, RunV
     for run in runs:
         if run.state == RunState.WAITING:
             views[run.id].warning = warn_if_overtaken(session, run.output, run.slot)
-            if destination_at(run.output).accumulates and (job_id := deliveries.delivered_job(session, run)):
-                views[
-                    run.id
-                ].warning = f"The rows of job {job_id} stay in {run.output}, and these are added to them."
+            if destination_at(run.output).accumulates and (job_id := _job_in_table(session, run)):
+                views[run.id].warning = f"These scores will replace the rows of job {job_id} in {run.output}."
+
+
+def _job_in_table(session: Session, run: Run) -> str | None:
+    spec = timetable.spec_of(timetable.get_schedule(session, run.schedule), run)
+    night = reversed(nights.deliveries_of_night(session, spec, run))
+    return next((each.job_id for each in night if each.state == DeliveryState.DELIVERED), None)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from svmq.core.monitoring.repeats import Repeats
 from svmq.core.records import Record
 from svmq.core.specs.segments import DriftReport, Watched
 
@@ -12,14 +13,19 @@ MOST_BLANK_IDS = 0.1
 
 @dataclass(frozen=True)
 class RunFacts:
-    """What the gates judge. `unfamiliar` has the rows of each column that is past the limit."""
+    """What the gates judge.
+
+    `unfamiliar` has the rows of each column that is past the limit, and `piled` those that seem overwritten.
+    """
 
     rows: int
     rejected: int
     sha256: str
     drift: DriftReport = field(default_factory=DriftReport)
     unfamiliar: Mapping[str, int] = field(default_factory=dict)
+    piled: Mapping[str, int] = field(default_factory=dict)
     blank_ids: int = 0
+    repeats: Repeats | None = None
     last_line_ended: bool = True
     last_row_sound: bool = True
 
@@ -35,6 +41,8 @@ class Gates(Record):
     previous_rows: int | None = None
     previous_sha256: str | None = None
     previous_last_line_ended: bool = False
+    previous_rows_per_id: float | None = None
+    previous_copies_per_row: float | None = None
 
     def holds(self, run: RunFacts) -> list[str]:
         """Why the run must wait for a person. No sentence quotes a customer's value."""
@@ -44,12 +52,17 @@ class Gates(Record):
                 f"{run.rejected:,} of {run.rows:,} rows ({run.rejected / run.rows:.1%}) were rejected, "
                 f"and the limit is {self.max_rejects * 100:.4g}%."
             )
+        limit = f"the limit is {self.max_unfamiliar * 100:.4g}%"
         if run.unfamiliar:
-            worst = sorted(run.unfamiliar, key=lambda name: -run.unfamiliar[name])
-            shares = [f'column "{name}" ({run.unfamiliar[name] / run.rows:.0%} of rows)' for name in worst]
             reasons.append(
-                f"Values are unlike those in training in {_listed(shares)}, and the limit is "
-                f"{self.max_unfamiliar * 100:.4g}%: check the feed's units, codes, gaps and encoding."
+                f"Values are unlike those in training in {_shares(run.unfamiliar, run.rows)}, and {limit}: "
+                "check the feed's units, codes, gaps and encoding."
+            )
+        if run.piled:
+            reasons.append(
+                f"Numbers pile up on one value, far more than in training, in "
+                f"{_shares(run.piled, run.rows)}, and {limit}: "
+                "check whether the feed was filled with zeros or a default."
             )
         if self.max_psi is not None:
             past = [
@@ -78,11 +91,23 @@ class Gates(Record):
             reasons.append("The file ends in the middle of a row, so its copy may have stalled.")
         if self.scheduled and run.blank_ids > MOST_BLANK_IDS * run.rows:
             reasons.append(f"{run.blank_ids:,} of {run.rows:,} rows have no id.")
+        usual = self.previous_rows_per_id
+        if run.repeats and run.repeats.show_a_second_load(usual, self.previous_copies_per_row):
+            before = "" if usual is None else f", where the last run had {usual:.3g}"
+            reasons.append(
+                f"Ids repeat, with {run.repeats.ids.mean:.3g} rows for each{before}: check whether the input "
+                "was loaded twice."
+            )
         return reasons
 
 
 def _name(watched: Watched) -> str:
     return watched.name if watched.column is None else f'column "{watched.column}"'
+
+
+def _shares(rows_by_column: Mapping[str, int], rows: int) -> str:
+    worst = sorted(rows_by_column, key=lambda name: -rows_by_column[name])
+    return _listed([f'column "{name}" ({rows_by_column[name] / rows:.0%} of rows)' for name in worst])
 
 
 def _listed(entries: Sequence[str]) -> str:

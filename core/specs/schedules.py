@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -20,6 +21,7 @@ from svmq.core.specs.reading import ReadOptions
 REMEMBERED_SLOTS = 32
 _LOOK_BACK_SECONDS = 35 * 86_400
 _LONGEST_LOOK_SECONDS = 10
+_PAUSE_PER_SECOND_OF_LOOKING, _LONGEST_PAUSE_SECONDS = 5, 600
 _WATCH_SECONDS = 86_400
 _DATE = re.compile(r"\{date(?P<days>[+-]\d{1,3})?(?::(?P<format>[^{}]+))?\}")
 _ANY_DAY = datetime(2030, 1, 1, tzinfo=UTC)
@@ -47,7 +49,9 @@ class ScheduleSpec(ScoreOptions):
         ),
     ] = None
     output: Line
-    marker: Annotated[Line | None, Field(description="A file that says the input is complete")] = None
+    marker: Annotated[Line | None, Field(description="A file or table that says the input is complete")] = (
+        None
+    )
     settle_seconds: Annotated[float, Field(ge=0, le=86_400)] = 60
     deadline_minutes: Annotated[Positive, Field(le=44_640)] = 240
     max_psi: Positive = PSI_LIMIT
@@ -119,6 +123,22 @@ class ScheduleSpec(ScoreOptions):
         slots = (slot.timestamp() for slot in CronSim(self.cron, self.local(moment)))
         return (slot for slot in slots if slot > moment)
 
+    def slot_before(self, slot: float) -> float | None:
+        """None for a run that was started by hand, between the slots."""
+        if next(self.slots_after(slot - 1)) != slot:
+            return None
+        return next(CronSim(self.cron, self.local(slot), reverse=True)).timestamp()
+
+    def day_of(self, moment: float) -> tuple[float, float]:
+        """When the moment's day begins and ends in the schedule's zone."""
+        midnight = self.local(moment).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+        return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()
+
+    def has_several_slots_on_day_of(self, moment: float) -> bool:
+        start, end = self.day_of(moment)
+        _, second = islice(self.slots_after(start - 1), 2)
+        return second < end
+
     def due_slots(self, first: float, now: float) -> list[float]:
         """The last few slots from `first` up to now."""
         due = deque([first], REMEMBERED_SLOTS)
@@ -130,13 +150,24 @@ class ScheduleSpec(ScoreOptions):
 
     @property
     def look_seconds(self) -> float:
-        """Between two looks at an input."""
+        """The shortest pause between two looks at an input."""
         return min(_LONGEST_LOOK_SECONDS, self.settle_seconds / 10)
 
+    def pause_after_look(self, took_seconds: float) -> float:
+        """A look at a table reads all of it, so a slow one is followed by a longer pause."""
+        return max(
+            self.look_seconds, min(_PAUSE_PER_SECOND_OF_LOOKING * took_seconds, _LONGEST_PAUSE_SECONDS)
+        )
+
+    @property
+    def queries_by_day(self) -> bool:
+        return ":date" in (self.query or "")
+
     def watch_end(self, path: str, taken_at: float) -> float:
-        """Until when a change of the input is news. Where the next slot reads that path, it soon is not."""
+        """Until when a change of the input is news. Where the next slot reads the same, it soon is not."""
         following = next(self.slots_after(taken_at))
-        if self.path(self.input, following) != path:
+        other_rows = self.queries_by_day and self.day_of(following) != self.day_of(taken_at)
+        if other_rows or self.path(self.input, following) != path:
             return taken_at + _WATCH_SECONDS
         return taken_at + min(60 * self.deadline_minutes, (following - taken_at) / 2)
 

@@ -1,10 +1,10 @@
 """What a kind of place must do to be an origin of rows, a destination of scores, or both."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, tzinfo
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, Protocol, Self
 
@@ -53,6 +53,15 @@ class OutputKind:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """What a marker holds. A file has its time of change, and a table is `dated` by the latest time in it."""
+
+    content: str
+    changed_at: float | None = None
+    dated: float | None = None
+
+
+@dataclass(frozen=True)
 class Place(ABC):
     """`address` is how a user wrote it. Making a place reaches nothing."""
 
@@ -90,15 +99,19 @@ class Place(ABC):
 
 
 class Origin(Place):
+    # Whether a snapshot is of one moment even if the rows change while it is taken.
+    copies_atomically: ClassVar[bool] = False
+
     def asking(self, query: str | None, day: date | None) -> Self:
         """The rows that a query gives here, with `:date` as this day."""
         if query is not None:
             raise UsageError(f"--query needs a database such as sql://dw for its input, not {self}.")
         return self
 
-    def is_known_whole(self) -> bool:
-        """Whether rows that have arrived cannot still be growing."""
-        return False
+    def as_marker(self, zone: tzinfo) -> Mark | None:
+        """Look at it as the sign that another input is complete. None while it has not arrived."""
+        content = self.fingerprint()
+        return None if content is None else Mark(content, changed_at=self.changed_at())
 
     @property
     @abstractmethod
@@ -107,11 +120,11 @@ class Origin(Place):
 
     @abstractmethod
     def fingerprint(self) -> str | None:
-        """Something cheap that changes whenever the rows do. None while they have not arrived."""
+        """Something that changes whenever the rows do. None while they have not arrived."""
 
     @abstractmethod
     def changed_at(self) -> float | None:
-        """When it last changed where it lies, by a clock that no copy can set back."""
+        """When it last changed where it lies, by a clock that no copy can set back. A table has none."""
 
     @abstractmethod
     def sha256(self) -> str:
@@ -127,11 +140,18 @@ class Origin(Place):
 
 
 class Destination(Place):
-    # Whether a run's scores are added to those that are there, so that none can supersede another's.
+    # Whether it holds the scores of many runs side by side, as a table does.
     accumulates: ClassVar[bool] = False
 
-    def check_fits(self, columns: ScoreColumns) -> None:
-        """Refuse a place that could not take scores with these columns."""
+    def replacing(self, jobs: Sequence[str]) -> Self:
+        """The same place, from which a delivery also removes these jobs' scores. A file is replaced whole."""
+        return self
+
+    def check_fits(self, columns: ScoreColumns, patient: bool = True) -> None:
+        """Refuse a place that could not take scores with these columns.
+
+        Unless it is `patient`, this raises UnreachableError rather than wait long for a lock.
+        """
 
     @abstractmethod
     def check_takes_scores(self) -> None:

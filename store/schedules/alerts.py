@@ -19,7 +19,7 @@ _HEADLINES: dict[str, str] = {
     RunState.FAILED: "failed",
     RunState.HELD: "is held",
     RunState.MISSED: "never started",
-    INPUT_CHANGED: "took a file that has since changed",
+    INPUT_CHANGED: "took an input that has since changed",
 }
 
 

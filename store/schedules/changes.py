@@ -14,7 +14,15 @@ from svmq.store.db.database import now
 from svmq.store.db.tables import Alert, Run, Schedule
 from svmq.store.ledger import deliveries, jobs
 from svmq.store.schedules import runs
-from svmq.store.schedules.timetable import check_spec, get_schedule, open_due_slots, paths_of, spec_of
+from svmq.store.schedules.history import last_run
+from svmq.store.schedules.timetable import (
+    check_spec,
+    get_schedule,
+    open_due_slots,
+    open_slot_now,
+    paths_of,
+    spec_of,
+)
 
 
 def edit_schedule(session: Session, settings: Settings, name: str, changes: Json, confined: bool) -> Schedule:
@@ -31,6 +39,10 @@ def edit_schedule(session: Session, settings: Settings, name: str, changes: Json
     schedule.spec = spec.as_json()
     if spec.timezone != old.timezone:
         session.execute(update(Run).filter_by(schedule=name, timezone=None).values(timezone=old.timezone))
+    if spec.query != old.query:  # The new query's rows would pass for a change of the input.
+        session.execute(update(Run).filter_by(schedule=name).values(watch_at=None))
+    if spec.marker != old.marker:
+        session.execute(update(Run).filter_by(schedule=name).values(marker_seen=None))
     if (spec.cron, spec.timezone) != (old.cron, old.timezone):
         schedule.next_slot = _skipped_slot(session, schedule, old, spec) or first
     waiting = select(Run).filter_by(schedule=name, state=RunState.WAITING).with_for_update(key_share=True)
@@ -53,6 +65,18 @@ def _skipped_slot(
     until_then = takewhile(lambda slot: spec.local(slot).date() <= day, spec.slots_after(moment - 2 * 86_400))
     that_day = [slot for slot in until_then if spec.local(slot).date() == day]
     return that_day[-1] if that_day and that_day[-1] <= moment else None
+
+
+def run_now(session: Session, name: str, actor: str) -> Run:
+    """Catch up today's slot if it is the last and was missed or cancelled, or else open a new one."""
+    spec, last = (
+        ScheduleSpec.model_validate(get_schedule(session, name, lock=True).spec),
+        last_run(session, name),
+    )
+    unsettled = last and last.state in (RunState.MISSED, RunState.CANCELLED)
+    if last and unsettled and spec.day_of(last.slot) == spec.day_of(now(session)):
+        return run_again(session, name, last.id, actor)
+    return open_slot_now(session, spec)
 
 
 def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:

@@ -1,12 +1,13 @@
 """How the schedules have run."""
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from svmq.core.specs.states import RunState
+from svmq.core.specs.results import ScoringResult
+from svmq.core.specs.states import DeliveryState, JobState, RunState
 from svmq.store.db.database import now
 from svmq.store.db.paging import Part, fetch_part
-from svmq.store.db.tables import Run, Schedule
+from svmq.store.db.tables import Dataset, Delivery, Job, Run, Schedule
 from svmq.store.ledger.heartbeats import SILENT_SECONDS
 
 
@@ -30,12 +31,35 @@ def behind(session: Session) -> dict[str, bool]:
             select(Run.state).filter_by(schedule=schedule.name).where(over).order_by(Run.slot.desc()).limit(1)
         )
         unopened = moment - schedule.next_slot > SILENT_SECONDS
-        found[schedule.name] = unopened or last not in (None, RunState.CANCELLED, RunState.PUBLISHED)
+        found[schedule.name] = unopened or last not in (None, RunState.PUBLISHED)
     return found
 
 
 def unfulfilled_runs(session: Session) -> list[Run]:
-    """Those that did not publish, or could not be run again, and that nobody has cancelled. Newest first."""
+    """Those that did not publish, or could not be run again. Newest first."""
     lost = Run.state.in_((RunState.FAILED, RunState.MISSED, RunState.SUPERSEDED))
     not_repeated = (Run.state == RunState.PUBLISHED) & Run.error.is_not(None)
-    return list(session.scalars(select(Run).where(lost | not_repeated).order_by(Run.slot.desc())))
+    # A run stays held until a scheduler has seen that its job was cancelled.
+    job_cancelled = exists().where(Job.id == Run.job_id, Job.state == JobState.CANCELLED)
+    cancelled = (Run.state == RunState.CANCELLED) | ((Run.state == RunState.HELD) & job_cancelled)
+    delivered = exists().where(
+        Delivery.schedule == Run.schedule,
+        Delivery.slot == Run.slot,
+        Delivery.state == DeliveryState.DELIVERED,
+    )
+    unfulfilled = select(Run).where(lost | not_repeated | (cancelled & ~delivered))
+    return list(session.scalars(unfulfilled.order_by(Run.slot.desc())))
+
+
+def marker_seen_before(session: Session, schedule: str, moment: float) -> str | None:
+    """What the marker held for the last run before this moment that found one."""
+    found = (
+        select(Run.marker_seen).filter_by(schedule=schedule).where(Run.slot < moment, Run.marker_seen != "")
+    )
+    return session.scalar(found.order_by(Run.slot.desc()).limit(1))
+
+
+def result_of_scoring(session: Session, taken: Dataset) -> ScoringResult | None:
+    """The result of the scheduled job that took this input."""
+    result = session.scalar(select(Job.result).filter_by(dataset_id=taken.id).join(Delivery))
+    return None if result is None else ScoringResult.model_validate(result)

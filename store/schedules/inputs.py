@@ -1,6 +1,8 @@
 """Keeping watch on an input after it was taken, because a copy that had stalled may go on."""
 
-from sqlalchemy import select, update
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.specs.schedules import ScheduleSpec
@@ -12,40 +14,69 @@ from svmq.store.schedules.alerts import INPUT_CHANGED, raise_alert
 
 # Someone who corrects a file and starts a run at once needs no alert about it.
 GRACE_SECONDS = 5
+PAUSE_PER_SECOND_OF_AGE, LONGEST_PAUSE_SECONDS = 0.1, 900
 
 
 def begin_watch(session: Session, spec: ScheduleSpec, run: Run, seen: str | None) -> None:
-    """Earlier runs stop watching that path: whatever it holds now is this run's."""
+    """Earlier runs stop watching that input: whatever it holds now is this run's."""
     moment = now(session)
-    session.execute(update(Run).filter_by(schedule=run.schedule, input=run.input).values(watch_at=None))
-    watch = {"seen": seen, "watch_at": moment, "watch_until": spec.watch_end(run.input, moment)}
+    session.execute(
+        update(Run).where(_reads_the_same(spec, run), Run.schedule == run.schedule).values(watch_at=None)
+    )
+    watch = {
+        "seen": seen,
+        "watch_at": moment + spec.look_seconds,
+        "watch_until": spec.watch_end(run.input, moment),
+    }
     session.execute(update(Run).filter_by(id=run.id).values(**watch, input_changed_at=None))
 
 
-def claim_due(session: Session, most: int) -> list[tuple[Run, Schedule, Dataset]]:
-    """The runs whose input is to be looked at now, each with the copy that it took."""
+def _reads_the_same(spec: ScheduleSpec, run: Run) -> ColumnElement[bool]:
+    """A query's address names only its connection, which other schedules and other days share."""
+    same = Run.input == run.input
+    if spec.query is not None:
+        same &= Run.schedule == run.schedule
+    if spec.queries_by_day:
+        start, end = spec.day_of(run.slot)
+        same &= (Run.slot >= start) & (Run.slot < end)
+    return same
+
+
+def claim_due(session: Session, most: int, busy: Collection[int]) -> list[tuple[Run, Schedule, Dataset]]:
+    """The runs whose input is to be looked at now, each with the copy that it took.
+
+    `busy` are the runs whose last look has not ended. Looks grow rarer as a copy ages, to spare a warehouse.
+    """
     taken = (
         select(Run, Schedule, Dataset).join_from(Run, Schedule).join(Job, Job.id == Run.job_id).join(Dataset)
     )
     watched = []
-    for run, schedule, dataset in leases.lock_due(session, taken, Run.watch_at, most):
+    for run, schedule, dataset in leases.lock_due(
+        session, taken.where(Run.id.not_in(busy)), Run.watch_at, most
+    ):
         moment, run.watch_at = now(session), None
         if moment <= (run.watch_until or 0):
-            run.watch_at = moment + ScheduleSpec.model_validate(schedule.spec).look_seconds
+            pause = min(PAUSE_PER_SECOND_OF_AGE * (moment - dataset.created_at), LONGEST_PAUSE_SECONDS)
+            run.watch_at = moment + max(pause, ScheduleSpec.model_validate(schedule.spec).look_seconds)
             watched.append((run, schedule, dataset))
     return watched
+
+
+def put_off_look(session: Session, run: Run, seconds: float) -> None:
+    sooner = update(Run).filter_by(id=run.id, job_id=run.job_id).where(Run.watch_at < Now() + seconds)
+    session.execute(sooner.values(watch_at=Now() + seconds))
 
 
 def record_look(session: Session, spec: ScheduleSpec, run: Run, seen: str, changed: bool) -> None:
     """Unless the slot was run again meanwhile. A change clears `seen`, and is alerted at the next look."""
     watched = update(Run).filter_by(id=run.id, job_id=run.job_id).where(Run.watch_at.is_not(None))
-    waiting_for_it = select(Run.id).filter_by(input=run.input, state=RunState.WAITING).limit(1)
+    waiting_for_it = select(Run.id).where(_reads_the_same(spec, run), Run.state == RunState.WAITING).limit(1)
     if not changed:
         session.execute(watched.values(seen=seen))
     elif run.seen is not None or session.scalar(waiting_for_it):
         session.execute(watched.values(seen=None, watch_at=Now() + GRACE_SECONDS))
     elif session.scalar(watched.values(watch_at=None, input_changed_at=Now()).returning(Run.id)):
-        cause = f"{run.input} is no longer the file that was scored, so the scores may cover only a part."
+        cause = f"{run.input} no longer holds what was scored, so the scores may cover only a part."
         raise_alert(session, spec, run, INPUT_CHANGED, cause, run.again_command)
 
 

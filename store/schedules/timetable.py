@@ -60,7 +60,8 @@ def check_spec(
             f"{deciding.ref} was withdrawn by a rollback, so every run would be held: name another version."
         )
     with suppress(UnreachableError):  # Each run looks again.
-        output.check_fits(spec.score_columns(ModelCard.model_validate(deciding.card).score_layout))
+        layout = ModelCard.model_validate(deciding.card).score_layout
+        output.check_fits(spec.score_columns(layout), patient=False)
     if not output.accumulates:
         refuse_shared_output(session, spec)
 
@@ -144,10 +145,9 @@ def open_due_slots(session: Session, *which: ColumnElement[bool]) -> None:
         schedule.next_slot = next(spec.slots_after(moment))
 
 
-def run_now(session: Session, name: str) -> Run:
-    spec = ScheduleSpec.model_validate(get_schedule(session, name, lock=True).spec)
+def open_slot_now(session: Session, spec: ScheduleSpec) -> Run:
     moment = now(session)
-    same = session.scalar(select(Run).filter_by(schedule=name, slot=moment))
+    same = session.scalar(select(Run).filter_by(schedule=spec.name, slot=moment))
     return same or _add_run(session, spec, moment, RunState.WAITING)
 
 

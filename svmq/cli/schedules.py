@@ -50,9 +50,12 @@ class Timing(Group):
     timezone: Annotated[
         str | None, text("ZONE", "Such as Europe/Berlin.  [default: UTC]", "--timezone", "--tz")
     ] = None
-    marker: Annotated[str | None, text("PATTERN", "Take the input only once this file exists.")] = None
+    marker: Annotated[
+        str | None, text("PATTERN", "Take the input only once this file or table says that it is complete.")
+    ] = None
     settle_seconds: Annotated[
-        float | None, text("N", "With no marker, how long the input must stay unchanged.  [default: 60]")
+        float | None,
+        text("N", "With no fresh marker, how long the input must stay unchanged.  [default: 60]"),
     ] = None
     deadline_minutes: Annotated[float | None, text("N", "How long to wait for it.  [default: 240]")] = None
     max_fall: Annotated[
@@ -197,7 +200,10 @@ def run(
     again: Annotated[int | None, text("RUN", "Run this earlier slot again, with its own date.")] = None,
     json: options.Json = False,
 ) -> None:
-    """Start a run now, or repeat one whose file came late or was corrected."""
+    """Start a run now, or repeat one whose input came late or was corrected.
+
+    If today's run was missed or cancelled, starting one now catches that run up.
+    """
     with svmq.Client() as client:
         emit(
             queued := client.schedules.run(name, again),

@@ -158,7 +158,7 @@ def test_a_runs_rows_are_added_once_with_its_job_and_manifest(svmq, client, cred
     assert written.job.value_counts().to_dict() == {first["id"]: 500, second["id"]: 500}
     assert written.gap.isna().all()
     pd.testing.assert_frame_equal(
-        written[:500].dropna(axis=1, how="all").drop(columns="job"),
+        written[:500].dropna(axis=1, how="all").drop(columns=["job", "as_of"]),
         expected.dropna(axis=1, how="all").drop(columns="gap"),
         check_dtype=False,
     )
@@ -322,8 +322,10 @@ def test_a_schedule_goes_from_query_to_table_through_its_gates(site, dw, client,
     first = night.wait_until(remote.schedules.run("nightly")["id"], error="has not arrived")
     dw.run("INSERT INTO book SELECT * FROM later")
     night.wait_until(first["id"], state="published")
+    night.pass_a_day(site.store())
     repeat = night.run(None, "held")
     dw.put("book", loans(500, seed=4))
+    night.pass_a_day(site.store())
     night.run(None, "published")
     remote.jobs.get(repeat["job_id"]).release("The book stood still")
     night.wait_until(repeat["id"], state="published")

@@ -45,7 +45,8 @@ class Workload:
         self._ending, self._given_up = threading.Event(), False
         self.finished = []
         schedules = setup.client().schedules
-        schedules.add(SCHEDULE, "scheduled", cron="0 0 1 1 *", input=BOOK, output=SCORES, **NIGHT)
+        # With several slots a day, each run that is started by hand keeps its own rows in the table.
+        schedules.add(SCHEDULE, "scheduled", cron="0 0,12 * * *", input=BOOK, output=SCORES, **NIGHT)
         schedules.pause(SCHEDULE)
 
     def __enter__(self):

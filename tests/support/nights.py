@@ -1,5 +1,8 @@
 """One schedule, whose runs a test starts by hand."""
 
+from sqlalchemy import update
+
+from svmq.store.db.tables import Delivery, Run
 from tests.support.data import save
 from tests.support.waiting import wait_for
 
@@ -23,6 +26,12 @@ class Night:
         if frame is not None:
             save(frame, self.input)
         return self.wait_until(self.client.schedules.run(self.name, again)["id"], state=state)
+
+    def pass_a_day(self, store):
+        """Move the runs so far into the past, so that the next one is another night's."""
+        with store.database.write() as session:
+            for table in (Run, Delivery):
+                session.execute(update(table).filter_by(schedule=self.name).values(slot=table.slot - 86_400))
 
     def wait_until(self, run_id, **facts):
         def arrived():

@@ -2,7 +2,7 @@
 
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import UNFINISHED_JOB, JobState, RunState
-from svmq.store.ledger import dead_letters, workers
+from svmq.store.ledger import dead_letters, deliveries, workers
 from svmq.store.ledger.jobs import get_job
 from svmq.worker.schedules.turn import Turn
 
@@ -14,6 +14,7 @@ def follow_job(turn: Turn) -> None:
         overdue = turn.now > max(turn.run.deadline, job.created_at + turn.store.settings.lease_seconds)
         unserved = overdue and job.state in UNFINISHED_JOB and not workers.is_served(session, job)
         dead_letter = dead_letters.last_error(session, job.id) if job.state == JobState.FAILED else None
+        standing = deliveries.delivered_job(session, turn.run) if job.state == JobState.CANCELLED else None
     if job.state == JobState.HELD:
         command = f'svmq jobs release {job.id} --reason "..."'
         turn.end_with_alert(RunState.HELD, " ".join(ScoringResult.model_validate(job.result).holds), command)
@@ -22,6 +23,8 @@ def follow_job(turn: Turn) -> None:
         turn.end_with_alert(RunState.FAILED, cause, f"svmq dead-letters replay --job {job.id}")
     elif job.state == JobState.FAILED:
         turn.end_with_alert(RunState.FAILED, str(job.error), turn.retry_command)
+    elif standing:  # Only a rerun was cancelled. The watch was on the copy that the rerun took.
+        turn.end(state=RunState.PUBLISHED, job_id=standing, shadow_job_id=None, error=None, watch_at=None)
     elif job.state == JobState.CANCELLED:
         turn.end(state=RunState.CANCELLED, error=job.error)
     elif unserved:

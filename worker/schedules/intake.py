@@ -1,8 +1,10 @@
-"""Waiting for a slot's file to be complete, and submitting it."""
+"""Waiting for a slot's input to be complete, and submitting it."""
 
 from contextlib import suppress
+from threading import Semaphore
+from typing import Any
 
-from svmq.core.errors import InputError, SvmqError, UnreachableError
+from svmq.core.errors import SvmqError, UnreachableError
 from svmq.core.model.card import ModelCard
 from svmq.core.monitoring.gates import Gates
 from svmq.core.specs.jobs import ScoreOptions, ScoreSpec
@@ -10,21 +12,29 @@ from svmq.core.specs.states import RunState
 from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.exchange.place import Origin
-from svmq.store.exchange.places import destination_at, origin_at
+from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import deliveries
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
 from svmq.store.ledger.published import last_published_input
 from svmq.store.registry import versions
-from svmq.store.schedules import runs
+from svmq.store.schedules import history, nights, runs
 from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import submitter
-from svmq.store.schedules.timetable import origin_of
+from svmq.store.schedules.timetable import get_schedule, origin_of
 from svmq.store.storage.datasets import add_dataset, scratch_folder
 from svmq.store.storage.files import StorageOutageError
 from svmq.worker.kinds.scoring.job import plan_scoring
-from svmq.worker.schedules.turn import Turn
+from svmq.worker.schedules.markers import Standing, look_at_marker
+from svmq.worker.schedules.turn import REST_AFTER_OUTAGE_SECONDS, Turn
 from svmq.worker.submission import new_job
+
+# Many runs may wait for their inputs at once, but reading a copy takes this host's memory and cores.
+_READERS = Semaphore(4)
+_LACKS_OF_A_MARKER = {
+    Standing.ABSENT: "The marker {} has not arrived.",
+    Standing.STALE: "The marker {} is stale: it holds only what an earlier load wrote.",
+}
 
 
 def take_file(turn: Turn) -> None:
@@ -34,82 +44,88 @@ def take_file(turn: Turn) -> None:
     except (DatabaseOutageError, StorageOutageError):
         raise
     except UnreachableError as error:
-        _keep_waiting(turn, error.summary)
+        _keep_waiting(turn, error.summary, least_pause=REST_AFTER_OUTAGE_SECONDS, detail=error.detail)
     except SvmqError as error:
-        cause = error.summary if isinstance(error, InputError) else str(error)
-        detail = str(error).replace("\0", "\\0")
-        turn.end_with_alert(RunState.FAILED, cause, turn.retry_command, detail=detail)
+        turn.end_with_alert(RunState.FAILED, error.summary, turn.retry_command, detail=error.detail)
 
 
 def _look(turn: Turn) -> None:
     spec, run = turn.spec, turn.run
-    origin = origin_of(spec, run.input, run.slot)
+    origin, standing, marker_seen = origin_of(spec, run.input, run.slot), Standing.UNPROVEN, None
+    if marker := spec.marker and spec.path(spec.marker, run.slot):
+        standing, marker_seen = look_at_marker(turn, marker, origin)
+        if standing in _LACKS_OF_A_MARKER:  # Until it comes, the input is not worth reading.
+            _keep_waiting(turn, _LACKS_OF_A_MARKER[standing].format(marker), marker_seen=marker_seen)
+            return
     seen = origin.fingerprint()
     # Only what was observed counts: a copy may carry any time of change.
     since = run.seen_since if seen == run.seen and run.seen_since is not None else turn.now
-    marker = spec.marker and spec.path(spec.marker, run.slot)
-    marked_at = origin_at(marker).changed_at() if marker else None
     if seen is None:
         lack = f"{run.input} has not arrived."
-    elif marker and marked_at is None:
-        lack = f"The marker {marker} has not arrived."
+    elif standing != Standing.FRESH and turn.now - since < spec.settle_seconds:
+        lack = f"{run.input} may still be growing."
     else:
-        # A marker from before the file's last change says nothing about it.
-        vouched_for = marked_at is not None and marked_at >= (origin.changed_at() or 0)
-        settled = origin.is_known_whole() or turn.now - since >= spec.settle_seconds
-        lack = "" if vouched_for or settled else f"{run.input} may still be growing."
-    if not lack:
         _check_output(turn)
         if dataset := _copy_if_unchanged(turn, origin, seen):
-            _submit(turn, dataset, seen)
+            _submit(turn, dataset, seen, marker_seen)
             return
         lack = f"{run.input} changed while it was read."
     # It may have come while no scheduler watched, so only a change seen after the deadline counts against it.
     still_changing = seen != run.seen and (run.seen_since or 0) > run.deadline
-    in_time = seen is not None and not still_changing and (not marker or marked_at is not None)
-    _keep_waiting(turn, lack, in_time, seen=seen, seen_since=since)
+    in_time = seen is not None and not still_changing
+    _keep_waiting(turn, lack, in_time, seen=seen, seen_since=since, marker_seen=marker_seen)
 
 
 def _check_output(turn: Turn) -> None:
     with turn.store.database.read() as session:
         card = ModelCard.model_validate(versions.resolve(session, turn.spec.model).card)
+        earlier = nights.jobs_to_replace(session, turn.spec, turn.run)
+    output = destination_at(turn.run.output).replacing(earlier)
     with suppress(UnreachableError):  # The delivery waits for it, and looks again.
-        destination_at(turn.run.output).check_fits(turn.spec.score_columns(card.score_layout))
+        output.check_fits(turn.spec.score_columns(card.score_layout), patient=False)
 
 
-def _keep_waiting(turn: Turn, lack: str, in_time: bool = False, **changes: object) -> None:
-    if turn.now > turn.run.deadline and not in_time:
-        _stop_waiting(turn, f"The deadline passed. {lack}")
-    else:
-        turn.end(turn.spec.look_seconds, error=lack, **changes)
+def _keep_waiting(
+    turn: Turn, lack: str, in_time: bool = False, least_pause: float = 0, **changes: object
+) -> None:
+    changes, seconds_left = {"detail": None} | changes, turn.run.deadline - turn.now
+    if seconds_left < 0 and not in_time:
+        _stop_waiting(turn, f"The deadline passed. {lack}", changes)
+        return
+    pause = max(turn.spec.pause_after_look(turn.seconds_taken), least_pause)
+    if seconds_left >= 0:  # The deadline must not pass unnoticed during a long pause.
+        pause = min(pause, max(seconds_left, least_pause))
+    turn.end(pause, error=lack, **changes)
 
 
-def _stop_waiting(turn: Turn, cause: str) -> None:
+def _stop_waiting(turn: Turn, cause: str, changes: dict[str, Any]) -> None:
     """A slot that has published is not missed. It is only the wish to run it again that has failed."""
     with turn.store.database.read() as session:
         job_id = deliveries.delivered_job(session, turn.run)
     if job_id:
         cause = f"It could not be run again, and the scores of job {job_id} stand. {cause}"
         turn.end_with_alert(
-            RunState.FAILED, cause, turn.retry_command, state=RunState.PUBLISHED, job_id=job_id
+            RunState.FAILED, cause, turn.retry_command, state=RunState.PUBLISHED, job_id=job_id, **changes
         )
     else:
-        turn.end_with_alert(RunState.MISSED, cause, turn.retry_command)
+        turn.end_with_alert(RunState.MISSED, cause, turn.retry_command, **changes)
 
 
 def _copy_if_unchanged(turn: Turn, origin: Origin, seen: str | None) -> Dataset | None:
     with origin.snapshot(scratch_folder(turn.store)) as snapshot:
-        if origin.fingerprint() != seen:
+        if not origin.copies_atomically and origin.fingerprint() != seen:
             return None
-        return add_dataset(turn.store, snapshot, turn.spec.reading, submitter(turn.spec.name))
+        with _READERS:
+            return add_dataset(turn.store, snapshot, turn.spec.reading, submitter(turn.spec.name))
 
 
-def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
+def _submit(turn: Turn, dataset: Dataset, seen: str | None, marker_seen: str | None) -> None:
     store, spec, run = turn.store, turn.spec, turn.run
     with store.database.read() as session:
         earlier = last_published_input(session, run)
         # A slot that is run again may well take the same file, but must not take a part of it.
         previous = earlier or last_published_input(session, run, or_own=True)
+        usual = history.result_of_scoring(session, previous) if previous else None
     gates = Gates(
         max_rejects=spec.max_rejects,
         max_unfamiliar=spec.max_unfamiliar,
@@ -119,6 +135,8 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
         previous_rows=previous.rows if previous else None,
         previous_sha256=earlier.sha256 if earlier else None,
         previous_last_line_ended=bool(previous and previous.layout.get("last_line_ended")),
+        previous_rows_per_id=usual.rows_per_id if usual else None,
+        previous_copies_per_row=usual.copies_per_row if usual else None,
     )
     job, stage = _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi, trial=False)
     shadow, trouble = None, None
@@ -128,7 +146,11 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None) -> None:
         except SvmqError as error:  # The challenger must never cost the night's run.
             trouble = f"The shadow run could not start. {error.summary}"
     with store.database.write() as session:
-        if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble):
+        get_schedule(
+            session, spec.name, lock=True
+        )  # Of two runs of one night, the second must see the first.
+        job.plan = job.plan | {"replaces": nights.jobs_to_replace(session, spec, run)}
+        if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble, marker_seen=marker_seen):
             begin_watch(session, spec, run, seen)
             add_job(session, job, stage)
             deliveries.add_delivery(session, job, run, turn.confined, spec.overwrite)

@@ -9,7 +9,7 @@ import structlog
 
 from svmq.core.specs.states import RunState
 from svmq.store.db import leases
-from svmq.store.db.database import DatabaseOutageError, now
+from svmq.store.db.database import DatabaseOutageError, Session, now
 from svmq.store.db.tables import Delivery, Run, Schedule
 from svmq.store.ledger import deliveries, heartbeats
 from svmq.store.schedules import alerts, inputs, runs, timetable
@@ -22,7 +22,11 @@ from svmq.worker.schedules.publishing import publish
 from svmq.worker.schedules.turn import REST_AFTER_BUG_SECONDS, Turn, describe_bug
 from svmq.worker.schedules.watching import look_again
 
-THREADS = 4
+# For each kind of work. A thread that waits for a lock or a slow server costs little, and must not be one
+# that another schedule needs.
+THREADS = 32
+# A look at an input may run this long past the deadline before someone is told.
+OVERDUE_SECONDS = 10
 LONGEST_TICK_SECONDS = 0.5
 
 log = structlog.get_logger()
@@ -32,10 +36,11 @@ class Keeper:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._pool = ThreadPoolExecutor(4 * THREADS)
-        self._turns: dict[Future[None], Run] = {}
+        self._turns: dict[Future[None], Turn] = {}
+        self._overdue: set[Future[None]] = set()
         self._writings: dict[Future[None], Delivery] = {}
         self._sendings: set[Future[None]] = set()
-        self._looks: set[Future[None]] = set()
+        self._looks: dict[Future[None], int] = {}
         self._last_tick = self._last_round = -math.inf
 
     def tick(self) -> None:
@@ -43,10 +48,11 @@ class Keeper:
         if time.monotonic() - self._last_tick < min(LONGEST_TICK_SECONDS, settings.heartbeat_seconds):
             return
         self._last_tick = time.monotonic()
-        self._turns = {turn: run for turn, run in self._turns.items() if not turn.done()}
+        self._turns = {future: turn for future, turn in self._turns.items() if not future.done()}
+        self._overdue &= self._turns.keys()
         self._writings = {writing: its for writing, its in self._writings.items() if not writing.done()}
         self._sendings = {sending for sending in self._sendings if not sending.done()}
-        self._looks = {look for look in self._looks if not look.done()}
+        self._looks = {look: run_id for look, run_id in self._looks.items() if not look.done()}
         recent = self._last_tick - self._last_round < settings.idle_heartbeat_seconds
         if recent and not (self._turns or self._writings or self._store.database.holds(runs.ANYTHING_DUE)):
             return
@@ -57,7 +63,10 @@ class Keeper:
             with self._store.database.write() as session:
                 heartbeats.beat(session, heartbeats.SCHEDULES)
                 timetable.open_due_slots(session)
-                leases.renew(session, Run, self._turns.values(), settings.lease_seconds)
+                leases.renew(
+                    session, Run, [turn.run for turn in self._turns.values()], settings.lease_seconds
+                )
+                overdue = self._alert_of_overdue_looks(session)
                 leases.renew(session, Delivery, self._writings.values(), settings.lease_seconds)
                 claimed = runs.claim_due(session, THREADS - len(self._turns), settings.lease_seconds)
                 turns = [
@@ -66,14 +75,33 @@ class Keeper:
                 ]
                 ready = deliveries.claim_due(session, THREADS - len(self._writings), settings.lease_seconds)
                 due = alerts.claim_due(session, THREADS - len(self._sendings), 4 * webhooks.TIMEOUT_SECONDS)
-                watched = inputs.claim_due(session, THREADS - len(self._looks))
-            self._looks |= {self._pool.submit(look_again, self._store, *each) for each in watched}
-            self._turns |= {self._pool.submit(_advance, turn): turn.run for turn in turns}
+                watched = inputs.claim_due(session, THREADS - len(self._looks), self._looks.values())
+            self._overdue |= overdue
+            self._looks |= {self._pool.submit(look_again, self._store, *each): each[0].id for each in watched}
+            self._turns |= {self._pool.submit(_advance, turn): turn for turn in turns}
             self._writings |= {self._pool.submit(publish, self._store, each): each for each in ready}
             self._sendings |= {self._pool.submit(webhooks.send_alert, self._store, *pair) for pair in due}
 
     def close(self) -> None:
         self._pool.shutdown()
+
+    def _alert_of_overdue_looks(self, session: Session) -> set[Future[None]]:
+        """A look that hangs cannot say so itself. The run goes on if the look ever ends."""
+        overdue = set()
+        for future, turn in self._turns.items():
+            run = turn.run
+            late_seconds = turn.seconds_taken - max(run.deadline - turn.now, 0)
+            if (
+                run.state == RunState.WAITING
+                and late_seconds > OVERDUE_SECONDS
+                and future not in self._overdue
+            ):
+                overdue.add(future)
+                cause = f"The deadline passed, and {run.input} is still being read."
+                if leases.change(session, run, error=cause):
+                    command = f"svmq schedules runs {run.schedule}"
+                    alerts.raise_alert(session, turn.spec, run, RunState.MISSED, cause, command)
+        return overdue
 
     def _warn_of_doomed_schedules(self) -> None:
         with self._store.database.read() as session:

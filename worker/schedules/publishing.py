@@ -22,7 +22,7 @@ from svmq.store.exchange.place import BrokenOffError, Destination
 from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import deliveries, jobs
 from svmq.store.registry.versions import lock_model
-from svmq.store.schedules import runs
+from svmq.store.schedules import nights, runs
 from svmq.store.schedules.alerts import raise_alert
 from svmq.store.schedules.timetable import get_schedule
 from svmq.store.storage.files import StorageOutageError
@@ -61,7 +61,7 @@ def publish(store: Store, delivery: Delivery) -> None:
             _record_unknown(store, delivery, str(error))
         except SvmqError as error:
             rest, broke_off = RETRY_FACTOR * store.settings.retry_seconds, isinstance(error, BrokenOffError)
-            _record_failure(store, delivery, error.summary, rest, broke_off)
+            _record_failure(store, delivery, error.summary, rest, broke_off, error.detail)
         except Exception as error:
             log.exception("delivery_failed", schedule=delivery.schedule, job=delivery.job_id)
             _record_failure(store, delivery, describe_bug(error), REST_AFTER_BUG_SECONDS)
@@ -80,6 +80,7 @@ def give_way_if_superseded(store: Store, job_id: str) -> None:
         manifest = build_manifest(session, jobs.get_job(session, job_id))
         later_job = deliveries.later_job_at(session, delivery.output, delivery.slot)
     try:
+        _refuse_if_replaced(store, delivery)
         if output := _within_sight(store, delivery):
             refuse_if_newer(delivery.output, output.manifest(), manifest)
         elif later_job:
@@ -88,6 +89,12 @@ def give_way_if_superseded(store: Store, job_id: str) -> None:
         _record_superseded(store, delivery, error)
     except SvmqError:
         pass  # The scheduler meets the same trouble, and reports it.
+
+
+def _refuse_if_replaced(store: Store, delivery: Delivery) -> None:
+    with store.database.read() as session:
+        if later_job := nights.later_job(session, delivery):
+            raise SupersededError(delivery.output, delivery.job_id, later_job)
 
 
 def _within_sight(store: Store, delivery: Delivery) -> Destination | None:
@@ -111,6 +118,7 @@ def _allowed_output(store: Store, delivery: Delivery) -> Destination:
 def _write(store: Store, delivery: Delivery) -> None:
     _wait_for_rivals(store, delivery)
     _go_on_unless_withdrawn(store, delivery, DeliveryState(delivery.state))
+    _refuse_if_replaced(store, delivery)
     output = _allowed_output(store, delivery)
     # If the storage's share is unmounted, an output on that share would land on the local disk instead.
     store.files.require_present()
@@ -118,6 +126,7 @@ def _write(store: Store, delivery: Delivery) -> None:
     with store.database.read() as session:
         job = jobs.get_job(session, delivery.job_id)
         scores, manifest = StoredScores(session, store.files, job), build_manifest(session, job)
+        earlier_jobs = nights.earlier_jobs(session, delivery)
 
     def last_check() -> None:
         _refuse_if_another_schedules(store, delivery, output)
@@ -125,7 +134,7 @@ def _write(store: Store, delivery: Delivery) -> None:
         _go_on_unless_withdrawn(store, delivery, DeliveryState.WRITING)
 
     output.make_room()
-    output.deliver(scores, manifest, last_check)
+    output.replacing(earlier_jobs).deliver(scores, manifest, last_check)
 
 
 def _wait_for_rivals(store: Store, delivery: Delivery) -> None:
@@ -179,6 +188,9 @@ def _refuse_if_another_schedules(store: Store, delivery: Delivery, output: Desti
 def _record_arrival(session: Session, delivery: Delivery) -> None:
     run = jobs.run_of(session, delivery.job_id, lock=True)
     deliveries.record_arrival(session, delivery)
+    nights.record_replacement(session, delivery)
+    if run and run.state == RunState.FAILED:
+        run.detail = None
     _tell(session, run, RunState.PUBLISHED, None)
 
 
@@ -190,7 +202,12 @@ def _record_superseded(store: Store, delivery: Delivery, error: SupersededError)
 
 
 def _record_failure(
-    store: Store, delivery: Delivery, trouble: str, rest_seconds: float, broke_off: bool = False
+    store: Store,
+    delivery: Delivery,
+    trouble: str,
+    rest_seconds: float,
+    broke_off: bool = False,
+    detail: str | None = None,
 ) -> None:
     """A write that `broke_off` failed so late that the scores may be in place.
 
@@ -203,6 +220,9 @@ def _record_failure(
     with store.database.write() as session:
         run = jobs.run_of(session, delivery.job_id, lock=True)
         if leases.hand_back(session, delivery, rest_seconds, state=state, error=cause) and run:
+            run.detail = (
+                f"The scores are not written yet. {detail}" if detail not in (None, trouble) else None
+            )
             _fail(session, run, cause, f"svmq jobs download {delivery.job_id} -o scores.csv")
 
 

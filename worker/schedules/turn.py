@@ -1,6 +1,7 @@
 """One scheduler's turn with one run."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 import structlog
 
@@ -14,6 +15,8 @@ from svmq.store.schedules.timetable import require_allowed
 from svmq.store.store import Store
 
 REST_SECONDS = 0.5
+# However short the time to settle, an input that failed or timed out is left alone for this long.
+REST_AFTER_OUTAGE_SECONDS = 5
 REST_AFTER_BUG_SECONDS = 300
 
 log = structlog.get_logger()
@@ -28,6 +31,11 @@ class Turn:
     confined: bool
     run: Run
     now: float
+    _began: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds_taken(self) -> float:
+        return time.monotonic() - self._began
 
     @property
     def retry_command(self) -> str:

@@ -1,24 +1,28 @@
 """One look at an input that a run has taken."""
 
-from contextlib import suppress
+import time
 
 from svmq.core.errors import SvmqError
-from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.access.allowed import require_allowed_place
 from svmq.store.db.tables import Dataset, Run, Schedule
-from svmq.store.exchange.places import origin_at
-from svmq.store.schedules.inputs import record_look
+from svmq.store.schedules.inputs import put_off_look, record_look
+from svmq.store.schedules.timetable import origin_of, spec_of
 from svmq.store.store import Store
+from svmq.worker.schedules.turn import REST_AFTER_OUTAGE_SECONDS
 
 
 def look_again(store: Store, run: Run, schedule: Schedule, taken: Dataset) -> None:
-    """A file that was only touched, or was moved away, has not changed."""
-    with suppress(SvmqError):  # The next look tries again.
+    """An input that was only touched, or was moved away or emptied, has not changed."""
+    spec, began = spec_of(schedule, run), time.monotonic()
+    try:
         if schedule.confined:
             require_allowed_place(store.settings, run.input)
-        origin = origin_at(run.input)
-        if origin.is_known_whole() or (seen := origin.fingerprint()) is None or seen == run.seen:
-            return
-        changed = origin.sha256() != taken.sha256
-        with store.database.write() as session:
-            record_look(session, ScheduleSpec.model_validate(schedule.spec), run, seen, changed)
+        origin = origin_of(spec, run.input, run.slot)
+        seen, least_pause = origin.fingerprint(), 0
+        changed = seen not in (None, run.seen) and origin.sha256() != taken.sha256
+    except SvmqError:  # The next look tries again.
+        seen, least_pause, changed = None, REST_AFTER_OUTAGE_SECONDS, False
+    with store.database.write() as session:
+        put_off_look(session, run, max(spec.pause_after_look(time.monotonic() - began), least_pause))
+        if seen is not None and seen != run.seen:
+            record_look(session, spec, run, seen, changed)

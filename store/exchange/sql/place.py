@@ -4,10 +4,10 @@ SQLAlchemy and Arrow are imported only once it is used, since every command look
 """
 
 import hashlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, tzinfo
 from pathlib import Path
 from typing import Self
 
@@ -15,19 +15,24 @@ from svmq.core.errors import UsageError
 from svmq.core.records import Json
 from svmq.core.specs.reading import ScoreColumns
 from svmq.host.settings import connection_url
-from svmq.store.exchange.place import Destination, Origin, OutgoingScores, OutputKind, Snapshot
+from svmq.store.exchange.place import Destination, Mark, Origin, OutgoingScores, OutputKind, Snapshot
 from svmq.store.exchange.received import receiving_in
 from svmq.store.exchange.sql.names import Selection, SqlName
+
+# A scheduler can come back later, and must not queue up behind a long load.
+BRIEF_LOCK_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class SqlPlace(Origin, Destination):
     query: str | None = None
     day: date | None = None
+    replaces: tuple[str, ...] = ()
 
     prefix = "sql://"
     needs_keys = True
     accumulates = True
+    copies_atomically = True
 
     @property
     def name(self) -> str:
@@ -48,32 +53,34 @@ class SqlPlace(Origin, Destination):
         connection_url(place._selection().name.connection)
         return place
 
-    def is_known_whole(self) -> bool:
-        """It is read from one snapshot."""
-        return True
-
     def fingerprint(self) -> str | None:
-        """Its rows cannot be watched cheaply, so this says only that there are some."""
-        from svmq.store.exchange.sql.reading import has_rows
+        """A database has no cheap sign of change, so this reads the rows."""
+        from svmq.store.exchange.sql.looking import fingerprint
 
-        return "rows" if has_rows(self._selection()) else None
+        return fingerprint(self._selection(), BRIEF_LOCK_SECONDS)
 
     def changed_at(self) -> float | None:
-        return 0.0 if self.fingerprint() else None
+        return None
+
+    def as_marker(self, zone: tzinfo) -> Mark | None:
+        from svmq.store.exchange.sql.looking import read_marker
+
+        return read_marker(self._selection(), zone, BRIEF_LOCK_SECONDS)
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
-        for _ in self._stream(digest.update):
+        for _ in self._stream(digest.update, BRIEF_LOCK_SECONDS):
             pass
         return digest.hexdigest()
 
     def pieces(self) -> Generator[bytes, None, None]:
-        return self._stream(None)
+        return self._stream(None, None)
 
     @contextmanager
     def snapshot(self, scratch: Path) -> Iterator[Snapshot]:
         digest = hashlib.sha256()
-        with receiving_in(scratch, self.name) as received, closing(self._stream(digest.update)) as pieces:
+        pieces = self._stream(digest.update, BRIEF_LOCK_SECONDS)
+        with receiving_in(scratch, self.name) as received, closing(pieces):
             for piece in pieces:
                 received.write(piece)
             yield replace(received.whole(), checksum=digest.hexdigest())
@@ -83,15 +90,18 @@ class SqlPlace(Origin, Destination):
             raise UsageError(f"{self} names no table: write it as sql://dw/risk.scores.")
         connection_url(self._named.connection)
 
-    def check_fits(self, columns: ScoreColumns) -> None:
+    def replacing(self, jobs: Sequence[str]) -> Self:
+        return replace(self, replaces=tuple(jobs))
+
+    def check_fits(self, columns: ScoreColumns, patient: bool = True) -> None:
         from svmq.store.exchange.sql.writing import check_fits
 
-        check_fits(self._named, columns)
+        check_fits(self._named, columns, self.replaces, None if patient else BRIEF_LOCK_SECONDS)
 
     def holds_something_else(self, kind: OutputKind) -> bool:
         if kind.manifest is None:
             raise UsageError(f"A {kind.name} cannot be written to a database.")
-        return False  # Rows are only ever added.
+        return False  # Only rows that svmq added are ever deleted.
 
     def manifest(self) -> Json | None:
         return None
@@ -99,9 +109,9 @@ class SqlPlace(Origin, Destination):
     def deliver(
         self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
     ) -> None:
-        from svmq.store.exchange.sql.writing import add_scores
+        from svmq.store.exchange.sql.writing import put_scores
 
-        add_scores(self._named, scores, manifest, last_check)
+        put_scores(self._named, scores, manifest, self.replaces, last_check)
 
     @property
     def _named(self) -> SqlName:
@@ -110,7 +120,9 @@ class SqlPlace(Origin, Destination):
     def _selection(self) -> Selection:
         return Selection.of(self._named, self.query, self.day)
 
-    def _stream(self, take_content_hash: Callable[[bytes], None] | None) -> Generator[bytes, None, None]:
+    def _stream(
+        self, take_content_hash: Callable[[bytes], None] | None, lock_seconds: int | None
+    ) -> Generator[bytes, None, None]:
         from svmq.store.exchange.sql.reading import as_parquet
 
-        return as_parquet(self._selection(), take_content_hash)
+        return as_parquet(self._selection(), take_content_hash, lock_seconds)

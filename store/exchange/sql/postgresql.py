@@ -31,7 +31,7 @@ def copy_out(connection: Connection, query: Query, typed: set[int]) -> Generator
     with connection.connection.cursor("svmq_columns") as declared:
         described = declared.execute(str(compiled), compiled.params).description or ()
         names, types = [column.name for column in described], [column.type_code for column in described]
-    if not names:
+    if not names:  # PostgreSQL takes a bare SELECT for one row of nothing.
         return
     readings = readings_of(connection, types)
     typed |= {at for at, reading in enumerate(readings) if reading.is_decimal}
@@ -50,9 +50,9 @@ def _converting(query: str, readings: Sequence[Reading]) -> str:
     return f"SELECT {', '.join(converted)} FROM (\n{query}\n) AS given ({', '.join(columns)})"
 
 
-def copy_in(connection: Connection, table: Table, names: list[str], parts: Iterable[pa.Table]) -> None:
+def copy_in(connection: Connection, table: Table, parts: Iterable[pa.Table]) -> None:
     quoting = connection.dialect.identifier_preparer
-    columns = ", ".join(map(quoting.quote_identifier, names))
+    columns = ", ".join(quoting.quote_identifier(column.name) for column in table.c)
     statement = f"COPY {quoting.format_table(table)} ({columns}) FROM STDIN (FORMAT csv)"
     with _cursor(connection) as cursor, _copy(cursor, statement, {}) as copy:
         for lines in in_threads(_as_csv, parts):

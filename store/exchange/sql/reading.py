@@ -23,34 +23,35 @@ from svmq.store.rows.ids import sum_row_hashes
 _CELLS_PER_BATCH = 250_000
 
 
-def has_rows(selection: Selection) -> bool:
+def read_rows(
+    selection: Selection, typed: set[int], lock_seconds: int | None, if_exists: bool = False
+) -> Generator[pa.Table, None, None]:
+    """Yield the rows in batches, and add to `typed` the positions of the text columns that hold numbers."""
     name = selection.name
-    with transaction(name) as connection:
-        if name.table is not None and not _exists(connection, name):
-            return False
-        return connection.execute(_query(connection, selection)).first() is not None
+    with transaction(name, lock_seconds=lock_seconds) as connection:
+        if not (if_exists and name.table is not None) or _exists(connection, name):
+            read = postgresql.copy_out if connection.dialect.driver == "psycopg" else _fetch
+            yield from read(connection, _query(selection), typed)
 
 
 def as_parquet(
-    selection: Selection, take_content_hash: Callable[[bytes], None] | None
+    selection: Selection, take_content_hash: Callable[[bytes], None] | None, lock_seconds: int | None
 ) -> Generator[bytes, None, None]:
     """The content's hash is the same for any order of the rows, which a database does not keep."""
     sink, sums, typed = Outlet(), np.zeros(2, np.uint64), set[int]()
-    with transaction(selection.name) as connection:
-        read = postgresql.copy_out if connection.dialect.driver == "psycopg" else _fetch
-        with closing(read(connection, _query(connection, selection), typed)) as tables:
-            if (rows := next(tables, None)) is None:
-                raise UnreadableError(f"{selection.name} gives no rows.")
-            check_column_count(rows.num_columns, str(selection.name))
-            with pq.ParquetWriter(
-                sink, schema := rows.schema, compression="none", use_dictionary=False, write_statistics=False
-            ) as writer:
-                while rows is not None:
-                    writer.write_table(rows)
-                    sums += sum_row_hashes(rows) if take_content_hash else np.uint64(0)
-                    yield sink.take()
-                    rows = next(tables, None)
-                writer.add_key_value_metadata({TYPED_COLUMNS_KEY: json.dumps(sorted(typed))})
+    with closing(read_rows(selection, typed, lock_seconds)) as tables:
+        if (rows := next(tables, None)) is None:
+            raise UnreadableError(f"{selection.name} gives no rows.")
+        check_column_count(rows.num_columns, str(selection.name))
+        with pq.ParquetWriter(
+            sink, schema := rows.schema, compression="none", use_dictionary=False, write_statistics=False
+        ) as writer:
+            while rows is not None:
+                writer.write_table(rows)
+                sums += sum_row_hashes(rows) if take_content_hash else np.uint64(0)
+                yield sink.take()
+                rows = next(tables, None)
+            writer.add_key_value_metadata({TYPED_COLUMNS_KEY: json.dumps(sorted(typed))})
     if take_content_hash:
         take_content_hash(json.dumps([schema.names, sums.tolist()]).encode())
     yield sink.take()
@@ -62,7 +63,7 @@ def _exists(connection: Connection, name: SqlName) -> bool:
     return postgresql.table_id(connection, name.schema, str(name.table)) is not None
 
 
-def _query(connection: Connection, selection: Selection) -> postgresql.Query:
+def _query(selection: Selection) -> postgresql.Query:
     """The user's query goes as it was written, since no wrapper around it is valid in every database."""
     name = selection.name
     if selection.query is None:

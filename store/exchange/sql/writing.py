@@ -1,71 +1,137 @@
-"""Adding a run's scores to a table: in one transaction, and once however often it is tried."""
+"""Putting a run's scores into a table: in one transaction, and once however often it is tried."""
 
-import json
 import zlib
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from svmq.core.data.labels import quote_some
-from svmq.core.data.names import name_key
 from svmq.core.errors import UnreachableError, UsageError
 from svmq.core.records import Json
 from svmq.core.specs.reading import ScoreColumnKind, ScoreColumns
+from svmq.store.exchange.manifests import SupersededError
 from svmq.store.exchange.place import BrokenOffError, OutgoingScores
 from svmq.store.exchange.sql import postgresql
+from svmq.store.exchange.sql.column_types import AS_OF, JOB
 from svmq.store.exchange.sql.connecting import is_absent, require_writable, transaction
+from svmq.store.exchange.sql.manifest_table import MANIFESTS, ManifestTable
 from svmq.store.exchange.sql.names import SqlName
+from svmq.store.exchange.sql.privileges import may_create_tables, privileges_on
+from svmq.store.exchange.sql.score_tables import ScoreTable, create_table, find_table
 from svmq.store.formats.buffers import joined_bytes, scalar, single_array
 
-JOB = "job"
-MANIFESTS = "svmq_manifests"
 _ROWS_PER_STATEMENT = 10_000
-_JOB_ID_LENGTH = 12
 _TABLE_LOCKS = 0x73766D74
 _KINDS: dict[pa.DataType, ScoreColumnKind] = {pa.int64(): "whole", pa.float64(): "number"}
-_TYPES: dict[ScoreColumnKind, Any] = {
-    "whole": sa.BigInteger,
-    "number": sa.Double,
-    "text": sa.Text,
-    "anything": sa.Text,
-    "id": sa.Text,
-}
 
 
-def check_fits(name: SqlName, columns: ScoreColumns) -> None:
+class _Writer:
+    """One transaction's work on a table that fits, and that this user may add rows to."""
+
+    def __init__(self, connection: sa.Connection, table: ScoreTable) -> None:
+        self._connection, self._fit, self._table = connection, table, table.for_statements()
+        self._job = self._table.c[JOB]
+        self._privileges = privileges_on(
+            connection, table.name, [table.spellings[JOB]], table.spellings.values()
+        )
+        self._privileges.require("SELECT", "INSERT")
+
+    def present(self, jobs: Iterable[str]) -> list[str]:
+        """Give those of these jobs that have rows in the table."""
+        any_row = sa.select(self._job).limit(1)
+        return [job for job in jobs if self._connection.scalar(any_row.where(self._job == job))]
+
+    def require_deletable(self, jobs: Sequence[str]) -> None:
+        if self.present(jobs):
+            self._privileges.require("DELETE")
+
+    def delete(self, jobs: Sequence[str]) -> None:
+        if not self.present(jobs):
+            return
+        self._privileges.require("DELETE")
+        if self._privileges.lacks_replica_identity:  # Release 0.2.0 gave its tables no key.
+            name = self._connection.dialect.identifier_preparer.format_table(self._table)
+            self._connection.exec_driver_sql(f"ALTER TABLE {name} REPLICA IDENTITY FULL")
+        self._connection.execute(self._table.delete().where(self._job.in_(jobs)))
+        if self._privileges.has_row_security and self.present(jobs):
+            raise self._refused_by_policy("keeps this user from deleting the earlier job's rows")
+
+    def insert(self, parts: Iterable[pa.Table], manifest: Json) -> None:
+        ready = (self._ready(part, {JOB: manifest["job"], AS_OF: manifest["day"]}) for part in parts)
+        # PostgreSQL allows no COPY under row-level security.
+        if self._connection.dialect.driver == "psycopg" and not self._privileges.has_row_security:
+            postgresql.copy_in(self._connection, self._table, ready)
+            return
+        keys = self._table.c.keys()
+        for batch in (batch for part in ready for batch in part.to_batches(_ROWS_PER_STATEMENT)):
+            rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+            self._connection.execute(
+                self._table.insert(), [dict(zip(keys, row, strict=True)) for row in rows]
+            )
+        if self._privileges.has_row_security and self._count(manifest["job"]) != manifest["rows"]:
+            raise self._refused_by_policy("hides rows that this user adds, so they could be added twice")
+
+    def _ready(self, part: pa.Table, constants: dict[str, str]) -> pa.Table:
+        self._fit.refuse_to_change_values(part)
+        columns = [
+            _storable(single_array(part[name]))
+            if name in part.column_names
+            else pa.repeat(scalar(constants[name]), len(part))
+            for name in self._fit.spellings
+        ]
+        return pa.Table.from_arrays(columns, names=list(self._fit.spellings))
+
+    def _count(self, job: str) -> int | None:
+        return self._connection.scalar(sa.select(sa.func.count(self._job)).where(self._job == job))
+
+    def _refused_by_policy(self, fault: str) -> UsageError:
+        return UsageError(
+            f"{self._fit.name} was left alone, as row-level security {fault}: widen its policy."
+        )
+
+
+def check_fits(
+    name: SqlName, columns: ScoreColumns, replaces: Sequence[str], lock_seconds: int | None
+) -> None:
     require_writable(name)
     if not is_absent(name):
-        with transaction(name) as connection:
-            _their_names(connection, name, _with_job(columns))
+        with transaction(name, lock_seconds=lock_seconds) as connection:
+            if table := _usable_table(connection, name, columns):
+                _Writer(connection, table).require_deletable(replaces)
 
 
-def add_scores(name: SqlName, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None]) -> None:
-    """The rows are their own record of delivery: under the table's lock, a job that is there is not added."""
+def put_scores(
+    name: SqlName,
+    scores: OutgoingScores,
+    manifest: Json,
+    replaces: Sequence[str],
+    last_check: Callable[[], None],
+) -> None:
+    """Add the scores, and delete those of the jobs that they replace.
+
+    The rows are their own record of delivery: under the table's lock, a job that is there is not added.
+    """
     require_writable(name)
     parts, job, committing = scores.tables(), manifest["job"], False
     first = next(parts)
-    columns = _with_job({field.name: _KINDS.get(field.type, "anything") for field in first.schema})
+    columns: ScoreColumns = {
+        field.name: "id" if field.name == manifest["id_column"] else _KINDS.get(field.type, "anything")
+        for field in first.schema
+    }
     try:
         with transaction(name, writing=True) as connection:
             _lock(connection, str(name.table))
-            names = _their_names(connection, name, columns)
-            table = _table(
-                str(name.table), name.schema, dict(zip(names or columns, columns.values(), strict=True))
-            )
-            job_column = list(table.c)[-1]
-            if names is None:
-                table.create(connection)
-            elif connection.execute(sa.select(job_column).where(job_column == job).limit(1)).first():
-                return
-            _insert(connection, table, (_ready(part, job) for part in chain([first], parts)))
-            if names is None:
-                sa.Index(f"svmq_job_{job}", job_column).create(connection)
-            _record(connection, name, manifest)
+            table = _usable_table(connection, name, columns) or create_table(connection, name, columns)
+            writer, manifests = _Writer(connection, table), ManifestTable(connection, name)
+            if newer := writer.present(manifests.jobs_that_replaced(job)):
+                raise SupersededError(str(name), job, newer[0])
+            writer.delete(replaces)
+            if not writer.present([job]):
+                writer.insert(chain([first], parts), manifest)
+            _lock(connection, MANIFESTS)
+            manifests.add(manifest, replaces)
             last_check()
             committing = True
             connection.commit()
@@ -75,117 +141,32 @@ def add_scores(name: SqlName, scores: OutgoingScores, manifest: Json, last_check
         raise
 
 
-def _with_job(columns: ScoreColumns) -> ScoreColumns:
-    if JOB in map(name_key, columns):
-        raise UsageError(f'Column "{JOB}" cannot be kept, as a table of scores has its own: rename it.')
-    return {**columns, JOB: "text"}
+def _usable_table(connection: sa.Connection, name: SqlName, columns: ScoreColumns) -> ScoreTable | None:
+    """Give None for a table that is still to be created."""
+    table = find_table(connection, name, columns)
+    if table is None and not may_create_tables(connection, name.schema):
+        raise UsageError(
+            f"{name} does not exist, and this user may not create it: ask for the CREATE privilege on its "
+            "schema, or for the table."
+        )
+    ManifestTable(connection, name).require_writable()
+    return table
 
 
 def _lock(connection: sa.Connection, table: str) -> None:
-    """By the bare name, since one table can be named with its schema or without. SQLite has one writer."""
+    """Lock by the bare name, as a table can be named with its schema or without. SQLite has one writer."""
     if connection.dialect.name == "postgresql":
         connection.execute(
             sa.select(sa.func.pg_advisory_xact_lock(_TABLE_LOCKS, zlib.crc32(table.encode()) >> 1))
         )
 
 
-def _table(name: str, schema: str | None, columns: ScoreColumns) -> sa.Table:
-    listed = (sa.Column(column, _TYPES[kind], quote=True) for column, kind in columns.items())
-    return sa.Table(name, sa.MetaData(), *listed, schema=schema, quote=True, quote_schema=True)
-
-
-def _their_names(connection: sa.Connection, name: SqlName, columns: ScoreColumns) -> list[str] | None:
-    """The table's spelling of each column, or None if it is not there. Refuses one that does not fit."""
-    inspector, table = sa.inspect(connection), str(name.table)
-    most = connection.dialect.max_identifier_length
-    if long := [each for each in (table, *columns) if len(each.encode()) > most]:
-        raise UsageError(f"{name} cannot take the name {quote_some(long)}, as its limit is {most} bytes.")
-    if name.schema and not inspector.has_schema(name.schema):
-        raise UsageError(f'sql://{name.connection} has no schema "{name.schema}".')
-    if not inspector.has_table(table, name.schema):
-        return None
-    if table in inspector.get_view_names(name.schema):
-        raise UsageError(f"{name} is a view: name a table for the scores.")
-    theirs = {name_key(each["name"]): each for each in inspector.get_columns(table, name.schema)}
-    found = {column: theirs.pop(name_key(column), None) for column in columns}
-    keys = inspector.get_pk_constraint(table, name.schema)["constrained_columns"]
-    faults = {
-        "lacks the columns": [column for column, its in found.items() if its is None],
-        "has the wrong type for": [
-            c for c, its in found.items() if its and not _holds(its["type"], c, columns[c])
-        ],
-        "needs a value in": [its["name"] for its in theirs.values() if _needs_a_value(its, keys)],
-    }
-    if said := [f"{fault} {quote_some(names, 20)}" for fault, names in faults.items() if names]:
-        raise UsageError(
-            f"{name} does not fit these scores, and was left alone: it {'; it '.join(said)}. "
-            "Alter it, or name a new table."
-        )
-    return [its["name"] for its in found.values() if its]
-
-
-def _holds(theirs: Any, column: str, kind: str) -> bool:
-    if kind in ("anything", "id") or isinstance(theirs, sa.types.NullType):
-        return True
-    if isinstance(theirs, sa.String):
-        return kind == "text" and not (column == JOB and (theirs.length or _JOB_ID_LENGTH) < _JOB_ID_LENGTH)
-    fractions = isinstance(theirs, sa.Float) or (
-        isinstance(theirs, sa.Numeric) and (theirs.precision is None or theirs.scale)
-    )
-    return (
-        bool(fractions)
-        if kind == "number"
-        else kind == "whole" and isinstance(theirs, sa.Integer | sa.Numeric | sa.Float)
-    )
-
-
-def _needs_a_value(column: Any, keys: list[str]) -> bool:
-    counts_itself = (
-        keys == [column["name"]] and isinstance(column["type"], sa.Integer) and "autoincrement" not in column
-    )
-    return not (
-        column["nullable"]
-        or counts_itself
-        or any(column.get(key) for key in ("default", "identity", "computed"))
-    )
-
-
-def _ready(part: pa.Table, job: str) -> pa.Table:
+def _storable(column: pa.Array) -> pa.Array:
     """An empty text becomes NULL. A NUL, which PostgreSQL cannot hold, becomes the replacement character."""
-    columns = []
-    for column in map(single_array, part.columns):
-        if column.type == pa.string():
-            if b"\0" in joined_bytes(column):
-                column = pc.replace_substring(column, "\0", "\ufffd")
-            if (empty := pc.equal(column, scalar(""))).true_count:
-                column = pc.if_else(empty, pa.nulls(len(column), pa.string()), column)
-        columns.append(column)
-    return pa.Table.from_arrays(
-        [*columns, pa.repeat(scalar(job), len(part))], names=[*part.column_names, JOB]
-    )
-
-
-def _insert(connection: sa.Connection, table: sa.Table, parts: Iterable[pa.Table]) -> None:
-    names = [column.name for column in table.c]
-    if connection.dialect.driver == "psycopg":
-        postgresql.copy_in(connection, table, names, parts)
-        return
-    for batch in (batch for part in parts for batch in part.to_batches(_ROWS_PER_STATEMENT)):
-        rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-        connection.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in rows])
-
-
-def _record(connection: sa.Connection, name: SqlName, manifest: Json) -> None:
-    """Beside the scores, unless this user may not: the service always has the manifest too."""
-    row = {
-        JOB: manifest["job"],
-        "scores_table": name.table,
-        "as_of": manifest["as_of"],
-        "manifest": json.dumps(manifest),
-    }
-    table = _table(MANIFESTS, name.schema, dict.fromkeys(row, "text"))
-    _lock(connection, MANIFESTS)
-    with suppress(sa.exc.ProgrammingError), connection.begin_nested():
-        table.create(connection, checkfirst=True)
-        connection.execute(table.delete().filter_by(job=row[JOB], scores_table=name.table))
-        connection.execute(table.insert().values(row))
+    if column.type != pa.string():
+        return column
+    if b"\0" in joined_bytes(column):
+        column = pc.replace_substring(column, "\0", "\ufffd")
+    if (empty := pc.equal(column, scalar(""))).true_count:
+        column = pc.if_else(empty, pa.nulls(len(column), pa.string()), column)
+    return column

@@ -101,6 +101,27 @@ def test_cancelling_a_wait_leaves_what_the_slot_has_published(svmq, night, clien
     assert states == [("cancelled", None), ("published", first["job_id"])]
 
 
+def test_a_cancelled_night_needs_a_person_until_it_publishes_and_a_cancelled_rerun_leaves_it_so(
+    night, client, http
+):
+    def is_on_home():
+        return f"The run of {night.name} for" in http.get("/").text
+
+    in_cents = loans(400, seed=1).eval("income = income * 100")
+    night.add()
+    held = night.run(in_cents, "held")
+    client.jobs.get(held["job_id"]).cancel()
+    assert is_on_home()
+    night.wait_until(held["id"], state="cancelled")
+    assert is_on_home()
+
+    published = night.run(loans(400, seed=1), "published")
+    client.jobs.get(night.run(in_cents, "held", again=held["id"])["job_id"]).cancel()
+
+    assert night.wait_until(held["id"], state="published")["job_id"] == published["job_id"]
+    assert not is_on_home()
+
+
 def test_an_alert_takes_the_shape_that_its_schedule_names(night):
     night.add(deadline_minutes=0.001, webhook_format="google-chat")
 

@@ -5,13 +5,16 @@ from datetime import date
 
 import numpy as np
 import pyarrow as pa
+from pydantic import Field
 
 from svmq.core.arrays import Array, Ints
 from svmq.core.data.names import name_key
 from svmq.core.data.table import take_rows
+from svmq.core.evidence.segments import reference_notes, reference_of
 from svmq.core.model.model import Model
 from svmq.core.monitoring.gates import Gates, RunFacts
 from svmq.core.monitoring.reference import Counts
+from svmq.core.monitoring.repeats import Repeats
 from svmq.core.records import Record
 from svmq.core.specs.jobs import Explained, ScoreSpec
 from svmq.core.specs.results import ScoringResult
@@ -21,15 +24,18 @@ from svmq.store.formats.buffers import offsets
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, JobDone, NewTask, Outcome, Stage
 from svmq.store.ledger.published import is_trial
+from svmq.store.ledger.tasks import Finished
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.output import refuse_reserved, scores_table
 from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.repeats import count_repeats, sample_hashes
 from svmq.store.rows.scored import ScoredRows, score_cells
-from svmq.store.rows.segments import read_segments
-from svmq.store.storage.datasets import RowRange, save_table
+from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import Files, StoredFile, job_folder
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext, repairable
+from svmq.worker.kinds.references import plan_segments
+from svmq.worker.kinds.scoring.citations import citation_notes, count_citations
 from svmq.worker.kinds.scoring.segments import aligned_segments, count_segments, total_segments
 from svmq.worker.kinds.shards import Input, RowCounts, find_column, shard_tasks, total_rows
 
@@ -45,14 +51,18 @@ class ScoringPlan(Record):
     gates: Gates
     as_of: float | None = None
     day: date | None = None
+    # The earlier jobs of a schedule's night, whose rows these take the place of.
+    replaces: tuple[str, ...] = ()
     by: str | None = None
+    reference: dict[str, str] = Field(default_factory=dict)
 
 
 class ShardScores(RowCounts):
-    """What a shard leaves. `file` has its counts for drift and the gates."""
+    """What a shard leaves. `file` has its counts for drift and the gates, and `sample` its repeats."""
 
     scores: StoredFile
     file: StoredFile
+    sample: StoredFile | None = None
     noted: int = 0
     blank_ids: int = 0
     last_row_sound: bool = True
@@ -83,9 +93,6 @@ def plan_scoring(
     refuse_reserved(kept, model.card)
     for name in kept:
         cells.text(name)  # Refuses a column of sparse features.
-    if spec.by:  # The first chunk shows most columns that have too many values.
-        whole = RowRange.whole(dataset)
-        read_segments(source.cells(store.files, whole.part(0, whole.chunks[0].stop)), spec.by)
     plan = ScoringPlan(
         model=pinned,
         input=source,
@@ -96,6 +103,7 @@ def plan_scoring(
         as_of=as_of,
         day=spec.as_of,
         by=spec.by and cells.find(spec.by),
+        reference=plan_segments(store.files, source, dataset, spec, model.card, scheduled=gates.scheduled),
     )
     job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
     width = len(model.card.columns) + len(kept) + len(model.card.labels)
@@ -110,6 +118,7 @@ def run_shard(context: TaskContext) -> Outcome:
     scored, table = score_shard(files, plan, rows, context.threads)
     model, accepted = plan.model.load(files), np.flatnonzero(scored.accepted)
     counts, values = _count(scored, model, accepted), None
+    counts |= count_citations(scored.reasons, model.card)
     if plan.by:
         values, of_segments = count_segments(scored, model, plan.by)
         counts |= of_segments
@@ -117,6 +126,7 @@ def run_shard(context: TaskContext) -> Outcome:
         **dict(RowCounts.of(scored.remarks, rows, plan.id_column)),
         scores=save_table(files, job_folder(context.job.id), table),
         file=context.save(values, counts),
+        sample=_save_sample(context, plan, scored.remarks.cells, model),
         noted=len(scored.remarks.warnings.keys() - scored.remarks.rejected.keys()),
         blank_ids=_count_blank(scored.remarks.cells, plan.id_column),
         last_row_sound=_is_last_row_sound(scored.remarks),
@@ -137,6 +147,23 @@ def _count(scored: ScoredRows, model: Model, rows: Ints) -> dict[str, Array]:
     return counts | {
         "predicted": np.bincount(scored.scores.predicted[rows], minlength=len(model.card.labels))
     }
+
+
+def _save_sample(context: TaskContext, plan: ScoringPlan, cells: Cells, model: Model) -> StoredFile | None:
+    if not (plan.gates.scheduled and plan.id_column) or cells.layout.format == "libsvm":
+        return None
+    sample = sample_hashes(cells, plan.id_column, [*model.card.columns, *plan.kept[1:]])
+    return save_table(context.store.files, job_folder(context.job.id), sample)
+
+
+def _count_repeats(
+    files: Files, finished: Sequence[Finished], shards: Sequence[ShardScores]
+) -> Repeats | None:
+    samples = []
+    for task, shard in zip(finished, shards, strict=True):
+        with repairable(task):
+            samples += [load_table(files, shard.sample)] if shard.sample else []
+    return count_repeats(samples)
 
 
 def _count_blank(cells: Cells, column: str | None) -> int:
@@ -165,22 +192,36 @@ def run_total(context: TaskContext) -> Outcome:
         if context.should_pause():
             return context.pause((place + 1, spellings) if plan.by else place + 1, counts)
     totals = total_rows(finished, shards, plan.input.layout.rows)
-    result = _judge(plan, model := plan.model.load(context.store.files), shards, totals, counts)
+    model = plan.model.load(context.store.files)
+    repeats = _count_repeats(context.store.files, finished, shards)
+    result = _judge(plan, model, shards, totals, counts, repeats)
     if plan.by:
-        result = result.model_copy(update={"segments": total_segments(plan.by, spellings, counts, model)})
+        segments = total_segments(plan.by, spellings, counts, model, reference_of(plan.by, plan.reference))
+        notes = [*result.notes, *reference_notes(segments, plan.reference)]
+        result = result.model_copy(update={"segments": segments, "notes": notes})
     return JobDone(result, held=bool(result.holds))
 
 
 def _judge(
-    plan: ScoringPlan, model: Model, shards: Sequence[ShardScores], totals: RowCounts, counts: Counts
+    plan: ScoringPlan,
+    model: Model,
+    shards: Sequence[ShardScores],
+    totals: RowCounts,
+    counts: Counts,
+    repeats: Repeats | None,
 ) -> ScoringResult:
     layout, features, card = plan.input.layout, model.machine.features, model.card
+    limit = plan.gates.max_unfamiliar
+    unfamiliar = model.reference.broken_columns(features, counts, totals.scored, limit)
+    piled = model.reference.piled_columns(features, counts, card.importance, limit) if totals.scored else {}
     facts = RunFacts(
         rows=layout.rows,
         rejected=totals.rejected,
         sha256=plan.input.sha256,
         drift=model.reference.drift(features, counts) if totals.scored else DriftReport(),
-        unfamiliar=model.reference.broken_columns(features, counts, totals.scored, plan.gates.max_unfamiliar),
+        unfamiliar=unfamiliar,
+        piled={column: rows for column, rows in piled.items() if column not in unfamiliar},
+        repeats=repeats,
         blank_ids=sum(shard.blank_ids for shard in shards),
         last_line_ended=layout.last_line_ended,
         last_row_sound=shards[-1].last_row_sound,
@@ -193,12 +234,18 @@ def _judge(
         rows=layout.rows,
         **dict(totals),
         noted=sum(shard.noted for shard in shards),
-        unfamiliar=facts.unfamiliar,
+        unfamiliar=piled | unfamiliar,
+        rows_per_id=repeats.ids.mean if repeats else None,
+        copies_per_row=repeats.rows.mean if repeats else None,
         predictions=dict(zip(card.labels, counts["predicted"].tolist(), strict=True)),
         reasons=plan.reasons and ("exact" if model.machine.reasons_are_exact else "estimated"),
         drift=facts.drift,
         holds=plan.gates.holds(facts),
-        notes=[*layout.notes, *_notes_on_ids(plan.id_column, card.id_column, facts.blank_ids)],
+        notes=[
+            *layout.notes,
+            *citation_notes(counts, card),
+            *_notes_on_ids(plan.id_column, card.id_column, facts.blank_ids),
+        ],
     )
 
 

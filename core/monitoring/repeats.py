@@ -1,0 +1,53 @@
+"""Telling a load that ran twice from a book whose ids repeat by nature, as customers with two loans do."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Array
+
+# With fewer different ids than this, all of them can repeat by chance.
+FEWEST_IDS = 5
+# A second load doubles each count. This leaves room for the book to have changed a little too.
+DOUBLED = 1.8
+MOST_SINGLES = 0.1
+# Copies in a book that had next to none are a load that broke off and was run again.
+NO_COPIES, SOME_COPIES = 1.01, 1.1
+
+
+@dataclass(frozen=True)
+class Repetition:
+    """How many different values there are, how many of them occur once, and their mean number of rows."""
+
+    distinct: int
+    singles: int
+    mean: float
+
+    @classmethod
+    def of(cls, hashes: Array) -> Self:
+        counts = np.unique(hashes, return_counts=True)[1]
+        return cls(len(counts), int((counts == 1).sum()), float(counts.mean()))
+
+    def has_doubled_since(self, usual_mean: float) -> bool:
+        nearly_all_repeat = self.distinct >= FEWEST_IDS and self.singles <= MOST_SINGLES * self.distinct
+        return nearly_all_repeat and self.mean >= DOUBLED * usual_mean
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Two rows are copies if they have the same id, features and kept columns."""
+
+    ids: Repetition
+    rows: Repetition
+
+    def show_a_second_load(self, usual_rows_per_id: float | None, usual_copies: float | None) -> bool:
+        """The usual figures are the last published run's. With none, only copies of whole rows can tell."""
+        if usual_rows_per_id is None or usual_copies is None:
+            return self.rows.has_doubled_since(1)
+        gained_copies = usual_copies <= NO_COPIES and self.rows.mean > SOME_COPIES
+        return (
+            self.ids.has_doubled_since(usual_rows_per_id)
+            or self.rows.has_doubled_since(usual_copies)
+            or (gained_copies and self.rows.distinct >= FEWEST_IDS)
+        )

@@ -1,0 +1,70 @@
+"""A scheduler's looks at a table or a query: whether its rows have changed, and what a marker holds."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, tzinfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Array
+from svmq.store.exchange.place import Mark
+from svmq.store.exchange.sql.names import Selection
+from svmq.store.exchange.sql.reading import read_rows
+from svmq.store.formats.buffers import single_array
+from svmq.store.formats.cells.columns import cell_texts
+from svmq.store.rows.ids import sum_row_hashes
+
+_CLOCK_OR_CHANCE = re.compile(
+    r"\b(now|\w+_timestamp|rand\w*|\w*uuid\w*|newid|get\w*date|unixepoch)\s*\("
+    r"|\b(current_time(stamp)?|localtime(stamp)?|sysdate|systimestamp)\b|'now'",
+    re.IGNORECASE,
+)
+_ISO_DAY = r"^20\d\d(-\d\d-\d\d($|[ T])|\d{4}$)"
+
+
+def fingerprint(selection: Selection, lock_seconds: int) -> str | None:
+    """Count the rows and hash each column, in any order of the rows. None if there are no rows.
+
+    Values that differ at every reading would never settle. So a column with one value throughout, such as
+    `now()`, is passed over, and a query that calls on the clock or on chance is judged by its count alone.
+    """
+    steady = not _CLOCK_OR_CHANCE.search(selection.query or "")
+    count, sums, of_first_row = 0, np.zeros((0, 2), np.uint64), np.zeros((0, 2), np.uint64)
+    for rows in read_rows(selection, set(), lock_seconds, if_exists=True):
+        if steady and count:
+            sums += _column_sums(rows)
+        elif steady:
+            sums, of_first_row = _column_sums(rows), _column_sums(rows[:1])
+        count += len(rows)
+    varies = sums != of_first_row * np.uint64(count)
+    return f"{count} {_digest(sums * varies)}" if count else None
+
+
+def read_marker(selection: Selection, zone: tzinfo, lock_seconds: int) -> Mark | None:
+    sums, times = [], list[float]()
+    for rows in read_rows(selection, set(), lock_seconds, if_exists=True):
+        sums.append(sum_row_hashes(rows))
+        times += _latest_times(rows, zone)
+    return Mark(_digest(np.sum(sums, axis=0)), dated=max(times, default=None)) if sums else None
+
+
+def _column_sums(rows: pa.Table) -> Array:
+    return np.array([sum_row_hashes(rows.select([at])) for at in range(rows.num_columns)])
+
+
+def _latest_times(rows: pa.Table, zone: tzinfo) -> Iterator[float]:
+    """Yield the latest time in each column that has any. One that names no zone is in the schedule's."""
+    for column in rows.columns:
+        texts = cell_texts(single_array(column))
+        if latest := pc.max(texts.filter(pc.match_substring_regex(texts, _ISO_DAY))).as_py():
+            with suppress(ValueError):  # A count such as 20993456 only looks like a day.
+                time = datetime.fromisoformat(latest)
+                yield time.replace(tzinfo=time.tzinfo or zone).timestamp()
+
+
+def _digest(sums: Array) -> str:
+    return hashlib.sha256(sums.tobytes()).hexdigest()

@@ -1,0 +1,65 @@
+"""Which jobs scored the same night, so that the scores of the latest replace those of the others.
+
+A night is one slot with its reruns. On a day with at most one slot, runs started by hand belong to it too.
+"""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from svmq.core.specs.schedules import ScheduleSpec
+from svmq.core.specs.states import DeliveryState
+from svmq.store.db.tables import Delivery, Job, Run
+from svmq.store.exchange.places import destination_at
+
+_MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
+_TWO_DAYS_SECONDS = 2 * 86_400
+
+
+def deliveries_of_night(session: Session, spec: ScheduleSpec, run: Run) -> list[Delivery]:
+    """List them oldest first. Other slots count only at a table, since a file orders its writers itself."""
+    same_night = Delivery.slot == run.slot
+    if destination_at(run.output).accumulates and not spec.has_several_slots_on_day_of(run.slot):
+        start, end = spec.day_of(run.slot)
+        same_night |= (Delivery.slot >= start) & (Delivery.slot < end) & (Delivery.output == run.output)
+    found = select(Delivery).where(Delivery.schedule == run.schedule, same_night)
+    return list(session.scalars(found.order_by(Delivery.id)))
+
+
+def jobs_to_replace(session: Session, spec: ScheduleSpec, run: Run) -> list[str]:
+    """A run's next job keeps this list in its plan, so that it outlives any change of the schedule.
+
+    It includes jobs that were given up, as someone may have put their scores there by hand.
+    """
+    return [delivery.job_id for delivery in deliveries_of_night(session, spec, run)]
+
+
+def earlier_jobs(session: Session, delivery: Delivery) -> list[str]:
+    """The slot's own are looked up, as a job from release 0.2.0 has no such list in its plan."""
+    planned = session.scalar(select(Job.plan["replaces"]).filter_by(id=delivery.job_id)) or []
+    earlier = select(Delivery.job_id).where(
+        Delivery.schedule == delivery.schedule,
+        Delivery.id < delivery.id,
+        (Delivery.slot == delivery.slot) | Delivery.job_id.in_(planned),
+    )
+    return list(session.scalars(earlier.order_by(Delivery.id)))
+
+
+def later_job(session: Session, delivery: Delivery) -> str | None:
+    """Find a job that replaces this one, and whose scores may have arrived."""
+    later = select(Delivery).where(
+        Delivery.schedule == delivery.schedule,
+        Delivery.slot.between(delivery.slot - _TWO_DAYS_SECONDS, delivery.slot + _TWO_DAYS_SECONDS),
+        Delivery.id > delivery.id,
+        Delivery.state.in_(_MAY_HAVE_ARRIVED),
+    )
+    rivals = session.scalars(later.order_by(Delivery.id.desc())).all()
+    return next((each.job_id for each in rivals if delivery.job_id in earlier_jobs(session, each)), None)
+
+
+def record_replacement(session: Session, delivery: Delivery) -> None:
+    replaced = update(Delivery).where(
+        Delivery.job_id.in_(earlier_jobs(session, delivery)),
+        Delivery.state.in_(_MAY_HAVE_ARRIVED),
+        Delivery.replaced_by.is_(None),
+    )
+    session.execute(replaced.values(replaced_by=delivery.job_id))

@@ -1,0 +1,57 @@
+"""Judging a marker, which says that an input is complete, but may be left over from an earlier load."""
+
+from enum import Enum, auto
+from zoneinfo import ZoneInfo
+
+from svmq.store.exchange.place import Mark, Origin
+from svmq.store.exchange.places import origin_at
+from svmq.store.ledger import deliveries
+from svmq.store.schedules.history import marker_seen_before
+from svmq.worker.schedules.turn import Turn
+
+_DAY_SECONDS = 86_400
+
+
+class Standing(Enum):
+    ABSENT = auto()
+    STALE = auto()  # It speaks of an earlier load, so the run waits for a new one.
+    UNPROVEN = auto()  # It may be older than the input, which must therefore settle.
+    FRESH = auto()
+
+
+def look_at_marker(turn: Turn, address: str, origin: Origin) -> tuple[Standing, str]:
+    """Give its standing, and the content that the run remembers for later looks."""
+    mark = origin_at(address).as_marker(ZoneInfo(turn.spec.timezone))
+    if mark is None:
+        return Standing.ABSENT, ""
+    if mark.changed_at is not None and (input_changed_at := origin.changed_at()) is not None:
+        fresh = mark.changed_at >= input_changed_at
+    else:
+        fresh = _is_new(turn, mark)
+    if fresh:
+        return Standing.FRESH, mark.content
+    return (Standing.STALE if _is_stale(turn, mark) else Standing.UNPROVEN), mark.content
+
+
+def _is_new(turn: Turn, mark: Mark) -> bool:
+    """A table has no time of change, so the marker must have changed since it was last looked at."""
+    run = turn.run
+    if run.marker_seen is not None:
+        return mark.content != run.marker_seen
+    with turn.store.database.read() as session:
+        before = marker_seen_before(session, run.schedule, run.slot)
+    return mark.content != before and (mark.dated or mark.changed_at or 0) >= turn.spec.day_of(run.slot)[0]
+
+
+def _is_stale(turn: Turn, mark: Mark) -> bool:
+    """An old date proves little alone, as a load is often dated by the business day before."""
+    run, midnight = turn.run, turn.spec.day_of(turn.run.slot)[0]
+    if mark.dated is None or mark.dated >= midnight:
+        return False
+    with turn.store.database.read() as session:
+        if deliveries.of_slots(session, [run]):  # The slot is being run again, and its marker counted then.
+            return False
+        before = marker_seen_before(session, run.schedule, midnight)
+    if before is not None:
+        return mark.content == before
+    return mark.dated <= min(run.slot - _DAY_SECONDS, turn.spec.slot_before(run.slot) or run.slot)
