@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from svmq.cli.outcomes import percent, show_segments
 from svmq.cli.svm_wording import describe_fits, describe_params
 from svmq.cli.terminal import Styled, say, show, show_facts, show_grid, show_table, table
-from svmq.core.specs.segments import Drift, Watched
 from svmq.core.specs.wording import (
     HOW_NOT_TO_INHERIT,
     METRIC_NAMES,
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
         SearchResult,
         TrainingResult,
     )
+    from svmq.core.specs.segments import Watched
 
 
 SHOWN_CANDIDATES = 10
@@ -68,7 +68,7 @@ def show_search(result: "SearchResult") -> None:
 
 def show_scoring(result: "ScoringResult") -> None:
     show(f"Scored {result.scored:,} of {result.rows:,} rows with {result.ref}.", "bold")
-    watched, score = result.drift.watched(), result.drift.score
+    watched = result.drift.watched()
     show_facts(
         {
             "Positive label": result.positive,
@@ -76,7 +76,7 @@ def show_scoring(result: "ScoringResult") -> None:
             "Rejected": f"{result.rejected:,}",
             "With a note": f"{result.noted:,}" if result.noted else None,
             "Unfamiliar": ", ".join(f"{name} ({rows:,} rows)" for name, rows in result.unfamiliar.items()),
-            "Score PSI": score and Styled(_describe_psi(score), _DRIFT_STYLES[Watched(None, score).verdict]),
+            "Score PSI": next((_describe_psi(each) for each in watched if each.column is None), None),
             "Drift": _describe_drift(watched),
             "Reasons": result.reasons,
         }
@@ -84,11 +84,12 @@ def show_scoring(result: "ScoringResult") -> None:
     show_segments(result.segments)
 
 
-def _describe_psi(drift: Drift) -> str:
-    return f"{drift.printed_psi}{' (within chance for so few rows)' * drift.is_high_by_chance}"
+def _describe_psi(score: "Watched") -> Styled:
+    caveat = " (within chance for so few rows)" if score.drift.is_high_by_chance else ""
+    return Styled(score.drift.printed_psi + caveat, _DRIFT_STYLES[score.verdict])
 
 
-def _describe_drift(watched: Sequence[Watched]) -> Styled:
+def _describe_drift(watched: Sequence["Watched"]) -> Styled:
     """List all that has moved, in the colour of what has moved furthest."""
     moved = [each for each in watched if each.verdict != "not flagged"]
     if not moved:

@@ -124,7 +124,7 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     remarks.reject_cells(truth < 0, plan.target, f"is none of the model's labels ({quote_some(labels)})")
     weights = read_weights(remarks, plan.weight_column)
     usable = np.flatnonzero(remarks.accepted() & (weights > 0))
-    kept, weights = spread_counts(usable, weights, plan.counted and plan.counted.per_row)
+    kept, weights = spread_counts(usable, weights, plan.counted.per_row if plan.counted else None)
 
     arrays: dict[str, Array] = {"truth": truth[kept], "weights": weights[kept]}
     for place, answers in enumerate(scored):

@@ -6,7 +6,7 @@ import numpy as np
 
 from svmq.core.arrays import Array
 from svmq.core.model.card import ModelCard
-from svmq.core.model.model import Reasons
+from svmq.core.model.reasons import Reasons
 from svmq.core.model.sensitive import characteristic_of, citation_cautions
 
 _CITING, _EXPLAINED = "rows citing", "rows with reasons"
