@@ -19,11 +19,11 @@ from benchmarks import datasets
 from benchmarks.measure import hardware, in_fresh_process, least_cpu_seconds, use_one_core
 from svmq.core.data.features import Encoder
 from svmq.core.data.table import Numbers
-from svmq.core.svm.expansion import Expansion
-from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.reasons.background import Background
-from svmq.core.svm.reasons.explainer import Explainer
-from svmq.core.svm.solver.solver import Solver
+from svmq.core.parts.kernel.expansion import Expansion
+from svmq.core.parts.kernel.kernels import Kernel
+from svmq.core.parts.kernel.reasons.background import Background
+from svmq.core.parts.kernel.reasons.explainer import Explainer
+from svmq.core.parts.kernel.solver.solver import Solver
 
 TARGET, SHAP_BACKGROUND_ROWS, GAMMA = 10_000, 20, 1 / 23
 

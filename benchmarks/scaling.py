@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks import datasets
 from benchmarks.measure import hardware, in_fresh_process, peak_memory_mb, use_one_core
 from svmq.core.data.encoded import Encoded
-from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.solver.solver import Solver
+from svmq.core.parts.kernel.kernels import Kernel
+from svmq.core.parts.kernel.solver.solver import Solver
 
 HEADER = (
     "     rows  seconds  longest step  peak MB  MB for the fit  MB for n^2  support vectors     objective"

@@ -118,8 +118,8 @@ def measure(contender: str, name: str) -> Figures:
 def nanoseconds_per_value(kernel: str, name: str) -> float:
     """The cost of one kernel value, from scoring with 4,000 training rows as support vectors."""
     from svmq.core.data.encoded import Encoded
-    from svmq.core.svm.expansion import Expansion
-    from svmq.core.svm.kernels import Kernel
+    from svmq.core.parts.kernel.expansion import Expansion
+    from svmq.core.parts.kernel.kernels import Kernel
 
     rows = CASES[name].load().dense().train
     support, encoded = Encoded.from_dense(rows[:4000]), Encoded.from_dense(rows)

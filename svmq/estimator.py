@@ -26,11 +26,11 @@ from svmq.core.arrays import Array, Floats
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.table import SparseRows
 from svmq.core.errors import SvmqError
+from svmq.core.parts.kernel.expansion import Expansion
+from svmq.core.parts.kernel.kernels import Kernel
+from svmq.core.parts.kernel.solver.solution import Progress, Solution
+from svmq.core.parts.kernel.solver.solver import Solver
 from svmq.core.specs.loss import Loss
-from svmq.core.svm.expansion import Expansion
-from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.solver.solution import Progress, Solution
-from svmq.core.svm.solver.solver import Solver
 
 
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

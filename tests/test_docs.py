@@ -92,7 +92,7 @@ def test_the_solvers_page_names_files_that_exist():
     named = re.findall(r"`([\w/]+\.py)`", page("solver.md"))
 
     assert named
-    assert [name for name in named if not (ROOT / "core/svm" / name).exists()] == []
+    assert [name for name in named if not (ROOT / "core/parts/kernel" / name).exists()] == []
 
 
 def test_the_reference_names_every_command_and_no_other():

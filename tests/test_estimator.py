@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmq.estimator import SVC
-from tests.core.svm.problems import noisy_rows
+from tests.core.parts.kernel.problems import noisy_rows
 
 
 # Two of the checks compare margins to seven digits, which takes a tolerance to match.

@@ -22,7 +22,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.errors import NumbaError
 from packaging.requirements import Requirement
 
-from svmq.core.svm.compute.compiler import compiled
+from svmq.core.compute.compiler import compiled
 from svmq.estimator import SVC
 from svmq.worker.celery.node import cause_of_death
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmq.core.arrays import Array
-from svmq.core.svm.compute.compiler import compiled
+from svmq.core.compute.compiler import compiled
 
 
 @compiled

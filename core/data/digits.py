@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmq.core.arrays import Array, Floats
-from svmq.core.svm.compute.compiler import compiled
+from svmq.core.compute.compiler import compiled
 
 # With so few digits both the whole number and the power of ten are exact, so one division rounds
 # correctly (Clinger, 1990).

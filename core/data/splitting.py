@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmq.core.arrays import Array
-from svmq.core.svm.compute.compiler import compiled
+from svmq.core.compute.compiler import compiled
 
 # What a column's cells turn out to be, from the narrowest to the widest.
 WHOLE, WHOLE_WITH_GAPS, TEXT = 0, 1, 2

@@ -9,7 +9,6 @@ from typing import Self, cast
 import numpy as np
 from pydantic import Field
 
-from svmq.core.additive.cells import CODE, Cuts
 from svmq.core.arrays import Floats
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples, machine_classes
@@ -17,6 +16,7 @@ from svmq.core.data.features import Encoder
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table
 from svmq.core.model.calibration import class_scores, softmax
+from svmq.core.parts.tables.cells import CODE, Cuts
 from svmq.core.records import Finite, Record
 
 MAX_ITERATIONS = 200

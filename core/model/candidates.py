@@ -4,13 +4,19 @@ import itertools
 import math
 from typing import TypeAlias, TypeVar
 
-from svmq.core.additive.recipe import DEFAULT_INTERACTIONS, Recipe
-from svmq.core.blend.mixing import MOST_ROWS_OF_MANY, SEARCHED_SETTINGS, SETTINGS, Blend
 from svmq.core.data.examples import Examples
+from svmq.core.ensemble.mixing import MOST_ROWS_OF_MANY, SEARCHED_SETTINGS, SETTINGS, Blend
 from svmq.core.errors import InputError, UsageError
+from svmq.core.parts.kernel.grid import (
+    Candidate,
+    list_kernel_candidates,
+    list_settings,
+    refuse_oversized_grid,
+    uses,
+)
+from svmq.core.parts.kernel.kernels import ADDITIVE, AUTO, kernel_names
+from svmq.core.parts.tables.recipe import DEFAULT_INTERACTIONS, Recipe
 from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
-from svmq.core.svm.grid import Candidate, list_kernel_candidates, list_settings, refuse_oversized_grid, uses
-from svmq.core.svm.kernels import ADDITIVE, AUTO, kernel_names
 
 AnyCandidate: TypeAlias = Candidate | Recipe | Blend
 Spec = TypeVar("Spec", bound=FitSpec)

@@ -5,15 +5,15 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
-from svmq.core.additive.machine import AdditiveDescription
-from svmq.core.blend.machine import BlendDescription
+from svmq.core.ensemble.blend import BlendDescription
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.fingerprints import Fingerprints
 from svmq.core.model.held_out import HeldOut
 from svmq.core.model.machine import Machine
 from svmq.core.monitoring.reference import Reference
+from svmq.core.parts.kernel.machine import KernelDescription
+from svmq.core.parts.tables.machine import AdditiveDescription
 from svmq.core.records import Record
-from svmq.core.svm.machine import KernelDescription
 
 # The kinds of machine. Each has a `kind`, and makes its machine in `with_arrays`.
 Description: TypeAlias = Annotated[

@@ -7,15 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from svmq.core.additive.cells import Cuts
-from svmq.core.additive.machine import AdditiveMachine
-from svmq.core.additive.tables import Axis, Scheme, Tables, on_the_grid
 from svmq.core.arrays import Floats
 from svmq.core.data.features import CategoryFeature, NumberFeature
 from svmq.core.errors import UsageError
 from svmq.core.model.card import ModelCard
 from svmq.core.model.model import Model
-from svmq.core.svm.machine import KernelMachine
+from svmq.core.parts.kernel.machine import KernelMachine
+from svmq.core.parts.tables.cells import Cuts
+from svmq.core.parts.tables.machine import AdditiveMachine
+from svmq.core.parts.tables.tables import Axis, Scheme, Tables, on_the_grid
 from svmq.store.exports.inputs import CategoryInput, NumberInput
 
 # The output that counts the values in a row of which svmq would warn.

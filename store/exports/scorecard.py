@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from svmq.core.additive.tables import MOST_AXES, Axis
 from svmq.core.arrays import Floats
 from svmq.core.evidence.groups import MISSING
+from svmq.core.parts.tables.tables import MOST_AXES, Axis
 from svmq.store.exports.formula import Formula, Ranges
 from svmq.store.exports.inputs import CategoryInput
 from svmq.store.formats.buffers import from_numpy, strings

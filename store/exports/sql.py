@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from svmq.core.additive.tables import GRID
+from svmq.core.parts.tables.tables import GRID
 from svmq.core.specs.exports import Dialect
 from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
 from svmq.store.exports.inputs import NumberInput

@@ -9,7 +9,7 @@ import pytest
 pytestmark = pytest.mark.server
 
 LOOP = """
-from svmq.core.svm.compute.compiler import compiled
+from svmq.core.compute.compiler import compiled
 
 @compiled
 def scale(value):

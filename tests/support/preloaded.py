@@ -55,7 +55,7 @@ def preload():
         import_module(f"svmq.api.routes.{module}")
     for kind in import_module("svmq.worker.kinds.table").KINDS.values():
         kind.work()
-    import_module("svmq.core.svm.compute.compiler").load_runtime()
+    import_module("svmq.core.compute.compiler").load_runtime()
     import_module("sqlalchemy.orm").configure_mappers()
     gc.freeze()
     gc.enable()

@@ -18,8 +18,8 @@ from celery import signals
 from celery.worker import state
 from celery.worker.request import Request
 
+from svmq.core.compute.compiler import load_runtime
 from svmq.core.errors import SvmqError, UnreachableError
-from svmq.core.svm.compute.compiler import load_runtime
 from svmq.host import bugs
 from svmq.host.settings import Settings
 from svmq.store.db.database import DatabaseFaultError, DatabaseOutageError

@@ -6,14 +6,14 @@ from typing import cast
 import numpy as np
 
 from svmq.core.arrays import Floats
-from svmq.core.blend.geometry import learn_geometry
-from svmq.core.blend.machine import BlendMachine
-from svmq.core.blend.mixing import MOST_ROWS_OF_MANY, MOST_ROWS_OF_TWO_CLASSES, Blend
 from svmq.core.data.sampling import sample_by_class
+from svmq.core.ensemble.blend import BlendMachine
+from svmq.core.ensemble.mixing import MOST_ROWS_OF_MANY, MOST_ROWS_OF_TWO_CLASSES, Blend
 from svmq.core.model.machine import Machine
+from svmq.core.parts.kernel.grid import Candidate
+from svmq.core.parts.kernel.reasons.explainer import MAX_SUPPORT_CELLS
+from svmq.core.parts.laplacian.geometry import learn_geometry
 from svmq.core.specs.evidence import Fit
-from svmq.core.svm.grid import Candidate
-from svmq.core.svm.reasons.explainer import MAX_SUPPORT_CELLS
 from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.training.kernel_trainer import KernelRows, KernelTrainer

@@ -13,14 +13,14 @@ from typing import cast
 
 import numpy as np
 
-from svmq.core.additive.recipe import Recipe
 from svmq.core.arrays import Floats, Ints, Mask
-from svmq.core.blend.mixing import SEARCHED_SETTINGS, SETTINGS, Blend, Mix, Verdict, earns_its_cost
+from svmq.core.ensemble.mixing import SEARCHED_SETTINGS, SETTINGS, Blend, Mix, Verdict, earns_its_cost
 from svmq.core.evidence.leaderboard import best_first
 from svmq.core.evidence.metrics import CALIBRATION_BLOCKS, FEWEST_TELLING_ROWS, count_telling
+from svmq.core.parts.kernel.grid import Candidate, Setting, natural_gamma
+from svmq.core.parts.kernel.reasons.explainer import MAX_SUPPORT_CELLS
+from svmq.core.parts.tables.recipe import Recipe
 from svmq.core.specs.evidence import Metrics
-from svmq.core.svm.grid import Candidate, Setting, natural_gamma
-from svmq.core.svm.reasons.explainer import MAX_SUPPORT_CELLS
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext

@@ -11,14 +11,14 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples
 from svmq.core.data.features import Encoder
 from svmq.core.model.machine import Machine
+from svmq.core.parts.kernel.expansion import Expansion, support_rows
+from svmq.core.parts.kernel.grid import Candidate
+from svmq.core.parts.kernel.kernels import Kernel
+from svmq.core.parts.kernel.machine import KernelDescription, KernelMachine
+from svmq.core.parts.kernel.paths import PathProblem, PathRun, PathState, Signal
+from svmq.core.parts.kernel.reasons.background import Background
+from svmq.core.parts.kernel.solver.solution import Progress
 from svmq.core.specs.evidence import Fit
-from svmq.core.svm.expansion import Expansion, support_rows
-from svmq.core.svm.grid import Candidate
-from svmq.core.svm.kernels import Kernel
-from svmq.core.svm.machine import KernelDescription, KernelMachine
-from svmq.core.svm.paths import PathProblem, PathRun, PathState, Signal
-from svmq.core.svm.reasons.background import Background
-from svmq.core.svm.solver.solution import Progress
 from svmq.store.ledger.outcomes import Done, JobRefused, NewTask, Outcome
 from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext

@@ -10,10 +10,10 @@ from svmq.core.data.examples import Examples
 from svmq.core.evidence.leaderboard import rounds_of_folds
 from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.card import Declared
+from svmq.core.parts.kernel.kernels import AUTO
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.specs.results import DataSummary, Rejection
-from svmq.core.svm.kernels import AUTO
 from svmq.store.storage.files import StoredFile
 
 TrainingSpec: TypeAlias = Annotated[TrainSpec | SearchSpec, Field(discriminator="kind")]

@@ -26,10 +26,10 @@ from svmq.core.model.policy import MARGIN_DECIMALS
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
+from svmq.core.parts.kernel.grid import Candidate, edges_touched
 from svmq.core.records import Json
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
-from svmq.core.svm.grid import Candidate, edges_touched
 from svmq.store.ledger.outcomes import JobDone, Outcome, Paused
 from svmq.store.registry.predecessors import compare_with_champion
 from svmq.store.registry.versions import NewVersion

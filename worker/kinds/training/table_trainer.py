@@ -6,14 +6,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from svmq.core.additive.cells import CODE, Cutter
-from svmq.core.additive.fitting import CutRows, Demands, TableFit, log_odds
-from svmq.core.additive.machine import AdditiveDescription, AdditiveMachine
-from svmq.core.additive.recipe import Recipe
-from svmq.core.additive.tables import on_the_grid
 from svmq.core.arrays import Array, Ints
+from svmq.core.parts.kernel.paths import OUT_OF_TIME
+from svmq.core.parts.tables.cells import CODE, Cutter
+from svmq.core.parts.tables.fitting import CutRows, Demands, TableFit, log_odds
+from svmq.core.parts.tables.machine import AdditiveDescription, AdditiveMachine
+from svmq.core.parts.tables.recipe import Recipe
+from svmq.core.parts.tables.tables import on_the_grid
 from svmq.core.specs.evidence import Fit
-from svmq.core.svm.paths import OUT_OF_TIME
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Sequence
 from typing import Protocol
 
-from svmq.core.additive.recipe import Recipe
-from svmq.core.blend.mixing import Blend
+from svmq.core.ensemble.mixing import Blend
 from svmq.core.model.candidates import AnyCandidate
 from svmq.core.model.machine import Machine
+from svmq.core.parts.kernel.grid import Candidate
+from svmq.core.parts.tables.recipe import Recipe
 from svmq.core.specs.evidence import Fit
-from svmq.core.svm.grid import Candidate
 from svmq.store.ledger.outcomes import NewTask, Outcome
 from svmq.store.storage.example_files import StoredExamples
 from svmq.worker.context import TaskContext

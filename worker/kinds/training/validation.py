@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
-from svmq.core.blend.mixing import Blend
 from svmq.core.data.examples import machine_classes
+from svmq.core.ensemble.mixing import Blend
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.card import is_a_scorecard

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from svmq.core.svm.compute.memory import Workspace
+from svmq.core.compute.memory import Workspace
 
 
 class WorkspaceKeeper:

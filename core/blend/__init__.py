@@ -1,1 +1,0 @@
-"""The default model: lookup tables, and a Laplacian SVM in a geometry learned from them."""

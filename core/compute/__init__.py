@@ -1,0 +1,1 @@
+"""The compiler, vector instructions, memory and threads that every compiled loop uses."""

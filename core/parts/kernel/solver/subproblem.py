@@ -1,0 +1,70 @@
+"""The inner level: a working set whose kernel block is in memory, solved by SMO with Newton's help."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.parts.kernel.solver import newton
+from svmq.core.parts.kernel.solver.cache import add_rows
+from svmq.core.parts.kernel.solver.smo import Smo
+
+# These count iterations for each variable.
+_BEFORE_NEWTON = 8
+_LIMIT = 40
+
+_SHORTEST_RUN = 200
+
+
+class RoundResult(NamedTuple):
+    iterations: int
+    effort: int  # The iterations, and as many again as would have cost the same as the Newton steps.
+    finished: bool
+
+
+def optimise(
+    block: Array,
+    gradient: Floats,
+    coefs: Floats,
+    lower: Floats,
+    upper: Floats,
+    goal: float,
+    *,
+    use_newton: bool,
+) -> RoundResult:
+    """Improve `coefs` in place until the KKT gap is under `goal`, or a bounded effort has been spent.
+
+    Newton gets a turn only when SMO has used as much time as its factoring takes, so easy problems never
+    pay for it.
+    """
+    size = len(coefs)
+    work_per_iteration = 4 * (size + 200)
+    limit = _LIMIT * max(size, 256)
+    smo, before = Smo(block, gradient, coefs, lower, upper), coefs.copy()
+    iterations = effort = since_newton = 0
+    if not use_newton:
+        done = smo.run(goal, limit)
+        return RoundResult(done, done, finished=done < limit)
+    run = _BEFORE_NEWTON * size + _SHORTEST_RUN
+    while effort < limit:
+        done = smo.run(goal, run)
+        iterations, effort, since_newton = iterations + done, effort + done, since_newton + done
+        if done < run:
+            return RoundResult(iterations, effort, finished=True)
+        free = int(np.count_nonzero((lower < coefs) & (coefs < upper)))
+        due = newton.factoring_work(free) // work_per_iteration
+        if since_newton >= due:
+            now = _gradient_after(block, gradient, coefs - before)
+            effort += newton.improve(block, now, coefs, lower, upper) // work_per_iteration + _SHORTEST_RUN
+            smo, since_newton = (
+                Smo(block, _gradient_after(block, gradient, coefs - before), coefs, lower, upper),
+                0,
+            )
+        run = max(min(due - since_newton, limit - effort), _SHORTEST_RUN)
+    return RoundResult(iterations, effort, finished=False)
+
+
+def _gradient_after(block: Array, gradient: Floats, change: Floats) -> Floats:
+    moved, sums = np.flatnonzero(change), np.zeros(block.shape[1])
+    add_rows(block, moved, change[moved], sums)
+    return gradient - sums[: len(gradient)]

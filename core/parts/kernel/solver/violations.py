@@ -1,0 +1,77 @@
+"""Where the variables that are still in play stand against the optimality conditions."""
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.compute.compiler import compiled
+from svmq.core.compute.lanes import item
+from svmq.core.parts.kernel.solver.dual import Dual
+
+_POOL_FACTOR = 16
+
+
+class Violations:
+    """`active` is in rising order. `settled` marks those at a bound that no exchange would move off it."""
+
+    def __init__(self, dual: Dual, active: Ints, coefs: Floats, gradient: Floats) -> None:
+        self.active = active
+        self._rising, self._falling = np.empty((2, len(active)))
+        is_free = np.empty(len(active), np.bool_)
+        _urges(active, coefs, gradient, dual.lower, dual.upper, self._rising, self._falling, is_free)
+        self._most_rising, self._most_falling = float(self._rising.max()), float(self._falling.max())
+        self.gap = self._most_rising + self._most_falling
+        self.settled: Mask = (self._rising < -self._most_falling) & (self._falling < -self._most_rising)
+        self.settled_share = np.count_nonzero(self.settled) / len(active)
+        self.free: Ints = active[is_free]
+
+    def worst(self, count: int, *, besides: Ints) -> Ints:
+        """Up to `count` bad violators, half that want to rise and half that want to fall. Ask only once."""
+        places, worst = np.searchsorted(self.active, besides), np.zeros(len(self.active), np.bool_)
+        for urges, least in ((self._rising, -self._most_falling), (self._falling, -self._most_rising)):
+            urges[places] = -np.inf
+            worst[_violators(urges, count // 2, above=least)] = True
+        return self.active[np.flatnonzero(worst)]
+
+
+def _violators(urges: Floats, count: int, above: float) -> Ints:
+    """The positions of about `count` urges over `above`: half the greatest, and half spread over the great.
+
+    The very worst violators tend to be neighbours, so that moving a few satisfies them all. The spread gives
+    a round more to do.
+    """
+    # Taking the pool's threshold from a sample saves sorting all the urges.
+    sample = np.sort(urges[::_POOL_FACTOR])
+    if count < len(sample) and sample[-count] > above:
+        above = np.nextafter(sample[-count], -np.inf)
+    pool = np.flatnonzero(urges > above)
+    if len(pool) <= count:
+        return pool
+    urges, half = urges[pool], count // 2
+    threshold = np.sort(urges)[-half]
+    greatest = pool[urges > threshold]
+    tied = _spread(pool[urges == threshold], half - len(greatest))
+    return np.concatenate([greatest, tied, _spread(pool, half)])
+
+
+def _spread(values: Ints, count: int) -> Ints:
+    return values[np.arange(count) * len(values) // count]
+
+
+@compiled
+def _urges(
+    active: Ints,
+    coefs: Floats,
+    gradient: Floats,
+    lower: Floats,
+    upper: Floats,
+    rising: Floats,
+    falling: Floats,
+    free: Mask,
+) -> None:
+    """What each variable would gain by rising, g, and by falling, -g; or -inf where a bound is in the way."""
+    for position in range(len(active)):
+        i = active[position]
+        g, coef = item(gradient, i), item(coefs, i)
+        rising[position] = g if coef < item(upper, i) else -np.inf
+        falling[position] = -g if coef > item(lower, i) else -np.inf
+        free[position] = (item(lower, i) < coef) & (coef < item(upper, i))

@@ -1,0 +1,167 @@
+"""Cutting each column into cells. Labels play no part in it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self, cast
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.data.distributions import Distribution
+from svmq.core.data.features import CategoryFeature, NumberFeature
+from svmq.core.data.table import Categories, Numbers, Table, count_rows, word_positions
+from svmq.core.limits import MAX_SPECIAL_VALUES, MAX_WORDS
+from svmq.core.records import Finite, Record
+
+CELLS_OF_A_NUMBER, FEWEST_CELLS = 128, 24
+# Past this many in all, each number gets fewer, since its kernel's cost grows with their square.
+MOST_CELLS = 25_600
+CODE = np.uint16
+
+
+class ColumnCells(NamedTuple):
+    """Of a column's `size` cells, the first `ordered` are ranges of a number, rising. The rest are names."""
+
+    size: int
+    ordered: int
+
+
+class Cuts(Record):
+    """There is a cell for each edge (up to and including it) and one above them. Then come one for each
+    special value, one for each of the feature's `words`, and one for a gap.
+    """
+
+    edges: Annotated[tuple[Finite, ...], Field(max_length=10_000)]
+    special: Annotated[tuple[Finite, ...], Field(max_length=MAX_SPECIAL_VALUES)] = ()
+    words: Annotated[int, Field(ge=0, le=MAX_WORDS)] = 0
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if list(self.edges) != sorted(set(self.edges)):
+            raise ValueError("The edges of a column's cells must rise")
+        return self
+
+    @classmethod
+    def fit(
+        cls, values: Floats, weights: Floats, special: Sequence[float], most: int, words: int = 0
+    ) -> Self:
+        ordinary = ~np.isnan(values) & ~np.isin(values, special)
+        if not ordinary.any():
+            return cls(edges=(), special=special, words=words)
+        spread = Distribution.of(values[ordinary], weights[ordinary])
+        lasts = np.arange(len(spread.values) - 1)
+        if len(spread.values) > most:
+            lasts = np.flatnonzero(np.diff((spread.mixed_ranks() * most).astype(np.int64)))
+        edges = _round_between(spread.values[lasts], spread.values[lasts + 1])
+        return cls(edges=edges, special=special, words=words)
+
+    @property
+    def shape(self) -> ColumnCells:
+        return ColumnCells(len(self.edges) + len(self.special) + self.words + 2, len(self.edges) + 1)
+
+    @cached_property
+    def _padded(self) -> Floats:
+        return np.append(self.edges, np.full(2 ** len(self.edges).bit_length() - 1 - len(self.edges), np.inf))
+
+    def find(self, values: Floats, out: Array) -> None:
+        # Imported here so that listing or exporting a model does not load Numba.
+        from svmq.core.parts.tables.loops import count_below
+
+        count_below(self._padded, np.require(values, np.float64, ["C", "W"]), out)
+        for cell, code in enumerate(self.special, self.shape.ordered):
+            out[values == code] = cell
+        out[np.isnan(values)] = gap = self.shape.size - 1
+        if self.words:
+            positions = word_positions(values)
+            out[positions >= 0] = gap - self.words + positions[positions >= 0]
+
+
+def _round_between(lows: Floats, highs: Floats) -> list[float]:
+    """A short decimal well inside each gap, so that a value keeps its cell if a store rounds it a little."""
+    edges = []
+    for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
+        middle, reach = low / 2 + high / 2, high / 4 - low / 4
+        digits = -int(np.floor(np.log10(reach))) - 1 if reach else 400
+        rounded = (round(middle, digits + more) for more in (0, 1)) if abs(middle) < 1e300 else ()
+        edge = next((edge for edge in rounded if abs(edge - middle) <= reach), middle)
+        edges.append(edge + 0.0 if low <= edge < high else low)
+    return edges
+
+
+class Cutter(Record):
+    """A category's cells are its feature's codes."""
+
+    features: Annotated[
+        tuple[Annotated[NumberFeature | CategoryFeature, Field(discriminator="kind")], ...],
+        Field(min_length=1),
+    ]
+    cuts: dict[str, Cuts]
+
+    @model_validator(mode="after")
+    def _check_cuts(self) -> Self:
+        words = {each.name: len(each.words) for each in self.features if isinstance(each, NumberFeature)}
+        if words != {name: cuts.words for name, cuts in self.cuts.items()}:
+            raise ValueError("Every number, and nothing else, needs its cuts")
+        if max(shape.size for shape in self.shapes) > np.iinfo(CODE).max:
+            raise ValueError("A column has too many cells")
+        return self
+
+    @classmethod
+    def fit(
+        cls,
+        table: Table,
+        weights: Floats,
+        special: Mapping[str, Sequence[float]],
+        most: int = CELLS_OF_A_NUMBER,
+    ) -> Self:
+        features: list[NumberFeature | CategoryFeature] = []
+        cuts, most = {}, min(most, max(FEWEST_CELLS, MOST_CELLS // len(table)))
+        for name, column in table.items():
+            if isinstance(column, Categories):
+                features.append(CategoryFeature.fit(name, column))
+            else:
+                assert isinstance(column, Numbers)
+                cuts[name] = Cuts.fit(column.values, weights, special.get(name, ()), most, len(column.words))
+                feature = NumberFeature.fit(name, column.without(cuts[name].special), weights, "none")
+                moves = bool(cuts[name].edges or cuts[name].special or column.words)
+                features.append(
+                    feature.model_copy(
+                        update={"factor": float(moves), "flags_missing": bool(column.gaps().any())}
+                    )
+                )
+        return cls(features=features, cuts=cuts)
+
+    @cached_property
+    def shapes(self) -> tuple[ColumnCells, ...]:
+        return tuple(
+            ColumnCells(each.unseen_code + 1, 0)
+            if isinstance(each, CategoryFeature)
+            else self.cuts[each.name].shape
+            for each in self.features
+        )
+
+    def by_place(self, named: Mapping[str, int]) -> dict[int, int]:
+        return {at: named[each.name] for at, each in enumerate(self.features) if each.name in named}
+
+    def cells(self, table: Table) -> Array:
+        """(columns, rows)."""
+        cells = np.empty((len(self.features), count_rows(table)), CODE)
+        for column, out in enumerate(cells):
+            self._find(column, table, out)
+        return cells
+
+    def cells_of(self, column: int, table: Table) -> Array:
+        self._find(column, table, out := np.empty(count_rows(table), CODE))
+        return out
+
+    def _find(self, column: int, table: Table, out: Array) -> None:
+        if isinstance(feature := self.features[column], CategoryFeature):
+            out[:] = feature.encode(cast(Categories, table[feature.name]))
+            return
+        numbers = cast(Numbers, table[feature.name])
+        values = numbers.values
+        # Where nothing was learned of a gap, it counts as the median.
+        if not feature.flags_missing and (gaps := numbers.gaps()).any():
+            values = np.where(gaps, feature.fill, values)
+        self.cuts[feature.name].find(values, out)

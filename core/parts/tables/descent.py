@@ -1,0 +1,88 @@
+"""Minimising a smooth convex loss plus a Gaussian prior, by preconditioned L-BFGS (Nocedal, 1980)."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from svmq.core.arrays import Floats
+from svmq.core.parts.tables.curvature import Inverse
+
+REMEMBERED_STEPS = 10
+WATCHED_STEPS = 3
+_MOST_SHORTENINGS = 20
+
+Measure: TypeAlias = Callable[[Floats], tuple[float, Floats]]
+"""Gives the loss and its gradient, at the cost of one pass over the rows."""
+
+
+class Descent:
+    """It has `stalled` once rounding stops all progress."""
+
+    def __init__(self, measure: Measure, coefs: Floats) -> None:
+        self._measure, self.coefs, self.passes, self.stalled = measure, coefs, 1, False
+        self.loss, self._slopes = measure(coefs)
+        # Each step with the change in the loss's gradient, which stays true when the prior changes.
+        self._steps: deque[tuple[Floats, Floats]] = deque(maxlen=REMEMBERED_STEPS)
+        self._turns: deque[tuple[Floats, float]] = deque(maxlen=REMEMBERED_STEPS)
+        self._falls: deque[float] = deque(maxlen=WATCHED_STEPS)
+
+    def set_prior(self, variances: Floats, inverse: Inverse) -> None:
+        self._variances, self._precisions, self._inverse = variances, 1 / variances, inverse
+        self._turns.clear()
+        self._turns.extend(self._turn(step, change) for step, change in self._steps)
+        self._settle()
+
+    @property
+    def gap(self) -> float:
+        """The duality gap, with the rows' residuals as the dual point: the optimum is no further below."""
+        return float((self.gradient * self._variances) @ self.gradient / 2)
+
+    def has_levelled(self, tol: float) -> bool:
+        """Whether the last few steps together gained less than this share of the objective."""
+        return len(self._falls) == WATCHED_STEPS and sum(self._falls) <= tol * self.objective
+
+    def step(self) -> float:
+        """Returns by how much the objective fell."""
+        step = self._direction()
+        promised, before = -float(self.gradient @ step), self.objective
+        for _ in range(_MOST_SHORTENINGS if promised > 0 else 0):
+            coefs = self.coefs + step
+            loss, slopes = self._measure(coefs)
+            self.passes += 1
+            fall = before - loss - float((coefs * self._precisions) @ coefs / 2)
+            if fall > 1e-4 * promised:
+                self._steps.append((step, slopes - self._slopes))
+                self._turns.append(self._turn(*self._steps[-1]))
+                self.coefs, self.loss, self._slopes = coefs, loss, slopes
+                self._settle()
+                self._falls.append(fall)
+                return fall
+            # To the lowest point of the parabola through what is known.
+            share = max(0.05, promised / (2 * (promised - fall)))
+            step, promised = step * share, promised * share
+        self.stalled = True
+        return 0.0
+
+    def _settle(self) -> None:
+        pull = self.coefs * self._precisions
+        self.objective, self.gradient = self.loss + float(pull @ self.coefs / 2), self._slopes + pull
+
+    def _turn(self, step: Floats, change: Floats) -> tuple[Floats, float]:
+        turn = change + step * self._precisions
+        return turn, float(turn @ step)
+
+    def _direction(self) -> Floats:
+        remembered = [(step, *turn) for (step, _), turn in zip(self._steps, self._turns, strict=True)]
+        direction, shares = -self.gradient, []
+        for step, turn, bend in reversed(remembered):
+            shares.append(step @ direction / bend)
+            direction -= shares[-1] * turn
+        direction = self._inverse.times(direction)
+        if remembered:
+            _, turn, bend = remembered[-1]
+            direction *= bend / (turn @ self._inverse.times(turn))
+        for step, turn, bend in remembered:
+            direction += (shares.pop() - turn @ direction / bend) * step
+        return np.asarray(direction)

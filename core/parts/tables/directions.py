@@ -1,0 +1,107 @@
+"""Directions: the margin never falls (or never rises) as a number rises, whatever the other columns hold.
+
+A *step* is the change in a table from one range of the number to the next, times the direction's sign. At an
+edge, the margin changes by no less than the sum over the column's tables of their least step there. The
+direction holds for every input if that *worst step* is nowhere below zero.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats, Ints, sum_by
+from svmq.core.parts.tables.cells import ColumnCells
+from svmq.core.parts.tables.tables import Scheme
+
+_MOST_NEWTON_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Step i is `values[highs[i]] - values[lows[i]]`.
+
+    A *run* is one table's steps at one edge. Run r begins at `firsts[r]` and lies at `edges[r]`. The edges of
+    all directed columns are numbered end to end, and run e is the own table's at edge e.
+    """
+
+    highs: Ints
+    lows: Ints
+    firsts: Ints
+    edges: Ints
+
+    @classmethod
+    def of(cls, scheme: Scheme, shapes: Sequence[ColumnCells], signs: Mapping[int, int]) -> Self:
+        """`signs` is by column."""
+        offsets = dict(zip(signs, np.cumsum([0, *(shapes[at].ordered - 1 for at in signs)]), strict=False))
+        sides = sorted(
+            (len(term), offsets[column], table, side, column)
+            for table, term in enumerate(scheme.terms)
+            for side, column in enumerate(scheme.columns(table))
+            if column in signs
+        )
+        none, places = np.empty(0, np.int64), np.arange(scheme.starts[-1])
+        parts: list[tuple[Array, ...]] = [(none, none, none, none)]
+        for _, offset, table, side, column in sides:
+            merged = scheme.axes[scheme.terms[table][side]].merged[: shapes[column].ordered]
+            edges = np.flatnonzero(np.diff(merged))
+            cells = np.moveaxis(scheme.table(places, table), side, 0)
+            above, below = cells[merged[edges + 1]].ravel(), cells[merged[edges]].ravel()
+            pair = (above, below) if signs[column] > 0 else (below, above)
+            parts.append((*pair, np.full(len(edges), cells[0].size), edges + offset))
+        highs, lows, sizes, edges = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return cls(highs, lows, np.cumsum(sizes) - sizes, edges)
+
+    def measure(self, values: Floats) -> Floats:
+        return np.asarray(values[self.highs] - values[self.lows])
+
+    def spread(self, amounts: Floats, cells: int) -> Floats:
+        """The transpose of `measure`."""
+        return sum_by(self.highs, amounts, cells) - sum_by(self.lows, amounts, cells)
+
+    def worst(self, steps: Floats) -> Floats:
+        """At each edge."""
+        return sum_by(self.edges, np.minimum.reduceat(steps, self.firsts)) if len(steps) else steps
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.firsts, append=len(self.highs))
+
+    def shortfalls(self, steps: Floats, stiffness: Floats) -> Floats:
+        """What must be added to the steps to mend them all, least in squares times their run's `stiffness`.
+
+        It pours the same force into each run of an edge, which raises the run's lowest steps to one level.
+        The levels' sum is concave in that force, so Newton's method finds it from below.
+        """
+        out, failing = np.zeros(len(steps)), self.worst(steps) < 0
+        runs = np.flatnonzero(failing[self.edges])
+        edges, sizes, gives = self.edges[runs], self.sizes[runs], 1 / stiffness[runs]
+        run = np.repeat(np.arange(len(runs)), sizes)
+        members = np.repeat(self.firsts[runs] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(run))
+        # No run can need more than its edge is short by, so most steps stay dry.
+        floors = np.minimum.reduceat(steps, self.firsts)[runs] if len(runs) else np.empty(0)
+        low = steps[members] <= (floors - sum_by(edges, floors)[edges])[run]
+        members, run = members[low], run[low]
+        depths, wet = steps[members], steps[members] <= floors[run]
+        for _ in range(_MOST_NEWTON_STEPS if len(runs) else 0):
+            counts, totals = sum_by(run, wet), sum_by(run, depths * wet)
+            poured = -sum_by(edges, totals / counts)[edges] / sum_by(edges, gives / counts)[edges]
+            levels = np.maximum((poured * gives + totals) / counts, floors)[run]
+            wet, was = depths <= levels, wet
+            out[members] = np.maximum(levels - depths, 0)
+            if np.array_equal(wet, was):
+                break
+        return out
+
+    def repair(
+        self, values: Floats, scheme: Scheme, shapes: Sequence[ColumnCells], signs: Mapping[int, int]
+    ) -> Floats:
+        """Values whose directions hold: each column's own table makes up what a worst step is short by."""
+        lifts, repaired = np.maximum(-self.worst(self.measure(values)), 0), values.copy()
+        own = {scheme.columns(table)[0]: table for table, term in enumerate(scheme.terms) if len(term) == 1}
+        for column, sign in signs.items():
+            these, lifts = np.split(lifts, [shapes[column].ordered - 1])
+            scheme.table(repaired, own[column])[1 : len(these) + 1] += sign * np.cumsum(these)
+        return repaired

@@ -1,0 +1,196 @@
+"""The additive machine: each column's cells, each output's tables, and the background for its reasons."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from svmq.core.arrays import Array, Floats, Ints, Mask
+from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, require
+from svmq.core.data.features import Feature
+from svmq.core.data.table import Table
+from svmq.core.parts.tables.cells import CODE, ColumnCells, Cutter
+from svmq.core.parts.tables.directions import Steps
+from svmq.core.parts.tables.reasons import TableReasons
+from svmq.core.parts.tables.tables import MOST_AXES, Axis, Scheme, Tables, on_the_grid
+from svmq.core.records import Record
+from svmq.core.strongest import strongest_of_all
+
+Place = Annotated[int, Field(ge=0, le=MOST_WHOLE)]
+
+_WORK_PER_COLUMN = 200
+_WORK_PER_TABLE = 15
+
+
+class AxisLayout(Record):
+    """With no `merged`, the axis has the column's own cells."""
+
+    column: Place
+    merged: tuple[Annotated[int, Field(ge=0, lt=np.iinfo(CODE).max)], ...] | None = None
+
+
+class TablesLayout(Record):
+    """The first tables are the columns' own, in order."""
+
+    axes: tuple[AxisLayout, ...]
+    terms: tuple[Annotated[tuple[Place, ...], Field(min_length=1, max_length=MOST_AXES)], ...]
+
+    @classmethod
+    def of(cls, scheme: Scheme) -> Self:
+        axes = [
+            AxisLayout(column=axis.column, merged=None if axis.is_own else axis.merged.tolist())
+            for axis in scheme.axes
+        ]
+        return cls(axes=axes, terms=scheme.terms)
+
+    def scheme(self, shapes: Sequence[ColumnCells]) -> Scheme:
+        axes = []
+        for axis in self.axes:
+            require(axis.column < len(shapes), "an axis has no column")
+            merged = np.arange(shapes[axis.column].size) if axis.merged is None else np.array(axis.merged)
+            require(len(merged) == shapes[axis.column].size, "an axis does not fit its column's cells")
+            axes.append(Axis(axis.column, merged))
+        require(all(axis < len(axes) for term in self.terms for axis in term), "a table has no such axis")
+        scheme, tables = Scheme(axes, self.terms), range(len(self.terms))
+        columns, own = [scheme.columns(at) for at in tables], [(column,) for column in range(len(shapes))]
+        require(columns[: len(own)] == own, "a column lacks its own table")
+        require(all(axes[term[0]].is_own for term in self.terms[: len(own)]), "an own table has merged cells")
+        require(all(len(set(each)) == len(each) for each in columns), "a table holds a column twice")
+        require(sum(math.prod(scheme.shape(at)) for at in tables) <= MOST_WHOLE, "its tables are too large")
+        return scheme
+
+
+class AdditiveDescription(Record):
+    """`directions` has 1 for each column that is increasing, and -1 for each that is decreasing."""
+
+    kind: Literal["additive"] = "additive"
+    cutter: Cutter
+    directions: dict[str, Literal[1, -1]]
+    layouts: Annotated[tuple[TablesLayout, ...], Field(min_length=1)]
+
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "AdditiveMachine":
+        """Raises InputError unless the arrays are safe for compiled loops, and prove every direction."""
+        shapes, outputs = self.cutter.shapes, []
+        for at, bias in enumerate(checked_floats(arrays, "table_biases", len(self.layouts)).tolist()):
+            scheme = self.layouts[at].scheme(shapes)
+            outputs.append(Tables(scheme, checked_floats(arrays, f"tables_{at}", scheme.starts[-1]), bias))
+        require(all(tables.sum_exactly for tables in outputs), "its tables' values cannot be summed exactly")
+        ends = np.cumsum([shape.size for shape in shapes])
+        background = np.split(checked_floats(arrays, "cell_shares", ends[-1]), ends[:-1])
+        whole = all(shares.min() >= 0 and abs(shares.sum() - 1) < 1e-6 for shares in background)
+        require(whole, "cell_shares do not sum to 1 in each column")
+        machine = AdditiveMachine(self.cutter, outputs, background, self.directions)
+        require(self.directions.keys() <= self.cutter.cuts.keys(), "a direction is not a number's")
+        require(machine.obeys_directions(), "its tables do not obey its directions")
+        return machine
+
+    def require_installed(self) -> None:
+        """It needs no plug-in."""
+
+
+@dataclass(frozen=True)
+class AdditiveMachine:
+    """core/model/machine.py says what each member means. `background` has each column's cells' shares."""
+
+    cutter: Cutter
+    tables: Sequence[Tables]
+    background: Sequence[Floats]
+    directions: Mapping[str, int]
+    _reasons: dict[int, TableReasons] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One machine from those that were fitted on the same rows, each for some of the classes."""
+        return replace(parts[0], tables=[tables for part in parts for tables in part.tables])
+
+    def scaled(self, factor: float) -> Self:
+        """Only where there are no directions, since it rounds."""
+        scaled = [
+            Tables(
+                each.scheme,
+                on_the_grid(factor * each.values),
+                on_the_grid(np.array(factor * each.bias)).item(),
+            )
+            for each in self.tables
+        ]
+        return replace(self, tables=scaled)
+
+    def obeys_directions(self) -> bool:
+        """A proof, for every input: see directions.py."""
+        signs = self.cutter.by_place(self.directions)
+        for tables in self.tables if signs else ():
+            steps = Steps.of(tables.scheme, self.cutter.shapes, signs)
+            if (steps.worst(steps.measure(tables.values)) < 0).any():
+                return False
+        return True
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.cutter.features
+
+    @property
+    def outputs(self) -> int:
+        return len(self.tables)
+
+    @property
+    def work_per_row(self) -> int:
+        tables = sum(len(each.scheme.terms) for each in self.tables)
+        return _WORK_PER_COLUMN * len(self.features) + _WORK_PER_TABLE * tables
+
+    @property
+    def runs_a_plugin(self) -> bool:
+        return False
+
+    def margins(self, table: Table, threads: int = 1) -> Floats:
+        cells = self.cutter.cells(table)
+        return np.column_stack([tables.margins(cells) for tables in self.tables])
+
+    @property
+    def reason_names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @property
+    def reasons_are_exact(self) -> bool:
+        return True
+
+    @property
+    def work_per_explained_row(self) -> int:
+        return 3 * self.work_per_row
+
+    def contributions(self, table: Table, outputs: Ints, threads: int = 1) -> Floats:
+        cells = self.cutter.cells(table)
+        out = np.empty(cells.shape[::-1])
+        for output in np.unique(outputs).tolist():
+            if output not in self._reasons:
+                self._reasons[output] = TableReasons(self.tables[output], self.background)
+            rows = np.flatnonzero(outputs == output)
+            out[rows] = self._reasons[output].contributions(cells.take(rows, axis=1))
+        return out
+
+    def top_contributions(
+        self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
+    ) -> tuple[Ints, Floats]:
+        return strongest_of_all(self, table, outputs, signs, count, threads)
+
+    def at_best(self, table: Table) -> dict[int, Mask]:
+        return {
+            at: self.cutter.cells_of(at, table) == (0 if sign > 0 else self.cutter.shapes[at].ordered - 1)
+            for at, sign in self.cutter.by_place(self.directions).items()
+        }
+
+    def count_kept_rows(self, table: Table) -> int:
+        return 0
+
+    def description(self) -> AdditiveDescription:
+        layouts = [TablesLayout.of(tables.scheme) for tables in self.tables]
+        return AdditiveDescription(cutter=self.cutter, directions=self.directions, layouts=layouts)
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "table_biases": np.array([tables.bias for tables in self.tables]),
+            "cell_shares": np.concatenate(self.background),
+            **{f"tables_{at}": tables.values for at, tables in enumerate(self.tables)},
+        }

@@ -1,0 +1,187 @@
+"""The fit on all rows, once the kernel is known.
+
+With features phi(x), their prior variances v, and row weights c, it finds the coefficients w that
+
+    minimise   sum_i c_i loss(y_i w.phi(x_i))  +  1/2 sum_k w_k^2 / v_k
+
+which is the primal of an SVM with the kernel sum_k v_k phi_k(x) phi_k(z). Directions are constraints on w,
+met by the method of multipliers (Hestenes, 1969). The work comes in rounds, between which it can pause.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from svmq.core.arrays import Floats
+from svmq.core.parts.tables.cells import ColumnCells
+from svmq.core.parts.tables.curvature import Curvature, Inverse
+from svmq.core.parts.tables.descent import Descent, Measure
+from svmq.core.parts.tables.directions import Steps
+from svmq.core.parts.tables.draft import Draft
+from svmq.core.parts.tables.objective import Rows
+
+FEWEST_STEPS, MOST_STEPS, MOST_STEPS_WITH_DIRECTIONS = 4, 80, 25
+# Rows x tables x steps, which keeps a round well inside a task's time.
+MOST_WORK_PER_DESCENT = 20e9
+_WORK_PER_COEF = 100
+# A stiffer penalty needs fewer rounds, but each descent then converges more slowly. It is adjusted as it
+# goes.
+STIFFNESS = 1.5
+ADJUSTMENT = 2.0
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The optimum lies between them."""
+
+    dual: float
+    primal: float
+
+    @property
+    def gap(self) -> float:
+        """As a share of the objective."""
+        return max(0.0, self.primal - self.dual) / max(self.primal, 1e-300)
+
+
+NO_BOUNDS = Bounds(0.0, math.inf)
+
+
+@dataclass(frozen=True)
+class Reached:
+    """Where the fit stands after some rounds. There is a multiplier for each of the directions' steps."""
+
+    coefs: Floats
+    multipliers: Floats
+    rounds: int = 0
+    passes: int = 0
+    bounds: Bounds = NO_BOUNDS
+    settled: bool = False
+    stalled: bool = False
+    stiffness: float = STIFFNESS
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The `sample` stands for all the `rows`. `directions` are by column.
+
+    A fit that need not be `certified` ends once the objective has levelled off, which is far sooner.
+    """
+
+    draft: Draft
+    priors: Floats
+    rows: Rows
+    sample: Rows
+    shapes: Sequence[ColumnCells]
+    directions: Mapping[int, int]
+    tol: float
+    certified: bool
+
+    def start(self) -> Reached:
+        return Reached(self.draft.coefs, np.zeros(len(self.steps.highs)))
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps.of(self.draft.space.scheme, self.shapes, self.directions)
+
+    def advance(self, reached: Reached) -> Reached:
+        """One round."""
+        space = self.draft.space
+        curvature = Curvature.at(space, self.sample, reached.coefs, self.priors)
+        inverse = curvature.inverse(self.priors)
+        if len(reached.multipliers):
+            return self._advance_within_directions(reached, inverse, curvature.own[0])
+        descent = self._descend(partial(self.rows.measure, space), reached.coefs, inverse, self.tol)
+        bounds = Bounds(max(0.0, descent.objective - descent.gap), descent.objective)
+        settled = bounds.gap <= self.tol or (not self.certified and descent.has_levelled(self.tol))
+        passes = reached.passes + descent.passes
+        return Reached(
+            descent.coefs, reached.multipliers, reached.rounds + 1, passes, bounds, settled, descent.stalled
+        )
+
+    def _advance_within_directions(self, reached: Reached, inverse: Inverse, curvature: float) -> Reached:
+        space, steps, of_runs = self.draft.space, self.steps, reached.stiffness * self._stiffness(curvature)
+        stiffness = np.repeat(of_runs, steps.sizes)
+
+        def pushes(coefs: Floats) -> Floats:
+            strained = steps.measure(space.to_cells(coefs)) - reached.multipliers / stiffness
+            return stiffness * steps.shortfalls(strained, of_runs)
+
+        def pull_of(push: Floats) -> Floats:
+            return space.to_features(steps.spread(push, space.scheme.starts[-1]))
+
+        def augmented(coefs: Floats) -> tuple[float, Floats]:
+            (loss, gradient), push = self.rows.measure(space, coefs), pushes(coefs)
+            return loss + float(push @ (push / stiffness)) / 2, gradient - pull_of(push)
+
+        def lagrangian(coefs: Floats) -> tuple[float, Floats]:
+            loss, gradient = self.rows.measure(space, coefs)
+            return loss - float(pull @ coefs), gradient - pull
+
+        descent = self._descend(augmented, reached.coefs, inverse, self.tol / 4)
+        pull = pull_of(multipliers := pushes(descent.coefs))
+        passes, primal = reached.passes + descent.passes + 1, self._objective(self.feasible(descent.coefs))
+        dual, fall, factor = reached.bounds.dual, reached.bounds.primal / primal - 1, 1.0
+        # Any multipliers bound the optimum from below, but finding by how much takes a descent of its own.
+        if self.certified and fall < 10 * self.tol:
+            check = self._descend(lagrangian, descent.coefs, inverse, self.tol / 4)
+            dual, passes = max(dual, check.objective - check.gap), passes + check.passes
+            # Part of the gap is the price of the repair, and the rest shows that the descent fell short.
+            between = (
+                descent.objective
+                - float(multipliers @ (multipliers / stiffness)) / 2
+                - float(pull @ descent.coefs)
+            )
+            factor = ADJUSTMENT if primal - between > between - check.objective else 1 / ADJUSTMENT
+        bounds = Bounds(dual, primal)
+        settled = (bounds.gap if self.certified else abs(fall)) <= self.tol
+        return Reached(
+            descent.coefs,
+            multipliers,
+            reached.rounds + 1,
+            passes,
+            bounds,
+            settled,
+            stiffness=reached.stiffness * factor,
+        )
+
+    def _descend(self, measure: Measure, coefs: Floats, inverse: Inverse, tol: float) -> Descent:
+        descent, directed = Descent(measure, coefs), len(self.steps.highs) > 0
+        descent.set_prior(self.priors, inverse)
+        affordable = MOST_WORK_PER_DESCENT / (
+            len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(coefs)
+        )
+        affordable /= 1 + directed  # Such a round has two descents.
+        for _ in range(
+            int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS_WITH_DIRECTIONS if directed else MOST_STEPS))
+        ):
+            descent.step()
+            levelled = not (self.certified or directed) and descent.has_levelled(tol)
+            if descent.stalled or levelled or descent.gap <= tol * descent.objective:
+                break
+        return descent
+
+    def feasible(self, coefs: Floats) -> Floats:
+        """The coefficients of the repaired tables, at the same mean margin."""
+        space = self.draft.space
+        values = space.to_cells(coefs)
+        lifts, repaired = (
+            self.steps.repair(values, space.scheme, self.shapes, self.directions) - values,
+            coefs.copy(),
+        )
+        for column in self.directions:
+            side = self.draft.sides[column]
+            assert side.basis.vectors is not None
+            own = repaired[space.starts[1 + column] : space.starts[2 + column]]
+            own += (space.scheme.table(lifts, 1 + column) * side.shares) @ side.basis.vectors
+        return repaired
+
+    def _objective(self, coefs: Floats) -> float:
+        return self.rows.measure(self.draft.space, coefs)[0] + float(coefs @ (coefs / self.priors)) / 2
+
+    def _stiffness(self, curvature: float) -> Floats:
+        """Of the penalty on each run. Like the random walk's own, it is higher where cells lie close."""
+        gaps = np.concatenate([np.diff(self.draft.sides[column].places) for column in self.directions])
+        return np.asarray(np.sqrt(1 + curvature) / gaps[self.steps.edges] / np.sqrt(self.steps.sizes))

@@ -1,0 +1,140 @@
+"""Lookup tables: a margin is the bias plus, from each table, the value in the row's cell."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from svmq.core.arrays import Array, Floats, Ints, sum_by
+from svmq.core.parts.tables.cells import CODE
+
+if TYPE_CHECKING:
+    from svmq.core.parts.tables.loops import Addresses
+
+MOST_AXES = 3
+# Values are whole multiples of this, and so their sums are exact, in any order and in any database.
+GRID = 2.0**-24
+Term: TypeAlias = tuple[int, ...]
+"""The axes of one table."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One side of a table. The column's cell c lies in the axis's cell `merged[c]`."""
+
+    column: int
+    merged: Ints
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.merged.max()) + 1
+
+    @property
+    def is_own(self) -> bool:
+        return np.array_equal(self.merged, np.arange(len(self.merged)))
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """Which tables there are. Their cells are numbered end to end, and each table's in C order."""
+
+    axes: Sequence[Axis]
+    terms: Sequence[Term]
+
+    def shape(self, table: int) -> tuple[int, ...]:
+        return tuple(self.axes[axis].size for axis in self.terms[table])
+
+    def columns(self, table: int) -> tuple[int, ...]:
+        return tuple(self.axes[axis].column for axis in self.terms[table])
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum([0, *(math.prod(self.shape(table)) for table in range(len(self.terms)))])
+
+    def table(self, values: Floats, table: int) -> Floats:
+        """A view of one table among the values of all."""
+        return values[self.starts[table] : self.starts[table + 1]].reshape(self.shape(table))
+
+    def shares(self, background: Sequence[Floats]) -> list[Floats]:
+        """Of each axis's cells, from those of each column's."""
+        return [sum_by(axis.merged, background[axis.column]) for axis in self.axes]
+
+    def variances(self, values: Floats, shares: Sequence[Floats]) -> Floats:
+        """Of each table, were its columns independent. `shares` are the axes'."""
+        variances = np.empty(len(self.terms))
+        for at, term in enumerate(self.terms):
+            moments = np.stack([table := self.table(values, at), table * table])
+            for axis in reversed(term):
+                moments = moments @ shares[axis]
+            variances[at] = max(0.0, moments[1] - moments[0] ** 2)
+        return variances
+
+    def by_column(self, amounts: Floats) -> Floats:
+        """The sum, for each column, of the amounts of the tables that hold it."""
+        columns = np.array([self.axes[axis].column for term in self.terms for axis in term])
+        return sum_by(columns, np.repeat(amounts, [len(term) for term in self.terms]))
+
+    def without_unused_axes(self) -> tuple["Scheme", list[int]]:
+        """And which axes are left."""
+        used = sorted({axis for term in self.terms for axis in term})
+        place = {axis: at for at, axis in enumerate(used)}
+        terms = [tuple(place[axis] for axis in term) for term in self.terms]
+        return Scheme([self.axes[axis] for axis in used], terms), used
+
+    def codes(self, cells: Array) -> Array:
+        """From the columns' cells to the axes' cells, (axes, rows)."""
+        from svmq.core.parts.tables.loops import look_up
+
+        codes = np.empty((len(self.axes), cells.shape[1]), CODE)
+        for axis, out in zip(self.axes, codes, strict=True):
+            look_up(axis.merged.astype(CODE), np.require(cells[axis.column], CODE, ["C", "W"]), out)
+        return codes
+
+    @cached_property
+    def addresses(self) -> "Addresses":
+        # Imported here so that listing or exporting a model does not load Numba.
+        from svmq.core.parts.tables.loops import Addresses
+
+        axes, strides = np.zeros((2, len(self.terms), MOST_AXES), np.int64)
+        for table, term in enumerate(self.terms):
+            shape = self.shape(table)
+            axes[table] = (*term, 0, 0, 0)[:MOST_AXES]
+            strides[table, : len(term)] = [math.prod(shape[k + 1 :]) for k in range(len(term))]
+        return Addresses(axes, strides, self.starts)
+
+    def add_lookups(self, codes: Array, values: Floats, out: Floats, first: int = 0) -> None:
+        from svmq.core.parts.tables import loops
+
+        loops.add_lookups(self.addresses, codes, first, values, loops.new_places(), out)
+
+    def add_histograms(self, codes: Array, amounts: Floats, out: Floats, first: int = 0) -> None:
+        from svmq.core.parts.tables import loops
+
+        loops.add_histograms(self.addresses, codes, first, amounts, loops.new_places(), out)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """One output's tables."""
+
+    scheme: Scheme
+    values: Floats
+    bias: float
+
+    @property
+    def sum_exactly(self) -> bool:
+        values = np.append(self.values, self.bias)
+        reach = np.maximum.reduceat(np.abs(values), self.scheme.starts).sum()
+        return bool(reach < GRID * 2**52) and np.array_equal(values, on_the_grid(values))
+
+    def margins(self, cells: Array) -> Floats:
+        out = np.full(cells.shape[1], self.bias)
+        self.scheme.add_lookups(self.scheme.codes(cells), self.values, out)
+        return out
+
+
+def on_the_grid(values: Floats) -> Floats:
+    return np.asarray(np.rint(values / GRID) * GRID + 0.0)

@@ -1,0 +1,49 @@
+"""Small problems for the additive kernel."""
+
+import numpy as np
+
+from svmq.core.data.table import Categories, Numbers
+from svmq.core.parts.tables.cells import Cutter
+from svmq.core.parts.tables.fitting import CutRows, Demands, TableFit
+from svmq.core.parts.tables.machine import AdditiveMachine
+from svmq.core.parts.tables.recipe import Recipe
+
+SPECIAL = {"age": (-9.0, -8.0)}
+
+
+def applicants(rows=3000, seed=0):
+    """Risk has a hump in debt, a pair, a triple, a gap and two codes that matter, and pure noise."""
+    rng = np.random.default_rng(seed)
+    debt, income, age, noise = rng.uniform(-1, 1, (4, rows))
+    region = rng.integers(3, size=rows)
+    gap, code = rng.random(rows) < 0.1, rng.choice([0, -8, -9], rows, p=[0.86, 0.07, 0.07])
+    logit = debt + np.sin(5 * debt) + 2 * debt * income * (1 + (region == 1)) - age + 0.5 * region - 1
+    logit += gap + 2 * (code == -8) - 2 * (code == -9)
+    table = {
+        "debt": Numbers(debt),
+        "income": Numbers(np.where(gap, np.nan, income)),
+        "age": Numbers(np.where(code, code, age)),
+        "region": Categories(region, ("north", "south", "west")),
+        "noise": Numbers(noise),
+    }
+    return table, logit + rng.logistic(size=rows) > 0
+
+
+def start(
+    table, positive, weights=None, directions=None, tol=1e-3, cells=128, groups=None, saved=None, **recipe
+):
+    weights = np.ones(len(positive)) if weights is None else weights
+    cutter = Cutter.fit(table, weights, SPECIAL, cells)
+    rows = CutRows(cutter.cells(table), cutter.shapes, weights, groups)
+    return (
+        cutter,
+        rows,
+        TableFit(rows, positive, Demands(Recipe(**recipe), cutter.by_place(directions or {}), tol), saved),
+    )
+
+
+def fitted(table, positive, directions=None, **options):
+    cutter, rows, fit = start(table, positive, directions=directions, **options)
+    while not fit.finished:
+        fit.advance()
+    return AdditiveMachine(cutter, [fit.tables()], rows.background, directions or {}), fit

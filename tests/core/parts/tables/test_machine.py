@@ -1,0 +1,150 @@
+"""The additive machine and the blend, once fitted."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from svmq.core.data.table import Categories, Numbers, take_rows
+from svmq.core.ensemble.blend import BlendMachine
+from svmq.core.errors import InputError
+from svmq.core.parts.kernel.expansion import Expansion
+from svmq.core.parts.kernel.kernels import Kernel
+from svmq.core.parts.kernel.machine import KernelMachine
+from svmq.core.parts.kernel.reasons.background import Background
+from svmq.core.parts.kernel.solver.solver import Solver
+from svmq.core.parts.laplacian.geometry import learn_geometry
+from svmq.core.parts.tables.cells import Cuts
+from svmq.core.parts.tables.machine import AdditiveDescription
+from tests.core.parts.tables.cases import applicants, fitted
+
+
+@pytest.fixture(scope="module")
+def table():
+    """With few enough different values to enumerate."""
+    full = applicants(4000)[0]
+    coarse = {name: Numbers(np.round(full[name].values * 2) / 2) for name in ("debt", "income", "age")}
+    return coarse | {"region": full["region"]}
+
+
+@pytest.fixture(scope="module")
+def machines(table):
+    positive, weights = applicants(4000)[1], np.ones(4000)
+    additive, _ = fitted(table, positive)
+    encoder, kernel = learn_geometry(additive, table, weights), Kernel("laplacian", 0.3)
+    encoded = encoder.encode(table)
+    solution = Solver(encoded, kernel, cache_mb=50).solve(2.0 * positive - 1, weights / 4, loss="squared")
+    expansion = Expansion.from_solutions(encoded, kernel, [solution])
+    laplacian = KernelMachine(encoder, expansion, Background.fit(encoder, encoded, weights))
+    return {"additive": additive, "blend": BlendMachine(additive.scaled(0.6), laplacian)}
+
+
+def enumerated(machine, table, row):
+    """Shapley's formula over every subset, and every combination of the other columns' training values."""
+    distinct = [
+        np.unique(each.codes if isinstance(each, Categories) else each.values, True, return_counts=True)
+        for each in table.values()
+    ]
+
+    def worth(known):
+        choices = [
+            ([row], [1.0]) if at in known else (rows, counts / counts.sum())
+            for at, (_, rows, counts) in enumerate(distinct)
+        ]
+        picks = np.array(list(itertools.product(*(rows for rows, _ in choices)))).T
+        shares = np.prod(list(itertools.product(*(shares for _, shares in choices))), axis=1)
+        mixed = {name: column.take(rows) for (name, column), rows in zip(table.items(), picks, strict=True)}
+        return shares @ machine.margins(mixed)[:, 0]
+
+    count = len(table)
+    worths = {
+        frozenset(s): worth(s)
+        for size in range(count + 1)
+        for s in itertools.combinations(range(count), size)
+    }
+    return [
+        sum(
+            (worths[s | {at}] - worths[s]) / count / math.comb(count - 1, len(s))
+            for s in worths
+            if at not in s
+        )
+        for at in range(count)
+    ]
+
+
+@pytest.mark.parametrize("kind", ["additive", "blend"])
+def test_reasons_equal_enumeration(machines, table, kind):
+    odd = [np.flatnonzero(np.isnan(table["income"].values))[0], np.flatnonzero(table["age"].values == -8)[0]]
+    rows = np.array([0, 1, *odd])
+
+    found = machines[kind].contributions(take_rows(table, rows), np.zeros(4, int))
+
+    assert any(len(term) == 3 for term in machines["additive"].tables[0].scheme.terms)
+    assert found == pytest.approx(
+        np.array([enumerated(machines[kind], table, row) for row in rows]), abs=2e-5
+    )
+
+
+@pytest.mark.parametrize("kind", ["additive", "blend"])
+def test_a_row_gets_the_same_bytes_in_any_batch_and_after_saving(machines, table, kind):
+    machine, rows = machines[kind], np.random.default_rng(0).integers(4000, size=9000)
+    description = machine.description()
+    loaded = (
+        type(description).model_validate_json(description.model_dump_json()).with_arrays(machine.arrays())
+    )
+
+    def answers(machine, rows):
+        some, outputs = take_rows(table, rows), np.zeros(len(rows), int)
+        return np.hstack(
+            [machine.margins(some), *machine.top_contributions(some, outputs, np.ones(len(rows)), 3)]
+        )
+
+    pieces = [answers(loaded, piece) for piece in np.split(rows, [1, 2, 70, 1100, 8500])]
+
+    assert np.vstack(pieces).tobytes() == answers(machine, rows).tobytes()
+
+
+def test_the_geometry_stretches_a_number_where_its_table_moves():
+    rng = np.random.default_rng(0)
+    table = {"step": Numbers(rng.random(3000)), "noise": Numbers(rng.random(3000))}
+    machine, _ = fitted(table, 4 * (table["step"].values > 0.5) - 2 + rng.logistic(size=3000) > 0)
+
+    step, noise = learn_geometry(machine, table, np.ones(3000)).features
+
+    flat, steep = np.diff(step.encode(np.array([0.35, 0.45, 0.55])))
+    assert steep > 2 * flat > 0
+    assert step.factor > 5 * noise.factor
+
+
+@pytest.mark.parametrize(
+    ("tamper", "fault"),
+    [
+        (lambda layout, _: layout["axes"][-1].update(column=9), "has no column"),
+        (lambda layout, _: layout["axes"][-1].update(merged=[0, 1]), "does not fit"),
+        (lambda layout, _: layout["terms"].append([99]), "no such axis"),
+        (lambda layout, _: layout["terms"].append([0, 0]), "twice"),
+        (lambda layout, _: layout["terms"].pop(0), "lacks its own table"),
+        (lambda _, arrays: arrays.update(tables_0=arrays["tables_0"][:-1]), "wrong shape"),
+        (lambda _, arrays: arrays.update(table_biases=np.array([np.nan])), "finite"),
+        (lambda _, arrays: arrays.update(cell_shares=2 * arrays["cell_shares"]), "sum to 1"),
+    ],
+)
+def test_a_damaged_machine_never_reaches_the_loops(machines, tamper, fault):
+    description, arrays = machines["additive"].description().as_json(), machines["additive"].arrays()
+    tamper(description["layouts"][0], arrays)
+
+    with pytest.raises(InputError, match=fault):
+        AdditiveDescription(**description).with_arrays(arrays)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-3, 1, 1e9, 1e300])
+def test_a_value_keeps_its_cell_through_float32_rounding_and_its_order(scale):
+    values = np.random.default_rng(0).lognormal(size=5000).round(2) * scale
+    cuts, cells = Cuts.fit(values, np.ones(5000), (), 128), np.empty((3, 5000), np.uint16)
+
+    for factor, out in zip((1, 1 - 1e-7, 1 + 1e-7), cells, strict=True):
+        cuts.find(values * factor, out)
+
+    assert (cells == np.searchsorted(cuts.edges, values)).all()
+    assert len(np.unique(cells)) == len(cuts.edges) + 1 > 100

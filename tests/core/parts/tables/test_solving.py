@@ -1,0 +1,102 @@
+"""The solver against general optimisers, on the same problem spelled out as a matrix."""
+
+from functools import reduce
+
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint, minimize
+from scipy.special import expit
+
+from tests.core.parts.tables.cases import applicants, fitted
+
+DIRECTIONS = {"debt": 1, "age": -1}
+
+
+def spelled_out(problem):
+    """The objective, over coefficients scaled by their priors, with their maps to margins and to cells."""
+    space, rows = problem.draft.space, problem.rows
+    vectors, roots = (
+        [basis.vectors for basis in space.bases],
+        np.sqrt(problem.priors),
+    )
+    to_cells = np.zeros((space.scheme.starts[-1], len(roots)))
+    design = np.zeros((len(rows), len(roots)))
+    for table, term in enumerate(space.scheme.terms):
+        block, its = (
+            reduce(np.kron, [vectors[axis] for axis in term], np.ones((1, 1))),
+            slice(*space.starts[table : table + 2]),
+        )
+        to_cells[slice(*space.scheme.starts[table : table + 2]), its] = block
+        design[:, its] = block[
+            np.ravel_multi_index(rows.codes[list(term)], space.scheme.shape(table)) if term else 0
+        ]
+    design *= roots
+
+    def objective(point):
+        agreements = rows.signs * (design @ point[: len(roots)] + rows.offset)
+        short = np.maximum(0, 1 - agreements / 2)
+        logistic = np.logaddexp(0, -agreements), expit(-agreements)
+        losses, pulls = logistic if rows.loss == "logistic" else (short**2 / 2, short / 2)
+        coefs = point[: len(roots)]
+        gradient = coefs - (rows.weights * rows.signs * pulls) @ design
+        return rows.weights @ losses + coefs @ coefs / 2, np.pad(gradient, (0, len(point) - len(roots)))
+
+    return objective, design, to_cells * roots
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_it_finds_the_optimum_that_a_general_optimiser_finds(loss):
+    table, positive = applicants(2500)
+    weights = np.random.default_rng(0).uniform(0.5, 3, len(positive))
+    machine, fit = fitted(table, positive, weights=weights, loss=loss, tol=1e-10, cells=10)
+    objective, design, _ = spelled_out(fit.problem)
+
+    best = minimize(
+        objective,
+        np.zeros(design.shape[1]),
+        jac=True,
+        method="L-BFGS-B",
+        options={"ftol": 1e-15, "gtol": 1e-7},
+    )
+
+    certificate = fit.certificate("bad")
+    assert {len(term) for term in machine.tables[0].scheme.terms} == {1, 2, 3}
+    assert certificate.converged
+    assert certificate.primal_objective == pytest.approx(best.fun, rel=1e-9)
+    assert np.ptp(machine.margins(table)[:, 0] - design @ best.x) < 1e-3
+
+
+def test_a_loose_certificate_still_brackets_the_optimum():
+    table, positive = applicants(1500)
+
+    loose, tight = (fitted(table, positive, tol=tol)[1].certificate("bad") for tol in (0.05, 1e-11))
+
+    assert loose.objective < tight.objective <= tight.primal_objective < loose.primal_objective
+
+
+def test_with_directions_it_finds_the_constrained_optimum():
+    table, positive = applicants(1200)
+    table = {name: table[name] for name in ("debt", "income", "age")}
+    _, free = fitted(table, positive, cells=6, interactions=2)
+    _, fit = fitted(table, positive, DIRECTIONS, cells=6, interactions=2, tol=1e-5)
+    (objective, design, to_cells), steps = spelled_out(fit.problem), fit.problem.steps
+    # One more variable for each table at each edge, which none of its steps there may be below.
+    runs = np.eye(len(steps.firsts))[np.searchsorted(steps.firsts, np.arange(len(steps.highs)), "right") - 1]
+    above_floors = np.hstack([to_cells[steps.highs] - to_cells[steps.lows], -runs])
+    floors_sum = np.pad(np.eye(steps.edges.max() + 1)[steps.edges].T, [(0, 0), (design.shape[1], 0)])
+    limits = LinearConstraint(np.vstack([above_floors, floors_sum]), 0, np.inf)
+
+    best = minimize(
+        objective,
+        np.zeros(above_floors.shape[1]),
+        jac=True,
+        method="SLSQP",
+        constraints=limits,
+        options={"ftol": 1e-10, "maxiter": 500},
+    )
+
+    certificate = fit.certificate("bad")
+    assert best.success
+    assert certificate.converged
+    assert certificate.objective - 1e-6 <= best.fun <= certificate.primal_objective + 1e-6
+    assert best.fun > free.certificate("bad").primal_objective + 5
