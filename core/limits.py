@@ -20,6 +20,8 @@ MAX_FOLDS = 2_000
 MAX_CANDIDATES = 500
 MAX_VALIDATION_TASKS = 10_000
 MAX_SHARD_ROWS = 100_000
+# A slow core does so many multiply-adds, and work is cut to fit the time limit at that pace.
+WORK_PER_SECOND = 2_000_000_000
 
 MAX_BODY_BYTES = 4_000_000
 MAX_MODEL_FILE_BYTES = 1_000_000_000

@@ -71,9 +71,9 @@ class TaskContext:
         except DamagedFileError:
             return None
 
-    def finished(self, step: str) -> list[Finished]:
+    def finished(self, step: str, **numbers: int | None) -> list[Finished]:
         with self.store.database.read() as session:
-            return finished_tasks(session, self.job.id, step)
+            return finished_tasks(session, self.job.id, step, **numbers)
 
     def load_result(self, finished: Finished) -> tuple[Any, dict[str, Array]]:
         with repairable(finished):

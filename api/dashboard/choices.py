@@ -21,7 +21,7 @@ def options_to_repeat(job: Job) -> Values:
     which is cleared stays clear. A training that never got to prepare its rows has only what was said.
     """
     values = options_of(job)
-    if "examples" not in job.plan:
+    if job.result is None and not job.plan.get("prepared"):
         return values
     return Values([*(item for item in values.multi_items() if item[0] != "unset"), ("fresh", "true")])
 

@@ -13,10 +13,10 @@ from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.views.base import PathWord, Word
 from svmq.api.views.datasets import DatasetView
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
-from svmq.core.model.candidates import kernel_choices
 from svmq.core.specs.jobs import Metric, Scale
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.roles import Role
+from svmq.core.training.candidates import kernel_choices
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
 from svmq.store.ledger.jobs import get_job

@@ -1,47 +1,54 @@
-"""The blend: the sum of an additive machine's margins and a kernel machine's, and so of their reasons."""
+"""The blend: a predictor whose margins are the sum of its parts' margins."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import reduce
+from operator import add
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
 
 from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.checked_arrays import require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
-from svmq.core.parts.kernel.machine import KernelDescription, KernelMachine
-from svmq.core.parts.tables.machine import AdditiveDescription, AdditiveMachine
-from svmq.core.records import Record
+from svmq.core.ensemble.mixing import Mix
+from svmq.core.model.machine import Machine, MachineDescription
+from svmq.core.parts.kinds import PartRecord
 from svmq.core.strongest import strongest_of_all
 
 
-class BlendDescription(Record):
+class BlendDescription(MachineDescription):
     kind: Literal["blend"] = "blend"
-    additive: AdditiveDescription
-    laplacian: KernelDescription
+    parts: Annotated[tuple[PartRecord, ...], Field(min_length=2)]
 
     def with_arrays(self, arrays: Mapping[str, Array]) -> "BlendMachine":
-        """Raises InputError unless the arrays are safe for compiled loops."""
-        parts = self.additive.with_arrays(arrays), self.laplacian.with_arrays(arrays)
-        ours, theirs = ([part.outputs, *((f.name, f.kind) for f in part.features)] for part in parts)
-        require(ours == theirs, "its two parts differ in their columns or classes")
-        require(self.laplacian.kernel.name == "laplacian", "its second part is not a Laplacian")
-        require(not self.additive.directions, "a blend cannot obey directions")
-        return BlendMachine(*parts)
+        parts = [
+            record.with_arrays(
+                {name.removeprefix(prefix): each for name, each in arrays.items() if name.startswith(prefix)}
+            )
+            for prefix, record in zip(map(array_prefix, range(len(self.parts))), self.parts, strict=True)
+        ]
+        shapes = {(part.outputs, *((each.name, each.kind) for each in part.features)) for part in parts}
+        require(len(shapes) == 1, "its parts differ in their columns or classes")
+        require(not any(part.runs_a_plugin for part in parts), "a blend cannot hold a plug-in kernel")
+        require(not any(part.directions for part in parts), "a blend cannot obey monotonic constraints")
+        return BlendMachine(parts)
 
-    def require_installed(self) -> None:
-        """It needs no plug-in."""
+
+def array_prefix(position: int) -> str:
+    return f"part_{position}_"
 
 
 @dataclass(frozen=True)
 class BlendMachine:
     """core/model/machine.py says what each member means. Each part is already scaled by its share."""
 
-    additive: AdditiveMachine
-    laplacian: KernelMachine
+    parts: Sequence[Machine]
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return self.additive.features
+        return self.parts[0].features
 
     @property
     def directions(self) -> Mapping[str, int]:
@@ -49,35 +56,39 @@ class BlendMachine:
 
     @property
     def outputs(self) -> int:
-        return self.additive.outputs
+        return self.parts[0].outputs
 
     @property
     def work_per_row(self) -> int:
-        return self.additive.work_per_row + self.laplacian.work_per_row
+        return sum(part.work_per_row for part in self.parts)
 
     @property
     def runs_a_plugin(self) -> bool:
         return False
 
     def margins(self, table: Table, threads: int = 1) -> Floats:
-        return self.additive.margins(table) + self.laplacian.margins(table, threads)
+        return reduce(add, (part.margins(table, threads) for part in self.parts))
+
+    def scaled(self, factor: float, offsets: Sequence[float] = ()) -> Self:
+        *first, last = self.parts
+        return type(self)([*(part.scaled(factor) for part in first), last.scaled(factor, offsets)])
 
     @property
     def reason_names(self) -> tuple[str, ...]:
-        return self.laplacian.reason_names
+        """Every part is asked, since any one may be too large to give reasons."""
+        (names,) = {part.reason_names for part in self.parts}
+        return names
 
     @property
     def reasons_are_exact(self) -> bool:
-        return self.laplacian.reasons_are_exact
+        return all(part.reasons_are_exact for part in self.parts)
 
     @property
     def work_per_explained_row(self) -> int:
-        return self.additive.work_per_explained_row + self.laplacian.work_per_explained_row
+        return sum(part.work_per_explained_row for part in self.parts)
 
     def contributions(self, table: Table, outputs: Ints, threads: int = 1) -> Floats:
-        return self.additive.contributions(table, outputs) + self.laplacian.contributions(
-            table, outputs, threads
-        )
+        return reduce(add, (part.contributions(table, outputs, threads) for part in self.parts))
 
     def top_contributions(
         self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
@@ -88,10 +99,21 @@ class BlendMachine:
         return {}
 
     def count_kept_rows(self, table: Table) -> int:
-        return self.laplacian.count_kept_rows(table)
+        return max(part.count_kept_rows(table) for part in self.parts)
 
     def description(self) -> BlendDescription:
-        return BlendDescription(additive=self.additive.description(), laplacian=self.laplacian.description())
+        return BlendDescription(parts=[part.description() for part in self.parts])
 
     def arrays(self) -> dict[str, Array]:
-        return self.additive.arrays() | self.laplacian.arrays()
+        return {
+            array_prefix(at) + name: each
+            for at, part in enumerate(self.parts)
+            for name, each in part.arrays().items()
+        }
+
+
+def blended(base: Machine, added: Machine, mix: Mix) -> BlendMachine:
+    """Give the predictor whose margins are those of `mix.margins`."""
+    scaled = base.scaled(mix.base)
+    earlier = scaled.parts if isinstance(scaled, BlendMachine) else [scaled]
+    return BlendMachine([*earlier, added.scaled(mix.added, mix.offsets)])

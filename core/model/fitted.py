@@ -1,30 +1,30 @@
 """All that a training learned from its rows. Versions that differ only in their policy can share it."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, SerializeAsAny
 
 from svmq.core.ensemble.blend import BlendDescription
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.fingerprints import Fingerprints
 from svmq.core.model.held_out import HeldOut
-from svmq.core.model.machine import Machine
+from svmq.core.model.machine import Machine, MachineDescription
 from svmq.core.monitoring.reference import Reference
-from svmq.core.parts.kernel.machine import KernelDescription
-from svmq.core.parts.tables.machine import AdditiveDescription
+from svmq.core.parts.kinds import read_record
 from svmq.core.records import Record
+from svmq.core.specs.jobs import kind_name
 
-# The kinds of machine. Each has a `kind`, and makes its machine in `with_arrays`.
-Description: TypeAlias = Annotated[
-    KernelDescription | AdditiveDescription | BlendDescription, Field(discriminator="kind")
-]
+
+def _read_description(stored: Any) -> Any:
+    is_a_blend = isinstance(stored, dict) and stored["kind"] == kind_name(BlendDescription)
+    return BlendDescription(**stored) if is_a_blend else read_record(stored)
 
 
 class FittedRecord(Record):
     """The part that is stored as JSON. A model of format 1 kept no fingerprints or held-out margins."""
 
-    machine: Description
+    machine: Annotated[SerializeAsAny[MachineDescription], BeforeValidator(_read_description)]
     reference: Reference
     fingerprints: Fingerprints | None
     baseline: Logistic | None

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from svmq.core.errors import UsageError
-from svmq.core.model.candidates import kernels_meant, with_kernel
 from svmq.core.parts.kernel.kernels import ADDITIVE, AUTO
 from svmq.core.records import Json
 from svmq.core.specs.jobs import GRID_AXES, FitSpec, SearchSpec
+from svmq.core.training.candidates import kernels_meant, with_kernel
 
 _FOR_ANY_KERNEL = ("class_weight", "tol")
 FORM_OPTIONS = (*GRID_AXES, "coef0", "scale", *_FOR_ANY_KERNEL)

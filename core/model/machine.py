@@ -1,12 +1,26 @@
 """What every kind of machine can do. A machine is all that was fitted: it takes typed columns to margins."""
 
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
 from svmq.core.records import Record
+
+
+class MachineDescription(Record):
+    """The stored form of a predictor, apart from its arrays. `kind` says which class reads it back."""
+
+    kind: str
+
+    @abstractmethod
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "Machine":
+        """Raises InputError unless the arrays are safe for compiled loops."""
+
+    def require_installed(self) -> None:
+        """Raise InputError if it needs a plug-in that is absent."""
 
 
 class Machine(Protocol):
@@ -64,7 +78,9 @@ class Machine(Protocol):
     def count_kept_rows(self, table: Table) -> int:
         """How many of these rows are training rows that the machine itself holds."""
 
-    def description(self) -> Record:
-        """All but its arrays, with a `kind` by which core/model/fitted.py finds the way back."""
+    def scaled(self, factor: float, offsets: Sequence[float] = ()) -> "Machine":
+        """Give one whose margins are `factor` times as large, plus each output's offset if there are any."""
+
+    def description(self) -> MachineDescription: ...
 
     def arrays(self) -> dict[str, Array]: ...

@@ -7,7 +7,7 @@ import numpy as np
 from svmq.core.arrays import Ints
 from svmq.core.data.counts import loans_per_row, look_counted
 from svmq.core.data.names import words_of
-from svmq.core.records import Record
+from svmq.core.training.survey import Counted
 from svmq.store.formats.cells.cells import Cells
 
 # Totals of money for each profile and label can look exactly like counts.
@@ -27,17 +27,6 @@ _MONEY_WORDS = frozenset(
 )
 # A left-out column that differs in more of the rows is an id or a total, and they were not grouped by it.
 _MOST_DISTINCT_SHARE = 0.75
-
-
-class Counted(Record):
-    """The weight `column` counts loans, which are spread over rows of up to `per_row` each."""
-
-    column: str
-    per_row: int
-
-    def note(self) -> str:
-        spread = "one row for each" if self.per_row == 1 else f"rows of up to {self.per_row:,} each"
-        return f'Column "{self.column}" counts cases, so they are validated and counted as {spread}.'
 
 
 def find_counts(cells: Cells, target: str, weight: str | None, features: Collection[str]) -> Counted | None:

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from svmq.core.arrays import Array
 from svmq.core.data.features import Encoder
+from svmq.core.ensemble.blend import array_prefix
 from svmq.core.errors import InputError
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
@@ -75,9 +76,20 @@ def import_model(data: bytes) -> tuple[Model, str]:
 
 
 def _assemble(header: Json, arrays: Mapping[str, Array]) -> Model:
-    card, from_format_1 = ModelCard.model_validate(header.pop("card")), header.pop("format") == 1
-    record = FittedRecord.model_validate(_from_format_1(header) if from_format_1 else header)
+    card, written_as = ModelCard.model_validate(header.pop("card")), header.pop("format")
+    if written_as == 1:
+        header = _from_format_1(header)
+    elif written_as == 2 and header["machine"]["kind"] == "blend":
+        header, arrays = _blend_from_format_2(header, arrays)
+    record = FittedRecord.model_validate(header)
     return Model(card, Fitted(record, record.machine.with_arrays(arrays)))
+
+
+def _blend_from_format_2(header: Json, arrays: Mapping[str, Array]) -> tuple[Json, dict[str, Array]]:
+    """Its two parts had fixed names, and each took the arrays that it needed from one list."""
+    parts = [header["machine"]["additive"], header["machine"]["laplacian"]]
+    shared = {array_prefix(at) + name: each for at in range(len(parts)) for name, each in arrays.items()}
+    return header | {"machine": {"kind": "blend", "parts": parts}}, shared
 
 
 def _from_format_1(header: Json) -> Json:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from svmq.core.arrays import Ints
 from svmq.core.errors import InputError
+from svmq.core.limits import WORK_PER_SECOND
 from svmq.core.model.model import Model
 from svmq.core.records import Record
 from svmq.core.specs.reading import Layout
@@ -24,7 +25,6 @@ from svmq.store.storage.files import Files, StoredFile, job_folder
 from svmq.worker.context import TaskContext, repairable
 
 # A shard is sized to take a quarter of the time limit on a slow core, and to fit in modest memory.
-WORK_PER_SECOND = 2_000_000_000
 TIME_LIMIT_SHARE = 0.25
 CELLS_PER_SHARD = 3_000_000
 

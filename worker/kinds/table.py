@@ -1,5 +1,6 @@
 """The kinds of job."""
 
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
@@ -24,26 +25,16 @@ from svmq.worker.kinds.kind import Kind, Work
 
 
 def _training() -> Work:
-    from svmq.worker.kinds.training import baseline, blending, preparing, register, trainers
+    from svmq.worker.kinds.training import preparing, tasks
 
-    steps = {
-        "survey": preparing.run_survey,
-        "read": preparing.run_read,
-        "assemble": preparing.run_assemble,
-        "fit": trainers.run_fit,
-        "baseline": baseline.run_baseline,
-        "blend": blending.run_blend,
-        "mix": blending.run_mix,
-        "register": register.run_register,
-    }
-    return Work(preparing.plan_training, steps)
+    steps = {"survey": preparing.run_survey, "read": preparing.run_read, "assemble": preparing.run_assemble}
+    return Work(preparing.plan_training, steps | dict.fromkeys(tasks.STEPS, tasks.run_training_task))
 
 
 def _searching() -> Work:
-    from svmq.worker.kinds.training import rank
+    from svmq.worker.kinds.training import tasks
 
-    training = _training()
-    return Work(training.plan, {**training.steps, "rank": rank.run_rank}, rank.live_leaderboard)
+    return replace(_training(), leaderboard=tasks.live_leaderboard)
 
 
 def _scoring() -> Work:

@@ -1,9 +1,9 @@
-"""The candidates of a job. Training is a search with one candidate."""
+"""The grid of choices that a job asks of the named kernels."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from svmq.core.arrays import Floats
 from svmq.core.data.encoded import Encoded
@@ -12,12 +12,11 @@ from svmq.core.errors import UsageError
 from svmq.core.limits import MAX_CANDIDATES
 from svmq.core.parts.kernel.distances import mean_distance
 from svmq.core.parts.kernel.kernels import Kernel, kernel_names
-from svmq.core.records import Penalty, Record
+from svmq.core.parts.kernel.settings import DEFAULT_DEGREE, KernelChoice, KernelSettings, uses
 from svmq.core.specs.jobs import FitSpec, SearchSpec
 from svmq.core.specs.loss import Loss
 
 DEFAULT_LOSS: Loss = "squared"
-DEFAULT_DEGREE = 3
 DEFAULT_C = {"hinge": 1.0, "squared": 0.25}
 SEARCH_C_FACTORS = (0.25, 1.0, 4.0, 16.0)
 SEARCH_GAMMA_FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)
@@ -25,47 +24,10 @@ SEARCH_GAMMA_FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)
 T = TypeVar("T")
 
 
-class Setting(Record):
-    """Everything about a candidate but C. Candidates that share it share kernel values.
-
-    With no gamma of its own, it takes `gamma_factor` times the one that suits the rows it is fitted on.
-    """
-
-    kernel: str
-    loss: Loss
-    gamma: float | None = None
-    gamma_factor: float = 1.0
-    degree: int = DEFAULT_DEGREE
-    coef0: float = 0.0
-
-    def resolve(self, encoded: Encoded, weights: Floats) -> Kernel:
-        gamma = self.gamma or self.gamma_factor * natural_gamma(self.kernel, encoded, weights)
-        return Kernel(self.kernel, gamma, self.degree, self.coef0)
-
-
-class Candidate(Record):
-    """`gamma` is the setting's gamma on the training rows, or on a sample of very many."""
-
-    setting: Setting
-    C: Penalty
-    gamma: float
-
-    def params(self) -> dict[str, Any]:
-        """The parameters that this kernel uses, as users name them."""
-        setting = self.setting
-        params = {"kernel": setting.kernel, "C": self.as_json()["C"], "loss": setting.loss}
-        optional = {"gamma": self.gamma, "degree": setting.degree, "coef0": setting.coef0}
-        return params | {name: value for name, value in optional.items() if uses(setting.kernel, name)}
-
-    def complexity(self) -> tuple[bool, int, float, float]:
-        """A sort key that puts simpler models first."""
-        kernel = self.setting.kernel
-        return kernel != "linear", self.setting.degree if uses(kernel, "degree") else 0, self.C, self.gamma
-
-
-def uses(kernel: str, parameter: str) -> bool:
-    used = {"linear": (), "laplacian": ("gamma",), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
-    return parameter in used.get(kernel, (parameter,))
+def resolve_kernel(choice: KernelChoice, encoded: Encoded, weights: Floats) -> Kernel:
+    return choice.with_gamma(
+        choice.gamma or choice.gamma_factor * natural_gamma(choice.kernel, encoded, weights)
+    )
 
 
 def natural_gamma(kernel: str, encoded: Encoded, weights: Floats) -> float:
@@ -79,10 +41,10 @@ def natural_gamma(kernel: str, encoded: Encoded, weights: Floats) -> float:
     return 1 / spread if 0 < spread < math.inf else 1.0
 
 
-def list_settings(
+def list_choices(
     spec: FitSpec, classes: int = 2, mean_weight: float = 1.0
-) -> list[tuple[Setting, list[float]]]:
-    """Each setting of the grid with its path of C values, rising, for the kernels that keep rows."""
+) -> list[tuple[KernelChoice, list[float]]]:
+    """Each choice of the grid with its path of C values, rising, for the kernels that keep rows."""
     searching = isinstance(spec, SearchSpec)
     axes = []
     weight_unit = 1.0 if are_counts(mean_weight) else mean_weight  # Weights multiply C.
@@ -99,7 +61,7 @@ def list_settings(
     size = sum(len(gammas) * len(degrees) * len(path) for _, _, gammas, degrees, path in axes)
     refuse_oversized_grid(size)
     return [
-        (Setting(kernel=kernel, loss=loss, degree=degree, coef0=spec.coef0, **gamma), path)
+        (KernelChoice(kernel=kernel, loss=loss, degree=degree, coef0=spec.coef0, **gamma), path)
         for kernel, loss, gammas, degrees, path in axes
         for degree, gamma in itertools.product(degrees, gammas)
     ]
@@ -122,24 +84,24 @@ def _distinct(values: Sequence[T], default: T) -> list[T]:
     return list(dict.fromkeys(values)) or [default]
 
 
-def list_kernel_candidates(
+def list_kernel_settings(
     spec: FitSpec, encoded: Encoded, weights: Floats, classes: int = 2
-) -> list[Candidate]:
-    settings = list_settings(spec, classes, float(weights.mean()))
-    derived = {setting.kernel for setting, _ in settings if setting.gamma is None}
+) -> list[KernelSettings]:
+    choices = list_choices(spec, classes, float(weights.mean()))
+    derived = {choice.kernel for choice, _ in choices if choice.gamma is None}
     natural = {kernel: natural_gamma(kernel, encoded, weights) for kernel in derived}
     return [
-        Candidate(setting=setting, C=c, gamma=setting.gamma or setting.gamma_factor * natural[setting.kernel])
-        for setting, path in settings
+        KernelSettings(choice=choice, C=c, gamma=choice.gamma or choice.gamma_factor * natural[choice.kernel])
+        for choice, path in choices
         for c in path
     ]
 
 
-def edges_touched(winner: Candidate, grid: Sequence[Candidate]) -> list[str]:
+def edges_touched(winner: KernelSettings, grid: Sequence[KernelSettings]) -> list[str]:
     """A note for each axis on which a better value may lie outside the grid."""
     chosen = winner.params()
     peers = [
-        c.params() for c in grid if (c.setting.kernel, c.setting.loss) == (chosen["kernel"], chosen["loss"])
+        c.params() for c in grid if (c.choice.kernel, c.choice.loss) == (chosen["kernel"], chosen["loss"])
     ]
     notes = []
     for axis in ("C", "gamma", "degree"):

@@ -1,7 +1,7 @@
 """The kernel machine: preprocessing, a sum over support vectors, and the background for its reasons."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -11,15 +11,15 @@ from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.data.features import Encoder, Feature
 from svmq.core.data.table import Table
 from svmq.core.errors import InputError
+from svmq.core.model.machine import MachineDescription
 from svmq.core.parts.kernel.compute.vectors import Vectors
 from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.kernels import Kernel, kernel_names
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.reasons.explainer import Explainer
-from svmq.core.records import Record
 
 
-class KernelDescription(Record):
+class KernelDescription(MachineDescription):
     kind: Literal["kernel"] = "kernel"
     kernel: Kernel
     encoder: Encoder
@@ -71,6 +71,10 @@ class KernelMachine:
     def margins(self, table: Table, threads: int = 1) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.expansion.margins(self.encoder.encode(table), threads)
+
+    def scaled(self, factor: float, offsets: Sequence[float] = ()) -> Self:
+        coefs, biases = factor * self.expansion.coefs, factor * self.expansion.biases + (offsets or 0.0)
+        return replace(self, expansion=replace(self.expansion, coefs=coefs, biases=biases))
 
     @cached_property
     def _explainer(self) -> Explainer:

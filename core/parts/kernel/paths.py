@@ -25,13 +25,13 @@ from svmq.core.parts.kernel.solver.solution import (
     Solution,
 )
 from svmq.core.parts.kernel.solver.solver import Solver
+from svmq.core.parts.trainer import OUT_OF_TIME
 from svmq.core.specs.loss import Loss
 
 WORK_BETWEEN_PAUSES = 20_000_000_000
 # LIBSVM gives up at the same count.
 FEWEST_HOPELESS_ITERATIONS = 10_000_000
 HOPELESS_ITERATIONS_PER_ROW = 100
-OUT_OF_TIME = "The search ran out of time: raise --time-budget."
 
 
 class Signal(Enum):

@@ -18,7 +18,7 @@ from svmq.core.parts.tables.cells import ColumnCells
 from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.evidence import WEIGHTS
 from svmq.core.parts.tables.objective import Rows
-from svmq.core.parts.tables.recipe import Recipe
+from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.sides import Side
 from svmq.core.parts.tables.solving import Bounds, Problem, Reached
 from svmq.core.parts.tables.structure import list_steps
@@ -62,7 +62,7 @@ class CutRows:
 class Demands:
     """`directions` are by column. solving.py says what `certified` means."""
 
-    recipe: Recipe
+    settings: TableSettings
     directions: Mapping[int, int]
     tol: float
     certified: bool = True
@@ -79,7 +79,7 @@ class TableFit:
         saved: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None,
     ) -> None:
         self._cut, self._positive, self._demands = rows, positive, demands
-        self._steps = list_steps(demands.recipe.interactions)
+        self._steps = list_steps(demands.settings.interactions)
         self._done, self._worth, self.reached = 0, worth_of_a_weight(rows.weights, positive), None
         if saved is None:
             self._draft = Draft.of_columns(rows.sides, np.empty((0, len(WEIGHTS))))
@@ -152,7 +152,7 @@ class TableFit:
         rows = self._rows(codes(self._cut.cells), self._positive, self._cut.weights)
         sample = replace(self._standing_for_all(), codes=codes(self._sampled_cells))
         priors = bound_priors(draft, sample)
-        priors[1:] *= demands.recipe.C
+        priors[1:] *= demands.settings.C
         return Problem(
             draft, priors, rows, sample, self._cut.shapes, demands.directions, demands.tol, demands.certified
         )
@@ -195,7 +195,7 @@ class TableFit:
 
     def _rows(self, codes: Array, positive: Mask, weights: Floats) -> Rows:
         signs, odds = positive.astype(np.int8) * np.int8(2) - np.int8(1), log_odds(positive, weights)
-        if self._demands.recipe.loss == "logistic":
+        if self._demands.settings.loss == "logistic":
             return Rows(
                 codes, signs, weights if self._worth == 1 else weights * self._worth, "logistic", odds
             )

@@ -12,6 +12,7 @@ from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
+from svmq.core.model.machine import MachineDescription
 from svmq.core.parts.tables.cells import CODE, ColumnCells, Cutter
 from svmq.core.parts.tables.directions import Steps
 from svmq.core.parts.tables.reasons import TableReasons
@@ -63,7 +64,7 @@ class TablesLayout(Record):
         return scheme
 
 
-class AdditiveDescription(Record):
+class AdditiveDescription(MachineDescription):
     """`directions` has 1 for each column that is increasing, and -1 for each that is decreasing."""
 
     kind: Literal["additive"] = "additive"
@@ -87,9 +88,6 @@ class AdditiveDescription(Record):
         require(machine.obeys_directions(), "its tables do not obey its directions")
         return machine
 
-    def require_installed(self) -> None:
-        """It needs no plug-in."""
-
 
 @dataclass(frozen=True)
 class AdditiveMachine:
@@ -106,15 +104,12 @@ class AdditiveMachine:
         """One machine from those that were fitted on the same rows, each for some of the classes."""
         return replace(parts[0], tables=[tables for part in parts for tables in part.tables])
 
-    def scaled(self, factor: float) -> Self:
-        """Only where there are no directions, since it rounds."""
+    def scaled(self, factor: float, offsets: Sequence[float] = ()) -> Self:
+        """The values are rounded, so monotonic constraints might not survive this."""
+        biases = on_the_grid(factor * np.array([each.bias for each in self.tables]) + (offsets or 0.0))
         scaled = [
-            Tables(
-                each.scheme,
-                on_the_grid(factor * each.values),
-                on_the_grid(np.array(factor * each.bias)).item(),
-            )
-            for each in self.tables
+            Tables(each.scheme, on_the_grid(factor * each.values), bias)
+            for each, bias in zip(self.tables, biases.tolist(), strict=True)
         ]
         return replace(self, tables=scaled)
 

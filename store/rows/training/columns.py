@@ -1,7 +1,6 @@
 """Deciding what each column of a training file is: a number, a category, or no feature at all."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,8 +12,8 @@ from svmq.core.data.levels import choose_levels
 from svmq.core.data.names import name_key
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
-from svmq.core.records import Record
 from svmq.core.specs.jobs import FitSpec
+from svmq.core.training.survey import FeatureColumn
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import LETTERED_GAPS, LETTERED_MARKER, MISSING_MARKERS, Cells
 from svmq.store.rows import sparse
@@ -24,19 +23,6 @@ from svmq.store.rows.training.words import recurring_words
 NUMBERS_PER_WORD = 5
 
 _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
-
-
-class FeatureColumn(Record):
-    """How one column is read. `codes` are categories that look like numbers.
-
-    `names` are markers of a gap that are values here, `words` the special values among a column's numbers,
-    and `indices` the span of a sparse column that is full.
-    """
-
-    kind: Literal["number", "category", "codes", "sparse"]
-    names: tuple[str, ...] = ()
-    words: tuple[str, ...] = ()
-    indices: tuple[int, int] | None = None
 
 
 @dataclass

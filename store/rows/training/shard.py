@@ -10,12 +10,12 @@ from svmq.core.data.counts import spread_counts
 from svmq.core.data.labels import match_labels, quote_some
 from svmq.core.data.table import Categories, Column, Numbers, Table, take_rows, word_positions
 from svmq.core.specs.jobs import FitSpec
-from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
+from svmq.core.training.survey import Survey
+from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells import dates
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
-from svmq.store.rows.training.survey import Survey
 
 LABEL, WEIGHT, TIME, BORROWER, COPY = "label", "weight", "time", "borrower", "copy"
 
@@ -68,14 +68,6 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
         if (named := _named_rows(column)) is not None
     }
     return TrainingShard(take_rows(features, kept), len(kept), table, spelling_counts)
-
-
-def count_file_rows(outline: pa.Table, examples: Ints) -> int:
-    """Count the file's rows behind these examples, which are positions among the rows that have weight."""
-    if COPY not in outline.column_names:
-        return len(examples)
-    has_weight = to_numpy(single_array(outline[WEIGHT]), np.float64) > 0
-    return int(np.count_nonzero(~to_mask(single_array(outline[COPY]))[has_weight][examples]))
 
 
 def _named_rows(column: Column) -> Mask | None:

@@ -1,40 +1,15 @@
 """Settling, from a sample of its rows, how a training file is read. No shard can then read it otherwise."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from pydantic import Field
-
 from svmq.core.data.labels import class_spellings
-from svmq.core.errors import InputError, UsageError
+from svmq.core.errors import UsageError
 from svmq.core.model.inheritance import Predecessor, with_options
-from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import FitSpec
-from svmq.core.specs.wording import HOW_NOT_TO_INHERIT, describe_inherited
+from svmq.core.training.survey import Survey, naming_inheritance
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.rows.counted import Counted, find_counts
+from svmq.store.rows.counted import find_counts
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.sparse import LABEL_COLUMN
-from svmq.store.rows.training.columns import FeatureColumn, choose_columns, markers_that_are_names
-
-
-class Survey(Record):
-    """The columns are spelled as the file has them.
-
-    `options` add to the spec, and `inherited` is among them.
-    """
-
-    target: str
-    id_column: str | None
-    weight_column: str | None
-    features: dict[str, FeatureColumn]
-    group_names: tuple[str, ...] = ()
-    time_is_dated: bool = False
-    counted: Counted | None = None
-    protected: tuple[str, ...] = ()
-    options: Json = Field(default_factory=dict)
-    inherited: Json = Field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+from svmq.store.rows.training.columns import choose_columns, markers_that_are_names
 
 
 def check_start(cells: Cells, spec: FitSpec) -> str:
@@ -78,17 +53,3 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
             *(predecessor.unmet(spec, cells.has) if predecessor else ()),
         ],
     )
-
-
-@contextmanager
-def naming_inheritance(predecessor: Predecessor | None, inherited: Json) -> Iterator[None]:
-    """A refusal may follow from an option that the user never gave."""
-    try:
-        yield
-    except (InputError, UsageError) as error:
-        if predecessor is None or not inherited.keys() - {"id"}:
-            raise
-        more = f"{describe_inherited({'from': predecessor.ref, **inherited})} {HOW_NOT_TO_INHERIT}"
-        if isinstance(error, UsageError):
-            raise UsageError(f"{error} {more}") from error
-        raise InputError(f"{error} {more}", error.summary) from error

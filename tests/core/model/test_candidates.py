@@ -1,8 +1,8 @@
 import pytest
 
 from svmq.core.errors import UsageError
-from svmq.core.model.candidates import with_kernel
 from svmq.core.specs.jobs import SearchSpec
+from svmq.core.training.candidates import with_kernel
 
 
 def kernels(sparse=False, **options):

@@ -4,9 +4,9 @@ import pytest
 from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
 from svmq.core.evidence.leaderboard import best_first, rounds_of_folds
-from svmq.core.model.candidates import with_kernel
 from svmq.core.parts.kernel.grid import edges_touched, list_kernel_candidates, list_settings
 from svmq.core.specs.jobs import SearchSpec
+from svmq.core.training.candidates import with_kernel
 
 
 def grid(stretch=1.0, **options):

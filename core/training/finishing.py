@@ -1,11 +1,14 @@
-"""The last task of a training job: give the fitted machine its policy and its evidence, and register it."""
+"""The last step of a training, which gives the winner its policy and its evidence."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from svmq.core.data.examples import Examples
 from svmq.core.data.features import NumberFeature
+from svmq.core.data.training_rows import TrainingRows
+from svmq.core.ensemble.candidates import params_of, shares_of
 from svmq.core.evidence.contrary import find_contrary
 from svmq.core.evidence.effects import measure_effects
 from svmq.core.evidence.fingerprints import Fingerprints, RoundedRows, hash_rows
@@ -15,8 +18,7 @@ from svmq.core.evidence.leaks import find_leaks
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, count_telling
 from svmq.core.evidence.overlap import repeated_share
 from svmq.core.evidence.segments import reference_notes
-from svmq.core.model.candidates import AnyCandidate
-from svmq.core.model.card import Declared, ModelCard
+from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.groups import unjudged_notes
 from svmq.core.model.machine import Machine
@@ -26,49 +28,51 @@ from svmq.core.model.policy import MARGIN_DECIMALS
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
-from svmq.core.parts.kernel.grid import Candidate, edges_touched
+from svmq.core.parts.kinds import trainer_of
+from svmq.core.parts.settings import Settings
+from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE
 from svmq.core.records import Json
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
-from svmq.store.ledger.outcomes import JobDone, Outcome, Paused
-from svmq.store.registry.predecessors import compare_with_champion
-from svmq.store.registry.versions import NewVersion
-from svmq.store.storage.example_files import StoredExamples
-from svmq.store.storage.model_files import save_model
-from svmq.worker.context import TaskContext
-from svmq.worker.kinds.training.evidence import judge_test_rows, score_test_rows, validate
-from svmq.worker.kinds.training.fit_tasks import COMPETITION_BUDGET_SHARE
-from svmq.worker.kinds.training.plan import TrainingPlan
-from svmq.worker.kinds.training.rank import final_leaderboard
-from svmq.worker.kinds.training.trainers import trainer_of
-from svmq.worker.kinds.training.validation import Validation
+from svmq.core.training.evidence import judge_test_rows, score_test_rows, validate
+from svmq.core.training.fitting import load_candidate
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.ranking import final_leaderboard
+from svmq.core.training.steps import Driver, FinishStep
+from svmq.core.training.validation import Validation
 
 SUSPICIOUS_REPEATS = 0.2
 FEW_KINDS_OF_ROW = 0.9
 REFERENCE_ROWS = 10_000
 # For drift, leaks and importance.
 SAMPLED_ROWS = 100_000
-HURRIED = "The job ran short of time, so the model may be simpler than it could be: raise --time-budget."
 
 
-def run_register(context: TaskContext) -> Outcome:
-    plan, at = TrainingPlan.model_validate(context.job.plan), context.task.args["winner"]
-    spec, winner, stored = plan.spec, plan.grid[at], StoredExamples(context.store.files, plan.examples)
-    validation, (machine, fits) = (
-        Validation(context, plan, stored),
-        trainer_of(winner).machine(context, plan, at),
-    )
-    if isinstance(tested := score_test_rows(context, stored, validation, machine), Paused):
-        return tested
-    validated, training = validate(context, plan, stored, validation, at), stored.folds.training_rows(None)
-    hashes = np.concatenate([hash_rows(machine.features, part) for part in stored.parts(training)])
+class Trained(NamedTuple):
+    """The result has no version number yet, and does not compare the model with any champion."""
+
+    model: Model
+    result: TrainingResult
+
+
+def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: Driver) -> Trained:
+    spec, at, validation = plan.spec, step.winner, Validation(plan, stored, driver)
+    machine, fits = load_candidate(driver, validation.candidates, at)
+    lead = shares_of(validation.candidates, at)[0].settings
+    tested = score_test_rows(driver, stored, validation, machine)
+    validated, training = validate(driver, plan, stored, validation, at), stored.folds.training_rows(None)
+    hashes = np.concatenate([hash_rows(machine.features, shard) for shard in stored.shards(training)])
     examples, sampled = stored.sample(training, SAMPLED_ROWS)
     examples = plan.population(examples)
     importance, special = (
-        measure_importance(machine, examples, context.threads),
+        measure_importance(machine, examples, driver.threads),
         spec.special_among(examples.table),
     )
-    search = {"metric": plan.metric, "candidates": final_leaderboard(plan, context)} if plan.searching else {}
+    search = (
+        {"metric": plan.metric, "candidates": final_leaderboard(plan, driver.choices())}
+        if plan.searching
+        else {}
+    )
     card = ModelCard(
         target=plan.target,
         id_column=plan.id_column,
@@ -81,9 +85,9 @@ def run_register(context: TaskContext) -> Outcome:
             for each in machine.features
             if isinstance(each, NumberFeature) and each.words
         },
-        declared=plan.declared or Declared.among(spec.as_json()),
+        declared=plan.declared,
         leaks=find_leaks(examples),
-        params=winner.params() | _fitting(plan, winner, examples.table),
+        params=params_of(validation.candidates, at) | _fitting(plan, lead, examples.table),
         policy=validated.policy,
         folding=plan.folding,
         protected=validated.protected,
@@ -97,13 +101,13 @@ def run_register(context: TaskContext) -> Outcome:
         evidence=validated.evidence.model_copy(update=search),
         importance=importance,
         effects=measure_effects(
-            machine, examples, list(importance), validated.policy.calibration, special, context.threads
+            machine, examples, list(importance), validated.policy.calibration, special, driver.threads
         ),
     )
     scores = validated.scores
     if scores and card.repeated_share > FEW_KINDS_OF_ROW:
-        scores = _own_scores(machine, examples, context.threads)
-    rounded = RoundedRows.of(machine.features, stored.parts(training), examples.table, len(training))
+        scores = _own_scores(machine, examples, driver.threads)
+    rounded = RoundedRows.of(machine.features, stored.shards(training), examples.table, len(training))
     record = FittedRecord(
         machine=machine.description(),
         reference=Reference.of(machine.features, examples, stored.folds.take(sampled), scores),
@@ -111,11 +115,7 @@ def run_register(context: TaskContext) -> Outcome:
         baseline=validated.baseline,
         held_out=validated.held_out,
     )
-    file = save_model(context.store.files, Model(card, Fitted(record, machine)))
-    with context.store.database.read() as session:
-        differences = compare_with_champion(session, spec.name, card)
-    hurried = context.job.busy_seconds > COMPETITION_BUDGET_SHARE * spec.time_budget
-    kernels = [candidate for candidate in plan.grid if isinstance(candidate, Candidate)]
+    hurried = driver.seconds_used() > COMPETITION_BUDGET_SHARE * spec.time_budget
     result = (SearchResult if search else TrainingResult)(
         # The ledger numbers the version, and says whether it became champion.
         **dict(card.assessment(spec.name, version=0)) | {"evidence": validated.evidence} | search,
@@ -126,7 +126,6 @@ def run_register(context: TaskContext) -> Outcome:
         rejections=plan.rejections,
         weight=plan.weight_column,
         inherited=plan.inherited,
-        differences=differences,
         segments=validated.protected,
         notes=[
             *map(describe_leak, card.leaks),
@@ -134,20 +133,19 @@ def run_register(context: TaskContext) -> Outcome:
             *plan.notes,
             *unjudged_notes(card, card.protected, stored.protected, validated=plan.folds > 0),
             *reference_notes(card.protected, spec.reference),
-            *(edges_touched(winner, kernels) if isinstance(winner, Candidate) else ()),
+            *trainer_of(lead).notes(lead, plan.grid, hurried),
             *_cautions(plan, card, validation, at),
             *wording_cautions(card, record.reference, new_codes="reason_codes" not in plan.inherited),
             *map(_describe_contrary, find_contrary(examples, card.directions, special)),
-            *([HURRIED] if hurried and not isinstance(winner, Candidate) else []),
         ],
     )
-    return JobDone(result, NewVersion(spec.name, card, file))
+    return Trained(Model(card, Fitted(record, machine)), result)
 
 
-def _fitting(plan: TrainingPlan, winner: AnyCandidate, columns: Collection[str]) -> Json:
-    """How it was fitted, beyond what makes it that candidate."""
+def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Json:
+    """Say how the model was fitted, beyond the settings of its parts."""
     spec, directions = plan.spec, plan.spec.directions_among(columns)
-    shown = {"class_weight", "tol", "seed", *(["scale"] if isinstance(winner, Candidate) else [])}
+    shown = {"class_weight", "tol", "seed", *trainer_of(lead).options_used()}
     declared = {
         "increasing": [name for name, sign in directions.items() if sign > 0],
         "decreasing": [name for name, sign in directions.items() if sign < 0],
@@ -181,7 +179,7 @@ def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winne
         yield f"Every row trained the model, and {len(validation.examples):,} of them validated it."
     if plan.folds and (telling := count_telling(validation.examples.truth)) < FEWEST_TELLING_ROWS:
         yield f"Only {telling} rows are outside the commonest class, so these figures are largely chance."
-    if not all(fit.result.converged for fit in validation.by_candidate[winner]):
+    if not all(fit.summary.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
     ungrouped = validation.folds.groups is None and not plan.is_counted
     if plan.folds and ungrouped and card.repeated_share > SUSPICIOUS_REPEATS:

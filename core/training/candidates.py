@@ -2,23 +2,19 @@
 
 import itertools
 import math
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from svmq.core.data.examples import Examples
-from svmq.core.ensemble.mixing import MOST_ROWS_OF_MANY, SEARCHED_SETTINGS, SETTINGS, Blend
 from svmq.core.errors import InputError, UsageError
-from svmq.core.parts.kernel.grid import (
-    Candidate,
-    list_kernel_candidates,
-    list_settings,
-    refuse_oversized_grid,
-    uses,
-)
+from svmq.core.parts.kernel.grid import list_choices, list_kernel_settings, refuse_oversized_grid
 from svmq.core.parts.kernel.kernels import ADDITIVE, AUTO, kernel_names
-from svmq.core.parts.tables.recipe import DEFAULT_INTERACTIONS, Recipe
+from svmq.core.parts.kernel.settings import uses
+from svmq.core.parts.kinds import all_parts
+from svmq.core.parts.laplacian.settings import MOST_ROWS_OF_MANY, SEARCHED, TRIED
+from svmq.core.parts.settings import Settings
+from svmq.core.parts.tables.settings import DEFAULT_INTERACTIONS, TableSettings
 from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
 
-AnyCandidate: TypeAlias = Candidate | Recipe | Blend
 Spec = TypeVar("Spec", bound=FitSpec)
 
 SEARCHED_INTERACTIONS = (0, 1, 2)  # Times the default.
@@ -51,7 +47,9 @@ def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
     if AUTO in kernels and len(kernels) > 1:
         raise UsageError("--kernel auto chooses among kernels itself, so it cannot be one of several.")
     _refuse_unused_options(spec, _IMPLIED if unnamed and kernels == ("laplacian",) else "")
-    refuse_oversized_grid(sum(len(path) for _, path in list_settings(spec)) + len(_list_recipes(spec, 2)))
+    refuse_oversized_grid(
+        sum(len(path) for _, path in list_choices(spec)) + len(_list_table_settings(spec, 2))
+    )
     return spec
 
 
@@ -75,20 +73,27 @@ def keeps_all_rows(spec: FitSpec) -> bool:
 
 def count_settings(spec: FitSpec) -> int:
     """About the tasks that each fold takes."""
-    blends = (SEARCHED_SETTINGS if isinstance(spec, SearchSpec) else SETTINGS) if AUTO in spec.kernel else {}
-    return len(list_settings(spec)) + len(_list_recipes(spec, 2)) + len(blends)
+    blends = (SEARCHED if isinstance(spec, SearchSpec) else TRIED) if AUTO in spec.kernel else {}
+    return len(list_choices(spec)) + len(_list_table_settings(spec, 2)) + len(blends)
 
 
-def list_candidates(spec: FitSpec, sample: Examples) -> list[AnyCandidate]:
+def list_grid(spec: FitSpec, sample: Examples) -> list[Settings]:
     """Blends come later, once it is known which tables they start from."""
-    candidates: list[AnyCandidate] = [*_list_recipes(spec, len(sample.labels))]
+    candidates: list[Settings] = [*_list_table_settings(spec, len(sample.labels))]
     if keeps_all_rows(spec):
         encoded = sample.encoded(spec.scale)[1]
-        candidates += list_kernel_candidates(spec, encoded, sample.weights, len(sample.labels))
+        candidates += list_kernel_settings(spec, encoded, sample.weights, len(sample.labels))
     return candidates
 
 
-def _list_recipes(spec: FitSpec, classes: int) -> list[Recipe]:
+def list_companions(spec: FitSpec) -> list[str]:
+    """Name the kinds of part that may join a blend. With no folds, nothing could choose the mix."""
+    return (
+        [part.kind for part in all_parts() if part.joins_blends] if spec.kernel == (AUTO,) and spec.cv else []
+    )
+
+
+def _list_table_settings(spec: FitSpec, classes: int) -> list[TableSettings]:
     if {AUTO, ADDITIVE}.isdisjoint(spec.kernel):
         return []
     searching = isinstance(spec, SearchSpec)
@@ -98,7 +103,7 @@ def _list_recipes(spec: FitSpec, classes: int) -> list[Recipe]:
     losses = [loss for loss in spec.loss if loss != "hinge"] or ["logistic", "squared"][: 1 + searching]
     axes = dict.fromkeys(losses), sorted(set(sizes)), sorted(set(spec.C)) or [1.0]
     refuse_oversized_grid(math.prod(map(len, axes)))
-    return [Recipe(loss=loss, interactions=size, C=c) for loss, size, c in itertools.product(*axes)]
+    return [TableSettings(loss=loss, interactions=size, C=c) for loss, size, c in itertools.product(*axes)]
 
 
 def _takes(kernel: str, option: str) -> bool:

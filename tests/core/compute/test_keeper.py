@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from svmq.worker.kinds.training.workspace import WorkspaceKeeper
+from svmq.core.compute.keeper import WorkspaceKeeper
 
 
 def test_the_next_task_gets_the_same_workspace_even_after_a_failure():

@@ -1,12 +1,10 @@
-"""From the outlines of a training file's shards to its labels, its risky label and its folds."""
+"""From a training file's outline to its labels, its risky label and its folds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.examples import Examples
@@ -19,13 +17,24 @@ from svmq.core.evidence.groups import require_group
 from svmq.core.evidence.metrics import count_telling
 from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
 from svmq.core.specs.jobs import FitSpec
-from svmq.core.specs.reading import Layout
-from svmq.store.formats.buffers import from_numpy, single_array, strings, to_mask, to_numpy
-from svmq.store.formats.cells import dates, numbers
-from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
-from svmq.store.rows.segments import choose_groups
-from svmq.store.rows.training.shard import BORROWER, LABEL, TIME, WEIGHT, protected_column
-from svmq.store.rows.training.survey import Survey
+from svmq.core.training.survey import Survey
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The columns of a training file that are not features.
+
+    `classes` and `weights` cover every usable row, and the others only the rows whose weight is above zero.
+    Rows of one of the `groups` stay in one fold. `copies` marks the repeats of a counted table's rows.
+    """
+
+    classes: Categories
+    weights: Floats
+    groups: Ints | None
+    times: Floats | None
+    test_from: float | None
+    protected: Mapping[str, Categories]
+    copies: Mask | None
 
 
 @dataclass(frozen=True)
@@ -37,17 +46,14 @@ class Assembly(Generic[Spec]):
     examples: Examples
     folds: Folds
     notes: list[str]
-    protected: dict[str, Categories]
     folding: str
 
 
 def assemble(
-    outline: pa.Table, spec: Spec, survey: Survey, predecessor: Predecessor | None, layout: Layout
+    outline: Outline, spec: Spec, survey: Survey, predecessor: Predecessor | None, is_libsvm: bool
 ) -> Assembly[Spec]:
     """Raises InputError for anything that would stop a fit."""
-    target, weights = survey.target, to_numpy(single_array(outline[WEIGHT]), np.float64)
-    is_libsvm = layout.format == "libsvm"
-    classes = _as_cells(outline).labels(LABEL)
+    target, classes, weights = survey.target, outline.classes, outline.weights
     labels, rows = distinct_labels(classes, target), np.flatnonzero(weights > 0)
     truth = match_labels(classes.take(rows), labels)
     counts = np.bincount(truth, minlength=len(labels))
@@ -90,17 +96,9 @@ def assemble(
     inherited |= predecessor.deciding(spec, labels, target) if predecessor else {}
     examples = Examples({}, truth, weights[rows], labels)
     examples.class_weights(spec.class_weight)  # Refuses a label that is not there.
-    outline = outline.take(from_numpy(rows)) if len(rows) < len(weights) else outline
-    folds, notes = _fold(outline, examples, spec, survey)
-    texts = outline.select([protected_column(at) for at in range(len(survey.protected))])
-    cells = Cells.of_texts(texts.rename_columns(list(survey.protected)), layout, "The file").with_missing(
-        spec.missing
-    )
-    protected = {name: choose_groups(cells, name) for name in survey.protected}
-    _check_references(spec.reference, survey.inherited.get("reference", {}), protected)
-    return Assembly(
-        with_options(spec, inherited), inherited, examples, folds, notes, protected, _describe(folds, spec)
-    )
+    folds, notes = _fold(outline, examples, spec)
+    _check_references(spec.reference, survey.inherited.get("reference", {}), outline.protected)
+    return Assembly(with_options(spec, inherited), inherited, examples, folds, notes, _describe(folds, spec))
 
 
 def _check_references(
@@ -122,16 +120,13 @@ def _describe(folds: Folds, spec: FitSpec) -> str:
     return f"{len(folds):,} folds {how}{kept_together}"
 
 
-def _fold(outline: pa.Table, examples: Examples, spec: FitSpec, survey: Survey) -> tuple[Folds, list[str]]:
-    groups, notes = None, []
-    if spec.group is not None:
-        groups = _as_cells(outline).categories(BORROWER, survey.group_names).codes
-    elif BORROWER in outline.column_names and (groups := _repeated_ids(outline)) is not None:
+def _fold(outline: Outline, examples: Examples, spec: FitSpec) -> tuple[Folds, list[str]]:
+    groups, times, notes, tested = outline.groups, outline.times, [], None
+    if groups is not None and spec.group is None:
         notes.append(f'Some rows share their "{spec.id}", so validation keeps each one\'s rows together.')
-    times = to_numpy(single_array(outline[TIME]), np.float64) if spec.time else None
-    tested = (
-        None if times is None or spec.test_from is None else _tested(times, spec.test_from, examples, survey)
-    )
+    if times is not None and outline.test_from is not None:
+        tested = times >= outline.test_from
+        _check_test_rows(tested, examples, str(spec.test_from))
     rows = slice(None) if tested is None else ~tested
     its_groups = None if groups is None else groups[rows]
     its_times = None if times is None else times[rows]
@@ -140,17 +135,7 @@ def _fold(outline: pa.Table, examples: Examples, spec: FitSpec, survey: Survey) 
     return folds if tested is None else folds.with_test(tested, groups), notes + fewer
 
 
-def _tested(times: Floats, since: str, examples: Examples, survey: Survey) -> Mask:
-    if survey.time_is_dated:
-        starts = set(dates.readings(since.strip()).values())
-    else:
-        starts = set(numbers.readings(since.strip()).values())
-    if len(starts) != 1:
-        example = (
-            "a date such as 2018-10-01" if survey.time_is_dated else "a number, as the --time column holds"
-        )
-        raise UsageError(f'--test-from takes {example}, and not "{since}".')
-    tested = times >= starts.pop()
+def _check_test_rows(tested: Mask, examples: Examples, since: str) -> None:
     if not tested.any() or tested.all():
         raise InputError(f"No row is {'before' if tested.any() else 'as late as'} --test-from {since}.")
     if not (counts := np.bincount(examples.truth[~tested], minlength=len(examples.labels))).all():
@@ -159,18 +144,3 @@ def _tested(times: Floats, since: str, examples: Examples, survey: Survey) -> Ma
         raise InputError(
             f"The rows from --test-from {since} on all have one label, so they can test nothing."
         )
-    return tested
-
-
-def _repeated_ids(outline: pa.Table) -> Ints | None:
-    """A code for each id, and one of its own for each row that has none. None if no id repeats."""
-    ids = single_array(outline[BORROWER]).dictionary_encode()
-    codes = to_numpy(ids.indices, np.int32)
-    blank = to_mask(pc.is_in(pc.utf8_lower(ids.dictionary), strings(sorted(MISSING_MARKERS))))
-    if len(blank) - blank.sum() == np.count_nonzero(~blank[codes]):
-        return None
-    return np.where(blank[codes], len(blank) + np.arange(len(codes)), codes)
-
-
-def _as_cells(outline: pa.Table) -> Cells:
-    return Cells(outline, Layout(format="csv", columns=outline.column_names), "The outline")

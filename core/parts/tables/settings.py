@@ -1,14 +1,15 @@
-"""What can be chosen about a fit of the additive kernel. The rest is learned."""
+"""What can be chosen about a fit of tables. The rest is learned."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from svmq.core.records import Positive, Record
+from svmq.core.parts.settings import Settings
+from svmq.core.records import Json, Positive
 from svmq.core.specs.loss import TableLoss
 
 DEFAULT_INTERACTIONS = 200
 
 
-class Recipe(Record):
+class TableSettings(Settings):
     """`interactions` is the most tables of pairs and triples. `C` multiplies every learned weight."""
 
     kind: Literal["additive"] = "additive"
@@ -16,8 +17,8 @@ class Recipe(Record):
     interactions: int = DEFAULT_INTERACTIONS
     C: Positive = 1.0
 
-    def params(self) -> dict[str, Any]:
+    def params(self) -> Json:
         return {"kernel": self.kind, "C": self.C, "loss": self.loss, "interactions": self.interactions}
 
-    def complexity(self) -> tuple[bool, int, float, float]:
+    def complexity(self) -> tuple[float, ...]:
         return False, self.interactions, self.C, self.loss != "logistic"

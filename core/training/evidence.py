@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svmq.core.arrays import Floats
+from svmq.core.data.training_rows import TrainingRows
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import calibration_curve, describe
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.segments import judge_protected
 from svmq.core.evidence.stated import stated_rate
+from svmq.core.limits import WORK_PER_SECOND
 from svmq.core.model.adjusting import cutoff_approving
 from svmq.core.model.calibration import Calibration
-from svmq.core.model.card import is_a_scorecard
 from svmq.core.model.held_out import HeldOut
 from svmq.core.model.machine import Machine
 from svmq.core.model.policy import Policy
@@ -20,12 +21,9 @@ from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import watched_score
 from svmq.core.specs.evidence import Evidence, Metrics, OutOfTime, approvals_in
 from svmq.core.specs.segments import Segment
-from svmq.store.ledger.outcomes import Paused
-from svmq.store.storage.example_files import StoredExamples
-from svmq.worker.context import TaskContext
-from svmq.worker.kinds.shards import WORK_PER_SECOND
-from svmq.worker.kinds.training.plan import TrainingPlan
-from svmq.worker.kinds.training.validation import Validation
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.steps import Driver
+from svmq.core.training.validation import Validation
 
 _SECONDS_BETWEEN_PAUSES = 10
 
@@ -44,12 +42,12 @@ class Validated:
 
 
 def validate(
-    context: TaskContext, plan: TrainingPlan, stored: StoredExamples, validation: Validation, winner: int
+    driver: Driver, plan: TrainingPlan, stored: TrainingRows, validation: Validation, winner: int
 ) -> Validated:
     spec, folds = plan.spec, range(plan.folds)
     if not folds:
         return Validated(Policy.of(spec))
-    judged, may_bend = validation.judge(winner, folds), not is_a_scorecard(plan.grid[winner].params())
+    judged, may_bend = validation.judge(winner, folds), validation.may_bend(winner)
     calibration = Calibration.fit(judged.margins, judged.truth, judged.weights, may_bend=may_bend)
     if calibration.slope < 0 and (spec.increasing or spec.decreasing):
         # It would turn the directions round, so every row gets the same probability instead.
@@ -58,7 +56,7 @@ def validate(
     saved = replace(judged, probabilities=policy.apply(judged.margins).probabilities)
     if spec.approve:
         policy = policy.model_copy(update={"cutoff": cutoff_approving(spec.approve, saved)})
-    logistic, arrays = context.load_result(context.finished("baseline")[0])
+    logistic, arrays = driver.baseline()
     judged, saved, baseline = (
         replace(each, cutoff=policy.cutoff)
         for each in (judged, saved, validation.judge_margins(arrays["margins"], folds))
@@ -79,19 +77,17 @@ def validate(
     )
 
 
-def score_test_rows(
-    context: TaskContext, stored: StoredExamples, validation: Validation, machine: Machine
-) -> Floats | Paused:
-    """The margins of the rows from --test-from on, if there are any."""
+def score_test_rows(driver: Driver, stored: TrainingRows, validation: Validation, machine: Machine) -> Floats:
+    """Give the margins of the rows from --test-from on, if there are any."""
     tested = validation.folds.tested
     rows = np.empty(0, np.int64) if tested is None else stored.judged.rows[tested]
-    margins = (context.resume() or (None, {"margins": np.empty((0, machine.outputs))}))[1]["margins"]
+    margins = (driver.resume() or (None, {"margins": np.empty((0, machine.outputs))}))[1]["margins"]
     step = max(1, _SECONDS_BETWEEN_PAUSES * WORK_PER_SECOND // machine.work_per_row)
     for first in range(len(margins), len(rows), step):
-        parts = stored.parts(rows[first : first + step])
-        margins = np.vstack([margins, *(machine.margins(part, context.threads) for part in parts)])
-        if context.should_pause():
-            return context.pause(None, {"margins": margins})
+        shards = stored.shards(rows[first : first + step])
+        margins = np.vstack([margins, *(machine.margins(shard, driver.threads) for shard in shards)])
+        if driver.should_pause():
+            driver.pause(None, {"margins": margins})
     return margins
 
 

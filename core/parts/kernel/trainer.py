@@ -1,0 +1,139 @@
+"""Fitting a named kernel. One step has a fold, a choice of kernel, a group of classes and a path of C."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from svmq.core.arrays import Floats
+from svmq.core.compute.keeper import WorkspaceKeeper
+from svmq.core.data.encoded import Encoded
+from svmq.core.data.examples import Examples
+from svmq.core.data.features import Encoder
+from svmq.core.errors import InputError
+from svmq.core.model.machine import Machine
+from svmq.core.parts.kernel.expansion import Expansion, support_rows
+from svmq.core.parts.kernel.grid import edges_touched, resolve_kernel
+from svmq.core.parts.kernel.machine import KernelDescription, KernelMachine
+from svmq.core.parts.kernel.paths import PathProblem, PathRun, PathState, Signal
+from svmq.core.parts.kernel.reasons.background import Background
+from svmq.core.parts.kernel.settings import KernelSettings, SmoSettings
+from svmq.core.parts.kernel.solver.solution import Progress
+from svmq.core.parts.settings import Settings
+from svmq.core.parts.trainer import FitTask, PartFit, Saved, Trainer
+from svmq.core.specs.evidence import Fit
+
+S = TypeVar("S", bound=SmoSettings)
+
+_keeper = WorkspaceKeeper(idle_seconds=3)
+
+
+@dataclass(frozen=True)
+class KernelRows:
+    """What a kernel is fitted on. `population` are the weights by which they stand for all training rows."""
+
+    examples: Examples
+    encoder: Encoder
+    population: Floats
+    tol: float
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        return self.encoder.encode(self.examples.table)
+
+
+class KernelTrainer(Trainer[KernelSettings]):
+    def fit(self, task: FitTask[KernelSettings]) -> PartFit:
+        examples = task.rows.take(task.training_rows)
+        encoder = Encoder.fit(examples.table, examples.weights, task.spec.scale)
+        return fit_paths(task, KernelRows(examples, encoder, examples.weights, task.spec.tol))
+
+    def load(self, saved: Sequence[Saved]) -> tuple[Machine, list[Fit]]:
+        return join_classes(saved)
+
+    def shared_work(self, settings: KernelSettings) -> Hashable:
+        return settings.choice
+
+    def title(self, settings: KernelSettings, among_others: bool) -> str:
+        return title_of(settings) if among_others else ""
+
+    def options_used(self) -> tuple[str, ...]:
+        return ("scale",)
+
+    def notes(self, winner: KernelSettings, grid: Sequence[Settings], hurried: bool) -> list[str]:
+        return edges_touched(winner, [each for each in grid if isinstance(each, KernelSettings)])
+
+
+def title_of(settings: SmoSettings) -> str:
+    params = settings.params()
+    return settings.choice.kernel + (f" gamma {settings.gamma:.3g}" if "gamma" in params else "")
+
+
+def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
+    """Solve each class along the task's path of C. Raises InputError if a lone fit can never succeed."""
+    problem, resources = _pose(task, rows), task.resources
+    state = PathState.from_parts(*saved) if (saved := resources.resume()) else PathState.start(problem)
+
+    def signal(progress: Progress | None) -> Signal:
+        if progress is not None:
+            resources.report(progress.kkt_gap, progress.iterations)
+            if task.is_out_of_time():
+                return Signal.OUT_OF_TIME
+        return Signal.PAUSE if resources.should_pause() else Signal.GO_ON
+
+    with _keeper.lend() as workspace:
+        ended = PathRun(problem, state, signal, resources.cache_mb, resources.threads, workspace).advance()
+    if not ended:
+        resources.pause(*state.to_parts())
+    if state.failure is not None and not problem.competing:
+        raise InputError(state.failure, state.failure)
+    by_settings = zip(*state.certificates, strict=False)
+    return PartFit(
+        saved=_save(task, rows, problem, state) if task.fold is None else None,
+        margins=None if task.fold is None else state.outputs[:, : state.alive],
+        answered=state.alive,
+        failure=state.failure,
+        converged=all(certificate.converged for path in state.certificates for certificate in path),
+        kept_rows=[sum(each.support_vectors for each in its) for its in by_settings],
+    )
+
+
+def join_classes(saved: Sequence[Saved]) -> tuple[KernelMachine, list[Fit]]:
+    parts = [KernelDescription(**header["machine"]).with_arrays(arrays) for header, arrays in saved]
+    machine = KernelMachine.joined(parts, [arrays["rows"] for _, arrays in saved])
+    return machine, [Fit(**fit) for header, _ in saved for fit in header["fits"]]
+
+
+def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
+    """A fold finds its own gamma. The fit on all rows takes the one that its candidate is known by."""
+    first, examples = task.settings[0], rows.examples
+    kernel, validation = first.choice.with_gamma(first.gamma), None
+    if task.fold is not None:
+        kernel = resolve_kernel(first.choice, rows.encoded, examples.weights)
+        validation = rows.encoder.encode(task.rows.take(task.rows.held_out(task.fold)).table)
+    return PathProblem(
+        encoded=rows.encoded,
+        truth=examples.truth,
+        weights=examples.weights * examples.class_weights(task.spec.class_weight)[examples.truth],
+        classes=task.classes,
+        path=[each.C for each in task.settings],
+        kernel=kernel,
+        loss=first.choice.loss,
+        tol=rows.tol,
+        validation=validation,
+        competing=task.is_competing,
+    )
+
+
+def _save(task: FitTask[S], rows: KernelRows, problem: PathProblem, state: PathState) -> Saved:
+    """Keep the predictor for these classes, their certificates, and the rows that are support vectors."""
+    solutions = state.solutions_at(0)
+    expansion = Expansion.from_solutions(rows.encoded, problem.kernel, solutions)
+    background = Background.fit(rows.encoder, rows.encoded, rows.population)
+    machine = KernelMachine(rows.encoder, expansion, background)
+    fits = [
+        Fit(label=task.labels[label], **asdict(solution.certificate)).as_json()
+        for label, solution in zip(task.classes, solutions, strict=True)
+    ]
+    header = {"machine": machine.description().as_json(), "fits": fits}
+    return Saved(header, machine.arrays() | {"rows": support_rows(solutions)})

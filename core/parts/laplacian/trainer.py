@@ -1,0 +1,82 @@
+"""Fitting a blend's Laplacian part: on a bounded sample, in the geometry that the same fold's tables give."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from svmq.core.data.sampling import sample_by_class
+from svmq.core.model.machine import Machine
+from svmq.core.parts.kernel.grid import natural_gamma
+from svmq.core.parts.kernel.reasons.explainer import MAX_SUPPORT_CELLS
+from svmq.core.parts.kernel.settings import KernelChoice
+from svmq.core.parts.kernel.trainer import KernelRows, fit_paths, join_classes, title_of
+from svmq.core.parts.laplacian.geometry import learn_geometry
+from svmq.core.parts.laplacian.settings import (
+    MOST_ROWS_OF_MANY,
+    MOST_ROWS_OF_TWO_CLASSES,
+    SEARCHED,
+    TRIED,
+    LaplacianSettings,
+)
+from svmq.core.parts.tables.machine import AdditiveMachine
+from svmq.core.parts.trainer import LEAST_GAIN, Companion, FitTask, PartFit, PilotSize, Saved
+from svmq.core.specs.evidence import Fit
+from svmq.core.specs.jobs import SearchSpec
+
+# A fold's model is only scored and thrown away, and this much slack does not change its ranking.
+LOOSER_IN_A_FOLD = 10
+# Each support vector must put right this share of the pairs of rows that the tables misrank.
+GAIN_PER_VECTOR = 0.015 / 12_000
+
+
+class LaplacianTrainer(Companion[LaplacianSettings]):
+    def propose(self, task: FitTask[LaplacianSettings]) -> list[LaplacianSettings]:
+        rows = self._sample(task)
+        natural = natural_gamma("laplacian", rows.encoded, rows.examples.weights)
+        return [
+            LaplacianSettings(
+                choice=KernelChoice(kernel="laplacian", loss="squared", gamma_factor=factor),
+                C=c * len(task.labels) / 2,
+                gamma=factor * natural,
+            )
+            for factor, path in (SEARCHED if isinstance(task.spec, SearchSpec) else TRIED).items()
+            for c in path
+        ]
+
+    def fit(self, task: FitTask[LaplacianSettings]) -> PartFit:
+        return fit_paths(task, self._sample(task))
+
+    def load(self, saved: Sequence[Saved]) -> tuple[Machine, list[Fit]]:
+        return join_classes(saved)
+
+    def shared_work(self, settings: LaplacianSettings) -> Hashable:
+        return settings.choice
+
+    def rows_fitted(self, rows: int, classes: int) -> int:
+        return min(rows, MOST_ROWS_OF_TWO_CLASSES if classes == 2 else MOST_ROWS_OF_MANY)
+
+    def title(self, settings: LaplacianSettings, among_others: bool) -> str:
+        return title_of(settings)
+
+    def earns_its_cost(self, auc: float, auc_without: float, size: PilotSize) -> bool:
+        """Scoring takes time in proportion to the support vectors, most of which the classes share."""
+        explainable = size.all_classes * size.columns <= MAX_SUPPORT_CELLS
+        needed = max(LEAST_GAIN, GAIN_PER_VECTOR * size.each_class)
+        return explainable and auc - auc_without > (1 - auc_without) * needed
+
+    def certify_beside(self, others: Fit, own: Fit) -> Fit:
+        shown = {"support_vectors": own.support_vectors, "laplacian": own}
+        return super().certify_beside(others, own).model_copy(update=shown)
+
+    def _sample(self, task: FitTask[LaplacianSettings]) -> KernelRows:
+        tables, rows = task.lead(), task.training_rows
+        assert isinstance(tables, AdditiveMachine)
+        # The second bound keeps the model small enough to give reasons.
+        most = min(self.rows_fitted(len(rows), len(task.labels)), MAX_SUPPORT_CELLS // len(tables.features))
+        chosen, factors = sample_by_class(task.rows.outline.truth[rows], most)
+        examples = task.rows.take(rows[chosen])
+        examples = replace(examples, weights=examples.weights / examples.weights.mean())
+        population = np.asarray(examples.weights * factors)
+        tol = task.spec.tol * (1 if task.fold is None else LOOSER_IN_A_FOLD)
+        return KernelRows(examples, learn_geometry(tables, examples.table, population), population, tol)

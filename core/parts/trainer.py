@@ -1,0 +1,160 @@
+"""What a kind of part must do to be fitted, and what it is given to do it with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar
+
+from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.data.training_rows import TrainingRows
+from svmq.core.model.machine import Machine
+from svmq.core.parts.settings import Settings
+from svmq.core.specs.evidence import Fit
+from svmq.core.specs.jobs import FitSpec, SearchSpec
+
+S = TypeVar("S", bound=Settings)
+
+# A search keeps the rest of its time budget for refitting the winner.
+COMPETITION_BUDGET_SHARE = 0.75
+OUT_OF_TIME = "The search ran out of time: raise --time-budget."
+HURRIED = "The job ran short of time, so the model may be simpler than it could be: raise --time-budget."
+# A part that joins a blend must put right at least this share of the pairs of rows that were misranked.
+LEAST_GAIN = 0.002
+
+
+class Saved(NamedTuple):
+    """What one step leaves for another: a value that JSON can hold, and plain arrays."""
+
+    header: Any
+    arrays: Mapping[str, Array]
+
+
+class Resources(Protocol):
+    """The cores, memory and time that a driver gives to one step."""
+
+    @property
+    def threads(self) -> int: ...
+
+    @property
+    def cache_mb(self) -> float: ...
+
+    def seconds_used(self) -> float:
+        """Give the working time that the whole training has taken so far."""
+
+    def report(self, gap: float, iterations: int) -> None:
+        """Tell an onlooker how far a solver has come."""
+
+    def should_pause(self) -> bool: ...
+
+    def pause(self, header: Any, arrays: Mapping[str, Array]) -> NoReturn:
+        """End this run of the step. The next run gets these values from `resume`."""
+
+    def resume(self) -> Saved | None: ...
+
+
+@dataclass(frozen=True)
+class FitTask(Generic[S]):
+    """A request to fit some `classes`, each against the rest, under each of the `settings`.
+
+    With no `fold`, all rows train. All that is learned, the preprocessing too, must come from the
+    `training_rows`. `lead` gives the leading part of a blend as it was fitted on the same rows, and
+    `leads_a_blend` says that another part will ask for this one in that way.
+    """
+
+    spec: FitSpec
+    rows: TrainingRows
+    fold: int | None
+    classes: tuple[int, ...]
+    settings: Sequence[S]
+    resources: Resources
+    lead: Callable[[], Machine]
+    leads_a_blend: bool = False
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.rows.outline.labels
+
+    @property
+    def training_rows(self) -> Ints:
+        return self.rows.folds.training_rows(self.fold)
+
+    @property
+    def is_competing(self) -> bool:
+        """A search's validation fit drops out where a lone fit would go on."""
+        return isinstance(self.spec, SearchSpec) and self.fold is not None
+
+    def is_out_of_time(self) -> bool:
+        share = COMPETITION_BUDGET_SHARE if self.is_competing else 1
+        return self.resources.seconds_used() > share * self.spec.time_budget
+
+
+@dataclass(frozen=True)
+class PartFit:
+    """What a fit gives back.
+
+    A fit on all rows has `saved` what `Trainer.load` needs. A fold's fit has its `margins`, indexed by class,
+    settings and held-out row. Only the first `answered` settings have an answer, and `failure` says why the
+    rest have none. `kept_rows` counts the training rows that each one's model holds, over all its classes.
+    """
+
+    saved: Saved | None = None
+    margins: Floats | None = None
+    answered: int = 1
+    failure: str | None = None
+    converged: bool = True
+    kept_rows: Sequence[int] = ()
+
+
+class Trainer(ABC, Generic[S]):
+    """Fits one kind of part. How its work is cut into steps depends on the job alone, so results repeat."""
+
+    @abstractmethod
+    def fit(self, task: FitTask[S]) -> PartFit:
+        """A long fit asks `should_pause` every few seconds."""
+
+    @abstractmethod
+    def load(self, saved: Sequence[Saved]) -> tuple[Machine, list[Fit]]:
+        """Join the fits of all the classes into one predictor, and give each class's certificate."""
+
+    def shared_work(self, settings: S) -> Hashable:
+        """Neighbours in a grid that give the same value here are fitted in one step."""
+        return settings
+
+    def rows_fitted(self, rows: int, classes: int) -> int:
+        """Say how many of the training rows a fit sees."""
+        return rows
+
+    def title(self, settings: S, among_others: bool) -> str:
+        """Name the fit for those who watch the workers. The name may be empty."""
+        return settings.kind
+
+    def options_used(self) -> tuple[str, ...]:
+        """Name the job's options, beyond the settings, that a model of this part alone depends on."""
+        return ()
+
+    def notes(self, winner: S, grid: Sequence[Settings], hurried: bool) -> list[str]:
+        """Give any cautions about a model that this part leads. It is `hurried` if time ran short."""
+        return [HURRIED] if hurried else []
+
+
+class PilotSize(NamedTuple):
+    """The training rows that a part would keep, for each class and over all of them, and their columns."""
+
+    each_class: float
+    all_classes: float
+    columns: int
+
+
+class Companion(Trainer[S]):
+    """Fits a kind of part that the default recipe tries to add to its model."""
+
+    @abstractmethod
+    def propose(self, task: FitTask[S]) -> list[S]:
+        """Give the settings to try, if any. The task is on all rows, and has no settings yet."""
+
+    def earns_its_cost(self, auc: float, auc_without: float, size: PilotSize) -> bool:
+        return auc - auc_without > (1 - auc_without) * LEAST_GAIN
+
+    def certify_beside(self, others: Fit, own: Fit) -> Fit:
+        """Add this part's certificate to that of the rest of a blend."""
+        return others.model_copy(update={"converged": others.converged and own.converged})

@@ -1,0 +1,163 @@
+"""Trying to add a part to the model so far.
+
+Its settings are tried on some folds, the *pilots*, and each is mixed with the model on held-out margins. In
+training, each pilot is then judged under the settings and the mix that the other pilots chose.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.data.examples import machine_classes
+from svmq.core.data.training_rows import TrainingRows
+from svmq.core.ensemble.candidates import Candidate, PilotVerdict, lead_of
+from svmq.core.ensemble.mixing import Mix
+from svmq.core.evidence.leaderboard import best_first
+from svmq.core.evidence.metrics import CALIBRATION_BLOCKS, FEWEST_TELLING_ROWS, count_telling
+from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE, PilotSize
+from svmq.core.specs.evidence import Metrics
+from svmq.core.training.fitting import companion_named, describe_fit
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.steps import (
+    Driver,
+    FitStep,
+    MixStep,
+    Proposal,
+    ProposeStep,
+    Ranked,
+    Selection,
+    list_candidates,
+)
+from svmq.core.training.validation import FoldFit, Validation, failure_of
+
+FEWEST_PILOTS = 2
+ENOUGH_PILOT_ROWS = 5_000
+
+
+def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Proposal:
+    late = driver.seconds_used() > COMPETITION_BUDGET_SHARE * plan.spec.time_budget
+    if late or not (pilots := _choose_pilots(plan, rows)):
+        return Proposal(base=step.base)
+    lead = lead_of(list_candidates(plan, driver.choices()), step.base)
+    classes = machine_classes(plan.labels)
+    on_all_rows = FitStep(title=step.title, fold=None, candidates=(), settings=(), classes=classes, lead=lead)
+    proposed = companion_named(step.part).propose(describe_fit(on_all_rows, plan, rows, driver))
+    blends = [Candidate(settings=settings, base=step.base) for settings in proposed]
+    return Proposal(base=step.base, blends=blends, pilots=pilots)
+
+
+def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
+    """Take the last folds, which in time train on most rows, or none if too few rows could judge a mix."""
+    examples, folds = stored.judged_outline()
+    every = list(range(plan.folds))
+    rows_from_the_last = np.cumsum(np.bincount(folds.of_row[folds.of_row >= 0])[::-1])
+    enough = max(FEWEST_PILOTS, int(np.searchsorted(rows_from_the_last, ENOUGH_PILOT_ROWS)) + 1)
+    for pilots in (every if plan.searching else every[-enough:], every):
+        rows = np.isin(folds.of_row, pilots)
+        blocks, truth = folds.of_row[rows] % CALIBRATION_BLOCKS, examples.truth[rows]
+        if count_telling(truth) >= FEWEST_TELLING_ROWS and all(
+            len(np.unique(truth[blocks != block])) > 1 for block in np.unique(blocks)
+        ):
+            return pilots
+    return []
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A part on the pilots: the `mix` that all of them choose, and each block under the others' choice."""
+
+    mix: Mix
+    verdicts: list[PilotVerdict]
+    margins: Floats
+
+
+@dataclass(frozen=True)
+class _Pilots:
+    """The pilot folds' rows. A *block* is one of those folds or, if they are many, a fifth of them."""
+
+    validation: Validation
+    folds: Sequence[int]
+    base: int
+
+    @cached_property
+    def rows(self) -> Ints:
+        return self.validation.validated_rows(self.folds)
+
+    @cached_property
+    def blocks(self) -> list[tuple[list[int], Mask]]:
+        """Give each block's folds and rows."""
+        blocks = (
+            [fold for fold in self.folds if fold % CALIBRATION_BLOCKS == at]
+            for at in range(CALIBRATION_BLOCKS)
+        )
+        return [(folds, np.isin(self.validation.folds.of_row[self.rows], folds)) for folds in blocks if folds]
+
+    @cached_property
+    def of_the_base(self) -> Floats:
+        return self.validation.margins(self.base, self.folds)[self.rows]
+
+    def try_out(self, candidate: int) -> _Trial:
+        added = self.validation.part_margins(candidate, self.folds)[self.rows]
+        examples, margins, verdicts = self.validation.examples.take(self.rows), np.empty(added.shape), []
+
+        def fit(seen: Mask | slice) -> Mix:
+            return Mix.fit(self.of_the_base[seen], added[seen], examples.truth[seen], examples.weights[seen])
+
+        for folds, block in self.blocks:
+            verdicts.append(PilotVerdict(folds=folds, candidate=candidate, mix=fit(~block)))
+            margins[block] = verdicts[-1].mix.margins(self.of_the_base[block], added[block])
+        return _Trial(fit(slice(None)), verdicts, margins)
+
+    def metrics(self, margins: Floats) -> Metrics:
+        return self.validation.judge_rows(margins, self.rows).metrics()
+
+    def chosen_by_others(self, trials: Sequence[_Trial]) -> list[PilotVerdict]:
+        """Give each block the verdict of the trial that ranks the other blocks best."""
+        verdicts = []
+        for at, (_, block) in enumerate(self.blocks):
+            aucs = [self.validation.auc_of_rows(trial.margins[~block], self.rows[~block]) for trial in trials]
+            verdicts.append(trials[int(np.argmax(aucs))].verdicts[at])
+        return verdicts
+
+
+def run_mix(step: MixStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Selection:
+    validation = Validation(plan, rows, driver)
+    pilots, candidates = _Pilots(validation, step.pilots, step.base), validation.candidates
+    failures = {at: failure_of(validation.by_candidate[at]) for at in step.candidates}
+    trials = {at: pilots.try_out(at) for at, failure in failures.items() if failure is None}
+    metrics = {at: pilots.metrics(trial.margins) for at, trial in trials.items()}
+    metrics[step.base] = pilots.metrics(pilots.of_the_base)
+
+    def is_worthy(at: int) -> bool:
+        size = _size(validation.by_candidate[at], len(step.pilots), plan.folds, rows.columns)
+        companion = companion_named(candidates[at].settings.kind)
+        earns = companion.earns_its_cost(metrics[at]["auc"], metrics[step.base]["auc"], size)
+        return earns and trials[at].mix.share > 0
+
+    worthy = list(filter(is_worthy, trials))
+    complexities = [candidate.settings.complexity() for candidate in candidates]
+    contenders = {at: metrics[at] for at in (step.base, *worthy)}
+    winner = best_first(complexities, contenders, plan.metric if plan.searching else "auc")[0]
+    blends = {at: candidates[at].model_copy(update={"mix": trial.mix}) for at, trial in trials.items()}
+    if winner != step.base:
+        verdicts = pilots.chosen_by_others([trials[at] for at in ([winner] if plan.searching else worthy)])
+        blends[winner] = blends[winner].model_copy(update={"pilots": tuple(verdicts)})
+    entries = [
+        Ranked(at=at, metrics=metrics[at], folds=len(step.pilots), costly=at not in worthy) for at in trials
+    ]
+    return Selection(
+        base=step.base, pilots=step.pilots, entries=entries, failures=failures, blends=blends, winner=winner
+    )
+
+
+def _size(fits: Sequence[FoldFit], pilots: int, folds: int, columns: int) -> PilotSize:
+    counts = [
+        (sum(fit.summary.kept_rows[fit.place : fit.place + 1]), len(fit.finished.step.classes))
+        for fit in fits
+    ]
+    on_all_rows = sum(kept for kept, _ in counts) / pilots / (1 - 1 / folds)
+    return PilotSize(fmean(kept / classes for kept, classes in counts), on_all_rows, columns)

@@ -1,0 +1,87 @@
+"""Running a fit, and putting finished fits together as a predictor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from svmq.core.arrays import Floats
+from svmq.core.data.training_rows import TrainingRows
+from svmq.core.ensemble.blend import blended
+from svmq.core.ensemble.candidates import Candidate
+from svmq.core.evidence.metrics import Judged
+from svmq.core.model.calibration import Calibration
+from svmq.core.model.machine import Machine
+from svmq.core.parts.kinds import part_named, trainer_of
+from svmq.core.parts.trainer import Companion, FitTask, Saved
+from svmq.core.specs.evidence import Fit
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.steps import Driver, FitStep, FitSummary
+
+# A fold's held-out margins are saved under this name, beside whatever its part saves.
+MARGINS = "held_out_margins"
+
+
+def run_fit(
+    step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver
+) -> tuple[FitSummary, Saved]:
+    fit = trainer_of(step.settings[0]).fit(describe_fit(step, plan, rows, driver))
+    header, arrays = fit.saved or ({}, {})
+    provisional = []
+    if step.fold is not None and fit.margins is not None:
+        arrays = {**arrays, MARGINS: fit.margins}
+        # A part that is yet to be mixed has no score that could be compared with the others'.
+        if plan.searching and step.lead is None:
+            provisional = _provisional_scores(plan, fit.margins, rows, step.fold)
+    summary = FitSummary(
+        answered=fit.answered,
+        failure=fit.failure,
+        converged=fit.converged,
+        kept_rows=fit.kept_rows,
+        provisional=provisional,
+    )
+    return summary, Saved(header, arrays)
+
+
+def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> FitTask[Any]:
+    def lead() -> Machine:
+        assert step.lead is not None
+        return _load_part(driver, step.lead, step.fold)[0]
+
+    leads_a_blend = bool(plan.companions) and step.lead is None
+    return FitTask(plan.spec, rows, step.fold, step.classes, step.settings, driver, lead, leads_a_blend)
+
+
+def load_candidate(driver: Driver, candidates: Sequence[Candidate], at: int) -> tuple[Machine, list[Fit]]:
+    """Give the predictor that was fitted on all rows, and each class's certificate."""
+    candidate, (machine, fits) = candidates[at], _load_part(driver, at, None)
+    if candidate.base is None or (mix := candidate.mix) is None:
+        return machine, fits
+    if not mix.base:
+        return machine.scaled(mix.added, mix.offsets), fits
+    base, base_fits = load_candidate(driver, candidates, candidate.base)
+    companion = companion_named(candidate.settings.kind)
+    return blended(base, machine, mix), list(map(companion.certify_beside, base_fits, fits))
+
+
+def companion_named(kind: str) -> Companion[Any]:
+    trainer = part_named(kind).trainer()
+    assert isinstance(trainer, Companion)
+    return trainer
+
+
+def _load_part(driver: Driver, at: int, fold: int | None) -> tuple[Machine, list[Fit]]:
+    fits = [fit for fit in driver.fits_on(fold) if at in fit.step.candidates]
+    return trainer_of(fits[0].step.settings[0]).load([fit.load() for fit in fits])
+
+
+def _provisional_scores(plan: TrainingPlan, margins: Floats, rows: TrainingRows, fold: int) -> list[float]:
+    """Score each candidate for a search's live leaderboard. The fold has only itself to be calibrated on."""
+    held_out = plan.population(rows.held_out_outline(fold))
+    truth, weights, scores = held_out.truth, held_out.weights, []
+    for place in range(margins.shape[1] if len(np.unique(truth)) > 1 else 0):
+        its, probabilities = margins[:, place].T, None
+        if plan.metric != "auc":
+            probabilities = Calibration.fit(its, truth, weights).probabilities(its)
+        scores.append(Judged(truth, weights, its, probabilities, plan.spec.cutoff).metrics()[plan.metric])
+    return scores

@@ -1,0 +1,93 @@
+"""Comparing a search's candidates: after each round to choose, and meanwhile for the onlooker."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from svmq.core.data.training_rows import TrainingRows
+from svmq.core.ensemble.candidates import params_of
+from svmq.core.errors import InputError
+from svmq.core.evidence.leaderboard import badness, best_first, survivors
+from svmq.core.specs.evidence import Standing
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.steps import (
+    Choice,
+    Driver,
+    FinishedFit,
+    Proposal,
+    Ranked,
+    Ranking,
+    RankStep,
+    list_candidates,
+)
+from svmq.core.training.validation import Validation, failure_of, fits_by_candidate
+
+
+def run_rank(step: RankStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Ranking:
+    """Raises InputError if no candidate could be fitted."""
+    validation = Validation(plan, rows, driver)
+    failures = {at: failure_of(validation.by_candidate[at]) for at in step.candidates}
+    sound = [at for at, failure in failures.items() if failure is None]
+    if not sound:
+        refusal = f"Every candidate failed. {next(iter(failures.values()))}"
+        raise InputError(refusal, refusal)
+    seen = range(plan.rounds[step.round].stop)
+    if len(np.unique(validation.examples.truth[validation.validated_rows(seen)])) < 2:
+        return Ranking(round=step.round, entries=(), failures=failures, advancing=sound)
+    judged, _ = driver.resume() or ([], {})
+    for at in sound[len(judged) :]:
+        judged.append(validation.judge(at, seen).metrics())
+        if driver.should_pause():
+            driver.pause(judged, {})
+    metrics = dict(zip(sound, judged, strict=True))
+    ranked = best_first([settings.complexity() for settings in plan.grid], metrics, plan.metric)
+    entries = [Ranked(at=at, metrics=metrics[at], folds=len(seen)) for at in ranked]
+    return Ranking(round=step.round, entries=entries, failures=failures, advancing=survivors(ranked))
+
+
+def final_leaderboard(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Standing]:
+    """List every candidate, best first: those that lasted, then those dropped early, then those that failed."""
+    candidates = list_candidates(plan, choices)
+    rounds = [choice for choice in choices if not isinstance(choice, Proposal)]
+    failures = {at: why for done in rounds for at, why in done.failures.items() if why}
+    last = {entry.at: entry for done in rounds for entry in done.entries if entry.at not in failures}
+    complexities = [candidate.settings.complexity() for candidate in candidates]
+    order = best_first(complexities, {at: entry.metrics for at, entry in last.items()}, plan.metric)
+    listed = [
+        Standing(
+            params=params_of(candidates, entry.at),
+            state="dropped" if entry.costly or entry.folds < plan.folds else "succeeded",
+            metrics=entry.metrics,
+            folds=entry.folds,
+        )
+        for entry in sorted(map(last.__getitem__, order), key=lambda entry: (-entry.folds, entry.costly))
+    ]
+    failed = [
+        Standing(params=params_of(candidates, at), state="failed", metrics={}, error=failures[at])
+        for at in sorted(failures)
+    ]
+    return [*listed, *failed]
+
+
+def live_leaderboard(
+    plan: TrainingPlan, choices: Sequence[Choice], finished: Sequence[FinishedFit]
+) -> list[Standing]:
+    """List the candidates so far, by their mean score over the folds that have finished."""
+    candidates, entries = list_candidates(plan, choices), []
+    for at, fits in fits_by_candidate(finished).items():
+        scores = [score for fit in fits for score in fit.summary.provisional[fit.place : fit.place + 1]]
+        failure = failure_of(fits)
+        entries.append(
+            Standing(
+                params=params_of(candidates, at),
+                state="failed" if failure else "running",
+                metrics={plan.metric: fmean(scores)} if scores and not failure else {},
+                folds=len(fits),
+                error=failure,
+            )
+        )
+    return sorted(
+        entries, key=lambda e: badness(plan.metric, e.metrics[plan.metric]) if e.metrics else math.inf
+    )

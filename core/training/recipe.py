@@ -1,0 +1,46 @@
+"""Running any step of a training. A driver needs only this and `next_stage`."""
+
+from typing import NamedTuple
+
+from svmq.core.data.training_rows import TrainingRows
+from svmq.core.parts.trainer import Saved
+from svmq.core.training.baseline import run_baseline
+from svmq.core.training.blending import run_mix, run_propose
+from svmq.core.training.fitting import run_fit
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.ranking import run_rank
+from svmq.core.training.steps import (
+    BaselineStep,
+    Choice,
+    Driver,
+    FitStep,
+    FitSummary,
+    MixStep,
+    ProposeStep,
+    RankStep,
+)
+
+
+class Output(NamedTuple):
+    """What a step leaves for the driver to keep. Only a fit has a `summary`."""
+
+    summary: FitSummary | None
+    saved: Saved
+
+
+def run_step(step: FitStep | BaselineStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Output:
+    if isinstance(step, FitStep):
+        return Output(*run_fit(step, plan, rows, driver))
+    return Output(None, run_baseline(plan, rows, driver))
+
+
+def close_stage(
+    step: RankStep | ProposeStep | MixStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver
+) -> Choice:
+    match step:
+        case RankStep():
+            return run_rank(step, plan, rows, driver)
+        case ProposeStep():
+            return run_propose(step, plan, rows, driver)
+        case MixStep():
+            return run_mix(step, plan, rows, driver)

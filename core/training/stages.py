@@ -1,0 +1,107 @@
+"""The order of a training's stages.
+
+training    fit every fold and all rows                        -> try each companion -> finish
+a search    (fit some folds -> rank) each round -> fit all rows -> try each companion -> finish
+a companion propose settings -> fit the pilot folds -> mix -> fit the winner on the rest
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from svmq.core.data.examples import machine_classes
+from svmq.core.ensemble.candidates import Candidate, lead_of
+from svmq.core.parts.kinds import trainer_of
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.steps import (
+    BaselineStep,
+    Choice,
+    FinishStep,
+    FitStep,
+    MixStep,
+    Proposal,
+    ProposeStep,
+    Ranking,
+    RankStep,
+    Selection,
+    Stage,
+    list_candidates,
+)
+
+# Classes in one step share their preparation, and classes in several steps run side by side.
+ROWS_TIMES_CLASSES_PER_STEP = 200_000
+MOST_CLASSES_PER_STEP = 16
+ALL_ROWS = None
+
+
+def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
+    """Give the stage that follows these choices, each of which closed an earlier stage."""
+    candidates, folds = list_candidates(plan, choices), range(plan.folds)
+    baseline = [BaselineStep()] if plan.folds else []
+
+    def fits(folds: Sequence[int | None], chosen: Sequence[int]) -> list[FitStep]:
+        return _fit_steps(plan, candidates, folds, chosen)
+
+    def racing(number: int, chosen: Sequence[int]) -> Stage:
+        return Stage(fits(plan.rounds[number], chosen), RankStep(round=number, candidates=chosen))
+
+    def going_on_with(winner: int) -> ProposeStep | FinishStep:
+        tried = sum(isinstance(choice, Proposal) for choice in choices)
+        if part := next(iter(plan.companions[tried:]), None):
+            return ProposeStep(title=f"prepare the {part} part", base=winner, part=part)
+        return FinishStep(winner=winner)
+
+    match choices[-1] if choices else None:
+        case None if plan.searching:
+            first = racing(0, range(len(candidates)))
+            return Stage([*first.steps, *baseline], first.closing)
+        case None:  # With one candidate there is no winner to wait for, so all rows run beside the folds.
+            return Stage([*fits([ALL_ROWS], [0]), *baseline, *fits(folds, [0])], going_on_with(0))
+        case Ranking(round=number, advancing=advancing) if number + 1 < len(plan.rounds):
+            return racing(number + 1, sorted(advancing))
+        case Ranking(advancing=advancing):
+            return Stage(fits([ALL_ROWS], advancing[:1]), going_on_with(advancing[0]))
+        case Proposal(base=base, blends=blends, pilots=pilots) if blends:
+            proposed = range(len(candidates) - len(blends), len(candidates))
+            return Stage(fits(pilots, proposed), MixStep(base=base, candidates=proposed, pilots=pilots))
+        case Selection(base=base, pilots=pilots, winner=winner) if winner != base:
+            rest = [ALL_ROWS, *(fold for fold in folds if fold not in pilots)]
+            return Stage(fits(rest, [winner]), going_on_with(winner))
+        case Proposal(base=base) | Selection(base=base):
+            return Stage([], going_on_with(base))
+
+
+def _fit_steps(
+    plan: TrainingPlan, candidates: Sequence[Candidate], folds: Sequence[int | None], chosen: Sequence[int]
+) -> list[FitStep]:
+    """The steps come candidate by candidate, so that a leaderboard fills with whole results."""
+
+    def shared_work(at: int) -> object:
+        return trainer_of(candidates[at].settings).shared_work(candidates[at].settings)
+
+    steps, classes = [], machine_classes(plan.labels)
+    for together in (list(group) for _, group in itertools.groupby(chosen, shared_work)):
+        first = candidates[together[0]]
+        trainer = trainer_of(first.settings)
+        rows = trainer.rows_fitted(plan.rows, len(plan.labels))
+        most = min(MOST_CLASSES_PER_STEP, max(1, ROWS_TIMES_CLASSES_PER_STEP // rows))
+        doing = trainer.title(first.settings, among_others=len(candidates) > 1)
+        for fold in folds:
+            # A search has steps enough without dividing the classes.
+            count = 1 if plan.searching and fold is not ALL_ROWS else math.ceil(len(classes) / most)
+            for group in np.array_split(classes, count):
+                title = ["all rows" if fold is None else f"fold {fold + 1}", doing]
+                title += [f"classes {group[0] + 1} to {group[-1] + 1}"] if count > 1 else []
+                steps.append(
+                    FitStep(
+                        title=", ".join(filter(None, title)),
+                        fold=fold,
+                        candidates=together,
+                        settings=[candidates[at].settings for at in together],
+                        classes=group.tolist(),
+                        lead=None if first.base is None else lead_of(candidates, first.base),
+                    )
+                )
+    return steps

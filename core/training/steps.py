@@ -1,0 +1,167 @@
+"""The steps of a training, and what each one leaves for those that follow.
+
+Candidates are named by their position: first those of the plan's grid, then those that were proposed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple, Protocol, TypeAlias
+
+from pydantic import Field
+
+from svmq.core.ensemble.candidates import Candidate
+from svmq.core.parts.kinds import AnySettings
+from svmq.core.parts.trainer import Resources, Saved
+from svmq.core.records import Record
+from svmq.core.specs.evidence import Metrics
+from svmq.core.training.plan import TrainingPlan
+
+
+class FitStep(Record):
+    """Fit the parts of some candidates for some classes. With no `fold`, all rows train.
+
+    If they are blends, `lead` is the candidate that they began with.
+    """
+
+    kind: Literal["fit"] = "fit"
+    title: str
+    fold: int | None
+    candidates: tuple[int, ...]
+    settings: tuple[AnySettings, ...]
+    classes: tuple[int, ...]
+    lead: int | None
+
+
+class BaselineStep(Record):
+    kind: Literal["baseline"] = "baseline"
+    title: str = "logistic regression"
+
+
+class RankStep(Record):
+    """Compare a search's candidates after one round of folds."""
+
+    kind: Literal["rank"] = "rank"
+    title: str = "rank"
+    round: int
+    candidates: tuple[int, ...]
+
+
+class ProposeStep(Record):
+    """Ask one kind of `part` which settings it would add to the candidate `base`."""
+
+    kind: Literal["blend"] = "blend"
+    title: str
+    base: int
+    part: str
+
+
+class MixStep(Record):
+    """Mix each proposed part with the candidate `base`, and choose among them on the `pilots`."""
+
+    kind: Literal["mix"] = "mix"
+    title: str = "choose the mix"
+    base: int
+    candidates: tuple[int, ...]
+    pilots: tuple[int, ...]
+
+
+class FinishStep(Record):
+    kind: Literal["register"] = "register"
+    title: str = "register"
+    winner: int
+
+
+Step: TypeAlias = FitStep | BaselineStep | RankStep | ProposeStep | MixStep | FinishStep
+
+
+class Stage(NamedTuple):
+    """The `steps` may run side by side, and `closing` runs when all of them have ended."""
+
+    steps: Sequence[FitStep | BaselineStep]
+    closing: RankStep | ProposeStep | MixStep | FinishStep
+
+
+class FitSummary(Record):
+    """What is known of a fit without loading its arrays. `PartFit` says what the fields mean.
+
+    In a search, `provisional` has each candidate's score on this fold alone.
+    """
+
+    answered: int
+    failure: str | None
+    converged: bool
+    kept_rows: tuple[int, ...]
+    provisional: tuple[float, ...]
+
+
+class Ranked(Record):
+    """A candidate's figures on so many `folds`. A `costly` blend gains too little for its slower scoring."""
+
+    at: int
+    metrics: Metrics
+    folds: int
+    costly: bool = False
+
+
+class Ranking(Record):
+    """The candidates of one `round`, best first, and those that go on. `failures` says why any has no rank."""
+
+    kind: Literal["ranking"] = "ranking"
+    round: int
+    entries: tuple[Ranked, ...]
+    failures: dict[int, str | None]
+    advancing: tuple[int, ...]
+
+
+class Proposal(Record):
+    """The `blends` to try on the `pilots`, which are folds. They take the next free positions."""
+
+    kind: Literal["proposal"] = "proposal"
+    base: int
+    blends: tuple[Candidate, ...] = ()
+    pilots: tuple[int, ...] = ()
+
+
+class Selection(Record):
+    """The `winner` among some blends and their `base`, with the `blends` as they were mixed."""
+
+    kind: Literal["selection"] = "selection"
+    base: int
+    pilots: tuple[int, ...]
+    entries: tuple[Ranked, ...]
+    failures: dict[int, str | None]
+    blends: dict[int, Candidate]
+    winner: int
+
+
+# Every stage but the last closes with one of these.
+Choice: TypeAlias = Annotated[Ranking | Proposal | Selection, Field(discriminator="kind")]
+
+
+def list_candidates(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Candidate]:
+    candidates = [Candidate(settings=settings) for settings in plan.grid]
+    for choice in choices:
+        if isinstance(choice, Proposal):
+            candidates += choice.blends
+        elif isinstance(choice, Selection):
+            candidates = [choice.blends.get(at, candidate) for at, candidate in enumerate(candidates)]
+    return candidates
+
+
+@dataclass(frozen=True, eq=False)
+class FinishedFit:
+    step: FitStep
+    summary: FitSummary
+    load: Callable[[], Saved]
+
+
+class Driver(Resources, Protocol):
+    """What runs a step. It also keeps what the steps of earlier stages left, in the order of those steps."""
+
+    def choices(self) -> list[Choice]: ...
+
+    def fits(self) -> list[FinishedFit]: ...
+
+    def fits_on(self, fold: int | None) -> list[FinishedFit]: ...
+
+    def baseline(self) -> Saved: ...

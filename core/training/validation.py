@@ -1,0 +1,116 @@
+"""Judging the out-of-fold margins that the fits left."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.data.examples import machine_classes
+from svmq.core.data.training_rows import TrainingRows
+from svmq.core.ensemble.candidates import params_of
+from svmq.core.evidence.metrics import Judged
+from svmq.core.model.card import is_a_scorecard
+from svmq.core.training.fitting import MARGINS
+from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.steps import Driver, FinishedFit, FitSummary, list_candidates
+
+
+class FoldFit(NamedTuple):
+    """A validation fit, and one candidate's place among that fit's candidates."""
+
+    finished: FinishedFit
+    fold: int
+    place: int
+
+    @property
+    def summary(self) -> FitSummary:
+        return self.finished.summary
+
+
+def fits_by_candidate(fits: Sequence[FinishedFit]) -> dict[int, list[FoldFit]]:
+    found = defaultdict(list)
+    for fit in fits:
+        if fit.step.fold is not None:
+            for place, candidate in enumerate(fit.step.candidates):
+                found[candidate].append(FoldFit(fit, fit.step.fold, place))
+    return found
+
+
+def failure_of(fits: Sequence[FoldFit]) -> str | None:
+    return next((fit.summary.failure for fit in fits if fit.place >= fit.summary.answered), None)
+
+
+class Validation:
+    """Its `examples` and `folds` cover the judged rows alone, and so do all the rows and margins here."""
+
+    def __init__(self, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> None:
+        self.candidates = list_candidates(plan, driver.choices())
+        self.by_candidate = fits_by_candidate(driver.fits())
+        examples, self.folds = rows.judged_outline()
+        self.examples = plan.population(examples)
+        self._plan = plan
+        self._loaded: dict[FinishedFit, Floats] = {}
+
+    def judge(self, at: int, folds: Sequence[int]) -> Judged:
+        return self.judge_margins(self.margins(at, folds), folds, self.may_bend(at))
+
+    def may_bend(self, at: int) -> bool:
+        """Say whether a candidate's calibration may be other than a straight line in its margin."""
+        return not is_a_scorecard(params_of(self.candidates, at))
+
+    def margins(self, at: int, folds: Sequence[int]) -> Floats:
+        """Give a candidate's out-of-fold margins, which mean nothing outside those folds."""
+        candidate, margins = self.candidates[at], self.part_margins(at, folds)
+        if candidate.base is None or candidate.mix is None:
+            return margins
+        margins = candidate.mix.margins(base := self.margins(candidate.base, folds), margins)
+        for verdict in candidate.pilots:
+            rows, added = (
+                self.validated_rows(verdict.folds),
+                self.part_margins(verdict.candidate, verdict.folds),
+            )
+            margins[rows] = verdict.mix.margins(base[rows], added[rows])
+        return margins
+
+    def part_margins(self, at: int, folds: Sequence[int]) -> Floats:
+        """Give those of the candidate's own part, before any mixing."""
+        fits = [fit for fit in self.by_candidate[at] if fit.fold in folds]
+        # Neighbours in the grid share their fits, so the last candidate's are kept for the next.
+        self._loaded = {fit.finished: self._load(fit.finished) for fit in fits}
+        classes = machine_classes(self._plan.labels)
+        margins = np.zeros((len(self.examples), len(classes)))
+        for fit in fits:
+            its_classes = np.searchsorted(classes, fit.finished.step.classes)
+            places = np.ix_(self.folds.validation_rows(fit.fold), its_classes)
+            margins[places] = self._loaded[fit.finished][:, fit.place].T
+        return margins
+
+    def judge_margins(self, margins: Floats, folds: Sequence[int], may_bend: bool = True) -> Judged:
+        rows = self.validated_rows(folds)
+        return self.judge_rows(margins[rows], rows, may_bend)
+
+    def judge_rows(self, margins: Floats, rows: Ints, may_bend: bool = True) -> Judged:
+        examples, folds = self.examples.take(rows), self.folds.take(rows)
+        return Judged.out_of_fold(
+            examples.truth,
+            examples.weights,
+            margins,
+            self._plan.spec.cutoff,
+            folds.of_row,
+            folds.groups,
+            may_bend,
+        )
+
+    def auc_of_rows(self, margins: Floats, rows: Ints) -> float:
+        examples = self.examples.take(rows)
+        return Judged(
+            examples.truth, examples.weights, margins, None, folds=self.folds.of_row[rows]
+        ).auc.value
+
+    def validated_rows(self, folds: Sequence[int]) -> Ints:
+        return np.flatnonzero(np.isin(self.folds.of_row, folds))
+
+    def _load(self, fit: FinishedFit) -> Floats:
+        return self._loaded[fit] if fit in self._loaded else fit.load().arrays[MARGINS]

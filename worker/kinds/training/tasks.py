@@ -1,0 +1,133 @@
+"""Running the steps of a training as tasks. Each one loads its plan and rows, calls the core, and saves."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, NoReturn
+
+from pydantic import Field, TypeAdapter
+
+from svmq.core.arrays import Array
+from svmq.core.parts.trainer import Saved
+from svmq.core.specs.evidence import Standing
+from svmq.core.training import ranking
+from svmq.core.training.finishing import finish
+from svmq.core.training.recipe import close_stage, run_step
+from svmq.core.training.stages import next_stage
+from svmq.core.training.steps import (
+    BaselineStep,
+    Choice,
+    FinishedFit,
+    FinishStep,
+    FitStep,
+    FitSummary,
+    Step,
+)
+from svmq.store.db.database import Session
+from svmq.store.db.tables import Job
+from svmq.store.ledger.outcomes import Done, JobDone, Outcome, Paused
+from svmq.store.ledger.tasks import Finished, finished_tasks
+from svmq.store.registry.predecessors import compare_with_champion
+from svmq.store.registry.versions import NewVersion
+from svmq.store.storage.example_files import load_training_rows
+from svmq.store.storage.model_files import save_model
+from svmq.worker.context import TaskContext
+from svmq.worker.kinds.training.job_plan import JobPlan
+
+CLOSING_STEPS = ("rank", "blend", "mix")
+STEPS = ("fit", "baseline", *CLOSING_STEPS, "register")
+
+_STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
+_CHOICE: TypeAdapter[Choice] = TypeAdapter(Choice)
+
+
+class _PauseError(Exception):
+    """Carries a step's checkpoint out of the core, to be run again as the same task."""
+
+    def __init__(self, paused: Paused) -> None:
+        self.paused = paused
+
+
+def run_training_task(context: TaskContext) -> Outcome:
+    job_plan, step = JobPlan.model_validate(context.job.plan), _STEP.validate_python(context.task.args)
+    assert job_plan.prepared is not None
+    plan, driver = job_plan.prepared.plan, _TaskDriver(context)
+    rows = load_training_rows(context.store.files, job_plan.prepared.rows)
+    try:
+        if isinstance(step, FitStep | BaselineStep):
+            summary, saved = run_step(step, plan, rows, driver)
+            return Done({"summary": summary and summary.as_json(), "file": context.save(*saved).as_json()})
+        if isinstance(step, FinishStep):
+            model, result = finish(step, plan, rows, driver)
+            with context.store.database.read() as session:
+                differences = compare_with_champion(session, plan.spec.name, model.card)
+            version = NewVersion(plan.spec.name, model.card, save_model(context.store.files, model))
+            return JobDone(result.model_copy(update={"differences": differences}), version)
+        choice = close_stage(step, plan, rows, driver)
+    except _PauseError as pause:
+        return pause.paused
+    return Done(choice.as_json(), job_plan.as_tasks(next_stage(plan, [*driver.choices(), choice])))
+
+
+def live_leaderboard(session: Session, job: Job) -> list[Standing]:
+    if not (finished := finished_tasks(session, job.id, "fit")):
+        return []
+    prepared = JobPlan.model_validate(job.plan).prepared
+    assert prepared is not None
+    fits = [_as_fit(task, lambda _: Saved({}, {})) for task in finished]
+    return ranking.live_leaderboard(prepared.plan, _choices(session, job.id), fits)
+
+
+@dataclass(frozen=True)
+class _TaskDriver:
+    """Gives the core a task's resources, and the results that the ledger holds for its job."""
+
+    context: TaskContext
+
+    @property
+    def threads(self) -> int:
+        return self.context.threads
+
+    @property
+    def cache_mb(self) -> float:
+        return self.context.store.settings.cache_mb_per_process()
+
+    def seconds_used(self) -> float:
+        return self.context.job_seconds()
+
+    def report(self, gap: float, iterations: int) -> None:
+        self.context.progress = {"kkt_gap": gap, "iterations": iterations}
+
+    def should_pause(self) -> bool:
+        return self.context.should_pause()
+
+    def pause(self, header: Any, arrays: Mapping[str, Array]) -> NoReturn:
+        raise _PauseError(self.context.pause(header, arrays))
+
+    def resume(self) -> Saved | None:
+        return Saved(*saved) if (saved := self.context.resume()) else None
+
+    def choices(self) -> list[Choice]:
+        with self.context.store.database.read() as session:
+            return _choices(session, self.context.job.id)
+
+    def fits(self) -> list[FinishedFit]:
+        return [_as_fit(task, self._load) for task in self.context.finished("fit")]
+
+    def fits_on(self, fold: int | None) -> list[FinishedFit]:
+        return [_as_fit(task, self._load) for task in self.context.finished("fit", fold=fold)]
+
+    def baseline(self) -> Saved:
+        return self._load(self.context.finished("baseline")[0])
+
+    def _load(self, task: Finished) -> Saved:
+        return Saved(*self.context.load_result(task))
+
+
+def _choices(session: Session, job_id: str) -> list[Choice]:
+    closed = [task for step in CLOSING_STEPS for task in finished_tasks(session, job_id, step)]
+    return [_CHOICE.validate_python(task.result) for task in sorted(closed, key=lambda task: task.id)]
+
+
+def _as_fit(task: Finished, load: Callable[[Finished], Saved]) -> FinishedFit:
+    return FinishedFit(FitStep(**task.args), FitSummary(**task.result["summary"]), partial(load, task))
