@@ -50,10 +50,10 @@ def shares_of(candidates: Sequence[Candidate], at: int) -> list[Share]:
     if candidate.base is None or (mix and not mix.base):
         return [Share(candidate.settings, 1.0)]
     earlier = shares_of(candidates, candidate.base)
-    return [
-        *(Share(settings, mix and share and share * (1 - mix.share)) for settings, share in earlier),
-        Share(candidate.settings, mix and mix.share),
-    ]
+    if mix is None:
+        return [*earlier, Share(candidate.settings, None)]
+    lessened = [Share(settings, share and share * (1 - mix.share)) for settings, share in earlier]
+    return [*lessened, Share(candidate.settings, mix.share)]
 
 
 def params_of(candidates: Sequence[Candidate], at: int) -> Json:

@@ -48,7 +48,7 @@ def run_rank(step: RankStep, plan: TrainingPlan, rows: TrainingRows, driver: Dri
 
 
 def final_leaderboard(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Standing]:
-    """List every candidate, best first: those that lasted, then those dropped early, then those that failed."""
+    """List every candidate, best first: those that lasted, those dropped early, and those that failed."""
     candidates = list_candidates(plan, choices)
     rounds = [choice for choice in choices if not isinstance(choice, Proposal)]
     failures = {at: why for done in rounds for at, why in done.failures.items() if why}

@@ -104,7 +104,7 @@ class Ranked(Record):
 
 
 class Ranking(Record):
-    """The candidates of one `round`, best first, and those that go on. `failures` says why any has no rank."""
+    """The candidates of one `round`, best first, and those that go on. `failures` says why any failed."""
 
     kind: Literal["ranking"] = "ranking"
     round: int

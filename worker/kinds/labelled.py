@@ -18,12 +18,13 @@ from svmq.core.model.model import Model
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import EvaluateSpec
 from svmq.core.specs.results import Change
+from svmq.core.training.survey import Counted
 from svmq.store.db.tables import Dataset
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
-from svmq.store.rows.counted import Counted, find_counts
+from svmq.store.rows.counted import find_counts
 from svmq.store.rows.scored import score_cells
 from svmq.store.rows.segments import choose_groups, read_groups
 from svmq.store.rows.training.shard import read_weights
