@@ -28,7 +28,7 @@ def copy_out(connection: Connection, query: Query, typed: set[int]) -> Generator
     compiled = query.compile(connection)
     # Declaring a cursor describes the columns and runs nothing. The server refuses it for anything but one
     # SELECT, so the text is then safe to put between brackets.
-    with connection.connection.cursor("svmq_columns") as declared:
+    with _cursor(connection, "svmq_columns") as declared:
         described = declared.execute(str(compiled), compiled.params).description or ()
         names, types = [column.name for column in described], [column.type_code for column in described]
     if not names:  # PostgreSQL takes a bare SELECT for one row of nothing.
@@ -64,8 +64,9 @@ def _copy(cursor: Any, statement: str, parameters: dict[str, Any]) -> Any:
     return cursor.copy(statement if parameters else statement.replace("%%", "%"), parameters)
 
 
-def _cursor(connection: Connection) -> Any:
-    return connection.connection.cursor()
+def _cursor(connection: Connection, name: str = "") -> Any:
+    """A cursor with a name is declared on the server."""
+    return connection.connection.cursor(name)
 
 
 def _blocks(copy: Any) -> Iterator[bytearray]:

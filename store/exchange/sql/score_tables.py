@@ -1,5 +1,6 @@
 """Matching the columns of scores with those of a user's table, and refusing a table that does not fit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,7 @@ class ScoreTable:
 
     def for_statements(self) -> sa.Table:
         """Its columns have no types, so that the database converts each value to the type that it has."""
-        listed = (
+        listed: Iterator[sa.Column[Any]] = (
             sa.Column(theirs, key=JOB if ours == JOB else f"column_{at}", quote=True)
             for at, (ours, theirs) in enumerate(self.spellings.items())
         )

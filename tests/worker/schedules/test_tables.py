@@ -156,3 +156,15 @@ def test_a_query_that_timed_out_rests_and_its_message_stays_private(night, dw, s
     assert ("4711" in run["error"], "4711" in run["detail"]) == (False, True)
     with service.store().database.read() as session:
         assert session.get_one(Run, run["id"]).not_before >= asked_at + REST_AFTER_OUTAGE_SECONDS
+
+
+def test_a_query_that_outlasts_the_deadline_is_alerted_while_it_runs(night, dw):
+    night.add(input="sql://dw", query="SELECT pg_sleep(120)", deadline_minutes=0.001)
+    run_id = start(night)
+
+    alert = night.only_alert()
+
+    assert (alert["event"], "is still being read" in alert["cause"]) == ("missed", True)
+    sleeping = "wait_event = 'PgSleep' AND datname = current_database()"
+    dw.run(f"SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE {sleeping}")
+    night.wait_until(run_id, state="missed")
