@@ -137,3 +137,19 @@ def test_a_note_says_why_a_protected_column_has_no_figures(client, trained, name
     assert 'groups of "age", as --cv 0' in str(unvalidated["notes"])
     assert list(groups(evaluated, "age")) == list(groups(trained, "age"))
     assert 'groups of "age", as the file has no such column' in str(lacking["notes"])
+
+
+def test_scores_and_back_tests_take_a_reference_for_their_segments(svmq, client, name):
+    client.train(loans(400), "outcome", name=name, missing="unknown", **QUICK).wait()
+    frame = loans(900, seed=1).assign(channel=lambda f: np.where(f.index % 2, "web", "branch"))
+    frame.loc[frame.debt < 0.2, "channel"] = "unknown"
+    book, asked = save(frame, "book.csv"), ("--by", "channel", "--reference")
+
+    for group in ("web", "branch"):
+        for command in (("score", name, book, "-o", "scores.csv"), ("backtest", name, book)):
+            printed = svmq(*command, *asked, f"channel={group}")
+
+            assert f'Approval ratios are to "{group}".' in printed
+            assert "(missing)" in printed
+    with pytest.raises(InputError, match="not a group"):
+        client.score(name, book, by="channel", reference="channel=wbe")
