@@ -17,7 +17,7 @@ from svmq.core.specs.states import DeliveryState
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Delivery, Job
 from svmq.store.ledger.deliveries import deliveries_of
-from svmq.store.ledger.published import auditable_runs, replacements
+from svmq.store.ledger.published import auditable_runs
 from svmq.store.registry import versions
 from svmq.store.registry.succession import withdrawals
 from svmq.store.store import Store
@@ -71,19 +71,18 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
         submitted_by = None if reaches_everyones_jobs(caller) else caller.name
         part = auditable_runs(session, name, submitted_by, JOBS_PER_PAGE, after)
         deliveries = deliveries_of(session, [job.id for job in part.rows])
-        replaced = replacements(session, deliveries)
     decisions: list[Decision] = []
     deadline = time.monotonic() + SECONDS_PER_PAGE
     for job in part.rows:
         release = ScoringResult.model_validate(job.result).released
-        delivered, sentence = _describe_delivery(job, deliveries.get(job.id))
+        delivered, sentence = _describe_delivery(job, delivery := deliveries.get(job.id))
         about = {
             "job": job.id,
             "decided_at": release.at if release else job.finished_at,
             "delivered": delivered,
             "delivery": sentence,
             "trial": job.trial,
-            "replaced_by": replaced.get(job.id),
+            "replaced_by": delivery and delivery.replaced_by,
             "model": name,
             "model_version": job.version,
             "withdrawn": job.version in withdrawn,

@@ -19,6 +19,7 @@ class DeliveryView(View):
     output: str
     state: DeliveryState
     delivered_at: datetime | None = Field(description="Null also if release 0.1.0 delivered them.")
+    replaced_by: str | None = Field(description="The job whose scores have since replaced these.")
     message: str = Field(description="The same for a person, with what to do next.")
 
 
@@ -30,6 +31,7 @@ def view_delivery(session: Session, delivery: Delivery) -> DeliveryView:
         output=delivery.output,
         state=delivery.state,
         delivered_at=delivery.ended_at if delivery.state == DeliveryState.DELIVERED else None,
+        replaced_by=delivery.replaced_by,
         message=_describe(session, delivery) + _warn_if_input_changed(session, delivery),
     )
 
@@ -54,10 +56,7 @@ def _describe(session: Session, delivery: Delivery) -> str:
     output = delivery.output
     match DeliveryState(delivery.state):
         case DeliveryState.DELIVERED:
-            since = (
-                f" Those of job {delivery.replaced_by} have replaced them." if delivery.replaced_by else ""
-            )
-            return f"The scores were written to {output}.{since}"
+            return f"The scores were written to {output}."
         case DeliveryState.UNKNOWN:
             return f"No record says whether the scores reached {output}. {delivery.error or ''}".rstrip()
         case DeliveryState.SUPERSEDED:

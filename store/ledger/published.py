@@ -25,14 +25,8 @@ SCORING = kind_name(ScoreSpec)
 
 _MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
 # An alias, so that these conditions also work in a query that joins the deliveries.
-_its, _rerun = aliased(Delivery), aliased(Delivery)
+_its = aliased(Delivery)
 _ITS_DELIVERY = exists().where(_its.job_id == Job.id)
-_RERUN_ARRIVED = (
-    (_rerun.schedule == _its.schedule)
-    & (_rerun.slot == _its.slot)
-    & (_rerun.id > _its.id)
-    & (_rerun.state == DeliveryState.DELIVERED)
-)
 _SUCCEEDED = Job.state == JobState.SUCCEEDED
 
 # Conditions on a job.
@@ -43,7 +37,7 @@ PUBLISHED = (
     & _SUCCEEDED
     & ~_ITS_DELIVERY.where(_its.state.not_in(_MAY_HAVE_ARRIVED))
 )
-DECISION = PUBLISHED & ~Job.trial & ~_ITS_DELIVERY.where(_RERUN_ARRIVED)
+DECISION = PUBLISHED & ~Job.trial & ~_ITS_DELIVERY.where(_its.replaced_by.is_not(None))
 AWAITING_DELIVERY = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY))
 
 
@@ -54,12 +48,6 @@ def is_trial(session: Session, spec: ScoreSpec, model: str, version: int) -> boo
     if spec.model in (model, f"{model}@{CHAMPION}"):  # Even if a promotion has come since it was resolved.
         return False
     return version != session.scalar(select(Alias.version).filter_by(model=model, alias=CHAMPION))
-
-
-def replacements(session: Session, job_ids: Collection[str]) -> dict[str, str]:
-    """For each of these jobs whose scores a rerun replaced, the job whose scores now stand."""
-    pairs = select(_its.job_id, _rerun.job_id).where(_its.job_id.in_(job_ids), _RERUN_ARRIVED)
-    return dict(session.execute(pairs.order_by(_rerun.id)).all())
 
 
 def ended_before(moment: float) -> ColumnElement[bool]:

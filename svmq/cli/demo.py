@@ -72,7 +72,12 @@ def demo(
         _resample(loans, applicants, rows)
         started = time.monotonic()
         scoring = client.score(
-            f"demo:{training.data['version']}", applicants, scores, id="applicant", reasons="adverse"
+            f"demo:{training.data['version']}",
+            applicants,
+            scores,
+            id="applicant",
+            reasons="adverse",
+            decision=True,
         )
         wait_with_progress(scoring)
         seconds = time.monotonic() - started

@@ -75,6 +75,7 @@ def _show_job(job: dict[str, Any]) -> None:
         "Error": job["error"],
         "Detail": job["error_detail"],
         "Delivery": job["delivery"] and job["delivery"]["message"],
+        "Replaced by": job["delivery"] and job["delivery"]["replaced_by"],
     }
     show_facts(facts | {"Gates": " ".join(kinds.holds_of(job)) if job["result"] else None})
     if job["result"]:

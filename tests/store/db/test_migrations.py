@@ -111,6 +111,7 @@ def fill_nights(add):
             add("runs", job_id=str(slot), slot=slot, state=run_state, token=0, **run)
     for name, other in {"shadow": {"shadow": True}, "direct": {"submitted_by": "me"}}.items():
         add("jobs", id=name, state="succeeded", plan={}, **job | other)
+    add("jobs", id="forgotten", state="succeeded", plan={"as_of": 0}, **job | {"created_at": -1})
     add("models", name="moved", created_at=0)
     for moment, version in CHAMPIONS.items():
         move = {"alias": "champion", "action": "promote", "version": version, "created_at": moment}
@@ -129,9 +130,18 @@ def test_an_old_run_is_a_trial_unless_it_was_scheduled_or_its_version_was_champi
     assert not any(trials[str(slot)] for slot in range(len(FATES)))
 
 
+def test_scores_were_replaced_if_a_later_job_of_their_slot_was_delivered(upgraded):
+    with upgraded.read() as session:
+        found = dict(session.execute(select(Delivery.job_id, Delivery.replaced_by)).all())
+
+    assert {job: rerun for job, rerun in found.items() if rerun} == {"forgotten": "0"}
+
+
 def test_each_scheduled_job_gets_the_delivery_that_its_run_can_vouch_for(upgraded):
     with upgraded.read() as session:
-        found = session.scalars(select(Delivery).order_by(Delivery.slot)).all()
+        found = session.scalars(
+            select(Delivery).where(Delivery.job_id != "forgotten").order_by(Delivery.slot)
+        ).all()
 
     assert [delivery.state for delivery in found] == list(FATES.values())
     # Nothing says any more that a removed schedule was a local user's.
