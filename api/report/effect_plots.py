@@ -7,14 +7,14 @@ import math
 from typing import NamedTuple
 
 from svmq.api.report.svg import SERIES, printable
-from svmq.api.report.wording import MINUS, number
+from svmq.api.report.wording import MINUS, counted, number
 from svmq.core.specs.effects import Curve, Ticks
 
 WIDTH, HEIGHT = 300, 150
 LEFT, RIGHT, TOP, BOTTOM = 44, 274, 10, 124
 NAMES_RIGHT, ROW_HEIGHT, SHOWN_NAMES = 150, 19, 10
 LABELLED_AMOUNTS = 5
-WIDTH_OF_A_NAME = 50
+WIDTH_OF_A_NAME, WIDTH_OF_A_LETTER, NAME_DROP = 50, 5.5, 12
 # A column that hardly matters looks flat, and is not blown up to fill its plot.
 LEAST_REACH = math.log(1.25)
 SHADE_BOUNDS = (0.03, 0.1, 0.25, 0.6)
@@ -87,13 +87,27 @@ def of_amounts(curve: Curve, as_odds: bool) -> Plot:
         for (label, values), colour in zip(curve.effects.items(), SERIES, strict=False)
     ]
     marks = [Mark(LEFT - 4, y(level), effect(level, as_odds)) for level in levels]
-    return Plot(HEIGHT, y(0), marks, [Mark(xs[at], HEIGHT - 8, labels[at]) for at in labelled], series)
+    # Many names share a narrow space, so every other one stands lower.
+    rows = 1 if step >= WIDTH_OF_A_NAME else 2
+    ticks = [
+        Mark(xs[at], HEIGHT - 8, labels[at])
+        if at < count
+        else Mark(
+            xs[at],
+            HEIGHT - 8 + NAME_DROP * ((at - count + 1) % rows),
+            printable(labels[at], max(3, int(rows * step / WIDTH_OF_A_LETTER))),
+        )
+        for at in labelled
+    ]
+    return Plot(HEIGHT + NAME_DROP * (rows - 1), y(0), marks, ticks, series)
 
 
 def of_names(curve: Curve, as_odds: bool) -> Plot:
-    """A line for each of the commonest, from the riskiest down."""
+    """A line for each of the levels with the strongest effects, from the riskiest down."""
     first = next(iter(curve.effects.values()))
-    shown = sorted(range(min(SHOWN_NAMES, len(curve.names))), key=lambda at: -first[at])
+    strengths = [max(map(abs, values)) for values in zip(*curve.effects.values(), strict=True)]
+    strongest = sorted(range(len(curve.names)), key=lambda at: -strengths[at])[:SHOWN_NAMES]
+    shown = sorted(strongest, key=lambda at: -first[at])
     ys = {at: TOP + ROW_HEIGHT * place for place, at in enumerate(shown)}
     low, high, levels = _scale(curve)
 
@@ -121,6 +135,17 @@ def of_names(curve: Curve, as_odds: bool) -> Plot:
         [Mark(NAMES_RIGHT, ys[at], printable(curve.names[at], 26)) for at in shown],
         series,
     )
+
+
+def left_out(curve: Curve) -> str:
+    """A sentence that counts the categories that a plot does not show, if there are any."""
+    weaker = 0 if curve.amounts else curve.weaker + max(0, len(curve.names) - SHOWN_NAMES)
+    parts = [
+        f"{counted(count, 'value')} {why}"
+        for count, why in ((weaker, "with a weaker effect"), (curve.too_rare, "with few rows"))
+        if count
+    ]
+    return f"Not shown: {', and '.join(parts)}." if parts else ""
 
 
 def _scale(curve: Curve) -> tuple[float, float, list[float]]:

@@ -3,16 +3,17 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, Mask, sum_by
+from svmq.core.arrays import Floats, Ints, sum_by
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.examples import Examples, machine_classes
 from svmq.core.data.sampling import draw_by_weight
-from svmq.core.data.table import Categories, Numbers, SparseRows, take_rows
-from svmq.core.evidence.segments import MISSING
+from svmq.core.data.table import POOLED, Categories, Numbers, take_rows, word_positions, word_values
+from svmq.core.evidence.groups import MISSING
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.machine import Machine
 from svmq.core.specs.effects import Curve, Effects, Pair, Ticks
@@ -20,6 +21,8 @@ from svmq.core.specs.effects import Curve, Effects, Pair, Ticks
 MOST_CURVES, TICKS_OF_A_CURVE = 60, 20
 PAIRED_COLUMNS, TICKS_OF_A_PAIR, MOST_PAIRS = 7, 6, 6
 MOST_LINES = 3
+MOST_TRIED_LEVELS = 1000
+RARE_OR_NEW = "(rare or new)"
 LEAST_STRENGTH = 0.01
 # Anyone with a key may see the ticks, so none may single out a customer.
 FEWEST_ROWS_FOR_A_NAME = 10
@@ -29,10 +32,11 @@ _DRAWN_ROWS = 20_000
 
 
 class _Tried(NamedTuple):
-    """Ticks, and a column with a row for each."""
+    """Ticks, and a column with a row for each. `untried` counts the levels that have no tick."""
 
     ticks: Ticks
     column: Numbers | Categories
+    untried: int = 0
 
     @property
     def shares(self) -> Floats:
@@ -48,34 +52,32 @@ def measure_effects(
     threads: int = 1,
 ) -> Effects:
     """`ranked` are the columns, the most important first."""
-    rows = draw_by_weight(examples.weights, _DRAWN_ROWS)
-    drawn, firsts = examples.take(rows), np.diff(rows, prepend=-1) > 0
+    drawn = examples.take(draw_by_weight(examples.weights, _DRAWN_ROWS))
     labels = [examples.labels[at] for at in machine_classes(examples.labels)]
     probe = _Probe(machine, drawn, calibration, threads)
 
-    def tried(names: Sequence[str], most: int) -> list[_Tried]:
-        columns = [(name, drawn.table.get(name)) for name in names]
-        found = [
-            _numbers(name, column, special.get(name, ()), most)
-            if isinstance(column, Numbers)
-            else _categories(name, column, firsts, most)
-            for name, column in columns
-            if column is not None and not isinstance(column, SparseRows)
-        ]
+    def tried(names: Sequence[str], amounts: int, levels: int) -> list[_Tried]:
+        found = []
+        for name in names:
+            if isinstance(column := drawn.table.get(name), Numbers):
+                found.append(_numbers(name, column, special.get(name, ()), amounts))
+            elif isinstance(column := examples.table.get(name), Categories):
+                found.append(_categories(name, column, examples.weights, levels))
         return [each for each in found if len(each.ticks.shares) > 1]
 
-    singles, curves = tried(ranked[:MOST_CURVES], TICKS_OF_A_CURVE), []
-    for each, means in zip(singles, probe.means([(each,) for each in singles]), strict=True):
-        means -= each.shares @ means
-        moved = np.argsort(-(each.shares @ means**2), kind="stable")[:MOST_LINES]
-        curves.append(Curve(**dict(each.ticks), effects={labels[at]: _tidy(means[:, at]) for at in moved}))
-    paired = [] if machine.runs_a_plugin else tried(ranked[:PAIRED_COLUMNS], TICKS_OF_A_PAIR)
+    singles, curves = tried(ranked[:MOST_CURVES], TICKS_OF_A_CURVE, MOST_TRIED_LEVELS), {}
+    # Columns of many levels are measured apart, so that they use up none of the others' share of the work.
+    for wide in (False, True):
+        alike = [each for each in singles if (len(each.ticks.names) > TICKS_OF_A_CURVE) == wide]
+        for each, means in zip(alike, probe.means([(each,) for each in alike]), strict=True):
+            curves[each.ticks.column] = _curve(each, means, labels)
+    paired = [] if machine.runs_a_plugin else tried(ranked[:PAIRED_COLUMNS], TICKS_OF_A_PAIR, TICKS_OF_A_PAIR)
     twos = list(itertools.combinations(paired, 2))
     pairs = [_pair(*two, means, labels) for two, means in zip(twos, probe.means(twos), strict=True)]
     pairs = sorted(
         (pair for pair in pairs if pair.strength >= LEAST_STRENGTH), key=lambda pair: -pair.strength
     )
-    return Effects(curves=curves, pairs=pairs[:MOST_PAIRS])
+    return Effects(curves=[curves[each.ticks.column] for each in singles], pairs=pairs[:MOST_PAIRS])
 
 
 class _Probe:
@@ -105,6 +107,25 @@ class _Probe:
         return found
 
 
+def _curve(tried: _Tried, means: Floats, labels: Sequence[str]) -> Curve:
+    """A column of many categories keeps the levels with the strongest effects, and counts the rest."""
+    ticks, means = tried.ticks, means - tried.shares @ means
+    moved = np.argsort(-(tried.shares @ means**2), kind="stable")[:MOST_LINES]
+    kept = np.arange(ticks.count)
+    if isinstance(tried.column, Categories):
+        strongest = np.argsort(-np.abs(means[:, moved]).max(axis=1), kind="stable")
+        kept = np.sort(strongest[:TICKS_OF_A_CURVE])
+        ticks = ticks.model_copy(
+            update={"names": [ticks.names[at] for at in kept], "shares": [ticks.shares[at] for at in kept]}
+        )
+    return Curve(
+        **dict(ticks),
+        effects={labels[at]: _tidy(means[kept, at]) for at in moved},
+        weaker=tried.ticks.count - len(kept),
+        too_rare=tried.untried,
+    )
+
+
 def _pair(down: _Tried, across: _Tried, means: Floats, labels: Sequence[str]) -> Pair:
     joint = np.moveaxis(means, -1, 0)
     joint = joint - (joint @ across.shares)[:, :, None]
@@ -119,16 +140,17 @@ def _pair(down: _Tried, across: _Tried, means: Floats, labels: Sequence[str]) ->
 
 def _numbers(name: str, column: Numbers, special: Sequence[float], most: int) -> _Tried:
     values = column.values
-    apart = {f"{code:.15g}": (code, values == code) for code in special} | {
-        MISSING: (np.nan, np.isnan(values))
-    }
+    apart = {f"{code:.15g}": (code, values == code) for code in special}
+    words = zip(column.words, word_values(np.arange(len(column.words))), strict=True)
+    apart |= {word: (code, word_positions(values) == at) for at, (word, code) in enumerate(words)}
+    apart[MISSING] = (np.nan, column.gaps())
     names = {text: (code, rows.mean()) for text, (code, rows) in apart.items() if rows.any()}
     ordinary = values[~np.isnan(values) & ~np.isin(values, special)]
     amounts = _amounts(ordinary, most) if len(ordinary) else ordinary
     nearest = np.searchsorted(amounts[:-1] / 2 + amounts[1:] / 2, ordinary)
     shares = np.r_[np.bincount(nearest, minlength=len(amounts)) / len(values), [s for _, s in names.values()]]
     ticks = Ticks(column=name, amounts=amounts.tolist(), names=list(names), shares=_tidy(shares, 6))
-    return _Tried(ticks, Numbers(np.r_[amounts, [code for code, _ in names.values()]]))
+    return _Tried(ticks, replace(column, values=np.r_[amounts, [code for code, _ in names.values()]]))
 
 
 def _amounts(values: Floats, most: int) -> Floats:
@@ -150,14 +172,15 @@ def _amounts(values: Floats, most: int) -> Floats:
     )
 
 
-def _categories(name: str, column: Categories, firsts: Mask, most: int) -> _Tried:
-    """A heavy row is drawn many times, and `firsts` marks one of those."""
-    counts = sum_by(column.codes + 1, np.ones(len(column.codes)))
-    common: Ints = np.argsort(-counts, kind="stable")[:most]
-    common = common[sum_by(column.codes + 1, firsts)[common] >= FEWEST_ROWS_FOR_A_NAME]
-    names = [(MISSING, *column.names)[at] for at in common]
-    ticks = Ticks(column=name, amounts=[], names=names, shares=_tidy(counts[common] / counts.sum(), 6))
-    return _Tried(ticks, Categories(common - 1, column.names))
+def _categories(name: str, column: Categories, weights: Floats, most: int) -> _Tried:
+    """The commonest levels are tried, among those with enough rows to be named."""
+    rows, totals = np.bincount(column.codes + 1), sum_by(column.codes + 1, weights)
+    common: Ints = np.argsort(-totals, kind="stable")
+    common = common[rows[common] >= FEWEST_ROWS_FOR_A_NAME][:most]
+    shown = (MISSING, *(RARE_OR_NEW if level == POOLED else level for level in column.names))
+    shares = _tidy(totals[common] / totals.sum(), 6)
+    ticks = Ticks(column=name, amounts=[], names=[shown[at] for at in common], shares=shares)
+    return _Tried(ticks, replace(column, codes=common - 1), int(np.count_nonzero(rows)) - len(common))
 
 
 def _tidy(values: Floats, decimals: int = 4) -> list[float]:

@@ -6,7 +6,7 @@ An *effect* is the change in log odds, from the average, if every row had that v
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from svmq.core.records import Finite, Record
 
@@ -25,9 +25,14 @@ class Ticks(Record):
 
 
 class Curve(Ticks):
-    """The effect at each tick, for the risky label or for the few classes that the column moves most."""
+    """The effect at each tick, for the risky label or for the few classes that the column moves most.
+
+    Of a column's categories, `weaker` were left out for their smaller effects, and `too_rare` were not tried.
+    """
 
     effects: Annotated[dict[str, list[Finite]], Field(min_length=1)]
+    weaker: NonNegativeInt = 0
+    too_rare: NonNegativeInt = 0
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
