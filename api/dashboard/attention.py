@@ -10,6 +10,7 @@ from svmq.api.dashboard.drift import movements
 from svmq.api.online.breaker import LEAST_SUCCESS_RATE
 from svmq.api.report.wording import counted
 from svmq.core.specs.results import ScoringResult
+from svmq.core.specs.segments import Watched
 from svmq.core.specs.states import JobState, Lane, RunState, TaskState
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Run
@@ -26,6 +27,10 @@ from svmq.wire.releases import RELEASE, UNNAMED_RELEASES
 
 SHOWN_RUNS = 5
 NAMED = 3
+_OUTCOMES = {
+    RunState.PUBLISHED: "could not be run again",
+    RunState.CANCELLED: "was cancelled, and did not publish",
+}
 
 
 class Concern(NamedTuple):
@@ -115,7 +120,7 @@ def _unfulfilled_runs(session: Session, seen: set[str]) -> Iterator[Concern]:
     for name, theirs in groupby(sorted(open_runs, key=lambda run: run.schedule), lambda run: run.schedule):
         runs, path = list(theirs), f"/schedules/{name}"
         for run in runs[:SHOWN_RUNS]:
-            outcome = "could not be run again" if run.state == RunState.PUBLISHED else "did not publish"
+            outcome = _OUTCOMES.get(RunState(run.state), "did not publish")
             headline = f"{_title(session, run)} {outcome}"
             subjects = [] if run.job_id in still_tried else [_subject(run)]
             yield Concern("bad", headline, run.error or "", "See the run", _path(run), subjects)
@@ -181,10 +186,16 @@ def _held_runs(session: Session) -> Iterator[Concern]:
         yield Concern("doubt", headline, "They have published nothing.", "See them all", "/jobs?state=held")
 
 
+def _needs_a_look(movement: Watched) -> bool:
+    """A column must have drifted, but the score need only have shifted by more than chance."""
+    score_shifted = movement.column is None and movement.verdict == "shifting" and movement.drift.significant
+    return movement.drift.flagged or score_shifted
+
+
 def _drift(session: Session) -> Iterator[Concern]:
     for model in model_names(session):
         for job in published.watched_runs(session, model, 1):
-            flagged = [f"{m.name} (PSI {m.drift.psi:.2f})" for m in movements(job) if m.drift.flagged]
+            flagged = [f"{m.name} (PSI {m.drift.psi:.2f})" for m in movements(job) if _needs_a_look(m)]
             # A held run is listed already.
             if flagged and job.state == JobState.SUCCEEDED:
                 more = f" and {len(flagged) - NAMED} more" if flagged[NAMED:] else ""

@@ -2,7 +2,8 @@
 
 from sqlalchemy import select, update
 
-from svmq.store.db.tables import Attempt, Dataset, Job, Task
+from svmq.store.db.database import Now
+from svmq.store.db.tables import Attempt, Dataset, Job, Task, Worker
 from svmq.store.ledger import attempts, dispatch, jobs, workers
 from svmq.store.ledger.outcomes import NewTask, Stage
 from svmq.worker.kinds.table import KINDS
@@ -38,6 +39,11 @@ class Ledger:
 
     def add_worker(self, name="w", concurrency=1, lease_seconds=60, **options):
         self.do(workers.announce, workers.Identity(name, concurrency, **options), lease_seconds)
+
+    def add_unlike_worker(self, name, release=None):
+        """One heartbeat of a worker of another release. Those before 0.3 name none."""
+        beat = {"concurrency": 1, "private": False, "accepting": True, "alive_until": Now() + 60}
+        self.do(lambda session: session.merge(Worker(name=name, release=release, **beat)))
 
     def feed(self, worker="w"):
         return self.do(dispatch.feed, worker)

@@ -25,9 +25,12 @@ def night(client, api, scheduler, credit, name):
     client.schedules.remove(night.name)
 
 
-def test_a_missed_night_outlasts_the_next_and_comes_back_if_it_is_missed_again(admin, client, key, night):
+def test_a_missed_night_outlasts_the_next_and_comes_back_if_it_is_missed_again(
+    admin, client, key, night, service
+):
     night.add(deadline_minutes=0.001)
     saturday = night.run(None, "missed")
+    night.pass_a_day(service.store())
     night.run(loans(600, seed=1), "published")
     night.input.unlink()
     admin.open("/")
@@ -48,10 +51,11 @@ def test_a_missed_night_outlasts_the_next_and_comes_back_if_it_is_missed_again(a
     missed.wait_for(state="detached")
 
 
-def test_many_missed_nights_are_all_accounted_for(admin, night):
+def test_many_missed_nights_are_all_accounted_for(admin, night, service):
     night.add(deadline_minutes=0.001)
     for _ in range(7):
         night.run(None, "missed")
+        night.pass_a_day(service.store())
 
     admin.open("/")
     with admin.page.expect_event("load"):
@@ -75,6 +79,37 @@ def test_a_held_run_names_its_night_and_file_and_its_page_follows_a_release_by_s
 
     admin.see("Download CSV")
     assert admin.text("#state") == "succeeded"
+
+
+def test_a_held_night_that_is_cancelled_stays_until_it_is_run_again(admin, client, night):
+    night.add()
+    run = night.run(loans(600).eval("income = income * 100"), "held")
+
+    client.jobs.get(run["job_id"]).cancel("The feed is wrong")
+
+    admin.open("/")
+    cancelled = concern(admin, f"The run of {night.name} for")
+    assert "did not publish" in cancelled.inner_text()
+    assert cancelled.get_by_role("button", name="Acknowledge").is_visible()
+    assert "all is well" not in admin.text()
+    cancelled.get_by_text("was cancelled").wait_for()
+    night.run(loans(600, seed=1), "published", again=run["id"])
+    cancelled.wait_for(state="detached")
+
+
+def test_a_worker_of_another_release_is_listed_and_is_not_counted_as_able(page, site):
+    Ledger(site.store()).add_unlike_worker("old@host")
+    api = site.start_api()
+    admin = Visitor(page, api.url).logged_in(site.key())
+
+    admin.open("/")
+
+    assert "0.2.0 is still running" in concern(admin, "1 worker of another release").inner_text()
+    assert concern(admin, "No worker is running").is_visible()
+    assert "old@host other release" in admin.text("#workers")
+    health = site.http(api).get("/healthz").json()
+    assert (health["status"], health["workers"]) == ("degraded", 0)
+    assert list(health["workers_of_other_releases"]) == ["old@host"]
 
 
 def test_absent_parts_lost_roots_a_failing_champion_and_storage_that_is_away_are_listed(page, site):
