@@ -2,12 +2,14 @@
 
 from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
+from svmq.api.dashboard.comparison import compare
 from svmq.api.dashboard.drift import movements, psi_by_night
-from svmq.api.dashboard.forms import Reason, Ticked
+from svmq.api.dashboard.forms import Reason
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
-from svmq.api.http.access import TRAFFIC_SAVED, Admin, Reader, StoreDep
+from svmq.api.dashboard.promoting import Version
+from svmq.api.http.access import Admin, Reader, StoreDep
 from svmq.api.http.paging import AfterName
 from svmq.api.views.base import PathWord
 from svmq.api.views.jobs import JobSummary
@@ -20,46 +22,51 @@ from svmq.api.views.models import (
     view_model,
     view_traffic,
 )
-from svmq.core.model.card import ModelCard
-from svmq.core.specs.jobs import Name
+from svmq.api.views.privacy import card_shown_to
 from svmq.store.db.database import Session
+from svmq.store.db.tables import ModelVersion
 from svmq.store.ledger import published
 from svmq.store.ledger.listings import file_names
 from svmq.store.registry import rollback, succession, versions
 from svmq.store.registry.traffic import requests_ever
+from svmq.store.storage.datasets import list_datasets
 
 router = APIRouter(prefix="/models")
 
 PLOTTED_RUNS = 90
-
-Version = Annotated[int, Form(ge=1, lt=10**9)]
+OFFERED_FILES = 8
 
 
 @router.get("")
-def list_models(request: Request, _: Reader, store: StoreDep, after: AfterName = None) -> Response:
+def list_models(request: Request, caller: Reader, store: StoreDep, after: AfterName = None) -> Response:
     with store.database.read() as session:
         page = page_of_models(session, ROWS_PER_PAGE, after)
-        shown = {model.name: view_model(session, model.name) for model in page.items}
+        shown = {model.name: view_model(session, model.name, caller) for model in page.items}
     return render(request, "models.html", page=page, shown=shown)
 
 
 @router.get("/{name}")
 def show_model(
     request: Request,
-    _: Reader,
+    caller: Reader,
     store: StoreDep,
     name: PathWord,
     version: Annotated[int | None, Query(ge=1)] = None,
 ) -> Response:
     with store.database.read() as session:
         history = view_history(session, name)
-        model = view_model(session, f"{name}:{version}" if version else name)
+        model = view_model(session, f"{name}:{version}" if version else name, caller)
         champion = _with_alias(model, versions.CHAMPION)
         rival = _rival(model, champion) if champion else None
         candidate = rival if champion else model
-        objections = _objections(session, f"{name}:{candidate.version}", bool(champion)) if candidate else {}
+        offered = candidate and versions.resolve(session, f"{name}:{candidate.version}")
+        objections = _objections(session, offered, bool(champion)) if offered else {}
+        comparison = (
+            compare(versions.resolve(session, name), offered, caller) if champion and offered else None
+        )
+        files = list_datasets(session, caller, OFFERED_FILES).rows if comparison else []
         warnings = rollback.rollback_warnings(session, name)
-        card = ModelCard.model_validate(versions.resolve(session, f"{name}:{model.version}").card)
+        card = card_shown_to(caller, versions.resolve(session, f"{name}:{model.version}"))
         assessment = card.assessment(name, model.version)
         traffic = view_traffic(session, name)
         runs = published.watched_runs(session, name, PLOTTED_RUNS)
@@ -74,6 +81,10 @@ def show_model(
         champion=champion,
         rival=rival,
         objections=objections,
+        comparison=comparison,
+        cautions=versions.cautions(offered) if offered else [],
+        recent_files=[(file.id, f"{file.name} ({file.rows:,} rows)") for file in files],
+        most_mb=store.settings.max_upload_mb,
         traffic=traffic,
         history=history[::-1],
         rollback_warnings=warnings,
@@ -84,21 +95,6 @@ def show_model(
     )
 
 
-@router.post("/{name}/promote", dependencies=TRAFFIC_SAVED)
-def promote(
-    caller: Admin,
-    store: StoreDep,
-    name: PathWord,
-    version: Version,
-    alias: Annotated[Name, Form()],
-    reason: Reason = "",
-    force: Ticked = False,
-) -> Response:
-    with store.database.write() as session:
-        versions.promote(session, f"{name}:{version}", alias, caller.name, reason.strip(), force)
-    return go_to(f"/models/{name}", "promoted")
-
-
 @router.post("/{name}/rollback")
 def roll_back(
     caller: Admin, store: StoreDep, name: PathWord, version: Version, reason: Reason = ""
@@ -107,20 +103,6 @@ def roll_back(
     with store.database.write() as session:
         rollback.roll_back(session, f"{name}:{version}", caller.name, reason)
     return go_to(f"/models/{name}", "rolled-back")
-
-
-@router.post("/{name}/canary", dependencies=TRAFFIC_SAVED)
-def set_canary(
-    caller: Admin,
-    store: StoreDep,
-    name: PathWord,
-    version: Version,
-    percent: Annotated[float, Form(ge=0, le=100)],
-    force: Ticked = False,
-) -> Response:
-    with store.database.write() as session:
-        versions.set_canary(session, f"{name}:{version}", percent / 100, caller.name, force)
-    return go_to(f"/models/{name}", "canary")
 
 
 class Aftermath(NamedTuple):
@@ -142,9 +124,8 @@ def _aftermath(session: Session, change: AliasChangeView) -> Aftermath:
     )
 
 
-def _objections(session: Session, ref: str, has_champion: bool) -> dict[str, list[str]]:
+def _objections(session: Session, version: ModelVersion, has_champion: bool) -> dict[str, list[str]]:
     """For each use that the page offers for a version, what its tick box would overrule."""
-    version = versions.resolve(session, ref)
     aliases = [versions.CHAMPION, versions.CHALLENGER, *([versions.FALLBACK] if has_champion else [])]
     found = {alias: versions.objections(session, version, alias) for alias in aliases}
     if has_champion:

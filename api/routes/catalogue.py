@@ -31,10 +31,10 @@ def list_models(
 
 
 @router.get("/{ref}")
-def show_model(_: Reader, store: StoreDep, ref: PathWord) -> ModelView:
+def show_model(caller: Reader, store: StoreDep, ref: PathWord) -> ModelView:
     """One version with its evidence, and a list of the model's versions."""
     with store.database.read() as session:
-        return view_model(session, ref)
+        return view_model(session, ref, caller)
 
 
 @router.get("/{name}/history")

@@ -1,50 +1,18 @@
 """Moving a model's aliases."""
 
-from typing import Annotated, Self
-
 from fastapi import APIRouter
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
+from svmq.api import actions
 from svmq.api.http.access import TRAFFIC_SAVED, Admin, StoreDep
-from svmq.api.views.base import PathWord, Sentence, Word
+from svmq.api.views.base import PathWord, Sentence
 from svmq.api.views.jobs import JobSummary, summarise_jobs
-from svmq.api.views.models import (
-    AliasChangeView,
-)
-from svmq.core.records import Finite, Share
-from svmq.core.specs.jobs import Name
+from svmq.api.views.models import AliasChangeView
+from svmq.api.views.promotions import AliasMoved, Canary, Promotion
 from svmq.store.ledger import published
-from svmq.store.registry import promotion, rollback, versions
+from svmq.store.registry import rollback
 
 router = APIRouter(prefix="/models", tags=["models"])
-
-
-Force = Annotated[
-    bool,
-    Field(description="Accept a withdrawn version, an unconverged fit, or columns or labels new to callers."),
-]
-
-
-class Promotion(BaseModel, extra="forbid"):
-    alias: Name = versions.CHAMPION
-    reason: Sentence = ""
-    force: Force = False
-    evaluation: Word | None = Field(
-        None, description="A job that evaluated this version against the champion."
-    )
-    min_gain: Finite = Field(0.0, description="The AUC that it must have gained in that evaluation.")
-    max_shift: Share = Field(0.05, description="How far it may have moved the approval rate there.")
-
-    @model_validator(mode="after")
-    def _check_gate(self) -> Self:
-        if {"min_gain", "max_shift"} & self.model_fields_set and self.evaluation is None:
-            raise ValueError("A gate's limits need an evaluation: give a labelled file with --gate")
-        return self
-
-
-class Canary(BaseModel, extra="forbid"):
-    share: Share
-    force: Force = False
 
 
 class Rollback(BaseModel, extra="forbid"):
@@ -58,18 +26,9 @@ class RolledBack(AliasChangeView):
 
 
 @router.post("/{ref}/promote", dependencies=TRAFFIC_SAVED)
-def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> AliasChangeView:
+def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> AliasMoved:
     """Point an alias at a version."""
-    with store.database.write() as session:
-        finding = (
-            promotion.pass_gate(session, ref, body.evaluation, body.min_gain, body.max_shift)
-            if body.evaluation
-            else ""
-        )
-        reason = f"{body.reason} {finding}".strip()
-        return AliasChangeView.model_validate(
-            versions.promote(session, ref, body.alias, caller.name, reason, body.force)
-        )
+    return actions.promote(store, caller, ref, body)
 
 
 @router.post("/{ref}/rollback", dependencies=TRAFFIC_SAVED)
@@ -90,9 +49,9 @@ def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> 
 
 
 @router.post("/{ref}/canary", dependencies=TRAFFIC_SAVED)
-def set_canary(caller: Admin, store: StoreDep, ref: PathWord, body: Canary) -> AliasChangeView:
-    """Make a version the challenger, and send it a share of online requests. A share of 0 ends that."""
-    with store.database.write() as session:
-        return AliasChangeView.model_validate(
-            versions.set_canary(session, ref, body.share, caller.name, body.force)
-        )
+def set_canary(caller: Admin, store: StoreDep, ref: PathWord, body: Canary) -> AliasMoved:
+    """Make a version the challenger, and send it a share of online requests.
+
+    A share of 0 only ends the running trial, whichever version is on it.
+    """
+    return actions.set_canary(store, caller, ref, body)

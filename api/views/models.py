@@ -9,7 +9,7 @@ from pydantic import Field
 
 from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
-from svmq.core.model.card import ModelCard
+from svmq.api.views.privacy import card_shown_to
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import OutOfTime
 from svmq.core.specs.jobs import PointsScale
@@ -17,6 +17,7 @@ from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.results import Adjusted
 from svmq.core.specs.score_columns import ScoreLayout
 from svmq.core.specs.segments import Segment
+from svmq.store.access.keys import Caller
 from svmq.store.db.database import Session, now
 from svmq.store.db.tables import ModelVersion, RegisteredModel
 from svmq.store.registry import catalogue, versions
@@ -60,6 +61,7 @@ class ModelView(VersionSummary):
     points: PointsScale
     columns: dict[str, str]
     leaks: list[str] = Field(description="The columns that give the outcome away.")
+    cautions: list[str] = Field(description="About columns that lending law may forbid a model to read.")
     fits: list[dict[str, Any]]
     data: dict[str, Any]
     evidence: dict[str, Any]
@@ -135,16 +137,17 @@ def _summarise_models(session: Session, models: Sequence[RegisteredModel]) -> li
     ]
 
 
-def view_model(session: Session, ref: str) -> ModelView:
+def view_model(session: Session, ref: str, caller: Caller) -> ModelView:
     """A bare name shows the champion or, with none, the latest version."""
     name = versions.get_model(session, versions.model_name(ref)).name
     aliases, withdrawn = _aliases(session, name), withdrawals(session, name)
     every = catalogue.versions_of(session, name)
     shown = every[0] if ref == name and versions.CHAMPION not in aliases else versions.resolve(session, ref)
-    card = ModelCard.model_validate(shown.card)
+    card = card_shown_to(caller, shown)
     return ModelView(
-        **dict(_summarise_version(shown, aliases, withdrawn)),
+        **dict(_summarise_version(shown, aliases, withdrawn, caller)),
         **card.model_dump(include={"target", "labels", "columns", "leaks", "fits", "data", "evidence"}),
+        cautions=versions.cautions(shown),
         importance=card.importance,
         effects=card.effects,
         protected=card.protected,
@@ -157,7 +160,7 @@ def view_model(session: Session, ref: str) -> ModelView:
         points=card.policy.points,
         name=name,
         positive=card.positive,
-        versions=[_summarise_version(version, aliases, withdrawn) for version in every],
+        versions=[_summarise_version(version, aliases, withdrawn, caller) for version in every],
         rollback_target=rollback_target(session, name),
     )
 
@@ -167,9 +170,9 @@ def _aliases(session: Session, name: str) -> dict[str, int]:
 
 
 def _summarise_version(
-    version: ModelVersion, aliases: dict[str, int], withdrawn: Collection[int]
+    version: ModelVersion, aliases: dict[str, int], withdrawn: Collection[int], caller: Caller
 ) -> VersionSummary:
-    card = ModelCard.model_validate(version.card)
+    card = card_shown_to(caller, version)
     return VersionSummary(
         version=version.version,
         aliases=[alias for alias, number in aliases.items() if number == version.version],

@@ -13,13 +13,12 @@ from svmq.store.ledger.jobs import get_job
 from svmq.store.registry import versions
 
 
-def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
+def judge(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
     """Require that an evaluation shows this version fit to take over from today's champion.
 
-    Returns a sentence for the history. The model stays locked, so the champion cannot change meanwhile.
+    Returns what was found, in words. To act on that, lock the model first.
     """
     name = versions.model_name(ref)
-    versions.lock_model(session, name)
     version, champion = versions.resolve(session, ref), versions.resolve(session, name)
     job = get_job(session, evaluation_id)
     evaluated = job.kind == kind_name(EvaluateSpec) and job.state == JobState.SUCCEEDED
@@ -51,7 +50,7 @@ def pass_gate(session: Session, ref: str, evaluation_id: str, min_gain: float, m
         finding += f"; it approves {result.approval_rate:.1%} against {against.approval_rate:.1%}"
     if result.risk:
         finding += f"; it states {result.risk.stated:.1%} where {result.risk.observed:.1%} was observed"
-    return f"(Gate: {finding}.)"
+    return finding
 
 
 def _failures(result: EvaluationResult, against: Rival, min_gain: float, max_shift: float) -> Iterator[str]:

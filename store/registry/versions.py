@@ -11,6 +11,7 @@ from svmq.core.data.labels import quote_some
 from svmq.core.errors import ConflictError, NotFoundError, UsageError
 from svmq.core.model.card import ModelCard
 from svmq.core.model.compatibility import breaking_changes, new_id_column
+from svmq.core.model.sensitive import feature_cautions
 from svmq.core.records import Record
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.db.database import upsert
@@ -32,6 +33,14 @@ class NewVersion:
     model: str
     card: ModelCard
     file: StoredFile
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A running canary: the challenger, and its share of online requests."""
+
+    version: int
+    share: float
 
 
 class Registered(Record):
@@ -117,29 +126,47 @@ def promote(
 
 
 def set_canary(session: Session, ref: str, share: float, actor: str, force: bool = False) -> AliasChange:
-    """Make a version the challenger, with a share of online requests. A bare name keeps the challenger."""
+    """Make a version the challenger, with a share of online requests. A bare name keeps the challenger.
+
+    A share of 0 only ends the trial, whichever version is named.
+    """
     name = model_name(ref)
     lock_model(session, name)
     version = resolve(session, f"{name}@{CHALLENGER}" if ref == name else ref)
-    if share > 0:
-        if version.version == resolve(session, name).version:
-            raise ConflictError(f"{version.ref} is the champion, so it cannot be its own canary.")
-        _require_sound_ranking(version, "take requests")
-    if not force:
-        purpose = "take requests" if share > 0 else f"become {CHALLENGER}"
-        _refuse_for(objections(session, version, CHALLENGER, as_canary=share > 0), version, purpose)
     reason = f"It answers {share * 100:g}% of online requests."
+    if share == 0:
+        return _move_alias(session, _challenger_to_stop(session, name), CHALLENGER, "canary", actor, reason)
+    if version.version == resolve(session, name).version:
+        raise ConflictError(f"{version.ref} is the champion, so it cannot be its own canary.")
+    _require_sound_ranking(version, "take requests")
+    if not force:
+        _refuse_for(objections(session, version, CHALLENGER, as_canary=True), version, "take requests")
     change = _move_alias(session, version, CHALLENGER, "canary", actor, reason, share)
-    if share > 0:
-        traffic.begin_afresh(session, name, change.created_at)
+    traffic.begin_afresh(session, name, change.created_at)
     return change
+
+
+def _challenger_to_stop(session: Session, name: str) -> ModelVersion:
+    if session.get(Alias, (name, CHALLENGER)) is None:
+        raise ConflictError(f'Model "{name}" has no canary, so a share of 0 has nothing to end.')
+    return resolve(session, f"{name}@{CHALLENGER}")
+
+
+def running_trial(session: Session, name: str) -> Trial | None:
+    challenger = session.get(Alias, (name, CHALLENGER))
+    return Trial(challenger.version, challenger.share) if challenger and challenger.share else None
 
 
 def trial_start(session: Session, name: str) -> float | None:
     """When the running canary got its present share."""
-    if (challenger := session.get(Alias, (name, CHALLENGER))) is None or not challenger.share:
+    if running_trial(session, name) is None:
         return None
     return [change for change in history(session, name) if change.alias == CHALLENGER][-1].created_at
+
+
+def cautions(version: ModelVersion) -> list[str]:
+    """What a person should know before using a version. None of it needs --force."""
+    return feature_cautions(version.card["columns"])
 
 
 def objections(session: Session, version: ModelVersion, alias: str, as_canary: bool = False) -> list[str]:

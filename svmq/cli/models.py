@@ -63,8 +63,7 @@ def _show_model(model: Json) -> None:
         | {"Warning": "; ".join(model["warnings"])}
     )
     results.show_tables(assessed)
-    for column in assessed.leaks:
-        say(describe_leak(column), "yellow")
+    _warn([*map(describe_leak, assessed.leaks), *model["cautions"]])
     show()
     rows = (
         (
@@ -124,7 +123,14 @@ def promote(
             "min_gain": min_gain,
             "max_shift": max_shift,
         }
-        emit(client.models.promote(ref, **asked), json, _show_change)
+        change = client.models.promote(ref, **asked)
+    emit(change, json, _show_change)
+    _warn(change["warnings"])
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        say(warning, "yellow")
 
 
 def _show_change(change: Json) -> None:
@@ -149,7 +155,7 @@ def _show_rollback(change: Json) -> None:
 def canary(
     ref: options.Ref,
     share: Annotated[
-        float | None, text("SHARE", "Of online requests, such as 0.1; 0 ends the canary.")
+        float | None, text("SHARE", "Of online requests, such as 0.1; 0 only ends the trial.")
     ] = None,
     hours: Annotated[int | None, text("N", "How far back to count.  [default: the trial, or 24]")] = None,
     force: Force = False,
@@ -163,9 +169,10 @@ def canary(
       svmq models canary credit
     """
     with svmq.Client() as client:
-        if share is not None:
-            client.models.canary(ref, share, force)
-        emit(client.models.traffic(client.models.get(ref)["name"], hours), json, _show_traffic)
+        warnings = [] if share is None else client.models.canary(ref, share, force)["warnings"]
+        traffic = client.models.traffic(client.models.get(ref)["name"], hours)
+    emit(traffic | {"warnings": warnings}, json, _show_traffic)
+    _warn(warnings)
 
 
 def _show_traffic(traffic: Json) -> None:
@@ -221,8 +228,7 @@ def rollback(ref: options.Ref, reason: options.Reason = "", json: options.Json =
     with svmq.Client() as client:
         change = client.models.rollback(ref, reason)
     emit(change, json, _show_rollback)
-    for warning in change["warnings"]:
-        say(warning, "yellow")
+    _warn(change["warnings"])
 
 
 @commands.command()
@@ -321,7 +327,7 @@ def import_model(
     """Register an exported file as a new version."""
     with svmq.Client() as client:
         registered = client.models.import_file(file, name)
+        cautions = client.models.get(f"{registered['model']}:{registered['version']}")["cautions"]
     champion = ", the champion" if registered["champion"] else ""
     emit(registered, json, lambda new: show(f"Registered {new['model']}:{new['version']}{champion}."))
-    for warning in registered["warnings"]:
-        say(warning, "yellow")
+    _warn([*registered["warnings"], *cautions])

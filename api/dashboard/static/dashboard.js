@@ -2,6 +2,8 @@
 
 const main = document.querySelector("main");
 const chooser = document.querySelector("[data-keeps-choices]");
+const gateFile = document.getElementById("gate-file");
+const recentFile = document.getElementById("field-gate_file");
 const RETRY_SECONDS = 5;
 // A webhook's address is often a secret.
 const NEVER_KEPT = ["csrf", "once", "webhook"];
@@ -102,51 +104,89 @@ function keepChoices() {
 }
 
 // The file is the request's whole body, so it streams from disk. Only XMLHttpRequest reports progress.
-function upload(form) {
-  const [bar, status, error] = ["progress", "status", "error"].map((id) => form.querySelector(`#upload-${id}`));
-  const [file] = form.querySelector("#file").files;
-  const button = form.querySelector("button");
-  const fail = (message) => {
-    const label = (name) => form.querySelector(`[for=field-${name.replaceAll("-", "_")}]`)?.textContent;
-    error.textContent = message.replace(/--([a-z-]+)/g, (option, name) => (label(name) ? `“${label(name)}”` : option));
-    status.textContent = "";
-    [error.hidden, bar.hidden, button.disabled] = [false, true, false];
-    // The browser would go on taking it for empty, even once it is mended.
-    if (!file.size) form.querySelector("#file").value = "";
-    error.focus();
-  };
-  const mostMb = Number(form.dataset.mostMb);
-  if (file.size > mostMb * 1e6) return fail(`${file.name} is past the limit of ${mostMb} MB.`);
+// The promise gives the data set's id, or else fails with a sentence for the page.
+function sendFile(input, query, mostMb, onProgress = () => {}) {
+  const [file] = input.files;
+  return new Promise((resolve, reject) => {
+    const fail = (message, status) => {
+      // The browser would go on taking it for empty, even once it is mended.
+      if (!file.size) input.value = "";
+      reject(Object.assign(new Error(message), { status }));
+    };
+    if (file.size > mostMb * 1e6) return fail(`${file.name} is past the limit of ${mostMb} MB.`);
+    query.set("name", file.name);
+    const request = new XMLHttpRequest();
+    request.open("POST", `/v1/datasets?${query}`);
+    request.setRequestHeader("X-CSRF-Token", document.querySelector("meta[name=csrf]").content);
+    request.responseType = "json";
+    request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    // A browser refuses to read a file that was saved again after it was chosen.
+    request.onerror = () =>
+      file.slice(0, 1).arrayBuffer().then(
+        () => fail("The upload was cut off. Check the connection, and try again."),
+        () => {
+          input.value = "";
+          fail(`${file.name} has changed since it was chosen. Choose it again.`);
+        },
+      );
+    request.onload = () => {
+      if (request.status === 201) return resolve(request.response.id);
+      if (request.status === 401) return location.reload();
+      fail(request.response?.detail ?? `The upload failed with status ${request.status}.`, request.status);
+    };
+    request.send(file);
+  });
+}
 
-  const query = new URLSearchParams({ name: file.name });
+async function upload(form) {
+  const [bar, status, error] = ["progress", "status", "error"].map((id) => form.querySelector(`#upload-${id}`));
+  const button = form.querySelector("button");
+  const query = new URLSearchParams();
   for (const [name, text] of new FormData(form)) {
     const values = (name === "columns" ? text.split(",") : [text]).map((value) => value.trim());
     if (text.trim()) values.forEach((value) => query.append(name, value));
   }
-  const request = new XMLHttpRequest();
-  request.open("POST", `/v1/datasets?${query}`);
-  request.setRequestHeader("X-CSRF-Token", document.querySelector("meta[name=csrf]").content);
-  request.responseType = "json";
-  request.upload.onprogress = (event) => (bar.value = event.loaded / event.total);
-  request.upload.onload = () => (status.textContent = "Reading the file…");
-  // A browser refuses to read a file that was saved again after it was chosen.
-  request.onerror = () =>
-    file.slice(0, 1).arrayBuffer().then(
-      () => fail("The upload was cut off. Check the connection, and try again."),
-      () => {
-        form.querySelector("#file").value = "";
-        fail(`${file.name} has changed since it was chosen. Choose it again.`);
-      },
-    );
-  request.onload = () => {
-    if (request.status === 201) return location.assign(withChoices(`/new/${request.response.id}`));
-    if (request.status === 401) return location.reload();
-    if (request.status === 422) form.querySelector("#reading").open = true;
-    fail(request.response?.detail ?? `The upload failed with status ${request.status}.`);
+  const showProgress = (share) => {
+    bar.value = share;
+    if (share === 1) status.textContent = "Reading the file…";
   };
   status.textContent = "Uploading…";
   [error.hidden, bar.hidden, button.disabled] = [true, false, true];
-  request.send(file);
+  try {
+    const id = await sendFile(form.querySelector("#file"), query, Number(form.dataset.mostMb), showProgress);
+    location.assign(withChoices(`/new/${id}`));
+  } catch ({ message, status: code }) {
+    const label = (name) => form.querySelector(`[for=field-${name.replaceAll("-", "_")}]`)?.textContent;
+    error.textContent = message.replace(/--([a-z-]+)/g, (option, name) => (label(name) ? `“${label(name)}”` : option));
+    if (code === 422) form.querySelector("#reading").open = true;
+    status.textContent = "";
+    [error.hidden, bar.hidden, button.disabled] = [false, true, false];
+    error.focus();
+  }
+}
+
+// With a file chosen, the promotion dialog's button runs the gate and promotes nothing.
+function labelGateButton() {
+  const gated = gateFile.value || recentFile.value;
+  gateFile.form.querySelector(".primary").textContent = gated ? "Run the gate" : "Promote";
+}
+
+async function uploadThenRunGate() {
+  const { form } = gateFile;
+  const [button, error] = [form.querySelector(".primary"), form.querySelector("#gate-error")];
+  [button.disabled, button.textContent, error.hidden] = [true, "Uploading…", true];
+  try {
+    const id = await sendFile(gateFile, new URLSearchParams({ kind: "evaluate" }), Number(gateFile.dataset.mostMb));
+    recentFile.add(new Option(gateFile.files[0].name, id, true, true));
+    gateFile.value = "";
+    form.submit();
+  } catch ({ message, status }) {
+    const advice = status === 422 ? " To say how a file is read, upload it under New job first." : "";
+    [error.textContent, error.hidden, error.closest("details").open] = [message + advice, false, true];
+    button.disabled = false;
+    error.focus();
+  }
+  labelGateButton();
 }
 
 document.addEventListener("submit", (event) => {
@@ -154,6 +194,9 @@ document.addEventListener("submit", (event) => {
   if (event.target.id === "upload") {
     event.preventDefault();
     upload(event.target);
+  } else if (event.target === gateFile?.form && gateFile.value) {
+    event.preventDefault();
+    uploadThenRunGate();
   } else if (event.target.method === "post") {
     // A double click must not act twice.
     event.target.querySelectorAll("button:not([type=button])").forEach((button) => (button.disabled = true));
@@ -161,6 +204,7 @@ document.addEventListener("submit", (event) => {
 });
 
 chooser?.addEventListener("change", keepChoices);
+gateFile?.form.addEventListener("change", labelGateButton);
 
 document.addEventListener("click", ({ target }) => {
   const link = target.closest("[data-carries-choices]");
@@ -173,6 +217,7 @@ document.addEventListener("click", ({ target }) => {
 // A page that Back brings out of the browser's memory would still have its buttons disabled.
 addEventListener("pageshow", () => {
   document.querySelectorAll("button:disabled").forEach((button) => (button.disabled = false));
+  if (gateFile) labelGateButton();
 });
 
 const drop = document.querySelector(".drop");

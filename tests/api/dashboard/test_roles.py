@@ -27,7 +27,7 @@ ROLES = {
         POST /jobs/{}/release, POST /models/{}/promote, POST /models/{}/rollback, POST /models/{}/canary,
         GET /new-schedule, POST /new-schedule, POST /schedules/{}/pause, POST /schedules/{}/resume,
         POST /schedules/{}/remove, POST /flower, GET /schedules/{}/edit, POST /schedules/{}/edit,
-        GET /keys, POST /keys, POST /keys/{}/revoke""",
+        GET /keys, POST /keys, POST /keys/{}/revoke, GET /models/{}/gate""",
 }
 NEEDED = {route.strip(): role for role, routes in ROLES.items() for route in routes.split(",")}
 

@@ -136,8 +136,8 @@ def test_a_withdrawn_version_loses_every_alias_and_gets_one_back_only_by_force(s
     for alias in ("champion", "challenger", "fallback", "north"):
         with pytest.raises(ConflictError, match=r"--force.*withdrawn"):
             do(store, versions.promote, "m:2", alias, "me", "")
-    for share in (0, 0.1):
-        with pytest.raises(ConflictError, match=r"--force.*withdrawn"):
+    for share, refusal in ((0, "has no canary"), (0.1, "--force.*withdrawn")):
+        with pytest.raises(ConflictError, match=refusal):
             do(store, versions.set_canary, "m:2", share, "me")
     do(store, versions.promote, "m:2", "challenger", "me", "", force=True)
     assert (do(store, succession.withdrawals, "m"), do(store, succession.rollback_target, "m")) == ({}, None)

@@ -1,0 +1,48 @@
+"""What a caller asks when moving an alias, and what comes back."""
+
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from svmq.api.views.base import Sentence, Word
+from svmq.api.views.models import AliasChangeView
+from svmq.core.records import Finite, Record, Share
+from svmq.core.specs.jobs import Name
+from svmq.store.registry.succession import CHAMPION
+
+Force = Annotated[
+    bool,
+    Field(description="Accept a withdrawn version, an unconverged fit, or columns or labels new to callers."),
+]
+
+
+class _Body(Record):
+    # FastAPI warns of a body whose schema is built late.
+    model_config = ConfigDict(defer_build=False)
+
+
+class Promotion(_Body):
+    alias: Name = CHAMPION
+    reason: Sentence = ""
+    force: Force = False
+    evaluation: Word | None = Field(
+        None, description="A job that evaluated this version against the champion."
+    )
+    min_gain: Finite = Field(0.0, description="The AUC that it must have gained in that evaluation.")
+    max_shift: Share = Field(0.05, description="How far it may have moved the approval rate there.")
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        if {"min_gain", "max_shift"} & self.model_fields_set and self.evaluation is None:
+            raise ValueError("A gate's limits need an evaluation: give a labelled file with --gate")
+        return self
+
+
+class Canary(_Body):
+    share: Share
+    force: Force = False
+
+
+class AliasMoved(AliasChangeView):
+    ended_canary: int | None = Field(description="The other version whose running canary this ended.")
+    warnings: list[str] = Field(description="What a person should know. None of it stopped the change.")
