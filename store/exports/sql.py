@@ -51,10 +51,12 @@ def _reading(database: Database, formula: Formula) -> dict[str, list[str]]:
 def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
     scheme, columns = formula.tables.scheme, dict(enumerate(formula.inputs))
     cells = [
-        f"{_cell(each, f'x{at}') if isinstance(each, Ranges) else f'x{at}'} AS c{at}"
+        f"{_cell(database, each, f'x{at}') if isinstance(each, Ranges) else f'x{at}'} AS c{at}"
         for at, each in enumerate(formula.cut)
     ]
-    lines = {f"y{at}": _line(each, f"x{at}") for at, each in enumerate(formula.lines, len(formula.cut))}
+    lines = {
+        f"y{at}": _line(database, each, f"x{at}") for at, each in enumerate(formula.lines, len(formula.cut))
+    }
     unfamiliar = _sum([count_unfamiliar(database, column, f"x{at}") for at, column in columns.items()])
     unreadable = [is_unreadable(database, f"x{at}") for at in columns if isinstance(columns[at], NumberInput)]
     rejected = _sum(["0", *(f"CASE WHEN {each} THEN 1 ELSE 0 END" for each in unreadable)])
@@ -84,24 +86,16 @@ def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
     }
 
 
-def _cell(column: Ranges, value: str) -> str:
+def _cell(database: Database, column: Ranges, value: str) -> str:
     special = [f"WHEN {value} = {double(code)} THEN {cell}" for code, cell in column.special.items()]
-    ranges = _search(value, column.cuts.edges, list(map(str, range(column.cuts.shape.ordered))))
+    ranges = database.count_below(value, column.cuts.edges)
     return " ".join([f"CASE WHEN {value} IS NULL THEN {column.gap}", *special, f"ELSE {ranges} END"])
 
 
-def _line(line: Line, value: str) -> str:
-    pieces = [
-        f"{double(slope)} * ({value} - {double(start)}) + {double(height)}" if slope else double(height)
-        for slope, start, height in zip(line.slopes, line.starts, line.heights, strict=True)
-    ]
+def _line(database: Database, line: Line, value: str) -> str:
     gaps = " OR ".join([f"{value} IS NULL", *(f"{value} = {double(code)}" for code in line.input.word_codes)])
-    height = _search(value, line.knots.tolist(), pieces)
+    height = database.height_on(line, value)
     return f"CASE WHEN {gaps} THEN {double(line.of_a_gap)} ELSE {height} END"
-
-
-def _search(value: str, edges: Sequence[float], answers: Sequence[str]) -> str:
-    return by_halving(value, list(map(double, edges)), answers)
 
 
 def _calibrating(formula: Formula) -> dict[str, list[str]]:
@@ -134,8 +128,8 @@ def _outputs(database: Database, formula: Formula) -> list[str]:
         f"CASE WHEN t.margin IS NULL THEN NULL WHEN {is_risky} THEN {risky} ELSE {safe} END"
     )
     if grades := policy.grades:
-        edges = [each.max_probability for each in grades[:-1]]
-        grade = _search("t.risk", edges, [database.quoted(each.grade) for each in grades])
+        edges = [double(each.max_probability) for each in grades[:-1]]
+        grade = by_halving("t.risk", edges, [database.quoted(each.grade) for each in grades])
         outputs["grade"] = f"CASE WHEN t.margin IS NOT NULL THEN {grade} END"
     outputs[UNFAMILIAR] = "t.unfamiliar"
     return [f"{expression} AS {name}" for name, expression in outputs.items()]

@@ -6,11 +6,12 @@ asks for that type as it runs. In the templates, `{0}` is the column and `{text}
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from string import ascii_lowercase, ascii_uppercase
 from typing import ClassVar
 
 from svmq.core.specs.exports import Dialect
+from svmq.store.exports.formula import Line
 from svmq.store.exports.inputs import PLAIN_NUMBER
 from svmq.store.formats.readers.source import PADDING
 
@@ -63,15 +64,19 @@ class Database(ABC):
         before, after = (self.quoted("".join(each)) for each in (other_cases, other_cases.values()))
         return f"TRANSLATE({text}, {before}, {after})"
 
-    def code_of(self, text: str, codes: Mapping[str, int], otherwise: int) -> str:
-        if len(codes) > _FEW_TEXTS:
-            return f"COALESCE({self._indexed(text, codes)}, {otherwise})"
-        whens = " ".join(f"WHEN {self.quoted(key)} THEN {code}" for key, code in codes.items())
-        return f"CASE {text} {whens} ELSE {otherwise} END"
+    def count_below(self, value: str, edges: Sequence[float]) -> str:
+        return by_halving(value, list(map(double, edges)), list(map(str, range(len(edges) + 1))))
+
+    def height_on(self, line: Line, value: str) -> str:
+        pieces = [
+            f"{double(slope)} * ({value} - {double(start)}) + {double(height)}" if slope else double(height)
+            for slope, start, height in zip(line.slopes, line.starts, line.heights, strict=True)
+        ]
+        return by_halving(value, list(map(double, line.knots)), pieces)
 
     @abstractmethod
-    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
-        """Find a text's code, or NULL, without going through them all."""
+    def code_of(self, text: str, codes: Mapping[str, int]) -> str:
+        """Find a lowered text's code, or NULL. There may be thousands, so do not go through them all."""
 
     @abstractmethod
     def trimmed(self, text: str) -> str:
@@ -89,6 +94,10 @@ class Database(ABC):
 def _postgresql_type(*names: str) -> str:
     """COALESCE turns a domain into its base type."""
     return f"PG_TYPEOF(COALESCE({{0}}, NULL)) = ANY(CAST('{{{{{','.join(names)}}}}}' AS REGTYPE[]))"
+
+
+def _doubles(values: Iterable[float]) -> str:
+    return f"CAST('{{{','.join(repr(float(each)) for each in values)}}}' AS DOUBLE PRECISION[])"
 
 
 class PostgreSQL(Database):
@@ -115,7 +124,21 @@ class PostgreSQL(Database):
         """With E, a backslash means the same under any setting."""
         return "E" + super().quoted(text.replace("\\", "\\\\")) if "\\" in text else super().quoted(text)
 
-    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
+    def count_below(self, value: str, edges: Sequence[float]) -> str:
+        """Over a large table PostgreSQL compiles the query, which takes minutes if each edge is a branch.
+
+        WIDTH_BUCKET counts the edges that equal the value too, so it is given both with their signs changed.
+        """
+        return f"({len(edges)} - WIDTH_BUCKET(-{value}, {_doubles(-each for each in reversed(edges))}))"
+
+    def height_on(self, line: Line, value: str) -> str:
+        piece = self.count_below(value, line.knots.tolist())
+        slope, start, height = (
+            f"({_doubles(each)})[1 + {piece}]" for each in (line.slopes, line.starts, line.heights)
+        )
+        return f"{slope} * ({value} - {start}) + {height}"
+
+    def code_of(self, text: str, codes: Mapping[str, int]) -> str:
         known = self.quoted(json.dumps(codes, ensure_ascii=False, separators=(",", ":")))
         return f"CAST(CAST({known} AS JSONB) ->> {text} AS INTEGER)"
 
@@ -151,8 +174,11 @@ class DuckDB(Database):
         "ELSE {text} END"
     )
 
-    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
-        """The planner makes a hash join of this."""
+    def code_of(self, text: str, codes: Mapping[str, int]) -> str:
+        """The planner makes a hash join of the subquery, which is worth it only for many texts."""
+        if len(codes) <= _FEW_TEXTS:
+            place = f"LIST_POSITION([{','.join(map(self.quoted, codes))}], {text})"
+            return self.element(list(codes.values()), f"{place} - 1")
         rows = ",".join(f"({self.quoted(key)},{code})" for key, code in codes.items())
         return (
             f"(SELECT ANY_VALUE(code) FROM (VALUES {rows}) AS known(spelling, code) WHERE spelling = {text})"
@@ -185,7 +211,7 @@ class SQLite(Database):
     def lowered(self, text: str, other_cases: Mapping[str, str]) -> str:
         return f"LOWER({text})"
 
-    def _indexed(self, text: str, codes: Mapping[str, int]) -> str:
+    def code_of(self, text: str, codes: Mapping[str, int]) -> str:
         """Halving finds a short list of codes, each followed by its text between an A and a Z.
 
         The text was lowered, so it holds no capital. A constant for each text would take minutes to prepare.

@@ -59,14 +59,17 @@ def _number(database: Database, column: NumberInput, source: str) -> str:
     text = f"CAST({source} AS TEXT)"
     trimmed = database.trimmed(text)
     folded, fold = _folding(database, trimmed, column.texts)
-    whens = " ".join(
-        f"WHEN {database.quoted(key)} THEN {'NULL' if math.isnan(value) else double(value)}"
+    values = {
+        key: "NULL" if math.isnan(value) else double(value)
         for key, value in _by_key(column.texts, fold).items()
-    )
+    }
+    distinct = list(dict.fromkeys(values.values()))
+    place = database.code_of(folded, {key: distinct.index(value) for key, value in values.items()})
+    whens = " ".join(f"WHEN {at} THEN {value}" for at, value in enumerate(distinct))
     return (
         f"CASE WHEN {source} IS NULL THEN NULL\n    {database.typed_numbers.format(source, text=text)}\n"
         f"    ELSE COALESCE({database.parsed(_undressed(database, text))},\n"
-        f"      CASE {folded} {whens} ELSE {database.infinity} END) END"
+        f"      CASE {place} {whens} ELSE {database.infinity} END) END"
     )
 
 
@@ -89,7 +92,7 @@ def _category(database: Database, column: CategoryInput, source: str, alias: str
         codes, unpadded = shorter, _unpadded_in_sql(alias) if shorter != codes else alias
     unseen = column.feature.unseen_code
     known = {key: code for key, code in codes.items() if code != unseen}
-    return Reading(folded, unpadded, database.code_of(alias, known, unseen))
+    return Reading(folded, unpadded, f"COALESCE({database.code_of(alias, known)}, {unseen})")
 
 
 def _folding(

@@ -25,6 +25,6 @@ def test_each_of_thousands_of_levels_is_found_and_no_piece_of_one_is(request, di
     with closing(connect[dialect]()) as connection:
         connection.execute("CREATE TABLE book (x TEXT)")
         connection.execute(f"INSERT INTO book VALUES {rows}")
-        found = dict(connection.execute(f"SELECT x, {database.code_of('x', codes, -1)} FROM book").fetchall())
+        found = dict(connection.execute(f"SELECT x, {database.code_of('x', codes)} FROM book").fetchall())
 
-    assert found == codes | dict.fromkeys(others, -1)
+    assert found == codes | dict.fromkeys(others)
