@@ -17,6 +17,7 @@ from svmq.store.formats.readers.source import PADDING
 
 _PADDING = sorted(set(map(ord, PADDING)) - {0})
 _SECONDS_IN_A_DAY = 86_400
+_POSTGRESQL_DAYS = f"CAST(EXTRACT(EPOCH FROM CAST({{text}} AS INTERVAL)) AS FLOAT8) / {_SECONDS_IN_A_DAY}"
 # Up to this many texts are compared one by one.
 _FEW_TEXTS = 40
 
@@ -107,14 +108,16 @@ class PostgreSQL(Database):
         f"WHEN {_postgresql_type('float8', 'float4', 'numeric', 'int8', 'int4', 'int2')} "
         "THEN NULLIF(CAST({text} AS DOUBLE PRECISION), 'NaN') "
         f"WHEN {_postgresql_type('money')} THEN CAST(CAST({{text}} AS MONEY) AS NUMERIC) "
-        f"WHEN {_postgresql_type('interval')} "
-        f"THEN EXTRACT(EPOCH FROM CAST({{text}} AS INTERVAL)) / {_SECONDS_IN_A_DAY}"
+        f"WHEN {_postgresql_type('interval')} THEN {_POSTGRESQL_DAYS}"
     )
     typed_text = (
-        f"CASE WHEN {_postgresql_type('float8', 'float4', 'numeric')} "
+        f"CASE WHEN {_postgresql_type('text', 'varchar', 'bpchar', 'int8', 'int4', 'int2')} THEN {{text}} "
+        f"WHEN {_postgresql_type('float8', 'float4', 'numeric')} "
         "THEN CAST(TRIM_SCALE(CAST({text} AS NUMERIC)) AS TEXT) "
         f"WHEN {_postgresql_type('money')} "
         "THEN CAST(TRIM_SCALE(CAST(CAST({text} AS MONEY) AS NUMERIC)) AS TEXT) "
+        f"WHEN {_postgresql_type('interval')} THEN CAST({_POSTGRESQL_DAYS} AS TEXT) "
+        "WHEN CAST(PG_TYPEOF(COALESCE({0}, NULL)) AS TEXT) LIKE '%[]' THEN CAST(TO_JSONB({0}) AS TEXT) "
         f"WHEN {_postgresql_type('timestamp')} THEN REPLACE({{text}} COLLATE \"C\", ' 00:00:00', '') "
         f"WHEN {_postgresql_type('time')} THEN TO_CHAR(CAST({{text}} AS TIME), 'HH24:MI:SS.US') "
         "ELSE {text} END"

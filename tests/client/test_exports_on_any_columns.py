@@ -21,8 +21,8 @@ SEEDS = {
     3: ({"kernel": "linear", "C": 0.1}, "duckdb"),
     4: ({"kernel": "additive", "interactions": 0, "cv": 0}, "sqlite"),
 }
-# As text, "3 days" is no number, and 10.000 may be ten thousand.
-NOT_DUMPED = {"days", "domain code"}
+# As text, "3 days" is no number, an array has other brackets, and 10.000 may be ten thousand.
+NOT_DUMPED = {"days", "term code", "array", "domain code"}
 
 
 @pytest.fixture(scope="module", params=SEEDS)

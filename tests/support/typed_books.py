@@ -59,6 +59,8 @@ def random_columns(rng):
         ),
         "decimal code": Column("NUMERIC(6, 2)", ["10", "20", "1.5", "0", "-3", "100.25"], ("40",)),
         "domain code": Column("code | NUMERIC | DECIMAL(8, 3)", ["10", "0.5", "1000"], ("1",)),
+        "term code": Column("INTERVAL | REAL | REAL", ["360", "1.5", "90"]),
+        "array": Column("INTEGER[] | TEXT | TEXT", ["[1, 2]", "[3]", "[2, 1]"]),
         "real code": Column("REAL", ["1", "2.1", "3000000"], ("2.2",)),
         "text code": Column("TEXT", ["1.1", "1.10", "007", "A7", "-1"], ("7", "00007", "7.0", "-1.0", "1.2")),
         "postcode": Column(
@@ -97,6 +99,8 @@ def load(connection, dialect, table, columns, book):
             return "NULL"
         if (dialect, kind) == ("sqlite", "BOOLEAN"):
             return text
+        if kind.endswith("[]"):
+            return f"ARRAY{text}"
         return "'" + text.replace("'", "''") + (" days'" if kind == "INTERVAL" else "'")
 
     rows = (", ".join(map(literal, row, types.values())) for row in zip(*book.values(), strict=True))
