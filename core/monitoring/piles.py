@@ -23,6 +23,8 @@ LEAST_IMPORTANCE = 0.05
 FAR_ODDS_RATIO, SEVERAL_COLUMNS = 4, 3
 # A number with no more values than this may be the code of a segment.
 MOST_CODES = 12
+# A small file is often made by hand, with some columns held fixed. Zeros are suspect sooner.
+FEWEST_ZEROS, FEWEST_OTHERS = 20, 100
 _GROUPS_OF_OTHER_VALUES = 4
 _TOTAL = 0.98
 _MOST_OF_ONE_PERIOD = 0.3
@@ -143,6 +145,8 @@ def _overwritten_share(then: Floats, now: Floats, pile: int) -> float:
 
 
 def _is_suspect(pile: _Pile, columns_filled_alike: int) -> bool:
+    if pile.rows < (FEWEST_OTHERS if pile.value else FEWEST_ZEROS):
+        return False
     if pile.column.values <= 2:
         return False  # A flag that is the same in every row is a segment.
     if pile.is_total and columns_filled_alike >= SEVERAL_COLUMNS:

@@ -100,3 +100,10 @@ def test_a_safer_or_riskier_book_passes(piled, rows):
 def test_small_files_pass_and_the_limit_can_be_raised(piled):
     assert not any(piled(take_rows(TONIGHT, np.arange(first, 2000, 100))) for first in range(100))
     assert piled(overwritten(ARREARS, 0, 4), limit=0.3) == {}
+
+
+def test_a_few_rows_may_hold_a_column_fixed_but_a_small_feed_of_zeros_is_found(piled):
+    few = np.arange(20)
+
+    assert piled(take_rows(overwritten(["income"], 22_000), few)) == {}
+    assert piled(take_rows(overwritten(["income"], 0), few)) == {"income": 20}
