@@ -13,7 +13,7 @@ def with_sex(rows, seed=0):
     return frame.assign(SEX=np.where(frame.pop("region") == "north", "F", "M"))
 
 
-def test_a_feature_named_for_sex_is_named_at_training_and_wherever_reasons_cite_it(
+def test_a_feature_named_for_sex_is_named_at_training_at_promotion_and_where_reasons_cite_it(
     svmq, client, remote, name
 ):
     trained = client.train(with_sex(600), "outcome", name=name, id="id", interactions=0, cv=2).wait().result
@@ -25,6 +25,7 @@ def test_a_feature_named_for_sex_is_named_at_training_and_wherever_reasons_cite_
     citing = (reasons == "SEX").any(axis=1)
     assert 'The model reads "SEX"' in str(trained["notes"])
     assert f"in {citing.sum()} of the {reasons.reason_1.count()} rows" in str(job.result["notes"])
+    assert 'The model reads "SEX"' in svmq("models", "promote", f"{name}:1", "--alias", "fallback")
     assert "SEX" not in str(plain.result["notes"])
     assert 'cite "SEX"' in svmq("audit", name, new.id[citing].iloc[0])
     assert 'cite "SEX"' in remote.predict(name, new[citing][:2], reasons="adverse")["warnings"][0]

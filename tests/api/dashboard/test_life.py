@@ -23,7 +23,7 @@ def test_a_policy_is_set_with_the_rates_in_view_then_tested_and_handed_over(admi
     assert "<b>A</b> 20.0%" in admin.text("#policy")
     assert "Grades and reasons" in admin.download("Download report").read_text()
 
-    scored = client.score(f"{name}:2", new := loans(600, seed=3), by="region").wait()
+    scored = client.score(f"{name}:2", new := loans(600, seed=3), by="region", trial=False).wait()
     admin.open(f"/jobs/{scored.id}")
     assert "Approval ratio" in admin.text("#segments")
     admin.open(f"/models/{name}?version=2")
