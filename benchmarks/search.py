@@ -20,7 +20,7 @@ from benchmarks.datasets import data_path
 from benchmarks.measure import hardware
 from svmq.host.settings import MAX_CACHE_MB, Settings
 from svmq.store.ledger.jobs import get_job
-from svmq.store.storage.example_files import StoredExamples
+from svmq.store.storage.example_files import load_training_rows
 from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
 
@@ -31,8 +31,8 @@ GAMMA = (0.003, 0.01, 0.03, 0.1)
 def folds_of(job_id: str) -> np.ndarray:
     store = Store.open(Settings.load())
     with store.database.read() as session:
-        return StoredExamples(
-            store.files, StoredFile(**get_job(session, job_id).plan["examples"])
+        return load_training_rows(
+            store.files, StoredFile(**get_job(session, job_id).plan["prepared"]["rows"])
         ).folds.of_row
 
 

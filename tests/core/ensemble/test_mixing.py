@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from svmq.core.ensemble.mixing import Mix, earns_its_cost
+from svmq.core.ensemble.mixing import Mix
 
 ROWS = 20_000
 
@@ -22,21 +22,14 @@ def test_it_recovers_the_log_odds_whatever_each_parts_scale(signals):
 
     mix = mix_of(first, second / 10, first + second / 2 - 1 + luck)
 
-    assert (mix.tables, mix.laplacian / 10, *mix.offsets) == pytest.approx((1, 0.5, -1), abs=0.05)
+    assert (mix.base, mix.added / 10, *mix.offsets) == pytest.approx((1, 0.5, -1), abs=0.05)
 
 
 def test_a_part_that_adds_nothing_or_points_the_wrong_way_is_dropped(signals):
     first, second, noise, luck = signals
 
-    assert mix_of(first, -first + noise, first + luck).laplacian == 0
-    assert mix_of(second + 2 * noise, second, 2 * second - noise / 10 + luck).tables == 0
-
-
-def test_many_support_vectors_must_gain_more_than_few():
-    assert earns_its_cost(0.801, 0.8, 500)
-    assert not earns_its_cost(0.801, 0.8, 12_000)
-    assert earns_its_cost(0.991, 0.99, 12_000)
-    assert not earns_its_cost(1.0, 1.0, 1)
+    assert mix_of(first, -first + noise, first + luck).added == 0
+    assert mix_of(second + 2 * noise, second, 2 * second - noise / 10 + luck).base == 0
 
 
 def test_a_mix_without_its_laplacian_still_gives_log_odds(signals):
@@ -44,4 +37,4 @@ def test_a_mix_without_its_laplacian_still_gives_log_odds(signals):
 
     mix = mix_of(first / 2, -first + noise, first - 2 + luck)
 
-    assert (mix.tables, mix.laplacian, *mix.offsets) == pytest.approx((2, 0, -2), abs=0.15)
+    assert (mix.base, mix.added, *mix.offsets) == pytest.approx((2, 0, -2), abs=0.15)

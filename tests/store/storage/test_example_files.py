@@ -4,7 +4,8 @@ import pytest
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import MOST_JUDGED_ROWS, Folds
 from svmq.core.data.table import Categories, Levels, Numbers
-from svmq.store.storage.example_files import StoredExamples, save_examples, save_features
+from svmq.store.storage.example_files import load_training_rows, save_features, save_training_rows
+from svmq.core.data.training_rows import TrainingRows, choose_judged_rows
 
 ROWS = MOST_JUDGED_ROWS + 200_000
 
@@ -19,12 +20,9 @@ def stored(store):
     ]
     outline = Examples({}, (rows % 1001 == 0) * 1, np.ones(ROWS), ("good", "bad"))
     files = [save_features(store.files, "jobs/a", part) for part in parts]
-    return StoredExamples(
-        store.files,
-        save_examples(
-            store.files, "jobs/a", outline, Folds(rows % 5), files, {"kind": Levels(("rare", "usual"))}, {}
-        ),
-    )
+    folds, levels = Folds(rows % 5), {"kind": Levels(("rare", "usual"))}
+    unsaved = TrainingRows(outline, folds, choose_judged_rows(outline, folds), {}, levels, [])
+    return load_training_rows(store.files, save_training_rows(store.files, "jobs/a", unsaved, files))
 
 
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)

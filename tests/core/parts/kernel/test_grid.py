@@ -4,14 +4,14 @@ import pytest
 from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
 from svmq.core.evidence.leaderboard import best_first, rounds_of_folds
-from svmq.core.parts.kernel.grid import edges_touched, list_kernel_candidates, list_settings
+from svmq.core.parts.kernel.grid import edges_touched, list_kernel_settings, list_choices
 from svmq.core.specs.jobs import SearchSpec
 from svmq.core.training.candidates import with_kernel
 
 
 def grid(stretch=1.0, **options):
     points = Encoded.from_dense(stretch * np.random.default_rng(0).normal(size=(200, 3)))
-    return list_kernel_candidates(
+    return list_kernel_settings(
         with_kernel(SearchSpec.from_options(name="m", **options), True), points, np.ones(200)
     )
 
@@ -19,7 +19,7 @@ def grid(stretch=1.0, **options):
 def test_a_parameter_that_a_kernel_ignores_makes_no_extra_candidates():
     found = grid(kernel="linear,rbf,poly", C="1,1,2", gamma="0.1,1", degree="2,3")
 
-    assert [candidate.setting.kernel for candidate in found] == ["linear"] * 2 + ["rbf"] * 4 + ["poly"] * 8
+    assert [candidate.choice.kernel for candidate in found] == ["linear"] * 2 + ["rbf"] * 4 + ["poly"] * 8
 
 
 def test_the_default_grid_follows_the_datas_scale():
@@ -37,7 +37,7 @@ def test_a_tie_goes_to_the_simpler_model():
     metrics = {at: {"auc": 0.9 + at * 1e-9} for at in range(len(found))}
     ranked = best_first([candidate.complexity() for candidate in found], metrics, "auc")
 
-    simplest = [(found[at].setting.kernel, found[at].C, found[at].gamma) for at in ranked[:4]]
+    simplest = [(found[at].choice.kernel, found[at].C, found[at].gamma) for at in ranked[:4]]
     assert simplest == [("linear", 1, 1), ("linear", 10, 1), ("rbf", 1, 0.1), ("rbf", 1, 1)]
 
 
@@ -78,6 +78,6 @@ def test_a_parameter_that_no_kernel_uses_is_refused(options, message):
 def test_the_sigmoid_gets_the_hinge_unless_told_otherwise():
     def losses(**options):
         spec = SearchSpec(name="m", kernel="rbf,sigmoid", gamma=1, **options)
-        return [setting.loss for setting, _ in list_settings(spec)]
+        return [choice.loss for choice, _ in list_choices(spec)]
 
     assert (losses(), losses(loss="squared")) == (["squared", "hinge"], ["squared", "squared"])

@@ -6,7 +6,7 @@ from svmq.core.data.table import Categories, Numbers
 from svmq.core.parts.tables.cells import Cutter
 from svmq.core.parts.tables.fitting import CutRows, Demands, TableFit
 from svmq.core.parts.tables.machine import AdditiveMachine
-from svmq.core.parts.tables.recipe import Recipe
+from svmq.core.parts.tables.settings import TableSettings
 
 SPECIAL = {"age": (-9.0, -8.0)}
 
@@ -38,7 +38,7 @@ def start(
     return (
         cutter,
         rows,
-        TableFit(rows, positive, Demands(Recipe(**recipe), cutter.by_place(directions or {}), tol), saved),
+        TableFit(rows, positive, Demands(TableSettings(**recipe), cutter.by_place(directions or {}), tol), saved),
     )
 
 

@@ -37,7 +37,7 @@ def machines(table):
     solution = Solver(encoded, kernel, cache_mb=50).solve(2.0 * positive - 1, weights / 4, loss="squared")
     expansion = Expansion.from_solutions(encoded, kernel, [solution])
     laplacian = KernelMachine(encoder, expansion, Background.fit(encoder, encoded, weights))
-    return {"additive": additive, "blend": BlendMachine(additive.scaled(0.6), laplacian)}
+    return {"additive": additive, "blend": BlendMachine([additive.scaled(0.6), laplacian])}
 
 
 def enumerated(machine, table, row):

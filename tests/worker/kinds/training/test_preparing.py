@@ -11,7 +11,7 @@ from svmq.api.http.uploads import MOST_BYTES_READ_HERE
 from svmq.core.limits import MAX_SHARD_ROWS
 from svmq.store.ledger.jobs import get_job
 from svmq.store.storage.datasets import CHUNK_ROWS
-from svmq.store.storage.example_files import StoredExamples
+from svmq.store.storage.example_files import load_training_rows
 from svmq.store.storage.files import StoredFile
 from tests.support.data import loans, save
 
@@ -34,7 +34,7 @@ def test_the_shards_add_up_to_the_file(service, client, name, book):
 
     job = client.train(frame, "outcome", name=name, id="id", weight="w", cv=2, **QUICK).wait()
     with (store := service.store()).database.read() as session:
-        stored = StoredExamples(store.files, StoredFile(**get_job(session, job.id).plan["examples"]))
+        stored = load_training_rows(store.files, StoredFile(**get_job(session, job.id).plan["prepared"]["rows"]))
     examples, folds = stored.take(np.arange(len(stored))), stored.folds
 
     regions = examples.table["region"]
@@ -112,7 +112,7 @@ def test_every_shard_reads_compact_dates_alike(service, client, name):
 
     job = client.train(frame, "outcome", name=name, time="opened", cv=2, **QUICK).wait()
     with (store := service.store()).database.read() as session:
-        folds = StoredExamples(store.files, StoredFile(**get_job(session, job.id).plan["examples"])).folds
+        folds = load_training_rows(store.files, StoredFile(**get_job(session, job.id).plan["prepared"]["rows"])).folds
 
     assert [rejection["row"] for rejection in job.result["rejections"]] == [MAX_SHARD_ROWS + 1]
     assert ROWS - 2 in folds.training_rows(0)
