@@ -1,96 +1,150 @@
-"""The yardstick: a scorecard, which is a logistic regression on binned columns.
+"""The baseline is a regularised logistic regression, which every model is set beside.
 
-It is fitted here with SciPy because importing scikit-learn takes longer than training a small model.
+Analysts fit one on ranks, on standardised values or on bins, and which does best depends on the data. This
+one gets each number in all three forms, and learns from its training rows how far to trust each form.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from enum import IntEnum
 from typing import Self, cast
 
 import numpy as np
 from pydantic import Field
 
 from svmq.core.additive.cells import CODE, Cuts
-from svmq.core.arrays import Floats
+from svmq.core.arrays import Floats, Ints
+from svmq.core.data.distributions import positions_of
 from svmq.core.data.encoded import Encoded
-from svmq.core.data.examples import Examples, machine_classes
-from svmq.core.data.features import Encoder
+from svmq.core.data.examples import Examples, machine_classes, worth_of_a_weight
+from svmq.core.data.features import CategoryFeature, Encoder, NumberFeature
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table
-from svmq.core.model.calibration import class_scores, softmax
+from svmq.core.evidence.regression import Design, Regression
 from svmq.core.records import Finite, Record
 
-MAX_ITERATIONS = 200
 # Rows x columns x outputs. Past it the fit takes a sample, so that it always fits in one task.
 MAX_WORK = 50_000_000
-FEWEST_BINS, MOST_BINS = 4, 20
-ROWS_PER_BIN = 50  # Of the rarest class.
-# Each coefficient's prior has a variance of one over this.
-PENALTY_ON_BINS = 4.0
+# A sample is enough to choose the penalties, which takes many more passes than the fit.
+TUNING_ROWS, MAX_TUNING_WORK = 6_000, 5_000_000
+FEWEST_BINS, MOST_BINS = 5, 20
+ROWS_PER_BIN = 30  # These are rows of the rarest class.
+MOST_KNOTS = 40
+# An outlier counts as if it were this many standard deviations from the mean.
+FURTHEST_VALUE = 5.0
+MANY_LEVELS = 30
+
+
+class _Group(IntEnum):
+    """The coefficients of one group share their penalty."""
+
+    RANKS = 0
+    STANDARDISED = 1
+    RANGES = 2
+    GAPS_AND_SPECIAL_VALUES = 3
+    FEW_LEVELS = 4
+    MANY_LEVELS = 5
+    SPARSE = 6
+
+
+# Tuning starts from these variances. A level may stand far apart, where a range only corrects the slopes.
+_FIRST_VARIANCES = np.array([0.03, 0.03, 0.03, 0.3, 0.1, 0.1, 0.03])
 
 
 class Logistic(Record):
-    """The numbers that have `cuts` become categories, and any others are standardised.
+    """The numbers that have `cuts` become categories, and `linear` has the forms in which they get a slope.
 
-    `coefs` has a row for each output: its intercept, then a weight for each encoded column.
+    `coefs` has a row for each output: its intercept, then a weight for each encoded column. A model of format
+    1 standardises its numbers in the `encoder`, and one of format 2 has only their bins.
     """
 
     cuts: dict[str, Cuts] = Field(default_factory=dict)
-    # Of each sparse block, the indices that held a value. Only those are encoded.
+    linear: tuple[NumberFeature, ...] = ()
+    # For each sparse block, these are the indices that held a value. Only those are encoded.
     present: dict[str, tuple[int, ...]] = Field(default_factory=dict)
     encoder: Encoder
     coefs: tuple[tuple[Finite, ...], ...]
 
     @classmethod
     def fit(cls, examples: Examples, special: Mapping[str, Sequence[float]]) -> Self:
-        from scipy.optimize import minimize
-
         outputs, truth, weights = machine_classes(examples.labels), examples.truth, examples.weights
-        bins = int(np.clip(np.bincount(truth).min() // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
+        sizes = np.bincount(truth)
+        bins = int(np.clip(sizes.min() // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
+        numbers = {name: each for name, each in examples.table.items() if isinstance(each, Numbers)}
         cuts = {
-            name: Cuts.fit(column.values, weights, special.get(name, ()), bins)
-            for name, column in examples.table.items()
-            if isinstance(column, Numbers)
+            name: Cuts.fit(column.values, weights, special.get(name, ()), bins, len(column.words))
+            for name, column in numbers.items()
         }
+        linear = [
+            form
+            for name, column in numbers.items()
+            for form in _linear_forms(name, column, weights, cuts[name].special)
+        ]
         present = {
             name: np.unique(column.indices).tolist()
             for name, column in examples.table.items()
             if isinstance(column, SparseRows)
         }
-        encoder = Encoder.fit(table := _binned(examples.table, cuts, present), weights, "standard")
-        design = _Design(encoded := encoder.encode(table))
-        if (affordable := MAX_WORK * len(encoded) // (design.values * len(outputs))) < len(encoded):
-            kept, factors = sample_by_class(truth, affordable)
-            design, truth, weights = _Design(encoded.take(kept)), truth[kept], weights[kept] * factors
-        rows, shares = np.arange(len(truth)), weights / weights.sum()
-        penalty = np.r_[0, np.ones(design.width - 1)] * (PENALTY_ON_BINS if cuts else 1) / len(truth)
-        # With the columns centred and in these units, the loss curves about as much in every direction.
-        rates = np.bincount(truth, shares, len(examples.labels))[outputs, None].clip(1e-9, 1 - 1e-9)
-        means = np.r_[0, design.transposed_times(shares[:, None])[0, 1:]]
-        units = 1 / np.sqrt(rates * (1 - rates) * design.squares(shares) + penalty)
-
-        def coefs_at(flat: Floats) -> Floats:
-            coefs = flat.reshape(units.shape) * units
-            coefs[:, 0] += np.log(rates / (1 - rates))[:, 0] - coefs @ means
-            return np.asarray(coefs)
-
-        def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-            coefs = coefs_at(flat)
-            errors = softmax(class_scores(design.times(coefs)))
-            loss = -shares @ np.log(np.maximum(errors[rows, truth], 1e-300)) + (penalty * coefs**2).sum() / 2
-            errors[rows, truth] -= 1
-            gradient = design.transposed_times(errors[:, outputs] * shares[:, None]) + penalty * coefs
-            return float(loss), ((gradient - gradient[:, :1] * means) * units).ravel()
-
-        options = {"maxiter": MAX_ITERATIONS, "gtol": 3e-4}
-        best = minimize(loss_and_gradient, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
-        return cls(cuts=cuts, present=present, encoder=encoder, coefs=coefs_at(best.x).tolist())
+        encoder = Encoder.fit(_binned(examples.table, cuts, present), weights, "standard")
+        model = cls(cuts=cuts, linear=linear, present=present, encoder=encoder, coefs=())
+        encoded = model._encode(examples.table)
+        weights = weights * worth_of_a_weight(weights, truth != sizes.argmax())
+        work = Design(encoded).values * len(outputs) / len(encoded)
+        # Thinning a class moves only the intercept, so the rows that choose the penalties keep their weights.
+        rows, _ = sample_by_class(truth, int(min(TUNING_ROWS, MAX_TUNING_WORK / work)))
+        tuning = Regression(design := Design(encoded.take(rows)), truth[rows], weights[rows], outputs)
+        variances = tuning.choose_variances(model._groups(design.width), _FIRST_VARIANCES)
+        rows, factors = sample_by_class(truth, int(MAX_WORK / work))
+        coefs = Regression(Design(encoded.take(rows)), truth[rows], weights[rows] * factors, outputs).fit(
+            variances
+        )
+        return model.model_copy(update={"coefs": tuple(map(tuple, coefs.tolist()))})
 
     def margins(self, table: Table) -> Floats:
-        """Log odds, shaped like an SVM's margins."""
+        """Give the log odds, shaped like an SVM's margins."""
         coefs = np.array(self.coefs)
-        return _Design(self.encoder.encode(_binned(table, self.cuts, self.present)), coefs.shape[1]).times(
-            coefs
+        return Design(self._encode(table), coefs.shape[1]).times(coefs)
+
+    def _encode(self, table: Table) -> Encoded:
+        encoded = self.encoder.encode(_binned(table, self.cuts, self.present))
+        slopes = (
+            form.encode(cast(Numbers, table[form.name]).values).clip(-FURTHEST_VALUE, FURTHEST_VALUE)
+            for form in self.linear
         )
+        return replace(encoded, numbers=np.column_stack([encoded.numbers, *slopes]))
+
+    def _groups(self, width: int) -> Ints:
+        """Give the group of each column of the design, apart from the intercept's."""
+        groups = [_Group.RANKS if form.knots else _Group.STANDARDISED for form in self.linear]
+        for feature in self.encoder.features:
+            if not isinstance(feature, CategoryFeature):
+                continue
+            if cuts := self.cuts.get(feature.name):
+                # The cells rise, so the ranges come first.
+                ranges = sum(int(cell) < cuts.shape.ordered for cell in feature.names)
+                groups += [_Group.RANGES] * ranges
+                groups += [_Group.GAPS_AND_SPECIAL_VALUES] * (feature.unseen_code + 1 - ranges)
+            else:
+                levels = _Group.MANY_LEVELS if len(feature.names) > MANY_LEVELS else _Group.FEW_LEVELS
+                groups += [levels] * (feature.unseen_code + 1)
+        return np.array(groups + [_Group.SPARSE] * (width - 1 - len(groups)))
+
+
+def _linear_forms(
+    name: str, column: Numbers, weights: Floats, special: tuple[float, ...]
+) -> tuple[NumberFeature, NumberFeature]:
+    """Give the number as a rank and as a standardised value. Few knots keep the model's file small."""
+    amounts = Numbers(column.without(special).values)
+    ranked, standardised = (
+        NumberFeature.fit(name, amounts, weights, scale).model_copy(update={"special": special})
+        for scale in ("rank", "standard")
+    )
+    if len(ranked.knots) > MOST_KNOTS:
+        knots, ranks = np.array([ranked.knots, ranked.ranks])
+        kept = np.unique(positions_of(np.linspace(0, 1, MOST_KNOTS), ranks))
+        thinned = {"knots": tuple(knots[kept].tolist()), "ranks": tuple(ranks[kept].tolist())}
+        ranked = ranked.model_copy(update=thinned)
+    return ranked, standardised
 
 
 def _binned(table: Table, cuts: Mapping[str, Cuts], present: Mapping[str, Sequence[int]]) -> Table:
@@ -106,34 +160,3 @@ def _binned(table: Table, cuts: Mapping[str, Cuts], present: Mapping[str, Sequen
         each.find(values, cells := np.empty(len(values), CODE))
         binned[name] = Categories(cells, tuple(map(str, range(each.shape.size))))
     return binned
-
-
-class _Design:
-    """The design matrix: a column of ones and the numbers, dense; indicators and sparse columns, sparse."""
-
-    def __init__(self, encoded: Encoded, width: int | None = None) -> None:
-        from scipy import sparse
-
-        count = len(encoded)
-        self._dense = np.column_stack([np.ones(count), encoded.numbers])
-        places = (encoded.codes + np.cumsum([0, *encoded.levels], dtype=np.int32)[:-1]).ravel()
-        firsts = np.arange(count + 1) * len(encoded.levels)
-        blocks = [sparse.csr_array((np.ones(len(places)), places, firsts), (count, sum(encoded.levels)))]
-        if (rows := encoded.sparse) is not None:
-            blocks.append(sparse.csr_array((rows.values, rows.indices, rows.indptr), (count, rows.width)))
-        self._sparse = sparse.hstack(blocks, format="csr") if len(blocks) > 1 else blocks[0]
-        self._split = self._dense.shape[1]
-        if width is not None:
-            self._sparse.resize(count, width - self._split)
-        self.width: int = self._split + self._sparse.shape[1]
-        self.values: int = self._dense.size + self._sparse.nnz
-
-    def times(self, coefs: Floats) -> Floats:
-        return np.asarray(self._dense @ coefs[:, : self._split].T + self._sparse @ coefs[:, self._split :].T)
-
-    def squares(self, shares: Floats) -> Floats:
-        """Each column's mean square."""
-        return np.append(shares @ self._dense**2, self._sparse.power(2).T @ shares)
-
-    def transposed_times(self, errors: Floats) -> Floats:
-        return np.hstack([errors.T @ self._dense, (self._sparse.T @ errors).T])

@@ -26,7 +26,7 @@ class Training(Group):
     numeric: Annotated[Columns, text("COL", "Use this column as numbers, even if it looks like an id.")] = (
         None
     )
-    weight: Annotated[Text, text("COL", "Row weights: 2 counts a row twice, and 0 leaves it out.")] = None
+    weight: Annotated[Text, text("COL", "Row weights, or counts of loans. 0 leaves a row out.")] = None
     fresh: Annotated[bool, typer.Option("--fresh", help="Inherit nothing from the model's champion.")] = False
     unset: Annotated[
         Columns, text("OPTION[=COL]", "Do not inherit this, such as cutoff or increasing=debt. Repeatable.")
@@ -91,7 +91,7 @@ def train(
     A later version inherits the champion's risky label, policy, missing values, the parts that its
     columns play, and whatever was named of its kernel, wherever they are not said again.
 
-    With no --kernel, naming -C, --gamma, --loss or --scale means laplacian.
+    With no --kernel given or inherited, naming -C, --gamma, --loss or --scale means laplacian.
 
     \b
     Example:

@@ -51,3 +51,10 @@ def test_a_linear_models_training_rows_are_recognised_in_any_order_and_company(p
     assert "was trained or calibrated on rows of" in promote(training, gate="sorted.parquet", kernel="linear")
     assert client.evaluate(f"{name}:2", "mixed.csv").wait().result["flattered"] == [f"{name}:2"]
     assert client.evaluate(f"{name}:2", "holdout.csv").wait().result["flattered"] == []
+
+
+def test_training_rows_are_recognised_after_the_file_was_saved_with_fewer_decimals(promote):
+    training = book(1500, 1).assign(debt=lambda frame: frame.debt / 0.97)
+    training.to_csv("rounded.csv", index=False, float_format="%.4f")
+
+    assert "was trained or calibrated on rows of" in promote(training, gate="rounded.csv")

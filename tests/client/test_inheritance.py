@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from svmq import InputError
+from svmq import InputError, UsageError
 from tests.support.data import loans, save
 
 FIRST = {
@@ -126,3 +126,55 @@ def test_another_target_neither_learns_from_the_old_one_nor_takes_its_label_on_t
         retrain(client, frame, name, "repaid")
 
     assert "outcome" not in retrain(client, frame, name, "repaid", positive=0).result["columns"]
+
+
+def test_a_named_form_is_inherited_and_new_columns_lead_the_differences(svmq, client, name, tmp_path):
+    retrain(client, loans(), name, id="id", interactions=0)
+    save(loans(seed=1).drop(columns="region").assign(age=np.arange(400) % 50), "wider.csv")
+
+    arguments = ("--target", "outcome", "--name", name, "--cv", 2, "--cutoff", 0.2, "--report", "report.html")
+    printed = svmq("train", "wider.csv", *arguments)
+    result = client.jobs.get(client.jobs.list(model=name)[0]["id"]).result
+
+    assert (result["params"]["interactions"], result["inherited"]["interactions"]) == (0, [0])
+    assert result["differences"] == {
+        "against": f"{name}:1",
+        "new_columns": ["age"],
+        "dropped_columns": ["region"],
+        "settings": [{"name": "Cut-off", "was": "0.5", "now": "0.2"}],
+    }
+    for text in (" ".join(printed.split()), (tmp_path / "report.html").read_text()):
+        assert f"What differs from {name}:1" in text
+        assert text.index("New columns") < text.index("Columns no longer used") < text.index("0.2 (was 0.5)")
+        assert "a penalised additive model with no interactions" in text
+
+    unset = retrain(client, loans(), name, unset="interactions", cv=0).result
+    assert unset["params"]["interactions"] == 200
+    assert {"name": "Interactions allowed", "was": "0", "now": "200"} in unset["differences"]["settings"]
+
+
+def test_unset_drops_one_thing_and_leaves_the_rest(client, champion):
+    unset = ["cutoff", "points-double", "ignore=Grade", "weight", "missing=-999", "increasing=debt"]
+
+    result = retrain(client, unset=unset).result
+
+    assert (result["cutoff"], result["points"]) == (0.5, {"score": 700, "odds": 50, "double": 20})
+    assert (result["weight"], result["differences"]["new_columns"]) == (None, ["grade"])
+    assert result["inherited"].keys() == {
+        "from",
+        "positive",
+        "id",
+        "points",
+        "ignore",
+        "categorical",
+        "group",
+    }
+
+
+@pytest.mark.parametrize(
+    ("unset", "refusal"),
+    [("cutof", "one of id, "), ("cutoff=0.3", "write --unset cutoff"), ("ignore=grad", "not a column")],
+)
+def test_a_mistyped_unset_is_refused(client, champion, unset, refusal):
+    with pytest.raises(UsageError, match=refusal):
+        retrain(client, unset=unset)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from pydantic import Field
 
 from svmq.core.data.labels import class_spellings
+from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL
 from svmq.core.errors import InputError, UsageError
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.records import Json, Record
@@ -15,7 +17,12 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows.counted import Counted, find_counts
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.sparse import LABEL_COLUMN
-from svmq.store.rows.training.columns import FeatureColumn, choose_columns, markers_that_are_names
+from svmq.store.rows.training.columns import (
+    ChosenColumns,
+    FeatureColumn,
+    choose_columns,
+    markers_that_are_names,
+)
 
 
 class Survey(Record):
@@ -60,6 +67,7 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
     if chosen.markers:
         chosen.notes.append("The codes .a to .z, as SAS and Stata write them, were read as missing values.")
     if counted := find_counts(cells, target, spec.weight, chosen.features):
+        _look_again_at_words(cells.with_missing(spec.missing), spec, target, counted, chosen)
         chosen.notes.append(counted.note())
     return Survey(
         target=target,
@@ -78,6 +86,27 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
             *(predecessor.unmet(spec, cells.has) if predecessor else ()),
         ],
     )
+
+
+def _look_again_at_words(
+    cells: Cells, spec: FitSpec, target: str, counted: Counted, chosen: ChosenColumns
+) -> None:
+    """A word in two rows of a counted table may be in thousands of its loans, and is then no stray."""
+    counts = np.nan_to_num(cells.without_own_markers().numbers(counted.column)[0].values)
+    spread = cells.take(
+        np.repeat(np.arange(len(cells)), counts.clip(0, FEWEST_ROWS_OF_A_LEVEL).astype(np.int64))
+    )
+    # Repeated so, an id would pass for a category, so each column keeps the kind that it was given.
+    kinds = {name: column.kind for name, column in chosen.features.items()}
+    settled = {
+        "ignore": [name for name in cells.layout.columns if name not in kinds],
+        "numeric": [name for name, kind in kinds.items() if kind == "number"],
+        "categorical": [name for name, kind in kinds.items() if kind != "number"],
+    }
+    again = choose_columns(spread, spec.model_copy(update=settled), target)
+    for name, column in again.features.items():
+        chosen.features[name] = column.model_copy(update={"kind": kinds[name]})
+    chosen.notes += [note for note in again.notes if note not in chosen.notes]
 
 
 @contextmanager

@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
 from sklearn import metrics as reference
-from sklearn.linear_model import LogisticRegression
 
-from svmq.core.data.examples import Examples
-from svmq.core.data.table import Categories, Numbers
 from svmq.core.evidence.auc import Auc
-from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import class_scores, softmax
@@ -93,24 +89,3 @@ def test_the_curves_account_for_every_row():
         assert (row["approval_rate"], row["bad_rate"]) == pytest.approx(
             (approved.mean(), answers.truth[approved].mean())
         )
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_the_baseline_is_scikit_learns_logistic_regression(classes):
-    rng = np.random.default_rng(0)
-    truth, codes = rng.integers(classes, size=300), rng.integers(3, size=300)
-    table = {"x": Numbers(truth + rng.normal(size=300)), "c": Categories(codes, ("a", "b", "c"))}
-    examples = Examples(table, truth, np.ones(300), tuple("pqr"[:classes]))
-
-    model = Logistic.fit(examples, {})
-
-    ours = softmax(class_scores(model.margins(table)))
-    cells = [
-        np.searchsorted(model.cuts[n].edges, c.values) if n in model.cuts else c.codes
-        for n, c in table.items()
-    ]
-    design = np.hstack([np.eye(each.max() + 1)[each] for each in cells])
-    assert [len(cuts.edges) for cuts in model.cuts.values()] == [3] * len(model.cuts) != []
-    np.testing.assert_allclose(
-        ours, LogisticRegression(C=0.25, tol=1e-8).fit(design, truth).predict_proba(design), atol=3e-3
-    )
