@@ -23,7 +23,7 @@ ROLES = {
         POST /v1/models/{}/audit, POST /v1/jobs, POST /v1/jobs/{}/cancel,
         GET /v1/jobs/{}/scores, POST /v1/jobs/{}/replay, POST /v1/jobs/{}/discard, POST /v1/datasets,
         GET /v1/datasets, GET /v1/datasets/{}, POST /v1/dead-letters/{}/replay,
-        POST /v1/dead-letters/{}/discard""",
+        POST /v1/dead-letters/{}/discard, POST /v1/jobs/{}/receipt""",
     REVIEW: """
         POST /v1/schedules/{}/runs, POST /v1/schedules/{}/runs/{}/again,
         POST /v1/schedules/{}/runs/{}/cancel""",
@@ -144,7 +144,7 @@ def portal(service, api):
 def troubled(service, portal, client, unruly_export, name):
     """A portal's published, held and failed jobs, each with a customer's value somewhere in it."""
     client.models.import_file(unruly_export, name)
-    book = blobs(20).assign(id="A1", x=["Jane Doe"] + [0.5] * 19)
+    book = blobs(20).assign(id="A1", x=lambda frame: ["Jane Doe", *frame.x[1:]])
     published, held = (portal.score(name, book, id="id", max_rejects=share) for share in (1, 0))
     published.wait()
     with pytest.raises(svmq.HeldError):
