@@ -138,7 +138,7 @@ def test_an_exported_model_is_readable_and_scores_identically_after_import(clien
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: text.replace('"cutoff": 0.5', '"cutoff": 0.6'), "checksum"),
-        (lambda text: text.replace('"format": 2', '"format": 3'), "newer svmq"),
+        (lambda text: text.replace('"format": 3', '"format": 4'), "newer svmq"),
         (lambda _: "[]", "not a model file"),
     ],
 )
