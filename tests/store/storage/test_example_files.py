@@ -4,8 +4,8 @@ import pytest
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import MOST_JUDGED_ROWS, Folds
 from svmq.core.data.table import Categories, Levels, Numbers
-from svmq.store.storage.example_files import load_training_rows, save_features, save_training_rows
 from svmq.core.data.training_rows import TrainingRows, choose_judged_rows
+from svmq.store.storage.example_files import load_training_rows, save_features, save_training_rows
 
 ROWS = MOST_JUDGED_ROWS + 200_000
 

@@ -4,7 +4,7 @@ import pytest
 from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
 from svmq.core.evidence.leaderboard import best_first, rounds_of_folds
-from svmq.core.parts.kernel.grid import edges_touched, list_kernel_settings, list_choices
+from svmq.core.parts.kernel.grid import edges_touched, list_choices, list_kernel_settings
 from svmq.core.specs.jobs import SearchSpec
 from svmq.core.training.candidates import with_kernel
 

@@ -38,7 +38,9 @@ def start(
     return (
         cutter,
         rows,
-        TableFit(rows, positive, Demands(TableSettings(**recipe), cutter.by_place(directions or {}), tol), saved),
+        TableFit(
+            rows, positive, Demands(TableSettings(**recipe), cutter.by_place(directions or {}), tol), saved
+        ),
     )
 
 
