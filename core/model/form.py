@@ -20,7 +20,7 @@ def named_form(spec: FitSpec) -> Json:
 
 def form_asked_for(asked: Json) -> Json:
     """A job's stored options include the defaults, so only the others are known to have been named."""
-    defaults = FitSpec(name="defaults").as_json()
+    defaults = FitSpec.from_options(name="defaults").as_json()
     return {name: asked[name] for name in FORM_OPTIONS if asked.get(name, defaults[name]) != defaults[name]}
 
 
@@ -64,7 +64,7 @@ def _narrowed_to_winner(form: Json, params: Json) -> Json:
 
 
 def _kernels_of(form: Json) -> set[str]:
-    return set(kernels_meant(FitSpec(name="form", **form)))
+    return set(kernels_meant(FitSpec.from_options(name="form", **form)))
 
 
 def _for_any_kernel(form: Json) -> Json:

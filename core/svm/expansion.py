@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Array, Floats, Ints, sum_by
 from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, checked_whole, require
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.table import SparseRows
@@ -57,6 +57,15 @@ class Expansion:
         for block, part, its_rows in zip(blocks, parts, support_rows, strict=True):
             block[np.searchsorted(rows, its_rows)] = part.coefs
         return cls(kernel, stacked.take(firsts), np.hstack(blocks), biases)
+
+    def without_copies(self) -> Self:
+        """Merge equal support vectors into one, which has the sum of their coefficients."""
+        # Imported here so that listing or exporting a model does not load Numba.
+        from svmq.core.svm.solver.duplicates import first_copies
+
+        rows, places = np.unique(first_copies(Vectors.from_points(self.support)), return_inverse=True)
+        coefs = np.column_stack([sum_by(places, each) for each in self.coefs.T])
+        return replace(self, support=self.support.take(rows), coefs=coefs)
 
     def margins(self, encoded: Encoded, threads: int = 1) -> Floats:
         """(n, k), within 1e-4 of float64. A margin that overflows is not finite."""

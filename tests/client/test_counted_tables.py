@@ -1,5 +1,7 @@
 """A table of counts is trained, judged and recalibrated as one row for each loan."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,3 +56,13 @@ def test_a_word_in_only_two_counted_rows_has_its_own_probability(client, name):
 
     cells = pd.DataFrame({"late": list(rates)})
     assert probabilities(client, name, cells) == pytest.approx(list(rates.values()), abs=0.01)
+
+
+def test_a_named_kernel_keeps_one_support_vector_for_each_cell(client, name, tmp_path):
+    table, cells, rates = counted_book(1000)
+
+    client.train(table, "bad", name=name, weight="n", ignore="row", cv=2, kernel="laplacian").wait()
+    client.models.export(name, tmp_path / "model.json")
+
+    assert json.loads((tmp_path / "model.json").read_text())["arrays"]["coefs"]["shape"] == [len(cells), 1]
+    assert probabilities(client, name, cells) == pytest.approx(rates, abs=0.03)

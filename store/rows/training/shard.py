@@ -55,7 +55,7 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
         outline[TIME] = from_numpy(times)
     outline |= {protected_column(at): plain.text(name) for at, name in enumerate(survey.protected)}
     accepted, weights = spread_counts(
-        np.flatnonzero(remarks.accepted()), weights, survey.counted and survey.counted.per_row
+        np.flatnonzero(remarks.accepted()), weights, survey.counted.per_row if survey.counted else None
     )
     kept = accepted[weights[accepted] > 0]
     outline[WEIGHT] = from_numpy(weights)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -158,6 +158,8 @@ class KernelTrainer:
             saved.append((header, arrays))
         parts = [KernelDescription(**header["machine"]).with_arrays(arrays) for header, arrays in saved]
         machine = KernelMachine.joined(parts, [arrays["rows"] for _, arrays in saved])
+        if plan.is_counted:  # The model would otherwise keep a support vector for each loan.
+            machine = replace(machine, expansion=machine.expansion.without_copies())
         return machine, [Fit(**fit) for header, _ in saved for fit in header["fits"]]
 
 
