@@ -58,7 +58,8 @@ class FitTask(Generic[S]):
 
     With no `fold`, all rows train. All that is learned, the preprocessing too, must come from the
     `training_rows`. `lead` gives the leading part of a blend as it was fitted on the same rows, and
-    `leads_a_blend` says that another part will ask for this one in that way.
+    `leads_a_blend` says that another part will ask for this one in that way. If the file `is_counted`, each of
+    its rows is repeated once for each case that it stands for.
     """
 
     spec: FitSpec
@@ -68,7 +69,8 @@ class FitTask(Generic[S]):
     settings: Sequence[S]
     resources: Resources
     lead: Callable[[], Machine]
-    leads_a_blend: bool = False
+    leads_a_blend: bool
+    is_counted: bool
 
     @property
     def labels(self) -> tuple[str, ...]:

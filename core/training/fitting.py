@@ -49,7 +49,9 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
         return _load_part(driver, step.lead, step.fold)[0]
 
     leads_a_blend = bool(plan.companions) and step.lead is None
-    return FitTask(plan.spec, rows, step.fold, step.classes, step.settings, driver, lead, leads_a_blend)
+    return FitTask(
+        plan.spec, rows, step.fold, step.classes, step.settings, driver, lead, leads_a_blend, plan.is_counted
+    )
 
 
 def load_candidate(driver: Driver, candidates: Sequence[Candidate], at: int) -> tuple[Machine, list[Fit]]:

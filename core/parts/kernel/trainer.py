@@ -1,7 +1,7 @@
 """Fitting a named kernel. One step has a fold, a choice of kernel, a group of classes and a path of C."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -101,6 +101,8 @@ def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
 def join_classes(saved: Sequence[Saved]) -> tuple[KernelMachine, list[Fit]]:
     parts = [KernelDescription(**header["machine"]).with_arrays(arrays) for header, arrays in saved]
     machine = KernelMachine.joined(parts, [arrays["rows"] for _, arrays in saved])
+    if saved[0].header["is_counted"]:  # The model would otherwise keep a support vector for each loan.
+        machine = replace(machine, expansion=machine.expansion.without_copies())
     return machine, [Fit(**fit) for header, _ in saved for fit in header["fits"]]
 
 
@@ -135,5 +137,5 @@ def _save(task: FitTask[S], rows: KernelRows, problem: PathProblem, state: PathS
         Fit(label=task.labels[label], **asdict(solution.certificate)).as_json()
         for label, solution in zip(task.classes, solutions, strict=True)
     ]
-    header = {"machine": machine.description().as_json(), "fits": fits}
+    header = {"machine": machine.description().as_json(), "fits": fits, "is_counted": task.is_counted}
     return Saved(header, machine.arrays() | {"rows": support_rows(solutions)})
