@@ -15,7 +15,7 @@ from svmq.store.access.keys import Caller
 from svmq.store.store import Store
 
 if TYPE_CHECKING:
-    from svmq.api.online.predictor import Predictor
+    from svmq.api.online.scorer import OnlineScorer
 
 # The modules of routes, each with the paths that need it. Routes are tried in this order, and predictions
 # are the most frequent.
@@ -59,14 +59,14 @@ class Application(FastAPI):
             self._load(module)
 
     @cached_property
-    def predictor(self) -> "Predictor":
-        from svmq.api.online.predictor import Predictor
+    def scorer(self) -> "OnlineScorer":
+        from svmq.api.online.scorer import OnlineScorer
 
-        return Predictor(self.state.store, self._recent)
+        return OnlineScorer(self.state.store, self._recent)
 
     async def save_traffic(self) -> None:
-        if "predictor" in vars(self):
-            await self.predictor.meter.save()
+        if "scorer" in vars(self):
+            await self.scorer.meter.save()
 
     def _load(self, module: str) -> None:
         self.include_router(import_module(f"svmq.api.routes.{module}").router, prefix="/v1")

@@ -37,8 +37,8 @@ def create_shared_app(store: Store) -> Application:
     with store.database.write() as session:
         app.state.hash_key = shared_secret(session, "input hash").encode()
     app.state.broker = broker.Broker(broker.create_app(store.settings))
-    app.predictor.meter.registry.register(LedgerCollector(store.database))
-    app.predictor.meter.registry.register(StorageCollector(store.files))
+    app.scorer.meter.registry.register(LedgerCollector(store.database))
+    app.scorer.meter.registry.register(StorageCollector(store.files))
     app.include_router(monitoring.router)
     install_documentation(app)
     install_dashboard(app)

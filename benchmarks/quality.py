@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--directions", action="store_true")
     options = parser.parse_args()
     with fresh_home(), svmq.Client() as client:
-        if options.directions:
+        if options.monotonic:
             compare_directions(client)
         else:
             compare(client, options.sets, options.against)

@@ -38,12 +38,12 @@ def measure_svmq(split: datasets.Split, kernel: Kernel, scale: str, bounds: np.n
     encoder = Encoder.fit(as_table(split.train), weights, scale)
     training, encoded = encoder.encode(as_table(split.train)), encoder.encode(table)
     solution = Solver(training, kernel, cache_mb=1000).solve(2.0 * split.train_labels - 1, bounds, loss=loss)
-    machine = Expansion.from_solutions(training, kernel, [solution])
-    margins, outputs = machine.margins(encoded)[:, 0], np.zeros(len(encoded), np.int64)
+    predictor = Expansion.from_solutions(training, kernel, [solution])
+    margins, outputs = predictor.margins(encoded)[:, 0], np.zeros(len(encoded), np.int64)
     signs, first = np.where(margins > 0, 1, -1), np.arange(1)
 
     def prepare() -> Explainer:
-        explainer = Explainer(encoder, machine, Background.fit(encoder, training, weights), seed=0)
+        explainer = Explainer(encoder, predictor, Background.fit(encoder, training, weights), seed=0)
         explainer.top(encoded.take(first), outputs[first], signs[first])
         return explainer
 

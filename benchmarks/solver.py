@@ -81,10 +81,10 @@ def make_estimator(contender: str, case: Case):
 def dual_objective(model, case: Case, rows) -> float:
     """Summed over the machines."""
     total = 0.0
-    for machine in getattr(model, "estimators_", [model]):
-        matrix = machine.dual_coef_
+    for predictor in getattr(model, "estimators_", [model]):
+        matrix = predictor.dual_coef_
         for coefs in np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64):
-            support, coefs = rows[machine.support_[coefs != 0]], coefs[coefs != 0]
+            support, coefs = rows[predictor.support_[coefs != 0]], coefs[coefs != 0]
             total += np.abs(coefs).sum()
             for start in range(0, len(coefs), 500):
                 part = slice(start, start + 500)
@@ -124,9 +124,9 @@ def nanoseconds_per_value(kernel: str, name: str) -> float:
     rows = CASES[name].load().dense().train
     support, encoded = Encoded.from_dense(rows[:4000]), Encoded.from_dense(rows)
     coefs = np.resize([0.1, -0.1], (len(support), 1))
-    machine = Expansion(Kernel(kernel, CASES[name].gamma), support, coefs, np.zeros(1))
+    predictor = Expansion(Kernel(kernel, CASES[name].gamma), support, coefs, np.zeros(1))
     return (
-        1e9 * least_cpu_seconds(lambda: machine.margins(encoded), repeats=8) / (len(support) * len(encoded))
+        1e9 * least_cpu_seconds(lambda: predictor.margins(encoded), repeats=8) / (len(support) * len(encoded))
     )
 
 

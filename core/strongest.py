@@ -6,7 +6,7 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.table import Table, take_rows
-from svmq.core.model.machine import Machine
+from svmq.core.model.predictor import Predictor
 
 _LEAST_PUSH = 5e-7  # Anything smaller would be published as zero.
 _CELLS_AT_ONCE = 250_000
@@ -43,12 +43,12 @@ def strongest(
 
 
 def strongest_of_all(
-    machine: Machine, table: Table, outputs: Ints, signs: Array, count: int, threads: int
+    predictor: Predictor, table: Table, outputs: Ints, signs: Array, count: int, threads: int
 ) -> tuple[Ints, Floats]:
     """For a machine in which every column contends."""
-    columns = np.arange(len(machine.reason_names))
+    columns = np.arange(len(predictor.reason_names))
 
     def contenders(rows: Ints) -> tuple[Ints, Floats]:
-        return columns, machine.contributions(take_rows(table, rows), outputs[rows], threads)
+        return columns, predictor.contributions(take_rows(table, rows), outputs[rows], threads)
 
     return strongest(contenders, len(columns), signs, count)

@@ -215,3 +215,13 @@ def svmq(service, monkeypatch, capsys, tmp_path):
         return printed.out if "--json" in args else printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def customise(tmp_path, monkeypatch):
+    """Gives the code that every Python runs as it starts. It needs a test marked `plain_start`."""
+    folder = tmp_path / "customised"
+    folder.mkdir()
+    monkeypatch.setenv("PYTHONPATH", processes.import_path())
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
+    return (folder / "sitecustomize.py").write_text

@@ -49,7 +49,9 @@ def test_many_classes_are_fitted_one_against_the_rest():
     ours = SVC(kernel="linear", tol=1e-7).fit(rows, labels)
 
     theirs = OneVsRestClassifier(svm.SVC(kernel="linear", tol=1e-7)).fit(rows, labels)
-    assert ours.coef_ == pytest.approx(np.vstack([machine.coef_ for machine in theirs.estimators_]), abs=1e-3)
+    assert ours.coef_ == pytest.approx(
+        np.vstack([predictor.coef_ for predictor in theirs.estimators_]), abs=1e-3
+    )
     assert ours.predict(rows).tolist() == theirs.predict(rows).tolist()
     assert ours.objective_.shape == (3,)
 

@@ -23,9 +23,9 @@ _THREADS = ThreadPoolExecutor(40)
 
 class Batcher:
     def __init__(self, model: Model, version: int) -> None:
-        machine, self._version = model.machine, version
+        predictor, self._version = model.predictor, version
         self._inline_rows = (
-            0 if machine.runs_a_plugin else min(INLINE_ROWS, INLINE_WORK // machine.work_per_row)
+            0 if predictor.runs_a_plugin else min(INLINE_ROWS, INLINE_WORK // predictor.work_per_row)
         )
         self._waiting: list[tuple[Sequence[Row], asyncio.Future[list[Prediction]]]] = []
 

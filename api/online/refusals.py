@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from fastapi import Request
 
-from svmq.api.online.predictor import Predictor
 from svmq.api.online.routing import requested_ref
+from svmq.api.online.scorer import OnlineScorer
 from svmq.core.errors import SvmqError
 
 _PATH = re.compile(r"/v1/models/([^/]+)/predict")
@@ -17,7 +17,7 @@ async def count_refusal(request: Request, seconds: float) -> None:
     path, state = _PATH.fullmatch(request.scope["path"]), request.state
     if not path or request.method != "POST" or state.caller is None or getattr(state, "counted", False):
         return
-    predictor: Predictor = request.app.predictor
+    scorer: OnlineScorer = request.app.scorer
     with suppress(SvmqError):
-        routes = await predictor.routes(requested_ref(path[1], request.headers.get("x-model-version")))
-        predictor.meter.count_refusal(routes.main, seconds)
+        routes = await scorer.routes(requested_ref(path[1], request.headers.get("x-model-version")))
+        scorer.meter.count_refusal(routes.main, seconds)

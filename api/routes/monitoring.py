@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from svmq.api.http.access import Reader, StoreDep
-from svmq.api.online.predictor import Predictor
+from svmq.api.online.scorer import OnlineScorer
 from svmq.core.errors import UnreachableError
 from svmq.store.db.database import takes_writes
 from svmq.store.ledger import heartbeats
@@ -47,19 +47,19 @@ async def show_health(request: Request, store: StoreDep) -> Health:
     """Without a key, only that this process is alive. With one, how each part is."""
     if request.state.caller is None:
         return Health(status="ok")
-    predictor: Predictor = request.app.predictor
+    scorer: OnlineScorer = request.app.scorer
     parts, workers, unlike = await run_in_threadpool(_probe, store, request.app.state.broker)
-    sound = all(parts.values()) and workers and not unlike and not predictor.open_breakers()
+    sound = all(parts.values()) and workers and not unlike and not scorer.open_breakers()
     return Health(
         status="ok" if sound else "degraded",
         **{part: "ok" if answers else "down" for part, answers in parts.items()},
         workers=workers,
         release=RELEASE,
         workers_of_other_releases=unlike,
-        loaded_models=predictor.models.loaded(),
-        open_breakers=predictor.open_breakers(),
-        success_rate=predictor.meter.success_rate(),
-        cache_hit_rate=predictor.models.hit_rate(),
+        loaded_models=scorer.models.loaded(),
+        open_breakers=scorer.open_breakers(),
+        success_rate=scorer.meter.success_rate(),
+        cache_hit_rate=scorer.models.hit_rate(),
     )
 
 
@@ -81,6 +81,4 @@ def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None, d
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def show_metrics(_: Reader, request: Request) -> Response:
     """For Prometheus."""
-    return Response(
-        generate_latest(request.app.predictor.meter.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
-    )
+    return Response(generate_latest(request.app.scorer.meter.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

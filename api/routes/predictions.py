@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from svmq.api.http.access import OnlineCaller
 from svmq.api.http.bodies import refuse_deep_nesting
 from svmq.api.http.problems import problem_response
-from svmq.api.online.predictor import Predictor
 from svmq.api.online.routing import requested_ref
+from svmq.api.online.scorer import OnlineScorer
 from svmq.api.views.base import PathWord
 from svmq.api.views.predictions import PredictionRequest, Predictions
 from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
@@ -50,7 +50,7 @@ async def predict(
     if all are bad, the answer is 422. With `SVMQ_PAYLOAD_SECRET` set, both bodies are `application/jose`.
     """
     started, state = time.monotonic(), request.app.state
-    predictor: Predictor = request.app.predictor
+    scorer: OnlineScorer = request.app.scorer
     secret = state.store.settings.payload_secret
     body, sealed = await request.body(), False
     rows: list[dict[str, Any]] = []
@@ -58,10 +58,10 @@ async def predict(
     try:
         if secret is not None:
             body, sealed = _unsealed(body, secret.get_secret_value()), True
-        routes = await predictor.routes(requested_ref(name, x_model_version))
+        routes = await scorer.routes(requested_ref(name, x_model_version))
         model = routes.main.name
         rows = _parse(body, explain or reasons is not None)
-        predictions = await predictor.predict(routes, rows, reasons or ("all" if explain else None))
+        predictions = await scorer.predict(routes, rows, reasons or ("all" if explain else None))
         request.state.counted = True  # By the versions that saw its rows. The gate counts other refusals.
         answer = _answer(model, predictions)
         version = answer["model_version"]
@@ -70,7 +70,7 @@ async def predict(
         response = problem_response(error)
     seconds = time.monotonic() - started
     if model is not None:  # Names that do not exist must not become labels.
-        predictor.meter.count_request(model, version, response.status_code, seconds)
+        scorer.meter.count_request(model, version, response.status_code, seconds)
     if not caller.local:
         log.info(
             "prediction",

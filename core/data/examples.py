@@ -67,6 +67,6 @@ def worth_of_a_weight(weights: Floats, positive: Mask) -> float:
     return float(safe * risky * (safe + risky) / (squares @ [risky**2, safe**2]) / largest)
 
 
-def machine_classes(labels: tuple[str, ...]) -> list[int]:
+def output_classes(labels: tuple[str, ...]) -> list[int]:
     """The classes that get a machine of their own against the rest. Two classes need only one."""
     return [1] if len(labels) == 2 else list(range(len(labels)))

@@ -13,16 +13,16 @@ from svmq.core.checked_arrays import require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
 from svmq.core.ensemble.mixing import Mix
-from svmq.core.model.machine import Machine, MachineDescription
+from svmq.core.model.predictor import Predictor, PredictorRecord
 from svmq.core.parts.kinds import PartRecord
 from svmq.core.strongest import strongest_of_all
 
 
-class BlendDescription(MachineDescription):
+class BlendRecord(PredictorRecord):
     kind: Literal["blend"] = "blend"
     parts: Annotated[tuple[PartRecord, ...], Field(min_length=2)]
 
-    def with_arrays(self, arrays: Mapping[str, Array]) -> "BlendMachine":
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "Blend":
         parts = [
             record.with_arrays(
                 {name.removeprefix(prefix): each for name, each in arrays.items() if name.startswith(prefix)}
@@ -32,8 +32,8 @@ class BlendDescription(MachineDescription):
         shapes = {(part.outputs, *((each.name, each.kind) for each in part.features)) for part in parts}
         require(len(shapes) == 1, "its parts differ in their columns or classes")
         require(not any(part.runs_a_plugin for part in parts), "a blend cannot hold a plug-in kernel")
-        require(not any(part.directions for part in parts), "a blend cannot obey monotonic constraints")
-        return BlendMachine(parts)
+        require(not any(part.monotonic for part in parts), "a blend cannot obey monotonic constraints")
+        return Blend(parts)
 
 
 def array_prefix(position: int) -> str:
@@ -41,17 +41,17 @@ def array_prefix(position: int) -> str:
 
 
 @dataclass(frozen=True)
-class BlendMachine:
-    """core/model/machine.py says what each member means. Each part is already scaled by its share."""
+class Blend:
+    """core/model/predictor.py says what each member means. Each part is already scaled by its share."""
 
-    parts: Sequence[Machine]
+    parts: Sequence[Predictor]
 
     @property
     def features(self) -> tuple[Feature, ...]:
         return self.parts[0].features
 
     @property
-    def directions(self) -> Mapping[str, int]:
+    def monotonic(self) -> Mapping[str, int]:
         return {}
 
     @property
@@ -101,8 +101,8 @@ class BlendMachine:
     def count_kept_rows(self, table: Table) -> int:
         return max(part.count_kept_rows(table) for part in self.parts)
 
-    def description(self) -> BlendDescription:
-        return BlendDescription(parts=[part.description() for part in self.parts])
+    def record(self) -> BlendRecord:
+        return BlendRecord(parts=[part.record() for part in self.parts])
 
     def arrays(self) -> dict[str, Array]:
         return {
@@ -112,8 +112,8 @@ class BlendMachine:
         }
 
 
-def blended(base: Machine, added: Machine, mix: Mix) -> BlendMachine:
+def blended(base: Predictor, added: Predictor, mix: Mix) -> Blend:
     """Give the predictor whose margins are those of `mix.margins`."""
     scaled = base.scaled(mix.base)
-    earlier = scaled.parts if isinstance(scaled, BlendMachine) else [scaled]
-    return BlendMachine([*earlier, added.scaled(mix.added, mix.offsets)])
+    earlier = scaled.parts if isinstance(scaled, Blend) else [scaled]
+    return Blend([*earlier, added.scaled(mix.added, mix.offsets)])

@@ -15,12 +15,12 @@ from pydantic import Field
 from svmq.core.arrays import Floats, Ints
 from svmq.core.data.distributions import positions_of
 from svmq.core.data.encoded import Encoded
-from svmq.core.data.examples import Examples, machine_classes, worth_of_a_weight
+from svmq.core.data.examples import Examples, output_classes, worth_of_a_weight
 from svmq.core.data.features import CategoryFeature, Encoder, NumberFeature
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table
 from svmq.core.evidence.regression import Design, Regression
-from svmq.core.parts.tables.cells import CODE, Cuts
+from svmq.core.parts.tables.bins import CODE, Cuts
 from svmq.core.records import Finite, Record
 
 # Rows x columns x outputs. Past it the fit takes a sample, so that it always fits in one task.
@@ -67,7 +67,7 @@ class Logistic(Record):
 
     @classmethod
     def fit(cls, examples: Examples, special: Mapping[str, Sequence[float]]) -> Self:
-        outputs, truth, weights = machine_classes(examples.labels), examples.truth, examples.weights
+        outputs, truth, weights = output_classes(examples.labels), examples.truth, examples.weights
         sizes = np.bincount(truth)
         bins = int(np.clip(sizes.min() // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
         numbers = {name: each for name, each in examples.table.items() if isinstance(each, Numbers)}

@@ -14,10 +14,10 @@ CONTRARY_AUC = 0.47
 
 
 def find_contrary(
-    examples: Examples, directions: Mapping[str, int], special: Mapping[str, Sequence[float]]
+    examples: Examples, monotonic: Mapping[str, int], special: Mapping[str, Sequence[float]]
 ) -> list[str]:
     found = []
-    for name, sign in directions.items():
+    for name, sign in monotonic.items():
         values = cast(Numbers, examples.table[name]).values
         rows = ~np.isnan(values) & ~np.isin(values, special.get(name, ()))
         risky = examples.truth[rows] == 1

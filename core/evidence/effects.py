@@ -10,12 +10,12 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints, sum_by
 from svmq.core.data.distributions import Distribution, positions_of
-from svmq.core.data.examples import Examples, machine_classes
+from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.sampling import draw_by_weight
 from svmq.core.data.table import POOLED, Categories, Numbers, take_rows, word_positions, word_values
 from svmq.core.evidence.groups import MISSING
 from svmq.core.model.calibration import Calibration
-from svmq.core.model.machine import Machine
+from svmq.core.model.predictor import Predictor
 from svmq.core.specs.effects import Curve, Effects, Pair, Ticks
 
 MOST_CURVES, TICKS_OF_A_CURVE = 60, 20
@@ -44,7 +44,7 @@ class _Tried(NamedTuple):
 
 
 def measure_effects(
-    machine: Machine,
+    predictor: Predictor,
     examples: Examples,
     ranked: Sequence[str],
     calibration: Calibration | None,
@@ -53,8 +53,8 @@ def measure_effects(
 ) -> Effects:
     """`ranked` are the columns, the most important first."""
     drawn = examples.take(draw_by_weight(examples.weights, _DRAWN_ROWS))
-    labels = [examples.labels[at] for at in machine_classes(examples.labels)]
-    probe = _Probe(machine, drawn, calibration, threads)
+    labels = [examples.labels[at] for at in output_classes(examples.labels)]
+    probe = _Probe(predictor, drawn, calibration, threads)
 
     def tried(names: Sequence[str], amounts: int, levels: int) -> list[_Tried]:
         found = []
@@ -71,7 +71,9 @@ def measure_effects(
         alike = [each for each in singles if (len(each.ticks.names) > TICKS_OF_A_CURVE) == wide]
         for each, means in zip(alike, probe.means([(each,) for each in alike]), strict=True):
             curves[each.ticks.column] = _curve(each, means, labels)
-    paired = [] if machine.runs_a_plugin else tried(ranked[:PAIRED_COLUMNS], TICKS_OF_A_PAIR, TICKS_OF_A_PAIR)
+    paired = (
+        [] if predictor.runs_a_plugin else tried(ranked[:PAIRED_COLUMNS], TICKS_OF_A_PAIR, TICKS_OF_A_PAIR)
+    )
     twos = list(itertools.combinations(paired, 2))
     pairs = [_pair(*two, means, labels) for two, means in zip(twos, probe.means(twos), strict=True)]
     pairs = sorted(
@@ -82,9 +84,9 @@ def measure_effects(
 
 class _Probe:
     def __init__(
-        self, machine: Machine, drawn: Examples, calibration: Calibration | None, threads: int
+        self, predictor: Predictor, drawn: Examples, calibration: Calibration | None, threads: int
     ) -> None:
-        self._machine, self._table, self._threads = machine, drawn.table, threads
+        self._machine, self._table, self._threads = predictor, drawn.table, threads
         self._order = np.random.default_rng(0).permutation(len(drawn))
         # One slope for all, so that a bend does not pass for an interaction.
         slopes = [calibration.slope, *(bend.slope for bend in calibration.bends)] if calibration else [1.0]
@@ -92,17 +94,19 @@ class _Probe:
 
     def means(self, trials: Sequence[tuple[_Tried, ...]]) -> list[Floats]:
         """For each trial, the mean effect at every combination of its ticks: (*ticks, outputs)."""
-        machine, shapes = self._machine, [[len(each.ticks.shares) for each in trial] for trial in trials]
+        predictor, shapes = self._machine, [[len(each.ticks.shares) for each in trial] for trial in trials]
         points = sum(map(math.prod, shapes))
         affordable = (
-            0 if machine.runs_a_plugin else min(WORK // machine.work_per_row, MOST_CELLS // len(self._table))
+            0
+            if predictor.runs_a_plugin
+            else min(WORK // predictor.work_per_row, MOST_CELLS // len(self._table))
         )
         rows, found = self._order[: int(np.clip(affordable // max(1, points), 2, MOST_ROWS))], []
         for trial, shape in zip(trials, shapes, strict=True):
             *ticks, row = np.indices([*shape, len(rows)]).reshape(len(shape) + 1, -1)
             table = take_rows(self._table, rows[row])
             table |= {each.ticks.column: each.column.take(at) for each, at in zip(trial, ticks, strict=True)}
-            margins = np.nan_to_num(machine.margins(table, self._threads)).clip(-1e9, 1e9)
+            margins = np.nan_to_num(predictor.margins(table, self._threads)).clip(-1e9, 1e9)
             found.append(self._slope * margins.reshape(*shape, len(rows), -1).mean(axis=-2))
         return found
 

@@ -92,7 +92,7 @@ class ModelCard(Record):
         return self.labels[1] if len(self.labels) == 2 else None
 
     @property
-    def directions(self) -> dict[str, int]:
+    def monotonic(self) -> dict[str, int]:
         return dict.fromkeys(self.params.get("increasing", ()), 1) | dict.fromkeys(
             self.params.get("decreasing", ()), -1
         )

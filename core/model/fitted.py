@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from svmq.core.ensemble.blend import BlendDescription
+from svmq.core.ensemble.blend import BlendRecord
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.fingerprints import Fingerprints
 from svmq.core.model.held_out import HeldOut
-from svmq.core.model.machine import Machine, MachineDescription
+from svmq.core.model.predictor import Predictor, PredictorRecord
 from svmq.core.monitoring.reference import Reference
 from svmq.core.parts.kinds import read_record
 from svmq.core.records import Record
@@ -17,14 +17,14 @@ from svmq.core.specs.jobs import kind_name
 
 
 def _read_description(stored: Any) -> Any:
-    is_a_blend = isinstance(stored, dict) and stored["kind"] == kind_name(BlendDescription)
-    return BlendDescription(**stored) if is_a_blend else read_record(stored)
+    is_a_blend = isinstance(stored, dict) and stored["kind"] == kind_name(BlendRecord)
+    return BlendRecord(**stored) if is_a_blend else read_record(stored)
 
 
 class FittedRecord(Record):
     """The part that is stored as JSON. A model of format 1 kept no fingerprints or held-out margins."""
 
-    machine: Annotated[SerializeAsAny[MachineDescription], BeforeValidator(_read_description)]
+    predictor: Annotated[SerializeAsAny[PredictorRecord], BeforeValidator(_read_description)]
     reference: Reference
     fingerprints: Fingerprints | None
     baseline: Logistic | None
@@ -35,4 +35,4 @@ class FittedRecord(Record):
 @dataclass(frozen=True)
 class Fitted:
     record: FittedRecord
-    machine: Machine
+    predictor: Predictor

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmq.core.arrays import Mask
-from svmq.core.data.examples import machine_classes
+from svmq.core.data.examples import output_classes
 from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted
-from svmq.core.model.machine import Machine
 from svmq.core.model.policy import Scores
+from svmq.core.model.predictor import Predictor
 from svmq.core.model.reasons import Reasons, find_reasons
 from svmq.core.monitoring.reference import Reference
 from svmq.core.specs.jobs import Explained
@@ -22,8 +22,8 @@ class Model:
     fitted: Fitted
 
     @property
-    def machine(self) -> Machine:
-        return self.fitted.machine
+    def predictor(self) -> Predictor:
+        return self.fitted.predictor
 
     @property
     def reference(self) -> Reference:
@@ -34,22 +34,22 @@ class Model:
         row.
         """
         card, calibration = self.card, self.card.policy.calibration
-        kinds = {feature.name: feature.kind for feature in self.machine.features}
+        kinds = {feature.name: feature.kind for feature in self.predictor.features}
         if (
             kinds != card.columns
             or not kinds.keys() == self.reference.columns.keys() == self.reference.familiar.keys()
         ):
             raise ValueError("Its lists of columns disagree")
-        if self.machine.outputs != len(machine_classes(card.labels)):
+        if self.predictor.outputs != len(output_classes(card.labels)):
             raise ValueError("Its machine does not fit its labels")
         if calibration and len(calibration.offsets) != len(card.labels):
             raise ValueError("Its calibration does not fit its labels")
-        if card.directions != self.machine.directions or (
-            card.directions and calibration and calibration.slope < 0
+        if card.monotonic != self.predictor.monotonic or (
+            card.monotonic and calibration and calibration.slope < 0
         ):
             raise ValueError("It does not keep the directions that it claims")
         card.policy.require_fits(card.columns, len(card.labels))
-        self.fitted.record.machine.require_installed()
+        self.fitted.record.predictor.require_installed()
         empty: dict[str, Column] = {
             "number": Numbers(np.array([np.nan])),
             "category": Categories(np.array([-1]), ()),
@@ -58,9 +58,9 @@ class Model:
         self.score({name: empty[kind] for name, kind in self.card.columns.items()})
 
     def score(self, table: Table, threads: int = 1) -> Scores:
-        return self.card.policy.apply(self.machine.margins(table, threads))
+        return self.card.policy.apply(self.predictor.margins(table, threads))
 
     def explain(
         self, table: Table, scores: Scores, accepted: Mask, which: Explained, threads: int = 1
     ) -> Reasons:
-        return find_reasons(self.card, self.machine, table, scores.predicted, accepted, which, threads)
+        return find_reasons(self.card, self.predictor, table, scores.predicted, accepted, which, threads)

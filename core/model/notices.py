@@ -11,8 +11,8 @@ from svmq.core.data.labels import quote_some
 from svmq.core.data.table import Categories, Column, Numbers, Table, find_gaps, take_rows
 from svmq.core.errors import InputError
 from svmq.core.model.card import ModelCard
-from svmq.core.model.machine import Machine
 from svmq.core.model.policy import Policy
+from svmq.core.model.predictor import Predictor
 from svmq.core.monitoring.reference import Reference
 from svmq.core.specs.policy import ReasonCode, codes_of
 from svmq.core.specs.score_columns import REASONS
@@ -35,20 +35,25 @@ class Wordings(NamedTuple):
 
 
 def notice_reasons(
-    card: ModelCard, machine: Machine, table: Table, signs: Array, codes: Sequence[ReasonCode], threads: int
+    card: ModelCard,
+    predictor: Predictor,
+    table: Table,
+    signs: Array,
+    codes: Sequence[ReasonCode],
+    threads: int,
 ) -> tuple[Ints, Floats]:
     """Give what a machine's `top_contributions` does, but sum the columns that share a code.
 
     There are two classes, and `codes` has one for each column or is empty.
     """
-    names = machine.reason_names
+    names = predictor.reason_names
     keys = np.array([each.code for each in codes] or range(len(names)))
     groups = [np.flatnonzero(keys == key) for key in dict.fromkeys(keys.tolist())]
     positions, values = np.empty((len(signs), REASONS), np.int64), np.empty((len(signs), REASONS))
     for rows in batches(len(signs), len(names)):
         some = take_rows(table, rows)
-        found = machine.contributions(some, np.zeros(len(rows), np.int64), threads).T.copy()
-        for column, blameless in _blameless(card, machine, some).items():
+        found = predictor.contributions(some, np.zeros(len(rows), np.int64), threads).T.copy()
+        for column, blameless in _blameless(card, predictor, some).items():
             found[column, blameless] = np.minimum(found[column, blameless], 0)
         sums, leaders = np.empty((len(rows), len(groups))), np.empty((len(rows), len(groups)), np.int64)
         for at, members in enumerate(groups):
@@ -61,19 +66,19 @@ def notice_reasons(
     return positions, values
 
 
-def _blameless(card: ModelCard, machine: Machine, table: Table) -> dict[int, Mask]:
+def _blameless(card: ModelCard, predictor: Predictor, table: Table) -> dict[int, Mask]:
     """By the place of each column that has a direction, the rows that it may not count against.
 
     A contribution is measured from the mean effect, which a few very safe rows can pull far down. So having
     no late payments, or more income than most, can look worse than average.
     """
-    blameless = machine.at_best(table)
+    blameless = predictor.at_best(table)
     for at in blameless if card.policy.least_reason is not None else ():
-        feature = machine.features[at]
+        feature = predictor.features[at]
         column = table[feature.name]
         assert isinstance(feature, NumberFeature)
         assert isinstance(column, Numbers)
-        median, rising = feature.fill, machine.directions[feature.name] > 0
+        median, rising = feature.fill, predictor.monotonic[feature.name] > 0
         better = column.values < median if rising else column.values > median
         blameless[at] |= better & ~_lacks_value(column, card.special.get(feature.name, ()))
     return blameless
@@ -148,7 +153,7 @@ def wording_cautions(card: ModelCard, reference: Reference, new_codes: bool = Tr
     """Warn of gaps that older codes do not word, and of `new_codes` whose text must suit unlike values."""
     codes, cautions = card.policy.reason_codes, []
     numbers = [name for name in codes_of(card.columns, codes) if card.columns[name] == "number"]
-    if new_codes and (free := [name for name in numbers if name not in card.directions]):
+    if new_codes and (free := [name for name in numbers if name not in card.monotonic]):
         cautions.append(
             f"No direction is declared for {quote_some(free)}, so both high and low values can be cited: "
             "word the reasons for both, or train with directions."

@@ -7,9 +7,9 @@ import numpy as np
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.table import Table, take_rows
 from svmq.core.model.card import ModelCard
-from svmq.core.model.machine import Machine
 from svmq.core.model.notices import Wordings, find_negligible, notice_reasons, word_reasons
 from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.model.predictor import Predictor
 from svmq.core.records import Json
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.policy import codes_of
@@ -54,7 +54,7 @@ class Reasons:
 
 def find_reasons(
     card: ModelCard,
-    machine: Machine,
+    predictor: Predictor,
     table: Table,
     predicted: Ints,
     accepted: Mask,
@@ -63,16 +63,16 @@ def find_reasons(
 ) -> Reasons:
     positions, values = np.full((len(accepted), REASONS), -1), np.full((len(accepted), REASONS), np.nan)
     coded = card.policy.reason_codes
-    codes = codes_of(machine.reason_names, coded) if coded else {}
-    has_rules = bool(codes or machine.directions)
+    codes = codes_of(predictor.reason_names, coded) if coded else {}
+    has_rules = bool(codes or predictor.monotonic)
     if len(rows := np.flatnonzero(accepted & (predicted == 1) if which == "positive" else accepted)):
         chosen, outputs, signs = take_rows(table, rows), predicted[rows], np.ones(len(rows))
         if card.positive is not None:
             outputs, signs = np.zeros_like(outputs), signs if which == "adverse" else 2.0 * outputs - 1
         positions[rows], values[rows] = (
-            notice_reasons(card, machine, chosen, signs, [*codes.values()], threads)
+            notice_reasons(card, predictor, chosen, signs, [*codes.values()], threads)
             if has_rules
-            else machine.top_contributions(chosen, outputs, signs, REASONS, threads)
+            else predictor.top_contributions(chosen, outputs, signs, REASONS, threads)
         )
     unexplained = np.zeros(len(accepted), bool)
     if (has_rules or which == "adverse") and card.policy.least_reason is not None:
@@ -81,4 +81,4 @@ def find_reasons(
         positions[negligible], values[negligible] = -1, np.nan
         unexplained = declined & (positions[:, 0] < 0)
     wordings = word_reasons(card, table, codes, positions) if codes else None
-    return Reasons(machine.reason_names, positions, values.round(MARGIN_DECIMALS), wordings, unexplained)
+    return Reasons(predictor.reason_names, positions, values.round(MARGIN_DECIMALS), wordings, unexplained)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, SerializeAsAny
 
 from svmq.core.errors import InputError
-from svmq.core.model.machine import MachineDescription
-from svmq.core.parts.kernel.machine import KernelDescription
+from svmq.core.model.predictor import PredictorRecord
+from svmq.core.parts.kernel.predictor import KernelRecord
 from svmq.core.parts.kernel.settings import KernelSettings
 from svmq.core.parts.laplacian.settings import LaplacianSettings
 from svmq.core.parts.settings import Settings
-from svmq.core.parts.tables.machine import AdditiveDescription
+from svmq.core.parts.tables.predictor import TablesRecord
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.specs.jobs import kind_name
 
@@ -33,7 +33,7 @@ class Part:
     """
 
     settings: type[Settings]
-    record: type[MachineDescription]
+    record: type[PredictorRecord]
     trainer: Callable[[], "Trainer[Any]"]
     joins_blends: bool = False
 
@@ -61,9 +61,9 @@ def _laplacian_trainer() -> "Trainer[Any]":
 
 
 _BUILT_IN = (
-    Part(settings=TableSettings, record=AdditiveDescription, trainer=_table_trainer),
-    Part(settings=KernelSettings, record=KernelDescription, trainer=_kernel_trainer),
-    Part(settings=LaplacianSettings, record=KernelDescription, trainer=_laplacian_trainer, joins_blends=True),
+    Part(settings=TableSettings, record=TablesRecord, trainer=_table_trainer),
+    Part(settings=KernelSettings, record=KernelRecord, trainer=_kernel_trainer),
+    Part(settings=LaplacianSettings, record=KernelRecord, trainer=_laplacian_trainer, joins_blends=True),
 )
 
 
@@ -103,4 +103,4 @@ def read_record(stored: Any) -> Any:
 
 
 AnySettings = Annotated[SerializeAsAny[Settings], BeforeValidator(_read_settings)]
-PartRecord = Annotated[SerializeAsAny[MachineDescription], BeforeValidator(read_record)]
+PartRecord = Annotated[SerializeAsAny[PredictorRecord], BeforeValidator(read_record)]

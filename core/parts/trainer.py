@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar
 
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.model.machine import Machine
+from svmq.core.model.predictor import Predictor
 from svmq.core.parts.settings import Settings
 from svmq.core.specs.evidence import Fit
 from svmq.core.specs.jobs import FitSpec, SearchSpec
@@ -68,7 +68,7 @@ class FitTask(Generic[S]):
     classes: tuple[int, ...]
     settings: Sequence[S]
     resources: Resources
-    lead: Callable[[], Machine]
+    lead: Callable[[], Predictor]
     leads_a_blend: bool
     is_counted: bool
 
@@ -115,7 +115,7 @@ class Trainer(ABC, Generic[S]):
         """A long fit asks `should_pause` every few seconds."""
 
     @abstractmethod
-    def load(self, saved: Sequence[Saved]) -> tuple[Machine, list[Fit]]:
+    def load(self, saved: Sequence[Saved]) -> tuple[Predictor, list[Fit]]:
         """Join the fits of all the classes into one predictor, and give each class's certificate."""
 
     def shared_work(self, settings: S) -> Hashable:

@@ -242,7 +242,7 @@ class FitSpec(Record):
         """The columns that have a direction or special values."""
         return [name for option in AMOUNT_OPTIONS for name in getattr(self, option)]
 
-    def directions_among(self, columns: Iterable[str]) -> dict[str, int]:
+    def monotonic_among(self, columns: Iterable[str]) -> dict[str, int]:
         """By those spellings."""
         signs = dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
         return _respelled(signs, columns)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmq.core.data.examples import machine_classes
+from svmq.core.data.examples import output_classes
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.evidence.baseline import Logistic
@@ -18,7 +18,7 @@ MOST_ROWS, MOST_CELLS = 60_000, 5_000_000
 def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Resources) -> Saved:
     """Give the logistic regression's fit on all rows, and its out-of-fold log odds on the plan's folds."""
     judged, folds = stored.judged_outline()
-    fresh = 0, {"margins": np.zeros((len(judged), len(machine_classes(plan.labels))))}
+    fresh = 0, {"margins": np.zeros((len(judged), len(output_classes(plan.labels))))}
     first, arrays = resources.resume() or fresh
     for fold in range(first, plan.folds):
         model = _fit(plan, stored, fold)

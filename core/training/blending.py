@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask
-from svmq.core.data.examples import machine_classes
+from svmq.core.data.examples import output_classes
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import Candidate, PilotVerdict, lead_of
 from svmq.core.ensemble.mixing import Mix
@@ -43,7 +43,7 @@ def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, drive
     if late or not (pilots := _choose_pilots(plan, rows)):
         return Proposal(base=step.base)
     lead = lead_of(list_candidates(plan, driver.choices()), step.base)
-    classes = machine_classes(plan.labels)
+    classes = output_classes(plan.labels)
     on_all_rows = FitStep(title=step.title, fold=None, candidates=(), settings=(), classes=classes, lead=lead)
     proposed = companion_named(step.part).propose(describe_fit(on_all_rows, plan, rows, driver))
     blends = [Candidate(settings=settings, base=step.base) for settings in proposed]

@@ -15,8 +15,8 @@ from svmq.core.limits import WORK_PER_SECOND
 from svmq.core.model.adjusting import cutoff_approving
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.held_out import HeldOut
-from svmq.core.model.machine import Machine
 from svmq.core.model.policy import Policy
+from svmq.core.model.predictor import Predictor
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import watched_score
 from svmq.core.specs.evidence import Evidence, Metrics, OutOfTime, approvals_in
@@ -77,15 +77,17 @@ def validate(
     )
 
 
-def score_test_rows(driver: Driver, stored: TrainingRows, validation: Validation, machine: Machine) -> Floats:
+def score_test_rows(
+    driver: Driver, stored: TrainingRows, validation: Validation, predictor: Predictor
+) -> Floats:
     """Give the margins of the rows from --test-from on, if there are any."""
     tested = validation.folds.tested
     rows = np.empty(0, np.int64) if tested is None else stored.judged.rows[tested]
-    margins = (driver.resume() or (None, {"margins": np.empty((0, machine.outputs))}))[1]["margins"]
-    step = max(1, _SECONDS_BETWEEN_PAUSES * WORK_PER_SECOND // machine.work_per_row)
+    margins = (driver.resume() or (None, {"margins": np.empty((0, predictor.outputs))}))[1]["margins"]
+    step = max(1, _SECONDS_BETWEEN_PAUSES * WORK_PER_SECOND // predictor.work_per_row)
     for first in range(len(margins), len(rows), step):
         shards = stored.shards(rows[first : first + step])
-        margins = np.vstack([margins, *(machine.margins(shard, driver.threads) for shard in shards)])
+        margins = np.vstack([margins, *(predictor.margins(shard, driver.threads) for shard in shards)])
         if driver.should_pause():
             driver.pause(None, {"margins": margins})
     return margins

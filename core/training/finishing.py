@@ -21,10 +21,10 @@ from svmq.core.evidence.segments import reference_notes
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.groups import unjudged_notes
-from svmq.core.model.machine import Machine
 from svmq.core.model.model import Model
 from svmq.core.model.notices import wording_cautions
 from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.model.predictor import Predictor
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
@@ -57,15 +57,15 @@ class Trained(NamedTuple):
 
 def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: Driver) -> Trained:
     spec, at, validation = plan.spec, step.winner, Validation(plan, stored, driver)
-    machine, fits = load_candidate(driver, validation.candidates, at)
+    predictor, fits = load_candidate(driver, validation.candidates, at)
     lead = shares_of(validation.candidates, at)[0].settings
-    tested = score_test_rows(driver, stored, validation, machine)
+    tested = score_test_rows(driver, stored, validation, predictor)
     validated, training = validate(driver, plan, stored, validation, at), stored.folds.training_rows(None)
-    hashes = np.concatenate([hash_rows(machine.features, shard) for shard in stored.shards(training)])
+    hashes = np.concatenate([hash_rows(predictor.features, shard) for shard in stored.shards(training)])
     examples, sampled = stored.sample(training, SAMPLED_ROWS)
     examples = plan.population(examples)
     importance, special = (
-        measure_importance(machine, examples, driver.threads),
+        measure_importance(predictor, examples, driver.threads),
         spec.special_among(examples.table),
     )
     search = (
@@ -78,11 +78,11 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         id_column=plan.id_column,
         weight_column=plan.weight_column,
         labels=plan.labels,
-        columns={feature.name: feature.kind for feature in machine.features},
+        columns={feature.name: feature.kind for feature in predictor.features},
         missing=spec.missing,
         words={
             each.name: each.words
-            for each in machine.features
+            for each in predictor.features
             if isinstance(each, NumberFeature) and each.words
         },
         declared=plan.declared,
@@ -101,16 +101,16 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         evidence=validated.evidence.model_copy(update=search),
         importance=importance,
         effects=measure_effects(
-            machine, examples, list(importance), validated.policy.calibration, special, driver.threads
+            predictor, examples, list(importance), validated.policy.calibration, special, driver.threads
         ),
     )
     scores = validated.scores
     if scores and card.repeated_share > FEW_KINDS_OF_ROW:
-        scores = _own_scores(machine, examples, driver.threads)
-    rounded = RoundedRows.of(machine.features, stored.shards(training), examples.table, len(training))
+        scores = _own_scores(predictor, examples, driver.threads)
+    rounded = RoundedRows.of(predictor.features, stored.shards(training), examples.table, len(training))
     record = FittedRecord(
-        machine=machine.description(),
-        reference=Reference.of(machine.features, examples, stored.folds.take(sampled), scores),
+        predictor=predictor.record(),
+        reference=Reference.of(predictor.features, examples, stored.folds.take(sampled), scores),
         fingerprints=Fingerprints.of(hashes, rounded),
         baseline=validated.baseline,
         held_out=validated.held_out,
@@ -136,19 +136,19 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             *trainer_of(lead).notes(lead, plan.grid, hurried),
             *_cautions(plan, card, validation, at),
             *wording_cautions(card, record.reference, new_codes="reason_codes" not in plan.inherited),
-            *map(_describe_contrary, find_contrary(examples, card.directions, special)),
+            *map(_describe_contrary, find_contrary(examples, card.monotonic, special)),
         ],
     )
-    return Trained(Model(card, Fitted(record, machine)), result)
+    return Trained(Model(card, Fitted(record, predictor)), result)
 
 
 def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Json:
     """Say how the model was fitted, beyond the settings of its parts."""
-    spec, directions = plan.spec, plan.spec.directions_among(columns)
+    spec, monotonic = plan.spec, plan.spec.monotonic_among(columns)
     shown = {"class_weight", "tol", "seed", *trainer_of(lead).options_used()}
     declared = {
-        "increasing": [name for name, sign in directions.items() if sign > 0],
-        "decreasing": [name for name, sign in directions.items() if sign < 0],
+        "increasing": [name for name, sign in monotonic.items() if sign > 0],
+        "decreasing": [name for name, sign in monotonic.items() if sign < 0],
         "special": {name: list(codes) for name, codes in spec.special_among(columns).items()},
     }
     return (
@@ -158,12 +158,12 @@ def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Js
     )
 
 
-def _own_scores(machine: Machine, examples: Examples, threads: int) -> Histogram:
+def _own_scores(predictor: Predictor, examples: Examples, threads: int) -> Histogram:
     """Where few scores are possible, each fold puts them in slightly other places, which would pass for
     drift.
     """
     sample = examples.take(np.random.default_rng(0).permutation(len(examples))[:REFERENCE_ROWS])
-    margins = machine.margins(sample.table, threads).round(MARGIN_DECIMALS)
+    margins = predictor.margins(sample.table, threads).round(MARGIN_DECIMALS)
     return Histogram.of_numbers(watched_score(margins), sample.weights)
 
 

@@ -11,7 +11,7 @@ from svmq.core.ensemble.blend import blended
 from svmq.core.ensemble.candidates import Candidate
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import Calibration
-from svmq.core.model.machine import Machine
+from svmq.core.model.predictor import Predictor
 from svmq.core.parts.kinds import part_named, trainer_of
 from svmq.core.parts.trainer import Companion, FitTask, Saved
 from svmq.core.specs.evidence import Fit
@@ -44,7 +44,7 @@ def run_fit(
 
 
 def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> FitTask[Any]:
-    def lead() -> Machine:
+    def lead() -> Predictor:
         assert step.lead is not None
         return _load_part(driver, step.lead, step.fold)[0]
 
@@ -54,16 +54,16 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
     )
 
 
-def load_candidate(driver: Driver, candidates: Sequence[Candidate], at: int) -> tuple[Machine, list[Fit]]:
+def load_candidate(driver: Driver, candidates: Sequence[Candidate], at: int) -> tuple[Predictor, list[Fit]]:
     """Give the predictor that was fitted on all rows, and each class's certificate."""
-    candidate, (machine, fits) = candidates[at], _load_part(driver, at, None)
+    candidate, (predictor, fits) = candidates[at], _load_part(driver, at, None)
     if candidate.base is None or (mix := candidate.mix) is None:
-        return machine, fits
+        return predictor, fits
     if not mix.base:
-        return machine.scaled(mix.added, mix.offsets), fits
+        return predictor.scaled(mix.added, mix.offsets), fits
     base, base_fits = load_candidate(driver, candidates, candidate.base)
     companion = companion_named(candidate.settings.kind)
-    return blended(base, machine, mix), list(map(companion.certify_beside, base_fits, fits))
+    return blended(base, predictor, mix), list(map(companion.certify_beside, base_fits, fits))
 
 
 def companion_named(kind: str) -> Companion[Any]:
@@ -72,7 +72,7 @@ def companion_named(kind: str) -> Companion[Any]:
     return trainer
 
 
-def _load_part(driver: Driver, at: int, fold: int | None) -> tuple[Machine, list[Fit]]:
+def _load_part(driver: Driver, at: int, fold: int | None) -> tuple[Predictor, list[Fit]]:
     fits = [fit for fit in driver.fits_on(fold) if at in fit.step.candidates]
     return trainer_of(fits[0].step.settings[0]).load([fit.load() for fit in fits])
 

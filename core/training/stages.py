@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmq.core.data.examples import machine_classes
+from svmq.core.data.examples import output_classes
 from svmq.core.ensemble.candidates import Candidate, lead_of
 from svmq.core.parts.kinds import trainer_of
 from svmq.core.training.plan import TrainingPlan
@@ -81,7 +81,7 @@ def _fit_steps(
     def shared_work(at: int) -> object:
         return trainer_of(candidates[at].settings).shared_work(candidates[at].settings)
 
-    steps, classes = [], machine_classes(plan.labels)
+    steps, classes = [], output_classes(plan.labels)
     for together in (list(group) for _, group in itertools.groupby(chosen, shared_work)):
         first = candidates[together[0]]
         trainer = trainer_of(first.settings)

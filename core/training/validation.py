@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
-from svmq.core.data.examples import machine_classes
+from svmq.core.data.examples import output_classes
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import params_of
 from svmq.core.evidence.metrics import Judged
@@ -79,7 +79,7 @@ class Validation:
         fits = [fit for fit in self.by_candidate[at] if fit.fold in folds]
         # Neighbours in the grid share their fits, so the last candidate's are kept for the next.
         self._loaded = {fit.finished: self._load(fit.finished) for fit in fits}
-        classes = machine_classes(self._plan.labels)
+        classes = output_classes(self._plan.labels)
         margins = np.zeros((len(self.examples), len(classes)))
         for fit in fits:
             its_classes = np.searchsorted(classes, fit.finished.step.classes)

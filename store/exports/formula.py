@@ -12,9 +12,9 @@ from svmq.core.data.features import CategoryFeature, NumberFeature
 from svmq.core.errors import UsageError
 from svmq.core.model.card import ModelCard
 from svmq.core.model.model import Model
-from svmq.core.parts.kernel.machine import KernelMachine
-from svmq.core.parts.tables.cells import Cuts
-from svmq.core.parts.tables.machine import AdditiveMachine
+from svmq.core.parts.kernel.predictor import KernelPredictor
+from svmq.core.parts.tables.bins import Cuts
+from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.tables.tables import Axis, Scheme, Tables, on_the_grid
 from svmq.store.exports.inputs import CategoryInput, NumberInput
 
@@ -73,9 +73,9 @@ class Formula:
     @classmethod
     def of(cls, model: Model, what: str, linear_too: bool = True) -> Self:
         """Raises UsageError for a model that cannot be written as `what`."""
-        machine, card = model.machine, model.card
-        linear = isinstance(machine, KernelMachine) and machine.expansion.kernel.name == "linear"
-        if not (isinstance(machine, AdditiveMachine) or (linear and linear_too)):
+        predictor, card = model.predictor, model.card
+        linear = isinstance(predictor, KernelPredictor) and predictor.expansion.kernel.name == "linear"
+        if not (isinstance(predictor, TablesPredictor) or (linear and linear_too)):
             raise UsageError(
                 f"A {card.params['kernel']} model cannot be written as {what}: train it with "
                 "--kernel additive, or export it as .json."
@@ -84,21 +84,21 @@ class Formula:
             raise UsageError(
                 f"Only a model of two classes can be written as {what}: export this one as .json."
             )
-        if isinstance(machine, AdditiveMachine):
+        if isinstance(predictor, TablesPredictor):
             cut = [
                 CategoryInput.of(each, model)
                 if isinstance(each, CategoryFeature)
-                else Ranges(NumberInput.of(each, model), machine.cutter.cuts[each.name])
-                for each in machine.cutter.features
+                else Ranges(NumberInput.of(each, model), predictor.binner.cuts[each.name])
+                for each in predictor.binner.features
             ]
-            return cls(card, cut, machine.tables[0], [])
-        assert isinstance(machine, KernelMachine)
-        if "sparse" in card.columns.values() or machine.encoder.scale == "unit":
+            return cls(card, cut, predictor.tables[0], [])
+        assert isinstance(predictor, KernelPredictor)
+        if "sparse" in card.columns.values() or predictor.encoder.scale == "unit":
             raise UsageError(
                 f"A model of sparse input or with --scale unit cannot be written as {what}: "
                 "use --kernel additive."
             )
-        return cls(card, *_of_linear(machine, model))
+        return cls(card, *_of_linear(predictor, model))
 
     @property
     def inputs(self) -> list[NumberInput | CategoryInput]:
@@ -119,18 +119,20 @@ class Formula:
         return scale.score - scale.double * math.log2(scale.odds), -scale.double / math.log(2)
 
 
-def _of_linear(machine: KernelMachine, model: Model) -> tuple[list[CategoryInput], Tables, list[Line]]:
-    weights, lines = iter(machine.expansion.support.numbers[0].tolist()), []
-    for feature in machine.features:
+def _of_linear(predictor: KernelPredictor, model: Model) -> tuple[list[CategoryInput], Tables, list[Line]]:
+    weights, lines = iter(predictor.expansion.support.numbers[0].tolist()), []
+    for feature in predictor.features:
         if isinstance(feature, NumberFeature):
             column = NumberInput.of(feature, model)
             lines.append(_line(column, next(weights), next(weights) if feature.flags_missing else 0.0))
-    names = [CategoryInput.of(each, model) for each in machine.features if isinstance(each, CategoryFeature)]
+    names = [
+        CategoryInput.of(each, model) for each in predictor.features if isinstance(each, CategoryFeature)
+    ]
     axes = [Axis(at, np.arange(each.feature.unseen_code + 1)) for at, each in enumerate(names)]
     scheme = Scheme(axes, [(at,) for at in range(len(axes))])
     return (
         names,
-        Tables(scheme, on_the_grid(np.array(list(weights))), float(machine.expansion.biases[0])),
+        Tables(scheme, on_the_grid(np.array(list(weights))), float(predictor.expansion.biases[0])),
         lines,
     )
 

@@ -100,7 +100,7 @@ def predictions_of(scored: ScoredRows, model: Model, version: int) -> list[Json]
                 prediction["grade"] = model.card.policy.grades[scores.grades[place]].grade
             if scored.reasons is not None:
                 prediction["reasons"] = scored.reasons.of_row(place)
-                prediction["exact_reasons"] = model.machine.reasons_are_exact
+                prediction["exact_reasons"] = model.predictor.reasons_are_exact
         predictions.append(prediction)
     return predictions
 

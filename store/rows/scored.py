@@ -48,7 +48,7 @@ def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained
 
 def read_features(remarks: Remarks, model: Model) -> Table:
     """The model's columns, matched by name. Raises InputError if any is absent or doubled."""
-    cells, features = remarks.cells, model.machine.features
+    cells, features = remarks.cells, model.predictor.features
     names = [feature.name for feature in features]
     if cells.layout.format == "libsvm" and (indices := sparse.numbered_range(names)):
         return sparse.as_columns(cells.sparse(sparse.FEATURES_COLUMN), indices)
@@ -67,7 +67,7 @@ def read_features(remarks: Remarks, model: Model) -> Table:
 
 def _note_unfamiliar(remarks: Remarks, table: Table, model: Model) -> None:
     all_missing, surprising = np.ones(len(remarks.cells), bool), False
-    for feature in model.machine.features:
+    for feature in model.predictor.features:
         name, column, familiar = feature.name, table[feature.name], model.reference.familiar[feature.name]
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
             missing = column.codes < 0

@@ -12,18 +12,15 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from svmq.core.arrays import Array
-from svmq.core.data.features import Encoder
-from svmq.core.ensemble.blend import array_prefix
 from svmq.core.errors import InputError
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.model import Model
-from svmq.core.monitoring.drift import Histogram
-from svmq.core.monitoring.familiarity import Familiar
 from svmq.core.records import Json
 from svmq.core.specs.jobs import Name
 from svmq.store.storage import bundles
 from svmq.store.storage.files import Files, StoredFile
+from svmq.store.storage.older_formats import as_present_format
 
 FORMAT = 3
 FOLDER = "models"
@@ -31,7 +28,7 @@ EXPORT_KIND = "svmq model"
 
 
 def save_model(files: Files, model: Model) -> StoredFile:
-    fitted = files.put(FOLDER, bundles.pack(model.fitted.record.as_json(), model.machine.arrays()))
+    fitted = files.put(FOLDER, bundles.pack(model.fitted.record.as_json(), model.predictor.arrays()))
     version = {"format": FORMAT, "card": model.card.as_json(), "fitted": fitted.as_json()}
     return files.put(FOLDER, bundles.pack(version, {}))
 
@@ -46,7 +43,7 @@ def read_model(files: Files, stored: StoredFile) -> Model:
 
 def export_model(model: Model, name: str) -> bytes:
     arrays = {
-        key: {"shape": each.shape, "values": each.tolist()} for key, each in model.machine.arrays().items()
+        key: {"shape": each.shape, "values": each.tolist()} for key, each in model.predictor.arrays().items()
     }
     content = {"name": name, "format": FORMAT, "card": model.card.as_json(), **model.fitted.record.as_json()}
     content["arrays"] = arrays
@@ -77,34 +74,9 @@ def import_model(data: bytes) -> tuple[Model, str]:
 
 def _assemble(header: Json, arrays: Mapping[str, Array]) -> Model:
     card, written_as = ModelCard.model_validate(header.pop("card")), header.pop("format")
-    if written_as == 1:
-        header = _from_format_1(header)
-    elif written_as == 2 and header["machine"]["kind"] == "blend":
-        header, arrays = _blend_from_format_2(header, arrays)
+    header, arrays = as_present_format(header, arrays, written_as)
     record = FittedRecord.model_validate(header)
-    return Model(card, Fitted(record, record.machine.with_arrays(arrays)))
-
-
-def _blend_from_format_2(header: Json, arrays: Mapping[str, Array]) -> tuple[Json, dict[str, Array]]:
-    """Its two parts had fixed names, and each took the arrays that it needed from one list."""
-    parts = [header["machine"]["additive"], header["machine"]["laplacian"]]
-    shared = {array_prefix(at) + name: each for at in range(len(parts)) for name, each in arrays.items()}
-    return header | {"machine": {"kind": "blend", "parts": parts}}, shared
-
-
-def _from_format_1(header: Json) -> Json:
-    """It was one file, of a kernel machine. What is familiar to it follows from its histograms."""
-    histograms = header["column_histograms"]
-    familiar = {
-        feature.name: Familiar.of_histogram(feature, Histogram(**histograms[feature.name]))
-        for feature in Encoder(**header["encoder"]).features
-    }
-    return {
-        "machine": {"kind": "kernel", "kernel": header["kernel"], "encoder": header["encoder"]},
-        "reference": {"columns": histograms, "score": header["score_histogram"], "familiar": familiar},
-        "fingerprints": None,
-        "baseline": header["baseline"],
-    }
+    return Model(card, Fitted(record, record.predictor.with_arrays(arrays)))
 
 
 def _checksum(content: Any) -> str:

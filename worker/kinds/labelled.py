@@ -107,7 +107,7 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
         | plan_segments(store.files, source, dataset, spec, card, protected),
     )
     work, width = (
-        sum(model.machine.work_per_row for model in models),
+        sum(model.predictor.work_per_row for model in models),
         len(source.layout.columns) + len(card.labels),
     )
     return plan, shard_tasks("evaluate", pinned[0].ref, dataset, work, width, store.settings)
@@ -131,9 +131,9 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     for place, answers in enumerate(scored):
         arrays[f"margins_{place}"] = answers.scores.margins[kept]
         if (fingerprints := models[place].fitted.record.fingerprints) is not None:
-            arrays[f"hashes_{place}"] = fingerprints.hash_rows(models[place].machine.features, answers.table)[
-                kept
-            ]
+            arrays[f"hashes_{place}"] = fingerprints.hash_rows(
+                models[place].predictor.features, answers.table
+            )[kept]
         if answers.scores.probabilities is not None:
             arrays[f"probabilities_{place}"] = answers.scores.probabilities[kept]
     if (baseline := models[0].fitted.record.baseline) is not None:
@@ -159,7 +159,7 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     recognised = [
         0
         if model.fitted.record.fingerprints
-        else model.machine.count_kept_rows(take_rows(answers.table, kept))
+        else model.predictor.count_kept_rows(take_rows(answers.table, kept))
         for model, answers in zip(models, scored, strict=True)
     ]
     file = context.save([change.as_json() for change in changes], arrays)

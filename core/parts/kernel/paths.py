@@ -198,11 +198,11 @@ class PathRun:
         if problem.validation is None:
             outputs[:] = [np.r_[solution.coefs, solution.bias] for solution in state.solutions]
             return True
-        machine = Expansion.from_solutions(problem.encoded, problem.kernel, state.solutions)
-        step = max(1, WORK_BETWEEN_PAUSES // machine.work_per_row)
+        predictor = Expansion.from_solutions(problem.encoded, problem.kernel, state.solutions)
+        step = max(1, WORK_BETWEEN_PAUSES // predictor.work_per_row)
         while state.scored_rows < len(problem.validation):
             rows = np.arange(state.scored_rows, min(state.scored_rows + step, len(problem.validation)))
-            outputs[:, rows] = machine.margins(problem.validation.take(rows), self.threads).T
+            outputs[:, rows] = predictor.margins(problem.validation.take(rows), self.threads).T
             state.scored_rows += len(rows)
             if state.scored_rows < len(problem.validation) and self.signal(None) is Signal.PAUSE:
                 return False

@@ -11,11 +11,11 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples
 from svmq.core.data.features import Encoder
 from svmq.core.errors import InputError
-from svmq.core.model.machine import Machine
+from svmq.core.model.predictor import Predictor
 from svmq.core.parts.kernel.expansion import Expansion, support_rows
 from svmq.core.parts.kernel.grid import edges_touched, resolve_kernel
-from svmq.core.parts.kernel.machine import KernelDescription, KernelMachine
 from svmq.core.parts.kernel.paths import PathProblem, PathRun, PathState, Signal
+from svmq.core.parts.kernel.predictor import KernelPredictor, KernelRecord
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.settings import KernelSettings, SmoSettings
 from svmq.core.parts.kernel.solver.solution import Progress
@@ -48,7 +48,7 @@ class KernelTrainer(Trainer[KernelSettings]):
         encoder = Encoder.fit(examples.table, examples.weights, task.spec.scale)
         return fit_paths(task, KernelRows(examples, encoder, examples.weights, task.spec.tol))
 
-    def load(self, saved: Sequence[Saved]) -> tuple[Machine, list[Fit]]:
+    def load(self, saved: Sequence[Saved]) -> tuple[Predictor, list[Fit]]:
         return join_classes(saved)
 
     def shared_work(self, settings: KernelSettings) -> Hashable:
@@ -98,12 +98,12 @@ def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
     )
 
 
-def join_classes(saved: Sequence[Saved]) -> tuple[KernelMachine, list[Fit]]:
-    parts = [KernelDescription(**header["machine"]).with_arrays(arrays) for header, arrays in saved]
-    machine = KernelMachine.joined(parts, [arrays["rows"] for _, arrays in saved])
+def join_classes(saved: Sequence[Saved]) -> tuple[KernelPredictor, list[Fit]]:
+    parts = [KernelRecord(**header["predictor"]).with_arrays(arrays) for header, arrays in saved]
+    predictor = KernelPredictor.joined(parts, [arrays["rows"] for _, arrays in saved])
     if saved[0].header["is_counted"]:  # The model would otherwise keep a support vector for each loan.
-        machine = replace(machine, expansion=machine.expansion.without_copies())
-    return machine, [Fit(**fit) for header, _ in saved for fit in header["fits"]]
+        predictor = replace(predictor, expansion=predictor.expansion.without_copies())
+    return predictor, [Fit(**fit) for header, _ in saved for fit in header["fits"]]
 
 
 def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
@@ -132,10 +132,10 @@ def _save(task: FitTask[S], rows: KernelRows, problem: PathProblem, state: PathS
     solutions = state.solutions_at(0)
     expansion = Expansion.from_solutions(rows.encoded, problem.kernel, solutions)
     background = Background.fit(rows.encoder, rows.encoded, rows.population)
-    machine = KernelMachine(rows.encoder, expansion, background)
+    predictor = KernelPredictor(rows.encoder, expansion, background)
     fits = [
         Fit(label=task.labels[label], **asdict(solution.certificate)).as_json()
         for label, solution in zip(task.classes, solutions, strict=True)
     ]
-    header = {"machine": machine.description().as_json(), "fits": fits, "is_counted": task.is_counted}
-    return Saved(header, machine.arrays() | {"rows": support_rows(solutions)})
+    header = {"predictor": predictor.record().as_json(), "fits": fits, "is_counted": task.is_counted}
+    return Saved(header, predictor.arrays() | {"rows": support_rows(solutions)})

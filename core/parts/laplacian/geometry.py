@@ -8,46 +8,48 @@ from svmq.core.arrays import Floats
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, Encoder, NumberFeature
 from svmq.core.data.table import Numbers, Table
-from svmq.core.parts.tables.cells import CODE
-from svmq.core.parts.tables.machine import AdditiveMachine
+from svmq.core.parts.tables.bins import CODE
+from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.tables.sides import travel
 
 # Of a column's share of the variance. At 0 all columns would count alike.
 EMPHASIS = 0.35
 
 
-def learn_geometry(machine: AdditiveMachine, table: Table, weights: Floats) -> Encoder:
+def learn_geometry(predictor: TablesPredictor, table: Table, weights: Floats) -> Encoder:
     """Categories keep their usual distance, so the numbers are weighed against the average category."""
     variances = sum(
-        each.scheme.by_column(each.scheme.variances(each.values, each.scheme.shares(machine.background)))
-        for each in machine.tables
+        each.scheme.by_column(each.scheme.variances(each.values, each.scheme.shares(predictor.background)))
+        for each in predictor.tables
     )
     emphases = (np.asarray(variances) + 1e-12) ** EMPHASIS
-    named = [isinstance(feature, CategoryFeature) for feature in machine.features]
+    named = [isinstance(feature, CategoryFeature) for feature in predictor.features]
     emphases /= emphases[named].mean() if any(named) else emphases.max()
     features = [
-        _stretched(machine, column, cast(Numbers, table[feature.name]), weights, emphases[column])
+        _stretched(predictor, column, cast(Numbers, table[feature.name]), weights, emphases[column])
         if isinstance(feature, NumberFeature)
         else feature
-        for column, feature in enumerate(machine.features)
+        for column, feature in enumerate(predictor.features)
     ]
     return Encoder(scale="rank", features=features)
 
 
 def _stretched(
-    machine: AdditiveMachine, column: int, numbers: Numbers, weights: Floats, emphasis: float
+    predictor: TablesPredictor, column: int, numbers: Numbers, weights: Floats, emphasis: float
 ) -> NumberFeature:
-    cut = cast(NumberFeature, machine.features[column])
-    cuts = machine.cutter.cuts[cut.name]
+    cut = cast(NumberFeature, predictor.features[column])
+    cuts = predictor.binner.cuts[cut.name]
     amounts = numbers.without(cuts.special)
     feature = NumberFeature.fit(cut.name, amounts, weights, "rank").model_copy(
         update={"special": cuts.special}
     )
     if not feature.knots:
         return feature
-    cells = np.empty(len(feature.knots), CODE)
-    cuts.find(np.array(feature.knots), cells)
-    own = np.array([each.scheme.table(each.values, column)[: cuts.shape.ordered] for each in machine.tables])
+    bins = np.empty(len(feature.knots), CODE)
+    cuts.find(np.array(feature.knots), bins)
+    own = np.array(
+        [each.scheme.table(each.values, column)[: cuts.shape.ordered] for each in predictor.tables]
+    )
     known = ~np.isnan(amounts.values)
     spread = Distribution.of(amounts.values[known], weights[known])
 
@@ -56,7 +58,7 @@ def _stretched(
         mean, deviation = Distribution(values, spread.shares).mean_and_deviation()
         return (curve - mean) / (deviation if deviation > 1e-9 else np.inf)
 
-    ranks = standardised(standardised(np.array(feature.ranks)) + standardised(travel(own)[cells]))
+    ranks = standardised(standardised(np.array(feature.ranks)) + standardised(travel(own)[bins]))
     return feature.model_copy(
         update={"ranks": tuple(ranks.tolist()), "center": 0.0, "factor": float(emphasis)}
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmq.core.data.sampling import sample_by_class
-from svmq.core.model.machine import Machine
+from svmq.core.model.predictor import Predictor
 from svmq.core.parts.kernel.grid import natural_gamma
 from svmq.core.parts.kernel.reasons.explainer import MAX_SUPPORT_CELLS
 from svmq.core.parts.kernel.settings import KernelChoice
@@ -19,7 +19,7 @@ from svmq.core.parts.laplacian.settings import (
     TRIED,
     LaplacianSettings,
 )
-from svmq.core.parts.tables.machine import AdditiveMachine
+from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.trainer import LEAST_GAIN, Companion, FitTask, PartFit, PilotSize, Saved
 from svmq.core.specs.evidence import Fit
 from svmq.core.specs.jobs import SearchSpec
@@ -47,7 +47,7 @@ class LaplacianTrainer(Companion[LaplacianSettings]):
     def fit(self, task: FitTask[LaplacianSettings]) -> PartFit:
         return fit_paths(task, self._sample(task))
 
-    def load(self, saved: Sequence[Saved]) -> tuple[Machine, list[Fit]]:
+    def load(self, saved: Sequence[Saved]) -> tuple[Predictor, list[Fit]]:
         return join_classes(saved)
 
     def shared_work(self, settings: LaplacianSettings) -> Hashable:
@@ -71,7 +71,7 @@ class LaplacianTrainer(Companion[LaplacianSettings]):
 
     def _sample(self, task: FitTask[LaplacianSettings]) -> KernelRows:
         tables, rows = task.lead(), task.training_rows
-        assert isinstance(tables, AdditiveMachine)
+        assert isinstance(tables, TablesPredictor)
         # The second bound keeps the model small enough to give reasons.
         most = min(self.rows_fitted(len(rows), len(task.labels)), MAX_SUPPORT_CELLS // len(tables.features))
         chosen, factors = sample_by_class(task.rows.outline.truth[rows], most)

@@ -13,8 +13,8 @@ import numpy as np
 from svmq.core.arrays import Array, Floats, Ints, Mask, sum_by
 from svmq.core.data.examples import worth_of_a_weight
 from svmq.core.data.sampling import Sample, sample_by_class
+from svmq.core.parts.tables.bins import ColumnBins
 from svmq.core.parts.tables.capacity import bound_priors, limit_freedom
-from svmq.core.parts.tables.cells import ColumnCells
 from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.evidence import WEIGHTS
 from svmq.core.parts.tables.objective import Rows
@@ -34,11 +34,11 @@ MOST_ROUNDS = 100
 
 
 @dataclass(frozen=True)
-class CutRows:
+class BinnedRows:
     """Training rows as (columns, rows) `cells`."""
 
-    cells: Array
-    shapes: Sequence[ColumnCells]
+    bins: Array
+    shapes: Sequence[ColumnBins]
     weights: Floats
     groups: Ints | None = None
 
@@ -54,7 +54,7 @@ class CutRows:
             [Axis(at, np.arange(shape.size)) for at, shape in enumerate(self.shapes)],
             [(at,) for at in range(len(self.shapes))],
         )
-        own.add_histograms(self.cells, self.weights, totals := np.zeros(own.starts[-1]))
+        own.add_histograms(self.bins, self.weights, totals := np.zeros(own.starts[-1]))
         return np.split(totals / self.weights.sum(), own.starts[1:-1])
 
 
@@ -63,7 +63,7 @@ class Demands:
     """`directions` are by column. solving.py says what `certified` means."""
 
     settings: TableSettings
-    directions: Mapping[int, int]
+    monotonic: Mapping[int, int]
     tol: float
     certified: bool = True
 
@@ -73,7 +73,7 @@ class TableFit:
 
     def __init__(
         self,
-        rows: CutRows,
+        rows: BinnedRows,
         positive: Mask,
         demands: Demands,
         saved: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None,
@@ -126,7 +126,7 @@ class TableFit:
         problem = self.problem
         space = problem.draft.space
         values = on_the_grid(space.to_cells(problem.feasible(self.reached.coefs)))
-        values = problem.steps.repair(values, space.scheme, problem.shapes, problem.directions)
+        values = problem.steps.repair(values, space.scheme, problem.shapes, problem.monotonic)
         bias = on_the_grid(values[:1] + log_odds(self._positive, self._cut.weights)).item()
         return Tables(Scheme(space.scheme.axes, space.scheme.terms[1:]), values[1:], bias)
 
@@ -149,12 +149,12 @@ class TableFit:
     def problem(self) -> Problem:
         draft, demands = self._draft.without_unused_sides(), self._demands
         codes = draft.space.scheme.codes
-        rows = self._rows(codes(self._cut.cells), self._positive, self._cut.weights)
+        rows = self._rows(codes(self._cut.bins), self._positive, self._cut.weights)
         sample = replace(self._standing_for_all(), codes=codes(self._sampled_cells))
         priors = bound_priors(draft, sample)
         priors[1:] *= demands.settings.C
         return Problem(
-            draft, priors, rows, sample, self._cut.shapes, demands.directions, demands.tol, demands.certified
+            draft, priors, rows, sample, self._cut.shapes, demands.monotonic, demands.tol, demands.certified
         )
 
     def _learn(self) -> None:
@@ -168,7 +168,7 @@ class TableFit:
 
     def _worth_of_a_row(self, draft: Draft, groups: Ints) -> float:
         """A group's rows that err alike are less evidence than as many strangers (Kish's design effect)."""
-        rows = self._rows(self._cut.cells, self._positive, self._cut.weights)
+        rows = self._rows(self._cut.bins, self._positive, self._cut.weights)
         slopes, _ = rows.derivatives(draft.space, draft.coefs)
         together = sum_by(groups, slopes)
         return min(1.0, float(slopes @ slopes) / max(float(together @ together), 1e-300))
@@ -177,12 +177,12 @@ class TableFit:
     def _sample(self) -> Sample:
         rare = min(count := int(np.count_nonzero(self._positive)), len(self._positive) - count)
         enough = max(FEWEST_SAMPLED_ROWS, (1 + COMMON_PER_RARE) * rare)
-        most = min(enough, SAMPLED_ROWS, SAMPLED_CELLS // len(self._cut.cells))
+        most = min(enough, SAMPLED_ROWS, SAMPLED_CELLS // len(self._cut.bins))
         return sample_by_class(self._positive.view(np.uint8), most)
 
     @cached_property
     def _sampled_cells(self) -> Array:
-        return self._cut.cells.take(self._sample.rows, axis=1)
+        return self._cut.bins.take(self._sample.rows, axis=1)
 
     def _sampled_rows(self) -> Rows:
         """Thinning one class moves the log odds by a constant, which the offset takes up."""

@@ -28,9 +28,9 @@ class TableReasons:
                 parts[column][1].append(table.ravel())
         self._columns = [(Scheme(scheme.axes, terms), np.concatenate(values)) for terms, values in parts]
 
-    def contributions(self, cells: Array) -> Floats:
+    def contributions(self, bins: Array) -> Floats:
         """(rows, columns)."""
-        codes, out = self._scheme.codes(cells), np.zeros(cells.shape)
+        codes, out = self._scheme.codes(bins), np.zeros(bins.shape)
         for (scheme, values), column in zip(self._columns, out, strict=True):
             scheme.add_lookups(codes, values, column)
         return out.T

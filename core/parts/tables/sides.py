@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Floats, sum_by
-from svmq.core.parts.tables.cells import ColumnCells
+from svmq.core.parts.tables.bins import ColumnBins
 from svmq.core.parts.tables.kernels import Basis, rank_places
 from svmq.core.parts.tables.tables import Axis
 
@@ -24,7 +24,7 @@ class Side:
     places: Floats
 
     @classmethod
-    def own(cls, column: int, shape: ColumnCells, shares: Floats) -> Self:
+    def own(cls, column: int, shape: ColumnBins, shares: Floats) -> Self:
         return cls(Axis(column, np.arange(shape.size)), shares, rank_places(shares[: shape.ordered]))
 
     @cached_property

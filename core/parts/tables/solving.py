@@ -16,11 +16,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from svmq.core.arrays import Floats
-from svmq.core.parts.tables.cells import ColumnCells
+from svmq.core.parts.tables.bins import ColumnBins
 from svmq.core.parts.tables.curvature import Curvature, Inverse
 from svmq.core.parts.tables.descent import Descent, Measure
-from svmq.core.parts.tables.directions import Steps
 from svmq.core.parts.tables.draft import Draft
+from svmq.core.parts.tables.monotonic import Steps
 from svmq.core.parts.tables.objective import Rows
 
 FEWEST_STEPS, MOST_STEPS, MOST_STEPS_WITH_DIRECTIONS = 4, 80, 25
@@ -74,8 +74,8 @@ class Problem:
     priors: Floats
     rows: Rows
     sample: Rows
-    shapes: Sequence[ColumnCells]
-    directions: Mapping[int, int]
+    shapes: Sequence[ColumnBins]
+    monotonic: Mapping[int, int]
     tol: float
     certified: bool
 
@@ -84,7 +84,7 @@ class Problem:
 
     @cached_property
     def steps(self) -> Steps:
-        return Steps.of(self.draft.space.scheme, self.shapes, self.directions)
+        return Steps.of(self.draft.space.scheme, self.shapes, self.monotonic)
 
     def advance(self, reached: Reached) -> Reached:
         """One round."""
@@ -168,10 +168,10 @@ class Problem:
         space = self.draft.space
         values = space.to_cells(coefs)
         lifts, repaired = (
-            self.steps.repair(values, space.scheme, self.shapes, self.directions) - values,
+            self.steps.repair(values, space.scheme, self.shapes, self.monotonic) - values,
             coefs.copy(),
         )
-        for column in self.directions:
+        for column in self.monotonic:
             side = self.draft.sides[column]
             assert side.basis.vectors is not None
             own = repaired[space.starts[1 + column] : space.starts[2 + column]]
@@ -183,5 +183,5 @@ class Problem:
 
     def _stiffness(self, curvature: float) -> Floats:
         """Of the penalty on each run. Like the random walk's own, it is higher where cells lie close."""
-        gaps = np.concatenate([np.diff(self.draft.sides[column].places) for column in self.directions])
+        gaps = np.concatenate([np.diff(self.draft.sides[column].places) for column in self.monotonic])
         return np.asarray(np.sqrt(1 + curvature) / gaps[self.steps.edges] / np.sqrt(self.steps.sizes))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, sum_by
-from svmq.core.parts.tables.cells import CODE
+from svmq.core.parts.tables.bins import CODE
 
 if TYPE_CHECKING:
     from svmq.core.parts.tables.loops import Addresses
@@ -84,13 +84,13 @@ class Scheme:
         terms = [tuple(place[axis] for axis in term) for term in self.terms]
         return Scheme([self.axes[axis] for axis in used], terms), used
 
-    def codes(self, cells: Array) -> Array:
+    def codes(self, bins: Array) -> Array:
         """From the columns' cells to the axes' cells, (axes, rows)."""
         from svmq.core.parts.tables.loops import look_up
 
-        codes = np.empty((len(self.axes), cells.shape[1]), CODE)
+        codes = np.empty((len(self.axes), bins.shape[1]), CODE)
         for axis, out in zip(self.axes, codes, strict=True):
-            look_up(axis.merged.astype(CODE), np.require(cells[axis.column], CODE, ["C", "W"]), out)
+            look_up(axis.merged.astype(CODE), np.require(bins[axis.column], CODE, ["C", "W"]), out)
         return codes
 
     @cached_property
@@ -130,9 +130,9 @@ class Tables:
         reach = np.maximum.reduceat(np.abs(values), self.scheme.starts).sum()
         return bool(reach < GRID * 2**52) and np.array_equal(values, on_the_grid(values))
 
-    def margins(self, cells: Array) -> Floats:
-        out = np.full(cells.shape[1], self.bias)
-        self.scheme.add_lookups(self.scheme.codes(cells), self.values, out)
+    def margins(self, bins: Array) -> Floats:
+        out = np.full(bins.shape[1], self.bias)
+        self.scheme.add_lookups(self.scheme.codes(bins), self.values, out)
         return out
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from svmq.core.arrays import Array, Ints
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.parts.tables.cells import CODE, Cutter
-from svmq.core.parts.tables.fitting import CutRows, Demands, TableFit, log_odds
-from svmq.core.parts.tables.machine import AdditiveDescription, AdditiveMachine
+from svmq.core.parts.tables.bins import CODE, Binner
+from svmq.core.parts.tables.fitting import BinnedRows, Demands, TableFit, log_odds
+from svmq.core.parts.tables.predictor import TablesPredictor, TablesRecord
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.tables import on_the_grid
 from svmq.core.parts.trainer import OUT_OF_TIME, FitTask, PartFit, Saved, Trainer
@@ -25,29 +25,29 @@ _UNFINISHED = "unfinished_"
 class _Progress:
     """A machine and a certificate for each class that is done, and what the next one saved."""
 
-    machines: list[AdditiveMachine] = field(default_factory=list)
+    predictors: list[TablesPredictor] = field(default_factory=list)
     fits: list[Fit] = field(default_factory=list)
     unfinished: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        machine = AdditiveMachine.joined(self.machines) if self.machines else None
+        predictor = TablesPredictor.joined(self.predictors) if self.predictors else None
         header, arrays = self.unfinished or (None, {})
         return (
             {
-                "machine": machine and machine.description().as_json(),
+                "predictor": predictor and predictor.record().as_json(),
                 "fits": [fit.as_json() for fit in self.fits],
                 "unfinished": header,
             },
-            (machine.arrays() if machine else {})
+            (predictor.arrays() if predictor else {})
             | {_UNFINISHED + name: each for name, each in arrays.items()},
         )
 
     @classmethod
     def from_parts(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> "_Progress":
-        machines = [AdditiveDescription(**header["machine"]).with_arrays(arrays)] if header["machine"] else []
+        predictors = [TablesRecord(**header["predictor"]).with_arrays(arrays)] if header["predictor"] else []
         its = {name.removeprefix(_UNFINISHED): each for name, each in arrays.items()}
         unfinished = header["unfinished"] and (header["unfinished"], its)
-        return cls(machines, [Fit(**fit) for fit in header["fits"]], unfinished)
+        return cls(predictors, [Fit(**fit) for fit in header["fits"]], unfinished)
 
 
 class TableTrainer(Trainer[TableSettings]):
@@ -62,19 +62,19 @@ class TableTrainer(Trainer[TableSettings]):
                 resources.pause(*progress.to_parts())
         margins = None
         if task.fold is not None:
-            machine, held_out = AdditiveMachine.joined(progress.machines), task.rows.held_out(task.fold)
-            margins = np.vstack([machine.margins(shard) for shard in task.rows.shards(held_out)]).T[:, None]
+            predictor, held_out = TablesPredictor.joined(progress.predictors), task.rows.held_out(task.fold)
+            margins = np.vstack([predictor.margins(shard) for shard in task.rows.shards(held_out)]).T[:, None]
         return PartFit(
             saved=Saved(*progress.to_parts()) if task.fold is None or task.leads_a_blend else None,
             margins=margins,
             converged=all(fit.converged for fit in progress.fits),
         )
 
-    def load(self, saved: Sequence[Saved]) -> tuple[AdditiveMachine, list[Fit]]:
+    def load(self, saved: Sequence[Saved]) -> tuple[TablesPredictor, list[Fit]]:
         """Loading the tables proves their monotonic constraints."""
         finished = [_Progress.from_parts(*each) for each in saved]
-        machine = AdditiveMachine.joined([machine for each in finished for machine in each.machines])
-        return machine, [fit for each in finished for fit in each.fits]
+        predictor = TablesPredictor.joined([predictor for each in finished for predictor in each.predictors])
+        return predictor, [fit for each in finished for fit in each.fits]
 
     def title(self, settings: TableSettings, among_others: bool) -> str:
         return f"{settings.loss} tables, {settings.interactions} interactions" if among_others else "tables"
@@ -83,12 +83,12 @@ class TableTrainer(Trainer[TableSettings]):
 def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
     """Take at least one step, and go on until the task's classes are done or it must pause."""
     spec, resources, outline, rows = task.spec, task.resources, task.rows.outline, task.training_rows
-    cutter, cut = _cut(spec, task.rows, rows)
-    directions, truth = spec.directions_among(cutter.cuts), outline.truth[rows]
+    binner, cut = _cut(spec, task.rows, rows)
+    monotonic, truth = spec.monotonic_among(binner.cuts), outline.truth[rows]
     # A fold's model is only scored and thrown away, so it needs no certificate.
     background, demands = (
         cut.background,
-        Demands(task.settings[0], cutter.by_place(directions), spec.tol, task.fold is None),
+        Demands(task.settings[0], binner.by_place(monotonic), spec.tol, task.fold is None),
     )
     if isinstance(spec.class_weight, dict):
         cut = replace(cut, weights=cut.weights * outline.class_weights(spec.class_weight)[truth])
@@ -112,18 +112,18 @@ def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
             tables = replace(
                 tables, bias=tables.bias - on_the_grid(np.array(log_odds(positive, cut.weights))).item()
             )
-        progress.machines.append(AdditiveMachine(cutter, [tables], background, directions))
+        progress.predictors.append(TablesPredictor(binner, [tables], background, monotonic))
         progress.fits.append(fit.certificate(task.labels[label]))
         if resources.should_pause():
             return
 
 
-def _cut(spec: FitSpec, stored: TrainingRows, rows: Ints) -> tuple[Cutter, CutRows]:
+def _cut(spec: FitSpec, stored: TrainingRows, rows: Ints) -> tuple[Binner, BinnedRows]:
     sample, _ = stored.sample(rows, ROWS_FOR_CUTS)
-    cutter = Cutter.fit(sample.table, sample.weights, spec.special_among(sample.table))
-    cells, first = np.empty((len(cutter.features), len(rows)), CODE), 0
-    for shard in map(cutter.cells, stored.shards(rows)):
-        cells[:, first : first + shard.shape[1]] = shard
+    binner = Binner.fit(sample.table, sample.weights, spec.special_among(sample.table))
+    bins, first = np.empty((len(binner.features), len(rows)), CODE), 0
+    for shard in map(binner.bins, stored.shards(rows)):
+        bins[:, first : first + shard.shape[1]] = shard
         first += shard.shape[1]
     groups = None if stored.folds.groups is None else stored.folds.groups[rows]
-    return cutter, CutRows(cells, cutter.shapes, stored.outline.weights[rows], groups)
+    return binner, BinnedRows(bins, binner.shapes, stored.outline.weights[rows], groups)

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, QuantileTransformer, StandardScaler
 
 from svmq.core.data.encoded import Encoded
-from svmq.core.data.examples import Examples, machine_classes
+from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.table import Numbers, take_rows, word_values
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.regression import Design, Regression
@@ -75,7 +75,7 @@ def test_with_given_penalties_it_is_scikit_learns_logistic_regression(classes):
     rng = np.random.default_rng(0)
     truth, codes = rng.integers(classes, size=300), rng.integers(3, size=(300, 1), dtype=np.int32)
     numbers = (truth + rng.normal(size=300))[:, None]
-    design, outputs = Design(Encoded(numbers, codes, (3,), None)), machine_classes(tuple("pqr"[:classes]))
+    design, outputs = Design(Encoded(numbers, codes, (3,), None)), output_classes(tuple("pqr"[:classes]))
 
     coefs = Regression(design, truth, np.ones(300), outputs).fit(np.full(4, 0.25))
 

@@ -54,7 +54,7 @@ TWINS = {
 }
 
 
-def cells_of(origin, tmp_path):
+def bins_of(origin, tmp_path):
     (path := tmp_path / "copy.parquet").write_bytes(b"".join(origin.pieces()))
     with open_table(path, "book", ReadOptions()) as reader:
         return Cells(reader.read_all(), reader.layout(), "book")
@@ -87,7 +87,7 @@ def test_every_postgresql_type_reads_as_its_parquet_twin(pg, tmp_path, zone):
     gapped = {kind: pa.concat_arrays([each, pa.nulls(1, each.type)]) for kind, each in arrays.items()}
     pq.write_table(pa.table(gapped), tmp_path / "twin.parquet")
 
-    table, twin = (cells_of(origin_at(at), tmp_path) for at in ("sql://dw/book", tmp_path / "twin.parquet"))
+    table, twin = (bins_of(origin_at(at), tmp_path) for at in ("sql://dw/book", tmp_path / "twin.parquet"))
 
     assert table.layout.category_columns == twin.layout.category_columns == ("band",)
     for kind in TWINS:
@@ -102,7 +102,7 @@ def test_tables_and_columns_go_by_their_names_as_the_server_stores_them(pg, tmp_
     part = quote(name).replace(".", "%2E")
     origin = origin_at(f"sql://dw/{part}.{part}")
 
-    cells = cells_of(origin, tmp_path)
+    cells = bins_of(origin, tmp_path)
 
     assert cells.layout.columns == (name.encode()[:63].decode(errors="ignore"),)
     assert cells.text(cells.layout.columns[0]).to_pylist() == ["1.5"]

@@ -85,7 +85,7 @@ def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> 
     return {
         "recomputed": again,
         "reasons": scored.reasons.of_row(0) if scored.reasons else [],
-        "exact_reasons": model.machine.reasons_are_exact if scored.reasons else None,
+        "exact_reasons": model.predictor.reasons_are_exact if scored.reasons else None,
         "differences": [
             name for name in stored if name not in skipped and _differs(name, stored[name], again[name])
         ],

@@ -107,7 +107,7 @@ def plan_scoring(
     )
     job.model, job.version, job.plan = pinned.name, pinned.version, plan.as_json()
     width = len(model.card.columns) + len(kept) + len(model.card.labels)
-    work = model.machine.work_per_row + (model.machine.work_per_explained_row if spec.reasons else 0)
+    work = model.predictor.work_per_row + (model.predictor.work_per_explained_row if spec.reasons else 0)
     tasks = shard_tasks("score", pinned.ref, dataset, work, width, store.settings)
     return Stage(tasks, NewTask("total", f"score {pinned.ref}: total"))
 
@@ -143,7 +143,7 @@ def score_shard(files: Files, plan: ScoringPlan, rows: RowRange, threads: int) -
 
 def _count(scored: ScoredRows, model: Model, rows: Ints) -> dict[str, Array]:
     table = scored.table if scored.accepted.all() else take_rows(scored.table, rows)
-    counts = model.reference.count(model.machine.features, table, scored.scores.margins[rows])
+    counts = model.reference.count(model.predictor.features, table, scored.scores.margins[rows])
     return counts | {
         "predicted": np.bincount(scored.scores.predicted[rows], minlength=len(model.card.labels))
     }
@@ -210,7 +210,7 @@ def _judge(
     counts: Counts,
     repeats: Repeats | None,
 ) -> ScoringResult:
-    layout, features, card = plan.input.layout, model.machine.features, model.card
+    layout, features, card = plan.input.layout, model.predictor.features, model.card
     limit = plan.gates.max_unfamiliar
     unfamiliar = model.reference.broken_columns(features, counts, totals.scored, limit)
     piled = model.reference.piled_columns(features, counts, card.importance, limit) if totals.scored else {}
@@ -238,7 +238,7 @@ def _judge(
         rows_per_id=repeats.ids.mean if repeats else None,
         copies_per_row=repeats.rows.mean if repeats else None,
         predictions=dict(zip(card.labels, counts["predicted"].tolist(), strict=True)),
-        reasons=plan.reasons and ("exact" if model.machine.reasons_are_exact else "estimated"),
+        reasons=plan.reasons and ("exact" if model.predictor.reasons_are_exact else "estimated"),
         drift=facts.drift,
         holds=plan.gates.holds(facts),
         notes=[

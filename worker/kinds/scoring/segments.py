@@ -24,7 +24,7 @@ def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[
 
     def count(some: Array) -> dict[str, Array]:
         return model.reference.count(
-            model.machine.features, take_rows(scored.table, some), scores.margins[some]
+            model.predictor.features, take_rows(scored.table, some), scores.margins[some]
         )
 
     counted, none = [count(rows[places == at]) for at in range(len(values))], count(rows[:0])
@@ -66,7 +66,7 @@ def aligned_segments(
 def total_segments(
     column: str, values: list[str], counts: dict[str, Array], model: Model, wanted: str | None = None
 ) -> list[Segment]:
-    card, features = model.card, model.machine.features
+    card, features = model.card, model.predictor.features
     segments = compare_segments(
         column, values, counts[_TALLIES], len(card.labels), card.policy.calibration is not None, wanted
     )

@@ -3,9 +3,9 @@
 import numpy as np
 
 from svmq.core.data.table import Categories, Numbers
-from svmq.core.parts.tables.cells import Cutter
-from svmq.core.parts.tables.fitting import CutRows, Demands, TableFit
-from svmq.core.parts.tables.machine import AdditiveMachine
+from svmq.core.parts.tables.bins import Binner
+from svmq.core.parts.tables.fitting import BinnedRows, Demands, TableFit
+from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.tables.settings import TableSettings
 
 SPECIAL = {"age": (-9.0, -8.0)}
@@ -30,22 +30,22 @@ def applicants(rows=3000, seed=0):
 
 
 def start(
-    table, positive, weights=None, directions=None, tol=1e-3, cells=128, groups=None, saved=None, **recipe
+    table, positive, weights=None, monotonic=None, tol=1e-3, bins=128, groups=None, saved=None, **recipe
 ):
     weights = np.ones(len(positive)) if weights is None else weights
-    cutter = Cutter.fit(table, weights, SPECIAL, cells)
-    rows = CutRows(cutter.cells(table), cutter.shapes, weights, groups)
+    binner = Binner.fit(table, weights, SPECIAL, bins)
+    rows = BinnedRows(binner.bins(table), binner.shapes, weights, groups)
     return (
-        cutter,
+        binner,
         rows,
         TableFit(
-            rows, positive, Demands(TableSettings(**recipe), cutter.by_place(directions or {}), tol), saved
+            rows, positive, Demands(TableSettings(**recipe), binner.by_place(monotonic or {}), tol), saved
         ),
     )
 
 
-def fitted(table, positive, directions=None, **options):
-    cutter, rows, fit = start(table, positive, directions=directions, **options)
+def fitted(table, positive, monotonic=None, **options):
+    binner, rows, fit = start(table, positive, monotonic=monotonic, **options)
     while not fit.finished:
         fit.advance()
-    return AdditiveMachine(cutter, [fit.tables()], rows.background, directions or {}), fit
+    return TablesPredictor(binner, [fit.tables()], rows.background, monotonic or {}), fit

@@ -7,12 +7,13 @@ from svmq.store.storage import bundles
 from tests.core.parts.tables.cases import applicants, fitted, start
 
 
-def joint_columns(machine):
-    scheme = machine.tables[0].scheme
+def joint_columns(predictor):
+    scheme = predictor.tables[0].scheme
     names = [
-        tuple(machine.reason_names[at] for at in scheme.columns(table)) for table in range(len(scheme.terms))
+        tuple(predictor.reason_names[at] for at in scheme.columns(table))
+        for table in range(len(scheme.terms))
     ]
-    variances = scheme.variances(machine.tables[0].values, scheme.shares(machine.background))
+    variances = scheme.variances(predictor.tables[0].values, scheme.shares(predictor.background))
     return {columns: variance for columns, variance in zip(names, variances, strict=True) if len(columns) > 1}
 
 
@@ -37,17 +38,17 @@ def test_on_pure_noise_it_learns_next_to_nothing():
     rng = np.random.default_rng(0)
     table = {f"x{at}": Numbers(rng.normal(size=1000)) for at in range(15)}
 
-    machine, _ = fitted(table, rng.random(1000) < 0.3)
+    predictor, _ = fitted(table, rng.random(1000) < 0.3)
 
-    assert machine.margins(table).std() < 0.3
+    assert predictor.margins(table).std() < 0.3
 
 
 def test_each_special_value_and_the_gap_is_learned_apart():
-    machine, _ = fitted(*applicants(20_000), directions={"age": -1})
+    predictor, _ = fitted(*applicants(20_000), monotonic={"age": -1})
     table = take_rows(applicants(seed=1)[0], np.arange(500))
 
     def mean_margin(**values):
-        return machine.margins(
+        return predictor.margins(
             table | {name: Numbers(np.full(500, value)) for name, value in values.items()}
         ).mean()
 
@@ -58,13 +59,15 @@ def test_each_special_value_and_the_gap_is_learned_apart():
 
 def test_a_gap_that_training_never_had_counts_as_the_median_and_an_unseen_name_as_about_average():
     table, positive = applicants()
-    machine, _ = fitted(table, positive, interactions=0)
+    predictor, _ = fitted(table, positive, interactions=0)
     some = take_rows(table, np.zeros(4, int))
 
-    debts = machine.margins(
+    debts = predictor.margins(
         some | {"debt": Numbers(np.array([np.nan, np.median(table["debt"].values) - 1e-9] * 2))}
     )
-    regions = machine.margins(some | {"region": Categories(np.arange(4), ("north", "south", "west", "moon"))})
+    regions = predictor.margins(
+        some | {"region": Categories(np.arange(4), ("north", "south", "west", "moon"))}
+    )
 
     assert debts[0] == debts[1]
     assert regions[0] < regions[3] < regions[2]
@@ -100,8 +103,8 @@ def test_ten_copies_of_each_borrower_are_not_ten_times_the_evidence():
     copies = np.repeat(np.arange(600), 10)
 
     def loss(rows, groups=None):
-        machine, _ = fitted(take_rows(table, rows), positive[rows], groups=groups)
-        return log_loss(truth, 1 / (1 + np.exp(-machine.margins(new))))
+        predictor, _ = fitted(take_rows(table, rows), positive[rows], groups=groups)
+        return log_loss(truth, 1 / (1 + np.exp(-predictor.margins(new))))
 
     assert loss(copies, groups=copies) == pytest.approx(loss(np.arange(600)), abs=0.005)
     assert loss(copies) > loss(copies, groups=copies) + 0.1
@@ -111,19 +114,19 @@ def test_a_kernel_learned_on_a_sample_is_solved_on_every_row():
     table, positive = applicants(60_000)
     positive &= np.arange(60_000) % 10 == 0
 
-    machine, fit = fitted(table, positive)
+    predictor, fit = fitted(table, positive)
 
     assert len(fit.problem.rows) == 60_000
-    assert np.mean(1 / (1 + np.exp(-machine.margins(table)))) == pytest.approx(positive.mean(), rel=0.005)
+    assert np.mean(1 / (1 + np.exp(-predictor.margins(table)))) == pytest.approx(positive.mean(), rel=0.005)
 
 
 @pytest.mark.parametrize("directions", [None, {"debt": 1}])
-def test_pausing_after_every_step_changes_no_bit(directions):
+def test_pausing_after_every_step_changes_no_bit(monotonic):
     table, positive = applicants()
     options = {
-        "directions": directions,
+        "directions": monotonic,
         "groups": np.arange(len(positive)) // 2,
-        "tol": 1e-3 if directions else 1e-12,
+        "tol": 1e-3 if monotonic else 1e-12,
     }
     straight, _ = fitted(table, positive, **options)
     fit, steps = start(table, positive, **options)[2], 0
@@ -154,9 +157,9 @@ def test_pausing_after_every_step_changes_no_bit(directions):
 )
 def test_a_degenerate_column_does_no_harm(column):
     debt = np.linspace(0, 1, 40)
-    directions = {"odd": 1} if isinstance(column, Numbers) else None
+    monotonic = {"odd": 1} if isinstance(column, Numbers) else None
 
-    machine, fit = fitted(table := {"odd": column, "debt": Numbers(debt)}, debt > 0.5, directions)
+    predictor, fit = fitted(table := {"odd": column, "debt": Numbers(debt)}, debt > 0.5, monotonic)
 
     assert fit.converged
-    assert roc_auc_score(debt > 0.5, machine.margins(table)) > 0.99
+    assert roc_auc_score(debt > 0.5, predictor.margins(table)) > 0.99

@@ -48,7 +48,7 @@ def spelled_out(problem):
 def test_it_finds_the_optimum_that_a_general_optimiser_finds(loss):
     table, positive = applicants(2500)
     weights = np.random.default_rng(0).uniform(0.5, 3, len(positive))
-    machine, fit = fitted(table, positive, weights=weights, loss=loss, tol=1e-10, cells=10)
+    predictor, fit = fitted(table, positive, weights=weights, loss=loss, tol=1e-10, bins=10)
     objective, design, _ = spelled_out(fit.problem)
 
     best = minimize(
@@ -60,10 +60,10 @@ def test_it_finds_the_optimum_that_a_general_optimiser_finds(loss):
     )
 
     certificate = fit.certificate("bad")
-    assert {len(term) for term in machine.tables[0].scheme.terms} == {1, 2, 3}
+    assert {len(term) for term in predictor.tables[0].scheme.terms} == {1, 2, 3}
     assert certificate.converged
     assert certificate.primal_objective == pytest.approx(best.fun, rel=1e-9)
-    assert np.ptp(machine.margins(table)[:, 0] - design @ best.x) < 1e-3
+    assert np.ptp(predictor.margins(table)[:, 0] - design @ best.x) < 1e-3
 
 
 def test_a_loose_certificate_still_brackets_the_optimum():
@@ -77,8 +77,8 @@ def test_a_loose_certificate_still_brackets_the_optimum():
 def test_with_directions_it_finds_the_constrained_optimum():
     table, positive = applicants(1200)
     table = {name: table[name] for name in ("debt", "income", "age")}
-    _, free = fitted(table, positive, cells=6, interactions=2)
-    _, fit = fitted(table, positive, DIRECTIONS, cells=6, interactions=2, tol=1e-5)
+    _, free = fitted(table, positive, bins=6, interactions=2)
+    _, fit = fitted(table, positive, DIRECTIONS, bins=6, interactions=2, tol=1e-5)
     (objective, design, to_cells), steps = spelled_out(fit.problem), fit.problem.steps
     # One more variable for each table at each edge, which none of its steps there may be below.
     runs = np.eye(len(steps.firsts))[np.searchsorted(steps.firsts, np.arange(len(steps.highs)), "right") - 1]

@@ -26,7 +26,7 @@ Records = Sequence[Mapping[str, Any]]
 log = structlog.get_logger()
 
 
-class Predictor:
+class OnlineScorer:
     def __init__(self, store: Store, recent: Recent) -> None:
         self.models, self.meter = LoadedModels(store.files), Meter(store.database)
         self._recent = recent

@@ -10,20 +10,20 @@ from svmq.core.data.table import Table
 from svmq.core.records import Record
 
 
-class MachineDescription(Record):
+class PredictorRecord(Record):
     """The stored form of a predictor, apart from its arrays. `kind` says which class reads it back."""
 
     kind: str
 
     @abstractmethod
-    def with_arrays(self, arrays: Mapping[str, Array]) -> "Machine":
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "Predictor":
         """Raises InputError unless the arrays are safe for compiled loops."""
 
     def require_installed(self) -> None:
         """Raise InputError if it needs a plug-in that is absent."""
 
 
-class Machine(Protocol):
+class Predictor(Protocol):
     """It has one output for two classes, whose margin speaks for the second, and else one for each class.
 
     A row's margins and contributions have the same bits in any batch and on any number of threads.
@@ -34,7 +34,7 @@ class Machine(Protocol):
         """The columns that it reads."""
 
     @property
-    def directions(self) -> Mapping[str, int]:
+    def monotonic(self) -> Mapping[str, int]:
         """What it has been proved to obey: 1 for an increasing column, and -1 for a decreasing one."""
 
     @property
@@ -78,9 +78,9 @@ class Machine(Protocol):
     def count_kept_rows(self, table: Table) -> int:
         """How many of these rows are training rows that the machine itself holds."""
 
-    def scaled(self, factor: float, offsets: Sequence[float] = ()) -> "Machine":
+    def scaled(self, factor: float, offsets: Sequence[float] = ()) -> "Predictor":
         """Give one whose margins are `factor` times as large, plus each output's offset if there are any."""
 
-    def description(self) -> MachineDescription: ...
+    def record(self) -> PredictorRecord: ...
 
     def arrays(self) -> dict[str, Array]: ...

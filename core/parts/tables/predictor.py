@@ -12,9 +12,9 @@ from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
-from svmq.core.model.machine import MachineDescription
-from svmq.core.parts.tables.cells import CODE, ColumnCells, Cutter
-from svmq.core.parts.tables.directions import Steps
+from svmq.core.model.predictor import PredictorRecord
+from svmq.core.parts.tables.bins import CODE, Binner, ColumnBins
+from svmq.core.parts.tables.monotonic import Steps
 from svmq.core.parts.tables.reasons import TableReasons
 from svmq.core.parts.tables.tables import MOST_AXES, Axis, Scheme, Tables, on_the_grid
 from svmq.core.records import Record
@@ -47,7 +47,7 @@ class TablesLayout(Record):
         ]
         return cls(axes=axes, terms=scheme.terms)
 
-    def scheme(self, shapes: Sequence[ColumnCells]) -> Scheme:
+    def scheme(self, shapes: Sequence[ColumnBins]) -> Scheme:
         axes = []
         for axis in self.axes:
             require(axis.column < len(shapes), "an axis has no column")
@@ -64,17 +64,17 @@ class TablesLayout(Record):
         return scheme
 
 
-class AdditiveDescription(MachineDescription):
+class TablesRecord(PredictorRecord):
     """`directions` has 1 for each column that is increasing, and -1 for each that is decreasing."""
 
     kind: Literal["additive"] = "additive"
-    cutter: Cutter
-    directions: dict[str, Literal[1, -1]]
+    binner: Binner
+    monotonic: dict[str, Literal[1, -1]]
     layouts: Annotated[tuple[TablesLayout, ...], Field(min_length=1)]
 
-    def with_arrays(self, arrays: Mapping[str, Array]) -> "AdditiveMachine":
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "TablesPredictor":
         """Raises InputError unless the arrays are safe for compiled loops, and prove every direction."""
-        shapes, outputs = self.cutter.shapes, []
+        shapes, outputs = self.binner.shapes, []
         for at, bias in enumerate(checked_floats(arrays, "table_biases", len(self.layouts)).tolist()):
             scheme = self.layouts[at].scheme(shapes)
             outputs.append(Tables(scheme, checked_floats(arrays, f"tables_{at}", scheme.starts[-1]), bias))
@@ -83,20 +83,20 @@ class AdditiveDescription(MachineDescription):
         background = np.split(checked_floats(arrays, "cell_shares", ends[-1]), ends[:-1])
         whole = all(shares.min() >= 0 and abs(shares.sum() - 1) < 1e-6 for shares in background)
         require(whole, "cell_shares do not sum to 1 in each column")
-        machine = AdditiveMachine(self.cutter, outputs, background, self.directions)
-        require(self.directions.keys() <= self.cutter.cuts.keys(), "a direction is not a number's")
-        require(machine.obeys_directions(), "its tables do not obey its directions")
-        return machine
+        predictor = TablesPredictor(self.binner, outputs, background, self.monotonic)
+        require(self.monotonic.keys() <= self.binner.cuts.keys(), "a direction is not a number's")
+        require(predictor.is_monotonic(), "its tables do not obey its directions")
+        return predictor
 
 
 @dataclass(frozen=True)
-class AdditiveMachine:
-    """core/model/machine.py says what each member means. `background` has each column's cells' shares."""
+class TablesPredictor:
+    """core/model/predictor.py says what each member means. `background` has each column's cells' shares."""
 
-    cutter: Cutter
+    binner: Binner
     tables: Sequence[Tables]
     background: Sequence[Floats]
-    directions: Mapping[str, int]
+    monotonic: Mapping[str, int]
     _reasons: dict[int, TableReasons] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -113,18 +113,18 @@ class AdditiveMachine:
         ]
         return replace(self, tables=scaled)
 
-    def obeys_directions(self) -> bool:
-        """A proof, for every input: see directions.py."""
-        signs = self.cutter.by_place(self.directions)
+    def is_monotonic(self) -> bool:
+        """A proof, for every input: see monotonic.py."""
+        signs = self.binner.by_place(self.monotonic)
         for tables in self.tables if signs else ():
-            steps = Steps.of(tables.scheme, self.cutter.shapes, signs)
+            steps = Steps.of(tables.scheme, self.binner.shapes, signs)
             if (steps.worst(steps.measure(tables.values)) < 0).any():
                 return False
         return True
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return self.cutter.features
+        return self.binner.features
 
     @property
     def outputs(self) -> int:
@@ -140,8 +140,8 @@ class AdditiveMachine:
         return False
 
     def margins(self, table: Table, threads: int = 1) -> Floats:
-        cells = self.cutter.cells(table)
-        return np.column_stack([tables.margins(cells) for tables in self.tables])
+        bins = self.binner.bins(table)
+        return np.column_stack([tables.margins(bins) for tables in self.tables])
 
     @property
     def reason_names(self) -> tuple[str, ...]:
@@ -156,13 +156,13 @@ class AdditiveMachine:
         return 3 * self.work_per_row
 
     def contributions(self, table: Table, outputs: Ints, threads: int = 1) -> Floats:
-        cells = self.cutter.cells(table)
-        out = np.empty(cells.shape[::-1])
+        bins = self.binner.bins(table)
+        out = np.empty(bins.shape[::-1])
         for output in np.unique(outputs).tolist():
             if output not in self._reasons:
                 self._reasons[output] = TableReasons(self.tables[output], self.background)
             rows = np.flatnonzero(outputs == output)
-            out[rows] = self._reasons[output].contributions(cells.take(rows, axis=1))
+            out[rows] = self._reasons[output].contributions(bins.take(rows, axis=1))
         return out
 
     def top_contributions(
@@ -172,16 +172,16 @@ class AdditiveMachine:
 
     def at_best(self, table: Table) -> dict[int, Mask]:
         return {
-            at: self.cutter.cells_of(at, table) == (0 if sign > 0 else self.cutter.shapes[at].ordered - 1)
-            for at, sign in self.cutter.by_place(self.directions).items()
+            at: self.binner.bins_of(at, table) == (0 if sign > 0 else self.binner.shapes[at].ordered - 1)
+            for at, sign in self.binner.by_place(self.monotonic).items()
         }
 
     def count_kept_rows(self, table: Table) -> int:
         return 0
 
-    def description(self) -> AdditiveDescription:
+    def record(self) -> TablesRecord:
         layouts = [TablesLayout.of(tables.scheme) for tables in self.tables]
-        return AdditiveDescription(cutter=self.cutter, directions=self.directions, layouts=layouts)
+        return TablesRecord(binner=self.binner, monotonic=self.monotonic, layouts=layouts)
 
     def arrays(self) -> dict[str, Array]:
         return {

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from svmq.core.data.table import Categories, Numbers, take_rows
-from svmq.core.ensemble.blend import BlendMachine
+from svmq.core.ensemble.blend import Blend
 from svmq.core.errors import InputError
 from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.kernels import Kernel
-from svmq.core.parts.kernel.machine import KernelMachine
+from svmq.core.parts.kernel.predictor import KernelPredictor
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.solver.solver import Solver
 from svmq.core.parts.laplacian.geometry import learn_geometry
-from svmq.core.parts.tables.cells import Cuts
-from svmq.core.parts.tables.machine import AdditiveDescription
+from svmq.core.parts.tables.bins import Cuts
+from svmq.core.parts.tables.predictor import TablesRecord
 from tests.core.parts.tables.cases import applicants, fitted
 
 
@@ -29,18 +29,18 @@ def table():
 
 
 @pytest.fixture(scope="module")
-def machines(table):
+def predictors(table):
     positive, weights = applicants(4000)[1], np.ones(4000)
     additive, _ = fitted(table, positive)
     encoder, kernel = learn_geometry(additive, table, weights), Kernel("laplacian", 0.3)
     encoded = encoder.encode(table)
     solution = Solver(encoded, kernel, cache_mb=50).solve(2.0 * positive - 1, weights / 4, loss="squared")
     expansion = Expansion.from_solutions(encoded, kernel, [solution])
-    laplacian = KernelMachine(encoder, expansion, Background.fit(encoder, encoded, weights))
-    return {"additive": additive, "blend": BlendMachine([additive.scaled(0.6), laplacian])}
+    laplacian = KernelPredictor(encoder, expansion, Background.fit(encoder, encoded, weights))
+    return {"additive": additive, "blend": Blend([additive.scaled(0.6), laplacian])}
 
 
-def enumerated(machine, table, row):
+def enumerated(predictor, table, row):
     """Shapley's formula over every subset, and every combination of the other columns' training values."""
     distinct = [
         np.unique(each.codes if isinstance(each, Categories) else each.values, True, return_counts=True)
@@ -55,7 +55,7 @@ def enumerated(machine, table, row):
         picks = np.array(list(itertools.product(*(rows for rows, _ in choices)))).T
         shares = np.prod(list(itertools.product(*(shares for _, shares in choices))), axis=1)
         mixed = {name: column.take(rows) for (name, column), rows in zip(table.items(), picks, strict=True)}
-        return shares @ machine.margins(mixed)[:, 0]
+        return shares @ predictor.margins(mixed)[:, 0]
 
     count = len(table)
     worths = {
@@ -74,43 +74,43 @@ def enumerated(machine, table, row):
 
 
 @pytest.mark.parametrize("kind", ["additive", "blend"])
-def test_reasons_equal_enumeration(machines, table, kind):
+def test_reasons_equal_enumeration(predictors, table, kind):
     odd = [np.flatnonzero(np.isnan(table["income"].values))[0], np.flatnonzero(table["age"].values == -8)[0]]
     rows = np.array([0, 1, *odd])
 
-    found = machines[kind].contributions(take_rows(table, rows), np.zeros(4, int))
+    found = predictors[kind].contributions(take_rows(table, rows), np.zeros(4, int))
 
-    assert any(len(term) == 3 for term in machines["additive"].tables[0].scheme.terms)
+    assert any(len(term) == 3 for term in predictors["additive"].tables[0].scheme.terms)
     assert found == pytest.approx(
-        np.array([enumerated(machines[kind], table, row) for row in rows]), abs=2e-5
+        np.array([enumerated(predictors[kind], table, row) for row in rows]), abs=2e-5
     )
 
 
 @pytest.mark.parametrize("kind", ["additive", "blend"])
-def test_a_row_gets_the_same_bytes_in_any_batch_and_after_saving(machines, table, kind):
-    machine, rows = machines[kind], np.random.default_rng(0).integers(4000, size=9000)
-    description = machine.description()
+def test_a_row_gets_the_same_bytes_in_any_batch_and_after_saving(predictors, table, kind):
+    predictor, rows = predictors[kind], np.random.default_rng(0).integers(4000, size=9000)
+    description = predictor.record()
     loaded = (
-        type(description).model_validate_json(description.model_dump_json()).with_arrays(machine.arrays())
+        type(description).model_validate_json(description.model_dump_json()).with_arrays(predictor.arrays())
     )
 
-    def answers(machine, rows):
+    def answers(predictor, rows):
         some, outputs = take_rows(table, rows), np.zeros(len(rows), int)
         return np.hstack(
-            [machine.margins(some), *machine.top_contributions(some, outputs, np.ones(len(rows)), 3)]
+            [predictor.margins(some), *predictor.top_contributions(some, outputs, np.ones(len(rows)), 3)]
         )
 
     pieces = [answers(loaded, piece) for piece in np.split(rows, [1, 2, 70, 1100, 8500])]
 
-    assert np.vstack(pieces).tobytes() == answers(machine, rows).tobytes()
+    assert np.vstack(pieces).tobytes() == answers(predictor, rows).tobytes()
 
 
 def test_the_geometry_stretches_a_number_where_its_table_moves():
     rng = np.random.default_rng(0)
     table = {"step": Numbers(rng.random(3000)), "noise": Numbers(rng.random(3000))}
-    machine, _ = fitted(table, 4 * (table["step"].values > 0.5) - 2 + rng.logistic(size=3000) > 0)
+    predictor, _ = fitted(table, 4 * (table["step"].values > 0.5) - 2 + rng.logistic(size=3000) > 0)
 
-    step, noise = learn_geometry(machine, table, np.ones(3000)).features
+    step, noise = learn_geometry(predictor, table, np.ones(3000)).features
 
     flat, steep = np.diff(step.encode(np.array([0.35, 0.45, 0.55])))
     assert steep > 2 * flat > 0
@@ -130,21 +130,21 @@ def test_the_geometry_stretches_a_number_where_its_table_moves():
         (lambda _, arrays: arrays.update(cell_shares=2 * arrays["cell_shares"]), "sum to 1"),
     ],
 )
-def test_a_damaged_machine_never_reaches_the_loops(machines, tamper, fault):
-    description, arrays = machines["additive"].description().as_json(), machines["additive"].arrays()
+def test_a_damaged_machine_never_reaches_the_loops(predictors, tamper, fault):
+    description, arrays = predictors["additive"].record().as_json(), predictors["additive"].arrays()
     tamper(description["layouts"][0], arrays)
 
     with pytest.raises(InputError, match=fault):
-        AdditiveDescription(**description).with_arrays(arrays)
+        TablesRecord(**description).with_arrays(arrays)
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e-3, 1, 1e9, 1e300])
 def test_a_value_keeps_its_cell_through_float32_rounding_and_its_order(scale):
     values = np.random.default_rng(0).lognormal(size=5000).round(2) * scale
-    cuts, cells = Cuts.fit(values, np.ones(5000), (), 128), np.empty((3, 5000), np.uint16)
+    cuts, bins = Cuts.fit(values, np.ones(5000), (), 128), np.empty((3, 5000), np.uint16)
 
-    for factor, out in zip((1, 1 - 1e-7, 1 + 1e-7), cells, strict=True):
+    for factor, out in zip((1, 1 - 1e-7, 1 + 1e-7), bins, strict=True):
         cuts.find(values * factor, out)
 
-    assert (cells == np.searchsorted(cuts.edges, values)).all()
-    assert len(np.unique(cells)) == len(cuts.edges) + 1 > 100
+    assert (bins == np.searchsorted(cuts.edges, values)).all()
+    assert len(np.unique(bins)) == len(cuts.edges) + 1 > 100

@@ -11,7 +11,7 @@ from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.data.features import Encoder, Feature
 from svmq.core.data.table import Table
 from svmq.core.errors import InputError
-from svmq.core.model.machine import MachineDescription
+from svmq.core.model.predictor import PredictorRecord
 from svmq.core.parts.kernel.compute.vectors import Vectors
 from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.kernels import Kernel, kernel_names
@@ -19,15 +19,15 @@ from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.reasons.explainer import Explainer
 
 
-class KernelDescription(MachineDescription):
+class KernelRecord(PredictorRecord):
     kind: Literal["kernel"] = "kernel"
     kernel: Kernel
     encoder: Encoder
 
-    def with_arrays(self, arrays: Mapping[str, Array]) -> "KernelMachine":
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "KernelPredictor":
         """Raises InputError unless the arrays are safe for compiled loops."""
         expansion = Expansion.from_arrays(self.kernel, arrays)
-        return KernelMachine(self.encoder, expansion, Background.from_arrays(self.encoder, arrays))
+        return KernelPredictor(self.encoder, expansion, Background.from_arrays(self.encoder, arrays))
 
     def require_installed(self) -> None:
         if self.kernel.name not in kernel_names():
@@ -35,8 +35,8 @@ class KernelDescription(MachineDescription):
 
 
 @dataclass(frozen=True)
-class KernelMachine:
-    """core/model/machine.py says what each member means."""
+class KernelPredictor:
+    """core/model/predictor.py says what each member means."""
 
     encoder: Encoder
     expansion: Expansion
@@ -53,7 +53,7 @@ class KernelMachine:
         return self.encoder.features
 
     @property
-    def directions(self) -> Mapping[str, int]:
+    def monotonic(self) -> Mapping[str, int]:
         return {}
 
     @property
@@ -116,8 +116,8 @@ class KernelMachine:
         )
         return int(np.count_nonzero(first_copies(known.followed_by(new))[known.size :] < known.size))
 
-    def description(self) -> KernelDescription:
-        return KernelDescription(kernel=self.expansion.kernel, encoder=self.encoder)
+    def record(self) -> KernelRecord:
+        return KernelRecord(kernel=self.expansion.kernel, encoder=self.encoder)
 
     def arrays(self) -> dict[str, Array]:
         return self.expansion.to_arrays() | self.background.to_arrays()

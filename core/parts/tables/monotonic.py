@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, sum_by
-from svmq.core.parts.tables.cells import ColumnCells
+from svmq.core.parts.tables.bins import ColumnBins
 from svmq.core.parts.tables.tables import Scheme
 
 _MOST_NEWTON_STEPS = 50
@@ -33,7 +33,7 @@ class Steps:
     edges: Ints
 
     @classmethod
-    def of(cls, scheme: Scheme, shapes: Sequence[ColumnCells], signs: Mapping[int, int]) -> Self:
+    def of(cls, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Mapping[int, int]) -> Self:
         """`signs` is by column."""
         offsets = dict(zip(signs, np.cumsum([0, *(shapes[at].ordered - 1 for at in signs)]), strict=False))
         sides = sorted(
@@ -47,19 +47,19 @@ class Steps:
         for _, offset, table, side, column in sides:
             merged = scheme.axes[scheme.terms[table][side]].merged[: shapes[column].ordered]
             edges = np.flatnonzero(np.diff(merged))
-            cells = np.moveaxis(scheme.table(places, table), side, 0)
-            above, below = cells[merged[edges + 1]].ravel(), cells[merged[edges]].ravel()
+            bins = np.moveaxis(scheme.table(places, table), side, 0)
+            above, below = bins[merged[edges + 1]].ravel(), bins[merged[edges]].ravel()
             pair = (above, below) if signs[column] > 0 else (below, above)
-            parts.append((*pair, np.full(len(edges), cells[0].size), edges + offset))
+            parts.append((*pair, np.full(len(edges), bins[0].size), edges + offset))
         highs, lows, sizes, edges = (np.concatenate(each) for each in zip(*parts, strict=True))
         return cls(highs, lows, np.cumsum(sizes) - sizes, edges)
 
     def measure(self, values: Floats) -> Floats:
         return np.asarray(values[self.highs] - values[self.lows])
 
-    def spread(self, amounts: Floats, cells: int) -> Floats:
+    def spread(self, amounts: Floats, bins: int) -> Floats:
         """The transpose of `measure`."""
-        return sum_by(self.highs, amounts, cells) - sum_by(self.lows, amounts, cells)
+        return sum_by(self.highs, amounts, bins) - sum_by(self.lows, amounts, bins)
 
     def worst(self, steps: Floats) -> Floats:
         """At each edge."""
@@ -96,7 +96,7 @@ class Steps:
         return out
 
     def repair(
-        self, values: Floats, scheme: Scheme, shapes: Sequence[ColumnCells], signs: Mapping[int, int]
+        self, values: Floats, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Mapping[int, int]
     ) -> Floats:
         """Values whose directions hold: each column's own table makes up what a worst step is short by."""
         lifts, repaired = np.maximum(-self.worst(self.measure(values)), 0), values.copy()

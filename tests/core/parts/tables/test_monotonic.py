@@ -5,25 +5,25 @@ import pytest
 from scipy.optimize import LinearConstraint, minimize
 
 from svmq.core.errors import InputError
-from svmq.core.parts.tables.directions import Steps
+from svmq.core.parts.tables.monotonic import Steps
 from tests.core.parts.tables.cases import applicants, fitted
 
 DIRECTIONS = {"debt": 1, "income": -1}
 
 
-def margins_of_every_cell(machine):
-    sizes = [shape.size for shape in machine.cutter.shapes]
-    return machine.tables[0].margins(np.indices(sizes, np.uint16).reshape(len(sizes), -1)).reshape(sizes)
+def margins_of_every_cell(predictor):
+    sizes = [shape.size for shape in predictor.binner.shapes]
+    return predictor.tables[0].margins(np.indices(sizes, np.uint16).reshape(len(sizes), -1)).reshape(sizes)
 
 
 @pytest.mark.parametrize("loss", ["logistic", "squared"])
 def test_a_direction_holds_in_every_combination_of_cells(loss):
     table, positive = applicants(8000)
-    free, _ = fitted(table, positive, cells=40, loss=loss)
-    bound, _ = fitted(table, positive, DIRECTIONS, cells=40, loss=loss)
+    free, _ = fitted(table, positive, bins=40, loss=loss)
+    bound, _ = fitted(table, positive, DIRECTIONS, bins=40, loss=loss)
 
-    for column, sign in bound.cutter.by_place(DIRECTIONS).items():
-        ranges = range(bound.cutter.shapes[column].ordered)
+    for column, sign in bound.binner.by_place(DIRECTIONS).items():
+        ranges = range(bound.binner.shapes[column].ordered)
         wrong, right = (
             sign * np.diff(margins_of_every_cell(each).take(ranges, column), axis=column)
             for each in (free, bound)
@@ -35,16 +35,16 @@ def test_a_direction_holds_in_every_combination_of_cells(loss):
 
 
 def test_tables_that_break_a_direction_by_the_least_amount_are_refused():
-    machine, _ = fitted(*applicants(), DIRECTIONS)
-    tables, arrays = machine.tables[0], machine.arrays()
-    steps = Steps.of(tables.scheme, machine.cutter.shapes, {0: 1})
+    predictor, _ = fitted(*applicants(), DIRECTIONS)
+    tables, arrays = predictor.tables[0], predictor.arrays()
+    steps = Steps.of(tables.scheme, predictor.binner.shapes, {0: 1})
     tight = np.flatnonzero(steps.worst(steps.measure(tables.values)) == 0)[0]
     tampered = tables.values.copy()
     tampered[tight + 1] -= 2.0**-24
 
-    machine.description().with_arrays(arrays)
+    predictor.record().with_arrays(arrays)
     with pytest.raises(InputError, match="do not obey its directions"):
-        machine.description().with_arrays(arrays | {"tables_0": tampered})
+        predictor.record().with_arrays(arrays | {"tables_0": tampered})
 
 
 @pytest.mark.parametrize("seed", range(5))

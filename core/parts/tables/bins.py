@@ -14,13 +14,13 @@ from svmq.core.data.table import Categories, Numbers, Table, count_rows, word_po
 from svmq.core.limits import MAX_SPECIAL_VALUES, MAX_WORDS
 from svmq.core.records import Finite, Record
 
-CELLS_OF_A_NUMBER, FEWEST_CELLS = 128, 24
+BINS_OF_A_NUMBER, FEWEST_CELLS = 128, 24
 # Past this many in all, each number gets fewer, since its kernel's cost grows with their square.
 MOST_CELLS = 25_600
 CODE = np.uint16
 
 
-class ColumnCells(NamedTuple):
+class ColumnBins(NamedTuple):
     """Of a column's `size` cells, the first `ordered` are ranges of a number, rising. The rest are names."""
 
     size: int
@@ -57,8 +57,8 @@ class Cuts(Record):
         return cls(edges=edges, special=special, words=words)
 
     @property
-    def shape(self) -> ColumnCells:
-        return ColumnCells(len(self.edges) + len(self.special) + self.words + 2, len(self.edges) + 1)
+    def shape(self) -> ColumnBins:
+        return ColumnBins(len(self.edges) + len(self.special) + self.words + 2, len(self.edges) + 1)
 
     @cached_property
     def _padded(self) -> Floats:
@@ -89,7 +89,7 @@ def _round_between(lows: Floats, highs: Floats) -> list[float]:
     return edges
 
 
-class Cutter(Record):
+class Binner(Record):
     """A category's cells are its feature's codes."""
 
     features: Annotated[
@@ -113,7 +113,7 @@ class Cutter(Record):
         table: Table,
         weights: Floats,
         special: Mapping[str, Sequence[float]],
-        most: int = CELLS_OF_A_NUMBER,
+        most: int = BINS_OF_A_NUMBER,
     ) -> Self:
         features: list[NumberFeature | CategoryFeature] = []
         cuts, most = {}, min(most, max(FEWEST_CELLS, MOST_CELLS // len(table)))
@@ -133,9 +133,9 @@ class Cutter(Record):
         return cls(features=features, cuts=cuts)
 
     @cached_property
-    def shapes(self) -> tuple[ColumnCells, ...]:
+    def shapes(self) -> tuple[ColumnBins, ...]:
         return tuple(
-            ColumnCells(each.unseen_code + 1, 0)
+            ColumnBins(each.unseen_code + 1, 0)
             if isinstance(each, CategoryFeature)
             else self.cuts[each.name].shape
             for each in self.features
@@ -144,14 +144,14 @@ class Cutter(Record):
     def by_place(self, named: Mapping[str, int]) -> dict[int, int]:
         return {at: named[each.name] for at, each in enumerate(self.features) if each.name in named}
 
-    def cells(self, table: Table) -> Array:
+    def bins(self, table: Table) -> Array:
         """(columns, rows)."""
-        cells = np.empty((len(self.features), count_rows(table)), CODE)
-        for column, out in enumerate(cells):
+        bins = np.empty((len(self.features), count_rows(table)), CODE)
+        for column, out in enumerate(bins):
             self._find(column, table, out)
-        return cells
+        return bins
 
-    def cells_of(self, column: int, table: Table) -> Array:
+    def bins_of(self, column: int, table: Table) -> Array:
         self._find(column, table, out := np.empty(count_rows(table), CODE))
         return out
 
