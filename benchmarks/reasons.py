@@ -53,7 +53,7 @@ def measure_svmq(split: datasets.Split, kernel: Kernel, scale: str, bounds: np.n
     alone = least_cpu_seconds(lambda: explainer.top(encoded.take(first), outputs[first], signs[first]))
     shortfall = np.abs(values.sum(axis=1) + explainer.base_values[0] - margins).max()
     print(
-        f"svmq, {kernel.name}, {len(machine.coefs):,} support vectors: {seconds * 1e3:.3f} ms a row over "
+        f"svmq, {kernel.name}, {len(predictor.coefs):,} support vectors: {seconds * 1e3:.3f} ms a row over "
         f"{len(encoded):,} rows, {alone * 1e3:.2f} ms for one alone, {least_cpu_seconds(prepare):.2f} s to "
         f"prepare; sums within {shortfall:.0e} of the margins"
     )

@@ -20,6 +20,7 @@ from tests.releases.answers import AUDITED_ID, ask
 from tests.releases.policies import BACKTEST, NOTICES
 from tests.releases.unpacking import unpack
 from tests.releases.warehouse import CONNECTION, warehouse_in
+from tests.support.data import loans
 from tests.support.site import Site, wait_for_log
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 from tests.support.webhook import webhook_receiver
@@ -470,3 +471,13 @@ def test_a_schedule_still_knows_the_book_that_it_last_read_from_a_table(old):
 
     run = wait_for(ended, "the run to end")
     assert (run["state"], "identical" in run["error"]) == ("held", True)
+
+
+@pytest.mark.parametrize(
+    ("model", "named"), [("poly", {"kernel": ["poly"], "degree": [2]}), ("weighted", {})]
+)
+def test_a_new_training_inherits_the_form_that_was_named_and_no_default(old, model, named):
+    job = old.client.train(loans(200), "outcome", name=model, id="id", cv=2)
+
+    inherited = job.wait(PATIENCE_SECONDS).result["inherited"]
+    assert {name: inherited[name] for name in ("kernel", "degree") if name in inherited} == named

@@ -58,8 +58,8 @@ class FitTask(Generic[S]):
 
     With no `fold`, all rows train. All that is learned, the preprocessing too, must come from the
     `training_rows`. `lead` gives the leading part of a blend as it was fitted on the same rows, and
-    `leads_a_blend` says that another part will ask for this one in that way. If the file `is_counted`, each of
-    its rows is repeated once for each case that it stands for.
+    `leads_a_blend` says that another part will ask for this one in that way. If the file `is_counted`, each
+    of its rows is repeated once for each case that it stands for.
     """
 
     spec: FitSpec

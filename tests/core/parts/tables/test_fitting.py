@@ -120,11 +120,11 @@ def test_a_kernel_learned_on_a_sample_is_solved_on_every_row():
     assert np.mean(1 / (1 + np.exp(-predictor.margins(table)))) == pytest.approx(positive.mean(), rel=0.005)
 
 
-@pytest.mark.parametrize("directions", [None, {"debt": 1}])
+@pytest.mark.parametrize("monotonic", [None, {"debt": 1}])
 def test_pausing_after_every_step_changes_no_bit(monotonic):
     table, positive = applicants()
     options = {
-        "directions": monotonic,
+        "monotonic": monotonic,
         "groups": np.arange(len(positive)) // 2,
         "tol": 1e-3 if monotonic else 1e-12,
     }
