@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class LocalFile(SingleFile):
-    """Links are followed, and may change, so nothing about it is remembered."""
+    """A local path. Nothing about it is cached, since the links that it goes through may change."""
 
     prefix = "/"
     needs_keys = False
@@ -39,7 +39,7 @@ class LocalFile(SingleFile):
         return os.path.realpath(self.path)
 
     def is_same(self, other: Place) -> bool:
-        with suppress(OSError):  # Hard links, and disks that ignore case.
+        with suppress(OSError):  # This catches hard links, and disks that ignore case.
             return isinstance(other, LocalFile) and self.path.samefile(other.path)
         return super().is_same(other)
 
@@ -95,7 +95,7 @@ class LocalFile(SingleFile):
                     raise BrokenOffError(cause) from error
 
     def write(self, pieces: Iterable[bytes], mode: int = 0o666) -> None:
-        """Anything but scores, whole or not at all."""
+        """Write the file whole or not at all. Scores go through `deliver` instead."""
         output = Path(self.identity())
         with _drafting(output, mode) as draft:
             draft.file.writelines(pieces)
@@ -129,7 +129,7 @@ class LocalFile(SingleFile):
         return PurePosixPath(self.identity())
 
     def _has_grown(self) -> bool:
-        """Since its manifest was written, as when someone added a column."""
+        """Say whether the file has grown since its manifest was written, as when someone adds a column."""
         with suppress(KeyError, TypeError):
             return bool(self.size() > (self.manifest() or {})["output"]["size"])
         return False

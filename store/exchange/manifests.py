@@ -17,7 +17,7 @@ class SupersededError(ConflictError):
 
 
 def refuse_if_newer(address: str, present: Json | None, manifest: Json) -> None:
-    """`present` is the manifest of the scores that are there now."""
+    """Raise SupersededError if the scores that are there, described by `present`, are a newer job's."""
     if present is None:
         return
     try:

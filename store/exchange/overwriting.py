@@ -23,7 +23,7 @@ def _starts_with(pattern: bytes) -> Callable[[IO[bytes]], bool]:
 
 
 def _holds_scores(file: IO[bytes]) -> bool:
-    """By the columns. A scores file to which someone has added outcomes is no longer only that."""
+    """Recognise a scores file by its columns. One to which someone has added outcomes does not count."""
     start = file.read(_START_BYTES)
     if start.startswith(b"PAR1"):
         import pyarrow as pa

@@ -28,7 +28,7 @@ class Snapshot(Protocol):
     name: str
 
     def open_table(self, options: ReadOptions) -> AbstractContextManager["TableReader"]:
-        """The rows, as Arrow batches."""
+        """Open the rows for reading as Arrow batches."""
 
     def sha256(self) -> str: ...
 
@@ -54,7 +54,10 @@ class OutputKind:
 
 @dataclass(frozen=True)
 class Mark:
-    """What a marker holds. A file has its time of change, and a table is `dated` by the latest time in it."""
+    """The state of a marker, which is a file or table that signals that an input is complete.
+
+    A file has `changed_at`, its time of change. A table is `dated` by the latest time in it.
+    """
 
     content: str
     changed_at: float | None = None
@@ -63,35 +66,35 @@ class Mark:
 
 @dataclass(frozen=True)
 class Place(ABC):
-    """`address` is how a user wrote it. Making a place reaches nothing."""
+    """An origin or a destination. `address` is as the user wrote it, and creating a place does no I/O."""
 
     address: str
 
-    # How an address of this kind begins, where it means the same to every process.
+    # An absolute address of this kind begins with this.
     prefix: ClassVar[str]
-    # Whether reaching it takes keys, which a scheduler has and the API may lack.
+    # This is True if access takes credentials, which a scheduler has and the API may lack.
     needs_keys: ClassVar[bool]
 
     def is_the_operators_own(self) -> bool:
-        """Whether only the operator can have made this address mean anything."""
+        """Say whether this address works only because the operator set it up, as a named connection does."""
         return False
 
     def __str__(self) -> str:
         return self.address
 
     def absolute(self) -> Self:
-        """The same place, named so that it does not depend on the working folder."""
+        """Return the same place, named so that it does not depend on the working folder."""
         return self
 
     def identity(self) -> str:
-        """The same text for every spelling of this place."""
+        """Return a text that is the same for every spelling of this place."""
         return self.address
 
     def is_same(self, other: "Place") -> bool:
         return self.identity() == other.identity()
 
     def is_under(self, root: "Place") -> bool:
-        """Whether it is `root` or lies within it. No spelling may lead out of a root."""
+        """Say whether this place is `root` or lies within it. No spelling may lead out of a root."""
         return type(root) is type(self) and self._is_under(root)
 
     @abstractmethod
@@ -99,17 +102,17 @@ class Place(ABC):
 
 
 class Origin(Place):
-    # Whether a snapshot is of one moment even if the rows change while it is taken.
+    # This is True if a snapshot is consistent even when the rows change while it is taken.
     copies_atomically: ClassVar[bool] = False
 
     def asking(self, query: str | None, day: date | None) -> Self:
-        """The rows that a query gives here, with `:date` as this day."""
+        """Return the origin that holds the rows of `query`, with `day` for its `:date`."""
         if query is not None:
             raise UsageError(f"--query needs a database such as sql://dw for its input, not {self}.")
         return self
 
     def as_marker(self, zone: tzinfo) -> Mark | None:
-        """Look at it as the sign that another input is complete. None while it has not arrived."""
+        """Read this place as a marker that another input is complete. Return None until it arrives."""
         content = self.fingerprint()
         return None if content is None else Mark(content, changed_at=self.changed_at())
 
@@ -120,31 +123,31 @@ class Origin(Place):
 
     @abstractmethod
     def fingerprint(self) -> str | None:
-        """Something that changes whenever the rows do. None while they have not arrived."""
+        """Return a text that changes whenever the rows do, or None while they have not arrived."""
 
     @abstractmethod
     def changed_at(self) -> float | None:
-        """When it last changed where it lies, by a clock that no copy can set back. A table has none."""
+        """Return when the file last changed, by a clock that no copy can set back. A table gives None."""
 
     @abstractmethod
     def sha256(self) -> str:
-        """What a snapshot's hash would be now."""
+        """Return the hash that a snapshot taken now would have."""
 
     @abstractmethod
     def snapshot(self, scratch: Path) -> AbstractContextManager[Snapshot]:
-        """Hold the rows still, with temporary files in the folder `scratch` if need be."""
+        """Take a snapshot of the rows, with temporary files in the folder `scratch` if need be."""
 
     @abstractmethod
     def pieces(self) -> Generator[bytes, None, None]:
-        """The rows as the bytes of one file, for a client to upload."""
+        """Yield the rows as the bytes of one file, for a client to upload."""
 
 
 class Destination(Place):
-    # Whether it holds the scores of many runs side by side, as a table does.
+    # This is True if the place holds the scores of many runs side by side, as a table does.
     accumulates: ClassVar[bool] = False
 
     def replacing(self, jobs: Sequence[str]) -> Self:
-        """The same place, from which a delivery also removes these jobs' scores. A file is replaced whole."""
+        """Return the same place, set to remove these jobs' scores at delivery. A file is replaced whole."""
         return self
 
     def check_fits(self, columns: ScoreColumns, patient: bool = True) -> None:
@@ -155,31 +158,31 @@ class Destination(Place):
 
     @abstractmethod
     def check_takes_scores(self) -> None:
-        """Refuse an address that could never hold scores. This reaches nothing."""
+        """Refuse an address that could never hold scores. This does no I/O."""
 
     def check_writable(self) -> None:
         """Refuse a place that is plainly not ready to be written."""
 
     def make_room(self) -> None:
-        """Create what must exist around it, for a schedule, whose places change with the date."""
+        """Create the folders around this place. A schedule needs this, as its paths change with the date."""
 
     def written_with(self, kind: OutputKind) -> list[tuple[Self, OutputKind]]:
-        """Every place that writing such an output here would change."""
+        """List every place that writing such an output here would change."""
         return [(self, kind)]
 
     @abstractmethod
     def holds_something_else(self, kind: OutputKind) -> bool:
-        """Whether writing here would destroy anything but an output of this kind, as svmq wrote it."""
+        """Say whether writing here would destroy anything but an output of this kind, as svmq wrote it."""
 
     @abstractmethod
     def manifest(self) -> Json | None:
-        """That of the scores which a delivery would replace."""
+        """Return the manifest of the scores that a delivery would replace, if there are any."""
 
     @abstractmethod
     def deliver(
         self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
     ) -> None:
-        """Whole or not at all. Raises SupersededError rather than replace a newer job's scores.
+        """Write the scores whole or not at all. Raises SupersededError if a newer job's are there.
 
         `last_check` is called when all is ready and nothing has changed yet. It may raise to stop there.
         Any failure but a BrokenOffError means that the scores did not arrive.

@@ -14,7 +14,7 @@ KINDS_OF_PLACE: tuple[type[Place], ...] = (LocalFile, S3File, SqlPlace)
 
 
 def place_at(address: Address) -> Place:
-    """An address that no kind claims is a relative path."""
+    """Return the place at an address. One with no known prefix is a relative path."""
     text = os.fspath(address)
     return next((kind for kind in KINDS_OF_PLACE if text.startswith(kind.prefix)), LocalFile)(text)
 
@@ -32,7 +32,7 @@ def destination_at(address: Address) -> Destination:
 
 
 def require_absolute(address: str) -> None:
-    """For an address that another process will use."""
+    """Refuse a relative path, which would mean something else to the process that will use it."""
     if not address.startswith(place_at(address).prefix):
         urls = " or ".join(kind.prefix for kind in KINDS_OF_PLACE if kind is not LocalFile)
         raise UsageError(f"{address} is neither an absolute path on the server nor an {urls} URL.")

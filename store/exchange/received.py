@@ -42,7 +42,7 @@ class Received:
 
 @dataclass
 class WholeCopy:
-    """The same once every byte is there, in a form that another process can be given."""
+    """The snapshot of a file that has been fully received, in a form that another process can be given."""
 
     path: Path
     name: str

@@ -54,7 +54,7 @@ class S3File(SingleFile):
             yield file
 
     def _stamp(self) -> Stamp | None:
-        """None only if S3 says that there is no such file. s3fs's own `isfile` says so on any failure."""
+        """Return None only if S3 says that there is no such file. s3fs's `isfile` hides other failures."""
         bucket, _, key = self.address.removeprefix(self.prefix).partition("/")
         if not bucket or not key:
             raise UsageError(f"{self} names no file: write it as s3://bucket/folder/file.csv.")
@@ -87,7 +87,7 @@ class S3File(SingleFile):
         }
 
     def _names_in(self, folder: PurePosixPath, start: str = "") -> list[str]:
-        """One page of names is enough to recognise a log, however long that is."""
+        """List only the first page of names, which is enough to recognise a table's log."""
         bucket, _, key = f"{folder}/".partition("/")
         with _reaching_s3() as s3, suppress(PermissionError, FileNotFoundError):
             page = s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=key + start, Delimiter="/")
@@ -103,7 +103,7 @@ def _stamp_of(facts: Json) -> Stamp:
 
 
 def s3_file_system() -> Any:
-    """It takes its keys and endpoint from the usual AWS variables and files."""
+    """Connect to S3, with the keys and endpoint from the usual AWS variables and files."""
     try:
         from s3fs import S3FileSystem
     except ImportError as error:
@@ -119,7 +119,10 @@ def s3_file_system() -> Any:
 
 
 def _checksum_options() -> dict[str, str]:
-    """Many stores other than AWS refuse the checksums that botocore adds. Our files have their own."""
+    """Turn off botocore's extra checksums for stores other than AWS, many of which refuse them.
+
+    Our files have checksums of their own.
+    """
     if not (os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")):
         return {}
     options = ("request_checksum_calculation", "response_checksum_validation")

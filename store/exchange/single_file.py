@@ -1,4 +1,4 @@
-"""What the places that are one file have in common, wherever that file lies."""
+"""The behaviour that local files and files on S3 share."""
 
 import hashlib
 import json
@@ -35,23 +35,23 @@ class Stamp(NamedTuple):
 
 
 class SingleFile(Origin, Destination):
-    """Its ending says in which format scores are written, and their manifest is a file beside it.
+    """A file. Its extension chooses the format of scores, and their manifest is a file beside it.
 
     As an origin it may be a folder of parts, which is read as one zip archive.
     """
 
     def size(self) -> int | None:
-        """None if there is no such file."""
+        """Return the size in bytes, or None if there is no such file."""
         stamp = self._stamp()
         return stamp and stamp.size
 
     @abstractmethod
     def _stamp(self) -> Stamp | None:
-        """None if there is no such file."""
+        """Return the file's size, version and time of change, or None if there is no such file."""
 
     @abstractmethod
     def _listing(self) -> dict[str, Stamp]:
-        """If it is a folder, every file within it, by its path from there."""
+        """List every file within this folder, by its relative path. A file has an empty listing."""
 
     @abstractmethod
     def _names_in(self, folder: PurePosixPath, start: str = "") -> list[str]:
@@ -59,7 +59,7 @@ class SingleFile(Origin, Destination):
 
     @abstractmethod
     def _full_path(self) -> PurePosixPath:
-        """The path from the top of the disk, or from the name of the bucket."""
+        """Return the path from the root of the disk, or from the name of the bucket."""
 
     def fingerprint(self) -> str | None:
         stamps = self._stamps()
@@ -71,7 +71,7 @@ class SingleFile(Origin, Destination):
         return max((stamp.changed_at for stamp in self._stamps()), default=None)
 
     def _stamps(self) -> list[Stamp]:
-        """The file's, or those of a folder once its writer has said that it is whole."""
+        """Return the file's stamp, or the stamps of a folder's files once its writer has finished."""
         if stamp := self._stamp():
             return [stamp]
         listing = self._table_listing()
@@ -145,7 +145,7 @@ class SingleFile(Origin, Destination):
             return not kind.recognises(file)
 
     def manifest(self) -> Json | None:
-        """Of the scores that are there now. One whose scores were taken away counts for nothing."""
+        """Return the manifest of the scores that are there. One whose scores are gone is ignored."""
         if self.size() is not None and (beside := self._manifest_file()).size():
             with suppress(ValueError, TypeError):
                 return dict(json.loads(b"".join(beside._bytes())))
@@ -155,7 +155,7 @@ class SingleFile(Origin, Destination):
         return type(self)(self.identity() + MANIFEST_ENDING)
 
     def _write_draft(self, draft: IO[bytes], scores: OutgoingScores, manifest: Json) -> bytes:
-        """Returns the manifest's own file, which holds the hash of what was written."""
+        """Write the scores to `draft`, and return the bytes of their manifest, which holds their hash."""
         digest = hashlib.sha256()
         for piece in scores.encoded(output_format(self.address)):
             draft.write(piece)
@@ -181,7 +181,7 @@ class SingleFile(Origin, Destination):
 
 
 def _zipped(parts: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
-    """The archive has no dates and no packing, so that the same parts always give the same bytes."""
+    """Stream the parts as a zip archive with no dates or compression, so that its bytes repeat."""
     sink = Outlet()
     with zipfile.ZipFile(sink, "w") as archive:
         archive.writestr(zipfile.ZipInfo(SUCCESS), b"")

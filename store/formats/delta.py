@@ -63,7 +63,7 @@ def current_rows(root: PurePosixPath, paths: Collection[str], name: str, read: R
 
 
 def _current_log(paths: Collection[str]) -> list[str]:
-    """A checkpoint sums up all the commits before it, so those need not be copied."""
+    """List the log's files from the last checkpoint on, which sums up all the commits before it."""
     start = max((found[1] for path in paths if (found := _WHOLE_CHECKPOINT.fullmatch(path))), default="")
     entries = [
         path for path in paths if (found := _COMMIT_OR_CHECKPOINT.fullmatch(path)) and found[1] >= start
@@ -72,7 +72,10 @@ def _current_log(paths: Collection[str]) -> list[str]:
 
 
 def _files_named_in(log: Path) -> Iterator[str]:
-    """The library would follow these paths anywhere, also out of the places that a caller may read."""
+    """Yield the paths that a log file names.
+
+    The caller must check them, as the library would follow them out of the places that a user may read.
+    """
     actions: Iterable[dict[str, Any]]
     if log.suffix == ".json":
         actions = map(json.loads, filter(bytes.strip, log.read_bytes().splitlines()))

@@ -1,4 +1,4 @@
-"""Between a library that wants a file, and bytes that come or go in pieces."""
+"""File objects that connect a library which wants a file to bytes that come or go in pieces."""
 
 import io
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Outlet(io.RawIOBase):
-    """A file to write to, from which what has been written so far can be taken."""
+    """A writable file that collects its bytes until they are taken."""
 
     def __init__(self) -> None:
         self._pieces: list[bytes] = []
@@ -24,7 +24,7 @@ class Outlet(io.RawIOBase):
 
 
 class Inlet(io.RawIOBase):
-    """A file to read these pieces from."""
+    """A readable file that holds these pieces end to end."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         self._pieces, self._rest = filter(None, pieces), memoryview(b"")

@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = 2
 ) -> Generator[Result, None, None]:
-    """As `map`, with only a few items in hand at a time."""
+    """Work like `map`, in threads. Results keep their order, and few items are held at a time."""
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:

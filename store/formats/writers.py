@@ -1,4 +1,4 @@
-"""Tables of text and numbers as the bytes of a scores file, the same however the rows are divided."""
+"""Writing tables as a scores file, whose bytes do not depend on how the rows were divided."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -57,7 +57,7 @@ def render(parts: Iterable[pa.Table], format: DownloadFormat, decimal_comma: boo
 
 
 def _pieces(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
-    """The same rows in tables of exactly this many, but for the last."""
+    """Regroup the rows into tables of exactly this many. The last table may be shorter."""
     held = None
     for table in tables:
         held = table if held is None else pa.concat_tables([held, table])

@@ -1,4 +1,4 @@
-"""One JSON value and some plain arrays in one stored file: an `.npz` archive, never a pickle."""
+"""Storing one JSON value and some plain arrays in one file: an `.npz` archive, never a pickle."""
 
 import io
 from collections.abc import Mapping

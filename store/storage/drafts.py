@@ -38,7 +38,7 @@ def opened_folder(path: Path | str, within: int | None = None) -> Iterator[int]:
 
 @contextmanager
 def drafting(folder: int, name: str, mode: int = 0o666) -> Iterator[Draft]:
-    """Where the system allows, it has no name while it is written, so even kill -9 leaves nothing."""
+    """Open a draft. Where the system allows, it has no name yet, so even kill -9 leaves nothing behind."""
     try:
         descriptor, unnamed = os.open(".", os.O_TMPFILE | os.O_WRONLY, mode, dir_fd=folder), True
     except (AttributeError, OSError):

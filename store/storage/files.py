@@ -38,7 +38,7 @@ class DamagedFileError(UnreachableError):
 
 
 class StorageOutageError(UnreachableError):
-    """The storage as a whole is away, so work waits for it."""
+    """The storage as a whole is unavailable, so work waits for it."""
 
 
 def job_folder(job_id: str) -> str:
@@ -91,7 +91,7 @@ class Files:
         return stored
 
     def get(self, stored: StoredFile) -> bytes:
-        # Twice, as the storage may have come back between the read and the look for its anchor.
+        # Try twice, as the storage may have come back between the read and the check of its anchor.
         for _ in range(2):
             with self._reaching(missing_ok=True):
                 data: bytes = self._system.cat_file(self._path(stored.key))
@@ -112,7 +112,7 @@ class Files:
         self.drop_empty_folders(folder)
 
     def sizes(self, folder: str) -> dict[str, int]:
-        """The size of every file under a folder, by its key."""
+        """Return the size of every file under a folder, by its key."""
         with self._reaching():
             found = self._system.find(self._path(folder), detail=True)
         self.require_present()
@@ -134,7 +134,10 @@ class Files:
             raise StorageOutageError(outage)
 
     def outage(self) -> str | None:
-        """Why the storage is away, if it is. A frozen share holds up one thread, and no caller for long."""
+        """Say why the storage is unavailable, or return None if it is there.
+
+        The check runs in a thread, so that a frozen share holds up no caller for long.
+        """
         if (anchor := self._anchor()) is None:
             return None
         if (look := self._look) is None or look.done():
@@ -161,7 +164,7 @@ class Files:
 
     @contextmanager
     def _reaching(self, missing_ok: bool = False) -> Iterator[None]:
-        """A failure is one file's, or a full disk's, only if the anchor can be seen."""
+        """Translate a failure. It is an outage of the whole storage unless the anchor can still be seen."""
         try:
             yield
         except SvmqError:
@@ -180,7 +183,7 @@ def _unavailable(error: Exception) -> str:
 
 
 def _write_durably(root: Path, anchor: str | None, key: str, data: bytes | memoryview) -> None:
-    """The file must survive a power cut before any row points at it.
+    """Write a file so that it survives a power cut, as it must before any row points at it.
 
     Each step starts from the open folder that held the anchor, so an unmount cannot send it elsewhere.
     """

@@ -70,31 +70,34 @@ class Marks:
         self._database, self._files, self._anchor = database, files, anchor
 
     def leave(self) -> None:
-        """Before a data set or a model is stored."""
+        """Leave this database's marks in the storage. Call it before storing a data set or a model."""
         if self._anchor() is None:
             self._start(self._files)
         else:
             self._leave_addresses(self._addresses())
 
     def leave_if_moved(self) -> None:
-        """A copy needs the original's files from its first command on, whether or not that writes."""
+        """Leave the marks again if the database has been moved or copied.
+
+        A copy needs the original's files from its first command on, whether or not that command writes.
+        """
         if self._anchor() is not None and self._last_marked() != self._marking():
             with suppress(UnreachableError):  # It is tried again, and most commands need no files.
                 self.leave()
 
     def predate_addresses(self) -> bool:
-        """Whether only release 0.1.0 has marked the storage for this database."""
+        """Say whether only release 0.1.0 has marked the storage for this database."""
         return self._anchor() is not None and self._last_marked() is None
 
     def adopt(self, unanchored: Files) -> bool:
-        """Carry on with whatever the storage holds. False if it held this database's anchor all along."""
+        """Carry on with whatever the storage holds. Return False if it already had this anchor."""
         if self._anchor() in unanchored.sizes(MARKS):
             return False
         self._start(unanchored)
         return True
 
     def other_databases(self) -> list[str]:
-        """In words, the others that may need the stored files. They learn of this one too."""
+        """Describe the other databases that may need the stored files, and leave our marks for them."""
         unplaced = self._addresses()[1:]
         if self._anchor() is not None:
             with suppress(UnreachableError):  # A full disk must not stop a prune.
@@ -126,7 +129,7 @@ class Marks:
                 session.execute(first.on_conflict_do_update(index_elements=["name"], set_={"value": marking}))
 
     def _other_marks(self) -> dict[str, str | None]:
-        """By key, the address that each holds. An anchor holds none."""
+        """Return the address in each other database's mark, by the mark's key. An anchor has None."""
         with self._database.read() as session:
             secret = _recorded(session, INSTALLATION) or ""
         ours = {name_file(MARKS, mark).key for mark in (secret.encode(), _mark_of(self._address()))}
@@ -144,7 +147,7 @@ class Marks:
         return None
 
     def _addresses(self) -> list[str]:
-        """This database's, and then that of its original if it may be a copy of an unknown one."""
+        """Return this database's address, and a stand-in for its original if it may be a copy."""
         may_be_copy = self.predate_addresses() and not self._lies_beside_files()
         return [self._address(), *([_UNPLACED] if may_be_copy else [])]
 
@@ -158,7 +161,10 @@ class Marks:
         return f"the SQLite file {file.resolve()} (inode {file.stat().st_ino})"
 
     def _lies_beside_files(self) -> bool:
-        """A link or a mount in the home folder leads to files that other home folders may have too."""
+        """Say whether the SQLite file and the storage lie in one home folder.
+
+        Storage behind a link or a mount does not count, as other home folders may lead to it too.
+        """
         file, folder = self._database.file, self._files.folder
         if file is None or folder is None:
             return False
@@ -174,7 +180,7 @@ class Marks:
 
 
 def _lineage(session: Session) -> str:
-    """What tells a PostgreSQL server from a physical copy of it.
+    """Return a text that tells a PostgreSQL server from a physical copy of it.
 
     Aurora refuses to name its timeline, so there a clone is told apart by its network address.
     """

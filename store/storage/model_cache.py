@@ -10,7 +10,7 @@ from svmq.store.storage.model_files import read_model
 
 
 class ModelCache:
-    """Least recently used first out. Threads that want a model while it loads share the one load."""
+    """Keeps the most recently used models. Threads that want a model while it loads share the one load."""
 
     def __init__(self, files: Files, most: int, prepare: Callable[[Model], None] = lambda _: None) -> None:
         self._files, self._most, self._prepare = files, most, prepare
@@ -19,7 +19,7 @@ class ModelCache:
         self._lock = threading.Lock()
 
     def peek(self, stored: StoredFile) -> Model | None:
-        """It never waits for a load."""
+        """Return the model if it is already loaded, without ever waiting for a load."""
         with self._lock:
             if (model := self._models.get(stored.key)) is not None:
                 self._models.move_to_end(stored.key)

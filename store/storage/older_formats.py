@@ -13,14 +13,14 @@ from svmq.core.records import Json
 def as_present_format(
     fitted: Json, arrays: Mapping[str, Array], written_as: int
 ) -> tuple[Json, Mapping[str, Array]]:
-    """`fitted` is all that was stored as JSON, apart from the card."""
+    """Convert a model that was `written_as` an earlier format. `fitted` is its JSON, without the card."""
     if written_as == 1:
         return _from_format_1(fitted), arrays
     return _from_format_2(fitted, arrays) if written_as == 2 else (fitted, arrays)
 
 
 def _from_format_1(fitted: Json) -> Json:
-    """It held one kernel. What is familiar to it follows from its histograms."""
+    """Convert format 1, which held one kernel SVM. Its familiar values are derived from its histograms."""
     histograms = fitted["column_histograms"]
     familiar = {
         feature.name: Familiar.of_histogram(feature, Histogram(**histograms[feature.name]))
@@ -35,7 +35,7 @@ def _from_format_1(fitted: Json) -> Json:
 
 
 def _from_format_2(fitted: Json, arrays: Mapping[str, Array]) -> tuple[Json, Mapping[str, Array]]:
-    """A blend's two parts had fixed names, and each took the arrays that it needed from one list."""
+    """Convert format 2, in which a blend's two parts had fixed names and shared one set of arrays."""
     predictor, rest = fitted["machine"], {name: each for name, each in fitted.items() if name != "machine"}
     if predictor["kind"] == "additive":
         predictor = _tables_from_format_2(predictor)

@@ -13,7 +13,10 @@ _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 
 
 def is_own_file(settings: Settings, address: str) -> bool:
-    """Links are followed. A user's other files may lie in the home folder, or beside the stored ones."""
+    """Say whether an address is one of svmq's own files, following links.
+
+    Not everything in the home folder, or beside the stored files, is: a user's files may lie there too.
+    """
     storage = (settings.storage_url or "").removeprefix("file://").rstrip("/")
     stored = [f"{storage}/{folder}" for folder in STORED_FOLDERS] if storage else []
     own: list[str | Path] = [

@@ -32,7 +32,7 @@ class Pruned(Record):
 def prune(
     store: Store, days: float, decision_days: float | None, dry_run: bool, take_over: bool = False
 ) -> Pruned:
-    """Only files that this database has on record go, and only if no other database may need them.
+    """Delete old files that this database has on record, unless another database may need them.
 
     Published scores and their inputs stay unless `decision_days` is given. Models always stay, and so
     do scores that can still be delivered, or that a back-test is reading.
@@ -67,7 +67,7 @@ def prune(
         for upload in scratch_folder(store).iterdir():
             if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
                 upload.unlink(missing_ok=True)
-        if take_over:  # Last, as it needs room to write.
+        if take_over:  # This comes last, as it needs room to write.
             store.marks.forget_others()
     return Pruned(
         jobs=jobs,
@@ -80,7 +80,7 @@ def prune(
 
 
 def _mark(session: Session, moment: float, days: float, decision_days: float | None) -> tuple[int, int, int]:
-    """How many jobs are marked, how many of those were published, and how many data sets."""
+    """Mark what is old as pruned. Return the counts of jobs, of published jobs and of data sets."""
     cutoff = moment - days * DAY_SECONDS
     replayable = exists().where(Task.job_id == Job.id, Task.state == TaskState.DEAD)
     over = Job.state.in_((JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED)) & ~replayable
@@ -111,7 +111,7 @@ def _mark(session: Session, moment: float, days: float, decision_days: float | N
 
 
 def _spare_chunks(session: Session) -> set[str]:
-    """Data sets with the same rows share their chunks, so a chunk is needed if any of them is."""
+    """Return the chunks that no data set needs any more. Data sets with the same rows share chunks."""
     in_use = exists().where(Job.dataset_id == Dataset.id, Job.pruned_at.is_(None))
     needed: set[str] = set()
     unneeded: set[str] = set()

@@ -1,4 +1,4 @@
-"""One sentence in place of a traceback, for an error that svmq did not expect."""
+"""Describing an unexpected error in one sentence, in place of a traceback."""
 
 import traceback
 from pathlib import Path
@@ -7,7 +7,7 @@ from svmq.core.errors import SvmqError
 
 
 def describe(error: BaseException) -> str:
-    """Only errors that concern the host are quoted, as another's message might hold a customer's value."""
+    """Describe an error. Only messages about the host are quoted, as others may hold a customer's value."""
     if isinstance(error, SvmqError):
         return str(error)
     quoted = isinstance(error, ImportError | OSError | RuntimeError)
@@ -16,7 +16,7 @@ def describe(error: BaseException) -> str:
 
 
 def unexpected(error: BaseException) -> SvmqError:
-    """The error to show instead. It names the last line of svmq's own code that ran, for a bug report."""
+    """Return the error to show instead. It names the last line of svmq that ran, for a bug report."""
     frames = list(traceback.walk_tb(error.__traceback__))
     ours = [each for each in frames if each[0].f_globals.get("__name__", "").startswith("svmq.")]
     frame, line = (ours or frames)[-1]

@@ -12,7 +12,7 @@ _NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, e
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Some network shares cannot lock a folder. There the work goes ahead unguarded, as it does on S3."""
+    """Hold an exclusive lock on a folder. On a share that has no locks, go ahead unguarded, as on S3."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:

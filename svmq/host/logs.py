@@ -29,7 +29,7 @@ def configure_logs(quiet: bool = False) -> None:
 
 
 def origin_of(error: BaseException) -> EventDict:
-    """Where an exception arose, for a log. Its message is left out, as it may quote a customer's value."""
+    """Return log fields that say where an error arose. Its message may quote a customer, so is left out."""
     frames = [f"{frame.f_code.co_filename}:{line}" for frame, line in traceback.walk_tb(error.__traceback__)]
     return {"exception": type(error).__name__, "stack": frames[-10:]}
 

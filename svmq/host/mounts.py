@@ -11,7 +11,7 @@ NETWORK_FILE_SYSTEMS = {
 
 
 def read_mounts() -> str:
-    """Linux's table of mounts. Elsewhere it is empty."""
+    """Return Linux's table of mounts, or an empty text on other systems."""
     try:
         return os.fsdecode(Path("/proc/self/mounts").read_bytes())
     except OSError:
@@ -19,7 +19,7 @@ def read_mounts() -> str:
 
 
 def network_file_system(path: Path, mounts: str) -> str | None:
-    """The kind of share that holds this resolved path, if one does."""
+    """Return the type of the network file system that holds this resolved path, if one does."""
     kinds = {
         _unescaped(fields[1]): fields[2] for line in mounts.split("\n") if (fields := line.split(" "))[2:]
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def local_user() -> str:
-    """No API key can have such a name, because none may hold an @."""
+    """Name the local user, as in "ann@local". No API key can have that name, as none may hold an @."""
     try:
         return f"{getpass.getuser()}@local"
     except (KeyError, OSError):  # A container's user often has no name.
@@ -28,5 +28,5 @@ def usable_memory_mb() -> float:
 def _cgroup_limit(name: str) -> list[int]:
     try:
         return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    except (OSError, ValueError):  # No such control, or the word "max".
+    except (OSError, ValueError):  # The limit is absent, or is the word "max".
         return []

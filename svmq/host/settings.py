@@ -63,7 +63,7 @@ class Settings(BaseSettings):
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ")
-            # Not chained: Pydantic's own message would repeat the value, which may be a secret.
+            # The error is not chained: Pydantic's message would repeat the value, which may be a secret.
             raise UsageError(f"SVMQ_{str(first['loc'][0]).upper()} is invalid: {reason}.") from None
 
     @field_validator("home")
@@ -80,12 +80,15 @@ class Settings(BaseSettings):
 
     @property
     def embedded(self) -> bool:
-        """With no broker named, svmq starts what it needs by itself."""
+        """This is True if no broker is named, in which case svmq starts what it needs by itself."""
         return self.broker_url is None
 
     @property
     def schedules_folder(self) -> Path:
-        """`svmq up` makes it. It lies beside the home folder, as no schedule may reach into that."""
+        """The folder that `svmq up` makes for schedules' files.
+
+        It lies beside the home folder, as no schedule may reach into that.
+        """
         return Path(f"{self.home}-schedules")
 
     @property
@@ -100,7 +103,7 @@ class Settings(BaseSettings):
         return self.cache_mb or min(MAX_CACHE_MB, usable_memory_mb() / 2 / self.workers)
 
     def home_folder(self, name: str = "") -> Path:
-        """A folder in the home folder, which holds customers' rows and so is private to its user."""
+        """Make and return a folder in the home folder, which is private as it holds customers' rows."""
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             if (status := self.home.stat()).st_mode & 0o077 and status.st_uid == os.getuid():
@@ -111,7 +114,7 @@ class Settings(BaseSettings):
         return self.home / name
 
     def as_environment(self) -> dict[str, str]:
-        """The environment in which a child process reads these same settings."""
+        """Return the environment in which a child process reads these same settings."""
         values = {name: value for name, value in self if value is not None}
         return dict(os.environ) | {
             f"SVMQ_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
@@ -124,7 +127,7 @@ def connection_variable(name: str) -> str:
 
 
 def connection_names() -> list[str]:
-    """Of the users' databases that the operator has named."""
+    """List the names of the database connections that the operator has set up."""
     named = (variable for variable, value in os.environ.items() if variable.startswith(_CONNECTION) and value)
     return sorted({each.removeprefix(_CONNECTION).removesuffix("_FILE").lower() for each in named})
 
@@ -146,7 +149,7 @@ def _secrets_from_files() -> dict[str, Any]:
 
 
 def _secret_from_file(variable: str) -> str | None:
-    """`SVMQ_API_KEY_FILE` stands in for `SVMQ_API_KEY`, and so for every secret."""
+    """Read a secret from the file that `<variable>_FILE` names, unless the variable itself is set."""
     if not (path := os.environ.get(f"{variable}_FILE")) or os.environ.get(variable):
         return None
     try:

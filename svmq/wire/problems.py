@@ -16,7 +16,7 @@ class Problem(NamedTuple):
         return f"urn:svmq:problem:{self.name}"
 
 
-# The more particular come first.
+# A subclass comes before its base class, since the first match is used.
 PROBLEMS = (
     Problem(errors.AuthenticationError, "unauthenticated", "A valid API key is needed", 401),
     Problem(errors.ForbiddenError, "forbidden", "Not permitted", 403),

@@ -23,7 +23,10 @@ def is_like_ours(release: str | None) -> bool:
 
 
 def must_match(path: str) -> bool:
-    """Predictions are the same in every release, so a portal keeps working while the service is upgraded."""
+    """Say whether a route needs a client of this release.
+
+    Predictions do not, so that a portal keeps working while the service is upgraded.
+    """
     return path.startswith("/v1/") and not path.endswith("/predict")
 
 

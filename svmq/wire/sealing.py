@@ -24,7 +24,7 @@ def seal(body: bytes, secret: str, now: float) -> bytes:
 
 
 def unseal(sealed: bytes, secret: str, now: float) -> bytes:
-    """Around midnight UTC both days' keys work, so neither side's clock need be exact."""
+    """Decrypt a body. Around midnight UTC both days' keys work, so neither clock need be exact."""
     for key_id in dict.fromkeys(_key_id(now + shift) for shift in (0, -OVERLAP_SECONDS, OVERLAP_SECONDS)):
         try:
             return (

@@ -1,1 +1,1 @@
-"""All that knows of Celery: the broker and its transports, a worker's processes, and Flower."""
+"""All the code that uses Celery: the broker and its transports, a worker's processes, and Flower."""

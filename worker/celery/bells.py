@@ -10,7 +10,10 @@ from pathlib import Path
 
 
 def hang_bell(folder: Path, queue: str) -> int | None:
-    """A descriptor that becomes readable at each ring, or None where the disk has no named pipes."""
+    """Create a queue's bell, and return a descriptor that becomes readable at each ring.
+
+    Returns None if the file system has no named pipes.
+    """
     for old in folder.glob("*.bell"):
         ring(folder, old.stem)
     draft = folder / f"{queue}.new"
@@ -25,7 +28,7 @@ def hang_bell(folder: Path, queue: str) -> int | None:
 
 
 def ring(folder: Path, queue: str) -> None:
-    """One that nobody listens to any more is taken down."""
+    """Ring a queue's bell, or remove the bell if nobody listens to it any more."""
     path = folder / f"{queue}.bell"
     with suppress(OSError):
         try:

@@ -70,7 +70,10 @@ def _transport(settings: Settings) -> dict[str, Any]:
 
 
 def _tls_options(url: str) -> dict[str, Any] | None:
-    """Left to itself, kombu trusts any certificate. Flower's own connection takes these options too."""
+    """Return TLS options that verify Redis's certificate, as kombu by itself would trust any.
+
+    Flower's own connection takes these options too.
+    """
     given = {name: value for name, value in parse_qsl(url.partition("?")[2]) if name.startswith("ssl_")}
     if not given and not url.startswith("rediss://"):
         return None
@@ -86,7 +89,7 @@ def _tls_options(url: str) -> dict[str, Any] | None:
 
 
 def queue_of(worker: str) -> Queue:
-    # Undeclared, it needs no binding in the broker that a flush could lose or a dead worker leave behind.
+    # An undeclared queue needs no binding, which a flush could lose or a dead worker leave behind.
     return Queue(QUEUE_PREFIX + worker, routing_key=QUEUE_PREFIX + worker, no_declare=True)
 
 
@@ -96,7 +99,7 @@ class _Obstacle(NamedTuple):
 
 
 class Broker:
-    """Its failures are logged and otherwise harmless: the ledger sends an unclaimed task again."""
+    """Sends messages to workers. A failure is only logged, as the ledger sends an unclaimed task again."""
 
     def __init__(self, app: Celery) -> None:
         self._app = app
@@ -118,7 +121,7 @@ class Broker:
         return False
 
     def require_usable(self) -> None:
-        """For a process that is of no use without the broker. One that is only down is waited for."""
+        """Raise UsageError if the broker is set up so that it can never work. An outage is no error."""
         if obstacle := self._obstacle(needs_channels=True):
             raise UsageError(obstacle.advice)
 

@@ -24,7 +24,7 @@ SECONDS_WITHOUT_A_BELL = 0.02
 
 
 def forget_event_readers(control_folder: str) -> None:
-    """Each earlier Flower left a binding, for which every event would be written once more."""
+    """Remove the bindings of earlier Flowers, for each of which every event would be written again."""
     Path(control_folder, "celeryev.exchange").unlink(missing_ok=True)
 
 

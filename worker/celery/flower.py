@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 class _Flower(Flower):  # type: ignore[misc]
     def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:
-        """Flower can compare only ASCII, so it is given the true login and each visitor's percent-encoded."""
+        """Percent-encode the visitor's login, as the true one is, because Flower compares only ASCII."""
         scheme, _, given = request.headers.pop("Authorization", "").partition(" ")
         with suppress(ValueError):
             login = b64encode(_as_ascii(b64decode(given)).encode()).decode()

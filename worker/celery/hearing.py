@@ -26,7 +26,7 @@ class Hearing:
     _tests_sent_since: float | None = None
 
     def observe(self, messages_taken: int, task_waiting: bool, now: float) -> None:
-        """To be called at each heartbeat.
+        """Update `deaf`. Call this at each heartbeat.
 
         `messages_taken` counts all that the worker's processes have begun on since it started.
         `task_waiting` says that the ledger has sent it a task which it has not yet claimed.
@@ -40,7 +40,7 @@ class Hearing:
             self.deaf = True
 
     def should_give_up(self, test_sent: bool, now: float) -> bool:
-        """To be called after each test message. `test_sent` says that the broker accepted it.
+        """Say whether to exit. Call this after each test message, with whether the broker accepted it.
 
         While the broker is down a restart would not help, so a failure to send starts the wait afresh.
         The wait outlasts the longest task, because a worker whose processes are all busy takes nothing.

@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 
 def vetted(message: Any, queue: str) -> dict[str, Any] | None:
-    """A new message made of this one's ids and title, so that no other part of it is trusted."""
+    """Rebuild a message from its ids and title, so that nothing else is trusted. Return None for junk."""
     try:
         headers = message["headers"]
         message_id = _MESSAGE_ID.validate_python(headers["id"])
@@ -46,7 +46,7 @@ def vetted(message: Any, queue: str) -> dict[str, Any] | None:
 
 
 class Vetting:
-    """For a kombu transport. Events and remote control have queues of their own, and pass as they are."""
+    """A mixin that vets a kombu transport's task messages. Events and remote control pass as they are."""
 
     def _deliver(self, message: Any, queue: str) -> None:
         if queue.startswith(QUEUE_PREFIX) and (message := vetted(message, queue)) is None:
@@ -56,7 +56,7 @@ class Vetting:
 
 
 def vet_redis_messages() -> None:
-    """Before this process's first connection. Kombu picks the transport by the URL's scheme."""
+    """Make kombu use our vetting transport for Redis URLs. Call this before the first connection."""
     transport.TRANSPORT_ALIASES.update(
         dict.fromkeys(("redis", "rediss"), "svmq.worker.celery.redis_transport:Transport")
     )

@@ -22,11 +22,11 @@ def new_worker_name(role: str) -> str:
 
 
 def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving: str | None = None) -> None:
-    """A command's own worker is told the kind of job that it is `serving` first."""
+    """Run a worker until it stops. `serving` is the kind of job, if this is a command's own worker."""
     private = serving is not None
     # Each child's BLAS would otherwise take every core. The children read the settings from here too.
     os.environ.update(settings.as_environment() | dict.fromkeys(THREAD_LIMITS, "1"))
-    os.environ["PYTHONSAFEPATH"] = "1"  # Or a spawned child would import from the user's folder.
+    os.environ["PYTHONSAFEPATH"] = "1"  # Otherwise a spawned child would import from the user's folder.
 
     from svmq.host.logs import configure_logs
     from svmq.store.ledger.workers import Identity
@@ -38,7 +38,7 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
         # It is the user's own command, whoever they are.
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     for name_of_kind in [serving] if serving else KINDS:
-        KINDS[name_of_kind].work()  # Before the fork, so that no child's first task waits for imports.
+        KINDS[name_of_kind].work()  # Import it before the fork, so that no child's first task waits.
     import_module("svmq.worker.runner")
     identity = Identity(name, settings.workers, lane, private)
     node = Node(settings, identity, _tell_command if private else lambda *_: None)

@@ -90,8 +90,8 @@ class Node:
         signals.worker_ready.connect(self._start_heartbeat)
         signals.worker_shutting_down.connect(self._stop_accepting)
         signals.task_failure.connect(self._record_lost_child)
-        load_runtime()  # Before the fork, so that no child's first task waits for it.
-        gc.freeze()  # Celery sweeps before each fork, which would take half a second over all the imports.
+        load_runtime()  # Load it before the fork, so that no child's first task waits for it.
+        gc.freeze()  # Celery collects garbage before each fork, which would take half a second.
         try:
             app.Worker(
                 hostname=identity.name,
@@ -162,7 +162,10 @@ class Node:
                 )
 
     def _beat(self) -> None:
-        """A deaf worker leaves its tasks to others, and sends itself test messages until it takes one."""
+        """Tell the ledger that this worker lives, and whether it accepts tasks.
+
+        A deaf worker (see hearing.py) accepts none, and sends itself test messages until one arrives.
+        """
         name, hearing, was_deaf = self._identity.name, self._hearing, self._hearing.deaf
         # Without the storage it offers no process, so tasks wait in the ledger or go to hosts that have it.
         identity = self._identity if self._has_storage() else replace(self._identity, concurrency=0)
@@ -192,7 +195,7 @@ class Node:
         return self._storage_outage is None
 
     def _stop_if_broken(self, task_id: int, message_id: str, error: BaseException) -> None:
-        """A child that fails before it has claimed its task would be sent that task again for ever.
+        """Break down if a child failed before claiming its task, which would otherwise be sent for ever.
 
         The task gets a failed attempt that names the cause, and this worker leaves the work to others.
         """
@@ -239,16 +242,16 @@ class Node:
 
 
 def cause_of_death(error: WorkerLostError) -> str:
-    """Such as "signal 9 (SIGKILL)". Billiard gives it nowhere but in the error's text."""
+    """Return a cause such as "signal 9 (SIGKILL)", which Billiard gives only in the error's text."""
     return str(error).partition(": ")[2].partition(" Job:")[0].rstrip(".")
 
 
 def _reporting_failures(report: Callable[[int, str, BaseException], None]) -> type:
-    """No signal of Celery's tells the main process of an error that a child raised."""
+    """Return a Request class that reports a child's errors to the main process, as no Celery signal does."""
 
     class Reporting(Request):  # type: ignore[misc]
         def on_failure(self, exc_info: Any, *args: Any, **options: Any) -> None:
-            try:  # First, while a task that the child did claim is still running and cannot be sent again.
+            try:  # Report first, while a task that the child did claim is running and cannot be sent again.
                 report(self.args[0], self.id, getattr(exc_info.exception, "exc", exc_info.exception))
             finally:
                 super().on_failure(exc_info, *args, **options)

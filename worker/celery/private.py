@@ -45,7 +45,7 @@ class PrivateWorker:
             )
 
     def serve(self, store: "Store", job_id: str) -> None:
-        """See to it that this job has a live worker. To be called again and again while waiting."""
+        """Make sure that this job has a live worker. Call this repeatedly while waiting for the job."""
         from svmq.store.ledger import jobs, workers
 
         if self._child is not None and self._child.has_stopped():
@@ -59,7 +59,7 @@ class PrivateWorker:
             jobs.get_job(session, job_id, lock=True).served_by = self._name
 
     def stop(self, store: "Store | None", crashed: bool = False) -> bool:
-        """Kill the worker at once and return its tasks to the ledger. True if it had come up."""
+        """Kill the worker at once and return its tasks to the ledger. Say whether it had come up."""
         if (child := self._child) is None:
             return False
         self._child = None
@@ -75,7 +75,7 @@ class PrivateWorker:
         return workers.retire(store.database, self._settings, self._name, outcome)
 
     def _clear_up_after_crash(self, store: "Store", job_id: str) -> None:
-        """Another worker is started, unless it would fare no better."""
+        """Retire a dead worker so that another can start, or raise if another would fare no better."""
         if fault := self._scratch and breakdown.read_note(self._scratch.name, breakdown.DATABASE_FAULT):
             raise UnreachableError(fault)
         cause = self._scratch and breakdown.read_note(self._scratch.name)

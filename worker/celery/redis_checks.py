@@ -1,4 +1,4 @@
-"""Finding out at the start what about a Redis server would keep it from ever serving as the broker."""
+"""Checking at start-up whether a Redis server is set up so that it could never serve as the broker."""
 
 from contextlib import closing
 from typing import Any
@@ -9,7 +9,7 @@ _CLUSTER = (exceptions.ClusterDownError, exceptions.ClusterCrossSlotError, excep
 
 
 def try_keys(channel: Any, queue: str) -> None:
-    """A worker waits on several keys in one command, which a cluster refuses."""
+    """Try a command with several keys, which a worker needs and a Redis Cluster refuses."""
     channel.client.llen(queue)
     try:
         channel.client.exists(queue, f"{queue}.other")
@@ -18,14 +18,14 @@ def try_keys(channel: Any, queue: str) -> None:
 
 
 def try_channels(channel: Any, timeout_seconds: float) -> None:
-    """As a worker does, to hear from Flower."""
+    """Try to subscribe to a channel, as a worker does to hear from Flower."""
     with closing(channel.client.pubsub()) as listener:
         listener.psubscribe(f"{channel.keyprefix_fanout}celery.pidbox")
         listener.get_message(timeout=timeout_seconds)
 
 
 def what_is_needed(error: BaseException) -> str | None:
-    """None for an error that may pass, such as a server that is down."""
+    """Say what the operator must change, or return None for an error that may pass, such as an outage."""
     if isinstance(error, _CLUSTER) or (
         isinstance(error, exceptions.ResponseError) and "cluster mode" in str(error)
     ):

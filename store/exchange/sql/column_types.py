@@ -1,4 +1,4 @@
-"""Whether a column of a user's table can hold a column of scores with no loss.
+"""Checking that a column of a user's table can hold a column of scores with no loss.
 
 The type alone decides for svmq's own figures. An id or a kept column is text that may spell any number, so
 its values are looked at too.
@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from svmq.core.specs.reading import ScoreColumnKind
 
 JOB, AS_OF = "job", "as_of"
-# The least digits before and after the point.
+# A column needs at least these digits before and after the point.
 _PROBABILITY_DIGITS, _POINTS_DIGITS, _MARGIN_DIGITS = (1, 6), (3, 2), (2, 4)
 _LEAST_LENGTHS = {JOB: 12, AS_OF: len("2027-01-31"), "status": len("rejected")}
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
@@ -78,7 +78,7 @@ class ColumnType(NamedTuple):
     def _changes(self, text: str, is_id: bool) -> bool:
         value = Decimal(text)
         is_whole = value == value.to_integral_value()
-        if is_id and text != f"{value:f}":  # Such as 007, which would come back as 7.
+        if is_id and text != f"{value:f}":  # For example, 007 would come back as 7.
             return True
         if self.float_type is not None:
             return is_whole and Decimal(str(self.float_type(value))) != value

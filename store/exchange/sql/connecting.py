@@ -87,7 +87,7 @@ def require_writable(name: SqlName) -> None:
 
 
 def is_absent(name: SqlName) -> bool:
-    """Whether it is an SQLite file that does not exist yet."""
+    """Say whether the database is an SQLite file that does not exist yet."""
     return _lacks_its_file(_url(name.connection))
 
 

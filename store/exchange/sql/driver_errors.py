@@ -13,7 +13,7 @@ from svmq.store.exchange.sql.names import SqlName
 
 _LOCKED = "another session holds a lock on it"
 _NOT_UTF_8 = "holds text that is not UTF-8"
-# By how a SQLSTATE, or the name of an SQLite error, begins. The first entry that fits is used.
+# A key is the start of a SQLSTATE, or of an SQLite error's name. The first entry that fits is used.
 _OUTAGES = {
     "55P03": _LOCKED,
     "SQLITE_BUSY": _LOCKED,

@@ -1,4 +1,4 @@
-"""A scheduler's looks at a table or a query: whether its rows have changed, and what a marker holds."""
+"""How a scheduler polls a table or a query: whether its rows have changed, and what a marker holds."""
 
 import hashlib
 import re
@@ -27,7 +27,7 @@ _ISO_DAY = r"^20\d\d(-\d\d-\d\d($|[ T])|\d{4}$)"
 
 
 def fingerprint(selection: Selection, lock_seconds: int) -> str | None:
-    """Count the rows and hash each column, in any order of the rows. None if there are no rows.
+    """Count the rows and hash each column, whatever the rows' order. Return None if there are no rows.
 
     Values that differ at every reading would never settle. So a column with one value throughout, such as
     `now()`, is passed over, and a query that calls on the clock or on chance is judged by its count alone.

@@ -19,7 +19,7 @@ _COLUMNS = ("job", "scores_table", "as_of", "manifest")
 
 
 class ManifestTable:
-    """The one beside the table `scores`. A user who finds none, and may not create tables, goes without."""
+    """The manifests in the schema of `scores`. If the table is absent and cannot be made, none are kept."""
 
     def __init__(self, connection: sa.Connection, scores: SqlName) -> None:
         self._connection, self._scores, self._name = connection, scores, scores._replace(table=MANIFESTS)

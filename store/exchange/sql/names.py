@@ -24,9 +24,9 @@ class SqlName(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """A dot or a slash within a name is written %2E or %2F."""
+        """Parse an address such as `dw/risk.book`. A dot or a slash within a name is written %2E or %2F."""
         if not (found := _ADDRESS.fullmatch(text)) or "\0" in unquote(text):
-            # Not repeated, in case someone has put a password there.
+            # The address is not quoted, in case someone has put a password there.
             raise UsageError(
                 "A database is written as sql://dw/risk.book, where SVMQ_CONNECTION_DW holds its URL."
             )
@@ -39,7 +39,7 @@ class SqlName(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """A table's rows, or a query's. That is as SQLAlchemy's `text` takes it, with `day` for its parameter."""
+    """A table or a query to read. `query` is escaped for SQLAlchemy's `text`, and `day` is its `:date`."""
 
     name: SqlName
     query: str | None
@@ -63,5 +63,5 @@ class Selection(NamedTuple):
 
     @property
     def is_a_select(self) -> bool:
-        """Some databases commit a statement such as DROP at once, so no transaction could undo it."""
+        """Say whether the query only reads. Some databases commit a DROP at once, beyond any rollback."""
         return self.query is None or bool(_SELECT.match(self.query))

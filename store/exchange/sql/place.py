@@ -1,4 +1,4 @@
-"""`sql://dw/risk.book`, a table or a view, or `sql://dw` with a query.
+"""A place in a database: a table or view such as `sql://dw/risk.book`, or `sql://dw` with a query.
 
 SQLAlchemy and Arrow are imported only once it is used, since every command looks at the kinds of place.
 """

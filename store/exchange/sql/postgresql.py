@@ -1,4 +1,4 @@
-"""Rows out of and into PostgreSQL by COPY, which is ten times as fast as statements are."""
+"""Reading and writing PostgreSQL rows with COPY, which is ten times as fast as statements are."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -60,17 +60,17 @@ def copy_in(connection: Connection, table: Table, parts: Iterable[pa.Table]) -> 
 
 
 def _copy(cursor: Any, statement: str, parameters: dict[str, Any]) -> Any:
-    """SQLAlchemy has doubled any per cent sign, which psycopg undoes only if it is given parameters."""
+    """Start a COPY. SQLAlchemy doubles per cent signs, which psycopg undoes only if given parameters."""
     return cursor.copy(statement if parameters else statement.replace("%%", "%"), parameters)
 
 
 def _cursor(connection: Connection, name: str = "") -> Any:
-    """A cursor with a name is declared on the server."""
+    """Open a psycopg cursor. One with a name is declared on the server."""
     return connection.connection.cursor(name)
 
 
 def _blocks(copy: Any) -> Iterator[bytearray]:
-    """Each message is one row. Those that have arrived are taken straight from libpq, which is quicker."""
+    """Yield a COPY's rows in blocks. Rows that have arrived come straight from libpq, which is quicker."""
     from psycopg import errors, pq
 
     wire, block = copy.connection.pgconn, bytearray()

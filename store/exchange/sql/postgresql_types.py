@@ -22,7 +22,7 @@ class Reading(NamedTuple):
 
 
 def _with_microseconds(times: pa.Array) -> pa.Array:
-    """PostgreSQL drops the trailing zeros of a fraction of a second, and Arrow writes all six digits."""
+    """Pad fractions of a second to six digits, as Arrow writes them. PostgreSQL drops trailing zeros."""
     padded = pc.replace_substring_regex(times, r"(\.\d+)", r"\100000")
     return pc.replace_substring_regex(padded, r"(\.\d{6})\d+", r"\1")
 
@@ -36,7 +36,7 @@ def _timestamp(times: pa.Array) -> pa.Array:
 
 
 def _zoned_timestamp(times: pa.Array) -> pa.Array:
-    """It stays in the session's zone, so that its day is the one that the database shows."""
+    """Spell the offset as Arrow does. The time keeps the session's zone, and so the database's day."""
     for offset, spelling in ((r"\+00$", "Z"), (r"([+-]\d\d)$", r"\100"), (r"([+-]\d\d):(\d\d)$", r"\1\2")):
         times = pc.replace_substring_regex(times, offset, spelling)
     return _with_microseconds(times)
@@ -69,7 +69,7 @@ _BUILT_IN = {
     "timestamptz": Reading(tidy=_zoned_timestamp),
     "bytea": Reading(conversion="encode({}, 'hex')", tidy=_decoded),
 }
-# By `pg_type.typcategory`: arrays, composite types and enums.
+# The keys are the `pg_type.typcategory` of arrays, composite types and enums.
 _CATEGORIES = {"A": _JSON, "C": _JSON, "E": Reading(tidy=_as_categories)}
 _DESCRIBE_TYPES = text(
     "SELECT oid, CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname END, typcategory "
@@ -78,7 +78,7 @@ _DESCRIBE_TYPES = text(
 
 
 def readings_of(connection: Connection, types: Sequence[int]) -> list[Reading]:
-    """Any other type is read as its text. The server describes a domain's column by the underlying type."""
+    """Return how to read each type. An unknown type is read as text, and a domain as its base type."""
     found = {
         oid: _BUILT_IN.get(name) or _CATEGORIES.get(category) or Reading()
         for oid, name, category in connection.execute(_DESCRIBE_TYPES, {"types": list(types)})

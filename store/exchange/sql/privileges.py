@@ -40,7 +40,7 @@ _MAY_CREATE = sa.text("SELECT has_schema_privilege(coalesce(:schema, current_sch
 
 @dataclass(frozen=True)
 class Privileges:
-    """The defaults allow everything.
+    """What this user may do with one table. The defaults allow everything.
 
     PostgreSQL deletes nothing from a table that a publication replicates while it `lacks_replica_identity`.
     """

@@ -37,7 +37,7 @@ def read_rows(
 def as_parquet(
     selection: Selection, take_content_hash: Callable[[bytes], None] | None, lock_seconds: int | None
 ) -> Generator[bytes, None, None]:
-    """The content's hash is the same for any order of the rows, which a database does not keep."""
+    """Stream the rows as Parquet. The content's hash ignores their order, which a database does not keep."""
     sink, sums, typed = Outlet(), np.zeros(2, np.uint64), set[int]()
     with closing(read_rows(selection, typed, lock_seconds)) as tables:
         if (rows := next(tables, None)) is None:
@@ -64,7 +64,7 @@ def _exists(connection: Connection, name: SqlName) -> bool:
 
 
 def _query(selection: Selection) -> postgresql.Query:
-    """The user's query goes as it was written, since no wrapper around it is valid in every database."""
+    """Build the statement. A user's query is not wrapped, since no wrapper is valid in every database."""
     name = selection.name
     if selection.query is None:
         schema = name.schema and quoted_name(name.schema, True)

@@ -26,7 +26,10 @@ _DIGITS_OF_DOMAIN = sa.text(
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """A table that fits. `spellings` has its name for each column that svmq fills, and `types` its type."""
+    """A user's table that fits the scores.
+
+    For each column that svmq fills, `spellings` has the table's name for it and `types` has its type.
+    """
 
     name: SqlName
     columns: ScoreColumns
@@ -34,7 +37,7 @@ class ScoreTable:
     types: dict[str, ColumnType]
 
     def for_statements(self) -> sa.Table:
-        """Its columns have no types, so that the database converts each value to the type that it has."""
+        """Describe the table to SQLAlchemy without types, so that the database converts each value."""
         listed: Iterator[sa.Column[Any]] = (
             sa.Column(theirs, key=JOB if ours == JOB else f"column_{at}", quote=True)
             for at, (ours, theirs) in enumerate(self.spellings.items())
@@ -60,7 +63,7 @@ def table_named(name: SqlName, *parts: sa.Column[Any] | sa.Constraint) -> sa.Tab
 
 
 def create_table(connection: sa.Connection, name: SqlName, columns: ScoreColumns) -> ScoreTable:
-    """Its key finds a job's rows, and lets them be deleted where the table is replicated."""
+    """Create a table for scores. Its key finds a job's rows, and allows deletes under replication."""
     types = {column: _NEW_TYPES.get(kind, sa.Text) for column, kind in _with_job(columns).items()}
     if not _keeps(columns, AS_OF):
         types[AS_OF] = sa.Date
@@ -128,7 +131,7 @@ def _type_of(connection: sa.Connection, declared: Any) -> ColumnType:
 
 
 def _takes_the_day(column: Any, its_type: ColumnType) -> bool:
-    """A table may have an `as_of` of its own, such as a time that defaults to now."""
+    """Say whether svmq should fill `as_of`. A table may fill its own, as with a default of now."""
     if isinstance(its_type.declared, sa.DateTime):
         return not (column.get("default") or column.get("computed"))
     is_day = isinstance(its_type.declared, sa.Date) or its_type.holds(AS_OF, "text")

@@ -39,7 +39,7 @@ class _Writer:
         self._privileges.require("SELECT", "INSERT")
 
     def present(self, jobs: Iterable[str]) -> list[str]:
-        """Give those of these jobs that have rows in the table."""
+        """Return the jobs among these that have rows in the table."""
         any_row = sa.select(self._job).limit(1)
         return [job for job in jobs if self._connection.scalar(any_row.where(self._job == job))]
 
@@ -142,7 +142,7 @@ def put_scores(
 
 
 def _usable_table(connection: sa.Connection, name: SqlName, columns: ScoreColumns) -> ScoreTable | None:
-    """Give None for a table that is still to be created."""
+    """Return the table if this user can write the scores to it, or None if it is still to be created."""
     table = find_table(connection, name, columns)
     if table is None and not may_create_tables(connection, name.schema):
         raise UsageError(

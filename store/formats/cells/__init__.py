@@ -1,1 +1,1 @@
-"""From the text of cells to numbers, dates and categories."""
+"""Converting the text of cells to numbers, dates and categories."""

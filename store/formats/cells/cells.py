@@ -1,4 +1,4 @@
-"""Casts the text of a range of rows to numbers, categories, times and sparse rows."""
+"""Converting the text of a range of rows to numbers, categories, times and sparse rows."""
 
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from difflib import get_close_matches
@@ -37,7 +37,7 @@ Key = TypeVar("Key", bound=str)
 
 
 class Cells:
-    """Any range of the rows that a reader gave. `missing` adds to the usual markers of a missing value."""
+    """A range of the rows that a reader gave. `missing` adds to the usual markers of a missing value."""
 
     def __init__(self, table: pa.Table, layout: Layout, name: str, missing: Sequence[str] = ()) -> None:
         self.layout = layout
@@ -50,7 +50,7 @@ class Cells:
 
     @classmethod
     def of_texts(cls, table: pa.Table, whole: Layout, name: str) -> "Cells":
-        """Some columns of the file that has the layout `whole`, each read as it is there."""
+        """Wrap some text columns of the file whose layout is `whole`, so that they are read as there."""
         notations = [
             whole.notations[whole.columns.index(column)] for column in table.column_names if whole.notations
         ]
@@ -67,7 +67,7 @@ class Cells:
         return Cells(self._table, self.layout, self.name, (*self._own_markers, *markers))
 
     def without_own_markers(self) -> "Cells":
-        """For labels, weights and the like: a user's markers apply to features alone."""
+        """Drop the user's missing-value markers, which apply to features but not to labels or weights."""
         return Cells(self._table, self.layout, self.name)
 
     def has(self, column: str) -> bool:
@@ -96,11 +96,11 @@ class Cells:
             raise InputError(f"{self.name} {lack}; {self._hint(absent)}", f"The file {lack}.")
 
     def find(self, column: str) -> str:
-        """The file's spelling of a column. Raises InputError if it is absent or doubled."""
+        """Return the file's spelling of a column. Raises InputError if it is absent or doubled."""
         return self.layout.columns[self._position(column)]
 
     def faults(self) -> dict[int, str]:
-        """The cause for each row, by its position in this range, that could not be split into cells."""
+        """Return the cause for each row that could not be split into cells, by its position here."""
         causes = single_array(self._table.column(len(self.layout.columns)))
         if causes.null_count == len(causes):
             return {}
@@ -111,9 +111,9 @@ class Cells:
         return trim(self._cells(column))
 
     def numbers(self, column: str, flag: bool = False, words: tuple[str, ...] = ()) -> tuple[Numbers, Mask]:
-        """The values, and which cells are not a finite number, one of the `words` or missing.
+        """Return the values, and a mask of the bad cells: those that are no number, word or gap.
 
-        In a `flag`, true is 1 and false is 0.
+        A number must be finite, and a word one of `words`. In a `flag`, true is 1 and false is 0.
         """
         notation, stored = self._notation(column), self._table.column(self._position(column))
         # With no file to judge by, a point is a decimal point and 1,234 is a bad cell.
@@ -145,7 +145,10 @@ class Cells:
         return Numbers(values, words), bad
 
     def categories(self, column: str, names: Container[str] = ()) -> Categories:
-        """Spellings that share a key are one category. The keys in `names` are no usual markers here."""
+        """Read a column as categories. Spellings that share a key are one category.
+
+        The keys in `names` count as categories, even if they usually mark a missing value.
+        """
         spellings, picks = self.spellings(column)
         counts = np.bincount(picks, minlength=len(spellings)).tolist()
         commonest = {
@@ -158,11 +161,11 @@ class Cells:
         return Categories(codes[picks], tuple(commonest.values()))
 
     def labels(self, column: str) -> Categories:
-        """A dash is a label, as beside +."""
+        """Read a column of class labels. A dash is a label here, since classes may be named + and -."""
         return self.without_own_markers().categories(column, {"-"})
 
     def spellings(self, column: str) -> tuple[list[str], Ints]:
-        """The different texts in a column, and which of them each cell holds."""
+        """Return the distinct texts in a column, and which of them each cell holds."""
         return _distinct(self.text(column))
 
     def looks_like_dates(self, column: str) -> bool:
@@ -177,7 +180,7 @@ class Cells:
         return found == len(texts) > 0 if all(map(str.isdecimal, texts)) else 2 * found > len(texts)
 
     def times(self, column: str, dated: bool, as_written: bool = False) -> tuple[Floats, Mask]:
-        """Values that sort as the dates or plain numbers do, and the bad cells, as for `numbers`.
+        """Return values that sort as the dates or plain numbers do, and a mask of the bad cells.
 
         In a `dated` column, 20240131 is counted in days like any other date. Every range must be told alike.
         `as_written` leaves a time's offset from UTC out of account.
@@ -200,7 +203,7 @@ class Cells:
         return bool(pa.types.is_list(self._table.column(self._position(column)).type))
 
     def sparse(self, column: str) -> SparseRows:
-        """The features of LIBSVM text, each in the column of its index, whether that starts at 0 or 1."""
+        """Return LIBSVM features, each in the column of its index, whether indices start at 0 or 1."""
         if not self.is_sparse(column):
             raise InputError(f'{self.name}, column "{column}" does not hold the features of LIBSVM text.')
         rows = single_array(self._table.column(self._position(column)))
@@ -270,7 +273,10 @@ class Cells:
     def _fill_gaps(
         self, values: Floats, cells: pa.Array, read: Callable[[str], dict[Key, float]], choice: Key | None
     ) -> tuple[Mask, str | None]:
-        """Read the cells that are still NaN, in place. Gives the bad ones, and one that needs a `choice`."""
+        """Read the cells that are still NaN, in place.
+
+        Returns a mask of the bad cells, and the text of a cell that is ambiguous without a `choice`, if any.
+        """
         bad = np.isnan(values)
         if not bad.any():
             return bad, None
@@ -306,7 +312,7 @@ class Cells:
 
 
 def _distinct(cells: pa.Array) -> tuple[list[str], Ints]:
-    """The different texts, and which of them each cell holds."""
+    """Return the distinct texts, and which of them each cell holds."""
     encoded = cells.dictionary_encode()
     return encoded.dictionary.to_pylist(), to_numpy(encoded.indices, np.int32)
 

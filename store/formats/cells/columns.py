@@ -20,7 +20,7 @@ _UNREADABLE = "(unreadable)"
 
 
 def as_cells(values: pa.Array) -> pa.Array:
-    """From an array of any type. Numbers stay numbers, as most are never wanted as text."""
+    """Convert an array of any type to cells. Numbers stay numbers, as most are never wanted as text."""
     if values.type in NUMBER_TYPES:
         return values
     if pa.types.is_integer(values.type) and values.type != pa.uint64():
@@ -29,7 +29,7 @@ def as_cells(values: pa.Array) -> pa.Array:
 
 
 def cell_texts(values: pa.Array) -> pa.Array:
-    """No type or value makes this fail, since the column may never be used."""
+    """Convert an array of any type to text. This never fails, since the column may never be used."""
     try:
         texts = _texts(values)
         texts.validate(full=True)
@@ -39,7 +39,7 @@ def cell_texts(values: pa.Array) -> pa.Array:
 
 
 def typed_numbers(column: pa.ChunkedArray) -> tuple[Floats, Mask]:
-    """With NaN for a gap and for an infinity, and which cells are the latter."""
+    """Return a numeric column as floats, with NaN for gaps and infinities, and a mask of the infinities."""
     whole = column.type == pa.int64()
     pieces = [to_numpy(piece, np.int64 if whole else np.float64) for piece in column.chunks]
     numbers = np.concatenate([np.empty(0), *pieces], dtype=np.float64)
@@ -52,7 +52,7 @@ def typed_numbers(column: pa.ChunkedArray) -> tuple[Floats, Mask]:
 
 
 def mostly_empty(rows: Ints, texts: pa.Array, length: int) -> pa.Array:
-    """A column that has these texts in these rising rows, at a cost that goes with them alone."""
+    """Build a run-encoded column that has `texts` in the ascending `rows` and is empty elsewhere."""
     ends = np.append(np.column_stack([rows, rows + 1]).ravel(), length).astype(np.int32)
     picks = np.zeros(len(ends), np.int32)
     picks[1::2] = np.arange(1, len(rows) + 1)
@@ -63,7 +63,7 @@ def mostly_empty(rows: Ints, texts: pa.Array, length: int) -> pa.Array:
 
 
 def stack_rows(parts: Sequence[pa.Table], width: int) -> pa.Table:
-    """Tables of `width` columns and then their faults, end to end.
+    """Concatenate tables that each have `width` columns and then a column of faults.
 
     In JSON Lines a column can change its form from part to part, and the earlier parts can lack it.
     """
@@ -82,7 +82,7 @@ def stack_rows(parts: Sequence[pa.Table], width: int) -> pa.Table:
 
 
 def take_cells(table: pa.Table, rows: Ints) -> pa.Table:
-    """Arrow cannot take from runs."""
+    """Select rows. Run-encoded columns are expanded first, since Arrow cannot select from them."""
     picks = from_numpy(rows)
     columns = (
         cell_texts(single_array(each)) if pa.types.is_run_end_encoded(each.type) else each
@@ -116,7 +116,7 @@ def _texts(values: pa.Array) -> pa.Array:
 
 
 def without_padding(decimals: pa.Array) -> pa.Array:
-    """A decimal's trailing zeros belong to its type, and not to its value."""
+    """Strip the trailing zeros of decimals, which belong to their type and not to their value."""
     decimals = pc.replace_substring_regex(decimals, r"^0E[-+]\d+$", "0")
     return pc.replace_substring_regex(decimals, r"\.0*$|(\.\d*[1-9])0+$", r"\1")
 
@@ -139,7 +139,7 @@ def _in_days(durations: pa.Array) -> pa.Array:
 
 
 def _float_text(values: pa.Array) -> pa.Array:
-    """Arrow writes large whole numbers with an exponent, which would spoil an id."""
+    """Write floats as text. Large whole numbers get no exponent, which would spoil an id."""
     text = values.cast(pa.string())
     floats = to_numpy(values.cast(pa.float64()), np.float64)
     large = (np.abs(floats) >= 1e6) & (np.abs(floats) < WHOLE_FLOAT_LIMIT) & (floats == np.trunc(floats))

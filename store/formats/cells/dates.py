@@ -39,7 +39,7 @@ _LONGEST_DATE = 50
 
 
 def readings(text: str, as_written: bool = False) -> dict[DateOrder, float]:
-    """The value of a trimmed cell under each order of day and month that it allows.
+    """Return the value of a trimmed cell under each order of day and month that it allows.
 
     A time with an offset is converted to UTC, so that moments sort in order. That can change its day, so
     whatever asks on which day a time falls must read it `as_written`, which ignores the offset.
@@ -71,13 +71,13 @@ def serial(day: date) -> int:
 
 
 def names_its_zone(text: str) -> bool:
-    """Whether a written time ends in an offset, or in a word for UTC."""
+    """Say whether a written time ends in an offset, or in a word for UTC."""
     match = _TIME.search(text.strip().lower())
     return bool(match and (match[5] or match[0].endswith(("z", "utc", "gmt"))))
 
 
 def _split_time(text: str, as_written: bool) -> tuple[str, float]:
-    """The date's own text, and the seconds from its midnight: in UTC, unless `as_written`."""
+    """Split off the time of day, as seconds from the date's midnight: in UTC, unless `as_written`."""
     match = _TIME.search(text)
     if not match or int(match[1]) > 24 or int(match[2]) > 59:
         return text, 0.0

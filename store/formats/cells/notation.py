@@ -1,4 +1,4 @@
-"""Settles from a whole file what one cell leaves open: the mark in 1,234 and the order in 01/02/2024."""
+"""Settling from a whole file what one cell leaves open: the mark in 1,234 and the order in 01/02/2024."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -25,8 +25,8 @@ _DOUBTS_PER_PROOF = 20
 
 
 @dataclass
-class ColumnEvidence:
-    """Counts of the cells that can be read in one way only, and examples of those that cannot."""
+class ColumnClues:
+    """Counts a column's cells that can be read in one way only, and keeps examples of ambiguous ones."""
 
     favours_point: bool
     marks: Counter[DecimalMark] = field(default_factory=Counter)
@@ -35,7 +35,7 @@ class ColumnEvidence:
     orders: set[DateOrder] = field(default_factory=set)
     doubtful_date: Example | None = None
     has_percentages: bool = False
-    # The first number above 1 with no per cent sign. A smaller one is taken for a share.
+    # This is the first number above 1 with no per cent sign. A smaller one is taken for a share.
     bare_number: Example | None = None
     _probed: bool = False
 
@@ -56,7 +56,7 @@ class ColumnEvidence:
     def look_for_a_bare_number(
         self, cells: pa.Array, rows: Ints, sound: pa.Array | None, whole: bool = False
     ) -> None:
-        """Until a percentage is seen, the first few cells stand for them all."""
+        """Note a number above 1 that has no % sign. Until a percentage is seen, few cells are tried."""
         if self.bare_number is None and (self.has_percentages or not self._probed):
             self._probed, some = True, slice(None if whole else _PROBED_CELLS)
             probed = _sound_cells(cell_texts(cells[some]), sound and sound[some])
@@ -97,8 +97,8 @@ class ColumnEvidence:
             self.doubtful_date = _first(cells, doubtful, rows)
 
 
-def settle(columns: list[ColumnEvidence], source: Source, options: ReadOptions) -> tuple[Notation, ...]:
-    """A column speaks for itself if it can; else it follows the rest of the file, if that is of one mind."""
+def settle(columns: list[ColumnClues], source: Source, options: ReadOptions) -> tuple[Notation, ...]:
+    """Choose each column's notation from its own cells, or else from the other columns if they agree."""
     typed = source.typed_columns
     written = [column for position, column in enumerate(columns) if position not in typed]
     file_marks = {mark for column in written if column.trusts_own_marks() for mark in column.marks}
@@ -121,7 +121,7 @@ def settle(columns: list[ColumnEvidence], source: Source, options: ReadOptions) 
     return tuple(notations)
 
 
-def _decimal_mark(column: ColumnEvidence, file_marks: set[DecimalMark]) -> DecimalMark | None:
+def _decimal_mark(column: ColumnClues, file_marks: set[DecimalMark]) -> DecimalMark | None:
     trusted = column.trusts_own_marks()
     marks = set(column.marks) if trusted else file_marks
     if column.favours_point and "," not in column.doubtful_numbers:

@@ -24,7 +24,7 @@ _EXPONENT = r"(?:[eE][+-]?\d+)?"
 
 
 def _digits(mark: str) -> str:
-    """An unsigned number with this decimal mark. Groups are of three digits, or in lakhs and crores."""
+    """Return a pattern for an unsigned number with this decimal mark, grouped in threes or in lakhs."""
     other = "," if mark == "." else r"\."
     grouped = rf"[1-9]\d{{0,2}}(?:[{other}{_SPACES}{_APOSTROPHES}]\d{{3}})+"
     lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
@@ -32,7 +32,7 @@ def _digits(mark: str) -> str:
 
 
 def dressed(digits: str) -> str:
-    """A pattern for whole cells that hold these digits, with any sign, currency or brackets."""
+    """Return a pattern for whole cells that hold these digits, with any sign, currency or brackets."""
     return f"^({_AFFIX})({digits})({_AFFIX})$"
 
 
@@ -49,7 +49,7 @@ _ROWS_WORTH_LOADING_NUMBA = 30_000
 
 
 def readings(text: str) -> dict[DecimalMark, float]:
-    """The finite value of a cell under each decimal mark that it allows."""
+    """Return the finite value of a cell under each decimal mark that it allows."""
     if len(text) > _LONGEST_NUMBER:
         return {}
     text = text if text.isascii() else text.translate(_FULL_WIDTH)
@@ -78,7 +78,7 @@ def readings_of_a_flag(text: str) -> dict[DecimalMark, float]:
 
 
 def plain_numbers(cells: pa.Array, mark: DecimalMark | None, grouped: bool) -> Floats:
-    """The cells that can be read all at once. The others are NaN, and left to `readings`."""
+    """Read the cells that need no individual attention. The others are NaN, and left to `readings`."""
     bounds, values = offsets(cells), np.full(len(cells), np.nan)
     if len(cells) >= _ROWS_WORTH_LOADING_NUMBA:
         from svmq.core.data.digits import read_decimals

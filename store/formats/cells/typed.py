@@ -1,4 +1,4 @@
-"""Typed values, from workbooks and JSON, as the text that a clean CSV file would hold."""
+"""Converting typed values, from workbooks and JSON, to the text that a clean CSV file would hold."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -42,7 +42,7 @@ def as_text(value: object) -> str:
 
 
 def text_columns(rows: Sequence[Sequence[Any]], typed_columns: set[int]) -> list[pa.Array]:
-    """Rows of one width as columns of text. Adds the columns that hold a fraction to `typed_columns`."""
+    """Turn rows of one width into text columns, and add those that hold a fraction to `typed_columns`."""
     return [text_column(values, at, typed_columns) for at, values in enumerate(zip(*rows, strict=True))]
 
 
@@ -56,7 +56,7 @@ def text_column(values: Sequence[Any], position: int, typed_columns: set[int]) -
 
 
 class RecordColumns:
-    """The columns that the keys of JSON objects add up to. Keys may change case from row to row."""
+    """Collects the keys of JSON objects as columns. A key may change its case from row to row."""
 
     def __init__(self) -> None:
         self.names: list[str] = []
@@ -65,7 +65,7 @@ class RecordColumns:
         self._last_positions: list[int] = []
 
     def add(self, record: Iterable[str]) -> list[int]:
-        """The position of each of the record's keys."""
+        """Return the column position of each of the record's keys, adding columns for new keys."""
         keys = tuple(record)
         if keys != self._last_keys:
             self._last_keys, self._last_positions = keys, list(self._positions(keys))

@@ -1,4 +1,4 @@
-"""A zip archive of one file, or of the parts of one table. A folder of parts arrives as such an archive."""
+"""Reading a zip archive of one file, or of the parts of one table. A folder arrives as such an archive."""
 
 import tempfile
 import zipfile
@@ -17,7 +17,7 @@ from svmq.store.formats.cells.typed import RecordColumns
 from svmq.store.formats.folders import read_parts
 from svmq.store.formats.readers.source import Rows, Source, check_column_count
 
-# Tables pack to a tenth or so. Past this size, an archive may not unpack to more than so many times itself.
+# An archive may unpack to `_FREE_BYTES`, or else to `_MOST_TIMES` its size. Real tables reach about 10.
 _FREE_BYTES, _MOST_TIMES = 1_000_000_000, 100
 _WORKBOOK_MEMBERS = ("[Content_Types].xml", "xl/", "mimetype")
 _PIECE_BYTES = 1 << 20
@@ -38,7 +38,7 @@ def is_archive(path: Path) -> bool:
 
 
 def open_archive(path: Path, name: str, open_part: Opener) -> Source:
-    """Its parts are unpacked one at a time."""
+    """Open an archive as one table. Its parts are unpacked one at a time."""
     with zipfile.ZipFile(path) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist() if not member.is_dir()}
     if sum(sizes.values()) > max(_FREE_BYTES, _MOST_TIMES * path.stat().st_size):
@@ -63,7 +63,7 @@ def open_archive(path: Path, name: str, open_part: Opener) -> Source:
 
 
 def _join(whole: Source, part: Source, constants: dict[str, str], name: str) -> Iterator[Rows]:
-    """The part's rows, with its columns where the whole has them. Only in JSON Lines may parts differ."""
+    """Yield a part's rows with the whole table's columns. Only JSON Lines parts may differ in those."""
     first, places = not whole.columns, list[int]()
     if first:
         whole.format, whole.favours_point = part.format, part.favours_point
@@ -98,7 +98,7 @@ def _places(whole: Source, names: list[str], name: str, may_differ: bool) -> lis
 
 
 def _partition_values(part: str) -> dict[str, str]:
-    """Spark keeps a column that it partitions by in the names of the folders alone."""
+    """Read the values of partition columns, which Spark keeps only in folder names such as `year=2024`."""
     pairs = (folder.partition("=") for folder in PurePosixPath(part).parts[:-1] if "=" in folder)
     return {unquote(key): unquote(value).replace(_NO_PARTITION_VALUE, "") for key, _, value in pairs}
 

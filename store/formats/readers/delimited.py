@@ -1,4 +1,4 @@
-"""CSV and its kin. Arrow splits each block; a block that it cannot be trusted with is mended first."""
+"""Reading CSV and other delimited text. Arrow splits each block, and irregular blocks are mended first."""
 
 import csv
 import re
@@ -52,7 +52,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
 
 
 def _sniff_separator(lines: list[str]) -> str:
-    """The sniffer is asked line by line, since one title or short row makes it give up on a sample."""
+    """Guess the separator line by line, since one title or short row defeats the sniffer on a sample."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     # Only the separators outside quotes are shown to it.
@@ -113,7 +113,7 @@ def _split(data: bytes, separator: str, width: int) -> list[pa.Array]:
 
 
 def _split_if_regular(text: str, separator: str, width: int) -> list[pa.Array] | None:
-    """The block's columns, if each of its lines is one whole row."""
+    """Return the block's columns, or None unless each of its lines is one whole row."""
     quoted = '"' in text
     # Arrow takes a quote that follows a space for part of the value.
     if quoted and ' "' in text and re.search(f'[\n{re.escape(separator)}] +"', "\n" + text):
@@ -131,7 +131,10 @@ def _split_if_regular(text: str, separator: str, width: int) -> list[pa.Array] |
 
 
 def _mend(text: str, separator: str, header: Header, more_follows: bool) -> tuple[str, dict[int, str], str]:
-    """The block with every row at the right width, its faults, and a last row that the next block ends."""
+    """Rewrite a block so that every row has the right width.
+
+    Returns the new text, the cause for each faulty row, and any unfinished row that the next block ends.
+    """
     lines = text.split("\n")[:-1]
     width = header.width
     mended: list[str] = []
@@ -167,7 +170,10 @@ def _mend(text: str, separator: str, header: Header, more_follows: bool) -> tupl
 
 
 def _end_of_long_cell(lines: list[str], at: int, separator: str, width: int) -> int | None:
-    """The line that closes a quoted cell past a limit, or one past them all. None for a stray quote."""
+    """Find the line that closes a quoted cell which is over a size limit.
+
+    Returns `len(lines)` if the cell runs past the last line, and None if the quote is merely a stray one.
+    """
     rows = size = 0
     for end in range(at + 1, len(lines)):
         if lines[end].count('"') % 2:
@@ -180,7 +186,7 @@ def _end_of_long_cell(lines: list[str], at: int, separator: str, width: int) -> 
 
 
 def _split_escaped(line: str, separator: str) -> list[str] | None:
-    """Spark writes a quote within quotes after a backslash. None unless only that makes sense of the line."""
+    """Split a line that escapes quotes with a backslash, as Spark does. Return None for any other."""
     for escape in (None, "\\"):
         with suppress(csv.Error):
             reader = csv.reader(
@@ -205,7 +211,7 @@ def _is_ragged(cells: list[str], header: Header) -> bool:
 
 
 def _split_row(lines: list[str], at: int, separator: str) -> tuple[list[str] | None, int]:
-    """The cells of the row that starts at line `at`, or None if a quote is astray, and the lines read."""
+    """Return the cells of the row at line `at` (None if it has a stray quote), and its count of lines."""
     if '"' not in lines[at]:
         return lines[at].split(separator), 1
     cells, count = _split_quoted(lines, at, separator)
@@ -235,7 +241,7 @@ def _split_quoted(lines: list[str], at: int, separator: str) -> tuple[list[str] 
 
 
 def _is_one_row(lines: list[str], separator: str) -> bool:
-    """Whether a quote truly spans these lines, and has not merely met another row's."""
+    """Say whether one quoted cell spans these lines, rather than two rows having a stray quote each."""
     try:
         (cells,) = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     except (csv.Error, ValueError):

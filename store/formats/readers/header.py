@@ -1,4 +1,4 @@
-"""Which of the first rows of a CSV file or a sheet names the columns."""
+"""Finding the row that names the columns of a CSV file or a sheet."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ SAMPLE_ROWS = 200
 # Empty columns do not count toward the limit, up to as many as a spreadsheet can save.
 _WIDEST_SHEET = 16_384
 
-# Numbers, dates and amounts alike: what a header seldom holds.
+# A figure is a number, a date or an amount, which a header seldom holds.
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*([eE][+-]?\d+)?")
 
 
@@ -32,7 +32,7 @@ class Header:
     width: int
     line: int
     notes: list[str]
-    # The columns with no name that come before all the others, which is how pandas and R save an index.
+    # These columns have no name and come first, which is how pandas and R save an index.
     index_columns: list[str]
 
 
@@ -79,7 +79,7 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
 
 
 def _header_line(rows: dict[int, list[str]], name: str) -> int:
-    """The fullest row of words above the first row of figures."""
+    """Return the line of the fullest row of words above the first row of figures."""
     later = list(rows.values())[len(rows) // 2 :]
     width = Counter(map(len, reversed(later))).most_common(1)[0][0]
     usual = median_low(map(_filled, later))
@@ -108,7 +108,10 @@ def _header_line(rows: dict[int, list[str]], name: str) -> int:
 
 
 def _line_before_data(rows: dict[int, list[str]], columns: tuple[str, ...]) -> int:
-    """Without a header, only a lone remark or the very names given can be told from a damaged row."""
+    """Return the last line to skip in a file whose column names the user gave.
+
+    Only a lone remark, or a row of those very names, can safely be told from a damaged row of data.
+    """
     skipped = 0
     for line, cells in rows.items():
         remark = len(columns) > 2 and _filled(cells) == 1 and " " in cells[0] and len(cells) != len(columns)
@@ -119,7 +122,7 @@ def _line_before_data(rows: dict[int, list[str]], columns: tuple[str, ...]) -> i
 
 
 def _row_width(names: list[str], data: list[list[str]]) -> int:
-    """The header's width, unless the rows differ from it by trailing separators alone."""
+    """Return the header's width, or the rows' if they differ from it only by trailing separators."""
     if not data:
         return len(names)
     width = Counter(map(len, data)).most_common(1)[0][0]
@@ -128,7 +131,7 @@ def _row_width(names: list[str], data: list[list[str]]) -> int:
 
 
 def _counts_up(figures: list[str]) -> bool:
-    """Whether these could be names such as 0, 1, 2 or 2022, 2023, 2024."""
+    """Say whether these could be column names such as 0, 1, 2 or 2022, 2023, 2024."""
     whole = len(figures) > 2 and all(figure.isdecimal() and len(figure) < 5 for figure in figures)
     return whole and all(int(after) == int(before) + 1 for before, after in pairwise(figures))
 

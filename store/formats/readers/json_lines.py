@@ -24,7 +24,7 @@ from svmq.store.formats.readers.text import read_blocks
 from svmq.store.formats.threads import in_threads
 
 _WHOLE_PAIR = re.compile(r'("[^"\\]{0,200}")\s*:\s*("[^"\\]*"|-?\d+)\s*[,}]')
-# A key is rare if it is in under one line of so many.
+# A key is rare if fewer than one line in this many has it.
 _RARE = 8
 _EXACT_WHOLE_FLOATS = 2**53
 _TYPES = {
@@ -108,7 +108,7 @@ class _Reader:
 
 
 def _by_arrow(work: tuple[str, pa.Schema | None]) -> tuple[str, pa.Table | None]:
-    """With no table unless each line is one object that fits the schema."""
+    """Return the block and its table. The table is None unless each line is an object that fits."""
     block, schema = work
     if schema is None or len(set(schema.names)) < len(schema):
         return block, None
@@ -144,7 +144,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
 def _parse(line: str) -> tuple[dict[str, Any], str | None]:
-    """The line's object, or the cause of its having none."""
+    """Return the line's object and None, or an empty object and the cause of the fault."""
     try:
         record = _DECODER.decode(line)
     except _RepeatedKeyError:
@@ -155,6 +155,6 @@ def _parse(line: str) -> tuple[dict[str, Any], str | None]:
 
 
 def _salvage(line: str, columns: list[str]) -> dict[str, Any]:
-    """The simple values of a broken line, so that its id still shows."""
+    """Recover the simple values of a broken line, so that its id still shows."""
     pairs = ((key.strip('"'), value.strip('"')) for key, value in reversed(_WHOLE_PAIR.findall(line)))
     return {key: value for key, value in pairs if key in columns}

@@ -38,7 +38,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
 
 
 def _data_lines(block: str) -> list[str]:
-    """The lines without their comments, and without the query ids that ranking tools add."""
+    """Return the lines without their comments, and without the query ids that ranking tools add."""
     if "qid:" in block:
         block = re.sub(r"[ \t]qid:\d+", "", block)
     return [data for line in block.split("\n") if (data := line.partition("#")[0].strip())]

@@ -1,4 +1,4 @@
-"""Opens a user's file, in any format, as batches of cells."""
+"""Opening a user's file, in any format, as batches of cells."""
 
 import codecs
 import re
@@ -15,12 +15,12 @@ from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import FAULT, InputFormat, Layout, ReadOptions
 from svmq.store.formats.buffers import from_numpy, to_numpy
 from svmq.store.formats.cells.columns import NUMBER_TYPES, stack_rows
-from svmq.store.formats.cells.notation import ColumnEvidence, settle
+from svmq.store.formats.cells.notation import ColumnClues, settle
 from svmq.store.formats.readers.archive import is_archive, open_archive
 from svmq.store.formats.readers.source import Source, check_column_count, fault_column, within_limit
 from svmq.store.formats.readers.text import WrongEncodingError, ends_its_last_line, read_blocks, read_start
 
-# Each has an `open_source`, and is imported only for a file that needs it.
+# Each module has an `open_source`, and is imported only for a file that needs it.
 _MODULES: dict[InputFormat, str] = {
     "csv": "delimited",
     "xlsx": "workbook",
@@ -44,7 +44,7 @@ _SPARSE_LINE = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))+
 
 
 class TableReader:
-    """One pass over a file."""
+    """Reads a file once, and works out its layout on the way."""
 
     def __init__(self, source: Source, name: str, options: ReadOptions) -> None:
         self._source = source
@@ -53,15 +53,15 @@ class TableReader:
         self._layout: Layout | None = None
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """Every data row, in order: a column for each of the file's, and then FAULT."""
+        """Yield every data row in order. A batch has the file's columns, and then the FAULT column."""
         source = self._source
-        evidence: list[ColumnEvidence] = []
+        clues: list[ColumnClues] = []
         count = 0
         for columns, faults in source.rows:
             length = len(columns[0])
             if not length:
                 continue
-            evidence += [ColumnEvidence(source.favours_point) for _ in columns[len(evidence) :]]
+            clues += [ColumnClues(source.favours_point) for _ in columns[len(clues) :]]
             texts = [position for position, column in enumerate(columns) if column.type == pa.string()]
             for position in texts:
                 columns[position] = within_limit(columns[position], source.columns[position], faults)
@@ -69,14 +69,12 @@ class TableReader:
             sound = causes.is_null() if faults else None
             for position, column in enumerate(columns):
                 if column.type == pa.string():
-                    evidence[position].add(column, rows, sound)
+                    clues[position].add(column, rows, sound)
                 elif column.type in NUMBER_TYPES:
-                    evidence[position].look_for_a_bare_number(column, rows, sound)
+                    clues[position].look_for_a_bare_number(column, rows, sound)
                 elif pa.types.is_run_end_encoded(column.type):
                     lasts = to_numpy(column.run_ends, np.int32) - 1
-                    evidence[position].add(
-                        column.values, rows[lasts], sound and sound.take(from_numpy(lasts))
-                    )
+                    clues[position].add(column.values, rows[lasts], sound and sound.take(from_numpy(lasts)))
             count += length
             yield pa.RecordBatch.from_arrays(
                 [*columns, causes], names=[*source.columns[: len(columns)], FAULT]
@@ -88,7 +86,7 @@ class TableReader:
             columns=tuple(source.columns),
             notes=tuple(source.notes),
             rows=count,
-            notations=settle(evidence, source, self._options),
+            notations=settle(clues, source, self._options),
             sparse_width=source.sparse_width,
             index_columns=source.index_columns,
             category_columns=source.category_columns,

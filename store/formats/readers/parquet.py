@@ -17,7 +17,7 @@ from svmq.store.formats.cells.columns import as_cells
 from svmq.store.formats.readers.source import PADDING, Rows, Source
 from svmq.store.formats.readers.text import BLOCK_CHARACTERS
 
-# In a file's metadata: the positions of the text columns whose numbers were stored as numbers.
+# Under this key, a file's metadata lists the positions of the text columns that came from numbers.
 TYPED_COLUMNS_KEY = "svmq:typed"
 _CELLS_PER_BATCH = 1_000_000
 _BYTES_PER_BATCH = 4 * BLOCK_CHARACTERS
@@ -64,7 +64,7 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
 
 
 def _declared_columns(file: pq.ParquetFile) -> tuple[list[str], list[str]]:
-    """Those that pandas saved as its index, and those that their writer held as categories."""
+    """Return the columns that pandas saved as its index, and those that their writer held as categories."""
     schema, index, categories = file.schema_arrow, [], []
     with suppress(
         KeyError, TypeError, ValueError
@@ -96,7 +96,7 @@ def _rows_per_batch(metadata: pq.FileMetaData) -> int:
 
 
 def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Cut so that long texts, which a dictionary holds only once, fit in memory when they are spelled out."""
+    """Cut a batch so that long texts, which a dictionary holds only once, fit in memory when expanded."""
     row_bytes = sum(
         int(np.diff(offsets(column.dictionary)).max(initial=0))
         for column in batch.columns
@@ -107,7 +107,7 @@ def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 
 
 def _texts_by_encoding(metadata: pq.FileMetaData) -> tuple[list[str], bool]:
-    """The text columns that can be read as dictionaries, and whether any other may be far larger unpacked."""
+    """List the text columns that can be read as dictionaries, and say if any other may swell when read."""
     plain, packed = set[str](), set[str]()
     for at, column in enumerate(metadata.schema):
         if column.physical_type == "BYTE_ARRAY":

@@ -1,4 +1,4 @@
-"""What people leave around the data in a spreadsheet: empty rows, empty columns and a row of totals."""
+"""Cleaning up what people leave around a sheet's data: empty rows, empty columns and a row of totals."""
 
 from collections.abc import Generator, Iterable
 
@@ -17,7 +17,7 @@ _TOTAL_WORDS = {"total", "totals", "grand total", "subtotal", "sum", "summe", "g
 
 
 def sheet_rows(blocks: Iterable[Rows], header: Header, name: str) -> Generator[Rows, None, None]:
-    """The header's columns of the rows that hold anything."""
+    """Yield the rows that hold anything, with only the columns that the header names."""
     held, seen, kept = None, 0, 0
     for block in blocks:
         rows = _without_headers(_named_columns(_without_empty_rows(block), header), header)
@@ -28,14 +28,14 @@ def sheet_rows(blocks: Iterable[Rows], header: Header, name: str) -> Generator[R
                 yield held
             held = rows
     if held:
-        # Rejected rather than dropped, since a customer could bear that name.
+        # The row is marked as faulty rather than dropped, since a customer could be named "Total".
         if _ends_with_totals(held.columns):
             held.faults[len(held.columns[0]) - 1] = "the last row looks like a row of totals"
         yield held
 
 
 def _without_empty_rows(rows: Rows) -> Rows:
-    """A row of dashes is a ruled line, and as empty as a row of spaces."""
+    """Drop the rows that hold only spaces or dashes. A row of dashes is a ruled line."""
     if any(column.type == pa.int64() and not column.null_count for column in rows.columns):
         return rows
     length = len(rows.columns[0])
@@ -49,7 +49,7 @@ def _without_empty_rows(rows: Rows) -> Rows:
 
 
 def _without_headers(rows: Rows, header: Header) -> Rows:
-    """Parts that were joined end to end repeat their header."""
+    """Drop the rows that repeat the header, as happens where files were joined end to end."""
     if len(header.names) < 2:  # A lone cell could be a value.
         return rows
     repeats: Ints = np.arange(len(rows.columns[0]))

@@ -1,4 +1,4 @@
-"""What the reader of each format hands over."""
+"""The open file and the batches of rows that every format's reader returns."""
 
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _SHOWN_CHARACTERS = 40
 
 
 class Rows(NamedTuple):
-    """Consecutive rows: the cells of each column, and the cause for each faulty position."""
+    """A batch of consecutive rows. `faults` gives the cause for each faulty row, by its position."""
 
     columns: list[pa.Array]
     faults: dict[int, str]
@@ -26,14 +26,14 @@ class Rows(NamedTuple):
 
 @dataclass
 class Source:
-    """An open file. What it says of its columns is complete once `rows` is exhausted."""
+    """An open file. Its description of the columns is complete only once `rows` is exhausted."""
 
     columns: Sequence[str]
     rows: Generator[Rows, None, None]
     notes: list[str] = field(default_factory=list)
-    # Columns in which a number was stored as a number, so that its point is known to be a decimal point.
+    # These columns stored numbers as numbers, so a point in them is known to be a decimal point.
     typed_columns: set[int] = field(default_factory=set)
-    # False where the format is as much at home in countries that write a thousand as 1.000.
+    # This is False if the format is as common in countries that write a thousand as 1.000.
     favours_point: bool = True
     sparse_width: int = 0
     index_columns: Sequence[str] = ()

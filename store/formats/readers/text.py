@@ -1,4 +1,4 @@
-"""A text file, packed with gzip or not, as blocks of whole lines."""
+"""Reading a text file, plain or gzipped, in blocks of whole lines."""
 
 import gzip
 import re
@@ -30,7 +30,7 @@ class WrongEncodingError(UnreadableError):
 def read_blocks(
     path: Path, name: str, encoding: str, size: int = BLOCK_CHARACTERS
 ) -> Generator[str, None, None]:
-    """Blocks of about `size` characters, in which every line ends in a line feed."""
+    """Yield blocks of about `size` characters, in which every line ends in a line feed."""
     blank = 0
     try:
         with _opener(path)(path, "rt", encoding=encoding) as text:
@@ -56,7 +56,7 @@ def read_blocks(
 
 
 def read_start(path: Path) -> bytes:
-    """Nothing, if it cannot be unpacked: `read_blocks` then says why."""
+    """Return the file's first bytes, or none if it cannot be unpacked. `read_blocks` then says why."""
     with suppress(EOFError, gzip.BadGzipFile, zlib.error), _opener(path)(path, "rb") as file:
         return bytes(file.read(_PROBED_CHARACTERS * 8))
     return b""

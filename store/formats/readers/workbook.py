@@ -90,7 +90,7 @@ def _check_size(path: Path, name: str) -> None:
 
 
 def _choose_sheet(workbook: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:
-    """The sheet that was named, or else the only visible one that holds a table."""
+    """Return the sheet that was named, or else the only visible one that holds a table."""
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is None:
         titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
