@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -31,7 +31,7 @@ _READING = {
 }
 
 
-def open_source(path: Path, name: str, options: ReadOptions) -> Source:
+def open_source(path: Path | pa.BufferReader, name: str, options: ReadOptions) -> Source:
     with _refusing_damage(name), pq.ParquetFile(path, **_READING) as file:
         schema, metadata = file.schema_arrow, file.metadata
         index_columns, category_columns = _declared_columns(file)
@@ -50,25 +50,29 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
                     for piece in _in_pieces(batch):
                         yield Rows([as_cells(column) for column in piece.columns], {})
 
-    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
-    typed = {i for i, kind in enumerate(kinds) if pa.types.is_floating(kind) or pa.types.is_decimal(kind)}
-    with suppress(KeyError, TypeError, ValueError):
-        typed |= set(json.loads(metadata.metadata[TYPED_COLUMNS_KEY.encode()]))
     return Source(
         [column.strip(PADDING) for column in schema.names],
         rows(),
-        typed_columns=typed,
+        typed_columns=typed_columns(schema, metadata.metadata),
         index_columns=index_columns,
         category_columns=category_columns,
     )
 
 
+def typed_columns(schema: pa.Schema, notes: Mapping[bytes, bytes] | None) -> set[int]:
+    """Find the columns whose numbers were stored as numbers, so that a point in them is a decimal point."""
+    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
+    typed = {i for i, kind in enumerate(kinds) if pa.types.is_floating(kind) or pa.types.is_decimal(kind)}
+    with suppress(KeyError, TypeError, ValueError):
+        typed |= set(json.loads((notes or {})[TYPED_COLUMNS_KEY.encode()]))
+    return typed
+
+
 def _declared_columns(file: pq.ParquetFile) -> tuple[list[str], list[str]]:
     """Return the columns that pandas saved as its index, and those that their writer held as categories."""
     schema, index, categories = file.schema_arrow, [], []
-    with suppress(
-        KeyError, TypeError, ValueError
-    ):  # The notes are another program's, and the rows need none.
+    # The notes are another program's, and may be damaged. The rows can be read without them.
+    with suppress(KeyError, TypeError, ValueError):
         # Parquet itself keeps a dictionary of numbers as plain numbers, but the writer's schema is beside it.
         schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(file.metadata.metadata[b"ARROW:schema"])))
     with suppress(KeyError, TypeError, ValueError):
