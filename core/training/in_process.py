@@ -43,7 +43,7 @@ class _MemoryDriver:
     def seconds_used(self) -> float:
         return 0.0
 
-    def report(self, gap: float, iterations: int) -> None:
+    def report(self, gap: float, iterations: int, gap_name: str = "KKT gap") -> None:
         """Nobody is watching."""
 
     def should_pause(self) -> bool:

@@ -95,8 +95,8 @@ class _TaskDriver:
     def seconds_used(self) -> float:
         return self.context.job_seconds()
 
-    def report(self, gap: float, iterations: int) -> None:
-        self.context.progress = {"kkt_gap": gap, "iterations": iterations}
+    def report(self, gap: float, iterations: int, gap_name: str = "KKT gap") -> None:
+        self.context.progress = {"kkt_gap": gap, "iterations": iterations, "gap_name": gap_name}
 
     def should_pause(self) -> bool:
         return self.context.should_pause()
