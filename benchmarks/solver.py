@@ -68,7 +68,7 @@ def make_estimator(contender: str, case: Case):
     if contender == "liblinear":
         return svm.LinearSVC(C=case.C, loss="hinge", tol=TOL, random_state=0)
     if contender == "svmq":
-        from svmq.estimator import SVC
+        from svmq import SVC
     elif contender.startswith("intelex"):
         from sklearnex.svm import SVC
     else:

@@ -16,7 +16,7 @@ from svmq.core.errors import (
 if TYPE_CHECKING:
     from svmq.client.client import Client
     from svmq.client.job import Job
-    from svmq.estimator import SVC
+    from svmq.estimators.svc import SVC
 
 __version__ = "0.3.0.dev0"
 __all__ = [
@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `import svmq` and `svmq --help` are instant.
-_HOMES = {"Client": "svmq.client.client", "Job": "svmq.client.job", "SVC": "svmq.estimator"}
+_HOMES = {"Client": "svmq.client.client", "Job": "svmq.client.job", "SVC": "svmq.estimators.svc"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from svmq.estimator import SVC
+from svmq import SVC
 from tests.core.parts.kernel.problems import noisy_rows
 
 

@@ -22,8 +22,8 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.errors import NumbaError
 from packaging.requirements import Requirement
 
+from svmq import SVC
 from svmq.core.compute.compiler import compiled
-from svmq.estimator import SVC
 from svmq.worker.celery.node import cause_of_death
 
 CAPPED = {"billiard", "fastapi-offline", "flower", "kombu", "numba", "scikit-learn", "uvicorn"}

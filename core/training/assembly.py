@@ -1,6 +1,6 @@
 """From a training file's outline to its labels, its risky label and its folds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
@@ -18,6 +18,14 @@ from svmq.core.evidence.metrics import count_telling
 from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.training.survey import Survey
+
+
+class UnclearRiskError(InputError):
+    """Nobody named the risky one of two `labels`, and neither their spelling nor their shares tell."""
+
+    def __init__(self, message: str, labels: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.labels = labels
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ def assemble(
         ):
             inherited["positive"] = positive
         place = (
-            choose_positive(labels, shares, target, is_libsvm)
+            _guess_positive(labels, shares, target, is_libsvm)
             if positive is None
             else find_label(positive, labels, "--positive")
         )
@@ -99,6 +107,13 @@ def assemble(
     folds, notes = _fold(outline, examples, spec)
     _check_references(spec.reference, survey.inherited.get("reference", {}), outline.protected)
     return Assembly(with_options(spec, inherited), inherited, examples, folds, notes, _describe(folds, spec))
+
+
+def _guess_positive(labels: Sequence[str], shares: Sequence[float], target: str, is_libsvm: bool) -> int:
+    try:
+        return choose_positive(labels, shares, target, is_libsvm)
+    except InputError as error:
+        raise UnclearRiskError(str(error), labels) from error
 
 
 def _check_references(

@@ -22,6 +22,8 @@ class Remarks:
     cells: Cells
     rejected: dict[int, str] = field(init=False)
     warnings: dict[int, list[str]] = field(default_factory=dict)
+    # These are the rows that have a warning about each column's value.
+    doubted: dict[str, set[int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.rejected = self.cells.faults()
@@ -39,6 +41,11 @@ class Remarks:
 
     def warn_of_cells(self, rows: Mask, column: str, problem: str) -> None:
         self._about_cells(rows, column, problem, self._add_warning)
+        self._doubt(rows, column)
+
+    def warn_of_column(self, rows: Mask, column: str, problem: str) -> None:
+        self.warn(rows, f'column "{column}": {problem}')
+        self._doubt(rows, column)
 
     def read_numbers(self, column: str, flag: bool = False, words: tuple[str, ...] = ()) -> Numbers:
         numbers, bad = self.cells.numbers(column, flag, words)
@@ -60,6 +67,9 @@ class Remarks:
 
     def notes(self) -> dict[int, str]:
         return {position: "; ".join(texts) for position, texts in self.warnings.items()} | self.rejected
+
+    def _doubt(self, rows: Mask, column: str) -> None:
+        self.doubted.setdefault(column, set()).update(rows.nonzero()[0].tolist())
 
     def _add_warning(self, position: int, warning: str) -> None:
         self.warnings.setdefault(position, []).append(warning)

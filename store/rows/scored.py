@@ -75,13 +75,13 @@ def _note_unfamiliar(remarks: Remarks, table: Table, model: Model) -> None:
         else:
             values, missing = as_numbers(column), find_gaps(column)
             if familiar.possible is not None:
-                remarks.warn(familiar.possible.excludes(values), f'column "{name}": {_FAR_OUTSIDE}')
+                remarks.warn_of_column(familiar.possible.excludes(values), name, _FAR_OUTSIDE)
         all_missing &= missing
         surprising |= not familiar.gap_share
         if not familiar.expects_gaps:
             how_often = "seldom" if familiar.gap_share else "never"
-            remarks.warn(
-                missing, f'column "{name}": the value is missing, which it {how_often} was in training'
+            remarks.warn_of_column(
+                missing, name, f"the value is missing, which it {how_often} was in training"
             )
     if surprising:
         remarks.reject(all_missing, "every column that the model uses is empty")

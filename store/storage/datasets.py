@@ -28,13 +28,10 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.cells.columns import stack_rows
 from svmq.store.formats.packing import pack_table, unpack_table
 from svmq.store.formats.threads import in_threads
+from svmq.store.rows.chunks import as_chunks, cut_shards
 from svmq.store.storage.files import Files, StoredFile
 from svmq.store.store import Store
 
-CHUNK_ROWS = 25_000
-CHUNK_BYTES = 16_000_000
-# A chunk is bounded in bytes, so this bounds a shard whose cells are long.
-CHUNKS_PER_SHARD = 5
 _WRITES_AT_ONCE = 6  # They mostly wait for the disk.
 
 
@@ -56,12 +53,9 @@ class RowRange(Record):
         return cls(start=0, stop=dataset.rows, chunks=dataset.chunks)
 
     def split(self, rows: int) -> Iterator[Self]:
-        """Into parts of so many rows, or of fewer where their cells are long."""
-        start = self.start
-        while start < self.stop:
-            part = self.part(start, min(start + rows, self.stop))
-            yield (part := part.part(start, min(part.stop, part.chunks[:CHUNKS_PER_SHARD][-1].stop)))
-            start = part.stop
+        """Cut the range into shards of so many rows, or of fewer where their cells are long."""
+        shards = cut_shards(range(self.start, self.stop), [chunk.stop for chunk in self.chunks], rows)
+        return (self.part(shard.start, shard.stop) for shard in shards)
 
     def part(self, start: int, stop: int) -> Self:
         first = bisect_right(self.chunks, start, key=lambda chunk: chunk.stop)
@@ -113,7 +107,7 @@ def add_dataset(
         spool = received.file
         with snapshot.open_table(options) as reader:
             for table, packed in in_threads(
-                lambda each: (each, pack_table(each)), _regrouped(reader.batches())
+                lambda each: (each, pack_table(each)), as_chunks(reader.batches())
             ):
                 ends.append(ends[-1] + len(table))
                 sizes.append(spool.write(packed))
@@ -203,21 +197,3 @@ def save_table(files: Files, folder: str, table: pa.Table) -> StoredFile:
 
 def load_table(files: Files, stored: StoredFile) -> pa.Table:
     return unpack_table(files.get(stored))
-
-
-def _regrouped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in batches:
-        if held and batch.schema != held[0].schema:
-            yield pa.Table.from_batches(held)
-            held, rows, size = [], 0, 0
-        while len(batch):
-            piece, batch = batch[: CHUNK_ROWS - rows], batch[CHUNK_ROWS - rows :]
-            held.append(piece)
-            rows, size = rows + len(piece), size + piece.nbytes
-            if rows == CHUNK_ROWS or size >= CHUNK_BYTES:
-                yield pa.Table.from_batches(held)
-                held, rows, size = [], 0, 0
-    if held:
-        yield pa.Table.from_batches(held)

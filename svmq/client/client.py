@@ -6,15 +6,15 @@ from typing import Any, Self
 from svmq.client.connection import Connection, given, route
 from svmq.client.job import Job
 from svmq.client.resources import DeadLetters, Jobs, Keys, Models, Schedules
-from svmq.client.sources import (
-    Data,
-    address_of,
-    as_records,
-)
 from svmq.client.submitting import submit
 from svmq.core.records import Json
 from svmq.core.specs.jobs import BacktestSpec, EvaluateSpec, ScoreSpec, SearchSpec, TrainSpec
 from svmq.host.settings import Settings
+from svmq.interop.sources import (
+    Data,
+    address_of,
+    as_records,
+)
 from svmq.store.exchange.overwriting import SCORES, check_destination
 from svmq.store.exchange.places import destination_at
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from svmq.client.connection import Connection, route
-from svmq.client.frames import table_of
 from svmq.client.scores import ServedScores
 from svmq.core.errors import HeldError, InputError, JobFailedError, SvmqError, UnreachableError, UsageError
 from svmq.core.specs.receipts import MOST_CHARACTERS
 from svmq.core.specs.states import UNFINISHED_JOB, JobState
+from svmq.interop.frames import table_of
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import REPORT, SCORES, check_destination
 from svmq.store.exchange.place import BrokenOffError, OutgoingScores

@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from svmq.client.connection import Connection, given, route
-from svmq.client.frames import table_of
 from svmq.client.job import Job
-from svmq.client.sources import Data, open_source, pop_read_options, read_query
 from svmq.client.submitting import submit
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
@@ -16,6 +14,9 @@ from svmq.core.specs.exports import export_format
 from svmq.core.specs.jobs import AdjustSpec
 from svmq.core.specs.reading import ReadOptions
 from svmq.host.resources import local_user
+from svmq.interop.frames import table_of
+from svmq.interop.options import pop_read_options
+from svmq.interop.sources import Data, open_source, read_query
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import MODELS, check_destination
 from svmq.store.exchange.places import place_at

@@ -2,19 +2,19 @@
 
 import os
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import ExitStack
 from typing import Any
 from urllib.parse import quote
 
-from svmq.client.connection import Connection, given, route
+from svmq.client.connection import Connection, route
 from svmq.client.job import Job
-from svmq.client.sources import Data, address_of, open_source, pop_read_options
 from svmq.core.data.names import column_key
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import ScoreSpec, kind_name
 from svmq.core.specs.score_columns import ScoreLayout
-from svmq.core.specs.wording import POINTS_OPTIONS
+from svmq.interop.options import read_options
+from svmq.interop.sources import Data, address_of, open_source
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.places import destination_at, place_at
 from svmq.wire.headers import LOCAL_PATH_HEADER
@@ -29,9 +29,8 @@ def submit(
     query: str | None = None,
     **options: Any,
 ) -> Job:
-    reading, local, dataset = pop_read_options(options), None if detach else connection.local, None
-    _gather_points(options)
-    spec = kind.from_options(**options | _read_policy_files(options, reading))
+    spec, reading = read_options(kind, options)
+    local, dataset = None if detach else connection.local, None
     with ExitStack() as stack:
         if local is not None:
             local.expect_work(kind_name(kind))
@@ -75,22 +74,3 @@ def _check_output(spec: Record, version: Json, in_file: Collection[str]) -> None
         layout = ScoreLayout.model_validate(version["score_layout"])
         has_own_id = column_key(layout.id_column or "") in map(column_key, in_file)
         destination_at(spec.output).check_fits(spec.score_columns(layout, has_own_id))
-
-
-def _gather_points(options: dict[str, Any]) -> None:
-    """The points scale may be given as the command's three options, or whole, as the API takes it."""
-    if not isinstance(options.get("points"), Mapping | Record):
-        said = {part: options.pop(option.replace("-", "_"), None) for part, option in POINTS_OPTIONS.items()}
-        options["points"] = given(said) or None
-
-
-def _read_policy_files(options: dict[str, Any], reading: Json) -> dict[str, Any]:
-    """Grades and reason codes may be given as data, or else as lists of mappings."""
-    found = {}
-    for option in ("grades", "reason_codes"):
-        if (value := options.get(option)) is not None and not isinstance(value, list | tuple):
-            from svmq.store.rows.policy_files import read_policy_file  # Only now is Arrow needed.
-
-            with open_source(value) as (name, pieces):
-                found[option] = read_policy_file(option, name, pieces, reading)
-    return found

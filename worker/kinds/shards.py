@@ -6,27 +6,27 @@ from typing import Self
 import pyarrow as pa
 
 from svmq.core.arrays import Ints
-from svmq.core.errors import InputError
 from svmq.core.limits import WORK_PER_SECOND
 from svmq.core.model.model import Model
 from svmq.core.records import Record
 from svmq.core.specs.reading import Layout
-from svmq.core.specs.results import DataSummary, Rejection
+from svmq.core.specs.results import DataSummary
 from svmq.host.settings import Settings
 from svmq.store.db.tables import Dataset
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import NewTask
 from svmq.store.ledger.tasks import Finished
-from svmq.store.rows.remarks import LISTED_REJECTIONS, Remarks
+from svmq.store.rows.chunks import CELLS_PER_SHARD
+from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.row_counts import RowCounts as RowCounts
 from svmq.store.rows.scored import read_features
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import Files, StoredFile, job_folder
 from svmq.worker.context import TaskContext, repairable
 
-# A shard is sized to take a quarter of the time limit on a slow core, and to fit in modest memory.
+# A shard is sized to take a quarter of the time limit on a slow core.
 TIME_LIMIT_SHARE = 0.25
-CELLS_PER_SHARD = 3_000_000
 
 
 class Input(Record):
@@ -99,32 +99,6 @@ def shard_tasks(
     ]
 
 
-class RowCounts(Record):
-    """Of one shard, or of them all."""
-
-    scored: int
-    rejected: int
-    rejections: list[Rejection]
-
-    @classmethod
-    def of(cls, remarks: Remarks, rows: RowRange, id_column: str | None) -> "RowCounts":
-        rejected = len(remarks.rejected)
-        return RowCounts(
-            scored=len(remarks.cells) - rejected,
-            rejected=rejected,
-            rejections=remarks.first_rejections(rows.start, id_column),
-        )
-
-    def refuse_past(self, most: float, name: str) -> None:
-        if self.rejected > most * (rows := self.scored + self.rejected) or not self.scored:
-            first, counted = self.rejections[0], f"{self.rejected:,} of {rows:,} rows cannot be used"
-            raise InputError(
-                f"{name}, row {first.row}, {first.cause.rstrip('.')}; {counted}, more than --max-rejects "
-                f"allows ({most:.4g}): mend them, or see --missing and --categorical.",
-                f"{counted}, more than --max-rejects allows.",
-            )
-
-
 def total_rows(shards: Sequence[Finished], counts: Sequence[RowCounts], rows: int) -> RowCounts:
     """Add up the shards' counts, having checked that they account for every row exactly once."""
     position = 0
@@ -134,8 +108,4 @@ def total_rows(shards: Sequence[Finished], counts: Sequence[RowCounts], rows: in
         position += counted.scored + counted.rejected
     if position != rows or shards[-1].args["stop"] != rows:
         raise RuntimeError(f"The shards account for {position} of {rows} rows.")
-    return RowCounts(
-        scored=sum(counted.scored for counted in counts),
-        rejected=sum(counted.rejected for counted in counts),
-        rejections=[found for counted in counts for found in counted.rejections][:LISTED_REJECTIONS],
-    )
+    return RowCounts.total(counts)

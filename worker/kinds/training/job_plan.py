@@ -9,6 +9,7 @@ from svmq.core.training import steps
 from svmq.core.training.plan import TrainingPlan, TrainingSpec
 from svmq.core.training.survey import Survey
 from svmq.store.ledger.outcomes import NewTask, Stage
+from svmq.store.rows.training.preparation import Preparation
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import StoredFile
 from svmq.worker.kinds.shards import Input
@@ -22,6 +23,7 @@ class Prepared(Record):
 class JobPlan(Record):
     """`asked` is the whole request, and `said` only the options that it gave.
 
+    Later releases read those two and the `predecessor` to start the job again.
     The `survey` is filled in once the columns are chosen, and `prepared` once the rows are read.
     """
 
@@ -36,6 +38,12 @@ class JobPlan(Record):
     def spec(self) -> TrainSpec | SearchSpec:
         said: TrainSpec | SearchSpec = TypeAdapter(TrainingSpec).validate_python(self.said)
         return with_options(said, self.survey.options) if self.survey else said
+
+    def preparation(self) -> Preparation:
+        assert self.survey is not None
+        return Preparation(
+            self.spec(), self.survey, self.predecessor, self.input.summary(), self.input.layout
+        )
 
     def task(self, step: str, doing: str, args: Json | None = None) -> NewTask:
         return NewTask(step, f"{self.asked['kind']} {self.asked['name']}: {doing}", args or {})

@@ -9,19 +9,13 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
-from svmq.core.data.sampling import even_sample
 from svmq.core.errors import InputError, UsageError
-from svmq.core.limits import (
-    MAX_SHARD_ROWS,
-)
-from svmq.core.model.inheritance import with_options
-from svmq.core.model.notices import columns_with_gaps
+from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.training.candidates import with_kernel
 from svmq.core.training.plan import TrainingPlan
-from svmq.core.training.planning import FileRead, Shard, make_plan, refuse_oversized
+from svmq.core.training.planning import refuse_oversized
 from svmq.core.training.stages import next_stage
 from svmq.core.training.survey import naming_inheritance
 from svmq.store.db.tables import Dataset, Job
@@ -29,36 +23,32 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.cells.columns import stack_rows, take_cells
 from svmq.store.ledger.outcomes import Done, Outcome, Replanned, Stage
 from svmq.store.registry.predecessors import predecessor_for
-from svmq.store.rows.remarks import Remarks
-from svmq.store.rows.training.outline import read_outline
-from svmq.store.rows.training.shard import read_shard
+from svmq.store.rows.training.preparation import ShardSummary, surveyed_rows, training_shards
 from svmq.store.rows.training.survey import check_start, survey_sample
-from svmq.store.storage.datasets import CHUNKS_PER_SHARD, RowRange, load_table, save_table
+from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.example_files import load_features, save_features, save_training_rows
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.kind import refusing_as_the_request_would
-from svmq.worker.kinds.shards import CELLS_PER_SHARD, Input, RowCounts, total_rows
+from svmq.worker.kinds.shards import Input, total_rows
 from svmq.worker.kinds.training.job_plan import JobPlan, Prepared
 
 
-class PreparedShard(RowCounts):
-    """`kept` rows are in `features`. `categories` counts each spelling of a category or a word.
-
-    If the spec has reason codes, `gaps` are the columns that have any.
-    """
-
-    kept: int
+class PreparedShard(ShardSummary):
     features: StoredFile
     outline: StoredFile
-    categories: dict[str, list[tuple[str, int]]]
-    gaps: tuple[str, ...] = ()
 
 
 def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset) -> Stage:
     with store.database.read() as session:
         predecessor = predecessor_for(session, spec, dataset.layout["columns"])
+    return plan_inheriting(store, job, spec, dataset, predecessor)
+
+
+def plan_inheriting(
+    store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset: Dataset, predecessor: Predecessor | None
+) -> Stage:
     form = predecessor.forming(spec) if predecessor else {}
     # This refuses options that can never work before any row is read.
     named = with_kernel(with_options(spec, form), dataset.layout["format"] == "libsvm")
@@ -79,7 +69,7 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
     job_plan, folder = _surveyed(job_plan, cells), job_folder(job.id)
     shard = _read(store.files, folder, job_plan, rows, cells)
     try:
-        job_plan, plan = _assemble(store.files, folder, job_plan, [shard], shard)
+        job_plan, plan = _assemble(store.files, folder, job_plan, [shard])
     except (InputError, UsageError):
         store.files.remove_folder(folder)  # There will be no job, so pruning would never find these rows.
         raise
@@ -89,11 +79,10 @@ def plan_training(store: Store, job: Job, spec: TrainSpec | SearchSpec, dataset:
 
 @refusing_as_the_request_would
 def run_survey(context: TaskContext) -> Outcome:
-    """The sample is one shard's worth of rows, drawn from the whole file."""
     job_plan, files = JobPlan.model_validate(context.job.plan), context.store.files
     source, chunks = job_plan.input, job_plan.rows.chunks
-    wanted = even_sample(source.layout.rows, _shard_rows(job_plan))
-    done, drawn, width = 0, [], len(source.layout.columns)
+    stops, width = [chunk.stop for chunk in chunks], len(source.layout.columns)
+    wanted, done, drawn = surveyed_rows(stops, width), 0, []
     if saved := context.resume():
         with suppress(DamagedFileError):  # Then the sample is drawn afresh.
             done, drawn = saved[0]["chunks"], [load_table(files, StoredFile(**saved[0]["drawn"]))]
@@ -105,8 +94,8 @@ def run_survey(context: TaskContext) -> Outcome:
             return context.pause({"chunks": place, "drawn": so_far}, {})
     job_plan = _surveyed(job_plan, Cells(stack_rows(drawn, width), source.layout, source.name))
     reads = [
-        job_plan.task("read", f"read shard {place + 1}", shard.as_json())
-        for place, shard in enumerate(job_plan.rows.split(_shard_rows(job_plan)))
+        job_plan.task("read", f"read shard {place + 1}", job_plan.rows.part(rows.start, rows.stop).as_json())
+        for place, rows in enumerate(training_shards(stops, width))
     ]
     stage = Stage(reads, job_plan.task("assemble", "make the folds"))
     return Done({}, stage, Replanned(context.job.spec, job_plan.as_json()))
@@ -133,44 +122,30 @@ def run_assemble(context: TaskContext) -> Outcome:
             files.get(shards[place].outline)
         if context.should_pause():
             return context.pause(place + 1, {})
-    totals = total_rows(finished, shards, job_plan.input.layout.rows)
-    job_plan, plan = _assemble(files, job_folder(context.job.id), job_plan, shards, totals)
+    total_rows(finished, shards, job_plan.input.layout.rows)  # Checks that no row was lost or read twice.
+    job_plan, plan = _assemble(files, job_folder(context.job.id), job_plan, shards)
     return Done(
         {}, job_plan.as_tasks(next_stage(plan, [])), Replanned(plan.spec.as_json(), job_plan.as_json())
     )
 
 
 def _read(files: Files, folder: str, job_plan: JobPlan, rows: RowRange, cells: Cells) -> PreparedShard:
-    assert job_plan.survey is not None
-    spec = job_plan.spec()
-    remarks = Remarks(cells.with_missing(spec.missing))
-    with naming_inheritance(job_plan.predecessor, job_plan.survey.inherited):
-        shard = read_shard(remarks, spec, job_plan.survey)
+    summary, shard = job_plan.preparation().read(cells, range(rows.start, rows.stop))
     return PreparedShard(
-        **dict(RowCounts.of(remarks, rows, job_plan.survey.id_column)),
-        kept=shard.kept,
+        **dict(summary),
         features=save_features(files, folder, shard.features),
         outline=save_table(files, folder, shard.outline),
-        categories=shard.spelling_counts,
-        gaps=columns_with_gaps(shard.features) if spec.reason_codes else (),
     )
 
 
 def _assemble(
-    files: Files, folder: str, job_plan: JobPlan, shards: Sequence[PreparedShard], totals: RowCounts
+    files: Files, folder: str, job_plan: JobPlan, shards: Sequence[PreparedShard]
 ) -> tuple[JobPlan, TrainingPlan]:
-    source, survey, spec = job_plan.input, job_plan.survey, job_plan.spec()
-    assert survey is not None
-    with naming_inheritance(job_plan.predecessor, survey.inherited):
-        totals.refuse_past(spec.max_rejects, source.name)
-        texts = pa.concat_tables(load_table(files, shard.outline) for shard in shards)
-        outline = read_outline(texts, spec, survey, source.layout)
-    features = [
-        Shard(each.kept, partial(load_features, files, each.features), each.categories, each.gaps)
-        for each in shards
-    ]
-    read = FileRead(source.summary(), source.layout, outline, features, totals.rejected, totals.rejections)
-    plan, rows = make_plan(spec, survey, job_plan.predecessor, read)
+    plan, rows = job_plan.preparation().plan(
+        shards,
+        (load_table(files, shard.outline) for shard in shards),
+        [partial(load_features, files, shard.features) for shard in shards],
+    )
     stored = save_training_rows(files, folder, rows, [shard.features for shard in shards])
     return job_plan.model_copy(update={"prepared": Prepared(plan=plan, rows=stored)}), plan
 
@@ -179,9 +154,3 @@ def _surveyed(job_plan: JobPlan, sample: Cells) -> JobPlan:
     return job_plan.model_copy(
         update={"survey": survey_sample(sample, job_plan.spec(), job_plan.predecessor)}
     )
-
-
-def _shard_rows(job_plan: JobPlan) -> int:
-    by_cells = CELLS_PER_SHARD // len(job_plan.input.layout.columns)
-    by_bytes = CHUNKS_PER_SHARD * max(chunk.stop - chunk.start for chunk in job_plan.rows.chunks)
-    return max(1, min(MAX_SHARD_ROWS, by_cells, by_bytes))

@@ -10,7 +10,7 @@ from svmq import InputError
 from svmq.api.http.uploads import MOST_BYTES_READ_HERE
 from svmq.core.limits import MAX_SHARD_ROWS
 from svmq.store.ledger.jobs import get_job
-from svmq.store.storage.datasets import CHUNK_ROWS
+from svmq.store.rows.chunks import CHUNK_ROWS
 from svmq.store.storage.example_files import load_training_rows
 from svmq.store.storage.files import StoredFile
 from tests.support.data import loans, save

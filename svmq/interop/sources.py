@@ -10,12 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
-from pydantic import ValidationError
-
-from svmq.client.tables import as_arrow, as_parquet
 from svmq.core.errors import UsageError
-from svmq.core.records import describe_invalid
-from svmq.core.specs.reading import ReadOptions
+from svmq.interop.tables import as_arrow, as_parquet
 from svmq.store.exchange.places import Address, origin_at
 from svmq.store.exchange.single_file import PIECE_BYTES
 
@@ -97,14 +93,3 @@ def _plain(value: Any) -> Any:
     from svmq.store.formats.cells.typed import as_text
 
     return as_text(value)
-
-
-def pop_read_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Take out the options that say how a file is read."""
-    given = {
-        name: value for name in ReadOptions.model_fields if (value := options.pop(name, None)) is not None
-    }
-    try:
-        return ReadOptions(**given).model_dump(mode="json", exclude_defaults=True)
-    except ValidationError as error:
-        raise UsageError(describe_invalid(error.errors()[0])) from error
