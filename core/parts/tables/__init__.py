@@ -1,1 +1,11 @@
-"""The additive kernel: an SVM over sums of one-, two- and three-column kernels, kept as lookup tables."""
+"""The additive model: a sum of lookup tables on one, two or three binned columns.
+
+It is a generalised additive model with interactions, fitted as a kernel method. Each table has a Gaussian
+prior that keeps it smooth, and the priors' variances are learned by marginal likelihood. Read in this order:
+
+    bins, tables, predictor           the fitted model, and how it scores
+    kernels, axes, space              the prior on a table, written as features with variances
+    structure, marginal_likelihood    choosing the tables and their priors' weights, on a sample
+    objective, solving, monotonic     fitting the tables' values, on all the rows
+    fitting, trainer                  those steps in order, with pauses between them
+"""

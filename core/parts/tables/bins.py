@@ -1,4 +1,8 @@
-"""Cutting each column into cells. Labels play no part in it."""
+"""Binning: mapping each column's values to small integers. Labels play no part in it.
+
+A number is cut at quantiles, as in histogram gradient boosting. Categories, special values and missing values
+have bins of their own.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -14,22 +18,27 @@ from svmq.core.data.table import Categories, Numbers, Table, count_rows, word_po
 from svmq.core.limits import MAX_SPECIAL_VALUES, MAX_WORDS
 from svmq.core.records import Finite, Record
 
-BINS_OF_A_NUMBER, FEWEST_CELLS = 128, 24
-# Past this many in all, each number gets fewer, since its kernel's cost grows with their square.
-MOST_CELLS = 25_600
+BINS_OF_A_NUMBER, FEWEST_BINS = 128, 24
+# Past this many bins in all, each number gets fewer, since its kernel's cost grows with their square.
+MOST_BINS = 25_600
 CODE = np.uint16
 
 
 class ColumnBins(NamedTuple):
-    """Of a column's `size` cells, the first `ordered` are ranges of a number, rising. The rest are names."""
+    """A column has `size` bins.
+
+    The first `ordered` are rising ranges of a number, and the rest are unordered.
+    """
 
     size: int
     ordered: int
 
 
 class Cuts(Record):
-    """There is a cell for each edge (up to and including it) and one above them. Then come one for each
-    special value, one for each of the feature's `words`, and one for a gap.
+    """The bins of one numeric column.
+
+    There is a bin for each edge (up to and including it) and one above them. Then come one for each special
+    value, one for each of the feature's `words`, and one for a missing value.
     """
 
     edges: Annotated[tuple[Finite, ...], Field(max_length=10_000)]
@@ -46,6 +55,7 @@ class Cuts(Record):
     def fit(
         cls, values: Floats, weights: Floats, special: Sequence[float], most: int, words: int = 0
     ) -> Self:
+        """Cut at weighted quantiles into at most `most` ranges. If values are few, each gets a bin."""
         ordinary = ~np.isnan(values) & ~np.isin(values, special)
         if not ordinary.any():
             return cls(edges=(), special=special, words=words)
@@ -65,12 +75,13 @@ class Cuts(Record):
         return np.append(self.edges, np.full(2 ** len(self.edges).bit_length() - 1 - len(self.edges), np.inf))
 
     def find(self, values: Floats, out: Array) -> None:
+        """Write each value's bin to `out`."""
         # Imported here so that listing or exporting a model does not load Numba.
         from svmq.core.parts.tables.loops import count_below
 
         count_below(self._padded, np.require(values, np.float64, ["C", "W"]), out)
-        for cell, code in enumerate(self.special, self.shape.ordered):
-            out[values == code] = cell
+        for place, code in enumerate(self.special, self.shape.ordered):
+            out[values == code] = place
         out[np.isnan(values)] = gap = self.shape.size - 1
         if self.words:
             positions = word_positions(values)
@@ -78,7 +89,7 @@ class Cuts(Record):
 
 
 def _round_between(lows: Floats, highs: Floats) -> list[float]:
-    """A short decimal well inside each gap, so that a value keeps its cell if a store rounds it a little."""
+    """Choose a short decimal well inside each interval, so that a slightly rounded value keeps its bin."""
     edges = []
     for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
         middle, reach = low / 2 + high / 2, high / 4 - low / 4
@@ -90,7 +101,7 @@ def _round_between(lows: Floats, highs: Floats) -> list[float]:
 
 
 class Binner(Record):
-    """A category's cells are its feature's codes."""
+    """Maps every column of a data table to its bins. A category's bins are its feature's codes."""
 
     features: Annotated[
         tuple[Annotated[NumberFeature | CategoryFeature, Field(discriminator="kind")], ...],
@@ -116,7 +127,7 @@ class Binner(Record):
         most: int = BINS_OF_A_NUMBER,
     ) -> Self:
         features: list[NumberFeature | CategoryFeature] = []
-        cuts, most = {}, min(most, max(FEWEST_CELLS, MOST_CELLS // len(table)))
+        cuts, most = {}, min(most, max(FEWEST_BINS, MOST_BINS // len(table)))
         for name, column in table.items():
             if isinstance(column, Categories):
                 features.append(CategoryFeature.fit(name, column))
@@ -142,10 +153,11 @@ class Binner(Record):
         )
 
     def by_place(self, named: Mapping[str, int]) -> dict[int, int]:
+        """Key a mapping by column position instead of column name."""
         return {at: named[each.name] for at, each in enumerate(self.features) if each.name in named}
 
     def bins(self, table: Table) -> Array:
-        """(columns, rows)."""
+        """Return each row's bin in each column, shaped (columns, rows)."""
         bins = np.empty((len(self.features), count_rows(table)), CODE)
         for column, out in enumerate(bins):
             self._find(column, table, out)
@@ -161,7 +173,7 @@ class Binner(Record):
             return
         numbers = cast(Numbers, table[feature.name])
         values = numbers.values
-        # Where nothing was learned of a gap, it counts as the median.
+        # If training saw no missing value in this column, one counts as the median.
         if not feature.flags_missing and (gaps := numbers.gaps()).any():
             values = np.where(gaps, feature.fill, values)
         self.cuts[feature.name].find(values, out)

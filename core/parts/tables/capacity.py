@@ -1,7 +1,8 @@
-"""Fitting a kernel that was learned on a sample to the number of rows that it will be solved on.
+"""Limiting the model's complexity, so that priors learned on a sample suit all the training rows.
 
-Left alone, a prior holds its coefficient ever more loosely as the rows grow, and the solver needs ever more
-passes. A coefficient's *hold* is its curvature from the rows times its prior variance.
+Left alone, a prior restrains its coefficient ever less as the rows grow, and the solver needs ever more
+passes. A coefficient's *hold* h is the loss's curvature in it times its prior variance. The coefficient uses
+h / (1 + h) effective degrees of freedom (`dof`), as in ridge regression.
 """
 
 from dataclasses import replace
@@ -15,20 +16,21 @@ from svmq.core.parts.tables.descent import Descent
 from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.objective import Rows
 
-# Of the pairs and triples together. A boosted model at its defaults has about as many leaves.
-MOST_FREEDOM = 3_000
-# The further the weights are lowered, the nearer to this must a table's freedom be for it to earn its
-# lookups.
-LEAST_FREEDOM_OF_A_TABLE = 15
-# This shrinks a coefficient by a third of a percent, which costs nothing and tightens the certificate.
+# The pairs and triples share this budget. A boosted model at its defaults has about as many leaves.
+MOST_DEGREES_OF_FREEDOM = 3_000
+# A table is dropped if it has too few degrees of freedom to be worth its lookups. The threshold rises toward
+# this number as the weights are lowered further.
+LEAST_DEGREES_PER_TABLE = 15
+# Capping the hold here shrinks a coefficient by a third of a percent, which costs no accuracy and tightens
+# the duality gap.
 FIRMEST_HOLD = 300
 _SETTLING_STEPS = 6
 
 
-def limit_freedom(draft: Draft, sample: Rows) -> Draft:
-    """With the weights of its pairs and triples lowered alike, if they must be.
+def limit_degrees_of_freedom(draft: Draft, sample: Rows) -> Draft:
+    """Lower the weights of all pairs and triples by one factor until they are within the budget.
 
-    The sample stands for all the rows, and its codes are its columns' cells.
+    The sample is weighted to stand for all the rows, and its codes are its columns' bins.
     """
     space, joint = draft.space, np.array([len(term) > 1 for term in draft.terms])
     rows = replace(sample, codes=space.scheme.codes(sample.codes))
@@ -36,8 +38,8 @@ def limit_freedom(draft: Draft, sample: Rows) -> Draft:
     holds = _curvatures(draft, rows) * draft.priors(draft.weights) * of_joint
     if (factor := _affordable_factor(holds)) == 1:
         return draft
-    freedom = np.add.reduceat(factor * holds / (1 + factor * holds), space.starts[:-1])
-    kept = ~joint | (freedom >= LEAST_FREEDOM_OF_A_TABLE * (1 - factor))
+    dof = np.add.reduceat(factor * holds / (1 + factor * holds), space.starts[:-1])
+    kept = ~joint | (dof >= LEAST_DEGREES_PER_TABLE * (1 - factor))
     factor = _affordable_factor(holds[np.repeat(kept, np.diff(space.starts))])
     weights = np.where(joint[:, None], factor * draft.weights, draft.weights)
     coefs = draft.coefs * np.where(of_joint, factor * (1 + holds) / (1 + factor * holds), 1)
@@ -50,13 +52,16 @@ def limit_freedom(draft: Draft, sample: Rows) -> Draft:
 
 
 def bound_priors(draft: Draft, sample: Rows) -> Floats:
-    """Each coefficient's prior variance. The sample's codes are the draft's."""
+    """Return each coefficient's prior variance, capped by FIRMEST_HOLD.
+
+    The sample's codes must be those of the draft's axes.
+    """
     return np.minimum(draft.priors(draft.weights), FIRMEST_HOLD / (_curvatures(draft, sample) + 1e-30))
 
 
 def _affordable_factor(holds: Floats) -> float:
     factor = 1.0
-    while (factor * holds / (1 + factor * holds)).sum() > MOST_FREEDOM:
+    while (factor * holds / (1 + factor * holds)).sum() > MOST_DEGREES_OF_FREEDOM:
         factor *= 0.9
     return factor
 

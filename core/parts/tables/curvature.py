@@ -1,7 +1,8 @@
 """An estimate of the objective's Hessian, which preconditions the solver and counts degrees of freedom.
 
-Most coefficients are held by their prior, and their own curvature says all that matters. The few hundred that
-the rows hold hardest are also correlated from table to table, so they get a full block, from a sample.
+Most coefficients are decided mainly by their prior, and the diagonal is enough for them. The few hundred that
+the data decide most firmly (capacity.py defines their *hold*) are also correlated from table to table, so
+they get a dense block, estimated from a sample of rows.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,10 @@ LEAST_HOLD = 0.5
 
 @dataclass(frozen=True)
 class Curvature:
-    """Of the loss alone: `own` is the diagonal, and `correlations` are among the `strong` coefficients."""
+    """The Hessian of the loss without the prior.
+
+    `own` is its diagonal, and `correlations` is its normalised block among the `strong` coefficients.
+    """
 
     own: Floats
     strong: Ints
@@ -29,7 +33,7 @@ class Curvature:
 
     @classmethod
     def at(cls, space: Space, fitted: Rows, coefs: Floats, variances: Floats) -> Self:
-        """`variances` are the coefficients' priors."""
+        """Estimate the Hessian at `coefs`, whose prior variances are `variances`."""
         codes, (_, curvatures) = fitted.codes, fitted.derivatives(space, coefs)
         own = space.correlate(codes, curvatures, squared=True)
         holds = own * variances
@@ -40,14 +44,14 @@ class Curvature:
         features *= np.sqrt(amounts / (amounts.max() or 1)).astype(np.float32)
         products = (features @ features.T).astype(np.float64)
         sizes = np.sqrt(products.diagonal() + 1e-8)  # A feature may be zero in every sampled row.
-        # Short of 1, so that rounding and sampling cannot make the block singular.
+        # The correlations are shrunk slightly, so that rounding and sampling cannot make the block singular.
         trust = 0.9999 if len(rows) == len(curvatures) else 0.999
         correlations = trust * products / sizes / sizes[:, None]
         np.fill_diagonal(correlations, 1)
         return cls(own, strong, correlations)
 
     def inverse(self, variances: Floats) -> "Inverse":
-        """With the prior's curvature added."""
+        """Add the prior's curvature to the Hessian, and invert the sum."""
         diagonal = 1 / (self.own + 1 / variances)
         roots, scales = np.sqrt(self.own[self.strong]), np.sqrt(diagonal[self.strong])
         block = self.correlations * np.outer(roots * scales, roots * scales)
@@ -61,7 +65,7 @@ class Curvature:
 
 @dataclass(frozen=True)
 class Inverse:
-    """About the coefficients' posterior covariance."""
+    """The inverse Hessian, which approximates the coefficients' posterior covariance."""
 
     diagonal: Floats
     strong: Ints
@@ -74,7 +78,7 @@ class Inverse:
 
 
 def _sample(curvatures: Floats) -> tuple[Ints, Floats]:
-    """Rows at even steps through the curvature, and how much of it each stands for."""
+    """Sample rows systematically in proportion to their curvature, and return them with their weights."""
     if len(curvatures) <= SAMPLED_ROWS:
         return np.arange(len(curvatures)), curvatures
     running = np.cumsum(curvatures)

@@ -14,21 +14,25 @@ WATCHED_STEPS = 3
 _MOST_SHORTENINGS = 20
 
 Measure: TypeAlias = Callable[[Floats], tuple[float, Floats]]
-"""Gives the loss and its gradient, at the cost of one pass over the rows."""
+"""A function from coefficients to the loss and its gradient, at the cost of one pass over the rows."""
 
 
 class Descent:
-    """It has `stalled` once rounding stops all progress."""
+    """The state of one L-BFGS run. Call `set_prior` before `step`.
+
+    `stalled` becomes true once rounding stops all progress.
+    """
 
     def __init__(self, measure: Measure, coefs: Floats) -> None:
         self._measure, self.coefs, self.passes, self.stalled = measure, coefs, 1, False
         self.loss, self._slopes = measure(coefs)
-        # Each step with the change in the loss's gradient, which stays true when the prior changes.
+        # Each step is kept with the change in the loss's gradient, which stays valid when the prior changes.
         self._steps: deque[tuple[Floats, Floats]] = deque(maxlen=REMEMBERED_STEPS)
         self._turns: deque[tuple[Floats, float]] = deque(maxlen=REMEMBERED_STEPS)
         self._falls: deque[float] = deque(maxlen=WATCHED_STEPS)
 
     def set_prior(self, variances: Floats, inverse: Inverse) -> None:
+        """Use these prior variances and this preconditioner from now on."""
         self._variances, self._precisions, self._inverse = variances, 1 / variances, inverse
         self._turns.clear()
         self._turns.extend(self._turn(step, change) for step, change in self._steps)
@@ -36,15 +40,18 @@ class Descent:
 
     @property
     def gap(self) -> float:
-        """The duality gap, with the rows' residuals as the dual point: the optimum is no further below."""
+        """The duality gap bounds how far the objective is above its minimum.
+
+        The residuals are the dual point.
+        """
         return float((self.gradient * self._variances) @ self.gradient / 2)
 
     def has_levelled(self, tol: float) -> bool:
-        """Whether the last few steps together gained less than this share of the objective."""
+        """Return whether the last few steps together gained less than the share `tol` of the objective."""
         return len(self._falls) == WATCHED_STEPS and sum(self._falls) <= tol * self.objective
 
     def step(self) -> float:
-        """Returns by how much the objective fell."""
+        """Take one step with a backtracking line search, and return how much the objective fell."""
         step = self._direction()
         promised, before = -float(self.gradient @ step), self.objective
         for _ in range(_MOST_SHORTENINGS if promised > 0 else 0):
@@ -59,7 +66,7 @@ class Descent:
                 self._settle()
                 self._falls.append(fall)
                 return fall
-            # To the lowest point of the parabola through what is known.
+            # Shorten the step to the minimum of the parabola through the known values and slope.
             share = max(0.05, promised / (2 * (promised - fall)))
             step, promised = step * share, promised * share
         self.stalled = True
@@ -70,10 +77,12 @@ class Descent:
         self.objective, self.gradient = self.loss + float(pull @ self.coefs / 2), self._slopes + pull
 
     def _turn(self, step: Floats, change: Floats) -> tuple[Floats, float]:
+        """Return L-BFGS's y, the change in the whole gradient over a step s, and the product y.s."""
         turn = change + step * self._precisions
         return turn, float(turn @ step)
 
     def _direction(self) -> Floats:
+        """Compute the search direction by the two-loop recursion."""
         remembered = [(step, *turn) for (step, _), turn in zip(self._steps, self._turns, strict=True)]
         direction, shares = -self.gradient, []
         for step, turn, bend in reversed(remembered):

@@ -1,4 +1,4 @@
-"""An additive kernel as far as it has been learned, with the coefficients that were fitted under it."""
+"""The model while its structure is being learned: its tables, their priors' weights and its coefficients."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, Mask
-from svmq.core.parts.tables.kernels import Part
-from svmq.core.parts.tables.sides import Side
+from svmq.core.parts.tables.axes import TrainingAxis
+from svmq.core.parts.tables.kernels import Component
 from svmq.core.parts.tables.space import Space
-from svmq.core.parts.tables.tables import Axis, Scheme, Term
+from svmq.core.parts.tables.tables import Scheme, Term
 
 BIAS_WEIGHT = 10.0
 FIRST_WEIGHT = 0.05
@@ -20,81 +20,84 @@ FIRST_WEIGHT = 0.05
 
 @dataclass(frozen=True)
 class Draft:
-    """Table 0 is the bias, and then comes each column's own. `weights` is (tables, parts).
+    """Table 0 is the bias, then comes each column's own table (its main effect), then pairs and triples.
 
-    `evidence` has the curve of each pair and triple, as it was when that table was chosen.
+    `weights` is (tables, components), and scales the prior variances. `log_bayes` has a row for each pair and
+    triple: its log Bayes factor at each candidate weight, as measured when the table was chosen.
     """
 
-    sides: Sequence[Side]
+    axes: Sequence[TrainingAxis]
     terms: Sequence[Term]
     weights: Floats
     coefs: Floats
-    evidence: Floats
+    log_bayes: Floats
 
     @classmethod
-    def of_columns(cls, sides: Sequence[Side], evidence: Floats) -> Self:
-        terms = [(), *((axis,) for axis in range(len(sides)))]
-        weights = np.full((len(terms), len(Part)), FIRST_WEIGHT)
+    def of_columns(cls, axes: Sequence[TrainingAxis], log_bayes: Floats) -> Self:
+        """Start with the bias and the main effects, all at zero."""
+        terms = [(), *((axis,) for axis in range(len(axes)))]
+        weights = np.full((len(terms), len(Component)), FIRST_WEIGHT)
         weights[0] = BIAS_WEIGHT
-        return cls(sides, terms, weights, np.zeros(1 + sum(side.basis.rank for side in sides)), evidence)
+        return cls(axes, terms, weights, np.zeros(1 + sum(axis.basis.rank for axis in axes)), log_bayes)
 
     @cached_property
     def space(self) -> Space:
-        return space_of(self.sides, self.terms)
+        return space_of(self.axes, self.terms)
 
     @cached_property
     def groups(self) -> Ints:
-        """Each coefficient's place among the weights. A pair or a triple has just one."""
-        groups = np.repeat(np.arange(len(self.terms)) * len(Part), np.diff(self.space.starts))
-        own = np.concatenate([self.sides[term[0]].basis.parts for term in self.terms if len(term) == 1])
+        """Each coefficient has an index into the flattened weights. A pair or a triple uses one weight."""
+        groups = np.repeat(np.arange(len(self.terms)) * len(Component), np.diff(self.space.starts))
+        own = np.concatenate([self.axes[term[0]].basis.components for term in self.terms if len(term) == 1])
         groups[1 : 1 + len(own)] += own
         return groups
 
     def priors(self, weights: Floats) -> Floats:
-        """Each coefficient's variance."""
+        """Return each coefficient's prior variance under these weights."""
         return np.asarray(weights.ravel()[self.groups] * self.space.variances)
 
-    def with_tables(self, terms: Sequence[Term], weights: Floats, evidence: Floats) -> Self:
-        more = space_of(self.sides, terms).starts[-1]
+    def with_tables(self, terms: Sequence[Term], weights: Floats, log_bayes: Floats) -> Self:
+        """Append pairs or triples, whose coefficients start at zero."""
+        more = space_of(self.axes, terms).starts[-1]
         return replace(
             self,
             terms=[*self.terms, *terms],
-            weights=np.vstack([self.weights, np.repeat(weights[:, None], len(Part), axis=1)]),
+            weights=np.vstack([self.weights, np.repeat(weights[:, None], len(Component), axis=1)]),
             coefs=np.pad(self.coefs, (0, more)),
-            evidence=np.vstack([self.evidence, evidence]),
+            log_bayes=np.vstack([self.log_bayes, log_bayes]),
         )
 
     def with_only(self, kept: Mask) -> Self:
-        """Of its tables, among which must be all but pairs and triples."""
+        """Drop the tables that are not `kept`. Only pairs and triples may be dropped."""
         return replace(
             self,
             terms=list(compress(self.terms, kept)),
             weights=self.weights[kept],
             coefs=self.coefs[np.repeat(kept, np.diff(self.space.starts))],
-            evidence=self.evidence[kept[len(kept) - len(self.evidence) :]],
+            log_bayes=self.log_bayes[kept[len(kept) - len(self.log_bayes) :]],
         )
 
-    def without_unused_sides(self) -> Self:
+    def without_unused_axes(self) -> Self:
         scheme, used = self.space.scheme.without_unused_axes()
-        return replace(self, sides=[self.sides[axis] for axis in used], terms=scheme.terms)
+        return replace(self, axes=[self.axes[axis] for axis in used], terms=scheme.terms)
 
-    def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        sides = [
-            (side.axis.column, side.axis.merged.tolist(), side.shares.tolist(), side.places.tolist())
-            for side in self.sides
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        axes = [
+            (axis.column, axis.merged.tolist(), axis.shares.tolist(), axis.places.tolist())
+            for axis in self.axes
         ]
-        arrays = {"weights": self.weights, "coefs": self.coefs, "evidence": self.evidence}
-        return {"sides": sides, "terms": self.terms}, arrays
+        arrays = {"weights": self.weights, "coefs": self.coefs, "log_bayes": self.log_bayes}
+        return {"axes": axes, "terms": self.terms}, arrays
 
     @classmethod
-    def from_parts(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
-        sides = [
-            Side(Axis(column, np.array(merged)), np.array(shares), np.array(places))
-            for column, merged, shares, places in header["sides"]
+    def from_saved(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        axes = [
+            TrainingAxis(column, np.array(merged), np.array(shares), np.array(places))
+            for column, merged, shares, places in header["axes"]
         ]
         terms = [tuple(term) for term in header["terms"]]
-        return cls(sides, terms, arrays["weights"], arrays["coefs"], arrays["evidence"])
+        return cls(axes, terms, arrays["weights"], arrays["coefs"], arrays["log_bayes"])
 
 
-def space_of(sides: Sequence[Side], terms: Sequence[Term]) -> Space:
-    return Space(Scheme([side.axis for side in sides], terms), [side.basis for side in sides])
+def space_of(axes: Sequence[TrainingAxis], terms: Sequence[Term]) -> Space:
+    return Space(Scheme(axes, terms), [axis.basis for axis in axes])

@@ -1,10 +1,11 @@
-"""The small kernel on one axis, as features with their prior variances.
+"""The prior on one axis of a table: a small kernel over its bins, written as features with variances.
 
-    a number's ranges    a straight line in the rank, plus -|s - t|, which makes the table a random walk
-    names                equality. Gaps and special values are names beside a number's ranges
+    ordered bins      a straight line in the rank, plus -|s - t|, which makes the table a random walk
+    unordered bins    equality. These *names* are categories, missing values and special values
 
-Each is centred on the training shares, so that a pair's table holds only what its columns do together. The
-features are the kernel's eigenvectors under those shares: they are uncorrelated, and have unit variance.
+Each kernel is centred on the training shares, so that a pair's table holds only the interaction of its
+columns. The features are the kernel's eigenvectors under those shares: they are uncorrelated, and have unit
+variance.
 """
 
 from dataclasses import dataclass
@@ -19,8 +20,8 @@ from svmq.core.arrays import Floats, Ints
 MOST_CENTRED_NAMES = 32
 
 
-class Part(IntEnum):
-    """A column's own table learns a weight for each of these."""
+class Component(IntEnum):
+    """The kernels that are summed on one axis. A column's own table learns a weight for each."""
 
     LINE = 0
     WALK = 1
@@ -29,32 +30,37 @@ class Part(IntEnum):
 
 @dataclass(frozen=True)
 class Basis:
-    """`vectors` is (cells, features), or None for the identity. Each part's `variances` sum to 1."""
+    """The features of one axis, each with its prior variance and the component that it belongs to.
+
+    `vectors` is (bins, features), or None for the identity. Each component's `variances` sum to about 1.
+    """
 
     vectors: Floats | None
     variances: Floats
-    parts: Ints
+    components: Ints
 
     @classmethod
     def of(cls, shares: Floats, places: Floats) -> Self:
-        """`places` are those of the ordered cells, which come first."""
+        """Build the basis from each bin's share of the rows and the `places` of the leading, ordered bins."""
         if np.count_nonzero(shares) < 2:  # Nothing varies, but the loops need a feature.
-            return cls(np.zeros((len(shares), 1)), np.ones(1), np.array([Part.NAMES]))
+            return cls(np.zeros((len(shares), 1)), np.ones(1), np.array([Component.NAMES]))
         if not len(places) and np.count_nonzero(shares) > MOST_CENTRED_NAMES:
-            return cls(None, np.ones(len(shares)), np.full(len(shares), Part.NAMES))
+            return cls(None, np.ones(len(shares)), np.full(len(shares), Component.NAMES))
         # To the kernel on names, all of a number's ranges are one name.
         names = np.maximum(np.arange(len(shares)), len(places) - 1)
-        pieces = {Part.NAMES: _eigenvectors((names[:, None] == names).astype(float), shares, 0.5)}
+        pieces = {Component.NAMES: _eigenvectors((names[:, None] == names).astype(float), shares, 0.5)}
         if np.count_nonzero(ordered := shares[: len(places)]) > 1:
             line = _eigenvectors(np.outer(places, places), ordered / ordered.sum(), 1 / 12)
             walk = _eigenvectors(-np.abs(places[:, None] - places), ordered / ordered.sum(), 2 / 15, line[0])
-            for part, (vectors, variances) in {Part.LINE: line, Part.WALK: walk}.items():
+            for component, (vectors, variances) in {Component.LINE: line, Component.WALK: walk}.items():
                 padded = np.pad(vectors / np.sqrt(ordered.sum()), [(0, len(shares) - len(places)), (0, 0)])
-                pieces[part] = padded, variances * ordered.sum()
+                pieces[component] = padded, variances * ordered.sum()
         return cls(
             np.hstack([vectors for vectors, _ in pieces.values()]),
             np.concatenate([variances for _, variances in pieces.values()]),
-            np.concatenate([np.full(len(variances), part) for part, (_, variances) in pieces.items()]),
+            np.concatenate(
+                [np.full(len(variances), component) for component, (_, variances) in pieces.items()]
+            ),
         )
 
     @property
@@ -65,9 +71,10 @@ class Basis:
 def _eigenvectors(
     kernel: Floats, shares: Floats, usual: float, without: Floats | None = None
 ) -> tuple[Floats, Floats]:
-    """Of the kernel less the constant and the features `without`. A cell with no rows gets values too.
+    """Return a kernel's eigenvectors and variances, after projecting out the constant and `without`.
 
-    The variances sum to 1, unless the kernel varies less than is `usual`: a rare flag is not blown up.
+    A bin with no rows gets values too. The variances are scaled to sum to 1, unless the kernel varies less
+    than is `usual`, so that a rare flag is not magnified.
     """
     known = np.ones((len(shares), 1)) if without is None else np.column_stack([np.ones(len(shares)), without])
     for _ in range(2):
@@ -80,6 +87,6 @@ def _eigenvectors(
 
 
 def rank_places(shares: Floats) -> Floats:
-    """Each ordered cell's quantile, averaged with its place among the cells."""
+    """Place each ordered bin between 0 and 1, halfway between its quantile and its relative index."""
     quantiles = (np.cumsum(shares) - shares / 2) / (shares.sum() or 1)
     return np.asarray((quantiles + (np.arange(len(shares)) + 0.5) / len(shares)) / 2)

@@ -1,8 +1,8 @@
-"""Directions: the margin never falls (or never rises) as a number rises, whatever the other columns hold.
+"""Monotonic constraints: the margin never falls (or never rises) as a number rises, all else being equal.
 
-A *step* is the change in a table from one range of the number to the next, times the direction's sign. At an
-edge, the margin changes by no less than the sum over the column's tables of their least step there. The
-direction holds for every input if that *worst step* is nowhere below zero.
+A *step* is the change in a table from one range of the number to the next, times the constraint's sign. At a
+bin edge, the margin changes by no less than the sum over the column's tables of their least step there. The
+constraint holds for every input if that *worst step* is nowhere below zero.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,18 +13,18 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, sum_by
-from svmq.core.parts.tables.bins import ColumnBins
-from svmq.core.parts.tables.tables import Scheme
+from svmq.core.pieces.tables.bins import ColumnBins
+from svmq.core.pieces.tables.tables import Scheme
 
 _MOST_NEWTON_STEPS = 50
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Step i is `values[highs[i]] - values[lows[i]]`.
+    """All the constrained steps of a set of tables. Step i is `values[highs[i]] - values[lows[i]]`.
 
     A *run* is one table's steps at one edge. Run r begins at `firsts[r]` and lies at `edges[r]`. The edges of
-    all directed columns are numbered end to end, and run e is the own table's at edge e.
+    all constrained columns are numbered end to end, and run e belongs to the column's own table at edge e.
     """
 
     highs: Ints
@@ -34,35 +34,35 @@ class Steps:
 
     @classmethod
     def of(cls, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Mapping[int, int]) -> Self:
-        """`signs` is by column."""
+        """List the steps. `signs` maps a column's position to 1 (increasing) or -1 (decreasing)."""
         offsets = dict(zip(signs, np.cumsum([0, *(shapes[at].ordered - 1 for at in signs)]), strict=False))
-        sides = sorted(
-            (len(term), offsets[column], table, side, column)
+        crossings = sorted(
+            (len(term), offsets[column], table, position, column)
             for table, term in enumerate(scheme.terms)
-            for side, column in enumerate(scheme.columns(table))
+            for position, column in enumerate(scheme.columns(table))
             if column in signs
         )
         none, places = np.empty(0, np.int64), np.arange(scheme.starts[-1])
-        parts: list[tuple[Array, ...]] = [(none, none, none, none)]
-        for _, offset, table, side, column in sides:
-            merged = scheme.axes[scheme.terms[table][side]].merged[: shapes[column].ordered]
+        pieces: list[tuple[Array, ...]] = [(none, none, none, none)]
+        for _, offset, table, position, column in crossings:
+            merged = scheme.axes[scheme.terms[table][position]].merged[: shapes[column].ordered]
             edges = np.flatnonzero(np.diff(merged))
-            bins = np.moveaxis(scheme.table(places, table), side, 0)
+            bins = np.moveaxis(scheme.table(places, table), position, 0)
             above, below = bins[merged[edges + 1]].ravel(), bins[merged[edges]].ravel()
             pair = (above, below) if signs[column] > 0 else (below, above)
-            parts.append((*pair, np.full(len(edges), bins[0].size), edges + offset))
-        highs, lows, sizes, edges = (np.concatenate(each) for each in zip(*parts, strict=True))
+            pieces.append((*pair, np.full(len(edges), bins[0].size), edges + offset))
+        highs, lows, sizes, edges = (np.concatenate(each) for each in zip(*pieces, strict=True))
         return cls(highs, lows, np.cumsum(sizes) - sizes, edges)
 
     def measure(self, values: Floats) -> Floats:
         return np.asarray(values[self.highs] - values[self.lows])
 
     def spread(self, amounts: Floats, bins: int) -> Floats:
-        """The transpose of `measure`."""
+        """Apply the transpose of `measure`, which takes an amount for each step to one for each bin."""
         return sum_by(self.highs, amounts, bins) - sum_by(self.lows, amounts, bins)
 
     def worst(self, steps: Floats) -> Floats:
-        """At each edge."""
+        """Return the worst step at each edge."""
         return sum_by(self.edges, np.minimum.reduceat(steps, self.firsts)) if len(steps) else steps
 
     @cached_property
@@ -70,10 +70,11 @@ class Steps:
         return np.diff(self.firsts, append=len(self.highs))
 
     def shortfalls(self, steps: Floats, stiffness: Floats) -> Floats:
-        """What must be added to the steps to mend them all, least in squares times their run's `stiffness`.
+        """Return the least additions to the steps that leave no worst step negative.
 
-        It pours the same force into each run of an edge, which raises the run's lowest steps to one level.
-        The levels' sum is concave in that force, so Newton's method finds it from below.
+        This is a projection, in squares weighted by each run's `stiffness`, and is solved by water-filling.
+        The same force is poured into each run of an edge, which raises the run's lowest (*wet*) steps to one
+        level. The levels' sum is concave in that force, so Newton's method finds it from below.
         """
         out, failing = np.zeros(len(steps)), self.worst(steps) < 0
         runs = np.flatnonzero(failing[self.edges])
@@ -98,7 +99,7 @@ class Steps:
     def repair(
         self, values: Floats, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Mapping[int, int]
     ) -> Floats:
-        """Values whose directions hold: each column's own table makes up what a worst step is short by."""
+        """Return values that meet the constraints, by adding any shortfall to the column's own table."""
         lifts, repaired = np.maximum(-self.worst(self.measure(values)), 0), values.copy()
         own = {scheme.columns(table)[0]: table for table, term in enumerate(scheme.terms) if len(term) == 1}
         for column, sign in signs.items():

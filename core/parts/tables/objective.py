@@ -14,7 +14,11 @@ _ROWS_AT_ONCE = 16_384
 
 @dataclass(frozen=True)
 class Rows:
-    """`codes` is (axes, rows), and `signs` are 1 and -1. Every margin starts from `offset`."""
+    """Training rows with their loss.
+
+    `codes` holds each row's bin on each axis, shaped (axes, rows). `signs` are the labels, as 1 and -1. Every
+    margin starts from `offset`.
+    """
 
     codes: Array
     signs: Array
@@ -26,29 +30,29 @@ class Rows:
         return len(self.signs)
 
     def measure(self, space: Space, coefs: Floats) -> tuple[float, Floats]:
-        """The loss and its gradient."""
+        """Return the total loss and its gradient in the coefficients."""
         total, slopes = 0.0, np.zeros(space.scheme.starts[-1])
-        for part, margins in self._margins(space, coefs):
-            losses, pulls = _losses_and_pulls(self.loss, margins * self.signs[part])
-            total += float(losses @ self.weights[part])
-            pulls *= self.weights[part]
-            pulls *= self.signs[part]
-            space.scheme.add_histograms(self.codes, pulls, slopes, part.start)
+        for batch, margins in self._margins(space, coefs):
+            losses, pulls = _losses_and_pulls(self.loss, margins * self.signs[batch])
+            total += float(losses @ self.weights[batch])
+            pulls *= self.weights[batch]
+            pulls *= self.signs[batch]
+            space.scheme.add_histograms(self.codes, pulls, slopes, batch.start)
         return total, -space.to_features(slopes)
 
     def derivatives(self, space: Space, coefs: Floats) -> tuple[Floats, Floats]:
-        """The first and second, of each row's loss in its margin."""
+        """Return the first and second derivatives of each row's loss with respect to its margin."""
         slopes, curvatures = np.empty((2, len(self)))
-        for part, margins in self._margins(space, coefs):
-            _, pulls = _losses_and_pulls(self.loss, margins * self.signs[part])
-            slopes[part] = -pulls * self.signs[part] * self.weights[part]
-            curvatures[part] = self.weights[part] * (
+        for batch, margins in self._margins(space, coefs):
+            _, pulls = _losses_and_pulls(self.loss, margins * self.signs[batch])
+            slopes[batch] = -pulls * self.signs[batch] * self.weights[batch]
+            curvatures[batch] = self.weights[batch] * (
                 pulls * (1 - pulls) if self.loss == "logistic" else (pulls > 0) / 4
             )
         return slopes, curvatures
 
     def _margins(self, space: Space, coefs: Floats) -> Iterator[tuple[slice, Floats]]:
-        values = space.to_cells(coefs)
+        values = space.to_tables(coefs)
         for first in range(0, len(self), _ROWS_AT_ONCE):
             margins = np.full(min(_ROWS_AT_ONCE, len(self) - first), self.offset)
             space.scheme.add_lookups(self.codes, values, margins, first)
@@ -56,7 +60,7 @@ class Rows:
 
 
 def _losses_and_pulls(loss: TableLoss, agreements: Floats) -> tuple[Floats, Floats]:
-    """For margins times signs. A pull is how fast the loss falls as that rises.
+    """Return the loss and its negative derivative (the *pull*) at each agreement, a margin times its sign.
 
     The squared hinge has its corner at 2, where it agrees best with the logistic loss.
     """

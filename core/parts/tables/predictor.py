@@ -1,4 +1,4 @@
-"""The additive machine: each column's cells, each output's tables, and the background for its reasons."""
+"""The fitted additive model, which scores and explains rows, and the record that stores it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,14 +27,14 @@ _WORK_PER_TABLE = 15
 
 
 class AxisLayout(Record):
-    """With no `merged`, the axis has the column's own cells."""
+    """A stored axis. If `merged` is None, the axis has the column's own bins."""
 
     column: Place
     merged: tuple[Annotated[int, Field(ge=0, lt=np.iinfo(CODE).max)], ...] | None = None
 
 
 class TablesLayout(Record):
-    """The first tables are the columns' own, in order."""
+    """The stored axes and terms of one output. The first tables are the columns' own, in order."""
 
     axes: tuple[AxisLayout, ...]
     terms: tuple[Annotated[tuple[Place, ...], Field(min_length=1, max_length=MOST_AXES)], ...]
@@ -48,6 +48,7 @@ class TablesLayout(Record):
         return cls(axes=axes, terms=scheme.terms)
 
     def scheme(self, shapes: Sequence[ColumnBins]) -> Scheme:
+        """Build the scheme, and raise InputError if the layout does not fit the columns."""
         axes = []
         for axis in self.axes:
             require(axis.column < len(shapes), "an axis has no column")
@@ -65,7 +66,10 @@ class TablesLayout(Record):
 
 
 class TablesRecord(PredictorRecord):
-    """`directions` has 1 for each column that is increasing, and -1 for each that is decreasing."""
+    """The stored form of the predictor.
+
+    `monotonic` has 1 for an increasing column and -1 for a decreasing.
+    """
 
     kind: Literal["additive"] = "additive"
     binner: Binner
@@ -73,7 +77,7 @@ class TablesRecord(PredictorRecord):
     layouts: Annotated[tuple[TablesLayout, ...], Field(min_length=1)]
 
     def with_arrays(self, arrays: Mapping[str, Array]) -> "TablesPredictor":
-        """Raises InputError unless the arrays are safe for compiled loops, and prove every direction."""
+        """Build the predictor. Raise InputError if the arrays are unsafe to index or break a constraint."""
         shapes, outputs = self.binner.shapes, []
         for at, bias in enumerate(checked_floats(arrays, "table_biases", len(self.layouts)).tolist()):
             scheme = self.layouts[at].scheme(shapes)
@@ -91,7 +95,11 @@ class TablesRecord(PredictorRecord):
 
 @dataclass(frozen=True)
 class TablesPredictor:
-    """core/model/predictor.py says what each member means. `background` has each column's cells' shares."""
+    """Scores a row by binning it and summing one value from each lookup table.
+
+    `tables` has an entry for each output, and `background` has each bin's share of the training rows, by
+    column. core/model/predictor.py says what the methods mean.
+    """
 
     binner: Binner
     tables: Sequence[Tables]
@@ -100,12 +108,15 @@ class TablesPredictor:
     _reasons: dict[int, TableReasons] = field(default_factory=dict, init=False)
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """One machine from those that were fitted on the same rows, each for some of the classes."""
-        return replace(parts[0], tables=[tables for part in parts for tables in part.tables])
+    def joined(cls, predictors: Sequence[Self]) -> Self:
+        """Join predictors that were fitted on the same rows, each for some of the classes."""
+        return replace(predictors[0], tables=[tables for each in predictors for tables in each.tables])
 
     def scaled(self, factor: float, offsets: Sequence[float] = ()) -> Self:
-        """The values are rounded, so monotonic constraints might not survive this."""
+        """Multiply the margins by `factor` and add `offsets`.
+
+        The rounding may break a monotonic constraint.
+        """
         biases = on_the_grid(factor * np.array([each.bias for each in self.tables]) + (offsets or 0.0))
         scaled = [
             Tables(each.scheme, on_the_grid(factor * each.values), bias)
@@ -114,7 +125,7 @@ class TablesPredictor:
         return replace(self, tables=scaled)
 
     def is_monotonic(self) -> bool:
-        """A proof, for every input: see monotonic.py."""
+        """Return whether the monotonic constraints hold for every possible input (see monotonic.py)."""
         signs = self.binner.by_place(self.monotonic)
         for tables in self.tables if signs else ():
             steps = Steps.of(tables.scheme, self.binner.shapes, signs)

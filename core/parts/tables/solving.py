@@ -1,11 +1,11 @@
-"""The fit on all rows, once the kernel is known.
+"""Fitting the tables' values on all the rows, once the tables and their priors have been chosen.
 
 With features phi(x), their prior variances v, and row weights c, it finds the coefficients w that
 
     minimise   sum_i c_i loss(y_i w.phi(x_i))  +  1/2 sum_k w_k^2 / v_k
 
-which is the primal of an SVM with the kernel sum_k v_k phi_k(x) phi_k(z). Directions are constraints on w,
-met by the method of multipliers (Hestenes, 1969). The work comes in rounds, between which it can pause.
+which is the primal of an SVM with the kernel sum_k v_k phi_k(x) phi_k(z). Monotonic constraints on w are met
+by the method of multipliers (Hestenes, 1969). The work comes in rounds, between which it can pause.
 """
 
 import math
@@ -23,26 +23,26 @@ from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.monotonic import Steps
 from svmq.core.parts.tables.objective import Rows
 
-FEWEST_STEPS, MOST_STEPS, MOST_STEPS_WITH_DIRECTIONS = 4, 80, 25
-# Rows x tables x steps, which keeps a round well inside a task's time.
+FEWEST_STEPS, MOST_STEPS, MOST_STEPS_WHEN_CONSTRAINED = 4, 80, 25
+# This limit on rows x tables x steps keeps a round well inside a task's time.
 MOST_WORK_PER_DESCENT = 20e9
 _WORK_PER_COEF = 100
-# A stiffer penalty needs fewer rounds, but each descent then converges more slowly. It is adjusted as it
-# goes.
+# Stiffness is the augmented Lagrangian's penalty. A stiffer one needs fewer rounds, but each descent then
+# converges more slowly, so it is adjusted between rounds.
 STIFFNESS = 1.5
 ADJUSTMENT = 2.0
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """The optimum lies between them."""
+    """A lower (dual) and an upper (primal) bound on the optimal objective."""
 
     dual: float
     primal: float
 
     @property
     def gap(self) -> float:
-        """As a share of the objective."""
+        """The duality gap is given as a share of the primal objective."""
         return max(0.0, self.primal - self.dual) / max(self.primal, 1e-300)
 
 
@@ -51,7 +51,7 @@ NO_BOUNDS = Bounds(0.0, math.inf)
 
 @dataclass(frozen=True)
 class Reached:
-    """Where the fit stands after some rounds. There is a multiplier for each of the directions' steps."""
+    """The solver's state after some rounds. Each constrained step has a Lagrange multiplier."""
 
     coefs: Floats
     multipliers: Floats
@@ -65,7 +65,10 @@ class Reached:
 
 @dataclass(frozen=True)
 class Problem:
-    """The `sample` stands for all the `rows`. `directions` are by column.
+    """The optimisation problem above.
+
+    The `sample` is weighted to stand for all the `rows`, and gives the preconditioner. `monotonic` maps a
+    column's position to 1 or -1.
 
     A fit that need not be `certified` ends once the objective has levelled off, which is far sooner.
     """
@@ -87,12 +90,12 @@ class Problem:
         return Steps.of(self.draft.space.scheme, self.shapes, self.monotonic)
 
     def advance(self, reached: Reached) -> Reached:
-        """One round."""
+        """Run one round of L-BFGS, under a fresh preconditioner."""
         space = self.draft.space
         curvature = Curvature.at(space, self.sample, reached.coefs, self.priors)
         inverse = curvature.inverse(self.priors)
         if len(reached.multipliers):
-            return self._advance_within_directions(reached, inverse, curvature.own[0])
+            return self._advance_constrained(reached, inverse, curvature.own[0])
         descent = self._descend(partial(self.rows.measure, space), reached.coefs, inverse, self.tol)
         bounds = Bounds(max(0.0, descent.objective - descent.gap), descent.objective)
         settled = bounds.gap <= self.tol or (not self.certified and descent.has_levelled(self.tol))
@@ -101,12 +104,13 @@ class Problem:
             descent.coefs, reached.multipliers, reached.rounds + 1, passes, bounds, settled, descent.stalled
         )
 
-    def _advance_within_directions(self, reached: Reached, inverse: Inverse, curvature: float) -> Reached:
+    def _advance_constrained(self, reached: Reached, inverse: Inverse, curvature: float) -> Reached:
+        """Minimise the augmented Lagrangian, update the multipliers, and bound the optimum."""
         space, steps, of_runs = self.draft.space, self.steps, reached.stiffness * self._stiffness(curvature)
         stiffness = np.repeat(of_runs, steps.sizes)
 
         def pushes(coefs: Floats) -> Floats:
-            strained = steps.measure(space.to_cells(coefs)) - reached.multipliers / stiffness
+            strained = steps.measure(space.to_tables(coefs)) - reached.multipliers / stiffness
             return stiffness * steps.shortfalls(strained, of_runs)
 
         def pull_of(push: Floats) -> Floats:
@@ -128,7 +132,7 @@ class Problem:
         if self.certified and fall < 10 * self.tol:
             check = self._descend(lagrangian, descent.coefs, inverse, self.tol / 4)
             dual, passes = max(dual, check.objective - check.gap), passes + check.passes
-            # Part of the gap is the price of the repair, and the rest shows that the descent fell short.
+            # Component of the gap is the price of the repair, and the rest shows that the descent fell short.
             between = (
                 descent.objective
                 - float(multipliers @ (multipliers / stiffness)) / 2
@@ -148,40 +152,40 @@ class Problem:
         )
 
     def _descend(self, measure: Measure, coefs: Floats, inverse: Inverse, tol: float) -> Descent:
-        descent, directed = Descent(measure, coefs), len(self.steps.highs) > 0
+        descent, constrained = Descent(measure, coefs), len(self.steps.highs) > 0
         descent.set_prior(self.priors, inverse)
         affordable = MOST_WORK_PER_DESCENT / (
             len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(coefs)
         )
-        affordable /= 1 + directed  # Such a round has two descents.
+        affordable /= 1 + constrained  # Such a round has two descents.
         for _ in range(
-            int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS_WITH_DIRECTIONS if directed else MOST_STEPS))
+            int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS_WHEN_CONSTRAINED if constrained else MOST_STEPS))
         ):
             descent.step()
-            levelled = not (self.certified or directed) and descent.has_levelled(tol)
+            levelled = not (self.certified or constrained) and descent.has_levelled(tol)
             if descent.stalled or levelled or descent.gap <= tol * descent.objective:
                 break
         return descent
 
     def feasible(self, coefs: Floats) -> Floats:
-        """The coefficients of the repaired tables, at the same mean margin."""
+        """Return coefficients whose tables meet the monotonic constraints, at the same mean margin."""
         space = self.draft.space
-        values = space.to_cells(coefs)
+        values = space.to_tables(coefs)
         lifts, repaired = (
             self.steps.repair(values, space.scheme, self.shapes, self.monotonic) - values,
             coefs.copy(),
         )
         for column in self.monotonic:
-            side = self.draft.sides[column]
-            assert side.basis.vectors is not None
+            axis = self.draft.axes[column]
+            assert axis.basis.vectors is not None
             own = repaired[space.starts[1 + column] : space.starts[2 + column]]
-            own += (space.scheme.table(lifts, 1 + column) * side.shares) @ side.basis.vectors
+            own += (space.scheme.table(lifts, 1 + column) * axis.shares) @ axis.basis.vectors
         return repaired
 
     def _objective(self, coefs: Floats) -> float:
         return self.rows.measure(self.draft.space, coefs)[0] + float(coefs @ (coefs / self.priors)) / 2
 
     def _stiffness(self, curvature: float) -> Floats:
-        """Of the penalty on each run. Like the random walk's own, it is higher where cells lie close."""
-        gaps = np.concatenate([np.diff(self.draft.sides[column].places) for column in self.monotonic])
+        """Return each run's penalty factor. Like the random-walk prior, it is higher where bins lie close."""
+        gaps = np.concatenate([np.diff(self.draft.axes[column].places) for column in self.monotonic])
         return np.asarray(np.sqrt(1 + curvature) / gaps[self.steps.edges] / np.sqrt(self.steps.sizes))

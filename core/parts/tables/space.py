@@ -1,4 +1,8 @@
-"""The kernel's feature space: a table's features are the products of its axes' features."""
+"""The change of basis between the coefficients that the solver moves and the values in the lookup tables.
+
+A table's features are the products of its axes' features (kernels.py), and each has one coefficient. The
+prior is diagonal in the coefficients, while a pass over the rows is quick in the tables.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,14 +20,14 @@ from svmq.core.parts.tables.tables import MOST_AXES, Scheme
 
 @dataclass(frozen=True)
 class Space:
-    """`bases` has one for each of the scheme's axes. Coefficients are numbered as cells are."""
+    """A scheme with a basis for each axis. Coefficients are numbered table by table, in C order."""
 
     scheme: Scheme
     bases: Sequence[Basis]
 
     @cached_property
     def ranks(self) -> Ints:
-        """(tables, MOST_AXES): the features along each axis, and 1 where a table has no such axis."""
+        """The number of features along each axis is shaped (tables, MOST_AXES), with 1 for an absent axis."""
         ranks = np.ones((len(self.scheme.terms), MOST_AXES), np.int64)
         for table, term in enumerate(self.scheme.terms):
             ranks[table, : len(term)] = [self.bases[axis].rank for axis in term]
@@ -39,7 +43,7 @@ class Space:
 
     @cached_property
     def variances(self) -> Floats:
-        """Each coefficient's prior variance, before its kernel's weight."""
+        """These are the coefficients' prior variances, before the learned weights multiply them."""
         return np.concatenate(
             [
                 reduce(np.multiply.outer, [self.bases[axis].variances for axis in term], np.ones(())).ravel()
@@ -47,21 +51,22 @@ class Space:
             ]
         )
 
-    def to_cells(self, coefs: Floats) -> Floats:
+    def to_tables(self, coefs: Floats) -> Floats:
+        """Return the value in every bin of every table."""
         return self._apply(self._changes[0], coefs, self.scheme.starts[-1])
 
     def to_features(self, histograms: Floats, squared: bool = False) -> Floats:
-        """From the cells' sums of some amount to its sum times each feature, or each feature's square."""
+        """Turn per-bin sums of an amount into its sum times each feature, or times each feature's square."""
         return self._apply(self._changes[2 if squared else 1], histograms, self.starts[-1])
 
     def correlate(self, codes: Array, amounts: Floats, squared: bool = False) -> Floats:
-        """The sum over the rows of their amount times each feature, or each feature's square."""
+        """Sum, over the rows, their amount times each feature, or times each feature's square."""
         histograms = np.zeros(self.scheme.starts[-1])
         self.scheme.add_histograms(codes, amounts, histograms)
         return self.to_features(histograms, squared)
 
     def features(self, chosen: Ints, codes: Array) -> Array:
-        """(chosen, rows), in float32."""
+        """Evaluate the chosen features at each row, in float32 and shaped (chosen, rows)."""
         tables = np.searchsorted(self.starts, chosen, side="right") - 1
         left, out = chosen - self.starts[tables], np.ones((len(chosen), codes.shape[1]), np.float32)
         known: dict[tuple[int, int], Array] = {}
@@ -80,6 +85,7 @@ class Space:
 
     @cached_property
     def _changes(self) -> tuple[Change, Change, Change]:
+        """These are the maps for `to_tables`, for `to_features`, and for `to_features` with squares."""
         sizes = np.array([axis.size for axis in self.scheme.axes], np.int64)
         ranks = np.array([basis.rank for basis in self.bases], np.int64)
         used = {axis for term in self.scheme.terms for axis in term}

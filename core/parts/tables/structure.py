@@ -1,7 +1,8 @@
-"""Learning the kernel: which tables there are, and the weight of each. Every step takes a draft to the next.
+"""Learning the model's structure: which tables there are, and the weight of each one's prior.
 
-Each column's own table comes first. Pairs and then triples are added in rounds, so that each round sees what
-the last one left unexplained.
+Each column's own table (its main effect) comes first. Pairs and then triples are added in rounds, so that
+each round sees the residuals of the last. Every step takes one draft to the next. `dof` stands for effective
+degrees of freedom.
 """
 
 import itertools
@@ -17,32 +18,33 @@ from svmq.core.arrays import Floats
 from svmq.core.parts.tables.curvature import Curvature
 from svmq.core.parts.tables.descent import Descent
 from svmq.core.parts.tables.draft import Draft, space_of
-from svmq.core.parts.tables.evidence import judge, measure_curves, norms_and_freedom
+from svmq.core.parts.tables.marginal_likelihood import judge, measure_curves, norms_and_dof
 from svmq.core.parts.tables.objective import Rows
 from svmq.core.parts.tables.tables import Term
 
+# Each round may add this share of the allowed interactions.
 PAIR_ROUNDS = (0.13, 0.26, 0.26)
 TRIPLE_ROUNDS = (0.175, 0.175)
-CELLS_A_SIDE = {2: 32, 3: 8}
+BINS_PER_AXIS = {2: 32, 3: 8}
 PAIRED_COLUMNS = 30
 TRIPLED_COLUMNS = 15
 EXTENDED_PAIRS = 15
 LARGEST_TABLE = 100_000
-CELLS_PER_ROW = 2
-# In units of log likelihood.
+BINS_PER_ROW = 2
+# These two thresholds are in units of log likelihood.
 LEAST_GAIN = 0.01
 LEAST_FALL = 0.1
-# As many degrees of freedom of belief in what a weight was expected to be.
+# A learned weight is shrunk toward its expected value, which counts as this many degrees of freedom.
 OWN_STRENGTH = 1
 JOINT_STRENGTH = 3
 STEPS = 4
 
 Step: TypeAlias = Callable[[Draft, Rows], Draft]
-"""The rows' codes are their columns' cells."""
+"""A step improves a draft, given rows whose codes are their columns' bins."""
 
 
 def list_steps(interactions: int) -> list[Step]:
-    """For at most so many pairs and triples in all."""
+    """List the steps that learn the main effects and then at most `interactions` pairs and triples."""
     orders = [2] * len(PAIR_ROUNDS) + [3] * len(TRIPLE_ROUNDS)
     totals = [
         math.ceil(round(interactions * share, 6)) for share in np.cumsum([0, *PAIR_ROUNDS, *TRIPLE_ROUNDS])
@@ -75,65 +77,67 @@ class _Work:
             if self._descent.step() < LEAST_FALL:
                 break
 
-    def norms_and_freedom(self) -> tuple[Floats, Floats]:
+    def norms_and_dof(self) -> tuple[Floats, Floats]:
         draft, shape = self.draft, self.weights.shape
         bare, posteriors = draft.space.variances, self._inverse.diagonal
-        norms, freedom = norms_and_freedom(
+        norms, dof = norms_and_dof(
             draft.groups, self.weights.size, self._descent.coefs, bare, self._priors, posteriors
         )
-        return norms.reshape(shape), freedom.reshape(shape)
+        return norms.reshape(shape), dof.reshape(shape)
 
     def result(self) -> Draft:
         return replace(self.draft, weights=self.weights, coefs=self._descent.coefs)
 
 
 def _learn_columns(draft: Draft, rows: Rows) -> Draft:
+    """Fit the main effects, alternating between their coefficients and their priors' weights."""
     work = _Work(draft, rows)
     work.descend(STEPS + 2)
     work.measure_curvature()
     for _ in range(2):
         work.descend(STEPS // 2)
-        norms, freedom = (each[1:] for each in work.norms_and_freedom())
-        if (used := freedom > 1e-9).any():
-            typical = float(np.median(norms[used] / freedom[used])) + 1e-5
-            usual = max(typical, 0.3 * norms.sum() / freedom.sum())
-            work.weights[1:] = (norms + OWN_STRENGTH * usual) / (freedom + OWN_STRENGTH)
+        norms, dof = (each[1:] for each in work.norms_and_dof())
+        if (used := dof > 1e-9).any():
+            typical = float(np.median(norms[used] / dof[used])) + 1e-5
+            usual = max(typical, 0.3 * norms.sum() / dof.sum())
+            work.weights[1:] = (norms + OWN_STRENGTH * usual) / (dof + OWN_STRENGTH)
         work.descend(STEPS // 2)
     return work.result()
 
 
 def _add_tables(order: int, most: int, draft: Draft, rows: Rows) -> Draft:
-    draft, candidates = _propose(order, draft, min(LARGEST_TABLE, max(2_000, CELLS_PER_ROW * len(rows))))
+    """Add and fit the best candidate tables on `order` columns, up to `most` of them."""
+    draft, candidates = _propose(order, draft, min(LARGEST_TABLE, max(2_000, BINS_PER_ROW * len(rows))))
     if not candidates:
         return draft
     rows = replace(rows, codes=draft.space.scheme.codes(rows.codes))
     slopes, curvatures = rows.derivatives(draft.space, draft.coefs)
     # Where the model is too sure of itself, the residuals vary more than its curvature says.
     spread = (curvatures + slopes**2 / rows.weights) / 2
-    curves = measure_curves(space_of(draft.sides, candidates), rows.codes, slopes, spread)
+    curves = measure_curves(space_of(draft.axes, candidates), rows.codes, slopes, spread)
     orders = np.array([len(term) for term in draft.terms if len(term) > 1])
-    gains, weights = judge(curves, draft.evidence[orders == order])
+    gains, weights = judge(curves, draft.log_bayes[orders == order])
     chosen = [at for at in np.argsort(-gains, kind="stable")[:most] if gains[at] > LEAST_GAIN]
     if not chosen:
         return draft
     work = _Work(
-        draft.with_tables([candidates[at] for at in chosen], weights[chosen], curves.evidence[chosen]), rows
+        draft.with_tables([candidates[at] for at in chosen], weights[chosen], curves.log_bayes[chosen]), rows
     )
     work.descend(STEPS)
-    norms, freedom = (each[-len(chosen) :, :1] for each in work.norms_and_freedom())
+    norms, dof = (each[-len(chosen) :, :1] for each in work.norms_and_dof())
     expected = weights[chosen, None]
-    work.weights[-len(chosen) :] = (norms + JOINT_STRENGTH * expected) / (freedom + JOINT_STRENGTH)
+    work.weights[-len(chosen) :] = (norms + JOINT_STRENGTH * expected) / (dof + JOINT_STRENGTH)
     work.descend(STEPS)
     return work.result()
 
 
-def _propose(order: int, draft: Draft, most_cells: int) -> tuple[Draft, list[Term]]:
-    """The tables of this order that might be added, and the draft with the sides that they need."""
+def _propose(order: int, draft: Draft, most_bins: int) -> tuple[Draft, list[Term]]:
+    """Return the draft with the axes that candidates need, and the candidate tables on `order` columns."""
     scheme = draft.space.scheme
-    variation = scheme.variances(draft.space.to_cells(draft.coefs), [side.shares for side in draft.sides])
+    variation = scheme.variances(draft.space.to_tables(draft.coefs), [axis.shares for axis in draft.axes])
     columns = [scheme.columns(table) for table in range(len(draft.terms))]
     order_of_columns = np.argsort(-scheme.by_column(variation), kind="stable").tolist()
-    ranked = [column for column in order_of_columns if np.count_nonzero(draft.sides[column].shares) > 1]
+    ranked = [column for column in order_of_columns if np.count_nonzero(draft.axes[column].shares) > 1]
     wanted: Iterable[tuple[int, ...]] = itertools.combinations(ranked[:PAIRED_COLUMNS], 2)
     if order == 3:
         pairs = [
@@ -141,20 +145,18 @@ def _propose(order: int, draft: Draft, most_cells: int) -> tuple[Draft, list[Ter
         ]
         wanted = ((*pair, third) for pair in pairs[:EXTENDED_PAIRS] for third in ranked[:TRIPLED_COLUMNS])
     fresh = sorted({tuple(sorted(each)) for each in wanted if len(set(each)) == order} - set(columns))
-    draft, side_of = _with_sides(order, draft, {column for each in fresh for column in each})
-    terms = [tuple(side_of[column] for column in each) for each in fresh]
-    return draft, [
-        term for term in terms if math.prod(draft.sides[at].axis.size for at in term) <= most_cells
-    ]
+    draft, axis_of = _with_axes(order, draft, {column for each in fresh for column in each})
+    terms = [tuple(axis_of[column] for column in each) for each in fresh]
+    return draft, [term for term in terms if math.prod(draft.axes[at].size for at in term) <= most_bins]
 
 
-def _with_sides(order: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:
-    """Each column's side in tables of this order. They share sides, since each costs a code per row."""
-    draft = draft.without_unused_sides()
+def _with_axes(order: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:
+    """Give each column an axis for tables of this order. Tables share it, since it costs a code per row."""
+    draft = draft.without_unused_axes()
     space = draft.space
-    side_of = {draft.sides[at].axis.column: at for term in draft.terms if len(term) == order for at in term}
-    sides, values = list(draft.sides), space.to_cells(draft.coefs)
-    for column in sorted(columns - side_of.keys()):
-        side_of[column] = len(sides)
-        sides.append(sides[column].coarser(space.scheme.table(values, 1 + column), CELLS_A_SIDE[order]))
-    return replace(draft, sides=sides), side_of
+    axis_of = {draft.axes[at].column: at for term in draft.terms if len(term) == order for at in term}
+    axes, values = list(draft.axes), space.to_tables(draft.coefs)
+    for column in sorted(columns - axis_of.keys()):
+        axis_of[column] = len(axes)
+        axes.append(axes[column].coarser(space.scheme.table(values, 1 + column), BINS_PER_AXIS[order]))
+    return replace(draft, axes=axes), axis_of

@@ -1,4 +1,4 @@
-"""Lookup tables: a margin is the bias plus, from each table, the value in the row's cell."""
+"""Lookup tables: a margin is the bias plus, from each table, the value in the row's bin."""
 
 import math
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ if TYPE_CHECKING:
     from svmq.core.parts.tables.loops import Addresses
 
 MOST_AXES = 3
-# Values are whole multiples of this, and so their sums are exact, in any order and in any database.
+# Values are whole multiples of this, so their sums are exact, in any order and in any database.
 GRID = 2.0**-24
 Term: TypeAlias = tuple[int, ...]
-"""The axes of one table."""
+"""A term lists the axes of one table, as positions in the scheme's axes."""
 
 
 @dataclass(frozen=True)
 class Axis:
-    """One side of a table. The column's cell c lies in the axis's cell `merged[c]`."""
+    """One dimension of a lookup table. The column's bin b lies in the axis's bin `merged[b]`."""
 
     column: int
     merged: Ints
@@ -39,7 +39,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Scheme:
-    """Which tables there are. Their cells are numbered end to end, and each table's in C order."""
+    """The layout of a set of tables, without their values.
+
+    All the tables' bins are numbered end to end, each table's in C order, so one flat array holds the values.
+    """
 
     axes: Sequence[Axis]
     terms: Sequence[Term]
@@ -55,15 +58,15 @@ class Scheme:
         return np.cumsum([0, *(math.prod(self.shape(table)) for table in range(len(self.terms)))])
 
     def table(self, values: Floats, table: int) -> Floats:
-        """A view of one table among the values of all."""
+        """Return one table as a view of the flat array of values."""
         return values[self.starts[table] : self.starts[table + 1]].reshape(self.shape(table))
 
     def shares(self, background: Sequence[Floats]) -> list[Floats]:
-        """Of each axis's cells, from those of each column's."""
+        """Sum the shares of each column's bins into the shares of each axis's bins."""
         return [sum_by(axis.merged, background[axis.column]) for axis in self.axes]
 
     def variances(self, values: Floats, shares: Sequence[Floats]) -> Floats:
-        """Of each table, were its columns independent. `shares` are the axes'."""
+        """Return each table's variance if its columns were independent, given the axes' `shares`."""
         variances = np.empty(len(self.terms))
         for at, term in enumerate(self.terms):
             moments = np.stack([table := self.table(values, at), table * table])
@@ -73,19 +76,19 @@ class Scheme:
         return variances
 
     def by_column(self, amounts: Floats) -> Floats:
-        """The sum, for each column, of the amounts of the tables that hold it."""
+        """Sum, for each column, the amounts of the tables that use it."""
         columns = np.array([self.axes[axis].column for term in self.terms for axis in term])
         return sum_by(columns, np.repeat(amounts, [len(term) for term in self.terms]))
 
     def without_unused_axes(self) -> tuple["Scheme", list[int]]:
-        """And which axes are left."""
+        """Return the scheme without its unused axes, and the old positions of those that remain."""
         used = sorted({axis for term in self.terms for axis in term})
         place = {axis: at for at, axis in enumerate(used)}
         terms = [tuple(place[axis] for axis in term) for term in self.terms]
         return Scheme([self.axes[axis] for axis in used], terms), used
 
     def codes(self, bins: Array) -> Array:
-        """From the columns' cells to the axes' cells, (axes, rows)."""
+        """Map the rows' bins in each column to their *codes*, the bins on each axis, shaped (axes, rows)."""
         from svmq.core.parts.tables.loops import look_up
 
         codes = np.empty((len(self.axes), bins.shape[1]), CODE)
@@ -118,7 +121,7 @@ class Scheme:
 
 @dataclass(frozen=True)
 class Tables:
-    """One output's tables."""
+    """The fitted lookup tables and the bias of one output."""
 
     scheme: Scheme
     values: Floats
@@ -126,6 +129,7 @@ class Tables:
 
     @property
     def sum_exactly(self) -> bool:
+        """Every margin is exact in float64 if the values lie on the grid and are small enough."""
         values = np.append(self.values, self.bias)
         reach = np.maximum.reduceat(np.abs(values), self.scheme.starts).sum()
         return bool(reach < GRID * 2**52) and np.array_equal(values, on_the_grid(values))

@@ -1,4 +1,4 @@
-"""Fitting tables. One step has a fold, one set of settings and a group of classes."""
+"""The trainer of the additive part. One task fits one fold, one set of settings and a group of classes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,13 +23,13 @@ _UNFINISHED = "unfinished_"
 
 @dataclass
 class _Progress:
-    """A machine and a certificate for each class that is done, and what the next one saved."""
+    """A predictor and a certificate for each finished class, and the saved state of the unfinished one."""
 
     predictors: list[TablesPredictor] = field(default_factory=list)
     fits: list[Fit] = field(default_factory=list)
     unfinished: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None
 
-    def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, Array]]:
         predictor = TablesPredictor.joined(self.predictors) if self.predictors else None
         header, arrays = self.unfinished or (None, {})
         return (
@@ -43,7 +43,7 @@ class _Progress:
         )
 
     @classmethod
-    def from_parts(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> "_Progress":
+    def from_saved(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> "_Progress":
         predictors = [TablesRecord(**header["predictor"]).with_arrays(arrays)] if header["predictor"] else []
         its = {name.removeprefix(_UNFINISHED): each for name, each in arrays.items()}
         unfinished = header["unfinished"] and (header["unfinished"], its)
@@ -53,26 +53,26 @@ class _Progress:
 class TableTrainer(Trainer[TableSettings]):
     def fit(self, task: FitTask[TableSettings]) -> PartFit:
         resources = task.resources
-        progress = _Progress.from_parts(*saved) if (saved := resources.resume()) else _Progress()
+        progress = _Progress.from_saved(*saved) if (saved := resources.resume()) else _Progress()
         if len(progress.fits) < len(task.classes):
             if task.is_competing and task.is_out_of_time():
                 return PartFit(answered=0, failure=OUT_OF_TIME, converged=False)
             _advance(task, progress)
             if len(progress.fits) < len(task.classes) or resources.should_pause():
-                resources.pause(*progress.to_parts())
+                resources.pause(*progress.to_saved())
         margins = None
         if task.fold is not None:
             predictor, held_out = TablesPredictor.joined(progress.predictors), task.rows.held_out(task.fold)
             margins = np.vstack([predictor.margins(shard) for shard in task.rows.shards(held_out)]).T[:, None]
         return PartFit(
-            saved=Saved(*progress.to_parts()) if task.fold is None or task.leads_a_blend else None,
+            saved=Saved(*progress.to_saved()) if task.fold is None or task.leads_a_blend else None,
             margins=margins,
             converged=all(fit.converged for fit in progress.fits),
         )
 
     def load(self, saved: Sequence[Saved]) -> tuple[TablesPredictor, list[Fit]]:
-        """Loading the tables proves their monotonic constraints."""
-        finished = [_Progress.from_parts(*each) for each in saved]
+        """Join the tasks' results into one predictor. Loading also proves the monotonic constraints."""
+        finished = [_Progress.from_saved(*each) for each in saved]
         predictor = TablesPredictor.joined([predictor for each in finished for predictor in each.predictors])
         return predictor, [fit for each in finished for fit in each.fits]
 
@@ -83,18 +83,18 @@ class TableTrainer(Trainer[TableSettings]):
 def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
     """Take at least one step, and go on until the task's classes are done or it must pause."""
     spec, resources, outline, rows = task.spec, task.resources, task.rows.outline, task.training_rows
-    binner, cut = _cut(spec, task.rows, rows)
+    binner, binned = _bin_rows(spec, task.rows, rows)
     monotonic, truth = spec.monotonic_among(binner.cuts), outline.truth[rows]
     # A fold's model is only scored and thrown away, so it needs no certificate.
     background, demands = (
-        cut.background,
+        binned.background,
         Demands(task.settings[0], binner.by_place(monotonic), spec.tol, task.fold is None),
     )
     if isinstance(spec.class_weight, dict):
-        cut = replace(cut, weights=cut.weights * outline.class_weights(spec.class_weight)[truth])
+        binned = replace(binned, weights=binned.weights * outline.class_weights(spec.class_weight)[truth])
     for label in task.classes[len(progress.fits) :]:
         positive = truth == label
-        fit = TableFit(cut, positive, demands, progress.unfinished)
+        fit = TableFit(binned, positive, demands, progress.unfinished)
         progress.unfinished = None
         while not fit.finished:
             if late := task.is_out_of_time():
@@ -105,12 +105,12 @@ def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
             if late:
                 break
             if resources.should_pause() and not fit.finished:
-                progress.unfinished = fit.to_parts()
+                progress.unfinished = fit.to_saved()
                 return
         tables = fit.tables()
         if spec.class_weight == "balanced":  # A margin of 0 is then the average risk.
             tables = replace(
-                tables, bias=tables.bias - on_the_grid(np.array(log_odds(positive, cut.weights))).item()
+                tables, bias=tables.bias - on_the_grid(np.array(log_odds(positive, binned.weights))).item()
             )
         progress.predictors.append(TablesPredictor(binner, [tables], background, monotonic))
         progress.fits.append(fit.certificate(task.labels[label]))
@@ -118,7 +118,7 @@ def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
             return
 
 
-def _cut(spec: FitSpec, stored: TrainingRows, rows: Ints) -> tuple[Binner, BinnedRows]:
+def _bin_rows(spec: FitSpec, stored: TrainingRows, rows: Ints) -> tuple[Binner, BinnedRows]:
     sample, _ = stored.sample(rows, ROWS_FOR_CUTS)
     binner = Binner.fit(sample.table, sample.weights, spec.special_among(sample.table))
     bins, first = np.empty((len(binner.features), len(rows)), CODE), 0

@@ -134,7 +134,7 @@ def test_pausing_after_every_step_changes_no_bit(monotonic):
     while not fit.finished:
         fit.advance()
         fit, steps = (
-            start(table, positive, saved=bundles.unpack(bundles.pack(*fit.to_parts())), **options)[2],
+            start(table, positive, saved=bundles.unpack(bundles.pack(*fit.to_saved())), **options)[2],
             steps + 1,
         )
 

@@ -11,13 +11,13 @@ from tests.core.parts.tables.cases import applicants, fitted
 DIRECTIONS = {"debt": 1, "income": -1}
 
 
-def margins_of_every_cell(predictor):
+def margins_of_every_bin(predictor):
     sizes = [shape.size for shape in predictor.binner.shapes]
     return predictor.tables[0].margins(np.indices(sizes, np.uint16).reshape(len(sizes), -1)).reshape(sizes)
 
 
 @pytest.mark.parametrize("loss", ["logistic", "squared"])
-def test_a_direction_holds_in_every_combination_of_cells(loss):
+def test_a_monotonic_constraint_holds_in_every_combination_of_bins(loss):
     table, positive = applicants(8000)
     free, _ = fitted(table, positive, bins=40, loss=loss)
     bound, _ = fitted(table, positive, DIRECTIONS, bins=40, loss=loss)
@@ -25,7 +25,7 @@ def test_a_direction_holds_in_every_combination_of_cells(loss):
     for column, sign in bound.binner.by_place(DIRECTIONS).items():
         ranges = range(bound.binner.shapes[column].ordered)
         wrong, right = (
-            sign * np.diff(margins_of_every_cell(each).take(ranges, column), axis=column)
+            sign * np.diff(margins_of_every_bin(each).take(ranges, column), axis=column)
             for each in (free, bound)
         )
         assert wrong.min() < -0.05
@@ -34,7 +34,7 @@ def test_a_direction_holds_in_every_combination_of_cells(loss):
     assert any(len(term) == 3 for term in bound.tables[0].scheme.terms)
 
 
-def test_tables_that_break_a_direction_by_the_least_amount_are_refused():
+def test_tables_that_break_a_constraint_by_the_least_amount_are_refused():
     predictor, _ = fitted(*applicants(), DIRECTIONS)
     tables, arrays = predictor.tables[0], predictor.arrays()
     steps = Steps.of(tables.scheme, predictor.binner.shapes, {0: 1})

@@ -1,4 +1,4 @@
-"""The additive machine and the blend, once fitted."""
+"""The additive predictor and the blend, once fitted."""
 
 import itertools
 import math
@@ -130,7 +130,7 @@ def test_the_geometry_stretches_a_number_where_its_table_moves():
         (lambda _, arrays: arrays.update(cell_shares=2 * arrays["cell_shares"]), "sum to 1"),
     ],
 )
-def test_a_damaged_machine_never_reaches_the_loops(predictors, tamper, fault):
+def test_a_damaged_predictor_never_reaches_the_loops(predictors, tamper, fault):
     description, arrays = predictors["additive"].record().as_json(), predictors["additive"].arrays()
     tamper(description["layouts"][0], arrays)
 
@@ -139,7 +139,7 @@ def test_a_damaged_machine_never_reaches_the_loops(predictors, tamper, fault):
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e-3, 1, 1e9, 1e300])
-def test_a_value_keeps_its_cell_through_float32_rounding_and_its_order(scale):
+def test_a_value_keeps_its_bin_through_float32_rounding_and_its_order(scale):
     values = np.random.default_rng(0).lognormal(size=5000).round(2) * scale
     cuts, bins = Cuts.fit(values, np.ones(5000), (), 128), np.empty((3, 5000), np.uint16)
 

@@ -13,20 +13,20 @@ DIRECTIONS = {"debt": 1, "age": -1}
 
 
 def spelled_out(problem):
-    """The objective, over coefficients scaled by their priors, with their maps to margins and to cells."""
+    """The objective, over coefficients scaled by their priors, with their maps to margins and to bins."""
     space, rows = problem.draft.space, problem.rows
     vectors, roots = (
         [basis.vectors for basis in space.bases],
         np.sqrt(problem.priors),
     )
-    to_cells = np.zeros((space.scheme.starts[-1], len(roots)))
+    to_tables = np.zeros((space.scheme.starts[-1], len(roots)))
     design = np.zeros((len(rows), len(roots)))
     for table, term in enumerate(space.scheme.terms):
         block, its = (
             reduce(np.kron, [vectors[axis] for axis in term], np.ones((1, 1))),
             slice(*space.starts[table : table + 2]),
         )
-        to_cells[slice(*space.scheme.starts[table : table + 2]), its] = block
+        to_tables[slice(*space.scheme.starts[table : table + 2]), its] = block
         design[:, its] = block[
             np.ravel_multi_index(rows.codes[list(term)], space.scheme.shape(table)) if term else 0
         ]
@@ -41,7 +41,7 @@ def spelled_out(problem):
         gradient = coefs - (rows.weights * rows.signs * pulls) @ design
         return rows.weights @ losses + coefs @ coefs / 2, np.pad(gradient, (0, len(point) - len(roots)))
 
-    return objective, design, to_cells * roots
+    return objective, design, to_tables * roots
 
 
 @pytest.mark.parametrize("loss", ["logistic", "squared"])
@@ -74,15 +74,15 @@ def test_a_loose_certificate_still_brackets_the_optimum():
     assert loose.objective < tight.objective <= tight.primal_objective < loose.primal_objective
 
 
-def test_with_directions_it_finds_the_constrained_optimum():
+def test_with_monotonic_constraints_it_finds_the_constrained_optimum():
     table, positive = applicants(1200)
     table = {name: table[name] for name in ("debt", "income", "age")}
     _, free = fitted(table, positive, bins=6, interactions=2)
     _, fit = fitted(table, positive, DIRECTIONS, bins=6, interactions=2, tol=1e-5)
-    (objective, design, to_cells), steps = spelled_out(fit.problem), fit.problem.steps
+    (objective, design, to_tables), steps = spelled_out(fit.problem), fit.problem.steps
     # One more variable for each table at each edge, which none of its steps there may be below.
     runs = np.eye(len(steps.firsts))[np.searchsorted(steps.firsts, np.arange(len(steps.highs)), "right") - 1]
-    above_floors = np.hstack([to_cells[steps.highs] - to_cells[steps.lows], -runs])
+    above_floors = np.hstack([to_tables[steps.highs] - to_tables[steps.lows], -runs])
     floors_sum = np.pad(np.eye(steps.edges.max() + 1)[steps.edges].T, [(0, 0), (design.shape[1], 0)])
     limits = LinearConstraint(np.vstack([above_floors, floors_sum]), 0, np.inf)
 
