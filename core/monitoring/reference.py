@@ -89,10 +89,10 @@ class Reference(Record):
     def broken_columns(
         self, features: Sequence[Feature], counts: Counts, rows: int, limit: float
     ) -> dict[str, int]:
-        """The unfamiliar rows of each column that has more than the limit. 0.1.0's shards counted none."""
+        """Count the unfamiliar rows of each column that has more than the limit."""
         found = {
             feature.name: self.familiar[feature.name].broken_rows(odd, gaps, rows, limit)
-            for feature, (odd, gaps) in zip(features, counts.get("odd", ()), strict=False)
+            for feature, (odd, gaps) in zip(features, counts["odd"], strict=True)
         }
         return {name: int(count) for name, count in found.items() if count}
 

@@ -17,13 +17,7 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.errors import NumericalError
 from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.kernels import Kernel
-from svmq.core.parts.kernel.solver.solution import (
-    CHECKPOINT_FORMAT,
-    Certificate,
-    Checkpoint,
-    Progress,
-    Solution,
-)
+from svmq.core.parts.kernel.solver.solution import Certificate, Checkpoint, Progress, Solution
 from svmq.core.parts.kernel.solver.solver import Solver
 from svmq.core.parts.trainer import OUT_OF_TIME
 from svmq.core.specs.loss import Loss
@@ -76,14 +70,13 @@ class PathState:
         length = len(problem.encoded) + 1 if problem.validation is None else len(problem.validation)
         return cls(np.zeros((len(problem.classes), len(problem.path), length)), len(problem.path))
 
-    def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, Array]]:
         header = {
             "alive": self.alive,
             "failure": self.failure,
             "certificates": [[asdict(certificate) for certificate in path] for path in self.certificates],
             "solutions": [(solution.bias, asdict(solution.certificate)) for solution in self.solutions],
             "scored_rows": self.scored_rows,
-            "fit_format": CHECKPOINT_FORMAT,
         }
         arrays = {f"coefs_{place}": solution.coefs for place, solution in enumerate(self.solutions)}
         if self.solutions and (sums := self.solutions[-1].sums) is not None:
@@ -93,7 +86,7 @@ class PathState:
         return header, {"outputs": self.outputs, **arrays}
 
     @classmethod
-    def from_parts(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+    def from_saved(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         fit = {name.removeprefix("fit_"): array for name, array in arrays.items() if name.startswith("fit_")}
         return cls(
             arrays["outputs"],
@@ -106,7 +99,7 @@ class PathState:
                 )
                 for place, (bias, certificate) in enumerate(header["solutions"])
             ],
-            Checkpoint.from_arrays(fit) if fit and header["fit_format"] == CHECKPOINT_FORMAT else None,
+            Checkpoint.from_arrays(fit) if fit else None,
             header["scored_rows"],
         )
 

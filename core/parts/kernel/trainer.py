@@ -72,7 +72,7 @@ def title_of(settings: SmoSettings) -> str:
 def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
     """Solve each class along the task's path of C. Raises InputError if a lone fit can never succeed."""
     problem, resources = _pose(task, rows), task.resources
-    state = PathState.from_parts(*saved) if (saved := resources.resume()) else PathState.start(problem)
+    state = PathState.from_saved(*saved) if (saved := resources.resume()) else PathState.start(problem)
 
     def signal(progress: Progress | None) -> Signal:
         if progress is not None:
@@ -84,7 +84,7 @@ def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
     with _keeper.lend() as workspace:
         ended = PathRun(problem, state, signal, resources.cache_mb, resources.threads, workspace).advance()
     if not ended:
-        resources.pause(*state.to_parts())
+        resources.pause(*state.to_saved())
     if state.failure is not None and not problem.competing:
         raise InputError(state.failure, state.failure)
     by_settings = zip(*state.certificates, strict=False)

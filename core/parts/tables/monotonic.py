@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, sum_by
-from svmq.core.pieces.tables.bins import ColumnBins
-from svmq.core.pieces.tables.tables import Scheme
+from svmq.core.parts.tables.bins import ColumnBins
+from svmq.core.parts.tables.tables import Scheme
 
 _MOST_NEWTON_STEPS = 50
 

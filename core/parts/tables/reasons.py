@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from svmq.core.arrays import Array, Floats
-from svmq.core.pieces.tables.tables import Scheme, Tables, Term
+from svmq.core.parts.tables.tables import Scheme, Tables, Term
 
 
 class TableReasons:

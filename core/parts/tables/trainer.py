@@ -101,7 +101,7 @@ def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
                 fit.hurry()
             fit.advance()
             if reached := fit.reached:
-                resources.report(reached.bounds.gap, reached.passes)
+                resources.report(reached.bounds.gap, reached.passes, "duality gap")
             if late:
                 break
             if resources.should_pause() and not fit.finished:

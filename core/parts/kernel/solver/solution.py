@@ -8,8 +8,6 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats
 
-CHECKPOINT_FORMAT = 1  # Raise it whenever the fields of `State` change. Older fits then start again.
-
 
 @dataclass(frozen=True)
 class Progress:

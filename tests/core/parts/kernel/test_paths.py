@@ -37,7 +37,7 @@ def finish(problem, signal=lambda _: Signal.GO_ON):
     for pauses in itertools.count():
         if PathRun(problem, state, signal, cache_mb=50, threads=1).advance():
             return state, pauses
-        state = PathState.from_parts(*bundles.unpack(bundles.pack(*state.to_parts())))
+        state = PathState.from_saved(*bundles.unpack(bundles.pack(*state.to_saved())))
     raise AssertionError
 
 
@@ -60,18 +60,6 @@ def test_pausing_at_every_chance_changes_no_bit(problem):
 
     assert pauses > 9
     assert paused.outputs.tobytes() == finish(problem)[0].outputs.tobytes()
-
-
-def test_a_fit_that_another_release_paused_starts_again(problem):
-    state = PathState.start(problem)
-    PathRun(problem, state, lambda _: Signal.PAUSE, cache_mb=50, threads=1).advance()
-    header, arrays = state.to_parts()
-    del arrays["fit_narrow_size"]
-
-    state = PathState.from_parts(header | {"fit_format": 0}, arrays)
-
-    assert PathRun(problem, state, lambda _: Signal.GO_ON, cache_mb=50, threads=1).advance()
-    assert state.outputs.tobytes() == finish(problem)[0].outputs.tobytes()
 
 
 def test_out_of_time_a_competitor_drops_out_but_a_lone_fit_ends_with_an_honest_certificate(problem):

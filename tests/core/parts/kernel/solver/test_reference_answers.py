@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import datasets
-from svmq.estimator import SVC
+from svmq import SVC
 from tests.requirements import public_data
 
 pytestmark = pytest.mark.public_data
