@@ -1,1 +1,1 @@
-"""Arrays in, values out. Nothing here knows of disks, databases or clocks."""
+"""The statistics of svmq: arrays in, values out. Nothing here uses disks, databases or clocks."""

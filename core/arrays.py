@@ -12,12 +12,12 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 
 def sum_by(groups: Ints, values: Array, length: int = 0) -> Floats:
-    """The sum of the values in each group."""
+    """Sum the values in each group, giving at least `length` sums."""
     return np.asarray(np.bincount(groups, values, length), np.float64)
 
 
 def distinct(values: Array) -> Array:
-    """In rising order.
+    """Return the distinct values in rising order.
 
     Asking for the counts makes NumPy sort, which for millions is far quicker than hashing.
     """

@@ -1,4 +1,4 @@
-"""Taking arrays from a model's file, which compiled loops will index without checking."""
+"""Validating the arrays in a model file, because compiled loops index them without checking bounds."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ def require(condition: bool | np.bool_, fault: str) -> None:
 
 
 def checked_floats(arrays: Mapping[str, Array], name: str, *shape: int | None) -> Floats:
-    """The named array, which must be finite and have this shape, where None is any length."""
+    """Return the named array, which must be finite and have this shape, where None is any length."""
     require(name in arrays, f"{name} is missing")
     array = np.asarray(arrays[name])
     require(array.dtype.kind in "iuf" and np.isfinite(array).all(), f"{name} is not all finite numbers")
@@ -28,6 +28,7 @@ def checked_floats(arrays: Mapping[str, Array], name: str, *shape: int | None) -
 
 
 def checked_whole(arrays: Mapping[str, Array], name: str, *shape: int | None, least: int = 0) -> Array:
+    """Return the named array, which must hold whole numbers from `least` to MOST_WHOLE."""
     array = checked_floats(arrays, name, *shape)
     in_range = (array == np.round(array)) & (least <= array) & (array <= MOST_WHOLE)
     require(in_range.all(), f"{name} is not all whole numbers in range")

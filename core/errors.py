@@ -14,7 +14,7 @@ class SvmqError(Exception):
 
     @property
     def detail(self) -> str:
-        """The whole message, in a form that PostgreSQL can store."""
+        """This is the whole message, with NUL escaped so that PostgreSQL can store it."""
         return str(self).replace("\0", "\\0")
 
 

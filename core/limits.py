@@ -20,7 +20,7 @@ MAX_FOLDS = 2_000
 MAX_CANDIDATES = 500
 MAX_VALIDATION_TASKS = 10_000
 MAX_SHARD_ROWS = 100_000
-# A slow core does so many multiply-adds, and work is cut to fit the time limit at that pace.
+# A slow core does this many multiply-adds a second. Work is cut to fit the time limit at that pace.
 WORK_PER_SECOND = 2_000_000_000
 
 MAX_BODY_BYTES = 4_000_000
@@ -31,13 +31,15 @@ MAX_EXPLAINED_ROWS = 100
 
 
 class RowLimit(NamedTuple):
+    """The most rows and cells that one purpose allows, with advice for a file that has more."""
+
     rows: int
     cells: int | None
     purpose: str
     advice: str
 
     def check(self, name: str, rows: int, columns: int, whole: bool = True) -> None:
-        """`whole` is false while the file is still being read."""
+        """Raise InputError if the file is too large. `whole` is false while it is still being read."""
         if rows > self.rows or (self.cells and rows * columns > self.cells):
             cells = f" and {self.cells:,} cells" if self.cells else ""
             raise InputError(
@@ -50,6 +52,6 @@ TRAINING_LIMIT = RowLimit(MAX_TRAINING_ROWS, MAX_TRAINING_CELLS, "training", "tr
 KERNEL_LIMIT = RowLimit(
     MAX_KERNEL_ROWS, MAX_KERNEL_CELLS, "that kernel", "train on a sample, or use --kernel auto"
 )
-# With two classes. More classes lower it.
+# This is the limit with two classes. More classes lower it.
 EVALUATION_LIMIT = RowLimit(MAX_EVALUATION_PROBABILITIES // 2, None, "an evaluation", "give a sample")
 OUTCOME_LIMIT = RowLimit(MAX_OUTCOME_ROWS, None, "a back-test", "test a shorter time")

@@ -16,14 +16,14 @@ Penalty = Annotated[
     Field(gt=0),
     PlainSerializer(lambda c: "inf" if math.isinf(c) else c, return_type=float | str, when_used="json"),
 ]
-# For an optional field that the JSON leaves out, rather than giving it as null.
+# This marks an optional field that the JSON leaves out, rather than giving it as null.
 OMITTED = Field(exclude_if=lambda value: value is None)
 
 Json = dict[str, Any]
 
 
 class Record(BaseModel):
-    # Built on first use: most commands touch few records, and start-up time counts.
+    # Validators are built on first use, because most commands touch few records and start-up time counts.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, serialize_by_alias=True)
 
     @classmethod
@@ -39,7 +39,7 @@ class Record(BaseModel):
 
 
 def describe_invalid(error: Any) -> str:
-    """One sentence for one of Pydantic's errors."""
+    """Word one of Pydantic's errors as a sentence for the user."""
     message = str(error["msg"]).removeprefix("Value error, ").rstrip(".")
     names = [part for part in error["loc"] if isinstance(part, str)]
     if not names or error["type"] == "value_error":

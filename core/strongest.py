@@ -1,4 +1,4 @@
-"""Picking each row's reasons out of its contributions."""
+"""Picking each row's reasons: the columns whose contributions push hardest toward its prediction."""
 
 from collections.abc import Callable, Iterator
 
@@ -14,6 +14,7 @@ _LEAST_BATCH_ROWS = 16
 
 
 def batches(rows: int, columns: int) -> Iterator[Ints]:
+    """Split the row numbers into batches whose contributions fit in a few megabytes."""
     size = max(_LEAST_BATCH_ROWS, _CELLS_AT_ONCE // max(1, columns))
     return (np.arange(first, min(first + size, rows)) for first in range(0, rows, size))
 
@@ -21,11 +22,11 @@ def batches(rows: int, columns: int) -> Iterator[Ints]:
 def strongest(
     contenders: Callable[[Ints], tuple[Ints, Floats]], columns: int, signs: Array, count: int
 ) -> tuple[Ints, Floats]:
-    """Positions and contributions, both (rows, count), of the columns that push hardest toward `signs`.
+    """Return the positions and contributions of the `count` columns that push each row hardest.
 
-    `contenders` takes some rows to the columns that may be among them, with their contributions. The
-    strongest comes first, and the earlier column of equals. Where fewer push that way, the rest is -1 and
-    NaN.
+    Both arrays are (rows, count), and `signs` says which way is wanted for each row. `contenders` maps some
+    rows to the columns that may be among their strongest, with those columns' contributions. The strongest
+    comes first, and a tie goes to the earlier column. Where fewer push that way, the rest is -1 and NaN.
     """
     positions, values = np.full((len(signs), count), -1), np.full((len(signs), count), np.nan)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -45,7 +46,7 @@ def strongest(
 def strongest_of_all(
     predictor: Predictor, table: Table, outputs: Ints, signs: Array, count: int, threads: int
 ) -> tuple[Ints, Floats]:
-    """For a machine in which every column contends."""
+    """Apply `strongest` to all of a predictor's columns."""
     columns = np.arange(len(predictor.reason_names))
 
     def contenders(rows: Ints) -> tuple[Ints, Floats]:

@@ -1,1 +1,1 @@
-"""Judging the decisions that were published, by the outcomes that came later."""
+"""Back-testing: comparing published scores with the outcomes that were observed later."""

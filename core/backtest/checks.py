@@ -1,4 +1,8 @@
-"""The tests of the ECB's validation reporting instructions (2019), and a plain verdict from them."""
+"""A back-test's statistical tests, and the findings and verdict that follow from them.
+
+The tests are those of the ECB's validation reporting instructions (2019): the Jeffreys test of calibration,
+and a test of whether the AUC has fallen since training.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,16 +21,19 @@ MATERIAL_AUC = 0.02
 
 
 def jeffreys_p(stated: float, defaults: int, rows: int) -> float:
+    """Return the posterior probability that the true default rate is below the stated one."""
     from scipy.special import betainc
 
     return float(betainc(defaults + 0.5, rows - defaults + 0.5, stated))
 
 
 def decay_p(at_training: float, now: float, deviation: float) -> float:
+    """Return the one-sided p-value of a fall in AUC, given the standard error of the AUC now."""
     return 1 - NormalDist().cdf((at_training - now) / deviation) if deviation else float(now >= at_training)
 
 
 def check_rate(judged: Judged) -> Tested:
+    """Compare the mean stated probability with the observed default rate."""
     assert judged.probabilities is not None
     rows, defaults, stated = (
         len(judged.truth),
@@ -39,18 +46,21 @@ def check_rate(judged: Judged) -> Tested:
 
 
 def check_version(judged: Judged, version: int, at_training: float | None) -> dict[str, Any]:
-    """The fields of a TestedVersion."""
+    """Test one version's calibration and ranking, and return the fields of a TestedVersion."""
     auc, auc_p = judged.auc.value if judged.telling_rows else None, None
     if auc is not None and at_training is not None and judged.telling_rows > 1:
         sizes = np.bincount(judged.truth)[judged.truth]
-        # DeLong's deviation, with each class's variance over one row fewer.
+        # This is DeLong's standard error, with n - 1 as the divisor of each class's variance.
         auc_p = decay_p(at_training, auc, math.sqrt(judged.auc.influence**2 @ (sizes / (sizes - 1))))
     ranking = {"auc": auc, "auc_at_training": at_training, "auc_p": auc_p}
     return dict(check_rate(judged)) | {"version": version, "approval_rate": judged.approval_rate()} | ranking
 
 
 def is_understated(tested: Tested, tests: int = 1) -> bool:
-    """Of many tests some fail by chance, so each of those must fail by more."""
+    """Return whether defaults significantly and materially exceed what was stated.
+
+    The significance level is divided by the number of `tests` (Bonferroni).
+    """
     return tested.jeffreys_p < LEVEL / tests and tested.observed > (1 + MATERIAL_RATE_SHARE) * tested.stated
 
 
@@ -69,9 +79,9 @@ def has_decayed(tested: TestedVersion, tests: int = 1) -> bool:
 def list_findings(
     versions: Sequence[TestedVersion], periods: Sequence[Period], grades: Sequence[TestedGrade]
 ) -> list[Finding]:
-    """The latest version first."""
+    """List the findings on each version, latest first, and then on the periods and grades that fail."""
     found = [finding for tested in reversed(versions) for finding in _of_version(tested)]
-    parts = (
+    failures = (
         {
             "Risk was understated in": [
                 _name(each) for each in periods if is_understated(each, len(periods))
@@ -83,12 +93,12 @@ def list_findings(
         if len(periods) > len(versions)
         else {}
     )
-    parts["Risk was understated in grade"] = [
+    failures["Risk was understated in grade"] = [
         each.grade for each in grades if is_understated(each, len(grades))
     ]
     detail = "That is more than chance would give among so many tests."
     return found + [
-        Finding("doubt", f"{words} {', '.join(names)}.", detail) for words, names in parts.items() if names
+        Finding("doubt", f"{words} {', '.join(names)}.", detail) for words, names in failures.items() if names
     ]
 
 

@@ -1,4 +1,4 @@
-"""A back-test as someone sees it who may not learn any customer's outcome."""
+"""The public form of a back-test, from which no single customer's outcome can be worked out."""
 
 from collections.abc import Sequence
 from typing import TypeVar

@@ -1,7 +1,8 @@
-"""Which published decision each outcome meets. Memory goes with the outcomes, however many the decisions.
+"""Joining outcomes to the published decisions on the same ids. An outcome *meets* the decision it joins.
 
-Ids are compared by 64-bit hashes. Among a year of nightly millions, two different ones agree about once in
-100,000 back-tests, and then only one row is affected.
+Memory grows with the outcomes, however many decisions there are. Ids are compared by 64-bit hashes. With
+millions of decisions a night for a year, two different ids collide about once in 100,000 back-tests, and then
+only one row is affected.
 """
 
 from collections.abc import Mapping
@@ -19,7 +20,7 @@ UNMET = -1
 
 @dataclass(frozen=True)
 class OutcomeIndex:
-    """Each outcome once, in order of its id's hash and then its day. Without dates every day is the same."""
+    """The distinct outcomes, sorted by their id's hash and then by day. Without dates, all share one day."""
 
     hashes: Array
     days: Ints
@@ -28,7 +29,10 @@ class OutcomeIndex:
 
     @classmethod
     def of(cls, hashes: Array, days: Ints, risky: Mask, rows: Ints, name: str, dated: bool) -> Self:
-        """`rows` count from 0 in the file `name`. Raises InputError if two of them contradict each other."""
+        """Sort the outcomes and drop repeats. Raise InputError if two of them contradict each other.
+
+        `rows` count from 0 in the file `name`.
+        """
         order = np.lexsort((days, hashes)) if dated else np.argsort(hashes, kind="stable")
         hashes, days, risky, rows = hashes[order], days[order], risky[order], rows[order]
         repeats = np.r_[False, (hashes[1:] == hashes[:-1]) & (days[1:] == days[:-1])]
@@ -50,13 +54,14 @@ class OutcomeIndex:
 
     @cached_property
     def firsts(self) -> Ints:
-        """Of each id's outcomes."""
+        """These are the positions of each id's first outcome."""
         return np.flatnonzero(np.r_[True, self.hashes[1:] != self.hashes[:-1]])
 
     def find(self, hashes: Array, day: int | None) -> tuple[Ints, Ints]:
-        """Outcomes, and the decisions here that they meet: each id's first or, given a `day`, its last.
+        """Match one batch of decisions, and return the positions of the outcomes and of their decisions.
 
-        A decision of that day meets its id's earliest outcome that is not before it.
+        If an id has several decisions in the batch, the first is used or, given a `day`, the last. A decision
+        of that day meets its id's earliest outcome that is not before it.
         """
         decisions = np.argsort(hashes, kind="stable")
         hashes = hashes[decisions]
@@ -74,7 +79,10 @@ class OutcomeIndex:
 
 @dataclass(frozen=True)
 class Met:
-    """For each outcome, the decision that it has met so far. `runs` are places in order of time."""
+    """For each outcome, the decision that it has met so far.
+
+    `runs` numbers the scoring runs in order of time.
+    """
 
     runs: Ints
     risks: Floats
@@ -91,24 +99,27 @@ class Met:
         )
 
     def offer(self, outcomes: Ints, decisions: "Met", latest: bool) -> None:
-        """In place. Decisions must be offered in order of time."""
+        """Record these decisions in place, replacing earlier ones only if `latest`.
+
+        Decisions must be offered in order of time.
+        """
         taken = slice(None) if latest else self.runs[outcomes] == UNMET
-        for part in fields(self):
-            getattr(self, part.name)[outcomes[taken]] = getattr(decisions, part.name)[taken]
+        for field in fields(self):
+            getattr(self, field.name)[outcomes[taken]] = getattr(decisions, field.name)[taken]
 
     def take(self, outcomes: Ints) -> "Met":
-        return Met(*(getattr(self, part.name)[outcomes] for part in fields(self)))
+        return Met(*(getattr(self, field.name)[outcomes] for field in fields(self)))
 
     def carried_forward(self, index: OutcomeIndex) -> "Met":
-        """An outcome with no decision since its id's last outcome meets the same one as that."""
+        """Give each outcome that has met no decision the decision of its id's previous outcome."""
         sources = np.where(self.runs == UNMET, 0, np.arange(len(index)))
         sources[index.firsts] = index.firsts
         return self.take(np.maximum.accumulate(sources))
 
     def to_arrays(self) -> dict[str, Array]:
-        """Only of the outcomes that have met one."""
+        """Save only the outcomes that have met a decision."""
         outcomes = np.flatnonzero(self.runs != UNMET).astype(np.int32)
         return {"outcomes": outcomes, **vars(self.take(outcomes))}
 
     def offer_saved(self, arrays: Mapping[str, Array], latest: bool) -> None:
-        self.offer(arrays["outcomes"], Met(*(arrays[part.name] for part in fields(self))), latest)
+        self.offer(arrays["outcomes"], Met(*(arrays[field.name] for field in fields(self))), latest)

@@ -8,7 +8,10 @@ from svmq.core.compute.memory import Workspace
 
 
 class WorkspaceKeeper:
-    """An idle process gives the memory back to the system. Of fits that run at once, only one is lent it."""
+    """Lends one workspace to successive fits, and frees it after `idle_seconds` without one.
+
+    If several fits run at once, one gets the kept workspace and the others get new ones.
+    """
 
     def __init__(self, idle_seconds: float) -> None:
         self._idle_seconds = idle_seconds

@@ -1,4 +1,4 @@
-"""Large arrays for the kernel's values."""
+"""Reusable, aligned memory for the large arrays that hold kernel values."""
 
 import math
 
@@ -18,7 +18,10 @@ class Workspace:
         self._buffers: dict[str, Array] = {}
 
     def array(self, purpose: str, shape: tuple[int, ...], dtype: np.dtype[np.generic], reserve: int) -> Array:
-        """It takes the place of the last one for this purpose. New memory has at least `reserve` bytes."""
+        """Return an uninitialised array that reuses the memory of the last one for this `purpose`.
+
+        If new memory is needed, at least `reserve` bytes are taken.
+        """
         size = math.prod(shape) * dtype.itemsize
         if purpose not in self._buffers or len(self._buffers[purpose]) < size:
             self._buffers.pop(purpose, None)
@@ -28,7 +31,7 @@ class Workspace:
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
+    """Return an empty array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * dtype.itemsize
     raw = np.empty(size + 64, np.uint8)
     skip = -raw.ctypes.data % 64

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-_WORK_PER_THREAD = 20_000_000  # Multiply-adds that outweigh starting a thread.
+_WORK_PER_THREAD = 20_000_000  # It takes this many multiply-adds to outweigh starting a thread.
 
 
 def share_out(run: Callable[[int, int], None], count: int, work_each: int, threads: int) -> None:

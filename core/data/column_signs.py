@@ -1,4 +1,4 @@
-"""Signs, in a column's name and values, that it holds ids or codes rather than amounts."""
+"""Heuristics that tell, from a column's name and values, that it holds ids or codes rather than amounts."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ MOST_GROUPS = 50
 
 _SAVED_INDEX = re.compile(r"unnamed[:._ ]*\d+(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1")
 _INDEX_NAME = re.compile(r"(index|idx|level_\d+|obs|_n_|_c0|row_?(nr|num|names?|index|idx)?)(\.\d+)?")
-# What other programs call a first column that has no name. A real column may well be called so too.
+# Other programs give these names to a first column that has none. A real column may have one too.
 _NAMELESS = re.compile(r"(x|v1|var1|f1|field1|column_?[01])(\.\d+)?")
 _SERIAL = "no|nr|nbr|num|number|nummer|numero|key|ref|reference"
 _HOLDERS = "customer|cust|client|cliente|borrower|applicant|member|user|patient|person|kunden"
@@ -41,7 +41,10 @@ _PERIOD = re.compile(r"(19[89]|20[0-6])\d(0[1-9]|1[0-2]|[-_ ]?[qh][1-4]|[-_ ]?[m
 
 
 def is_saved_index(name: str, values: Floats) -> bool:
-    """By the names that data frames give one. Those that a real column could have need values to match."""
+    """Return whether a column is a data frame's saved index.
+
+    A name that a real column could also have counts only if the values look like row numbers.
+    """
     if _SAVED_INDEX.fullmatch(name.lower()):
         return True
     numbered = are_whole(values) and len(values) >= FEWEST_ROWS_FOR_AN_ID and values.min() >= 0
@@ -53,7 +56,7 @@ def is_saved_index(name: str, values: Floats) -> bool:
 
 
 def are_periods(spellings: Sequence[str]) -> bool:
-    """Such as 202403, 2024Q1 or 2024m3. Every later file has one that training never saw."""
+    """Return whether all values are periods such as 202403 or 2024Q1, of which later files have new ones."""
     return any(spellings) and all(_PERIOD.fullmatch(text.lower()) for text in spellings if text)
 
 
@@ -62,7 +65,7 @@ def are_whole(values: Floats) -> bool:
 
 
 def is_id(name: str, whole: Floats) -> bool:
-    """Whether whole numbers are both named and spread like ids."""
+    """Return whether whole numbers are both named and spread like ids."""
     words = words_of(name)
     if len(whole) < FEWEST_ROWS_FOR_AN_ID or any(map(_MEASURES.fullmatch, words)) or np.median(whole) < 0:
         return False
@@ -70,7 +73,8 @@ def is_id(name: str, whole: Floats) -> bool:
     if _ID_WORD.fullmatch(words[-1]):
         return distinct > min(MOST_GROUPS, len(whole) / 2)
     plainly = bool("id" in words or _ID_NAME.search("".join(words)))
-    counted = len(words) > 1 and words[-2].endswith("s")  # As in `transactions_num`.
+    # A plural before the last word marks a count, as in `transactions_num`.
+    counted = len(words) > 1 and words[-2].endswith("s")
     if not (plainly or (re.fullmatch(_SERIAL, words[-1]) and not counted)):
         return False
     long = distinct >= FEWEST_ROWS_FOR_AN_ID and np.quantile(whole, 0.05) >= 1000
@@ -90,7 +94,7 @@ def names_a_time(name: str) -> bool:
 
 
 def is_running_number(whole: Floats) -> bool:
-    """Whole numbers that hardly ever repeat, in a range so tight that measured values often would."""
+    """Return whether whole numbers hardly ever repeat, in a range so tight that measured values would."""
     count = len(whole)
     if count < FEWEST_ROWS_FOR_AN_ID:
         return False
@@ -104,7 +108,7 @@ def is_running_number(whole: Floats) -> bool:
 
 
 def is_code(name: str, whole: Floats, padded: int) -> bool:
-    """Whether whole numbers, of which `padded` were written with a leading zero, are names."""
+    """Return whether whole numbers are category codes. `padded` of them were written with a leading zero."""
     words, distinct = words_of(name), _distinct(whole)
     if any(map(_MEASURES.fullmatch, words)):
         return False
@@ -118,7 +122,7 @@ def is_code(name: str, whole: Floats, padded: int) -> bool:
 
 
 def markers_that_are_codes(spellings: Sequence[str], markers: frozenset[str]) -> set[str]:
-    """Markers of a gap that are written just as the other values are, like Namibia's NA among BR and FR."""
+    """Find the missing-value markers that look like the other values, as Namibia's NA does beside FR."""
     shapes = [_shape(text) for text in spellings if text.lower() not in markers]
     return {
         text.lower()

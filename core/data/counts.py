@@ -38,7 +38,7 @@ def look_counted(profiles: Ints, labels: Ints, weights: Floats, sampled_share: f
 
 
 def loans_per_row(loans: float, columns: int) -> int:
-    """Each spread row holds one loan, unless that would make too many rows."""
+    """Return how many loans each spread row holds: one, unless that would make too many rows."""
     return math.ceil(loans / min(MOST_SPREAD_ROWS, MOST_SPREAD_CELLS // columns))
 
 

@@ -31,7 +31,7 @@ class Distribution:
         return self.values[positions_of(levels, np.cumsum(self.shares))]
 
     def mixed_ranks(self) -> Floats:
-        """Each value's quantile averaged with its place among the distinct values.
+        """Return each value's quantile averaged with its relative position among the distinct values.
 
         The quantile alone would squeeze all the detail out of a column that is mostly zeros.
         """
@@ -49,5 +49,5 @@ class Distribution:
 
 
 def positions_of(levels: Floats, rising: Floats) -> Ints:
-    """Where `rising` first reaches each level, forgiving the rounding in a cumulative sum."""
+    """Find where `rising` first reaches each level, allowing for the rounding in a cumulative sum."""
     return np.minimum(np.searchsorted(rising, levels - 1e-12), len(rising) - 1)

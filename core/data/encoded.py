@@ -1,4 +1,4 @@
-"""Rows as a kernel sees them."""
+"""Rows as numeric vectors, after preprocessing and ready for a kernel."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from svmq.core.data.table import SparseRows
 
 @dataclass(frozen=True)
 class Encoded:
-    """n vectors, each the concatenation of three blocks, any of which may be empty.
+    """A set of n vectors, each the concatenation of three blocks, any of which may be empty.
 
     `numbers` is (n, d). `codes` is (n, m) int32: column k stands for `levels[k]` indicators, of which the
     one at the code is 1, so that comparing two categories is one comparison however many there are.
@@ -32,13 +32,13 @@ class Encoded:
         return cls(np.empty((len(rows), 0)), np.empty((len(rows), 0), np.int32), (), rows)
 
     @classmethod
-    def stacked(cls, parts: Sequence[Self]) -> Self:
-        blocks = [part.sparse for part in parts if part.sparse is not None]
+    def stacked(cls, pieces: Sequence[Self]) -> Self:
+        blocks = [piece.sparse for piece in pieces if piece.sparse is not None]
         numbers, codes = (
-            np.vstack([part.numbers for part in parts]),
-            np.vstack([part.codes for part in parts]),
+            np.vstack([piece.numbers for piece in pieces]),
+            np.vstack([piece.codes for piece in pieces]),
         )
-        return cls(numbers, codes, parts[0].levels, SparseRows.stacked(blocks) if blocks else None)
+        return cls(numbers, codes, pieces[0].levels, SparseRows.stacked(blocks) if blocks else None)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -48,7 +48,7 @@ class Encoded:
         return type(self)(self.numbers[rows], self.codes[rows], self.levels, sparse)
 
     def to_dense(self) -> Floats:
-        """The vectors spelled out: numbers, then indicators, then the sparse block."""
+        """Return the vectors as one matrix: numbers, then indicators, then the sparse block."""
         indicators = [self.codes[:, [k]] == np.arange(count) for k, count in enumerate(self.levels)]
         sparse = [] if self.sparse is None else [self.sparse.to_dense()]
         return np.hstack([self.numbers, *indicators, *sparse], dtype=np.float64)

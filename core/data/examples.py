@@ -17,7 +17,7 @@ LARGEST_MEAN_COUNT = 4
 
 @dataclass(frozen=True)
 class Examples:
-    """`truth` holds positions in `labels`. Of two labels, the second is the positive one."""
+    """Features, labels and weights. `truth` indexes `labels`, and of two labels the second is positive."""
 
     table: Table
     truth: Ints
@@ -35,7 +35,7 @@ class Examples:
         return type(self)(take_rows(self.table, rows), self.truth[rows], self.weights[rows], self.labels)
 
     def encoded(self, scale: Scale) -> tuple[Encoder, Encoded]:
-        """Preprocessing fitted on these rows alone, and the rows as it leaves them."""
+        """Fit preprocessing on these rows alone, and return it with the encoded rows."""
         encoder = Encoder.fit(self.table, self.weights, scale)
         return encoder, encoder.encode(self.table)
 
@@ -51,14 +51,15 @@ class Examples:
 
 
 def are_counts(mean_weight: float) -> bool:
-    """Weights near 1 count rows. The unit of an exposure or a share says nothing of the evidence."""
+    """Return whether weights are near enough to 1 to count rows, unlike exposures or shares."""
     return 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT
 
 
 def worth_of_a_weight(weights: Floats, positive: Mask) -> float:
-    """The rows' worth of evidence in one unit of weight. Small whole numbers count rows.
+    """Return how many independent rows one unit of weight is worth.
 
-    Otherwise it is what the weights claim to know of the risky share, over how much they let that vary.
+    Small whole weights count rows, so the answer is 1. Otherwise it is the effective sample size for
+    estimating the risky share, divided by the total weight.
     """
     if are_counts(float(weights.mean())) and (weights == np.rint(weights)).all():
         return 1.0
@@ -68,5 +69,5 @@ def worth_of_a_weight(weights: Floats, positive: Mask) -> float:
 
 
 def output_classes(labels: tuple[str, ...]) -> list[int]:
-    """The classes that get a machine of their own against the rest. Two classes need only one."""
+    """List the classes that are each fitted against the rest. Two classes need only one fit."""
     return [1] if len(labels) == 2 else list(range(len(labels)))

@@ -21,10 +21,10 @@ _DECIMAL_PADDING = re.compile(r"^(-?\d+)(?:\.0{4,}|(\.\d*[1-9])0+)$")
 
 
 class NumberFeature(Record):
-    """A value is filled in if missing, ranked if there are knots, then shifted and scaled.
+    """One number's preprocessing: it is filled in if missing, ranked if there are knots, then scaled.
 
-    The `special` ones are codes and not amounts, so they count as missing, and so do the `words`. Training
-    saw those in the given `spellings`.
+    The `special` values are codes and not amounts, so they count as missing, and so do the `words`. Training
+    saw those words in the given `spellings`.
     """
 
     kind: Literal["number"] = "number"
@@ -82,7 +82,7 @@ class NumberFeature(Record):
 
 
 def _knots(spread: Distribution) -> tuple[Floats, Floats]:
-    """A few of the values, with their mixed ranks."""
+    """Choose the values between which ranks are interpolated, and return them with their mixed ranks."""
     ranks = spread.mixed_ranks()
     if len(ranks) <= MAX_KNOTS:
         return spread.values, ranks
@@ -94,10 +94,10 @@ def _knots(spread: Distribution) -> tuple[Floats, Floats]:
 
 
 class CategoryFeature(Record):
-    """Codes are the positions in `names`, then one for a missing value and one for any other name.
+    """One categorical column's levels, and the codes that stand for them.
 
-    That last one is shared by unseen names and those that were pooled. Training saw the names in the given
-    `spellings`, which models of formats 1 and 2 did not keep.
+    Codes are the positions in `names`, then one for a missing value, and one that unseen and pooled names
+    share. Training saw the names in the given `spellings`, which models of formats 1 and 2 did not keep.
     """
 
     kind: Literal["category"] = "category"
@@ -132,7 +132,7 @@ class CategoryFeature(Record):
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        """By the key of each name."""
+        """This maps the key of each name, and of its other accepted spellings, to its code."""
         codes = {self._key(name): code for code, name in enumerate(self.names)}
         # A database often exports a flag as a digit.
         digits = {FLAG_DIGITS[key]: code for key, code in codes.items() if key in FLAG_DIGITS}
@@ -198,7 +198,7 @@ class SparseFeature(Record):
 
     @cached_property
     def _scales(self) -> tuple[Ints, Floats]:
-        """Both end with an entry for a column that training never saw."""
+        """The indices and their factors both end with an entry for a column that training never saw."""
         factors = self.factors or ()
         indices = range(len(factors)) if self.indices is None else self.indices
         return np.array([*indices, -1]), np.array([*factors, 0.0])
@@ -216,7 +216,7 @@ Feature: TypeAlias = Annotated[NumberFeature | CategoryFeature | SparseFeature, 
 
 
 class Encoder(Record):
-    """Once encoded, a number that had gaps in training is followed by its missing-value indicator."""
+    """The preprocessing of all columns. A number that had gaps in training gets a missing-value indicator."""
 
     scale: Scale
     features: Annotated[tuple[Feature, ...], Field(min_length=1)]

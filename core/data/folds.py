@@ -1,4 +1,4 @@
-"""Which rows train and which validate. Folds are drawn once per job and then frozen."""
+"""Cross-validation folds: stratified, grouped or forward in time. They are drawn once for each job."""
 
 import heapq
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class Folds:
         return Folds(self.of_row[rows], self.forward, groups, tested)
 
     def with_test(self, tested: Mask, groups: Ints | None) -> "Folds":
-        """These are the folds of the rows that are not tested."""
+        """Extend these folds, which cover only the untested rows, to all the rows."""
         of_row = np.full(len(tested), -1)
         of_row[~tested] = self.of_row
         return Folds(of_row, self.forward, groups, tested)
@@ -46,7 +46,7 @@ class Folds:
         return np.flatnonzero(self.of_row == fold)
 
     def training_rows(self, fold: int | None) -> Ints:
-        """The rows that a fold's model learns from; with no fold, all of them."""
+        """Return the rows that a fold's model learns from or, with no fold, those of the final model."""
         usable = np.ones(len(self.of_row), bool) if self.tested is None else ~self.tested
         if fold is None:
             return np.flatnonzero(usable)
@@ -57,12 +57,12 @@ class Folds:
 
 
 def most_judged_rows(classes: int) -> int:
-    """Past this, validation scores a sample. More rows would change no figure, and they all still train."""
+    """Return the most rows that validation scores. More would change no figure, and all still train."""
     return min(MOST_JUDGED_ROWS, MOST_JUDGED_MARGINS // classes)
 
 
 def one_split(folds: Folds) -> tuple[Ints, Ints]:
-    """Some training rows and about a fifth held out from them. With no folds, none are held out."""
+    """Return some training rows and about a fifth held out from them. With no folds, none are held out."""
     if folds.forward:
         return folds.training_rows(len(folds) - 1), folds.validation_rows(len(folds) - 1)
     held_out = folds.of_row % 5 == 0
@@ -77,7 +77,7 @@ def make_folds(
     groups: Ints | None = None,
     times: Floats | None = None,
 ) -> tuple[Folds, list[str]]:
-    """The folds, and a note if the data allows fewer than were wanted."""
+    """Return the folds, with a note if the data allows fewer than were wanted."""
     if wanted == 0:
         return Folds(np.full(len(truth), -1), groups=groups), []
     if times is not None:

@@ -16,7 +16,7 @@ SAFE_WORDS = {"good", "paid", "repaid", "fully paid", "performing"}
 AFFIRMATIVES = {"1", "yes", "y", "t"}
 NEGATIONS = {"not", "non", "no", "never"}
 MAJORITY_SHARE = 0.6
-# Two labels that say all there is to say, so that any word beside them is no third outcome.
+# Each of these pairs covers every outcome, so that any word beside it is no third class.
 OPPOSITES = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}, {"bad", "good"})
 STRAY_SHARE = 0.02
 STRAY_NUMBERS_BESIDE_OPPOSITES = 0.05
@@ -25,14 +25,14 @@ STRAY_ROWS = 2
 
 
 def label_key(label: str) -> str:
-    """As for any name; also `+1` and `true` are `1`, and a closing full stop does not count."""
+    """Return a label's `name_key`, except that `+1` and `true` are `1` and a closing full stop is dropped."""
     key = name_key(label)
     key = name_key(re.sub(r"(?<=\d)\.0{4,}$", "", key).removesuffix(".").removeprefix("+")) or key
     return FLAG_DIGITS.get(key, key)
 
 
 def match_labels(column: Categories, labels: Sequence[str]) -> Ints:
-    """Each row's position in `labels`, or -1 where it has none of them."""
+    """Return each row's position in `labels`, or -1 where it has none of them."""
     positions = _positions(labels)
     return np.array([*(positions.get(label_key(name), -1) for name in column.names), -1])[column.codes]
 
@@ -51,7 +51,7 @@ def _positions(labels: Sequence[str]) -> dict[str, int]:
 
 
 def class_spellings(column: Categories, target: str) -> dict[str, str]:
-    """By key, the commonest spelling of each label. Raises InputError if they cannot be classes."""
+    """Map each label's key to its commonest spelling. Raise InputError if the labels cannot be classes."""
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.names))
     spellings: dict[str, str] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
@@ -72,7 +72,7 @@ def class_spellings(column: Categories, target: str) -> dict[str, str]:
 
 
 def distinct_labels(column: Categories, target: str) -> tuple[str, ...]:
-    """The classes in a target column, in numeric or alphabetical order."""
+    """Return the classes in a target column, in numeric or alphabetical order."""
     spellings = class_spellings(column, target)
     numbers = _as_numbers(list(spellings))
     if len(spellings) < 2:
@@ -90,7 +90,7 @@ def _as_numbers(keys: Sequence[str]) -> dict[str, float] | None:
 
 
 def refuse_strays(labels: Sequence[str], counts: Ints, target: str) -> None:
-    """A typo or a loan that is still open must not become a class of its own."""
+    """Raise InputError if a rare label looks like a typo or a loan that is still open, and not a class."""
     if not (strays := _strays([label_key(label) for label in labels], counts)):
         return
     order = np.argsort(-counts, kind="stable").tolist()
@@ -123,10 +123,10 @@ def _strays(keys: Sequence[str], counts: Ints) -> list[int]:
 def choose_positive(
     labels: Sequence[str], shares: Sequence[float], target: str, one_is_positive: bool = False
 ) -> int:
-    """The position of the risky label among two, where nobody has named it.
+    """Return the position of the risky label among two, where the user has not named it.
 
-    A 1 or a yes may as well mean "repaid", and most rows being so is the sign of it. LIBSVM text has no such
-    doubt: there `one_is_positive`.
+    A 1 or a yes may also mean "repaid", so it is refused if most rows have it. LIBSVM text leaves no such
+    doubt, and passes `one_is_positive`.
     """
     keys = [label_key(label) for label in labels]
     for place, key in enumerate(keys):

@@ -15,7 +15,7 @@ MOST_LEVELS = 10_000
 
 
 def choose_levels(counts: Iterable[tuple[str, int]]) -> Levels:
-    """`counts` has the rows of each spelling, which may be counted in several pieces."""
+    """Keep the categories with enough rows. `counts` has each spelling's rows, and may repeat a spelling."""
     by_spelling: Counter[str] = Counter()
     for spelling, count in counts:
         by_spelling[spelling] += count

@@ -1,4 +1,4 @@
-"""When two spellings are one name."""
+"""Matching different spellings of one category, label or column name, by reducing each to a *key*."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ _LONGEST_STORED_NAME = 63
 
 
 def name_key(text: str) -> str:
-    """Give what two spellings of one category or label share.
+    """Return the key that all spellings of one category or label share.
 
     Case and spacing do not count, nor do the decimals that a spreadsheet adds to a whole number.
     """
@@ -28,7 +28,7 @@ def name_key(text: str) -> str:
 
 
 def column_key(name: str) -> str:
-    """Give what two spellings of one header share: `Loan Id`, `loan_id`, `loan.id` and `LoanID` are alike.
+    """Return the key that all spellings of a header share, such as `Loan Id`, `loan_id` and `LoanID`.
 
     Digits stay apart, so `m_1_2` is not `m_12`. Only the bytes that PostgreSQL keeps of a name count.
     """
@@ -75,7 +75,7 @@ def _by_column_key(names: Iterable[str]) -> dict[str, list[str]]:
 
 
 def code_key(text: str) -> str:
-    """As `name_key`, and `02134` is `2134`: a source that types a code as a number drops its padding."""
+    """Return `name_key` without leading zeros, since a source may write the code `02134` as `2134`."""
     key = name_key(text)
     code = _PADDED_CODE.fullmatch(key)
     return (code[1].lstrip("0") or "0") if code else key
@@ -90,5 +90,5 @@ def flag_aliases(keys: Collection[str]) -> dict[str, str]:
 
 
 def words_of(name: str) -> list[str]:
-    """Those in a column's name, however they are joined. A # is the word "no". There is always one."""
+    """Split a column's name into at least one word, however they are joined. A # is the word "no"."""
     return [word.lower() for word in _WORDS.findall(name.replace("#", " no"))] or [""]

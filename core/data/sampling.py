@@ -9,7 +9,7 @@ from svmq.core.data.table import Categories, Numbers, Table
 
 
 class Sample(NamedTuple):
-    """The chosen rows, rising, and how many rows each one stands for."""
+    """The chosen rows in rising order, and how many rows each one stands for."""
 
     rows: Ints
     factors: Floats
@@ -26,7 +26,7 @@ def even_sample(count: int, most: int, seed: int = 0) -> Ints:
 
 
 def draw_by_weight(weights: Floats, most: int) -> Ints:
-    """Rows that all count alike. A heavy one may come more than once."""
+    """Draw rows in proportion to their weights, so that the sample needs none. A row may come twice."""
     if weights.min() == weights.max():
         return even_sample(len(weights), most)
     order = np.random.default_rng(0).permutation(len(weights))
@@ -35,7 +35,7 @@ def draw_by_weight(weights: Floats, most: int) -> Ints:
 
 
 def sample_by_class(truth: Ints, most: int, seed: int = 0) -> Sample:
-    """The commonest classes are thinned first, since a row of a rare one tells more."""
+    """Sample about `most` rows, thinning the commonest classes first, since a rare class's row tells more."""
     if len(truth) <= most:
         return Sample.whole(len(truth))
     sizes = np.bincount(truth)
@@ -50,7 +50,7 @@ def sample_by_class(truth: Ints, most: int, seed: int = 0) -> Sample:
 
 
 def witnesses(table: Table) -> Ints:
-    """A few rows that between them hold every category, and each number's least, greatest and gap."""
+    """Find a few rows that together hold every category, and each number's least, greatest and a gap."""
     found: list[Ints] = [np.empty(0, np.int64)]
     for column in table.values():
         if isinstance(column, Categories):
@@ -58,7 +58,7 @@ def witnesses(table: Table) -> Ints:
             holders[column.codes] = np.arange(len(column.codes))
             found.append(holders[holders >= 0])
         elif isinstance(column, Numbers) and len(values := column.values):
-            least = values.argmin()  # The first gap, if there is one.
+            least = values.argmin()  # NumPy's argmin gives the first NaN, if there is one.
             found.append(np.array([least, values.argmax()]))
             if np.isnan(values[least]) and not np.isnan(values).all():
                 found.append(np.array([np.nanargmin(values), np.nanargmax(values)]))

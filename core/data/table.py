@@ -79,13 +79,15 @@ class SparseRows:
     width: int
 
     @classmethod
-    def stacked(cls, parts: Sequence[Self]) -> Self:
-        indptr = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]), dtype=np.int64)
-        indices, values = (
-            np.concatenate([p.indices for p in parts]),
-            np.concatenate([p.values for p in parts]),
+    def stacked(cls, pieces: Sequence[Self]) -> Self:
+        indptr = np.cumsum(
+            np.concatenate([[0], *(np.diff(piece.indptr) for piece in pieces)]), dtype=np.int64
         )
-        return cls(indptr, indices, values, parts[0].width)
+        indices, values = (
+            np.concatenate([p.indices for p in pieces]),
+            np.concatenate([p.values for p in pieces]),
+        )
+        return cls(indptr, indices, values, pieces[0].width)
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -128,7 +130,7 @@ def take_rows(table: Table, rows: Ints) -> Table:
 
 
 def commonest_spellings(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
-    """By key, in the keys' order. A spelling may be counted in several pieces."""
+    """Map each key, in sorted order, to its commonest spelling. `counts` may repeat a spelling."""
     totals: dict[str, int] = {}
     for spelling, count in counts:
         totals[spelling] = totals.get(spelling, 0) + count
@@ -138,11 +140,11 @@ def commonest_spellings(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
     return commonest
 
 
-def stack_tables(parts: Sequence[Table], levels: Mapping[str, Levels]) -> Table:
-    """Join the parts end to end, which empties them. A category that is not among the levels is pooled."""
+def stack_tables(pieces: Sequence[Table], levels: Mapping[str, Levels]) -> Table:
+    """Join the tables end to end, which empties them. A category that is not among the levels is pooled."""
     table: Table = {}
-    for name in list(parts[0]):
-        columns, its = [part.pop(name) for part in parts], levels.get(name, Levels(()))
+    for name in list(pieces[0]):
+        columns, its = [piece.pop(name) for piece in pieces], levels.get(name, Levels(()))
         if sparse := [column for column in columns if isinstance(column, SparseRows)]:
             table[name] = SparseRows.stacked(sparse)
         elif categories := [column for column in columns if isinstance(column, Categories)]:

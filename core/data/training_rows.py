@@ -32,7 +32,9 @@ def choose_judged_rows(examples: Examples, folds: Folds) -> Sample:
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """The `outline` has every row's label and weight, but no features.
+    """A training's rows, whose features are loaded only when they are asked for.
+
+    The `outline` has every row's label and weight, but no features.
 
     Each of the `loaders` gives one shard's features, whose categories and words are then set to the `levels`.
     The `judged` rows are those that validation scores, and `protected` has each row's groups.
@@ -81,7 +83,11 @@ class TrainingRows:
         return replace(self.outline.take(rows), table=self._stacked(self.shards(rows)))
 
     def sample(self, rows: Ints, most: int) -> tuple[Examples, Ints]:
-        """Draw some of these rows, and say which. Others, at next to no weight, show each column's range."""
+        """Return a sample of these rows, and which rows they are.
+
+        A few more rows are added at next to no weight, so that the sample shows every column's range and
+        categories.
+        """
         most = min(most, _SAMPLED_CELLS // self.columns)
         if len(rows) <= most:
             return self.take(rows), rows

@@ -1,1 +1,1 @@
-"""How good a model is, and how sure we are of it."""
+"""Validation evidence: the metrics, curves and checks that show how good a model is, and how certainly."""

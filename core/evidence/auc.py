@@ -1,4 +1,4 @@
-"""How well a score puts positive rows above negative ones."""
+"""The area under the ROC curve (AUC) with DeLong's confidence interval, and the KS statistic."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -55,31 +55,33 @@ class Auc:
 
     @classmethod
     def over_folds(cls, scores: Floats, positive: Mask, weights: Floats, folds: Ints | None) -> Self:
-        """The mean over the folds, whose models' scores need not be comparable.
+        """Return the mean of the folds' AUCs, since different folds' scores need not be comparable.
 
         Where a fold lacks a class, as in leave-one-out, the rows are pooled instead.
         """
-        parts = [] if folds is None else [np.flatnonzero(folds == fold) for fold in distinct(folds)]
-        if not parts or any(positive[rows].all() or not positive[rows].any() for rows in parts):
+        by_fold = [] if folds is None else [np.flatnonzero(folds == fold) for fold in distinct(folds)]
+        if not by_fold or any(positive[rows].all() or not positive[rows].any() for rows in by_fold):
             return cls.of(scores, positive, weights)
-        aucs = [cls.of(scores[rows], positive[rows], weights[rows]) for rows in parts]
-        value, influence = sum(auc.value for auc in aucs) / len(parts), np.empty(len(scores))
-        for rows, auc in zip(parts, aucs, strict=True):
+        aucs = [cls.of(scores[rows], positive[rows], weights[rows]) for rows in by_fold]
+        value, influence = sum(auc.value for auc in aucs) / len(by_fold), np.empty(len(scores))
+        for rows, auc in zip(by_fold, aucs, strict=True):
             rare = positive[rows] == (positive[rows].mean() < 0.5)
-            # A fold's AUC is fitted to its few rare rows, so their spread shows only against the mean of all.
+            # With few rare rows, a fold's own variance is too low, so its distance from the mean of all the
+            # folds is added.
             apart = (
                 (auc.value - value)
                 * (rare.sum() < FEW_IN_A_FOLD)
                 * (weights[rows] * rare)
                 / (weights[rows] @ rare)
             )
-            influence[rows] = (auc.influence + apart) / len(parts)
+            influence[rows] = (auc.influence + apart) / len(by_fold)
         return cls(value, influence)
 
     def minus(self, other: Self) -> Self:
-        """The difference from another score's AUC on the same rows."""
+        """Return the paired difference from another score's AUC on the same rows."""
         return type(self)(self.value - other.value, self.influence - other.influence)
 
     def interval(self, lowest: float = 0.0) -> tuple[float, float]:
+        """Return the 95% confidence interval."""
         reach = Z_95 * float(np.linalg.norm(self.influence))
         return max(lowest, self.value - reach), min(1.0, self.value + reach)

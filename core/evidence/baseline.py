@@ -23,7 +23,7 @@ from svmq.core.evidence.regression import Design, Regression
 from svmq.core.parts.tables.bins import CODE, Cuts
 from svmq.core.records import Finite, Record
 
-# Rows x columns x outputs. Past it the fit takes a sample, so that it always fits in one task.
+# Past this many rows x columns x outputs the fit takes a sample, so that it always fits in one task.
 MAX_WORK = 50_000_000
 # A sample is enough to choose the penalties, which takes many more passes than the fit.
 TUNING_ROWS, MAX_TUNING_WORK = 6_000, 5_000_000
@@ -52,7 +52,9 @@ _FIRST_VARIANCES = np.array([0.03, 0.03, 0.03, 0.3, 0.1, 0.1, 0.03])
 
 
 class Logistic(Record):
-    """The numbers that have `cuts` become categories, and `linear` has the forms in which they get a slope.
+    """The fitted baseline.
+
+    The numbers that have `cuts` become categories, and `linear` has the forms in which they get a slope.
 
     `coefs` has a row for each output: its intercept, then a weight for each encoded column. A model of format
     1 standardises its numbers in the `encoder`, and one of format 2 has only their bins.
@@ -120,8 +122,8 @@ class Logistic(Record):
             if not isinstance(feature, CategoryFeature):
                 continue
             if cuts := self.cuts.get(feature.name):
-                # The cells rise, so the ranges come first.
-                ranges = sum(int(cell) < cuts.shape.ordered for cell in feature.names)
+                # The bins are in order, so the ranges come first.
+                ranges = sum(int(name) < cuts.shape.ordered for name in feature.names)
                 groups += [_Group.RANGES] * ranges
                 groups += [_Group.GAPS_AND_SPECIAL_VALUES] * (feature.unseen_code + 1 - ranges)
             else:
@@ -157,6 +159,6 @@ def _binned(table: Table, cuts: Mapping[str, Cuts], present: Mapping[str, Sequen
         binned[name] = SparseRows(indptr, places, rows.values[known], len(indices))
     for name, each in cuts.items():
         values = cast(Numbers, table[name]).values
-        each.find(values, cells := np.empty(len(values), CODE))
-        binned[name] = Categories(cells, tuple(map(str, range(each.shape.size))))
+        each.find(values, bins := np.empty(len(values), CODE))
+        binned[name] = Categories(bins, tuple(map(str, range(each.shape.size))))
     return binned

@@ -1,4 +1,4 @@
-"""Directions that the training rows contradict, most often because the two options were mixed up."""
+"""Finding monotonic constraints that the data contradict, as when increasing and decreasing are swapped."""
 
 from collections.abc import Mapping, Sequence
 from typing import cast
@@ -9,7 +9,7 @@ from svmq.core.data.examples import Examples
 from svmq.core.data.table import Numbers
 from svmq.core.evidence.auc import Auc
 
-# A column's own AUC, taken in its direction, must be clearly below this.
+# A column is contrary if its own AUC, signed by its constraint, is significantly below this.
 CONTRARY_AUC = 0.47
 
 

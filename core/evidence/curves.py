@@ -1,4 +1,4 @@
-"""The tables behind a validation report's plots."""
+"""The data behind a validation report's plots: ROC, calibration, score bands, grades and cut-offs."""
 
 from collections.abc import Sequence
 
@@ -34,9 +34,10 @@ def describe(
     baseline: Judged | None = None,
     saved: Floats | None = None,
 ) -> Evidence:
-    """Every curve and table that these answers allow.
+    """Compute every curve and table that these predictions allow.
 
-    Cut-offs, grades and points go by the `saved` model's probabilities, where the judged ones are others.
+    If `saved` is given, it holds the saved model's probabilities. Cut-offs, grades and points then go by
+    those, and not by the judged ones.
     """
     probabilities, binary = judged.probabilities, judged.classes == 2
     deciding = probabilities if saved is None else saved
@@ -75,7 +76,7 @@ def roc_curve(ranking: Ranking) -> Roc:
 
 
 def _bands(values: Floats, weights: Floats) -> list[Ints]:
-    """Rows in bands of similar weight, lowest values first. Equal values share a band."""
+    """Split the rows into bands of similar weight, lowest values first. Equal values share a band."""
     edges = Distribution.of(values, weights).quantiles(np.arange(1, BANDS) / BANDS)
     band = np.searchsorted(edges, values)
     return [np.flatnonzero(band == index) for index in np.flatnonzero(np.bincount(band))]
@@ -123,7 +124,7 @@ def _grade_bands(judged: Judged, risk: Floats, grades: Sequence[Grade]) -> list[
 
 
 def _cutoffs(ranking: Ranking) -> list[Cutoff]:
-    """For a range of cut-offs, the share of rows below it and the bad rate among those."""
+    """Return, for a range of cut-offs, the share of rows below each and the bad rate among those."""
     approved = np.cumsum(ranking.positives + ranking.negatives)
     bad = np.cumsum(ranking.positives)
     first_refused = np.r_[ranking.scores[1:], 1.0]

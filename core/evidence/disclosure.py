@@ -41,9 +41,9 @@ def exposes(rows: float, bad_rate: float, fewest_rows: int = FEWEST_PUBLIC_ROWS)
 
 
 def find_hidden(groups: Sequence[tuple[int, float]], total_rows: int = 0) -> set[int]:
-    """Give the places of the groups to hide. Each is its rows and its bad rate.
+    """Return the positions of the groups to hide. Each group is given as its rows and its bad rate.
 
-    The groups are parts of one whole, whose own rate is public. It may have other rows, up to `total_rows`.
+    The groups belong to one whole, whose own rate is public. It may have other rows, up to `total_rows`.
     """
     hidden = {at for at, group in enumerate(groups) if exposes(*group)}
     unlisted = max(0, total_rows - sum(rows for rows, _ in groups))
@@ -94,7 +94,7 @@ def public_evidence(evidence: Evidence) -> Evidence:
 
 
 def _decisions_expose(evidence: Evidence) -> bool:
-    """Whether all the approved rows, or all the declined ones, had the same outcome."""
+    """Return whether all the approved rows, or all the declined ones, had the same outcome."""
     if len(confusion := evidence.confusion or []) != 2:
         return False
     return any(bool(good) != bool(bad) for good, bad in zip(*confusion, strict=True))

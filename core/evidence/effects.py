@@ -1,4 +1,8 @@
-"""Measuring how a machine's margin moves with each column and with pairs of them, whatever its kind."""
+"""Partial dependence: how any predictor's mean margin moves with each column, and with pairs of columns.
+
+A column is set to each of a few values, its *ticks*, in a sample of training rows, and the margins are
+averaged.
+"""
 
 import itertools
 import math
@@ -26,13 +30,13 @@ RARE_OR_NEW = "(rare or new)"
 LEAST_STRENGTH = 0.01
 # Anyone with a key may see the ticks, so none may single out a customer.
 FEWEST_ROWS_FOR_A_NAME = 10
-# For the curves, and again for the pairs.
+# These limits apply once to the curves, and again to the pairs.
 WORK, MOST_CELLS, MOST_ROWS = 4_000_000_000, 1_000_000, 100
 _DRAWN_ROWS = 20_000
 
 
 class _Tried(NamedTuple):
-    """Ticks, and a column with a row for each. `untried` counts the levels that have no tick."""
+    """The ticks of one column, and a column with a row for each. `untried` counts levels with no tick."""
 
     ticks: Ticks
     column: Numbers | Categories
@@ -51,7 +55,7 @@ def measure_effects(
     special: Mapping[str, Sequence[float]],
     threads: int = 1,
 ) -> Effects:
-    """`ranked` are the columns, the most important first."""
+    """Measure the curves and the strongest interactions. `ranked` lists the columns by falling importance."""
     drawn = examples.take(draw_by_weight(examples.weights, _DRAWN_ROWS))
     labels = [examples.labels[at] for at in output_classes(examples.labels)]
     probe = _Probe(predictor, drawn, calibration, threads)
@@ -83,18 +87,21 @@ def measure_effects(
 
 
 class _Probe:
+    """Scores sampled rows with some of their columns set to ticks."""
+
     def __init__(
         self, predictor: Predictor, drawn: Examples, calibration: Calibration | None, threads: int
     ) -> None:
-        self._machine, self._table, self._threads = predictor, drawn.table, threads
+        self._predictor, self._table, self._threads = predictor, drawn.table, threads
         self._order = np.random.default_rng(0).permutation(len(drawn))
-        # One slope for all, so that a bend does not pass for an interaction.
+        # Margins become log odds by a single slope, so that a bend in the calibration does not pass for an
+        # interaction.
         slopes = [calibration.slope, *(bend.slope for bend in calibration.bends)] if calibration else [1.0]
         self._slope = float(np.median(slopes))
 
     def means(self, trials: Sequence[tuple[_Tried, ...]]) -> list[Floats]:
-        """For each trial, the mean effect at every combination of its ticks: (*ticks, outputs)."""
-        predictor, shapes = self._machine, [[len(each.ticks.shares) for each in trial] for trial in trials]
+        """Return each trial's mean effect at every combination of its ticks, shaped (*ticks, outputs)."""
+        predictor, shapes = self._predictor, [[len(each.ticks.shares) for each in trial] for trial in trials]
         points = sum(map(math.prod, shapes))
         affordable = (
             0
@@ -112,7 +119,7 @@ class _Probe:
 
 
 def _curve(tried: _Tried, means: Floats, labels: Sequence[str]) -> Curve:
-    """A column of many categories keeps the levels with the strongest effects, and counts the rest."""
+    """Build a column's centred curve. Of many categories, the strongest are kept and the rest are counted."""
     ticks, means = tried.ticks, means - tried.shares @ means
     moved = np.argsort(-(tried.shares @ means**2), kind="stable")[:MOST_LINES]
     kept = np.arange(ticks.count)
@@ -131,6 +138,7 @@ def _curve(tried: _Tried, means: Floats, labels: Sequence[str]) -> Curve:
 
 
 def _pair(down: _Tried, across: _Tried, means: Floats, labels: Sequence[str]) -> Pair:
+    """Remove both main effects from a pair's means, and keep the output with the strongest interaction."""
     joint = np.moveaxis(means, -1, 0)
     joint = joint - (joint @ across.shares)[:, :, None]
     joint = joint - (down.shares @ joint)[:, None, :]
@@ -158,7 +166,7 @@ def _numbers(name: str, column: Numbers, special: Sequence[float], most: int) ->
 
 
 def _amounts(values: Floats, most: int) -> Floats:
-    """Round values that spread evenly over the column's mixed ranks, short of its extremes."""
+    """Choose round values that spread evenly over the column's mixed ranks, short of its extremes."""
     spread = Distribution.of(values, np.ones(len(values)))
     tail = min(0.2, FEWEST_ROWS_FOR_A_NAME / len(values))
     first, last = np.searchsorted(spread.values, spread.quantiles(np.array([tail, 1 - tail])))
@@ -167,7 +175,7 @@ def _amounts(values: Floats, most: int) -> Floats:
         ranks = spread.mixed_ranks()
         even = positions_of(np.linspace(ranks[first], ranks[last], 2 * most + 1)[1::2], ranks)
         chosen = np.unique(np.r_[spread.values[even], spread.values[spread.shares > 2 / most]])
-    # To about a third of the way to the nearest other tick.
+    # Each tick is rounded by at most about a third of the way to the nearest other.
     gaps = np.diff(chosen / 2, prepend=-np.inf, append=np.inf)
     room = np.minimum(gaps[:-1], gaps[1:]).clip(1e-300, np.abs(chosen).max() + 1e-300)
     digits = -np.floor(np.log10(room)).astype(int)
@@ -177,7 +185,7 @@ def _amounts(values: Floats, most: int) -> Floats:
 
 
 def _categories(name: str, column: Categories, weights: Floats, most: int) -> _Tried:
-    """The commonest levels are tried, among those with enough rows to be named."""
+    """Take as ticks the commonest levels, among those with enough rows to be named."""
     rows, totals = np.bincount(column.codes + 1), sum_by(column.codes + 1, weights)
     common: Ints = np.argsort(-totals, kind="stable")
     common = common[rows[common] >= FEWEST_ROWS_FOR_A_NAME][:most]

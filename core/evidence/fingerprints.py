@@ -32,14 +32,15 @@ MOST_ROWS, MOST_ROUNDED_ROWS = 400_000, 100_000
 # Each further column is one more chance for rounding to move a row, and these are enough to tell rows apart.
 MOST_ROUNDED_COLUMNS = 24
 _DIGITS = (2, 3, 5)
-# A rounding may make so many of the rows alike. The first survives more, and the second is more exact.
+# A rounding may make these shares of the rows alike. The first survives coarser saving, and the second is
+# more exact.
 _MERGED_SHARES = (0.3, 0.02)
 _ROWS_TO_CHOOSE_ON = 20_000
 _UNTESTED = np.uint64(0)
 
 
 class Filter(Record):
-    """Only rows whose hash divides by `stride` are entered."""
+    """A Bloom filter of row hashes. To bound its size, only hashes that divide by `stride` are entered."""
 
     bits: str
     stride: Annotated[int, Field(ge=1, lt=2**32)]
@@ -61,7 +62,7 @@ class Filter(Record):
         return cls(bits=base64.b64encode(np.packbits(bits).tobytes()), stride=stride, **fields)
 
     def match(self, hashes: Hashes) -> tuple[int, int]:
-        """Count the rows that match, and the rows that the filter can speak of."""
+        """Count the rows that match, and the rows that could be tested."""
         bits = np.unpackbits(np.frombuffer(base64.b64decode(self.bits), np.uint8))
         tested = hashes[(hashes % np.uint64(self.stride) == 0) & (hashes != _UNTESTED)]
         return int(bits[_probes(tested, len(bits))].all(axis=0).sum()), len(tested)
@@ -81,13 +82,13 @@ class RoundedRows(Record):
     filters: tuple[RoundedFilter, ...]
 
     @classmethod
-    def of(cls, features: Sequence[Feature], parts: Iterable[Table], sample: Table, rows: int) -> Self:
-        """`parts` are all the training `rows`, and `sample` has some of them."""
+    def of(cls, features: Sequence[Feature], shards: Iterable[Table], sample: Table, rows: int) -> Self:
+        """Build the filters. `shards` hold all the training `rows`, and `sample` has some of them."""
         numbers = {name: each.values for name, each in sample.items() if not isinstance(each, Categories)}
         varied = sorted(numbers, key=lambda name: -len(distinct(numbers[name])))[:MOST_ROUNDED_COLUMNS]
         features = _among(features, varied)
         roundings = _choose_roundings(features, sample, rows)
-        hashed = [[hash_rows(features, part, each) for each in roundings] for part in parts]
+        hashed = [[hash_rows(features, shard, each) for each in roundings] for shard in shards]
         filters = [
             RoundedFilter.holding(
                 hashes, MOST_ROUNDED_ROWS, rounding=each, repeated_share=repeated_share(hashes)
@@ -108,7 +109,11 @@ class RoundedRows(Record):
 
 
 class Fingerprints(Filter):
-    """`total` sums all hashes, and so ignores order. A model of format 2 has no `rounded` rows."""
+    """The filter of the exact training rows, with the filters of the rounded ones.
+
+    `total` is the sum of all the hashes, which identifies the set of rows in any order. A model of format 2
+    has no `rounded` rows.
+    """
 
     total: str
     rounded: Annotated[RoundedRows | None, OMITTED] = None
@@ -126,7 +131,7 @@ class Fingerprints(Filter):
         return _total(hashes.reshape(len(hashes), -1)[:, 0]) == self.total
 
     def matches(self, hashes: Hashes, repeated_in_training: float) -> list[Matches]:
-        """Give what each filter makes of the hashes from `hash_rows`."""
+        """Count each filter's matches among the hashes from `hash_rows`."""
         exact, *coarse = hashes.reshape(len(hashes), -1).T
         return [
             Matches(*self.match(exact), repeated_in_training),
@@ -189,14 +194,14 @@ def _choose_roundings(features: Sequence[Feature], sample: Table, rows: int) -> 
 
 
 def _number_bits(values: Floats) -> Hashes:
-    """Use single precision, which is all that some stores keep."""
+    """Return each number's bits in single precision, which is all that some stores keep."""
     with np.errstate(over="ignore"):
         single = np.nan_to_num(values.astype(np.float32) + np.float32(0), nan=np.inf)
     return np.asarray(single.view(np.uint32), np.uint64)
 
 
 def _mix(values: Hashes) -> Hashes:
-    """SplitMix64's step."""
+    """Scramble the bits by one step of SplitMix64."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
     values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)

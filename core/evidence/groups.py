@@ -1,4 +1,4 @@
-"""The names of a column's groups: bands of amounts, their order, and which group a user means."""
+"""Naming, ordering and looking up the groups of a column, such as the age bands of a fairness report."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _BAND = re.compile(rf"up to (?P<top>{_NUMBER})|over (?P<low>{_NUMBER})(?: to (?P
 
 
 def name_bands(edges: Iterable[float]) -> list[str]:
-    """The bands that these rising edges make. The edges are rounded, and the names then define the bands."""
+    """Name the bands between these rising edges. The edges are rounded, and the names define the bands."""
     ends = list(dict.fromkeys(f"{float(f'{edge:g}'):.15g}" for edge in edges))
     return [
         f"up to {ends[0]}",
@@ -25,7 +25,7 @@ def name_bands(edges: Iterable[float]) -> list[str]:
 
 
 def band_of(name: str) -> tuple[float, float] | None:
-    """The ends of the band that has this name, if it is one. A band includes its upper end."""
+    """Return the ends of the band with this name, or None if it is no band. A band includes its upper end."""
     if not (found := _BAND.fullmatch(name)):
         return None
     return float(found["low"] or -math.inf), float(found["top"] or found["high"] or math.inf)
@@ -37,7 +37,7 @@ def proper_groups(names: Iterable[str]) -> list[str]:
 
 
 def in_order(names: Sequence[str]) -> list[str]:
-    """Bands and numbers rise, and other names keep their order. Pooled values and gaps come last."""
+    """Sort bands and numbers rising, and leave other names in order. Pooled values and gaps come last."""
     proper = proper_groups(names)
     starts = {name: start for name in proper if (start := _start_of(name)) is not None}
     if len(starts) == len(proper):
@@ -52,7 +52,7 @@ def _start_of(name: str) -> float | None:
 
 
 def find_group(wanted: str, names: Iterable[str]) -> str | None:
-    """The group with this name or, for a number, the band that holds it."""
+    """Return the group with this name or, for a number, the band that holds it."""
     by_key, key = {label_key(name): name for name in proper_groups(names)}, label_key(wanted)
     if named := by_key.get(flag_aliases(by_key).get(key, key)):
         return named

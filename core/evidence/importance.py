@@ -1,4 +1,4 @@
-"""Each column's share of the mean absolute contribution."""
+"""Feature importance: each column's share of the mean absolute Shapley value."""
 
 from contextlib import suppress
 
@@ -19,7 +19,7 @@ MOST_NAMES = 2_000
 
 
 def measure_importance(predictor: Predictor, examples: Examples, threads: int = 1) -> dict[str, float]:
-    """The most important first. Each row's contributions are to its own class."""
+    """Return each column's share, largest first. A row's contributions are to its own class's margin."""
     with np.errstate(invalid="ignore"):
         names, sizes = _sizes(predictor, examples, threads)
     shares = sizes / sizes.sum() if sizes.any() else np.full(len(names), 1 / len(names))
@@ -39,7 +39,7 @@ def _sizes(predictor: Predictor, examples: Examples, threads: int) -> tuple[tupl
 
 
 def _swaps(predictor: Predictor, examples: Examples, threads: int) -> Floats:
-    """Where exact contributions cannot be had: how far a margin moves when a cell is another row's.
+    """Measure permutation importance, for a predictor that has no exact Shapley values.
 
     If trying each column alone would take too long, a row has several swapped at once.
     """

@@ -1,4 +1,4 @@
-"""Ordering a search's candidates."""
+"""Ranking a search's candidates, and the rounds of successive halving."""
 
 import itertools
 import math
@@ -12,19 +12,19 @@ FEWEST_SURVIVORS = 3
 
 
 def badness(metric: str, value: float) -> float:
-    """A sort key that puts the best first, and makes ties of differences that mean nothing."""
+    """Return a sort key that puts the best first, and treats negligible differences as ties."""
     return round(value if metric in LOWER_IS_BETTER else -value, TIE_DECIMALS)
 
 
 def best_first(
     complexities: Sequence[tuple[float, ...]], metrics: Mapping[int, Mapping[str, float]], metric: str
 ) -> list[int]:
-    """The positions of the candidates that have metrics. A tie goes to the simpler model."""
+    """Rank the candidates that have metrics, and return their positions. A tie goes to the simpler model."""
     return sorted(metrics, key=lambda at: (badness(metric, metrics[at][metric]), complexities[at]))
 
 
 def rounds_of_folds(folds: int, halving: bool) -> list[range]:
-    """The folds of each round. Halving looks at a fifth of them, then another fifth, then the rest."""
+    """Return each round's folds. Halving looks at a fifth of them, then another fifth, then the rest."""
     step = math.ceil(folds / 5)
     cuts = sorted({0, folds, *(min(folds, step * (n + 1)) for n in range(HALVING_ROUNDS if halving else 0))})
     return [range(start, stop) for start, stop in itertools.pairwise(cuts)]

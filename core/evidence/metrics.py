@@ -1,4 +1,4 @@
-"""The figures by which a model is judged on labelled rows."""
+"""A model's metrics on labelled rows: AUC, Gini, KS, accuracy, F1, Brier score and log loss."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,20 +12,22 @@ from svmq.core.model.calibration import class_scores, cross_fitted_probabilities
 
 LOWER_IS_BETTER = ("log_loss", "brier")
 CALIBRATION_BLOCKS = 5
-# Outside the commonest class. With fewer, which model looks best is mostly chance.
+# With fewer rows than this outside the commonest class, which model looks best is mostly chance.
 FEWEST_TELLING_ROWS = 30
 
 
 def count_telling(truth: Ints) -> int:
+    """Count the rows outside the commonest class, which limit how well a model can be judged."""
     return int(len(truth) - np.bincount(truth).max())
 
 
 @dataclass(frozen=True)
 class Judged:
-    """A model's answers beside the truth. `folds` is given when each fold had a model of its own.
+    """A model's predictions beside the true labels. `folds` is given if each fold had its own model.
 
-    Rows that share one of the `groups` are not independent, which widens the AUC's interval. `decided` are
-    the predictions, if no one cut-off made them. With `counts`, each row stands for so many.
+    Rows that share one of the `groups` are not independent, which widens the AUC's interval. `decided` holds
+    the predicted classes if no single cut-off made them. `counts`, if given, says how many rows each entry
+    stands for.
     """
 
     truth: Ints
@@ -65,23 +67,22 @@ class Judged:
 
     @property
     def telling_rows(self) -> int:
-        """Those outside the commonest class."""
         return count_telling(self.truth)
 
     def take(self, rows: Ints) -> Self:
-        parts: dict[str, Any] = {
+        arrays: dict[str, Any] = {
             name: value[rows]
             for name in self.__dataclass_fields__
             if isinstance(value := getattr(self, name), np.ndarray)
         }
-        return replace(self, **parts)
+        return replace(self, **arrays)
 
     def count(self, rows: Ints | slice = slice(None)) -> int:
         return len(self.truth[rows]) if self.counts is None else int(self.counts[rows].sum())
 
     @cached_property
     def auc(self) -> Auc:
-        """With many classes, the mean of each one's AUC against the rest."""
+        """With many classes, the AUC is the mean of each class's AUC against the rest."""
         scores = class_scores(self.margins)
         judged = [1] if self.classes == 2 else distinct(self.truth).tolist()
         value, influence = 0.0, np.zeros(len(self.truth))
@@ -96,16 +97,19 @@ class Judged:
         return Ranking.of(self.margins[:, 0], self.truth == 1, self.weights)
 
     def confusion(self) -> Floats:
-        """Weight by true class (rows) and predicted class (columns)."""
+        """Return the weight by true class (rows) and predicted class (columns)."""
         cells = sum_by(self.truth * self.classes + self.predicted, self.weights, self.classes**2)
         return cells.reshape(self.classes, self.classes)
 
     def approval_rate(self) -> float | None:
-        """The share of the weight that is not predicted to be risky."""
+        """Return the share of the weight that is not predicted to be risky."""
         return float(np.average(self.predicted == 0, weights=self.weights)) if self.classes == 2 else None
 
     def stated_and_happened(self, probabilities: Floats) -> tuple[Floats, Mask]:
-        """Of the positive class or, with many classes, of being right."""
+        """Return each row's stated probability of an event, and whether the event happened.
+
+        The event is the positive class or, with many classes, that the prediction is right.
+        """
         if self.classes == 2:
             return probabilities[:, 1], self.truth == 1
         return probabilities.max(axis=1), self.truth == self.predicted

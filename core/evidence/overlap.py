@@ -1,4 +1,4 @@
-"""Whether rows are new to a model."""
+"""Testing whether a file matches a model's training rows more often than chance would explain."""
 
 import math
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _SHARE_BEYOND_CHANCE = 0.05
 
 
 class Matches(NamedTuple):
-    """Of so many tested `rows`, so many were `recognised`."""
+    """How many of the tested `rows` a filter `recognised`, and the share of training rows that repeat."""
 
     recognised: int
     rows: int
@@ -27,13 +27,16 @@ def known_share(findings: Iterable[Matches]) -> float | None:
 
 
 def repeated_share(hashes: Array) -> float:
-    """The share of rows that equal another, which is about the chance that a new row equals one of them."""
+    """Return the share of rows that equal another, which is about the chance that a new row equals one."""
     counts = np.unique(hashes, return_counts=True)[1]
     return float(counts[counts > 1].sum() / len(hashes))
 
 
 def is_beyond_chance(recognised: int, rows: int, repeated_in_training: float) -> bool:
-    """Twice the training rows' own repeats are allowed for, or as much of that as there is room for."""
+    """Return whether significantly and materially more rows matched than new rows would.
+
+    Chance is the filter's false matches plus about twice the share of training rows that repeat.
+    """
     new = 1 - repeated_in_training
     chance = 1 - new * new * (1 - FALSE_MATCH_RATE)
     noise = 3 * math.sqrt(rows * chance * (1 - chance))

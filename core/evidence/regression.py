@@ -17,7 +17,7 @@ from svmq.core.model.calibration import class_scores, softmax
 TUNING_ROUNDS, STEPS_IN_A_ROUND, MOST_STEPS = 4, 10, 100
 _LONGEST_STRIDE = 2.0
 # A group's first variance counts as this many degrees of freedom, which steadies a group that has few.
-_FIRST_FREEDOM = 0.2
+_FIRST_DOF = 0.2
 # A fit is done when no coefficient is further from its optimum than about this many standard errors.
 _TOLERANCE = 0.1
 PROBES, PROBE_STEPS = 2, 8
@@ -51,7 +51,7 @@ class Design:
 
 
 class Regression:
-    """A weight of 1 is one row's worth of evidence. `outputs` are the classes that get coefficients."""
+    """A weighted multinomial fit, where a weight of 1 counts as one row. `outputs` get coefficients."""
 
     def __init__(self, design: Design, truth: Ints, weights: Floats, outputs: list[int]) -> None:
         self._design, self._truth, self._weights, self._outputs = design, truth, weights, outputs
@@ -68,11 +68,11 @@ class Regression:
         for _ in range(TUNING_ROUNDS):
             coefs = self._descend(coefs, variances[groups], STEPS_IN_A_ROUND)
             norms = sum_by(groups, (coefs[:, 1:] ** 2).mean(axis=0), len(first))
-            freedom = sum_by(groups, self._freedom(coefs, variances[groups]), len(first)).clip(0)
-            wanted = (norms + _FIRST_FREEDOM * first) / (freedom + _FIRST_FREEDOM)
+            dof = sum_by(groups, self._degrees_of_freedom(coefs, variances[groups]), len(first)).clip(0)
+            wanted = (norms + _FIRST_DOF * first) / (dof + _FIRST_DOF)
             # Where the rows say little about each coefficient, MacKay's step goes only part of the way.
-            strides = np.clip(sizes / (freedom + _FIRST_FREEDOM), 1, _LONGEST_STRIDE)
-            variances = variances * (wanted / variances) ** np.where(freedom > 1, strides, 1)
+            strides = np.clip(sizes / (dof + _FIRST_DOF), 1, _LONGEST_STRIDE)
+            variances = variances * (wanted / variances) ** np.where(dof > 1, strides, 1)
         return variances[groups]
 
     def fit(self, variances: Floats) -> Floats:
@@ -109,7 +109,7 @@ class Regression:
         best = minimize(loss_and_gradient, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
         return coefs_at(best.x)
 
-    def _freedom(self, coefs: Floats, variances: Floats) -> Floats:
+    def _degrees_of_freedom(self, coefs: Floats, variances: Floats) -> Floats:
         """Estimate the degrees of freedom of each coefficient, which are only meant to be summed.
 
         They are the diagonal of A / (A + I), where A is the loss's curvature in units of the prior. Random

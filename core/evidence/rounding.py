@@ -18,7 +18,7 @@ MOST_DECIMALS = 15
 
 
 class Rounding(Record):
-    """A number is rounded to so many `decimals` or significant `digits`, whichever keeps less of it."""
+    """Rounds a number to `decimals` places or to `digits` significant digits, whichever keeps less of it."""
 
     decimals: Annotated[int, Field(ge=0, le=MOST_DECIMALS)]
     digits: Annotated[int, Field(ge=1, le=15)]

@@ -1,4 +1,4 @@
-"""The figures of each segment of a file, and how its approvals compare with a reference segment's."""
+"""Figures for each segment of a file, with its approval ratio to a reference segment (disparate impact)."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,8 @@ from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.stated import stated_rate
 from svmq.core.specs.segments import MISSTATED, Segment
 
-# A segment stands out with so many times the others' risk, or if its stated risk is off by such a factor.
+# A segment stands out if it has this many times the others' risk, or if its stated risk is off by the second
+# factor.
 TIMES_THE_RISK, TIMES_THE_STATED = 2.0, 1.2
 # A smaller segment neither stands out nor is the one that others are compared with.
 FEWEST_ROWS_TO_STAND_OUT = 30
@@ -24,7 +25,7 @@ FEWEST_ROWS_OF_A_GROUP = 10
 
 
 class Tally(NamedTuple):
-    """Sums over a segment's rows, so that those of shards add up. `squares` are of the weights."""
+    """Sums over a segment's rows, which add up across shards. `squares` is the sum of squared weights."""
 
     rows: float
     weight: float
@@ -41,7 +42,7 @@ def tally(
     predicted: Ints,
     rows: Ints | None = None,
 ) -> Floats:
-    """A Tally for each of so many segments, as the rows of an array. An entry may stand for many `rows`."""
+    """Return a Tally for each of `count` segments, as an array's rows. An entry may stand for many `rows`."""
     risks = np.zeros(len(places)) if probabilities is None else probabilities[:, 1]
     sizes = np.ones(len(places)) if rows is None else rows
     amounts = (sizes, weights, weights**2 / sizes, weights * risks, weights * (predicted == 0))
@@ -49,7 +50,7 @@ def tally(
 
 
 def named_places(column: Categories) -> tuple[list[str], Ints]:
-    """The segments that have rows, with gaps as one of them, and each row's."""
+    """Return the names of the segments that have rows, gaps being one, and each row's position among them."""
     present, places = np.unique(column.codes, return_inverse=True)
     return [(*column.names, MISSING)[code] for code in present], places
 
@@ -66,38 +67,41 @@ def compare_segments(
     """Compare each segment that has the `fewest_rows` with the `wanted` one, or else the most approved."""
     whole = Tally(*tallies.sum(axis=0).tolist())
     every = zip(values, (Tally(*row) for row in tallies.tolist()), strict=True)
-    parts = {value: part for value, part in every if part.rows >= fewest_rows}
-    reference, segments = _choose_reference(parts, wanted), []
-    for value, part in parts.items():
+    by_value = {value: each for value, each in every if each.rows >= fewest_rows}
+    reference, segments = _choose_reference(by_value, wanted), []
+    for value, segment in by_value.items():
         figures: dict[str, object] = {}
         if classes == 2:
-            figures |= {"approval_rate": part.approved / part.weight}
-            figures |= _risk(part, whole) if calibrated else {}
-            if reference is not None and parts[reference].approved:
-                figures |= {"reference": reference, **_approval_ratio(part, parts[reference])}
-        segments.append(Segment(column=column, value=value, rows=part.rows, **figures))
+            figures |= {"approval_rate": segment.approved / segment.weight}
+            figures |= _risk(segment, whole) if calibrated else {}
+            if reference is not None and by_value[reference].approved:
+                figures |= {"reference": reference, **_approval_ratio(segment, by_value[reference])}
+        segments.append(Segment(column=column, value=value, rows=segment.rows, **figures))
     return segments
 
 
-def _choose_reference(parts: Mapping[str, Tally], wanted: str | None) -> str | None:
-    if wanted is not None and (found := find_group(wanted, parts)) is not None:
+def _choose_reference(by_value: Mapping[str, Tally], wanted: str | None) -> str | None:
+    if wanted is not None and (found := find_group(wanted, by_value)) is not None:
         return found
-    groups = proper_groups(parts)
-    sizeable = [value for value in groups if parts[value].rows >= FEWEST_ROWS_TO_STAND_OUT]
+    groups = proper_groups(by_value)
+    sizeable = [value for value in groups if by_value[value].rows >= FEWEST_ROWS_TO_STAND_OUT]
     return max(
         sizeable or groups,
-        key=lambda value: (parts[value].approved / parts[value].weight, parts[value].rows),
+        key=lambda value: (by_value[value].approved / by_value[value].weight, by_value[value].rows),
         default=None,
     )
 
 
 def reference_of(column: str, references: Mapping[str, str]) -> str | None:
-    """The group that was chosen for this column, in any spelling of the column's name."""
+    """Return the reference group that was chosen for this column, in any spelling of the column's name."""
     return next((group for name, group in references.items() if column_key(name) == column_key(column)), None)
 
 
 def reference_notes(segments: Sequence[Segment], references: Mapping[str, str]) -> list[str]:
-    """A note for each chosen group that could not be the reference. Notes are public, so none names it."""
+    """Write a note for each chosen group that could not be the reference.
+
+    Notes are public, so none names it.
+    """
     used = {each.column: each.reference for each in segments if each.reference is not None}
     return [
         f'The --reference group of "{column}" has too few rows here, or none, so the groups are compared '
@@ -107,11 +111,11 @@ def reference_notes(segments: Sequence[Segment], references: Mapping[str, str]) 
     ]
 
 
-def _approval_ratio(part: Tally, reference: Tally) -> dict[str, float]:
-    """The interval is Katz's (1978), on the effective numbers of rows."""
-    rate, base = part.approved / part.weight, reference.approved / reference.weight
-    (ours, theirs), ratio = (each.weight**2 / each.squares for each in (part, reference)), rate / base
-    if part is reference:
+def _approval_ratio(segment: Tally, reference: Tally) -> dict[str, float]:
+    """Return the ratio of approval rates, with Katz's (1978) interval on the effective numbers of rows."""
+    rate, base = segment.approved / segment.weight, reference.approved / reference.weight
+    (ours, theirs), ratio = (each.weight**2 / each.squares for each in (segment, reference)), rate / base
+    if segment is reference:
         low = high = 1.0
     elif not rate:
         low, high = 0.0, (1 - 0.025 ** (1 / ours)) / base
@@ -125,10 +129,10 @@ def _approval_ratio(part: Tally, reference: Tally) -> dict[str, float]:
     return {"approval_ratio": ratio, "approval_ratio_low": low, "approval_ratio_high": high}
 
 
-def _risk(part: Tally, whole: Tally) -> dict[str, float | str]:
-    mean, others = part.risk / part.weight, whole.risk - part.risk
-    times = mean * (whole.weight - part.weight) / others if others > 1e-9 * whole.risk else 0
-    stands_out = times >= TIMES_THE_RISK and part.rows >= FEWEST_ROWS_TO_STAND_OUT
+def _risk(segment: Tally, whole: Tally) -> dict[str, float | str]:
+    mean, others = segment.risk / segment.weight, whole.risk - segment.risk
+    times = mean * (whole.weight - segment.weight) / others if others > 1e-9 * whole.risk else 0
+    stands_out = times >= TIMES_THE_RISK and segment.rows >= FEWEST_ROWS_TO_STAND_OUT
     return {
         "mean_probability": mean,
         **({"remark": f"{times:.1f} times the others' risk"} if stands_out else {}),
@@ -138,14 +142,14 @@ def _risk(part: Tally, whole: Tally) -> dict[str, float | str]:
 def judge_segments(
     column: str, of_rows: Categories, judged: Judged, wanted: str | None = None
 ) -> list[Segment]:
-    """Each segment with its outcomes, the largest first."""
+    """Return each segment's figures and outcomes, the largest segment first."""
     return largest_first(_judge(column, of_rows, judged, wanted, fewest_rows=1))
 
 
 def judge_protected(
     columns: Mapping[str, Categories], judged: Judged, references: Mapping[str, str]
 ) -> list[Segment]:
-    """The groups that are large enough to be public, each column's in their own order."""
+    """Return the figures of the protected groups that are large enough to be public, in their own order."""
     segments = []
     for name, of_rows in columns.items():
         its = _judge(name, of_rows, judged, reference_of(name, references), FEWEST_ROWS_OF_A_GROUP)

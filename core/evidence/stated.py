@@ -1,4 +1,4 @@
-"""Whether a model's probabilities came true."""
+"""Calibration checks: whether a model's stated probabilities match the observed outcomes."""
 
 import numpy as np
 
@@ -13,6 +13,7 @@ MATERIAL_LOSS_SHARE = 0.02
 
 
 def stated_rate(judged: Judged) -> StatedRate | None:
+    """Compare the mean stated probability with the observed rate, or return None if there are none."""
     if judged.probabilities is None:
         return None
     stated, happened = judged.stated_and_happened(judged.probabilities)
@@ -25,7 +26,12 @@ def stated_rate(judged: Judged) -> StatedRate | None:
 
 
 def has_clearly_worse_probabilities(ours: Judged, theirs: Judged) -> bool:
-    """A higher log loss that is the calibration's doing. How well the two rank is another question."""
+    """Return whether our log loss is higher than theirs because our calibration is worse.
+
+    A model's miscalibration is the log loss that recalibrating it would remove, which leaves ranking out of
+    the question. Ours must exceed theirs by more than chance, and by more than 2% of their log loss: by 0.01
+    if that is 0.5.
+    """
     if ours.probabilities is None or theirs.probabilities is None:
         return theirs.probabilities is not None
     our_loss, their_loss = ours.log_loss(ours.probabilities), theirs.log_loss(theirs.probabilities)

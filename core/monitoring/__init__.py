@@ -1,1 +1,1 @@
-"""Whether tonight's rows are like the training rows, and whether a run may be published."""
+"""Monitoring: comparing scored rows with the training rows, and deciding whether a run may be published."""

@@ -1,7 +1,7 @@
-"""Whether tonight's rows still look like the training rows.
+"""Drift from the training rows, by the population stability index (PSI) and Kolmogorov-Smirnov (KS).
 
 A model keeps a histogram of each column and of its out-of-fold scores. Shards count their rows into the
-same bins, the counts add up, and the totals are compared as PSI and KS.
+same bins, the counts add up, and the totals are compared. One column's PSI is also known as its CSI.
 """
 
 import math
@@ -20,7 +20,8 @@ from svmq.core.specs.segments import Drift
 
 PSI_LIMIT = 0.25
 KS_LIMIT = 0.2
-# The chance that sampling alone flags one column. Small, since a file has many columns and comes every night.
+# This is the chance that sampling alone flags one column. It is small, since a file has many columns and
+# comes every night.
 FALSE_ALARM_RATE = 1e-5
 FINE_BINS = 100
 PSI_BINS = 10
@@ -28,7 +29,7 @@ _FLOAT32_ERROR = 1e-7
 
 
 class Histogram(Record):
-    """Training rows per bin, by weight, adding up to as many equal rows as would be worth the same.
+    """The training rows' weight in each bin, scaled to add up to their effective sample size.
 
     Numbers fall in a bin for each edge (up to and including it), one above the last edge, and one for
     missing values. Categories have no edges, and a bin for each of their feature's codes.
@@ -61,7 +62,7 @@ class Histogram(Record):
         return self.count_numbers(as_numbers(column))
 
     def _forgiving_edges(self) -> Floats:
-        """An edge lies on a training value. Rounding must not move a common one into the next bin."""
+        """Raise the edges that lie on a common value, so that rounding cannot move it into the next bin."""
         edges, counts = np.array(self.edges), np.array(self.counts[:-2])
         if not len(edges):
             return edges
@@ -71,7 +72,7 @@ class Histogram(Record):
 
 
 def as_numbers(column: Column) -> Floats:
-    """A sparse block is watched through the sum of each row."""
+    """Return the values to monitor, which for a sparse block are the sums of its rows."""
     if isinstance(column, Numbers):
         return column.values
     assert not isinstance(column, Categories)
@@ -79,7 +80,7 @@ def as_numbers(column: Column) -> Floats:
 
 
 def _edges(spread: Distribution) -> Floats:
-    """The percentiles, as one where only their last digits differ, and an edge below them all."""
+    """Return the percentiles, merged where only their last digits differ, and an edge below them all."""
     edges = np.unique(spread.quantiles(np.arange(1, FINE_BINS + 1) / FINE_BINS))
     distinct = np.diff(edges / 2, append=np.inf) > _FLOAT32_ERROR * np.abs(edges)
     floor = max(float(spread.values[0]) - _rounding(edges), -sys.float_info.max)
@@ -87,19 +88,19 @@ def _edges(spread: Distribution) -> Floats:
 
 
 def _rounding(edges: Floats) -> float:
-    """A difference too small to move a score."""
+    """Return a difference in this column that is too small to move a score."""
     low, high = float(edges[0]), float(edges[-1])
     return max(high / FINE_BINS - low / FINE_BINS, 10 * _FLOAT32_ERROR * abs(high), 1e-12)
 
 
 def _weigh(bins: Ints, weights: Floats, length: int) -> list[float]:
-    """Kish's effective sample size is the total, so that a few heavy rows do not pass for much evidence."""
+    """Sum the weights by bin, scaled to Kish's effective sample size so that heavy rows do not inflate it."""
     weights = weights / weights.max()
     return list((sum_by(bins, weights, length) * (weights.sum() / (weights @ weights))).tolist())
 
 
 def psi(expected: Floats, actual: Floats) -> float:
-    """The population stability index between two sets of shares."""
+    """Return the population stability index between two sets of shares."""
     return float((actual - expected) @ np.log(actual / expected))
 
 
@@ -108,7 +109,8 @@ def measure_drift(reference: Histogram, counts: Ints) -> Drift:
     groups = _psi_groups(before, ordered=reference.edges is not None)
     then, now = sum_by(groups, before), sum_by(groups, counts)
     then, now = then[then + now > 0], now[then + now > 0]
-    # One row spread as both samples are keeps an empty bin from making the index infinite.
+    # Each sample gains one row, spread like the average of both, so that an empty bin cannot make the index
+    # infinite.
     blend = (then / then.sum() + now / now.sum()) / 2
     index = psi((then + blend) / (then.sum() + 1), (now + blend) / (now.sum() + 1))
     significant = _differ(then, now)
@@ -136,13 +138,13 @@ def _psi_groups(counts: Floats, ordered: bool) -> Ints:
 
 
 def _differ(then: Floats, now: Floats) -> bool:
-    """A G-test of whether two rows of counts come from one distribution."""
+    """Return whether a G-test rejects that two rows of counts come from one distribution."""
     observed = np.array([then, now])
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
     filled = observed > 0
     statistic = 2 * observed[filled] @ np.log(observed[filled] / expected[filled])
-    # Wilson and Hilferty's approximation of the chi-squared quantile.
-    freedom = max(len(then) - 1, 1)
-    spread = 2 / (9 * freedom)
-    critical = freedom * (1 - spread + NormalDist().inv_cdf(1 - FALSE_ALARM_RATE) * math.sqrt(spread)) ** 3
+    # This is Wilson and Hilferty's approximation of the chi-squared quantile.
+    dof = max(len(then) - 1, 1)
+    spread = 2 / (9 * dof)
+    critical = dof * (1 - spread + NormalDist().inv_cdf(1 - FALSE_ALARM_RATE) * math.sqrt(spread)) ** 3
     return bool(statistic > critical)

@@ -1,4 +1,4 @@
-"""Whether a column holds values unlike any in training, as a broken feed does and a riskier book does not.
+"""Detecting values unlike any in training, which a broken feed has and a merely riskier book does not.
 
 A value is *unfamiliar* if it is a number well outside the training range, an unseen category, or a gap where
 training had next to none. One outlier can stretch a range so far that amounts in cents still fit inside it.
@@ -27,7 +27,10 @@ _SAMPLED_ROWS = 100_000
 
 
 class Span(Record):
-    """From `low` to `high`, less the `stand_ins` and any number but zero that is under `least_size`."""
+    """The numbers from `low` to `high`.
+
+    It excludes the `stand_ins`, such as 999, and any number but zero whose size is under `least_size`.
+    """
 
     low: Finite
     high: Finite
@@ -64,7 +67,7 @@ class Familiar(Record):
 
     @classmethod
     def of_column(cls, feature: Feature, column: Column, weights: Floats, split: tuple[Ints, Ints]) -> Self:
-        """`split` is some training rows, and others that were held out from them."""
+        """Describe one training column. `split` is some training rows, and others held out from them."""
         seen, held_out = split
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
             codes = feature.encode(column)
@@ -85,7 +88,7 @@ class Familiar(Record):
 
     @classmethod
     def of_histogram(cls, feature: Feature, histogram: Histogram) -> Self:
-        """For a model that kept no more than its drift reference."""
+        """Describe a column from its drift histogram, for an older model that kept nothing more."""
         counts = np.array(histogram.counts)
         if histogram.edges is None:
             return cls._of_categories(counts, 1)
@@ -97,9 +100,9 @@ class Familiar(Record):
 
     @classmethod
     def _of_categories(cls, counts: Floats | Ints, fewest_rows: int) -> Self:
-        """A new row is as likely to have no level as a training row would be if it had been left out.
+        """Describe a categorical column, estimating its odd share by leaving one row out.
 
-        That is so of the rows that were pooled, and of those whose level has only the `fewest_rows`.
+        A row that is left out has no level if it was pooled, or if its level has only the `fewest_rows`.
         """
         rows = int(counts.sum())
         odd = counts[-1] + fewest_rows * np.sum(counts[:-2] == fewest_rows)
@@ -122,7 +125,7 @@ class Familiar(Record):
         return self.gap_share > NEXT_TO_NONE
 
     def count(self, feature: Feature, column: Column) -> tuple[int, int]:
-        """The rows that hold an odd value, and those with a gap."""
+        """Count the rows that hold an odd value, and those with a gap."""
         if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
             odd = feature.encode(column) == feature.unseen_code
         else:
@@ -135,7 +138,7 @@ class Familiar(Record):
         return self.possible.excludes(values) | self.usual.excludes(values)
 
     def broken_rows(self, odd: int, gaps: int, rows: int, limit: float) -> int:
-        """How many of a file's rows show that this column is broken, or 0 if they do not."""
+        """Return how many of a file's rows show that this column is broken, or 0 if they do not."""
         if self.expects_gaps:
             # A riskier book can have far more gaps, but does not lose most of the values that were there.
             emptied = gaps / rows >= min(0.99, 0.5 + 2 * self.gap_share)
@@ -145,6 +148,7 @@ class Familiar(Record):
         return odd + gaps if self._is_excess(odd + gaps, self.odd_share + self.gap_share, rows, limit) else 0
 
     def _is_excess(self, count: int, expected: float, rows: int, limit: float) -> bool:
+        """Return whether `count` exceeds the expected share by more than `limit`, and by more than chance."""
         if count <= (expected + limit) * rows:
             return False
         from scipy.special import betainc
@@ -163,7 +167,7 @@ def _comes_in_runs(values: Floats) -> bool:
 
 
 def _possible_span(spread: Distribution) -> Span:
-    """As wide again on each side, but never across a zero that training did not cross."""
+    """Widen the training range by its own width on each side, but not across a zero that it did not cross."""
     values = spread.values
     low, high = float(values[0]), float(values[-1])
     span = Span.around(low, high, 0.5 if len(values) == 2 else 1.0)
@@ -180,6 +184,7 @@ def _possible_span(spread: Distribution) -> Span:
 
 
 def _usual_span(spread: Distribution) -> Span:
+    """Widen the range of the middle 98% of the values, and of any common ones, by its width on each side."""
     spread = _without_codes(spread)
     common = spread.shares >= _COMMON_SHARE
     ends = spread.values[common].tolist()
@@ -193,7 +198,7 @@ def _usual_span(spread: Distribution) -> Span:
 
 
 def _without_codes(spread: Distribution) -> Distribution:
-    """A lowest or highest value such as -999, further from the rest than they reach, says nothing of them."""
+    """Drop a lowest or highest value, such as -999, that lies far outside the range of all the others."""
     values, kept = spread.values / 8, np.ones(len(spread.values), bool)
     if len(values) > 3:
         kept[0] = values[1] - values[0] <= 3 * (values[-2] - values[1])

@@ -31,7 +31,7 @@ class RunFacts:
 
 
 class Gates(Record):
-    """Nobody watches a `scheduled` run, so it is also compared with the last one that was published."""
+    """The limits that a run must meet. A `scheduled` run is also compared with the last published one."""
 
     max_rejects: float
     max_unfamiliar: float = 1.0
@@ -45,7 +45,7 @@ class Gates(Record):
     previous_copies_per_row: float | None = None
 
     def holds(self, run: RunFacts) -> list[str]:
-        """Why the run must wait for a person. No sentence quotes a customer's value."""
+        """List the reasons why the run must wait for a person. None quotes a customer's value."""
         reasons = []
         if run.rejected > self.max_rejects * run.rows:
             reasons.append(
@@ -73,9 +73,9 @@ class Gates(Record):
             moved = [f"{_name(each)} ({each.drift.psi:.2f})" for each in past]
             if moved:
                 reasons.append(f"PSI is above {self.max_psi:g} in {_listed(moved)}.")
-        return reasons + self._holds_of_a_night(run)
+        return reasons + self._holds_of_a_scheduled_run(run)
 
-    def _holds_of_a_night(self, run: RunFacts) -> list[str]:
+    def _holds_of_a_scheduled_run(self, run: RunFacts) -> list[str]:
         reasons = []
         if (
             self.previous_rows

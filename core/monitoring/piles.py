@@ -32,7 +32,7 @@ _MOST_OF_ONE_PERIOD = 0.3
 
 @dataclass(frozen=True)
 class CountedColumn:
-    """One column's bins, in training and in a file. It came `in_runs` if neighbouring rows shared values."""
+    """One column's histogram in training and its counts in a file. `in_runs` is as in `Familiar`."""
 
     name: str
     training: Histogram
@@ -51,7 +51,10 @@ class CountedColumn:
 
 @dataclass(frozen=True)
 class _Pile:
-    """`rows` of the column's `known` ones hold the value, which `usual` of them did in training."""
+    """A value that `rows` of a column's `known` rows hold, where the share `usual` did in training.
+
+    `overwritten` estimates the share of the rows whose real value it replaced.
+    """
 
     column: CountedColumn
     value: float
@@ -78,7 +81,11 @@ class _Pile:
         return self.overwritten > _TOTAL
 
     def is_enough_alone(self, segment_share: float, most_rows: float) -> bool:
-        """A safer book thins a count that is mostly zero just as a fault does, but it leaves some behind."""
+        """Return whether this one pile is enough to hold the run.
+
+        A safer book thins a count that is mostly zero just as a fault does, so such a column must lose nearly
+        all its other values.
+        """
         excess, expected = self.excess(segment_share), self._expected(segment_share)
         if self.rows == self.known:
             return excess > 0
@@ -114,7 +121,10 @@ def find_piles(
 
 
 def _largest_pile(column: CountedColumn) -> _Pile | None:
-    """Gaps have a gate of their own, but a column's words share their bin and can pile up too."""
+    """Find the value whose share has grown most since training.
+
+    Gaps have a gate of their own, so their bin counts only if the column's words share it.
+    """
     bins = slice(None if column.has_words else -1)
     then, now = np.array(column.training.counts[bins]), column.counts[bins]
     if not (known := int(now.sum())) or not then.sum():
@@ -133,7 +143,7 @@ def _largest_pile(column: CountedColumn) -> _Pile | None:
 
 
 def _overwritten_share(then: Floats, now: Floats, pile: int) -> float:
-    """Estimate it as the least share by which any range of the other values has thinned."""
+    """Estimate the overwritten share as the least by which any range of the other values has thinned."""
     others = np.arange(len(then)) != pile
     if not (total := then[others].sum()):
         return 0.0

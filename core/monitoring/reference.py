@@ -22,7 +22,7 @@ Counts = Mapping[str, Array]
 
 
 class Reference(Record):
-    """With no validation there are no out-of-fold scores, and so no `score`."""
+    """A model's record of its training distribution. `score` is None if it was not cross-validated."""
 
     columns: dict[str, Histogram]
     score: Histogram | None
@@ -41,7 +41,7 @@ class Reference(Record):
 
     @cached_property
     def flags(self) -> frozenset[str]:
-        """The columns of numbers that held only 0 and 1."""
+        """These are the numeric columns that held only 0 and 1."""
         return frozenset(
             name for name, each in self.columns.items() if each.edges and {*each.edges[1:]} <= {0, 1}
         )
@@ -98,5 +98,5 @@ class Reference(Record):
 
 
 def watched_score(margins: Floats) -> Floats:
-    """One number for each row: the margin, or the best of many."""
+    """Return the score whose drift is monitored: each row's margin, or its highest with many classes."""
     return np.asarray(margins.max(axis=1))

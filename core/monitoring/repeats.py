@@ -36,13 +36,16 @@ class Repetition:
 
 @dataclass(frozen=True)
 class Repeats:
-    """Two rows are copies if they have the same id, features and kept columns."""
+    """How often a file's ids repeat, and its whole rows (the same id, features and kept columns)."""
 
     ids: Repetition
     rows: Repetition
 
     def show_a_second_load(self, usual_rows_per_id: float | None, usual_copies: float | None) -> bool:
-        """The usual figures are the last published run's. With none, only copies of whole rows can tell."""
+        """Return whether the file seems to have been loaded twice.
+
+        The usual figures are the last published run's. Without them, only copies of whole rows can tell.
+        """
         if usual_rows_per_id is None or usual_copies is None:
             return self.rows.has_doubled_since(1)
         gained_copies = usual_copies <= NO_COPIES and self.rows.mean > SOME_COPIES

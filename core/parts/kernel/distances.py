@@ -10,7 +10,7 @@ from svmq.core.parts.kernel.compute.vectors import Vectors
 
 
 def mean_distance(encoded: Encoded, power: Literal[1, 2], weights: Floats | None = None) -> float:
-    """The mean of sum_k |x_k - z_k|^power over two rows drawn independently, in proportion to `weights`."""
+    """Return the mean of sum_k |x_k - z_k|^power over two rows drawn in proportion to `weights`."""
     shares = np.full(len(encoded), 1 / len(encoded)) if weights is None else weights / weights.sum()
     vectors = Vectors.from_points(encoded)
     dense = sum(_dense_column(column, shares, power) for column in vectors.dense.T)
@@ -28,10 +28,10 @@ def _dense_column(values: Floats, shares: Floats, power: int) -> float:
 
 
 def _sparse_columns(vectors: Vectors, shares: Floats, power: int) -> float:
-    """The same for all sparse columns at once, with one entry in each for all the rows that hold zero."""
+    """Sum the mean distance over all sparse columns. One entry in each stands for all its zeros."""
     entry_shares = np.repeat(shares, np.diff(vectors.starts))
     used, firsts, columns = np.unique(vectors.columns, return_index=True, return_inverse=True)
-    # Summed in the same order, a full column leaves exactly nothing for zero.
+    # The shares are summed in the same order, so a full column leaves exactly nothing for zero.
     zero_shares = np.cumsum(shares)[-1] - np.bincount(columns, entry_shares, len(used))
     columns = np.concatenate([columns, np.arange(len(used))])
     values = np.concatenate([vectors.values, np.zeros(len(used))])

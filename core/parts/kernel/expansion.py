@@ -36,7 +36,7 @@ class Expansion:
 
     @classmethod
     def from_solutions(cls, encoded: Encoded, kernel: Kernel, solutions: Sequence[Solution]) -> Self:
-        """One output for each solution, over the union of their support vectors."""
+        """Build an expansion with one output for each solution, over the union of their support vectors."""
         coefs = np.column_stack([solution.coefs for solution in solutions])
         biases = np.array([solution.bias for solution in solutions])
         rows = support_rows(solutions)
@@ -46,16 +46,19 @@ class Expansion:
         return cls(kernel, support, coefs, biases)
 
     @classmethod
-    def joined(cls, parts: Sequence[Self], support_rows: Sequence[Ints]) -> Self:
-        """All their outputs. `support_rows` are the training rows of each part's support vectors."""
-        kernel, biases = parts[0].kernel, np.concatenate([part.biases for part in parts])
-        stacked = Encoded.stacked([part.support for part in parts])
+    def joined(cls, pieces: Sequence[Self], support_rows: Sequence[Ints]) -> Self:
+        """Join the outputs of several expansions.
+
+        `support_rows` are the training rows of each one's support.
+        """
+        kernel, biases = pieces[0].kernel, np.concatenate([piece.biases for piece in pieces])
+        stacked = Encoded.stacked([piece.support for piece in pieces])
         if kernel.name == "linear":
             return cls(kernel, stacked, np.eye(len(biases)), biases)
         rows, firsts = np.unique(np.concatenate(support_rows), return_index=True)
-        blocks = [np.zeros((len(rows), len(part.biases))) for part in parts]
-        for block, part, its_rows in zip(blocks, parts, support_rows, strict=True):
-            block[np.searchsorted(rows, its_rows)] = part.coefs
+        blocks = [np.zeros((len(rows), len(piece.biases))) for piece in pieces]
+        for block, piece, its_rows in zip(blocks, pieces, support_rows, strict=True):
+            block[np.searchsorted(rows, its_rows)] = piece.coefs
         return cls(kernel, stacked.take(firsts), np.hstack(blocks), biases)
 
     def without_copies(self) -> Self:
@@ -68,7 +71,10 @@ class Expansion:
         return replace(self, support=self.support.take(rows), coefs=coefs)
 
     def margins(self, encoded: Encoded, threads: int = 1) -> Floats:
-        """(n, k), within 1e-4 of float64. A margin that overflows is not finite."""
+        """Return the (rows, outputs) margins, within 1e-4 of float64.
+
+        A margin that overflows is not finite.
+        """
         if _fixed_width(encoded) != _fixed_width(self.support):
             raise InputError(
                 f"The model takes {_fixed_width(self.support)} features, not {_fixed_width(encoded)}."
@@ -77,7 +83,7 @@ class Expansion:
 
     @property
     def work_per_row(self) -> int:
-        """Roughly the multiply-adds in scoring one row."""
+        """Scoring one row costs roughly this many multiply-adds."""
         support = self.support
         sparse = 0 if support.sparse is None else len(support.sparse.values)
         if self.kernel.name == "linear":
@@ -94,7 +100,7 @@ class Expansion:
         return make_scorer(self.kernel, self.support, self.coefs)
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy may travel to another CPU, so it packs its support vectors afresh."""
+        """Leave out the packed support vectors, since a copy may be used on another kind of CPU."""
         return {name: value for name, value in vars(self).items() if name != "_scorer"}
 
     def to_arrays(self) -> dict[str, Array]:
@@ -114,7 +120,7 @@ class Expansion:
 
     @classmethod
     def from_arrays(cls, kernel: Kernel, arrays: Mapping[str, Array]) -> Self:
-        """The inverse of `to_arrays`. Raises InputError unless the arrays are safe for compiled loops."""
+        """Invert `to_arrays`. Raise InputError unless the arrays are safe for compiled loops."""
         require(math.isfinite(kernel.gamma) and kernel.gamma >= 0, "gamma is negative or not finite")
         biases = checked_floats(arrays, "biases", None)
         require(len(biases) > 0, "biases is empty")

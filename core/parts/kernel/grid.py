@@ -1,4 +1,4 @@
-"""The grid of choices that a job asks of the named kernels."""
+"""The hyperparameter grid of the named kernels: the kernels, losses, gammas, degrees and Cs to try."""
 
 import itertools
 import math
@@ -31,7 +31,10 @@ def resolve_kernel(choice: KernelChoice, encoded: Encoded, weights: Floats) -> K
 
 
 def natural_gamma(kernel: str, encoded: Encoded, weights: Floats) -> float:
-    """The gamma at the data's own scale. For all but the Laplacian kernel it is scikit-learn's "scale"."""
+    """Return the gamma that suits the data's spread.
+
+    Except for the Laplacian, it is scikit-learn's "scale".
+    """
     if kernel == "linear":
         return 1.0
     if kernel == "laplacian":
@@ -44,7 +47,7 @@ def natural_gamma(kernel: str, encoded: Encoded, weights: Floats) -> float:
 def list_choices(
     spec: FitSpec, classes: int = 2, mean_weight: float = 1.0
 ) -> list[tuple[KernelChoice, list[float]]]:
-    """Each choice of the grid with its path of C values, rising, for the kernels that keep rows."""
+    """List each kernel choice in the grid with its path of rising C values."""
     searching = isinstance(spec, SearchSpec)
     axes = []
     weight_unit = 1.0 if are_counts(mean_weight) else mean_weight  # Weights multiply C.
@@ -54,7 +57,8 @@ def list_choices(
             factors = SEARCH_GAMMA_FACTORS if searching else (1.0,)
             gammas = [{"gamma": g} for g in sorted(set(spec.gamma))] or [{"gamma_factor": f} for f in factors]
         degrees = _distinct(spec.degree if uses(kernel, "degree") else (), DEFAULT_DEGREE)
-        # Against the rest, a class has 1 / classes of the weight. This gives it the half that one of two has.
+        # In one-vs-rest, a class has 1 / classes of the weight. Scaling C gives it the half that one of two
+        # has.
         usual = DEFAULT_C[loss] * classes / 2 / weight_unit
         path = sorted(set(spec.C)) or [usual * f for f in (SEARCH_C_FACTORS if searching else (1,))]
         axes.append((kernel, loss, gammas, degrees, path))
@@ -98,7 +102,7 @@ def list_kernel_settings(
 
 
 def edges_touched(winner: KernelSettings, grid: Sequence[KernelSettings]) -> list[str]:
-    """A note for each axis on which a better value may lie outside the grid."""
+    """Return a note for each hyperparameter whose best value may lie outside the grid."""
     chosen = winner.params()
     peers = [
         c.params() for c in grid if (c.choice.kernel, c.choice.loss) == (chosen["kernel"], chosen["loss"])

@@ -44,7 +44,7 @@ class Kernel:
 
     @property
     def is_radial(self) -> bool:
-        """Whether it decays with distance, and so lies between 0 and 1."""
+        """A radial kernel decays with distance, and so lies between 0 and 1."""
         return self.name in ("laplacian", "rbf")
 
     def load_plug_in(self) -> KernelFunction:
@@ -54,12 +54,12 @@ class Kernel:
 
 
 def kernel_names() -> list[str]:
-    """The built-in kernels, then the installed plug-ins, none of which is loaded."""
+    """List the built-in kernels and then the installed plug-ins, without loading any."""
     return [*BUILT_IN, *sorted(entry_points(group=PLUG_IN_GROUP).names - {*BUILT_IN, AUTO, ADDITIVE})]
 
 
 def checked_matrix(values: object, shape: tuple[int, int]) -> Floats:
-    """What a user's kernel returned, once it is known to be the matrix that was asked for."""
+    """Return what a user's kernel gave as a matrix, or raise UsageError if its shape is wrong."""
     matrix = np.asarray(values, np.float64)
     if matrix.shape != shape:
         raise UsageError(f"The kernel returned an array of shape {matrix.shape} where {shape} was expected.")

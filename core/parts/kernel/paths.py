@@ -36,7 +36,11 @@ class Signal(Enum):
 
 @dataclass(frozen=True)
 class PathProblem:
-    """A row's bound is C times its weight. `competing` candidates drop out where a lone one would go on."""
+    """What a task must fit. A row's bound is C times its weight.
+
+    A `competing` candidate is dropped if it runs out of time or does not converge. A lone one keeps the
+    solution that it has reached.
+    """
 
     encoded: Encoded
     truth: Ints
@@ -52,9 +56,10 @@ class PathProblem:
 
 @dataclass
 class PathState:
-    """`outputs[class, C]` holds the validation rows' margins or, with none, the coefficients and the bias.
+    """The results so far, which are also all that a pause must save.
 
-    Only the first `alive` values of C are still in the race; `failure` says why the rest are not.
+    `outputs[class, C]` holds the validation rows' margins or, if there are none, the coefficients and the
+    bias. Only the first `alive` values of C are still being fitted, and `failure` says why the rest are not.
     """
 
     outputs: Floats
@@ -104,7 +109,7 @@ class PathState:
         )
 
     def solutions_at(self, place: int) -> list[Solution]:
-        """Each class's solution for one C, from finished work that had no validation rows."""
+        """Return each class's solution for one C, from finished work that had no validation rows."""
         return [
             Solution(output[place, :-1], float(output[place, -1]), certificates[place])
             for output, certificates in zip(self.outputs, self.certificates, strict=True)
@@ -113,6 +118,8 @@ class PathState:
 
 @dataclass(frozen=True)
 class PathRun:
+    """Fits the paths. `signal` is asked often whether to go on, to pause or to give up."""
+
     problem: PathProblem
     state: PathState
     signal: Callable[[Progress | None], Signal]
@@ -146,6 +153,7 @@ class PathRun:
         return True
 
     def _fit_next(self, solver: Solver, signs: Floats) -> bool:
+        """Fit the next C, starting from the last solution. Return False if told to pause."""
         problem, state = self.problem, self.state
         bounds = problem.path[len(state.solutions)] * problem.weights
         patience = max(FEWEST_HOPELESS_ITERATIONS, HOPELESS_ITERATIONS_PER_ROW * len(signs))
@@ -182,10 +190,11 @@ class PathRun:
         return True
 
     def _drop_the_rest(self, reason: str) -> None:
-        """What stops one C stops the larger ones too."""
+        """Give up the current C and all larger ones, since what stops one would stop them too."""
         self.state.alive, self.state.failure = len(self.state.solutions), reason
 
     def _record_outputs(self) -> bool:
+        """Fill in the current class's outputs. Return False if told to pause."""
         problem, state = self.problem, self.state
         outputs = state.outputs[len(state.certificates), : state.alive]
         if problem.validation is None:

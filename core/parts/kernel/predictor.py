@@ -1,4 +1,4 @@
-"""The kernel machine: preprocessing, a sum over support vectors, and the background for its reasons."""
+"""The fitted kernel SVM: its preprocessing, its sum over support vectors and the background for reasons."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class KernelRecord(PredictorRecord):
     encoder: Encoder
 
     def with_arrays(self, arrays: Mapping[str, Array]) -> "KernelPredictor":
-        """Raises InputError unless the arrays are safe for compiled loops."""
+        """Build the predictor. Raise InputError unless the arrays are safe for compiled loops."""
         expansion = Expansion.from_arrays(self.kernel, arrays)
         return KernelPredictor(self.encoder, expansion, Background.from_arrays(self.encoder, arrays))
 
@@ -36,17 +36,17 @@ class KernelRecord(PredictorRecord):
 
 @dataclass(frozen=True)
 class KernelPredictor:
-    """core/model/predictor.py says what each member means."""
+    """Scores a row by encoding it and summing kernel values. core/model/predictor.py explains the methods."""
 
     encoder: Encoder
     expansion: Expansion
     background: Background
 
     @classmethod
-    def joined(cls, parts: Sequence[Self], support_rows: Sequence[Ints]) -> Self:
-        """One machine from those that were fitted on the same rows, each for some of the classes."""
-        expansion = Expansion.joined([part.expansion for part in parts], support_rows)
-        return cls(parts[0].encoder, expansion, parts[0].background)
+    def joined(cls, predictors: Sequence[Self], support_rows: Sequence[Ints]) -> Self:
+        """Join predictors that were fitted on the same rows, each for some of the classes."""
+        expansion = Expansion.joined([each.expansion for each in predictors], support_rows)
+        return cls(predictors[0].encoder, expansion, predictors[0].background)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -104,7 +104,7 @@ class KernelPredictor:
         return {}
 
     def count_kept_rows(self, table: Table) -> int:
-        """Its support vectors are training rows. A linear machine keeps none."""
+        """Count the rows of `table` that equal a support vector. A linear model keeps none."""
         # Imported here so that listing or exporting a model does not load Numba.
         from svmq.core.parts.kernel.solver.duplicates import first_copies
 

@@ -1,4 +1,4 @@
-"""Fitting a named kernel. One step has a fold, a choice of kernel, a group of classes and a path of C."""
+"""The trainer of the named kernels. One task fits a fold, a kernel choice, some classes and a path of C."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -30,7 +30,7 @@ _keeper = WorkspaceKeeper(idle_seconds=3)
 
 @dataclass(frozen=True)
 class KernelRows:
-    """What a kernel is fitted on. `population` are the weights by which they stand for all training rows."""
+    """The rows that a kernel is fitted on. `population` weights them to stand for all the training rows."""
 
     examples: Examples
     encoder: Encoder
@@ -107,7 +107,7 @@ def join_classes(saved: Sequence[Saved]) -> tuple[KernelPredictor, list[Fit]]:
 
 
 def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
-    """A fold finds its own gamma. The fit on all rows takes the one that its candidate is known by."""
+    """Set up the problem. A fold derives its own gamma, and the final fit uses the candidate's stated one."""
     first, examples = task.settings[0], rows.examples
     kernel, validation = first.choice.with_gamma(first.gamma), None
     if task.fold is not None:

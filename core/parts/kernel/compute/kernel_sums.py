@@ -1,4 +1,4 @@
-"""Weighted sums of kernel values for new rows. A row's bits depend on that row and the model alone."""
+"""Scoring new rows with a kernel expansion. A row's result depends only on that row and the model."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -17,7 +17,7 @@ from svmq.core.parts.kernel.kernels import Kernel, KernelFunction, checked_matri
 from svmq.core.parts.kernel.solver.duplicates import first_copies
 
 Scorer: TypeAlias = Callable[[Encoded, int], Floats]
-"""Takes n encoded rows and a number of threads to the (n, k) margins, without their biases."""
+"""A scorer maps n encoded rows and a number of threads to the (n, k) margins, without their biases."""
 
 _ACCURACY = 1e-4
 _PROBED_ROWS = 64
@@ -41,7 +41,7 @@ def _score_linear(weights: list[Floats], encoded: Encoded, _threads: int) -> Flo
 def _score_plug_in(
     function: KernelFunction, support: Floats, coefs: Floats, encoded: Encoded, _: int
 ) -> Floats:
-    """One row at a time, because a matrix library rounds according to the shape of the batch."""
+    """Score one row at a time, because a matrix library rounds according to the shape of the batch."""
     out = np.zeros((len(encoded), coefs.shape[1]))
     for index in range(len(encoded) if len(support) else 0):
         row = encoded.take(np.array([index])).to_dense()
@@ -55,7 +55,11 @@ def _score_plug_in(
 
 
 class _TiledScorer:
-    """Scores each row in the cheapest way that is accurate for it: float32, float64, or without bits."""
+    """Scores each row in the cheapest way that is accurate for it.
+
+    That is float32 or else float64. A row with a value other than 0 or 1 in a column that was packed as bits
+    is scored under a packing without bits.
+    """
 
     def __init__(self, kernel: Kernel, support: Vectors, coefs: Floats) -> None:
         self._kernel, self._support = kernel, support
@@ -86,7 +90,7 @@ class _TiledScorer:
         return targets.sums(support, self._sources, self._terms).T
 
     def _find_tolerable_rounding(self, coefs: Floats) -> float:
-        """The rounding in each kernel value that keeps a margin accurate.
+        """Return how much rounding in each kernel value keeps a margin accurate, or 0 to rule out float32.
 
         Independent errors add in quadrature. Those of nearly equal rows are not independent, so the estimate
         is also put to the test on a sample of the support vectors.

@@ -57,7 +57,7 @@ class Vectors(NamedTuple):
         )
 
     def combine(self, weights: Floats) -> Floats:
-        """The sum of the vectors, each times its weight."""
+        """Return the sum of the vectors, each times its weight."""
         scaled = self.values * np.repeat(weights, np.diff(self.starts))
         total = np.bincount(self.columns, scaled, self.width).astype(np.float64)
         total[: self.dense.shape[1]] = np.einsum("i,ij->j", weights, self.dense)
@@ -65,7 +65,7 @@ class Vectors(NamedTuple):
 
 
 def typical_row(dense: Floats) -> Floats:
-    """A centre that outliers do not move: the median of an even sample of the rows."""
+    """Return a centre that outliers do not move: the median of an even sample of the rows."""
     if len(dense) == 0:
         return np.zeros(dense.shape[1])
     sample = np.sort(dense[:: len(dense) // 256 + 1], axis=0)

@@ -1,4 +1,4 @@
-"""A few weighted values that stand in for many.
+"""Compressing a column's distribution into a few weighted values, called *atoms*.
 
 Neighbouring values are pooled into bins, and each bin becomes its two-point Gauss rule: the pair of atoms
 with the bin's mass, mean, variance and skew. The mean of a smooth function over a bin of width h is then off
@@ -21,7 +21,7 @@ class Atoms(NamedTuple):
 
 
 def summarise(columns: Ints, values: Floats, shares: Floats, most: int) -> Atoms:
-    """At most `most` atoms a column, from entries sorted by column and then by value.
+    """Return at most `most` atoms for each column, from entries sorted by column and then by value.
 
     A column with no more distinct values than that is kept exactly.
     """
@@ -43,7 +43,7 @@ def _changes(values: Floats | Ints) -> Mask:
 
 
 def _levels(group: Ints, opens: Mask, values: Floats, shares: Floats) -> Floats:
-    """Each value's place in its column, from 0 to 1, on a scale where equal steps make good bins.
+    """Place each value between 0 and 1 in its column, on a scale where equal steps make good bins.
 
     Steps of sqrt(mass x width) even out the error of a kink and give far values bins of their own. Steps of
     mass alone keep the bulk finely cut when one wild value takes up all of the former.

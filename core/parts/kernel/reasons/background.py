@@ -1,4 +1,4 @@
-"""What a model keeps of its training rows for reasons: each column's distribution, one column at a time."""
+"""The background for Shapley values: each column's marginal distribution over the training rows."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,14 +15,14 @@ from svmq.core.parts.kernel.reasons.atoms import Atoms, summarise
 from svmq.core.parts.kernel.reasons.columns import Columns
 
 MAX_ATOMS = 512
-_SPARSE_ATOMS = 200_000  # Shared among a sparse block's features, so that a wide model stays small.
+_SPARSE_ATOMS = 200_000  # A sparse block's features share this many atoms, so that a wide model stays small.
 _SHARE_ROUNDING = 1e-6
 _ARRAYS = ("background_columns", "background_values", "background_missing", "background_shares")
 
 
 @dataclass(frozen=True)
 class Background:
-    """Weighted atoms in order of column: an encoded value or a category's code, and a missing indicator.
+    """Weighted values (atoms) in order of column, each an encoded number or a code, with a missing flag.
 
     A sparse feature lists no zeros: they have whatever share its atoms leave over.
     """
@@ -47,7 +47,7 @@ class Background:
         return cls(columns[order], values[order], flags[order], shares[order])
 
     def with_zeros(self, count: int) -> Self:
-        """The same for `count` columns, with the zeros of sparse features listed too."""
+        """Return the background of `count` columns with the zeros of sparse features listed too."""
         left = 1 - sum_by(self.columns, self.shares, count)
         columns = np.flatnonzero(left > 1e-12)
         places = np.searchsorted(self.columns, columns)
@@ -67,7 +67,7 @@ class Background:
 
     @classmethod
     def from_arrays(cls, encoder: Encoder, arrays: Mapping[str, Array]) -> Self:
-        """The inverse of `to_arrays`. Raises InputError unless they describe this encoder's columns."""
+        """Invert `to_arrays`. Raise InputError unless the arrays describe this encoder's columns."""
         for name in _ARRAYS:
             require(name in arrays, f"{name} is missing")
             array = np.asarray(arrays[name])
@@ -94,7 +94,7 @@ class Background:
 
 
 def _summaries(located: Columns, encoded: Encoded, shares: Floats) -> Iterator[tuple[Atoms, Floats]]:
-    """Atoms with their missing indicators, a column or a block at a time."""
+    """Yield atoms with their missing indicators, a column or a block at a time."""
     numbers, codes = iter(encoded.numbers.T), iter(encoded.codes.T)
     for column, feature in enumerate(located.named):
         if isinstance(feature, CategoryFeature):
@@ -117,7 +117,10 @@ def _present(atoms: Atoms) -> tuple[Atoms, Floats]:
 
 
 def _missing(feature: NumberFeature, indicators: Atoms) -> tuple[Atoms, Floats]:
-    """An indicator is 1 unless rows are scaled to unit length, which shrinks the filled-in value alike."""
+    """Return the atoms for a column's missing values.
+
+    An indicator is 1 unless rows are scaled to unit length, which shrinks the filled-in value alike.
+    """
     flags = np.minimum(indicators.values, 1)
     return indicators._replace(values=feature.encode(np.array([np.nan])) * flags), flags
 
@@ -137,5 +140,5 @@ def _sparse_block(first_column: int, rows: SparseRows, shares: Floats) -> Atoms:
 
 
 def _all_below(numbers: Floats, limit: int) -> bool:
-    """Whether all are whole numbers from 0 up to, but short of, the limit."""
+    """Return whether all are whole numbers from 0 to `limit` - 1."""
     return bool(((numbers == np.round(numbers)) & (numbers >= 0) & (numbers < limit)).all())

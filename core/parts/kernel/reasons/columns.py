@@ -1,4 +1,4 @@
-"""The user's columns, found again among the coordinates of encoded rows."""
+"""Mapping between the user's columns, which reasons name, and the coordinates of encoded rows."""
 
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Columns:
         numbers = {j: each for j, each in enumerate(self.named) if isinstance(each, NumberFeature)}
         categories = {j: each for j, each in enumerate(self.named) if isinstance(each, CategoryFeature)}
         self.levels = tuple(feature.unseen_code + 1 for feature in categories.values())
-        # Positions among the columns, and the matching places in `Encoded.numbers`.
+        # These are positions among the columns, and then the matching places in `Encoded.numbers`.
         self.categories = np.array([*categories], np.int64)
         self.numbers = np.array([*numbers], np.int64)
         flagged = np.array([feature.flags_missing for feature in numbers.values()], np.bool_)
@@ -49,7 +49,10 @@ class Columns:
         return (*(feature.name for feature in self.named), *map(str, range(self.sparse_width)), *overflow)
 
     def cells(self, encoded: Encoded, chosen: Ints | None = None) -> ByColumn:
-        """The rows by column. `chosen` are rising positions, among them every column with a value."""
+        """Arrange encoded rows by column.
+
+        `chosen` are rising positions, and include every column with a value.
+        """
         shape = (len(encoded), self.count if chosen is None else len(chosen))
         values, flags = np.zeros(shape), np.zeros(shape)
         values[:, self.numbers] = encoded.numbers[:, self.number_places]
@@ -66,7 +69,7 @@ class Columns:
         return ByColumn(values, flags)
 
     def encoded(self, cells: ByColumn) -> Encoded:
-        """The inverse of `cells`."""
+        """Invert `cells`."""
         numbers = np.empty((len(cells.values), self.number_width))
         numbers[:, self.number_places] = cells.values[:, self.numbers]
         numbers[:, self.flag_places] = cells.flags[:, self.flagged]

@@ -1,4 +1,4 @@
-"""The reasons for one model's predictions."""
+"""Shapley values for a kernel SVM, by the method that suits its kernel: linear, radial or sampled."""
 
 from functools import cached_property
 from typing import Protocol
@@ -49,22 +49,25 @@ class Explainer:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """Their names. A sparse feature's is its index, and "124+" is all those from 124 that are new."""
+        """A sparse feature is named by its index, and "124+" stands for all new features from 124 on."""
         return self._columns.names()
 
     @property
     def work_per_row(self) -> int:
-        """Roughly the multiply-adds in explaining one row."""
+        """Explaining one row costs roughly this many multiply-adds."""
         return self._method.work_per_row
 
     @cached_property
     def base_values(self) -> Floats:
-        """For each output, the background's mean margin, from which the contributions lead to a row's."""
+        """A base value is an output's mean margin over the background.
+
+        Contributions lead from it to a row's.
+        """
         with np.errstate(over="ignore", invalid="ignore"):
             return self._method.base_values()
 
     def contributions(self, encoded: Encoded, outputs: Ints, threads: int = 1) -> Floats:
-        """(n, columns): each row's Shapley values for the machine's output `outputs[row]`."""
+        """Return each row's Shapley values for the output `outputs[row]`, shaped (rows, columns)."""
         out = np.empty((len(encoded), self._columns.count))
         with np.errstate(over="ignore", invalid="ignore"):
             for rows in batches(len(encoded), self._columns.count):
@@ -74,7 +77,7 @@ class Explainer:
     def top(
         self, encoded: Encoded, outputs: Ints, signs: Array, count: int = 5, threads: int = 1
     ) -> tuple[Ints, Floats]:
-        """core/strongest.py says what it gives."""
+        """Return each row's `count` strongest columns and their contributions (see core/strongest.py)."""
 
         def contenders(rows: Ints) -> tuple[Ints, Floats]:
             some, their = encoded.take(rows), outputs[rows]
@@ -87,15 +90,15 @@ class Explainer:
 
     @cached_property
     def _method(self) -> _Method:
-        parts = (self._columns, self._expansion, self._background)
+        arguments = (self._columns, self._expansion, self._background)
         if self._expansion.kernel.name == "linear":
-            return Linear(*parts)
+            return Linear(*arguments)
         if not self.exact:
-            return Sampled(*parts, self._seed)
+            return Sampled(*arguments, self._seed)
         # Imported here so that checking whether a model can give reasons does not load Numba.
         from svmq.core.parts.kernel.reasons.radial import Radial
 
-        return Radial(*parts)
+        return Radial(*arguments)
 
 
 def _refuse_if_too_large(columns: int, expansion: Expansion) -> None:

@@ -11,7 +11,8 @@ from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.reasons.columns import Columns
 
-_WORK_PER_CELL = 1_000  # A dozen passes of NumPy, against one lane of a vector instruction.
+# A cell takes a dozen passes of NumPy, and the unit of work is one vector lane of one instruction.
+_WORK_PER_CELL = 1_000
 _USUAL_CONTENDERS = 2_000
 
 
@@ -20,7 +21,7 @@ class Linear:
         self._columns, self._biases = columns, expansion.biases
         vectors = Vectors.from_points(expansion.support)
         self._weights = np.array([vectors.combine(coefs) for coefs in expansion.coefs.T])
-        # Where each column's weights begin, in a vector of numbers, indicators and the sparse block.
+        # Find where each column's weights begin, in a vector of numbers, indicators and the sparse block.
         edges = columns.number_width + np.cumsum([0, *columns.levels])
         self._places = np.arange(columns.count) + edges[-1] - len(columns.named)
         self._places[columns.numbers] = columns.number_places
@@ -40,12 +41,12 @@ class Linear:
         return self.of_columns(encoded, outputs, np.arange(self._columns.count))
 
     def of_columns(self, encoded: Encoded, outputs: Ints, chosen: Ints) -> Floats:
-        """The contributions of the chosen columns only, which are all or those from `contenders`."""
+        """Return the contributions of the `chosen` columns: all of them, or those from `contenders`."""
         terms = self._terms(outputs[:, None], chosen, *self._columns.cells(encoded, chosen))
         return np.asarray(terms - self._means[outputs[:, None], chosen])
 
     def contenders(self, encoded: Encoded, outputs: Ints, count: int) -> Ints:
-        """Rising positions that include each row's `count` strongest columns in either direction.
+        """Return rising positions that include each row's `count` strongest columns of either sign.
 
         A sparse feature that a row lacks contributes a constant, so only the few largest constants compete.
         """
@@ -59,13 +60,13 @@ class Linear:
 
     @cached_property
     def _rankings(self) -> Ints:
-        """(outputs, 2, features): the sparse features by rising and by falling mean term."""
+        """Sparse features are ranked by rising and by falling mean term, shaped (outputs, 2, features)."""
         means = self._means[:, len(self._columns.named) :]
         orders = [np.argsort(sign * means, kind="stable").astype(np.int32) for sign in (1, -1)]
         return np.stack(orders, axis=1)
 
     def _terms(self, outputs: Ints, columns: Ints, values: Floats, flags: Floats) -> Floats:
-        """Each cell's part of w.x. The arguments broadcast against each other."""
+        """Return each cell's term of w.x. The arguments broadcast against each other."""
         places, is_category = self._places[columns], self._is_category[columns]
         codes = np.where(is_category, values, 0).astype(np.int64)
         terms = self._weights[outputs, places + codes] * np.where(is_category, 1, values)

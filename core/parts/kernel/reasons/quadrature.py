@@ -18,7 +18,7 @@ from svmq.core.arrays import Array, Floats, Ints
 
 
 class Rules(NamedTuple):
-    """Ever longer rules, the last of them exact.
+    """Quadrature rules with more and more nodes, the last of which is exact.
 
     Rule r has the nodes 1/2 - offset and 1/2 + offset for each entry from `starts[r]` up to the next start.
     """

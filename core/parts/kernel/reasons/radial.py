@@ -90,13 +90,13 @@ class Radial:
 
     @cached_property
     def _centre(self) -> Floats:
-        """Subtracted from every row, so that a large offset does not use up the digits of float32."""
+        """This is subtracted from every row, so that a large offset does not use up float32's digits."""
         support = self._expansion.support
         sample = support.take(np.arange(0, len(support), len(support) // 256 + 1))
         return typical_row(self._columns.cells(sample).values)
 
     def _coordinates(self, cells: ByColumn) -> Floats:
-        """Every column's value and then the missing indicators, in the units that `Factors` describes."""
+        """Return the columns' values and then the missing indicators, in the units of `Factors`."""
         flags = cells.flags[:, self._columns.flagged] * self._unit
         return np.hstack([(cells.values - self._centre) * self._scales, flags])
 
@@ -119,7 +119,7 @@ class Radial:
             aligned((count, columns.count, LANES), double),
             np.pad(coefs[members], (0, count * LANES - len(members))).reshape(count, LANES),
         )
-        # Spare lanes repeat real vectors, with no weight. A few tiles at a time keeps the copies small.
+        # Spare vector lanes repeat real rows, with no weight. Few tiles are copied at once, to save memory.
         lanes = np.resize(members, (count, LANES))
         for first in range(0, count, 64):
             part = lanes[first : first + 64]
@@ -133,7 +133,7 @@ class Radial:
         return tiles
 
     def _in_float32_if_accurate(self, double: _Output) -> _Output:
-        """Float32 is twice as quick. It is used if it agrees with float64 on a sample of support vectors."""
+        """Switch to float32, which is twice as quick, if it agrees with float64 on some support vectors."""
         tiles = SupportTiles(*(aligned(array.shape, np.dtype(np.float32)) for array in double.tiles))
         tiles.coordinates[:], tiles.means[:] = double.tiles.coordinates, double.tiles.means
         tiles.coefs[:] = _dithered(double.tiles.coefs)
@@ -148,7 +148,7 @@ class Radial:
 
 
 def _dithered(coefs: Floats) -> Floats:
-    """Moved by up to half a float32 step, so that thousands at the same bound do not all round one way."""
+    """Move each by up to half a float32 step, so that thousands at one bound do not all round one way."""
     steps = np.spacing(np.abs(coefs).astype(np.float32)) * (coefs != 0)
     offsets = np.arange(coefs.size).reshape(coefs.shape) * (math.sqrt(5) - 1) / 2 % 1 - 0.5
     return np.asarray(coefs + steps * offsets)

@@ -1,7 +1,9 @@
-"""The outer level: climbing the dual in short steps, any of which may be the last before a pause.
+"""The solver's outer loop, which maximises the dual in short steps and can pause after any of them.
 
     STRETCH -> CATCH_UP -> CLIMB -> CATCH_UP -> CHECK -> DONE
                              ^---------+----------+
+
+STRETCH rescales a warm start for the new C.
 
 A round of CLIMB takes a working set, solves its small problem by SMO, and updates the gradient of all
 the active variables. Those that settle at a bound leave the active set. Once the rest have converged they
@@ -26,19 +28,19 @@ from svmq.core.parts.kernel.solver.violations import Violations
 from svmq.core.parts.kernel.solver.working_set import SMALLEST_SET, learn_from_round, plan_round
 
 _SHARE_WORTH_SHRINKING = 0.1
-_VALUES_WORTH_A_LAYOUT = 60  # For each row that is laid out in tiles.
-_REVIEW_SHARE = 0.1  # Of a warm start's first gap.
+_VALUES_WORTH_A_LAYOUT = 60  # Laying one row out in tiles costs about this many kernel values.
+_REVIEW_SHARE = 0.1  # Shrunk variables catch up once a warm start's gap has fallen to this share.
 _USES_OF_A_ROW = {"hinge": 2, "squared": 6}  # Most of the hinge's variables go to a bound at once, and stay.
 _CHECKS_PER_PRECISION = 4
 _ROUNDING_SAFETY = 30
-_ROUNDING = 1e-13  # Of a long sum in float64, relative to the size of its terms.
+_ROUNDING = 1e-13  # A long sum in float64 has this error, relative to the size of its terms.
 
 # A fit has stalled when its gap has not halved in this much effort, which is counted in iterations.
 _PATIENCE, _PATIENCE_PER_VARIABLE, _EFFORT_OF_A_ROUND = 20_000_000, 2_000, 2_000
 
 
 def initial_state(dual: Dual, coefs: Floats, quick: Gram, sums: Floats | None = None) -> State:
-    """The state at feasible `coefs`, or at some multiple of them that is. `sums` are as a solution's."""
+    """Return the state at `coefs`, of which some multiple must be feasible. `sums` are `Solution.sums`."""
     # With huge bounds float32's errors outweigh the margin, and a huge ridge is beyond its range.
     quick_is_safe = quick.error > 0 and quick.error * dual.bounds.max() < 0.05 and dual.ridge.max() < 1e12
     phase = Phase.STRETCH if coefs.any() else Phase.CATCH_UP
@@ -106,7 +108,10 @@ class Ascent:
             state.checked.freeze(carried, state.coefs)
 
     def _worst_violation_of_direction(self) -> float:
-        """An unbounded dual has no scale of its own, so the margins are first brought within -1 and 1."""
+        """Return the worst margin violation, with margins scaled to within -1 and 1.
+
+        They must be scaled because an unbounded dual has no scale of its own.
+        """
         margins = self.dual.signs - self.state.gradient.values
         margins -= (margins.max() + margins.min()) / 2
         return 1 - float((self.dual.signs * margins).min() / (margins.max() or 1))
@@ -117,6 +122,7 @@ class Ascent:
         return _ActiveSet(variables, self._gram.product(rows, _USES_OF_A_ROW[self.dual.loss]))
 
     def _climb(self) -> None:
+        """Run one round: choose a working set, solve it, and update the active gradient."""
         dual, state, gram = self.dual, self.state, self._gram
         active = self._active = self._active or self._gather(state.gradient.current)
         violations = Violations(dual, active.variables, state.coefs, state.gradient.values)
@@ -168,6 +174,7 @@ class Ascent:
         refuse_overflow(values)
 
     def _watch_progress(self, moved: int, outcome: RoundResult) -> None:
+        """After a round, change to float64 or stop if the fit has stalled, and raise if it diverges."""
         dual, state = self.dual, self.state
         if dual.loss == "squared" and not self._gram.is_strictly_definite and dual.has_run_away(state.coefs):
             raise NumericalError(
@@ -188,7 +195,7 @@ class Ascent:
                 self._start_again_in_float64(Phase.CATCH_UP)
 
     def _should_stretch(self) -> bool:
-        """Whether the coefficients could double, or are so large that only a fresh gradient can tell."""
+        """Return whether the coefficients could double, or are so large that the gradient cannot tell."""
         total = float(np.abs(self.state.coefs).sum())
         squared_norm = self.dual.squared_norm(self.state.coefs, self.state.gradient.values)
         return 2 * squared_norm < total or 4 * squared_norm < total * total * _ROUNDING * self._gram.magnitude
@@ -200,15 +207,18 @@ class Ascent:
         state.in_float64, state.phase = True, phase
 
     def _catch_up(self) -> None:
+        """Update the gradient of the shrunk variables, and then choose between checking and climbing on."""
         state = self.state
         if state.gradient.catch_up(self.dual, self._gram, state.coefs):
             return
         state.gap = self.dual.gap(state.coefs, state.gradient.values)
-        if not self.dual.is_hard_margin:  # Which would come here after every stretch, and never tire.
+        # A hard margin comes here after every stretch, so resetting would hide its stalls.
+        if not self.dual.is_hard_margin:
             state.milestone = np.inf
         state.phase = Phase.CHECK if state.stopping or state.gap < self._tol else Phase.CLIMB
 
     def _check(self) -> None:
+        """Recompute the gradient in float64, and finish if the gap is still under the tolerance."""
         dual, state = self.dual, self.state
         # A row that is not a support vector, and is beyond the margin by far more than the rounding found in
         # any other, enters neither objective and cannot set the gap.

@@ -1,4 +1,4 @@
-"""One dual problem, and what can be said of a candidate solution.
+"""The SVM's dual problem, with the bias, optimality gap and certificate of a candidate solution.
 
 For rows x_i with signs y_i and bounds C_i, write c_i = y_i alpha_i. The problem is to
 
@@ -26,7 +26,7 @@ from svmq.core.specs.loss import Loss
 
 @dataclass(frozen=True)
 class Dual:
-    """Every array has one entry for each variable, whose row of the kernel matrix is in `rows`."""
+    """The problem above. Every array has an entry for each variable, whose kernel row is in `rows`."""
 
     rows: Ints
     signs: Floats
@@ -51,6 +51,7 @@ class Dual:
         return bool(np.isinf(self.bounds).all())
 
     def admits_a_multiple_of(self, coefs: Floats) -> bool:
+        """Return whether some positive multiple of `coefs` is feasible."""
         return bool((self.signs * coefs >= 0).all() and abs(coefs.sum()) <= 1e-12 * np.abs(coefs).sum())
 
     def balance(self, coefs: Floats) -> None:
@@ -60,7 +61,7 @@ class Dual:
         coefs[self.signs < 0] *= positive > 0
 
     def has_run_away(self, coefs: Floats) -> bool:
-        """Whether the ridge far outweighs y.c, where a climb from zero arrives only if c.Kc is negative."""
+        """Return whether the ridge term far outweighs y.c, which happens only if c.Kc is negative."""
         return bool(np.sum(self.ridge * coefs**2) > 4 * np.abs(coefs).sum())
 
     def is_free(self, coefs: Floats, variables: Ints | slice = slice(None)) -> Mask:
@@ -71,21 +72,21 @@ class Dual:
         return highest - lowest
 
     def _extremes(self, coefs: Floats, gradient: Floats) -> tuple[float, float]:
-        """The highest gradient that can rise and the lowest that can fall."""
+        """Return the highest gradient that can rise and the lowest that can fall."""
         highest = np.where(coefs < self.upper, gradient, -np.inf).max()
         return float(highest), float(np.where(coefs > self.lower, gradient, np.inf).min())
 
     def bias(self, coefs: Floats, gradient: Floats) -> float:
-        """Free rows lie on the margin, where the gradient equals the bias. With none, it splits the gap."""
+        """Return the mean gradient of the free rows, which lie on the margin, or else the gap's middle."""
         free = self.is_free(coefs)
         return float(gradient[free].mean()) if free.any() else sum(self._extremes(coefs, gradient)) / 2
 
     def shortfalls(self, coefs: Floats, gradient: Floats) -> Floats:
-        """How far each row is from a margin of 1; negative beyond it."""
+        """Return how far each row falls short of a margin of 1. It is negative for a row beyond it."""
         return self.signs * (gradient + self.ridge * coefs - self.bias(coefs, gradient))
 
     def squared_norm(self, coefs: Floats, gradient: Floats) -> float:
-        """c.(K + R)c"""
+        """Return c.(K + R)c."""
         return float(np.sum(coefs * (self.signs - gradient)))
 
     def certify(

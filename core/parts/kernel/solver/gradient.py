@@ -12,14 +12,16 @@ from svmq.core.parts.kernel.solver.dual import Dual
 from svmq.core.parts.kernel.solver.gram import Gram, TiledGram
 
 _CURRENT = -1
-_WORK_PER_STEP = 10_000_000_000  # About half a second.
+_WORK_PER_STEP = 10_000_000_000  # This takes about half a second.
 _LEAST_SOURCES = 128
 _FEWEST_MUTUAL = 512
 
 
 @dataclass
 class LazyGradient:
-    """`values[i]` is either current, or was the gradient at the coefficients `snapshots[stamps[i]]`.
+    """The dual's gradient, in which entries that are not needed can be left out of date.
+
+    `values[i]` is either current, or was the gradient at the coefficients `snapshots[stamps[i]]`.
 
     Catching up costs only the coefficients that have changed since. This one idea serves shrinking, warm
     starts and the check in float64.
@@ -31,12 +33,12 @@ class LazyGradient:
 
     @classmethod
     def from_zero(cls, dual: Dual) -> Self:
-        """The gradient that has everything still to catch up on."""
+        """Return the gradient at zero coefficients, with every entry still to catch up."""
         return cls(dual.signs.copy(), np.zeros(len(dual), np.int32), {0: np.zeros(len(dual))})
 
     @classmethod
     def from_sums(cls, dual: Dual, coefs: Floats, sums: Floats) -> Self:
-        """The gradient that is current wherever the kernel's sum K c is known."""
+        """Return a gradient that is current wherever the kernel's sum K c is known."""
         gradient, known = cls.from_zero(dual), ~np.isnan(sums)
         gradient.values[known] -= (sums + dual.ridge * coefs)[known]
         gradient.stamps[known] = _CURRENT
@@ -55,7 +57,7 @@ class LazyGradient:
         self.stamps[variables], self.snapshots[stamp] = stamp, coefs.copy()
 
     def catch_up(self, dual: Dual, gram: Gram, coefs: Floats, wanted: Mask | None = None) -> bool:
-        """Do a bounded part of the work of making the `wanted` values current. False when none was left."""
+        """Do a bounded share of the work of updating the `wanted` values. Return False if none was left."""
         behind = ~self.current if wanted is None else wanted & ~self.current
         if not behind.any():
             return False
@@ -93,7 +95,7 @@ class LazyGradient:
         return True
 
     def scale(self, dual: Dual, factor: float) -> None:
-        """Follow a multiplication of all the coefficients."""
+        """Update the gradient for a multiplication of all the coefficients by `factor`."""
         self.values = dual.signs - factor * (dual.signs - self.values)
         self.snapshots = {stamp: factor * past for stamp, past in self.snapshots.items()}
 

@@ -1,4 +1,4 @@
-"""The kernel matrix of the training rows, whose parts are computed as they are wanted."""
+"""The kernel (Gram) matrix of the training rows, whose entries are computed only as they are needed."""
 
 import math
 from abc import ABC, abstractmethod
@@ -29,23 +29,23 @@ _BLOCK_BYTES = 100 * 2**20
 
 class Gram(ABC):
     error = 0.0
-    """How far any entry may be from its float64 value."""
+    """No entry is further than this from its float64 value."""
 
     work = 0
-    """Roughly the multiply-adds that a product spends on each entry."""
+    """A product spends roughly this many multiply-adds on each entry."""
 
     is_strictly_definite = False
-    """Whether any distinct rows can be separated, however they are labelled."""
+    """This is true if any distinct rows can be separated, however they are labelled."""
 
     block_capacity = 0
-    """The most rows in a block, or 0 where blocks cost far more than products and so should be small."""
+    """A block has at most this many rows. It is 0 where blocks are costly, and so should be small."""
 
     resolution = 1e-14
-    """The least squared distance in the kernel's space that float64 resolves, as a share of `magnitude`."""
+    """Float64 resolves squared distances in the kernel's space down to this share of `magnitude`."""
 
     @cached_property
     def magnitude(self) -> float:
-        """The largest entry on the diagonal."""
+        """This is the largest entry on the diagonal."""
         batches = np.array_split(np.arange(len(self)), len(self) // _BATCH_ROWS + 1)
         return max(float(np.abs(self.block(rows).diagonal()).max()) for rows in batches)
 
@@ -54,11 +54,11 @@ class Gram(ABC):
 
     @abstractmethod
     def block(self, rows: Ints) -> Array:
-        """K[rows, rows], with each row padded to whole vectors. It is the caller's until the next call."""
+        """Return K[rows, rows], with each row padded to whole vectors. The next call may overwrite it."""
 
     @abstractmethod
     def product(self, targets: Ints, uses: int = 1) -> Product:
-        """The function that takes sources and their weights to K[targets, sources] @ weights, in float64.
+        """Return a function that maps sources and their weights to K[targets, sources] @ weights, in float64.
 
         `uses` is how often a source is likely to be wanted. It steers the cache, and changes no result.
         """
@@ -67,7 +67,7 @@ class Gram(ABC):
 def tiled_grams(
     vectors: Vectors, kernel: Kernel, workspace: Workspace, *, cache_mb: float, threads: int
 ) -> tuple[Gram, Gram]:
-    """The matrix to climb with and the one to check with, which are the same unless float32 will do."""
+    """Return the matrix to optimise with and the one to check with. They differ only if float32 will do."""
     packed, _ = Packing.choose(vectors, kernel).pack(vectors)
     refuse_overflow(packed.numbers)
     error = float(packed.float32_rounding().max(initial=0)) + 2.0**-24 * packed.work
@@ -112,7 +112,7 @@ class TiledGram(Gram):
         return out[: len(rows)]
 
     def mutual_product(self, rows: Ints, weights: Floats, leaders: int) -> Floats:
-        """K[rows, rows] @ weights, over the pairs that include one of the first rows, the `leaders`."""
+        """Return K[rows, rows] @ weights, over the pairs that include one of the first `leaders` rows."""
         return self._targets(rows).mutual_sums(weights, leaders)
 
     def product(self, targets: Ints, uses: int = 1) -> Product:
@@ -163,13 +163,13 @@ class LinearGram(Gram):
         )
 
     def bias_offset(self, coefs: Floats) -> float:
-        """What to add to the bias for rows that are measured from zero again."""
+        """Return what must be added to the bias to undo the shift of origin."""
         weights = weight_vector(self._vectors, np.arange(len(coefs)), coefs)
         return -float(np.sum(weights[: len(self._origin)] * self._origin))
 
 
 class SuppliedGram(Gram):
-    """A user's kernel, as the function that takes row numbers to their part of the matrix.
+    """A user's kernel, given as a function from row and column numbers to those entries of the matrix.
 
     Rows are asked for whole and one at a time. A matrix library rounds according to the shape of the batch,
     so this is what keeps the result independent of what the cache holds.

@@ -17,7 +17,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Certificate:
-    """Evidence of how good a solution is, computed in float64.
+    """Proof of how near a solution is to the optimum, computed in float64.
 
     The optimum lies between `objective`, the dual's value, and `primal_objective`. `worst_violation` is the
     furthest that any row falls short of a margin of 1.
@@ -57,7 +57,7 @@ class Checkpoint:
         return Progress(self.arrays["iterations"].item(), max(self.arrays["gap"].item(), 0.0))
 
     def stopped(self) -> Self:
-        """The same fit, marked to move no further: continuing it only computes the certificate."""
+        """Return the same fit marked to move no further, so that continuing only computes the certificate."""
         return type(self)({**self.arrays, "stopping": np.array(True)})
 
     def to_arrays(self) -> dict[str, Array]:

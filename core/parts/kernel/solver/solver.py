@@ -71,7 +71,7 @@ class Solver:
 
     @classmethod
     def from_entries(cls, entries: Entries, size: int, *, cache_mb: float) -> Self:
-        """A solver for any kernel matrix, of which `entries(rows, columns)` returns a part."""
+        """Make a solver for any kernel matrix, of which `entries(rows, columns)` returns a block."""
         solver = cls.__new__(cls)
         solver._firsts = np.arange(size)
         solver._quick = solver._exact = SuppliedGram(entries, size, Workspace(), cache_mb=cache_mb)
@@ -162,7 +162,7 @@ class Solver:
         )
 
     def _bears_out(self, rows: Ints, coefs: Floats, sums: Floats | None) -> bool:
-        """Sums from another kernel or other rows would forge the certificate, so a few are made again."""
+        """Recompute a few of a warm start's sums, since another problem's would falsify the certificate."""
         if sums is None or not len(known := np.flatnonzero(~np.isnan(sums[1]))):
             return False
         sample, support = known[:: len(known) // _SAMPLED_SUMS + 1], np.flatnonzero(coefs)

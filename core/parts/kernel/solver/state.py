@@ -1,4 +1,4 @@
-"""Everything that the next step of a fit depends on, and so everything that a checkpoint holds."""
+"""The solver's state, which holds all that the next step depends on and so all that a checkpoint saves."""
 
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
@@ -12,6 +12,8 @@ from svmq.core.parts.kernel.solver.solution import Checkpoint
 
 
 class Phase(IntEnum):
+    """The phases of a fit, which ascent.py describes."""
+
     STRETCH = 0
     CLIMB = 1
     CATCH_UP = 2
@@ -23,20 +25,19 @@ class Phase(IntEnum):
 class State:
     coefs: Floats
     gradient: LazyGradient
-    checked: LazyGradient  # The gradient in float64, as far as checks have needed it.
+    checked: LazyGradient  # This is the gradient in float64, as far as checks have needed it.
     phase: int
     in_float64: bool
     narrow_size: int
-    chosen: Ints = field(
-        default_factory=lambda: np.empty(0, np.int64)
-    )  # The last working set, newcomers last.
-    defeated: bool = False  # Whether SMO has ever given up on a working set.
-    review_gap: float = 0.0  # Where the variables that are behind catch up, if that is before convergence.
+    # This is the last working set, with its newcomers last.
+    chosen: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    defeated: bool = False  # This is set once SMO has given up on a working set.
+    review_gap: float = 0.0  # At this gap, the shrunk variables catch up before convergence.
     iterations: int = 0
     gap: float = 2.0
-    milestone: float = np.inf  # The gap that has to be halved to count as progress.
+    milestone: float = np.inf  # The gap must fall to half of this to count as progress.
     effort_since_milestone: int = 0
-    worst_rounding: float = 0.0  # The most that a check has had to correct the gradient.
+    worst_rounding: float = 0.0  # No check has had to correct the gradient by more than this.
     failed_checks: int = 0
     stopping: bool = False
 
@@ -54,4 +55,4 @@ class State:
             array = np.array(checkpoint.arrays[name])
             return array.item() if kind in (int, bool, float) else array
 
-        return cls(*(restore(part.name, part.type) for part in fields(cls)))
+        return cls(*(restore(each.name, each.type) for each in fields(cls)))

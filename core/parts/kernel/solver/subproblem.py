@@ -1,4 +1,4 @@
-"""The inner level: a working set whose kernel block is in memory, solved by SMO with Newton's help."""
+"""The solver's inner loop, which optimises one working set by SMO, with Newton steps where SMO is slow."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from svmq.core.parts.kernel.solver import newton
 from svmq.core.parts.kernel.solver.cache import add_rows
 from svmq.core.parts.kernel.solver.smo import Smo
 
-# These count iterations for each variable.
+# These two are numbers of iterations for each variable.
 _BEFORE_NEWTON = 8
 _LIMIT = 40
 
@@ -18,7 +18,7 @@ _SHORTEST_RUN = 200
 
 class RoundResult(NamedTuple):
     iterations: int
-    effort: int  # The iterations, and as many again as would have cost the same as the Newton steps.
+    effort: int  # Effort is the iterations plus the cost of the Newton steps, counted in iterations.
     finished: bool
 
 

@@ -1,4 +1,4 @@
-"""Which variables the next round solves for, and how far.
+"""Working-set selection: which variables the next round solves for, and how precisely.
 
 Free variables interact, so a round that leaves some of them out is partly undone by the next. While they fit
 in one block, a *wide* set holds them all. Otherwise a *narrow* set keeps only the newest. A problem that has
@@ -18,16 +18,16 @@ from svmq.core.parts.kernel.solver.violations import Violations
 
 SMALLEST_SET, _LARGEST_NARROW_SET = 512, 2048
 _NEWCOMERS_FOR_EACH_FREE = 0.6
-_MOST_FREE_SHARE = 0.85  # Of a block, which needs room for newcomers too.
+_MOST_FREE_SHARE = 0.85  # Free variables may fill this share of a block, which needs room for newcomers too.
 _GROWTH_TO_TAKE_ALL = 1.2
-_WORK_OF_A_ROUND = 100_000_000_000  # A few seconds, in which the fit cannot pause.
+_WORK_OF_A_ROUND = 100_000_000_000  # This takes a few seconds, in which the fit cannot pause.
 _LARGEST_WIDE_SET_FOR_NEWTON = 1024
 
 # Solving a working set further than this is undone by the next ones. The squared hinge has more free
 # variables, each of which costs a kernel row however little it moves.
 _GAP_REDUCTION = {"hinge": 0.2, "squared": 0.35}
-_COSTLY_SET = 1500  # Its block is worth a reduction twice as great.
-_FULL_REDUCTION = 0.02  # When the set holds every variable that has not settled.
+_COSTLY_SET = 1500  # A larger set's block is so costly that it is solved twice as precisely.
+_FULL_REDUCTION = 0.02  # This applies when the set holds every variable that has not settled.
 
 
 class Round(NamedTuple):
@@ -59,7 +59,11 @@ def plan_round(dual: Dual, state: State, violations: Violations, gram: Gram) -> 
 
 
 def learn_from_round(state: State, moved: int, outcome: RoundResult, *, rows_are_costly: bool) -> None:
-    """Several iterations for each variable mean that they interact, and that a larger set saves rows."""
+    """Adjust the size of narrow sets after a round.
+
+    Several iterations for each variable mean that they interact, and that a larger set would save kernel
+    rows.
+    """
     state.defeated |= not outcome.finished
     if not outcome.finished or outcome.iterations < 0.6 * moved:
         state.narrow_size = max(state.narrow_size * 4 // 5, SMALLEST_SET)
