@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 
 from svmq.api.report.plots import approvals
-from svmq.api.report.svm_wording import SHORT_NAME, describe_gap
 from svmq.api.report.wording import counted, interval, number, percent, score, signed
-from svmq.core.specs.evidence import CalibrationBand, Evidence, Fit, Interval
+from svmq.core.specs.evidence import CalibrationBand, Evidence, Interval
 from svmq.core.specs.results import AssessedResult, Assessment, Finding
 from svmq.core.specs.segments import Segment
 from svmq.core.specs.wording import describe_leak
@@ -32,7 +31,7 @@ def list_findings(result: Assessment) -> list[Finding]:
             "It was trained with no folds, so no row was held out: there are no metrics, and the model gives "
             "no probabilities or points. Train it again with folds, or evaluate it on other rows."
         )
-        return [Finding("bad", "This model has not been validated.", detail), _solver(result.fits)]
+        return [Finding("bad", "This model has not been validated.", detail), _solver(result)]
     found = (
         _ranking(result),
         _out_of_time(result),
@@ -42,7 +41,7 @@ def list_findings(result: Assessment) -> list[Finding]:
         _decisions(result),
         _recalibration(result) or _calibration(result.evidence),
         *list_misstated(result.protected + other_segments(result)),
-        _solver(result.fits),
+        _solver(result),
     )
     return [finding for finding in found if finding is not None]
 
@@ -121,9 +120,9 @@ def _baseline(result: Assessment) -> Finding | None:
     if not (baseline := result.evidence.baseline):
         return None
     selected = result.metrics_kind == "selection"
-    caveat = f" Only the {SHORT_NAME} was tuned on these folds, so the comparison leans its way."
+    caveat = " Only the SVM was tuned on these folds, so the comparison leans its way."
     return _comparison(
-        f"The {SHORT_NAME}", "a logistic regression", baseline.auc_difference, caveat if selected else ""
+        "The SVM", "a logistic regression", baseline.auc_difference, caveat if selected else ""
     )
 
 
@@ -200,8 +199,8 @@ def _strays(band: CalibrationBand) -> bool:
     return abs(band.observed - stated) > 3 * error + 1 / rows
 
 
-def _solver(fits: list[Fit]) -> Finding:
-    gap = describe_gap(fits)
+def _solver(model: Assessment) -> Finding:
+    gap, fits = model.description.gaps, model.fits
     if short := sum(not fit.converged for fit in fits):
         where = f" in {short} of {len(fits)} fits" if len(fits) > 1 else ""
         detail = f"{gap}, so this is not the model that its parameters describe."

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from svmq.api.report.svg import INK, MUTED, ORANGE, RED, RULE, draw_svg, printable
-from svmq.api.report.svm_wording import GRID_ACROSS, GRID_DOWN, family
 from svmq.api.report.wording import amount, counted, number, percent, score
 from svmq.core.evidence.metrics import LOWER_IS_BETTER
 from svmq.core.specs.evidence import Evidence, Standing
@@ -73,7 +72,7 @@ def grid_plot(candidates: Sequence[Standing], metric: str | None = None) -> Mark
     values = sorted((entry.metrics[shown] for entry in racing), reverse=shown in LOWER_IS_BETTER)
     panels = defaultdict(list)
     for entry in candidates:
-        panels[family(entry.params)].append(entry)
+        panels[entry.description.family].append(entry)
     figure = Markup('<figure><figcaption>{}</figcaption><div class="scroll" tabindex="0">{}</div></figure>')
     title = METRIC_NAMES[shown].title
     # In order of name, so that a live page's panels stay in their places.
@@ -87,9 +86,11 @@ def grid_plot(candidates: Sequence[Standing], metric: str | None = None) -> Mark
 def _grid_panel(
     name: str, entries: list[Standing], metric: str, worst_to_best: list[float], leaders: list[Standing]
 ) -> Markup:
-    places = [(entry.params.get(GRID_ACROSS, 0), float(entry.params[GRID_DOWN])) for entry in entries]
+    # A part may vary fewer than two numbers, and then its panel has one column or one cell.
+    down_name, across_name, *_ = *entries[0].description.numbers, "", ""
+    numbers = [entry.description.numbers for entry in entries]
+    places = [(its.get(across_name, 0), its.get(down_name, 0)) for its in numbers]
     across, down = (sorted(set(axis)) for axis in zip(*places, strict=True))
-    runs_across = GRID_ACROSS in entries[0].params
 
     def draw(axes: "Axes") -> None:
         fills = {(column, row): BLANK for column in range(len(across)) for row in range(len(down))}
@@ -110,14 +111,15 @@ def _grid_panel(
                 if entry in leaders:
                     _outline(axes, cell)
                 _write(axes, cell, score(value), remark or ("winner" if entry in leaders else ""), ink)
-        columns = [number(x, 3) if runs_across else "" for x in across]
-        _matrix(axes, columns, [f"{y:.4g}" for y in down], fills)
+        columns = [number(x, 3) if across_name else "" for x in across]
+        _matrix(axes, columns, [f"{y:.4g}" if down_name else "" for y in down], fills)
         axes.tick_params(labelsize=10)
-        axes.set_xlabel(GRID_ACROSS if runs_across else f"no {GRID_ACROSS}")
-        axes.set_ylabel(GRID_DOWN, rotation=0, va="center", labelpad=10)
+        axes.set_xlabel(across_name)
+        axes.set_ylabel(down_name, rotation=0, va="center", labelpad=10)
 
     size = (GRID_CELL[0] * len(across), GRID_CELL[1] * len(down))
-    title = f"{METRIC_NAMES[metric].title} by {GRID_DOWN} and {GRID_ACROSS}: {name}"
+    varied = " and ".join(filter(None, (down_name, across_name))) or "candidate"
+    title = f"{METRIC_NAMES[metric].title} by {varied}: {name}"
     return draw_svg(title, draw, size, matrix=True)
 
 

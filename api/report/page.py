@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
-from svmq.api.report import effect_plots, heat_maps, plots, svm_wording, wording
+from svmq.api.report import effect_plots, heat_maps, plots, wording
 from svmq.api.report.findings import list_findings, list_leaks, list_misstated, other_notes
 from svmq.core.backtest import checks
 from svmq.core.errors import ConflictError
@@ -24,7 +24,9 @@ from svmq.core.specs.results import (
 from svmq.core.specs.wording import (
     METRIC_NAMES,
     describe_dropped,
+    describe_progress,
     describe_validation,
+    grid_axes,
     group_columns,
     group_inherited,
     list_special,
@@ -91,7 +93,8 @@ def new_environment(*loaders: BaseLoader) -> Environment:
     environment.filters.update(wording.FILTERS)
     environment.globals.update(
         metric_names=METRIC_NAMES,
-        svm_wording=svm_wording,
+        grid_axes=grid_axes,
+        describe_progress=describe_progress,
         effect_plots=effect_plots,
         list_special=list_special,
         checks=checks,

@@ -10,6 +10,8 @@ from pydantic import Field
 from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.api.views.privacy import card_shown_to
+from svmq.core.ensemble.settings import ModelSettings
+from svmq.core.specs.description import Description
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import OutOfTime
 from svmq.core.specs.jobs import PointsScale
@@ -42,6 +44,8 @@ class VersionSummary(View):
     created_by: str
     job_id: str | None
     params: dict[str, Any]
+    settings: ModelSettings = Field(description="Its parts with their shares, and how they were fitted.")
+    description: Description = Field(description="Each part in words, with its certificate.")
     metrics: dict[str, float]
     metrics_kind: str
     validation: str = Field(description="How its metrics were measured. Unlike ones do not compare.")
@@ -146,7 +150,9 @@ def view_model(session: Session, ref: str, caller: Caller) -> ModelView:
     card = card_shown_to(caller, shown)
     return ModelView(
         **dict(_summarise_version(shown, aliases, withdrawn, caller)),
-        **card.model_dump(include={"target", "labels", "columns", "leaks", "fits", "data", "evidence"}),
+        **card.model_dump(
+            mode="json", include={"target", "labels", "columns", "leaks", "fits", "data", "evidence"}
+        ),
         cautions=versions.cautions(shown),
         importance=card.importance,
         effects=card.effects,
@@ -181,6 +187,8 @@ def _summarise_version(
         created_by=version.created_by,
         job_id=version.job_id,
         params=card.params,
+        settings=card.settings,
+        description=card.description,
         metrics=card.metrics,
         metrics_kind=card.metrics_kind,
         validation=card.validation,

@@ -8,14 +8,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from svmq.core.arrays import Array, Floats, Ints, Mask
+from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.checked_arrays import require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
 from svmq.core.ensemble.mixing import Mix
 from svmq.core.model.predictor import Predictor, PredictorRecord
 from svmq.core.parts.kinds import PartRecord
-from svmq.core.strongest import strongest_of_all
+from svmq.core.parts.simple import SimplePredictor
 
 
 class BlendRecord(PredictorRecord):
@@ -41,8 +41,8 @@ def array_prefix(position: int) -> str:
 
 
 @dataclass(frozen=True)
-class Blend:
-    """core/model/predictor.py says what each member means. Each part is already scaled by its share."""
+class Blend(SimplePredictor):
+    """A `Predictor` made of parts, each of which is already scaled by its share."""
 
     parts: Sequence[Predictor]
 
@@ -51,20 +51,12 @@ class Blend:
         return self.parts[0].features
 
     @property
-    def monotonic(self) -> Mapping[str, int]:
-        return {}
-
-    @property
     def outputs(self) -> int:
         return self.parts[0].outputs
 
     @property
     def work_per_row(self) -> int:
         return sum(part.work_per_row for part in self.parts)
-
-    @property
-    def runs_a_plugin(self) -> bool:
-        return False
 
     def margins(self, table: Table, threads: int = 1) -> Floats:
         return reduce(add, (part.margins(table, threads) for part in self.parts))
@@ -89,14 +81,6 @@ class Blend:
 
     def contributions(self, table: Table, outputs: Ints, threads: int = 1) -> Floats:
         return reduce(add, (part.contributions(table, outputs, threads) for part in self.parts))
-
-    def top_contributions(
-        self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
-    ) -> tuple[Ints, Floats]:
-        return strongest_of_all(self, table, outputs, signs, count, threads)
-
-    def at_best(self, table: Table) -> dict[int, Mask]:
-        return {}
 
     def count_kept_rows(self, table: Table) -> int:
         return max(part.count_kept_rows(table) for part in self.parts)

@@ -1,14 +1,11 @@
 """The models that a training compares, each of which is a part or a blend of several."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from svmq.core.ensemble.mixing import Mix
+from svmq.core.ensemble.settings import CandidateSettings, PartSettings
 from svmq.core.parts.kinds import AnySettings
-from svmq.core.parts.settings import Settings
 from svmq.core.records import Json, Record
-
-BLEND = "blend"
 
 
 class PilotVerdict(Record):
@@ -32,36 +29,24 @@ class Candidate(Record):
     pilots: tuple[PilotVerdict, ...] = ()
 
 
-class Share(NamedTuple):
-    """One part of a model, and how much of the say it has. That is unknown until the mix is chosen."""
-
-    settings: Settings
-    share: float | None
-
-
 def lead_of(candidates: Sequence[Candidate], at: int) -> int:
     """Find the candidate that a blend began with."""
     return at if (base := candidates[at].base) is None else lead_of(candidates, base)
 
 
-def shares_of(candidates: Sequence[Candidate], at: int) -> list[Share]:
-    """List a candidate's parts, the leading one first."""
+def settings_of(candidates: Sequence[Candidate], at: int) -> CandidateSettings:
+    """Gather a candidate's parts, with the share that each has after every mix."""
     candidate, mix = candidates[at], candidates[at].mix
     if candidate.base is None or (mix and not mix.base):
-        return [Share(candidate.settings, 1.0)]
-    earlier = shares_of(candidates, candidate.base)
-    if mix is None:
-        return [*earlier, Share(candidate.settings, None)]
-    lessened = [Share(settings, share and share * (1 - mix.share)) for settings, share in earlier]
-    return [*lessened, Share(candidate.settings, mix.share)]
+        return CandidateSettings(parts=[PartSettings(settings=candidate.settings)])
+    left = 1 - mix.share if mix else 1
+    earlier = [
+        PartSettings(settings=part.settings, share=part.share and part.share * left)
+        for part in settings_of(candidates, candidate.base).parts
+    ]
+    added = PartSettings(settings=candidate.settings, share=mix.share if mix else None)
+    return CandidateSettings(parts=[*earlier, added])
 
 
 def params_of(candidates: Sequence[Candidate], at: int) -> Json:
-    """Give a candidate's settings as results show them."""
-    lead, *others = shares_of(candidates, at)
-    params = lead.settings.params()
-    for settings, share in others:
-        params |= {"kernel": BLEND} | settings.params_in_a_blend()
-        if share is not None:
-            params[f"{settings.kind}_share"] = round(share, 3)
-    return params
+    return settings_of(candidates, at).params()

@@ -5,11 +5,15 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from svmq.core.ensemble.older_params import complete_model
+from svmq.core.ensemble.settings import ModelSettings
 from svmq.core.errors import NoRiskyLabelError
 from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record, Share
+from svmq.core.specs.certificates import Fit
+from svmq.core.specs.description import Description
 from svmq.core.specs.effects import Effects
-from svmq.core.specs.evidence import Evidence, Fit, Metrics, MetricsKind, OutOfTime
+from svmq.core.specs.evidence import Evidence, Metrics, MetricsKind, OutOfTime
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.results import Adjusted, Assessment, ColumnKind, DataSummary
 from svmq.core.specs.score_columns import ScoreLayout
@@ -40,14 +44,14 @@ class Declared(Record):
 
 
 def is_a_scorecard(params: Json) -> bool:
-    """Its calibration never bends, so that its points are the sum of its columns'."""
     return (params["kernel"], params.get("interactions")) == ("additive", 0)
 
 
 class ModelCard(Record):
     """What people read about a model. It holds no customer's row.
 
-    Of two `labels`, the second is the positive one.
+    Of two `labels`, the second is the positive one. `params` repeats the `settings` under the names of their
+    options, as users receive them.
     """
 
     target: str
@@ -62,6 +66,8 @@ class ModelCard(Record):
     declared: Declared | None = None
     leaks: tuple[str, ...] = ()
     params: Json
+    settings: ModelSettings
+    description: Description
     policy: Policy
     fits: tuple[Fit, ...]
     data: DataSummary
@@ -87,19 +93,22 @@ class ModelCard(Record):
         policy = {name: value for name, value in fields.items() if name in Policy.model_fields}
         return {name: value for name, value in fields.items() if name not in policy} | {"policy": policy}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_older(cls, stored: Any) -> Any:
+        return complete_model(stored)
+
     @property
     def positive(self) -> str | None:
         return self.labels[1] if len(self.labels) == 2 else None
 
     @property
     def monotonic(self) -> dict[str, int]:
-        return dict.fromkeys(self.params.get("increasing", ()), 1) | dict.fromkeys(
-            self.params.get("decreasing", ()), -1
-        )
+        return self.settings.fitting.monotonic
 
     @property
     def special(self) -> dict[str, list[float]]:
-        return dict(self.params.get("special", {}))
+        return {name: list(codes) for name, codes in self.settings.fitting.special.items()}
 
     @property
     def score_layout(self) -> ScoreLayout:
@@ -114,14 +123,14 @@ class ModelCard(Record):
 
     @property
     def is_a_scorecard(self) -> bool:
-        return is_a_scorecard(self.params)
+        return self.settings.is_a_scorecard
 
     @property
     def validation(self) -> str:
         """How its AUC was measured. Those of versions that differ in this do not compare."""
         if not self.metrics:
             return "not validated"
-        folds = self.folding or f"{self.params['cv']} folds"
+        folds = self.folding or f"{self.settings.fitting.cv} folds"
         return f"best of a search, on {folds}" if self.metrics_kind == "selection" else folds
 
     def assessment(self, model: str, version: int) -> Assessment:
@@ -146,11 +155,9 @@ class ModelCard(Record):
 
     def unconverged(self) -> str | None:
         """A doubt that a person may overrule when promoting."""
-        for fit in self.fits:
-            if not fit.converged:
-                part = fit.laplacian if fit.laplacian and not fit.laplacian.converged else fit
-                gap = "unknown" if part.kkt_gap is None else f"{part.kkt_gap:.3g}"
-                return f'the fit for "{fit.label}" did not converge ({part.gap_name} {gap})'
+        for short in self.description.unconverged:
+            gap = "unknown" if short.gap is None else f"{short.gap:.3g}"
+            return f'the fit for "{short.label}" did not converge ({short.gap_name} {gap})'
         return None
 
     def reversed_ranking(self) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 from svmq.core.arrays import Mask
 from svmq.core.data.examples import output_classes
 from svmq.core.data.table import Categories, Column, Numbers, SparseRows, Table
+from svmq.core.ensemble.older_params import read_fitting
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted
 from svmq.core.model.policy import Scores
@@ -44,6 +45,10 @@ class Model:
             raise ValueError("Its machine does not fit its labels")
         if calibration and len(calibration.offsets) != len(card.labels):
             raise ValueError("Its calibration does not fit its labels")
+        if read_fitting(card.params) != card.settings.fitting:
+            raise ValueError("Its params and its settings disagree")
+        if all(fit.converged for fit in card.fits) == bool(card.description.unconverged):
+            raise ValueError("Its certificates disagree")
         if card.monotonic != self.predictor.monotonic or (
             card.monotonic and calibration and calibration.slope < 0
         ):

@@ -1,8 +1,19 @@
-"""The base of every kind of part's settings."""
+"""The base of every kind of part's settings, which also give the part its words."""
 
-from abc import abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from svmq.core.records import Json, Record
+from svmq.core.specs.certificates import KernelFit
+from svmq.core.specs.description import Certificate, CertifiedClass, PartDescription
+
+
+class Solved(NamedTuple):
+    """A part's own certificate for each class, the tolerance that was asked for, and the count of columns."""
+
+    fits: Sequence[KernelFit]
+    tol: float
+    columns: int
 
 
 class Settings(Record):
@@ -10,14 +21,34 @@ class Settings(Record):
 
     kind: str
 
-    @abstractmethod
+    def describe(self) -> PartDescription:
+        return PartDescription(name=f"the {self.kind} part")
+
+    def certify(self, solved: Solved) -> Certificate:
+        """Word the certificate of a part that was fitted with these settings."""
+        return Certificate(
+            gap_name="gap",
+            rule=f"It has converged when its gap is below {solved.tol:g}.",
+            headings=("Objective",),
+            classes=[certified(fit, fit.objective) for fit in solved.fits],
+        )
+
+    def known_as(self, solved: Solved) -> str | None:
+        """Give the name by which a validator knows a model that this part leads, if that is another."""
+        return None
+
     def params(self) -> Json:
-        """Give the settings under the names that users know, for a model of this part alone."""
+        """Give the settings under the names of their options, for a model of this part alone."""
+        return {"kernel": self.kind} | self.model_dump(mode="json", exclude={"kind"})
 
     def params_in_a_blend(self) -> Json:
-        """Give those that a blend shows beside the settings of its leading part."""
+        """Give the settings that a blend's `params` show beside those of its leading part."""
         return {}
 
     def complexity(self) -> tuple[float, ...]:
         """Give a sort key that puts simpler models first, to break ties."""
         return (1,)
+
+
+def certified(fit: KernelFit, *figures: float | None) -> CertifiedClass:
+    return CertifiedClass(label=fit.label, converged=fit.converged, gap=fit.kkt_gap, figures=figures)

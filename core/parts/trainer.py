@@ -9,7 +9,7 @@ from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.settings import Settings
-from svmq.core.specs.evidence import Fit
+from svmq.core.specs.certificates import Fit
 from svmq.core.specs.jobs import FitSpec, SearchSpec
 
 S = TypeVar("S", bound=Settings)
@@ -41,7 +41,7 @@ class Resources(Protocol):
     def seconds_used(self) -> float:
         """Give the working time that the whole training has taken so far."""
 
-    def report(self, gap: float, iterations: int) -> None:
+    def report(self, gap: float, iterations: int, gap_name: str = "KKT gap") -> None:
         """Tell an onlooker how far a solver has come."""
 
     def should_pause(self) -> bool: ...

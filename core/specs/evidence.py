@@ -1,46 +1,17 @@
 """The figures, curves and tables by which a model is judged, as they are stored and shown."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
+from svmq.core.ensemble.older_params import complete_standing
+from svmq.core.ensemble.settings import CandidateSettings
 from svmq.core.records import OMITTED, Json, Record
+from svmq.core.specs.certificates import Fit as Fit
+from svmq.core.specs.description import Description
 
 Metrics = dict[str, float]
 MetricsKind = Literal["cross-validation", "selection", "test", "none"]
-
-
-class KernelFit(Record):
-    """The solver's certificate for one class against the rest. A null is infinite."""
-
-    label: str
-    objective: float | None
-    primal_objective: float | None
-    kkt_gap: float | None
-    worst_violation: float | None
-    iterations: int
-    support_vectors: int
-    converged: bool
-
-    @property
-    def gap_name(self) -> str:
-        return "KKT gap"
-
-
-class Fit(KernelFit):
-    """Of any machine.
-
-    Where there are `tables`, `kkt_gap` is their duality gap as a share of the objective, `iterations` are
-    passes over the rows, and there is no `worst_violation`. A blend also has the certificate of its
-    `laplacian` part, takes its `support_vectors` from there, and has `converged` if both have.
-    """
-
-    tables: Annotated[int | None, OMITTED] = None
-    laplacian: Annotated[KernelFit | None, OMITTED] = None
-
-    @property
-    def gap_name(self) -> str:
-        return "duality gap" if self.tables else super().gap_name
 
 
 class Interval(Record):
@@ -152,10 +123,17 @@ class Standing(Record):
     """One candidate's line on a search's leaderboard."""
 
     params: Json
+    settings: CandidateSettings
+    description: Description
     state: Literal["running", "succeeded", "dropped", "failed"]
     metrics: Metrics
     folds: Annotated[int | None, OMITTED] = None
     error: Annotated[str | None, OMITTED] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_older(cls, stored: Any) -> Any:
+        return complete_standing(stored)
 
 
 class Evidence(Record):

@@ -5,16 +5,19 @@ A private field may quote a customer's value, so only those who may handle the j
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
+from svmq.core.ensemble.older_params import complete_model
+from svmq.core.ensemble.settings import ModelSettings
 from svmq.core.records import OMITTED, Json, Record
+from svmq.core.specs.certificates import Fit
+from svmq.core.specs.description import Description
 from svmq.core.specs.differences import Differences
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import (
     Evidence,
-    Fit,
     Metrics,
     MetricsKind,
     Outcomes,
@@ -119,6 +122,8 @@ class Assessment(AboutVersion):
     columns: Public[dict[str, ColumnKind]]
     leaks: Public[list[str]] = Field(default_factory=list)
     params: Public[Json]
+    settings: Public[ModelSettings]
+    description: Public[Description]
     cutoff: Public[float]
     points: Public[PointsScale]
     fits: Public[list[Fit]]
@@ -136,6 +141,11 @@ class Assessment(AboutVersion):
     protected: Public[list[Segment]] = Field(default_factory=list)
     out_of_time: Public[OutOfTime | None] = None
     adjusted: Public[Adjusted | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_older(cls, stored: Any) -> Any:
+        return complete_model(stored)
 
     @property
     def standings(self) -> list[Standing]:

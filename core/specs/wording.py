@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from svmq.core.specs.evidence import Standing
-    from svmq.core.specs.results import Assessment
 
 
 class MetricName(NamedTuple):
@@ -33,6 +32,11 @@ HOW_NOT_TO_INHERIT = "--unset drops one of these, and --fresh inherits nothing."
 def provisional_metric(candidates: Sequence["Standing"]) -> str:
     """A running search reports only the metric that it ranks by."""
     return next((name for entry in candidates for name in entry.metrics), "auc")
+
+
+def grid_axes(candidates: Sequence["Standing"]) -> list[str]:
+    """Name the settings that place the candidates in their grids, such as C and gamma."""
+    return sorted({name for entry in candidates for name in entry.description.numbers})
 
 
 def describe_dropped(candidates: Sequence["Standing"]) -> str:
@@ -92,16 +96,10 @@ def describe_inherited(inherited: Mapping[str, Any]) -> str:
     return f"Inherited from {inherited['from']}: {', '.join(said)}."
 
 
-def validators_name(model: "Assessment") -> str | None:
-    """Tables with logistic loss are better known to a validator as a penalised additive model.
-
-    The name follows the tables that were kept, since a fit may keep none of the interactions it was allowed.
-    """
-    if model.params["loss"] != "logistic" or "interactions" not in model.params:
-        return None
-    interacts = any((fit.tables or 0) > len(model.columns) for fit in model.fits)
-    name = f"a penalised additive model with {'interactions' if interacts else 'no interactions'}"
-    return f"{name}, blended with a Laplacian SVM" if model.params["kernel"] == "blend" else name
+def describe_progress(progress: Mapping[str, Any]) -> str:
+    """Word what a running task has reported, which is nothing until it is a fit with a gap."""
+    gap = progress.get("kkt_gap")
+    return f"{progress.get('gap_name', 'KKT gap')} {gap:.3g}" if gap else ""
 
 
 def describe_validation(version: Mapping[str, Any]) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from svmq.core.data.examples import Examples
 from svmq.core.data.features import NumberFeature
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.ensemble.candidates import params_of, shares_of
+from svmq.core.ensemble.candidates import settings_of
+from svmq.core.ensemble.settings import Fitting, ModelSettings
 from svmq.core.evidence.contrary import find_contrary
 from svmq.core.evidence.effects import measure_effects
 from svmq.core.evidence.fingerprints import Fingerprints, RoundedRows, hash_rows
@@ -29,9 +30,8 @@ from svmq.core.model.sensitive import feature_cautions
 from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import Reference, watched_score
 from svmq.core.parts.kinds import trainer_of
-from svmq.core.parts.settings import Settings
+from svmq.core.parts.settings import Settings, Solved
 from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE
-from svmq.core.records import Json
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.training.evidence import judge_test_rows, score_test_rows, validate
@@ -57,8 +57,8 @@ class Trained(NamedTuple):
 
 def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: Driver) -> Trained:
     spec, at, validation = plan.spec, step.winner, Validation(plan, stored, driver)
-    predictor, fits = load_candidate(driver, validation.candidates, at)
-    lead = shares_of(validation.candidates, at)[0].settings
+    predictor, fits, fits_of_parts = load_candidate(driver, validation.candidates, at)
+    chosen = settings_of(validation.candidates, at)
     tested = score_test_rows(driver, stored, validation, predictor)
     validated, training = validate(driver, plan, stored, validation, at), stored.folds.training_rows(None)
     hashes = np.concatenate([hash_rows(predictor.features, shard) for shard in stored.shards(training)])
@@ -73,6 +73,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         if plan.searching
         else {}
     )
+    settings = ModelSettings(parts=chosen.parts, fitting=_fitting(plan, chosen.lead, examples.table))
     card = ModelCard(
         target=plan.target,
         id_column=plan.id_column,
@@ -87,7 +88,9 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         },
         declared=plan.declared,
         leaks=find_leaks(examples),
-        params=params_of(validation.candidates, at) | _fitting(plan, lead, examples.table),
+        params=settings.params(),
+        settings=settings,
+        description=settings.describe([Solved(its, spec.tol, len(examples.table)) for its in fits_of_parts]),
         policy=validated.policy,
         folding=plan.folding,
         protected=validated.protected,
@@ -133,7 +136,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             *plan.notes,
             *unjudged_notes(card, card.protected, stored.protected, validated=plan.folds > 0),
             *reference_notes(card.protected, spec.reference),
-            *trainer_of(lead).notes(lead, plan.grid, hurried),
+            *trainer_of(chosen.lead).notes(chosen.lead, plan.grid, hurried),
             *_cautions(plan, card, validation, at),
             *wording_cautions(card, record.reference, new_codes="reason_codes" not in plan.inherited),
             *map(_describe_contrary, find_contrary(examples, card.monotonic, special)),
@@ -142,19 +145,16 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
     return Trained(Model(card, Fitted(record, predictor)), result)
 
 
-def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Json:
+def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Fitting:
     """Say how the model was fitted, beyond the settings of its parts."""
     spec, monotonic = plan.spec, plan.spec.monotonic_among(columns)
     shown = {"class_weight", "tol", "seed", *trainer_of(lead).options_used()}
-    declared = {
-        "increasing": [name for name, sign in monotonic.items() if sign > 0],
-        "decreasing": [name for name, sign in monotonic.items() if sign < 0],
-        "special": {name: list(codes) for name, codes in spec.special_among(columns).items()},
-    }
-    return (
-        spec.model_dump(include=shown)
-        | {"cv": plan.folds}
-        | {name: its for name, its in declared.items() if its}
+    return Fitting(
+        **spec.model_dump(include=shown),
+        cv=plan.folds,
+        increasing=[name for name, sign in monotonic.items() if sign > 0],
+        decreasing=[name for name, sign in monotonic.items() if sign < 0],
+        special=spec.special_among(columns),
     )
 
 

@@ -1,7 +1,7 @@
 """Running a fit, and putting finished fits together as a predictor."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from svmq.core.model.calibration import Calibration
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.kinds import part_named, trainer_of
 from svmq.core.parts.trainer import Companion, FitTask, Saved
-from svmq.core.specs.evidence import Fit
+from svmq.core.specs.certificates import Fit
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver, FitStep, FitSummary
 
@@ -54,16 +54,24 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
     )
 
 
-def load_candidate(driver: Driver, candidates: Sequence[Candidate], at: int) -> tuple[Predictor, list[Fit]]:
-    """Give the predictor that was fitted on all rows, and each class's certificate."""
+class Loaded(NamedTuple):
+    """A predictor with each class's certificate, both for the whole model and for each of its parts."""
+
+    predictor: Predictor
+    fits: list[Fit]
+    fits_of_parts: list[list[Fit]]
+
+
+def load_candidate(driver: Driver, candidates: Sequence[Candidate], at: int) -> Loaded:
+    """Put together the candidate as it was fitted on all rows."""
     candidate, (predictor, fits) = candidates[at], _load_part(driver, at, None)
     if candidate.base is None or (mix := candidate.mix) is None:
-        return predictor, fits
+        return Loaded(predictor, fits, [fits])
     if not mix.base:
-        return predictor.scaled(mix.added, mix.offsets), fits
-    base, base_fits = load_candidate(driver, candidates, candidate.base)
-    companion = companion_named(candidate.settings.kind)
-    return blended(base, predictor, mix), list(map(companion.certify_beside, base_fits, fits))
+        return Loaded(predictor.scaled(mix.added, mix.offsets), fits, [fits])
+    base = load_candidate(driver, candidates, candidate.base)
+    together = list(map(companion_named(candidate.settings.kind).certify_beside, base.fits, fits))
+    return Loaded(blended(base.predictor, predictor, mix), together, [*base.fits_of_parts, fits])
 
 
 def companion_named(kind: str) -> Companion[Any]:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.ensemble.candidates import params_of
+from svmq.core.ensemble.candidates import Candidate, settings_of
 from svmq.core.errors import InputError
 from svmq.core.evidence.leaderboard import badness, best_first, survivors
 from svmq.core.specs.evidence import Standing
@@ -56,8 +57,9 @@ def final_leaderboard(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Sta
     complexities = [candidate.settings.complexity() for candidate in candidates]
     order = best_first(complexities, {at: entry.metrics for at, entry in last.items()}, plan.metric)
     listed = [
-        Standing(
-            params=params_of(candidates, entry.at),
+        _standing(
+            candidates,
+            entry.at,
             state="dropped" if entry.costly or entry.folds < plan.folds else "succeeded",
             metrics=entry.metrics,
             folds=entry.folds,
@@ -65,8 +67,7 @@ def final_leaderboard(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Sta
         for entry in sorted(map(last.__getitem__, order), key=lambda entry: (-entry.folds, entry.costly))
     ]
     failed = [
-        Standing(params=params_of(candidates, at), state="failed", metrics={}, error=failures[at])
-        for at in sorted(failures)
+        _standing(candidates, at, state="failed", metrics={}, error=failures[at]) for at in sorted(failures)
     ]
     return [*listed, *failed]
 
@@ -80,8 +81,9 @@ def live_leaderboard(
         scores = [score for fit in fits for score in fit.summary.provisional[fit.place : fit.place + 1]]
         failure = failure_of(fits)
         entries.append(
-            Standing(
-                params=params_of(candidates, at),
+            _standing(
+                candidates,
+                at,
                 state="failed" if failure else "running",
                 metrics={plan.metric: fmean(scores)} if scores and not failure else {},
                 folds=len(fits),
@@ -91,3 +93,8 @@ def live_leaderboard(
     return sorted(
         entries, key=lambda e: badness(plan.metric, e.metrics[plan.metric]) if e.metrics else math.inf
     )
+
+
+def _standing(candidates: Sequence[Candidate], at: int, **outcome: Any) -> Standing:
+    settings = settings_of(candidates, at)
+    return Standing(params=settings.params(), settings=settings, description=settings.describe(), **outcome)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from svmq.cli.outcomes import percent, show_segments
-from svmq.cli.svm_wording import describe_fits, describe_params
 from svmq.cli.terminal import Styled, say, show, show_facts, show_grid, show_table, table
 from svmq.core.specs.wording import (
     HOW_NOT_TO_INHERIT,
@@ -15,7 +14,6 @@ from svmq.core.specs.wording import (
     group_columns,
     list_special,
     provisional_metric,
-    validators_name,
 )
 
 if TYPE_CHECKING:
@@ -129,18 +127,20 @@ def say_notes(result: "JobResult", warnings: Sequence[str]) -> None:
 def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[str, object]:
     """What a job's result and a registered version have in common."""
     tested, adjusted = model.out_of_time, model.adjusted
+    description, fitting = model.description, model.settings.fitting
     baseline, ranked = model.evidence.baseline, sorted(model.importance.items(), key=lambda each: -each[1])
     return {
         "Positive label": model.positive,
         "Classes": None if model.positive else len(model.labels),
         **{title: ", ".join(names) for title, names in group_columns(model.columns).items()},
-        "Model": describe_params(model.params),
-        "Also known as": validators_name(model),
-        "Risk never falls with": ", ".join(model.params.get("increasing", ())),
-        "Risk never rises with": ", ".join(model.params.get("decreasing", ())),
-        "Special values": "; ".join(list_special(model.params.get("special", {}))),
+        "Model": description.headline,
+        **{f"  {title}": settings for title, settings in description.settings},
+        "Also known as": description.known_as,
+        "Risk never falls with": ", ".join(fitting.increasing),
+        "Risk never rises with": ", ".join(fitting.decreasing),
+        "Special values": "; ".join(list_special(fitting.special)),
         "Most important": ", ".join(f"{name} {share:.0%}" for name, share in ranked[:SHOWN_IMPORTANCES]),
-        "Solver": describe_fits(model.fits),
+        "Solver": description.solver,
         _MEASURED_BY[model.metrics_kind]: _describe_metrics(model.metrics, extra_metric),
         "Logistic regression": baseline and _describe_metrics(baseline.metrics, extra_metric),
         "Validated on": model.validation if model.metrics and model.metrics_kind != "test" else None,
@@ -194,7 +194,7 @@ def leaderboard(candidates: Sequence["Standing"], metric: str | None = None) -> 
     rows = (
         (
             place,
-            describe_params(entry.params),
+            entry.description.candidate,
             f"{entry.metrics[metric]:.4f}" if metric in entry.metrics else "",
             entry.folds,
             entry.state if entry.state in ("dropped", "failed") else "",

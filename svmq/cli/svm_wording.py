@@ -1,13 +1,7 @@
 """The terminal's words for a support vector machine."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 from svmq.cli.terminal import plain
 from svmq.core.records import Json
-
-if TYPE_CHECKING:
-    from svmq.core.specs.evidence import Fit
 
 
 def describe_params(params: Json) -> str:
@@ -17,16 +11,6 @@ def describe_params(params: Json) -> str:
     if "laplacian_share" in params:
         kernel += f" ({params['laplacian_share']:.0%} Laplacian)"
     return ", ".join([kernel, f"{params['loss']} loss", *numbers])
-
-
-def describe_fits(fits: Sequence["Fit"]) -> str:
-    state, first = "converged" if all(fit.converged for fit in fits) else "NOT converged", fits[0]
-    gap = max(float("inf") if fit.kkt_gap is None else fit.kkt_gap for fit in fits)
-    sizes = [f"{first.tables:,} tables"] if first.tables else []
-    if first.laplacian or not first.tables:
-        sizes.append(f"{first.support_vectors:,} support vectors")
-    size = " and ".join(sizes) if len(fits) == 1 else f"{len(fits)} one-vs-rest fits"
-    return f"{state}, {first.gap_name} {gap:.2g}, {size}"
 
 
 def describe_progress(progress: Json) -> str:

@@ -1,17 +1,20 @@
-"""What can be chosen about a fit with a named kernel."""
+"""What can be chosen about a fit with a named kernel, and the words for such a fit."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from svmq.core.parts.kernel.kernels import Kernel
-from svmq.core.parts.settings import Settings
+from svmq.core.parts.settings import Settings, Solved, certified
 from svmq.core.records import Json, Penalty, Record
-from svmq.core.specs.loss import Loss
+from svmq.core.specs.description import Certificate, PartDescription
+from svmq.core.specs.loss import LOSS_NAMES, Loss
+
+if TYPE_CHECKING:
+    from svmq.core.parts.kernel.kernels import Kernel
 
 DEFAULT_DEGREE = 3
 
 
 class KernelChoice(Record):
-    """Everything about a fit but C. Fits that make the same choice share their kernel values.
+    """A choice is everything about a fit but C. Fits that make the same choice share their kernel values.
 
     With no gamma of its own, it takes `gamma_factor` times the one that suits the rows it is fitted on.
     """
@@ -23,7 +26,10 @@ class KernelChoice(Record):
     degree: int = DEFAULT_DEGREE
     coef0: float = 0.0
 
-    def with_gamma(self, gamma: float) -> Kernel:
+    def with_gamma(self, gamma: float) -> "Kernel":
+        # It is imported here so that showing a result does not load NumPy.
+        from svmq.core.parts.kernel.kernels import Kernel
+
         return Kernel(self.kernel, gamma, self.degree, self.coef0)
 
 
@@ -36,6 +42,56 @@ class SmoSettings(Settings):
     choice: KernelChoice
     C: Penalty
     gamma: float
+
+    def describe(self) -> PartDescription:
+        choice, kernel = self.choice, self.choice.kernel
+        shape = {"degree": choice.degree, "coef0": choice.coef0}
+        return PartDescription(
+            name=f"the {kernel} kernel",
+            how_it_works=(
+                "The linear kernel gives each column one weight, and adds up the weighted values."
+                if kernel == "linear"
+                else "The kernel scores a row by how much it resembles the training rows of each class."
+            ),
+            choices=[
+                LOSS_NAMES[choice.loss],
+                *(f"{name} {value:g}" for name, value in shape.items() if uses(kernel, name)),
+            ],
+            numbers={"C": self.C} | ({"gamma": self.gamma} if uses(kernel, "gamma") else {}),
+        )
+
+    def certify(self, solved: Solved) -> Certificate:
+        bounds = (
+            "The sigmoid kernel's problem need not be convex, so the objectives may not bound the optimum."
+            if self.choice.kernel == "sigmoid"
+            else "The optimum lies between the dual and primal objectives."
+        )
+        return Certificate(
+            gap_name="KKT gap",
+            rule=(
+                f"A fit has converged when its KKT gap is below {solved.tol:g}. {bounds} "
+                "The worst violation is the furthest that any training row falls short of a margin of 1."
+            ),
+            headings=(
+                "Dual objective",
+                "Primal objective",
+                "Worst violation",
+                "Support vectors",
+                "Iterations",
+            ),
+            classes=[
+                certified(
+                    fit,
+                    fit.objective,
+                    fit.primal_objective,
+                    fit.worst_violation and float(f"{fit.worst_violation:.4g}"),
+                    fit.support_vectors,
+                    fit.iterations,
+                )
+                for fit in solved.fits
+            ],
+            size=f"{solved.fits[0].support_vectors:,} support vectors",
+        )
 
     def params(self) -> Json:
         choice = self.choice

@@ -4,6 +4,7 @@ from typing import Literal
 
 from svmq.core.parts.kernel.settings import SmoSettings
 from svmq.core.records import Json
+from svmq.core.specs.description import PartDescription
 
 # Each multiple of the data's own gamma has a path of C, for training and for a search.
 TRIED = {1.0: (0.25,), 3.0: (0.25, 2.0), 7.0: (2.0,)}
@@ -14,6 +15,13 @@ MOST_ROWS_OF_TWO_CLASSES, MOST_ROWS_OF_MANY = 12_000, 20_000
 
 class LaplacianSettings(SmoSettings):
     kind: Literal["laplacian"] = "laplacian"
+
+    def describe(self) -> PartDescription:
+        how = (
+            "The Laplacian kernel scores a row by how near it lies to the training rows of each class, "
+            "with distances that were learned from lookup tables."
+        )
+        return super().describe().model_copy(update={"name": "a Laplacian kernel", "how_it_works": how})
 
     def params(self) -> Json:
         return super().params() | {"geometry": "learned"}

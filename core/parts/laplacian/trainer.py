@@ -21,7 +21,7 @@ from svmq.core.parts.laplacian.settings import (
 )
 from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.trainer import LEAST_GAIN, Companion, FitTask, PartFit, PilotSize, Saved
-from svmq.core.specs.evidence import Fit
+from svmq.core.specs.certificates import Fit
 from svmq.core.specs.jobs import SearchSpec
 
 # A fold's model is only scored and thrown away, and this much slack does not change its ranking.

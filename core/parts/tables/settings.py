@@ -1,24 +1,62 @@
-"""What can be chosen about a fit of tables. The rest is learned."""
+"""What can be chosen about a fit of lookup tables, and the words for such a fit."""
 
 from typing import Literal
 
-from svmq.core.parts.settings import Settings
+from svmq.core.parts.settings import Settings, Solved, certified
 from svmq.core.records import Json, Positive
-from svmq.core.specs.loss import TableLoss
+from svmq.core.specs.certificates import Fit, KernelFit
+from svmq.core.specs.description import Certificate, PartDescription
+from svmq.core.specs.loss import LOSS_NAMES, TableLoss
 
 DEFAULT_INTERACTIONS = 200
 
 
 class TableSettings(Settings):
-    """`interactions` is the most tables of pairs and triples. `C` multiplies every learned weight."""
+    """`interactions` is the most lookup tables of pairs and triples. `C` multiplies every learned weight."""
 
     kind: Literal["additive"] = "additive"
     loss: TableLoss = "logistic"
     interactions: int = DEFAULT_INTERACTIONS
     C: Positive = 1.0
 
+    def describe(self) -> PartDescription:
+        most = self.interactions
+        together = ", and may add more for columns that act together" if most else ""
+        return PartDescription(
+            name="lookup tables",
+            how_it_works=f"The lookup tables add up a score for the value of each column{together}.",
+            choices=(LOSS_NAMES[self.loss], f"{f'up to {most:,}' if most else 'no'} interactions"),
+            numbers={"C": self.C},
+        )
+
+    def certify(self, solved: Solved) -> Certificate:
+        return Certificate(
+            gap_name="duality gap",
+            rule=(
+                "Tables have converged when their duality gap, as a share of the objective, is below "
+                f"{solved.tol:g}. The optimum lies between the dual and primal objectives."
+            ),
+            headings=("Dual objective", "Primal objective", "Tables", "Passes"),
+            classes=[
+                certified(fit, fit.objective, fit.primal_objective, _count_tables(fit), fit.iterations)
+                for fit in solved.fits
+            ],
+            size=f"{_count_tables(solved.fits[0]):,} tables",
+        )
+
+    def known_as(self, solved: Solved) -> str | None:
+        """The name follows the tables that were kept, since a fit may keep none of its interactions."""
+        if self.loss != "logistic":
+            return None
+        interacts = any(_count_tables(fit) > solved.columns for fit in solved.fits)
+        return f"a penalised additive model with {'interactions' if interacts else 'no interactions'}"
+
     def params(self) -> Json:
         return {"kernel": self.kind, "C": self.C, "loss": self.loss, "interactions": self.interactions}
 
     def complexity(self) -> tuple[float, ...]:
         return False, self.interactions, self.C, self.loss != "logistic"
+
+
+def _count_tables(fit: KernelFit) -> int:
+    return (fit.tables or 0) if isinstance(fit, Fit) else 0

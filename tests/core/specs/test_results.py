@@ -10,6 +10,8 @@ from svmq.core.specs.results import EvaluationResult, ScoringResult, SearchResul
 PUBLIC_TEXT = {
     "Adjusted": {"changes", "reason", "rows"},
     "Comparison": {"metrics"},
+    "Certificate": {"gap_name", "headings", "rule", "size"},
+    "CertifiedClass": {"label"},
     "ChangedSetting": {"name", "now", "was"},
     "Curve": {"column", "effects", "names"},
     "DataSummary": {"name", "sha256"},
@@ -17,6 +19,7 @@ PUBLIC_TEXT = {
     "DriftReport": {"columns"},
     "Evidence": {"labels", "metric"},
     "Fit": {"label"},
+    "Fitting": {"class_weight", "decreasing", "increasing", "special"},
     "Grade": {"grade"},
     "GradeBand": {"grade"},
     "KernelFit": {"label"},
@@ -24,9 +27,11 @@ PUBLIC_TEXT = {
     "OutOfTime": {"metrics", "since"},
     "Overruling": {"by", "reason", "withdrawn"},
     "Pair": {"label"},
+    "PartDescription": {"choices", "how_it_works", "known_as", "name", "numbers"},
     "ReasonCode": {"code", "column", "missing_code", "missing_text", "text"},
     "Rival": {"metrics", "model"},
     "Segment": {"column", "metrics", "reference", "remark", "value"},
+    "Settings": {"kind"},
     "Standing": {"error", "metrics", "params"},
     "Ticks": {"column", "names"},
 }
