@@ -127,7 +127,7 @@ def test_the_grid_has_a_panel_for_each_kernel_and_shows_what_did_not_finish():
         for svg in ElementTree.fromstring(grid_plot(standings(leaderboard()))).iter("svg")
     )
 
-    assert linear == ["no gamma", "1", "C", "0.7500"]
+    assert linear == ["1", "C", "0.7500"]
     assert {"inf", "failed", "dropped", "0.6200"} <= set(rbf)
 
 
