@@ -8,9 +8,9 @@ from svmq.core.arrays import Floats
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, Encoder, NumberFeature
 from svmq.core.data.table import Numbers, Table
+from svmq.core.parts.tables.axes import travel
 from svmq.core.parts.tables.bins import CODE
 from svmq.core.parts.tables.predictor import TablesPredictor
-from svmq.core.parts.tables.sides import travel
 
 # Of a column's share of the variance. At 0 all columns would count alike.
 EMPHASIS = 0.35
