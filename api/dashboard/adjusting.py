@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
+from svmq.api.actions import jobs
 from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import StoreDep, Trainer
@@ -16,7 +17,6 @@ from svmq.core.specs.wording import describe_approvals
 from svmq.store.registry import versions
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
-from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/models")
 
@@ -43,7 +43,7 @@ def adjust(
     once: Annotated[Word | None, Form()] = None,
 ) -> Response:
     try:
-        return go_to(f"/jobs/{submit(store, spec_in(form, AdjustSpec), None, caller, once)}")
+        return go_to(f"/jobs/{jobs.submit_job(store, caller, spec_in(form, AdjustSpec), None, once)}")
     except (UsageError, InputError, BusyError) as error:
         return _page(request, store, name, version, form, error)
 

@@ -2,13 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
-from svmq.api.actions import move_dead_letter, move_dead_letters
+from svmq.api.actions import dead_letters
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Reader, Scorer, StoreDep
 from svmq.api.http.paging import AfterNumber
 from svmq.api.views.base import PathNumber, PathWord, Word
 from svmq.api.views.jobs import jobs_handled_by, page_of_dead_letters
-from svmq.store.ledger import dead_letters
 
 router = APIRouter()
 
@@ -27,23 +26,23 @@ def list_dead_letters(
 
 @router.post("/dead-letters/{task_id}/replay")
 def replay(caller: Scorer, store: StoreDep, task_id: PathNumber) -> Response:
-    moved = move_dead_letter(store, caller, dead_letters.replay, task_id)
+    moved = dead_letters.replay_task(store, caller, task_id)
     return go_to(f"/jobs/{moved.job}", "replayed")
 
 
 @router.post("/dead-letters/{task_id}/discard")
 def discard(caller: Scorer, store: StoreDep, task_id: PathNumber) -> Response:
-    move_dead_letter(store, caller, dead_letters.discard, task_id)
+    dead_letters.discard_task(store, caller, task_id)
     return go_to("/dead-letters", "discarded")
 
 
 @router.post("/jobs/{job_id}/replay")
 def replay_job(caller: Scorer, store: StoreDep, job_id: PathWord) -> Response:
-    move_dead_letters(store, caller, dead_letters.replay, job_id)
+    dead_letters.replay(store, caller, job_id)
     return go_to(f"/jobs/{job_id}", "replayed")
 
 
 @router.post("/jobs/{job_id}/discard")
 def discard_all(caller: Scorer, store: StoreDep, job_id: PathWord) -> Response:
-    move_dead_letters(store, caller, dead_letters.discard, job_id)
+    dead_letters.discard(store, caller, job_id)
     return go_to(f"/jobs/{job_id}", "discarded")

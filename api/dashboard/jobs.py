@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 
-from svmq.api import actions
+from svmq.api.actions import jobs
 from svmq.api.dashboard.choices import model_names, options_of
 from svmq.api.dashboard.forms import BlankIsNone, Reason, Ticked
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
@@ -13,7 +13,6 @@ from svmq.api.http.handling import may_handle
 from svmq.api.http.paging import AfterName, AfterNumber
 from svmq.api.views.base import PathWord, VersionNumber, Word
 from svmq.api.views.jobs import page_of_jobs, page_of_tasks, view_job
-from svmq.core.errors import UsageError
 from svmq.core.specs.states import JobState
 from svmq.store.ledger.jobs import get_job, run_of
 from svmq.store.ledger.listings import file_names
@@ -77,7 +76,7 @@ def show_job(
 
 @router.post("/{job_id}/cancel")
 def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, reason: Reason = "") -> Response:
-    actions.cancel_job(store, caller, job_id, reason)
+    jobs.cancel_job(store, caller, job_id, reason)
     return go_to(f"/jobs/{job_id}")
 
 
@@ -85,7 +84,5 @@ def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, reason: Reason = "
 def release(
     caller: Admin, store: StoreDep, job_id: PathWord, reason: Reason = "", force: Ticked = False
 ) -> Response:
-    if not reason.strip():
-        raise UsageError("A release needs a reason, which goes into the run's manifest.")
-    actions.release_job(store, caller, job_id, reason.strip(), force)
+    jobs.release_job(store, caller, job_id, reason, force)
     return go_to(f"/jobs/{job_id}", "released")

@@ -1,4 +1,4 @@
-"""Models: their versions, their evidence, and changes of champion."""
+"""The pages that list the models, and show one model's versions, evidence and history."""
 
 from typing import Annotated, NamedTuple
 
@@ -6,10 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from svmq.api.dashboard.comparison import compare
 from svmq.api.dashboard.drift import movements, psi_by_night
-from svmq.api.dashboard.forms import Reason
-from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
-from svmq.api.dashboard.promoting import Version
-from svmq.api.http.access import Admin, Reader, StoreDep
+from svmq.api.dashboard.pages import ROWS_PER_PAGE, render
+from svmq.api.http.access import Reader, StoreDep
 from svmq.api.http.paging import AfterName
 from svmq.api.views.base import PathWord
 from svmq.api.views.jobs import JobSummary
@@ -27,7 +25,8 @@ from svmq.store.db.database import Session
 from svmq.store.db.tables import ModelVersion
 from svmq.store.ledger import published
 from svmq.store.ledger.listings import file_names
-from svmq.store.registry import rollback, succession, versions
+from svmq.store.registry import succession, versions
+from svmq.store.registry.objections import objections, rollback_warnings
 from svmq.store.registry.traffic import requests_ever
 from svmq.store.storage.datasets import list_datasets
 
@@ -60,12 +59,12 @@ def show_model(
         rival = _rival(model, champion) if champion else None
         candidate = rival if champion else model
         offered = candidate and versions.resolve(session, f"{name}:{candidate.version}")
-        objections = _objections(session, offered, bool(champion)) if offered else {}
+        against = _objections(session, offered, bool(champion)) if offered else {}
         comparison = (
             compare(versions.resolve(session, name), offered, caller) if champion and offered else None
         )
         files = list_datasets(session, caller, OFFERED_FILES).rows if comparison else []
-        warnings = rollback.rollback_warnings(session, name)
+        warnings = rollback_warnings(session, name)
         card = card_shown_to(caller, versions.resolve(session, f"{name}:{model.version}"))
         assessment = card.assessment(name, model.version)
         traffic = view_traffic(session, name)
@@ -80,7 +79,7 @@ def show_model(
         assessment=assessment,
         champion=champion,
         rival=rival,
-        objections=objections,
+        objections=against,
         comparison=comparison,
         cautions=versions.cautions(offered) if offered else [],
         recent_files=[(file.id, f"{file.name} ({file.rows:,} rows)") for file in files],
@@ -93,16 +92,6 @@ def show_model(
         last_run=runs[0] if runs else None,
         movements=movements(runs[0]) if runs else [],
     )
-
-
-@router.post("/{name}/rollback")
-def roll_back(
-    caller: Admin, store: StoreDep, name: PathWord, version: Version, reason: Reason = ""
-) -> Response:
-    """The form names the champion that it showed, or two people pressing it would go back two versions."""
-    with store.database.write() as session:
-        rollback.roll_back(session, f"{name}:{version}", caller.name, reason)
-    return go_to(f"/models/{name}", "rolled-back")
 
 
 class Aftermath(NamedTuple):
@@ -127,9 +116,9 @@ def _aftermath(session: Session, change: AliasChangeView) -> Aftermath:
 def _objections(session: Session, version: ModelVersion, has_champion: bool) -> dict[str, list[str]]:
     """For each use that the page offers for a version, what its tick box would overrule."""
     aliases = [versions.CHAMPION, versions.CHALLENGER, *([versions.FALLBACK] if has_champion else [])]
-    found = {alias: versions.objections(session, version, alias) for alias in aliases}
+    found = {alias: objections(session, version, alias) for alias in aliases}
     if has_champion:
-        found["canary"] = versions.objections(session, version, versions.CHALLENGER, as_canary=True)
+        found["canary"] = objections(session, version, versions.CHALLENGER, as_canary=True)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Putting a version in front of applicants: a promotion, the gate before it, and a canary."""
+"""The forms that move an alias: a promotion with its gate, a canary and a rollback."""
 
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -7,20 +7,20 @@ from fastapi import APIRouter, Form, Request, Response
 from pydantic import BeforeValidator
 from starlette.datastructures import FormData
 
-from svmq.api import actions
+from svmq.api.actions import canary, jobs, promotion, rollback
 from svmq.api.dashboard.comparison import compare
-from svmq.api.dashboard.forms import BlankIsNone, Ticked, WholeForm, options_in
+from svmq.api.dashboard.forms import BlankIsNone, Reason, Ticked, WholeForm, options_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import TRAFFIC_SAVED, Admin, StoreDep
 from svmq.api.views.base import PathWord, Word
 from svmq.api.views.jobs import view_job
 from svmq.api.views.models import view_model, view_traffic
-from svmq.api.views.promotions import Canary, Promotion
+from svmq.api.views.promotions import Canary, Promotion, Rollback
 from svmq.core.errors import ConflictError, HeldError
 from svmq.core.specs.jobs import EvaluateSpec
 from svmq.core.specs.states import JobState
-from svmq.store.registry import promotion, versions
-from svmq.worker.submission import submit
+from svmq.store.registry import gate, versions
+from svmq.store.registry.objections import objections
 
 router = APIRouter(prefix="/models")
 
@@ -46,10 +46,10 @@ def promote(
     """With a `gate_file`, it only starts the gate, whose page then offers the promotion."""
     ref, options = f"{name}:{version}", _options_in(form)
     if gate_file is None:
-        moved = actions.promote(store, caller, ref, Promotion.from_options(**options))
+        moved = promotion.promote(store, caller, ref, Promotion.from_options(**options))
         return go_to(f"/models/{name}", "promoted-over-canary" if moved.ended_canary else "promoted")
     Promotion.from_options(**options | {"evaluation": "pending"})  # A bad limit is refused before the work.
-    job_id = submit(store, EvaluateSpec.from_options(model=ref, against=name), gate_file, caller)
+    job_id = jobs.submit_job(store, caller, EvaluateSpec.from_options(model=ref, against=name), gate_file)
     return go_to(f"/models/{name}/gate?{urlencode(options | {'evaluation': job_id})}")
 
 
@@ -62,7 +62,7 @@ def show_gate(request: Request, caller: Admin, store: StoreDep, name: PathWord, 
         version = versions.resolve(session, f"{name}:{job.version or 0}")
         try:
             if job.state == JobState.SUCCEEDED:
-                finding = promotion.judge(session, version.ref, job.id, asked.min_gain, asked.max_shift)
+                finding = gate.judge(session, version.ref, job.id, asked.min_gain, asked.max_shift)
         except (HeldError, ConflictError) as error:
             refusal = str(error)
         return render(
@@ -75,7 +75,7 @@ def show_gate(request: Request, caller: Admin, store: StoreDep, name: PathWord, 
             model=view_model(session, version.ref, caller),
             comparison=compare(versions.resolve(session, name), version, caller),
             cautions=versions.cautions(version),
-            objections={asked.alias: versions.objections(session, version, asked.alias)},
+            objections={asked.alias: objections(session, version, asked.alias)},
             traffic=view_traffic(session, name),
         )
 
@@ -84,10 +84,19 @@ def show_gate(request: Request, caller: Admin, store: StoreDep, name: PathWord, 
 def set_canary(
     caller: Admin, store: StoreDep, name: PathWord, version: Version, percent: PerCent, force: Ticked = False
 ) -> Response:
-    moved = actions.set_canary(store, caller, f"{name}:{version}", Canary(share=percent / 100, force=force))
+    moved = canary.set_canary(store, caller, f"{name}:{version}", Canary(share=percent / 100, force=force))
     if percent == 0:
         return go_to(f"/models/{name}", "canary-ended")
     return go_to(f"/models/{name}", "canary-replaced" if moved.ended_canary else "canary")
+
+
+@router.post("/{name}/rollback", dependencies=TRAFFIC_SAVED)
+def roll_back(
+    caller: Admin, store: StoreDep, name: PathWord, version: Version, reason: Reason = ""
+) -> Response:
+    """The form names the champion that it showed, or two people pressing it would go back two versions."""
+    rollback.roll_back(store, caller, f"{name}:{version}", Rollback(reason=reason))
+    return go_to(f"/models/{name}", "rolled-back")
 
 
 def _options_in(form: FormData) -> dict[str, Any]:

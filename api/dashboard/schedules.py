@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from svmq.api.actions import runs, schedules
 from svmq.api.dashboard.forms import values_of
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
@@ -9,7 +10,7 @@ from svmq.api.http.paging import AfterName, AfterNumber
 from svmq.api.views.base import PathNumber, PathWord
 from svmq.api.views.schedules import page_of_runs, page_of_schedules, view_schedule
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.store.schedules import changes, timetable
+from svmq.store.schedules import timetable
 
 router = APIRouter()
 
@@ -33,51 +34,45 @@ def show_schedule(
     """The page begins at `run` if the first would not hold it."""
     with store.database.read() as session:
         schedule = view_schedule(session, timetable.get_schedule(session, name), caller)
-        runs = page_of_runs(session, name, caller, ROWS_PER_PAGE, after)
-        if run and not after and all(shown.id != run for shown in runs.items):
-            runs = page_of_runs(session, name, caller, ROWS_PER_PAGE, run + 1)
+        page = page_of_runs(session, name, caller, ROWS_PER_PAGE, after)
+        if run and not after and all(shown.id != run for shown in page.items):
+            page = page_of_runs(session, name, caller, ROWS_PER_PAGE, run + 1)
         doom = timetable.doomed_schedules(session, store.settings).get(name)
     options = values_of(ScheduleSpec.model_validate(schedule.spec))
-    return render(request, "schedule.html", schedule=schedule, runs=runs, doom=doom, options=options)
+    return render(request, "schedule.html", schedule=schedule, runs=page, doom=doom, options=options)
 
 
 @router.post("/schedules/{name}/pause")
-def pause(_: Admin, store: StoreDep, name: PathWord) -> Response:
-    with store.database.write() as session:
-        timetable.set_paused(session, name, True)
+def pause(caller: Admin, store: StoreDep, name: PathWord) -> Response:
+    schedules.set_paused(store, caller, name, paused=True)
     return go_to(f"/schedules/{name}")
 
 
 @router.post("/schedules/{name}/resume")
-def resume(_: Admin, store: StoreDep, name: PathWord) -> Response:
-    with store.database.write() as session:
-        timetable.set_paused(session, name, False)
+def resume(caller: Admin, store: StoreDep, name: PathWord) -> Response:
+    schedules.set_paused(store, caller, name, paused=False)
     return go_to(f"/schedules/{name}")
 
 
 @router.post("/schedules/{name}/remove")
-def remove(_: Admin, store: StoreDep, name: PathWord) -> Response:
-    with store.database.write() as session:
-        timetable.remove_schedule(session, name)
+def remove(caller: Admin, store: StoreDep, name: PathWord) -> Response:
+    schedules.remove_schedule(store, caller, name)
     return go_to("/schedules", "removed")
 
 
 @router.post("/schedules/{name}/runs")
 def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> Response:
-    with store.database.write() as session:
-        changes.run_now(session, name, caller.name)
+    runs.run_now(store, caller, name)
     return go_to(f"/schedules/{name}", "run-added")
 
 
 @router.post("/schedules/{name}/runs/{run_id}/again")
 def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
-    with store.database.write() as session:
-        changes.run_again(session, name, run_id, caller.name)
+    runs.run_again(store, caller, name, run_id)
     return go_to(f"/schedules/{name}", "run-added")
 
 
 @router.post("/schedules/{name}/runs/{run_id}/cancel")
 def cancel_run(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> Response:
-    with store.database.write() as session:
-        changes.cancel_run(session, name, run_id, caller.name)
+    runs.cancel_run(store, caller, name, run_id)
     return go_to(f"/schedules/{name}")

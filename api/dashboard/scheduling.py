@@ -6,6 +6,7 @@ from typing import get_args
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import FormData, MultiDict
 
+from svmq.api.actions import schedules
 from svmq.api.dashboard.choices import model_references
 from svmq.api.dashboard.forms import Values, WholeForm, options_in, values_of
 from svmq.api.dashboard.pages import go_to, render
@@ -18,7 +19,7 @@ from svmq.core.specs.reading import ReadOptions
 from svmq.core.specs.schedules import ScheduleSpec, WebhookFormat
 from svmq.host.settings import connection_names
 from svmq.store.access.allowed import allowed_roots, listed
-from svmq.store.schedules import changes, timetable
+from svmq.store.schedules import timetable
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
 
@@ -35,8 +36,7 @@ def describe_schedule(request: Request, _: Admin, store: StoreDep) -> Response:
 def add_schedule(request: Request, caller: Admin, store: StoreDep, form: WholeForm) -> Response:
     try:
         spec = ScheduleSpec.from_options(**_options_in(form))
-        with store.database.write() as session:
-            timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
+        schedules.add_schedule(store, caller, spec)
     except (UsageError, InputError) as error:
         return _form(request, store, form, error=error)
     return go_to(f"/schedules/{spec.name}")
@@ -55,11 +55,11 @@ def describe_changes(request: Request, caller: Admin, store: StoreDep, name: Pat
 def edit_schedule(
     request: Request, caller: Admin, store: StoreDep, name: PathWord, form: WholeForm
 ) -> Response:
+    with store.database.read() as session:
+        spec = view_schedule(session, timetable.get_schedule(session, name), caller).spec
     try:
-        with store.database.write() as session:
-            spec = view_schedule(session, timetable.get_schedule(session, name, lock=True), caller).spec
-            edited = _edited(form, values_of(ScheduleSpec.model_validate(spec)))
-            changes.edit_schedule(session, store.settings, name, edited, not caller.local)
+        edited = _edited(form, values_of(ScheduleSpec.model_validate(spec)))
+        schedules.edit_schedule(store, caller, name, edited)
     except (UsageError, InputError) as error:
         return _form(request, store, form, name, error)
     return go_to(f"/schedules/{name}", "edited")

@@ -6,6 +6,7 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Form, Request, Response
 
+from svmq.api.actions import jobs
 from svmq.api.dashboard.choices import model_references, options_to_repeat
 from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
@@ -24,7 +25,6 @@ from svmq.store.storage.datasets import RowRange, get_usable_dataset, list_datas
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
 from svmq.worker.kinds.table import KindName, kind_named
-from svmq.worker.submission import submit
 
 router = APIRouter(prefix="/new")
 
@@ -70,9 +70,9 @@ def submit_job(
     once: Annotated[Word | None, Form()] = None,
 ) -> Response:
     """`once` makes a form that is sent twice one job."""
-    caller.require(kind_named(kind).role)
+    caller.require(kind_named(kind).role)  # A bad option shows the form again, which needs the role too.
     try:
-        job_id = submit(store, spec_in(form, kind_named(kind).spec), dataset_id, caller, once)
+        job_id = jobs.submit_job(store, caller, spec_in(form, kind_named(kind).spec), dataset_id, once)
     except (UsageError, InputError, BusyError) as error:
         return _options_page(request, caller, store, dataset_id, kind, form, error)
     return go_to(f"/jobs/{job_id}")

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter
 
-from svmq.api.actions import Moved, move_dead_letter, move_dead_letters
+from svmq.api.actions import dead_letters
 from svmq.api.http.access import Reader, Scorer, StoreDep
 from svmq.api.http.paging import AfterNumber, Limit, Page
 from svmq.api.views.base import PathNumber, PathWord, Word
-from svmq.api.views.jobs import TaskView, page_of_dead_letters, view_tasks
-from svmq.store.ledger import dead_letters
+from svmq.api.views.jobs import Moved, TaskView, page_of_dead_letters, view_tasks
+from svmq.store.ledger.dead_letters import get_dead_letter
 
 router = APIRouter(tags=["dead letters"])
 
@@ -25,28 +25,28 @@ def list_dead_letters(
 def show_dead_letter(caller: Reader, store: StoreDep, task_id: PathNumber) -> TaskView:
     """One dead letter, with every attempt's error."""
     with store.database.read() as session:
-        return view_tasks(session, [dead_letters.get_dead_letter(session, task_id)], caller)[0]
+        return view_tasks(session, [get_dead_letter(session, task_id)], caller)[0]
 
 
 @router.post("/dead-letters/{task_id}/replay")
 def replay_dead_letter(caller: Scorer, store: StoreDep, task_id: PathNumber) -> Moved:
     """Run the task again, with a new budget of retries."""
-    return move_dead_letter(store, caller, dead_letters.replay, task_id)
+    return dead_letters.replay_task(store, caller, task_id)
 
 
 @router.post("/dead-letters/{task_id}/discard")
 def discard_dead_letter(caller: Scorer, store: StoreDep, task_id: PathNumber) -> Moved:
     """Give up on the task. Its job stays failed."""
-    return move_dead_letter(store, caller, dead_letters.discard, task_id)
+    return dead_letters.discard_task(store, caller, task_id)
 
 
 @router.post("/jobs/{job_id}/replay")
 def replay_job(caller: Scorer, store: StoreDep, job_id: PathWord) -> Moved:
     """Replay all of a job's dead letters."""
-    return move_dead_letters(store, caller, dead_letters.replay, job_id)
+    return dead_letters.replay(store, caller, job_id)
 
 
 @router.post("/jobs/{job_id}/discard")
 def discard_job(caller: Scorer, store: StoreDep, job_id: PathWord) -> Moved:
     """Discard all of a job's dead letters."""
-    return move_dead_letters(store, caller, dead_letters.discard, job_id)
+    return dead_letters.discard(store, caller, job_id)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
-from svmq.api import actions
+from svmq.api.actions import jobs
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import get_job_to_handle
 from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
@@ -19,8 +19,7 @@ from svmq.core.specs.states import JobState
 from svmq.store.ledger.jobs import get_job, keep_receipt
 from svmq.worker.kinds.scoring.manifest import build_manifest
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
-from svmq.worker.kinds.table import JobSpec, KindName, kind_of
-from svmq.worker.submission import submit
+from svmq.worker.kinds.table import JobSpec, KindName
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -57,8 +56,7 @@ def submit_job(
     idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
 ) -> JobView:
     """Queue a job. The same `Idempotency-Key` with the same content gives the same job again."""
-    caller.require(kind_of(submission.spec).role)
-    job_id = submit(store, submission.spec, submission.dataset, caller, idempotency_key)
+    job_id = jobs.submit_job(store, caller, submission.spec, submission.dataset, idempotency_key)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, store, job_id)
 
@@ -98,7 +96,7 @@ def list_tasks(
 @router.post("/{job_id}/cancel")
 def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation | None = None) -> JobView:
     """Stop a job, or give up scores that wait for a schedule's output. Running tasks end within seconds."""
-    actions.cancel_job(store, caller, job_id, body.reason if body else "")
+    jobs.cancel_job(store, caller, job_id, body.reason if body else "")
     return show_job(caller, store, job_id)
 
 
@@ -108,7 +106,7 @@ def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> 
 
     Of a scheduled run, `delivery` says what becomes of the scores: nothing, if it is `superseded`.
     """
-    actions.release_job(store, caller, job_id, body.reason, body.force)
+    jobs.release_job(store, caller, job_id, body.reason, body.force)
     return show_job(caller, store, job_id)
 
 

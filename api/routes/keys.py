@@ -1,37 +1,31 @@
 """API keys."""
 
 from fastapi import APIRouter
-from pydantic import Field
 
+from svmq.api.actions import keys
 from svmq.api.http.access import Admin, StoreDep
 from svmq.api.http.paging import AfterName, Limit, Page, page_of
 from svmq.api.views.base import PathWord
-from svmq.api.views.keys import KeyRequest, KeyView
-from svmq.store.access import keys
+from svmq.api.views.keys import KeyRequest, KeyView, NewKey
+from svmq.store.access.keys import fetch_keys
 
 router = APIRouter(prefix="/keys", tags=["keys"])
-
-
-class NewKey(KeyRequest):
-    key: str = Field(description="Shown this once. Only its hash is kept.")
 
 
 @router.post("", status_code=201)
 def create_key(caller: Admin, store: StoreDep, body: KeyRequest) -> NewKey:
     """Make a key. Each role includes those before it: read, predict, score, review, train, admin."""
-    with store.database.write() as session:
-        return NewKey(**dict(body), key=keys.create_key(session, body.name, body.role, caller.name))
+    return keys.create_key(store, caller, body)
 
 
 @router.get("")
 def list_keys(_: Admin, store: StoreDep, limit: Limit = 100, after: AfterName = None) -> Page[KeyView]:
     """By name, the revoked ones too."""
     with store.database.read() as session:
-        return page_of(keys.list_keys(session, limit, after), KeyView.of_all)
+        return page_of(fetch_keys(session, limit, after), KeyView.of_all)
 
 
 @router.post("/{name}/revoke")
 def revoke_key(_: Admin, store: StoreDep, name: PathWord) -> KeyView:
     """The key, and every browser that logged in with it, stops working within a second."""
-    with store.database.write() as session:
-        return KeyView.model_validate(keys.revoke_key(session, name))
+    return keys.revoke_key(store, name)

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from svmq.api.actions import importing
 from svmq.api.http.access import StoreDep, Trainer
 from svmq.api.http.bodies import read_within
 from svmq.api.http.uploads import RAW_BODY
@@ -53,14 +54,4 @@ async def import_model(
 ) -> versions.Registered:
     """Register an exported file as a new version, under `name` or else the name that it was exported with."""
     document = await read_within(request, MAX_MODEL_FILE_BYTES)
-
-    def register() -> versions.Registered:
-        model, exported_as = model_files.import_model(document)
-        store.mark_storage()
-        version = versions.NewVersion(
-            name or exported_as, model.card, model_files.save_model(store.files, model)
-        )
-        with store.database.write() as session:
-            return versions.register_version(session, version, caller.name, None)
-
-    return await run_in_threadpool(register)
+    return await run_in_threadpool(importing.import_model, store, caller, document, name)

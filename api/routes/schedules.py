@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter
 
+from svmq.api.actions import runs, schedules
 from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
 from svmq.api.views.base import PathNumber, PathWord
@@ -10,12 +11,11 @@ from svmq.api.views.schedules import (
     ScheduleView,
     page_of_runs,
     page_of_schedules,
-    view_runs,
     view_schedule,
 )
 from svmq.core.records import Json
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.store.schedules import changes, timetable
+from svmq.store.schedules import timetable
 
 router = APIRouter(prefix="/schedules", tags=["schedules"])
 
@@ -23,9 +23,7 @@ router = APIRouter(prefix="/schedules", tags=["schedules"])
 @router.post("", status_code=201)
 def add_schedule(caller: Admin, store: StoreDep, spec: ScheduleSpec) -> ScheduleView:
     """Its paths and its webhook must lie under the roots that the operator allows."""
-    with store.database.write() as session:
-        schedule = timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
-        return view_schedule(session, schedule, caller)
+    return schedules.add_schedule(store, caller, spec)
 
 
 @router.get("")
@@ -47,32 +45,25 @@ def show_schedule(caller: Reader, store: StoreDep, name: PathWord) -> ScheduleVi
 @router.patch("/{name}")
 def edit_schedule(caller: Admin, store: StoreDep, name: PathWord, options: Json) -> ScheduleView:
     """Send only the options that change. Null puts one back to its default."""
-    with store.database.write() as session:
-        schedule = changes.edit_schedule(session, store.settings, name, options, not caller.local)
-        return view_schedule(session, schedule, caller)
+    return schedules.edit_schedule(store, caller, name, options)
 
 
 @router.post("/{name}/pause")
 def pause_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
     """Open no new slots. A run that has begun goes on."""
-    with store.database.write() as session:
-        return view_schedule(session, timetable.set_paused(session, name, True), caller)
+    return schedules.set_paused(store, caller, name, paused=True)
 
 
 @router.post("/{name}/resume")
 def resume_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
     """Go on from the next slot."""
-    with store.database.write() as session:
-        return view_schedule(session, timetable.set_paused(session, name, False), caller)
+    return schedules.set_paused(store, caller, name, paused=False)
 
 
 @router.delete("/{name}")
 def remove_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
     """Its jobs and their decisions stay, and one that is released or replayed still reaches its output."""
-    with store.database.write() as session:
-        view = view_schedule(session, timetable.get_schedule(session, name), caller)
-        timetable.remove_schedule(session, name)
-        return view
+    return schedules.remove_schedule(store, caller, name)
 
 
 @router.get("/{name}/runs")
@@ -87,19 +78,16 @@ def list_runs(
 @router.post("/{name}/runs", status_code=202)
 def run_now(caller: Reviewer, store: StoreDep, name: PathWord) -> RunView:
     """Add a run whose slot is this moment, or run today's slot again if it was missed or cancelled."""
-    with store.database.write() as session:
-        return view_runs(session, [changes.run_now(session, name, caller.name)], caller)[0]
+    return runs.run_now(store, caller, name)
 
 
 @router.post("/{name}/runs/{run_id}/again", status_code=202)
 def run_again(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
     """Run a slot again, as when its file came late or was corrected."""
-    with store.database.write() as session:
-        return view_runs(session, [changes.run_again(session, name, run_id, caller.name)], caller)[0]
+    return runs.run_again(store, caller, name, run_id)
 
 
 @router.post("/{name}/runs/{run_id}/cancel")
 def cancel_run(caller: Reviewer, store: StoreDep, name: PathWord, run_id: PathNumber) -> RunView:
     """Stop a run that is waiting for its file."""
-    with store.database.write() as session:
-        return view_runs(session, [changes.cancel_run(session, name, run_id, caller.name)], caller)[0]
+    return runs.cancel_run(store, caller, name, run_id)

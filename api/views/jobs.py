@@ -96,6 +96,11 @@ class TaskView(View):
     attempts: list[AttemptView] = Field(default_factory=list)
 
 
+class Moved(View):
+    job: str
+    tasks: list[int]
+
+
 def page_of_jobs(
     session: Session, limit: int, after: str | None = None, **wanted: str | int | None
 ) -> Page[JobSummary]:

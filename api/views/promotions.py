@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from svmq.api.views.base import Sentence, Word
+from svmq.api.views.jobs import JobSummary
 from svmq.api.views.models import AliasChangeView
 from svmq.core.records import Finite, Record, Share
 from svmq.core.specs.jobs import Name
@@ -43,6 +44,16 @@ class Canary(_Body):
     force: Force = False
 
 
+class Rollback(_Body):
+    reason: Sentence = ""
+
+
 class AliasMoved(AliasChangeView):
     ended_canary: int | None = Field(description="The other version whose running canary this ended.")
     warnings: list[str] = Field(description="What a person should know. None of it stopped the change.")
+
+
+class RolledBack(AliasChangeView):
+    runs: list[JobSummary] = Field(description="The runs that published the withdrawn version's scores.")
+    pending: list[JobSummary] = Field(description="Its runs that have published nothing, and will be held.")
+    warnings: list[str] = Field(description="Callers and schedules that need seeing to now.")

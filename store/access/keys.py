@@ -44,7 +44,7 @@ def has_keys(session: Session) -> bool:
     return bool(session.scalar(select(func.count()).select_from(ApiKey)))
 
 
-def list_keys(session: Session, limit: int, after: str | None) -> Part[ApiKey]:
+def fetch_keys(session: Session, limit: int, after: str | None) -> Part[ApiKey]:
     return fetch_by_name(session, ApiKey, limit, after)
 
 

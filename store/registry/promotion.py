@@ -1,72 +1,63 @@
-"""The evidence around a change of champion: the gate before it, and the runs behind it."""
-
-from collections.abc import Iterator
+"""Giving a version an alias, or a canary's share of online requests. Only `api.actions` calls this."""
 
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import ConflictError, HeldError
-from svmq.core.specs.evidence import Rival
-from svmq.core.specs.jobs import EvaluateSpec, kind_name
-from svmq.core.specs.results import EvaluationResult
-from svmq.core.specs.states import JobState
-from svmq.store.ledger.jobs import get_job
-from svmq.store.registry import versions
+from svmq.core.errors import ConflictError
+from svmq.core.model.card import ModelCard
+from svmq.store.db.tables import Alias, AliasChange, ModelVersion
+from svmq.store.registry import traffic
+from svmq.store.registry.aliases import move_alias
+from svmq.store.registry.objections import objections
+from svmq.store.registry.versions import CHALLENGER, CHAMPION, FALLBACK, lock_model, model_name, resolve
 
 
-def judge(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
-    """Require that an evaluation shows this version fit to take over from today's champion.
+def promote(
+    session: Session, ref: str, alias: str, actor: str, reason: str, force: bool = False
+) -> AliasChange:
+    lock_model(session, model_name(ref))
+    version = resolve(session, ref)
+    current = session.get(Alias, (version.model, alias))
+    if current is not None and current.version == version.version:
+        raise ConflictError(f"{version.ref} is already the {alias}.")
+    if alias in (CHAMPION, FALLBACK):
+        _require_sound_ranking(version, f"become {alias}")
+    if not force:
+        _refuse_for(objections(session, version, alias), version, f"become {alias}")
+    return move_alias(session, version, alias, "promote", actor, reason)
 
-    Returns what was found, in words. To act on that, lock the model first.
+
+def set_canary(session: Session, ref: str, share: float, actor: str, force: bool = False) -> AliasChange:
+    """Make a version the challenger, with a share of online requests. A bare name keeps the challenger.
+
+    A share of 0 only ends the trial, whichever version is named.
     """
-    name = versions.model_name(ref)
-    version, champion = versions.resolve(session, ref), versions.resolve(session, name)
-    job = get_job(session, evaluation_id)
-    evaluated = job.kind == kind_name(EvaluateSpec) and job.state == JobState.SUCCEEDED
-    result = EvaluationResult.model_validate(job.result) if evaluated else None
-    if (
-        not result
-        or not (against := result.against)
-        or (result.ref, against.ref) != (version.ref, champion.ref)
-    ):
-        raise ConflictError(
-            f"Job {job.id} is no finished evaluation of {version.ref} against {champion.ref}."
-        )
-    finding = (
-        f"AUC {result.metrics['auc']:.4f} against {against.metrics['auc']:.4f} for {champion.ref} "
-        f"on {result.data.name}, in job {job.id}"
-    )
-    if version.ref in result.flattered:
-        raise HeldError(
-            f"{version.ref} was not promoted: it was trained or calibrated on rows of {result.data.name}, "
-            "and a gate needs rows that it has not seen."
-        )
-    if champion.ref in result.flattered:
-        finding += f", with rows that {champion.ref} was trained on"
-    if against.has_better_probabilities is None:
-        raise ConflictError(f"Job {job.id} did not compare probabilities and approvals: evaluate again.")
-    if failures := list(_failures(result, against, min_gain, max_shift)):
-        raise HeldError(f"{version.ref} was not promoted: {finding}. {' '.join(failures)}")
-    if result.approval_rate is not None:
-        finding += f"; it approves {result.approval_rate:.1%} against {against.approval_rate:.1%}"
-    if result.risk:
-        finding += f"; it states {result.risk.stated:.1%} where {result.risk.observed:.1%} was observed"
-    return finding
+    name = model_name(ref)
+    lock_model(session, name)
+    version = resolve(session, f"{name}@{CHALLENGER}" if ref == name else ref)
+    reason = f"It answers {share * 100:g}% of online requests."
+    if share == 0:
+        return move_alias(session, _challenger_to_stop(session, name), CHALLENGER, "canary", actor, reason)
+    if version.version == resolve(session, name).version:
+        raise ConflictError(f"{version.ref} is the champion, so it cannot be its own canary.")
+    _require_sound_ranking(version, "take requests")
+    if not force:
+        _refuse_for(objections(session, version, CHALLENGER, as_canary=True), version, "take requests")
+    change = move_alias(session, version, CHALLENGER, "canary", actor, reason, share)
+    traffic.begin_afresh(session, name, change.created_at)
+    return change
 
 
-def _failures(result: EvaluationResult, against: Rival, min_gain: float, max_shift: float) -> Iterator[str]:
-    if against.auc_difference.value < min_gain:
-        yield f"It had to gain at least {min_gain:g}."
-    if against.has_better_probabilities and (risk := result.risk):
-        yield (
-            f"Its probabilities are clearly worse: it states {risk.stated:.1%} where "
-            f"{risk.observed:.1%} was observed, and its log loss is {result.metrics['log_loss']:.4f} "
-            f"against {against.metrics['log_loss']:.4f}."
-        )
-    elif against.has_better_probabilities:
-        yield "It gives no probabilities, and the champion does."
-    ours, theirs = result.approval_rate, against.approval_rate
-    if ours is not None and theirs is not None and round(abs(ours - theirs), 9) > max_shift:
-        yield (
-            f"It approves {ours:.1%} of the rows where the champion approves {theirs:.1%}, "
-            f"which is more than --max-shift allows ({max_shift:g})."
-        )
+def _challenger_to_stop(session: Session, name: str) -> ModelVersion:
+    if session.get(Alias, (name, CHALLENGER)) is None:
+        raise ConflictError(f'Model "{name}" has no canary, so a share of 0 has nothing to end.')
+    return resolve(session, f"{name}@{CHALLENGER}")
+
+
+def _refuse_for(found: list[str], version: ModelVersion, purpose: str) -> None:
+    if found:
+        raise ConflictError(f"{version.ref} needs --force to {purpose}: {'; '.join(found)}.")
+
+
+def _require_sound_ranking(version: ModelVersion, purpose: str) -> None:
+    if fault := ModelCard.model_validate(version.card).reversed_ranking():
+        raise ConflictError(f"{version.ref} cannot {purpose}: {fault}.")

@@ -1,36 +1,29 @@
-"""A rollback, with all that it means for callers and schedules."""
+"""Withdrawing a champion. Only `api.actions` calls this."""
 
 from sqlalchemy.orm import Session
 
-from svmq.store.db.tables import AliasChange
-from svmq.store.registry import versions
-from svmq.store.registry.alias_users import schedules_naming
-from svmq.store.registry.succession import CHAMPION, rollback_target
+from svmq.core.errors import ConflictError
+from svmq.store.db.tables import Alias, AliasChange
+from svmq.store.registry import succession
+from svmq.store.registry.aliases import move_alias, remove_alias
+from svmq.store.registry.versions import CHAMPION, lock_model, model_name, other_aliases, resolve
 
 
-def roll_back(session: Session, ref: str, actor: str, reason: str) -> tuple[AliasChange, list[str]]:
-    """The change, and its warnings. None of them stops it, because a rollback is for emergencies."""
-    versions.lock_model(session, name := versions.model_name(ref))
-    warnings = rollback_warnings(session, name)
-    return versions.roll_back(session, ref, actor, reason), warnings
+def roll_back(session: Session, ref: str, actor: str, reason: str) -> AliasChange:
+    """Withdraw the champion, and restore the one before it. Doing it again goes further back, never forward.
 
-
-def rollback_warnings(session: Session, name: str) -> list[str]:
-    """What a person would have to see to after a rollback made now."""
-    if (number := rollback_target(session, name)) is None:
-        return []
-    champion, target = versions.resolve(session, name), versions.resolve(session, f"{name}:{number}")
-    warnings = [
-        f"Take care with {target.ref}: {fault}." for fault in versions.breakages(session, target, CHAMPION)
-    ]
-    lost = [f"{name}@{alias.alias}" for alias in versions.other_aliases(session, champion)]
-    for option, refs, outcome in (
-        ("model", [champion.ref], f"is pinned to {champion.ref}, so its runs will be held"),
-        ("model", lost, f"follows an alias that {champion.ref} loses, so its runs will fail"),
-        ("shadow", [champion.ref], f"goes on scoring with {champion.ref} in shadow, which decides nothing"),
-        ("shadow", lost, f"takes its shadow from an alias that {champion.ref} loses, so it will have none"),
-    ):
-        warnings += (
-            f'Schedule "{found.name}" {outcome}.' for found in schedules_naming(session, option, refs)
+    A `ref` that names the version to withdraw is safe to repeat, as it fails once that is not the champion.
+    """
+    lock_model(session, name := model_name(ref))
+    champion = session.get(Alias, (name, CHAMPION))
+    if champion is not None and resolve(session, ref).version != champion.version:
+        raise ConflictError(f"{ref} is no longer the champion, so nothing was rolled back.")
+    if (target := succession.rollback_target(session, name)) is None:
+        raise ConflictError(
+            f'Model "{name}" has no earlier champion to go back to, other than any that were rolled back: '
+            "choose a version with `svmq models promote`."
         )
-    return warnings
+    for alias in other_aliases(session, resolve(session, name)):
+        remove_alias(session, alias, actor, "The version was rolled back.")
+    restored = resolve(session, f"{name}:{target}")
+    return move_alias(session, restored, CHAMPION, succession.ROLLBACK, actor, reason)

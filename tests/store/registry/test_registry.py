@@ -10,7 +10,7 @@ from svmq.core.model.card import ModelCard
 from svmq.core.specs.evidence import Fit
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
-from svmq.store.registry import rollback, succession, versions
+from svmq.store.registry import objections, promotion, rollback, succession, versions
 from svmq.store.registry.traffic import Bin, Sums, add_traffic
 from svmq.store.storage.files import StoredFile
 
@@ -60,9 +60,9 @@ def test_a_fit_that_did_not_converge_becomes_champion_only_by_force(store):
     with pytest.raises(NotFoundError, match="no champion"):
         do(store, versions.resolve, "m")
     with pytest.raises(ConflictError, match="--force"):
-        do(store, versions.promote, "m:1", "champion", "me", "")
+        do(store, promotion.promote, "m:1", "champion", "me", "")
 
-    do(store, versions.promote, "m:1", "champion", "me", "", force=True)
+    do(store, promotion.promote, "m:1", "champion", "me", "", force=True)
 
     assert do(store, versions.resolve, "m").version == 1
 
@@ -71,23 +71,23 @@ def test_a_reversed_calibration_can_never_become_champion(store):
     assert not register(store, slope=-0.2).champion
 
     with pytest.raises(ConflictError, match="reverse the ranking"):
-        do(store, versions.promote, "m:1", "champion", "me", "", force=True)
+        do(store, promotion.promote, "m:1", "champion", "me", "", force=True)
 
 
 def test_rolling_back_twice_goes_further_back_and_then_stops(store):
     for _ in range(3):
         register(store)
     for ref in ("m:2", "m:3"):
-        do(store, versions.promote, ref, "champion", "me", "")
+        do(store, promotion.promote, ref, "champion", "me", "")
 
-    assert [do(store, versions.roll_back, "m", "me", "").version for _ in range(2)] == [2, 1]
+    assert [do(store, rollback.roll_back, "m", "me", "").version for _ in range(2)] == [2, 1]
     with pytest.raises(ConflictError, match="no earlier champion"):
-        do(store, versions.roll_back, "m", "me", "")
+        do(store, rollback.roll_back, "m", "me", "")
 
 
 def crown(store, *numbers):
     for version in numbers:
-        do(store, versions.promote, f"m:{version}", "champion", "me", "")
+        do(store, promotion.promote, f"m:{version}", "champion", "me", "")
 
 
 def call(store, version=1):
@@ -112,19 +112,19 @@ def test_a_rollback_never_restores_a_version_that_was_rolled_back(store, promote
 
     for version in restored:
         assert do(store, succession.rollback_target, "m") == version
-        assert do(store, versions.roll_back, "m", "me", "").version == version
+        assert do(store, rollback.roll_back, "m", "me", "").version == version
 
     with pytest.raises(ConflictError, match="no earlier champion"):
-        do(store, versions.roll_back, "m", "me", "")
+        do(store, rollback.roll_back, "m", "me", "")
 
 
 def test_a_withdrawn_version_loses_every_alias_and_gets_one_back_only_by_force(store):
     for _ in range(3):
         register(store)
     for ref, alias in (("m:2", "challenger"), ("m:2", "north"), ("m:3", "fallback"), ("m:2", "champion")):
-        do(store, versions.promote, ref, alias, "me", "")
+        do(store, promotion.promote, ref, alias, "me", "")
 
-    do(store, versions.roll_back, "m", "you", "")
+    do(store, rollback.roll_back, "m", "you", "")
 
     aliases = do(store, lambda session: dict(session.execute(select(Alias.alias, Alias.version)).all()))
     assert aliases == {"champion": 1, "fallback": 3}
@@ -135,11 +135,11 @@ def test_a_withdrawn_version_loses_every_alias_and_gets_one_back_only_by_force(s
     ]
     for alias in ("champion", "challenger", "fallback", "north"):
         with pytest.raises(ConflictError, match=r"--force.*withdrawn"):
-            do(store, versions.promote, "m:2", alias, "me", "")
+            do(store, promotion.promote, "m:2", alias, "me", "")
     for share, refusal in ((0, "has no canary"), (0.1, "--force.*withdrawn")):
         with pytest.raises(ConflictError, match=refusal):
-            do(store, versions.set_canary, "m:2", share, "me")
-    do(store, versions.promote, "m:2", "challenger", "me", "", force=True)
+            do(store, promotion.set_canary, "m:2", share, "me")
+    do(store, promotion.promote, "m:2", "challenger", "me", "", force=True)
     assert (do(store, succession.withdrawals, "m"), do(store, succession.rollback_target, "m")) == ({}, None)
 
 
@@ -161,7 +161,7 @@ def test_a_version_that_would_break_callers_becomes_champion_only_by_force(store
     with pytest.raises(ConflictError, match=f"--force.*{objection}.*in use by online callers"):
         crown(store, 2)
 
-    assert do(store, versions.promote, "m:2", "champion", "me", "", force=True).version == 2
+    assert do(store, promotion.promote, "m:2", "champion", "me", "", force=True).version == 2
 
 
 def test_other_spellings_fewer_columns_and_looser_kinds_break_nobody(store):
@@ -169,7 +169,7 @@ def test_other_spellings_fewer_columns_and_looser_kinds_break_nobody(store):
     register(store, labels=("False", "True"), DEBT="number", region="category")
     call(store)
 
-    do(store, versions.set_canary, "m:2", 0.1, "me")
+    do(store, promotion.set_canary, "m:2", 0.1, "me")
     crown(store, 2)
 
     assert do(store, versions.resolve, "m").version == 2
@@ -179,11 +179,11 @@ def test_other_spellings_fewer_columns_and_looser_kinds_break_nobody(store):
 def test_a_schedule_that_follows_an_alias_is_using_it(store, ref, alias):
     register(store)
     register(store, age="number")
-    do(store, versions.promote, "m:1", "eu", "me", "")
+    do(store, promotion.promote, "m:1", "eu", "me", "")
     schedule(store, "nightly", model=ref)
 
     with pytest.raises(ConflictError, match=f'{alias} is in use by schedule "nightly"'):
-        do(store, versions.promote, "m:2", alias, "me", "")
+        do(store, promotion.promote, "m:2", alias, "me", "")
 
 
 def test_old_traffic_trials_and_pinned_schedules_do_not_put_the_champion_in_use(store):
@@ -216,7 +216,8 @@ def test_a_rollback_that_breaks_callers_goes_ahead_and_says_so(store):
     crown(store, 2)
     call(store, version=2)
 
-    change, (warning,) = do(store, rollback.roll_back, "m", "me", "")
+    (warning,) = do(store, objections.rollback_warnings, "m")
+    change = do(store, rollback.roll_back, "m", "me", "")
 
     assert change.version == 1
     assert 'm:1: it needs "age", which m:2 does not' in warning

@@ -1,0 +1,15 @@
+"""Registering an exported model."""
+
+from svmq.store.access.keys import Caller
+from svmq.store.registry.versions import NewVersion, Registered, register_version
+from svmq.store.storage import model_files
+from svmq.store.store import Store
+
+
+def import_model(store: Store, caller: Caller, document: bytes, name: str | None) -> Registered:
+    """Add the file as a new version. Like a trained one, it may become champion of a model that has none."""
+    model, exported_as = model_files.import_model(document)
+    store.mark_storage()
+    version = NewVersion(name or exported_as, model.card, model_files.save_model(store.files, model))
+    with store.database.write() as session:
+        return register_version(session, version, caller.name, None)
