@@ -9,7 +9,6 @@ import svmq
 from svmq.cli import options, results
 from svmq.cli.jobs import show_jobs
 from svmq.cli.options import Deciding, ModelName, Reading, Submitting, text, with_groups
-from svmq.cli.svm_wording import describe_params
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import check_report, follow, wait_with_progress
 from svmq.core.records import Json
@@ -50,6 +49,7 @@ def show_model(ref: options.Ref, json: options.Json = False) -> None:
 
 
 def _show_model(model: Json) -> None:
+    from svmq.core.specs.description import Description
     from svmq.core.specs.results import Assessment
 
     assessed = Assessment.model_validate({"model": model["name"]} | model, extra="ignore")
@@ -69,7 +69,7 @@ def _show_model(model: Json) -> None:
         (
             version["version"],
             "withdrawn" if version["withdrawn"] else ", ".join(version["aliases"]),
-            describe_params(version["params"]),
+            Description.model_validate(version["description"], extra="ignore").brief,
             f"{version['metrics']['auc']:.4f}" if version["metrics"] else "",
             describe_validation(version),
             local_time(version["created_at"]),

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from svmq.cli import results
-from svmq.cli.svm_wording import describe_progress
 from svmq.cli.terminal import console, emit, plain, say
 from svmq.core.errors import ConflictError, SvmqError, UsageError
+from svmq.core.specs.wording import describe_progress
 
 if TYPE_CHECKING:
     from svmq import Job

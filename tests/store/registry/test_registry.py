@@ -28,7 +28,16 @@ def register(store, converged=True, slope=1.0, labels=("good", "bad"), **columns
         fits=[Fit(label="bad", support_vectors=1, converged=converged, **figures)],
         metrics_kind="none",
         data={"name": "loans.csv", "sha256": "s", "rows": 1},
-        **{part: {} for part in ("params", "points", "metrics", "evidence")},
+        params={
+            "kernel": "linear",
+            "C": 1,
+            "loss": "hinge",
+            "class_weight": "none",
+            "tol": 0.001,
+            "seed": 0,
+            "cv": 0,
+        },
+        **{part: {} for part in ("points", "metrics", "evidence")},
     )
     new = versions.NewVersion("m", card, StoredFile(key="k", sha256="s"))
     return do(store, versions.register_version, new, "me", None)
