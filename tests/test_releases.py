@@ -9,6 +9,7 @@ import hashlib
 import io
 import math
 import shutil
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -297,6 +298,7 @@ def test_a_held_job_can_be_released(old):
 
 def test_a_dead_letter_replays(old):
     (letter,) = listed(old.answers, "dead-letters")
+    assert [each["id"] for each in old.client.dead_letters.list()] == [letter["id"]]
 
     job = old.client.dead_letters.replay(letter["id"])
 
@@ -328,15 +330,15 @@ def test_unfinished_training_makes_the_model_that_it_would_have(old, how, file):
     assert_ends_with_scores(old, scoring, then["model"])
 
 
-def test_a_paused_fit_goes_on_from_its_checkpoint(old):
-    """This one has used its time budget, so it ends as it stands. Begun again, it would get nowhere."""
+def test_a_fit_that_had_used_its_time_budget_has_the_whole_budget_again(old):
+    """It starts again, so with no time left it would end after one step."""
     job = old.client.jobs.get(old.jobs["overdue"]).wait(PATIENCE_SECONDS)
 
-    (then,), (now,) = old.endings[job.id]["fits"], job.result["fits"]
-    assert not now["converged"]
-    # It takes one more step, whose length is the solver's own affair.
-    assert now["iterations"] > 0.8 * then["iterations"]
-    assert now["objective"] > 0.8 * then["objective"]
+    (fit,) = job.result["fits"]
+    attempts = [attempt for task in job.tasks() for attempt in task["attempts"]]
+    restarted = max(each["ended_at"] for each in attempts if "starts again" in (each["summary"] or ""))
+    worked = datetime.fromisoformat(job.data["finished_at"]) - datetime.fromisoformat(restarted)
+    assert fit["converged"] or worked.total_seconds() >= job.data["spec"]["time_budget"]
 
 
 def test_a_held_run_is_published_once_released(old):

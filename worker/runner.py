@@ -14,14 +14,33 @@ from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
 from svmq.core.specs.states import JobState
 from svmq.store.db.database import DatabaseOutageError, Session
 from svmq.store.ledger import attempts, dispatch
-from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
+from svmq.store.ledger.outcomes import (
+    Done,
+    Failed,
+    HandedBack,
+    JobDone,
+    JobRefused,
+    Outcome,
+    Paused,
+    Redo,
+    Restarted,
+    SetAside,
+)
 from svmq.store.storage.files import DamagedFileError, StorageOutageError
 from svmq.store.store import Store
 from svmq.worker.celery.broker import Broker, TaskFailedError
 from svmq.worker.context import DamagedResultError, TaskContext
 from svmq.worker.kinds.table import kind_named
+from svmq.worker.restarting import restart
 
 SECONDS_TO_STOP_WHEN_LOST = 1.5
+_ENDINGS = {
+    Paused: "continues",
+    HandedBack: "handed back",
+    Redo: "waits",
+    Restarted: "restarts its job",
+    SetAside: "set aside",
+}
 
 log = structlog.get_logger()
 
@@ -58,7 +77,7 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
     if recorded and isinstance(outcome, Failed | JobRefused):
         log.warning("task_failed", **fields, seconds=seconds, error=outcome.summary)
         raise TaskFailedError(outcome.summary)
-    ending = {Paused: "continues", HandedBack: "handed back", Redo: "waits"}.get(type(outcome), "succeeded")
+    ending = _ENDINGS.get(type(outcome), "succeeded")
     log.info("task_ended", **fields, seconds=seconds, outcome=ending if recorded else "superseded")
     return ending if recorded else "superseded"
 
@@ -76,6 +95,8 @@ def _claim(
 
 def _attempt(context: TaskContext) -> Outcome:
     try:
+        if context.job.is_of_another_release:
+            return restart(context)
         return kind_named(context.job.kind).work().steps[context.task.step](context)
     except (DatabaseOutageError, StorageOutageError) as error:
         return HandedBack(str(error))

@@ -13,6 +13,7 @@ def upgrade() -> None:
     _keep_receipts()
     _remember_markers()
     _record_releases_of_workers()
+    _record_releases_of_jobs()
     _keep_other_releases_from_working()
 
 
@@ -65,6 +66,11 @@ def _remember_markers() -> None:
 
 def _record_releases_of_workers() -> None:
     op.add_column("workers", sa.Column("release", sa.Text()))
+
+
+def _record_releases_of_jobs() -> None:
+    op.add_column("jobs", sa.Column("release", sa.Text()))
+    op.add_column("tasks", sa.Column("superseded", sa.Boolean(), nullable=False, server_default=sa.false()))
 
 
 def _keep_other_releases_from_working() -> None:

@@ -12,7 +12,18 @@ from svmq.host.settings import Settings
 from svmq.store.db.database import Now, is_any_of
 from svmq.store.db.tables import Attempt, Job, Task
 from svmq.store.ledger import jobs
-from svmq.store.ledger.outcomes import Done, Failed, HandedBack, JobDone, JobRefused, Outcome, Paused, Redo
+from svmq.store.ledger.outcomes import (
+    Done,
+    Failed,
+    HandedBack,
+    JobDone,
+    JobRefused,
+    Outcome,
+    Paused,
+    Redo,
+    Restarted,
+    SetAside,
+)
 from svmq.store.registry.versions import register_version
 
 BACKOFF_FACTOR = 3
@@ -129,6 +140,8 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
         case JobRefused(summary=summary, refusal=refusal):
             jobs.abandon_job(session, task.job_id, JobState.FAILED, summary)
             connection.execute(_UPDATE_JOB, {"job": task.job_id, "refusal": refusal})
+        case Restarted():
+            jobs.restart_job(session, task.job_id, job.lane, job.priority, outcome)
         case Redo(task_id=damaged):
             # Another task may have met the same damage, and asked first.
             not_asked_yet = update(Task).where(Task.id == damaged, Task.state == TaskState.SUCCEEDED)
@@ -162,6 +175,8 @@ def _next_state(task: Task, outcome: Outcome, settings: Settings, now: float) ->
             return AttemptOutcome.SUCCEEDED, {"state": TaskState.SUCCEEDED}
         case JobRefused():
             return AttemptOutcome.FAILED, {"state": TaskState.CANCELLED}
+        case Restarted() | SetAside():
+            return AttemptOutcome.CANCELLED, {"state": TaskState.CANCELLED}
         case Paused(checkpoint=checkpoint):
             # Behind its job's fresh tasks, so that a long fit holds up nothing. Progress earns new retries.
             priority = task.priority + (task.checkpoint is None)
@@ -189,4 +204,8 @@ def _explanation(outcome: Outcome) -> dict[str, str | None]:
             return {"summary": summary, "detail": detail and detail.replace("\0", "\\0")}
         case HandedBack(summary=summary) | Redo(summary=summary):
             return {"summary": summary}
+        case Restarted():
+            return {"summary": "svmq was upgraded, so the job starts again from its input."}
+        case SetAside():
+            return {"summary": "svmq was upgraded, so replaying its dead letters starts the job again."}
     return {}

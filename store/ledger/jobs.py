@@ -23,9 +23,10 @@ from svmq.core.specs.states import (
 from svmq.store.db.database import ONE, Now, is_any_of, now
 from svmq.store.db.tables import AliasChange, Attempt, Job, Run, Task
 from svmq.store.ledger import deliveries
-from svmq.store.ledger.outcomes import Stage
+from svmq.store.ledger.outcomes import Restarted, Stage
 from svmq.store.ledger.published import SCORING
 from svmq.store.registry.succession import withdrawals
+from svmq.wire.releases import RELEASE
 
 
 def get_job(session: Session, job_id: str, lock: bool = False) -> Job:
@@ -57,6 +58,10 @@ def has_tasks(session: Session, job_id: str, states: Sequence[TaskState]) -> boo
     return bool(session.scalar(select(any_task_in(states)), {"job": job_id}))
 
 
+def has_failed_tasks(session: Session, job_id: str) -> bool:
+    return has_tasks(session, job_id, (TaskState.DEAD, TaskState.DISCARDED))
+
+
 def any_task_in(states: Sequence[TaskState]) -> ColumnElement[bool]:
     """Of the parameter `job`. One probe of the index for each state, as EXISTS may scan the whole table."""
     of_job = select(Task.id).where(Task.job_id == bindparam("job")).order_by(Task.id).limit(ONE)
@@ -72,7 +77,7 @@ def settle(session: Session, job_id: str) -> None:
     """
     if has_tasks(session, job_id, ACTIVE_TASK):
         return
-    if has_tasks(session, job_id, (TaskState.DEAD, TaskState.DISCARDED)):
+    if has_failed_tasks(session, job_id):
         end_job(session, job_id, JobState.FAILED, error="A task is in the dead-letter queue.")
     else:
         waiting = select(func.min(Task.id)).where(Task.job_id == job_id, Task.state == TaskState.WAITING)
@@ -128,6 +133,21 @@ def _as_time(seconds: float) -> datetime:
 
 def abandon_job(session: Session, job_id: str, state: JobState, error: str) -> None:
     """End a locked job with its work undone. Its running tasks learn of it at their next heartbeat."""
+    _cancel_open_tasks(session, job_id)
+    end_job(session, job_id, state, error=error)
+    deliveries.give_up(session, job_id, error)
+
+
+def restart_job(session: Session, job_id: str, lane: str, priority: int, restarted: Restarted) -> None:
+    """Give a locked job this release's plan and tasks, and its whole time budget again."""
+    _cancel_open_tasks(session, job_id)
+    session.execute(update(Task).filter_by(job_id=job_id).values(superseded=True))
+    changes = {**restarted.replanned._asdict(), "release": RELEASE, "busy_seconds": 0.0}
+    session.execute(update(Job).filter_by(id=job_id).values(changes))
+    add_stage(session, job_id, lane, priority, restarted.stage)
+
+
+def _cancel_open_tasks(session: Session, job_id: str) -> None:
     open_states = (*ACTIVE_TASK, TaskState.WAITING, TaskState.DEAD)
     session.execute(
         update(Task)
@@ -139,8 +159,6 @@ def abandon_job(session: Session, job_id: str, state: JobState, error: str) -> N
         .where(Attempt.task_id.in_(select(Task.id).where(Task.job_id == job_id)), Attempt.outcome.is_(None))
         .values(outcome=AttemptOutcome.CANCELLED, ended_at=Now())
     )
-    end_job(session, job_id, state, error=error)
-    deliveries.give_up(session, job_id, error)
 
 
 def cancel_job(session: Session, job_id: str, actor: str, reason: str = "") -> None:

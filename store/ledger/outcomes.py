@@ -87,4 +87,17 @@ class HandedBack:
     summary: str
 
 
-Outcome: TypeAlias = Done | Paused | Redo | JobDone | JobRefused | Failed | HandedBack
+@dataclass(frozen=True)
+class Restarted:
+    """The task was another release's, so its job was planned again. The `stage` replaces all its tasks."""
+
+    stage: Stage
+    replanned: Replanned
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """The task was another release's, and its job cannot start again while it has dead letters."""
+
+
+Outcome: TypeAlias = Done | Paused | Redo | JobDone | JobRefused | Failed | HandedBack | Restarted | SetAside

@@ -25,7 +25,7 @@ def finished_tasks(session: Session, job_id: str, step: str, **numbers: int | No
 
     One that is running again to mend its stored result still counts, so that no reader takes a part for all.
     """
-    done = [Task.job_id == job_id, Task.result.is_not(None), Task.step == step]
+    done = [Task.job_id == job_id, Task.result.is_not(None), Task.step == step, ~Task.superseded]
     done += [Task.args[name].as_integer() == number for name, number in numbers.items()]
     rows = session.execute(select(Task.id, Task.args, Task.result).where(*done).order_by(Task.id))
     return [Finished(row.id, row.args, row.result or {}) for row in rows]
@@ -45,7 +45,7 @@ def running_tasks(session: Session, job_id: str, most: int) -> list[Task]:
 def count_by_state(session: Session, job_ids: Collection[str]) -> dict[str, Counter[str]]:
     """For each job, how many of its tasks are in each state."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    query = select(Task.job_id, Task.state, func.count()).where(Task.job_id.in_(job_ids))
+    query = select(Task.job_id, Task.state, func.count()).where(Task.job_id.in_(job_ids), ~Task.superseded)
     for job_id, state, count in session.execute(query.group_by(Task.job_id, Task.state)):
         counts[job_id][state] = count
     return counts

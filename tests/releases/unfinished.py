@@ -78,7 +78,7 @@ def _paused(job):
 
 
 def _use_up_budget(job):
-    """With no time left, the fit ends as it stands: far along if it is resumed, and nowhere if not."""
+    """With no time left, a fit that started again would get nowhere unless it had its budget again."""
     _watch(job, lambda: _attempts(job)[-1]["outcome"] is None)
     psutil.Process(_attempts(job)[-1]["pid"]).suspend()
     time.sleep(TIME_BUDGET)

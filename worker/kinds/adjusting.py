@@ -57,6 +57,11 @@ def plan_adjustment(store: Store, job: Job, spec: AdjustSpec, dataset: Dataset) 
     return Stage(tasks, NewTask("adjust", f"adjust {pinned.ref}: register"))
 
 
+def plan_adjustment_again(store: Store, job: Job, dataset: Dataset) -> Stage:
+    ref = PinnedModel.model_validate(job.plan["model"]).ref
+    return plan_adjustment(store, job, AdjustSpec.from_options(**job.spec | {"model": ref}), dataset)
+
+
 def _refuse_what_cannot_be(pinned: PinnedModel, model: Model, spec: AdjustSpec, has_outcomes: bool) -> None:
     card, old = model.card, model.card.policy
     new = adjusting.with_changes(old, spec)

@@ -32,6 +32,12 @@ def plan_evaluation(store: Store, job: Job, spec: EvaluateSpec, dataset: Dataset
     return Stage(tasks, NewTask("measure", f"evaluate {ours.ref}: measure"))
 
 
+def plan_evaluation_again(store: Store, job: Job, dataset: Dataset) -> Stage:
+    refs = [PinnedModel.model_validate(pinned).ref for pinned in job.plan["models"]]
+    spec = EvaluateSpec.from_options(**job.spec | dict(zip(("model", "against"), refs, strict=False)))
+    return plan_evaluation(store, job, spec, dataset)
+
+
 def run_shard(context: TaskContext) -> Outcome:
     return score_labelled(context, LabelledPlan.model_validate(context.job.plan))
 

@@ -24,11 +24,15 @@ Step = Callable[[TaskContext], Outcome]
 
 @dataclass(frozen=True)
 class Work:
-    """`plan` runs in the request: it refuses what it can, fills in the job's model and plan, and gives the
-    first tasks. Each task names one of the `steps`, which a worker runs.
+    """The code of one kind of job.
+
+    `plan` runs in the request: it refuses what it can, fills in the job's model and plan, and gives the first
+    tasks. Each task names one of the `steps`, which a worker runs. `plan_again` plans a job that another
+    release left unfinished. From the old plan it takes only what the job is committed to, like its version.
     """
 
     plan: Callable[[Store, Job, Any, Dataset], Stage]
+    plan_again: Callable[[Store, Job, Dataset], Stage]
     steps: Mapping[str, Step]
     leaderboard: Callable[[Session, Job], list[Standing]] | None = None
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import Field
 
 from svmq.core.arrays import Array
 from svmq.core.data.counts import spread_counts
@@ -47,10 +46,10 @@ class LabelledPlan(Record):
     id_column: str | None
     weight_column: str | None
     max_rejects: float
-    counted: Counted | None = None
-    by: str | None = None
-    protected: tuple[str, ...] = ()
-    reference: dict[str, str] = Field(default_factory=dict)
+    counted: Counted | None
+    by: str | None
+    protected: tuple[str, ...]
+    reference: dict[str, str]
 
 
 class ShardAnswers(RowCounts):
@@ -61,7 +60,7 @@ class ShardAnswers(RowCounts):
 
     file: StoredFile
     recognised: list[int]
-    texts: StoredFile | None = None
+    texts: StoredFile | None
 
 
 def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[LabelledPlan, list[NewTask]]:

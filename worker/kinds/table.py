@@ -25,36 +25,51 @@ from svmq.worker.kinds.kind import Kind, Work
 
 
 def _training() -> Work:
-    from svmq.worker.kinds.training import preparing, tasks
+    from svmq.worker.kinds.training import preparing, restarting, tasks
 
     steps = {"survey": preparing.run_survey, "read": preparing.run_read, "assemble": preparing.run_assemble}
-    return Work(preparing.plan_training, steps | dict.fromkeys(tasks.STEPS, tasks.run_training_task))
+    return Work(
+        preparing.plan_training,
+        restarting.plan_training_again,
+        steps | dict.fromkeys(tasks.STEPS, tasks.run_training_task),
+    )
 
 
 def _searching() -> Work:
     from svmq.worker.kinds.training import tasks
 
-    return replace(_training(), leaderboard=tasks.live_leaderboard)
+    return replace(
+        _training(),
+        leaderboard=lambda session, job: (
+            [] if job.is_of_another_release else tasks.live_leaderboard(session, job)
+        ),
+    )
 
 
 def _scoring() -> Work:
     from svmq.worker.kinds.scoring import job
 
-    return Work(job.plan_scoring, {"score": job.run_shard, "total": job.run_total})
+    return Work(job.plan_scoring, job.plan_scoring_again, {"score": job.run_shard, "total": job.run_total})
 
 
 def _evaluating() -> Work:
     from svmq.worker.kinds import evaluating
 
     return Work(
-        evaluating.plan_evaluation, {"evaluate": evaluating.run_shard, "measure": evaluating.run_measure}
+        evaluating.plan_evaluation,
+        evaluating.plan_evaluation_again,
+        {"evaluate": evaluating.run_shard, "measure": evaluating.run_measure},
     )
 
 
 def _adjusting() -> Work:
     from svmq.worker.kinds import adjusting
 
-    return Work(adjusting.plan_adjustment, {"evaluate": adjusting.run_shard, "adjust": adjusting.run_adjust})
+    return Work(
+        adjusting.plan_adjustment,
+        adjusting.plan_adjustment_again,
+        {"evaluate": adjusting.run_shard, "adjust": adjusting.run_adjust},
+    )
 
 
 def _backtesting() -> Work:
@@ -66,7 +81,7 @@ def _backtesting() -> Work:
         "search": searching.run_search,
         "judge": judging.run_judge,
     }
-    return Work(outcomes.plan_backtest, steps)
+    return Work(outcomes.plan_backtest, outcomes.plan_backtest_again, steps)
 
 
 # The nightly run must never wait behind a search.

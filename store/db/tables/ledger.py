@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from svmq.core.records import Json
 from svmq.store.db.tables.base import Base, Created, RandomId, Serial
+from svmq.wire.releases import RELEASE, is_like_ours
 
 
 class Dataset(Base):
@@ -46,6 +47,8 @@ class Job(Base):
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
     spec: Mapped[Json]
     plan: Mapped[Json]
+    # The release that made the plan and the tasks. Releases 0.1.0 and 0.2.0 left it empty.
+    release: Mapped[str | None] = mapped_column(default=RELEASE)
     result: Mapped[Json | None]
     error: Mapped[str | None]
     # `input` or `usage`, if the job failed on a fault that lay too deep in its file for the request to see.
@@ -67,6 +70,11 @@ class Job(Base):
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None] = mapped_column(index=True)
     pruned_at: Mapped[float | None]
+
+    @property
+    def is_of_another_release(self) -> bool:
+        """Such a job must start again before any of its tasks can run: see `worker/restarting.py`."""
+        return not is_like_ours(self.release)
 
 
 class Task(Base):
@@ -92,6 +100,8 @@ class Task(Base):
     progress: Mapped[Json | None]
     checkpoint: Mapped[Json | None]
     result: Mapped[Json | None]
+    # The job has since started again under another release, so this task is only history.
+    superseded: Mapped[bool] = mapped_column(default=False)
 
 
 class Attempt(Base):

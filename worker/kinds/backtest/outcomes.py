@@ -4,7 +4,6 @@ from datetime import date
 
 import numpy as np
 import pyarrow.compute as pc
-from pydantic import Field
 
 from svmq.core.data.labels import match_labels, quote_some
 from svmq.core.errors import UsageError
@@ -40,7 +39,7 @@ class BacktestPlan(Record):
     target: str
     as_of: str | None
     by: str | None
-    reference: dict[str, str] = Field(default_factory=dict)
+    reference: dict[str, str]
     runs: tuple[PublishedRun, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -75,6 +74,14 @@ def plan_backtest(store: Store, job: Job, spec: BacktestSpec, dataset: Dataset) 
     job.model, job.plan = name, plan.as_json()
     tasks = shard_tasks("outcomes", name, dataset, 1, len(source.layout.columns), store.settings)
     return Stage(tasks, NewTask("index", f"backtest {name}: index the outcomes"))
+
+
+def plan_backtest_again(store: Store, job: Job, dataset: Dataset) -> Stage:
+    """Keep any runs that were already listed, since an alias may have moved or more nights been scored."""
+    listed = {name: job.plan[name] for name in ("runs", "notes")}
+    stage = plan_backtest(store, job, BacktestSpec.from_options(**job.spec), dataset)
+    job.plan = job.plan | listed
+    return stage
 
 
 @refusing_as_the_request_would

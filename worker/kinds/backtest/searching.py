@@ -37,7 +37,7 @@ def run_index(context: TaskContext) -> Outcome:
         raise InputError(f'{plan.input.name} has no outcome in its column "{plan.target}".')
     index = OutcomeIndex.of(**arrays, name=plan.input.name, dated=plan.as_of is not None)
     with context.store.database.read() as session:
-        runs, notes = list_runs(session, spec)
+        runs, notes = (plan.runs, plan.notes) if plan.runs else list_runs(session, spec)
     tasks, first, rows = [], 0, 0
     for last, run in enumerate(runs, 1):
         if (rows := rows + run.rows) >= DECISIONS_PER_TASK or last == len(runs):

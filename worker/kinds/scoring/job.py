@@ -41,7 +41,11 @@ from svmq.worker.kinds.shards import Input, RowCounts, find_column, shard_tasks,
 
 
 class ScoringPlan(Record):
-    """`kept` begins with the id column, if there is one. `day` is what a back-test dates its decisions by."""
+    """What a scoring job goes by. Later releases read it for audits, so new fields need defaults.
+
+    `kept` begins with the id column, if there is one. `as_of` is a scheduled job's slot, and `day` is the
+    date that a back-test gives to the decisions.
+    """
 
     model: PinnedModel
     input: Input
@@ -62,10 +66,10 @@ class ShardScores(RowCounts):
 
     scores: StoredFile
     file: StoredFile
-    sample: StoredFile | None = None
-    noted: int = 0
-    blank_ids: int = 0
-    last_row_sound: bool = True
+    sample: StoredFile | None
+    noted: int
+    blank_ids: int
+    last_row_sound: bool
 
 
 def plan_scoring(
@@ -110,6 +114,15 @@ def plan_scoring(
     work = model.predictor.work_per_row + (model.predictor.work_per_explained_row if spec.reasons else 0)
     tasks = shard_tasks("score", pinned.ref, dataset, work, width, store.settings)
     return Stage(tasks, NewTask("total", f"score {pinned.ref}: total"))
+
+
+def plan_scoring_again(store: Store, job: Job, dataset: Dataset) -> Stage:
+    """Keep the job's version, its gates, and its place among a schedule's runs."""
+    old = ScoringPlan.model_validate(job.plan)
+    spec = ScoreSpec.from_options(**job.spec | {"model": old.model.ref})
+    stage = plan_scoring(store, job, spec, dataset, old.gates, old.as_of)
+    job.plan = job.plan | {"replaces": list(old.replaces)}
+    return stage
 
 
 def run_shard(context: TaskContext) -> Outcome:
@@ -180,8 +193,7 @@ def _is_last_row_sound(remarks: Remarks) -> bool:
 def run_total(context: TaskContext) -> Outcome:
     plan, finished = ScoringPlan.model_validate(context.job.plan), context.finished("score")
     shards = [ShardScores.model_validate(shard.result) for shard in finished]
-    header, counts = context.resume() or ((0, []) if plan.by else 0, {})
-    checked, spellings = header if isinstance(header, list | tuple) else (header, [])
+    (checked, spellings), counts = context.resume() or ((0, []), {})
     for place in range(checked, len(shards)):
         with repairable(finished[place]):
             context.store.files.get(shards[place].scores)
@@ -190,7 +202,7 @@ def run_total(context: TaskContext) -> Outcome:
             more, counts = aligned_segments(plan.by, spellings, values, more, counts)
         counts = {name: counts.get(name, 0) + more[name] for name in more}
         if context.should_pause():
-            return context.pause((place + 1, spellings) if plan.by else place + 1, counts)
+            return context.pause((place + 1, spellings), counts)
     totals = total_rows(finished, shards, plan.input.layout.rows)
     model = plan.model.load(context.store.files)
     repeats = _count_repeats(context.store.files, finished, shards)
