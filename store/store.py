@@ -1,4 +1,4 @@
-"""A process's way to everything that is kept."""
+"""The store, through which a process reaches its settings, the database and the stored files."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,7 +20,7 @@ class Store:
 
     @classmethod
     def open(cls, settings: Settings, ping: bool = True) -> Self:
-        """It opens while the storage is away too."""
+        """Open the store. This works even while the file storage is unreachable."""
         database = Database(settings, ping)
         require_current(database, settings)
         anchor = Anchor(database)
@@ -34,7 +34,7 @@ class Store:
         return cls(settings, database, files, marks)
 
     def mark_storage(self) -> None:
-        """Say among the files that this database needs them. Raises StorageOutageError if they are away."""
+        """Mark the storage as needed by this database. Raises StorageOutageError if it is unreachable."""
         self.marks.leave()
 
     def adopt_storage(self) -> bool:

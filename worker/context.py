@@ -37,7 +37,7 @@ def repairable(finished: Finished) -> Iterator[None]:
 
 @dataclass
 class TaskContext:
-    """The heartbeat publishes `progress`, and sets `lost` once the task is cancelled or rescued."""
+    """A running task. Its heartbeat publishes `progress`, and sets `lost` if it is cancelled or rescued."""
 
     store: Store
     job: Job
@@ -51,7 +51,7 @@ class TaskContext:
         return self.lost or time.monotonic() - self._started > SLICE_SHARE * self.store.settings.task_timeout
 
     def job_seconds(self) -> float:
-        """The working time that the job has used so far."""
+        """Return the working time that the job has used so far."""
         return self.job.busy_seconds + time.monotonic() - self._started
 
     def save(self, header: Any, arrays: Mapping[str, Array]) -> StoredFile:
@@ -65,7 +65,7 @@ class TaskContext:
         return Paused(self.store.files.put(folder, bundles.pack(header, arrays)))
 
     def resume(self) -> tuple[Any, dict[str, Array]] | None:
-        """What the last run saved when it paused. If that is damaged, the task starts afresh."""
+        """Load the task's last checkpoint. If it has none or that is damaged, return None to start afresh."""
         try:
             return self.load(self.task.checkpoint) if self.task.checkpoint else None
         except DamagedFileError:

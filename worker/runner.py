@@ -59,7 +59,7 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
         with time_limit:
             outcome = _attempt(context)
         if isinstance(outcome, HandedBack):
-            # Or the task would come straight back, before the worker's heartbeat has noticed the outage.
+            # Without a pause the task would come straight back, before the worker has noticed the outage.
             time.sleep(store.settings.heartbeat_seconds)
 
         def record(session: Session) -> tuple[bool, list[dispatch.Message]]:

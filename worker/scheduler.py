@@ -27,7 +27,7 @@ class Scheduler:
         self._rescue_from = self._last_outage = -math.inf
 
     def tick(self) -> bool:
-        """Returns whether any task is under way."""
+        """Feed the workers, rescue lost tasks when that is due, and return whether any task is under way."""
         settings, busy = self._store.settings, self._store.database.holds(dispatch.HAS_WORK)
         try:
             if busy:
@@ -67,7 +67,10 @@ class Scheduler:
             self._broker.drop_queue(name)
 
     def _may_rescue(self, moment: float) -> bool:
-        """Not just after a time that went unwatched: a database that stalls raises no error."""
+        """Say whether expired leases can be trusted to mean lost workers.
+
+        A database that stalls raises no error, so after a gap between sweeps workers get time to catch up.
+        """
         settings = self._store.settings
         if moment - self._last_moment > settings.lease_seconds / 2:
             caught_up = time.monotonic() + HEARTBEATS_TO_CATCH_UP * settings.heartbeat_seconds
@@ -77,7 +80,7 @@ class Scheduler:
 
 
 def run_scheduler(settings: Settings) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Run the scheduler until SIGTERM or Ctrl-C."""
     from svmq.worker.schedules.keeper import Keeper  # A worker that is its own scheduler does without.
 
     configure_logs()

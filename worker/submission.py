@@ -34,7 +34,7 @@ def submit(
 
 
 def new_job(spec: JobSpec, dataset: Dataset, actor: str) -> Job:
-    """Its kind has yet to plan it."""
+    """Make a job's row, without the model and the plan, which its kind fills in."""
     kind = kind_of(spec)
     return Job(
         id=new_id(),
@@ -57,7 +57,7 @@ def _refuse_if_busy(store: Store) -> None:
 
 
 def _content(dataset: Dataset) -> tuple[object, ...]:
-    """The same bytes, read in the same way."""
+    """Return a key that is equal for two data sets if they are the same bytes, read in the same way."""
     return dataset.sha256, *(dataset.layout[name] for name in ("format", "columns", "rows", "notations"))
 
 

@@ -18,7 +18,7 @@ def upgrade() -> None:
 
 
 def _tell_trials_from_decisions() -> None:
-    """A scoring job was a decision if a schedule was to deliver it, or if its version was then champion."""
+    """Mark past scoring jobs as trials, unless a schedule ran them or their version was then champion."""
     op.add_column("jobs", sa.Column("trial", sa.Boolean(), nullable=False, server_default=sa.false()))
     connection, metadata = op.get_bind(), sa.MetaData()
     jobs, deliveries, changes = (
@@ -40,7 +40,7 @@ def _tell_trials_from_decisions() -> None:
 
 
 def _record_replacements() -> None:
-    """Scores were replaced if a later job of the same slot was delivered."""
+    """Mark past scores as replaced if a later job of the same slot was delivered."""
     op.add_column("deliveries", sa.Column("replaced_by", sa.Text()))
     deliveries = sa.Table("deliveries", sa.MetaData(), autoload_with=op.get_bind())
     later = deliveries.alias("later")
@@ -74,7 +74,7 @@ def _record_releases_of_jobs() -> None:
 
 
 def _keep_other_releases_from_working() -> None:
-    """Processes that outlive the upgrade run old code, so only the database can stop them.
+    """Add triggers that stop the processes which outlive the upgrade, since those run the old code.
 
     A worker of another release never counts as accepting, so no scheduler of any release sends it a task.
     A scheduler records its heartbeat in the transaction in which it takes slots, so refusing the one stops

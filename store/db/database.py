@@ -47,9 +47,9 @@ T = TypeVar("T")
 
 RECONNECT_SECONDS = 0.25
 _DAMAGE_ON_POSTGRESQL = ("XX001", "XX002")
-# A right, a table, a column, or a schema to put the tables in.
+# These codes mean that a right, a table, a column, or a schema for the tables is missing.
 _LACKS_ON_POSTGRESQL = ("42501", "42P01", "42703", "3F000")
-# As a LIMIT. Were it a parameter, PostgreSQL would plan the statement afresh at each run.
+# Use this as a LIMIT. With a parameter there, PostgreSQL would plan the statement afresh at each run.
 ONE: ColumnElement[int] = literal_column("1")
 
 
@@ -89,7 +89,7 @@ def now(session: Session) -> float:
 
 class Database:
     def __init__(self, settings: Settings, ping: bool = True) -> None:
-        """A process that retries its transactions anyway need not `ping` before each."""
+        """`ping` tests each connection before use, which a process that retries anyway does not need."""
         self.engine = _create_engine(settings, ping, self._read_json)
         on_sqlite = self.engine.dialect.name == "sqlite"
         self.file = Path(str(self.engine.url.database)).absolute() if on_sqlite else None
@@ -103,7 +103,7 @@ class Database:
         return self._transaction(self._reader)
 
     def holds(self, condition: ColumnElement[bool]) -> bool:
-        """For a question that an idle process keeps asking, at a tenth of a session's cost.
+        """Test a condition at a tenth of a session's cost, for idle processes that keep asking.
 
         Any failure counts as yes, so that the work which follows meets it and reports it.
         """
@@ -164,7 +164,7 @@ def _is_damage(error: exc.DBAPIError | exc.TimeoutError) -> bool:
     match getattr(error, "orig", None):
         case sqlite3.Error(sqlite_errorcode=code):
             return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-        case sqlite3.OperationalError():  # One with no code is the driver's own: stored text is not UTF-8.
+        case sqlite3.OperationalError():  # With no code, the driver found stored text that is not UTF-8.
             return True
         case cause:
             return getattr(cause, "sqlstate", None) in _DAMAGE_ON_POSTGRESQL
@@ -177,7 +177,7 @@ def _lacks_table_or_right(error: exc.DBAPIError | exc.TimeoutError) -> bool:
 
 
 def _is_outage(error: exc.DBAPIError | exc.TimeoutError) -> bool:
-    """Both drivers call some faulty statements operational errors too, and no wait would mend those."""
+    """Tell an outage from a faulty statement, which both drivers may also call an operational error."""
     if isinstance(error, exc.TimeoutError) or error.connection_invalidated:
         return True
     faulty_on_sqlite = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_ERROR
@@ -186,25 +186,25 @@ def _is_outage(error: exc.DBAPIError | exc.TimeoutError) -> bool:
 
 
 def takes_writes(session: Session) -> bool:
-    """A PostgreSQL standby answers questions, but no work can go on."""
+    """Return False for a PostgreSQL standby, which answers queries but lets no work go on."""
     if session.get_bind().dialect.name != "postgresql":
         return True
     return bool(session.scalar(select(func.current_setting("transaction_read_only"))) == "off")
 
 
 def lock_number(session: Session, number: int) -> None:
-    """Keep out whoever asks for the same number, until the transaction ends. SQLite has one writer anyway."""
+    """Take an advisory lock until the transaction ends. SQLite needs none, as it has one writer."""
     if session.get_bind().dialect.name == "postgresql":
         session.execute(select(func.pg_advisory_xact_lock(number)))
 
 
 def is_any_of(column: Any, values: Iterable[str]) -> ColumnElement[bool]:
-    """An IN whose list is part of the statement, and so need not be written out again at each run."""
+    """Build an IN with its values inline, so that the statement is not rendered again at each run."""
     return cast(ColumnElement[bool], column.in_([literal_column(f"'{value}'") for value in values]))
 
 
 def upsert(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that takes ON CONFLICT, which both databases spell alike."""
+    """Build an INSERT that takes ON CONFLICT, which both databases spell alike."""
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
 
 

@@ -18,7 +18,7 @@ Row = TypeVar("Row", bound=Leased)
 
 
 def lock_due(session: Session, query: Any, due_at: InstrumentedAttribute[Any], most: int) -> Sequence[Any]:
-    """The longest overdue rows that nobody else is claiming. The caller must put `due_at` off."""
+    """Lock the longest overdue rows that nobody else is claiming. The caller must postpone `due_at`."""
     due = query.where(due_at <= Now()).order_by(due_at).limit(most)
     return session.execute(due.with_for_update(of=due_at.class_, key_share=True, skip_locked=True)).all()
 
@@ -39,7 +39,7 @@ def renew(session: Session, table: type[Row], rows: Collection[Row], seconds: fl
 
 
 def change(session: Session, row: Leased, **values: object) -> bool:
-    """False, and nothing changes, if the row is no longer this turn's."""
+    """Update a claimed row. If the claim has been lost, change nothing and return False."""
     table = type(row)
     ours = update(table).where(table.id == row.id, table.token == row.token)
     return session.connection().scalar(ours.values(**values).returning(table.id)) is not None
@@ -51,5 +51,5 @@ def hand_back(session: Session, row: Leased, rest_seconds: float, **values: obje
 
 
 def ending_turn(table: type[Leased], rest_seconds: float = 0) -> dict[str, Any]:
-    """The values with which an update ends whatever turn is under way."""
+    """Return the values with which an update ends whatever turn is under way."""
     return {"token": table.token + 1, "claimed": False, "not_before": Now() + rest_seconds}

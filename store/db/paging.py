@@ -1,4 +1,4 @@
-"""Long lists in parts. Each starts after the last row of the one before, so new rows shift nothing."""
+"""Keyset pagination. Each page starts after the last row of the one before, so new rows shift nothing."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -11,7 +11,7 @@ Row = TypeVar("Row")
 
 @dataclass(frozen=True)
 class Part(Generic[Row]):
-    """`next` is the key to start the next part after, or None if this is the last."""
+    """One page of a list. `next` is the key that the next page starts after, or None on the last."""
 
     rows: list[Row]
     next: str | int | None

@@ -10,7 +10,7 @@ from sqlalchemy.engine import ExceptionContext
 # A queue grows faster than its statistics, so a scan that was planned while it was small must not be kept.
 # Its indexes fill with dead entries, which only a plain index scan clears as it goes.
 _PLANNING = ("enable_seqscan = off", "enable_bitmapscan = off", "jit = off")
-# In the `info` of a pooled connection: the statements with which each of its transactions must begin.
+# Under this key, a pooled connection's `info` holds the statements that must begin each transaction.
 OPENING = "opening"
 _READ_ONLY = "25006"
 _SEVERAL_HOSTS = re.compile(
@@ -20,7 +20,7 @@ _HOST = re.compile(r"\[?(.+?)\]?(?::(\d+))?")
 
 
 def parse_url(text: str) -> URL:
-    """As `make_url`, which does not know PostgreSQL's way to name several hosts: `one:5432,two:5432`."""
+    """Parse a database URL. Unlike `make_url`, this accepts several hosts, as in `one:5432,two:5432`."""
     text = text.replace("postgres://", "postgresql://", 1)
     if not (several := _SEVERAL_HOSTS.fullmatch(text)):
         return make_url(text)
@@ -39,7 +39,7 @@ def create_postgresql_engine(url: URL, lease_seconds: float, **options: Any) -> 
     settings = (*_PLANNING, f"idle_in_transaction_session_timeout = {patience_ms}")
     connect: dict[str, Any] = {"connect_timeout": 5, "tcp_user_timeout": patience_ms}
     if "," in ",".join(url.normalized_query.get("host", ())) and "target_session_attrs" not in url.query:
-        connect["target_session_attrs"] = "read-write"  # Or the first to answer is taken, standby or not.
+        connect["target_session_attrs"] = "read-write"  # Otherwise a standby might be chosen.
     engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=connect, **options)
     event.listen(engine, "connect", partial(_prepare, settings), insert=True)
     event.listen(engine, "begin", _begin)
@@ -67,6 +67,6 @@ def _begin(connection: Connection) -> None:
 
 
 def _leave_if_read_only(context: ExceptionContext) -> None:
-    """After a failover only a new connection finds the new primary."""
+    """Drop a connection that has become read-only, as after a failover only a new one finds the primary."""
     if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY:
         context.is_disconnect = True

@@ -15,7 +15,7 @@ from svmq.store.db.database import Database, lock_number
 if TYPE_CHECKING:
     from alembic.config import Config
 
-# Spelled out so that an ordinary start need not import Alembic. A test compares it with the migrations.
+# This is spelled out so that an ordinary start need not import Alembic. A test keeps it up to date.
 HEAD = "0003"
 MIGRATION_LOCK = 0x73766D71
 
@@ -35,7 +35,7 @@ def require_current(database: Database, settings: Settings) -> None:
 
 
 def upgrade(database: Database) -> str | None:
-    """Migrate to the newest revision in one transaction. Returns the revision that was there before."""
+    """Migrate to the newest revision in one transaction, and return the revision that was there before."""
     from alembic import command
 
     config = alembic_config()
@@ -67,7 +67,7 @@ def _revision(session: Session) -> str | None:
 
 
 def _refuse_narrow_encoding(session: Session) -> None:
-    """SQL_ASCII will do, as it keeps any bytes."""
+    """Refuse an encoding that cannot hold all of Unicode. SQL_ASCII will do, as it keeps any bytes."""
     if (encoding := session.scalar(text("SHOW server_encoding"))) not in ("UTF8", "SQL_ASCII"):
         raise UsageError(
             f"The database's encoding, {encoding}, cannot hold every name: "

@@ -32,7 +32,7 @@ def create_sqlite_engine(url: URL, **options: Any) -> Engine:
 
 @cache
 def _warn_once_if_shared(file: Path) -> None:
-    """SQLite's processes agree through shared memory, which two hosts do not have."""
+    """Warn of a file on a network share. SQLite coordinates through memory, which hosts do not share."""
     if kind := network_file_system(file, read_mounts()):
         log.warning(
             f"The database {file} is on a network share ({kind}), where using it from two hosts can damage "

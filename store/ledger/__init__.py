@@ -1,1 +1,1 @@
-"""The ledger: jobs, their tasks and every attempt, as rows. It is the truth; the broker only rings."""
+"""The ledger keeps jobs, tasks and attempts as rows. It is the truth, and the broker only wakes workers."""

@@ -20,7 +20,7 @@ def acknowledged(session: Session) -> set[str]:
 
 
 def latest(session: Session, most: int) -> list[tuple[str, str, float]]:
-    """The headline, the person and the time of each."""
+    """Return the headline, the person and the time of the latest acknowledgements, newest first."""
     acts = select(Acknowledgement.headline, Acknowledgement.actor, Acknowledgement.created_at).distinct()
     newest = acts.order_by(Acknowledgement.created_at.desc()).limit(most)
     return [(headline, actor, at) for headline, actor, at in session.execute(newest)]

@@ -1,4 +1,4 @@
-"""One run of one task: claim it, keep its lease, and record how it ended."""
+"""Attempts at a task: claiming it, keeping its lease, and recording how it ended."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -91,7 +91,7 @@ def find_running(session: Session, task_id: int, *conditions: Any) -> Task | Non
 
 
 def read_job(session: Session, task: Task) -> tuple[Job, int]:
-    """A claimed task's job, and how many tasks its worker has."""
+    """Return a claimed task's job, and how many tasks its worker has."""
     row = dict(
         session.connection().execute(_READ_JOB, {"job": task.job_id, "name": task.worker}).mappings().one()
     )
@@ -110,7 +110,7 @@ def count_assigned(session: Session, worker: str) -> int:
 
 
 def renew(session: Session, task: Task, lease_seconds: float, progress: Json | None) -> bool:
-    """False means that the task is no longer this attempt's: it was cancelled or rescued."""
+    """Extend a task's lease. Return False if the attempt has lost it to a cancellation or a rescue."""
     renewing = _UPDATE_IF_OURS.values(deadline=Now() + lease_seconds, progress=progress)
     return session.connection().scalar(renewing, {"task": task.id, "held": task.token}) is not None
 
@@ -150,7 +150,7 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
         case _:
             # A task that already has a result ran again to mend it, and added its stage the first time.
             if isinstance(outcome, Done) and outcome.next_stage is not None and task.result is None:
-                # Ahead of later jobs of its kind, so that jobs finish in the order in which they came.
+                # The stage goes ahead of later jobs' tasks, so that jobs finish in the order of arrival.
                 jobs.add_stage(session, task.job_id, job.lane, job.priority - 1, outcome.next_stage)
                 if outcome.replanned is not None:
                     connection.execute(_UPDATE_JOB, {"job": task.job_id, **outcome.replanned._asdict()})
@@ -178,7 +178,8 @@ def _next_state(task: Task, outcome: Outcome, settings: Settings, now: float) ->
         case Restarted() | SetAside():
             return AttemptOutcome.CANCELLED, {"state": TaskState.CANCELLED}
         case Paused(checkpoint=checkpoint):
-            # Behind its job's fresh tasks, so that a long fit holds up nothing. Progress earns new retries.
+            # It queues behind its job's fresh tasks, so that a long fit holds up nothing.
+            # Having made progress, it also gets its retries back.
             priority = task.priority + (task.checkpoint is None)
             changes = {"checkpoint": checkpoint.as_json(), "priority": priority, "failures": 0}
             return AttemptOutcome.CONTINUED, {"state": TaskState.READY, "not_before": now, **changes}

@@ -20,7 +20,7 @@ def get_dead_letter(session: Session, task_id: int) -> Task:
 
 
 def list_dead_letters(session: Session, job_id: str | None, limit: int, after: int) -> Part[Task]:
-    """Oldest first."""
+    """List the dead letters of one job or of all, oldest first."""
     dead = select(Task).where(Task.state == TaskState.DEAD, Task.id > after).order_by(Task.id)
     return fetch_part(
         session, dead if job_id is None else dead.filter_by(job_id=get_job(session, job_id).id), limit
@@ -28,14 +28,14 @@ def list_dead_letters(session: Session, job_id: str | None, limit: int, after: i
 
 
 def count_jobs_waiting(session: Session) -> int:
-    """For a replay, which cannot help a job that has had a dead letter discarded."""
+    """Count the jobs that a replay could help: those with dead letters, of which none was discarded."""
     given_up = select(Task.job_id).filter_by(state=TaskState.DISCARDED)
     waiting = select(func.count(Task.job_id.distinct())).filter_by(state=TaskState.DEAD)
     return session.scalars(waiting.where(Task.job_id.not_in(given_up))).one()
 
 
 def last_error(session: Session, job_id: str) -> str | None:
-    """Of a job's dead letters, if it has any that can be replayed."""
+    """Return the latest error among a job's dead letters, if it has any that can be replayed."""
     if has_tasks(session, job_id, [TaskState.DISCARDED]):
         return None
     dead = (Task.job_id == job_id, Task.state == TaskState.DEAD, Attempt.outcome == AttemptOutcome.FAILED)

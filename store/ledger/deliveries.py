@@ -28,7 +28,7 @@ def add_delivery(session: Session, job: Job, run: Run, confined: bool, overwrite
 
 
 def delivery_of(session: Session, job_id: str) -> Delivery | None:
-    """None for a job whose caller fetches the scores."""
+    """Find a scheduled job's delivery. A job whose caller fetches the scores has none."""
     return session.scalar(select(Delivery).filter_by(job_id=job_id))
 
 
@@ -37,13 +37,13 @@ def deliveries_of(session: Session, job_ids: Collection[str]) -> dict[str, Deliv
 
 
 def of_slots(session: Session, runs: Collection[Run]) -> list[Delivery]:
-    """One for each time that a slot took a file, newest first."""
+    """List the deliveries of these runs' slots, newest first. A slot has one for each file that it took."""
     theirs = tuple_(Delivery.schedule, Delivery.slot).in_([(run.schedule, run.slot) for run in runs])
     return list(session.scalars(select(Delivery).where(theirs).order_by(Delivery.id.desc())))
 
 
 def delivered_job(session: Session, run: Run) -> str | None:
-    """The latest of a slot's jobs whose scores arrived."""
+    """Return the latest of a slot's jobs whose scores arrived."""
     tries = of_slots(session, [run])
     return next((each.job_id for each in tries if each.state == DeliveryState.DELIVERED), None)
 
@@ -53,7 +53,7 @@ def failing(session: Session) -> list[Delivery]:
 
 
 def later_job_at(session: Session, output: str, slot: float) -> str | None:
-    """The job of the latest slot after this one whose scores reached that output, and replaced others."""
+    """Find the job of a later slot that last overwrote this output. An SQL table is never overwritten."""
     if destination_at(output).accumulates:
         return None
     later = select(Delivery.job_id).filter_by(output=output, state=DeliveryState.DELIVERED)
@@ -65,7 +65,7 @@ def claim_due(session: Session, most: int, lease_seconds: float) -> list[Deliver
 
 
 def rival_slots(session: Session, delivery: Delivery) -> list[float]:
-    """The slots of the other deliveries to the same output that some scheduler has claimed just now.
+    """List the slots of the other deliveries to the same output that some scheduler has claimed just now.
 
     A claim is committed before this is asked, so of two that overlap at least one sees the other.
     """
@@ -74,14 +74,14 @@ def rival_slots(session: Session, delivery: Delivery) -> list[float]:
 
 
 def record_arrival(session: Session, delivery: Delivery) -> None:
-    """Even if the turn was lost meanwhile, because the scores are there all the same."""
+    """Mark a delivery as delivered, even if its turn was lost, because the scores are there all the same."""
     arrived = {"state": DeliveryState.DELIVERED, "error": None, "ended_at": Now()}
     first_time = (Delivery.id == delivery.id, Delivery.state != DeliveryState.DELIVERED)
     session.execute(update(Delivery).where(*first_time).values(arrived | leases.ending_turn(Delivery)))
 
 
 def give_up(session: Session, job_id: str, why: str, state: DeliveryState = DeliveryState.ABANDONED) -> bool:
-    """False if the job has no delivery that is still open."""
+    """End a job's delivery without delivering. Return False if it has none that is still open."""
     return _give_up(session, why, state, Delivery.job_id == job_id)
 
 

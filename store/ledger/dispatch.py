@@ -16,7 +16,7 @@ RESEND_SECONDS = 3.0
 
 _DUE = (is_any_of(Task.state, [TaskState.READY]), Task.not_before <= Now())
 HAS_WORK = exists().where(is_any_of(Task.state, ACTIVE_TASK))
-# Built once, as every finishing task runs them.
+# These statements are built once, because every finishing task runs them.
 _LOCK_WORKER = (
     select(Worker.concurrency.label("concurrency"), Worker.lane, Worker.private)
     .where(Worker.name == bindparam("name"), *ACCEPTING)
@@ -27,7 +27,7 @@ _SEND = update(Task).values(deadline=Now() + RESEND_SECONDS).returning(Task.id, 
 
 @dataclass(frozen=True)
 class Message:
-    """To be published once the transaction that made it has committed."""
+    """A message for the broker. Publish it only once the transaction that made it has committed."""
 
     task_id: int
     worker: str
@@ -35,7 +35,7 @@ class Message:
 
 
 def workers_to_feed(session: Session) -> list[str]:
-    """The workers with a free process, emptiest first; none if no task is due."""
+    """Name the workers that have a free process, emptiest first, or none if no task is due."""
     if not session.scalar(select(exists().where(*_DUE))):
         return []
     workers = session.execute(select(Worker.name, Worker.concurrency).where(*ACCEPTING)).all()
@@ -44,7 +44,7 @@ def workers_to_feed(session: Session) -> list[str]:
 
 
 def feed(session: Session, name: str, most: int | None = None) -> list[Message]:
-    """Fill one worker's free processes, or so many of them."""
+    """Assign a due task to each of one worker's free processes, or to `most` of them."""
     connection, messages = session.connection(), []
     if (worker := connection.execute(_LOCK_WORKER, {"name": name}).one_or_none()) is not None:
         for _ in range(most or worker.concurrency):
@@ -77,7 +77,7 @@ def has_unclaimed(session: Session, name: str) -> bool:
 
 
 def resend_unclaimed(session: Session) -> list[Message]:
-    """A task is only sent to a free process, so one that stays unclaimed has lost its message."""
+    """Send overdue tasks again. Each went to a free process, so if it is unclaimed its message was lost."""
     overdue = select(Task.id).where(Task.state == TaskState.SENT, Task.deadline < Now())
     rows = session.connection().execute(_SEND.where(Task.id.in_(overdue.with_for_update(skip_locked=True))))
     return [Message(row.id, str(row.worker), row.title) for row in sorted(rows)]

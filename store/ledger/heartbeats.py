@@ -1,4 +1,4 @@
-"""Whether any scheduler is at work."""
+"""The schedulers' heartbeats, which show whether any of them is at work."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session

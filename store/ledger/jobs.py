@@ -63,7 +63,10 @@ def has_failed_tasks(session: Session, job_id: str) -> bool:
 
 
 def any_task_in(states: Sequence[TaskState]) -> ColumnElement[bool]:
-    """Of the parameter `job`. One probe of the index for each state, as EXISTS may scan the whole table."""
+    """Build the condition that the job in the parameter `job` has a task in one of these states.
+
+    It probes the index once for each state, because an EXISTS may scan the whole table.
+    """
     of_job = select(Task.id).where(Task.job_id == bindparam("job")).order_by(Task.id).limit(ONE)
     return or_(
         *(of_job.where(is_any_of(Task.state, [state])).scalar_subquery().is_not(None) for state in states)
@@ -73,7 +76,8 @@ def any_task_in(states: Sequence[TaskState]) -> ColumnElement[bool]:
 def settle(session: Session, job_id: str) -> None:
     """Once a locked job has nothing left to run, wake a waiting task or, with dead letters, fail it.
 
-    Several wait only after a damaged result. The oldest goes first, as a task reads only older ones' results.
+    Several tasks wait at once only after one has found a damaged result. The oldest then goes first,
+    because a task reads only the results of older ones.
     """
     if has_tasks(session, job_id, ACTIVE_TASK):
         return
@@ -102,7 +106,7 @@ def hold_if_withdrawn(session: Session, job: Job) -> bool:
 
 
 def withdrawal_hold(session: Session, job: Job) -> str | None:
-    """Why a job must not publish, if its version is withdrawn and nobody meant to use it even so."""
+    """Say why a job must not publish, if its version is withdrawn and nobody meant to use it even so."""
     if job.result is None or (rollback := _withdrawal(session, job)) is None:
         return None
     result = ScoringResult.model_validate(job.result)
@@ -115,14 +119,14 @@ def withdrawal_hold(session: Session, job: Job) -> str | None:
 
 
 def _withdrawal(session: Session, job: Job) -> AliasChange | None:
-    """The rollback of the version that makes this job's decisions. Nobody acts on a trial's scores."""
+    """Find the rollback that withdrew a scoring job's version. A trial has none, as nobody acts on it."""
     if job.kind != SCORING or job.trial or job.version is None:
         return None
     return withdrawals(session, job.model).get(job.version)
 
 
 def run_of(session: Session, job_id: str, lock: bool = False) -> Run | None:
-    """None also once its slot has been run again, or its schedule removed."""
+    """Find a scheduled job's run. There is none once its slot was run again or its schedule removed."""
     query = select(Run).filter_by(job_id=job_id)
     return session.scalar(query.with_for_update(key_share=True) if lock else query)
 
@@ -162,7 +166,7 @@ def _cancel_open_tasks(session: Session, job_id: str) -> None:
 
 
 def cancel_job(session: Session, job_id: str, actor: str, reason: str = "") -> None:
-    """Also one that has succeeded, as long as its scores still wait for their output."""
+    """Cancel a job that is unfinished or held, or that has succeeded but is still awaiting delivery."""
     job, delivery = get_job(session, job_id, lock=True), deliveries.delivery_of(session, job_id)
     undelivered = job.state == JobState.SUCCEEDED and delivery and delivery.state == DeliveryState.PENDING
     if job.state in (*UNFINISHED_JOB, JobState.HELD) or undelivered:

@@ -14,7 +14,7 @@ WITHOUT_DOCUMENTS = (defer(Job.plan), defer(Job.result), defer(Job.spec))
 def list_jobs(
     session: Session, limit: int, after: str | None = None, **wanted: str | int | None
 ) -> Part[Job]:
-    """Newest first, by `state`, `kind`, `model` or `version`. Large columns are fetched only when read."""
+    """List jobs, newest first, filtered by `state`, `kind`, `model` or `version`. Documents load lazily."""
     given = {name: value for name, value in wanted.items() if value}
     query = select(Job).filter_by(**given).options(*WITHOUT_DOCUMENTS)
     return fetch_part(session, newest_first(query, Job, after), limit)
@@ -27,5 +27,5 @@ def jobs_with_ids(session: Session, job_ids: Collection[str]) -> list[Job]:
 
 
 def file_names(session: Session, job_ids: Collection[str]) -> dict[str, str]:
-    """The file that each job read, by which people tell their jobs apart."""
+    """Return the name of the file that each job read, by which people tell their jobs apart."""
     return dict(session.execute(select(Job.id, Dataset.name).join(Dataset).where(Job.id.in_(job_ids))).all())

@@ -26,7 +26,7 @@ class Stage:
 
 
 class Replanned(NamedTuple):
-    """What a job's later tasks go by, now that its rows are known."""
+    """The spec and the plan that a job's later tasks go by, in place of those that it had."""
 
     spec: Json
     plan: Json
@@ -65,7 +65,7 @@ class JobDone:
 class JobRefused:
     """The job can never succeed as it was asked for, so there is nothing to replay.
 
-    With a `refusal`, the request itself would have been refused so, had it been able to read the whole file.
+    A `refusal` is the kind of error that the request would have raised, had it been able to see the fault.
     """
 
     summary: str

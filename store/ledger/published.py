@@ -24,12 +24,12 @@ from svmq.store.registry.succession import CHAMPION
 SCORING = kind_name(ScoreSpec)
 
 _MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
-# An alias, so that these conditions also work in a query that joins the deliveries.
+# The alias lets these conditions work in a query that itself joins the deliveries.
 _its = aliased(Delivery)
 _ITS_DELIVERY = exists().where(_its.job_id == Job.id)
 _SUCCEEDED = Job.state == JobState.SUCCEEDED
 
-# Conditions on a job.
+# These are conditions for queries of jobs.
 DECIDING = (Job.kind == SCORING) & ~Job.trial
 PUBLISHED = (
     (Job.kind == SCORING)
@@ -42,16 +42,16 @@ AWAITING_DELIVERY = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVER
 
 
 def is_trial(session: Session, spec: ScoreSpec, model: str, version: int) -> bool:
-    """Whether a run that is submitted now is a trial. Unless the spec says, only the champion's is not."""
+    """Say whether a run that is submitted now is a trial. By default, all are but the champion's."""
     if spec.decision or spec.trial is not None:
         return bool(spec.trial)
-    if spec.model in (model, f"{model}@{CHAMPION}"):  # Even if a promotion has come since it was resolved.
+    if spec.model in (model, f"{model}@{CHAMPION}"):  # A promotion may have come since it was resolved.
         return False
     return version != session.scalar(select(Alias.version).filter_by(model=model, alias=CHAMPION))
 
 
 def ended_before(moment: float) -> ColumnElement[bool]:
-    """The job and, if it has one, its delivery."""
+    """Build the condition that a job, and its delivery if it has one, ended before this moment."""
     return (Job.finished_at < moment) & ~AWAITING_DELIVERY & ~_ITS_DELIVERY.where(_its.ended_at >= moment)
 
 
@@ -62,14 +62,14 @@ def published_among(session: Session, job_ids: Collection[str]) -> set[str]:
 def auditable_runs(
     session: Session, model: str, submitted_by: str | None, limit: int, after: str | None
 ) -> Part[Job]:
-    """Newest first. With no `submitted_by`, everyone's."""
+    """List the published runs that were not pruned, newest first. With no `submitted_by`, list everyone's."""
     kept = select(Job).filter_by(model=model, pruned_at=None).where(PUBLISHED)
     theirs = kept if submitted_by is None else kept.filter_by(submitted_by=submitted_by)
     return fetch_part(session, newest_first(theirs, Job, after), limit)
 
 
 def pruned_runs(session: Session, model: str, submitted_by: str | None) -> tuple[int, float | None]:
-    """How many published runs can no longer be searched, and when the last of them was submitted."""
+    """Count the published runs that can no longer be searched, and say when the last was submitted."""
     pruned = select(func.count(), func.max(Job.created_at)).where(Job.model == model, PUBLISHED)
     theirs = pruned if submitted_by is None else pruned.where(Job.submitted_by == submitted_by)
     count, latest = session.execute(theirs.where(Job.pruned_at.is_not(None))).one()
@@ -77,12 +77,12 @@ def pruned_runs(session: Session, model: str, submitted_by: str | None) -> tuple
 
 
 def runs_published_by(session: Session, model: str, version: int | None) -> list[Job]:
-    """The decisions of one version, which a rollback lists."""
+    """Return the jobs that made one version's decisions, which a rollback lists."""
     return list(session.scalars(_of_version(model, version).where(DECISION).options(*WITHOUT_DOCUMENTS)))
 
 
 class Publication(NamedTuple):
-    """As little of a job as dates it, since a year of nights' results would fill memory."""
+    """The few fields of a job that a back-test needs, since a year of whole results would fill memory."""
 
     id: str
     version: int
@@ -97,7 +97,7 @@ class Publication(NamedTuple):
 
 
 def runs_to_backtest(session: Session, model: str, version: int | None) -> list[Publication]:
-    """A model's decisions, or one version's decisions and trials. They may have been pruned."""
+    """List a model's decisions, or one version's decisions and trials, including those that were pruned."""
     counted = DECISION
     if version is not None:
         # A shadow counts as long as the night that it shadowed does.
@@ -112,18 +112,18 @@ def runs_to_backtest(session: Session, model: str, version: int | None) -> list[
 
 
 def latest_tried_version(session: Session, model: str) -> int | None:
-    """The highest version that has published a trial, if any has."""
+    """Return the highest version that has published a trial, if any has."""
     return session.scalar(select(func.max(Job.version)).where(Job.model == model, PUBLISHED, Job.trial))
 
 
 def runs_pending_with(session: Session, model: str, version: int | None) -> list[Job]:
-    """Those that have published nothing, but are under way, held or waiting for their output."""
+    """List a version's real runs that have not published yet: those under way, held or awaiting delivery."""
     pending = Job.state.in_((*UNFINISHED_JOB, JobState.HELD)) | AWAITING_DELIVERY
     return list(session.scalars(_of_version(model, version).where(DECIDING, pending, ~PUBLISHED)))
 
 
 def watched_runs(session: Session, model: str, most: int) -> list[Job]:
-    """The last few runs whose drift matters, newest first: decisions that are out, on their way or held."""
+    """List the last runs whose drift matters, newest first: decisions that are out, on their way or held."""
     about_to_be = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY), _its.error.is_(None))
     watched = DECISION | about_to_be | (DECIDING & (Job.state == JobState.HELD))
     newest = select(Job).filter_by(model=model).where(watched).order_by(Job.created_at.desc())
@@ -131,7 +131,10 @@ def watched_runs(session: Session, model: str, most: int) -> list[Job]:
 
 
 def last_published_input(session: Session, run: Run, or_own: bool = False) -> Dataset | None:
-    """Of the slots before this one, which include those of an earlier schedule of the same name."""
+    """Find the input of the last slot that published before this run's, or with `or_own` up to it.
+
+    The slots of an earlier schedule of the same name count too.
+    """
     earlier = Delivery.slot <= run.slot if or_own else Delivery.slot < run.slot
     inputs = (
         select(Dataset).join(Job).join(Delivery).where(Delivery.schedule == run.schedule, earlier, PUBLISHED)

@@ -1,4 +1,4 @@
-"""What the ledger can tell a monitor."""
+"""The ledger's counts and durations, for the Prometheus metrics."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -21,12 +21,12 @@ LAST_SCORING_STEP = "total"
 class Tallies:
     """Sums over what ended in some span of time. Two spans' tallies add up."""
 
-    # By step, and by how many of the bounds the duration exceeds.
+    # The key is the step, and the number of DURATION_BOUNDS that the attempt's duration exceeds.
     attempts: Counter[tuple[str, int]] = field(default_factory=Counter)
     milliseconds: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     retries: Counter[str] = field(default_factory=Counter)
-    # By model, and "scored" or "rejected".
+    # The key is the model, and "scored" or "rejected".
     rows: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def __add__(self, other: Self) -> Self:
@@ -36,14 +36,17 @@ class Tallies:
 
 
 def tally(session: Session, start: float, stop: float) -> Tallies:
-    """From attempts, which never change once ended: Prometheus takes any fall of a total for a restart."""
+    """Sum up the attempts that ended between `start` and `stop`.
+
+    An attempt never changes once it has ended, so no total can fall, which Prometheus would take for a reset.
+    """
     tallies, seconds, before = Tallies(), Attempt.ended_at - Attempt.started_at, aliased(Attempt)
     in_span = (Attempt.ended_at >= start, Attempt.ended_at < stop)
     bucket = case(
         *((seconds <= bound, place) for place, bound in enumerate(DURATION_BOUNDS)),
         else_=len(DURATION_BOUNDS),
     )
-    # Rounded one by one, so that the sum does not depend on where spans are cut.
+    # Each duration is rounded first, so that the sum does not depend on where spans are cut.
     milliseconds = func.sum(func.round(1000 * seconds))
     follows_failure = and_(
         Attempt.token > 1,
@@ -80,7 +83,7 @@ def tally(session: Session, start: float, stop: float) -> Tallies:
 
 
 def queues(session: Session) -> dict[str, tuple[int, float]]:
-    """For each lane, the tasks that wait for a free process, and how long the oldest has."""
+    """Count each lane's tasks that wait for a free process, and the seconds that the oldest has waited."""
     waiting = (Task.state.in_((TaskState.READY, TaskState.SENT)), Task.not_before <= Now())
     rows = session.execute(
         select(Task.lane, func.count(), Now() - func.min(Task.not_before)).where(*waiting).group_by(Task.lane)

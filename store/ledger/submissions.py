@@ -18,7 +18,7 @@ def job_with_key(session: Session, actor: str, idempotency_key: str | None) -> J
 
 
 def add_unless_repeated(database: Database, job: Job, stage: Stage, dataset: Dataset) -> Job | None:
-    """Returns the job that took the same idempotency key meanwhile, if one did."""
+    """Add a job. If another took the same idempotency key meanwhile, return that one instead."""
     try:
         with database.write() as session:
             if dataset.rows:

@@ -21,9 +21,9 @@ class Finished:
 
 
 def finished_tasks(session: Session, job_id: str, step: str, **numbers: int | None) -> list[Finished]:
-    """Those whose arguments have these `numbers`.
+    """List a job's finished tasks of one step, keeping those whose arguments have these `numbers`.
 
-    One that is running again to mend its stored result still counts, so that no reader takes a part for all.
+    A task that is running again to mend its stored result still counts, so that no reader misses it.
     """
     done = [Task.job_id == job_id, Task.result.is_not(None), Task.step == step, ~Task.superseded]
     done += [Task.args[name].as_integer() == number for name, number in numbers.items()]
@@ -43,7 +43,7 @@ def running_tasks(session: Session, job_id: str, most: int) -> list[Task]:
 
 
 def count_by_state(session: Session, job_ids: Collection[str]) -> dict[str, Counter[str]]:
-    """For each job, how many of its tasks are in each state."""
+    """Count each job's tasks by state, leaving out those from before it started again."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     query = select(Task.job_id, Task.state, func.count()).where(Task.job_id.in_(job_ids), ~Task.superseded)
     for job_id, state, count in session.execute(query.group_by(Task.job_id, Task.state)):
@@ -56,12 +56,12 @@ def attempts_of(session: Session, task_ids: Collection[int]) -> list[Attempt]:
 
 
 def count_attempts(session: Session, job_id: str) -> Counter[str | None]:
-    """By outcome, which is None while one runs."""
+    """Count a job's attempts by outcome. One that is still running counts under None."""
     outcomes = select(Attempt.outcome, func.count()).join(Task).where(Task.job_id == job_id)
     return Counter(dict(session.execute(outcomes.group_by(Attempt.outcome)).all()))
 
 
 def refusal_detail(session: Session, job: Job) -> str | None:
-    """The private side of the error with which a task refused its whole job."""
+    """Return the private detail of the error with which a task refused its whole job."""
     refusal = (Task.job_id == job.id, Task.state == TaskState.CANCELLED, Attempt.summary == job.error)
     return session.scalar(select(Attempt.detail).join(Task).where(*refusal).limit(1))

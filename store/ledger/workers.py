@@ -20,7 +20,7 @@ ACCEPTING = (Worker.accepting, ALIVE)
 
 @dataclass(frozen=True)
 class Identity:
-    """A private worker belongs to one command, and serves only the jobs that the command waits for."""
+    """Who a worker is. A private one belongs to a command, and serves only the jobs that it waits for."""
 
     name: str
     concurrency: int
@@ -29,7 +29,7 @@ class Identity:
 
 
 def announce(session: Session, identity: Identity, lease_seconds: float, accepting: bool = True) -> None:
-    """A trigger in the database keeps a worker of another release than the schema's from accepting."""
+    """Record that a worker is alive. A trigger keeps it from accepting unless its release is the schema's."""
     alive_until = Now() + lease_seconds
     session.merge(Worker(**vars(identity), release=RELEASE, accepting=accepting, alive_until=alive_until))
     if not accepting:
@@ -37,12 +37,12 @@ def announce(session: Session, identity: Identity, lease_seconds: float, accepti
 
 
 def live_workers(session: Session) -> list[Worker]:
-    """The live workers of this release."""
+    """List the live workers of this release."""
     return [worker for worker in _alive(session) if is_like_ours(worker.release)]
 
 
 def unlike_workers(session: Session) -> list[Worker]:
-    """The live workers of other releases, which take no tasks."""
+    """List the live workers of other releases, which take no tasks."""
     return [worker for worker in _alive(session) if not is_like_ours(worker.release)]
 
 
@@ -51,14 +51,14 @@ def _alive(session: Session) -> Iterable[Worker]:
 
 
 def is_served(session: Session, job: Job) -> bool:
-    """Whether some live worker would take this job's tasks."""
+    """Say whether some live worker would take this job's tasks."""
     shared = ~Worker.private & (Worker.lane.is_(None) | (Worker.lane == job.lane))
     able = (*ACCEPTING, shared | (Worker.name == (job.served_by or "")))
     return bool(session.scalar(select(exists().where(*able))))
 
 
 def retire(database: Database, settings: Settings, name: str, outcome: Failed | HandedBack) -> bool:
-    """Remove a worker that has stopped, and end the attempts that it leaves. False if it was unknown."""
+    """Remove a worker that has stopped, and end the attempts that it leaves. Return whether it was known."""
     with database.write() as session:
         known = session.scalar(delete(Worker).where(Worker.name == name).returning(Worker.name))
         _take_back_unclaimed(session, Task.worker == name)

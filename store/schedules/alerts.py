@@ -24,7 +24,7 @@ _HEADLINES: dict[str, str] = {
 
 
 def raise_alert(session: Session, spec: ScheduleSpec, run: Run, event: str, cause: str, command: str) -> None:
-    """Once for each run, event and remedy. Neither cause nor command may hold a customer's value."""
+    """Queue an alert, once for each run, event and command. No argument may hold a customer's value."""
     slot = spec.local(run.slot)
     body = {
         "event": event,

@@ -26,7 +26,7 @@ from svmq.store.schedules.timetable import (
 
 
 def edit_schedule(session: Session, settings: Settings, name: str, changes: Json, confined: bool) -> Schedule:
-    """Runs that still wait follow the change. One that has a job goes on as it began."""
+    """Change a schedule's options. Runs that still wait follow them, and those with a job go on as before."""
     schedule = get_schedule(session, name, lock=True)
     open_due_slots(session, Schedule.name == name)
     old = ScheduleSpec.model_validate(schedule.spec)
@@ -56,7 +56,7 @@ def edit_schedule(session: Session, settings: Settings, name: str, changes: Json
 def _skipped_slot(
     session: Session, schedule: Schedule, old: ScheduleSpec, spec: ScheduleSpec
 ) -> float | None:
-    """The new time on the day that was due next, if it has passed and would leave that day with no run."""
+    """Find a slot to catch up, if moving the time into the past would leave the next due day with no run."""
     moment, day = now(session), old.local(schedule.next_slot).date()
     opened = select(Run).filter_by(schedule=schedule.name).order_by(Run.slot.desc()).limit(1)
     ran_then = any(spec_of(schedule, run).local(run.slot).date() == day for run in session.scalars(opened))
@@ -80,7 +80,7 @@ def run_now(session: Session, name: str, actor: str) -> Run:
 
 
 def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
-    """Look for a slot's file afresh. What it published stands, and what it has not yet is given up."""
+    """Look for a slot's file afresh. Its published scores stand, and any unpublished ones are given up."""
     schedule = get_schedule(session, name, lock=True)
     run = _lock_run(session, name, run_id)
     if run.state in (RunState.WAITING, RunState.RUNNING):

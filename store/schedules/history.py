@@ -1,4 +1,4 @@
-"""How the schedules have run."""
+"""Queries about the schedules' past runs."""
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -12,7 +12,7 @@ from svmq.store.ledger.heartbeats import SILENT_SECONDS
 
 
 def list_runs(session: Session, schedule: str, limit: int, after: int) -> Part[Run]:
-    """Newest first."""
+    """List a schedule's runs, newest first."""
     runs = select(Run).filter_by(schedule=schedule).order_by(Run.id.desc())
     return fetch_part(session, runs.where(Run.id < after) if after else runs, limit)
 
@@ -22,7 +22,7 @@ def last_run(session: Session, schedule: str) -> Run | None:
 
 
 def behind(session: Session) -> dict[str, bool]:
-    """For each schedule that is not paused, whether its last run is overdue or did not publish."""
+    """Say, for each schedule that is not paused, whether its last run is overdue or did not publish."""
     found, moment = {}, now(session)
     # A newer run that is still within its deadline must not hide the one before it.
     over = (Run.deadline < moment) | Run.state.not_in((RunState.WAITING, RunState.RUNNING))
@@ -36,7 +36,7 @@ def behind(session: Session) -> dict[str, bool]:
 
 
 def unfulfilled_runs(session: Session) -> list[Run]:
-    """Those that did not publish, or could not be run again. Newest first."""
+    """List the runs that did not publish, or could not be run again, newest first."""
     lost = Run.state.in_((RunState.FAILED, RunState.MISSED, RunState.SUPERSEDED))
     not_repeated = (Run.state == RunState.PUBLISHED) & Run.error.is_not(None)
     # A run stays held until a scheduler has seen that its job was cancelled.
@@ -52,7 +52,7 @@ def unfulfilled_runs(session: Session) -> list[Run]:
 
 
 def marker_seen_before(session: Session, schedule: str, moment: float) -> str | None:
-    """What the marker held for the last run before this moment that found one."""
+    """Return what the marker held for the last run before this moment that found one."""
     found = (
         select(Run.marker_seen).filter_by(schedule=schedule).where(Run.slot < moment, Run.marker_seen != "")
     )
@@ -60,6 +60,6 @@ def marker_seen_before(session: Session, schedule: str, moment: float) -> str | 
 
 
 def result_of_scoring(session: Session, taken: Dataset) -> ScoringResult | None:
-    """The result of the scheduled job that took this input."""
+    """Return the result of the scheduled job that took this input."""
     result = session.scalar(select(Job.result).filter_by(dataset_id=taken.id).join(Delivery))
     return None if result is None else ScoringResult.model_validate(result)

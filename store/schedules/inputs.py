@@ -18,7 +18,7 @@ PAUSE_PER_SECOND_OF_AGE, LONGEST_PAUSE_SECONDS = 0.1, 900
 
 
 def begin_watch(session: Session, spec: ScheduleSpec, run: Run, seen: str | None) -> None:
-    """Earlier runs stop watching that input: whatever it holds now is this run's."""
+    """Start watching a run's input. Earlier runs stop watching it, since what it holds now is this run's."""
     moment = now(session)
     session.execute(
         update(Run).where(_reads_the_same(spec, run), Run.schedule == run.schedule).values(watch_at=None)
@@ -32,7 +32,10 @@ def begin_watch(session: Session, spec: ScheduleSpec, run: Run, seen: str | None
 
 
 def _reads_the_same(spec: ScheduleSpec, run: Run) -> ColumnElement[bool]:
-    """A query's address names only its connection, which other schedules and other days share."""
+    """Build the condition that a run reads the same input as this one.
+
+    A query's address names only its connection, so the schedule and the day must match too.
+    """
     same = Run.input == run.input
     if spec.query is not None:
         same &= Run.schedule == run.schedule
@@ -43,7 +46,7 @@ def _reads_the_same(spec: ScheduleSpec, run: Run) -> ColumnElement[bool]:
 
 
 def claim_due(session: Session, most: int, busy: Collection[int]) -> list[tuple[Run, Schedule, Dataset]]:
-    """The runs whose input is to be looked at now, each with the copy that it took.
+    """Claim the runs whose input is to be looked at now, each with the copy that it took.
 
     `busy` are the runs whose last look has not ended. Looks grow rarer as a copy ages, to spare a warehouse.
     """
@@ -68,7 +71,10 @@ def put_off_look(session: Session, run: Run, seconds: float) -> None:
 
 
 def record_look(session: Session, spec: ScheduleSpec, run: Run, seen: str, changed: bool) -> None:
-    """Unless the slot was run again meanwhile. A change clears `seen`, and is alerted at the next look."""
+    """Record a look at a run's input, unless its slot was run again meanwhile.
+
+    The first look that finds a change only clears `seen`. The next one raises the alert.
+    """
     watched = update(Run).filter_by(id=run.id, job_id=run.job_id).where(Run.watch_at.is_not(None))
     waiting_for_it = select(Run.id).where(_reads_the_same(spec, run), Run.state == RunState.WAITING).limit(1)
     if not changed:

@@ -16,7 +16,10 @@ _TWO_DAYS_SECONDS = 2 * 86_400
 
 
 def deliveries_of_night(session: Session, spec: ScheduleSpec, run: Run) -> list[Delivery]:
-    """List them oldest first. Other slots count only at a table, since a file orders its writers itself."""
+    """List the deliveries of a run's night, oldest first.
+
+    Other slots of the day count only for an SQL table, since a file's manifest orders its writers.
+    """
     same_night = Delivery.slot == run.slot
     if destination_at(run.output).accumulates and not spec.has_several_slots_on_day_of(run.slot):
         start, end = spec.day_of(run.slot)
@@ -26,15 +29,19 @@ def deliveries_of_night(session: Session, spec: ScheduleSpec, run: Run) -> list[
 
 
 def jobs_to_replace(session: Session, spec: ScheduleSpec, run: Run) -> list[str]:
-    """A run's next job keeps this list in its plan, so that it outlives any change of the schedule.
+    """List the jobs whose scores a run's next job replaces.
 
-    It includes jobs that were given up, as someone may have put their scores there by hand.
+    That job keeps the list in its plan, so that it outlives any change of the schedule. The list includes
+    jobs that were given up, as someone may have put their scores there by hand.
     """
     return [delivery.job_id for delivery in deliveries_of_night(session, spec, run)]
 
 
 def earlier_jobs(session: Session, delivery: Delivery) -> list[str]:
-    """The slot's own are looked up, as a job from release 0.2.0 has no such list in its plan."""
+    """List the jobs whose scores a delivery replaces: those in its job's plan, and the slot's earlier ones.
+
+    The slot's are looked up because a held or undelivered job of release 0.2.0 has no such list in its plan.
+    """
     planned = session.scalar(select(Job.plan["replaces"]).filter_by(id=delivery.job_id)) or []
     earlier = select(Delivery.job_id).where(
         Delivery.schedule == delivery.schedule,

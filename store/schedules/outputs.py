@@ -13,13 +13,13 @@ from svmq.store.db.tables import Schedule
 from svmq.store.exchange.places import place_at
 
 OUTPUTS_LOCK = 0x73766D72
-# Before and after today. Together they span the furthest that `{date-999}` can reach.
+# Outputs are compared for this many days before and after today, which covers even `{date-999}`.
 DAYS = 550
 MOST_SLOTS = 1000
 
 
 def refuse_shared_output(session: Session, spec: ScheduleSpec) -> None:
-    """As far as it can be foreseen. Each delivery looks again, as a link may be made later."""
+    """Refuse an output that another schedule writes. Each delivery checks again, as links can change."""
     lock_number(session, OUTPUTS_LOCK)
     moment = now(session)
     for other in session.scalars(select(Schedule).where(Schedule.name != spec.name).order_by(Schedule.name)):
@@ -47,7 +47,7 @@ def _next_output(spec: ScheduleSpec, moment: float) -> str:
 
 
 def _could_match(*patterns: str) -> bool:
-    """By the text before the first date and after the last, which rules out most pairs at once."""
+    """Compare the text before the first date and after the last, which rules out most pairs at once."""
     short_start, start = sorted((pattern.partition("{")[0] for pattern in patterns), key=len)
     short_end, end = sorted((pattern.rpartition("}")[2] for pattern in patterns), key=len)
     return start.startswith(short_start) and end.endswith(short_end)
@@ -59,6 +59,6 @@ def _slots(spec: ScheduleSpec, moment: float) -> list[float]:
 
 
 def _slots_and_days(spec: ScheduleSpec, moment: float) -> list[float]:
-    """Its time of day on every day too, as a run can be started by hand on any."""
+    """List the slots, and the schedule's time on every other day, as a run can be started by hand on any."""
     today = datetime.combine(spec.local(moment), spec.local(next(spec.slots_after(moment))).timetz())
     return [*_slots(spec, moment), *((today + timedelta(days)).timestamp() for days in range(-DAYS, DAYS))]

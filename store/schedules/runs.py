@@ -22,7 +22,7 @@ _HAS_NEWS = (
     | ((Run.state == RunState.FAILED) & (Job.state != JobState.FAILED) & ~_CANNOT_BE_WRITTEN)
 )
 _WITH_NEWS = select(Run).outerjoin(Job, Job.id == Run.job_id).where(_HAS_NEWS)
-# Whether a scheduler has anything to do for the schedules.
+# This condition holds if a scheduler has anything to do for the schedules.
 ANYTHING_DUE = or_(
     _WITH_NEWS.where(Run.not_before <= Now()).exists(),
     deliveries.ANY_DUE,
@@ -45,10 +45,10 @@ def overrule(session: Session, run: Run, **values: object) -> None:
 
 
 def is_listed(session: Session, delivery: Delivery) -> bool:
-    """Whether a delivery's run still exists. Removing a schedule removes its runs, but not its deliveries."""
+    """Say whether a delivery's run still exists. Removing a schedule removes its runs, but no delivery."""
     return bool(session.scalar(select(Run.id).filter_by(schedule=delivery.schedule, slot=delivery.slot)))
 
 
 def submitter(schedule: str) -> str:
-    """The name under which a schedule submits jobs. No key can take it, as no key's name holds a colon."""
+    """Return the name under which a schedule submits jobs. No key can take it, as it holds a colon."""
     return f"schedule:{schedule}"

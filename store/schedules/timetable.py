@@ -67,7 +67,7 @@ def check_spec(
 
 
 def doomed_schedules(session: Session, settings: Settings) -> dict[str, str]:
-    """Those whose next run would fail under these settings, each with the reason."""
+    """Name the schedules whose next run would fail under these settings, each with the reason."""
     doomed = {}
     for schedule in session.scalars(select(Schedule).where(~Schedule.paused).order_by(Schedule.name)).all():
         spec = ScheduleSpec.model_validate(schedule.spec)
@@ -82,7 +82,7 @@ def doomed_schedules(session: Session, settings: Settings) -> dict[str, str]:
 
 
 def _require_usable_here(spec: ScheduleSpec, slot: float) -> None:
-    """Its connections must be named to this process. This reaches none of them."""
+    """Check that this process is configured with the schedule's connections, without opening any."""
     destination_at(spec.output).check_takes_scores()
     origin_of(spec, spec.path(spec.input, slot), slot)
     if spec.marker:
@@ -112,7 +112,7 @@ def list_schedules(session: Session, limit: int, after: str | None) -> Part[Sche
 
 
 def remove_schedule(session: Session, name: str) -> None:
-    """The runs that have a job still reach their output. Only writes that keep failing are given up."""
+    """Remove a schedule. Its jobs still reach their output, except for writes that keep failing."""
     session.delete(get_schedule(session, name, lock=True))
     session.flush()
     deliveries.give_up_failing(
@@ -121,7 +121,7 @@ def remove_schedule(session: Session, name: str) -> None:
 
 
 def set_paused(session: Session, name: str, paused: bool) -> Schedule:
-    """The slots that pass while a schedule is paused are not caught up."""
+    """Pause or resume a schedule. The slots that pass while it is paused are not caught up."""
     schedule = get_schedule(session, name, lock=True)
     if schedule.paused and not paused:
         schedule.next_slot = next(ScheduleSpec.model_validate(schedule.spec).slots_after(now(session)))
@@ -130,7 +130,7 @@ def set_paused(session: Session, name: str, paused: bool) -> Schedule:
 
 
 def open_due_slots(session: Session, *which: ColumnElement[bool]) -> None:
-    """The latest due slot runs. Any before it passed with no scheduler, and wait for a person."""
+    """Open a run for each schedule's latest due slot. Earlier ones had no scheduler, and are missed."""
     due = select(Schedule).where(~Schedule.paused, Schedule.next_slot <= Now(), *which)
     for schedule in session.scalars(due.with_for_update(key_share=True, skip_locked=True)).all():
         spec, moment = ScheduleSpec.model_validate(schedule.spec), now(session)
@@ -152,7 +152,7 @@ def open_slot_now(session: Session, spec: ScheduleSpec) -> Run:
 
 
 def spec_of(schedule: Schedule, run: Run) -> ScheduleSpec:
-    """The schedule's options of today, in the zone in which the run's slot was opened."""
+    """Return the schedule's present options, with the time zone in which the run's slot was opened."""
     return ScheduleSpec.model_validate(schedule.spec | ({"timezone": run.timezone} if run.timezone else {}))
 
 

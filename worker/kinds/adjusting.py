@@ -1,4 +1,4 @@
-"""Registering a version again with another policy. Its machine, and so its margins, stay as they are."""
+"""Registering a version again with another policy. Its predictor and its margins stay as they are."""
 
 from dataclasses import replace
 
@@ -33,7 +33,7 @@ from svmq.worker.kinds.shards import RowCounts
 
 
 class AdjustmentPlan(Record):
-    """`outcomes` are the rows to recalibrate on, if there are any."""
+    """What an adjustment goes by. `outcomes` are the rows to recalibrate on, if there are any."""
 
     model: PinnedModel
     declared: Declared
@@ -180,7 +180,7 @@ def _on_outcomes(
 def _on_kept_rows(
     old: ModelCard, policy: Policy, spec: AdjustSpec, record: FittedRecord
 ) -> tuple[Policy, Judged | None, FittedRecord]:
-    """Go by the rows that the version was last calibrated on, if it kept any."""
+    """Judge the new policy on the rows that the version was last calibrated on, if it kept any."""
     if (binned := record.recalibrated_on or record.held_out) is None:
         return policy, None, record
     if spec.base_rate:

@@ -39,7 +39,7 @@ class Work:
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    """`role` may submit, stop or replay such a job, and see its customers' values.
+    """One kind of job. Its `role` may submit, stop or replay such a job, and see its customers' values.
 
     A lower `priority` goes first. `work` imports the kind's code, which most commands never need.
     """
@@ -61,7 +61,7 @@ class Kind:
 def refusing_as_the_request_would(
     step: Step,
 ) -> Step:
-    """For a step that finds faults in the input which the request could not yet see."""
+    """Decorate a step so that a fault in the input fails its job with the error that a request would get."""
 
     @wraps(step)
     def run(context: TaskContext) -> Outcome:

@@ -38,7 +38,7 @@ LISTED_CHANGES = 1_000
 
 
 class LabelledPlan(Record):
-    """The first model is evaluated; a second is what it is compared against."""
+    """What scoring labelled rows goes by. The first model is evaluated, and any second is its rival."""
 
     models: tuple[PinnedModel, ...]
     input: Input
@@ -53,7 +53,7 @@ class LabelledPlan(Record):
 
 
 class ShardAnswers(RowCounts):
-    """What a shard leaves.
+    """The result of one shard's task.
 
     `recognised` counts, for each model with no fingerprints, the rows that it holds.
     """
@@ -113,7 +113,7 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
 
 
 def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
-    """A row counts only if it has a known label and every model can score it."""
+    """Score one shard. A row counts only if it has a known label and every model can score it."""
     rows = RowRange.model_validate(context.task.args)
     cells = plan.input.cells(context.store.files, rows)
     models = [pinned.load(context.store.files) for pinned in plan.models]
@@ -172,7 +172,7 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
 
 @dataclass(frozen=True)
 class Answers:
-    """Of all the shards' kept rows. `cells` has the columns that make segments."""
+    """The labels and scores of the usable rows of all shards. `cells` has the columns that make segments."""
 
     plan: LabelledPlan
     models: list[Model]
@@ -184,7 +184,7 @@ class Answers:
 
     @classmethod
     def gather(cls, context: TaskContext, plan: LabelledPlan) -> "Answers":
-        """Raises InputError if they cannot be judged."""
+        """Join the shards' results. Raises InputError if too few rows are usable, or all have one label."""
         finished, files, rows = context.finished("evaluate"), context.store.files, plan.input.layout.rows
         shards = [ShardAnswers.model_validate(shard.result) for shard in finished]
         totals = total_rows(finished, shards, rows)
@@ -216,7 +216,7 @@ class Answers:
         }
 
     def overlaps(self) -> dict[str, str]:
-        """A note for each version that was trained on these rows."""
+        """Write a note for each version that was trained or calibrated on these rows."""
         plan, models, shards, arrays = self.plan, self.models, self.shards, self.arrays
         notes, rows = {}, len(arrays["truth"])
         for place, (pinned, model) in enumerate(zip(plan.models, models, strict=True)):

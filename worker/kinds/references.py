@@ -25,7 +25,7 @@ def plan_segments(
     protected: Sequence[str] = (),
     scheduled: bool = False,
 ) -> dict[str, str]:
-    """The reference group of the `--by` column, if the job or the version names one.
+    """Check the `--by` column, and return its reference group if the job or the version names one.
 
     The first chunk shows most columns that have too many values. Where it is the whole file, it also shows a
     group that is not there, which is refused unless the run is `scheduled`: a night must not fail for that.
@@ -53,7 +53,7 @@ def _refuse_other_columns(references: Mapping[str, str], columns: Sequence[str])
 
 
 def plan_protected(spec: EvaluateSpec, card: ModelCard, protected: Sequence[str]) -> dict[str, str]:
-    """The reference group of each protected column that has one: the job's, or else the version's."""
+    """Return the reference group of each protected column that has one: the job's, or else the version's."""
     references = {}
     for column in protected:
         said, groups = reference_of(column, spec.reference), known_groups(card, column)

@@ -139,7 +139,7 @@ _TABLE = (
 
 KINDS = {kind.name: kind for kind in _TABLE}
 
-# For requests: any kind's name, and any kind's spec.
+# Requests are validated against these two types, which accept any kind's name and any kind's spec.
 if TYPE_CHECKING:
     KindName: TypeAlias = str
     JobSpec: TypeAlias = Record

@@ -1,4 +1,4 @@
-"""An alert as each kind of receiver wants it. It may quote a column's name, which must stay plain text."""
+"""Shaping an alert for each kind of receiver. It may quote a column's name, which must stay plain text."""
 
 import html
 from urllib.parse import urlsplit

@@ -99,7 +99,7 @@ def _keep_waiting(
 
 
 def _stop_waiting(turn: Turn, cause: str, changes: dict[str, Any]) -> None:
-    """A slot that has published is not missed. It is only the wish to run it again that has failed."""
+    """End a run as missed. If its slot published before, it stays published and only the rerun has failed."""
     with turn.store.database.read() as session:
         job_id = deliveries.delivered_job(session, turn.run)
     if job_id:

@@ -1,4 +1,4 @@
-"""The scheduler's second duty. Files and webhooks can be slow, so threads see to them."""
+"""The part of the scheduler that runs schedules. Files and webhooks can be slow, so threads handle them."""
 
 import math
 import time
@@ -22,8 +22,8 @@ from svmq.worker.schedules.publishing import publish
 from svmq.worker.schedules.turn import REST_AFTER_BUG_SECONDS, Turn, describe_bug
 from svmq.worker.schedules.watching import look_again
 
-# For each kind of work. A thread that waits for a lock or a slow server costs little, and must not be one
-# that another schedule needs.
+# Each of the four kinds of work gets this many threads. One that waits for a lock or a slow server costs
+# little, and there must be enough left for the other schedules.
 THREADS = 32
 # A look at an input may run this long past the deadline before someone is told.
 OVERDUE_SECONDS = 10
@@ -86,7 +86,7 @@ class Keeper:
         self._pool.shutdown()
 
     def _alert_of_overdue_looks(self, session: Session) -> set[Future[None]]:
-        """A look that hangs cannot say so itself. The run goes on if the look ever ends."""
+        """Raise an alert for each read that hangs past its deadline. The run goes on if the read ends."""
         overdue = set()
         for future, turn in self._turns.items():
             run = turn.run
@@ -129,7 +129,7 @@ def _advance(turn: Turn) -> None:
 
 
 def _wait_for_storage(turn: Turn, outage: str) -> None:
-    """The run goes on by itself once the storage is back. Past its deadline, someone must also be told."""
+    """Leave a run to go on once the storage is back, and raise an alert if its deadline has passed."""
     if turn.now > turn.run.deadline:
         cause, command = f"The deadline passed. {outage}", f"svmq schedules runs {turn.spec.name}"
         turn.end_with_alert(RunState.MISSED, cause, command, state=turn.run.state)

@@ -20,7 +20,7 @@ class Standing(Enum):
 
 
 def look_at_marker(turn: Turn, address: str, origin: Origin) -> tuple[Standing, str]:
-    """Give its standing, and the content that the run remembers for later looks."""
+    """Return a marker's standing, and its content, which the run remembers for later looks."""
     mark = origin_at(address).as_marker(ZoneInfo(turn.spec.timezone))
     if mark is None:
         return Standing.ABSENT, ""
@@ -34,7 +34,7 @@ def look_at_marker(turn: Turn, address: str, origin: Origin) -> tuple[Standing, 
 
 
 def _is_new(turn: Turn, mark: Mark) -> bool:
-    """A table has no time of change, so the marker must have changed since it was last looked at."""
+    """Say whether a marker has changed since the last look. This serves inputs with no time of change."""
     run = turn.run
     if run.marker_seen is not None:
         return mark.content != run.marker_seen
@@ -44,7 +44,10 @@ def _is_new(turn: Turn, mark: Mark) -> bool:
 
 
 def _is_stale(turn: Turn, mark: Mark) -> bool:
-    """An old date proves little alone, as a load is often dated by the business day before."""
+    """Say whether a marker is left over from an earlier load.
+
+    An old date alone proves little, as a load is often dated by the business day before.
+    """
     run, midnight = turn.run, turn.spec.day_of(turn.run.slot)[0]
     if mark.dated is None or mark.dated >= midnight:
         return False

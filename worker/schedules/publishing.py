@@ -98,7 +98,7 @@ def _refuse_if_replaced(store: Store, delivery: Delivery) -> None:
 
 
 def _within_sight(store: Store, delivery: Delivery) -> Destination | None:
-    """The output, if this process can inspect it as a scheduler would.
+    """Return the output, if this process can inspect it as a scheduler would.
 
     The API may lack the scheduler's S3 or database keys, its mounted shares, or its allowed roots.
     """
@@ -130,7 +130,7 @@ def _write(store: Store, delivery: Delivery) -> None:
 
     def last_check() -> None:
         _refuse_if_another_schedules(store, delivery, output)
-        # Again, because preparing a large file takes long enough for a rollback to come in between.
+        # Check again, because preparing a large file takes long enough for a rollback to come in between.
         _go_on_unless_withdrawn(store, delivery, DeliveryState.WRITING)
 
     output.make_room()
@@ -209,7 +209,7 @@ def _record_failure(
     broke_off: bool = False,
     detail: str | None = None,
 ) -> None:
-    """A write that `broke_off` failed so late that the scores may be in place.
+    """Record a failed write. One that `broke_off` failed so late that the scores may be in place.
 
     From then on the delivery stays in the state `writing`, which audits and rollbacks count as published.
     """

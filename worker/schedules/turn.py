@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Turn:
-    """`now` is the database's time when the turn began."""
+    """A scheduler's claim on one run. `now` is the database's time when the turn began."""
 
     store: Store
     spec: ScheduleSpec
@@ -69,5 +69,5 @@ def log_change(run: Run, state: object, error: object) -> None:
 
 
 def describe_bug(error: Exception) -> str:
-    """Nobody watches at night, so even a bug must raise an alert. Its own message may quote a cell."""
+    """Word an unexpected error for an alert, leaving out its message, which may quote a customer's value."""
     return f"svmq has a bug ({type(error).__name__}): the scheduler's log says where."

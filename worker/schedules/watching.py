@@ -1,4 +1,4 @@
-"""One look at an input that a run has taken."""
+"""Looking again at an input that a run has taken, to see whether it has changed since."""
 
 import time
 
@@ -12,7 +12,7 @@ from svmq.worker.schedules.turn import REST_AFTER_OUTAGE_SECONDS
 
 
 def look_again(store: Store, run: Run, schedule: Schedule, taken: Dataset) -> None:
-    """An input that was only touched, or was moved away or emptied, has not changed."""
+    """Compare an input with the copy that was taken. Touching, moving or emptying it is no change."""
     spec, began = spec_of(schedule, run), time.monotonic()
     try:
         if schedule.confined:

@@ -17,7 +17,7 @@ log = structlog.get_logger()
 
 
 def send_alert(store: Store, alert: Alert, schedule: Schedule) -> None:
-    """The URL is often a secret itself, so it is never logged. No redirect is followed."""
+    """Post an alert to its webhook, following no redirect. The URL may be a secret, so it is not logged."""
     spec = ScheduleSpec.model_validate(schedule.spec)
     if (url := spec.webhook) is None:  # It was taken off the schedule meanwhile.
         store.database.write_through_outages(lambda session: give_up_sending(session, alert))

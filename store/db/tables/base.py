@@ -35,7 +35,7 @@ class Base(DeclarativeBase):
         str: Text,
         float: Double,
         int: Big,
-        # Always read whole: PostgreSQL stores a document that quotes a NUL, but cannot look inside one.
+        # Read these whole: PostgreSQL stores a document that quotes a NUL, but cannot look inside one.
         Json: JSON(none_as_null=True),
         list[Any]: JSON,
     }
@@ -49,6 +49,6 @@ class Leased(Base):
 
     id: Mapped[Serial]
     token: Mapped[int] = mapped_column(default=0)
-    # When its next turn is due. While it is claimed, that is the end of the lease.
+    # The row's next turn is due at this time. While the row is claimed, this is the end of the lease.
     not_before: Mapped[float] = mapped_column(default=0.0)
     claimed: Mapped[bool] = mapped_column(default=False)

@@ -28,7 +28,7 @@ class Dataset(Base):
 
 
 class Job(Base):
-    """`spec` is what was asked for, with what that inherited, and `plan` what the job's kind made of it."""
+    """One job. `spec` is the request with any inherited options, and `plan` is what its tasks go by."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -47,23 +47,23 @@ class Job(Base):
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
     spec: Mapped[Json]
     plan: Mapped[Json]
-    # The release that made the plan and the tasks. Releases 0.1.0 and 0.2.0 left it empty.
+    # This release of svmq made the plan and the tasks. Releases 0.1.0 and 0.2.0 left it empty.
     release: Mapped[str | None] = mapped_column(default=RELEASE)
     result: Mapped[Json | None]
     error: Mapped[str | None]
-    # `input` or `usage`, if the job failed on a fault that lay too deep in its file for the request to see.
+    # This is `input` or `usage` if the job failed on a fault that its request could not yet see.
     refusal: Mapped[str | None]
     submitted_by: Mapped[str]
     idempotency_key: Mapped[str | None]
-    # A challenger's scores of a scheduled file, on which nobody acts.
+    # A shadow job scores a scheduled file with a challenger, and nobody acts on its scores.
     shadow: Mapped[bool] = mapped_column(default=False)
-    # A what-if run, which back-tests and monitoring leave out.
+    # A trial is a what-if run, which back-tests and monitoring leave out.
     trial: Mapped[bool] = mapped_column(default=False)
-    # What a caller reported about writing these scores to an output. A schedule's job has a delivery instead.
+    # A caller reports here whether it wrote the scores to its output. A schedule's job has a delivery.
     receipt: Mapped[Json | None]
-    # The private worker of a command that is waiting for this job.
+    # This names the private worker of a command that is waiting for the job.
     served_by: Mapped[str | None] = mapped_column(index=True)
-    # Time during which some task ran. Waiting in the queue or for a replay spends no time budget.
+    # This counts the time during which some task ran, so that waiting spends none of the time budget.
     busy_seconds: Mapped[float] = mapped_column(default=0.0)
     busy_until: Mapped[float] = mapped_column(default=0.0)
     created_at: Mapped[Created] = mapped_column(index=True)
@@ -78,7 +78,7 @@ class Job(Base):
 
 
 class Task(Base):
-    """`token` fences: every claim takes the next one, and every later write must name it."""
+    """One piece of a job's work. Each claim takes the next fencing `token`, which its writes must name."""
 
     __tablename__ = "tasks"
     __table_args__ = (Index(None, "state", "priority", "id"), Index(None, "job_id", "state", "id"))
@@ -93,7 +93,7 @@ class Task(Base):
     state: Mapped[str]
     not_before: Mapped[Created]
     worker: Mapped[str | None]
-    # While sent, when to send it again; while running, when its lease ends.
+    # A sent task is sent again at this time, and a running task's lease ends at it.
     deadline: Mapped[float | None]
     token: Mapped[int] = mapped_column(default=0)
     failures: Mapped[int] = mapped_column(default=0)
@@ -105,7 +105,7 @@ class Task(Base):
 
 
 class Attempt(Base):
-    """`summary` holds no customer's value and may be logged. `detail` is private."""
+    """One try at a task. `summary` holds no customer's value and may be logged, but `detail` is private."""
 
     __tablename__ = "attempts"
 
@@ -138,7 +138,7 @@ class Worker(Base):
 
 
 class Heartbeat(Base):
-    """When some scheduler last did one of its duties."""
+    """The time at which some scheduler last did one of its duties."""
 
     __tablename__ = "heartbeats"
 

@@ -41,7 +41,7 @@ class Alias(Base):
     model: Mapped[str] = mapped_column(primary_key=True)
     alias: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[int]
-    # Of online requests, for the challenger.
+    # The challenger answers this share of the online requests.
     share: Mapped[float]
 
 

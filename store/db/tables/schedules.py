@@ -8,7 +8,7 @@ from svmq.store.db.tables.base import Base, Created, Leased, RandomId
 
 
 class Schedule(Base):
-    """`confined` marks a remote caller's schedule, which may reach only the places that are allowed."""
+    """A standing order to score. A remote caller's is `confined` to the places that are allowed."""
 
     __tablename__ = "schedules"
 
@@ -29,18 +29,18 @@ class Run(Leased):
 
     schedule: Mapped[str] = mapped_column(ForeignKey("schedules.name", ondelete="CASCADE"))
     slot: Mapped[float]
-    # The zone that gives the slot its day, if the schedule has moved to another since.
+    # If the schedule has since moved to another time zone, this is the zone that gives the slot its day.
     timezone: Mapped[str | None]
     state: Mapped[str] = mapped_column(index=True)
     input: Mapped[str]
     output: Mapped[str]
     deadline: Mapped[float]
-    # The input's size and time of change when it was last looked at, and since when it has been so.
+    # `seen` is the input's fingerprint at the last look, and it has not changed since `seen_since`.
     seen: Mapped[str | None]
     seen_since: Mapped[float | None]
-    # What the marker held when it was last looked at, or an empty text if it was absent.
+    # This is what the marker held at the last look, or an empty text if the marker was absent.
     marker_seen: Mapped[str | None]
-    # Once it is taken: when to look at it next, until when, and when it was found to have changed.
+    # An input that was taken is looked at again at `watch_at`, until `watch_until`, in case it changes.
     watch_at: Mapped[float | None] = mapped_column(index=True)
     watch_until: Mapped[float | None]
     input_changed_at: Mapped[float | None]
@@ -70,16 +70,16 @@ class Delivery(Leased):
     confined: Mapped[bool]
     overwrite: Mapped[bool]
     state: Mapped[str] = mapped_column(index=True)
-    # Why the last try failed, or why there will be no other. It may be logged.
+    # This says why the last try failed, or why there will be no other. It holds no customer's value.
     error: Mapped[str | None]
-    # Release 0.1.0 did not record it.
+    # This is empty for the deliveries of release 0.1.0, which did not record the time.
     ended_at: Mapped[float | None]
-    # The job whose scores took the place of these, when the slot or its day was run again.
+    # If the slot or its day was run again, this names the job whose scores took the place of these.
     replaced_by: Mapped[str | None]
 
 
 class Alert(Base):
-    """`send_at` is null once it has been delivered or given up, or if its schedule has no webhook."""
+    """An alert about a run. `send_at` is null once it is delivered or given up, or if there is no webhook."""
 
     __tablename__ = "alerts"
     __table_args__ = (UniqueConstraint("run_id", "event", "command"),)

@@ -7,7 +7,7 @@ from svmq.store.db.tables.base import Base, Created
 
 
 class ApiKey(Base):
-    """A revoked key keeps its name, so that a name in the history always means one key."""
+    """An API key. A revoked key keeps its name, so that a name in the history always means one key."""
 
     __tablename__ = "api_keys"
 
@@ -41,7 +41,7 @@ class Secret(Base):
 
 
 class Acknowledgement(Base):
-    """That someone has seen one occurrence of a trouble, so that it no longer needs a person."""
+    """A record that someone has seen one occurrence of a trouble, so that it no longer needs a person."""
 
     __tablename__ = "acknowledgements"
 
@@ -52,7 +52,7 @@ class Acknowledgement(Base):
 
 
 class Traffic(Base):
-    """Sums over one hour's online requests to one version that took about as long as each other."""
+    """The totals of one version's online requests, for one hour and one bucket of latency."""
 
     __tablename__ = "traffic"
 

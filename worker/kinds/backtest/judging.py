@@ -76,7 +76,7 @@ def run_judge(context: TaskContext) -> Outcome:
         markers = [marker for card in cards.values() for marker in card.missing]
         of_rows = read_segments(cells.with_missing(markers), plan.by).take(places[matched])
         segments = judge_segments(plan.by, of_rows, judged, reference_of(plan.by, plan.reference))
-    # The one that can still be acted on.
+    # The verdict is about the latest version that is not withdrawn, since that one can still be acted on.
     last = max(versions, key=lambda each: (each.version not in withdrawn, each.version))
     result = BacktestResult(
         model=context.job.model,
@@ -111,7 +111,7 @@ def run_judge(context: TaskContext) -> Outcome:
 
 
 def _grouped(keys: Sequence[Key], of_rows: Ints) -> Iterator[tuple[Key, Ints]]:
-    """Each different key that has rows, rising. Row i has the key at `of_rows[i]`."""
+    """Yield each distinct key that has rows, in rising order, with them. Row i has `keys[of_rows[i]]`."""
     distinct = sorted(set(keys))  # type: ignore[type-var]
     place_of = {key: at for at, key in enumerate(distinct)}
     places = np.array([place_of[key] for key in keys], np.int32)[of_rows]
@@ -122,7 +122,7 @@ def _grouped(keys: Sequence[Key], of_rows: Ints) -> Iterator[tuple[Key, Ints]]:
 def _test_grades(
     plan: BacktestPlan, cards: Mapping[int, ModelCard], met: Met, judged: Judged
 ) -> list[TestedGrade]:
-    """Versions' grades of one name count together. The safest comes first."""
+    """Test each grade's stated risk, safest first. Grades of one name count together across versions."""
     of_runs = [["", *(each.grade for each in cards[run.version].policy.grades)] for run in plan.runs]
     starts = np.cumsum([0, *map(len, of_runs)])
     groups = _grouped([name for names in of_runs for name in names], starts[met.runs] + met.grades + 1)

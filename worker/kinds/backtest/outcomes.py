@@ -31,7 +31,7 @@ _FIRST_DAY, _LAST_DAY = dates.serial(date(1950, 1, 1)), dates.serial(date(2200, 
 
 
 class BacktestPlan(Record):
-    """The `runs` are listed once the job exists, from when pruning leaves them alone."""
+    """What a back-test goes by. A task lists the `runs`, as pruning spares them only once the job exists."""
 
     input: Input
     labels: tuple[str, ...]
@@ -45,7 +45,7 @@ class BacktestPlan(Record):
 
 
 class ShardOutcomes(RowCounts):
-    """Of the `scored` rows, the `open` ones have no outcome yet. The `file` and `texts` are of the others."""
+    """One shard's result. `open` counts the rows with no outcome yet, which `file` and `texts` leave out."""
 
     open: int
     file: StoredFile
@@ -103,7 +103,7 @@ def run_outcomes(context: TaskContext) -> Outcome:
             known & ~((days >= _FIRST_DAY) & (days < _LAST_DAY)), plan.as_of, "is not a date"
         )
     if plan.by:
-        read_segments(cells, plan.by)  # Refuses too many at once.
+        read_segments(cells, plan.by)  # This refuses a column with too many values early.
     kept = np.flatnonzero(remarks.accepted() & known)
     arrays = {"hashes": hash_ids(ids)[kept], "days": days[kept].astype(np.int32), "risky": truth[kept] == 1}
     counts = RowCounts.of(remarks, rows, plan.id_column)

@@ -21,7 +21,7 @@ class PublishedRun(Record):
 
 
 def list_runs(session: Session, spec: BacktestSpec) -> tuple[list[PublishedRun], list[str]]:
-    """The runs to search in order of time, with a note on each kind that is left out.
+    """List the runs to search in order of time, with a note on each kind that is left out.
 
     Raises InputError if there are none.
     """
@@ -61,7 +61,7 @@ def card_of(session: Session, name: str, version: int | None) -> ModelCard:
 
 
 def _day_of(job: Publication) -> date:
-    """What it was scored as of, else its slot's day, else the day on which it was published."""
+    """Date a run by its `--as-of` day, or else by its slot, or else by the day on which it was published."""
     if job.day:
         return date.fromisoformat(job.day)
     if not job.as_of and job.released:

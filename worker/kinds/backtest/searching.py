@@ -21,7 +21,7 @@ from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.kinds.shards import total_rows
 
-# Each task leaves up to a decision for every outcome, so it must read enough to be worth that.
+# Each task's result can be as large as the index of outcomes, so it must search enough to be worth that.
 DECISIONS_PER_TASK = 4_000_000
 
 
@@ -44,7 +44,7 @@ def run_index(context: TaskContext) -> Outcome:
             title = f"backtest {context.job.model}: search runs {first + 1} to {last}"
             tasks.append(NewTask("search", title, {"first": first, "stop": last}))
             first, rows = last, 0
-    # Where each outcome lies among the rows that were kept, to find its segment by.
+    # `places` gives each outcome's position among the rows that were kept, where its segment is found.
     saved = context.save(None, vars(index) | {"places": np.searchsorted(arrays["rows"], index.rows)})
     return Done(
         {"index": saved.as_json(), "kept": len(arrays["rows"])},
@@ -56,7 +56,7 @@ def run_index(context: TaskContext) -> Outcome:
 
 
 def load_index(context: TaskContext) -> tuple[OutcomeIndex, Ints, int]:
-    """With each outcome's place among the rows that were kept, and how many those are."""
+    """Load the index, each outcome's position among the rows that were kept, and the number of those rows."""
     (indexed,) = context.finished("index")
     with repairable(indexed):
         _, arrays = context.load(indexed.result["index"])

@@ -29,12 +29,12 @@ MOST_ROWS_PER_JOB = 100
 # Another CPU or release may round differently. Points are stored with two decimals.
 TOLERANCES = {"points": 0.02}
 TOLERANCE = 1e-4
-# What spoils one run's audit and no other's: its files, or a kernel that is no longer installed.
+# A damaged file, or a kernel that is no longer installed, spoils one run's audit and no other's.
 _DAMAGE = (DamagedFileError, InputError, UsageError)
 
 
 def find_decisions(store: Store, job: Job, id_text: str) -> Iterator[Json]:
-    """What a damaged file keeps from being shown or checked is left out, and `damage` then says why."""
+    """Yield a job's decisions about one id. If a file is damaged, `damage` says what is missing and why."""
     plan = ScoringPlan.model_validate(job.plan)
     if plan.id_column is not None:
         for found in islice(_search(store, job, plan, plan.id_column, id_text), MOST_ROWS_PER_JOB):
@@ -100,7 +100,7 @@ def _score_with_reasons(model: Model, cells: Cells, which: Explained) -> ScoredR
 
 
 def _inputs(columns: list[str], cells: Cells) -> dict[str, str]:
-    """The cells that the model read, as the file had them."""
+    """Return the cells that the model read, as the file had them."""
     if cells.layout.format == "libsvm":
         row = cells.sparse(cells.layout.columns[-1])
         return {

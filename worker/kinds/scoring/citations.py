@@ -1,4 +1,4 @@
-"""How often a run's reasons cite a column that is named for a protected characteristic."""
+"""Counting how often a run's reasons cite a column that is named for a protected characteristic."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ _CITING, _EXPLAINED = "rows citing", "rows with reasons"
 
 
 def count_citations(reasons: Reasons | None, card: ModelCard) -> dict[str, Array]:
-    """One shard's counts, which add up over the shards."""
+    """Count the citations in one shard. The counts add up over the shards."""
     if reasons is None or not (columns := _watched(card)):
         return {}
     return {

@@ -55,14 +55,14 @@ class ScoringPlan(Record):
     gates: Gates
     as_of: float | None = None
     day: date | None = None
-    # The earlier jobs of a schedule's night, whose rows these take the place of.
+    # A scheduled job's scores take the place of those of these earlier jobs of the same night.
     replaces: tuple[str, ...] = ()
     by: str | None = None
     reference: dict[str, str] = Field(default_factory=dict)
 
 
 class ShardScores(RowCounts):
-    """What a shard leaves. `file` has its counts for drift and the gates, and `sample` its repeats."""
+    """One shard's result. `file` has its counts for drift and the gates, and `sample` shows repeated ids."""
 
     scores: StoredFile
     file: StoredFile
@@ -96,7 +96,7 @@ def plan_scoring(
     kept = tuple(dict.fromkeys(cells.find(name) for name in (id_column, *spec.keep) if name is not None))
     refuse_reserved(kept, model.card)
     for name in kept:
-        cells.text(name)  # Refuses a column of sparse features.
+        cells.text(name)  # This refuses a column of sparse features.
     plan = ScoringPlan(
         model=pinned,
         input=source,
@@ -184,7 +184,7 @@ def _count_blank(cells: Cells, column: str | None) -> int:
 
 
 def _is_last_row_sound(remarks: Remarks) -> bool:
-    """A cut within the last cell leaves the row its width, and shows only in that cell's value."""
+    """Say whether the last row looks whole. A cut within the last cell shows only in that cell's value."""
     last, final_column = len(remarks.cells) - 1, f'column "{name_key(remarks.cells.layout.columns[-1])}"'
     cut = any(name_key(note).startswith(final_column) for note in remarks.warnings.get(last, ()))
     return last not in remarks.rejected and not cut

@@ -13,7 +13,7 @@ from svmq.worker.kinds.scoring.stored_scores import require_scores
 
 
 def build_manifest(session: Session, job: Job) -> Json:
-    """`as_of` orders the runs that write to one path: a schedule's slot, or else the submission."""
+    """Describe a job's scores. `as_of`, its slot or else its submission, orders the runs to one path."""
     result, plan = require_scores(job), ScoringPlan.model_validate(job.plan)
     dataset, attempts = input_of(session, job), count_attempts(session, job.id)
     return {

@@ -42,7 +42,10 @@ def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[
 def aligned_segments(
     column: str, spellings: list[str], values: list[str], more: dict[str, Array], counts: dict[str, Array]
 ) -> tuple[dict[str, Array], dict[str, Array]]:
-    """A shard's counts and the totals, each with a row for all `spellings`, which gain its new values."""
+    """Return a shard's counts and the running totals, both with one row for each of the `spellings`.
+
+    The shard's `values` that are new are first appended to `spellings`, in place.
+    """
     places = {name_key(spelling): at for at, spelling in enumerate(spellings)}
     for value in values:
         if places.setdefault(name_key(value), len(spellings)) == len(spellings):

@@ -19,7 +19,7 @@ from svmq.worker.kinds.scoring.job import ScoringPlan, score_shard
 
 
 def require_scores(job: Job) -> ScoringResult:
-    """The result of a scoring job that has succeeded. No other job has scores to show."""
+    """Return the result of a scoring job that has succeeded, or raise an error that says why it has none."""
     if job.kind != SCORING:
         raise ConflictError(f"Job {job.id} has no scores: its kind is {job.kind}.")
     if job.state == JobState.HELD:
@@ -32,7 +32,7 @@ def require_scores(job: Job) -> ScoringResult:
 
 
 class StoredScores:
-    """They are read shard by shard, after the session has ended."""
+    """A job's stored scores. They are read shard by shard, which may go on after the session has ended."""
 
     def __init__(self, session: Session, files: Files, job: Job, decimal_comma: bool | None = None) -> None:
         require_scores(job)
@@ -47,7 +47,7 @@ class StoredScores:
         return render(self.tables(), format, self._decimal_comma)
 
     def table_of(self, shard: Finished) -> pa.Table:
-        """A damaged shard is scored again. Its name is its checksum, so only the same bytes can mend it."""
+        """Load a shard's scores, scoring it again if they are damaged. The same bytes must come out."""
         files, stored = self._files, StoredFile(**shard.result["scores"])
         try:
             return load_table(files, stored)
