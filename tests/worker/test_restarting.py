@@ -133,6 +133,7 @@ def test_dead_letters_stay_until_the_last_is_replayed(site, local):
     assert local.dead_letters.replay(second).wait(PATIENCE_SECONDS).result["scored"] == 120
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_every_released_training_would_be_planned_with_the_options_that_it_had(tmp_path, release):
     folder, _ = unpack(RELEASES / f"{release}-full.tar.xz", tmp_path, "http://127.0.0.1:9/hooks")
