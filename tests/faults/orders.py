@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from svmq.client.connection import route
-from svmq.client.sources import open_source
 from svmq.core.errors import SvmqError
+from svmq.interop.sources import open_source
 from tests.support.data import blobs, loans, read_rows, save, spiral
 from tests.support.warehouse import Warehouse
 

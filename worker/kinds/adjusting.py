@@ -24,12 +24,12 @@ from svmq.store.ledger.outcomes import JobDone, NewTask, Outcome, Stage
 from svmq.store.registry import versions
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.registry.predecessors import declared_of
+from svmq.store.rows.row_counts import RowCounts
 from svmq.store.storage.model_files import save_model
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.labelled import Answers, LabelledPlan, plan_labelled, score_labelled
-from svmq.worker.kinds.shards import RowCounts
 
 
 class AdjustmentPlan(Record):

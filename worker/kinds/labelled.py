@@ -24,6 +24,7 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.counted import find_counts
+from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.scored import score_cells
 from svmq.store.rows.segments import choose_groups, read_groups
 from svmq.store.rows.training.shard import read_weights
@@ -32,7 +33,7 @@ from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.references import plan_protected, plan_segments
-from svmq.worker.kinds.shards import Input, RowCounts, find_column, save_texts, shard_tasks, total_rows
+from svmq.worker.kinds.shards import Input, find_column, save_texts, shard_tasks, total_rows
 
 LISTED_CHANGES = 1_000
 

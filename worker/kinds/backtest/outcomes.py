@@ -17,6 +17,7 @@ from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Stage
 from svmq.store.registry.versions import model_name
 from svmq.store.rows.ids import hash_ids
 from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.segments import read_segments
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import StoredFile
@@ -25,7 +26,7 @@ from svmq.worker.context import TaskContext
 from svmq.worker.kinds.backtest.runs import PublishedRun, card_of, list_runs
 from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.references import plan_segments
-from svmq.worker.kinds.shards import Input, RowCounts, save_texts, shard_tasks
+from svmq.worker.kinds.shards import Input, save_texts, shard_tasks
 
 _FIRST_DAY, _LAST_DAY = dates.serial(date(1950, 1, 1)), dates.serial(date(2200, 1, 1))
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from svmq.core.arrays import Array, Ints
-from svmq.core.data.names import name_key
+from svmq.core.data.names import column_key
 from svmq.core.data.table import take_rows
 from svmq.core.evidence.segments import reference_notes, reference_of
 from svmq.core.model.model import Model
@@ -29,6 +29,7 @@ from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.output import refuse_reserved, scores_table
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.repeats import count_repeats, sample_hashes
+from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import Files, StoredFile, job_folder
@@ -37,7 +38,7 @@ from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.references import plan_segments
 from svmq.worker.kinds.scoring.citations import citation_notes, count_citations
 from svmq.worker.kinds.scoring.segments import aligned_segments, count_segments, total_segments
-from svmq.worker.kinds.shards import Input, RowCounts, find_column, shard_tasks, total_rows
+from svmq.worker.kinds.shards import Input, find_column, shard_tasks, total_rows
 
 
 class ScoringPlan(Record):
@@ -185,8 +186,8 @@ def _count_blank(cells: Cells, column: str | None) -> int:
 
 def _is_last_row_sound(remarks: Remarks) -> bool:
     """Say whether the last row looks whole. A cut within the last cell shows only in that cell's value."""
-    last, final_column = len(remarks.cells) - 1, f'column "{name_key(remarks.cells.layout.columns[-1])}"'
-    cut = any(name_key(note).startswith(final_column) for note in remarks.warnings.get(last, ()))
+    last, final_column = len(remarks.cells) - 1, column_key(remarks.cells.layout.columns[-1])
+    cut = any(last in rows and column_key(name) == final_column for name, rows in remarks.doubted.items())
     return last not in remarks.rejected and not cut
 
 
