@@ -1,4 +1,4 @@
-"""Where the marks of a model's risk curves go. templates/effects.html draws them.
+"""The layout of a model's risk curves, which templates/effects.html draws.
 
 A model has dozens, and Matplotlib would take seconds over them.
 """
@@ -103,7 +103,7 @@ def of_amounts(curve: Curve, as_odds: bool) -> Plot:
 
 
 def of_names(curve: Curve, as_odds: bool) -> Plot:
-    """A line for each of the levels with the strongest effects, from the riskiest down."""
+    """Lay out a line for each of the levels with the strongest effects, from the riskiest down."""
     first = next(iter(curve.effects.values()))
     strengths = [max(map(abs, values)) for values in zip(*curve.effects.values(), strict=True)]
     strongest = sorted(range(len(curve.names)), key=lambda at: -strengths[at])[:SHOWN_NAMES]
@@ -138,7 +138,7 @@ def of_names(curve: Curve, as_odds: bool) -> Plot:
 
 
 def left_out(curve: Curve) -> str:
-    """A sentence that counts the categories that a plot does not show, if there are any."""
+    """Write a sentence that counts the categories that a plot does not show, if there are any."""
     weaker = 0 if curve.amounts else curve.weaker + max(0, len(curve.names) - SHOWN_NAMES)
     parts = [
         f"{counted(count, 'value')} {why}"
@@ -149,7 +149,7 @@ def left_out(curve: Curve) -> str:
 
 
 def _scale(curve: Curve) -> tuple[float, float, list[float]]:
-    """Its ends, and the levels to label: zero, and each end that is far enough from it."""
+    """Give the scale's ends and the levels to label: zero, and each end that is far enough from it."""
     values = [value for line in curve.effects.values() for value in line]
     low, high = min(-LEAST_REACH, *values), max(LEAST_REACH, *values)
     return low, high, [0.0, *(end for end in (low, high) if abs(end) > 0.22 * (high - low))]

@@ -14,13 +14,13 @@ NAMED_GROUPS = 5
 
 
 def list_leaks(result: Assessment) -> list[Finding]:
-    """These go above all else on a page, since a leak makes every figure too good."""
+    """List the leaks, which go above all else on a page since they make every figure too good."""
     cautions = (describe_leak(column).rpartition(" If ") for column in result.leaks)
     return [Finding("bad", headline, f"If {detail}") for headline, _, detail in cautions]
 
 
 def other_notes(result: AssessedResult) -> list[str]:
-    """The notes that `list_leaks` does not already say."""
+    """Give the notes that `list_leaks` does not already say."""
     said = set(map(describe_leak, result.leaks))
     return [note for note in result.notes if note not in said]
 
@@ -47,13 +47,13 @@ def list_findings(result: Assessment) -> list[Finding]:
 
 
 def other_segments(result: Assessment) -> list[Segment]:
-    """A job's --by segments, unless they only repeat its protected groups."""
+    """Give a job's --by segments, unless they only repeat its protected groups."""
     segments = result.segments if isinstance(result, AssessedResult) else []
     return [] if all(each in result.protected for each in segments) else segments
 
 
 def list_misstated(segments: Sequence[Segment]) -> list[Finding]:
-    """The largest groups whose risk is clearly misstated, and a count of the rest."""
+    """List the largest groups whose risk is clearly misstated, and count the rest."""
     largest = sorted((each for each in segments if each.is_misstated), key=lambda each: -each.rows)
     found = [Finding("doubt", *words) for words in dict.fromkeys(map(Segment.describe_misstatement, largest))]
     if more := len(found[NAMED_GROUPS:]):
@@ -193,7 +193,10 @@ def _calibration(evidence: Evidence) -> Finding:
 
 
 def _strays(band: CalibrationBand) -> bool:
-    """Allowing one row besides keeps a single default from condemning a very safe band."""
+    """Say whether a band's bad rate is beyond chance.
+
+    One more row is allowed, so that a single default does not condemn a very safe band.
+    """
     stated, rows = band.predicted, band.rows
     error = math.sqrt(max(stated * (1 - stated), 0) / rows)
     return abs(band.observed - stated) > 3 * error + 1 / rows

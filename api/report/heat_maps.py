@@ -29,7 +29,7 @@ Cell = tuple[int, int]
 
 
 def confusion_plot(evidence: Evidence) -> Markup:
-    """Shaded by share of the true class: blue where the model was right, orange where it was wrong."""
+    """Draw the confusion matrix, shaded by share of the true class: blue if right, and orange if wrong."""
     labels = [printable(label, 16) for label in evidence.labels or []]
     classes = len(labels)
     roomy = classes <= MOST_CLASSES_WITH_SHARES
@@ -63,7 +63,7 @@ def confusion_plot(evidence: Evidence) -> Markup:
 
 
 def grid_plot(candidates: Sequence[Standing], metric: str | None = None) -> Markup:
-    """A leaderboard, best first and final or live, as panels that share one scale. Darker is better.
+    """Draw a final or live leaderboard, given best first, as panels on one scale. Darker is better.
 
     A live leaderboard has only one metric, so that need not be named.
     """
@@ -75,7 +75,7 @@ def grid_plot(candidates: Sequence[Standing], metric: str | None = None) -> Mark
         panels[entry.description.family].append(entry)
     figure = Markup('<figure><figcaption>{}</figcaption><div class="scroll" tabindex="0">{}</div></figure>')
     title = METRIC_NAMES[shown].title
-    # In order of name, so that a live page's panels stay in their places.
+    # They go in order of name, so that a live page's panels stay in their places.
     figures = (
         figure.format(f"{title}: {name}", _grid_panel(name, entries, shown, values, racing[:1]))
         for name, entries in sorted(panels.items())
@@ -124,7 +124,7 @@ def _grid_panel(
 
 
 def _shade(shades: Sequence[str], strength: float) -> tuple[str, str]:
-    """The fill for a strength from 0 to 1, and the colour to write on it."""
+    """Give the fill for a strength from 0 to 1, and the colour to write on it."""
     step = min(int(strength * len(shades)), len(shades) - 1)
     return shades[step], INK if step < LIGHT_SHADES else "white"
 

@@ -37,7 +37,7 @@ SHOWN_MISTAKES = 10
 
 
 class Mistake(NamedTuple):
-    """`share` is of the actual class."""
+    """Rows of one class that were predicted as another. `share` is their share of the actual class."""
 
     actual: str
     predicted: str
@@ -46,7 +46,7 @@ class Mistake(NamedTuple):
 
 
 def render_report(job: Json) -> str:
-    """The report on a succeeded job, given as the API shows it."""
+    """Write the report on a succeeded job, which is given as the API shows it."""
     result = kind_named(job["kind"]).result.model_validate(job["result"])
     common = {
         "job": job,
@@ -63,7 +63,7 @@ def render_report(job: Json) -> str:
         .get_template("report/report.html")
         .render(
             **common,
-            # The same result, for the parts that only some kinds have.
+            # These repeat the result, for the sections that only some kinds of job have.
             training=result if isinstance(result, TrainingResult) else None,
             search=result if isinstance(result, SearchResult) else None,
             evaluation=result if isinstance(result, EvaluationResult) else None,
@@ -76,12 +76,12 @@ def render_report(job: Json) -> str:
 
 @cache
 def stylesheet() -> str:
-    """The CSS that the report holds, and that any page with its plots needs."""
+    """Give the CSS that the report holds, and that any page with its plots needs."""
     return files("svmq.api.report").joinpath("style.css").read_text(encoding="utf-8")
 
 
 def new_environment(*loaders: BaseLoader) -> Environment:
-    """One in which the report's templates work, under `report/`, beside those of any other loaders."""
+    """Make a Jinja environment with the report's templates under `report/`, beside any other loaders'."""
     environment = Environment(
         loader=ChoiceLoader([*loaders, PrefixLoader({"report": PackageLoader("svmq.api.report")})]),
         autoescape=True,
@@ -118,7 +118,7 @@ def _environment() -> Environment:
 
 
 def _compared_models(result: AssessedResult) -> list[tuple[str, AssessedResult | Comparison]]:
-    """The columns of the table of metrics."""
+    """List the models that head the columns of the table of metrics."""
     models: list[tuple[str, AssessedResult | Comparison]] = [(result.ref, result)]
     if rival := result.rival:
         models.append((rival.ref, rival))

@@ -1,4 +1,4 @@
-"""Curves and bars as inline SVG. Each function takes a part of a job's result."""
+"""Curves and bars as inline SVG. Each function draws some figures of a job's result."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -24,7 +24,7 @@ DATE_TICKS = 4
 
 
 def roc_plot(evidence: Evidence, name: str, against: Rival | None = None) -> Markup:
-    """The model's curve, over those of the logistic regression and of a result's `against`."""
+    """Draw the model's ROC curve over those of the logistic regression and of a result's `against`."""
     curves = [(name, evidence.roc, BLUE, "-")]
     if against:
         curves.append((against.ref, against.roc, ORANGE, "-."))
@@ -78,7 +78,7 @@ def bands_plot(evidence: Evidence) -> Markup:
 
 
 def cutoffs_plot(evidence: Evidence) -> Markup:
-    """The trade between approvals and bad rate, with the model's own cut-off marked."""
+    """Draw the trade between approvals and bad rate, with the model's own cut-off marked."""
     cutoffs = evidence.cutoffs or []
     approved, bad = [row.approval_rate for row in cutoffs], [row.bad_rate for row in cutoffs]
 
@@ -95,13 +95,13 @@ def cutoffs_plot(evidence: Evidence) -> Markup:
 
 
 def approvals(evidence: Evidence) -> tuple[float, float] | None:
-    """The approval rate at the model's cut-off and the bad rate among the approved, if there are any."""
+    """Give the approval rate at the model's cut-off, and the bad rate among any who are approved."""
     rate, bad_rate = evidence.approvals().values()
     return None if rate is None or bad_rate is None else (rate, bad_rate)
 
 
 def reasons_plot(reasons: Sequence[tuple[str, float]], of: str = "risk") -> Markup:
-    """One applicant's largest (reason, contribution) pairs. A positive contribution adds to `of`."""
+    """Draw one applicant's largest (reason, contribution) pairs. A positive contribution adds to `of`."""
     largest = sorted(reasons, key=lambda reason: -abs(reason[1]))[:SHOWN_REASONS]
     names, values = [name for name, _ in largest], [value for _, value in largest]
     written = [f"{value:+.3f}".replace("-", MINUS) for value in values]
@@ -120,7 +120,7 @@ def reasons_plot(reasons: Sequence[tuple[str, float]], of: str = "risk") -> Mark
 
 
 def psi_plot(series: Mapping[str, Sequence[tuple[str, float]]]) -> Markup:
-    """Each name's (ISO date, PSI) pairs. Those that drifted furthest are named, and any others are grey."""
+    """Draw each name's (ISO date, PSI) pairs. Those that drifted furthest are named, and others are grey."""
     nights = {
         name: sorted((date.fromisoformat(day[:10]).toordinal(), psi) for day, psi in pairs)
         for name, pairs in series.items()
@@ -151,7 +151,7 @@ def psi_plot(series: Mapping[str, Sequence[tuple[str, float]]]) -> Markup:
 
 
 def rates_by_month(periods: Sequence[Period]) -> Markup:
-    """The observed rate has its 95% interval, which is Jeffreys' as the test is."""
+    """Draw the rates by month. The observed rate has its 95% Jeffreys interval, to match the test."""
     from scipy.special import betaincinv
 
     def draw(axes: "Axes") -> None:
@@ -188,7 +188,7 @@ def auc_by_month(periods: Sequence[Period]) -> Markup:
 
 
 def _month_axis(axes: "Axes", periods: Sequence[Period]) -> list[float]:
-    """Each period's place. Versions that share a month stand a little apart."""
+    """Place each period on the axis. Versions that share a month stand a little apart."""
     months = sorted({each.period for each in periods})
     ticks = range(0, len(months), -(-len(months) // DATE_TICKS))
     axes.set_xticks(ticks, [months[at] for at in ticks])

@@ -1,4 +1,4 @@
-"""From a Matplotlib drawing to SVG that can sit inside any page."""
+"""Turning a Matplotlib drawing into SVG that can sit inside any page."""
 
 import io
 import threading
@@ -55,7 +55,7 @@ _DRAWING = threading.Lock()
 def draw_svg(
     title: str, draw: Callable[["Axes"], None], size: tuple[float, float] = SIZE, *, matrix: bool = False
 ) -> Markup:
-    """What `draw` puts on fresh axes. A matrix takes `size` for its cells, and its labels go around that."""
+    """Give as SVG what `draw` puts on fresh axes. A matrix fills `size`, and its labels go around that."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
@@ -71,7 +71,7 @@ def draw_svg(
 
 
 def printable(text: str, longest: int | None = None) -> str:
-    """One line that XML can hold, cut in the middle because names often differ only at their ends."""
+    """Make one line that XML can hold. It is cut in the middle, as names often differ only at their ends."""
     line = "".join(character if character.isprintable() else " " for character in text)
     if longest is None or len(line) <= longest:
         return line

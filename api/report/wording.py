@@ -8,7 +8,7 @@ MINUS = "\N{MINUS SIGN}"
 
 
 def number(value: float | str | None, digits: int = 4) -> str:
-    """JSON has no infinity: a certificate writes it as null, and C as "inf"."""
+    """Write so many significant digits. JSON has no infinity, so null and "inf" both stand for it."""
     if value is None or float(value) == float("inf"):
         return "∞"
     rounded = float(f"{float(value):.{digits}g}")
@@ -16,7 +16,7 @@ def number(value: float | str | None, digits: int = 4) -> str:
 
 
 def amount(rows: float) -> str:
-    """Weighted rows need not be whole."""
+    """Write a count of rows, which need not be whole if they are weighted."""
     return f"{rows:,.0f}" if rows >= 100 or rows == int(rows) else number(rows, 3)
 
 
@@ -49,7 +49,7 @@ def points_range(band: ScoreBand) -> str:
     return " to ".join(ends).replace("-", MINUS)
 
 
-# For templates.
+# Templates use these as filters.
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
     for write in (number, amount, counted, percent, score, p_value, signed, interval, points_range)

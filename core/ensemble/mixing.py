@@ -15,7 +15,7 @@ LEAST_SHARE_OF_THE_BASE = 0.05
 # With few rows, a mix stays near even: this is the precision of the prior on the difference in shares.
 EVENNESS = 4.0
 MOST_SCORES = 200_000
-FAINT = 1e-3  # A slope that keeps the base's order and claims nothing.
+FAINT = 1e-3  # This slope keeps the base's order and claims nothing.
 
 
 class Mix(Record):

@@ -1,1 +1,1 @@
-"""A model: a fitted machine, and the policy that turns its margins into decisions."""
+"""A model: a fitted predictor, and the policy that turns its margins into decisions."""

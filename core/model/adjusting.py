@@ -26,7 +26,7 @@ _PROBABILITY_EVIDENCE = ("calibration", "bands", "cutoffs")
 
 
 def cutoff_approving(share: float, judged: Judged) -> float:
-    """A round probability between two rows', with as near this share of the weight below as ties allow."""
+    """Find a round cut-off that approves as near this share of the weight as ties allow."""
     assert judged.probabilities is not None
     risks = judged.probabilities[:, 1].round(PROBABILITY_DECIMALS)
     ranking = Ranking.of(risks, judged.truth == 1, judged.weights)
@@ -38,7 +38,7 @@ def cutoff_approving(share: float, judged: Judged) -> float:
 
 
 def with_changes(policy: Policy, spec: AdjustSpec) -> Policy:
-    """Those that need no rows."""
+    """Apply the changes to a policy that need no rows to work them out."""
     said = {name: getattr(spec, name) for name in ("cutoff", "grades", "reason_codes", "base_rate")}
     if spec.reason_codes is not None:
         said["least_reason"] = LEAST_REASON
@@ -49,7 +49,10 @@ def with_changes(policy: Policy, spec: AdjustSpec) -> Policy:
 
 
 def at_base_rate(policy: Policy, assumed: float) -> Policy:
-    """Sampling by label moves every row's log odds by the same amount (King and Zeng, 2001)."""
+    """Shift a calibration from the `assumed` risky share to the base rate.
+
+    Sampling by label moves every row's log odds by the same amount (King and Zeng, 2001).
+    """
     assert policy.calibration is not None
     assert policy.base_rate is not None
     shift = math.log(policy.base_rate / (1 - policy.base_rate) / (assumed / (1 - assumed)))
@@ -59,7 +62,10 @@ def at_base_rate(policy: Policy, assumed: float) -> Policy:
 
 
 def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
-    """On these outcomes. A few can tell the level of risk but not its slope, so that is then kept."""
+    """Fit the calibration again on these outcomes.
+
+    A few outcomes can tell the level of risk but not its slope, so the old slope is then kept.
+    """
     two, old = judged.classes == 2, policy.calibration
     rate = float(np.average(judged.truth == 1, weights=judged.weights))
     if not (two and old and old.rises and judged.telling_rows < FEWEST_TELLING_ROWS):
@@ -82,7 +88,7 @@ def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
 def under_policy(
     card: ModelCard, policy: Policy, judged: Judged, applicants: Judged, protected: Sequence[Segment]
 ) -> ModelCard:
-    """With the evidence that depends on the policy taken afresh from rows that were judged under it.
+    """Give the card a new policy, and measure again all the evidence that depends on it.
 
     Approvals are counted among the `applicants`, which are the judged rows unless those lack the refused.
     The validation's own figures are kept only as far as they still hold.
@@ -127,7 +133,10 @@ def under_policy(
 def before_and_after(
     old: ModelCard, new: ModelCard, judged: Judged, applicants: Judged, same_rows: bool
 ) -> dict[str, PolicyFigures | None]:
-    """Bins give approvals only roughly, so on a version's own rows its card's figures stand."""
+    """Measure both policies on the same rows.
+
+    Binned margins give approvals only roughly, so on a version's own rows its card's figures are used.
+    """
     before, after = (_what_it_does(each.policy, judged, applicants) for each in (old, new))
     if before and same_rows:
         before = before.model_copy(update=old.evidence.approvals())
@@ -135,7 +144,7 @@ def before_and_after(
 
 
 def _what_it_does(policy: Policy, judged: Judged, applicants: Judged) -> PolicyFigures | None:
-    """The risk that a policy states for the judged rows, and what it approves of the applicants."""
+    """Measure the risk that a policy states for the judged rows, and how many applicants it approves."""
     if judged.classes != 2 or (risk := stated_rate(decided_by(policy, judged))) is None:
         return None
     approvals = approvals_in(decided_by(policy, applicants).confusion().tolist())

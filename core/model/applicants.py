@@ -32,7 +32,7 @@ class Refusals(Record):
 
 
 class _Tails:
-    """How many rows of each class lie from a margin up, counted as equal rows of the same worth (Kish)."""
+    """Counts each class's rows at or above any margin. Weights count by Kish's effective sample size."""
 
     def __init__(self, judged: Judged) -> None:
         order = np.argsort(judged.margins[:, 0], kind="stable")
@@ -51,13 +51,13 @@ class _Tails:
         return float(self._shares[np.searchsorted(self.margins, margin)])
 
     def margin_leaving(self, share: float) -> float:
-        """The lowest margin that has no more than this share of the rows from it up."""
+        """Find the lowest margin that has no more than this share of the rows at or above it."""
         place = np.searchsorted(-self._shares, -share)
         return float(self.margins[place]) if place < len(self.margins) else math.inf
 
 
 def find_refusals(outcomes: Judged, applicants: Judged) -> Refusals | None:
-    """Where the `outcomes` stop short of the `applicants`, if they do.
+    """Find the margin at which the `outcomes` stop short of the `applicants`, if there is one.
 
     A book that has merely grown safer thins out gradually, whereas refusals leave an edge.
     """
@@ -79,25 +79,25 @@ def find_refusals(outcomes: Judged, applicants: Judged) -> Refusals | None:
 
 
 def _falls_at(margin: float, ours: _Tails, theirs: _Tails, odds: float, errors: float) -> bool:
-    """Whether our rows are far rarer just above a margin than just below it, by Mantel and Haenszel's test.
+    """Test whether our rows are far rarer just above a margin than just below it (Mantel-Haenszel).
 
     Each class is a stratum, so a file that was sampled by label shows no edge for that reason.
     """
     share = theirs.share_from(margin)
     width = min(share, 1 - share, _WIDEST_BAND)
     low, high = theirs.margin_leaving(share + width), theirs.margin_leaving(share - width)
-    cells = np.array(
+    counts = np.array(
         [each.between(*band) for each in (ours, theirs) for band in ((margin, high), (low, margin))]
     )
-    a, b, c, d = cells = cells[:, cells.sum(axis=0) > 1]
-    n = cells.sum(axis=0)
+    a, b, c, d = counts = counts[:, counts.sum(axis=0) > 1]
+    n = counts.sum(axis=0)
     shortfall = np.sum((a + b) * (a + c) / n - a)
     variance = np.sum((a + b) * (c + d) * (a + c) * (b + d) / (n**2 * (n - 1)))
     return bool(np.sum(a * d / n) < odds * np.sum(b * c / n) and shortfall > errors * math.sqrt(variance))
 
 
 def with_refused(outcomes: Judged, applicants: Judged, refusals: Refusals, policy: Policy) -> Judged:
-    """The approved `outcomes` and the refused `applicants`, who are taken to go bad as the policy states."""
+    """Add the refused `applicants` to the approved `outcomes`, as if they went bad as the policy states."""
     approved = outcomes.take(np.flatnonzero(outcomes.margins[:, 0] < refusals.margin))
     refused = applicants.take(np.flatnonzero(applicants.margins[:, 0] >= refusals.margin))
     stated = policy.apply(refused.margins).probabilities

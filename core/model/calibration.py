@@ -1,4 +1,4 @@
-"""From margins to probabilities.
+"""Calibration turns margins into probabilities.
 
     P(class k) = softmax_k(slope * margin_k + offset_k)
 
@@ -20,7 +20,7 @@ from svmq.core.records import Finite, Record
 
 BEND_QUANTILES = np.array([0.15, 0.5, 0.85, 0.97])
 FEWEST_OF_A_CLASS_TO_BEND = 100
-# In log likelihood, which chance reaches about once in 300 fits.
+# Bends must gain this much log likelihood, which chance does about once in 300 fits.
 LEAST_GAIN_OF_BENDS = 8.0
 # They must also move the log odds of so many of the rows by so much.
 MOVED_SHARE, LEAST_MOVE = 0.02, 0.15
@@ -32,7 +32,7 @@ _BINS_PER_UNIT = 200
 
 
 class Bend(Record):
-    """The slope from this margin up."""
+    """The calibration has this slope from this margin upward."""
 
     margin: Finite
     slope: Finite
@@ -68,11 +68,11 @@ class Calibration(Record):
 
     @property
     def rises(self) -> bool:
-        """Whether it keeps the margins' order."""
+        """Say whether a higher margin always gives a higher probability."""
         return self.slope > 0 and all(bend.slope > 0 for bend in self.bends)
 
     def shifted(self, by: float) -> Self:
-        """With the log odds of the second of two classes raised."""
+        """Raise the log odds of the second of two classes by this much."""
         return self.model_copy(update={"offsets": (self.offsets[0], self.offsets[1] + by)})
 
     def logits(self, margins: Floats) -> Floats:
@@ -86,7 +86,10 @@ class Calibration(Record):
         return softmax(self.logits(margins))
 
     def _bent(self, margins: Floats, likelihood: Likelihood, straight: Optimum) -> Self:
-        """Or left straight. Bends are shrunk toward none, and any that flattens the curve is left out."""
+        """Add bends if they clearly fit better.
+
+        They are shrunk toward a straight line, and any that flattens the curve is left out.
+        """
         scaled, weights = self.slope * margins[:, 0], likelihood.weights
         knots = np.unique(Distribution.of(scaled, weights).quantiles(BEND_QUANTILES))
         while len(knots):
@@ -108,7 +111,7 @@ class Calibration(Record):
 
 
 def _condensed(margins: Floats, truth: Ints, weights: Floats) -> tuple[Floats, Ints, Floats]:
-    """Fewer rows, with nearly the same likelihood."""
+    """Reduce many rows to fewer that have nearly the same likelihood."""
     if len(truth) <= ROWS_TAKEN_SINGLY:
         return margins, truth, weights
     if margins.shape[1] > 1:
@@ -125,12 +128,12 @@ def _condensed(margins: Floats, truth: Ints, weights: Floats) -> tuple[Floats, I
 
 
 def class_scores(margins: Floats) -> Floats:
-    """One column per class. Two classes share one machine, whose margin speaks for the second."""
+    """Give a column for each class. Two classes have one margin, which speaks for the second."""
     return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
 
 
 def decide(margins: Floats, probabilities: Floats | None, cutoff: float) -> Ints:
-    """The predicted class. Where there are probabilities, it follows from them alone."""
+    """Give the predicted class. Where there are probabilities, it follows from them alone."""
     if probabilities is None:
         return np.asarray(class_scores(margins).argmax(axis=1))
     if probabilities.shape[1] == 2:
@@ -149,7 +152,7 @@ def softmax(logits: Floats) -> Floats:
 def cross_fitted_probabilities(
     margins: Floats, truth: Ints, weights: Floats, blocks: Ints, may_bend: bool = True
 ) -> Floats:
-    """Each block's probabilities from a calibration that saw only the other blocks."""
+    """Give each block's probabilities from a calibration that saw only the other blocks."""
     probabilities = np.empty(class_scores(margins).shape)
     calibration = None
     for block in distinct(blocks):

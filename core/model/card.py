@@ -60,9 +60,7 @@ class ModelCard(Record):
     labels: tuple[str, ...]
     columns: dict[str, ColumnKind]
     missing: tuple[str, ...]
-    words: dict[str, tuple[str, ...]] = Field(
-        default_factory=dict
-    )  # The special values that are not numbers.
+    words: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # These special values are not numbers.
     declared: Declared | None = None
     leaks: tuple[str, ...] = ()
     params: Json
@@ -71,13 +69,13 @@ class ModelCard(Record):
     policy: Policy
     fits: tuple[Fit, ...]
     data: DataSummary
-    repeated_share: Share = 0.0  # Of the training rows, those whose features equal another's.
+    repeated_share: Share = 0.0  # So many training rows have the same features as another.
     metrics: Metrics
     metrics_kind: MetricsKind
     evidence: Evidence
     importance: dict[str, Share] = Field(default_factory=dict)
     effects: Effects = Field(default_factory=Effects)
-    folding: str | None = None  # How the folds were made, in words.
+    folding: str | None = None  # This says in words how the folds were made.
     protected: tuple[Segment, ...] = ()
     # These are each protected column's groups in training. Releases 0.1.0 and 0.2.0 did not record them.
     groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
@@ -127,7 +125,7 @@ class ModelCard(Record):
 
     @property
     def validation(self) -> str:
-        """How its AUC was measured. Those of versions that differ in this do not compare."""
+        """Say how its AUC was measured. The AUCs of versions that differ in this do not compare."""
         if not self.metrics:
             return "not validated"
         folds = self.folding or f"{self.settings.fitting.cv} folds"
@@ -154,14 +152,14 @@ class ModelCard(Record):
         return [doubt for doubt in (self.reversed_ranking(), self.unconverged()) if doubt]
 
     def unconverged(self) -> str | None:
-        """A doubt that a person may overrule when promoting."""
+        """Name a fit that did not converge, which a person may overrule when promoting."""
         for short in self.description.unconverged:
             gap = "unknown" if short.gap is None else f"{short.gap:.3g}"
             return f'the fit for "{short.label}" did not converge ({short.gap_name} {gap})'
         return None
 
     def reversed_ranking(self) -> str | None:
-        """A fault that bars the model from ever being champion."""
+        """Describe a calibration that does not rise, which bars the model from ever being champion."""
         if (calibration := self.policy.calibration) is not None and not calibration.rises:
             return (
                 f"its calibration slope is {calibration.slope:.3g}, which would erase or reverse the "

@@ -6,7 +6,7 @@ from svmq.core.model.card import ModelCard
 
 
 def breaking_changes(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
-    """Clauses about `new`, for callers who send the columns of `old` and read its labels."""
+    """List, as clauses, how `new` would break callers who send the columns of `old` and read its labels."""
     return [*_of_columns(old, new, old_name), *_of_labels(old, new, old_name)]
 
 

@@ -22,7 +22,7 @@ def _read_description(stored: Any) -> Any:
 
 
 class FittedRecord(Record):
-    """The part that is stored as JSON. A model of format 1 kept no fingerprints or held-out margins."""
+    """All of a fit that is stored as JSON. A model of format 1 kept no fingerprints or held-out margins."""
 
     predictor: Annotated[SerializeAsAny[PredictorRecord], BeforeValidator(_read_description)]
     reference: Reference

@@ -13,7 +13,7 @@ FORM_OPTIONS = (*GRID_AXES, "coef0", "scale", *_FOR_ANY_KERNEL)
 
 
 def named_form(spec: FitSpec) -> Json:
-    """Call this before `with_kernel`, which fills in a kernel that nobody named."""
+    """Give the form's options that were named. Call this before `with_kernel`, which fills in a kernel."""
     said = spec.model_dump(mode="json", include=set(FORM_OPTIONS), exclude_unset=True)
     return {name: value for name, value in said.items() if value != []}
 
@@ -32,7 +32,7 @@ def form_shown_by(params: Json) -> Json:
 
 
 def without_kernel(form: Json) -> Json:
-    """The settings go too, unless they imply the same kernel by themselves."""
+    """Drop the kernel from a form. Its settings go too, unless they imply the same kernel by themselves."""
     rest = {name: value for name, value in form.items() if name != "kernel"}
     return rest if _kernels_of(rest) == _kernels_of(form) else _for_any_kernel(form)
 

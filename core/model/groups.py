@@ -15,7 +15,7 @@ from svmq.core.specs.segments import Segment
 
 
 def known_groups(card: ModelCard, column: str) -> list[str]:
-    """A protected column's groups in training, or none if each file must be divided afresh.
+    """List a protected column's groups in training, or none if each file must be divided afresh.
 
     Release 0.2.0 did not record the groups, but the names of the bands that it judged still define them.
     """
@@ -36,7 +36,7 @@ def groups_under(
     judged: Judged,
     of_file: Mapping[str, Categories] | None,
 ) -> tuple[list[Segment], list[str]]:
-    """The protected groups under a new policy, with notes on any that the outcomes cannot speak for.
+    """Judge the protected groups under a new policy, with notes on any that the outcomes do not cover.
 
     `of_file` has the groups of the `judged` rows, if those have just been read from a file.
     """

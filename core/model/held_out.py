@@ -21,7 +21,7 @@ MOST_BINS, MOST_BINS_OF_A_GROUP = 2_000, 200
 
 
 class HeldOut(Record):
-    """Of two classes. Each bin has its mean margin, rising, and the weight and the count of each class.
+    """The rows of two classes in rising bins, each with its mean margin and each class's weight and count.
 
     `groups` has the same for each group of each protected column. A file that held approved loans only has
     the `refusals` that it lacks.
@@ -57,11 +57,11 @@ class HeldOut(Record):
         if len(bins) > most:
             levels = (np.cumsum(totals) - totals / 2) / totals.sum()
             bins = np.unique((levels * most).astype(np.int64), return_inverse=True)[1]
-        cells, size = 2 * bins[ranking.place_of_row] + judged.truth, 2 * (bins[-1] + 1)
+        slots, size = 2 * bins[ranking.place_of_row] + judged.truth, 2 * (bins[-1] + 1)
         return cls(
             margins=(sum_by(bins, totals * ranking.scores) / sum_by(bins, totals)).tolist(),
-            weights=sum_by(cells, judged.weights, size).reshape(-1, 2).tolist(),
-            counts=np.bincount(cells, minlength=size).reshape(-1, 2).tolist(),
+            weights=sum_by(slots, judged.weights, size).reshape(-1, 2).tolist(),
+            counts=np.bincount(slots, minlength=size).reshape(-1, 2).tolist(),
         )
 
     @classmethod
@@ -81,11 +81,11 @@ class HeldOut(Record):
         return float(risky / (safe + risky))
 
     def judged(self, policy: Policy) -> Judged:
-        """A row for each class in each bin, weighted to the policy's base rate if it has one."""
+        """Make a row for each class in each bin, weighted to the policy's base rate if it has one."""
         return self._judged(policy, class_factors(self.rate, policy.base_rate))
 
     def protected(self, policy: Policy, references: Mapping[str, str]) -> list[Segment]:
-        """How each group fares under this policy."""
+        """Measure how each protected group fares under this policy."""
         segments, factors = [], class_factors(self.rate, policy.base_rate)
         for column, groups in self.groups.items():
             parts = groups.values()
@@ -100,7 +100,10 @@ class HeldOut(Record):
         return segments
 
     def auc_approving(self, share: float, policy: Policy) -> float | None:
-        """With the refused rows thinned out until this share are approved. None if most would stay."""
+        """Give the AUC with refused rows thinned out until this share of all rows is approved.
+
+        It is None if most of the refused rows would stay.
+        """
         judged = self.judged(policy)
         approved = judged.approval_rate() or 0.0
         if not 0 < approved < 1 or 1 - share > (1 - approved) / 2:
@@ -122,5 +125,5 @@ class HeldOut(Record):
 
 
 def class_factors(rate: float, base_rate: float | None) -> Floats:
-    """What weighs two classes, of which the second has the share `rate`, back to their true shares."""
+    """Give the factors that weight two classes back to the base rate. The second has the share `rate`."""
     return np.ones(2) if base_rate is None else np.array([(1 - base_rate) / (1 - rate), base_rate / rate])

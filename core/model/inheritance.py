@@ -21,7 +21,10 @@ _KINDS = ("ignore", "categorical", "numeric", "protected")
 
 
 class Predecessor(Record):
-    """The version that a new one inherits from. `form` was named, and `params` were fitted."""
+    """The version that a new one inherits from.
+
+    `form` has the kernel options that were named for it, and `params` the values that it was fitted with.
+    """
 
     ref: str
     target: str
@@ -69,7 +72,7 @@ class Predecessor(Record):
         return options
 
     def reading(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
-        """Give the options that need no labels. Each column keeps its part unless `spec` gives it another."""
+        """Give the options that need no labels. Each column keeps its role unless `spec` gives it another."""
         named = [
             target,
             *(getattr(spec, role) for role in ROLES),
@@ -121,7 +124,7 @@ class Predecessor(Record):
         } | self.forming(spec)
 
     def _amounts(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
-        """Directions and special values, of the columns that are still numbers that the model reads."""
+        """Give the monotonic constraints and special values of the columns that are still read as numbers."""
         unread = [
             target,
             *(getattr(spec, role) or "" for role in ROLES),
@@ -148,7 +151,7 @@ class Predecessor(Record):
         }
 
     def unmet(self, spec: FitSpec, is_in_file: Callable[[str], bool]) -> list[str]:
-        """A note on each thing that could not be inherited."""
+        """Write a note on each thing that could not be inherited."""
         notes = [
             f'{self.ref} had the {role} column "{name}", which this file lacks.'
             for role, name in (("id", self.id), ("weight", self.weight))
@@ -164,7 +167,7 @@ class Predecessor(Record):
         return notes
 
     def passed_on(self, declared: Declared, columns: Sequence[str]) -> Declared:
-        """With what was declared of columns that this file lacks, in case a later file has them again."""
+        """Add what was declared of columns that this file lacks, in case a later file has them again."""
         present = set(map(column_key, columns))
         earlier = {kind: getattr(self.declared, kind) for kind in (*_KINDS, "increasing", "decreasing")}
         earlier["ignore"] += tuple(
@@ -186,7 +189,10 @@ class Predecessor(Record):
     def risky(
         self, labels: Sequence[str], shares: Sequence[float], target: str, is_libsvm: bool
     ) -> str | None:
-        """Its risky label, unless that is not among these. In another column, a 1 may mean the opposite."""
+        """Give the predecessor's risky label if it is among these labels.
+
+        The target must be the same, since in another column a 1 may mean the opposite.
+        """
         if not self.passes_on_positive:
             return None
         keys = [label_key(label) for label in labels]
@@ -200,11 +206,11 @@ class Predecessor(Record):
         return labels[place]
 
     def is_turned_round(self, labels: Sequence[str], target: str) -> bool:
-        """Whether its risky label is now the safe one."""
+        """Say whether the predecessor's risky label is now the safe one."""
         return self.has_target(target) and label_key(labels[0]) == label_key(self.positive or "")
 
     def deciding(self, spec: FitSpec, labels: Sequence[str], target: str) -> Options:
-        """The parts of the policy, which mean something only for the same side of two labels."""
+        """Give the options of the policy. Most carry over only if the same one of two labels is risky."""
         if len(labels) != 2 or self.positive is None:
             return {}
         options: Options = {}
@@ -232,7 +238,7 @@ class Predecessor(Record):
 
 
 def with_options(spec: Spec, options: Options) -> Spec:
-    """Lists and mappings are added to, and whatever was not said still counts as not said."""
+    """Add options to a spec. Lists and mappings are extended, and options that nobody set stay unset."""
     said = spec.model_dump(exclude_unset=True)
     for name, value in options.items():
         if isinstance(value, list):

@@ -21,7 +21,7 @@ class Optimum(NamedTuple):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A weight of 1 is one row's worth of evidence."""
+    """The likelihood of some labelled rows, in which a weight of 1 counts as one row."""
 
     truth: Ints
     weights: Floats
@@ -30,7 +30,7 @@ class Likelihood:
     def maximise(
         self, scores: Floats, penalty: Floats | None = None, start: Optimum | None = None
     ) -> Optimum:
-        """By Newton's method with step halving. `scores` is (terms, classes, rows).
+        """Maximise it by Newton's method with step halving. `scores` has the shape (terms, classes, rows).
 
         The penalty is half of slopes' x `penalty` x slopes.
         """
@@ -71,7 +71,7 @@ class Likelihood:
         return Optimum(guess[:terms], guess[terms:] - guess[terms], loss)
 
     def _smoothed_targets(self) -> Floats:
-        """Platt's targets, just short of 0 and 1, which keep the slopes finite on separable data."""
+        """Give Platt's targets, just short of 0 and 1, which keep the slopes finite on separable data."""
         doubt = 1 / (np.bincount(self.truth, self.weights, self.classes)[self.truth] + 2)
         targets = np.tile(doubt / (self.classes - 1), (self.classes, 1))
         targets[self.truth, np.arange(len(self.truth))] = 1 - doubt

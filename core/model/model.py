@@ -1,4 +1,4 @@
-"""A model: a fitted machine, and the card whose policy turns its margins into scores."""
+"""A model: a fitted predictor, and the card whose policy turns its margins into scores."""
 
 from dataclasses import dataclass
 
@@ -31,9 +31,7 @@ class Model:
         return self.fitted.record.reference
 
     def check(self) -> None:
-        """Raise ValueError or InputError unless the parts fit together, ending with the score of an empty
-        row.
-        """
+        """Raise ValueError or InputError unless the card and predictor agree and can score an empty row."""
         card, calibration = self.card, self.card.policy.calibration
         kinds = {feature.name: feature.kind for feature in self.predictor.features}
         if (
@@ -42,7 +40,7 @@ class Model:
         ):
             raise ValueError("Its lists of columns disagree")
         if self.predictor.outputs != len(output_classes(card.labels)):
-            raise ValueError("Its machine does not fit its labels")
+            raise ValueError("Its predictor does not fit its labels")
         if calibration and len(calibration.offsets) != len(card.labels):
             raise ValueError("Its calibration does not fit its labels")
         if read_fitting(card.params) != card.settings.fitting:
@@ -52,7 +50,7 @@ class Model:
         if card.monotonic != self.predictor.monotonic or (
             card.monotonic and calibration and calibration.slope < 0
         ):
-            raise ValueError("It does not keep the directions that it claims")
+            raise ValueError("It does not obey the monotonic constraints that it claims")
         card.policy.require_fits(card.columns, len(card.labels))
         self.fitted.record.predictor.require_installed()
         empty: dict[str, Column] = {

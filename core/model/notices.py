@@ -30,7 +30,7 @@ class Wordings(NamedTuple):
     places: Ints
 
     def without_text(self) -> Mask:
-        """Which reasons have a code but no text."""
+        """Mark the reasons that have a code but no text."""
         return np.asarray(np.array([*(text is None for _, text in self.pairs), False])[self.places])
 
 
@@ -42,7 +42,7 @@ def notice_reasons(
     codes: Sequence[ReasonCode],
     threads: int,
 ) -> tuple[Ints, Floats]:
-    """Give what a machine's `top_contributions` does, but sum the columns that share a code.
+    """Give what a predictor's `top_contributions` does, but sum the columns that share a code.
 
     There are two classes, and `codes` has one for each column or is empty.
     """
@@ -67,7 +67,7 @@ def notice_reasons(
 
 
 def _blameless(card: ModelCard, predictor: Predictor, table: Table) -> dict[int, Mask]:
-    """By the place of each column that has a direction, the rows that it may not count against.
+    """For each column with a monotonic constraint, by position, mark the rows it may not count against.
 
     A contribution is measured from the mean effect, which a few very safe rows can pull far down. So having
     no late payments, or more income than most, can look worse than average.

@@ -7,5 +7,5 @@ from svmq.core.specs.jobs import PointsScale
 
 
 def to_points(log_odds_of_bad: Floats, scale: PointsScale) -> Floats:
-    """More points mean less risk."""
+    """Convert log odds to scorecard points, of which more mean less risk."""
     return scale.score - scale.double * (log_odds_of_bad + math.log(scale.odds)) / math.log(2)

@@ -20,7 +20,7 @@ MARGIN_DECIMALS = 6
 PROBABILITY_DECIMALS = 8
 POINTS_DECIMALS = 2
 FIGURES = ("margin", "points")
-# In log odds, which is about half a point on the usual scale.
+# A reason must add this much to the log odds, which is about half a point on the usual scale.
 LEAST_REASON = 0.02
 
 
@@ -36,7 +36,7 @@ class Scores:
     grades: Ints | None = None
 
     def figures(self) -> dict[str, Floats]:
-        """Those of FIGURES that this model gives: one number a row, in a file and online alike."""
+        """Give those of FIGURES that this model has. Each is one number a row, in a file and online."""
         margin = self.margins[:, 0] if self.margins.shape[1] == 1 else None
         return {
             name: values
@@ -48,11 +48,11 @@ class Scores:
 class Policy(Record):
     """With no calibration there are no probabilities, and the margins alone decide.
 
-    `calibrated_rate` is the risky share that the calibration assumes, where that is not the training
-    rows' own. `base_rate` is the same if it was declared.
+    `calibrated_rate` is the risky share that the calibration assumes, where that is not the training rows'
+    own. `base_rate` is the same if it was declared.
 
-    With `least_reason`, a notice cites nothing that adds less than this to the log odds, and no value that is
-    better than the median. Versions from releases 0.1.0 and 0.2.0 lack it, and keep the reasons they gave.
+    With `least_reason`, no adverse-action reason adds less than this to the log odds, or cites a value that
+    is better than the median. Versions from releases 0.1.0 and 0.2.0 lack it, and keep the reasons they gave.
     """
 
     calibration: Calibration | None
@@ -72,7 +72,7 @@ class Policy(Record):
         return cls(calibration=calibration, least_reason=LEAST_REASON, **said)
 
     def require_fits(self, columns: Mapping[str, str], classes: int) -> None:
-        """Raises InputError unless it suits a model with these kinds of column."""
+        """Raise InputError unless the policy suits a model with these kinds of column."""
         if (self.grades or self.reason_codes) and classes != 2:
             raise InputError(f"Grades and reason codes need two classes, and the model has {classes}.")
         if self.reason_codes and "sparse" in columns.values():

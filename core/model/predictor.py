@@ -1,4 +1,4 @@
-"""What every kind of machine can do. A machine is all that was fitted: it takes typed columns to margins."""
+"""What every predictor can do. A predictor is all that was fitted: it takes typed columns to margins."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -17,43 +17,47 @@ class PredictorRecord(Record):
 
     @abstractmethod
     def with_arrays(self, arrays: Mapping[str, Array]) -> "Predictor":
-        """Raises InputError unless the arrays are safe for compiled loops."""
+        """Rebuild the predictor. Raises InputError unless the arrays are safe for compiled loops."""
 
     def require_installed(self) -> None:
         """Raise InputError if it needs a plug-in that is absent."""
 
 
 class Predictor(Protocol):
-    """It has one output for two classes, whose margin speaks for the second, and else one for each class.
+    """A predictor has an output for each class. Two classes share one, which speaks for the second.
 
     A row's margins and contributions have the same bits in any batch and on any number of threads.
+    `SimplePredictor` in core/parts/simple.py has defaults for most members.
     """
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        """The columns that it reads."""
+        """List the columns that it reads."""
 
     @property
     def monotonic(self) -> Mapping[str, int]:
-        """What it has been proved to obey: 1 for an increasing column, and -1 for a decreasing one."""
+        """Give its proven monotonic constraints: 1 for an increasing column, and -1 for a decreasing one."""
 
     @property
     def outputs(self) -> int: ...
 
     @property
     def work_per_row(self) -> int:
-        """Roughly the multiply-adds in scoring one row, by which a file is cut into shards."""
+        """Estimate the multiply-adds in scoring one row, by which a file is cut into shards."""
 
     @property
     def runs_a_plugin(self) -> bool:
-        """If so, nothing can be said of how long it takes."""
+        """Say whether it calls a plug-in whose running time cannot be estimated."""
 
     def margins(self, table: Table, threads: int = 1) -> Floats:
-        """(rows, outputs). A margin that overflows is not finite."""
+        """Give margins of the shape (rows, outputs). A margin that overflows is not finite."""
 
     @property
     def reason_names(self) -> tuple[str, ...]:
-        """Like all that concerns reasons, it raises TooLargeError if the machine is too large for them."""
+        """Name what a reason can cite.
+
+        This and the other members on reasons raise TooLargeError if the predictor is too large for them.
+        """
 
     @property
     def reasons_are_exact(self) -> bool: ...
@@ -62,21 +66,22 @@ class Predictor(Protocol):
     def work_per_explained_row(self) -> int: ...
 
     def contributions(self, table: Table, outputs: Ints, threads: int = 1) -> Floats:
-        """(rows, reason names): Shapley values, for each row's own output."""
+        """Give the Shapley values for each row's own output, of the shape (rows, reason names)."""
 
     def top_contributions(
         self, table: Table, outputs: Ints, signs: Array, count: int, threads: int = 1
     ) -> tuple[Ints, Floats]:
-        """Places in `reason_names` and their Shapley values, both (rows, count), for each row's own output.
+        """Give each row's strongest reasons, as positions in `reason_names` and their Shapley values.
 
-        They are those that push hardest toward the row's sign, strongest first. -1 and NaN fill the rest.
+        Both have the shape (rows, count). The reasons that push hardest toward the row's sign come first, and
+        unused places have -1 and NaN.
         """
 
     def at_best(self, table: Table) -> dict[int, Mask]:
-        """By the place of each column that has a direction, the rows that are at its safest end."""
+        """For each column with a monotonic constraint, by position, mark the rows at its safest end."""
 
     def count_kept_rows(self, table: Table) -> int:
-        """How many of these rows are training rows that the machine itself holds."""
+        """Count how many of these rows are training rows that the predictor itself holds."""
 
     def scaled(self, factor: float, offsets: Sequence[float] = ()) -> "Predictor":
         """Give one whose margins are `factor` times as large, plus each output's offset if there are any."""

@@ -1,4 +1,4 @@
-"""Each row's reasons: the columns that push its margin hardest, as far as a notice may cite them."""
+"""Each row's reasons: the columns that push its margin hardest, as far as they may be cited."""
 
 from dataclasses import dataclass
 
@@ -21,10 +21,10 @@ _UNWORDED = 'the reason "{}" has no text, as its code has no missing_text for a 
 
 @dataclass(frozen=True)
 class Reasons:
-    """For each row, the columns that push hardest one way. -1 and NaN fill the rest.
+    """Holds each row's columns that push hardest one way. Unused places have -1 and NaN.
 
     With `wordings`, a reason is the strongest of the columns that share its code. The `unexplained` rows
-    were declined, and yet have no reason that a notice may cite.
+    were declined, and yet have no reason that may be cited.
     """
 
     columns: tuple[str, ...]
@@ -43,7 +43,7 @@ class Reasons:
         return reasons
 
     def notes(self) -> dict[str, Mask]:
-        """Say why some rows' notices are incomplete. Each note comes with the rows that it is for."""
+        """Say why some rows' reasons are incomplete. Each note comes with the rows that it is for."""
         notes = {_UNEXPLAINED: self.unexplained}
         if self.wordings is not None:
             unworded = self.wordings.without_text() & (self.contributions > 0)

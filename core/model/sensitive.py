@@ -35,7 +35,7 @@ _NAMED = 10
 
 @lru_cache(10_000)
 def characteristic_of(column: str) -> str | None:
-    """The characteristic that a column seems to be named for, such as "sex" for `CODE_GENDER`."""
+    """Name the characteristic that a column seems to be named for, such as "sex" for `CODE_GENDER`."""
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", column) if not unicodedata.combining(c))
     words = " ".join(words_of(unaccented))
     return next(
@@ -44,7 +44,7 @@ def characteristic_of(column: str) -> str | None:
 
 
 def feature_cautions(columns: Iterable[str]) -> list[str]:
-    """One caution that names every such column among a model's features, or none."""
+    """Give one caution that names every feature which may be protected, if there are any."""
     found = {column: kind for column in columns if (kind := characteristic_of(column))}
     if not found:
         return []
@@ -56,7 +56,7 @@ def feature_cautions(columns: Iterable[str]) -> list[str]:
 
 
 def citation_cautions(cited: Mapping[str, int], rows: int) -> list[str]:
-    """A caution for each such column among a run's reasons. `cited` counts the `rows` that cite a column."""
+    """Warn of each column in a run's reasons that may be protected. `cited` counts the rows citing it."""
     return [
         _describe_citing(column, f", in {count:,} of the {rows:,} rows that have reasons")
         for column, count in cited.items()
@@ -65,7 +65,7 @@ def citation_cautions(cited: Mapping[str, int], rows: int) -> list[str]:
 
 
 def notice_cautions(cited: Iterable[str]) -> list[str]:
-    """A caution for each such column among the reasons of a few decisions."""
+    """Warn of each column in the reasons of a few decisions that may be protected."""
     return [_describe_citing(column, "") for column in dict.fromkeys(cited) if characteristic_of(column)]
 
 

@@ -77,7 +77,7 @@ def _without(predecessor: Predecessor, unset: Unset) -> Predecessor:
     if part := _POINTS_PARTS.get(option):
         points = predecessor.points.model_copy(update={part: getattr(PointsScale(), part)})
         return predecessor.model_copy(update={"points": points})
-    if option == "positive":  # The policy and the directions still need to know which side was risky.
+    if option == "positive":  # The policy and the constraints still need to know which label was risky.
         return predecessor.model_copy(update={"passes_on_positive": False})
     is_own = option in Predecessor.model_fields
     value = getattr(predecessor if is_own else declared, option)

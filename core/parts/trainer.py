@@ -82,7 +82,7 @@ class FitTask(Generic[S]):
 
     @property
     def is_competing(self) -> bool:
-        """A search's validation fit drops out where a lone fit would go on."""
+        """Say whether this is a search's validation fit, which drops out where a lone fit would go on."""
         return isinstance(self.spec, SearchSpec) and self.fold is not None
 
     def is_out_of_time(self) -> bool:
@@ -112,7 +112,7 @@ class Trainer(ABC, Generic[S]):
 
     @abstractmethod
     def fit(self, task: FitTask[S]) -> PartFit:
-        """A long fit asks `should_pause` every few seconds."""
+        """Fit the part. A long fit asks `should_pause` every few seconds."""
 
     @abstractmethod
     def load(self, saved: Sequence[Saved]) -> tuple[Predictor, list[Fit]]:

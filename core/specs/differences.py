@@ -20,7 +20,7 @@ class Differences(Record):
     settings: tuple[ChangedSetting, ...] = ()
 
     def facts(self) -> dict[str, str]:
-        """Each difference is given under its title, new columns first."""
+        """Give each difference under its title, new columns first."""
         facts = {
             "New columns": ", ".join(self.new_columns),
             "Columns no longer used": ", ".join(self.dropped_columns),

@@ -58,7 +58,7 @@ class Pair(Record):
 
 
 class Effects(Record):
-    """The curves are in order of importance, and the pairs of strength."""
+    """The curves are in order of importance, and the pairs in order of strength."""
 
     curves: list[Curve] = Field(default_factory=list)
     pairs: list[Pair] = Field(default_factory=list)

@@ -49,7 +49,7 @@ class Outcomes(Record):
 
 
 class GradeBand(Outcomes):
-    """`share` is of all the rows' weight."""
+    """The outcomes in one grade, which has this `share` of all the rows' weight."""
 
     grade: str
     share: float
@@ -137,7 +137,7 @@ class Standing(Record):
 
 
 class Evidence(Record):
-    """Every curve and table that some answers allow. With no validation there are none.
+    """The curves and tables that judge a model on labelled rows. With no validation there are none.
 
     `confusion` has the weight of each true class (rows) and predicted class (columns). A version that won a
     search also keeps its `metric` and `candidates`.
@@ -160,7 +160,7 @@ class Evidence(Record):
 
 
 def approvals_in(confusion: list[list[float]]) -> dict[str, float | None]:
-    """The `approval_rate`, and the `bad_rate` among the approved. Only two classes have them."""
+    """Give the `approval_rate`, and the `bad_rate` among the approved. Only two classes have them."""
     if len(confusion) != 2:
         return {"approval_rate": None, "bad_rate": None}
     good, bad = confusion

@@ -111,7 +111,7 @@ class PointsScale(Record):
 
 
 class FitSpec(Record):
-    """What training and searching share. An empty axis takes its default."""
+    """The options that training and searching share. A setting with no values takes its default."""
 
     name: Name
     target: str | None = None
@@ -212,7 +212,7 @@ class FitSpec(Record):
 
     @model_validator(mode="after")
     def _check_amounts(self) -> Self:
-        """A direction or a special value is about a column that the model reads as a number."""
+        """A monotonic constraint or a special value needs a column that the model reads as a number."""
         falling = set(map(column_key, self.decreasing))
         if both := [name for name in self.increasing if column_key(name) in falling]:
             raise ValueError(f'Column "{both[0]}" cannot be both --increasing and --decreasing')
@@ -231,7 +231,7 @@ class FitSpec(Record):
 
     @property
     def policy_options(self) -> list[str]:
-        """Those that were given, of the options that need a risky label."""
+        """List the options that were given and that need a risky label."""
         given = {"cutoff": self.cutoff != 0.5} | {
             name: getattr(self, name) for name in ("approve", "base_rate", "grades", "reason_codes")
         }
@@ -239,11 +239,11 @@ class FitSpec(Record):
 
     @property
     def amounts(self) -> list[str]:
-        """The columns that have a direction or special values."""
+        """List the columns that have a monotonic constraint or special values."""
         return [name for option in AMOUNT_OPTIONS for name in getattr(self, option)]
 
     def monotonic_among(self, columns: Iterable[str]) -> dict[str, int]:
-        """By those spellings."""
+        """Give 1 for each increasing column and -1 for each decreasing one, spelled as in `columns`."""
         signs = dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
         return _respelled(signs, columns)
 
@@ -281,7 +281,7 @@ class SearchSpec(FitSpec):
 
 
 class ScoreOptions(Record):
-    """What a single run and a schedule share."""
+    """The options that a single run and a schedule share."""
 
     model: str
     id: str | None = None
@@ -344,7 +344,7 @@ class EvaluateSpec(Record):
 
 
 class PointsChange(Record):
-    """The parts of a points scale that are to change."""
+    """The values of a points scale that are to change."""
 
     score: Finite | None = None
     odds: Positive | None = None

@@ -1,4 +1,4 @@
-"""Which of the files in a folder or an archive are the parts of its table."""
+"""Choosing which files of a folder or an archive are the parts of its table."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _DATABRICKS_MARKER = re.compile(r"_(started|committed)_(\w+)")
 _DATABRICKS_JOB = re.compile(r"-tid-(\d+)-")
 _STREAM_LOG = "_spark_metadata"
 
-# A function that gives the bytes of one of the folder's files, by its path.
+# This function gives the bytes of one of the folder's files, by its path.
 ReadFile: TypeAlias = Callable[[str], Iterable[bytes]]
 
 

@@ -18,7 +18,7 @@ Probability = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Grade(Record):
-    """It takes the probabilities above the last grade's, up to and including its own."""
+    """A grade takes the probabilities above the previous grade's maximum, up to and including its own."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -49,7 +49,7 @@ class ReasonCode(Record):
 
 
 def check_grades(grades: tuple[Grade, ...]) -> tuple[Grade, ...]:
-    """They may be listed from either end. Gives them with the safest first."""
+    """Check the grades, which may be listed from either end, and give them with the safest first."""
     if not grades:
         return grades
     if all(first.max_probability > second.max_probability for first, second in pairwise(grades)):

@@ -12,13 +12,13 @@ from svmq.core.records import OMITTED
 InputFormat: TypeAlias = Literal["csv", "xlsx", "parquet", "jsonl", "libsvm"]
 OutputFormat: TypeAlias = Literal["csv", "parquet", "jsonl"]
 DownloadFormat: TypeAlias = Literal["csv", "parquet", "jsonl", "arrow"]
-# The columns of scores. One that was kept from the input is text that may spell `anything`.
+# These are the kinds of column in scores. One that was kept from the input is text that may spell `anything`.
 ScoreColumnKind: TypeAlias = Literal["whole", "number", "text", "id", "anything"]
 ScoreColumns: TypeAlias = dict[str, ScoreColumnKind]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
-# The last column of every batch. Headers are trimmed, so the space keeps it apart from all of them.
+# This names the last column of every batch. Headers are trimmed, so the space sets it apart from them.
 FAULT = " fault"
 
 MAX_COLUMNS = 2_000
@@ -26,7 +26,7 @@ MAX_CELL_BYTES = 65_536
 MAX_LINE_CHARACTERS = 8_000_000
 MAX_SPARSE_INDEX = 10_000_000
 MAX_LINES_IN_A_ROW = 1_000
-# More than a sheet can hold. Past it, blank lines may not far outnumber the rows.
+# This is more than a sheet can hold. Past it, blank lines may not far outnumber the rows.
 MAX_BLANK_LINES = 2_000_000
 MAX_HEADER_ROW = 1_000
 MAX_WORKBOOK_MB = 200
@@ -94,7 +94,10 @@ class Example(BaseModel):
 
 
 class Notation(BaseModel):
-    """How one column writes the cells that can be read in two ways. None: the file does not settle it."""
+    """How one column writes the cells that can be read in two ways.
+
+    None means that the file does not settle it.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -114,17 +117,17 @@ class Layout(BaseModel):
     columns: tuple[str, ...]
     notes: tuple[str, ...] = ()
     rows: int = 0
-    # One for each column; none for rows that came with no file around them.
+    # Each column has one, unless the rows came with no file around them.
     notations: tuple[Notation, ...] = ()
     sparse_width: int = 0
-    # What the file itself says of its columns: those that are a data frame's index, and those that are names.
+    # The file itself marks these columns as a data frame's index, or as categories.
     index_columns: tuple[str, ...] = ()
     category_columns: tuple[str, ...] = ()
     last_line_ended: bool = True
 
 
 def output_format(filename: str) -> OutputFormat:
-    """The format that a scores file's ending asks for."""
+    """Give the format that a scores file's ending asks for."""
     ending = PurePath(filename).suffix.lower()
     if ending not in _OUTPUT_ENDINGS:
         raise UsageError(f"{filename}: the name of a scores file must end in .csv, .parquet or .jsonl.")

@@ -22,7 +22,7 @@ class Receipt(Record):
     cause: _Text = ""
 
     def overrules(self, earlier: Self, asked_output: str | None) -> bool:
-        """Whether this is the better record of the two. Scores that arrived, or may have, stay so."""
+        """Say whether this receipt replaces the other. Scores that arrived, or may have, stay so."""
         if earlier.state == "delivered":
             return self.state == "delivered" and self.output == asked_output
         return self.state != "failed" or earlier.state == "failed"

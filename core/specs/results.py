@@ -77,7 +77,7 @@ class JobResult(AboutVersion):
 
     @classmethod
     def public_part(cls, stored: Json) -> Json:
-        """What anyone with a key may see of a stored result."""
+        """Give the fields of a stored result that anyone with a key may see."""
         fields = cls.model_fields
         return {
             name: value
@@ -94,7 +94,7 @@ class PolicyFigures(Record):
 
 
 class Adjusted(Record):
-    """How a version came from another, with which it shares its machine.
+    """How a version came from another, with which it shares its predictor.
 
     Its approvals, grades and calibration were measured on `rows`, and its ranking as that version's was.
     `data` is the file that it was calibrated on. `before` and `after` are both policies on those rows.
@@ -149,17 +149,17 @@ class Assessment(AboutVersion):
 
     @property
     def standings(self) -> list[Standing]:
-        """The leaderboard of the search that chose this version, if one did."""
+        """Give the leaderboard of the search that chose this version, if one did."""
         return self.evidence.candidates or []
 
     @property
     def rival(self) -> Rival | None:
-        """The version that it was compared with on the same rows, if any."""
+        """Give the version that it was compared with on the same rows, if any."""
         return None
 
 
 class AssessedResult(JobResult, Assessment):
-    """Of a job that has a report."""
+    """The result of a job that has a report."""
 
     weight: Public[str | None] = None
 
@@ -239,7 +239,7 @@ class ScoringResult(JobResult):
 
 
 class Tested(Outcomes):
-    """With the ECB's Jeffreys test, whose small p says that the stated probability was too low."""
+    """Outcomes with the ECB's Jeffreys test, in which a small p says that the stated risk was too low."""
 
     jeffreys_p: float
 

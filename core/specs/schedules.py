@@ -97,7 +97,7 @@ class ScheduleSpec(ScoreOptions):
         return self
 
     def changed(self, changes: Json) -> "ScheduleSpec":
-        """None puts an option back to its default. Those in `reading` are changed one by one too."""
+        """Apply changes, of which None restores a default. Options in `reading` change one by one too."""
         if changes.get("name", self.name) != self.name:
             raise UsageError("A schedule keeps its name.")
         options = self.as_json() | changes
@@ -108,7 +108,7 @@ class ScheduleSpec(ScoreOptions):
 
     @property
     def reach(self) -> tuple[object, ...]:
-        """All that decides what it reads, replaces and calls."""
+        """Give all the options that decide what the schedule reads, replaces and calls."""
         return self.input, self.query, self.output, self.overwrite, self.marker, self.webhook
 
     @property
@@ -119,18 +119,22 @@ class ScheduleSpec(ScoreOptions):
         return datetime.fromtimestamp(moment, ZoneInfo(self.timezone))
 
     def slots_after(self, moment: float) -> Iterator[float]:
-        """A time of day that a clock change repeats comes once, and one that it skips comes right after."""
+        """Give the slots after a moment.
+
+        A time of day that a clock change repeats comes once, and one that it skips comes right after the
+        change.
+        """
         slots = (slot.timestamp() for slot in CronSim(self.cron, self.local(moment)))
         return (slot for slot in slots if slot > moment)
 
     def slot_before(self, slot: float) -> float | None:
-        """None for a run that was started by hand, between the slots."""
+        """Give the previous slot, or None for a run that was started by hand between the slots."""
         if next(self.slots_after(slot - 1)) != slot:
             return None
         return next(CronSim(self.cron, self.local(slot), reverse=True)).timestamp()
 
     def day_of(self, moment: float) -> tuple[float, float]:
-        """When the moment's day begins and ends in the schedule's zone."""
+        """Give the times when the moment's day begins and ends in the schedule's zone."""
         midnight = self.local(moment).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
         return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()
 
@@ -140,7 +144,7 @@ class ScheduleSpec(ScoreOptions):
         return second < end
 
     def due_slots(self, first: float, now: float) -> list[float]:
-        """The last few slots from `first` up to now."""
+        """List the last few slots from `first` up to now."""
         due = deque([first], REMEMBERED_SLOTS)
         for slot in self.slots_after(max(first, now - _LOOK_BACK_SECONDS)):
             if slot > now:
@@ -150,7 +154,7 @@ class ScheduleSpec(ScoreOptions):
 
     @property
     def look_seconds(self) -> float:
-        """The shortest pause between two looks at an input."""
+        """Give the shortest pause between two looks at an input."""
         return min(_LONGEST_LOOK_SECONDS, self.settle_seconds / 10)
 
     def pause_after_look(self, took_seconds: float) -> float:
@@ -164,7 +168,10 @@ class ScheduleSpec(ScoreOptions):
         return ":date" in (self.query or "")
 
     def watch_end(self, path: str, taken_at: float) -> float:
-        """Until when a change of the input is news. Where the next slot reads the same, it soon is not."""
+        """Give the time until which a change to an input that was already taken is reported.
+
+        That comes sooner if the next slot reads the same input, as the change may then be meant for it.
+        """
         following = next(self.slots_after(taken_at))
         other_rows = self.queries_by_day and self.day_of(following) != self.day_of(taken_at)
         if other_rows or self.path(self.input, following) != path:

@@ -11,7 +11,7 @@ REASON_COLUMNS = tuple(f"{stem}_{rank + 1}" for stem in _STEMS for rank in range
 
 
 class ScoreLayout(Record):
-    """What a version decides about them."""
+    """What a version decides about the columns of its scores."""
 
     labels: tuple[str, ...]
     id_column: str | None

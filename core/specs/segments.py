@@ -1,4 +1,4 @@
-"""What is said of a part of a file: its drift, and a segment's figures."""
+"""The drift of a file, and the figures for each of its segments."""
 
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -24,12 +24,12 @@ class Drift(Record):
 
     @property
     def printed_psi(self) -> str:
-        """The PSI to two decimals, or to more where that would round it up to PSI_WARNING."""
+        """Write the PSI to two decimals, or to more where that would round it up to PSI_WARNING."""
         return f"{self.psi:.4f}" if self.psi < PSI_WARNING <= round(self.psi, 2) else f"{self.psi:.2f}"
 
     @property
     def is_high_by_chance(self) -> bool:
-        """Whether the PSI would deserve a look, were the sample not so small."""
+        """Say whether the PSI would deserve a look, were the sample not so small."""
         return self.psi >= PSI_WARNING and not (self.significant or self.flagged)
 
 
@@ -57,7 +57,7 @@ class DriftReport(Record):
     columns: dict[str, Drift] = Field(default_factory=dict)
 
     def watched(self) -> list[Watched]:
-        """The score and every column: the drifted ones first, then those that are shifting, each by PSI."""
+        """List the score and every column: the drifted first, then the shifting, each in order of PSI."""
         found = [Watched(name, drift) for name, drift in [(None, self.score), *self.columns.items()] if drift]
         return sorted(
             found, key=lambda each: (not each.drift.flagged, each.verdict != "shifting", -each.drift.psi)
@@ -96,7 +96,7 @@ class Segment(Record):
         )
 
     def describe_misstatement(self) -> tuple[str, str]:
-        """A headline and its detail, for a segment that `is_misstated`."""
+        """Give a headline and its detail, for a segment that `is_misstated`."""
         assert self.observed is not None
         assert self.mean_probability is not None
         way = "understated" if self.observed > self.mean_probability else "overstated"

@@ -13,7 +13,7 @@ class JobState(StrEnum):
 
 
 class TaskState(StrEnum):
-    WAITING = "waiting"  # For every other task of its job to succeed.
+    WAITING = "waiting"  # It waits for every other task of its job to succeed.
     READY = "ready"
     SENT = "sent"
     RUNNING = "running"
@@ -32,9 +32,9 @@ class AttemptOutcome(StrEnum):
 
 
 class RunState(StrEnum):
-    """Of one slot of a schedule."""
+    """The state of one slot of a schedule."""
 
-    WAITING = "waiting"  # For its file.
+    WAITING = "waiting"  # It waits for its file.
     RUNNING = "running"
     PUBLISHED = "published"
     SUPERSEDED = "superseded"  # A newer job had already written its output.
@@ -45,10 +45,10 @@ class RunState(StrEnum):
 
 
 class DeliveryState(StrEnum):
-    """Of a scheduled job's scores, on the way to their output."""
+    """The state of a scheduled job's scores on the way to their output."""
 
     PENDING = "pending"
-    WRITING = "writing"  # Past the last check, so they may be there already.
+    WRITING = "writing"  # The last check has passed, so the scores may be there already.
     DELIVERED = "delivered"
     SUPERSEDED = "superseded"  # A newer job had written the output.
     ABANDONED = "abandoned"

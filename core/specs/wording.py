@@ -51,7 +51,7 @@ def describe_dropped(candidates: Sequence["Standing"]) -> str:
 
 
 def group_columns(columns: Mapping[str, str]) -> dict[str, list[str]]:
-    """A model's columns, under the title of each kind that it has."""
+    """Group a model's columns under the title of each kind that it has."""
     return {
         title: names
         for kind, title in COLUMN_TITLES.items()
@@ -60,7 +60,7 @@ def group_columns(columns: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
-    """The values of each option that would say the same."""
+    """Write inherited settings as the command's options, each with its values."""
     options = {name: value for name, value in inherited.items() if name not in ("from", "points")}
     options |= {POINTS_OPTIONS[part]: value for part, value in inherited.get("points", {}).items()}
     if "labels" in options:
@@ -83,7 +83,7 @@ def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
 
 
 def list_special(special: Mapping[str, Sequence[float]]) -> list[str]:
-    """As --special takes them."""
+    """Write each column's special values as --special takes them."""
     return [f"{name}={','.join(f'{code:.15g}' for code in codes)}" for name, codes in special.items()]
 
 
@@ -103,7 +103,7 @@ def describe_progress(progress: Mapping[str, Any]) -> str:
 
 
 def describe_validation(version: Mapping[str, Any]) -> str:
-    """Of a version as the API lists it."""
+    """Say how a version, as the API lists it, was validated."""
     tested, adjusted = version["out_of_time"], version["adjusted"]
     return "; ".join(
         [

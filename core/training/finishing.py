@@ -44,7 +44,7 @@ from svmq.core.training.validation import Validation
 SUSPICIOUS_REPEATS = 0.2
 FEW_KINDS_OF_ROW = 0.9
 REFERENCE_ROWS = 10_000
-# For drift, leaks and importance.
+# Drift, leaks and importance are measured on at most this many rows.
 SAMPLED_ROWS = 100_000
 
 
@@ -159,7 +159,9 @@ def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Fi
 
 
 def _own_scores(predictor: Predictor, examples: Examples, threads: int) -> Histogram:
-    """Where few scores are possible, each fold puts them in slightly other places, which would pass for
+    """Take the reference for drift from the saved model's own scores.
+
+    Where few scores are possible, each fold puts them in slightly different places, which would pass for
     drift.
     """
     sample = examples.take(np.random.default_rng(0).permutation(len(examples))[:REFERENCE_ROWS])

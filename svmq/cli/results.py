@@ -1,4 +1,4 @@
-"""A job's result, for people."""
+"""Printing a job's result in the terminal."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -125,7 +125,7 @@ def say_notes(result: "JobResult", warnings: Sequence[str]) -> None:
 
 
 def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[str, object]:
-    """What a job's result and a registered version have in common."""
+    """List the facts that a job's result and a registered version have in common."""
     tested, adjusted = model.out_of_time, model.adjusted
     description, fitting = model.description, model.settings.fitting
     baseline, ranked = model.evidence.baseline, sorted(model.importance.items(), key=lambda each: -each[1])

@@ -1,4 +1,7 @@
-"""Distances learned from the tables: a number is stretched where its table moves, and weighed by its part."""
+"""Distances learned from the lookup tables.
+
+A number is stretched where its table changes most, and weighted by its share of the margin's variance.
+"""
 
 from typing import cast
 
@@ -12,7 +15,7 @@ from svmq.core.parts.tables.axes import travel
 from svmq.core.parts.tables.bins import CODE
 from svmq.core.parts.tables.predictor import TablesPredictor
 
-# Of a column's share of the variance. At 0 all columns would count alike.
+# A column's weight is its variance to this power. At 0 all columns would count alike.
 EMPHASIS = 0.35
 
 
