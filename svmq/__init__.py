@@ -1,4 +1,8 @@
-"""Support vector machines as a service. `Client` submits jobs, and `SVC` is the solver by itself."""
+"""Support vector machines as a service.
+
+`Client` submits jobs. `Classifier` fits the same model in this process, `load` reads one from a file, and
+`SVC` is the solver by itself.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,24 +20,36 @@ from svmq.core.errors import (
 if TYPE_CHECKING:
     from svmq.client.client import Client
     from svmq.client.job import Job
+    from svmq.estimators.classifier import Classifier, load
+    from svmq.estimators.messages import ModelWarning
     from svmq.estimators.svc import SVC
 
 __version__ = "0.3.0.dev0"
 __all__ = [
     "SVC",
+    "Classifier",
     "Client",
     "HeldError",
     "InputError",
     "Job",
     "JobFailedError",
+    "ModelWarning",
     "NotFoundError",
     "SvmqError",
     "UnreachableError",
     "UsageError",
+    "load",
 ]
 
 # Imported on first use, so that `import svmq` and `svmq --help` are instant.
-_HOMES = {"Client": "svmq.client.client", "Job": "svmq.client.job", "SVC": "svmq.estimators.svc"}
+_HOMES = {
+    "Client": "svmq.client.client",
+    "Job": "svmq.client.job",
+    "Classifier": "svmq.estimators.classifier",
+    "load": "svmq.estimators.classifier",
+    "ModelWarning": "svmq.estimators.messages",
+    "SVC": "svmq.estimators.svc",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -69,6 +69,16 @@ def test_the_estimators_example_runs(capsys):
     assert capsys.readouterr().out.endswith("True\n")
 
 
+def test_the_python_pages_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = loans(300).rename(columns={"id": "ID", "outcome": "default"})
+    save(frame, "loans.csv")
+
+    exec(examples(page("python.md"), "python")[0], {})
+
+    assert capsys.readouterr().out.endswith("True\n")
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_every_command_shown_exists_with_its_options_and_every_link_leads_somewhere(path):
     text, known = path.read_text().replace("\\\n", " "), dict(commands())

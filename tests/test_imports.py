@@ -21,7 +21,10 @@ NEEDED_BUT_NOT_IMPORTED = {
     "tzdata": "Schedules need time zones, which a slim image lacks.",
 }
 EXTRAS = ("delta", "onnx", "s3")
-IMPORTED_BUT_NOT_NEEDED = {"pandas": "Only for annotations: a caller who wants a data frame has it."}
+IMPORTED_BUT_NOT_NEEDED = {
+    "pandas": "Only for annotations: a caller who wants a data frame has it.",
+    "polars": "An estimator answers with a Polars frame only when it was given one.",
+}
 
 
 def names(*groups):

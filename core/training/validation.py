@@ -9,9 +9,8 @@ import numpy as np
 from svmq.core.arrays import Floats, Ints
 from svmq.core.data.examples import output_classes
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.ensemble.candidates import params_of
+from svmq.core.ensemble.candidates import settings_of
 from svmq.core.evidence.metrics import Judged
-from svmq.core.model.card import is_a_scorecard
 from svmq.core.training.fitting import MARGINS
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver, FinishedFit, FitSummary, list_candidates
@@ -58,7 +57,7 @@ class Validation:
 
     def may_bend(self, at: int) -> bool:
         """Say whether a candidate's calibration may be other than a straight line in its margin."""
-        return not is_a_scorecard(params_of(self.candidates, at))
+        return not settings_of(self.candidates, at).is_a_scorecard
 
     def margins(self, at: int, folds: Sequence[int]) -> Floats:
         """Give a candidate's out-of-fold margins, which mean nothing outside those folds."""

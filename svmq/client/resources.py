@@ -24,6 +24,8 @@ from svmq.store.exchange.places import place_at
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from svmq.estimators.classifier import Classifier
+
 
 class Resource:
     def __init__(self, connection: Connection) -> None:
@@ -120,6 +122,13 @@ class Models(Resource):
             route("models", ref, "export"), format=format, dialect=dialect, **{"from": from_}
         )
         LocalFile(str(output)).write(pieces, mode=0o600)
+
+    def load(self, ref: str) -> "Classifier":
+        """Fetch a version as a fitted scikit-learn estimator. What it scores is not stored or audited."""
+        from svmq.estimators.classifier import Classifier
+
+        pieces = self._api.download(route("models", ref, "export"), format="json")
+        return Classifier.from_export(b"".join(pieces))
 
     def import_file(self, path: str | os.PathLike[str], name: str | None = None) -> Json:
         headers = {"Content-Type": "application/octet-stream"}

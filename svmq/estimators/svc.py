@@ -1,6 +1,5 @@
 """The solver as a scikit-learn estimator."""
 
-import os
 import warnings
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
@@ -31,6 +30,7 @@ from svmq.core.parts.kernel.kernels import Kernel
 from svmq.core.parts.kernel.solver.solution import Progress, Solution
 from svmq.core.parts.kernel.solver.solver import Solver
 from svmq.core.specs.loss import Loss
+from svmq.estimators.threads import count_threads
 
 
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -145,7 +145,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 margins = X[:, self.support_] @ self.dual_coef_.T + self.intercept_
             else:
                 encoded = _encode(X, as_sparse=self._machine.support.sparse is not None)
-                margins = self._machine.margins(encoded, self._threads())
+                margins = self._machine.margins(encoded, count_threads(self.n_jobs))
         return np.asarray(margins[:, 0] if len(self.classes_) == 2 else margins)
 
     def predict(self, X: Any) -> Array:
@@ -163,10 +163,6 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         assert self._machine is not None
         return self._machine.support.to_dense()
-
-    def _threads(self) -> int:
-        jobs = self.n_jobs or 1
-        return jobs if jobs > 0 else max((os.cpu_count() or 1) + 1 + jobs, 1)
 
     def _accepted_input(self) -> dict[str, Any]:
         return {"accept_sparse": self.kernel != "precomputed" and "csr", "dtype": np.float64, "order": "C"}
@@ -193,7 +189,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return self._solve_each_class(solver, labels, bounds)
         encoded = _encode(X, as_sparse=sparse.issparse(X))
         kernel = Kernel(self.kernel, self._resolved_gamma(X, row_weights), self.degree, self.coef0)
-        solver = Solver(encoded, kernel, cache_mb=self.cache_size, threads=self._threads())
+        solver = Solver(encoded, kernel, cache_mb=self.cache_size, threads=count_threads(self.n_jobs))
         solutions = self._solve_each_class(solver, labels, bounds)
         self._machine = Expansion.from_solutions(encoded, kernel, solutions)
         return solutions

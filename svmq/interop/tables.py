@@ -10,10 +10,14 @@ from svmq.core.errors import UsageError
 
 
 def as_parquet(frame: Any) -> bytes:
+    return write_parquet(as_arrow(frame))
+
+
+def write_parquet(table: Any) -> bytes:
     import pyarrow.parquet as pq
 
     buffer = io.BytesIO()
-    pq.write_table(as_arrow(frame), buffer, compression="lz4", write_statistics=False)
+    pq.write_table(table, buffer, compression="lz4", write_statistics=False)
     return buffer.getvalue()
 
 
@@ -43,6 +47,35 @@ def as_arrow(frame: Any) -> Any:
         raise UsageError("The data frame has no columns.")
     notes[TYPED_COLUMNS_KEY] = json.dumps(sorted(typed))
     return pa.Table.from_arrays(list(map(_storable, columns)), names=list(map(str, names)), metadata=notes)
+
+
+def with_columns(table: Any, more: Mapping[str, Any]) -> Any:
+    """Add series or one-dimensional arrays to a table from `as_arrow`, as if the frame had held them."""
+    import pyarrow as pa
+
+    from svmq.store.formats.readers.parquet import TYPED_COLUMNS_KEY
+
+    notes, key = dict(table.schema.metadata or {}), TYPED_COLUMNS_KEY.encode()
+    typed = set(json.loads(notes.get(key, "[]")))
+    added = [
+        _storable(_of_column(each, at, typed)) for at, each in enumerate(more.values(), table.num_columns)
+    ]
+    notes[key] = json.dumps(sorted(typed))
+    return pa.Table.from_arrays([*table.columns, *added], names=[*table.column_names, *more], metadata=notes)
+
+
+def _of_column(values: Any, position: int, typed: set[int]) -> Any:
+    import pyarrow as pa
+
+    from svmq.store.formats.cells.typed import text_column
+
+    if hasattr(values, "iloc"):
+        return _of_series(values, position, typed)
+    if hasattr(values, "__arrow_c_stream__"):
+        return pa.chunked_array(values)
+    if values.dtype.kind in "biufmM":
+        return pa.array(values)
+    return text_column([_python_value(value) for value in values.tolist()], position, typed)
 
 
 def _of_other(frame: Any) -> Any:

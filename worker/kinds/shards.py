@@ -19,7 +19,7 @@ from svmq.store.ledger.outcomes import NewTask
 from svmq.store.ledger.tasks import Finished
 from svmq.store.rows.chunks import CELLS_PER_SHARD
 from svmq.store.rows.remarks import Remarks
-from svmq.store.rows.row_counts import RowCounts as RowCounts
+from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.scored import read_features
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import Files, StoredFile, job_folder

@@ -1,0 +1,31 @@
+"""An estimator's parameters, as the service takes them and as a model's card records them."""
+
+from typing import Any
+
+from svmq.core.model.card import ModelCard
+from svmq.core.records import Json
+from svmq.core.specs.wording import POINTS_OPTIONS
+
+
+def options_shown_by(card: ModelCard) -> Json:
+    """Give the options that the card records, so that a clone trains a model of the same form."""
+    declared, policy = card.declared.as_json() if card.declared else {}, card.policy.as_json()
+    form = {
+        name: value[0] if isinstance(value, list) else value
+        for name, value in (declared.pop("form", None) or {}).items()
+        if not isinstance(value, list) or len(value) == 1  # A search may have named several.
+    }
+    said = declared | {name: policy[name] for name in ("grades", "reason_codes", "base_rate")}
+    said |= {"positive": card.positive, "missing": list(card.missing)}
+    return (
+        {name: value for name, value in said.items() if value}
+        | form
+        | {name: card.params[name] for name in ("cv", "seed") if name in card.params}
+        | {option.replace("-", "_"): policy["points"][part] for part, option in POINTS_OPTIONS.items()}
+        | {"cutoff": policy["cutoff"]}
+    )
+
+
+def plain(value: Any) -> Any:
+    """Turn NumPy's scalars and arrays, and pandas' indexes, into Python's own values."""
+    return value.tolist() if hasattr(value, "tolist") else value
