@@ -57,4 +57,7 @@ def _is_stale(turn: Turn, mark: Mark) -> bool:
         before = marker_seen_before(session, run.schedule, midnight)
     if before is not None:
         return mark.content == before
-    return mark.dated <= min(run.slot - _DAY_SECONDS, turn.spec.slot_before(run.slot) or run.slot)
+    # With no earlier look to compare with, a marker from the evening before may be this slot's, but an older
+    # one is not. Where slots are days apart, the marker belongs to whichever of them it is nearer.
+    between_slots = run.slot - (turn.spec.slot_before(run.slot) or run.slot)
+    return mark.dated <= run.slot - max(_DAY_SECONDS, between_slots) / 2
