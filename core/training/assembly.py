@@ -103,7 +103,7 @@ def assemble(
         )
     inherited |= predecessor.deciding(spec, labels, target) if predecessor else {}
     examples = Examples({}, truth, weights[rows], labels)
-    examples.class_weights(spec.class_weight)  # Refuses a label that is not there.
+    examples.class_weights(spec.class_weight)  # This refuses a label that is not there.
     folds, notes = _fold(outline, examples, spec)
     _check_references(spec.reference, survey.inherited.get("reference", {}), outline.protected)
     return Assembly(with_options(spec, inherited), inherited, examples, folds, notes, _describe(folds, spec))
@@ -119,7 +119,7 @@ def _guess_positive(labels: Sequence[str], shares: Sequence[float], target: str,
 def _check_references(
     references: Mapping[str, str], inherited: Mapping[str, str], protected: Mapping[str, Categories]
 ) -> None:
-    """An inherited reference may name a group that this file lacks, which costs a note and not the job."""
+    """Refuse a reference group that the file lacks. An inherited one gets only a note, later."""
     groups = {column_key(name): column.names for name, column in protected.items()}
     for column, wanted in references.items():
         if column in inherited:

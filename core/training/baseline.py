@@ -1,4 +1,4 @@
-"""The logistic regression that every validated model is set beside."""
+"""The baseline: a logistic regression that every validated model is compared with."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from svmq.core.evidence.baseline import Logistic
 from svmq.core.parts.trainer import Resources, Saved
 from svmq.core.training.plan import TrainingPlan
 
-# It has few coefficients, which more rows than these would hardly move.
+# The baseline has few coefficients, which more rows than these would hardly move.
 MOST_ROWS, MOST_CELLS = 60_000, 5_000_000
 
 

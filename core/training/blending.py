@@ -68,7 +68,10 @@ def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
 
 @dataclass(frozen=True)
 class _Trial:
-    """A part on the pilots: the `mix` that all of them choose, and each block under the others' choice."""
+    """Holds how one part did on the pilot folds.
+
+    `mix` is fitted on all of them. In `margins`, each block uses the mix that was fitted on the other blocks.
+    """
 
     mix: Mix
     verdicts: list[PilotVerdict]

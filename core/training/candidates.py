@@ -17,7 +17,7 @@ from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
 
 Spec = TypeVar("Spec", bound=FitSpec)
 
-SEARCHED_INTERACTIONS = (0, 1, 2)  # Times the default.
+SEARCHED_INTERACTIONS = (0, 1, 2)  # These are multiples of the default.
 _IMPLIED = " With no --kernel, naming -C, --gamma, --loss or --scale means laplacian, as does LIBSVM input."
 
 
@@ -31,7 +31,7 @@ def kernels_meant(spec: FitSpec, sparse: bool = False) -> tuple[str, ...]:
     if not kernels:
         of_a_kernel = spec.C or spec.gamma or spec.loss or "scale" in spec.model_fields_set
         kernels = ("laplacian",) if of_a_kernel or sparse else (AUTO,)
-        if "logistic" in spec.loss:  # Only tables have it.
+        if "logistic" in spec.loss:  # Only lookup tables have that loss.
             kernels = (ADDITIVE,)
     if kernels == (AUTO,) and (spec.increasing or spec.decreasing or spec.interactions):
         return (ADDITIVE,)
@@ -54,7 +54,7 @@ def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
 
 
 def with_kernel_for(spec: Spec, sample: Examples, rows: int, from_libsvm: bool) -> Spec:
-    """As `with_kernel`, now that the rows are known."""
+    """Fill in the kernel as `with_kernel` does, and suit it to the rows, which are now known."""
     spec = with_kernel(spec, from_libsvm)
     if sample.is_sparse and ADDITIVE in spec.kernel:
         raise InputError(
@@ -72,13 +72,13 @@ def keeps_all_rows(spec: FitSpec) -> bool:
 
 
 def count_settings(spec: FitSpec) -> int:
-    """About the tasks that each fold takes."""
+    """Estimate how many tasks each fold takes."""
     blends = (SEARCHED if isinstance(spec, SearchSpec) else TRIED) if AUTO in spec.kernel else {}
     return len(list_choices(spec)) + len(_list_table_settings(spec, 2)) + len(blends)
 
 
 def list_grid(spec: FitSpec, sample: Examples) -> list[Settings]:
-    """Blends come later, once it is known which tables they start from."""
+    """List the first candidates. Blends come later, once it is known which model they start from."""
     candidates: list[Settings] = [*_list_table_settings(spec, len(sample.labels))]
     if keeps_all_rows(spec):
         encoded = sample.encoded(spec.scale)[1]
@@ -117,7 +117,10 @@ def _takes(kernel: str, option: str) -> bool:
 
 
 def _refuse_unused_options(spec: FitSpec, implied: str) -> None:
-    """Such an option most often means that --kernel was forgotten. A direction binds every candidate."""
+    """Refuse an option that no named kernel uses, which most often means that --kernel was forgotten.
+
+    Monotonic constraints and special values must suit every candidate.
+    """
     given = [name for name in ("C", "gamma", "degree", "coef0", "interactions") if getattr(spec, name)]
     given += [*(f"loss {loss}" for loss in spec.loss), *(["scale"] if spec.scale != "rank" else [])]
     for option in (*(name for name in AMOUNT_OPTIONS if getattr(spec, name)), *given):

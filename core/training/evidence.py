@@ -30,7 +30,7 @@ _SECONDS_BETWEEN_PAUSES = 10
 
 @dataclass(frozen=True)
 class Validated:
-    """What the out-of-fold margins yield."""
+    """Holds the policy and the evidence that come from the out-of-fold margins."""
 
     policy: Policy
     metrics: Metrics = field(default_factory=dict)
@@ -50,7 +50,7 @@ def validate(
     judged, may_bend = validation.judge(winner, folds), validation.may_bend(winner)
     calibration = Calibration.fit(judged.margins, judged.truth, judged.weights, may_bend=may_bend)
     if calibration.slope < 0 and (spec.increasing or spec.decreasing):
-        # It would turn the directions round, so every row gets the same probability instead.
+        # A negative slope would reverse the monotonic constraints, so all rows get one probability.
         calibration = Calibration.fit(0 * judged.margins, judged.truth, judged.weights)
     policy = Policy.of(spec, calibration)
     saved = replace(judged, probabilities=policy.apply(judged.margins).probabilities)

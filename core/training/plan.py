@@ -1,4 +1,4 @@
-"""What a training goes by once its rows are prepared. Nothing in it changes afterwards."""
+"""The plan that a training follows once its rows are prepared. Nothing in it changes afterwards."""
 
 from dataclasses import replace
 from typing import Annotated, TypeAlias
@@ -47,7 +47,7 @@ class TrainingPlan(Record):
 
     @property
     def is_counted(self) -> bool:
-        """A counted table's rows are spread, so more `rows` train than its `data` has."""
+        """Tell whether the file's rows count loans, in which case more rows train than the file has."""
         return self.rows > self.data.rows
 
     def population(self, examples: Examples) -> Examples:

@@ -32,7 +32,7 @@ from svmq.core.training.candidates import (
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.survey import Survey, naming_inheritance
 
-# The candidates are worked out on a sample of the rows, from so many of the shards.
+# The candidates are worked out on a sample of the rows, from this many of the shards.
 SAMPLED_SHARDS = 10
 # A pool of rare categories gets a note if it holds this share of the rows.
 NOTED_POOL = 0.01
@@ -40,7 +40,7 @@ NOTED_POOL = 0.01
 
 @dataclass(frozen=True)
 class Shard:
-    """The features of so many `rows`, with the count of each spelling of a category or a word.
+    """Loads the features of one shard's `rows`, and counts each spelling of a category or a word.
 
     If the spec has reason codes, `gaps` names the columns that have any.
     """
@@ -53,7 +53,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class FileRead:
-    """All that reading a training file has given."""
+    """Holds everything that was read from a training file."""
 
     data: DataSummary
     layout: Layout
@@ -66,7 +66,10 @@ class FileRead:
 def make_plan(
     said: TrainSpec | SearchSpec, survey: Survey, predecessor: Predecessor | None, read: FileRead
 ) -> tuple[TrainingPlan, TrainingRows]:
-    """`said` includes the survey's options. Raises InputError or UsageError if no model could be fitted."""
+    """Make the plan from the options that were `said`, which include the survey's.
+
+    Raises InputError or UsageError if no model could be fitted.
+    """
     shards, is_libsvm = read.shards, read.layout.format == "libsvm"
     with naming_inheritance(predecessor, survey.inherited):
         assembly = assemble(read.outline, said, survey, predecessor, is_libsvm)

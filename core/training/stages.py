@@ -76,7 +76,7 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
 def _fit_steps(
     plan: TrainingPlan, candidates: Sequence[Candidate], folds: Sequence[int | None], chosen: Sequence[int]
 ) -> list[FitStep]:
-    """The steps come candidate by candidate, so that a leaderboard fills with whole results."""
+    """List the fits candidate by candidate, so that a leaderboard fills with whole results."""
 
     def shared_work(at: int) -> object:
         return trainer_of(candidates[at].settings).shared_work(candidates[at].settings)

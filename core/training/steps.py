@@ -95,7 +95,7 @@ class FitSummary(Record):
 
 
 class Ranked(Record):
-    """A candidate's figures on so many `folds`. A `costly` blend gains too little for its slower scoring."""
+    """Ranks one `round`, best first, and names those that go on. `failures` says why any failed."""
 
     at: int
     metrics: Metrics
@@ -104,7 +104,7 @@ class Ranked(Record):
 
 
 class Ranking(Record):
-    """The candidates of one `round`, best first, and those that go on. `failures` says why any failed."""
+    """Ranks one `round`, best first, and names those that go on. `failures` says why any failed."""
 
     kind: Literal["ranking"] = "ranking"
     round: int
@@ -114,7 +114,7 @@ class Ranking(Record):
 
 
 class Proposal(Record):
-    """The `blends` to try on the `pilots`, which are folds. They take the next free positions."""
+    """Lists the `blends` to try on the `pilots`, which are folds. They take the next free positions."""
 
     kind: Literal["proposal"] = "proposal"
     base: int
@@ -123,7 +123,7 @@ class Proposal(Record):
 
 
 class Selection(Record):
-    """The `winner` among some blends and their `base`, with the `blends` as they were mixed."""
+    """Names the `winner` among some blends and their `base`, with the `blends` as they were mixed."""
 
     kind: Literal["selection"] = "selection"
     base: int
@@ -156,7 +156,7 @@ class FinishedFit:
 
 
 class Driver(Resources, Protocol):
-    """What runs a step. It also keeps what the steps of earlier stages left, in the order of those steps."""
+    """Runs the steps, and keeps what those of earlier stages left, in the order of those steps."""
 
     def choices(self) -> list[Choice]: ...
 

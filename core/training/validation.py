@@ -42,7 +42,7 @@ def failure_of(fits: Sequence[FoldFit]) -> str | None:
 
 
 class Validation:
-    """Its `examples` and `folds` cover the judged rows alone, and so do all the rows and margins here."""
+    """Judges the candidates. Its examples, folds, rows and margins all cover only the judged rows."""
 
     def __init__(self, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> None:
         self.candidates = list_candidates(plan, driver.choices())
@@ -74,7 +74,7 @@ class Validation:
         return margins
 
     def part_margins(self, at: int, folds: Sequence[int]) -> Floats:
-        """Give those of the candidate's own part, before any mixing."""
+        """Give the out-of-fold margins of the candidate's own part, before any mixing."""
         fits = [fit for fit in self.by_candidate[at] if fit.fold in folds]
         # Neighbours in the grid share their fits, so the last candidate's are kept for the next.
         self._loaded = {fit.finished: self._load(fit.finished) for fit in fits}

@@ -1,1 +1,1 @@
-"""Between the cells of a file and a model: rows in for training or scoring, and scores out."""
+"""Reading a file's cells as rows for training or scoring, and writing out the scores."""

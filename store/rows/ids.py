@@ -1,4 +1,4 @@
-"""Hashes of cells: of the ids by which outcomes are joined to decisions, and of whole rows."""
+"""Hashing whole rows, and the ids by which outcomes are joined to decisions."""
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ def hash_ids(ids: pa.Array) -> Array:
 
 
 def sum_row_hashes(rows: pa.Table) -> Array:
-    """Two numbers that add up over the parts of a table, in any order of its rows."""
+    """Give a checksum of two numbers. It ignores the rows' order, and adds up over pieces of a table."""
     state = np.zeros(len(rows), np.uint64)
     for column in rows.columns:
         state = (state ^ _hash_texts(cell_texts(single_array(column)))) * np.uint64(0x94D049BB133111EB)

@@ -1,4 +1,4 @@
-"""What is said of a scored row: as the columns of a scores file, and as an online prediction."""
+"""Writing scored rows as the columns of a scores file, and as online predictions."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,7 @@ def refuse_reserved(kept: Sequence[str], card: ModelCard) -> None:
 def scores_table(
     scored: ScoredRows, card: ModelCard, version: int, first_row: int, kept: Sequence[str]
 ) -> pa.Table:
-    """One row for each input row. A rejected row has no prediction of any kind."""
+    """Give one row for each input row. A row that could not be scored has no prediction of any kind."""
     cells, scores, accepted = scored.remarks.cells, scored.scores, scored.accepted
     notes = scored.remarks.notes()
     note_of_row = np.full(len(cells), -1)
@@ -67,7 +67,7 @@ def scores_table(
 
 
 def _coded(reasons: Reasons) -> list[pa.Array]:
-    """A text says what counts against a customer, so a reason in their favour has none."""
+    """Give the reasons' codes and texts. A reason in the customer's favour has no text."""
     if not (wordings := reasons.wordings):
         return []
     codes = strings([code for code, _ in wordings.pairs])
@@ -110,6 +110,6 @@ def _probability_columns(card: ModelCard) -> list[str]:
 
 
 def _where(known: Mask, values: Array) -> pa.Array:
-    """The values, with nulls elsewhere."""
+    """Give the values where they are `known`, and nulls elsewhere."""
     array = from_numpy(values)
     return array if known.all() else pc.if_else(from_numpy(known), array, pa.nulls(len(array), array.type))

@@ -17,7 +17,7 @@ LISTED_REJECTIONS = 20
 
 @dataclass
 class Remarks:
-    """By position among `cells`: why a row is rejected, and the warnings about one that is not."""
+    """Records why a row cannot be used, and any warnings about it, by its position among `cells`."""
 
     cells: Cells
     rejected: dict[int, str] = field(init=False)

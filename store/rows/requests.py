@@ -23,7 +23,7 @@ _EXACT_WHOLE_NUMBERS = 2**53
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One value for each of a model's columns, in its order. With a `fault` the row is rejected."""
+    """Holds one value for each of a model's columns, in order. A row with a `fault` cannot be scored."""
 
     values: Sequence[Any]
     fault: str | None = None
@@ -36,7 +36,10 @@ def value_of(record: Mapping[str, Any], column: str) -> Any:
 
 
 def align(record: Mapping[str, Any], card: ModelCard) -> Row:
-    """Null is a missing value. An absent key is a fault, or a misspelt one would pass for missing."""
+    """Put a record's values in the model's order.
+
+    Null is a missing value. An absent key is a fault, since a misspelt one would otherwise pass for missing.
+    """
     if "sparse" in card.columns.values():
         return _align_sparse(record)
     blank = [""] * len(card.columns)
@@ -76,7 +79,7 @@ def _as_column(values: Sequence[str | float]) -> pa.Array:
 
 
 def as_cells(rows: Sequence[Row], card: ModelCard) -> Cells:
-    """No row bears on how another is read, so rows of several requests can be scored together."""
+    """Make cells in which no row affects how another is read, so several requests can share a batch."""
     by_column = zip(*(row.values for row in rows), strict=True)
     width = 0
     if "sparse" in card.columns.values():

@@ -1,4 +1,4 @@
-"""Scoring the cells of a file or a request. A bad row is rejected alone."""
+"""Scoring the cells of a file or a request. A row that cannot be scored does not stop the others."""
 
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ def score_cells(model: Model, cells: Cells, threads: int = 1, explain: Explained
 
 
 def read_features(remarks: Remarks, model: Model) -> Table:
-    """The model's columns, matched by name. Raises InputError if any is absent or doubled."""
+    """Read the model's columns, matched by name. Raises InputError if any is absent or doubled."""
     cells, features = remarks.cells, model.predictor.features
     names = [feature.name for feature in features]
     if cells.layout.format == "libsvm" and (indices := sparse.numbered_range(names)):

@@ -13,7 +13,7 @@ DENSE_SHARE = 0.5
 
 
 def dense_indices(rows: SparseRows) -> range | None:
-    """The indices to be treated as ordinary columns, or None if the rows are to stay sparse."""
+    """Give the indices to treat as ordinary columns, or None if the rows are to stay sparse."""
     indices = range(0 if (rows.indices == 0).any() else 1, rows.width)
     full = 0 < len(indices) <= MAX_COLUMNS and len(rows.values) >= DENSE_SHARE * len(rows) * len(indices)
     return indices if full else None
@@ -27,7 +27,7 @@ def as_columns(rows: SparseRows, indices: range) -> Table:
 
 
 def numbered_range(names: Sequence[str]) -> range | None:
-    """The indices that these names spell, if they are those of `as_columns`."""
+    """Give the indices that these names spell, or None unless `as_columns` could have made the names."""
     first = 0 if names[0] == "0" else 1
     indices = range(first, first + len(names))
     return indices if list(names) == [str(index) for index in indices] else None

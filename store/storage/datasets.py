@@ -32,7 +32,7 @@ from svmq.store.rows.chunks import as_chunks, cut_shards
 from svmq.store.storage.files import Files, StoredFile
 from svmq.store.store import Store
 
-_WRITES_AT_ONCE = 6  # They mostly wait for the disk.
+_WRITES_AT_ONCE = 6  # Writes mostly wait for the disk.
 
 
 class Chunk(Record):
@@ -70,7 +70,7 @@ class RowRange(Record):
         missing: tuple[str, ...],
         only: Iterable[str] | None = None,
     ) -> Cells:
-        """With `only`, the other columns must not be asked for."""
+        """Load the range's cells. With `only`, no other column is loaded, so none may be asked for."""
         keys = None if only is None else set(map(column_key, only))
         wanted = (
             None
@@ -136,7 +136,7 @@ def add_dataset(
 
 
 def no_file(actor: str) -> Dataset:
-    """The input of a job that needs none. It counts as pruned, so it is never listed or used again."""
+    """Make the input of a job that needs none. It counts as pruned, so it is never listed or reused."""
     layout = Layout(format="csv", columns=()).model_dump(mode="json")
     return Dataset(
         id=new_id(),
@@ -161,12 +161,12 @@ def get_dataset(session: Session, dataset_id: str, lock: bool = False) -> Datase
 
 
 def input_of(session: Session, job: Job) -> Dataset:
-    """Its record stays when its rows are pruned."""
+    """Give the record of a job's input, which stays when its rows are pruned."""
     return session.get_one(Dataset, job.dataset_id)
 
 
 def list_datasets(session: Session, caller: Caller, limit: int, after: str | None = None) -> Part[Dataset]:
-    """Newest first."""
+    """List the data sets that the caller may use, newest first."""
     return fetch_part(session, newest_first(_usable_by(caller), Dataset, after), limit)
 
 

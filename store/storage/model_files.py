@@ -51,7 +51,7 @@ def export_model(model: Model, name: str) -> bytes:
 
 
 def import_model(data: bytes) -> tuple[Model, str]:
-    """The model and its name. Raises InputError unless the document is whole. Nothing in it is ever run."""
+    """Give the model and its name. Raises InputError unless the document is whole. It runs no code."""
     try:
         content = json.loads(data)
         if not isinstance(content, dict) or content.pop("kind", None) != EXPORT_KIND:
@@ -80,12 +80,12 @@ def _assemble(header: Json, arrays: Mapping[str, Array]) -> Model:
 
 
 def _checksum(content: Any) -> str:
-    """Of the values, so that an editor's other indentation or line ends do no harm."""
+    """Hash the values and not the text, so that an editor's indentation or line ends do no harm."""
     return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def _readable(value: Any, indent: str = "") -> str:
-    """Indented JSON in which a list of plain values, such as one support vector, stays on one line."""
+    """Write indented JSON in which a list of plain values, such as one support vector, stays on one line."""
     inner = f"{indent} "
     if isinstance(value, dict) and value:
         entries = (f"{inner}{_readable(key)}: {_readable(entry, inner)}" for key, entry in value.items())

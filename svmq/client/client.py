@@ -1,4 +1,4 @@
-"""The client."""
+"""`Client`, through which a Python program submits jobs and asks for predictions."""
 
 import os
 from typing import Any, Self
@@ -27,10 +27,9 @@ class Client:
             scores = client.score("credit", tonight).wait().to_frame()
 
     Data is a path, a `sql://` table (or a connection, with `query`), an open file or a data frame.
-    Options
-    are those of the command line, with underscores. Bad options raise UsageError and bad data InputError,
-    before any job exists, or from `wait` for a fault deep in a large training file. Other keyword arguments
-    here override settings, as in `Client(home="/data/svmq", workers=4)`.
+    Options are those of the command line, with underscores. Bad options raise UsageError and bad data
+    InputError, before any job exists, or from `wait` for a fault deep in a large training file. Other keyword
+    arguments here override settings, as in `Client(home="/data/svmq", workers=4)`.
     """
 
     def __init__(self, url: str | None = None, api_key: str | None = None, **settings: Any) -> None:
@@ -56,7 +55,7 @@ class Client:
         return submit(self._connection, TrainSpec, data, target=target, name=name, **options)
 
     def search(self, data: Data, target: str | None = None, *, name: str, **options: Any) -> Job:
-        """The same over a grid: `kernel`, `C`, `gamma`, `degree`, `loss` and `interactions` take lists."""
+        """Search a grid. `kernel`, `C`, `gamma`, `degree`, `loss` and `interactions` take lists."""
         return submit(self._connection, SearchSpec, data, target=target, name=name, **options)
 
     def score(
@@ -119,7 +118,7 @@ class Client:
         )
 
     def audit(self, model: str, id: object, limit: int | None = None) -> list[Json]:
-        """The decisions and trials about one id, newest first, each made again and compared."""
+        """List the decisions and trials about one id, newest first. Each is made again and compared."""
         page: Json = {"next": None}
         decisions: list[Json] = []
         while True:

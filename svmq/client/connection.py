@@ -48,7 +48,7 @@ class Connection:
             return self._document_in(response)
 
     def post_sealed(self, path: str, body: Any, headers: dict[str, str], **options: Any) -> Any:
-        """Encrypted both ways, if a payload secret is set."""
+        """Post a body. If a payload secret is set, the request and its answer are both encrypted."""
         if self.settings.payload_secret is None:
             return self.request("POST", path, json=body, headers=headers, **options)
         from svmq.wire.sealing import MEDIA_TYPE, seal
@@ -71,7 +71,7 @@ class Connection:
                 ) from error
 
     def items(self, path: str, most: int | None = None, **params: Any) -> list[Any]:
-        """Up to `most` items of a paged list, or all of them."""
+        """Fetch up to `most` items of a paged list, or all of them."""
         items: list[Any] = []
         after = None
         while True:
@@ -131,7 +131,7 @@ class Connection:
             ) from error
 
     def _ask_for_release(self) -> None:
-        """Find out before changing anything, since a service before 0.3 would not refuse this client."""
+        """Check the release before changing anything, since a service before 0.3 would not refuse us."""
         question = self._http.build_request("GET", "/healthz")
         question.headers.pop("Authorization", None)  # With a key, it would wait to probe every part.
         self._check_release(self._http.send(question))

@@ -36,7 +36,7 @@ class Job:
         self._connection = connection
         self.data = data
         self.output = output
-        self.overwritable: str | None = None  # The one output that the user has let replace any file.
+        self.overwritable: str | None = None  # The user allowed this one output to replace any file.
         self.index: Any = None
 
     def __repr__(self) -> str:
@@ -60,7 +60,7 @@ class Job:
 
     @property
     def delivery(self) -> dict[str, Any] | None:
-        """Of a scheduled job: what became of its scores, with `output`, `state` and a `message`."""
+        """Say what became of a scheduled job's scores, with `output`, `state` and a `message`."""
         return self.data["delivery"] and dict(self.data["delivery"])
 
     def refresh(self) -> Self:
@@ -135,9 +135,9 @@ class Job:
             output.deliver(self._scores(decimal_comma), manifest)
 
     def to_frame(self, table: str | None = None) -> "DataFrame":
-        """The scores as a pandas data frame, with the index of the frame that was scored. Labels are text.
+        """Give the scores as a pandas frame, with the index of the frame that was scored. Labels are text.
 
-        Or a `table` of the result, such as `segments`, `periods`, `grades`, `cutoffs` or `importance`.
+        With `table`, give that table of the result instead, such as `segments`, `periods` or `cutoffs`.
         """
         import pyarrow as pa
 
@@ -176,7 +176,7 @@ class Job:
 
     @contextmanager
     def _saying_what_is_kept(self, what: str, output: Path | str) -> Iterator[None]:
-        """Or a full disk would look like a reason to run the whole job again."""
+        """Say that the job's work is kept, so that a full disk is no reason to run it all again."""
         try:
             yield
         except UnreachableError as error:

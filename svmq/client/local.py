@@ -1,4 +1,4 @@
-"""svmq inside this process, for when `SVMQ_URL` is not set."""
+"""The service that runs inside this process when `SVMQ_URL` is not set."""
 
 import time
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class LocalService:
-    """Each part starts when it is first needed. With a broker named, the work is the cluster's."""
+    """Starts the API and a worker when each is first needed. If a broker is named, the cluster works."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -48,7 +48,7 @@ class LocalService:
                     return
 
     def scores(self, job_id: str, decimal_comma: bool | None) -> "StoredScores":
-        """As the API would send them, without their being copied through a socket."""
+        """Give the scores that the API would send, without copying them through a socket."""
         from svmq.store.ledger.jobs import get_job
         from svmq.worker.kinds.scoring.stored_scores import StoredScores
 

@@ -34,11 +34,11 @@ class Resource:
 
 class Jobs(Resource):
     def list(self, limit: int | None = 50, **filters: str | int | None) -> builtins.list[Json]:
-        """Newest first. Filter by `state`, `kind`, `model` or `version`."""
+        """List the jobs, newest first. Filter by `state`, `kind`, `model` or `version`."""
         return self._api.items(route("jobs"), limit, **filters)
 
     def get(self, job_id: str) -> Job:
-        """A handle. It keeps the output path that this user gave locally, and trusts no one else's."""
+        """Give a handle on a job. It keeps the job's output path only if this user gave it on this host."""
         data = self._api.get(route("jobs", job_id))
         own = self._api.local is not None and data["submitted_by"] == local_user()
         job = Job(self._api, data, data["spec"].get("output") if own else None)
@@ -100,7 +100,7 @@ class Models(Resource):
         return submit(self._api, AdjustSpec, calibrate_on, model=ref, **options)
 
     def to_frame(self, ref: str, table: str = "versions") -> "DataFrame":
-        """One of a version's tables, such as `cutoffs`, `grades`, `importance` or `protected`."""
+        """Give one of a version's tables, such as `cutoffs`, `grades`, `importance` or `protected`."""
         return table_of(self.get(ref), table, ref)
 
     def export(
@@ -112,7 +112,7 @@ class Models(Resource):
         from_: str | None = None,
         dialect: str | None = None,
     ) -> None:
-        """Write it in the format of the path's ending. `from_` is the table that SQL reads.
+        """Write a version in the format of the path's ending. `from_` is the table that SQL reads.
 
         Only this user can read the file, as support vectors are customers' rows.
         """
@@ -145,7 +145,7 @@ class Schedules(Resource):
         return dict(self._api.post(route("schedules"), name=name, model=model, **self._as_sent(options)))
 
     def edit(self, name: str, **changes: Any) -> Json:
-        """Takes the options of `add`. None puts one back to its default."""
+        """Change any of the options of `add`. None puts one back to its default."""
         reading = {option: changes.pop(option) for option in ReadOptions.model_fields if option in changes}
         body = self._as_sent(changes) | {"reading": reading}
         return dict(self._api.request("PATCH", route("schedules", name), json=body))

@@ -69,7 +69,7 @@ def _local_file(data: "Data | None") -> str | None:
 
 
 def _check_output(spec: Record, version: Json, in_file: Collection[str]) -> None:
-    """The model's own id column is kept only if the file turns out to have it."""
+    """Refuse an output that cannot hold the scores. They include the model's id if the file has it."""
     if isinstance(spec, ScoreSpec) and spec.output is not None:
         layout = ScoreLayout.model_validate(version["score_layout"])
         has_own_id = column_key(layout.id_column or "") in map(column_key, in_file)

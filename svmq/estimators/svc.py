@@ -43,9 +43,9 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     may be infinite, `loss` may be "squared", and `n_jobs` threads share a fit. `shrinking`, `break_ties` and
     `random_state` are accepted and change nothing: the fit is deterministic, and the largest margin wins.
 
-    After `fit`, `dual_coef_` and `intercept_` have a row for each machine (one for two classes, else one per
-    class), `certificates_` has their certificates, and `objective_` is the dual's value: a float for two
-    classes and an array for more.
+    After `fit`, `dual_coef_` and `intercept_` have a row for each binary problem (one for two classes, else
+    one per class), `certificates_` has their certificates, and `objective_` is the dual's value: a float for
+    two classes and an array for more.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -128,24 +128,24 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         row_weights = _check_sample_weight(sample_weight, labels, dtype=np.float64, ensure_non_negative=True)
         bounds = self._bounds(y, labels, row_weights)
         try:
-            solutions = self._fit_machines(X, labels, bounds, row_weights)
+            solutions = self._fit_expansion(X, labels, bounds, row_weights)
         except SvmqError as error:
             raise ValueError(str(error)) from error
         self._describe(X, labels, solutions)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Margins: (n,) in favour of `classes_[1]` for two classes, else (n, classes)."""
+        """Give the margins: (n,) in favour of `classes_[1]` for two classes, and else (n, classes)."""
         check_is_fitted(self)
         if callable(self.kernel):
             margins = _dense(self.kernel(X, self.support_vectors_)) @ self.dual_coef_.T + self.intercept_
         else:
             X = validate_data(self, X, reset=False, **self._accepted_input())
-            if self._machine is None:
+            if self._expansion is None:
                 margins = X[:, self.support_] @ self.dual_coef_.T + self.intercept_
             else:
-                encoded = _encode(X, as_sparse=self._machine.support.sparse is not None)
-                margins = self._machine.margins(encoded, count_threads(self.n_jobs))
+                encoded = _encode(X, as_sparse=self._expansion.support.sparse is not None)
+                margins = self._expansion.margins(encoded, count_threads(self.n_jobs))
         return np.asarray(margins[:, 0] if len(self.classes_) == 2 else margins)
 
     def predict(self, X: Any) -> Array:
@@ -157,12 +157,12 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """The weight vector of each machine, for the linear kernel."""
+        """Give the weight vector of each binary problem. Only the linear kernel has one."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
-        assert self._machine is not None
-        return self._machine.support.to_dense()
+        assert self._expansion is not None
+        return self._expansion.support.to_dense()
 
     def _accepted_input(self) -> dict[str, Any]:
         return {"accept_sparse": self.kernel != "precomputed" and "csr", "dtype": np.float64, "order": "C"}
@@ -182,8 +182,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # A weight of zero deletes the row even when C is infinite.
         return np.asarray(np.where(weights > 0, self.C, 0.0) * weights)
 
-    def _fit_machines(self, X: Any, labels: Array, bounds: Floats, row_weights: Floats) -> list[Solution]:
-        self._machine: Expansion | None = None
+    def _fit_expansion(self, X: Any, labels: Array, bounds: Floats, row_weights: Floats) -> list[Solution]:
+        self._expansion: Expansion | None = None
         if callable(self.kernel) or self.kernel == "precomputed":
             solver = Solver.from_entries(self._entries(X), len(labels), cache_mb=self.cache_size)
             return self._solve_each_class(solver, labels, bounds)
@@ -191,7 +191,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kernel = Kernel(self.kernel, self._resolved_gamma(X, row_weights), self.degree, self.coef0)
         solver = Solver(encoded, kernel, cache_mb=self.cache_size, threads=count_threads(self.n_jobs))
         solutions = self._solve_each_class(solver, labels, bounds)
-        self._machine = Expansion.from_solutions(encoded, kernel, solutions)
+        self._expansion = Expansion.from_solutions(encoded, kernel, solutions)
         return solutions
 
     def _entries(self, X: Any) -> Callable[[Any, Any], Floats]:

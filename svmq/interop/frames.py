@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def table_of(result: Json, table: str | None, owner: str) -> "DataFrame":
-    """With no name, its main table. Nested figures become columns such as `metrics.auc`."""
+    """Give the named table, or else the main one. Nested figures become columns such as `metrics.auc`."""
     import pandas as pd
 
     evidence, tables = result.get("evidence") or {}, {}

@@ -1,4 +1,4 @@
-"""Whatever a caller gives as data, as a name and a stream of bytes."""
+"""Turning whatever a caller gives as data into a name and a stream of bytes."""
 
 import io
 import math
@@ -26,7 +26,7 @@ def address_of(data: Data) -> Address | None:
 
 
 def read_query(query: str | None) -> str | None:
-    """`@book.sql` stands for that file's text."""
+    """Give a query's text. `@book.sql` stands for the text of that file."""
     if query is None or not query.startswith("@"):
         return query
     try:
@@ -58,13 +58,13 @@ def _pieces(stream: Any) -> Iterator[bytes]:
 
 
 def as_records(rows: Any) -> list[Any]:
-    """One mapping, a list of them or a data frame, as rows that JSON can carry."""
-    if hasattr(rows, "to_dict") and getattr(rows, "ndim", 2) == 1:  # One row of a pandas frame.
+    """Turn one mapping, a list of them or a data frame into rows that JSON can carry."""
+    if hasattr(rows, "to_dict") and getattr(rows, "ndim", 2) == 1:  # It is one row of a pandas frame.
         rows = rows.to_dict()
     if not isinstance(rows, Mapping | list | tuple):
         from svmq.store.formats.cells.columns import cell_texts
 
-        # The very text that scoring the frame as a file would read.
+        # This is the same text that scoring the frame as a file would read.
         table = as_arrow(rows)
         texts = (cell_texts(column.combine_chunks()).to_pylist() for column in table.columns)
         return [dict(zip(table.column_names, row, strict=True)) for row in zip(*texts, strict=True)]

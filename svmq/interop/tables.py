@@ -1,4 +1,4 @@
-"""A data frame of pandas, Polars, Arrow or NumPy, as a table that Parquet can hold."""
+"""Turning a frame of pandas, Polars, Arrow or NumPy into a table that Parquet can hold."""
 
 import io
 import json
@@ -22,7 +22,7 @@ def write_parquet(table: Any) -> bytes:
 
 
 def as_arrow(frame: Any) -> Any:
-    """A named pandas index becomes a column; an unnamed one is dropped."""
+    """Convert a frame. A named pandas index becomes a column, and an unnamed one is dropped."""
     import pyarrow as pa
 
     from svmq.store.formats.readers.parquet import TYPED_COLUMNS_KEY
@@ -82,7 +82,7 @@ def _of_other(frame: Any) -> Any:
     import pyarrow as pa
 
     try:
-        if hasattr(frame, "collect"):  # A lazy frame.
+        if hasattr(frame, "collect"):  # It is a lazy frame.
             frame = frame.collect()
         return pa.table(dict(frame) if isinstance(frame, Mapping) else frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
@@ -92,7 +92,7 @@ def _of_other(frame: Any) -> Any:
 
 
 def _of_series(series: Any, position: int, typed: set[int]) -> Any:
-    """Mixed objects, bands from `pd.cut` and the like go as the text that a file would hold."""
+    """Convert a pandas series. Mixed objects, `pd.cut` bands and the like become a file's text."""
     import pyarrow as pa
 
     from svmq.store.formats.cells.typed import text_column
@@ -110,7 +110,7 @@ def _of_series(series: Any, position: int, typed: set[int]) -> Any:
 
 
 def _python_value(value: Any) -> Any:
-    """A float32 is the number that it prints as."""
+    """Turn a NumPy scalar into Python's. A float32 becomes the number that it prints as."""
     if getattr(value, "ndim", None) != 0:
         return value
     return float(str(value)) if value.dtype.kind == "f" else value.item()

@@ -30,7 +30,7 @@ TIME_LIMIT_SHARE = 0.25
 
 
 class Input(Record):
-    """`missing` has the job's own markers. Each model adds its own to them."""
+    """Describes a job's input. `missing` has the job's missing-value markers, and each model adds more."""
 
     name: str
     sha256: str
@@ -48,7 +48,7 @@ class Input(Record):
     def first_cells(
         self, files: Files, dataset: Dataset, models: Sequence[Model], named: Sequence[str | None]
     ) -> Cells:
-        """The first rows, having refused a file that lacks a `named` column or does not suit the models."""
+        """Give the first rows. Refuse a file that lacks a `named` column or does not suit the models."""
         cells = self.cells(files, next(RowRange.whole(dataset).split(100)))
         needed = [] if self.layout.format == "libsvm" else [name for m in models for name in m.card.columns]
         cells.require([*named, *needed])
@@ -59,7 +59,7 @@ class Input(Record):
     def gathered(
         self, files: Files, shards: Sequence[Finished], texts: Sequence[StoredFile | None]
     ) -> Cells | None:
-        """What `save_texts` kept of each shard, end to end."""
+        """Join what `save_texts` kept of each shard, end to end."""
         tables = []
         for shard, stored in zip(shards, texts, strict=True):
             with repairable(shard):
@@ -73,7 +73,7 @@ class Input(Record):
 def save_texts(
     context: TaskContext, cells: Cells, columns: Sequence[str | None], rows: Ints
 ) -> StoredFile | None:
-    """A few columns that can only be read once the whole of them is known."""
+    """Store a shard's text of the few columns that can only be read once all their rows are known."""
     if not (names := list(dict.fromkeys(filter(None, columns)))):
         return None
     table = pa.Table.from_arrays([cells.text(name).take(from_numpy(rows)) for name in names], names=names)
@@ -81,7 +81,7 @@ def save_texts(
 
 
 def find_column(cells: Cells, asked: str | None, in_training: str | None) -> str | None:
-    """The column that was asked for, or else the one that the model was trained with, if it is there."""
+    """Find the column that was asked for, or else the one from training if the file has it."""
     if asked is not None:
         return cells.find(asked)
     return cells.find(in_training) if in_training and cells.has(in_training) else None

@@ -19,7 +19,7 @@ from svmq.store.formats.cells.cells import LETTERED_GAPS, LETTERED_MARKER, MISSI
 from svmq.store.rows import sparse
 from svmq.store.rows.training.words import recurring_words
 
-# So many different numbers for each different word make a column of amounts, however common the words are.
+# A column holds amounts, however common its words are, if it has this many distinct numbers for each word.
 NUMBERS_PER_WORD = 5
 
 _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
@@ -27,7 +27,7 @@ _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeri
 
 @dataclass
 class ChosenColumns:
-    """The features, a note on each choice that was made unasked, and the markers of a gap that were found."""
+    """Holds the features, a note on each choice made unasked, and any missing-value markers found."""
 
     features: dict[str, FeatureColumn] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -70,7 +70,10 @@ def markers_that_are_names(cells: Cells, name: str) -> tuple[str, ...]:
 
 
 def _levels_like_markers(cells: Cells, name: str) -> tuple[str, ...]:
-    """A model could not tell such a marker from a gap unless it is common enough to be a level."""
+    """Find the missing-value markers, such as NA for Namibia, that are categories of this column.
+
+    A model could not tell such a marker from a gap unless it is common enough to be a level.
+    """
     if not (markers := markers_that_are_names(cells, name)):
         return ()
     spellings, picks = cells.spellings(name)
@@ -79,7 +82,7 @@ def _levels_like_markers(cells: Cells, name: str) -> tuple[str, ...]:
 
 
 def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | str:
-    """How to read the column, or the reason for leaving it out."""
+    """Say how to read the column, or give the reason for leaving it out."""
     if name in cells.layout.index_columns:
         return _SAVED_INDEX
     if cells.looks_like_dates(name) or _holds_periods(cells, name):
@@ -114,13 +117,13 @@ def _as_numbers(cells: Cells, name: str, bad: Mask, chosen: ChosenColumns) -> Fe
 
 def _holds_periods(cells: Cells, name: str) -> bool:
     texts = cells.text(name)
-    # A look at a few cells spares nearly every column the look at them all.
+    # The first few cells rule out nearly every column, which saves checking them all.
     few = texts[:100].to_pylist()
     return (not any(few) or signs.are_periods(few)) and signs.are_periods(texts.unique().to_pylist())
 
 
 def _read_numbers(cells: Cells, name: str, chosen: ChosenColumns) -> tuple[Floats, Mask]:
-    """The numbers that the column holds, and which of its cells are words."""
+    """Give the numbers that the column holds, and which of its cells are words."""
     numbers, bad = cells.numbers(name)
     if bad.any() and not LETTERED_GAPS.isdisjoint(map(str.lower, _texts(cells, name, bad))):
         numbers, others = cells.with_missing([LETTERED_MARKER]).numbers(name)

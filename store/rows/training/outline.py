@@ -18,7 +18,7 @@ from svmq.store.rows.training.shard import BORROWER, COPY, LABEL, TIME, WEIGHT, 
 
 
 def read_outline(outline: pa.Table, spec: FitSpec, survey: Survey, layout: Layout) -> Outline:
-    """`outline` holds those of all the shards, end to end."""
+    """Read the shards' outlines, which `outline` holds end to end."""
     classes, weights = _as_cells(outline).labels(LABEL), to_numpy(single_array(outline[WEIGHT]), np.float64)
     if not (weights > 0).all():
         outline = outline.filter(from_numpy(weights > 0))

@@ -35,7 +35,7 @@ class TrainingShard:
 
 
 def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard:
-    """The rows that cannot be used are rejected in `remarks`, whose cells must have the spec's markers."""
+    """Read the cells of `remarks`, which must have the spec's markers, and record unusable rows there."""
     plain = remarks.cells.without_own_markers()
     _reject_bad_labels(remarks, survey.target, spec.labels)
     features = _read_features(remarks, survey)
@@ -88,7 +88,7 @@ def protected_column(place: int) -> str:
 
 
 def borrower_column(spec: FitSpec) -> str | None:
-    """Rows that share an id are one borrower's, unless --group or --time says how to validate."""
+    """Name the column whose rows stay in one fold: --group, or else the id unless --time is given."""
     return spec.group or (spec.id if spec.cv and spec.time is None else None)
 
 

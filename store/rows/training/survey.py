@@ -16,7 +16,7 @@ from svmq.store.rows.training.columns import ChosenColumns, choose_columns, mark
 
 
 def check_start(cells: Cells, spec: FitSpec) -> str:
-    """Refuse what the header and any few rows can show to be wrong. Gives the target's column."""
+    """Refuse what the header and a few rows already show to be wrong, and give the target's column."""
     if spec.target is None and cells.layout.format != "libsvm":
         raise UsageError(f"Name the column of {cells.name} to predict with --target.")
     roles = (spec.target, spec.id, spec.weight, spec.group, spec.time)
@@ -62,7 +62,7 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
 def _look_again_at_words(
     cells: Cells, spec: FitSpec, target: str, counted: Counted, chosen: ChosenColumns
 ) -> None:
-    """A word in two rows of a counted table may be in thousands of its loans, and is then no stray."""
+    """Choose the special words again by loans, since two rows of a counted table may be thousands."""
     counts = np.nan_to_num(cells.without_own_markers().numbers(counted.column)[0].values)
     spread = cells.take(
         np.repeat(np.arange(len(cells)), counts.clip(0, FEWEST_ROWS_OF_A_LEVEL).astype(np.int64))
