@@ -1,7 +1,7 @@
 """Replaying and discarding dead letters."""
 
 from svmq.api.http.handling import get_job_to_handle
-from svmq.api.views.jobs import Moved
+from svmq.api.views.job_answers import Moved
 from svmq.store.access.keys import Caller
 from svmq.store.ledger import dead_letters
 from svmq.store.store import Store

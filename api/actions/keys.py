@@ -1,6 +1,7 @@
 """Making and revoking API keys."""
 
-from svmq.api.views.keys import KeyRequest, KeyView, NewKey
+from svmq.api.views.key_answers import KeyView
+from svmq.api.views.keys import KeyRequest, NewKey
 from svmq.store.access import keys
 from svmq.store.access.keys import Caller
 from svmq.store.store import Store

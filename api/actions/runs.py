@@ -1,6 +1,7 @@
 """Starting, repeating and cancelling a schedule's runs."""
 
-from svmq.api.views.schedules import RunView, view_runs
+from svmq.api.views.schedule_answers import RunView
+from svmq.api.views.schedules import view_runs
 from svmq.store.access.keys import Caller
 from svmq.store.schedules import changes
 from svmq.store.store import Store

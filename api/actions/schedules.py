@@ -1,6 +1,7 @@
 """Adding, changing and removing a schedule."""
 
-from svmq.api.views.schedules import ScheduleView, view_schedule
+from svmq.api.views.schedule_answers import ScheduleView
+from svmq.api.views.schedules import view_schedule
 from svmq.core.records import Json
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.access.keys import Caller

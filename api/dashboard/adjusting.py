@@ -9,7 +9,8 @@ from svmq.api.actions import jobs
 from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import StoreDep, Trainer
-from svmq.api.views.base import PathWord, Word
+from svmq.api.http.paths import PathWord
+from svmq.api.views.base import Word
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
 from svmq.core.model.card import ModelCard
 from svmq.core.specs.jobs import AdjustSpec

@@ -6,7 +6,8 @@ from svmq.api.actions import dead_letters
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Reader, Scorer, StoreDep
 from svmq.api.http.paging import AfterNumber
-from svmq.api.views.base import PathNumber, PathWord, Word
+from svmq.api.http.paths import PathNumber, PathWord
+from svmq.api.views.base import Word
 from svmq.api.views.jobs import jobs_handled_by, page_of_dead_letters
 
 router = APIRouter()

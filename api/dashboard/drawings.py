@@ -10,7 +10,7 @@ from typing import ParamSpec
 from markupsafe import Markup
 
 from svmq.api.report import heat_maps, plots
-from svmq.api.views.jobs import JobView
+from svmq.api.views.job_answers import JobView
 from svmq.api.views.predictions import Reason
 from svmq.core.records import Record
 from svmq.core.specs.evidence import Standing

@@ -11,7 +11,8 @@ from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import may_handle
 from svmq.api.http.paging import AfterName, AfterNumber
-from svmq.api.views.base import PathWord, VersionNumber, Word
+from svmq.api.http.paths import PathWord
+from svmq.api.views.base import VersionNumber, Word
 from svmq.api.views.jobs import page_of_jobs, page_of_tasks, view_job
 from svmq.core.specs.states import JobState
 from svmq.store.ledger.jobs import get_job, run_of

@@ -7,8 +7,9 @@ from svmq.api.dashboard.forms import WholeForm, options_in
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, StoreDep
 from svmq.api.http.paging import AfterName, page_of
-from svmq.api.views.base import PathWord
-from svmq.api.views.keys import KeyRequest, KeyView
+from svmq.api.http.paths import PathWord
+from svmq.api.views.key_answers import KeyView
+from svmq.api.views.keys import KeyRequest
 from svmq.core.errors import UsageError
 from svmq.store.access.keys import fetch_keys
 from svmq.store.store import Store

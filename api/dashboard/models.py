@@ -9,8 +9,8 @@ from svmq.api.dashboard.drift import movements, psi_by_night
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, render
 from svmq.api.http.access import Reader, StoreDep
 from svmq.api.http.paging import AfterName
-from svmq.api.views.base import PathWord
-from svmq.api.views.jobs import JobSummary
+from svmq.api.http.paths import PathWord
+from svmq.api.views.job_answers import JobSummary
 from svmq.api.views.models import (
     AliasChangeView,
     ModelView,

@@ -12,7 +12,8 @@ from svmq.api.dashboard.comparison import compare
 from svmq.api.dashboard.forms import BlankIsNone, Reason, Ticked, WholeForm, options_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import TRAFFIC_SAVED, Admin, StoreDep
-from svmq.api.views.base import PathWord, Word
+from svmq.api.http.paths import PathWord
+from svmq.api.views.base import Word
 from svmq.api.views.jobs import view_job
 from svmq.api.views.models import view_model, view_traffic
 from svmq.api.views.promotions import Canary, Promotion, Rollback

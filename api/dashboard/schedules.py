@@ -7,7 +7,7 @@ from svmq.api.dashboard.forms import values_of
 from svmq.api.dashboard.pages import ROWS_PER_PAGE, go_to, render
 from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.http.paging import AfterName, AfterNumber
-from svmq.api.views.base import PathNumber, PathWord
+from svmq.api.http.paths import PathNumber, PathWord
 from svmq.api.views.schedules import page_of_runs, page_of_schedules, view_schedule
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.schedules import timetable

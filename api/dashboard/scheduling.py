@@ -11,7 +11,7 @@ from svmq.api.dashboard.choices import model_references
 from svmq.api.dashboard.forms import Values, WholeForm, options_in, values_of
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Admin, StoreDep
-from svmq.api.views.base import PathWord
+from svmq.api.http.paths import PathWord
 from svmq.api.views.schedules import masked_webhook, view_schedule
 from svmq.core.errors import InputError, SvmqError, UsageError
 from svmq.core.records import Json

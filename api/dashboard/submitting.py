@@ -11,7 +11,8 @@ from svmq.api.dashboard.choices import model_references, options_to_repeat
 from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Scorer, StoreDep
-from svmq.api.views.base import PathWord, Word
+from svmq.api.http.paths import PathWord
+from svmq.api.views.base import Word
 from svmq.api.views.datasets import DatasetView
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
 from svmq.core.specs.jobs import Metric, Scale

@@ -7,8 +7,10 @@ from pydantic import BaseModel, Field
 
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.http.paging import Page
-from svmq.api.views.audits import Decision, audit_page
-from svmq.api.views.base import PathWord, Sentence, Word
+from svmq.api.http.paths import PathWord
+from svmq.api.views.audit_answers import Decision
+from svmq.api.views.audits import audit_page
+from svmq.api.views.base import Sentence, Word
 
 router = APIRouter(tags=["models"])
 

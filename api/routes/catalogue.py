@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from svmq.api.http.access import Reader, StoreDep
 from svmq.api.http.paging import AfterName, Limit, Page
-from svmq.api.views.base import PathWord
+from svmq.api.http.paths import PathWord
 from svmq.api.views.models import (
     AliasChangeView,
     ModelSummary,

@@ -12,8 +12,8 @@ from starlette.concurrency import run_in_threadpool
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.http.bodies import stream_within
 from svmq.api.http.paging import AfterName, Limit, Page, page_of
+from svmq.api.http.paths import PathWord
 from svmq.api.http.uploads import RAW_BODY, receive_dataset
-from svmq.api.views.base import PathWord
 from svmq.api.views.datasets import DatasetView
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.exchange.local import InPlace, LocalFile

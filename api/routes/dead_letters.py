@@ -5,8 +5,10 @@ from fastapi import APIRouter
 from svmq.api.actions import dead_letters
 from svmq.api.http.access import Reader, Scorer, StoreDep
 from svmq.api.http.paging import AfterNumber, Limit, Page
-from svmq.api.views.base import PathNumber, PathWord, Word
-from svmq.api.views.jobs import Moved, TaskView, page_of_dead_letters, view_tasks
+from svmq.api.http.paths import PathNumber, PathWord
+from svmq.api.views.base import Word
+from svmq.api.views.job_answers import Moved, TaskView
+from svmq.api.views.jobs import page_of_dead_letters, view_tasks
 from svmq.store.ledger.dead_letters import get_dead_letter
 
 router = APIRouter(tags=["dead letters"])

@@ -10,8 +10,10 @@ from svmq.api.actions import jobs
 from svmq.api.http.access import Admin, Reader, Scorer, StoreDep
 from svmq.api.http.handling import get_job_to_handle
 from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
-from svmq.api.views.base import PathWord, Sentence, VersionNumber, Word
-from svmq.api.views.jobs import JobSummary, JobView, TaskView, page_of_jobs, page_of_tasks, view_job
+from svmq.api.http.paths import PathWord
+from svmq.api.views.base import Sentence, VersionNumber, Word
+from svmq.api.views.job_answers import JobSummary, JobView, TaskView
+from svmq.api.views.jobs import page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError, ForbiddenError
 from svmq.core.specs.reading import DownloadFormat
 from svmq.core.specs.receipts import Receipt

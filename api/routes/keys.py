@@ -5,8 +5,9 @@ from fastapi import APIRouter
 from svmq.api.actions import keys
 from svmq.api.http.access import Admin, StoreDep
 from svmq.api.http.paging import AfterName, Limit, Page, page_of
-from svmq.api.views.base import PathWord
-from svmq.api.views.keys import KeyRequest, KeyView, NewKey
+from svmq.api.http.paths import PathWord
+from svmq.api.views.key_answers import KeyView
+from svmq.api.views.keys import KeyRequest, NewKey
 from svmq.store.access.keys import fetch_keys
 
 router = APIRouter(prefix="/keys", tags=["keys"])

@@ -8,8 +8,9 @@ from starlette.concurrency import run_in_threadpool
 from svmq.api.actions import importing
 from svmq.api.http.access import StoreDep, Trainer
 from svmq.api.http.bodies import read_within
+from svmq.api.http.paths import PathWord
 from svmq.api.http.uploads import RAW_BODY
-from svmq.api.views.base import PathWord, Sentence
+from svmq.api.views.base import Sentence
 from svmq.core.limits import MAX_MODEL_FILE_BYTES
 from svmq.core.specs.exports import Dialect, ExportFormat
 from svmq.core.specs.jobs import Name

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from svmq.api.actions import canary, promotion, rollback
 from svmq.api.http.access import TRAFFIC_SAVED, Admin, StoreDep
-from svmq.api.views.base import PathWord
+from svmq.api.http.paths import PathWord
 from svmq.api.views.promotions import AliasMoved, Canary, Promotion, Rollback, RolledBack
 
 router = APIRouter(prefix="/models", tags=["models"])

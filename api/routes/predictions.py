@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from svmq.api.http.access import OnlineCaller
 from svmq.api.http.bodies import refuse_deep_nesting
+from svmq.api.http.paths import PathWord
 from svmq.api.http.problems import problem_response
 from svmq.api.online.routing import requested_ref
 from svmq.api.online.scorer import OnlineScorer
-from svmq.api.views.base import PathWord
 from svmq.api.views.predictions import PredictionRequest, Predictions
 from svmq.core.errors import InputError, SvmqError, TooLargeError, UsageError
 from svmq.core.limits import MAX_EXPLAINED_ROWS, MAX_PREDICTION_ROWS

@@ -5,14 +5,9 @@ from fastapi import APIRouter
 from svmq.api.actions import runs, schedules
 from svmq.api.http.access import Admin, Reader, Reviewer, StoreDep
 from svmq.api.http.paging import AfterName, AfterNumber, Limit, Page
-from svmq.api.views.base import PathNumber, PathWord
-from svmq.api.views.schedules import (
-    RunView,
-    ScheduleView,
-    page_of_runs,
-    page_of_schedules,
-    view_schedule,
-)
+from svmq.api.http.paths import PathNumber, PathWord
+from svmq.api.views.schedule_answers import RunView, ScheduleView
+from svmq.api.views.schedules import page_of_runs, page_of_schedules, view_schedule
 from svmq.core.records import Json
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.schedules import timetable

@@ -1,14 +1,10 @@
 """Past decisions about one id, a page at a time."""
 
 import time
-from datetime import datetime
-from typing import Any
-
-from pydantic import BaseModel, Field, computed_field
 
 from svmq.api.http.handling import reaches_everyones_jobs
 from svmq.api.http.paging import Page
-from svmq.api.views.predictions import Reason
+from svmq.api.views.audit_answers import Decision
 from svmq.core.errors import UsageError
 from svmq.core.model.sensitive import notice_cautions
 from svmq.core.specs.receipts import Receipt
@@ -26,40 +22,6 @@ from svmq.worker.kinds.scoring.audit import find_decisions
 JOBS_PER_PAGE = 200
 DECISIONS_PER_PAGE = 20
 SECONDS_PER_PAGE = 5
-
-
-class Decision(BaseModel):
-    job: str
-    decided_at: datetime = Field(description="When the run ended or, if it was held, was released.")
-    delivered: bool | None = Field(
-        description="Whether the scores reached their output, or null if no record says either way."
-    )
-    delivery: str | None = Field(description="The same in a sentence. Null if they had no output.")
-    trial: bool = Field(description="Whether it was a what-if run, and so no decision.")
-    replaced_by: str | None = Field(
-        description="The job whose scores replaced these, by a rerun of the slot."
-    )
-    model: str
-    model_version: int
-    withdrawn: bool = Field(description="Whether a rollback has withdrawn that version.")
-    file: str
-    row: int | None = Field(None, description="Null where damaged scores could not be searched.")
-    inputs: dict[str, str] = Field(default_factory=dict)
-    stored: dict[str, Any] = Field(default_factory=dict, description="The row of the scores file.")
-    recomputed: dict[str, Any] = Field(default_factory=dict)
-    reasons: list[Reason] = Field(default_factory=list)
-    exact_reasons: bool | None = None
-    differences: list[str] = Field(
-        default_factory=list, description="The columns in which the two disagree. It should be empty."
-    )
-    matches: bool | None = Field(description="Null if it could not be made again.")
-    damage: str | None = Field(None, description="Why not, such as a stored file that is damaged.")
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def warnings(self) -> list[str]:
-        """A caution for each reason whose column is named for sex, race or the like."""
-        return notice_cautions(reason.column for reason in self.reasons)
 
 
 def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str | None) -> Page[Decision]:
@@ -87,10 +49,11 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
             "model_version": job.version,
             "withdrawn": job.version in withdrawn,
         }
-        decisions += (
-            Decision(**about, **found, matches=None if "damage" in found else not found["differences"])
-            for found in find_decisions(store, job, id_text.strip())
-        )
+        for found in find_decisions(store, job, id_text.strip()):
+            matches = None if "damage" in found else not found["differences"]
+            decision = Decision(**about, **found, matches=matches, warnings=[])
+            decision.warnings = notice_cautions(reason.column for reason in decision.reasons)
+            decisions.append(decision)
         enough = len(decisions) >= DECISIONS_PER_PAGE or time.monotonic() > deadline
         if enough and job is not part.rows[-1]:
             return Page(items=decisions, next=job.id)

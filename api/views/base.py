@@ -3,14 +3,11 @@
 from collections.abc import Iterable
 from typing import Annotated, Self
 
-from fastapi import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 # No NUL, which PostgreSQL refuses, and nothing of unbounded length reaches a query.
-_WORD = r"^[A-Za-z0-9._:@-]{1,140}$"
-PathWord = Annotated[str, Path(pattern=_WORD)]
-PathNumber = Annotated[int, Path(ge=0, lt=2**53)]
-Word = Annotated[str, Field(pattern=_WORD)]
+WORD_PATTERN = r"^[A-Za-z0-9._:@-]{1,140}$"
+Word = Annotated[str, Field(pattern=WORD_PATTERN)]
 VersionNumber = Annotated[int, Field(ge=1, lt=10**9)]
 Sentence = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 

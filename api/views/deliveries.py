@@ -1,26 +1,11 @@
 """What became of a scheduled job's scores, as callers see it."""
 
-from datetime import datetime
-
-from pydantic import Field
-
-from svmq.api.views.base import View
+from svmq.api.views.job_answers import DeliveryView
 from svmq.core.specs.states import DeliveryState, JobState
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Delivery
 from svmq.store.ledger import deliveries, heartbeats
 from svmq.store.ledger.jobs import get_job, run_of
-
-
-class DeliveryView(View):
-    job_id: str
-    schedule: str = Field(description="It may have been removed since.")
-    slot: datetime
-    output: str
-    state: DeliveryState
-    delivered_at: datetime | None = Field(description="Null also if release 0.1.0 delivered them.")
-    replaced_by: str | None = Field(description="The job whose scores have since replaced these.")
-    message: str = Field(description="The same for a person, with what to do next.")
 
 
 def view_delivery(session: Session, delivery: Delivery) -> DeliveryView:

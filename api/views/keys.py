@@ -1,10 +1,7 @@
-"""API keys as an administrator sees them."""
-
-from datetime import datetime
+"""The request for an API key, and the one answer that shows the key itself."""
 
 from pydantic import Field
 
-from svmq.api.views.base import View
 from svmq.core.records import Record
 from svmq.core.specs.jobs import Name
 from svmq.core.specs.roles import Role
@@ -17,11 +14,3 @@ class KeyRequest(Record, defer_build=False):
 
 class NewKey(KeyRequest):
     key: str = Field(description="Shown this once. Only its hash is kept.")
-
-
-class KeyView(View):
-    name: str
-    role: Role
-    created_by: str
-    created_at: datetime
-    revoked_at: datetime | None

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from svmq.api.views.base import Sentence, Word
-from svmq.api.views.jobs import JobSummary
+from svmq.api.views.job_answers import JobSummary
 from svmq.api.views.models import AliasChangeView
 from svmq.core.records import Finite, Record, Share
 from svmq.core.specs.jobs import Name

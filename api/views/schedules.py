@@ -1,16 +1,12 @@
 """Schedules and their runs as callers see them."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
 from urllib.parse import urlsplit
-
-from pydantic import Field
 
 from svmq.api.http.handling import may_handle
 from svmq.api.http.paging import Page, page_of
-from svmq.api.views.base import View
-from svmq.api.views.deliveries import DeliveryView, view_delivery, warn_if_overtaken
+from svmq.api.views.deliveries import view_delivery, warn_if_overtaken
+from svmq.api.views.schedule_answers import AlertView, RunView, ScheduleView
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.core.specs.states import DeliveryState, RunState
@@ -24,54 +20,6 @@ from svmq.store.ledger.published import SCORING, published_among
 from svmq.store.schedules import history, nights, timetable
 from svmq.store.schedules.alerts import alerts_of
 from svmq.store.schedules.runs import submitter
-
-
-class AlertView(View):
-    event: str
-    body: dict[str, Any]
-    tries: int
-    delivered_at: datetime | None
-
-
-class RunView(View):
-    id: int
-    schedule: str
-    slot: datetime
-    state: RunState
-    input: str
-    output: str
-    deadline: datetime
-    job_id: str | None
-    shadow_job_id: str | None
-    error: str | None = Field(description="What it waits for, or what went wrong.")
-    detail: str | None
-    input_changed_at: datetime | None = Field(
-        description="When its input was seen to differ from the copy taken."
-    )
-    predictions: dict[str, int] | None = None
-    shadow_predictions: dict[str, int] | None = None
-    published: bool = Field(
-        False, description="Whether the slot has published, at this try or an earlier one."
-    )
-    deliveries: list[DeliveryView] = Field(
-        default_factory=list, description="One for each file that the slot has taken, newest first."
-    )
-    warning: str | None = Field(
-        None,
-        description="Set while it waits, if another job's scores are in its output: which of them will stay.",
-    )
-    alerts: list[AlertView] = Field(default_factory=list)
-
-
-class ScheduleView(View):
-    name: str
-    spec: dict[str, Any] = Field(description="A webhook's URL is often a secret, so only its host is shown.")
-    paused: bool
-    next_slot: datetime
-    created_by: str
-    created_at: datetime
-    last_run: RunView | None = None
-    scheduler_running: bool = False
 
 
 def page_of_schedules(

@@ -1,14 +1,16 @@
 """`svmq dead-letters`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import svmq
 from svmq.cli import options
+from svmq.cli.answers import read_task
 from svmq.cli.options import text
 from svmq.cli.terminal import emit, local_time, show, show_facts, show_table
 from svmq.cli.waiting import follow
+from svmq.core.records import Json
 
 commands = typer.Typer(help="Inspect, replay or discard tasks that kept failing.", no_args_is_help=True)
 
@@ -23,12 +25,11 @@ def list_letters(job: OfJob = None, json: options.Json = False) -> None:
         emit(client.dead_letters.list(job), json, _show_letters)
 
 
-def _show_letters(letters: list[dict[str, Any]]) -> None:
-    rows = (
-        (task["id"], task["job"], task["title"], len(task["attempts"]), task["error"]) for task in letters
-    )
+def _show_letters(answers: list[Json]) -> None:
+    letters = [read_task(answer) for answer in answers]
+    rows = ((task.id, task.job, task.title, len(task.attempts), task.error) for task in letters)
     show_table(["ID", "Job", "Task", "Attempts", "Last error"], rows, "The dead-letter queue is empty.")
-    for job in sorted({task["job"] for task in letters if not task["replayable"]}):
+    for job in sorted({task.job for task in letters if not task.replayable}):
         show(f"Job {job} can never finish, as a task was discarded: svmq dead-letters discard --job {job}")
 
 
@@ -39,16 +40,17 @@ def show_letter(letter: Annotated[int, typer.Argument(metavar="ID")], json: opti
         emit(client.dead_letters.get(letter), json, _show_letter)
 
 
-def _show_letter(task: dict[str, Any]) -> None:
-    show_facts({"Dead letter": task["id"], "Job": task["job"], "Task": task["title"]})
-    for attempt in task["attempts"]:
+def _show_letter(answer: Json) -> None:
+    task = read_task(answer)
+    show_facts({"Dead letter": task.id, "Job": task.job, "Task": task.title})
+    for attempt in task.attempts:
         show(
-            f"\nAttempt {attempt['number']}, {local_time(attempt['started_at'])}, on {attempt['worker']}",
+            f"\nAttempt {attempt.number}, {local_time(attempt.started_at)}, on {attempt.worker}",
             "bold",
         )
-        show(attempt["summary"] or attempt["outcome"])
-        if attempt["detail"]:
-            show(attempt["detail"].rstrip(), "dim")
+        show(attempt.summary or attempt.outcome or "")
+        if attempt.detail:
+            show(attempt.detail.rstrip(), "dim")
 
 
 @commands.command()

@@ -16,6 +16,7 @@ import typer
 
 import svmq
 from svmq.cli import options
+from svmq.cli.answers import read_job
 from svmq.cli.terminal import emit, say, show, show_table
 from svmq.cli.waiting import wait_with_progress
 
@@ -72,7 +73,7 @@ def demo(
         _resample(loans, applicants, rows)
         started = time.monotonic()
         scoring = client.score(
-            f"demo:{training.data['version']}",
+            f"demo:{read_job(training.data).version}",
             applicants,
             scores,
             id="applicant",
@@ -100,7 +101,7 @@ def _show_scores(job: "svmq.Job", scores: Path, seconds: float) -> None:
     from svmq.cli.kinds import show_result
 
     show_result(job.data)
-    show(f"It took {seconds:.1f} seconds, in {job.data['tasks']['total']} Celery tasks.\n")
+    show(f"It took {seconds:.1f} seconds, in {read_job(job.data).tasks.total} Celery tasks.\n")
     with scores.open(newline="") as file:
         rows = list(itertools.islice(csv.DictReader(file), 100))
     first = sorted(rows, key=lambda row: float(row["p_bad"]))[:: max(1, (len(rows) - 1) // (SHOWN_ROWS - 1))]

@@ -1,15 +1,21 @@
 """`svmq jobs`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import svmq
 from svmq.cli import options
+from svmq.cli.answers import read_job, read_job_summary, read_task
 from svmq.cli.options import text
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import follow
 from svmq.core.errors import UsageError
+from svmq.core.records import Json
+from svmq.core.specs.states import DeliveryState
+
+if TYPE_CHECKING:
+    from svmq.api.views.job_answers import JobSummary
 
 commands = typer.Typer(help="List, follow, cancel, release and download jobs.", no_args_is_help=True)
 
@@ -32,17 +38,10 @@ def list_jobs(
         emit(client.jobs.list(limit, state=state, kind=kind, model=model, version=version), json, show_jobs)
 
 
-def show_jobs(jobs: list[dict[str, Any]]) -> None:
+def show_jobs(jobs: list[Json]) -> None:
     rows = (
-        (
-            j["id"],
-            _kind(j),
-            _ref(j),
-            j["state"],
-            _tasks(j),
-            local_time(j["created_at"]),
-        )
-        for j in jobs
+        (job.id, _kind(job), _ref(job), job.state, _tasks(job), local_time(job.created_at))
+        for job in map(read_job_summary, jobs)
     )
     show_table(["Job", "Kind", "Model", "State", "Tasks", "Submitted"], rows, "No jobs.")
 
@@ -59,31 +58,31 @@ def show_job(
         emit(job.data | ({"task_list": job.tasks()} if tasks else {}), json, _show_job)
 
 
-def _show_job(job: dict[str, Any]) -> None:
+def _show_job(answer: Json) -> None:
     from svmq.cli import kinds
 
-    facts = {
-        "Job": job["id"],
-        "Kind": _kind(job),
-        "Model": _ref(job),
-        "State": job["state"],
-        "Tasks": _tasks(job),
-    }
-    facts["Submitted"] = f"{local_time(job['created_at'])} by {job['submitted_by']}"
-    facts |= {
-        "Finished": local_time(job["finished_at"]),
-        "Error": job["error"],
-        "Detail": job["error_detail"],
-        "Delivery": job["delivery"] and job["delivery"]["message"],
-        "Replaced by": job["delivery"] and job["delivery"]["replaced_by"],
-    }
-    show_facts(facts | {"Gates": " ".join(kinds.holds_of(job)) if job["result"] else None})
-    if job["result"]:
-        show()
-        kinds.show_result(job)
-    rows = (
-        (t["id"], t["title"], t["state"], len(t["attempts"]), t["error"]) for t in job.get("task_list", ())
+    job = read_job(answer)
+    show_facts(
+        {
+            "Job": job.id,
+            "Kind": _kind(job),
+            "Model": _ref(job),
+            "State": job.state,
+            "Tasks": _tasks(job),
+            "Submitted": f"{local_time(job.created_at)} by {job.submitted_by}",
+            "Finished": local_time(job.finished_at),
+            "Error": job.error,
+            "Detail": job.error_detail,
+            "Delivery": job.delivery and job.delivery.message,
+            "Replaced by": job.delivery and job.delivery.replaced_by,
+            "Gates": " ".join(kinds.holds_of(answer)) if job.result else None,
+        }
     )
+    if job.result:
+        show()
+        kinds.show_result(answer)
+    tasks = map(read_task, answer.get("task_list", ()))
+    rows = ((task.id, task.title, task.state, len(task.attempts), task.error) for task in tasks)
     show_table(["Task", "Title", "State", "Attempts", "Error"], rows)
 
 
@@ -105,11 +104,8 @@ def wait(
 def cancel(job_id: options.JobId, reason: options.Reason = "", json: options.Json = False) -> None:
     """Stop a job, or drop a run that is held."""
     with svmq.Client() as client:
-        emit(
-            client.jobs.get(job_id).cancel(reason).data,
-            json,
-            lambda job: show(f"Job {job['id']} is cancelled."),
-        )
+        job = client.jobs.get(job_id).cancel(reason)
+        emit(job.data, json, lambda _: show(f"Job {job.id} is cancelled."))
 
 
 @commands.command()
@@ -133,8 +129,8 @@ def release(
         job = client.jobs.get(job_id).release(reason, force)
         job.output = output or job.output
         follow(job, json, owned=False, overwrite=overwrite)
-        if job.delivery:
-            say(job.delivery["message"], "yellow" if job.delivery["state"] == "superseded" else "")
+        if delivery := read_job(job.data).delivery:
+            say(delivery.message, "yellow" if delivery.state == DeliveryState.SUPERSEDED else "")
         elif job.output is None:
             asked = job.data["spec"]["output"] or "scores.csv"
             say(f"No file was written yet: svmq jobs download {job.id} -o {asked}", "yellow")
@@ -163,17 +159,17 @@ def download(
         emit(job.data, json, lambda _: say(f"Wrote {path}"))
 
 
-def _kind(job: dict[str, Any]) -> str:
-    if job["shadow"]:
+def _kind(job: "JobSummary") -> str:
+    if job.shadow:
         return "shadow"
-    return f"{job['kind']} (trial)" if job["trial"] else str(job["kind"])
+    return f"{job.kind} (trial)" if job.trial else job.kind
 
 
-def _ref(job: dict[str, Any]) -> str:
-    ref = f"{job['model']}:{job['version']}" if job["version"] else str(job["model"])
-    return f"{ref} (withdrawn)" if job["withdrawn"] else ref
+def _ref(job: "JobSummary") -> str:
+    ref = f"{job.model}:{job.version}" if job.version else job.model
+    return f"{ref} (withdrawn)" if job.withdrawn else ref
 
 
-def _tasks(job: dict[str, Any]) -> str:
-    tasks = job["tasks"]
-    return f"{tasks['succeeded']}/{tasks['total']}" + (f", {tasks['dead']} dead" if tasks["dead"] else "")
+def _tasks(job: "JobSummary") -> str:
+    tasks = job.tasks
+    return f"{tasks.succeeded}/{tasks.total}" + (f", {tasks.dead} dead" if tasks.dead else "")

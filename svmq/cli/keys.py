@@ -1,12 +1,14 @@
 """`svmq keys`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import svmq
 from svmq.cli import options
+from svmq.cli.answers import read_key
 from svmq.cli.terminal import emit, local_time, say, show, show_table
+from svmq.core.records import Json
 from svmq.core.specs.roles import Role
 
 commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -42,10 +44,10 @@ def list_keys(json: options.Json = False) -> None:
         emit(client.keys.list(), json, _show_keys)
 
 
-def _show_keys(keys: list[dict[str, Any]]) -> None:
+def _show_keys(keys: list[Json]) -> None:
     rows = (
-        (k["name"], k["role"], local_time(k["created_at"]), k["created_by"], local_time(k["revoked_at"]))
-        for k in keys
+        (key.name, key.role, local_time(key.created_at), key.created_by, local_time(key.revoked_at))
+        for key in map(read_key, keys)
     )
     show_table(["Name", "Role", "Made", "By", "Revoked"], rows, "No keys yet: `svmq keys create` makes one.")
 
@@ -54,4 +56,4 @@ def _show_keys(keys: list[dict[str, Any]]) -> None:
 def revoke(name: KeyName, json: options.Json = False) -> None:
     """Stop a key from working."""
     with svmq.Client() as client:
-        emit(client.keys.revoke(name), json, lambda key: show(f'Key "{key["name"]}" is revoked.'))
+        emit(client.keys.revoke(name), json, lambda key: show(f'Key "{read_key(key).name}" is revoked.'))

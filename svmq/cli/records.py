@@ -1,15 +1,19 @@
 """`svmq audit` and `svmq prune`: the record of past decisions, and how long it is kept."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import svmq
 from svmq.cli import options
+from svmq.cli.answers import read_decision
 from svmq.cli.options import text
 from svmq.cli.terminal import emit, local_time, plain, show, show_facts, show_table
 from svmq.core.errors import NotFoundError, SvmqError, UnreachableError
 from svmq.core.records import Json
+
+if TYPE_CHECKING:
+    from svmq.api.views.audit_answers import Decision
 
 commands = typer.Typer()
 
@@ -35,7 +39,7 @@ def audit(
             "are searched, and with a key of the role `score` only its own."
         )
     emit(decisions, json, _show_decisions)
-    verdicts, error = [decision["matches"] for decision in decisions], None
+    verdicts, error = [read_decision(answer).matches for answer in decisions], None
     if differing := verdicts.count(False):
         error = SvmqError(f"{differing} of these decisions came out differently when made again.")
     elif unchecked := verdicts.count(None):
@@ -48,50 +52,47 @@ def audit(
 
 
 def _show_decisions(decisions: list[Json]) -> None:
-    for decision in decisions:
-        stored, again = decision["stored"], decision["recomputed"]
-        when, ref = local_time(decision["decided_at"]), f"{decision['model']}:{decision['model_version']}"
+    for decision in map(read_decision, decisions):
+        stored, again = decision.stored, decision.recomputed
+        when, ref = local_time(decision.decided_at), f"{decision.model}:{decision.model_version}"
         if not stored:
             show(f"{when}: not searched, by {ref}", "bold")
-            show_facts(
-                {"Source": f"{decision['file']}, job {decision['job']}", "Damaged": decision["damage"]}
-            )
+            show_facts({"Source": f"{decision.file}, job {decision.job}", "Damaged": decision.damage})
             show()
             continue
         show(f"{when}: {stored['prediction'] or 'rejected'}, by {ref}{_standing(decision)}", "bold")
         figures = (name for name in stored if name.startswith("p_") or name in ("margin", "points", "grade"))
-        differences = (f"{name} was {stored[name]} and is {again[name]}" for name in decision["differences"])
+        differences = (f"{name} was {stored[name]} and is {again[name]}" for name in decision.differences)
+        verdicts = {True: "the same", False: f"DIFFERENT: {'; '.join(differences)}", None: None}
         show_facts(
             {
-                "Source": f"{decision['file']}, row {decision['row']:,}, job {decision['job']}",
+                "Source": f"{decision.file}, row {decision.row:,}, job {decision.job}",
                 "Score": ", ".join(
                     f"{name} {plain(stored[name])}" for name in figures if stored[name] is not None
                 ),
-                "Delivery": decision["delivery"],
+                "Delivery": decision.delivery,
                 "Note": stored["note"],
-                "Recomputed": {True: "the same", False: f"DIFFERENT: {'; '.join(differences)}"}.get(
-                    decision["matches"]
-                ),
-                "Damaged": decision["damage"],
+                "Recomputed": verdicts[decision.matches],
+                "Damaged": decision.damage,
             }
         )
         show()
-        pushes = {reason["column"]: f"{reason['contribution']:+.4f}" for reason in decision["reasons"]}
-        columns = dict.fromkeys([*pushes, *decision["inputs"]])
-        heading = "Top reasons" if decision["exact_reasons"] is not False else "Top reasons (estimated)"
+        pushes = {reason.column: f"{reason.contribution:+.4f}" for reason in decision.reasons}
+        columns = dict.fromkeys([*pushes, *decision.inputs])
+        heading = "Top reasons" if decision.exact_reasons is not False else "Top reasons (estimated)"
         show_table(
             ["Column", "Value", heading],
-            ((name, decision["inputs"].get(name), pushes.get(name)) for name in columns),
+            ((name, decision.inputs.get(name), pushes.get(name)) for name in columns),
         )
-        for warning in decision["warnings"]:
+        for warning in decision.warnings:
             show(warning, "yellow")
         show()
 
 
-def _standing(decision: Json) -> str:
-    if decision["replaced_by"]:
-        return f" (replaced by job {decision['replaced_by']})"
-    return " (a trial, not a decision)" if decision["trial"] else ""
+def _standing(decision: "Decision") -> str:
+    if decision.replaced_by:
+        return f" (replaced by job {decision.replaced_by})"
+    return " (a trial, not a decision)" if decision.trial else ""
 
 
 @commands.command()

@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
 
 import typer
 
 import svmq
 from svmq.cli import options
+from svmq.cli.answers import read_run, read_schedule
 from svmq.cli.options import Group, Reading, text, with_groups
 from svmq.cli.scoring import Scoring
 from svmq.cli.terminal import emit, say, show, show_table
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
+
+if TYPE_CHECKING:
+    from svmq.api.views.schedule_answers import RunView, ScheduleView
 
 commands = typer.Typer(help="Score a file every night, unattended.", no_args_is_help=True)
 
@@ -122,11 +126,12 @@ def edit(
         emit(client.schedules.edit(name, **changes), json, _show_next)
 
 
-def _show_next(schedule: Json) -> None:
-    if schedule["paused"]:
-        show(f'Schedule "{schedule["name"]}" is paused.')
+def _show_next(answer: Json) -> None:
+    schedule = read_schedule(answer)
+    if schedule.paused:
+        show(f'Schedule "{schedule.name}" is paused.')
     else:
-        show(f'Schedule "{schedule["name"]}" next runs at {_in_its_zone(schedule["next_slot"], schedule)}.')
+        show(f'Schedule "{schedule.name}" next runs at {_in_its_zone(schedule.next_slot, schedule)}.')
 
 
 @commands.command("list")
@@ -141,17 +146,13 @@ def list_schedules(json: options.Json = False) -> None:
 def _show_schedules(schedules: list[Json]) -> None:
     rows = (
         (
-            schedule["name"],
-            schedule["spec"]["model"],
-            schedule["spec"]["cron"],
-            "paused" if schedule["paused"] else _in_its_zone(schedule["next_slot"], schedule),
-            *(
-                (_in_its_zone(last["slot"], schedule), last["state"])
-                if (last := schedule["last_run"])
-                else ("", "")
-            ),
+            schedule.name,
+            schedule.spec["model"],
+            schedule.spec["cron"],
+            "paused" if schedule.paused else _in_its_zone(schedule.next_slot, schedule),
+            *((_in_its_zone(last.slot, schedule), last.state) if (last := schedule.last_run) else ("", "")),
         )
-        for schedule in schedules
+        for schedule in map(read_schedule, schedules)
     )
     show_table(
         ["Schedule", "Model", "Cron", "Next", "Last", "State"],
@@ -167,31 +168,33 @@ def runs(
     """List a schedule's runs, newest first."""
     with svmq.Client() as client:
         schedule = client.schedules.get(name)
-        emit(client.schedules.runs(name, limit), json, lambda found: _show_runs(found, schedule))
+        emit(
+            client.schedules.runs(name, limit), json, lambda found: _show_runs(found, read_schedule(schedule))
+        )
     _warn_if_unattended(schedule)
 
 
-def _show_runs(found: list[Json], schedule: Json) -> None:
+def _show_runs(found: list[Json], schedule: "ScheduleView") -> None:
     rows = (
         (
-            run["id"],
-            _in_its_zone(run["slot"], schedule),
-            run["state"],
-            run["job_id"],
-            _counts(run["predictions"]),
-            f"{run['shadow_job_id'] or ''} {_counts(run['shadow_predictions'])}",
+            run.id,
+            _in_its_zone(run.slot, schedule),
+            run.state,
+            run.job_id,
+            _counts(run.predictions),
+            f"{run.shadow_job_id or ''} {_counts(run.shadow_predictions)}",
             " ".join(filter(None, _notes(run))),
         )
-        for run in found
+        for run in map(read_run, found)
     )
     show_table(["Run", "Slot", "State", "Job", "Predictions", "Shadow", "Note"], rows, "It has not run yet.")
 
 
-def _notes(run: Json) -> Iterator[str | None]:
-    yield from (run["detail"] or run["error"], run["warning"], run["input_changed_at"] and INPUT_CHANGED)
-    for delivery in run["deliveries"]:
-        if delivery["job_id"] != run["job_id"]:
-            yield f"Earlier, job {delivery['job_id']}: {delivery['state']}."
+def _notes(run: "RunView") -> Iterator[str | None]:
+    yield from (run.detail or run.error, run.warning, INPUT_CHANGED if run.input_changed_at else None)
+    for delivery in run.deliveries:
+        if delivery.job_id != run.job_id:
+            yield f"Earlier, job {delivery.job_id}: {delivery.state}."
 
 
 @commands.command()
@@ -205,13 +208,10 @@ def run(
     If today's run was missed or cancelled, starting one now catches that run up.
     """
     with svmq.Client() as client:
-        emit(
-            queued := client.schedules.run(name, again),
-            json,
-            lambda run: show(f"Run {run['id']} is queued, to score {run['input']}"),
-        )
-        if queued["warning"]:
-            say(queued["warning"], "yellow")
+        queued = read_run(answer := client.schedules.run(name, again))
+        emit(answer, json, lambda _: show(f"Run {queued.id} is queued, to score {queued.input}"))
+        if queued.warning:
+            say(queued.warning, "yellow")
         say(f"To follow it: svmq schedules runs {name}")
         _warn_if_unattended(client.schedules.get(name))
 
@@ -246,17 +246,17 @@ def remove(name: Name, json: options.Json = False) -> None:
         emit(client.schedules.remove(name), json, lambda _: show(f'Schedule "{name}" is removed.'))
 
 
-def _warn_if_unattended(schedule: Json) -> None:
-    if not schedule["scheduler_running"]:
+def _warn_if_unattended(answer: Json) -> None:
+    if not read_schedule(answer).scheduler_running:
         say(
             "No scheduler is running: start `svmq up` or, in a cluster, `svmq scheduler`.",
             "yellow",
         )
 
 
-def _in_its_zone(moment: str, schedule: Json) -> str:
-    zone = ZoneInfo(schedule["spec"]["timezone"])
-    return f"{datetime.fromisoformat(moment).astimezone(zone):%Y-%m-%d %H:%M %Z}"
+def _in_its_zone(moment: datetime, schedule: "ScheduleView") -> str:
+    zone = ZoneInfo(schedule.spec["timezone"])
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
 
 
 def _counts(predictions: dict[str, int] | None) -> str:

@@ -97,5 +97,7 @@ def emit(value: T, as_json: bool, for_people: Callable[[T], Any]) -> None:
         for_people(value)
 
 
-def local_time(moment: str | None) -> str:
-    return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S") if moment else ""
+def local_time(moment: datetime | str | None) -> str:
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S") if moment else ""

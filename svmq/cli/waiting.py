@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from svmq.cli import results
+from svmq.cli.answers import read_job
 from svmq.cli.terminal import console, emit, plain, say
 from svmq.core.errors import ConflictError, SvmqError, UsageError
 from svmq.core.specs.wording import describe_progress
@@ -42,7 +43,7 @@ def follow(
 
     if detach:
         _leave(job)
-        emit(job.data, as_json, lambda data: print(data["id"]))
+        emit(job.data, as_json, lambda _: print(job.id))
         return
     if overwrite:
         job.overwritable = job.output
@@ -86,7 +87,8 @@ def _leave(job: "Job") -> None:
 
 
 def _hint(job: "Job") -> str | None:
-    absent = (job.data["progress"] or {}).get("waiting_for")
+    progress = read_job(job.data).progress
+    absent = progress.waiting_for if progress else None
     return (
         absent
         and f"No {absent} is running to do the work: start `svmq up` or, in a cluster, `svmq {absent}`."
@@ -126,10 +128,12 @@ class _Display:
 
         from svmq.core.specs.evidence import Standing
 
-        tasks, progress = job.data["tasks"], job.data["progress"]
+        view = read_job(job.data)
+        tasks, progress = view.tasks, view.progress
+        assert progress is not None, "Only an unfinished job is followed."
         if not self._announced:
             self._announced = True
-            say(f"Job {job.id}: {job.kind} {job.data['model']}", style="dim")
+            say(f"Job {job.id}: {job.kind} {view.model}", style="dim")
         if (
             not self._hinted
             and time.monotonic() - self._started > SECONDS_BEFORE_HINT
@@ -138,19 +142,16 @@ class _Display:
             self._hinted = True
             say(hint, style="yellow")
         running = [
-            f"{task['title']}  {describe_progress(task['progress'] or {})}".rstrip()
-            for task in progress["running"]
+            f"{task.title}  {describe_progress(task.progress or {})}".rstrip() for task in progress.running
         ]
         if self._live.is_started:
-            title = f"{job.kind} {job.data['model']}"
-            self._bar.update(
-                self._task, description=title, completed=tasks["succeeded"], total=tasks["total"]
-            )
-            best = (progress["leaderboard"] or [])[:LEADERBOARD_ROWS]
+            title = f"{job.kind} {view.model}"
+            self._bar.update(self._task, description=title, completed=tasks.succeeded, total=tasks.total)
+            best = (progress.leaderboard or [])[:LEADERBOARD_ROWS]
             standings = [Standing.model_validate(entry, extra="ignore") for entry in best]
             board = [results.leaderboard(standings)] if standings else []
             lines = (Text(f"  {plain(line)}", "dim") for line in running)
             self._live.update(Group(self._bar, *lines, *board), refresh=True)
         elif time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            say("; ".join([f"{tasks['succeeded']} of {tasks['total']} tasks done", *running[:2]]))
+            say("; ".join([f"{tasks.succeeded} of {tasks.total} tasks done", *running[:2]]))
