@@ -1,4 +1,4 @@
-"""The application."""
+"""The FastAPI application, which a shared service and a local command both run."""
 
 import re
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""The ledger's state as Prometheus metrics. Workers need no port of their own, as all they do is in it."""
+"""The ledger's state as Prometheus metrics. Workers need no port, as the ledger records all that they do."""
 
 import itertools
 import math
@@ -127,7 +127,7 @@ def _schedules(session: Session) -> Iterator[Metric]:
 
 
 def _drift(session: Session, models: Sequence[str]) -> Iterator[Metric]:
-    """Of each model's last run."""
+    """Yield the drift that each model's last run measured."""
     watched = {
         (model, "(score)" if column is None else column): drift
         for model in models

@@ -19,7 +19,7 @@ SECONDS_TO_STOP = 1
 
 class PrivateServer:
     def __init__(self, store: Store) -> None:
-        # Not in the home folder, whose path may be too long for a socket.
+        # The socket is not in the home folder, whose path may be too long for a socket.
         self._folder = tempfile.TemporaryDirectory(prefix="svmq-")
         self.socket_path = str(Path(self._folder.name, "api"))
         listener = socket.socket(socket.AF_UNIX)
@@ -34,7 +34,7 @@ class PrivateServer:
         self._thread.start()
 
     def close(self) -> None:
-        """A thread that is still in native code while the interpreter exits can crash it, so this waits."""
+        """Stop the server and wait for it, as a thread in native code can crash an exiting interpreter."""
         self._loop.call_soon_threadsafe(self._closing.set_result, None)
         self._thread.join(SECONDS_TO_STOP)
         self._folder.cleanup()
@@ -44,7 +44,7 @@ class PrivateServer:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
-        """Uvicorn's own way to stop pauses twice, which every command would pay for."""
+        """Serve until `close` is called. Uvicorn's own shutdown pauses twice, which would slow every command."""
         serving = asyncio.create_task(self._server.serve([listener]))
         await asyncio.wait([serving, self._closing], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)

@@ -33,7 +33,7 @@ def create_shared_app(store: Store) -> Application:
     app = Application(store)
     app.load_all()
     for kind in KINDS.values():
-        kind.work()  # Now, and not while predictions wait.
+        kind.work()  # Import each kind's code now, and not while predictions wait.
     with store.database.write() as session:
         app.state.hash_key = shared_secret(session, "input hash").encode()
     app.state.broker = broker.Broker(broker.create_app(store.settings))

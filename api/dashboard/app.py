@@ -39,5 +39,5 @@ PAGES = (
 def install_dashboard(app: FastAPI) -> None:
     for pages in PAGES:
         app.include_router(pages.router, include_in_schema=False)
-    # Added last, so it stands outside the gate and sees the gate's own refusals too.
+    # Middleware that is added last runs outermost, so this one sees the refusals of `Gate` too.
     app.add_middleware(RefusalPages)

@@ -1,6 +1,7 @@
 """Looking up the decisions about one applicant.
 
-The results have an address, so that Back and reloading work. Its id is encrypted, and reaches no log.
+The results have a URL, so that Back and reloading work. The applicant's id is encrypted in that URL, so that
+it reaches no log.
 """
 
 import base64

@@ -30,5 +30,5 @@ def asset_text(name: Asset) -> str:
 
 @cache
 def asset_url(name: Asset) -> str:
-    """It changes with the content, so a browser may keep the file and still see an upgrade at once."""
+    """Return a URL that changes with the content, so a browser may cache it and still see an upgrade."""
     return f"/static/{name}?v={hashlib.sha256(asset_text(name).encode()).hexdigest()[:12]}"

@@ -1,4 +1,4 @@
-"""What needs a person. Each concern stays until it is mended or, if it is past mending, acknowledged."""
+"""The home page's list of concerns. Each stays until it is mended or, if it cannot be, acknowledged."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,11 @@ _OUTCOMES = {
 
 
 class Concern(NamedTuple):
-    """`subjects` name its occurrences, if they can be acknowledged. One that happens again is a new one."""
+    """Something that needs a person's attention, with a link (`action` and `path`) to where it is dealt with.
+
+    A concern with `subjects` can be acknowledged. Each subject names one occurrence, so a problem that
+    happens again is listed again.
+    """
 
     tone: Literal["doubt", "bad"]
     headline: str
@@ -45,7 +49,7 @@ class Concern(NamedTuple):
 
     @property
     def key(self) -> str:
-        """A form sends it, so that nobody acknowledges more than their page showed."""
+        """A form sends this hash of the subjects, so that nobody acknowledges more than their page showed."""
         return hashlib.sha256("\n".join(self.subjects).encode()).hexdigest()
 
 
@@ -131,7 +135,7 @@ def _unfulfilled_runs(session: Session, seen: set[str]) -> Iterator[Concern]:
 
 
 def _subject(run: Run) -> str:
-    """Its token moves whenever it is run again or replayed, so a new failure is a new subject."""
+    """Name a run's failure. The token changes at each rerun or replay, so a new failure is a new subject."""
     return f"run {run.id} {run.slot!r} {run.token}"
 
 
@@ -149,7 +153,7 @@ def _path(run: Run) -> str:
 
 
 def _unwritten_scores(session: Session) -> Iterator[Concern]:
-    """A run tells of its own delivery, but its schedule may have been removed."""
+    """Yield the failing deliveries of removed schedules. Any other is listed with its run."""
     for delivery in deliveries.failing(session):
         if run_of(session, delivery.job_id) is None:
             headline = f"A run of {delivery.schedule} has not reached its output"

@@ -10,7 +10,7 @@ from svmq.worker.kinds.table import kind_named
 
 
 def options_of(job: Job) -> Values:
-    """With what a training inherited, so that they make the same model whoever is champion by now."""
+    """Return a job's options with all that it inherited, so that they do not depend on today's champion."""
     return values_of(kind_named(job.kind).spec.model_validate(job.spec))
 
 
@@ -32,7 +32,7 @@ def model_names(store: Store) -> list[str]:
 
 
 def model_references(store: Store) -> dict[str, list[tuple[str, str]]]:
-    """For each model, the ways to name one of its versions, each with its wording."""
+    """Map each model to the references to its versions, each with its label for a menu."""
     with store.database.read() as session:
         return {model: _references(session, model) for model in sorted(catalogue.model_names(session))}
 

@@ -22,7 +22,7 @@ class Rates(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`same_rows` names the rows on which both versions' rates were measured, if they share any."""
+    """How a version differs from the champion. `same_rows` names any rows that both were measured on."""
 
     champion: int
     version: int
@@ -68,7 +68,7 @@ def compare(champion: ModelVersion, rival: ModelVersion, caller: Caller) -> Comp
 
 
 def _both_policies(card: ModelCard, parent: int) -> tuple[Rates, Rates, str | None] | None:
-    """A version that was adjusted from `parent` has measured both on the same rows."""
+    """Return the rates before and after, and the name of their rows, if `card` was adjusted from `parent`."""
     if not ((made := card.adjusted) and made.version == parent and made.before and made.after):
         return None
     before, after = (Rates(its.approval_rate, its.bad_rate, its.stated) for its in (made.before, made.after))

@@ -1,4 +1,4 @@
-"""The report's plots, remembered: Matplotlib is too slow to run whenever a page is loaded."""
+"""A cache of the report's plots, since Matplotlib is too slow to run whenever a page is loaded."""
 
 import hashlib
 import json
@@ -54,12 +54,12 @@ grid = _remembered(heat_maps.grid_plot)
 
 
 def live_grid(job: JobView, leaderboard: list[Standing]) -> Markup:
-    """A running search's leaderboard changes with every task, so its map is redrawn only at intervals."""
+    """Draw a running search's heat map. Every task changes it, so it is redrawn only at intervals."""
     step = REDRAWS_PER_SEARCH * job.tasks.succeeded // job.tasks.total
     return _drawn(_Drawing((job.id, job.tasks.total, step), lambda: heat_maps.grid_plot(leaderboard)))
 
 
 def reasons(given: Sequence[Reason], binary: bool) -> Markup:
-    """Not remembered, as it is about one customer and is seldom asked for twice."""
+    """Draw one decision's reasons. The plot is not cached, as it is about a single customer."""
     pairs = [(reason.column, reason.contribution) for reason in given]
     return plots.reasons_plot(pairs, "risk" if binary else "this class")

@@ -15,7 +15,7 @@ def movements(job: Job) -> list[Watched]:
 
 
 def psi_by_night(newest_first: Sequence[Job]) -> dict[str, list[tuple[str, float]]]:
-    """The PSI of each day's last run, for the score and the columns that moved furthest."""
+    """Return the PSI of each day's last run, for the score and for the columns that moved furthest."""
     series: dict[str, dict[str, float]] = {}
     for job in newest_first:
         moment = job.plan.get("as_of") or job.created_at

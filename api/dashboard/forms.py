@@ -43,7 +43,7 @@ _NUMBERS = (
 )
 # In a list, 999,99 may be one number with a decimal comma, or two numbers.
 _NUMBER_OR_PAIR = re.compile(r"(?:^|[=;]|,\s)\s*(-?\d+),(\d+)\s*(?:$|;|,\s)")
-# Six tick boxes for each column of a file, and the other fields.
+# This allows six tick boxes for each column of a file, and the other fields.
 _MOST_FIELDS = 6 * MAX_COLUMNS + 100
 
 
@@ -55,7 +55,7 @@ WholeForm = Annotated[FormData, Depends(_read_form)]
 
 
 def options_in(form: FormData, names: Collection[str]) -> dict[str, Any]:
-    """The fields among `names` that were filled in."""
+    """Return the fields among `names` that were filled in, each read as its option needs."""
     options: dict[str, Any] = {}
     for name in names:
         if values := [text for value in form.getlist(name) if (text := str(value).strip())]:
@@ -68,7 +68,7 @@ def options_in(form: FormData, names: Collection[str]) -> dict[str, Any]:
 
 
 def spec_in(form: FormData, spec: type[Record]) -> Record:
-    """A job's options. Whatever is left empty is not said, and so may be inherited."""
+    """Read a job's spec. A field that is left empty counts as not given, so it may be inherited."""
     options = options_in(form, spec.model_fields)
     if "points" in spec.model_fields and (points := options_in(form, _POINTS)):
         options["points"] = {_POINTS[name]: value for name, value in points.items()}
@@ -99,7 +99,7 @@ def _read_axis(name: str, text: str) -> str | list[str]:
 
 
 def _read_number(name: str, text: str) -> str:
-    """With a decimal comma or, for a share, in per cent. The spec refuses what is still no number."""
+    """Accept a decimal comma and, for a share, per cent. Other text is left for the spec to refuse."""
     if not (found := re.fullmatch(r"(-?\d+)(?:([.,])(\d+))?\s*(%?)", text, re.ASCII)):
         return text
     (whole, mark, fraction, per_cent), option = found.groups(), name.replace("_", "-")
@@ -114,7 +114,7 @@ def _read_number(name: str, text: str) -> str:
 
 
 def values_of(spec: Record) -> Values:
-    """What a form would have sent for these options, leaving out those at their defaults."""
+    """Return what a form would have sent for these options, leaving out those at their defaults."""
     return ImmutableMultiDict(list(_as_fields(spec.model_dump(mode="json", exclude_defaults=True))))
 
 

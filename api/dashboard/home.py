@@ -61,7 +61,7 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
 
 @router.post("/acknowledge")
 def acknowledge(caller: Reviewer, store: StoreDep, concern: Annotated[Word, Form()]) -> Response:
-    """If it has been mended or has grown since the page was shown, Home shows how it stands now."""
+    """Acknowledge a concern, unless it has changed since the page was shown. Home then shows it as it is."""
     for found in list_concerns(store):
         if found.subjects and found.key == concern:
             with store.database.write() as session:
@@ -72,7 +72,7 @@ def acknowledge(caller: Reviewer, store: StoreDep, concern: Annotated[Word, Form
 
 @router.post("/flower")
 def show_flower_login(request: Request, _: Admin, store: StoreDep) -> Response:
-    """A password that the operator chose may open other things too, so only svmq's own is shown."""
+    """Show Flower's login. A password that the operator chose may open other things, so it is not shown."""
     password = None
     if store.settings.flower_password is None:
         with store.database.write() as session:

@@ -7,10 +7,11 @@ from svmq.core.errors import UsageError
 
 @dataclass(frozen=True, kw_only=True)
 class Display:
-    """`name` heads a job's page. `verb` and `purpose` make its tab on the page for a new job.
+    """The words and templates for one kind of job.
 
-    The rest name templates: `form` has its options, `result` shows `typed_result`, `actions` are offered once
-    it has succeeded, and `progress` shows more than its tasks while it runs.
+    `name` heads a job's page. `verb` and `purpose` make its tab on the page for a new job. The rest name
+    templates: `form` has its options, `result` shows `typed_result`, `actions` are offered once it has
+    succeeded, and `progress` shows more than its tasks while it runs.
     """
 
     name: str

@@ -94,7 +94,7 @@ LABELS = {
     "weight": "Weight column",
 }
 
-# A command that a message may name, the words that stand in for it, and where they lead.
+# Each entry has a command that a message may name, and the text and target of the link that replaces it.
 COMMANDS = (
     (r"svmq jobs list", "Jobs", "/jobs"),
     (r"svmq models (list|promote)", "Models", "/models"),

@@ -66,7 +66,7 @@ def _local(path: str) -> str:
 
 
 def _is_from_this_site(request: Request) -> bool:
-    """There is no login yet to derive a CSRF token from, so the browser's own word decides."""
+    """Check the browser's own headers, as there is no login yet from which to derive a CSRF token."""
     if site := request.headers.get("sec-fetch-site"):
         return site in ("same-origin", "none")
     origin = request.headers.get("origin")

@@ -95,7 +95,7 @@ def show_model(
 
 
 class Aftermath(NamedTuple):
-    """What a version that was rolled back has decided."""
+    """A rollback, with the runs and online requests that the withdrawn version had answered."""
 
     change: AliasChangeView
     runs: list[JobSummary]
@@ -114,7 +114,7 @@ def _aftermath(session: Session, change: AliasChangeView) -> Aftermath:
 
 
 def _objections(session: Session, version: ModelVersion, has_champion: bool) -> dict[str, list[str]]:
-    """For each use that the page offers for a version, what its tick box would overrule."""
+    """Map each use that the page offers for a version to the objections that its tick box overrules."""
     aliases = [versions.CHAMPION, versions.CHALLENGER, *([versions.FALLBACK] if has_champion else [])]
     found = {alias: objections(session, version, alias) for alias in aliases}
     if has_champion:
@@ -127,7 +127,7 @@ def _with_alias(model: ModelView, alias: str) -> VersionSummary | None:
 
 
 def _rival(model: ModelView, champion: VersionSummary) -> VersionSummary | None:
-    """What to set beside the champion: the version on show, else the challenger, else a newer one."""
+    """Choose what to compare with the champion: the version shown, else the challenger, else the newest."""
     newest = next(version for version in model.versions if not version.withdrawn)
     rivals = (model, _with_alias(model, versions.CHALLENGER), newest)
     return next((rival for rival in rivals if rival and rival.version != champion.version), None)

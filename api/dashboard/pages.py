@@ -1,4 +1,4 @@
-"""From a template to a response."""
+"""Rendering a page from its template, and redirecting after a form."""
 
 import base64
 import hashlib
@@ -77,13 +77,16 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 
 def go_to(path: str, done: Done | None = None) -> RedirectResponse:
-    """After a form, so that reloading the next page repeats nothing."""
+    """Redirect after a form, so that reloading the next page repeats nothing."""
     return RedirectResponse(f"{path}?done={done}" if done else path, 303)
 
 
 @cache
 def _policy() -> str:
-    """Static files are behind the gate, so the login page holds the stylesheet, and its hash is allowed."""
+    """Return the content security policy.
+
+    Static files need a login, so the login page embeds the stylesheet, and the policy allows it by its hash.
+    """
     digest = base64.b64encode(hashlib.sha256(asset_text("dashboard.css").encode()).digest()).decode()
     return (
         f"default-src 'none'; style-src 'self' 'sha256-{digest}'; script-src 'self'; connect-src 'self'; "

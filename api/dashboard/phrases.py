@@ -13,7 +13,7 @@ _TERMS = re.compile(r'("[^"]*"|`[^`]+`|(?<![\w/-])(?:--[A-Za-z][a-z0-9-]*|-C\b)|
 
 
 def moment(when: datetime | float | str) -> Markup:
-    """In UTC. The script rewrites it in the reader's time zone."""
+    """Write a time in UTC, which the page's script rewrites in the reader's time zone."""
     if isinstance(when, str):
         when = datetime.fromisoformat(when)
     utc = when.astimezone(UTC) if isinstance(when, datetime) else datetime.fromtimestamp(when, UTC)
@@ -33,7 +33,7 @@ def duration(start: datetime | None, end: datetime | None) -> str:
 
 
 def for_page(message: str) -> Markup:
-    """A message written for a terminal, with the page's own words for its options and commands."""
+    """Reword a message that was written for a terminal, with the page's names for options and commands."""
     parts = _TERMS.split(message)
     return Markup().join(_own_words(part) if place % 2 else part for place, part in enumerate(parts))
 

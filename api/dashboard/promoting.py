@@ -44,7 +44,7 @@ def promote(
     form: WholeForm,
     gate_file: Annotated[Word | None, Form(), BlankIsNone] = None,
 ) -> Response:
-    """With a `gate_file`, it only starts the gate, whose page then offers the promotion."""
+    """Promote a version. With a `gate_file`, only start the gate, whose page then offers the promotion."""
     ref, options = f"{name}:{version}", _options_in(form)
     if gate_file is None:
         moved = promotion.promote(store, caller, ref, Promotion.from_options(**options))

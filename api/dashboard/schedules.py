@@ -31,7 +31,7 @@ def show_schedule(
     after: AfterNumber = 0,
     run: AfterNumber = 0,
 ) -> Response:
-    """The page begins at `run` if the first would not hold it."""
+    """Show a schedule. Its list of runs begins at `run` if the first page would not hold that run."""
     with store.database.read() as session:
         schedule = view_schedule(session, timetable.get_schedule(session, name), caller)
         page = page_of_runs(session, name, caller, ROWS_PER_PAGE, after)

@@ -26,7 +26,7 @@ from svmq.wire.problems import problem_of
 router = APIRouter()
 
 
-# Not under /schedules/, where any word may be a schedule's name.
+# This is not under /schedules/, where any word may be a schedule's name.
 @router.get("/new-schedule")
 def describe_schedule(request: Request, _: Admin, store: StoreDep) -> Response:
     return _form(request, store, request.query_params)
@@ -66,7 +66,7 @@ def edit_schedule(
 
 
 def _edited(form: FormData, shown: Values) -> Json:
-    """Only what differs from what the form showed, so that the rest stays exactly as it is."""
+    """Return only the options that differ from what the form showed, so that the rest stay as they are."""
 
     def typed(values: Values, name: str) -> list[str]:
         return "\n".join(values.getlist(name)).strip().splitlines()

@@ -1,4 +1,4 @@
-"""From a file to a job. The script sends the file to the API, and these pages do the rest."""
+"""The pages that submit a job. The browser's script uploads the file to the API, and these do the rest."""
 
 import secrets
 from contextlib import suppress
@@ -49,7 +49,7 @@ def choose_options(
     kind: KindName | None = None,
     like: Word | None = None,
 ) -> Response:
-    """`like` names a job whose options fill the rest of the form."""
+    """Show the form for a job's options. `like` names an earlier job whose options fill it in."""
     kind = kind or ("train" if caller.role.includes(Role.TRAIN) else "score")
     caller.require(kind_named(kind).role)
     values: Values = request.query_params
@@ -70,7 +70,7 @@ def submit_job(
     kind: Annotated[KindName, Form()],
     once: Annotated[Word | None, Form()] = None,
 ) -> Response:
-    """`once` makes a form that is sent twice one job."""
+    """Submit the job. `once` is an idempotency key, so a form that is sent twice makes one job."""
     caller.require(kind_named(kind).role)  # A bad option shows the form again, which needs the role too.
     try:
         job_id = jobs.submit_job(store, caller, spec_in(form, kind_named(kind).spec), dataset_id, once)
@@ -124,7 +124,7 @@ def _first_values(store: Store, dataset: Dataset, layout: Layout) -> dict[str, l
 
 
 def _doubtful_columns(layout: Layout) -> list[str]:
-    """Those with numbers or dates that can be read in two ways."""
+    """Return the columns whose numbers or dates can be read in two ways."""
     return [
         name
         for name, notation in zip(layout.columns, layout.notations, strict=False)

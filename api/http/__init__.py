@@ -1,1 +1,1 @@
-"""What stands around every route: the gate, limits on bodies, paging and problem documents."""
+"""What all routes share: authentication, limits on bodies, paging and problem documents."""

@@ -1,4 +1,4 @@
-"""What a route is given: the store, and a caller who holds the role that it needs."""
+"""The dependencies of a route: the store, and a caller who holds the role that the route needs."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
@@ -28,7 +28,7 @@ def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     return check
 
 
-# For a route that asks whether an alias is in use, or starts a trial: the last second's requests count too.
+# A route that asks whether an alias is in use, or starts a trial, first saves the last second's traffic.
 TRAFFIC_SAVED = [Depends(_save_traffic)]
 StoreDep = Annotated[Store, Depends(get_store)]
 Reader = Annotated[Caller, Depends(_with_role(Role.READ))]

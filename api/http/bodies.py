@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect
 from svmq.core.errors import TooLargeError, UsageError
 from svmq.core.limits import MAX_JSON_DEPTH
 
-# Possessive, and content with an unclosed string, so that no input takes more than linear time.
+# The pattern is possessive and accepts an unclosed string, so that no input takes more than linear time.
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in range(256))
 
@@ -35,7 +35,7 @@ async def read_within(request: Request, most_bytes: float) -> bytes:
 
 def refuse_deep_nesting(body: bytes) -> None:
     if body.count(b"[") + body.count(b"{") > MAX_JSON_DEPTH:
-        import numpy as np  # Most commands need none.
+        import numpy as np  # Most commands need no NumPy.
 
         steps = np.frombuffer(_STRINGS.sub(b"", body).translate(_STEPS), np.int8)
         if np.cumsum(steps, dtype=np.int32).max(initial=0) > MAX_JSON_DEPTH:

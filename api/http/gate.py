@@ -1,4 +1,7 @@
-"""The one way in. No route is reached without a caller unless it is listed here, so none can forget."""
+"""The middleware that identifies each request's caller.
+
+A request with no caller reaches only `OPEN_PATHS`, so a route cannot forget to ask for a key.
+"""
 
 import hashlib
 import hmac
@@ -43,12 +46,15 @@ log = structlog.get_logger()
 
 
 def csrf_token(login: str) -> str:
-    """What a page sends back, as `X-CSRF-Token` or a form's `csrf`, to show that it is ours."""
+    """Return the token that our own pages send back, as `X-CSRF-Token` or as a form's `csrf` field."""
     return hashlib.sha256(f"csrf {login}".encode()).hexdigest()
 
 
 class Gate:
-    """With a `local_user`, the socket itself is the proof of who is calling."""
+    """Authenticates each request, limits its body, and turns errors into problem documents.
+
+    With a `local_user` no key is needed, because only that user can reach the socket.
+    """
 
     def __init__(self, app: ASGIApp, recent: Recent, local_user: Caller | None) -> None:
         self._app, self._recent, self._local_user = app, recent, local_user
@@ -88,7 +94,7 @@ class Gate:
                 await _refusal(request, known)(scope, receive, answer)
 
     def _report_bug(self, request: Request, error: Exception) -> SvmqError:
-        """A command's own API has no log, so its user is told where the error arose."""
+        """Log an unexpected error. A local command has no log, so its user is told where the error arose."""
         if self._local_user is not None:
             return unexpected(error)
         log.exception("request_failed", request_id=request.state.id)

@@ -1,6 +1,7 @@
-"""Who may *handle* a job: see its customers' values, and cancel it, replay it or discard its dead letters.
+"""The rule for who may *handle* a job.
 
-That takes the role that submits its kind and, for someone else's job, the review role too.
+To handle a job is to see its customers' values, cancel it, or replay or discard its dead letters. That takes
+the role that submits its kind and, for someone else's job, the review role too.
 """
 
 from svmq.core.errors import ForbiddenError

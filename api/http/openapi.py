@@ -36,7 +36,7 @@ def install_documentation(app: FastAPI) -> None:
 
 
 def _add_refusals(document: dict[str, Any]) -> dict[str, Any]:
-    """The gate stands before every route, so FastAPI knows nothing of keys or of problem documents."""
+    """Add API keys and problem documents, which FastAPI cannot see because the middleware handles them."""
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     components["schemas"]["Problem"] = ProblemDocument.model_json_schema()

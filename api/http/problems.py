@@ -30,7 +30,7 @@ def problem_response(error: SvmqError) -> JSONResponse:
 
 
 def install_handlers(app: FastAPI) -> None:
-    """For FastAPI's own refusals. Ours reach the gate."""
+    """Turn FastAPI's own refusals into problem documents. The `Gate` middleware does so for svmq's errors."""
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

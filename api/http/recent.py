@@ -30,12 +30,14 @@ class _Entry:
 
 
 def _ignore_failure(reading: asyncio.Task[Any]) -> None:
-    """One that nobody waits for any more would be logged as a bug."""
+    """Retrieve a read's exception, which asyncio would otherwise log as a bug if nobody awaits it."""
     if not reading.cancelled():
         reading.exception()
 
 
 class Recent:
+    """A short-lived cache of queries, which goes on giving its last answers while the database is down."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._entries: dict[Hashable, _Entry] = {}
@@ -68,7 +70,7 @@ class Recent:
         return value
 
     def forget(self) -> None:
-        """After a change, answers are kept only for an outage, and a read that is under way is dropped."""
+        """Mark every answer as stale, so that it serves only in an outage, and drop the reads under way."""
         self._entries = {key: replace(entry, fresh_until=0) for key, entry in self._entries.items()}
         self._reading, self._patience_ends = {}, math.inf
 
@@ -93,7 +95,7 @@ class Recent:
             if old is None or started - old.read_at > OUTAGE_SECONDS:
                 raise
             entry = _Entry(old.value, old.read_at, time.monotonic() + OUTAGE_RETRY_SECONDS)
-        except Exception:  # Such as "there is no such alias", which is an answer too.
+        except Exception:  # An error such as "there is no such alias" means that the database answered.
             self._patience_ends = math.inf
             entries.pop(key, None)
             raise

@@ -14,7 +14,7 @@ from svmq.store.store import Store
 
 MOST_BYTES_READ_HERE = 1_000_000
 
-# For the OpenAPI document of a route that streams its request's body.
+# This describes a streamed request body in the OpenAPI document.
 RAW_BODY = {
     "requestBody": {
         "required": True,
@@ -35,7 +35,7 @@ async def receive_dataset(
     with receiving(store, name) as received:
         async for piece in pieces:
             received.write(piece)
-        # A command's own API serves nobody else meanwhile.
+        # A large file is read in another process, unless this API serves only one local command.
         apart = received.size() > MOST_BYTES_READ_HERE and not caller.local
         add = add_dataset_apart if apart else add_dataset
         return await run_in_threadpool(add, store, received.whole(), options, caller.name, limit)

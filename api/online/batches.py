@@ -17,7 +17,7 @@ Prediction = Json
 INLINE_ROWS = 16
 INLINE_WORK = 20_000_000
 
-# Not the server's own threads, all of which may be waiting for a frozen database.
+# Scoring does not use the server's own threads, all of which may be waiting for a frozen database.
 _THREADS = ThreadPoolExecutor(40)
 
 
@@ -30,12 +30,12 @@ class Batcher:
         self._waiting: list[tuple[Sequence[Row], asyncio.Future[list[Prediction]]]] = []
 
     async def predict(self, model: Model, rows: Sequence[Row], explain: Explained | None) -> list[Prediction]:
-        """It is handed the model each time, so that the cache alone decides how long that is kept."""
+        """Score a request's rows. The model is passed in each time, so only the cache keeps it in memory."""
         loop = asyncio.get_running_loop()
         if explain or len(rows) > self._inline_rows:
             return await loop.run_in_executor(_THREADS, self._score, model, rows, explain)
         if not self._waiting:
-            # After the requests that the loop has already read, and with no wait for any others.
+            # This runs after the requests that the loop has already read, and waits for no others.
             loop.call_soon(self._score_waiting, model)
         answer: asyncio.Future[list[Prediction]] = loop.create_future()
         self._waiting.append((rows, answer))

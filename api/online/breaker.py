@@ -10,7 +10,11 @@ SUCCESSES_TO_CLOSE = 5
 
 
 class Breaker:
-    """Opens once the success rate has stayed too low for `patience_seconds`, and then probes now and then."""
+    """A breaker opens once the success rate has stayed too low for `patience_seconds`.
+
+    While it is open, it lets a request through now and then as a probe, and enough good probes in a row close
+    it.
+    """
 
     def __init__(self, patience_seconds: float) -> None:
         self.is_open = False

@@ -51,7 +51,7 @@ class Meter:
         predictions: Sequence[Prediction] | None,
         positive: str | None = None,
     ) -> None:
-        """No predictions means that the version failed. If it rejected every row, it refused the request."""
+        """Count a version's answer. No predictions is a failure, and no scored row is a refused request."""
         sums = self._count(pinned, seconds)
         if predictions is None:
             sums.failures += 1

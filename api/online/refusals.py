@@ -13,7 +13,7 @@ _PATH = re.compile(r"/v1/models/([^/]+)/predict")
 
 
 async def count_refusal(request: Request, seconds: float) -> None:
-    """Against the version that was asked for, if it exists. A stranger's request counts for nothing."""
+    """Count a refusal against the version that was asked for, if it exists and the caller has a key."""
     path, state = _PATH.fullmatch(request.scope["path"]), request.state
     if not path or request.method != "POST" or state.caller is None or getattr(state, "counted", False):
         return

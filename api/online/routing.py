@@ -1,4 +1,4 @@
-"""Which version answers a row."""
+"""Choosing the version that answers each row of an online request."""
 
 import hashlib
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from svmq.store.rows.requests import value_of
 
 @dataclass(frozen=True)
 class Routes:
-    """`stand_ins` answer, in this order, for a version whose breaker is open."""
+    """The versions that may answer a request. `stand_ins` answer, in order, for one whose breaker is open."""
 
     main: PinnedModel
     canary: PinnedModel | None = None
@@ -25,7 +25,7 @@ class Routes:
     id_column: str = "id"
 
     def choose(self, record: Mapping[str, Any]) -> PinnedModel:
-        """An id always falls on the same spot, so a larger share only ever adds ids to the canary."""
+        """Choose by a hash of the row's id, so that a larger share only ever adds ids to the canary."""
         if self.canary is None:
             return self.main
         known = as_text(value_of(record, self.id_column)).strip() or as_text(value_of(record, "id")).strip()
@@ -39,7 +39,7 @@ def requested_ref(name: str, pinned_version: int | str | None) -> str:
 
 
 def read_routes(session: Session, ref: str) -> Routes:
-    """A request that names a version or an alias gets that version or none."""
+    """Read the routes for `ref`. One that names a version or an alias has no canary and no stand-in."""
     version = versions.resolve(session, ref)
     if ref != version.model:
         return Routes(PinnedModel.resolve(session, ref))

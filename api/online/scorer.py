@@ -69,7 +69,11 @@ class OnlineScorer:
     async def _attempt(
         self, pinned: PinnedModel, breaker: Breaker, records: Records, explain: Explained | None
     ) -> list[Prediction] | None:
-        """A caller's mistake is a rejected row or a refusal, and so never counts against the version."""
+        """Score with one version, tell its breaker, and return None if the version failed.
+
+        A caller's mistake gives a refusal or a row that could not be scored, and never counts against the
+        version.
+        """
         started, was_open = time.monotonic(), breaker.is_open
         predictions = positive = None
         try:

@@ -1,4 +1,4 @@
-"""Audits."""
+"""The route that looks up past decisions about one id."""
 
 from typing import Annotated
 
@@ -22,8 +22,9 @@ class AuditRequest(BaseModel, extra="forbid"):
 
 @router.post("/models/{name}/audit")
 def audit(caller: Scorer, store: StoreDep, name: PathWord, body: AuditRequest) -> Page[Decision]:
-    """The decisions and trials about one id, each made again and compared. The id stays out of the URL.
+    """List the decisions and trials about one id, each recomputed and compared with what was stored.
 
-    A key with the score role searches only its own jobs.
+    The id is sent in the body, so that it stays out of URLs. A key with the score role searches only its own
+    jobs.
     """
     return audit_page(store, caller, name, body.id, body.after)

@@ -1,4 +1,4 @@
-"""Looking at models. A `ref` is `credit`, `credit@challenger` or `credit:3`."""
+"""The routes that show models. A `ref` is `credit`, `credit@challenger` or `credit:3`."""
 
 from typing import Annotated
 
@@ -25,21 +25,21 @@ router = APIRouter(prefix="/models", tags=["models"])
 def list_models(
     _: Reader, store: StoreDep, limit: Limit = 100, after: AfterName = None
 ) -> Page[ModelSummary]:
-    """By name."""
+    """List the models in order of name."""
     with store.database.read() as session:
         return page_of_models(session, limit, after)
 
 
 @router.get("/{ref}")
 def show_model(caller: Reader, store: StoreDep, ref: PathWord) -> ModelView:
-    """One version with its evidence, and a list of the model's versions."""
+    """Show one version with its evidence, and list the model's versions."""
     with store.database.read() as session:
         return view_model(session, ref, caller)
 
 
 @router.get("/{name}/history")
 def show_history(_: Reader, store: StoreDep, name: PathWord) -> list[AliasChangeView]:
-    """Every move of an alias: who, when and why. Oldest first."""
+    """List every move of an alias, oldest first, with who made it, when and why."""
     with store.database.read() as session:
         return view_history(session, name)
 
@@ -48,6 +48,6 @@ def show_history(_: Reader, store: StoreDep, name: PathWord) -> list[AliasChange
 def show_traffic(
     _: Reader, store: StoreDep, name: PathWord, hours: Annotated[int | None, Query(ge=1, le=8760)] = None
 ) -> TrafficView:
-    """Each version's online requests, latency and scores, side by side, over a trial or 24 hours."""
+    """Compare the versions' online requests, latency and scores, over the running trial or 24 hours."""
     with store.database.read() as session:
         return view_traffic(session, name, hours)

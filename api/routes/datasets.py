@@ -50,13 +50,13 @@ async def upload_dataset(
 def list_datasets(
     caller: Scorer, store: StoreDep, limit: Limit = 50, after: AfterName = None
 ) -> Page[DatasetView]:
-    """Newest first. A key below the train role sees only its own."""
+    """List the data sets, newest first. A key below the train role sees only its own."""
     with store.database.read() as session:
         return page_of(datasets.list_datasets(session, caller, limit, after), DatasetView.of_all)
 
 
 @router.get("/{dataset_id}")
 def show_dataset(caller: Scorer, store: StoreDep, dataset_id: PathWord) -> DatasetView:
-    """A data set's columns, size and hash."""
+    """Show a data set's columns, size and hash."""
     with store.database.read() as session:
         return DatasetView.model_validate(datasets.get_usable_dataset(session, dataset_id, caller))

@@ -18,14 +18,14 @@ router = APIRouter(tags=["dead letters"])
 def list_dead_letters(
     caller: Reader, store: StoreDep, job: Word | None = None, limit: Limit = 100, after: AfterNumber = 0
 ) -> Page[TaskView]:
-    """The tasks that used up their retries, oldest first."""
+    """List the tasks that used up their retries, oldest first."""
     with store.database.read() as session:
         return page_of_dead_letters(session, job, caller, limit, after)
 
 
 @router.get("/dead-letters/{task_id}")
 def show_dead_letter(caller: Reader, store: StoreDep, task_id: PathNumber) -> TaskView:
-    """One dead letter, with every attempt's error."""
+    """Show one dead letter, with every attempt's error."""
     with store.database.read() as session:
         return view_tasks(session, [get_dead_letter(session, task_id)], caller)[0]
 

@@ -74,14 +74,14 @@ def list_jobs(
     limit: Limit = 50,
     after: AfterName = None,
 ) -> Page[JobSummary]:
-    """Newest first."""
+    """List the jobs, newest first."""
     with store.database.read() as session:
         return page_of_jobs(session, limit, after, state=state, kind=kind, model=model, version=version)
 
 
 @router.get("/{job_id}")
 def show_job(caller: Reader, store: StoreDep, job_id: PathWord) -> JobView:
-    """A job's state, with its progress while it runs and its result when it has one."""
+    """Show a job's state, with its progress while it runs and its result when it has one."""
     with store.database.read() as session:
         return view_job(session, job_id, caller)
 
@@ -90,7 +90,7 @@ def show_job(caller: Reader, store: StoreDep, job_id: PathWord) -> JobView:
 def list_tasks(
     caller: Reader, store: StoreDep, job_id: PathWord, limit: Limit = 100, after: AfterNumber = 0
 ) -> Page[TaskView]:
-    """A job's tasks, each with all its attempts."""
+    """List a job's tasks, each with all its attempts."""
     with store.database.read() as session:
         return page_of_tasks(session, job_id, caller, limit, after)
 
@@ -106,7 +106,8 @@ def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation
 def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> JobView:
     """Publish a run that a gate holds. The reason goes into its manifest.
 
-    Of a scheduled run, `delivery` says what becomes of the scores: nothing, if it is `superseded`.
+    For a scheduled run, `delivery` says what becomes of the scores. If it is `superseded`, they are not
+    written.
     """
     jobs.release_job(store, caller, job_id, body.reason, body.force)
     return show_job(caller, store, job_id)
@@ -144,14 +145,14 @@ def report_writing(caller: Scorer, store: StoreDep, job_id: PathWord, receipt: R
 
 @router.get("/{job_id}/manifest")
 def show_manifest(_: Reader, store: StoreDep, job_id: PathWord) -> dict[str, Any]:
-    """The counts, hashes, model version, drift and attempts of a published run."""
+    """Show the counts, hashes, model version, drift and attempts of a published run."""
     with store.database.read() as session:
         return build_manifest(session, get_job(session, job_id))
 
 
 @router.get("/{job_id}/report", response_class=HTMLResponse)
 def show_report(caller: Reader, store: StoreDep, job_id: PathWord) -> HTMLResponse:
-    """The evidence of any job but a scoring run, as one page that needs nothing else."""
+    """Return the evidence of any job but a scoring run, as one self-contained page."""
     from svmq.api.report.page import render_report  # Matplotlib is slow to import.
 
     job = show_job(caller, store, job_id)

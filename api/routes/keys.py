@@ -21,12 +21,12 @@ def create_key(caller: Admin, store: StoreDep, body: KeyRequest) -> NewKey:
 
 @router.get("")
 def list_keys(_: Admin, store: StoreDep, limit: Limit = 100, after: AfterName = None) -> Page[KeyView]:
-    """By name, the revoked ones too."""
+    """List the keys in order of name, including the revoked ones."""
     with store.database.read() as session:
         return page_of(fetch_keys(session, limit, after), KeyView.of_all)
 
 
 @router.post("/{name}/revoke")
 def revoke_key(_: Admin, store: StoreDep, name: PathWord) -> KeyView:
-    """The key, and every browser that logged in with it, stops working within a second."""
+    """Revoke a key. It stops working within a second, and so does every browser that logged in with it."""
     return keys.revoke_key(store, name)

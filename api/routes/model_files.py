@@ -37,9 +37,9 @@ def export_model(
     ] = None,
     dialect: Dialect | None = None,
 ) -> Response:
-    """The version as one file. In JSON, its support vectors are customers' rows.
+    """Export a version as one file. In JSON, its support vectors are customers' rows.
 
-    Additive and linear models can also be had as SQL or ONNX, and additive ones as a scorecard (`csv`).
+    Additive and linear models can also be exported as SQL or ONNX, and additive ones as a scorecard (`csv`).
     """
     with store.database.read() as session:
         pinned = PinnedModel.resolve(session, ref)

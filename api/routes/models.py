@@ -20,7 +20,7 @@ def promote(caller: Admin, store: StoreDep, ref: PathWord, body: Promotion) -> A
 def roll_back(caller: Admin, store: StoreDep, ref: PathWord, body: Rollback) -> RolledBack:
     """Withdraw the champion, which loses every alias, and restore the one before it.
 
-    Given as `credit:3`, only if that version is still the champion.
+    A `ref` such as `credit:3` is rolled back only if that version is still the champion.
     """
     return rollback.roll_back(store, caller, ref, body)
 

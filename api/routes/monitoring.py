@@ -44,7 +44,7 @@ class Health(BaseModel):
 
 @router.get("/healthz", response_model_exclude_unset=True)
 async def show_health(request: Request, store: StoreDep) -> Health:
-    """Without a key, only that this process is alive. With one, how each part is."""
+    """Report the health of each service. Without a key, report only that this process is alive."""
     if request.state.caller is None:
         return Health(status="ok")
     scorer: OnlineScorer = request.app.scorer
@@ -80,5 +80,5 @@ def _probe(store: Store, broker: Broker) -> tuple[dict[str, bool], int | None, d
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def show_metrics(_: Reader, request: Request) -> Response:
-    """For Prometheus."""
+    """Return the service's metrics in Prometheus's text format."""
     return Response(generate_latest(request.app.scorer.meter.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -62,7 +62,7 @@ async def predict(
         model = routes.main.name
         rows = _parse(body, explain or reasons is not None)
         predictions = await scorer.predict(routes, rows, reasons or ("all" if explain else None))
-        request.state.counted = True  # By the versions that saw its rows. The gate counts other refusals.
+        request.state.counted = True  # The scorer has counted the request, so the middleware must not.
         answer = _answer(model, predictions)
         version = answer["model_version"]
         response = Response(pydantic_core.to_json(answer), media_type="application/json")
@@ -123,7 +123,7 @@ def _unsealed(body: bytes, secret: str) -> bytes:
 
 
 def _sealed(response: Response, secret: str) -> Response:
-    """A refusal too, as it may quote a value."""
+    """Encrypt a response. A refusal is encrypted too, as it may quote a customer's value."""
     from svmq.wire.sealing import MEDIA_TYPE, seal
 
     return Response(

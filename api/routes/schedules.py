@@ -17,7 +17,7 @@ router = APIRouter(prefix="/schedules", tags=["schedules"])
 
 @router.post("", status_code=201)
 def add_schedule(caller: Admin, store: StoreDep, spec: ScheduleSpec) -> ScheduleView:
-    """Its paths and its webhook must lie under the roots that the operator allows."""
+    """Add a schedule. Its paths and its webhook must lie under the roots that the operator allows."""
     return schedules.add_schedule(store, caller, spec)
 
 
@@ -25,39 +25,39 @@ def add_schedule(caller: Admin, store: StoreDep, spec: ScheduleSpec) -> Schedule
 def list_schedules(
     caller: Reader, store: StoreDep, limit: Limit = 100, after: AfterName = None
 ) -> Page[ScheduleView]:
-    """By name, each with its last run."""
+    """List the schedules in order of name, each with its last run."""
     with store.database.read() as session:
         return page_of_schedules(session, caller, limit, after)
 
 
 @router.get("/{name}")
 def show_schedule(caller: Reader, store: StoreDep, name: PathWord) -> ScheduleView:
-    """One schedule, with its last run."""
+    """Show one schedule, with its last run."""
     with store.database.read() as session:
         return view_schedule(session, timetable.get_schedule(session, name), caller)
 
 
 @router.patch("/{name}")
 def edit_schedule(caller: Admin, store: StoreDep, name: PathWord, options: Json) -> ScheduleView:
-    """Send only the options that change. Null puts one back to its default."""
+    """Change a schedule. Send only the options that change, with null to put one back to its default."""
     return schedules.edit_schedule(store, caller, name, options)
 
 
 @router.post("/{name}/pause")
 def pause_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
-    """Open no new slots. A run that has begun goes on."""
+    """Pause a schedule, so that it opens no new slots. A run that has begun goes on."""
     return schedules.set_paused(store, caller, name, paused=True)
 
 
 @router.post("/{name}/resume")
 def resume_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
-    """Go on from the next slot."""
+    """Resume a schedule from its next slot."""
     return schedules.set_paused(store, caller, name, paused=False)
 
 
 @router.delete("/{name}")
 def remove_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleView:
-    """Its jobs and their decisions stay, and one that is released or replayed still reaches its output."""
+    """Remove a schedule. Its jobs stay, and one that is released or replayed still reaches its output."""
     return schedules.remove_schedule(store, caller, name)
 
 
@@ -65,7 +65,7 @@ def remove_schedule(caller: Admin, store: StoreDep, name: PathWord) -> ScheduleV
 def list_runs(
     caller: Reader, store: StoreDep, name: PathWord, limit: Limit = 50, after: AfterNumber = 0
 ) -> Page[RunView]:
-    """Newest first, each with its alerts."""
+    """List a schedule's runs, newest first, each with its alerts."""
     with store.database.read() as session:
         return page_of_runs(session, name, caller, limit, after)
 

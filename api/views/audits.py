@@ -25,7 +25,10 @@ SECONDS_PER_PAGE = 5
 
 
 def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str | None) -> Page[Decision]:
-    """Newest first. Every run must be read, so a page may be empty and still have a next."""
+    """Return a page of decisions, newest first.
+
+    Every run has to be searched and a page's time is limited, so a page may be empty and still have a next.
+    """
     if not id_text.strip():
         raise UsageError("The id is blank.")
     with store.database.read() as session:

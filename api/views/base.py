@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-# No NUL, which PostgreSQL refuses, and nothing of unbounded length reaches a query.
+# These types keep NUL, which PostgreSQL refuses, and texts of unbounded length out of queries.
 WORD_PATTERN = r"^[A-Za-z0-9._:@-]{1,140}$"
 Word = Annotated[str, Field(pattern=WORD_PATTERN)]
 VersionNumber = Annotated[int, Field(ge=1, lt=10**9)]

@@ -1,4 +1,4 @@
-"""What a caller sees of outcomes. Below the review role, nobody may learn a single customer's."""
+"""Withholding outcomes. A caller below the review role must not learn any single customer's outcome."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ _COUNTS = {*JobResult.model_fields, "scored", "runs", "matched", "unmatched", "r
 
 
 class PublicResult(NamedTuple):
-    """If the result is `withheld`, that says why, and only its counts of rows are left."""
+    """A result as a caller may see it. If `withheld` gives a reason, only the counts of rows are left."""
 
     result: Json
     withheld: str | None = None

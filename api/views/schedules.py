@@ -40,7 +40,7 @@ def view_schedule(session: Session, schedule: Schedule, caller: Caller) -> Sched
         (view.last_run,) = view_runs(session, [last], caller)
     view.scheduler_running = heartbeats.is_beating(session, heartbeats.SCHEDULES)
     spec = ScheduleSpec.model_validate(schedule.spec)
-    view.spec = spec.as_json()  # With the options that came after it.
+    view.spec = spec.as_json()  # This adds the defaults of options newer than the stored spec.
     if spec.webhook:
         view.spec["webhook"] = masked_webhook(spec.webhook)
     return view

@@ -1,1 +1,1 @@
-"""Who may call, and which places they may name."""
+"""API keys, logins, and the limits on the places that a remote caller may name."""

@@ -9,7 +9,10 @@ from svmq.store.exchange.urls import url_is_under
 
 
 def require_allowed_place(settings: Settings, address: str) -> None:
-    """Links are followed, so this is asked again at each use. svmq's own files are never allowed."""
+    """Refuse an address that is outside the allowed roots, or among svmq's own files.
+
+    Symbolic links are followed and may change, so call this again at each use.
+    """
     place, own = place_at(address), (str(settings.home), settings.storage_url or str(settings.home))
     allowed = any(place.is_under(place_at(root)) for root in allowed_roots(settings))
     if not (allowed or place.is_the_operators_own()) or any(
@@ -19,6 +22,7 @@ def require_allowed_place(settings: Settings, address: str) -> None:
 
 
 def allowed_roots(settings: Settings) -> list[str]:
+    """Return the operator's roots, and the schedules' folder if it is a real folder that this user owns."""
     folder = settings.schedules_folder
     ours = folder.is_dir() and not folder.is_symlink() and folder.stat().st_uid == os.getuid()
     return [*listed(settings.allowed_roots), *([str(folder)] if ours else [])]

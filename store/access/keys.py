@@ -21,7 +21,7 @@ LOGIN_SECONDS = 12 * 3600
 
 @dataclass(frozen=True)
 class Caller:
-    """A `local` caller is a process of the host's own user, and may name any path."""
+    """Whoever made a request. A `local` caller is a process of the host's own user, and may name any path."""
 
     name: str
     role: Role
@@ -72,7 +72,7 @@ def caller_with_login(session: Session, token: str) -> Caller | None:
 
 
 def create_link(session: Session, user: str) -> str:
-    """A token that logs the host's own user in, once."""
+    """Return a token that logs the host's own user in, once."""
     return _add_login(session, user, None, is_link=True)
 
 
@@ -92,7 +92,7 @@ def log_out(session: Session, token: str) -> None:
 
 
 def shared_secret(session: Session, name: str) -> str:
-    """Made when it is first asked for."""
+    """Return a random secret that all processes share. It is made when it is first asked for."""
     session.execute(
         upsert(session, Secret).values(name=name, value=secrets.token_urlsafe(24)).on_conflict_do_nothing()
     )
@@ -100,7 +100,7 @@ def shared_secret(session: Session, name: str) -> str:
 
 
 def flower_password(session: Session) -> str:
-    """The one that Flower takes unless a setting names another."""
+    """Return the password that Flower uses unless a setting names another."""
     return shared_secret(session, "flower password")
 
 

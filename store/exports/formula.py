@@ -1,4 +1,4 @@
-"""An additive or linear model, boiled down to what every export needs: cells, lookups and straight lines."""
+"""An additive or linear model reduced to what every export needs: bins, lookup tables and straight lines."""
 
 import math
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.tables.tables import Axis, Scheme, Tables, on_the_grid
 from svmq.store.exports.inputs import CategoryInput, NumberInput
 
-# The output that counts the values in a row of which svmq would warn.
+# This output counts the values in a row that svmq would warn about.
 UNFAMILIAR = "unfamiliar"
 
 
 class Ranges(NamedTuple):
-    """A number that is cut into cells."""
+    """A numeric column that is cut into bins."""
 
     input: NumberInput
     cuts: Cuts
@@ -34,7 +34,7 @@ class Ranges(NamedTuple):
 
     @property
     def gap(self) -> int:
-        """Where nothing was learned of a gap, it lies in the cell of the median."""
+        """The bin of a missing value, which is the median's bin if training learned nothing about gaps."""
         feature, cuts = self.feature, self.cuts
         return (
             cuts.shape.size - 1 if feature.flags_missing else int(np.searchsorted(cuts.edges, feature.fill))
@@ -42,13 +42,13 @@ class Ranges(NamedTuple):
 
     @property
     def special(self) -> dict[float, int]:
-        """The cell of each special value, and of each word by its code."""
+        """The bin of each special value, and of each special word by its code."""
         codes = (*self.cuts.special, *self.input.word_codes)
-        return {code: cell for cell, code in enumerate(codes, self.cuts.shape.ordered)}
+        return {code: number for number, code in enumerate(codes, self.cuts.shape.ordered)}
 
 
 class Line(NamedTuple):
-    """A number that adds `slopes[i] * (x - starts[i]) + heights[i]`, where i knots are below x."""
+    """A numeric column that adds `slopes[i] * (x - starts[i]) + heights[i]`, where i knots are below x."""
 
     input: NumberInput
     knots: Floats
@@ -60,9 +60,9 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
-    """The margin is that of the `tables` over the `cut` columns, plus the `lines`.
+    """A model's margin, as the sum of the lookup `tables` over the `cut` columns and of the `lines`.
 
-    A category's cells are its codes.
+    The bins of a categorical column are its codes.
     """
 
     card: ModelCard
@@ -72,7 +72,7 @@ class Formula:
 
     @classmethod
     def of(cls, model: Model, what: str, linear_too: bool = True) -> Self:
-        """Raises UsageError for a model that cannot be written as `what`."""
+        """Reduce a model, or raise UsageError if it cannot be written as `what`."""
         predictor, card = model.predictor, model.card
         linear = isinstance(predictor, KernelPredictor) and predictor.expansion.kernel.name == "linear"
         if not (isinstance(predictor, TablesPredictor) or (linear and linear_too)):
@@ -106,7 +106,10 @@ class Formula:
         return [each if isinstance(each, CategoryInput) else each.input for each in (*self.cut, *self.lines)]
 
     def log_odds(self) -> tuple[float, float, list[tuple[float, float]]]:
-        """Of the risky label: an offset, a slope, and each margin from which the slope grows by so much."""
+        """Return the risky label's log odds as a function of the margin: an offset, a slope and the bends.
+
+        Each bend is a margin, and the amount by which the slope grows from there on.
+        """
         calibration = self.card.policy.calibration
         assert calibration is not None
         slopes = np.diff([calibration.slope, *(bend.slope for bend in calibration.bends)]).tolist()
@@ -114,7 +117,7 @@ class Formula:
         return calibration.offsets[1] - calibration.offsets[0], calibration.slope, bends
 
     def points(self) -> tuple[float, float]:
-        """At log odds of zero, and for each unit of them."""
+        """Return the points at log odds of zero, and the points that each unit of log odds adds."""
         scale = self.card.policy.points
         return scale.score - scale.double * math.log2(scale.odds), -scale.double / math.log(2)
 

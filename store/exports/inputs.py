@@ -31,10 +31,10 @@ _WORD_UNIT = 1e300
 
 @dataclass(frozen=True)
 class NumberInput:
-    """A column of numbers. Those in `markers` stand for a gap.
+    """A numeric column. The numbers in `markers` stand for a missing value.
 
-    `texts` has the value of each text that is no number: NaN for a gap, 0 or 1 for a flag, or one of the
-    `word_codes`.
+    `texts` has the value of each text that is not a number: NaN for a missing value, 0 or 1 for a flag, or
+    one of the `word_codes`.
     """
 
     feature: NumberFeature
@@ -64,12 +64,13 @@ class NumberInput:
 
     @property
     def word_codes(self) -> list[float]:
+        """The numbers that stand for the column's special words, which are too large to be real amounts."""
         return [(at + 1) * _WORD_UNIT for at in range(len(self.feature.words))]
 
 
 @dataclass(frozen=True)
 class CategoryInput:
-    """A column of categories. `texts` has the feature's code for each text, with training's own first."""
+    """A categorical column. `texts` has the feature's code for each text, with training's spellings first."""
 
     feature: CategoryFeature
     familiar: Familiar
@@ -99,7 +100,7 @@ def _in_any_case(texts: Sequence[str]) -> list[str]:
 
 
 def _padded(code: str, width: int) -> Iterable[str]:
-    """A code gains zeros in front where it is text, and behind where it is a decimal."""
+    """Yield a numeric code's padded spellings: text may add leading zeros, and a decimal trailing ones."""
     decimal = code if "." in code else f"{code}."
     yield from (decimal + "0" * zeros for zeros in range(1, _MOST_ADDED_ZEROS + 1))
     if code.isdecimal():

@@ -17,7 +17,7 @@ _IR_VERSION = 9
 
 
 class _Graph:
-    """Every value is known by its name, and none may share an input's."""
+    """A graph under construction. Each value is known by a name, which must differ from every input's."""
 
     def __init__(self, taken: Sequence[str]) -> None:
         self.nodes: list[Any] = []
@@ -38,7 +38,7 @@ class _Graph:
         return str(self.constants[-1].name)
 
     def op(self, kind: str, *inputs: str | float, **attributes: Any) -> str:
-        """A plain number among the inputs is a constant of its own type."""
+        """Add a node and return its output's name. A plain number among the inputs becomes a constant."""
         names = [each if isinstance(each, str) else self.constant(each, type(each)) for each in inputs]
         self.nodes.append(helper.make_node(kind, names, [self.name(f"v{len(self.nodes)}")], **attributes))
         return str(self.nodes[-1].output[0])
@@ -47,6 +47,7 @@ class _Graph:
         return self.op("Gather", self.constant(values, dtype), places)
 
     def count_below(self, edges: Any, values: str) -> str:
+        """Count the `edges` that lie below each value."""
         last = self.constant([1], np.int64)
         # An edge that nothing passes keeps the list from being empty.
         passed = self.op("Greater", self.op("Unsqueeze", values, last), self.constant([*edges, np.inf]))
@@ -59,7 +60,7 @@ class _Graph:
         return found
 
     def look_up(self, texts: str, codes: Mapping[str, int], otherwise: int) -> str:
-        """A graph can trim only plain spaces, so the other usual padding is listed."""
+        """Map each text to its code. A graph can trim only plain spaces, so other usual padding is listed."""
         known = {
             padded: code
             for text, code in codes.items()
@@ -70,7 +71,7 @@ class _Graph:
         return self.op("LabelEncoder", texts, domain="ai.onnx.ml", default_int64=otherwise, **table)
 
     def trimmed(self, texts: str) -> str:
-        """Splitting trims the text. It gives no piece at all if every text is empty, so one is added."""
+        """Trim each text by splitting it. That gives no piece if every text is empty, so one is added."""
         pieces, counts = self.name(f"v{len(self.nodes)}"), self.name(f"n{len(self.nodes)}")
         self.nodes.append(helper.make_node("StringSplit", [texts], [pieces, counts], maxsplit=0))
         whole = self.op("Unsqueeze", texts, self.constant([1], np.int64))
@@ -86,12 +87,12 @@ def as_onnx(formula: Formula, name: str) -> bytes:
     columns, scheme = formula.card.columns, formula.tables.scheme
     graph = _Graph(list(columns))
     values = [_read(graph, each) for each in formula.inputs]
-    cells = [
-        _cell(graph, each, value) if isinstance(each, Ranges) else value
+    bins = [
+        _bin(graph, each, value) if isinstance(each, Ranges) else value
         for each, value in zip(formula.cut, values, strict=False)
     ]
-    axes = [graph.pick(axis.merged, cells[axis.column], np.int64) for axis in scheme.axes]
-    terms = [_line(graph, *each) for each in zip(formula.lines, values[len(cells) :], strict=True)]
+    axes = [graph.pick(axis.merged, bins[axis.column], np.int64) for axis in scheme.axes]
+    terms = [_line(graph, *each) for each in zip(formula.lines, values[len(bins) :], strict=True)]
     for table, term in enumerate(scheme.terms):
         entries, place = scheme.table(formula.tables.values, table), axes[term[0]]
         for size, axis in zip(entries.shape[1:], term[1:], strict=True):
@@ -124,7 +125,7 @@ def as_onnx(formula: Formula, name: str) -> bytes:
 
 
 def _read(graph: _Graph, column: NumberInput | CategoryInput) -> str:
-    """Give a category's code or a number. That is NaN for a gap, and infinite if it cannot be read."""
+    """Read a category's code or a number. A number is NaN if it is missing, and infinite if unreadable."""
     value = column.feature.name
     if isinstance(column, CategoryInput):
         return graph.look_up(graph.trimmed(value), column.texts, column.feature.unseen_code)
@@ -172,13 +173,15 @@ def _is_unfamiliar(graph: _Graph, column: NumberInput | CategoryInput, value: st
     return odd if expects_gaps else graph.op("Or", odd, graph.op("IsNaN", value))
 
 
-def _cell(graph: _Graph, column: Ranges, value: str) -> str:
-    cell = graph.count_below(column.cuts.edges, value)
-    on_the_edge_below = graph.op("Equal", value, graph.pick([np.nan, *_widened(column.cuts.edges)], cell))
-    cell = graph.op("Sub", cell, graph.op("Cast", on_the_edge_below, to=TensorProto.INT64))
+def _bin(graph: _Graph, column: Ranges, value: str) -> str:
+    bin_number = graph.count_below(column.cuts.edges, value)
+    on_the_edge_below = graph.op(
+        "Equal", value, graph.pick([np.nan, *_widened(column.cuts.edges)], bin_number)
+    )
+    bin_number = graph.op("Sub", bin_number, graph.op("Cast", on_the_edge_below, to=TensorProto.INT64))
     for code, its in column.special.items():
-        cell = graph.op("Where", graph.is_any(value, _with_widened([code])), its, cell)
-    return graph.op("Where", graph.op("IsNaN", value), column.gap, cell)
+        bin_number = graph.op("Where", graph.is_any(value, _with_widened([code])), its, bin_number)
+    return graph.op("Where", graph.op("IsNaN", value), column.gap, bin_number)
 
 
 def _line(graph: _Graph, line: Line, value: str) -> str:

@@ -1,4 +1,4 @@
-"""An additive model as a scorecard: a row for each cell of each table, with its bounds and its points."""
+"""An additive model as a scorecard, with a row for each entry of each lookup table: its bounds and points."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,19 +20,19 @@ _DECIMALS = 6
 
 
 class _Band(NamedTuple):
-    """One line along a table's side: a range from `above` up to and including `up_to`, or else a `value`."""
+    """One bin of a lookup table's axis: a range from `above` up to and including `up_to`, or a `value`."""
 
-    cell: int
+    bin: int
     above: str = ""
     up_to: str = ""
     value: str = ""
 
 
 def as_scorecard(formula: Formula) -> bytes:
-    return b"".join(render(_parts(formula), "csv"))
+    return b"".join(render(_sections(formula), "csv"))
 
 
-def _parts(formula: Formula) -> Iterator[pa.Table]:
+def _sections(formula: Formula) -> Iterator[pa.Table]:
     tables, scheme = formula.tables, formula.tables.scheme
     base = per_margin = per_unit = np.nan
     bends: list[tuple[float, float]] = []
@@ -41,49 +41,49 @@ def _parts(formula: Formula) -> Iterator[pa.Table]:
         base, per_margin = at_zero + per_unit * offset, per_unit * slope
     yield _rows(BASE, [], np.array([tables.bias]), np.array([base + per_margin * tables.bias]))
     for table, term in enumerate(scheme.terms):
-        sides = [formula.cut[scheme.axes[axis].column].feature.name for axis in term]
+        axes = [formula.cut[scheme.axes[axis].column].feature.name for axis in term]
         bands = [_bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis]) for axis in term]
-        values = scheme.table(tables.values, table)[np.ix_(*([band.cell for band in each] for each in bands))]
+        values = scheme.table(tables.values, table)[np.ix_(*([band.bin for band in each] for each in bands))]
         yield _rows(
-            str(table + 1), list(zip(sides, bands, strict=True)), values.ravel(), per_margin * values.ravel()
+            str(table + 1), list(zip(axes, bands, strict=True)), values.ravel(), per_margin * values.ravel()
         )
     for margin, more in bends:
-        side = ("(each unit of the total margin)", [_Band(0, above=repr(margin))])
-        yield _rows(ADJUSTMENT, [side], np.zeros(1), np.array([per_unit * more]))
+        margin_axis = ("(each unit of the total margin)", [_Band(0, above=repr(margin))])
+        yield _rows(ADJUSTMENT, [margin_axis], np.zeros(1), np.array([per_unit * more]))
 
 
 def _bands(column: Ranges | CategoryInput, axis: Axis) -> list[_Band]:
-    cells = axis.merged.tolist()
+    bins = axis.merged.tolist()
     if isinstance(column, CategoryInput):
         feature = column.feature
-        rest = _Band(cells[feature.unseen_code], value=OTHER)
+        rest = _Band(bins[feature.unseen_code], value=OTHER)
         named = [
-            _Band(cell, value=name)
-            for cell, name in zip(cells, feature.names, strict=False)
-            if cell != rest.cell
+            _Band(number, value=name)
+            for number, name in zip(bins, feature.names, strict=False)
+            if number != rest.bin
         ]
-        return [*named, _Band(cells[feature.missing_code], value=MISSING), rest]
+        return [*named, _Band(bins[feature.missing_code], value=MISSING), rest]
     cuts = column.cuts
-    lasts = [at for at in range(len(cuts.edges)) if cells[at] != cells[at + 1]]
+    lasts = [at for at in range(len(cuts.edges)) if bins[at] != bins[at + 1]]
     bounds = ["", *(repr(cuts.edges[at]) for at in lasts), ""]
     ranges = [
-        _Band(cells[at], *bounds[place : place + 2]) for place, at in enumerate([*lasts, len(cuts.edges)])
+        _Band(bins[at], *bounds[place : place + 2]) for place, at in enumerate([*lasts, len(cuts.edges)])
     ]
     labels = (*(f"{code:.15g}" for code in cuts.special), *column.feature.words)
-    special = [_Band(cells[at], value=name) for at, name in enumerate(labels, cuts.shape.ordered)]
+    special = [_Band(bins[at], value=name) for at, name in enumerate(labels, cuts.shape.ordered)]
     markers = column.input.markers
-    gaps = [_Band(cells[column.gap], value=name) for name in (*(f"{each:.15g}" for each in markers), MISSING)]
+    gaps = [_Band(bins[column.gap], value=name) for name in (*(f"{each:.15g}" for each in markers), MISSING)]
     return [*ranges, *special, *gaps]
 
 
-def _rows(table: str, sides: list[tuple[str, list[_Band]]], margins: Floats, points: Floats) -> pa.Table:
-    sides = [*sides, *[("", [_Band(0)])] * (MOST_AXES - len(sides))]
-    places = np.indices([len(bands) for _, bands in sides]).reshape(MOST_AXES, -1)
+def _rows(table: str, axes: list[tuple[str, list[_Band]]], margins: Floats, points: Floats) -> pa.Table:
+    axes = [*axes, *[("", [_Band(0)])] * (MOST_AXES - len(axes))]
+    places = np.indices([len(bands) for _, bands in axes]).reshape(MOST_AXES, -1)
     columns = {"table": strings([table]).take(from_numpy(0 * places[0]))}
-    for number, ((name, bands), its) in enumerate(zip(sides, places, strict=True), 1):
+    for number, ((name, bands), its) in enumerate(zip(axes, places, strict=True), 1):
         columns[f"column_{number}"] = strings([name]).take(from_numpy(0 * its))
-        for part in _Band._fields[1:]:
-            columns[f"{part}_{number}"] = strings([getattr(band, part) for band in bands]).take(
+        for field in _Band._fields[1:]:
+            columns[f"{field}_{number}"] = strings([getattr(band, field) for band in bands]).take(
                 from_numpy(its)
             )
     columns |= {

@@ -1,7 +1,7 @@
-"""A model as one SELECT, in steps: each column's value and bin, each table's place, the margin, the policy.
+"""A model as one SELECT, in steps: each column's value and bin, the lookups, the margin and the policy.
 
-A table is a constant array, so a lookup costs the same however large it is. Its values are whole multiples of
-the grid, so their sum is exact.
+A lookup table is a constant array, so a lookup costs the same however large it is. Its values are whole
+multiples of `GRID`, so their sum is exact.
 """
 
 import math
@@ -22,7 +22,11 @@ _WIDEST_LOG_ODDS = 40  # PostgreSQL raises an error where EXP would underflow.
 
 
 def as_sql(formula: Formula, source: str, dialect: Dialect, origin: str) -> bytes:
-    """`source` is a table or a view, with dots between the parts of its name. `origin` names the version."""
+    """Write the query.
+
+    `source` is a table or a view, with dots between the parts of its name. `origin` names the version in a
+    comment.
+    """
     database, id_column = DATABASES[dialect], formula.card.id_column
     steps = _reading(database, formula) | _adding(database, formula) | _calibrating(formula)
     previous, written = ".".join(map(quoted_name, source.split("."))), list[str]()
@@ -50,8 +54,8 @@ def _reading(database: Database, formula: Formula) -> dict[str, list[str]]:
 
 def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
     scheme, columns = formula.tables.scheme, dict(enumerate(formula.inputs))
-    cells = [
-        f"{_cell(database, each, f'x{at}') if isinstance(each, Ranges) else f'x{at}'} AS c{at}"
+    bins = [
+        f"{_bin(database, each, f'x{at}') if isinstance(each, Ranges) else f'x{at}'} AS c{at}"
         for at, each in enumerate(formula.cut)
     ]
     lines = {
@@ -69,7 +73,7 @@ def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
     for table, term in enumerate(scheme.terms):
         values = scheme.table(formula.tables.values, table)
         place = " + ".join(
-            f"{math.prod(values.shape[side + 1 :])} * a{axis}" for side, axis in enumerate(term)
+            f"{math.prod(values.shape[position + 1 :])} * a{axis}" for position, axis in enumerate(term)
         )
         lookups.append(database.element(np.rint(values.ravel() / GRID).astype(np.int64).tolist(), place))
     looked_up = f"CAST({_sum(['0', *lookups])} AS DOUBLE PRECISION) / {round(1 / GRID)}"
@@ -78,7 +82,7 @@ def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
         "bins": [
             f"{unfamiliar} AS unfamiliar",
             f"{rejected} AS unreadable",
-            *cells,
+            *bins,
             *(f"{line} AS {name}" for name, line in lines.items()),
         ],
         "axes": ["unfamiliar", "unreadable", *axes, *lines],
@@ -86,8 +90,8 @@ def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
     }
 
 
-def _cell(database: Database, column: Ranges, value: str) -> str:
-    special = [f"WHEN {value} = {double(code)} THEN {cell}" for code, cell in column.special.items()]
+def _bin(database: Database, column: Ranges, value: str) -> str:
+    special = [f"WHEN {value} = {double(code)} THEN {number}" for code, number in column.special.items()]
     ranges = database.count_below(value, column.cuts.edges)
     return " ".join([f"CASE WHEN {value} IS NULL THEN {column.gap}", *special, f"ELSE {ranges} END"])
 

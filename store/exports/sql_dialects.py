@@ -1,4 +1,4 @@
-"""What each database needs written in its own way.
+"""The SQL expressions that differ between PostgreSQL, DuckDB and SQLite.
 
 A query is written without knowing its table, so each expression must be valid for a column of any type, and
 asks for that type as it runs. In the templates, `{0}` is the column and `{text}` is the column cast to text.
@@ -34,7 +34,7 @@ def double(value: float) -> str:
 
 
 def by_halving(value: str, edges: Sequence[str], answers: Sequence[str]) -> str:
-    """Find the answer that follows the last of the rising edges to be below the value."""
+    """Write a binary search that gives `answers[i]`, where i of the ascending `edges` are below the value."""
     if not edges:
         return answers[0]
     middle = len(edges) // 2
@@ -47,9 +47,9 @@ class Database(ABC):
     # This clause keeps a step from being merged into the next, which would work each value out many times.
     fence: ClassVar[str]
     infinity: ClassVar[str]
-    # The `WHEN` clauses that read each type of number as svmq does. A 4-byte 999.99 is 999.99, for example.
+    # These `WHEN` clauses read each type of number as svmq does. A 4-byte 999.99 is 999.99, for example.
     typed_numbers: ClassVar[str]
-    # The text that svmq reads from a value of any type. A decimal loses its trailing zeros, for example.
+    # This gives the text that svmq reads from a value of any type. A decimal loses its trailing zeros.
     typed_text: ClassVar[str]
 
     def quoted(self, text: str) -> str:
@@ -61,7 +61,7 @@ class Database(ABC):
         return {each: folded for each in letters if len(folded := each.casefold()) == 1 and folded != each}
 
     def lowered(self, text: str, other_cases: Mapping[str, str]) -> str:
-        """LOWER would depend on the database's locale, and differs from svmq in Greek and Turkish."""
+        """Fold a text's case. LOWER depends on the locale, and differs from svmq in Greek and Turkish."""
         before, after = (self.quoted("".join(each)) for each in (other_cases, other_cases.values()))
         return f"TRANSLATE({text}, {before}, {after})"
 
@@ -77,11 +77,11 @@ class Database(ABC):
 
     @abstractmethod
     def code_of(self, text: str, codes: Mapping[str, int]) -> str:
-        """Find a lowered text's code, or NULL. There may be thousands, so do not go through them all."""
+        """Look up a lowered text's code, or NULL. There may be thousands, so a linear search is too slow."""
 
     @abstractmethod
     def trimmed(self, text: str) -> str:
-        """Remove the spaces and invisible characters that svmq does."""
+        """Remove the spaces and invisible characters that svmq's reader removes."""
 
     @abstractmethod
     def parsed(self, text: str) -> str:
@@ -89,11 +89,11 @@ class Database(ABC):
 
     @abstractmethod
     def element(self, values: Sequence[int], place: str) -> str:
-        """Pick from constant whole numbers, counting from zero."""
+        """Pick the element at `place`, counting from zero, from a constant array of whole numbers."""
 
 
 def _postgresql_type(*names: str) -> str:
-    """COALESCE turns a domain into its base type."""
+    """Write a test of the column's type. COALESCE turns a domain into its base type."""
     return f"PG_TYPEOF(COALESCE({{0}}, NULL)) = ANY(CAST('{{{{{','.join(names)}}}}}' AS REGTYPE[]))"
 
 
@@ -124,13 +124,14 @@ class PostgreSQL(Database):
     )
 
     def quoted(self, text: str) -> str:
-        """With E, a backslash means the same under any setting."""
+        """Quote a text. In an E'...' string, a backslash means the same under any server setting."""
         return "E" + super().quoted(text.replace("\\", "\\\\")) if "\\" in text else super().quoted(text)
 
     def count_below(self, value: str, edges: Sequence[float]) -> str:
-        """Over a large table PostgreSQL compiles the query, which takes minutes if each edge is a branch.
+        """Count the edges below a value with WIDTH_BUCKET.
 
-        WIDTH_BUCKET counts the edges that equal the value too, so it is given both with their signs changed.
+        Over a large table PostgreSQL compiles the query, which takes minutes if each edge is a branch.
+        WIDTH_BUCKET also counts the edges that equal the value, so it is given both with their signs changed.
         """
         return f"({len(edges)} - WIDTH_BUCKET(-{value}, {_doubles(-each for each in reversed(edges))}))"
 
@@ -178,7 +179,7 @@ class DuckDB(Database):
     )
 
     def code_of(self, text: str, codes: Mapping[str, int]) -> str:
-        """The planner makes a hash join of the subquery, which is worth it only for many texts."""
+        """Use a subquery only for many texts, where the hash join that the planner makes of it pays."""
         if len(codes) <= _FEW_TEXTS:
             place = f"LIST_POSITION([{','.join(map(self.quoted, codes))}], {text})"
             return self.element(list(codes.values()), f"{place} - 1")
@@ -208,16 +209,17 @@ class SQLite(Database):
     )
 
     def other_cases(self, texts: Sequence[str]) -> dict[str, str]:
-        """SQLite has no TRANSLATE, and its LOWER knows only these letters."""
+        """Map only the ASCII letters, as SQLite has no TRANSLATE and its LOWER knows no others."""
         return dict(zip(ascii_uppercase, ascii_lowercase, strict=True))
 
     def lowered(self, text: str, other_cases: Mapping[str, str]) -> str:
         return f"LOWER({text})"
 
     def code_of(self, text: str, codes: Mapping[str, int]) -> str:
-        """Halving finds a short list of codes, each followed by its text between an A and a Z.
+        """Find a short list by binary search, and then find the text in that list.
 
-        The text was lowered, so it holds no capital. A constant for each text would take minutes to prepare.
+        In a list, each code is followed by its text between an A and a Z. The text was lowered, so it holds
+        no capital. A constant for each text would take minutes to prepare.
         """
         keys, width = sorted(codes), len(str(max(codes.values())))
         groups = [keys[at : at + _FEW_TEXTS] for at in range(0, len(keys), _FEW_TEXTS)]
@@ -237,7 +239,7 @@ class SQLite(Database):
         return f"CASE WHEN CAST({text} AS NUMERIC) = {text} THEN CAST({text} AS REAL) END"
 
     def element(self, values: Sequence[int], place: str) -> str:
-        """SQLite has no arrays, but finds a place in a blob at once."""
+        """Cut the element from a blob of fixed-width numbers, as SQLite has no arrays."""
         width = max(len(str(value)) for value in values)
         digits = "".join(str(value).rjust(width) for value in values)
         return f"CAST(SUBSTR(CAST('{digits}' AS BLOB), 1 + {width} * ({place}), {width}) AS INTEGER)"

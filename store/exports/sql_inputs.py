@@ -19,7 +19,8 @@ _WHOLE_CODE = re.compile(f"0*([0-9]+)(?:{'|'.join(map(re.escape, _ZERO_DECIMALS)
 class Reading(NamedTuple):
     """The expressions for one column in three steps of the query, each of which sees the one before.
 
-    They end in a category's code or a number. That is NULL for a gap, and infinite if it cannot be read.
+    The last gives a category's code or a number. A number is NULL if it is missing, and infinite if it cannot
+    be read.
     """
 
     typed: str
@@ -68,12 +69,12 @@ def _number(database: Database, column: NumberInput, source: str) -> str:
     whens = " ".join(f"WHEN {at} THEN {value}" for at, value in enumerate(distinct))
     return (
         f"CASE WHEN {source} IS NULL THEN NULL\n    {database.typed_numbers.format(source, text=text)}\n"
-        f"    ELSE COALESCE({database.parsed(_undressed(database, text))},\n"
+        f"    ELSE COALESCE({database.parsed(_without_formatting(database, text))},\n"
         f"      CASE {place} {whens} ELSE {database.infinity} END) END"
     )
 
 
-def _undressed(database: Database, text: str) -> str:
+def _without_formatting(database: Database, text: str) -> str:
     """Drop currency signs, and commas that can only group digits. The comma of 1,234 may be a decimal one."""
     grouped = " OR ".join(f"{text} LIKE '{each}'" for each in ("%,___.%", "%,___,___%", "%$%,___"))
     bare = f"REPLACE({database.trimmed(text)}, CASE WHEN {grouped} THEN ',' ELSE '' END, '')"

@@ -1,4 +1,4 @@
-"""Writing a version in the form that was asked for."""
+"""Exporting a version in the format that was asked for."""
 
 from importlib.util import find_spec
 

@@ -21,13 +21,13 @@ def aliases_of(session: Session, model: str) -> dict[str, Alias]:
 
 
 def versions_of(session: Session, model: str) -> list[ModelVersion]:
-    """Newest first."""
+    """Return a model's versions, newest first."""
     return list(
         session.scalars(select(ModelVersion).filter_by(model=model).order_by(ModelVersion.version.desc()))
     )
 
 
 def version_numbers(session: Session, model: str) -> list[int]:
-    """Newest first."""
+    """Return the numbers of a model's versions, newest first."""
     numbers = select(ModelVersion.version).filter_by(model=model)
     return list(session.scalars(numbers.order_by(ModelVersion.version.desc())))

@@ -1,4 +1,4 @@
-"""The evidence around a change of champion: the gate before it, and the runs behind it."""
+"""The promotion gate, which compares a version with the champion on labelled rows."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,8 @@ from svmq.store.registry import versions
 def judge(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
     """Require that an evaluation shows this version fit to take over from today's champion.
 
-    Returns what was found, in words. To act on that, lock the model first.
+    Returns the finding in words. Raises HeldError if the version fails the gate, and ConflictError if the job
+    is no such evaluation. A caller that will act on the finding must lock the model first.
     """
     name = versions.model_name(ref)
     version, champion = versions.resolve(session, ref), versions.resolve(session, name)

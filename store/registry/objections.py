@@ -16,19 +16,19 @@ from svmq.store.registry.versions import CHAMPION, FALLBACK, other_aliases, reso
 
 
 def objections(session: Session, version: ModelVersion, alias: str, as_canary: bool = False) -> list[str]:
-    """All that --force would overrule in giving a version this alias, so that one never hides another."""
+    """List every objection to giving a version this alias, so that --force overrules none unseen."""
     stands_in, found = as_canary or alias == FALLBACK, []
     if version.version in withdrawals(session, version.model):
         found.append("it was withdrawn by a rollback")
     if (stands_in or alias == CHAMPION) and (doubt := _card(version).unconverged()):
         found.append(doubt)
-    if stands_in:  # It gets requests that were written for the champion.
+    if stands_in:  # A canary or a fallback gets requests that were written for the champion.
         found += breaking_changes(_card(resolve(session, version.model)), _card(version), "the champion")
     return found + _breakages(session, version, alias)
 
 
 def rollback_warnings(session: Session, name: str) -> list[str]:
-    """What a person would have to see to after a rollback made now."""
+    """List the callers and schedules that would need attention after a rollback made now."""
     if (number := rollback_target(session, name)) is None:
         return []
     champion, target = resolve(session, name), resolve(session, f"{name}:{number}")
@@ -47,7 +47,7 @@ def rollback_warnings(session: Session, name: str) -> list[str]:
 
 
 def _breakages(session: Session, version: ModelVersion, alias: str) -> list[str]:
-    """How those who use an alias would be let down if it moved to this version."""
+    """Describe how the alias's callers and schedules would break if it moved to this version."""
     if session.get(Alias, (version.model, alias)) is None:
         return []
     holder = resolve(session, f"{version.model}@{alias}")
@@ -62,7 +62,7 @@ def _breakages(session: Session, version: ModelVersion, alias: str) -> list[str]
 
 
 def _unfit_tables(session: Session, old: ModelCard, new: ModelCard, model: str, alias: str) -> Iterator[str]:
-    """svmq never alters a table that a schedule adds its scores to."""
+    """Name the score columns that a schedule's output table lacks, since svmq never alters such a table."""
     for schedule in schedules_of(session, model, alias):
         spec = ScheduleSpec.model_validate(schedule.spec)
         had = spec.score_columns(old.score_layout)

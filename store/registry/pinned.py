@@ -1,4 +1,4 @@
-"""A version as a job or a request holds on to it."""
+"""A model version that is fixed for the length of a job or a request."""
 
 from functools import lru_cache
 from typing import Self

@@ -1,4 +1,4 @@
-"""Which version a new one inherits from, and is compared with."""
+"""Finding the version that a new one inherits from and is compared with."""
 
 from collections.abc import Collection
 
@@ -17,7 +17,7 @@ from svmq.store.registry.versions import CHAMPION, latest_version
 
 
 def predecessor_for(session: Session, spec: FitSpec, columns: Collection[str]) -> Predecessor | None:
-    """Give what a training on a file with these columns may inherit, after --fresh and --unset."""
+    """Return what a training on a file with these columns may inherit, after --fresh and --unset."""
     unsets = [Unset.parse(text) for text in spec.unset]
     predecessor = None if spec.fresh else find_predecessor(session, spec.name)
     return predecessor and forget(predecessor, unsets, columns)
@@ -38,7 +38,7 @@ def compare_with_champion(session: Session, name: str, card: ModelCard) -> Diffe
 
 
 def declared_of(session: Session, version: ModelVersion) -> Declared:
-    """A card of format 1 does not say what was declared, but the job that made it does."""
+    """Return what the user declared. A card of format 1 lacks it, so it then comes from the job's spec."""
     asked = session.get_one(Job, version.job_id).spec if version.job_id else {}
     return ModelCard.model_validate(version.card).declared or Declared.among(asked)
 
@@ -49,7 +49,10 @@ def _champion_or_latest(session: Session, name: str) -> ModelVersion | None:
 
 
 def _early_form(session: Session, version: ModelVersion) -> Json:
-    """A card before format 3 does not say which options were named, but the job that trained it does."""
+    """Return the model options that the user named, for a card before format 3, which does not list them.
+
+    They come from the job that trained the version or, for an imported one, from the card's settings.
+    """
     card = ModelCard.model_validate(version.card)
     if version.job_id is None:
         return form_shown_by(card.params)

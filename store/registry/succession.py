@@ -1,4 +1,4 @@
-"""What a model's history says: which versions are withdrawn, and which one a rollback would restore."""
+"""Reading a model's history for the versions that are withdrawn, and for the one a rollback would restore."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -7,7 +7,7 @@ from svmq.store.db.tables import AliasChange
 
 CHAMPION = "champion"
 ROLLBACK = "rollback"
-# The version loses the alias, and no other gets it. `version` and `previous_version` are both that version.
+# A version loses the alias, and no other gets it. The change names it as `version` and `previous_version`.
 REMOVE = "remove"
 
 
@@ -16,7 +16,7 @@ def changes_of(session: Session, model: str) -> list[AliasChange]:
 
 
 def withdrawals(session: Session, model: str) -> dict[int, AliasChange]:
-    """Each withdrawn version with its rollback. It stays withdrawn until it is given an alias again."""
+    """Map each withdrawn version to its rollback. It stays withdrawn until it is given an alias again."""
     withdrawn: dict[int, AliasChange] = {}
     for change in changes_of(session, model):
         if change.version != change.previous_version:
@@ -27,7 +27,7 @@ def withdrawals(session: Session, model: str) -> dict[int, AliasChange]:
 
 
 def rollback_target(session: Session, model: str) -> int | None:
-    """The latest champion before today's that has not been rolled back since."""
+    """Return the latest champion before today's that has not been rolled back since."""
     champions: list[int] = []
     for change in changes_of(session, model):
         if change.action == ROLLBACK:

@@ -19,6 +19,8 @@ LATENCY_RATIO = 1.2
 
 
 class Bin(NamedTuple):
+    """Requests are counted by version and by step of latency, as in a histogram."""
+
     model: str
     version: int
     latency_step: int
@@ -40,10 +42,11 @@ class Sums:
 
 
 class VersionTraffic(Record):
-    """Of the `requests`, `failures` were the version's fault, and the `refused` did not suit it.
+    """A summary of one version's online requests.
 
-    `rows` were scored, and `rejected_rows` were not. `mean_score` is the mean probability of the positive
-    label or, of many classes, of the prediction.
+    Among the `requests`, `failures` were the version's fault, and `refused` ones were the caller's. `rows`
+    were scored, and `rejected_rows` could not be. `mean_score` is the mean probability of the positive label
+    or, with more than two classes, of the predicted one.
     """
 
     version: int
@@ -68,7 +71,7 @@ def add_traffic(session: Session, bins: Mapping[Bin, Sums]) -> None:
 
 
 def begin_afresh(session: Session, model: str, moment: float) -> None:
-    """Count the hour's requests so far with the hour before, so that it holds only what comes after."""
+    """Move this hour's counts so far to the hour before, so that a new trial is counted from `moment`."""
     hour, bins = int(moment // 3600), defaultdict[Bin, Sums](Sums)
     for row in session.scalars(delete(Traffic).filter_by(model=model, hour=hour).returning(Traffic)):
         bins[Bin(model, row.version, row.latency_step)].add(row)
@@ -79,7 +82,7 @@ def begin_afresh(session: Session, model: str, moment: float) -> None:
 def _add(session: Session, bins: Mapping[Bin, Sums], hour: int) -> None:
     adding = upsert(session, Traffic)
     totals = {name: getattr(Traffic, name) + adding.excluded[name] for name in vars(Sums())}
-    # In one order, so that two processes cannot deadlock.
+    # The rows are always written in one order, so that two processes cannot deadlock.
     rows = [{**place._asdict(), "hour": hour, **asdict(bins[place])} for place in sorted(bins)]
     session.connection().execute(
         adding.on_conflict_do_update(index_elements=[*Bin._fields, "hour"], set_=totals), rows
@@ -87,14 +90,14 @@ def _add(session: Session, bins: Mapping[Bin, Sums], hour: int) -> None:
 
 
 def requests_ever(session: Session, model: str, version: int) -> int:
-    """As far as they have not been pruned."""
+    """Count all the requests that a version has had, apart from any that were pruned."""
     return int(
         session.scalar(select(func.sum(Traffic.requests)).filter_by(model=model, version=version)) or 0
     )
 
 
 def traffic_since(session: Session, model: str, moment: float) -> list[VersionTraffic]:
-    """From the start of that moment's hour."""
+    """Summarise each version's traffic from the start of the hour in which `moment` lies."""
     recent = _since(model, moment)
     by_version = defaultdict(list)
     for row in session.scalars(recent.order_by(Traffic.version, Traffic.latency_step)):
@@ -103,7 +106,10 @@ def traffic_since(session: Session, model: str, moment: float) -> list[VersionTr
 
 
 def failing_hours(session: Session, model: str, version: int, share: float) -> list[tuple[int, int, int]]:
-    """The hour, failures and requests of its latest hours, back to the last with under this share failed."""
+    """Return (hour, failures, requests) for the hours in which a version has been failing, newest first.
+
+    The list ends before the first hour in which less than `share` of the requests failed, or at 24 hours.
+    """
     counted = func.sum(Traffic.requests) - func.sum(Traffic.refused)
     by_hour = select(Traffic.hour, func.sum(Traffic.failures), counted).filter_by(
         model=model, version=version

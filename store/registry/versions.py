@@ -32,7 +32,7 @@ class NewVersion:
 
 @dataclass(frozen=True)
 class Trial:
-    """A running canary: the challenger, and its share of online requests."""
+    """A running canary, which is the challenger's version with its share of online requests."""
 
     version: int
     share: float
@@ -73,7 +73,7 @@ def model_name(ref: str) -> str:
 
 
 def resolve(session: Session, ref: str) -> ModelVersion:
-    """The version that `credit`, `credit@challenger` or `credit:3` stands for now."""
+    """Return the version that `credit`, `credit@challenger` or `credit:3` stands for now."""
     parts = _parse(ref)
     name = get_model(session, parts["name"]).name
     if parts["version"]:
@@ -111,18 +111,19 @@ def running_trial(session: Session, name: str) -> Trial | None:
 
 
 def trial_start(session: Session, name: str) -> float | None:
-    """When the running canary got its present share."""
+    """Return the time at which the running canary got its present share, or None if none is running."""
     if running_trial(session, name) is None:
         return None
     return [change for change in history(session, name) if change.alias == CHALLENGER][-1].created_at
 
 
 def cautions(version: ModelVersion) -> list[str]:
-    """What a person should know before using a version. None of it needs --force."""
+    """List what a person should know before using a version. None of it needs --force."""
     return feature_cautions(version.card["columns"])
 
 
 def other_aliases(session: Session, champion: ModelVersion) -> list[Alias]:
+    """Return the aliases that the champion holds besides `champion`."""
     held = select(Alias).filter_by(model=champion.model, version=champion.version)
     return list(session.scalars(held.where(Alias.alias != CHAMPION).order_by(Alias.alias)))
 
@@ -139,4 +140,5 @@ def _parse(ref: str) -> re.Match[str]:
 
 
 def lock_model(session: Session, name: str) -> None:
+    """Make other changes to this model's versions and aliases wait until the transaction ends."""
     session.refresh(get_model(session, name), with_for_update={"key_share": True})

@@ -1,4 +1,4 @@
-"""The `svmq` command as `svmq up` runs it for each part: it ends when `svmq up` does."""
+"""The `svmq` command as `svmq up` runs it for each service, so that it ends when `svmq up` does."""
 
 from svmq.cli.main import main
 from svmq.host.children import die_with_parent

@@ -24,7 +24,7 @@ commands = typer.Typer()
 
 TARGET = "creditability"
 SHOWN_ROWS = 5
-# What a credit committee would lay down.
+# These are rules such as a credit committee would lay down.
 RULES: dict[str, Any] = {
     "increasing": [
         "duration_in_month",

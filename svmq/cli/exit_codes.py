@@ -13,5 +13,5 @@ EXIT_CODES: dict[type[errors.SvmqError], int] = {
 
 
 def exit_code_of(error: errors.SvmqError) -> int:
-    """That of its nearest ancestor in the table."""
+    """Return the code of the error's class, or else of its nearest ancestor in `EXIT_CODES`."""
     return next(EXIT_CODES[kind] for kind in type(error).__mro__ if kind in EXIT_CODES)

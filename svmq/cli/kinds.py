@@ -26,7 +26,10 @@ Result = TypeVar("Result", bound=JobResult)
 
 @dataclass(frozen=True)
 class Display(Generic[Result]):
-    """`warnings` follow the result's notes, even with --json. `holds` are why a gate held the job."""
+    """How to read and print one kind of result.
+
+    `warnings` are printed after the result's notes, even with --json. `holds` say why a gate held the job.
+    """
 
     record: type[Result]
     show: Callable[[Result], None]

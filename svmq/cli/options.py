@@ -41,6 +41,7 @@ Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 
 
 def text(metavar: str, help_text: str, *names: str) -> Any:
+    """Declare an option whose default, if it has one, is written in its help text."""
     return Option(*names, metavar=metavar, help=help_text, show_default=False)
 
 
@@ -112,6 +113,7 @@ class Submitting(Group):
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the fields of each `Group` parameter as options, and pass them back as that group."""
     parameters = inspect.signature(command).parameters.values()
     groups = {
         p.name: p.annotation

@@ -1,4 +1,4 @@
-"""Segments, for people."""
+"""The segments of a result, as the terminal shows them."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -17,7 +17,7 @@ def percent(share: float | None) -> str:
 
 
 def show_segments(segments: Sequence["Segment"]) -> None:
-    """The largest of each column, and any other that stands out."""
+    """Show each column's largest segments, and any other that stands out."""
     for column, group in groupby(segments, lambda segment: segment.column):
         its = list(group)
         largest = {each.value for each in sorted(its, key=lambda each: -each.rows)[:SHOWN_SEGMENTS]}

@@ -1,4 +1,4 @@
-"""The commands that run the service, or one part of it."""
+"""The commands that run the whole service, or one of its processes."""
 
 from typing import Annotated
 

@@ -19,7 +19,7 @@ PIPED_WIDTH = 200
 
 
 class Styled(NamedTuple):
-    """A table's cell that has a colour of its own."""
+    """A value in a printed table that has a colour of its own."""
 
     text: str
     style: str
@@ -37,17 +37,19 @@ def console(stderr: bool = False) -> "Console":
 
 
 def plain(value: object) -> str:
-    """Text that cannot move the cursor or recolour the terminal."""
+    """Return a value as text that cannot move the cursor or recolour the terminal."""
     if isinstance(value, float):
         return f"{value:.6g}"
     return "" if value is None else _CONTROL.sub("\N{REPLACEMENT CHARACTER}", str(value))
 
 
 def say(message: str, style: str = "") -> None:
+    """Print a message on standard error."""
     console(stderr=True).print(plain(message), style=style, soft_wrap=True)
 
 
 def show(line: str = "", style: str = "") -> None:
+    """Print a line of the result on standard output."""
     console().print(plain(line), style=style, soft_wrap=True)
 
 
@@ -91,6 +93,7 @@ def show_facts(facts: dict[str, object]) -> None:
 
 
 def emit(value: T, as_json: bool, for_people: Callable[[T], Any]) -> None:
+    """Print a command's answer, as JSON or through `for_people`."""
     if as_json:
         print(json.dumps(value, indent=2), flush=True)
     else:

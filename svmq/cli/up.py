@@ -1,11 +1,11 @@
-"""`svmq up`: every part of the service, each in a process of its own."""
+"""`svmq up`, which runs the API, a worker, a scheduler and Flower, each in a process of its own."""
 
 import socket
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from svmq.cli.parts import RunningPart, stop_all
+from svmq.cli.processes import RunningProcess, stop_all
 from svmq.cli.terminal import say, show
 from svmq.core.errors import UsageError
 from svmq.core.specs.roles import Role
@@ -37,12 +37,12 @@ def run_everything(settings: Settings, host: str, port: int, flower_port: int, a
             "allowed_roots": ",".join(roots),
         }
     )
-    api = RunningPart(settings, "api", "--host", host, "--port", str(port))
-    parts = [
+    api = RunningProcess(settings, "api", "--host", host, "--port", str(port))
+    processes = [
         api,
-        RunningPart(settings, "worker"),
-        RunningPart(settings, "scheduler"),
-        RunningPart(settings, "flower", "--port", str(flower_port)),
+        RunningProcess(settings, "worker"),
+        RunningProcess(settings, "scheduler"),
+        RunningProcess(settings, "flower", "--port", str(flower_port)),
     ]
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     try:
@@ -52,13 +52,13 @@ def run_everything(settings: Settings, host: str, port: int, flower_port: int, a
             time.sleep(POLL_SECONDS)
         _welcome(settings, f"[{address}]" if ":" in address else address, port)
         while True:
-            for part in parts:
-                part.keep_running()
+            for process in processes:
+                process.keep_running()
             time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:
         say("Stopping once the running tasks end. Ctrl-C again leaves them for the next start.")
     finally:
-        stop_all(parts)
+        stop_all(processes)
 
 
 def _as_root(address: str) -> str:

@@ -96,7 +96,7 @@ def _hint(job: "Job") -> str | None:
 
 
 class _Display:
-    """Live bars on a terminal; in a log, a line now and then."""
+    """A job's progress, shown as live bars on a terminal and as an occasional line in a log."""
 
     def __init__(self) -> None:
         from rich import live, progress

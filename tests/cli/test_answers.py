@@ -14,8 +14,8 @@ def test_starting_the_command_defines_no_answer():
 
 
 def test_reading_an_answer_loads_nothing_of_the_service():
-    loaded = modules_after(
-        "from svmq.api.views import audit_answers, job_answers, key_answers, schedule_answers"
-    )
+    answers = "audit_answers, job_answers, key_answers, schedule_answers"
+
+    loaded = modules_after(f"from svmq.api.views import {answers}")
 
     assert not {"fastapi", "sqlalchemy", "numpy", "svmq.store"} & loaded

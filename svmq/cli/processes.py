@@ -1,4 +1,4 @@
-"""The parts of the service that `svmq up` runs, each of which is started again if it dies."""
+"""The processes that `svmq up` runs, each of which is started again if it dies."""
 
 import time
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ RESTART_SECONDS = 1
 LONGEST_RESTART_SECONDS = 60
 
 
-class RunningPart:
+class RunningProcess:
     """The command `svmq arguments`, in a child process."""
 
     def __init__(self, settings: Settings, *arguments: str) -> None:
@@ -22,7 +22,10 @@ class RunningPart:
         self._start()
 
     def keep_running(self) -> None:
-        """To be called again and again. A part that keeps dying young waits twice as long each time."""
+        """Restart the process if it has died. Call this repeatedly.
+
+        A process that keeps dying soon after its start waits twice as long each time.
+        """
         if not self.child.has_stopped():
             return
         now = time.monotonic()
@@ -46,12 +49,12 @@ class RunningPart:
         self.child = Child("svmq.cli.as_child", *self._arguments, environment=self._environment)
 
 
-def stop_all(parts: Sequence[RunningPart]) -> None:
-    """Let each part finish its work, unless Ctrl-C comes first."""
+def stop_all(processes: Sequence[RunningProcess]) -> None:
+    """Let each process finish its work, unless Ctrl-C comes first."""
     with suppress(KeyboardInterrupt):
-        for part in parts:
-            part.child.ask_to_stop()
-        for part in parts:
-            part.child.wait()
-    for part in parts:
-        part.child.kill()
+        for process in processes:
+            process.child.ask_to_stop()
+        for process in processes:
+            process.child.wait()
+    for process in processes:
+        process.child.kill()
