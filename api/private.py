@@ -4,7 +4,9 @@ import asyncio
 import socket
 import tempfile
 import threading
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import uvicorn
 
@@ -12,13 +14,18 @@ from svmq.api.app import Application
 from svmq.core.specs.roles import Role
 from svmq.host.resources import local_user
 from svmq.store.access.keys import Caller
+from svmq.store.ledger.jobs import get_job, is_unfinished
 from svmq.store.store import Store
+
+if TYPE_CHECKING:
+    from svmq.worker.kinds.scoring.stored_scores import StoredScores
 
 SECONDS_TO_STOP = 1
 
 
 class PrivateServer:
     def __init__(self, store: Store) -> None:
+        self._store = store
         # The socket is not in the home folder, whose path may be too long for a socket.
         self._folder = tempfile.TemporaryDirectory(prefix="svmq-")
         self.socket_path = str(Path(self._folder.name, "api"))
@@ -33,6 +40,23 @@ class PrivateServer:
         self._thread = threading.Thread(target=self._run, args=(listener,), daemon=True)
         self._thread.start()
 
+    def await_end(self, job_id: str, seconds: float, every: float) -> None:
+        """Return as soon as the job has ended, or after `seconds`. This costs far less than a request."""
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            time.sleep(every)
+            with self._store.database.read() as session:
+                if not is_unfinished(session, job_id):
+                    return
+
+    def scores(self, job_id: str, decimal_comma: bool | None) -> "StoredScores":
+        """Return the scores that the route would send, without copying them through the socket."""
+        from svmq.worker.kinds.scoring.stored_scores import StoredScores  # Few commands need it.
+
+        self._store.files.require_present()
+        with self._store.database.read() as session:
+            return StoredScores(session, self._store.files, get_job(session, job_id), decimal_comma)
+
     def close(self) -> None:
         """Stop the server and wait for it, as a thread in native code can crash an exiting interpreter."""
         self._loop.call_soon_threadsafe(self._closing.set_result, None)
@@ -44,7 +68,7 @@ class PrivateServer:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
-        """Serve until `close` is called. Uvicorn's own shutdown pauses twice, which would slow every command."""
+        """Serve until `close` is called. Uvicorn's own shutdown pauses twice, and would slow a command."""
         serving = asyncio.create_task(self._server.serve([listener]))
         await asyncio.wait([serving, self._closing], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)
