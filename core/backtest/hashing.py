@@ -1,4 +1,4 @@
-"""A 64-bit hash of each of many texts."""
+"""A compiled 64-bit hash of many texts at once, by which a back-test matches ids."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from svmq.core.compute.compiler import compiled
 
 @compiled
 def hash_texts(data: Array, offsets: Array, out: Array) -> None:
-    """Text i is the bytes of `data` from `offsets[i]` to `offsets[i + 1]`."""
+    """Write each text's hash to `out`. Text i is `data[offsets[i] : offsets[i + 1]]`."""
     for i in range(len(out)):
         state = np.uint64(0x9E3779B97F4A7C15)
         for at in range(offsets[i], offsets[i + 1]):

@@ -1,4 +1,4 @@
-"""How the hot loops are compiled and cached."""
+"""The decorators that compile the hot loops with Numba, and the disk cache that keeps the compiled code."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba notices a change only in the file that defines a function. Compiled code calls nothing outside its
-# own file but what these hold, so naming the cache after them rules out stale code.
+# Numba notices a change only in the file that defines a function. Compiled code calls nothing outside its own
+# file except these files, so naming the cache after their content rules out stale code.
 _SHARED_FILES = "compiler.py", "lanes.py", "formula.py"
 _SHARED_SOURCE = b"".join((files(__package__) / name).read_bytes() for name in _SHARED_FILES)
 _FINGERPRINT = hashlib.sha256(_SHARED_SOURCE).hexdigest()[:8]
@@ -22,7 +22,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_n
 
 
 class _Files:
-    """One loop's files in the cache, each named after all that decides its content.
+    """One loop's cache files, each named by a hash of everything that decides its content.
 
     Numba numbers them instead, and writes its index first. Two processes that save at once, or one that stops
     midway, can then leave the index pointing at another signature's code, or at an older release's.
@@ -49,7 +49,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first spend half a second on its compiler, which a cached loop does not need."""
+        """Load a cached loop without starting Numba's compiler, which would take half a second."""
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
@@ -59,7 +59,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 def compiled(function: Function) -> Function:
-    """A loop that Python calls. It releases the GIL, checks no index, and is cached on disk."""
+    """Compile a loop that Python calls. It releases the GIL, checks no index, and is cached on disk."""
     function.__qualname__ += f"_{_FINGERPRINT}"
     loop = numba.njit(**_OPTIONS)(function)
     loop._cache = _Cache(function)
@@ -67,12 +67,12 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A part of a compiled loop, which is cached along with that loop."""
+    """Compile a helper that is inlined into compiled loops, and cached along with them."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def load_runtime() -> None:
-    """Pay now for what Numba does at a process's first compiled call."""
+    """Start Numba's runtime now, so that the process's first real compiled call does not wait for it."""
     _do_nothing()
 
 

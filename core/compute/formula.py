@@ -1,6 +1,8 @@
-"""A built-in kernel's values between one tile of rows and a few sources: the innermost loops.
+"""The innermost loops, which compute a built-in kernel's values between a tile of rows and a few others.
 
-Distances come from differences, since |x|^2 + |z|^2 - 2 x.z cancels in float32.
+A *tile* is LANES rows, one in each vector lane, and the *sources* are the rows that it is compared with (see
+core/parts/kernel/compute/tiles.py). Distances come from differences, since |x|^2 + |z|^2 - 2 x.z cancels in
+float32.
 """
 
 import math
@@ -58,7 +60,7 @@ class Tiles(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """One tile's sparse block, spelled out: column j is `values[places[j]]`, and place 0 is all zeros."""
+    """One tile's sparse block in dense form. Column j is `values[places[j]]`, and place 0 is all zeros."""
 
     places: Ints
     values: Array
@@ -66,7 +68,7 @@ class Panel(NamedTuple):
 
 @inlined
 def _add_term(kind: int, x: Lanes, z: float, total: Lanes) -> Lanes:
-    """Add one column's part of the distance or dot product."""
+    """Add one column's term of the distance or dot product."""
     if kind == _LAPLACIAN:
         return total + magnitude(x - z)
     if kind == _RBF:
@@ -76,7 +78,7 @@ def _add_term(kind: int, x: Lanes, z: float, total: Lanes) -> Lanes:
 
 @inlined
 def _compare_numbers(kind: int, tiles: Tiles, tile: int, packed: Packed, sources: Ints, out: Array) -> None:
-    """Distances or dot products over the numbers, for several sources to each load of the tile.
+    """Compute distances or dot products over the dense numbers, for several sources per load of the tile.
 
     Four sums fill the registers in float32, and two do in float64. The test is settled when compiling.
     """
@@ -124,9 +126,10 @@ def _compare_bits(
 
 @inlined
 def _compare_sparse(kind: int, norms: Lanes, panel: Panel, packed: Packed, sources: Ints, out: Array) -> None:
-    """Add the sparse block's part, visiting only the columns that a source has.
+    """Add the sparse block's terms, visiting only the columns that a source has.
 
-    The targets' distance from zero is right for all other columns, so these replace their share of it.
+    A target's distance from zero is already right in all other columns, so only these columns' terms are
+    replaced.
     """
     zero = full_like(out, 0)
     for s in range(len(sources)):
@@ -134,7 +137,7 @@ def _compare_sparse(kind: int, norms: Lanes, panel: Panel, packed: Packed, sourc
         for entry in range(item(packed.starts, sources[s]), item(packed.starts, sources[s] + 1)):
             x = load(panel.values, (item(panel.places, item(packed.columns, entry)), 0))
             shared = _add_term(kind, x, item(packed.values, entry), shared)
-            # Rounded just as the norms were, so that a row is at distance zero from itself.
+            # This is rounded just as the norms were, so that a row is at distance zero from itself.
             replaced = replaced + (magnitude(x) if kind == _LAPLACIAN else x * x)
         if kind <= _RBF:
             shared = shared + maximum(zero, norms - replaced)
@@ -166,7 +169,7 @@ def _apply_kernel(formula: Formula, count: int, out: Array) -> None:
 def evaluate(
     formula: Formula, tiles: Tiles, tile: int, packed: Packed, sources: Ints, panel: Panel, out: Array
 ) -> None:
-    """Set `out[s]` to the kernel values between one tile and source s. Its rows come in fours."""
+    """Set `out[s]` to the kernel values between one tile and source s. `out` has a multiple of 4 rows."""
     # Each kind is spelled out so that it gets loops of its own, with no test inside them.
     if formula.kind == _LAPLACIAN:
         _compare_numbers(_LAPLACIAN, tiles, tile, packed, sources, out)
@@ -186,6 +189,7 @@ def evaluate(
 
 @inlined
 def spell_out(tiles: Tiles, tile: int, panel: Panel) -> None:
+    """Copy a tile's sparse values into the panel."""
     packed, used = tiles.packed, 0
     for lane in range(LANES if packed.sparse_width else 0):
         row = tiles.rows[tile * LANES + lane]
@@ -200,6 +204,7 @@ def spell_out(tiles: Tiles, tile: int, panel: Panel) -> None:
 
 @inlined
 def erase(tiles: Tiles, tile: int, panel: Panel) -> None:
+    """Clear what `spell_out` wrote, so that the panel can take another tile."""
     packed = tiles.packed
     for lane in range(LANES if packed.sparse_width else 0):
         row = tiles.rows[tile * LANES + lane]

@@ -1,4 +1,4 @@
-"""Short vectors as values in compiled code.
+"""SIMD vectors for compiled code, as a Numba type with its operations.
 
 A `Lanes` holds LANES numbers in registers. Arithmetic acts on each lane alone, and a scalar operand stands
 for itself in every lane. The operations are generic LLVM, which picks the instructions for the CPU at hand.
@@ -20,7 +20,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 Lanes: TypeAlias = Any
 
-# Two registers of float32, so that four vectors keep eight sums in flight, which hides their latency.
+# A vector is two registers of float32. Four vectors then keep eight sums in flight, which hides latency.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 32 if "+avx512f" in _FEATURES else 16
 SQUARE = 4
@@ -29,7 +29,7 @@ _INT32 = ir.IntType(32)
 
 
 def padded(count: int) -> int:
-    """`count` rounded up to whole vectors."""
+    """Round `count` up to a whole number of vectors."""
     return -(-count // LANES) * LANES
 
 
@@ -55,7 +55,7 @@ class _Emitter:
         return self.context.get_value_type(_LanesType(dtype))
 
     def spread(self, value: Any, kind: Any, dtype: Any) -> Any:
-        """`value`, a scalar or a vector of Numba type `kind`, as a vector of `dtype`."""
+        """Convert `value`, a scalar or a vector of Numba type `kind`, to a vector of `dtype`."""
         if isinstance(kind, _LanesType):
             return value if kind.dtype == dtype else self.builder.fpext(value, self.vector(dtype))
         blank = ir.Constant(self.vector(dtype), ir.Undefined)
@@ -75,7 +75,10 @@ class _Emitter:
         return self.builder.call(function, vectors)
 
     def address(self, array: Any, index: Any, argument: int = 0) -> Any:
-        """A pointer to `array[index]`, these being the arguments from `argument` on. No index is negative."""
+        """Return a pointer to `array[index]`, which are the arguments from `argument` on.
+
+        No index may be negative.
+        """
         array_type, index_type = self.signature.args[argument : argument + 2]
         if isinstance(index_type, types.BaseTuple):
             parts = list(zip(cgutils.unpack_tuple(self.builder, index), index_type, strict=True))
@@ -118,7 +121,7 @@ def _define(name: Any, returns: Callable[..., Any], emit: Callable[..., Any], *f
 
 
 def _operation(returns: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Turns `emit(emitter, *arguments)` into a function that compiled code calls with those arguments."""
+    """Turn `emit(emitter, *arguments)` into a function that compiled code calls with those arguments."""
 
     def define(emit: Callable[..., Any]) -> Callable[..., Any]:
         _define(emit, returns, emit, [types.VarArg(types.Any)])
@@ -129,7 +132,7 @@ def _operation(returns: Callable[..., Any]) -> Callable[[Callable[..., Any]], Ca
 
 @_operation(_like_first)
 def load(emit: _Emitter, array: Any, index: Any) -> Any:
-    """The LANES elements from `array[index]` on."""
+    """Load the LANES elements from `array[index]` on."""
     return emit.builder.load(emit.vector_address(array, index), align=1)
 
 
@@ -162,13 +165,13 @@ def transpose_square(emit: _Emitter, array: Any, index: Any, out: Any, out_index
 
 @_operation(lambda array, _: array.dtype)
 def item(emit: _Emitter, array: Any, index: Any) -> Any:
-    """`array[index]`, without the test for a negative index."""
+    """Return `array[index]`, without the test for a negative index."""
     return emit.builder.load(emit.address(array, index))
 
 
 @_operation(lambda: types.none)
 def stay_rolled(emit: _Emitter) -> Any:
-    """Does nothing, but keeps LLVM from unrolling a loop that already fills the registers."""
+    """Keep LLVM from unrolling a loop that already fills the registers. It has no other effect."""
     emit.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
     return emit.context.get_dummy_value()
 
@@ -180,19 +183,19 @@ def is_float32(emit: _Emitter, _array: Any) -> Any:
 
 @_operation(_like_first)
 def full_like(emit: _Emitter, example: Any, value: Any) -> Any:
-    """`value` in every lane, with the element type of an array or a vector."""
+    """Return `value` in every vector lane, with the element type of an array or a vector."""
     return emit.spread(value, emit.signature.args[1], emit.signature.return_type.dtype)
 
 
 @_operation(_like_first)
 def lane_numbers(emit: _Emitter, example: Any) -> Any:
-    """0, 1, 2, ..., with the element type of an array or a vector."""
+    """Return the vector 0, 1, 2, ..., with the element type of an array or a vector."""
     return ir.Constant(emit.vector(emit.signature.return_type.dtype), list(range(LANES)))
 
 
 @_operation(_widest)
 def multiply_add(emit: _Emitter, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, in one instruction where the CPU has it."""
+    """Return a * b + c, in one instruction where the CPU has it."""
     return emit.intrinsic("fmuladd", *emit.operands((a, b, c)))
 
 
@@ -215,7 +218,7 @@ def magnitude(emit: _Emitter, lanes: Any) -> Any:
 
 @_operation(lambda lanes: lanes.dtype)
 def largest(emit: _Emitter, lanes: Any) -> Any:
-    """The greatest lane, where none is NaN."""
+    """Return the greatest element of a vector, in which none may be NaN."""
     call = emit.intrinsic("vector.reduce.fmax", lanes, returns=lanes.type.element)
     call.fastmath.add("nnan")
     return call
@@ -223,7 +226,7 @@ def largest(emit: _Emitter, lanes: Any) -> Any:
 
 @_operation(_widest)
 def add_bits_by_byte(emit: _Emitter, counts: Any, words: Any) -> Any:
-    """Each byte of `counts` gains the set bits of that byte of `words`, which is the cheap way to count."""
+    """Add the number of set bits in each byte of `words` to that byte of `counts`."""
     builder, octets = emit.builder, ir.VectorType(ir.IntType(8), 4 * LANES)
     gained = emit.intrinsic("ctpop", builder.bitcast(words, octets))
     return builder.add(counts, builder.bitcast(gained, counts.type))
@@ -231,7 +234,7 @@ def add_bits_by_byte(emit: _Emitter, counts: Any, words: Any) -> Any:
 
 @_operation(_like_first)
 def sum_of_bytes(emit: _Emitter, example: Any, counts: Any) -> Any:
-    """Each lane's four bytes added up, in the element type of `example`. The sum must fit in a byte."""
+    """Add up each element's four bytes, in the element type of `example`. The sum must fit in a byte."""
     builder = emit.builder
     product = builder.mul(counts, ir.Constant(counts.type, [0x01010101] * LANES))
     total = builder.lshr(product, ir.Constant(counts.type, [24] * LANES))
@@ -240,7 +243,7 @@ def sum_of_bytes(emit: _Emitter, example: Any, counts: Any) -> Any:
 
 @_operation(_widest)
 def half_to_the(emit: _Emitter, power: Any) -> Any:
-    """2^-power for power >= 0, to the last place or two. It levels off at 2^-100, far above the subnormals.
+    """Return 2^-power for power >= 0, to the last place or two. It stops at 2^-100, above the subnormals.
 
     The power is split into a whole number, which goes into the exponent's bits, and a remainder of at most
     a half, for which a short polynomial is enough.
@@ -266,11 +269,12 @@ def half_to_the(emit: _Emitter, power: Any) -> Any:
 
 
 def _economised_series(degree: int) -> list[float]:
-    """The terms of a polynomial for 2^x between -1/2 and 1/2, which is exactly 1 at 0.
+    """Return the coefficients of a polynomial for 2^x between -1/2 and 1/2, which is exactly 1 at 0.
 
     Cutting a series short in Chebyshev's form spreads the error evenly, and so needs fewer terms.
     """
-    slope = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])  # Of (2^x - 1) / x.
+    # This is the Taylor series of (2^x - 1) / x.
+    slope = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])
     short = slope.convert(domain=(-0.5, 0.5), kind=Chebyshev).truncate(degree)
     return [1.0, *short.convert(kind=Polynomial).coef.real.tolist()]
 

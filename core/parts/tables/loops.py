@@ -1,4 +1,7 @@
-"""The compiled loops over rows and tables. A row meets the same operations in the same order in any batch."""
+"""The compiled loops of the additive model: binning, summing lookups, histograms and changes of basis.
+
+A row meets the same operations in the same order in any batch, so its result never depends on the batch.
+"""
 
 from typing import NamedTuple
 
@@ -15,7 +18,10 @@ _SEARCHES_AT_ONCE = 256
 
 
 class Addresses(NamedTuple):
-    """A row's place in table t is `starts[t]` plus the sum over k of `strides[t, k] * codes[axes[t, k]]`."""
+    """Where a row's bin of each table lies in the flat array of values.
+
+    Its place in table t is `starts[t]` plus the sum over k of `strides[t, k] * codes[axes[t, k]]`.
+    """
 
     axes: Ints
     strides: Ints
@@ -41,7 +47,10 @@ def new_places() -> Array:
 
 @compiled
 def count_below(edges: Floats, values: Floats, out: Array) -> None:
-    """For each value, the edges below it. They are padded with infinity to one short of a power of two."""
+    """Count the edges below each value, by binary search.
+
+    The edges must be padded with infinity to one short of a power of two.
+    """
     for first in range(0, len(values), _SEARCHES_AT_ONCE):
         these, found = values[first : first + _SEARCHES_AT_ONCE], out[first : first + _SEARCHES_AT_ONCE]
         found[:] = 0
@@ -55,7 +64,7 @@ def count_below(edges: Floats, values: Floats, out: Array) -> None:
 
 @compiled
 def look_up(table: Array, places: Array, out: Array) -> None:
-    """NumPy would first widen every place to 64 bits."""
+    """Set `out` to `table[places]`. NumPy would first widen every place to 64 bits."""
     for i in range(len(places)):
         out[i] = item(table, places[i])
 
@@ -96,7 +105,7 @@ def add_lookups(
 def add_histograms(
     where: Addresses, codes: Array, first: int, amounts: Floats, places: Array, out: Floats
 ) -> None:
-    """Add the amount of each row from `first` on to its cell of every table."""
+    """Add the amount of each row from `first` on to its bin of every table."""
     a, b, c, d = places[0], places[1], places[2], places[3]
     for done in range(0, len(amounts), 8 * BLOCK_ROWS):
         for table in range(0, len(where.axes), TABLES_AT_ONCE):

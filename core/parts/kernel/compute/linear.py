@@ -9,13 +9,14 @@ from svmq.core.parts.kernel.compute.vectors import Vectors
 
 
 def weight_vector(vectors: Vectors, rows: Ints, coefs: Floats) -> Floats:
+    """Return the sum of the given rows, each times its coefficient."""
     weights = np.zeros(vectors.width)
     _accumulate(vectors, rows, coefs, weights)
     return weights
 
 
 def dot_products(vectors: Vectors, rows: Ints, weights: Floats) -> Floats:
-    """Each row times `weights`, added in column order. Columns beyond the weights count for nothing."""
+    """Return each row's dot product with `weights`, added in column order. Further columns are ignored."""
     out = np.empty(len(rows))
     _multiply(vectors, rows, weights, out)
     return out

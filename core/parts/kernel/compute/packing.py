@@ -42,7 +42,7 @@ class Packed(NamedTuple):
         return self._replace(numbers=numbers, values=values, norms=norms)
 
     def float32_rounding(self) -> Floats:
-        """For each row, about the most that float32 changes a radial kernel's value there.
+        """Estimate, for each row, the most that float32 changes a radial kernel's value there.
 
         Rounding a coordinate costs in proportion to its size, and the arithmetic adds a few units more.
         """
@@ -52,14 +52,14 @@ class Packed(NamedTuple):
 
     @property
     def work(self) -> int:
-        """Roughly the multiply-adds in one kernel value."""
+        """One kernel value costs roughly this many multiply-adds."""
         sparse = len(self.values) / max(len(self.numbers), 1)
         return int(10 + self.numbers.shape[1] + 1.5 * self.words.shape[1] + 3 * sparse)
 
 
 @dataclass(frozen=True)
 class Packing:
-    """Column j is number, bit or sparse column `places[j]`, as `blocks[j]` says.
+    """Which block each column goes to. Column j is at `places[j]` in the block `blocks[j]`.
 
     Values are measured from `centre`, so that an offset costs no precision, and are multiplied by `scale`,
     which absorbs gamma. Distances are sums of differences to the `power` 1 or 2.
@@ -99,7 +99,7 @@ class Packing:
         return cls(blocks, places, centre, word_count, sizes[_SPARSE], unit(kernel) ** (1 / power), power)
 
     def pack(self, vectors: Vectors) -> tuple[Packed, Mask]:
-        """The rows in float64, and which of them fit: a bit cannot hold a value other than 0 or 1."""
+        """Return the packed rows in float64, and which of them fit, since a bit can hold only 0 or 1."""
         size = vectors.size
         room = len(vectors.values) if self.sparse_width else 0
         packed = Packed(
@@ -118,21 +118,21 @@ class Packing:
 
 
 def unit(kernel: Kernel) -> float:
-    """The factor on a distance or a dot product. Radial kernels are computed as powers of two."""
+    """Return the factor on a distance or a dot product. Radial kernels are computed as powers of two."""
     if kernel.name == "linear":
         return 1.0
     return kernel.gamma / math.log(2) if kernel.is_radial else float(kernel.gamma)
 
 
 def _worth_a_bit(filled: Ints, ones: Ints, vectors: Vectors) -> Ints:
-    """The binary columns, commonest first, for as long as words cost less than non-zeros would."""
+    """Choose the binary columns to pack as bits, commonest first, while that is cheaper than sparse."""
     binary = filled == ones
     dense = np.flatnonzero(binary[: vectors.dense.shape[1]])
     binary[: vectors.dense.shape[1]] = False
     sparse = np.flatnonzero(binary & (ones > 0))
     words = 1 + ones[sparse].sum() // max(vectors.size, 1)
     commonest = sparse[np.argsort(-ones[sparse], kind="stable")[: words * _WORD_BITS]]
-    # A word has a fixed cost of a few numbers.
+    # A word of bits costs as much as a few numbers, so one or two dense columns are not worth it.
     return np.concatenate([dense, commonest]) if len(dense) > 2 or len(sparse) else commonest
 
 
@@ -150,7 +150,7 @@ def _count_values(vectors: Vectors, filled: Ints, ones: Ints) -> None:
 
 @inlined
 def _entry(vectors: Vectors, row: int, position: int) -> tuple[int, float]:
-    """The column and value of a row's stored entry, counting the dense ones first."""
+    """Return the column and value of a row's stored entry, counting the dense ones first."""
     if position < vectors.dense.shape[1]:
         return position, vectors.dense[row, position]
     entry = vectors.starts[row] + position - vectors.dense.shape[1]

@@ -1,7 +1,8 @@
-"""Kernel values between *targets*, which lie side by side in vector lanes, and *sources*, taken in turn.
+"""Computing blocks of the kernel matrix, and weighted sums over them, with SIMD instructions.
 
-Each target has a lane to itself and meets the sources in a fixed order, so its sum has the same bits
-wherever it stands.
+The rows at which values are wanted are the *targets*. They lie side by side in vector lanes, LANES of them to
+a *tile*. The rows that they are compared with are the *sources*, which are taken in a fixed order. A target's
+sum therefore has the same bits in any batch.
 """
 
 import math
@@ -26,10 +27,10 @@ from svmq.core.compute.memory import aligned
 from svmq.core.compute.threads import share_out
 from svmq.core.parts.kernel.compute.packing import Packed
 
-_CHUNK = 64  # Sources whose values for one tile stay in the first-level cache until they are summed.
+_CHUNK = 64  # One tile's values for this many sources stay in the first-level cache until they are summed.
 _SPARSE_SLAB = 64 * _CHUNK
 _ROWS_WRITTEN_AT_ONCE = 16
-_BAND = 256  # Sources that trade with each tile in turn.
+_BAND = 256  # `mutual_sums` takes this many sources at a time.
 
 
 class Terms(NamedTuple):
@@ -46,7 +47,7 @@ class Terms(NamedTuple):
 
     @classmethod
     def of(cls, weights: Floats) -> Self:
-        """From a matrix with a row for each source and a column for each sum."""
+        """Build the terms from a matrix with a row for each source and a column for each sum."""
         sources, outputs = weights.shape
         whole = np.zeros((math.ceil(sources / _CHUNK) * _CHUNK, outputs))
         whole[:sources] = weights
@@ -97,9 +98,10 @@ class Targets:
         share_out(run, len(tiles.numbers), LANES * len(tiles.rows) * tiles.packed.work // 2, self._threads)
 
     def mutual_sums(self, weights: Floats, leaders: int) -> Floats:
-        """The weighted sum of kernel values at each target, over the pairs that include one of the `leaders`.
+        """Return each target's weighted sum of kernel values with the other targets.
 
-        Those are the first targets. A value is computed once and serves both rows of its pair.
+        Only pairs that include one of the first `leaders` targets count. A value is computed once and serves
+        both rows of its pair.
         """
         tiles, starts = self._tiles, range(0, leaders, _BAND)
         weights = np.pad(weights, (0, len(tiles.rows) - self._count))
@@ -119,7 +121,7 @@ class Targets:
         return np.asarray(out.sum(axis=0)[: self._count])
 
     def sums(self, packed: Packed, sources: Ints, terms: Terms) -> Floats:
-        """(outputs, targets): the weighted sums of kernel values over `packed[sources]`, added in float64."""
+        """Return the weighted sums over `packed[sources]`, added in float64 and shaped (outputs, targets)."""
         out = np.zeros((terms.outputs, len(self._tiles.rows)))
 
         def run(first: int, last: int) -> None:
@@ -136,13 +138,13 @@ class Targets:
 
 @compiled
 def _from_both_ends(turn: int, count: int) -> int:
-    """First, last, second, ..., so that equal runs of turns have equal shares of a triangle."""
+    """Count first, last, second and so on, so that threads get equal shares of a triangular matrix."""
     return count - 1 - turn // 2 if turn % 2 else turn // 2
 
 
 @inlined
 def _slab(packed: Packed) -> int:
-    """The sources that meet every tile before the next ones meet any.
+    """Return how many sources to compare with every tile before moving on to the next sources.
 
     A chunk stays in the first-level cache as the tiles stream past, but sparse tiles are costly to spell out.
     """
@@ -188,7 +190,7 @@ def _fill(
 def _fill_square(
     formula: Formula, tiles: Tiles, first: int, last: int, panel: Panel, values: Array, out: Array
 ) -> None:
-    """Each tile meets the rows up to its own, and the other half is their mirror image."""
+    """Compare each tile with the rows up to its own, and fill the other half of the matrix by symmetry."""
     for turn in range(first, last):
         tile = _from_both_ends(turn, len(tiles.numbers))
         left = tile * LANES
@@ -251,7 +253,11 @@ def _trade(
     out: Floats,
     returns: Floats,
 ) -> None:
-    """A band of targets from `first` adds its `weights` to `out`, and `others` pay into its `returns`."""
+    """Compute the kernel values between a band of targets, from `first` on, and the later tiles.
+
+    Each value is used twice: times the band's `weights` it is added to `out`, and times the weights of the
+    `others` it is added to the band's `returns`.
+    """
     for tile in range(first // LANES, len(tiles.numbers)):
         spell_out(tiles, tile, panel)
         total, theirs = load(out, tile * LANES), load(others, tile * LANES)

@@ -1,7 +1,7 @@
-"""The compiled loops behind `radial.py`.
+"""The compiled loops that evaluate the Shapley integral of `radial.py`.
 
-Support vectors lie side by side in vector lanes and rows are taken in turn, so one row alone costs no more
-than its part of a batch, and it meets the same operations in the same order wherever it stands.
+Support vectors lie side by side in vector lanes and rows are taken in turn. A single row therefore costs no
+more than a row of a batch, and has the same bits in any batch.
 """
 
 from typing import NamedTuple
@@ -24,11 +24,11 @@ from svmq.core.compute.lanes import (
 from svmq.core.parts.kernel.reasons.quadrature import Rules
 
 NUMBER, CATEGORY = -1, -2
-_CHUNK = 16  # Tiles that stay in the second-level cache while the rows pass over them.
+_CHUNK = 16  # This many tiles stay in the second-level cache while the rows pass over them.
 
 
 class Factors(NamedTuple):
-    """How two cells give their column's factor of the kernel.
+    """How two values in one column give that column's factor of the kernel.
 
     It is 2^-|x - z|, or 2^-(x - z)^2 if `squared`, and `mismatch` for unequal categories. `kinds[k]` is
     NUMBER, CATEGORY, or the coordinate that holds the missing indicator of the number in column k.
@@ -50,7 +50,7 @@ class SupportTiles(NamedTuple):
     coefs: Array
 
 
-# The vectors that each column keeps in the scratch array, which is (columns, SCRATCH_VECTORS, LANES).
+# Each column keeps these vectors in the scratch array, which is (columns, SCRATCH_VECTORS, LANES).
 _MIDDLE, _GAP, _BEFORE_LOW, _BEFORE_HIGH, _TOTAL = range(SCRATCH_VECTORS := 5)
 
 

@@ -1,4 +1,4 @@
-"""Rows of the kernel matrix, kept within a memory budget."""
+"""The kernel cache: recently used rows of the kernel matrix, kept within a memory budget."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -16,10 +16,11 @@ Fill: TypeAlias = Callable[[Ints, Array, Ints], None]
 """`fill(rows, out, places)` computes `rows` into `out[places]`."""
 
 _ABSENT = -1
-# For one value, in multiply-adds. A virtual host can be slow to lend a page that it has not lent before.
+# These are costs per value, in multiply-adds. A virtual host can be slow to provide a page for the first
+# time.
 _WORK_OF_A_FETCH, _WORK_OF_A_LASTING_PAGE, _WORK_OF_A_FRESH_PAGE = 6, 60, 200
 _USES_BEFORE_EVICTION = 2
-_ROWS_AT_ONCE = 8  # As many streams as a prefetcher follows.
+_ROWS_AT_ONCE = 8  # A CPU's prefetcher follows about this many streams.
 
 
 class RowCache:
@@ -44,7 +45,7 @@ class RowCache:
         return self._workspace.array("rows", shape, self._dtype, reserve=self._budget)
 
     def pays(self, rows: Ints, work: int, columns: int, uses: int) -> bool:
-        """Whether to take `rows` from here, when that many `columns` are wanted and a value costs `work`.
+        """Return whether the cache is cheaper than computing `columns` values of each row at `work` each.
 
         A missing row is computed whole, at a cost that its `uses` share.
         """
@@ -56,7 +57,7 @@ class RowCache:
         return len(rows) <= 16 * self.capacity and bool(cost < columns * len(rows) * work)
 
     def sums(self, rows: Ints, weights: Floats, fill: Fill, threads: int = 1) -> Floats:
-        """The sum of the given rows, which are distinct, each times its weight."""
+        """Return the sum of the given rows, which must be distinct, each times its weight."""
         out = np.zeros(self._values.shape[1])
         for start in range(0, len(rows), self.capacity):
             batch = slice(start, start + self.capacity)

@@ -1,4 +1,4 @@
-"""Equal rows with one sign act as a single variable whose bound is the sum of theirs."""
+"""Merging duplicate rows: equal rows with one label act as one variable whose bound is the sum of theirs."""
 
 import numpy as np
 
@@ -13,14 +13,14 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def first_copies(vectors: Vectors) -> Ints:
-    """For each row, the first row that equals it. Hashes only suggest a match; the values decide."""
+    """Return, for each row, the first row that equals it. Hashes only suggest a match; the values decide."""
     firsts = np.empty(vectors.size, np.int64)
     _find_firsts(vectors, np.full(2 * vectors.size + 1, _EMPTY), firsts)
     return firsts
 
 
 class MergedRows:
-    """The dual problem over the distinct rows that take part, and the way between its variables and rows."""
+    """The dual problem over the distinct rows with a bound above zero, and maps between it and the rows."""
 
     def __init__(self, firsts: Ints, signs: Array, bounds: Floats, loss: Loss) -> None:
         self._signs, self._bounds = signs, bounds
@@ -33,11 +33,11 @@ class MergedRows:
         self.dual = Dual.of(distinct // 2, 2.0 * (distinct % 2) - 1, self.merge(bounds), loss)
 
     def merge(self, values: Floats) -> Floats:
-        """Each variable's total over its rows."""
+        """Sum the rows' values for each variable."""
         return np.asarray(np.bincount(self._variables, values[self._rows]), np.float64)
 
     def split(self, coefs: Floats) -> Floats:
-        """A coefficient for each row.
+        """Share each variable's coefficient among its rows.
 
         The squared hinge shares in proportion to the bounds. Under the hinge any split is optimal, so rows
         are filled in turn, which makes the fewest support vectors.
@@ -78,7 +78,7 @@ def _are_equal(vectors: Vectors, a: int, b: int) -> bool:
 
 @compiled
 def _find_firsts(vectors: Vectors, table: Ints, firsts: Ints) -> None:
-    """`table` is an empty hash table of row numbers, with room to spare."""
+    """Fill `firsts`, using `table`, an empty hash table of row numbers with room to spare."""
     for row in range(len(firsts)):
         code = _MIXER
         for column in range(vectors.dense.shape[1]):

@@ -12,7 +12,7 @@ import numpy as np
 from svmq.core.arrays import Array, Floats, Mask
 from svmq.core.compute.compiler import compiled, inlined
 
-_MOST_WORK = 100_000_000  # Multiply-adds in the steps of one call.
+_MOST_WORK = 100_000_000  # One call's steps may take this many multiply-adds.
 
 
 def factoring_work(free: int) -> int:
@@ -55,7 +55,7 @@ def _dot(left: Floats, right: Floats) -> float:
 
 @compiled
 def _factorise(factor: Floats) -> bool:
-    """Replace the upper triangle of A by U, where A = U'U. False if A is not positive definite."""
+    """Replace A's upper triangle by its Cholesky factor U. Return False if A is not positive definite."""
     for k in range(len(factor)):
         for j in range(k):
             _add_multiple(factor[k, k:], -factor[j, k], factor[j, k:])

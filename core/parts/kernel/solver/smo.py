@@ -50,7 +50,7 @@ class Smo:
 
 @inlined
 def _position_of(best: Lanes, offsets: Lanes) -> int:
-    """Where the greatest value is, given each lane's best and the offset of the vector that held it."""
+    """Return the argmax, given each vector lane's best value and the offset of the vector that held it."""
     return int(largest(if_greater(largest(best), best, -1, offsets + lane_numbers(best))))
 
 
@@ -70,7 +70,7 @@ def _move(block: Array, i: int, j: int, step: float, grad: Array, can_rise: Arra
 def _partner(
     block: Array, diagonal: Array, i: int, floor: float, grad: Array, can_fall: Array
 ) -> tuple[int, float]:
-    """The row that gains most from an exchange with i, and the KKT gap."""
+    """Return the row that gains most from an exchange with i, and the KKT gap."""
     best = offsets = gap = full_like(grad, 0)
     highest, own = grad[i], diagonal[i]
     for k in range(0, len(grad), LANES):
@@ -96,7 +96,10 @@ def _iterate(
     goal: float,
     limit: int,
 ) -> int:
-    """`can_rise` and `can_fall` hold 0 for yes and -inf for no, so that adding one masks a row."""
+    """Run SMO steps in place, and return their number.
+
+    `can_rise` and `can_fall` hold 0 for yes and -inf for no, so that adding one masks a row.
+    """
     i, j, step = 0, 0, 0.0
     for iteration in range(limit + 1):
         i = _move(block, i, j, step, grad, can_rise)

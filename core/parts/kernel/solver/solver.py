@@ -5,7 +5,7 @@ With signs y_i and bounds C_i, the hinge loss gives the dual
     maximise   sum_i alpha_i - 1/2 sum_ij alpha_i alpha_j y_i y_j K(x_i, x_j)
     such that  0 <= alpha_i <= C_i  and  sum_i alpha_i y_i = 0.
 
-`dual.py` restates it for both losses. The method has two levels: `ascent.py` and, within it, `subproblem.py`.
+`dual.py` restates it for both losses. `ascent.py` is the outer loop, and `subproblem.py` the inner one.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""Where the variables that are still in play stand against the optimality conditions."""
+"""Finding the variables that violate the optimality (KKT) conditions most.
+
+A variable's *urge* to rise is its gradient g, and its urge to fall is -g. An urge is -inf where a bound is in
+the way.
+"""
 
 import numpy as np
 
@@ -11,7 +15,11 @@ _POOL_FACTOR = 16
 
 
 class Violations:
-    """`active` is in rising order. `settled` marks those at a bound that no exchange would move off it."""
+    """The KKT gap and the urges of the `active` variables, which must be in rising order.
+
+    `settled` marks those at a bound that no exchange would move off it, and `free` lists those between their
+    bounds.
+    """
 
     def __init__(self, dual: Dual, active: Ints, coefs: Floats, gradient: Floats) -> None:
         self.active = active
@@ -25,7 +33,10 @@ class Violations:
         self.free: Ints = active[is_free]
 
     def worst(self, count: int, *, besides: Ints) -> Ints:
-        """Up to `count` bad violators, half that want to rise and half that want to fall. Ask only once."""
+        """Return up to `count` bad violators, half that would rise and half that would fall.
+
+        Call it only once, because it overwrites the urges.
+        """
         places, worst = np.searchsorted(self.active, besides), np.zeros(len(self.active), np.bool_)
         for urges, least in ((self._rising, -self._most_falling), (self._falling, -self._most_rising)):
             urges[places] = -np.inf
@@ -34,7 +45,7 @@ class Violations:
 
 
 def _violators(urges: Floats, count: int, above: float) -> Ints:
-    """The positions of about `count` urges over `above`: half the greatest, and half spread over the great.
+    """Pick about `count` urges over `above`: half are the greatest, and half are spread over a wider pool.
 
     The very worst violators tend to be neighbours, so that moving a few satisfies them all. The spread gives
     a round more to do.
@@ -68,7 +79,7 @@ def _urges(
     falling: Floats,
     free: Mask,
 ) -> None:
-    """What each variable would gain by rising, g, and by falling, -g; or -inf where a bound is in the way."""
+    """Write each active variable's urges to `rising` and `falling`, and whether it is free to `free`."""
     for position in range(len(active)):
         i = active[position]
         g, coef = item(gradient, i), item(coefs, i)
