@@ -21,7 +21,7 @@ from svmq.core.parts.kernel.settings import KernelSettings, SmoSettings
 from svmq.core.parts.kernel.solver.solution import Progress
 from svmq.core.parts.settings import Settings
 from svmq.core.parts.trainer import FitTask, PartFit, Saved, Trainer
-from svmq.core.specs.evidence import Fit
+from svmq.core.specs.certificates import Fit
 
 S = TypeVar("S", bound=SmoSettings)
 

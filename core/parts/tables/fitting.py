@@ -23,7 +23,7 @@ from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.solving import Bounds, Problem, Reached
 from svmq.core.parts.tables.structure import list_steps
 from svmq.core.parts.tables.tables import Axis, Scheme, Tables, on_the_grid
-from svmq.core.specs.evidence import Fit
+from svmq.core.specs.certificates import Fit
 
 SAMPLED_ROWS = 100_000
 SAMPLED_VALUES = 20_000_000

@@ -14,7 +14,7 @@ from svmq.core.parts.tables.predictor import TablesPredictor, TablesRecord
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.tables import on_the_grid
 from svmq.core.parts.trainer import OUT_OF_TIME, FitTask, PartFit, Saved, Trainer
-from svmq.core.specs.evidence import Fit
+from svmq.core.specs.certificates import Fit
 from svmq.core.specs.jobs import FitSpec
 
 ROWS_FOR_CUTS = 50_000
