@@ -37,12 +37,25 @@ def look_counted(profiles: Ints, labels: Ints, weights: Floats, sampled_share: f
     return bool(pairs and merged and (mostly_paired or has_small_counts))
 
 
+def weight_of_a_loan(profiles: Ints, weights: Floats) -> float | None:
+    """Give a cautious unit for weights that are totals, such as shares or money, or None if they are not.
+
+    Each total holds at least one loan. Where every profile has both labels the smallest holds at least one,
+    and otherwise the smaller ones hold about one each.
+    """
+    totals, sizes = np.bincount(profiles, weights), np.bincount(profiles)
+    # Reject inference lists one applicant under both labels, with weights that add up to 1.
+    if np.mean(sizes[profiles] > 1) < _PAIRED_SHARE or np.allclose(totals[sizes > 1], 1, atol=0.01):
+        return None
+    return float(weights.min() if sizes.min() > 1 else np.quantile(weights, 0.1))
+
+
 def loans_per_row(loans: float, columns: int) -> int:
     """Return how many loans each spread row holds: one, unless that would make too many rows."""
     return math.ceil(loans / min(MOST_SPREAD_ROWS, MOST_SPREAD_CELLS // columns))
 
 
-def spread_counts(rows: Ints, weights: Floats, per_row: int | None) -> tuple[Ints, Floats]:
+def spread_counts(rows: Ints, weights: Floats, per_row: float | None) -> tuple[Ints, Floats]:
     """Repeat each of these `rows`, and share its weight among its copies.
 
     Both `weights` and the weights returned have one entry for each row of the file. `per_row` is None if the

@@ -15,7 +15,7 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints, sum_by
 from svmq.core.data.column_signs import names_a_time
-from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, measure_drift
+from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, measure_drift, psi
 
 # The columns that pile up must hold this share of the model's importance between them.
 LEAST_IMPORTANCE = 0.05
@@ -23,10 +23,13 @@ LEAST_IMPORTANCE = 0.05
 FAR_ODDS_RATIO, SEVERAL_COLUMNS = 4, 3
 # A number with no more values than this may be the code of a segment.
 MOST_CODES = 12
-# A small file is often made by hand, with some columns held fixed. Zeros are suspect sooner.
-FEWEST_ZEROS, FEWEST_OTHERS = 20, 100
+# A small file is often made by hand, with some columns held fixed. Fillers (0, -1) are suspect sooner.
+FEWEST_FILLERS, FEWEST_OTHERS = 20, 100
 _GROUPS_OF_OTHER_VALUES = 4
-_TOTAL = 0.98
+_TOTAL, _PLAINLY_OVERWRITTEN = 0.98, 0.35
+_COMMON_VALUE, _INNER_SIDE = 0.05, 0.1
+# The largest PSI between the other values then and now, beyond what sampling gives, that counts as alike.
+_ALIKE_PSI = 0.03
 _MOST_OF_ONE_PERIOD = 0.3
 
 
@@ -53,7 +56,8 @@ class CountedColumn:
 class _Pile:
     """A value that `rows` of a column's `known` rows hold, where the share `usual` did in training.
 
-    `overwritten` estimates the share of the rows whose real value it replaced.
+    `overwritten` estimates the share of the rows whose real value it replaced. The other values
+    have `thinned_alike` if their mix is as in training, and it is `inner` if many lie on each side of it.
     """
 
     column: CountedColumn
@@ -62,6 +66,8 @@ class _Pile:
     known: int
     usual: float
     overwritten: float
+    thinned_alike: bool
+    inner: bool
 
     def excess(self, segment_share: float) -> float:
         """Count the rows beyond those that a segment could hold, or 0 if chance can explain them."""
@@ -80,6 +86,10 @@ class _Pile:
     def is_total(self) -> bool:
         return self.overwritten > _TOTAL
 
+    @property
+    def is_evenly_filled(self) -> bool:
+        return self.is_total or self.thinned_alike
+
     def is_enough_alone(self, segment_share: float, most_rows: float) -> bool:
         """Return whether this one pile is enough to hold the run.
 
@@ -90,7 +100,8 @@ class _Pile:
         if self.rows == self.known:
             return excess > 0
         far = self.rows * (1 - expected) >= FAR_ODDS_RATIO * expected * (self.known - self.rows)
-        return far and excess > most_rows and (self.usual < 0.5 or self.is_total)
+        plain = self.thinned_alike and self.inner and self.overwritten > _PLAINLY_OVERWRITTEN
+        return excess > most_rows and (plain or (far and (self.usual < 0.5 or self.is_total)))
 
     def _expected(self, segment_share: float) -> float:
         return min(1.0, self.usual / segment_share)
@@ -102,7 +113,7 @@ def find_piles(
     """Give the rows that seem overwritten in each column, if that is more than the `limit`, a share."""
     found = [_largest_pile(column) for column in columns if column.training.edges]
     piles = [pile for pile in found if pile and pile.overwritten * pile.known > limit * rows]
-    filled = Counter(pile.value for pile in piles if pile.is_total and pile.column.values > 2)
+    filled = Counter(pile.value for pile in piles if pile.is_evenly_filled and pile.column.values > 2)
     suspects = [pile for pile in piles if _is_suspect(pile, filled[pile.value])]
     if not suspects:
         return {}
@@ -139,37 +150,57 @@ def _largest_pile(column: CountedColumn) -> _Pile | None:
         value = math.inf
     else:
         return None  # The outer bins hold everything beyond the training range, which is no one value.
-    return _Pile(column, value, int(now[at]), known, float(then[at]), _overwritten_share(then, shares, at))
+    before, after = _other_values(then, now, at)
+    if not before.sum():
+        return None
+    telling = before >= before.sum() / (5 * _GROUPS_OF_OTHER_VALUES)
+    return _Pile(
+        column,
+        value,
+        rows=int(now[at]),
+        known=known,
+        usual=float(then[at]),
+        overwritten=float(1 - (after[telling] / known / before[telling]).max()),
+        thinned_alike=_are_alike(before[before > 0], after[before > 0]),
+        inner=bool(min(then[:at].sum(), then[at + 1 :].sum()) >= _INNER_SIDE * before.sum()),
+    )
 
 
-def _overwritten_share(then: Floats, now: Floats, pile: int) -> float:
-    """Estimate the overwritten share as the least by which any range of the other values has thinned."""
+def _other_values(then: Floats, now: Ints, pile: int) -> tuple[Floats, Floats]:
+    """Sum all the bins but the pile's into a few ranges, none of which lies on both sides of it."""
     others = np.arange(len(then)) != pile
-    if not (total := then[others].sum()):
-        return 0.0
-    middles = (np.cumsum(then[others]) - then[others] / 2) / total
+    middles = (np.cumsum(then[others]) - then[others] / 2) / (then[others].sum() or 1)
     groups = (middles * _GROUPS_OF_OTHER_VALUES).astype(np.int64) + (np.flatnonzero(others) > pile)
-    before, after = sum_by(groups, then[others]), sum_by(groups, now[others])
-    telling = before >= total / (5 * _GROUPS_OF_OTHER_VALUES)
-    return float(1 - (after[telling] / before[telling]).max())
+    return sum_by(groups, then[others]), sum_by(groups, now[others])
+
+
+def _are_alike(before: Floats, after: Floats) -> bool:
+    """Sampling alone gives a PSI of about one over the rows for each range."""
+    if not (rows := after.sum()):
+        return False
+    shares = before / before.sum()
+    return bool(psi(shares, (after + shares) / (rows + 1)) < _ALIKE_PSI + 2 * len(shares) / rows)
 
 
 def _is_suspect(pile: _Pile, columns_filled_alike: int) -> bool:
-    if pile.rows < (FEWEST_OTHERS if pile.value else FEWEST_ZEROS):
+    if pile.rows < (FEWEST_FILLERS if pile.value <= 0 else FEWEST_OTHERS):
         return False
     if pile.column.values <= 2:
         return False  # A flag that is the same in every row is a segment.
-    if pile.is_total and columns_filled_alike >= SEVERAL_COLUMNS:
+    if pile.is_evenly_filled and columns_filled_alike >= SEVERAL_COLUMNS:
         return True
     if pile.column.marks_a_time:  # Hours and weekdays count from 0, but few rows have any one of them.
         return pile.value == 0 and pile.usual > _MOST_OF_ONE_PERIOD
-    return pile.value == 0 or pile.column.values > MOST_CODES
+    # A file in which every row has one common value, such as one product's credit limit, is a segment.
+    is_a_segment = pile.rows == pile.known and pile.usual >= _COMMON_VALUE and 0 < pile.value < math.inf
+    return pile.value == 0 or (pile.column.values > MOST_CODES and not is_a_segment)
 
 
 def _segment_share(column: CountedColumn) -> float:
     """Give the share of the training rows that are like the file in this column, if it marks a segment."""
     is_code = column.training.edges is None or column.values <= MOST_CODES
-    if not is_code or not measure_drift(column.training, column.counts).flagged:
+    is_constant = np.count_nonzero(column.counts) == 1 and not column.marks_a_time
+    if not (is_code or is_constant) or not measure_drift(column.training, column.counts).flagged:
         return 1.0
     then = np.array(column.training.counts)
     return max(

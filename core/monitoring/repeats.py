@@ -11,6 +11,7 @@ from svmq.core.arrays import Array
 FEWEST_IDS = 5
 # A second load doubles each count. This leaves room for the book to have changed a little too.
 DOUBLED = 1.8
+MORE_THAN_TWICE = 2.2
 MOST_SINGLES = 0.1
 # Copies in a book that had next to none are a load that broke off and was run again.
 NO_COPIES, SOME_COPIES = 1.01, 1.1
@@ -44,10 +45,12 @@ class Repeats:
     def show_a_second_load(self, usual_rows_per_id: float | None, usual_copies: float | None) -> bool:
         """Return whether the file seems to have been loaded twice.
 
-        The usual figures are the last published run's. Without them, only copies of whole rows can tell.
+        The usual figures are the last published run's. Without them, ids that all come twice are
+        suspect too, while a book with several months for each id is not.
         """
         if usual_rows_per_id is None or usual_copies is None:
-            return self.rows.has_doubled_since(1)
+            twice = self.ids.has_doubled_since(1) and self.ids.mean < MORE_THAN_TWICE
+            return twice or self.rows.has_doubled_since(1)
         gained_copies = usual_copies <= NO_COPIES and self.rows.mean > SOME_COPIES
         return (
             self.ids.has_doubled_since(usual_rows_per_id)

@@ -26,13 +26,22 @@ class FeatureColumn(Record):
 
 
 class Counted(Record):
-    """The weight `column` counts loans, which are spread over rows of up to `per_row` each."""
+    """The weight `column` counts loans, which are spread over rows of up to `per_row` each.
+
+    Unless the counts are `exact`, they are totals in some other unit, such as thousands or money.
+    """
 
     column: str
-    per_row: int
+    per_row: float
+    exact: bool = True
 
     def note(self) -> str:
-        spread = "one row for each" if self.per_row == 1 else f"rows of up to {self.per_row:,} each"
+        if not self.exact:
+            return (
+                f'Column "{self.column}" holds totals for groups of cases, and each {self.per_row:.4g} of '
+                "it was taken for one case. Give whole counts for sharper probabilities and true intervals."
+            )
+        spread = "one row for each" if self.per_row == 1 else f"rows of up to {self.per_row:,.0f} each"
         return f'Column "{self.column}" counts cases, so they are validated and counted as {spread}.'
 
 

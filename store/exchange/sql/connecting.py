@@ -1,5 +1,6 @@
 """Connections to a user's database. No message holds the URL."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import connection_url, connection_variable
 from svmq.store.exchange.sql.driver_errors import as_ours
 from svmq.store.exchange.sql.names import SqlName
+
+# While it handles an error, psycopg logs warnings that name the host and the user. We report the error.
+logging.getLogger("psycopg").setLevel(logging.ERROR)
 
 CONNECT_SECONDS, LOCK_SECONDS = 10, 60
 _ARGUMENTS: dict[str, dict[str, Any]] = {

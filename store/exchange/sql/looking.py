@@ -3,8 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,7 @@ from svmq.store.exchange.place import Mark
 from svmq.store.exchange.sql.names import Selection
 from svmq.store.exchange.sql.reading import read_rows
 from svmq.store.formats.buffers import single_array
+from svmq.store.formats.cells import dates
 from svmq.store.formats.cells.columns import cell_texts
 from svmq.store.rows.ids import sum_row_hashes
 
@@ -23,7 +23,6 @@ _CLOCK_OR_CHANCE = re.compile(
     r"|\b(current_time(stamp)?|localtime(stamp)?|sysdate|systimestamp)\b|'now'",
     re.IGNORECASE,
 )
-_ISO_DAY = r"^20\d\d(-\d\d-\d\d($|[ T])|\d{4}$)"
 
 
 def fingerprint(selection: Selection, lock_seconds: int) -> str | None:
@@ -48,7 +47,7 @@ def read_marker(selection: Selection, zone: tzinfo, lock_seconds: int) -> Mark |
     sums, times = [], list[float]()
     for rows in read_rows(selection, set(), lock_seconds, if_exists=True):
         sums.append(sum_row_hashes(rows))
-        times += _latest_times(rows, zone)
+        times += _times(rows, zone)
     return Mark(_digest(np.sum(sums, axis=0)), dated=max(times, default=None)) if sums else None
 
 
@@ -56,14 +55,14 @@ def _column_sums(rows: pa.Table) -> Array:
     return np.array([sum_row_hashes(rows.select([at])) for at in range(rows.num_columns)])
 
 
-def _latest_times(rows: pa.Table, zone: tzinfo) -> Iterator[float]:
-    """Yield the latest time in each column that has any. One that names no zone is in the schedule's."""
+def _times(rows: pa.Table, zone: tzinfo) -> Iterator[float]:
+    """Yield every time that can be read in one way only. One that names no zone is in the schedule's."""
     for column in rows.columns:
         texts = cell_texts(single_array(column))
-        if latest := pc.max(texts.filter(pc.match_substring_regex(texts, _ISO_DAY))).as_py():
-            with suppress(ValueError):  # A count such as 20993456 only looks like a day.
-                time = datetime.fromisoformat(latest)
-                yield time.replace(tzinfo=time.tzinfo or zone).timestamp()
+        for text in texts.filter(pc.match_substring_regex(texts, r"\d\d")).unique().to_pylist():
+            if len(days := set(dates.readings(text).values())) == 1:
+                start = datetime(1899, 12, 30, tzinfo=UTC if dates.names_its_zone(text) else zone)
+                yield (start + timedelta(seconds=round(days.pop() * 86_400))).timestamp()
 
 
 def _digest(sums: Array) -> str:

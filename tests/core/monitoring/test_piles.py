@@ -21,6 +21,7 @@ def book(rows, seed):
         "income": rng.lognormal(10, 1, rows) * (rng.random(rows) > 0.02),
         "collateral": rng.lognormal(10, 1, rows) * (product > 0),
         "defaults": rng.poisson(0.1 * np.exp(risk)).astype(float),
+        "limit": np.where(rng.random(rows) < 0.2, 5000, rng.integers(1, 200, rows) * 100.0),
         "owner": rng.integers(0, 2, rows).astype(float),
         "weekday": rng.integers(0, 7, rows).astype(float),
         "base_rate": np.repeat(rng.permutation(40) / 10 + 1, rows // 40),
@@ -63,6 +64,9 @@ def overwritten(names, value, every=1):
         (ARREARS, 0, 1),
         (ARREARS, 0, 4),
         (ARREARS, -1, 1),
+        (ARREARS, -1, 4),
+        (ARREARS, -2, 2),
+        (ARREARS[:1], 0, 2),
         (["income"], 0, 4),
         (["income"], 22_000, 4),
         (["defaults"], 0, 1),
@@ -76,9 +80,12 @@ def test_overwritten_columns_are_found_with_about_their_rows(piled, names, value
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("noise", 0), ("owner", 0), ("weekday", 0), ("weekday", 3), ("base_rate", 2.5)]
+    ("name", "value"),
+    [("noise", 0), ("limit", 5000), ("owner", 0), ("weekday", 0), ("weekday", 3), ("base_rate", 2.5)],
 )
-def test_a_weak_column_a_flag_and_a_mark_of_the_time_may_be_the_same_in_every_row(piled, name, value):
+def test_a_weak_column_a_products_limit_a_flag_and_a_mark_of_the_time_may_be_the_same_in_every_row(
+    piled, name, value
+):
     assert piled(overwritten([name], value)) == {}
 
 

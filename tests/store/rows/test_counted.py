@@ -25,11 +25,15 @@ def grouped(frame, *keys):
     return frame.groupby([*keys, "bad"]).agg(w=("money", "size"), money=("money", "sum")).reset_index()
 
 
-def is_counted(frame, weight="w", rows_in_file=None):
+def counts_in(frame, weight="w", rows_in_file=None):
     columns = {name: pa.array(frame[name].astype(str).tolist(), pa.string()) for name in frame}
     table = pa.table(columns | {"": pa.nulls(len(frame), pa.string())})
     layout = Layout(format="csv", columns=list(frame), rows=rows_in_file or len(frame))
-    return find_counts(Cells(table, layout, "book.csv"), "bad", weight, ["a", "b"]) is not None
+    return find_counts(Cells(table, layout, "book.csv"), "bad", weight, ["a", "b"])
+
+
+def is_counted(*arguments, **options):
+    return counts_in(*arguments, **options) is not None
 
 
 @pytest.mark.parametrize(("loans", "levels"), [(300, 1), (100_000, 10), (3000, 100), (3000, 1000)])
@@ -61,7 +65,25 @@ def test_totals_of_money_are_not_counts():
     sparse, dense = (grouped(book(5000, levels), "a", "b").drop(columns="w") for levels in (300, 10))
 
     assert not is_counted(sparse.rename(columns={"money": "w"}))
-    assert not is_counted(dense.rename(columns={"money": "Total Exposure"}), "Total Exposure")
+    cautious = counts_in(dense.rename(columns={"money": "Total Exposure"}), "Total Exposure")
+    assert (cautious.exact, 500 < dense.money.sum() / cautious.per_row <= 5000) == (False, True)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e-5, 1.37])
+def test_counts_in_another_unit_are_spread_over_no_more_loans_than_there_were(unit):
+    table = grouped(book(100_000, 10), "a", "b").drop(columns="money")
+
+    counted = counts_in(table.assign(w=table.w * unit))
+
+    assert counted.per_row == pytest.approx(table.w.min() * unit)
+
+
+def test_applicants_listed_under_both_labels_by_reject_inference_are_not_totals():
+    loans = book(300, 10**6).drop(columns=["month", "money"]).assign(w=np.linspace(0.01, 0.5, 300))
+    both = pd.concat([loans.assign(bad=1), loans.assign(bad=0, w=1 - loans.w)])
+
+    assert not is_counted(both)
+    assert not is_counted(both.assign(w=both.w * 3))
 
 
 def test_millions_of_loans_share_a_bounded_number_of_rows_and_keep_their_weight():
