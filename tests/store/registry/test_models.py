@@ -129,7 +129,9 @@ def test_an_exported_model_is_readable_and_scores_identically_after_import(clien
 
     before, after = (client.score(ref, loans(seed=3)).wait().to_frame() for ref in ("credit", name))
     assert before.equals(after)
-    assert {"coefs", "biases", "support_numbers"} <= document["arrays"].keys()
+    assert {"coefs", "biases", "support_numbers"} <= {
+        name.removeprefix("part_1_") for name in document["arrays"]
+    }
     assert exported.stat().st_mode & 0o077 == 0
 
 

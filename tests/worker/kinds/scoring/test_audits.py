@@ -54,7 +54,7 @@ def test_an_audit_recomputes_each_decision_with_the_version_that_made_it(client,
     book = loans(120, seed=3)
     first = service.client(shard_rows=50).score(two_versions, book, reasons="all").wait()
     client.models.promote(f"{two_versions}:2")
-    client.score(two_versions, book.assign(debt=0.5)).wait()
+    client.score(two_versions, book.assign(debt=book.debt.mask(book.index == 77, 0.5))).wait()
 
     later, earlier = client.audit(two_versions, "L3-000077")
 
