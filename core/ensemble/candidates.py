@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from svmq.core.ensemble.mixing import Mix
 from svmq.core.ensemble.settings import CandidateSettings, PartSettings
 from svmq.core.parts.kinds import AnySettings
-from svmq.core.records import Json, Record
+from svmq.core.records import Record
 
 
 class PilotVerdict(Record):
@@ -46,7 +46,3 @@ def settings_of(candidates: Sequence[Candidate], at: int) -> CandidateSettings:
     ]
     added = PartSettings(settings=candidate.settings, share=mix.share if mix else None)
     return CandidateSettings(parts=[*earlier, added])
-
-
-def params_of(candidates: Sequence[Candidate], at: int) -> Json:
-    return settings_of(candidates, at).params()

@@ -43,10 +43,6 @@ class Declared(Record):
         return cls(**{name: options[name] for name in cls.model_fields if name in options})
 
 
-def is_a_scorecard(params: Json) -> bool:
-    return (params["kernel"], params.get("interactions")) == ("additive", 0)
-
-
 class ModelCard(Record):
     """What people read about a model. It holds no customer's row.
 
