@@ -332,8 +332,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             index = ["index"] * (table.num_columns - width)
             renamed = table.rename_columns([*index, *(data.array_names(width) if names is None else names)])
             table = renamed.replace_schema_metadata(table.schema.metadata)
+        if not len(table):
+            raise InputError("X has no rows.")
         reading = ReadOptions(decimal=self.decimal, date_order=self.date_order)
-        return data.read_cells(table, data.FRAME if data.is_frame(X) else data.ARRAY, reading)
+        return data.read_cells(
+            table, data.FRAME if data.is_frame(X) else data.ARRAY, reading, self._model.card
+        )
 
     def _score(self, X: Any, reasons: Explained | None = None) -> ScoredRows:
         check_is_fitted(self)

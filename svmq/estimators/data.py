@@ -10,15 +10,16 @@ from sklearn.utils.validation import check_array
 
 from svmq.core.data.features import SparseFeature
 from svmq.core.errors import InputError
+from svmq.core.model.card import ModelCard
 from svmq.core.model.model import Model
-from svmq.core.specs.reading import ReadOptions
+from svmq.core.specs.reading import FAULT, Layout, ReadOptions
 from svmq.interop.tables import as_arrow, with_columns
 from svmq.store.formats.buffers import single_array
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.formats.cells.columns import as_cells
+from svmq.store.formats.cells.columns import NUMBER_TYPES, as_cells
 from svmq.store.formats.readers.opening import TableReader
 from svmq.store.formats.readers.parquet import typed_columns
-from svmq.store.formats.readers.source import PADDING, Rows, Source
+from svmq.store.formats.readers.source import PADDING, Rows, Source, fault_column, within_limit
 from svmq.store.rows import requests
 
 FRAME, ARRAY = "the data frame", "the array"
@@ -50,11 +51,23 @@ def own_columns(X: Any, table: pa.Table) -> list[str]:
     return list(table.column_names[-X.shape[1] :] if hasattr(X, "iloc") else table.column_names)
 
 
-def read_cells(table: pa.Table, name: str, reading: ReadOptions) -> Cells:
+def read_cells(table: pa.Table, name: str, reading: ReadOptions, card: ModelCard) -> Cells:
     """Give the cells that the table's Parquet file would, without the cost of writing and reading one."""
+    names = [column.strip(PADDING) for column in table.column_names]
+    columns = [as_cells(single_array(column)) for column in table.columns]
+    typed = {name for name, column in zip(names, columns, strict=True) if column.type in NUMBER_TYPES}
+    if typed.issuperset(column for column, kind in card.columns.items() if kind == "number"):
+        # No number has to be read from text, so the reader's search for decimal marks would be wasted.
+        faults: dict[int, str] = {}
+        columns = [
+            within_limit(column, its_name, faults) if column.type == pa.string() else column
+            for its_name, column in zip(names, columns, strict=True)
+        ]
+        cells = pa.Table.from_arrays([*columns, fault_column(faults, len(table))], names=[*names, FAULT])
+        return Cells(cells, Layout(format="parquet", columns=names, rows=len(table)), name)
     source = Source(
-        [column.strip(PADDING) for column in table.column_names],
-        (Rows([as_cells(single_array(column)) for column in each.columns], {}) for each in [table]),
+        names,
+        (rows for rows in [Rows(columns, {})]),
         typed_columns=typed_columns(table.schema, table.schema.metadata),
         format="parquet",
     )

@@ -37,7 +37,7 @@ def as_arrow(frame: Any) -> Any:
         frame = frame.reset_index(level=saved) if saved else frame
         names, columns = (
             list(frame.columns),
-            [_of_series(frame.iloc[:, at], at, typed) for at in range(frame.shape[1])],
+            [_of_series(series, at, typed) for at, (_, series) in enumerate(frame.items())],
         )
         notes = {"pandas": json.dumps({"index_columns": [str(name) for name in saved], "columns": []})}
     else:
