@@ -92,7 +92,7 @@ class Connection:
 
         if self.local is not None:
             # No certificates are loaded: nothing leaves this process.
-            transport = httpx.HTTPTransport(uds=self.local.socket_path(), verify=False)
+            transport = httpx.HTTPTransport(uds=self.local.server().socket_path, verify=False)
             return httpx.Client(base_url="http://svmq", transport=transport, timeout=None, trust_env=False)
         key, url = self.settings.api_key, self.settings.url or ""
         if not url.startswith(("http://", "https://")):

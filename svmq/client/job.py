@@ -103,7 +103,7 @@ class Job:
             time.sleep(seconds)
             return
         local.serve(self.id)
-        local.await_end(self.id, min(max(seconds, LOCAL_POLL_SECONDS), left), every=seconds / 3)
+        local.server().await_end(self.id, min(max(seconds, LOCAL_POLL_SECONDS), left), every=seconds / 3)
 
     def cancel(self, reason: str = "") -> Self:
         self.data = self._connection.post(route("jobs", self.id, "cancel"), reason=reason)
@@ -187,7 +187,7 @@ class Job:
 
     def _scores(self, decimal_comma: bool | None = None) -> OutgoingScores:
         if (local := self._connection.local) is not None:
-            return local.scores(self.id, decimal_comma)
+            return local.server().scores(self.id, decimal_comma)
         return ServedScores(self._connection, self.id, decimal_comma)
 
     def _raise_unless_succeeded(self) -> None:

@@ -1,6 +1,5 @@
 """The service that runs inside this process when `SVMQ_URL` is not set."""
 
-import time
 from typing import TYPE_CHECKING
 
 from svmq.host.settings import Settings
@@ -9,7 +8,6 @@ from svmq.worker.celery.private import PrivateWorker
 if TYPE_CHECKING:
     from svmq.api.private import PrivateServer
     from svmq.store.store import Store
-    from svmq.worker.kinds.scoring.stored_scores import StoredScores
 
 
 class LocalService:
@@ -21,12 +19,12 @@ class LocalService:
         self._server: PrivateServer | None = None
         self._worker = PrivateWorker(settings) if settings.embedded else None
 
-    def socket_path(self) -> str:
+    def server(self) -> "PrivateServer":
         from svmq.api.private import PrivateServer
 
         if self._server is None:
             self._server = PrivateServer(self._open_store())
-        return self._server.socket_path
+        return self._server
 
     def expect_work(self, kind: str) -> None:
         if self._worker is not None:
@@ -35,27 +33,6 @@ class LocalService:
     def serve(self, job_id: str) -> None:
         if self._worker is not None:
             self._worker.serve(self._open_store(), job_id)
-
-    def await_end(self, job_id: str, seconds: float, every: float) -> None:
-        """Return as soon as the job has ended, or after so many seconds."""
-        from svmq.store.ledger.jobs import is_unfinished
-
-        database, until = self._open_store().database, time.monotonic() + seconds
-        while time.monotonic() < until:
-            time.sleep(every)
-            with database.read() as session:
-                if not is_unfinished(session, job_id):
-                    return
-
-    def scores(self, job_id: str, decimal_comma: bool | None) -> "StoredScores":
-        """Give the scores that the API would send, without copying them through a socket."""
-        from svmq.store.ledger.jobs import get_job
-        from svmq.worker.kinds.scoring.stored_scores import StoredScores
-
-        store = self._open_store()
-        store.files.require_present()
-        with store.database.read() as session:
-            return StoredScores(session, store.files, get_job(session, job_id), decimal_comma)
 
     def close(self) -> None:
         try:
