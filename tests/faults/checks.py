@@ -12,7 +12,9 @@ from tests.support.waiting import wait_for
 
 def check_results(finished, undisturbed):
     for job in finished:
-        assert job.outcome == undisturbed[job.order], f"Job {job.id} differs from the undisturbed run."
+        now, then = job.outcome, undisturbed[job.order]
+        fields = [name for name in then if now.get(name) != then[name]] if isinstance(then, dict) else "rows"
+        assert now == then, f"The {job.order.kind} job {job.id} differs from the undisturbed run in {fields}."
 
 
 def check_ledger(setup, finished, prepared):

@@ -17,7 +17,7 @@ BOOK, SCORES = "sql://dw/book", "sql://dw/scores"
 GRID = {"kernel": "rbf", "C": [0.1, 1, 10], "gamma": [0.1, 1], "loss": "hinge", "scale": "standard"}
 NIGHT = {"id": "id", "reasons": "adverse", "max_psi": 100}
 # These depend on which versions and files came before.
-OF_HISTORY = ("version", "champion", "warnings", "inherited")
+OF_HISTORY = ("version", "champion", "warnings", "inherited", "differences")
 
 
 @dataclass(frozen=True)
