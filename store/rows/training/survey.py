@@ -64,9 +64,8 @@ def _look_again_at_words(
 ) -> None:
     """Choose the special words again by loans, since two rows of a counted table may be thousands."""
     counts = np.nan_to_num(cells.without_own_markers().numbers(counted.column)[0].values)
-    spread = cells.take(
-        np.repeat(np.arange(len(cells)), counts.clip(0, FEWEST_ROWS_OF_A_LEVEL).astype(np.int64))
-    )
+    copies = np.ceil(counts / counted.per_row).clip(0, FEWEST_ROWS_OF_A_LEVEL)
+    spread = cells.take(np.repeat(np.arange(len(cells)), copies.astype(np.int64)))
     # Repeated so, an id would pass for a category, so each column keeps the kind that it was given.
     kinds = {name: column.kind for name, column in chosen.features.items()}
     settled = {
