@@ -7,7 +7,7 @@ from tests.support.data import loans
 
 
 def test_a_page_and_a_route_record_a_rollback_alike(admin, client, name):
-    client.train(loans(200), "outcome", name=name, id="id", kernel="linear", cv=0).wait()
+    client.train(loans(200), "outcome", name=name, id="id", kernel="linear", cv=2).wait()
     for version in (2, 3):
         client.models.adjust(name, points=600 + version).wait()
         client.models.promote(f"{name}:{version}")
