@@ -1,7 +1,4 @@
-"""The whole product on real data, with the default recipe unless a reference answer needs another.
-
-The large sets skip cross-validation. That leaves the fitted machine as it is, in a sixth of the time.
-"""
+"""The whole product on real data, with the default recipe unless a reference answer needs another."""
 
 import pandas as pd
 import pytest
@@ -24,20 +21,31 @@ def measure(client, name, train, test, target=None, **options):
 
 
 def test_credit_default_reaches_an_auc_of_077(client, name):
-    assert (
-        measure(client, name, *split("credit_default.csv", 24_000), "default", id="ID", cv=0)[1]["auc"]
-        >= 0.77
-    )
+    train, test = split("credit_default.csv", 24_000)
+
+    assert measure(client, name, train, test, "default", id="ID")[1]["auc"] >= 0.77
+
+
+def test_on_home_equity_loans_the_default_is_a_blend_that_beats_its_tables(client, name):
+    loans = pd.read_csv(public_data("hmeq.csv"))
+    train, test = loans[loans.index % 4 > 0], loans[::4]  # The file is sorted by the loan's size.
+
+    trained, blend = measure(client, name, train, test, "BAD")
+    _, tables = measure(client, f"{name}-tables", train, test, "BAD", kernel="additive", cv=0)
+
+    assert trained["params"]["kernel"] == "blend"
+    assert blend["auc"] >= 0.97
+    assert blend["auc"] >= tables["auc"] + 0.01
 
 
 def test_adult_reaches_an_auc_of_090(client, name):
     files = public_data("adult_train.csv"), public_data("adult_test.csv")
 
-    assert measure(client, name, *files, "income", cv=0)[1]["auc"] >= 0.90
+    assert measure(client, name, *files, "income")[1]["auc"] >= 0.90
 
 
 def test_letter_reaches_94_percent(client, name):
-    assert measure(client, name, *split("letter.csv", 16_000), "letter", cv=0)[1]["accuracy"] >= 0.94
+    assert measure(client, name, *split("letter.csv", 16_000), "letter")[1]["accuracy"] >= 0.94
 
 
 def test_svmguide1_reaches_96_percent(client, name):
