@@ -88,7 +88,8 @@ class _Pile:
 
     @property
     def is_evenly_filled(self) -> bool:
-        return self.is_total or self.thinned_alike
+        """A riskier book can pile up on a positive code, such as 2 months late, but not in all rows."""
+        return self.is_total or (self.thinned_alike and self.value <= 0)
 
     def is_enough_alone(self, segment_share: float, most_rows: float) -> bool:
         """Return whether this one pile is enough to hold the run.

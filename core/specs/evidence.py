@@ -7,7 +7,6 @@ from pydantic import ConfigDict, Field, model_validator
 from svmq.core.ensemble.older_params import complete_standing
 from svmq.core.ensemble.settings import CandidateSettings
 from svmq.core.records import OMITTED, Json, Record
-from svmq.core.specs.certificates import Fit as Fit
 from svmq.core.specs.description import Description
 
 Metrics = dict[str, float]

@@ -7,7 +7,7 @@ from sqlalchemy.exc import IntegrityError
 from svmq.core.errors import ConflictError, NotFoundError
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.card import ModelCard
-from svmq.core.specs.evidence import Fit
+from svmq.core.specs.certificates import Fit
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.db.tables import Alias, AliasChange, ModelVersion, Schedule, Traffic
 from svmq.store.registry import objections, promotion, rollback, succession, versions
