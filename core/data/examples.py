@@ -1,5 +1,6 @@
 """The rows that a model learns from."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,11 +44,14 @@ class Examples:
         if rule == "balanced":
             totals = np.bincount(self.truth, self.weights, len(self.labels))
             return np.asarray(totals.sum() / (len(self.labels) * totals))
-        weights = np.ones(len(self.labels))
-        if isinstance(rule, dict):
-            for label, weight in rule.items():
-                weights[find_label(label, self.labels, "--class-weight")] = weight
-        return weights
+        return named_class_weights(rule if isinstance(rule, dict) else {}, self.labels)
+
+
+def named_class_weights(named: Mapping[str, float], labels: Sequence[str]) -> Floats:
+    weights = np.ones(len(labels))
+    for label, weight in named.items():
+        weights[find_label(label, labels, "--class-weight")] = weight
+    return weights
 
 
 def are_counts(mean_weight: float) -> bool:

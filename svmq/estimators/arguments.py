@@ -1,4 +1,4 @@
-"""Putting `fit`'s arguments `y` and `sample_weight` beside the features, where the service expects them."""
+"""Putting `fit`'s arguments `y` and `weight` beside the features, where the service expects them."""
 
 from itertools import count
 from typing import Any

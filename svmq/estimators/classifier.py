@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from svmq.core.arrays import Array, Floats
+from svmq.core.data.examples import named_class_weights
 from svmq.core.data.labels import quote_some
 from svmq.core.errors import InputError, UsageError
 from svmq.core.model.model import Model
@@ -42,6 +43,10 @@ if TYPE_CHECKING:
 Columns = str | Sequence[str] | None
 
 _UNNAMED = "model"
+_TILTED = (
+    "The class weights tilt predict, but not the probabilities, score_rows or a saved model in the service. "
+    "Set a cutoff to get the same decisions in all of them."
+)
 # Only a registry could fill these in.
 _REGISTRY_KEYS = {"version", "champion", "warnings", "inherited", "differences"}
 
@@ -156,8 +161,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.name = name
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, weight: Any = None) -> Self:
         """Cross-validate, fit and calibrate. With no `y`, the labels are the column that `target` names.
+
+        `weight` has each row's weight. It is not called `sample_weight`, which promises the same model as
+        repeating the rows would give: validation here keeps a weighted row in one fold.
 
         It gives one ModelWarning if there is anything that the caller should know, such as a column that was
         left out or one that gives the answer away.
@@ -170,9 +178,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 table, options["target"] = add_column(table, y, "y", self.target)
             elif self.target is None:
                 raise UsageError("Classifier requires y to be passed, but the target y is None.")
-            if sample_weight is not None:
-                weights = as_column(sample_weight)
-                table, options["weight"] = add_column(table, weights, "sample_weight", self.weight)
+            if weight is not None:
+                table, options["weight"] = add_column(table, as_column(weight), "sample_weight", self.weight)
             spec, reading = read_options(TrainSpec, options)
             name, threads = data.FRAME if data.is_frame(X) else data.ARRAY, count_threads(self.n_jobs)
             training = train_on_table(table, name, spec, ReadOptions(**reading), threads)
@@ -182,12 +189,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._adopt(model, values_in(y, cells, model.card), result.as_json())
         self.notes_ = list(map(in_python_terms, dict.fromkeys([*training.cautions, *result.notes])))
         self._expect([each for each in columns if each != model.card.target], named=data.is_frame(X))
-        warn(training.cautions, stacklevel=2)
+        warn([*training.cautions, *([] if _tilt(model) is None else [_TILTED])], stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Array:
-        """Give each row's class. Of two, it is the risky one where its probability reaches the cut-off."""
-        predicted = self._score_every_row(X).scores.predicted
+        """Give each row's class. Of two, it is the risky one where its probability reaches the cut-off.
+
+        As in scikit-learn, named class weights tilt this choice, unless a cut-off was set.
+        """
+        scores = self._score_every_row(X).scores
+        predicted = scores.predicted
+        if (tilt := _tilt(self._model)) is not None and scores.probabilities is not None:
+            predicted = (scores.probabilities * tilt).argmax(axis=1)
         return np.asarray(self._label_values[predicted])
 
     def _is_calibrated(self) -> bool:
@@ -362,6 +375,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
             warn([f"{caution} score_rows has a note for each row."], stacklevel=3)
         return scored
+
+
+def _tilt(model: Model) -> Floats | None:
+    """Give each label's named weight, if calibration has taken those weights out of the predictions."""
+    card, weights = model.card, model.card.params["class_weight"]
+    if not isinstance(weights, dict) or card.policy.calibration is None or card.policy.cutoff != 0.5:
+        return None
+    return named_class_weights(weights, card.labels)
 
 
 def load(path: str | os.PathLike[str]) -> Classifier:

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_class_weight_classifiers, check_estimator
+from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import svmq
@@ -38,16 +38,21 @@ def model(book):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_it_passes_scikit_learns_checks_but_for_the_two_that_the_manual_names():
-    results = check_estimator(svmq.Classifier(), on_fail=None)
+def test_it_passes_scikit_learns_checks():
+    check_estimator(svmq.Classifier())
 
-    assert {each["check_name"] for each in results if each["status"] == "failed"} == {
-        "check_sample_weight_equivalence_on_dense_data",
-        "check_class_weight_classifiers",
-    }
-    check_class_weight_classifiers(
-        "Classifier", svmq.Classifier(cv=0)
-    )  # Only calibration undoes the weights.
+
+def test_named_class_weights_tilt_predict_with_a_warning_unless_there_is_a_cutoff(book):
+    X, y = book
+    options = {"interactions": 0, "class_weight": {"bad": 9}}
+
+    with pytest.warns(svmq.ModelWarning, match="tilt predict"):
+        tilted = svmq.Classifier(**options).fit(X, y)
+    with_cutoff = svmq.Classifier(**options, cutoff=0.3).fit(X, y)
+
+    risk = tilted.predict_proba(X)[:, 0]
+    assert ((tilted.predict(X) == "bad") == (risk > 0.1)).all()
+    assert ((with_cutoff.predict(X) == "bad") == (risk >= 0.3)).all()
 
 
 def test_probabilities_follow_the_classes_although_the_risky_one_is_first(model, book):
