@@ -18,15 +18,14 @@ _is_a_command = False
 
 
 def become_a_command() -> None:
-    """To be called before NumPy is imported, whose BLAS would start a thread for each core."""
+    """Tune this process as svmq's command. Call it before NumPy's BLAS starts a thread for each core."""
     global _is_a_command
     _is_a_command = True
     collect_garbage_seldom()
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
     _keep_freed_memory()
-    os.environ.setdefault(
-        "PYDANTIC_DISABLE_PLUGINS", "1"
-    )  # It would read every installed package's metadata.
+    # Pydantic's search for plugins would read every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 
 def _keep_freed_memory() -> None:
@@ -38,13 +37,17 @@ def _keep_freed_memory() -> None:
 
 
 def may_fork() -> bool:
-    """Only a command's own process, before it has a thread or a database open. macOS forbids it."""
-    untouched = threading.active_count() == 1 and "sqlalchemy" not in sys.modules
+    """Say whether a fork is safe: in our own command, on Linux, before it has a thread or a database open."""
+    untouched = threading.active_count() == 1 and not _may_have_used_a_database()
     return _is_a_command and untouched and sys.platform == "linux"
 
 
+def _may_have_used_a_database() -> bool:
+    return "sqlalchemy" in sys.modules
+
+
 def collect_garbage_seldom() -> None:
-    """Imports make many lasting objects, and sweeping them slows a start."""
+    """Collect garbage less often, since imports make many lasting objects and sweeps slow the start."""
     gc.set_threshold(400_000)
     atexit.register(gc.freeze)
 

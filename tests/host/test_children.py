@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from svmq.host.children import Child
+from tests.support.data import blobs, save
 from tests.support.site import is_running
 from tests.support.waiting import wait_for
 
@@ -24,7 +25,7 @@ PARENT = """
 import os, sys
 from svmq.host.children import Child
 
-Child("example_child", sys.argv[1], environment=os.environ).wait()
+Child("example_child", sys.argv[1], environment=os.environ, fork=sys.argv[2] == "fork").wait()
 """
 
 
@@ -40,8 +41,9 @@ def family(folder):
     return [psutil.Process(int(pid)) for pid in (folder / "pids").read_text().split()]
 
 
-def test_a_killed_parent_takes_its_child_and_grandchild_along_once_the_child_has_tidied_up(folder):
-    with subprocess.Popen([sys.executable, "-c", PARENT, folder]) as parent:
+@pytest.mark.parametrize("start", ["fork", "new interpreter"])
+def test_a_killed_parent_takes_its_child_and_grandchild_along_once_the_child_has_tidied_up(folder, start):
+    with subprocess.Popen([sys.executable, "-c", PARENT, folder, start]) as parent:
         try:
             processes = family(folder)
         finally:
@@ -63,3 +65,16 @@ def test_killing_a_child_that_has_stopped_ends_what_it_left_behind(folder):
     child.kill()
 
     wait_for(lambda: not is_running(grandchild), "the grandchild to go")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux allows the fork.")
+@pytest.mark.parametrize("plain", [True, False], ids=["as a user starts it", "from the preloaded parent"])
+def test_a_command_forks_its_own_worker(site, plain):
+    save(blobs(), site.folder / "in.csv")
+    site.order("hang always")
+    options = ["--target", "label", "--name", "m", "--kernel", "unruly", "--scale", "none", "--cv", 0]
+
+    command = psutil.Process(site.start("train", "in.csv", *options, plain=plain).pid)
+    worker = psutil.Process(site.wait_for_hang()).parent()
+
+    assert (worker.parent(), worker.cmdline()) == (command, command.cmdline())

@@ -17,7 +17,7 @@ PYTHON = [sys.executable, "-P", "-m"]
 
 
 def start_children_with(start):
-    """A command's own worker, too, is then started by `start`."""
+    """Use `start` wherever svmq would start a new interpreter. Its own forks are left as they are."""
     children.subprocess = SimpleNamespace(Popen=start, PIPE=subprocess.PIPE)
 
 

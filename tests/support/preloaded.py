@@ -2,6 +2,7 @@
 
 Each is a real, separate process with its own session, environment, folder and streams, and it ends as any
 Python program does. It is spared only the imports, which are most of what a short command costs.
+A command then forks its own worker exactly when a user's command would.
 """
 
 import gc
@@ -18,7 +19,9 @@ from functools import partial
 from importlib import import_module
 
 import coverage
+from sqlalchemy import Pool, event
 
+from svmq.host import tuning
 from tests.support.forking import Forked, start_children_with
 
 MODULES = (
@@ -59,6 +62,13 @@ def preload():
     import_module("sqlalchemy.orm").configure_mappers()
     gc.freeze()
     gc.enable()
+
+
+def let_commands_fork():
+    """A command takes an imported SQLAlchemy as a sign of an open database, which here it is not."""
+    connections = []
+    event.listen(Pool, "connect", lambda *_: connections.append(True))
+    tuning._may_have_used_a_database = lambda: bool(connections)
 
 
 def serve(requests):
@@ -109,6 +119,7 @@ if __name__ == "__main__":
     del sys.path[0]  # As -P would have it.
     asking, requests = (socket.socket(fileno=int(number)) for number in sys.argv[1:])
     preload()
+    let_commands_fork()
     start_children_with(partial(Forked, asking))
     descriptor, *streams = serve(requests)
     line = socket.socket(fileno=descriptor)
