@@ -1,7 +1,6 @@
 """Tuning a process of our own. None of this is for a user's program that only imports svmq."""
 
 import atexit
-import ctypes
 import gc
 import os
 import sys
@@ -12,8 +11,6 @@ import threading
 NICENESS = 5
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As in glibc's malloc.h.
-
 _is_a_command = False
 
 
@@ -23,17 +20,8 @@ def become_a_command() -> None:
     _is_a_command = True
     collect_garbage_seldom()
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
-    _keep_freed_memory()
     # Pydantic's search for plugins would read every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-
-
-def _keep_freed_memory() -> None:
-    """Each block of rows would otherwise take its memory from the system afresh, a page at a time."""
-    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "2000")  # Arrow's allocator, in milliseconds.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_TRIM_THRESHOLD, 64 << 20)
 
 
 def may_fork() -> bool:
