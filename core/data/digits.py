@@ -1,4 +1,9 @@
-"""Reading and writing the commonest kind of number, such as -1234.5."""
+"""Reading and writing the commonest kind of number, such as -1234.5, in compiled loops.
+
+Arrow gives the same results, and small files use it. But it reads a column with decimal commas, or with a
+marker such as NA, only after a regular expression, which adds two or three seconds of CPU time to scoring a
+million rows. It also writes floats in three times as long, in a step that more workers do not speed up.
+"""
 
 import numpy as np
 
@@ -16,7 +21,10 @@ LONGEST_WRITTEN = _MOST_DIGITS + 2
 
 @compiled
 def read_decimals(data: Array, offsets: Array, mark: int, out: Floats) -> int:
-    """Cell i is `data` from `offsets[i]` to `offsets[i + 1]`. Counts those left unread, empty ones aside."""
+    """Read plain decimals into `out`, and return how many cells were neither those nor empty.
+
+    Cell i is `data` from `offsets[i]` to `offsets[i + 1]`. `mark` is the byte of the decimal mark.
+    """
     unread = 0
     for i in range(len(out)):
         first, end = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
@@ -42,9 +50,9 @@ def read_decimals(data: Array, offsets: Array, mark: int, out: Floats) -> int:
 
 @compiled
 def write_decimals(values: Floats, data: Array, offsets: Array) -> int:
-    """The shortest text of each value that has few decimals and needs no exponent. Counts those left empty.
+    """Write the shortest text of each value that has few decimals and needs no exponent.
 
-    `data` has room for LONGEST_WRITTEN bytes a value.
+    The others are left empty, and their count is returned. `data` has room for LONGEST_WRITTEN bytes a value.
     """
     unit, ten = np.uint64(_POWERS[_WRITTEN_DECIMALS]), np.uint64(10)
     at = unwritten = offsets[0] = 0

@@ -1,4 +1,7 @@
-"""Cutting lines with no quotes into cells, and reading the whole numbers among them in the same pass."""
+"""Cutting lines with no quotes into cells, and reading the whole numbers among them in the same pass.
+
+These are the compiled loops of `store/formats/readers/unquoted.py`, which says why they exist.
+"""
 
 import numpy as np
 
@@ -14,7 +17,7 @@ _MINUS, _ZERO, _LINE_END = ord("-"), ord("0"), ord("\n")
 
 @compiled
 def split_lines(data: Array, separator: int, wholes: Array, ends: Array, kinds: Array) -> bool:
-    """`data` has a line for each row of `ends`, which gets where each cell ends. False if one is ragged.
+    """Fill a row of `ends` with where each cell of a line ends. Return False if a line is ragged.
 
     A cell counts as whole only if its number would be written back as the very same text. `wholes` is
     (columns, rows), with GAP for an empty cell.

@@ -1,7 +1,7 @@
-"""Values into and out of Arrow arrays, by way of their buffers.
+"""Moving values into and out of Arrow arrays by way of their buffers, so that pandas is not imported.
 
-`pa.array`, `pa.scalar` and `to_numpy` import pandas wherever it is installed, which adds 0.3 s to a
-process. So does a Python value passed as an operand of a compute function.
+`pa.array`, `pa.scalar` and `to_numpy` import pandas wherever it is installed, and so does a Python value
+passed as an operand of a compute function. Scoring ten rows would then take a third more CPU time.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def from_numpy(values: Array) -> pa.Array:
 
 
 def to_numpy(numbers: pa.Array, dtype: type[np.generic]) -> Array:
-    """A read-only view of an array of that type. What stands in the place of a null is arbitrary."""
+    """Return a read-only view of an array of that type. What stands in the place of a null is arbitrary."""
     if not len(numbers):
         return np.empty(0, dtype)
     return np.frombuffer(numbers.buffers()[1], dtype, numbers.offset + len(numbers))[numbers.offset :]
@@ -42,21 +42,21 @@ def to_mask(flags: pa.Array) -> Mask:
 
 
 def offsets(texts: pa.Array) -> Ints:
-    """Where each string starts in the array's data, and where the last one ends."""
+    """Return where each string starts in the array's data, and where the last one ends."""
     if not len(texts):
         return np.zeros(1, np.int32)
     return np.frombuffer(texts.buffers()[1], np.int32, texts.offset + len(texts) + 1)[texts.offset :]
 
 
 def text_buffer(texts: pa.Array) -> pa.Buffer:
-    """All the strings end to end, with no copy."""
+    """Return all the strings end to end, with no copy."""
     bounds = offsets(texts)
     start, end = int(bounds[0]), int(bounds[-1])
     return texts.buffers()[2][start:end] if end > start else pa.py_buffer(b"")
 
 
 def joined_bytes(texts: pa.Array) -> bytes:
-    """A search of these is far cheaper than a test of each cell."""
+    """Return all the strings as one `bytes`, which is far cheaper to search than each cell is."""
     return bytes(text_buffer(texts).to_pybytes())
 
 

@@ -1,6 +1,8 @@
-"""A table as the bytes that are stored: an Arrow stream of one row, whose fields each hold a whole column.
+"""Packing a table into the bytes that are stored: an Arrow stream of one row, with a field per column.
 
-Text is kept as its bytes and its lengths, which pack to a third of what Arrow's own offsets do.
+Text is kept as its bytes and its lengths, which pack to a third of what Arrow's own offsets do. Numbers are
+narrowed and split into byte planes, which the fast LZ4 codec packs well. A plain Arrow stream needs zstd to
+get as small, and scoring a million rows then takes about a sixth more CPU time.
 """
 
 from collections.abc import Container
@@ -29,7 +31,7 @@ def pack_table(table: pa.Table) -> pa.Buffer:
 
 
 def unpack_table(data: bytes, wanted: Container[int] | None = None) -> pa.Table:
-    """The columns that are not `wanted` may be left as nulls. The last one always is wanted."""
+    """Unpack a table. Columns that are not `wanted` may be left as nulls, except for the last one."""
     schema = pa.ipc.open_stream(data).schema
     if schema.metadata != _MARK:  # Release 0.1.0 stored a plain stream.
         return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
@@ -51,9 +53,9 @@ def _packed(column: pa.ChunkedArray) -> pa.Array:
         data = from_numpy(np.frombuffer(text_buffer(values), np.uint8))
         parts = {"lengths": from_numpy(_narrowed(np.diff(offsets(values)))), "bytes": data}
     elif values.type in NUMBER_TYPES:
-        numbers = to_numpy(values, np.int64)  # A float's bits.
+        numbers = to_numpy(values, np.int64)  # A float is handled as its bits.
         numbers = np.where(to_mask(values.is_valid()), numbers, 0) if values.null_count else numbers
-        # The numbers' first bytes, then their second, and so on, as like packs well beside like.
+        # Store all the numbers' first bytes, then their second, and so on, as similar bytes compress well.
         planes = _narrowed(numbers).view(np.uint8).reshape(len(numbers), -1 if len(numbers) else 1).T
         parts = {str(values.type): from_numpy(planes.ravel()), "rows": pa.nulls(len(values))}
     if "values" not in parts and values.null_count:

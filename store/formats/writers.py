@@ -112,7 +112,7 @@ def _json_text(cells: pa.Array) -> pa.Array:
 
 
 def _as_text(values: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """Floats get the shortest text that reads back exactly. JSON has no NaN or infinity: they become null."""
+    """Write a column as text. Floats read back exactly, but NaN and infinity become null, as in JSON."""
     is_long = values.type == pa.float64() and len(values) == _ROWS_PER_PIECE
     text = _float_texts(values) if is_long else values.cast(pa.string())
     if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
@@ -123,7 +123,7 @@ def _as_text(values: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> pa.Arr
 
 
 def _float_texts(values: pa.Array) -> pa.Array:
-    """As Arrow's cast, which takes four times as long."""
+    """Give the same text as Arrow's cast, in a third of the time."""
     from svmq.core.data.digits import LONGEST_WRITTEN, write_decimals
 
     data, ends = np.empty(LONGEST_WRITTEN * len(values), np.uint8), np.empty(len(values) + 1, np.int32)

@@ -68,7 +68,11 @@ class Child:
 
 
 class _Fork:
-    """As much of `subprocess.Popen` as a Child needs."""
+    """A forked child, with as much of the interface of `subprocess.Popen` as `Child` needs.
+
+    A new interpreter would import everything a second time, and scoring ten rows would take a third more CPU
+    time.
+    """
 
     def __init__(
         self, module: str, arguments: Sequence[str], environment: Mapping[str, str], log: BinaryIO | None
@@ -116,7 +120,7 @@ class _Fork:
 
 
 def die_with_parent(tidy_up: Callable[[], None] = lambda: None) -> None:
-    """Called in a `Child`. Once the lifeline closes, it tidies up and kills its whole group."""
+    """Make this `Child` tidy up and kill its whole process group once its lifeline closes."""
 
     def watch() -> None:
         os.read(0, 1)

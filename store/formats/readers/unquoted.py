@@ -1,4 +1,8 @@
-"""Splitting CSV that has no quotes, in a quarter of Arrow's time. Whole numbers come out as such."""
+"""Splitting large CSV files that have no quotes. Columns of whole numbers come out as numbers.
+
+Arrow's splitter gives the same cells, but as text that must be stored and then parsed. With it alone, scoring
+a million rows of whole numbers takes about a quarter more CPU time. Decimals gain nothing here.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +13,7 @@ from svmq.store.formats.buffers import from_numpy
 
 
 def split_unquoted(text: bytes, separator: str, width: int) -> list[pa.Array] | None:
-    """The columns, if every line has this many cells. The last line must be ended."""
+    """Return the columns, or None unless every line has `width` cells. The last line must be ended."""
     data = np.frombuffer(text, np.uint8)
     rows = int(np.count_nonzero(data == ord("\n")))
     wholes, ends, kinds = (
