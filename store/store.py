@@ -34,7 +34,7 @@ class Store:
         return cls(settings, database, files, marks)
 
     def mark_storage(self) -> None:
-        """Mark the storage as needed by this database. Raises StorageOutageError if it is unreachable."""
+        """Write marker files to show that this database uses the storage, or raise StorageOutageError."""
         self.marks.leave()
 
     def adopt_storage(self) -> bool:

@@ -1,4 +1,4 @@
-"""A finished job's evidence as one HTML file that needs nothing else."""
+"""This module renders a finished job's metrics and curves as one self-contained HTML file."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -46,7 +46,7 @@ class Mistake(NamedTuple):
 
 
 def render_report(job: Json) -> str:
-    """Write the report on a succeeded job, which is given as the API shows it."""
+    """Return the HTML report for a successful job. `job` is the job's JSON as the API returns it."""
     result = kind_named(job["kind"]).result.model_validate(job["result"])
     common = {
         "job": job,
@@ -76,7 +76,7 @@ def render_report(job: Json) -> str:
 
 @cache
 def stylesheet() -> str:
-    """Give the CSS that the report holds, and that any page with its plots needs."""
+    """Return the CSS that is inlined in the report. Other pages that show the report's plots need it too."""
     return files("svmq.api.report").joinpath("style.css").read_text(encoding="utf-8")
 
 
@@ -130,9 +130,9 @@ def _compared_models(result: AssessedResult) -> list[tuple[str, AssessedResult |
 def _commonest_mistakes(evidence: Evidence) -> list[Mistake]:
     labels = evidence.labels or []
     mistakes = [
-        Mistake(actual, predicted, rows, rows / sum(called))
-        for actual, called in zip(labels, evidence.confusion or [], strict=False)
-        for predicted, rows in zip(labels, called, strict=True)
+        Mistake(actual, predicted, rows, rows / sum(counts))
+        for actual, counts in zip(labels, evidence.confusion or [], strict=False)
+        for predicted, rows in zip(labels, counts, strict=True)
         if rows and predicted != actual
     ]
     return sorted(mistakes, key=lambda mistake: -mistake.rows)[:SHOWN_MISTAKES]

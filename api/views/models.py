@@ -105,7 +105,7 @@ class TrafficView(View):
 
 def view_traffic(session: Session, name: str, hours: int | None = None) -> TrafficView:
     """Unless `hours` are given, a canary and its champion are both counted over the trial alone."""
-    moment, trial = now(session), None if hours else versions.trial_start(session, name)
+    moment, trial = now(session), None if hours else versions.canary_start(session, name)
     hours = hours or TRAFFIC_HOURS
     challenger = catalogue.aliases_of(session, versions.get_model(session, name).name).get(
         versions.CHALLENGER

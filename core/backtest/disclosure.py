@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from svmq.core.backtest import checks
-from svmq.core.evidence.disclosure import find_hidden, public_evidence
+from svmq.core.evidence.disclosure import find_hidden, public_evidence, without_decisions
 from svmq.core.specs.results import BacktestResult, Tested
 
 Group = TypeVar("Group", bound=Tested)
@@ -20,7 +20,9 @@ def public_backtest(result: BacktestResult) -> BacktestResult:
         for month in _shown([each for each in result.periods if each.version == tested.version])
     ]
     periods = [each for each in result.periods if each in shown_months]
-    public = result.model_copy(update={"evidence": public_evidence(result.evidence)})
+    # Few declined rows have an outcome, and the accuracy would give theirs away.
+    metrics = without_decisions(result.metrics)
+    public = result.model_copy(update={"evidence": public_evidence(result.evidence), "metrics": metrics})
     if (versions, periods, grades) == (result.versions, result.periods, result.grades or []):
         return public
     findings = checks.list_findings(versions, periods, grades)

@@ -74,14 +74,21 @@ def public_assessment(assessed: Assessed) -> Assessed:
     if found.get("against"):
         changes["against"] = _public_comparison(found["against"], evidence)
     if _decisions_expose(evidence):
-        changes["metrics"] = _without_decisions(found["metrics"])
+        changes["metrics"] = without_decisions(found["metrics"])
         changes |= {"bad_rate": None} if "bad_rate" in found else {}
+        changes |= {"candidates": changes["evidence"].candidates} if "candidates" in found else {}
+    if evidence.rows is not None and evidence.rows < FEWEST_PUBLIC_ROWS:
+        changes |= {
+            "metrics": {},
+            "evidence": Evidence(),
+            "adjusted": _public_adjustment(found["adjusted"], True),
+        }
     return assessed.model_copy(update=changes)
 
 
 def public_evidence(evidence: Evidence) -> Evidence:
     hidden = find_hidden([(each.rows, each.observed) for each in evidence.grades or ()])
-    changes = {
+    changes: dict[str, Any] = {
         "confusion": None if _decisions_expose(evidence) else evidence.confusion,
         "roc": evidence.roc and _pooled_roc(evidence.roc, evidence),
         "calibration": evidence.calibration and _pooled_calibration(evidence.calibration),
@@ -90,6 +97,11 @@ def public_evidence(evidence: Evidence) -> Evidence:
         "grades": evidence.grades and [each for at, each in enumerate(evidence.grades) if at not in hidden],
         "baseline": evidence.baseline and _public_comparison(evidence.baseline, evidence),
     }
+    if evidence.candidates and _decisions_expose(evidence):
+        changes["candidates"] = [
+            each.model_copy(update={"metrics": without_decisions(each.metrics)})
+            for each in evidence.candidates
+        ]
     return evidence.model_copy(update=changes)
 
 
@@ -100,7 +112,7 @@ def _decisions_expose(evidence: Evidence) -> bool:
     return any(bool(good) != bool(bad) for good, bad in zip(*confusion, strict=True))
 
 
-def _without_decisions(metrics: Metrics) -> Metrics:
+def without_decisions(metrics: Metrics) -> Metrics:
     return {name: value for name, value in metrics.items() if name not in _FROM_CONFUSION}
 
 
@@ -124,9 +136,14 @@ def _public_segments(segments: Sequence[Segment], total_rows: int) -> list[Segme
 def _public_test(tested: OutOfTime | None) -> OutOfTime | None:
     if tested is None or tested.rows < FEWEST_PUBLIC_ROWS:
         return None
-    return tested.model_copy(
-        update={"calibration": tested.calibration and _pooled_calibration(tested.calibration)}
-    )
+    changes: dict[str, Any] = {"calibration": tested.calibration and _pooled_calibration(tested.calibration)}
+    if tested.approval_rate is not None:
+        # With the approval rate, these would give the outcomes of the declined rows, however few.
+        changes["metrics"] = without_decisions(tested.metrics)
+        approved = tested.rows * tested.approval_rate
+        if exposes(approved, tested.bad_rate or 0) or 0 < tested.rows - approved < FEWEST_PUBLIC_ROWS:
+            changes["bad_rate"] = None
+    return tested.model_copy(update=changes)
 
 
 def _public_adjustment(adjusted: Adjusted | None, decisions_expose: bool) -> Adjusted | None:

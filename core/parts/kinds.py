@@ -1,4 +1,4 @@
-"""The table of the kinds of part. An installed package adds one through the entry points `svmq.parts`."""
+"""This module registers the kinds of model part. Plug-ins add more through the `svmq.parts` entry points."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,8 +28,8 @@ PLUG_IN_GROUP = "svmq.parts"
 class Part:
     """A kind of part: its `settings`, the `record` in which a fitted one is stored, and its `trainer`.
 
-    The trainer is made on demand, since scoring never needs it. That of a part which `joins_blends` is a
-    `Companion`.
+    The trainer is made on demand, since scoring never needs it. If `joins_blends` is true, the trainer must
+    be a `Companion`, which fits a part that the default recipe may add to a blend.
     """
 
     settings: type[Settings]

@@ -63,4 +63,5 @@ class Lane(StrEnum):
 UNFINISHED_JOB = (JobState.QUEUED, JobState.RUNNING)
 ASSIGNED_TASK = (TaskState.SENT, TaskState.RUNNING)
 ACTIVE_TASK = (TaskState.READY, *ASSIGNED_TASK)
+MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
 OPEN_DELIVERY = (DeliveryState.PENDING, DeliveryState.WRITING)

@@ -11,12 +11,12 @@ from svmq.core.evidence.baseline import Logistic
 from svmq.core.parts.trainer import Resources, Saved
 from svmq.core.training.plan import TrainingPlan
 
-# The baseline has few coefficients, which more rows than these would hardly move.
+# The training sample is capped, since more rows would hardly change the baseline's few coefficients.
 MOST_ROWS, MOST_CELLS = 60_000, 5_000_000
 
 
 def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Resources) -> Saved:
-    """Give the logistic regression's fit on all rows, and its out-of-fold log odds on the plan's folds."""
+    """Return the logistic regression fitted with no fold held out, and the out-of-fold log odds."""
     judged, folds = stored.judged_outline()
     fresh = 0, {"margins": np.zeros((len(judged), len(output_classes(plan.labels))))}
     first, arrays = resources.resume() or fresh

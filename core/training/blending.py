@@ -67,7 +67,7 @@ def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Tryout:
     """Holds how one part did on the pilot folds.
 
     `mix` is fitted on all of them. In `margins`, each block uses the mix that was fitted on the other blocks.
@@ -103,7 +103,7 @@ class _Pilots:
     def of_the_base(self) -> Floats:
         return self.validation.margins(self.base, self.folds)[self.rows]
 
-    def try_out(self, candidate: int) -> _Trial:
+    def try_out(self, candidate: int) -> _Tryout:
         added = self.validation.part_margins(candidate, self.folds)[self.rows]
         examples, margins, verdicts = self.validation.examples.take(self.rows), np.empty(added.shape), []
 
@@ -113,17 +113,19 @@ class _Pilots:
         for folds, block in self.blocks:
             verdicts.append(PilotVerdict(folds=folds, candidate=candidate, mix=fit(~block)))
             margins[block] = verdicts[-1].mix.margins(self.of_the_base[block], added[block])
-        return _Trial(fit(slice(None)), verdicts, margins)
+        return _Tryout(fit(slice(None)), verdicts, margins)
 
     def metrics(self, margins: Floats) -> Metrics:
         return self.validation.judge_rows(margins, self.rows).metrics()
 
-    def chosen_by_others(self, trials: Sequence[_Trial]) -> list[PilotVerdict]:
-        """Give each block the verdict of the trial that ranks the other blocks best."""
+    def chosen_by_others(self, tryouts: Sequence[_Tryout]) -> list[PilotVerdict]:
+        """Give each block the verdict of the tryout that ranks the other blocks best."""
         verdicts = []
         for at, (_, block) in enumerate(self.blocks):
-            aucs = [self.validation.auc_of_rows(trial.margins[~block], self.rows[~block]) for trial in trials]
-            verdicts.append(trials[int(np.argmax(aucs))].verdicts[at])
+            aucs = [
+                self.validation.auc_of_rows(tryout.margins[~block], self.rows[~block]) for tryout in tryouts
+            ]
+            verdicts.append(tryouts[int(np.argmax(aucs))].verdicts[at])
         return verdicts
 
 
@@ -131,26 +133,26 @@ def run_mix(step: MixStep, plan: TrainingPlan, rows: TrainingRows, driver: Drive
     validation = Validation(plan, rows, driver)
     pilots, candidates = _Pilots(validation, step.pilots, step.base), validation.candidates
     failures = {at: failure_of(validation.by_candidate[at]) for at in step.candidates}
-    trials = {at: pilots.try_out(at) for at, failure in failures.items() if failure is None}
-    metrics = {at: pilots.metrics(trial.margins) for at, trial in trials.items()}
+    tryouts = {at: pilots.try_out(at) for at, failure in failures.items() if failure is None}
+    metrics = {at: pilots.metrics(tryout.margins) for at, tryout in tryouts.items()}
     metrics[step.base] = pilots.metrics(pilots.of_the_base)
 
     def is_worthy(at: int) -> bool:
         size = _size(validation.by_candidate[at], len(step.pilots), plan.folds, rows.columns)
         companion = companion_named(candidates[at].settings.kind)
         earns = companion.earns_its_cost(metrics[at]["auc"], metrics[step.base]["auc"], size)
-        return earns and trials[at].mix.share > 0
+        return earns and tryouts[at].mix.share > 0
 
-    worthy = list(filter(is_worthy, trials))
+    worthy = list(filter(is_worthy, tryouts))
     complexities = [candidate.settings.complexity() for candidate in candidates]
     contenders = {at: metrics[at] for at in (step.base, *worthy)}
     winner = best_first(complexities, contenders, plan.metric if plan.searching else "auc")[0]
-    blends = {at: candidates[at].model_copy(update={"mix": trial.mix}) for at, trial in trials.items()}
+    blends = {at: candidates[at].model_copy(update={"mix": tryout.mix}) for at, tryout in tryouts.items()}
     if winner != step.base:
-        verdicts = pilots.chosen_by_others([trials[at] for at in ([winner] if plan.searching else worthy)])
+        verdicts = pilots.chosen_by_others([tryouts[at] for at in ([winner] if plan.searching else worthy)])
         blends[winner] = blends[winner].model_copy(update={"pilots": tuple(verdicts)})
     entries = [
-        Ranked(at=at, metrics=metrics[at], folds=len(step.pilots), costly=at not in worthy) for at in trials
+        Ranked(at=at, metrics=metrics[at], folds=len(step.pilots), costly=at not in worthy) for at in tryouts
     ]
     return Selection(
         base=step.base, pilots=step.pilots, entries=entries, failures=failures, blends=blends, winner=winner

@@ -95,7 +95,7 @@ class FitSummary(Record):
 
 
 class Ranked(Record):
-    """Ranks one `round`, best first, and names those that go on. `failures` says why any failed."""
+    """A candidate's figures on so many `folds`. A `costly` blend gains too little for its slower scoring."""
 
     at: int
     metrics: Metrics

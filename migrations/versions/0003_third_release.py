@@ -62,6 +62,9 @@ def _keep_receipts() -> None:
 
 def _remember_markers() -> None:
     op.add_column("runs", sa.Column("marker_seen", sa.Text()))
+    op.add_column(
+        "runs", sa.Column("covers_its_day", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
 
 
 def _record_releases_of_workers() -> None:

@@ -13,7 +13,7 @@ from svmq.host.mounts import network_file_system, read_mounts
 
 FIRST_WITH_RETURNING = (3, 35)
 
-# A command sets up no logging, and then this prints plain lines on standard error.
+# CLI commands configure no logging, so Python's last-resort handler prints these warnings to standard error.
 log = logging.getLogger(__name__)
 
 
@@ -32,7 +32,7 @@ def create_sqlite_engine(url: URL, **options: Any) -> Engine:
 
 @cache
 def _warn_once_if_shared(file: Path) -> None:
-    """Warn of a file on a network share. SQLite coordinates through memory, which hosts do not share."""
+    """Warn if the file is on a network share, as WAL mode needs memory shared on a single host."""
     if kind := network_file_system(file, read_mounts()):
         log.warning(
             f"The database {file} is on a network share ({kind}), where using it from two hosts can damage "

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session, aliased
 
 from svmq.core.records import Json
 from svmq.core.specs.jobs import ScoreSpec, kind_name
-from svmq.core.specs.states import OPEN_DELIVERY, UNFINISHED_JOB, DeliveryState, JobState
+from svmq.core.specs.states import MAY_HAVE_ARRIVED, OPEN_DELIVERY, UNFINISHED_JOB, JobState
 from svmq.store.db.paging import Part, fetch_part, newest_first
 from svmq.store.db.tables import Alias, Dataset, Delivery, Job, Run
 from svmq.store.ledger.listings import WITHOUT_DOCUMENTS
@@ -23,7 +23,6 @@ from svmq.store.registry.succession import CHAMPION
 
 SCORING = kind_name(ScoreSpec)
 
-_MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
 # The alias lets these conditions work in a query that itself joins the deliveries.
 _its = aliased(Delivery)
 _ITS_DELIVERY = exists().where(_its.job_id == Job.id)
@@ -35,7 +34,7 @@ PUBLISHED = (
     (Job.kind == SCORING)
     & ~Job.shadow
     & _SUCCEEDED
-    & ~_ITS_DELIVERY.where(_its.state.not_in(_MAY_HAVE_ARRIVED))
+    & ~_ITS_DELIVERY.where(_its.state.not_in(MAY_HAVE_ARRIVED))
 )
 DECISION = PUBLISHED & ~Job.trial & ~_ITS_DELIVERY.where(_its.replaced_by.is_not(None))
 AWAITING_DELIVERY = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY))

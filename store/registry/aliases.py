@@ -28,7 +28,7 @@ def move_alias(
     )
     session.merge(Alias(model=version.model, alias=alias, version=version.version, share=share))
     if alias == CHAMPION:
-        # A canary is a trial against one champion, so a new champion ends it.
+        # A canary runs against one champion, so a new champion ends it.
         session.execute(update(Alias).filter_by(model=version.model).values(share=0.0))
     session.add(change)
     session.flush()

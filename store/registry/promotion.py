@@ -29,7 +29,7 @@ def promote(
 def set_canary(session: Session, ref: str, share: float, actor: str, force: bool = False) -> AliasChange:
     """Make a version the challenger, with a share of online requests. A bare name keeps the challenger.
 
-    A share of 0 only ends the trial, whichever version is named.
+    A share of 0 only ends the canary, whichever version is named.
     """
     name = model_name(ref)
     lock_model(session, name)

@@ -71,7 +71,7 @@ def add_traffic(session: Session, bins: Mapping[Bin, Sums]) -> None:
 
 
 def begin_afresh(session: Session, model: str, moment: float) -> None:
-    """Move this hour's counts so far to the hour before, so that a new trial is counted from `moment`."""
+    """Move this hour's counts so far to the hour before, so that a new canary is counted from `moment`."""
     hour, bins = int(moment // 3600), defaultdict[Bin, Sums](Sums)
     for row in session.scalars(delete(Traffic).filter_by(model=model, hour=hour).returning(Traffic)):
         bins[Bin(model, row.version, row.latency_step)].add(row)

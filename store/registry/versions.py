@@ -31,7 +31,7 @@ class NewVersion:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Canary:
     """A running canary, which is the challenger's version with its share of online requests."""
 
     version: int
@@ -105,14 +105,14 @@ def latest_version(session: Session, name: str) -> ModelVersion | None:
     return session.scalar(newest_first.limit(1))
 
 
-def running_trial(session: Session, name: str) -> Trial | None:
+def running_canary(session: Session, name: str) -> Canary | None:
     challenger = session.get(Alias, (name, CHALLENGER))
-    return Trial(challenger.version, challenger.share) if challenger and challenger.share else None
+    return Canary(challenger.version, challenger.share) if challenger and challenger.share else None
 
 
-def trial_start(session: Session, name: str) -> float | None:
+def canary_start(session: Session, name: str) -> float | None:
     """Return the time at which the running canary got its present share, or None if none is running."""
-    if running_trial(session, name) is None:
+    if running_canary(session, name) is None:
         return None
     return [change for change in history(session, name) if change.alias == CHALLENGER][-1].created_at
 

@@ -7,11 +7,10 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.specs.schedules import ScheduleSpec
-from svmq.core.specs.states import DeliveryState
+from svmq.core.specs.states import MAY_HAVE_ARRIVED
 from svmq.store.db.tables import Delivery, Job, Run
 from svmq.store.exchange.places import destination_at
 
-_MAY_HAVE_ARRIVED = (DeliveryState.DELIVERED, DeliveryState.WRITING, DeliveryState.UNKNOWN)
 _TWO_DAYS_SECONDS = 2 * 86_400
 
 
@@ -21,9 +20,12 @@ def deliveries_of_night(session: Session, spec: ScheduleSpec, run: Run) -> list[
     Other slots of the day count only for an SQL table, since a file's manifest orders its writers.
     """
     same_night = Delivery.slot == run.slot
-    if destination_at(run.output).accumulates and not spec.has_several_slots_on_day_of(run.slot):
+    if destination_at(run.output).accumulates and run.covers_its_day:
         start, end = spec.day_of(run.slot)
-        same_night |= (Delivery.slot >= start) & (Delivery.slot < end) & (Delivery.output == run.output)
+        of_the_day = select(Run.slot).where(
+            Run.schedule == run.schedule, Run.covers_its_day, Run.slot >= start, Run.slot < end
+        )
+        same_night |= Delivery.slot.in_(of_the_day) & (Delivery.output == run.output)
     found = select(Delivery).where(Delivery.schedule == run.schedule, same_night)
     return list(session.scalars(found.order_by(Delivery.id)))
 
@@ -57,7 +59,7 @@ def later_job(session: Session, delivery: Delivery) -> str | None:
         Delivery.schedule == delivery.schedule,
         Delivery.slot.between(delivery.slot - _TWO_DAYS_SECONDS, delivery.slot + _TWO_DAYS_SECONDS),
         Delivery.id > delivery.id,
-        Delivery.state.in_(_MAY_HAVE_ARRIVED),
+        Delivery.state.in_(MAY_HAVE_ARRIVED),
     )
     rivals = session.scalars(later.order_by(Delivery.id.desc())).all()
     return next((each.job_id for each in rivals if delivery.job_id in earlier_jobs(session, each)), None)
@@ -66,7 +68,7 @@ def later_job(session: Session, delivery: Delivery) -> str | None:
 def record_replacement(session: Session, delivery: Delivery) -> None:
     replaced = update(Delivery).where(
         Delivery.job_id.in_(earlier_jobs(session, delivery)),
-        Delivery.state.in_(_MAY_HAVE_ARRIVED),
+        Delivery.state.in_(MAY_HAVE_ARRIVED),
         Delivery.replaced_by.is_(None),
     )
     session.execute(replaced.values(replaced_by=delivery.job_id))

@@ -162,6 +162,7 @@ def paths_of(spec: ScheduleSpec, slot: float) -> dict[str, str]:
 
 def _add_run(session: Session, spec: ScheduleSpec, slot: float, state: RunState) -> Run:
     run = Run(
+        covers_its_day=not spec.has_several_slots_on_day_of(slot),
         schedule=spec.name,
         slot=slot,
         state=state,

@@ -155,9 +155,9 @@ def _show_rollback(change: Json) -> None:
 def canary(
     ref: options.Ref,
     share: Annotated[
-        float | None, text("SHARE", "Of online requests, such as 0.1; 0 only ends the trial.")
+        float | None, text("SHARE", "Of online requests, such as 0.1; 0 only ends the canary.")
     ] = None,
-    hours: Annotated[int | None, text("N", "How far back to count.  [default: the trial, or 24]")] = None,
+    hours: Annotated[int | None, text("N", "How far back to count.  [default: the canary, or 24]")] = None,
     force: Force = False,
     json: options.Json = False,
 ) -> None:
@@ -211,8 +211,10 @@ def _show_traffic(traffic: Json) -> None:
         "Mean score",
         "Positive",
     ]
-    trial = traffic["trial_since"]
-    span = f"since the trial began, {local_time(trial)}" if trial else f"in the last {traffic['hours']} hours"
+    began = traffic["trial_since"]
+    span = (
+        f"since the canary began, {local_time(began)}" if began else f"in the last {traffic['hours']} hours"
+    )
     show_table(headers, rows, f"No requests {span}.")
     if traffic["versions"]:
         say(f"These are the requests {span}.")

@@ -88,7 +88,7 @@ def _describe_psi(score: "Watched") -> Styled:
 
 
 def _describe_drift(watched: Sequence["Watched"]) -> Styled:
-    """List all that has moved, in the colour of what has moved furthest."""
+    """List the score and columns that are drifted or shifting, in the colour of the most severe verdict."""
     moved = [each for each in watched if each.verdict != "not flagged"]
     if not moved:
         return Styled("none", "")
@@ -154,8 +154,8 @@ def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[st
 
 def _describe_approvals(model: "Assessment", approval_rate: float | None, bad_rate: float | None) -> str:
     described = describe_approvals(approval_rate, bad_rate)
-    filled_in = model.metrics_kind != "test" and model.adjusted and model.adjusted.approved_only
-    return described.replace("of rows", "of applicants") if filled_in else described
+    refusals_imputed = model.metrics_kind != "test" and model.adjusted and model.adjusted.approved_only
+    return described.replace("of rows", "of applicants") if refusals_imputed else described
 
 
 def _out_of_time_facts(tested: "OutOfTime") -> dict[str, object]:

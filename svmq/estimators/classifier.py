@@ -24,7 +24,7 @@ from svmq.estimators import data
 from svmq.estimators.arguments import add_column, as_column, column_of
 from svmq.estimators.classes import values_in, values_spelled
 from svmq.estimators.messages import in_python_terms, raising_value_errors, warn
-from svmq.estimators.options import options_shown_by, plain
+from svmq.estimators.options import WEIGHT_COLUMN, options_shown_by, plain
 from svmq.estimators.threads import count_threads
 from svmq.estimators.training import train_on_table
 from svmq.interop.frames import table_of
@@ -179,7 +179,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             elif self.target is None:
                 raise UsageError("Classifier requires y to be passed, but the target y is None.")
             if weight is not None:
-                table, options["weight"] = add_column(table, as_column(weight), "sample_weight", self.weight)
+                table, options["weight"] = add_column(table, as_column(weight), WEIGHT_COLUMN, self.weight)
             spec, reading = read_options(TrainSpec, options)
             name, threads = data.FRAME if data.is_frame(X) else data.ARRAY, count_threads(self.n_jobs)
             training = train_on_table(table, name, spec, ReadOptions(**reading), threads)
@@ -326,8 +326,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(columns)
         if named:
             self.feature_names_in_ = np.array(columns, object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _cells(self, X: Any) -> Cells:
         """Match the columns by name if both sides have names, and otherwise by position."""

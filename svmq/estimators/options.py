@@ -6,6 +6,8 @@ from svmq.core.model.card import ModelCard
 from svmq.core.records import Json
 from svmq.core.specs.wording import POINTS_OPTIONS
 
+WEIGHT_COLUMN = "sample_weight"
+
 
 def options_shown_by(card: ModelCard) -> Json:
     """Give the options that the card records, so that a clone trains a model of the same form."""
@@ -17,6 +19,8 @@ def options_shown_by(card: ModelCard) -> Json:
     }
     said = declared | {name: policy[name] for name in ("grades", "reason_codes", "base_rate")}
     said |= {"positive": card.positive, "missing": list(card.missing)}
+    # A column of weights must never become a feature. Those that `fit` was given apart have no column.
+    said["weight"] = None if card.weight_column == WEIGHT_COLUMN else card.weight_column
     return (
         {name: value for name, value in said.items() if value}
         | form

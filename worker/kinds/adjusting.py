@@ -33,7 +33,7 @@ from svmq.worker.kinds.labelled import Answers, LabelledPlan, plan_labelled, sco
 
 
 class AdjustmentPlan(Record):
-    """What an adjustment goes by. `outcomes` are the rows to recalibrate on, if there are any."""
+    """The plan pins the model to adjust. `outcomes` describes the labelled rows to recalibrate on, if any."""
 
     model: PinnedModel
     declared: Declared
@@ -44,7 +44,7 @@ def plan_adjustment(store: Store, job: Job, spec: AdjustSpec, dataset: Dataset) 
     with store.database.read() as session:
         pinned = PinnedModel.resolve(session, spec.model)
         declared = declared_of(session, versions.resolve(session, pinned.ref))
-    _refuse_what_cannot_be(pinned, pinned.load(store.files), spec, has_outcomes=dataset.rows > 0)
+    _validate_adjustment(pinned, pinned.load(store.files), spec, has_outcomes=dataset.rows > 0)
     outcomes = None
     tasks: list[NewTask] = []
     if dataset.rows:
@@ -62,18 +62,18 @@ def plan_adjustment_again(store: Store, job: Job, dataset: Dataset) -> Stage:
     return plan_adjustment(store, job, AdjustSpec.from_options(**job.spec | {"model": ref}), dataset)
 
 
-def _refuse_what_cannot_be(pinned: PinnedModel, model: Model, spec: AdjustSpec, has_outcomes: bool) -> None:
+def _validate_adjustment(pinned: PinnedModel, model: Model, spec: AdjustSpec, has_outcomes: bool) -> None:
     card, old = model.card, model.card.policy
     new = adjusting.with_changes(old, spec)
     new.require_fits(card.columns, len(card.labels))
     require_wording(spec.reason_codes or (), unusual_in_training(card, model.reference))
-    of_risk = spec.cutoff or spec.approve or spec.base_rate or spec.grades or new.points != old.points
-    if of_risk and card.positive is None:
+    uses_risk = spec.cutoff or spec.approve or spec.base_rate or spec.grades or new.points != old.points
+    if uses_risk and card.positive is None:
         raise UsageError(f"{pinned.ref} has more than two classes, so only --calibrate-on can adjust it.")
     if has_outcomes:
         return
     if not (
-        of_risk
+        uses_risk
         or spec.grades is not None
         or spec.reason_codes is not None
         or spec.points.model_dump(exclude_none=True)
@@ -81,7 +81,7 @@ def _refuse_what_cannot_be(pinned: PinnedModel, model: Model, spec: AdjustSpec, 
         raise UsageError(
             "There is nothing to adjust: give --cutoff, --approve, --calibrate-on or another option."
         )
-    if of_risk and old.calibration is None:
+    if uses_risk and old.calibration is None:
         raise UsageError(
             f"{pinned.ref} has no probabilities, as it was trained with --cv 0: add --calibrate-on."
         )
@@ -101,7 +101,7 @@ def run_adjust(context: TaskContext) -> Outcome:
     model = plan.model.load(context.store.files)
     old = model.card.model_copy(update={"declared": plan.declared})
     answers = Answers.gather(context, plan.outcomes) if plan.outcomes else None
-    # A model of format 1 gets its held-out margins now, while its first calibration is still at hand.
+    # Model file format 1 has no held-out margins, so estimate them before the old calibration is replaced.
     record = model.fitted.record.model_copy(update={"held_out": _held_out(model)})
     policy = adjusting.with_changes(old.policy, spec)
     if answers:
@@ -126,9 +126,9 @@ def run_adjust(context: TaskContext) -> Outcome:
             )
         applicants = replace(applicants, cutoff=policy.cutoff)
         judged = replace(judged, cutoff=policy.cutoff) if refusals else applicants
-        of_file = answers.groups() if answers else None
-        protected, of_groups = groups_under(old, policy, record, judged, of_file)
-        card, notes = adjusting.under_policy(old, policy, judged, applicants, protected), notes + of_groups
+        file_groups = answers.groups() if answers else None
+        protected, group_notes = groups_under(old, policy, record, judged, file_groups)
+        card, notes = adjusting.under_policy(old, policy, judged, applicants, protected), notes + group_notes
         same_rows = not answers and policy.base_rate == old.policy.base_rate
         figures = adjusting.before_and_after(old, card, judged, applicants, same_rows)
     adjusted = Adjusted(
@@ -166,21 +166,21 @@ def _held_out(model: Model) -> HeldOut | None:
 def _on_outcomes(
     old: ModelCard, policy: Policy, spec: AdjustSpec, answers: Answers, record: FittedRecord
 ) -> tuple[Policy, Judged | None, FittedRecord]:
-    """Recalibrate, and keep the outcomes in bins for later adjustments."""
+    """Recalibrate on the labelled rows. With two classes, store their binned margins for later use."""
     policy, judged = policy.model_copy(update={"base_rate": spec.base_rate}), answers.judged()
     if policy.base_rate:
         rate = float(np.average(judged.truth, weights=judged.weights))
         judged = replace(judged, weights=judged.weights * class_factors(rate, policy.base_rate)[judged.truth])
     policy = adjusting.recalibrated(old, policy, judged)
     if judged.classes == 2:
-        record = _keeping(record, HeldOut.of(judged, answers.groups()), judged, old.policy)
+        record = _with_outcomes(record, HeldOut.of(judged, answers.groups()), judged, old.policy)
     return policy, adjusting.decided_by(policy, judged), record
 
 
 def _on_kept_rows(
     old: ModelCard, policy: Policy, spec: AdjustSpec, record: FittedRecord
 ) -> tuple[Policy, Judged | None, FittedRecord]:
-    """Judge the new policy on the rows that the version was last calibrated on, if it kept any."""
+    """Evaluate the new policy on the binned rows stored at the last calibration, if there are any."""
     if (binned := record.recalibrated_on or record.held_out) is None:
         return policy, None, record
     if spec.base_rate:
@@ -188,11 +188,11 @@ def _on_kept_rows(
     judged = binned.judged(policy)
     # Release 0.2.0 kept the outcomes without asking whether they were of approved loans only.
     if spec.approve and record.recalibrated_on and not binned.refusals:
-        record = _keeping(record, binned, judged, old.policy)
+        record = _with_outcomes(record, binned, judged, old.policy)
     return policy, judged, record
 
 
-def _keeping(record: FittedRecord, binned: HeldOut, outcomes: Judged, old: Policy) -> FittedRecord:
+def _with_outcomes(record: FittedRecord, binned: HeldOut, outcomes: Judged, old: Policy) -> FittedRecord:
     refusals = record.held_out and find_refusals(outcomes, record.held_out.judged(old))
     return record.model_copy(update={"recalibrated_on": binned.model_copy(update={"refusals": refusals})})
 

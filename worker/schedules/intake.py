@@ -25,15 +25,15 @@ from svmq.store.schedules.timetable import get_schedule, origin_of
 from svmq.store.storage.datasets import add_dataset, scratch_folder
 from svmq.store.storage.files import StorageOutageError
 from svmq.worker.kinds.scoring.job import plan_scoring
-from svmq.worker.schedules.markers import Standing, look_at_marker
+from svmq.worker.schedules.markers import MarkerState, look_at_marker
 from svmq.worker.schedules.turn import REST_AFTER_OUTAGE_SECONDS, Turn
 from svmq.worker.submission import new_job
 
 # Many runs may wait for their inputs at once, but reading a copy takes this host's memory and cores.
 _READERS = Semaphore(4)
 _LACKS_OF_A_MARKER = {
-    Standing.ABSENT: "The marker {} has not arrived.",
-    Standing.STALE: "The marker {} is stale: it holds only what an earlier load wrote.",
+    MarkerState.ABSENT: "The marker {} has not arrived.",
+    MarkerState.STALE: "The marker {} is stale: it holds only what an earlier load wrote.",
 }
 
 
@@ -51,7 +51,7 @@ def take_file(turn: Turn) -> None:
 
 def _look(turn: Turn) -> None:
     spec, run = turn.spec, turn.run
-    origin, standing, marker_seen = origin_of(spec, run.input, run.slot), Standing.UNPROVEN, None
+    origin, standing, marker_seen = origin_of(spec, run.input, run.slot), MarkerState.UNPROVEN, None
     if marker := spec.marker and spec.path(spec.marker, run.slot):
         standing, marker_seen = look_at_marker(turn, marker, origin)
         if standing in _LACKS_OF_A_MARKER:  # Until it comes, the input is not worth reading.
@@ -62,7 +62,7 @@ def _look(turn: Turn) -> None:
     since = run.seen_since if seen == run.seen and run.seen_since is not None else turn.now
     if seen is None:
         lack = f"{run.input} has not arrived."
-    elif standing != Standing.FRESH and turn.now - since < spec.settle_seconds:
+    elif standing != MarkerState.FRESH and turn.now - since < spec.settle_seconds:
         lack = f"{run.input} may still be growing."
     else:
         _check_output(turn)

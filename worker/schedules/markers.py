@@ -12,25 +12,25 @@ from svmq.worker.schedules.turn import Turn
 _DAY_SECONDS = 86_400
 
 
-class Standing(Enum):
+class MarkerState(Enum):
     ABSENT = auto()
     STALE = auto()  # It speaks of an earlier load, so the run waits for a new one.
     UNPROVEN = auto()  # It may be older than the input, which must therefore settle.
     FRESH = auto()
 
 
-def look_at_marker(turn: Turn, address: str, origin: Origin) -> tuple[Standing, str]:
+def look_at_marker(turn: Turn, address: str, origin: Origin) -> tuple[MarkerState, str]:
     """Return a marker's standing, and its content, which the run remembers for later looks."""
     mark = origin_at(address).as_marker(ZoneInfo(turn.spec.timezone))
     if mark is None:
-        return Standing.ABSENT, ""
+        return MarkerState.ABSENT, ""
     if mark.changed_at is not None and (input_changed_at := origin.changed_at()) is not None:
         fresh = mark.changed_at >= input_changed_at
     else:
         fresh = _is_new(turn, mark)
     if fresh:
-        return Standing.FRESH, mark.content
-    return (Standing.STALE if _is_stale(turn, mark) else Standing.UNPROVEN), mark.content
+        return MarkerState.FRESH, mark.content
+    return (MarkerState.STALE if _is_stale(turn, mark) else MarkerState.UNPROVEN), mark.content
 
 
 def _is_new(turn: Turn, mark: Mark) -> bool:

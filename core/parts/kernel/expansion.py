@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 class Expansion:
     """Output k is sum_i coefs[i, k] K(support[i], x) + biases[k].
 
-    Under the linear kernel the support is one weight vector for each output, with its categories spelled out
-    as numbers.
+    With the linear kernel, `support` holds one weight vector per output, with a weight per one-hot level.
     """
 
     kernel: Kernel
@@ -49,7 +48,7 @@ class Expansion:
     def joined(cls, pieces: Sequence[Self], support_rows: Sequence[Ints]) -> Self:
         """Join the outputs of several expansions.
 
-        `support_rows` are the training rows of each one's support.
+        `support_rows[i]` holds the training row indices of the support vectors in `pieces[i]`.
         """
         kernel, biases = pieces[0].kernel, np.concatenate([piece.biases for piece in pieces])
         stacked = Encoded.stacked([piece.support for piece in pieces])
@@ -71,7 +70,7 @@ class Expansion:
         return replace(self, support=self.support.take(rows), coefs=coefs)
 
     def margins(self, encoded: Encoded, threads: int = 1) -> Floats:
-        """Return the (rows, outputs) margins, within 1e-4 of float64.
+        """Return the margins, shaped (rows, outputs). They are within 1e-4 of a float64 computation.
 
         A margin that overflows is not finite.
         """
@@ -100,7 +99,7 @@ class Expansion:
         return make_scorer(self.kernel, self.support, self.coefs)
 
     def __getstate__(self) -> dict[str, object]:
-        """Leave out the packed support vectors, since a copy may be used on another kind of CPU."""
+        """Do not pickle the cached scorer, since its packed support vectors may not suit another CPU."""
         return {name: value for name, value in vars(self).items() if name != "_scorer"}
 
     def to_arrays(self) -> dict[str, Array]:
@@ -120,7 +119,7 @@ class Expansion:
 
     @classmethod
     def from_arrays(cls, kernel: Kernel, arrays: Mapping[str, Array]) -> Self:
-        """Invert `to_arrays`. Raise InputError unless the arrays are safe for compiled loops."""
+        """Invert `to_arrays`. Raise InputError for bad values, shapes or indices, as Numba checks none."""
         require(math.isfinite(kernel.gamma) and kernel.gamma >= 0, "gamma is negative or not finite")
         biases = checked_floats(arrays, "biases", None)
         require(len(biases) > 0, "biases is empty")

@@ -1,8 +1,8 @@
-"""Choosing tables, and their priors' weights, by marginal likelihood (MacKay, 1992; Robpools, 1956).
+"""Marginal likelihood selects the tables and scales their prior variances (MacKay, 1992; Robbins, 1956).
 
 A table's Bayes factor says how much likelier the residuals are if the table is drawn from its prior, at some
 weight, than if it is zero. Features are taken to be independent, which makes its logarithm a sum over them.
-`dof` stands for effective degrees of freedom, and capacity.py defines a *hold*.
+`dof` is effective degrees of freedom. A feature's *hold* is the loss's curvature times its prior variance.
 """
 
 from typing import NamedTuple
@@ -28,7 +28,7 @@ def measure_curves(space: Space, codes: Array, slopes: Floats, curvatures: Float
     """Compute the curves of the tables in `space` from the first two derivatives of each row's loss."""
     pulls = space.correlate(codes, slopes) ** 2 * space.variances
     holds = np.maximum(space.correlate(codes, curvatures, squared=True) * space.variances, 1e-30)
-    # Features with similar holds are pooled, which saves nearly all the logarithms.
+    # Features are bucketed by log2 of their hold, so log1p is computed per bucket instead of per feature.
     count = len(space.scheme.terms)
     pools = (np.log2(holds) + _HOLD_POOLS // 2).clip(0, _HOLD_POOLS - 1).astype(np.int64)
     pools += np.repeat(np.arange(count) * _HOLD_POOLS, np.diff(space.starts))
@@ -45,8 +45,8 @@ def judge(curves: Curves, earlier: Floats) -> tuple[Floats, Floats]:
     """Return each candidate table's expected gain in log likelihood, and the weight to start it with.
 
     This is empirical Bayes. The distribution of weights is estimated by EM from all the candidates and from
-    the log Bayes factors of the tables chosen `earlier`. Where most candidates are noise, a lucky one is then
-    not believed.
+    the log Bayes factors of the tables chosen `earlier`. If most candidates are noise, this shrinks the gain
+    of one that fits well by chance.
     """
     log_bayes = np.vstack([curves.log_bayes, earlier])
     likelihoods = np.exp(log_bayes - log_bayes.max(axis=1, keepdims=True))

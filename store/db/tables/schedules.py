@@ -31,6 +31,8 @@ class Run(Leased):
     slot: Mapped[float]
     # If the schedule has since moved to another time zone, this is the zone that gives the slot its day.
     timezone: Mapped[str | None]
+    # When the run was opened, its day had at most one slot. Such runs of one day replace each other's rows.
+    covers_its_day: Mapped[bool] = mapped_column(default=False)
     state: Mapped[str] = mapped_column(index=True)
     input: Mapped[str]
     output: Mapped[str]

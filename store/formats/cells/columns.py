@@ -1,7 +1,7 @@
-"""A column of cells in Arrow: text with no nulls, or a cheaper form that stands for such text.
+"""A column of cells is an Arrow string array with no nulls, or a more compact array that converts to one.
 
-Those forms are int64 and float64, runs of text for a column that is mostly empty, and nulls for one that is
-all empty. Any of them can be had as the text that a clean CSV file would hold.
+The compact types are int64, float64, run-end encoded strings for a mostly empty column, and the null type for
+an empty one. `cell_texts` converts any of them to the text that a clean CSV file would hold.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def cell_texts(values: pa.Array) -> pa.Array:
 
 
 def typed_numbers(column: pa.ChunkedArray) -> tuple[Floats, Mask]:
-    """Return a numeric column as floats, with NaN for gaps and infinities, and a mask of the infinities."""
+    """Return a numeric column as floats, with NaN for nulls and infinities, and a mask of the infinities."""
     whole = column.type == pa.int64()
     pieces = [to_numpy(piece, np.int64 if whole else np.float64) for piece in column.chunks]
     numbers = np.concatenate([np.empty(0), *pieces], dtype=np.float64)
@@ -63,7 +63,7 @@ def mostly_empty(rows: Ints, texts: pa.Array, length: int) -> pa.Array:
 
 
 def stack_rows(parts: Sequence[pa.Table], width: int) -> pa.Table:
-    """Concatenate tables that each have `width` columns and then a column of faults.
+    """Concatenate tables that have up to `width` data columns and a last column of per-row parse errors.
 
     In JSON Lines a column can change its form from part to part, and the earlier parts can lack it.
     """
@@ -72,7 +72,7 @@ def stack_rows(parts: Sequence[pa.Table], width: int) -> pa.Table:
     columns = []
     for position in range(width):
         pieces = [
-            part.column(position) if position < part.num_columns - 1 else _nothing(part) for part in parts
+            part.column(position) if position < part.num_columns - 1 else _null_column(part) for part in parts
         ]
         if any(piece.type != pieces[0].type for piece in pieces):
             pieces = [pa.chunked_array([cell_texts(single_array(piece))]) for piece in pieces]
@@ -91,7 +91,7 @@ def take_cells(table: pa.Table, rows: Ints) -> pa.Table:
     return pa.Table.from_arrays([each.take(picks) for each in columns], names=table.column_names)
 
 
-def _nothing(part: pa.Table) -> pa.ChunkedArray:
+def _null_column(part: pa.Table) -> pa.ChunkedArray:
     return pa.chunked_array([pa.nulls(len(part))])
 
 
@@ -100,7 +100,7 @@ def _texts(values: pa.Array) -> pa.Array:
         values = pc.run_end_decode(values)
     if pa.types.is_dictionary(values.type):
         return cell_texts(values.dictionary).take(values.indices)
-    if pa.types.is_duration(values.type):  # Its bare count would depend on the unit that it was stored in.
+    if pa.types.is_duration(values.type):  # Days are used so that the storage unit does not matter.
         values = _in_days(values)
     if pa.types.is_floating(values.type):
         return _float_text(values)

@@ -41,8 +41,8 @@ def test_a_canary_takes_a_decimal_comma_and_never_replaces_a_trial_unannounced(a
     assert trial(client, three_versions) == (2, 0.025)
 
     admin.open(f"/models/{three_versions}?version=3")
-    assert "Version 2 is on trial, and answers 2.5%" in set_canary(admin, "10 %")
-    assert "ended the trial" in admin.text("#message")
+    assert "Version 2 is the canary, and answers 2.5%" in set_canary(admin, "10 %")
+    assert "ended the canary" in admin.text("#message")
     assert trial(client, three_versions) == (3, 0.1)
 
     admin.open(f"/models/{three_versions}?version=2")
@@ -58,7 +58,7 @@ def test_a_comma_that_could_be_a_decimal_mark_or_part_a_list_is_refused(name, ty
 
 def test_the_command_warns_of_a_trial_that_it_ends_and_0_makes_no_challenger(svmq, client, three_versions):
     second, third = f"{three_versions}:2", f"{three_versions}:3"
-    ended = "This ended the trial of {}, which answered 10% of online requests."
+    ended = "This ended the canary of {}, which answered 10% of online requests."
     assert "has no canary" in svmq("models", "canary", second, "--share", 0, expect=2)
     assert client.models.canary(second, 0.1)["warnings"] == []
 

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from svmq.core.evidence.curves import describe
-from svmq.core.evidence.disclosure import find_hidden, public_evidence
+from svmq.core.evidence.disclosure import find_hidden, public_assessment, public_evidence
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.policy import Policy
+from svmq.core.records import Record
+from svmq.core.specs.evidence import Evidence, OutOfTime, Standing
 from svmq.core.specs.jobs import PointsScale
 
 GRADES = [{"grade": str(most), "max_probability": most} for most in (0.01, 0.2, 0.6, 0.97, 1)]
@@ -63,3 +65,35 @@ def test_the_bands_of_a_large_ordinary_file_are_shown_whole():
 
     for part in ("calibration", "bands", "cutoffs", "confusion"):
         assert getattr(public, part) == getattr(whole, part)
+
+
+METRICS = {"auc": 0.8, "accuracy": 0.9, "f1": 0.1}
+
+
+class Assessed(Record):
+    evidence: Evidence
+    metrics: dict = METRICS
+    protected: list = []  # noqa: RUF012
+    out_of_time: OutOfTime | None = None
+    adjusted: None = None
+
+
+def test_the_outcome_of_a_lone_declined_row_cannot_be_had_from_a_leaderboard_or_a_later_test():
+    standing = Standing(
+        params={"kernel": "linear", "C": 1, "loss": "hinge"}, state="succeeded", metrics=METRICS
+    )
+    evidence = Evidence(rows=100, confusion=[[90, 0], [9, 1]], candidates=[standing])
+    later = OutOfTime(
+        since="2026", rows=100, metrics=METRICS, risk=None, approval_rate=0.99, bad_rate=0.1, calibration=None
+    )
+
+    public = public_assessment(Assessed(evidence=evidence, out_of_time=later))
+
+    shown = [public.metrics, public.evidence.candidates[0].metrics, public.out_of_time.metrics]
+    assert (shown, public.out_of_time.bad_rate) == ([{"auc": 0.8}] * 3, None)
+
+
+def test_a_version_that_was_trained_on_a_few_rows_shows_no_figures():
+    public = public_assessment(Assessed(evidence=evidence_of(12, 0, spread=1)[0]))
+
+    assert (public.metrics, public.evidence) == ({}, Evidence())

@@ -7,7 +7,7 @@ import pytest
 from svmq.core.specs.schedules import ScheduleSpec
 from svmq.store.db.tables import Run
 from svmq.store.exchange.places import origin_at
-from svmq.worker.schedules.markers import Standing, look_at_marker
+from svmq.worker.schedules.markers import MarkerState, look_at_marker
 from svmq.worker.schedules.turn import Turn
 from tests.support.warehouse import Warehouse
 
@@ -15,10 +15,10 @@ from tests.support.warehouse import Warehouse
 @pytest.mark.parametrize(
     ("cron", "slot", "written", "standing"),
     [
-        ("44 14 * * *", "2026-03-09 14:44", "2026-03-08 15:30", Standing.STALE),
-        ("30 2 * * *", "2026-03-09 02:30", "2026-03-08 22:00", Standing.UNPROVEN),
-        ("30 2 * * MON", "2026-03-09 02:30", "2026-03-06 18:00", Standing.UNPROVEN),
-        ("30 2 * * MON", "2026-03-09 02:30", "2026-03-03 18:00", Standing.STALE),
+        ("44 14 * * *", "2026-03-09 14:44", "2026-03-08 15:30", MarkerState.STALE),
+        ("30 2 * * *", "2026-03-09 02:30", "2026-03-08 22:00", MarkerState.UNPROVEN),
+        ("30 2 * * MON", "2026-03-09 02:30", "2026-03-06 18:00", MarkerState.UNPROVEN),
+        ("30 2 * * MON", "2026-03-09 02:30", "2026-03-03 18:00", MarkerState.STALE),
     ],
 )
 def test_a_marker_that_no_run_has_seen_belongs_to_the_nearer_slot(

@@ -86,6 +86,17 @@ def test_a_day_with_several_slots_keeps_the_rows_of_each(night, dw, client):
     assert rows_by_job(dw) == {first["job_id"]: 300, second["job_id"]: 300}
 
 
+def test_a_schedule_that_becomes_daily_leaves_the_days_earlier_batches_alone(night, dw, client):
+    night.add(cron="0 1,23 * * *", timezone=ZONE)
+    batch = night.run(None, "published")
+    client.schedules.edit(night.name, cron="0 23 * * *")
+    dw.put("book", loans(300, seed=2))
+
+    daily = night.run(None, "published")
+
+    assert rows_by_job(dw) == {batch["job_id"]: 300, daily["job_id"]: 300}
+
+
 def test_a_table_settles_before_it_is_taken_and_is_watched_afterwards(night, dw):
     dw.run("CREATE VIEW stamped AS SELECT *, now() AS read_at FROM book")
     night.add(input="sql://dw", query="SELECT * FROM stamped", settle_seconds=2)

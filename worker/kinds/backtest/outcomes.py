@@ -78,11 +78,7 @@ def plan_backtest(store: Store, job: Job, spec: BacktestSpec, dataset: Dataset) 
 
 
 def plan_backtest_again(store: Store, job: Job, dataset: Dataset) -> Stage:
-    """Keep any runs that were already listed, since an alias may have moved or more nights been scored."""
-    listed = {name: job.plan[name] for name in ("runs", "notes")}
-    stage = plan_backtest(store, job, BacktestSpec.from_options(**job.spec), dataset)
-    job.plan = job.plan | listed
-    return stage
+    return plan_backtest(store, job, BacktestSpec.from_options(**job.spec), dataset)
 
 
 @refusing_as_the_request_would
