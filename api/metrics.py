@@ -20,7 +20,7 @@ from svmq.store.registry.catalogue import model_names
 from svmq.store.schedules import history
 from svmq.store.storage.files import Files
 
-# What ended this long ago is surely committed, so it is summed once and a scrape stays cheap.
+# Work that ended this long ago is surely committed, so its totals are cached to keep each scrape cheap.
 SETTLED_SECONDS = 120
 
 
@@ -114,7 +114,7 @@ def _totals(tallies: statistics.Tallies, models: Sequence[str]) -> Iterator[Metr
     yield from (durations, failures, retries)
     for status in ("scored", "rejected"):
         rows = CounterMetricFamily(f"svmq_rows_{status}", f"Rows that jobs {status}.", labels=["model"])
-        for model in models:  # From zero, or Prometheus would not see a model's first run as an increase.
+        for model in models:  # Export zeros too, or Prometheus would miss a model's first increase.
             rows.add_metric([model], tallies.rows[model, status])
         yield rows
 

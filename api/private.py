@@ -41,7 +41,7 @@ class PrivateServer:
         self._thread.start()
 
     def await_end(self, job_id: str, seconds: float, every: float) -> None:
-        """Return as soon as the job has ended, or after `seconds`. This costs far less than a request."""
+        """Poll the database until the job ends or `seconds` pass. This costs far less than API calls."""
         until = time.monotonic() + seconds
         while time.monotonic() < until:
             time.sleep(every)

@@ -83,4 +83,4 @@ class BusyError(UnreachableError):
 
 
 class NoRiskyLabelError(UsageError):
-    """Something that needs two classes was asked of a model with more."""
+    """A feature that needs a binary model was requested for a multiclass one."""

@@ -26,7 +26,7 @@ def strongest(
 
     Both arrays are (rows, count), and `signs` says which way is wanted for each row. `contenders` maps some
     rows to the columns that may be among their strongest, with those columns' contributions. The strongest
-    comes first, and a tie goes to the earlier column. Where fewer push that way, the rest is -1 and NaN.
+    comes first, and a tie goes to the earlier column. Unused places hold -1 and NaN.
     """
     positions, values = np.full((len(signs), count), -1), np.full((len(signs), count), np.nan)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -1,4 +1,4 @@
-"""What a task's code is given to work with."""
+"""The context passed to each task: its job, storage, checkpoints and the results of earlier tasks."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from svmq.store.storage import bundles
 from svmq.store.storage.files import DamagedFileError, StoredFile, job_folder
 from svmq.store.store import Store
 
-# The rest of the time limit is for reaching a point at which to pause, and for saving.
+# A task starts to pause after this share of its time limit. The rest is for reaching and saving a checkpoint.
 SLICE_SHARE = 0.5
 
 

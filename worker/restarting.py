@@ -1,4 +1,4 @@
-"""Starting a job again that another release left unfinished.
+"""Restarting a job that a different release of svmq left unfinished.
 
 No release reads another's tasks, task results or checkpoints, so their formats are free to change. A job
 records the release that planned it. A worker that claims a task of another release's job does not run it, but

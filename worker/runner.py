@@ -101,7 +101,7 @@ def _attempt(context: TaskContext) -> Outcome:
     except (DatabaseOutageError, StorageOutageError) as error:
         return HandedBack(str(error))
     except DamagedFileError as error:
-        # A store that damages every file must not keep a job going round for ever.
+        # Redo the task that wrote the file, but only so often, in case the storage damages every file.
         if (
             isinstance(error, DamagedResultError)
             and context.task.failures < 10 * context.store.settings.max_retries
@@ -145,7 +145,7 @@ class _TimeLimit:
 
 @contextmanager
 def _lease(context: TaskContext) -> Iterator[_TimeLimit]:
-    """Renew the task's lease from a thread. A task that has lost it must stop soon, or be stopped."""
+    """Renew the task's lease from a thread. If the lease is lost, set `lost` and shorten the time limit."""
     settings = context.store.settings
     time_limit, ended = _TimeLimit(settings.task_timeout), threading.Event()
 

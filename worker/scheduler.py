@@ -1,4 +1,4 @@
-"""The scheduler: it feeds idle workers and rescues lost work. Any number of them may run."""
+"""The scheduler sends tasks to idle workers and requeues those of lost workers. Several may run at once."""
 
 import math
 import time
@@ -81,7 +81,7 @@ class Scheduler:
 
 def run_scheduler(settings: Settings) -> None:
     """Run the scheduler until SIGTERM or Ctrl-C."""
-    from svmq.worker.schedules.keeper import Keeper  # A worker that is its own scheduler does without.
+    from svmq.worker.schedules.keeper import Keeper  # Imported late: embedded workers never need it.
 
     configure_logs()
     store = Store.open(settings)

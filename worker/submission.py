@@ -15,7 +15,7 @@ from svmq.worker.kinds.table import JobSpec, kind_of
 def submit(
     store: Store, spec: JobSpec, dataset_id: str | None, caller: Caller, idempotency_key: str | None = None
 ) -> str:
-    """Queue a job and return its id. A key that was used before gives the job that it gave then."""
+    """Queue a job and return its id. A repeated idempotency key returns the original job's id."""
     if dataset_id is None and kind_of(spec).needs_a_file:
         raise UsageError(f"A {kind_of(spec).name} job needs a data set.")
     with store.database.read() as session:

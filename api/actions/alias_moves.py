@@ -1,4 +1,4 @@
-"""What a promotion and a canary both report: the move, and any running canary that it ended."""
+"""Building the response to a promotion or a canary: the alias change, and any canary that it ended."""
 
 from svmq.api.views.models import AliasChangeView
 from svmq.api.views.promotions import AliasMoved
@@ -8,7 +8,7 @@ from svmq.store.registry import versions
 
 
 def lock_and_find_canary(session: Session, ref: str) -> versions.Canary | None:
-    """Return the running canary. The model stays locked, so neither it nor the champion can change."""
+    """Lock the model, so that its canary and champion cannot change, and return the running canary."""
     versions.lock_model(session, name := versions.model_name(ref))
     return versions.running_canary(session, name)
 

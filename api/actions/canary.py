@@ -14,6 +14,6 @@ def set_canary(store: Store, caller: Caller, ref: str, asked: Canary) -> AliasMo
         change = promotion.set_canary(session, ref, asked.share, caller.name, asked.force)
         if asked.share > 0:
             return report_move(session, change, canary)
-        # The caller is warned only if the canary that ended was of another version than the one named.
+        # Warn only if the canary that ended was on a different version from the one that the caller named.
         named = change.version if ref == change.model else versions.resolve(session, ref).version
         return alias_moved(change, canary if canary and canary.version != named else None, [])

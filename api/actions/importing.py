@@ -7,7 +7,7 @@ from svmq.store.store import Store
 
 
 def import_model(store: Store, caller: Caller, document: bytes, name: str | None) -> Registered:
-    """Add the file as a new version. Like a trained one, it may become champion of a model that has none."""
+    """Register the file as a new version. As after training, it may become champion if the model has none."""
     model, exported_as = model_files.import_model(document)
     store.mark_storage()
     version = NewVersion(name or exported_as, model.card, model_files.save_model(store.files, model))

@@ -10,7 +10,7 @@ from svmq.store.store import Store
 
 
 def add_schedule(store: Store, caller: Caller, spec: ScheduleSpec) -> ScheduleView:
-    """Add a schedule. A caller on the network is confined to the paths and webhooks that are allowed."""
+    """Add a schedule. A remote caller may use only the paths and webhooks that the operator allows."""
     with store.database.write() as session:
         schedule = timetable.add_schedule(session, store.settings, spec, caller.name, not caller.local)
         return view_schedule(session, schedule, caller)

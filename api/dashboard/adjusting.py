@@ -1,4 +1,4 @@
-"""The page on which a version's policy is changed, with what each cut-off would do in view."""
+"""The page for changing a version's policy, which shows the effect of each possible cut-off."""
 
 import secrets
 from typing import Annotated

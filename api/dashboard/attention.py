@@ -1,4 +1,4 @@
-"""The home page's list of concerns. Each stays until it is mended or, if it cannot be, acknowledged."""
+"""The problems listed on the home page. Each stays until it is fixed or, if it cannot be, acknowledged."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -49,7 +49,7 @@ class Concern(NamedTuple):
 
     @property
     def key(self) -> str:
-        """A form sends this hash of the subjects, so that nobody acknowledges more than their page showed."""
+        """Hash the subjects. The form sends this back, so a user acknowledges only what the page showed."""
         return hashlib.sha256("\n".join(self.subjects).encode()).hexdigest()
 
 
@@ -153,7 +153,7 @@ def _path(run: Run) -> str:
 
 
 def _unwritten_scores(session: Session) -> Iterator[Concern]:
-    """Yield the failing deliveries of removed schedules. Any other is listed with its run."""
+    """Yield the failing deliveries of removed schedules. Other failing deliveries appear with their runs."""
     for delivery in deliveries.failing(session):
         if run_of(session, delivery.job_id) is None:
             headline = f"A run of {delivery.schedule} has not reached its output"
@@ -191,7 +191,7 @@ def _held_runs(session: Session) -> Iterator[Concern]:
 
 
 def _needs_a_look(movement: Watched) -> bool:
-    """A column must have drifted, but the score need only have shifted by more than chance."""
+    """Return whether to list this: drift is flagged, or the score has a smaller but significant shift."""
     score_shifted = movement.column is None and movement.verdict == "shifting" and movement.drift.significant
     return movement.drift.flagged or score_shifted
 

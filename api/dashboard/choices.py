@@ -1,4 +1,4 @@
-"""What a form offers: models, and the options of an earlier job."""
+"""The values that forms offer: the models to choose from, and an earlier job's options."""
 
 from svmq.api.dashboard.forms import Values, values_of
 from svmq.store.db.database import Session
@@ -10,15 +10,16 @@ from svmq.worker.kinds.table import kind_named
 
 
 def options_of(job: Job) -> Values:
-    """Return a job's options with all that it inherited, so that they do not depend on today's champion."""
+    """Return a job's options, including inherited ones, so they do not depend on the current champion."""
     return values_of(kind_named(job.kind).spec.model_validate(job.spec))
 
 
 def options_to_repeat(job: Job) -> Values:
     """Give the values that fill the form for running a job again with changes.
 
-    They already include what a training inherited. The form therefore inherits nothing more, so that a field
-    which is cleared stays clear. A training that never got to prepare its rows has only what was said.
+    The values include any options that a training job inherited, so inheritance is turned off (`fresh`) and
+    a field that the user clears stays empty. A job that never prepared its rows has inherited nothing yet,
+    so its options are returned unchanged.
     """
     values = options_of(job)
     if job.result is None and not job.plan.get("prepared"):

@@ -11,7 +11,7 @@ from svmq.core.specs.differences import ChangedSetting
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import ModelVersion
 
-# Approval rates that are closer than this are not set apart as a warning.
+# The page shows a warning if the two approval rates differ by at least this much.
 NOTABLE_SHIFT = 0.02
 
 
@@ -22,7 +22,7 @@ class Rates(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """How a version differs from the champion. `same_rows` names any rows that both were measured on."""
+    """How a version differs from the champion. `same_rows` names the data, if both were measured on it."""
 
     champion: int
     version: int
@@ -68,7 +68,7 @@ def compare(champion: ModelVersion, rival: ModelVersion, caller: Caller) -> Comp
 
 
 def _both_policies(card: ModelCard, parent: int) -> tuple[Rates, Rates, str | None] | None:
-    """Return the rates before and after, and the name of their rows, if `card` was adjusted from `parent`."""
+    """If `card` was adjusted from `parent`, return the rates before and after, and their data's name."""
     if not ((made := card.adjusted) and made.version == parent and made.before and made.after):
         return None
     before, after = (Rates(its.approval_rate, its.bad_rate, its.stated) for its in (made.before, made.after))

@@ -1,4 +1,4 @@
-"""Reading what a form sent, and filling a form from what was asked before."""
+"""Parsing submitted forms into options, and turning stored options back into form values."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ from svmq.core.records import Json, Record
 from svmq.core.specs.reading import MAX_COLUMNS, SEPARATOR_NAMES
 from svmq.store.rows.policy_files import read_policy_file
 
-# A form sends a field that was left empty, where a program would leave it out.
+# Browsers send an empty field as "", which must count as not given.
 BlankIsNone = BeforeValidator(lambda text: text or None)
 Reason = Annotated[Sentence, Form()]
 Ticked = Annotated[bool, Form()]
@@ -99,7 +99,7 @@ def _read_axis(name: str, text: str) -> str | list[str]:
 
 
 def _read_number(name: str, text: str) -> str:
-    """Accept a decimal comma and, for a share, per cent. Other text is left for the spec to refuse."""
+    """Parse a decimal comma and, for a share, a % sign. Other text is left for the spec to validate."""
     if not (found := re.fullmatch(r"(-?\d+)(?:([.,])(\d+))?\s*(%?)", text, re.ASCII)):
         return text
     (whole, mark, fraction, per_cent), option = found.groups(), name.replace("_", "-")

@@ -1,4 +1,4 @@
-"""The first page: last night, what is running, and what needs a person."""
+"""The home page: each schedule's last run, the current jobs, and the problems that need attention."""
 
 from typing import Annotated
 
@@ -61,7 +61,7 @@ def show_home(request: Request, caller: Reader, store: StoreDep) -> Response:
 
 @router.post("/acknowledge")
 def acknowledge(caller: Reviewer, store: StoreDep, concern: Annotated[Word, Form()]) -> Response:
-    """Acknowledge a concern, unless it has changed since the page was shown. Home then shows it as it is."""
+    """Acknowledge a concern. If it has changed since the page was loaded, only show the page again."""
     for found in list_concerns(store):
         if found.subjects and found.key == concern:
             with store.database.write() as session:

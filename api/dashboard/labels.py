@@ -1,4 +1,4 @@
-"""The pages' own words for options and commands, which forms and messages share."""
+"""The dashboard's labels for command-line options and commands, used in both forms and messages."""
 
 LABELS = {
     "against": "Against",

@@ -13,7 +13,7 @@ from svmq.store.access import keys
 
 router = APIRouter()
 
-# A browser reads `//host` and `/\host` as another site, and skips tabs and line breaks on its way there.
+# Prevent open redirects. Browsers treat `//host` and `/\host` as another site, and ignore tabs and newlines.
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
 
 
@@ -54,7 +54,7 @@ def log_out(request: Request, _: Reader, store: StoreDep) -> Response:
 
 
 def _admit(request: Request, login: str, path: str) -> Response:
-    # Behind a proxy that ends TLS, only the browser's Origin may say so.
+    # Behind a proxy that terminates TLS, the Origin header may be the only sign that the browser uses HTTPS.
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https://")
     response = go_to(path)
     response.set_cookie(LOGIN_COOKIE, login, keys.LOGIN_SECONDS, secure=secure, httponly=True, samesite="lax")

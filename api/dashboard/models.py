@@ -114,7 +114,7 @@ def _aftermath(session: Session, change: AliasChangeView) -> Aftermath:
 
 
 def _objections(session: Session, version: ModelVersion, has_champion: bool) -> dict[str, list[str]]:
-    """Map each use that the page offers for a version to the objections that its tick box overrules."""
+    """Map each alias on offer, and "canary", to the objections that its `force` checkbox would override."""
     aliases = [versions.CHAMPION, versions.CHALLENGER, *([versions.FALLBACK] if has_champion else [])]
     found = {alias: objections(session, version, alias) for alias in aliases}
     if has_champion:

@@ -1,4 +1,4 @@
-"""How pages write times, sizes and messages."""
+"""Template filters that format times, durations and messages."""
 
 import re
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from svmq.api.dashboard.labels import COMMANDS, LABELS
 
-# What stands in double quotes is a user's own text, and is left alone.
+# Match options and `commands`. Double-quoted text is the user's own, and is matched only to leave it alone.
 _TERMS = re.compile(r'("[^"]*"|`[^`]+`|(?<![\w/-])(?:--[A-Za-z][a-z0-9-]*|-C\b)|(?<=^Invalid )[\w-]+(?=:))')
 
 

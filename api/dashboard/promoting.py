@@ -27,7 +27,7 @@ router = APIRouter(prefix="/models")
 
 
 def _with_decimal_point(text: str) -> str:
-    """No number up to 100 has a thousands separator, so a comma is the decimal mark."""
+    """Normalise a percentage. It is at most 100, so a comma can only be a decimal mark."""
     return text.strip().removesuffix("%").replace(",", ".")
 
 
@@ -95,7 +95,7 @@ def set_canary(
 def roll_back(
     caller: Admin, store: StoreDep, name: PathWord, version: Version, reason: Reason = ""
 ) -> Response:
-    """The form names the champion that it showed, or two people pressing it would go back two versions."""
+    """Roll back the champion that the page showed, so two people clicking cannot go back two versions."""
     rollback.roll_back(store, caller, f"{name}:{version}", Rollback(reason=reason))
     return go_to(f"/models/{name}", "rolled-back")
 

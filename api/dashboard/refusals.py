@@ -1,4 +1,4 @@
-"""A browser is shown a page where a program would get a problem document."""
+"""Middleware that turns JSON error responses (problem documents) into HTML pages for browsers."""
 
 import json
 

@@ -47,7 +47,7 @@ def describe_changes(request: Request, caller: Admin, store: StoreDep, name: Pat
     with store.database.read() as session:
         spec = view_schedule(session, timetable.get_schedule(session, name), caller).spec
     values = MultiDict(request.query_params or values_of(ScheduleSpec.model_validate(spec)))
-    values["webhook"] = spec["webhook"] or ""  # It may be a secret, so no address carries it.
+    values["webhook"] = spec["webhook"] or ""  # The webhook may be secret, so it is never put in a URL.
     return _form(request, store, values, name)
 
 
@@ -84,7 +84,7 @@ def _options_in(form: FormData) -> Json:
     options["reading"] = options_in(form, ReadOptions.model_fields)
     if "query" in options:
         options["query"] = options["query"].replace("\r\n", "\n")
-    if "keep" in options:  # There is no file yet whose columns could be ticked.
+    if "keep" in options:  # There is no file yet to list as checkboxes, so columns are typed one per line.
         options["keep"] = [
             column.strip() for lines in options["keep"] for column in lines.splitlines() if column.strip()
         ]

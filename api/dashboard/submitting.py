@@ -118,7 +118,7 @@ def _first_values(store: Store, dataset: Dataset, layout: Layout) -> dict[str, l
     cells = rows.cells(store.files, layout, dataset.name, ())
     values = {}
     for name in layout.columns:
-        with suppress(InputError):  # A doubled name matters only to a job that needs the column.
+        with suppress(InputError):  # A duplicate column name matters only to a job that uses that column.
             values[name] = [text or "" for text in cells.text(name).to_pylist()]
     return values
 

@@ -28,7 +28,7 @@ def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     return check
 
 
-# A route that asks whether an alias is in use, or starts a trial, first saves the last second's traffic.
+# Routes that check whether an alias is in use, or start a canary, first flush the buffered traffic counts.
 TRAFFIC_SAVED = [Depends(_save_traffic)]
 StoreDep = Annotated[Store, Depends(get_store)]
 Reader = Annotated[Caller, Depends(_with_role(Role.READ))]

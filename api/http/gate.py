@@ -89,7 +89,7 @@ class Gate:
             await self._app(scope, await self._admit(request), answer)
         except Exception as error:
             known = error if isinstance(error, SvmqError) else self._report_bug(request, error)
-            # Once an answer has begun, leaving it unfinished drops the connection, which tells the caller.
+            # If the response has started, leave it unfinished: the dropped connection signals the error.
             if not answering:
                 await _refusal(request, known)(scope, receive, answer)
 
@@ -102,7 +102,7 @@ class Gate:
 
     async def _admit(self, request: Request) -> Receive:
         request.state.caller = None
-        # A plain HTTP program names no release, and is served as /v1 has always promised.
+        # Only svmq's own clients send a release. Other HTTP clients rely on the stable /v1 API.
         if (client := request.headers.get(RELEASE_HEADER)) and must_match(request.scope["path"]):
             require_alike(client, RELEASE)
         caller, login = await self._identify(request)
@@ -152,7 +152,7 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
 
 def _refusal(request: Request, error: SvmqError) -> Response:
     if isinstance(error, AuthenticationError) and "text/html" in request.headers.get("accept", ""):
-        # A form that was sent too late goes back to its page, whose address holds what was filled in.
+        # After login, a form whose session expired returns to its page, whose URL holds the entered values.
         page = request.url if request.method == "GET" else URL(request.headers.get("referer", "/"))
         back = f"{page.path}?{page.query}".rstrip("?")
         return RedirectResponse(f"{LOGIN_PATH}?{urlencode({'next': back})}", 303)

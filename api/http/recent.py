@@ -1,4 +1,4 @@
-"""Answers from the database that are kept for a moment, so that a prediction seldom waits for a query."""
+"""A short-lived cache of database queries, so that a prediction seldom waits for one."""
 
 import asyncio
 import math
@@ -14,10 +14,10 @@ from svmq.store.db.database import Database, DatabaseOutageError, Session
 T = TypeVar("T")
 
 FRESH_SECONDS = 0.25
-# While the database is down nothing can be revoked or promoted, so online scoring goes on as it was.
+# Serve stale entries for this long in an outage. No key can be revoked or version promoted meanwhile.
 OUTAGE_SECONDS = 300
 OUTAGE_RETRY_SECONDS = 5
-# A frozen database raises no error for a long while, so it gets this long to answer.
+# A hung database takes a long time to raise an error, so wait only this long before serving a stale entry.
 PATIENCE_SECONDS = 0.5
 MOST_ENTRIES = 10_000
 
@@ -42,7 +42,7 @@ class Recent:
         self._database = database
         self._entries: dict[Hashable, _Entry] = {}
         self._reading: dict[Hashable, asyncio.Task[Any]] = {}
-        # All requests share one wait for a silent database, which is not repeated until it answers.
+        # All requests share this deadline for a hung database. Once it passes, none waits until it is reset.
         self._patience_ends = math.inf
         self._failed_at = -math.inf
 
@@ -53,7 +53,7 @@ class Recent:
             value = entry.value
             return value
         if not self._reading and time.monotonic() - self._failed_at > 2 * OUTAGE_RETRY_SECONDS:
-            self._patience_ends = math.inf  # It may have come back long ago, and a key been revoked since.
+            self._patience_ends = math.inf  # The outage may be long over, and a key revoked since.
         if key not in self._reading:
             self._reading[key] = asyncio.create_task(
                 self._read(query, argument, self._entries, self._reading)
@@ -70,7 +70,7 @@ class Recent:
         return value
 
     def forget(self) -> None:
-        """Mark every answer as stale, so that it serves only in an outage, and drop the reads under way."""
+        """Mark every entry as stale, so it is served only in an outage, and ignore queries in flight."""
         self._entries = {key: replace(entry, fresh_until=0) for key, entry in self._entries.items()}
         self._reading, self._patience_ends = {}, math.inf
 

@@ -31,7 +31,7 @@ async def receive_dataset(
     caller: Caller,
     limit: RowLimit | None,
 ) -> Dataset:
-    """Copy and hash the bytes as they arrive, then read the copy through."""
+    """Copy and hash the bytes as they arrive, then parse the copy and store it as a data set."""
     with receiving(store, name) as received:
         async for piece in pieces:
             received.write(piece)

@@ -1,4 +1,4 @@
-"""Requests to one version that arrive together are scored together, which is far cheaper for each row."""
+"""Micro-batching: concurrent requests to one version are scored together, which is far cheaper per row."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ Prediction = Json
 INLINE_ROWS = 16
 INLINE_WORK = 20_000_000
 
-# Scoring does not use the server's own threads, all of which may be waiting for a frozen database.
+# Scoring has its own thread pool, because all the server's threads may be blocked on a hung database.
 _THREADS = ThreadPoolExecutor(40)
 
 
@@ -35,7 +35,7 @@ class Batcher:
         if explain or len(rows) > self._inline_rows:
             return await loop.run_in_executor(_THREADS, self._score, model, rows, explain)
         if not self._waiting:
-            # This runs after the requests that the loop has already read, and waits for no others.
+            # Score once the loop has handled the requests that it has already read, without waiting for more.
             loop.call_soon(self._score_waiting, model)
         answer: asyncio.Future[list[Prediction]] = loop.create_future()
         self._waiting.append((rows, answer))

@@ -1,4 +1,4 @@
-"""A circuit breaker for one model version. It is told only of outcomes that are the version's own doing."""
+"""A circuit breaker for one model version. Callers' mistakes and storage outages do not count against it."""
 
 import math
 from collections import deque
@@ -36,7 +36,7 @@ class Breaker:
         if self.is_open:
             self._record_probe(succeeded, now)
             return
-        if now - self._last_outcome_at > self._patience:  # A long silence shows nothing about the rate.
+        if now - self._last_outcome_at > self._patience:  # Results from before an idle spell are stale.
             self._forget()
         self._last_outcome_at = now
         self._recent.append(succeeded)

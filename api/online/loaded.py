@@ -1,4 +1,4 @@
-"""The versions that this process is ready to answer with."""
+"""The in-memory cache of the model versions that this process uses for online scoring."""
 
 from starlette.concurrency import run_in_threadpool
 
@@ -12,7 +12,7 @@ MOST_MODELS = 16
 
 class LoadedModels:
     def __init__(self, files: Files) -> None:
-        # A check also loads the compiled code, which must not happen on the event loop.
+        # `Model.check` also loads the compiled code here, so that this never happens on the event loop.
         self._cache = ModelCache(files, MOST_MODELS, prepare=Model.check)
         self._asked_for: dict[str, StoredFile] = {}
         self._hits = self._misses = 0

@@ -51,7 +51,7 @@ class Meter:
         predictions: Sequence[Prediction] | None,
         positive: str | None = None,
     ) -> None:
-        """Count a version's answer. No predictions is a failure, and no scored row is a refused request."""
+        """Count a request. It failed if `predictions` is None, and was refused if no row could be scored."""
         sums = self._count(pinned, seconds)
         if predictions is None:
             sums.failures += 1

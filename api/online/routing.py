@@ -16,7 +16,7 @@ from svmq.store.rows.requests import value_of
 
 @dataclass(frozen=True)
 class Routes:
-    """The versions that may answer a request. `stand_ins` answer, in order, for one whose breaker is open."""
+    """The versions that may answer a request. `stand_ins` are tried in order when a breaker is open."""
 
     main: PinnedModel
     canary: PinnedModel | None = None
@@ -25,7 +25,7 @@ class Routes:
     id_column: str = "id"
 
     def choose(self, record: Mapping[str, Any]) -> PinnedModel:
-        """Choose by a hash of the row's id, so that a larger share only ever adds ids to the canary."""
+        """Route a row by a hash of its id, so that raising the canary's share never moves an id off it."""
         if self.canary is None:
             return self.main
         known = as_text(value_of(record, self.id_column)).strip() or as_text(value_of(record, "id")).strip()
@@ -39,7 +39,7 @@ def requested_ref(name: str, pinned_version: int | str | None) -> str:
 
 
 def read_routes(session: Session, ref: str) -> Routes:
-    """Read the routes for `ref`. One that names a version or an alias has no canary and no stand-in."""
+    """Read the routes for `ref`. If it names a version or an alias, there is no canary and no fallback."""
     version = versions.resolve(session, ref)
     if ref != version.model:
         return Routes(PinnedModel.resolve(session, ref))

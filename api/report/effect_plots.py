@@ -15,7 +15,7 @@ LEFT, RIGHT, TOP, BOTTOM = 44, 274, 10, 124
 NAMES_RIGHT, ROW_HEIGHT, SHOWN_NAMES = 150, 19, 10
 LABELLED_AMOUNTS = 5
 WIDTH_OF_A_NAME, WIDTH_OF_A_LETTER, NAME_DROP = 50, 5.5, 12
-# A column that hardly matters looks flat, and is not blown up to fill its plot.
+# The scale spans at least this far each side of zero, so that a weak effect looks flat.
 LEAST_REACH = math.log(1.25)
 SHADE_BOUNDS = (0.03, 0.1, 0.25, 0.6)
 
@@ -27,7 +27,7 @@ class Mark(NamedTuple):
 
 
 class Series(NamedTuple):
-    """`line` is an SVG polyline's points."""
+    """One plotted series. `line` is the `points` attribute of an SVG polyline."""
 
     label: str
     colour: str
@@ -36,7 +36,7 @@ class Series(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """`levels` are places on the effect's scale, and `ticks` the column's values."""
+    """A plot's layout. `levels` label the effect axis, and `ticks` label the axis of the column's values."""
 
     height: float
     zero: float
@@ -61,7 +61,10 @@ def tick_labels(ticks: Ticks) -> list[str]:
 
 
 def of_amounts(curve: Curve, as_odds: bool) -> Plot:
-    """The amounts are evenly spaced, since each stands for about as many rows. Codes and gaps come after."""
+    """Lay out the curve of a numeric column, followed by its special and missing values.
+
+    The numbers are evenly spaced, since each stands for about the same number of rows.
+    """
     count, labels = len(curve.amounts), tick_labels(curve)
     step = min(WIDTH_OF_A_NAME, (RIGHT - LEFT) / 2 / max(1, len(curve.names)))
     end = RIGHT - step * len(curve.names)
@@ -87,7 +90,7 @@ def of_amounts(curve: Curve, as_odds: bool) -> Plot:
         for (label, values), colour in zip(curve.effects.items(), SERIES, strict=False)
     ]
     marks = [Mark(LEFT - 4, y(level), effect(level, as_odds)) for level in levels]
-    # Many names share a narrow space, so every other one stands lower.
+    # If the names are crowded, stagger them over two rows.
     rows = 1 if step >= WIDTH_OF_A_NAME else 2
     ticks = [
         Mark(xs[at], HEIGHT - 8, labels[at])
@@ -103,7 +106,7 @@ def of_amounts(curve: Curve, as_odds: bool) -> Plot:
 
 
 def of_names(curve: Curve, as_odds: bool) -> Plot:
-    """Lay out a line for each of the levels with the strongest effects, from the riskiest down."""
+    """Lay out one row for each of the categories with the strongest effects, riskiest first."""
     first = next(iter(curve.effects.values()))
     strengths = [max(map(abs, values)) for values in zip(*curve.effects.values(), strict=True)]
     strongest = sorted(range(len(curve.names)), key=lambda at: -strengths[at])[:SHOWN_NAMES]

@@ -1,4 +1,4 @@
-"""What the evidence says, in sentences that claim no more than their intervals allow."""
+"""A report's findings: sentences about the metrics that claim no more than the confidence intervals allow."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ NAMED_GROUPS = 5
 
 
 def list_leaks(result: Assessment) -> list[Finding]:
-    """List the leaks, which go above all else on a page since they make every figure too good."""
+    """List the target leaks. They go first on a page, because leakage inflates every metric."""
     cautions = (describe_leak(column).rpartition(" If ") for column in result.leaks)
     return [Finding("bad", headline, f"If {detail}") for headline, _, detail in cautions]
 
@@ -193,9 +193,9 @@ def _calibration(evidence: Evidence) -> Finding:
 
 
 def _strays(band: CalibrationBand) -> bool:
-    """Say whether a band's bad rate is beyond chance.
+    """Return whether a band's observed bad rate is over three standard errors from the predicted one.
 
-    One more row is allowed, so that a single default does not condemn a very safe band.
+    The tolerance includes one extra row, so that a single default does not flag a very low-risk band.
     """
     stated, rows = band.predicted, band.rows
     error = math.sqrt(max(stated * (1 - stated), 0) / rows)

@@ -1,4 +1,4 @@
-"""Shaded matrices as inline SVG: a model's confusions, or a search's grid."""
+"""Heat maps as inline SVG: a model's confusion matrix, or a search's grid of candidates."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from svmq.core.specs.wording import METRIC_NAMES, provisional_metric
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Dark text is legible on the first five of each, and white text on the rest.
+# Dark text is legible on the first five shades of each palette, and white text on the rest.
 BLUES = ("#e9f1fa", "#d2e3f4", "#b5d1ec", "#93bae1", "#6fa1d3", "#3673b5", "#1d5a9e", "#12427a")
 ORANGES = ("#fde9d3", "#fbd7b0", "#f8c28a", "#f3a962", "#ea8f3a", "#b35a06", "#964a05", "#773a04")
 LIGHT_SHADES = 5
@@ -45,7 +45,7 @@ def confusion_plot(evidence: Evidence) -> Markup:
     def draw(axes: "Axes") -> None:
         fills = {}
         for (column, row), (rows, share) in cells.items():
-            # Among many classes each kind of mistake is rare, and the root keeps it in sight.
+            # With many classes each off-diagonal share is small, so its square root keeps it visible.
             fill, ink = _shade(BLUES if row == column else ORANGES, share if roomy else share**0.5)
             fills[column, row] = fill if rows else BLANK
             if roomy:
@@ -75,7 +75,7 @@ def grid_plot(candidates: Sequence[Standing], metric: str | None = None) -> Mark
         panels[entry.description.family].append(entry)
     figure = Markup('<figure><figcaption>{}</figcaption><div class="scroll" tabindex="0">{}</div></figure>')
     title = METRIC_NAMES[shown].title
-    # They go in order of name, so that a live page's panels stay in their places.
+    # Sort the panels by name, so that they do not move when a live page refreshes.
     figures = (
         figure.format(f"{title}: {name}", _grid_panel(name, entries, shown, values, racing[:1]))
         for name, entries in sorted(panels.items())
@@ -86,7 +86,7 @@ def grid_plot(candidates: Sequence[Standing], metric: str | None = None) -> Mark
 def _grid_panel(
     name: str, entries: list[Standing], metric: str, worst_to_best: list[float], leaders: list[Standing]
 ) -> Markup:
-    # A part may vary fewer than two numbers, and then its panel has one column or one cell.
+    # A family may have fewer than two numeric hyperparameters. Its panel then has one column or one cell.
     down_name, across_name, *_ = *entries[0].description.numbers, "", ""
     numbers = [entry.description.numbers for entry in entries]
     places = [(its.get(across_name, 0), its.get(down_name, 0)) for its in numbers]
@@ -102,7 +102,7 @@ def _grid_panel(
             elif value is None:
                 _write(axes, cell, "running", "", MUTED)
             elif entry.state == "dropped":
-                # It is out of the race, so it takes no place on the scale.
+                # A dropped candidate is not shaded, and does not affect the colour scale.
                 _write(axes, cell, score(value), "dropped", MUTED)
             else:
                 span = worst_to_best[-1] - worst_to_best[0]
@@ -152,7 +152,7 @@ def _matrix(axes: "Axes", columns: list[str], rows: list[str], fills: Mapping[Ce
     by_fill = defaultdict(list)
     for cell, fill in fills.items():
         by_fill[fill].append(_corners(cell))
-    # One path for each colour keeps 10,000 cells small.
+    # Drawing one path per colour keeps the SVG small, even with 10,000 cells.
     for fill, squares in by_fill.items():
         outline = Path(
             [corner for square in squares for corner in (*square, square[0])],

@@ -24,7 +24,7 @@ DATE_TICKS = 4
 
 
 def roc_plot(evidence: Evidence, name: str, against: Rival | None = None) -> Markup:
-    """Draw the model's ROC curve over those of the logistic regression and of a result's `against`."""
+    """Draw the model's ROC curve, with those of the logistic baseline and of the `against` model, if any."""
     curves = [(name, evidence.roc, BLUE, "-")]
     if against:
         curves.append((against.ref, against.roc, ORANGE, "-."))
@@ -57,7 +57,7 @@ def calibration_plot(evidence: Evidence) -> Markup:
     binary = len(evidence.labels or []) == 2
 
     def draw(axes: "Axes") -> None:
-        # A low-default book would otherwise huddle in one corner.
+        # Zoom to the data, or a low-default portfolio would be squeezed into one corner.
         _diagonal(axes, min(1, max(0.01, *stated, *observed) * 1.1))
         axes.plot(stated, observed, "o-", color=BLUE)
         axes.set_xlabel("Stated probability of bad" if binary else "Stated probability of being right")
@@ -120,7 +120,7 @@ def reasons_plot(reasons: Sequence[tuple[str, float]], of: str = "risk") -> Mark
 
 
 def psi_plot(series: Mapping[str, Sequence[tuple[str, float]]]) -> Markup:
-    """Draw each name's (ISO date, PSI) pairs. Those that drifted furthest are named, and others are grey."""
+    """Plot each series of (ISO date, PSI) pairs. Those that drifted most are labelled, and the rest grey."""
     nights = {
         name: sorted((date.fromisoformat(day[:10]).toordinal(), psi) for day, psi in pairs)
         for name, pairs in series.items()
@@ -151,7 +151,7 @@ def psi_plot(series: Mapping[str, Sequence[tuple[str, float]]]) -> Markup:
 
 
 def rates_by_month(periods: Sequence[Period]) -> Markup:
-    """Draw the rates by month. The observed rate has its 95% Jeffreys interval, to match the test."""
+    """Draw predicted and observed bad rates by month, with 95% Jeffreys intervals to match the back-test."""
     from scipy.special import betaincinv
 
     def draw(axes: "Axes") -> None:
@@ -207,7 +207,7 @@ def _line_for_each_version(
     for version in {each.version for each in periods}:
         its = [place for place, each in enumerate(periods) if each.version == version]
         (line,) = axes.plot(np.take(at, its), np.take(values, its), style, color=colour, linewidth=1.5)
-        if style.startswith("_"):  # With one month, this mark is all that there is of the line.
+        if style.startswith("_"):  # One month draws no line, so make its marker a wide dash.
             line.set(markersize=24, markeredgewidth=1.5)
     return line
 

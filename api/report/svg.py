@@ -17,7 +17,7 @@ INK, MUTED, RULE = "#17212e", "#566273", "#dde2e9"
 BLUE, ORANGE, GREY, RED = "#1d5a9e", "#d9730d", "#7d8896", "#b3261e"
 SERIES = (BLUE, ORANGE, "#00876c", "#a5509f", "#4fa8dc", INK)
 
-# One unit is a pixel on a phone, so text is legible there and a little larger on a desk.
+# One SVG unit is one pixel on a phone, so text is legible there and a little larger on a desktop.
 SIZE = (360.0, 290.0)
 WIDEST_TO_SHRINK = 460
 
@@ -48,14 +48,14 @@ _STYLE: dict[str, Any] = {
     "ytick.major.size": 0,
     "ytick.major.pad": 6,
 }
-# Matplotlib's settings belong to the whole process, so drawings take turns.
+# Matplotlib's settings are global to the process, so only one thread may draw at a time.
 _DRAWING = threading.Lock()
 
 
 def draw_svg(
     title: str, draw: Callable[["Axes"], None], size: tuple[float, float] = SIZE, *, matrix: bool = False
 ) -> Markup:
-    """Give as SVG what `draw` puts on fresh axes. A matrix fills `size`, and its labels go around that."""
+    """Return the SVG of `draw` on new axes. With `matrix`, the axes fill `size`, with labels outside."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
@@ -71,7 +71,7 @@ def draw_svg(
 
 
 def printable(text: str, longest: int | None = None) -> str:
-    """Make one line that XML can hold. It is cut in the middle, as names often differ only at their ends."""
+    """Return one XML-safe line. Long text is cut in the middle, as names often differ only at their ends."""
     line = "".join(character if character.isprintable() else " " for character in text)
     if longest is None or len(line) <= longest:
         return line
@@ -80,7 +80,11 @@ def printable(text: str, longest: int | None = None) -> str:
 
 
 def _inline(document: str, title: str, matrix: bool) -> Markup:
-    """Leave no id to clash with another plot's, and no style for a content security policy to refuse."""
+    """Rewrite Matplotlib's SVG for embedding in a page.
+
+    Ids are removed because they would clash between plots, and inline styles because the content security
+    policy blocks them.
+    """
     drawn = ElementTree.fromstring(document)
     box = drawn.attrib["viewBox"]
     width, height = (round(float(length)) for length in box.split()[2:])
@@ -101,7 +105,7 @@ def _inline(document: str, title: str, matrix: bool) -> Markup:
 def _copy_marks(
     group: ElementTree.Element, svg: ElementTree.Element, shapes: dict[str, ElementTree.Element]
 ) -> None:
-    """Clipping is left behind with the ids, so a plot's limits must hold all that it draws."""
+    """Copy the paths and text into `svg`. Clip paths are dropped, so a plot must stay within its limits."""
     for mark in group:
         tag = mark.tag.rpartition("}")[2]
         if tag == "g":

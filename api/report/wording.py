@@ -1,4 +1,4 @@
-"""How figures and settings are written, the same in a plot, a table and a sentence."""
+"""Number formatting that plots, tables and sentences share."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ MINUS = "\N{MINUS SIGN}"
 
 
 def number(value: float | str | None, digits: int = 4) -> str:
-    """Write so many significant digits. JSON has no infinity, so null and "inf" both stand for it."""
+    """Format to `digits` significant digits. JSON has no infinity, so null and "inf" both stand for it."""
     if value is None or float(value) == float("inf"):
         return "∞"
     rounded = float(f"{float(value):.{digits}g}")

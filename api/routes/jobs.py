@@ -130,7 +130,7 @@ def download_scores(
     """Stream the scores of a job that has succeeded, one row for each input row."""
     with store.database.read() as session:
         scores = StoredScores(session, store.files, get_job_to_handle(session, job_id, caller), decimal_comma)
-    store.files.require_present()  # Once the body has begun, no cause can be given.
+    store.files.require_present()  # Check now, as no error can be reported once streaming has begun.
     headers = {"Content-Disposition": f'attachment; filename="scores-{job_id}.{format}"'}
     return StreamingResponse(scores.encoded(format), media_type=MEDIA_TYPES[format], headers=headers)
 

@@ -69,7 +69,7 @@ async def predict(
     except SvmqError as error:
         response = problem_response(error)
     seconds = time.monotonic() - started
-    if model is not None:  # Names that do not exist must not become labels.
+    if model is not None:  # An unknown model name must not become a Prometheus label.
         scorer.meter.count_request(model, version, response.status_code, seconds)
     if not caller.local:
         log.info(

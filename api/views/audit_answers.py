@@ -1,4 +1,4 @@
-"""The record in which the API answers an audit."""
+"""The API's response model for an audit."""
 
 from datetime import datetime
 from typing import Any

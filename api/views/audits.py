@@ -27,7 +27,7 @@ SECONDS_PER_PAGE = 5
 def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str | None) -> Page[Decision]:
     """Return a page of decisions, newest first.
 
-    Every run has to be searched and a page's time is limited, so a page may be empty and still have a next.
+    Every run must be searched and each page has a time limit, so an empty page may still have a `next`.
     """
     if not id_text.strip():
         raise UsageError("The id is blank.")
@@ -64,7 +64,7 @@ def audit_page(store: Store, caller: Caller, name: str, id_text: str, after: str
 
 
 def _describe_delivery(job: Job, delivery: Delivery | None) -> tuple[bool | None, str | None]:
-    """Say whether a published run's scores reached their output, by its schedule's record or its caller's."""
+    """Say whether a run's scores reached their output, from its delivery record or the caller's receipt."""
     state, output, cause = "unknown", job.spec.get("output"), ""
     if delivery is not None:
         state, output = delivery.state, delivery.output

@@ -1,4 +1,4 @@
-"""What all views share."""
+"""The base class of the API's response models, and the constrained types of request fields."""
 
 from collections.abc import Iterable
 from typing import Annotated, Self

@@ -22,7 +22,7 @@ def view_delivery(session: Session, delivery: Delivery) -> DeliveryView:
 
 
 def warn_if_overtaken(session: Session, output: str, slot: float) -> str | None:
-    """Warn if scores that are still to come will not be written, because a later slot's already were."""
+    """Return a warning if pending scores will not be written, because a later slot has written `output`."""
     if job_id := deliveries.later_job_at(session, output, slot):
         return f"A newer job, {job_id}, has written {output}, and these scores will not replace its own."
     return None

@@ -1,4 +1,4 @@
-"""The records in which the API answers about jobs and their tasks."""
+"""The API's response models for jobs and their tasks."""
 
 from datetime import datetime
 from typing import Any

@@ -1,4 +1,4 @@
-"""The record in which the API answers about a key."""
+"""The API's response model for a key."""
 
 from datetime import datetime
 

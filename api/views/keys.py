@@ -1,4 +1,4 @@
-"""The request for an API key, and the one answer that shows the key itself."""
+"""The request to create an API key, and its response, which is the only one that contains the key."""
 
 from pydantic import Field
 

@@ -104,7 +104,7 @@ class TrafficView(View):
 
 
 def view_traffic(session: Session, name: str, hours: int | None = None) -> TrafficView:
-    """Unless `hours` are given, a canary and its champion are both counted over the trial alone."""
+    """Return online traffic by version. Without `hours`, it covers the running canary or else 24 hours."""
     moment, trial = now(session), None if hours else versions.canary_start(session, name)
     hours = hours or TRAFFIC_HOURS
     challenger = catalogue.aliases_of(session, versions.get_model(session, name).name).get(
@@ -142,7 +142,7 @@ def _summarise_models(session: Session, models: Sequence[RegisteredModel]) -> li
 
 
 def view_model(session: Session, ref: str, caller: Caller) -> ModelView:
-    """A bare name shows the champion or, with none, the latest version."""
+    """Describe the version that `ref` names. A bare name means the champion, or else the latest version."""
     name = versions.get_model(session, versions.model_name(ref)).name
     aliases, withdrawn = _aliases(session, name), withdrawals(session, name)
     every = catalogue.versions_of(session, name)

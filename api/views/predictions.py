@@ -1,4 +1,4 @@
-"""The bodies of an online prediction."""
+"""The request and response models for online predictions."""
 
 from typing import Annotated, Any, Literal
 

@@ -40,7 +40,7 @@ def card_shown_to(caller: Caller, version: ModelVersion) -> ModelCard:
 
 
 def result_shown_to(caller: Caller, job: Job, stored: Json) -> PublicResult:
-    """Give what a caller who may not handle a job sees of its result."""
+    """Return the redacted result that is shown to a caller who may not handle the job (see `may_handle`)."""
     record = kind_named(job.kind).result
     public = record.public_part(stored)
     if sees_outcomes(caller) or not issubclass(record, AssessedResult | BacktestResult):

@@ -1,4 +1,4 @@
-"""What a caller asks when moving an alias, and what comes back."""
+"""The request and response models for promotions, canaries and rollbacks."""
 
 from typing import Annotated, Self
 
@@ -18,7 +18,7 @@ Force = Annotated[
 
 
 class _Body(Record):
-    # FastAPI warns of a body whose schema is built late.
+    # Build the schema at import, because FastAPI warns about request bodies with deferred schemas.
     model_config = ConfigDict(defer_build=False)
 
 

@@ -1,4 +1,4 @@
-"""The records in which the API answers about schedules and their runs."""
+"""The API's response models for schedules and their runs."""
 
 from datetime import datetime
 from typing import Any

@@ -15,7 +15,7 @@ from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
 from svmq.core.evidence.stated import MATERIAL_RATE_SHARE
 from svmq.core.specs.results import Finding, Period, Tested, TestedGrade, TestedVersion
 
-# A test fails below this p, if the difference is also large enough to matter.
+# The significance level. A test fails only if p is below it and the difference is also material.
 LEVEL = 0.01
 MATERIAL_AUC = 0.02
 

@@ -11,9 +11,9 @@ Group = TypeVar("Group", bound=Tested)
 
 
 def public_backtest(result: BacktestResult) -> BacktestResult:
-    """Leave out the versions, months and grades that expose rows, and all that was said of them."""
+    """Remove the versions, months and grades that would reveal individual outcomes, and their findings."""
     versions, grades = _shown(result.versions), _shown(result.grades or [])
-    # A version's months add up to that version, and so to a figure that is public.
+    # Check each version's months together, since a hidden month could be derived from the version's total.
     shown_months = [
         month
         for tested in versions

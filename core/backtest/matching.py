@@ -1,4 +1,4 @@
-"""Joining outcomes to the published decisions on the same ids. An outcome *meets* the decision it joins.
+"""Matching loan outcomes to the published decisions with the same ids. In names here, *met* means matched.
 
 Memory grows with the outcomes, however many decisions there are. Ids are compared by 64-bit hashes. With
 millions of decisions a night for a year, two different ids collide about once in 100,000 back-tests, and then
@@ -54,14 +54,14 @@ class OutcomeIndex:
 
     @cached_property
     def firsts(self) -> Ints:
-        """These are the positions of each id's first outcome."""
+        """Return the position of each id's first outcome."""
         return np.flatnonzero(np.r_[True, self.hashes[1:] != self.hashes[:-1]])
 
     def find(self, hashes: Array, day: int | None) -> tuple[Ints, Ints]:
         """Match one batch of decisions, and return the positions of the outcomes and of their decisions.
 
         If an id has several decisions in the batch, the first is used or, given a `day`, the last. A decision
-        of that day meets its id's earliest outcome that is not before it.
+        made on `day` is matched to its id's earliest outcome on or after that day.
         """
         decisions = np.argsort(hashes, kind="stable")
         hashes = hashes[decisions]
@@ -79,9 +79,9 @@ class OutcomeIndex:
 
 @dataclass(frozen=True)
 class Met:
-    """For each outcome, the decision that it has met so far.
+    """The decision matched to each outcome so far, as arrays with one entry per outcome.
 
-    `runs` numbers the scoring runs in order of time.
+    `runs` holds the index of the decision's scoring run, in time order, or UNMET if there is no match.
     """
 
     runs: Ints
@@ -111,13 +111,13 @@ class Met:
         return Met(*(getattr(self, field.name)[outcomes] for field in fields(self)))
 
     def carried_forward(self, index: OutcomeIndex) -> "Met":
-        """Give each outcome that has met no decision the decision of its id's previous outcome."""
+        """Forward-fill: give each unmatched outcome the decision of the same id's previous outcome."""
         sources = np.where(self.runs == UNMET, 0, np.arange(len(index)))
         sources[index.firsts] = index.firsts
         return self.take(np.maximum.accumulate(sources))
 
     def to_arrays(self) -> dict[str, Array]:
-        """Save only the outcomes that have met a decision."""
+        """Return the arrays to save, which hold only the matched outcomes."""
         outcomes = np.flatnonzero(self.runs != UNMET).astype(np.int32)
         return {"outcomes": outcomes, **vars(self.take(outcomes))}
 

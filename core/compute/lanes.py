@@ -20,7 +20,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 Lanes: TypeAlias = Any
 
-# A vector is two registers of float32. Four vectors then keep eight sums in flight, which hides latency.
+# A float32 vector fills two registers, so four vectors give eight independent sums, which hides latency.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 32 if "+avx512f" in _FEATURES else 16
 SQUARE = 4
@@ -75,7 +75,7 @@ class _Emitter:
         return self.builder.call(function, vectors)
 
     def address(self, array: Any, index: Any, argument: int = 0) -> Any:
-        """Return a pointer to `array[index]`, which are the arguments from `argument` on.
+        """Return a pointer to `array[index]`. `argument` is the position of `array` in the signature.
 
         No index may be negative.
         """
@@ -103,7 +103,7 @@ def _like_first(first: Any, *_: Any) -> Any:
 
 
 def _define(name: Any, returns: Callable[..., Any], emit: Callable[..., Any], *forms: Any) -> None:
-    """Teach Numba what `name(...)` returns, and its instructions for each form of the arguments."""
+    """Register `name(...)` with Numba: its return type, and its code for each tuple of argument types."""
 
     class Typing(templates.AbstractTemplate):  # type: ignore[misc]
         key = name
@@ -243,7 +243,7 @@ def sum_of_bytes(emit: _Emitter, example: Any, counts: Any) -> Any:
 
 @_operation(_widest)
 def half_to_the(emit: _Emitter, power: Any) -> Any:
-    """Return 2^-power for power >= 0, to the last place or two. It stops at 2^-100, above the subnormals.
+    """Return 2^-power for power >= 0, within about 2 ulp. It is floored at 2^-100 to avoid subnormals.
 
     The power is split into a whole number, which goes into the exponent's bits, and a remainder of at most
     a half, for which a short polynomial is enough.
@@ -256,7 +256,7 @@ def half_to_the(emit: _Emitter, power: Any) -> Any:
         return ir.Constant(vector, [value] * LANES)
 
     power = builder.select(builder.fcmp_ordered("<", constant(100), power), constant(100), power)
-    # Floats of this size are whole numbers, so subtracting rounds the power and leaves it in the low bits.
+    # Floats this large are all integers, so subtracting rounds the power into the mantissa's low bits.
     rounder = constant(1.5 * 2**mantissa_bits)
     rounded = builder.fsub(rounder, power)
     remainder = builder.fsub(builder.fsub(rounder, rounded), power)
@@ -271,7 +271,7 @@ def half_to_the(emit: _Emitter, power: Any) -> Any:
 def _economised_series(degree: int) -> list[float]:
     """Return the coefficients of a polynomial for 2^x between -1/2 and 1/2, which is exactly 1 at 0.
 
-    Cutting a series short in Chebyshev's form spreads the error evenly, and so needs fewer terms.
+    Truncating in the Chebyshev basis (economisation) spreads the error evenly, so fewer terms are needed.
     """
     # This is the Taylor series of (2^x - 1) / x.
     slope = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])

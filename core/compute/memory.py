@@ -8,9 +8,9 @@ from svmq.core.arrays import Array
 
 
 class Workspace:
-    """Memory that is written again and again, because a fresh page costs more than the values that fill it.
+    """Reusable buffers. The page faults of new memory cost more than computing the values that fill it.
 
-    A `lasting` one is handed from each solver to the next, and serves one at a time.
+    A `lasting` workspace is passed from one solver to the next, and only one may use it at a time.
     """
 
     def __init__(self, *, lasting: bool = False) -> None:
@@ -25,13 +25,13 @@ class Workspace:
         size = math.prod(shape) * dtype.itemsize
         if purpose not in self._buffers or len(self._buffers[purpose]) < size:
             self._buffers.pop(purpose, None)
-            # The system lends the pages only as they are written.
+            # The OS commits pages only when they are first written, so reserving extra is cheap.
             self._buffers[purpose] = aligned((max(size, reserve),), np.dtype(np.uint8))
         return self._buffers[purpose][:size].view(dtype).reshape(shape)
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
-    """Return an empty array that starts on a cache line, so that no vector straddles two."""
+    """Return an uninitialised array aligned to 64 bytes, so that no SIMD load straddles a cache line."""
     size = math.prod(shape) * dtype.itemsize
     raw = np.empty(size + 64, np.uint8)
     skip = -raw.ctypes.data % 64

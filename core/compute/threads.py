@@ -1,4 +1,4 @@
-"""Sharing one compiled loop among threads."""
+"""Splitting a compiled loop across threads."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

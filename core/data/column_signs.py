@@ -10,12 +10,12 @@ from svmq.core.data.names import words_of
 
 FEWEST_ROWS_FOR_AN_ID = 10
 UNIQUE_SHARE_OF_AN_ID = 0.9
-# With no more values than this, a `branch_id` names groups that a model can learn about.
+# A column such as `branch_id` with at most this many distinct values is a useful category, not an id.
 MOST_GROUPS = 50
 
 _SAVED_INDEX = re.compile(r"unnamed[:._ ]*\d+(\.\d+)*|__index_level_\d+__|__null_dask_index__|\.\.\.1")
 _INDEX_NAME = re.compile(r"(index|idx|level_\d+|obs|_n_|_c0|row_?(nr|num|names?|index|idx)?)(\.\d+)?")
-# Other programs give these names to a first column that has none. A real column may have one too.
+# Other tools give these names to an unnamed first column, but a real column may also have one.
 _NAMELESS = re.compile(r"(x|v1|var1|f1|field1|column_?[01])(\.\d+)?")
 _SERIAL = "no|nr|nbr|num|number|nummer|numero|key|ref|reference"
 _HOLDERS = "customer|cust|client|cliente|borrower|applicant|member|user|patient|person|kunden"
@@ -31,7 +31,7 @@ _ID_WORD = re.compile(
     r"pk|identifier|\w*(?<!pa)(?<!val)(?<!liqu)(?<!vo)(?<!\bac)(?<!\bb)(?<!\bm)(?<!gr)(?<!br)id"
 )
 _CODE_NAME = re.compile(rf"(code|_cd|_zip|_postal|_plz|_sic|_naics|_mcc|_({_GROUPS})_?({_SERIAL}))$")
-# A name with one of these says what is measured, whatever else it mentions.
+# A name that contains one of these words is a measurement, even if it also looks like an id or a code.
 _MEASURES = re.compile(
     r"of|by|at|per|since|total|count|avg|mean|median|max|min|sum|days|months|years|age|amount|amt|balance"
     r"|income|limit|score|rate|ratio"
@@ -56,7 +56,7 @@ def is_saved_index(name: str, values: Floats) -> bool:
 
 
 def are_periods(spellings: Sequence[str]) -> bool:
-    """Return whether all values are periods such as 202403 or 2024Q1, of which later files have new ones."""
+    """Return whether all values are periods such as 202403 or 2024Q1. Later files will have new ones."""
     return any(spellings) and all(_PERIOD.fullmatch(text.lower()) for text in spellings if text)
 
 
@@ -65,7 +65,7 @@ def are_whole(values: Floats) -> bool:
 
 
 def is_id(name: str, whole: Floats) -> bool:
-    """Return whether whole numbers are both named and spread like ids."""
+    """Return whether an integer column looks like an id, by both its name and its distribution."""
     words = words_of(name)
     if len(whole) < FEWEST_ROWS_FOR_AN_ID or any(map(_MEASURES.fullmatch, words)) or np.median(whole) < 0:
         return False
@@ -84,7 +84,7 @@ def is_id(name: str, whole: Floats) -> bool:
 
 
 def names_a_customer(name: str) -> bool:
-    """Say whether a column is named as the id of a customer or an account is, however often it repeats."""
+    """Return whether a column's name suggests a customer or account id. Its values are not considered."""
     return bool(_CUSTOMER_NAME.fullmatch("".join(words_of(name))))
 
 
@@ -94,7 +94,7 @@ def names_a_time(name: str) -> bool:
 
 
 def is_running_number(whole: Floats) -> bool:
-    """Return whether whole numbers hardly ever repeat, in a range so tight that measured values would."""
+    """Return whether integers look like serial numbers: densely packed, yet with almost no duplicates."""
     count = len(whole)
     if count < FEWEST_ROWS_FOR_AN_ID:
         return False
@@ -116,13 +116,14 @@ def is_code(name: str, whole: Floats, padded: int) -> bool:
         return True
     if distinct <= MOST_GROUPS // 2:
         return padded > 0
-    # A fixed-width export pads its amounts too: nearly all of them, or they fill their range or never recur.
+    # Fixed-width exports zero-pad amounts too. Treat the values as amounts if at least half are padded, if
+    # they cover most of their range, or if they are large and mostly distinct.
     like_amounts = distinct > np.ptp(whole) / 2 or (distinct > len(whole) / 2 and whole.max() >= 100_000)
     return 0 < padded < len(whole) / 2 and not like_amounts
 
 
 def markers_that_are_codes(spellings: Sequence[str], markers: frozenset[str]) -> set[str]:
-    """Find the missing-value markers that look like the other values, as Namibia's NA does beside FR."""
+    """Find missing-value markers that are probably real codes, such as NA (Namibia) among country codes."""
     shapes = [_shape(text) for text in spellings if text.lower() not in markers]
     return {
         text.lower()

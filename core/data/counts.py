@@ -1,7 +1,7 @@
 """Tables in which one row stands for many loans, as `GROUP BY` with `COUNT(*)` writes them.
 
-Such a row is spread into one row for each loan. Folds, fits, calibration and intervals then need no rule of
-their own. A sampling weight or an amount of money is one loan however large it is, and is never spread.
+Such a row is expanded into one row per loan. Folds, fits, calibration and intervals then need no special
+handling. A row weighted by a sampling weight or an amount of money is one loan, and is never expanded.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints
 
-# Validation scores no more rows than this in any case.
+# These limit the expanded table. Validation never scores more rows than this anyway.
 MOST_SPREAD_ROWS, MOST_SPREAD_CELLS = 1_000_000, 20_000_000
 _STANDARD_ERRORS = 3
 _SMALL_COUNT = 5
@@ -19,10 +19,10 @@ _LONE_ROWS_PER_SMALL_COUNT = 20
 
 
 def look_counted(profiles: Ints, labels: Ints, weights: Floats, sampled_share: float = 1.0) -> bool:
-    """Tell whether these whole weights count loans. Rows that agree in all else share a profile.
+    """Return whether the table is aggregated. Rows that differ only in label or weight share a profile.
 
-    Single loans that happen to share a profile have the same label at least as often as chance would have it.
-    In a counted table they hardly ever do, since those rows were merged. The rows given may be a random
+    In loan-level data, rows that share a profile have the same label at least as often as chance predicts.
+    In aggregated data they hardly ever do, since such rows were merged. The rows given may be a random
     `sampled_share` of the table.
     """
     classes = int(labels.max()) + 1
@@ -32,16 +32,16 @@ def look_counted(profiles: Ints, labels: Ints, weights: Floats, sampled_share: f
     mostly_paired = len(profiles) - lone >= _PAIRED_SHARE * sampled_share * len(profiles)
     by_chance = (pairs - _STANDARD_ERRORS * math.sqrt(pairs * (classes - 1))) / classes
     merged = same_label <= by_chance or (same_label == 0 and mostly_paired)
-    # Where many profiles have no bad loan, others have only one or two. Totals of money skip those values.
+    # If many profiles have no bad loan, real counts include ones and twos. Sums of money are rarely so small.
     has_small_counts = np.count_nonzero(weights <= _SMALL_COUNT) * _LONE_ROWS_PER_SMALL_COUNT >= lone
     return bool(pairs and merged and (mostly_paired or has_small_counts))
 
 
 def weight_of_a_loan(profiles: Ints, weights: Floats) -> float | None:
-    """Give a cautious unit for weights that are totals, such as shares or money, or None if they are not.
+    """Estimate one loan's weight if the weights are group totals, such as shares or money, or return None.
 
-    Each total holds at least one loan. Where every profile has both labels the smallest holds at least one,
-    and otherwise the smaller ones hold about one each.
+    The estimate is conservative, since every total covers at least one loan. It is the smallest weight if
+    every profile has both labels, and otherwise the 10th percentile, as small totals are then about one loan.
     """
     totals, sizes = np.bincount(profiles, weights), np.bincount(profiles)
     # Reject inference lists one applicant under both labels, with weights that add up to 1.
@@ -51,7 +51,7 @@ def weight_of_a_loan(profiles: Ints, weights: Floats) -> float | None:
 
 
 def loans_per_row(loans: float, columns: int) -> int:
-    """Return how many loans each spread row holds: one, unless that would make too many rows."""
+    """Return the number of loans per expanded row: one, unless that would make too many rows."""
     return math.ceil(loans / min(MOST_SPREAD_ROWS, MOST_SPREAD_CELLS // columns))
 
 

@@ -17,7 +17,7 @@ class Distribution:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats) -> Self:
-        if weights.min() == weights.max():  # Sorting values is far quicker than finding their order.
+        if weights.min() == weights.max():  # Equal weights need only a sort, far quicker than an argsort.
             distinct, counts = np.unique(values, return_counts=True)
             return cls(distinct, counts / len(values))
         distinct, positions = np.unique(values, return_inverse=True)

@@ -14,8 +14,8 @@ from svmq.core.data.table import SparseRows
 class Encoded:
     """A set of n vectors, each the concatenation of three blocks, any of which may be empty.
 
-    `numbers` is (n, d). `codes` is (n, m) int32: column k stands for `levels[k]` indicators, of which the
-    one at the code is 1, so that comparing two categories is one comparison however many there are.
+    `numbers` is (n, d). `codes` is (n, m) int32: column k is a one-hot encoding of `levels[k]` categories,
+    stored as the index of the 1, so comparing two rows takes one comparison however many categories exist.
     """
 
     numbers: Floats

@@ -18,7 +18,7 @@ LARGEST_MEAN_COUNT = 4
 
 @dataclass(frozen=True)
 class Examples:
-    """Features, labels and weights. `truth` indexes `labels`, and of two labels the second is positive."""
+    """Features, labels and weights. `truth` indexes `labels`. With two labels, the second is positive."""
 
     table: Table
     truth: Ints
@@ -55,7 +55,7 @@ def named_class_weights(named: Mapping[str, float], labels: Sequence[str]) -> Fl
 
 
 def are_counts(mean_weight: float) -> bool:
-    """Return whether weights are near enough to 1 to count rows, unlike exposures or shares."""
+    """Return whether the mean weight is near enough to 1 to suggest counts, not exposures or shares."""
     return 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT
 
 

@@ -23,8 +23,8 @@ _DECIMAL_PADDING = re.compile(r"^(-?\d+)(?:\.0{4,}|(\.\d*[1-9])0+)$")
 class NumberFeature(Record):
     """One number's preprocessing: it is filled in if missing, ranked if there are knots, then scaled.
 
-    The `special` values are codes and not amounts, so they count as missing, and so do the `words`. Training
-    saw those words in the given `spellings`.
+    `special` values are sentinel codes such as -999, and `words` are text such as "never". Both count as
+    missing. `spellings` lists the ways in which the training file wrote those words.
     """
 
     kind: Literal["number"] = "number"
@@ -82,7 +82,7 @@ class NumberFeature(Record):
 
 
 def _knots(spread: Distribution) -> tuple[Floats, Floats]:
-    """Choose the values between which ranks are interpolated, and return them with their mixed ranks."""
+    """Choose the knots of the piecewise-linear rank transform, and return them with their mixed ranks."""
     ranks = spread.mixed_ranks()
     if len(ranks) <= MAX_KNOTS:
         return spread.values, ranks
@@ -142,7 +142,7 @@ class CategoryFeature(Record):
 
     @cached_property
     def _exact_codes(self) -> dict[str, int]:
-        """Most cells are spelled as in training, and making a key costs far more than looking one up."""
+        """Map the training spellings straight to codes. Most cells match one, and normalising is slow."""
         return {name: self.codes[self._key(name)] for name in self.names}
 
     def encode(self, column: Categories) -> Ints:
@@ -159,14 +159,15 @@ class CategoryFeature(Record):
 
 
 def _without_trailing_zeros(key: str) -> str:
-    """A decimal column gives the code 1.5 as 1.50 in one export and as 1.5 in another."""
+    """Strip trailing zeros, since one export may write a code as 1.50 and another as 1.5."""
     return _DECIMAL_PADDING.sub(r"\1\2", key) if key.endswith("0") else key
 
 
 class SparseFeature(Record):
     """A block of sparse columns. They are scaled but never shifted, so that zeros stay zeros.
 
-    The `factors` are those of the `indices`. A model of format 1 has one for every column.
+    `factors[i]` scales column `indices[i]`. A model of format 1 has no `indices`, and one factor for every
+    column.
     """
 
     kind: Literal["sparse"] = "sparse"
@@ -198,7 +199,7 @@ class SparseFeature(Record):
 
     @cached_property
     def _scales(self) -> tuple[Ints, Floats]:
-        """The indices and their factors both end with an entry for a column that training never saw."""
+        """Return the indices and their factors, each with a last entry for columns unseen in training."""
         factors = self.factors or ()
         indices = range(len(factors)) if self.indices is None else self.indices
         return np.array([*indices, -1]), np.array([*factors, 0.0])

@@ -19,8 +19,9 @@ MOST_JUDGED_MARGINS = 5_000_000
 class Folds:
     """Row i is validated in fold `of_row[i]`, or never where that is -1.
 
-    Forward folds train on earlier folds only, less the rows of any group that is being validated. The
-    `tested` rows come after them all, and never train.
+    With `forward` (time-ordered) folds, each trains on the earlier folds only, leaving out any group that
+    also appears in its validation rows. `tested` marks the out-of-time test rows, which come after every fold
+    and are never trained on.
     """
 
     of_row: Ints
@@ -57,12 +58,15 @@ class Folds:
 
 
 def most_judged_rows(classes: int) -> int:
-    """Return the most rows that validation scores. More would change no figure, and all still train."""
+    """Return the cap on validation rows. More would change no metric, and every row is still trained on."""
     return min(MOST_JUDGED_ROWS, MOST_JUDGED_MARGINS // classes)
 
 
 def one_split(folds: Folds) -> tuple[Ints, Ints]:
-    """Return some training rows and about a fifth held out from them. With no folds, none are held out."""
+    """Return one train/holdout split: every fifth fold is held out, or the last of forward folds.
+
+    With no folds, the holdout is empty.
+    """
     if folds.forward:
         return folds.training_rows(len(folds) - 1), folds.validation_rows(len(folds) - 1)
     held_out = folds.of_row % 5 == 0
@@ -123,7 +127,11 @@ def _stratified(truth: Ints, count: int, rng: np.random.Generator) -> Ints:
 
 
 def _grouped(truth: Ints, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
-    """Class by class from the rarest, give the largest group left to the fold with least of that class."""
+    """Assign whole groups to folds greedily, keeping the classes balanced.
+
+    Classes are taken rarest first. The largest unassigned group goes to the fold that has the fewest rows of
+    that class.
+    """
     fold_of_group = np.full(groups.max() + 1, -1)
     for label in np.argsort(np.bincount(truth), kind="stable"):
         sizes = np.bincount(groups[truth == label], minlength=len(fold_of_group))
@@ -139,7 +147,10 @@ def _grouped(truth: Ints, groups: Ints, count: int, rng: np.random.Generator) ->
 
 
 def _forward(times: Floats, count: int) -> Ints:
-    """Cut time into count + 1 spans of similar size, never inside one moment. The first only trains."""
+    """Split the rows by time into count + 1 periods of similar size, keeping equal times together.
+
+    The first period is only trained on, so its rows get fold -1.
+    """
     _, moments, sizes = np.unique(times, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         raise InputError("Every row has the same --time, so there is no later period to validate on.")

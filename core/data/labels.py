@@ -16,7 +16,7 @@ SAFE_WORDS = {"good", "paid", "repaid", "fully paid", "performing"}
 AFFIRMATIVES = {"1", "yes", "y", "t"}
 NEGATIONS = {"not", "non", "no", "never"}
 MAJORITY_SHARE = 0.6
-# Each of these pairs covers every outcome, so that any word beside it is no third class.
+# Each pair is a complete binary outcome, so a third label beside it is probably a stray value.
 OPPOSITES = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}, {"bad", "good"})
 STRAY_SHARE = 0.02
 STRAY_NUMBERS_BESIDE_OPPOSITES = 0.05
@@ -45,7 +45,7 @@ def find_label(label: str, labels: Sequence[str], option: str) -> int:
 
 
 def _positions(labels: Sequence[str]) -> dict[str, int]:
-    """Map each label's key to its position. Two labels that are a flag take its other spellings too."""
+    """Map each label's key to its position. Boolean labels also match their aliases (1, true, yes...)."""
     positions = {label_key(label): position for position, label in enumerate(labels)}
     return positions | {alias: positions[key] for alias, key in flag_aliases(positions).items()}
 
@@ -113,7 +113,7 @@ def _strays(keys: Sequence[str], counts: Ints) -> list[int]:
     share = counts[rest].sum() / total
     handful = counts[rest].max() <= STRAY_ROWS and counts[pair].min() >= 5 * counts[rest].sum()
     limit = STRAY_SHARE
-    if {keys[place] for place in pair} in OPPOSITES and "2" not in keys:  # With a 2 they count classes.
+    if {keys[place] for place in pair} in OPPOSITES and "2" not in keys:  # 0, 1, 2 are class numbers.
         limit = STRAY_WORDS_BESIDE_OPPOSITES if set(rest) <= set(words) else STRAY_NUMBERS_BESIDE_OPPOSITES
     if handful or share < limit:
         return list(rest)

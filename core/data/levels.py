@@ -15,7 +15,7 @@ MOST_LEVELS = 10_000
 
 
 def choose_levels(counts: Iterable[tuple[str, int]]) -> Levels:
-    """Keep the categories with enough rows. `counts` has each spelling's rows, and may repeat a spelling."""
+    """Keep the categories with enough rows. `counts` has (spelling, rows) pairs, and spellings may repeat."""
     by_spelling: Counter[str] = Counter()
     for spelling, count in counts:
         by_spelling[spelling] += count

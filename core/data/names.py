@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 FLAG_DIGITS = {"true": "1", "false": "0"}
-# These are the ways in which files and databases write a flag, each as its true and its false.
+# The (true, false) pairs that files and databases use for a boolean.
 FLAG_SPELLINGS = (("1", "0"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"))
 _WHOLE_NUMBER_WITH_ZERO_DECIMALS = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
-# Exactly three zeros may be a thousand.
+# ".000" is not stripped, since the dot may be a thousands separator.
 _PADDED_CODE = re.compile(r"\+?(\d+)(?:\.0{4,})?")
 _JOINTS = re.compile(r"(?<=[^\W_])[ _.-]+(?=[^\W\d_])|(?<=[^\W\d_])[ _.-]+(?=\d)")
 _JOINTS_BETWEEN_DIGITS = re.compile(r"(?<=\d)[ _.-]+(?=\d)")
@@ -30,7 +30,8 @@ def name_key(text: str) -> str:
 def column_key(name: str) -> str:
     """Return the key that all spellings of a header share, such as `Loan Id`, `loan_id` and `LoanID`.
 
-    Digits stay apart, so `m_1_2` is not `m_12`. Only the bytes that PostgreSQL keeps of a name count.
+    A separator between digits is kept, so `m_1_2` is not `m_12`. Only the first 63 bytes count, because
+    PostgreSQL truncates longer names.
     """
     return _join_words(_as_postgresql_stores(name))
 
@@ -49,7 +50,8 @@ def closest_spellings(column: str, alike: Collection[str]) -> list[str]:
     for spell in (str, name_key, _join_words.__wrapped__):
         if same := [name for name in alike if spell(name) == spell(column)]:
             return same
-    # Two long names may begin alike, so one stands for the other only if it is all that was stored.
+    # Two long names may share their first 63 bytes, so match on those only if one name is no longer than
+    # that.
     return [name for name in alike if any(_as_postgresql_stores(each) == each for each in (name, column))]
 
 
@@ -82,7 +84,7 @@ def code_key(text: str) -> str:
 
 
 def flag_aliases(keys: Collection[str]) -> dict[str, str]:
-    """If the keys are one spelling of a flag, map every spelling of it to the key that means the same."""
+    """If the keys are a boolean pair such as yes/no, map each alias (1, true, y...) to the matching key."""
     own = next((pair for pair in FLAG_SPELLINGS if set(pair).issuperset(keys)), ())
     return {
         alias: key for pair in FLAG_SPELLINGS for alias, key in zip(pair, own, strict=False) if key in keys

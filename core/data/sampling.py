@@ -1,4 +1,4 @@
-"""Choosing some rows to stand for many."""
+"""Row sampling: uniform, by weight and by class."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ def even_sample(count: int, most: int, seed: int = 0) -> Ints:
 
 
 def draw_by_weight(weights: Floats, most: int) -> Ints:
-    """Draw rows in proportion to their weights, so that the sample needs none. A row may come twice."""
+    """Sample rows in proportion to their weights, so the sample can be used unweighted. Rows may repeat."""
     if weights.min() == weights.max():
         return even_sample(len(weights), most)
     order = np.random.default_rng(0).permutation(len(weights))
@@ -35,7 +35,7 @@ def draw_by_weight(weights: Floats, most: int) -> Ints:
 
 
 def sample_by_class(truth: Ints, most: int, seed: int = 0) -> Sample:
-    """Sample about `most` rows, thinning the commonest classes first, since a rare class's row tells more."""
+    """Sample about `most` rows, downsampling the largest classes first, as rare ones matter more."""
     if len(truth) <= most:
         return Sample.whole(len(truth))
     sizes = np.bincount(truth)
@@ -50,7 +50,7 @@ def sample_by_class(truth: Ints, most: int, seed: int = 0) -> Sample:
 
 
 def witnesses(table: Table) -> Ints:
-    """Find a few rows that together hold every category, and each number's least, greatest and a gap."""
+    """Find a few rows that cover every category, and each numeric column's minimum, maximum and a NaN."""
     found: list[Ints] = [np.empty(0, np.int64)]
     for column in table.values():
         if isinstance(column, Categories):

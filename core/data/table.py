@@ -11,12 +11,12 @@ from svmq.core.data.names import name_key
 
 # This name stands for all the categories that are too rare to be levels. No real category is empty.
 POOLED = ""
-# These are the bits of a quiet NaN that no arithmetic gives. Its last byte is left for a word's position.
+# A quiet NaN whose payload no arithmetic produces. Its low byte holds an index into `Numbers.words`.
 _FIRST_WORD = np.uint64(0x7FF8_7376_6D71_0000)
 
 
 class Levels(NamedTuple):
-    """The names that a model learns in one column, and every way in which training saw them written."""
+    """One column's categories or special words, and every spelling of them that was seen in training."""
 
     names: tuple[str, ...]
     spellings: tuple[str, ...] = ()
@@ -26,8 +26,8 @@ class Levels(NamedTuple):
 class Numbers:
     """A numeric column. NaN is a missing value or one of the `words`; every other value is finite.
 
-    A word, such as `never`, is a NaN that carries its position, as a tagged missing value does in Stata. Code
-    that has no use for words therefore treats them as gaps, and never as amounts.
+    A word, such as `never`, is stored as a NaN whose payload is its index in `words`, like a tagged missing
+    value in Stata. Code that ignores words therefore sees them as missing, and never as numbers.
     """
 
     values: Floats
@@ -38,7 +38,7 @@ class Numbers:
         return type(self)(self.values[rows], self.words, self.spellings)
 
     def without(self, special: Sequence[float]) -> Self:
-        """Turn these values into gaps."""
+        """Replace these special values with NaN."""
         return replace(self, values=np.where(np.isin(self.values, special), np.nan, self.values))
 
     def gaps(self) -> Mask:
@@ -141,7 +141,7 @@ def commonest_spellings(counts: Iterable[tuple[str, int]]) -> dict[str, str]:
 
 
 def stack_tables(pieces: Sequence[Table], levels: Mapping[str, Levels]) -> Table:
-    """Join the tables end to end, which empties them. A category that is not among the levels is pooled."""
+    """Concatenate the tables' rows, emptying the input dicts. Categories not in `levels` are pooled."""
     table: Table = {}
     for name in list(pieces[0]):
         columns, its = [piece.pop(name) for piece in pieces], levels.get(name, Levels(()))

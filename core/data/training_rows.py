@@ -1,4 +1,4 @@
-"""All the rows of a training. Their features may be too many for memory, and come a shard at a time."""
+"""A training job's rows. Their features may not fit in memory, so they are loaded a shard at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,14 +12,14 @@ from svmq.core.data.folds import Folds, most_judged_rows
 from svmq.core.data.sampling import Sample, even_sample, sample_by_class, witnesses
 from svmq.core.data.table import Categories, Levels, Table, count_rows, stack_tables, take_rows
 
-# With no more values than this, the shards that have been loaded are kept.
+# Loaded shards are cached if the whole data set has at most this many cells.
 _KEPT_CELLS = 40_000_000
 _SAMPLED_CELLS = 10_000_000
 _WITNESS_WEIGHT = 1e-6
 
 
 def choose_judged_rows(examples: Examples, folds: Folds) -> Sample:
-    """Validation scores every row, unless there are very many."""
+    """Choose the rows that validation scores: all of them, or a sample by class if there are very many."""
     if len(examples) <= (most := most_judged_rows(len(examples.labels))):
         return Sample.whole(len(examples))
     rows, factors = sample_by_class(examples.truth, most)
@@ -36,8 +36,9 @@ class TrainingRows:
 
     The `outline` has every row's label and weight, but no features.
 
-    Each of the `loaders` gives one shard's features, whose categories and words are then set to the `levels`.
-    The `judged` rows are those that validation scores, and `protected` has each row's groups.
+    Each of the `loaders` returns one shard's features, whose categories and words are then recoded to match
+    `levels`. `judged` is the sample that validation scores. `protected` has each row's group in each
+    protected column.
     """
 
     outline: Examples
@@ -56,7 +57,7 @@ class TrainingRows:
         return len(next(self._whole_shards()))
 
     def judged_outline(self) -> tuple[Examples, Folds]:
-        """Give the judged rows alone, each weighing as much as those that it stands for."""
+        """Return the validation sample and its folds, with the weights scaled up to undo the sampling."""
         examples = self.outline.take(self.judged.rows)
         return replace(examples, weights=examples.weights * self.judged.factors), self.folds.take(
             self.judged.rows
@@ -70,7 +71,7 @@ class TrainingRows:
         return np.extract(self.folds.of_row[self.judged.rows] == fold, self.judged.rows)
 
     def shards(self, rows: Ints) -> Iterator[Table]:
-        """Give the features of these rising rows, one shard at a time."""
+        """Yield the features of `rows`, which must be sorted, one shard at a time."""
         first = 0
         for shard in self._whole_shards():
             count = count_rows(shard)

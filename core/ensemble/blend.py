@@ -67,7 +67,7 @@ class Blend(SimplePredictor):
 
     @property
     def reason_names(self) -> tuple[str, ...]:
-        """Every part is asked, since any one may be too large to give reasons."""
+        """Return the names that all parts share. Each is asked, so any that is too large can raise."""
         (names,) = {part.reason_names for part in self.parts}
         return names
 

@@ -9,7 +9,7 @@ from svmq.core.records import Record
 
 
 class PilotVerdict(Record):
-    """These pilot `folds` are judged with the part of that `candidate`, in a mix that other folds chose."""
+    """The `candidate` and `mix` used to score these pilot `folds`. Other folds chose them, to avoid bias."""
 
     folds: tuple[int, ...]
     candidate: int
@@ -19,8 +19,8 @@ class PilotVerdict(Record):
 class Candidate(Record):
     """A part with these `settings`, alone or added to the candidate at the position `base`.
 
-    A blend's `mix` is chosen after its part has been tried on some folds, which are then judged as `pilots`
-    says.
+    A blend's `mix` is chosen by trying its part on a few pilot folds. `pilots` says how to score those folds
+    without reusing a choice that was made on them.
     """
 
     settings: AnySettings
@@ -30,7 +30,7 @@ class Candidate(Record):
 
 
 def lead_of(candidates: Sequence[Candidate], at: int) -> int:
-    """Find the candidate that a blend began with."""
+    """Follow the `base` links to the blend's first candidate, and return its position."""
     return at if (base := candidates[at].base) is None else lead_of(candidates, base)
 
 

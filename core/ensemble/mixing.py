@@ -1,4 +1,4 @@
-"""How much a blend takes of a new part, and how much of the model that it is added to."""
+"""The mixing weights of a blend: one for the base model and one for the part that is added to it."""
 
 from typing import Self
 
@@ -10,18 +10,19 @@ from svmq.core.model.calibration import class_scores
 from svmq.core.model.likelihood import Likelihood
 from svmq.core.records import Finite, Record
 
-# With less of the say than this, what a part was added to is dropped.
+# The base model is dropped if its share of the blend is below this.
 LEAST_SHARE_OF_THE_BASE = 0.05
-# With few rows, a mix stays near even: this is the precision of the prior on the difference in shares.
+# The precision of a Gaussian prior on the difference between the two shares. It keeps a mix near 50/50 when
+# there are few rows.
 EVENNESS = 4.0
 MOST_SCORES = 200_000
-FAINT = 1e-3  # This slope keeps the base's order and claims nothing.
+FAINT = 1e-3  # A slope that keeps the base model's ranking but barely moves the log odds.
 
 
 class Mix(Record):
     """The log odds are `base` times one margin, plus `added` times the other, plus each output's offset.
 
-    `share` is how much of the say the added part has.
+    `share` is the added part's fraction of the total weight, once each margin is calibrated on its own.
     """
 
     base: Finite
@@ -52,7 +53,7 @@ class Mix(Record):
                 return cls(base=slopes[0], added=slopes[1], offsets=offsets, share=share)
         if share > 0:
             return cls(base=0, added=units[1], offsets=alone[1].offsets[-outputs:].tolist(), share=1)
-        if units[0] <= 0:  # Neither part says anything, and the classes' shares are all that is known.
+        if units[0] <= 0:  # Neither part is predictive, so fit only the intercepts.
             units[0], alone[0] = FAINT, likelihood.maximise(0 * scores[:1])
         return cls(base=units[0], added=0, offsets=alone[0].offsets[-outputs:].tolist(), share=0)
 

@@ -57,7 +57,11 @@ def _read_parts(params: Json) -> list[PartSettings]:
 
 
 def _split_fits(fits: list[Fit], tol: float) -> list[list[KernelFit]]:
-    """Give each part's own certificates. A blend's `converged` speaks for both parts, so the gap decides."""
+    """Split the convergence certificates by part.
+
+    A blend's `converged` flag covers both parts, so the tables also count as converged if their own KKT gap
+    is within `tol`.
+    """
     if not (laplacians := [fit.laplacian for fit in fits if fit.laplacian]):
         return [[*fits]]
     tables: list[KernelFit] = [

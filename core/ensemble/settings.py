@@ -32,7 +32,7 @@ def _read_settings(stored: Any) -> Any:
 
 
 class PartSettings(Record):
-    """One part of a model, and how much of the say it has. That is unknown until the mix is chosen."""
+    """One part of a model and its share of the blend, which is None until the mix is chosen."""
 
     settings: Annotated[SerializeAsAny[Settings], BeforeValidator(_read_settings)]
     share: float | None = 1.0
@@ -54,7 +54,10 @@ class CandidateSettings(Record):
 
     @property
     def is_a_scorecard(self) -> bool:
-        """A scorecard's calibration never bends, so that its points are the sum of its columns' points."""
+        """Say whether the model is lookup tables with no interactions.
+
+        Such a model's calibration is kept linear, so that its points are the sum of its columns' points.
+        """
         return self.lone_tables is not None and not self.lone_tables.interactions
 
     @property
@@ -73,7 +76,7 @@ class CandidateSettings(Record):
         return params
 
     def describe(self, solved: Sequence[Solved] = ()) -> Description:
-        """Ask each part for its words. If the model has been fitted, `solved` has an entry for each part."""
+        """Collect each part's description. For a fitted model, `solved` has an entry for each part."""
         described = []
         for at, part in enumerate(self.parts):
             added: Json = {"share": part.share}

@@ -66,8 +66,8 @@ class Auc:
         value, influence = sum(auc.value for auc in aucs) / len(by_fold), np.empty(len(scores))
         for rows, auc in zip(by_fold, aucs, strict=True):
             rare = positive[rows] == (positive[rows].mean() < 0.5)
-            # With few rare rows, a fold's own variance is too low, so its distance from the mean of all the
-            # folds is added.
+            # A fold with few minority-class rows underestimates its own variance, so add its deviation from
+            # the mean AUC of the folds.
             apart = (
                 (auc.value - value)
                 * (rare.sum() < FEW_IN_A_FOLD)

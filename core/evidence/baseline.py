@@ -1,4 +1,4 @@
-"""The baseline is a regularised logistic regression, which every model is set beside.
+"""The baseline: a regularised logistic regression that every model is compared with.
 
 Analysts fit one on ranks, on standardised values or on bins, and which does best depends on the data. This
 one gets each number in all three forms, and learns from its training rows how far to trust each form.
@@ -28,7 +28,7 @@ MAX_WORK = 50_000_000
 # A sample is enough to choose the penalties, which takes many more passes than the fit.
 TUNING_ROWS, MAX_TUNING_WORK = 6_000, 5_000_000
 FEWEST_BINS, MOST_BINS = 5, 20
-ROWS_PER_BIN = 30  # These are rows of the rarest class.
+ROWS_PER_BIN = 30  # Counted in rows of the rarest class.
 MOST_KNOTS = 40
 # An outlier counts as if it were this many standard deviations from the mean.
 FURTHEST_VALUE = 5.0
@@ -47,14 +47,16 @@ class _Group(IntEnum):
     SPARSE = 6
 
 
-# Tuning starts from these variances. A level may stand far apart, where a range only corrects the slopes.
+# The initial prior variance of each `_Group`. Categories and missing values may have large effects, whereas a
+# numeric bin only corrects the linear terms.
 _FIRST_VARIANCES = np.array([0.03, 0.03, 0.03, 0.3, 0.1, 0.1, 0.03])
 
 
 class Logistic(Record):
     """The fitted baseline.
 
-    The numbers that have `cuts` become categories, and `linear` has the forms in which they get a slope.
+    Each numeric column is binned by its `cuts` and one-hot encoded. `linear` adds its rank and its
+    standardised value as linear terms.
 
     `coefs` has a row for each output: its intercept, then a weight for each encoded column. A model of format
     1 standardises its numbers in the `encoder`, and one of format 2 has only their bins.
@@ -92,7 +94,7 @@ class Logistic(Record):
         encoded = model._encode(examples.table)
         weights = weights * worth_of_a_weight(weights, truth != sizes.argmax())
         work = Design(encoded).values * len(outputs) / len(encoded)
-        # Thinning a class moves only the intercept, so the rows that choose the penalties keep their weights.
+        # Downsampling a class shifts only the intercept, so the tuning sample needs no reweighting.
         rows, _ = sample_by_class(truth, int(min(TUNING_ROWS, MAX_TUNING_WORK / work)))
         tuning = Regression(design := Design(encoded.take(rows)), truth[rows], weights[rows], outputs)
         variances = tuning.choose_variances(model._groups(design.width), _FIRST_VARIANCES)

@@ -36,8 +36,8 @@ def describe(
 ) -> Evidence:
     """Compute every curve and table that these predictions allow.
 
-    If `saved` is given, it holds the saved model's probabilities. Cut-offs, grades and points then go by
-    those, and not by the judged ones.
+    `saved`, if given, holds the saved model's probabilities. The cut-off, grade and score-band tables then
+    use them in place of `judged.probabilities`.
     """
     probabilities, binary = judged.probabilities, judged.classes == 2
     deciding = probabilities if saved is None else saved

@@ -1,8 +1,9 @@
-"""Statistical disclosure control: the evidence as someone sees it who may not learn any customer's outcome.
+"""Statistical disclosure control: redacting metrics and curves so that they reveal no customer's outcome.
 
-A group *exposes* its rows if it is small, or if they all had the same outcome. A named group, such as a
-grade, then loses its outcomes. So do further groups, until the hidden ones together expose nobody, because
-the total less the groups that are shown would give them away. The steps of a curve are pooled instead.
+A group *exposes* its rows if it is small, or if they all had the same outcome. The outcomes of such a named
+group, a grade for example, are suppressed. More groups are then suppressed until the hidden ones together
+expose nobody (complementary suppression), because subtracting the visible groups from the total would reveal
+them. On a curve, neighbouring steps are merged instead.
 """
 
 from collections.abc import Sequence
@@ -43,7 +44,8 @@ def exposes(rows: float, bad_rate: float, fewest_rows: int = FEWEST_PUBLIC_ROWS)
 def find_hidden(groups: Sequence[tuple[int, float]], total_rows: int = 0) -> set[int]:
     """Return the positions of the groups to hide. Each group is given as its rows and its bad rate.
 
-    The groups belong to one whole, whose own rate is public. It may have other rows, up to `total_rows`.
+    The groups are parts of a population whose overall bad rate is public. If `total_rows` exceeds their sum,
+    the population also has rows that are in none of them.
     """
     hidden = {at for at, group in enumerate(groups) if exposes(*group)}
     unlisted = max(0, total_rows - sum(rows for rows, _ in groups))

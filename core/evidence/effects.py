@@ -28,7 +28,7 @@ MOST_LINES = 3
 MOST_TRIED_LEVELS = 1000
 RARE_OR_NEW = "(rare or new)"
 LEAST_STRENGTH = 0.01
-# Anyone with a key may see the ticks, so none may single out a customer.
+# Any API key can read the ticks, so each must cover enough rows not to identify a customer.
 FEWEST_ROWS_FOR_A_NAME = 10
 # These limits apply once to the curves, and again to the pairs.
 WORK, MOST_CELLS, MOST_ROWS = 4_000_000_000, 1_000_000, 100
@@ -36,7 +36,10 @@ _DRAWN_ROWS = 20_000
 
 
 class _Tried(NamedTuple):
-    """The ticks of one column, and a column with a row for each. `untried` counts levels with no tick."""
+    """The grid of values to try in one column.
+
+    `column` has one row for each tick, and `untried` counts the levels that got no tick.
+    """
 
     ticks: Ticks
     column: Numbers | Categories
@@ -70,7 +73,8 @@ def measure_effects(
         return [each for each in found if len(each.ticks.shares) > 1]
 
     singles, curves = tried(ranked[:MOST_CURVES], TICKS_OF_A_CURVE, MOST_TRIED_LEVELS), {}
-    # Columns of many levels are measured apart, so that they use up none of the others' share of the work.
+    # High-cardinality columns get a separate work budget, so that they do not use up that of the other
+    # columns.
     for wide in (False, True):
         alike = [each for each in singles if (len(each.ticks.names) > TICKS_OF_A_CURVE) == wide]
         for each, means in zip(alike, probe.means([(each,) for each in alike]), strict=True):
@@ -166,7 +170,7 @@ def _numbers(name: str, column: Numbers, special: Sequence[float], most: int) ->
 
 
 def _amounts(values: Floats, most: int) -> Floats:
-    """Choose round values that spread evenly over the column's mixed ranks, short of its extremes."""
+    """Choose round tick values, evenly spaced in the column's mixed ranks and excluding its extremes."""
     spread = Distribution.of(values, np.ones(len(values)))
     tail = min(0.2, FEWEST_ROWS_FOR_A_NAME / len(values))
     first, last = np.searchsorted(spread.values, spread.quantiles(np.array([tail, 1 - tail])))

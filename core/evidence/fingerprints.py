@@ -29,11 +29,12 @@ Hashes = NDArray[np.uint64]
 BITS_PER_ROW = 10
 PROBES = 4
 MOST_ROWS, MOST_ROUNDED_ROWS = 400_000, 100_000
-# Each further column is one more chance for rounding to move a row, and these are enough to tell rows apart.
+# Every extra column is another chance for rounding to change a row's hash, and this many are enough to tell
+# rows apart.
 MOST_ROUNDED_COLUMNS = 24
 _DIGITS = (2, 3, 5)
-# A rounding may make these shares of the rows alike. The first survives coarser saving, and the second is
-# more exact.
+# The share of rows that a rounding may turn into duplicates. The first limit gives filters that still match a
+# heavily rounded file, and the second gives filters with fewer false matches.
 _MERGED_SHARES = (0.3, 0.02)
 _ROWS_TO_CHOOSE_ON = 20_000
 _UNTESTED = np.uint64(0)
@@ -69,14 +70,14 @@ class Filter(Record):
 
 
 class RoundedFilter(Filter):
-    """This filter holds the rows after a coarse `rounding`, which left `repeated_share` of them alike."""
+    """A Bloom filter of coarsely rounded rows. `repeated_share` of them were duplicates after `rounding`."""
 
     rounding: Rounding
     repeated_share: Share
 
 
 class RoundedRows(Record):
-    """These filters read every category, and the numbers that have a `precision` from training."""
+    """Filters of rounded rows. They hash all categorical columns, and the numeric ones in `precision`."""
 
     precision: dict[str, Precision]
     filters: tuple[RoundedFilter, ...]
@@ -98,9 +99,10 @@ class RoundedRows(Record):
         return cls(precision={name: Precision.of(numbers[name]) for name in varied}, filters=filters)
 
     def hash_rows(self, features: Sequence[Feature], table: Table) -> list[Hashes]:
-        """Give each filter's hashes, but only if these numbers are written otherwise than in training.
+        """Return each filter's hashes, or `_UNTESTED` if the numbers have the same precision as in training.
 
-        Last month's accounts with slightly smaller balances are new rows, though they would round alike.
+        Otherwise, last month's accounts with slightly smaller balances would round to training rows and
+        match, although they are new rows.
         """
         numbers = {name: cast(Numbers | SparseRows, table[name]).values for name in self.precision}
         if not any(its.differs_from(Precision.of(numbers[name])) for name, its in self.precision.items()):
@@ -165,7 +167,7 @@ def _among(features: Sequence[Feature], numbers: Container[str]) -> list[Feature
 
 
 def _choose_roundings(features: Sequence[Feature], sample: Table, rows: int) -> list[Rounding]:
-    """Find the coarsest roundings that still tell the rows apart, since those survive the most."""
+    """Find the coarsest roundings that still tell the rows apart, as they best tolerate lost digits."""
     if all(isinstance(each, CategoryFeature) for each in features):
         return []
     sample = take_rows(sample, even_sample(count_rows(sample), _ROWS_TO_CHOOSE_ON))

@@ -32,7 +32,7 @@ def band_of(name: str) -> tuple[float, float] | None:
 
 
 def proper_groups(names: Iterable[str]) -> list[str]:
-    """Leave out the gaps and the pooled rare values, which are no group of people."""
+    """Drop "(missing)" and "(others)", which are placeholders and not real groups of people."""
     return [name for name in names if name not in (MISSING, OTHERS)]
 
 

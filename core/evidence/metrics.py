@@ -17,7 +17,7 @@ FEWEST_TELLING_ROWS = 30
 
 
 def count_telling(truth: Ints) -> int:
-    """Count the rows outside the commonest class, which limit how well a model can be judged."""
+    """Count the minority-class rows (all outside the largest class), which limit the metrics' precision."""
     return int(len(truth) - np.bincount(truth).max())
 
 
@@ -25,9 +25,9 @@ def count_telling(truth: Ints) -> int:
 class Judged:
     """A model's predictions beside the true labels. `folds` is given if each fold had its own model.
 
-    Rows that share one of the `groups` are not independent, which widens the AUC's interval. `decided` holds
-    the predicted classes if no single cut-off made them. `counts`, if given, says how many rows each entry
-    stands for.
+    Rows in the same one of the `groups` are correlated, which widens the AUC's interval. `decided` holds the
+    predicted classes when they did not come from a single cut-off. For binned data, `counts` says how many
+    rows each entry represents.
     """
 
     truth: Ints
@@ -51,7 +51,7 @@ class Judged:
         groups: Ints | None = None,
         may_bend: bool = True,
     ) -> Self:
-        """Judge out-of-fold margins, with no row's probability calibrated on that row."""
+        """Wrap out-of-fold margins, cross-fitting the calibration so that no row calibrates itself."""
         few = 2 <= len(distinct(folds)) <= 2 * CALIBRATION_BLOCKS
         blocks = folds if few else np.argsort(np.argsort(truth, kind="stable")) % CALIBRATION_BLOCKS
         probabilities = cross_fitted_probabilities(margins, truth, weights, blocks, may_bend)
@@ -141,7 +141,7 @@ class Judged:
         of_truth = self.probabilities[np.arange(len(self.truth)), self.truth]
         squared_errors = np.einsum("ij,ij->i", self.probabilities, self.probabilities) - 2 * of_truth + 1
         return {
-            # For two classes the convention counts one of the two equal errors.
+            # The binary Brier score counts only one of the two equal squared errors.
             "brier": float(np.average(squared_errors, weights=self.weights))
             / (2 if self.classes == 2 else 1),
             "log_loss": self.log_loss(self.probabilities),

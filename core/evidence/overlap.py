@@ -8,7 +8,7 @@ import numpy as np
 
 from svmq.core.arrays import Array
 
-# A Bloom filter matches this share of the rows that it never saw.
+# The Bloom filter's false-positive rate.
 FALSE_MATCH_RATE = 0.012
 _SHARE_BEYOND_CHANCE = 0.05
 
@@ -22,7 +22,7 @@ class Matches(NamedTuple):
 
 
 def known_share(findings: Iterable[Matches]) -> float | None:
-    """Give the largest share of rows that was recognised beyond chance, if any was."""
+    """Return the highest match rate among the filters that matched beyond chance, or None if none did."""
     return max((each.recognised / each.rows for each in findings if is_beyond_chance(*each)), default=None)
 
 

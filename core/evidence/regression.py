@@ -16,7 +16,8 @@ from svmq.core.model.calibration import class_scores, softmax
 
 TUNING_ROUNDS, STEPS_IN_A_ROUND, MOST_STEPS = 4, 10, 100
 _LONGEST_STRIDE = 2.0
-# A group's first variance counts as this many degrees of freedom, which steadies a group that has few.
+# A group's initial variance acts as a prior with this many degrees of freedom, which stabilises a group that
+# has few of its own.
 _FIRST_DOF = 0.2
 # A fit is done when no coefficient is further from its optimum than about this many standard errors.
 _TOLERANCE = 0.1
@@ -51,7 +52,7 @@ class Design:
 
 
 class Regression:
-    """A weighted multinomial fit, where a weight of 1 counts as one row. `outputs` get coefficients."""
+    """A weighted multinomial regression. A weight of 1 is one row, and only `outputs` have coefficients."""
 
     def __init__(self, design: Design, truth: Ints, weights: Floats, outputs: list[int]) -> None:
         self._design, self._truth, self._weights, self._outputs = design, truth, weights, outputs
@@ -70,7 +71,7 @@ class Regression:
             norms = sum_by(groups, (coefs[:, 1:] ** 2).mean(axis=0), len(first))
             dof = sum_by(groups, self._degrees_of_freedom(coefs, variances[groups]), len(first)).clip(0)
             wanted = (norms + _FIRST_DOF * first) / (dof + _FIRST_DOF)
-            # Where the rows say little about each coefficient, MacKay's step goes only part of the way.
+            # MacKay's update converges slowly when the coefficients are poorly determined, so lengthen it.
             strides = np.clip(sizes / (dof + _FIRST_DOF), 1, _LONGEST_STRIDE)
             variances = variances * (wanted / variances) ** np.where(dof > 1, strides, 1)
         return variances[groups]
@@ -89,7 +90,7 @@ class Regression:
 
         design, truth, weights, means = self._design, self._truth, self._weights, self._means
         rows, penalty = np.arange(len(truth)), np.r_[0, 1 / variances]
-        # With the columns centred and in these units, the loss curves about as much in every direction.
+        # Precondition: centring and scaling the columns makes the curvature similar in every direction.
         units = 1 / np.sqrt(self._rates * (1 - self._rates) * self._spreads + penalty)
 
         def coefs_at(flat: Floats) -> Floats:
@@ -122,7 +123,7 @@ class Regression:
 
         def curved(vectors: Floats) -> Floats:
             margins = design.times(vectors * scales)
-            margins -= curvatures.T @ margins / curvatures.sum()  # The intercept is free to follow.
+            margins -= curvatures.T @ margins / curvatures.sum()  # Profile out the intercept.
             return np.asarray(design.transposed_times(curvatures * margins) * scales)
 
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, design.width))

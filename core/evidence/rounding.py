@@ -9,8 +9,8 @@ from svmq.core.arrays import Floats
 from svmq.core.data.sampling import even_sample
 from svmq.core.records import Record
 
-# A step begins here and not at 0.5, which rounding often lands on. A value that was first rounded to one more
-# digit then changes its step once in 200 times, and not once in 20.
+# Round up from this fraction instead of 0.5, where already rounded values often land. A value that was first
+# rounded to one more digit then gets a different result once in 200 times, instead of once in 20.
 _STEP_AT = 0.4447
 _MEASURED_VALUES = 300
 _USUAL_QUANTILE = 0.9
@@ -34,7 +34,7 @@ class Rounding(Record):
 
 
 class Precision(Record):
-    """How finely a column is written. Each pair is a count of significant digits and one of decimals."""
+    """A column's usual (90th percentile) and greatest precision, each as (significant digits, decimals)."""
 
     usual: tuple[int, int]
     most: tuple[int, int]
@@ -52,5 +52,5 @@ class Precision(Record):
         return cls(usual=usual.tolist(), most=counts.max(axis=1).tolist())
 
     def differs_from(self, other: Self) -> bool:
-        """Tell whether one of the two never has as many digits as the other usually does."""
+        """Return whether either column's greatest precision is below the other's usual precision."""
         return bool(np.less([self.most, other.most], [other.usual, self.usual]).any())

@@ -15,12 +15,13 @@ from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.stated import stated_rate
 from svmq.core.specs.segments import MISSTATED, Segment
 
-# A segment stands out if it has this many times the others' risk, or if its stated risk is off by the second
-# factor.
+# A segment gets a remark if its mean predicted risk is TIMES_THE_RISK times that of the other rows, or if its
+# observed and predicted bad rates differ by more than a factor of TIMES_THE_STATED.
 TIMES_THE_RISK, TIMES_THE_STATED = 2.0, 1.2
-# A smaller segment neither stands out nor is the one that others are compared with.
+# A smaller segment is not flagged for high predicted risk, and is the default reference only if no segment is
+# this large.
 FEWEST_ROWS_TO_STAND_OUT = 30
-# Anyone with a key may see the groups of a protected column.
+# Any API key can read a protected column's groups, so smaller ones are left out.
 FEWEST_ROWS_OF_A_GROUP = 10
 
 
@@ -64,7 +65,10 @@ def compare_segments(
     wanted: str | None = None,
     fewest_rows: int = 1,
 ) -> list[Segment]:
-    """Compare each segment that has the `fewest_rows` with the `wanted` one, or else the most approved."""
+    """Compare each segment of at least `fewest_rows` rows with the reference segment.
+
+    The reference is `wanted` if it is found, and otherwise the segment with the highest approval rate.
+    """
     whole = Tally(*tallies.sum(axis=0).tolist())
     every = zip(values, (Tally(*row) for row in tallies.tolist()), strict=True)
     by_value = {value: each for value, each in every if each.rows >= fewest_rows}
@@ -100,7 +104,7 @@ def reference_of(column: str, references: Mapping[str, str]) -> str | None:
 def reference_notes(segments: Sequence[Segment], references: Mapping[str, str]) -> list[str]:
     """Write a note for each chosen group that could not be the reference.
 
-    Notes are public, so none names it.
+    Notes are public, so they do not name the group.
     """
     used = {each.column: each.reference for each in segments if each.reference is not None}
     return [
@@ -120,7 +124,8 @@ def _approval_ratio(segment: Tally, reference: Tally) -> dict[str, float]:
     elif not rate:
         low, high = 0.0, (1 - 0.025 ** (1 / ours)) / base
     else:
-        # Where all were approved, half a refusal keeps the rate from seeming certain.
+        # A group with 100% approval is given half a refusal (a continuity correction), so that its variance
+        # is not zero.
         sides = ((rate, ours), (base, theirs))
         reach = Z_95 * math.sqrt(
             sum((1 / each - 1 if each < 1 else 0.5 / rows) / rows for each, rows in sides)
@@ -171,7 +176,7 @@ def _judge(
 
 
 def _with_outcomes(segment: Segment, judged: Judged) -> Segment:
-    # Rows that were gathered into bins can tell rates, but would give too wide an interval for the AUC.
+    # Binned rows give correct rates, but the AUC's interval would be too wide.
     measurable = judged.telling_rows and judged.counts is None
     changes: dict[str, object] = {"metrics": judged.metrics() if measurable else {}}
     if judged.classes == 2:

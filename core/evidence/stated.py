@@ -6,7 +6,7 @@ from svmq.core.evidence.metrics import Judged
 from svmq.core.model.calibration import Calibration
 from svmq.core.specs.evidence import StatedRate
 
-# A difference must be this many standard errors, and large enough to matter, before it is called one.
+# A difference is reported only if it exceeds this many standard errors and is large enough to matter.
 STANDARD_ERRORS = 3.3
 MATERIAL_RATE_SHARE = 0.1
 MATERIAL_LOSS_SHARE = 0.02
@@ -36,7 +36,8 @@ def has_clearly_worse_probabilities(ours: Judged, theirs: Judged) -> bool:
         return theirs.probabilities is not None
     our_loss, their_loss = ours.log_loss(ours.probabilities), theirs.log_loss(theirs.probabilities)
     excess = (our_loss - _recalibrated_loss(ours)) - (their_loss - _recalibrated_loss(theirs))
-    # Fitting a slope and the offsets gains half a chi-squared by chance, over all the rows.
+    # Refitting a slope and the offsets lowers the total log loss by chance alone, by half a chi-squared
+    # variable.
     rows = ours.weights.sum() ** 2 / (ours.weights @ ours.weights)
     by_chance = (ours.classes + STANDARD_ERRORS * np.sqrt(2 * ours.classes)) / (2 * rows)
     return bool(our_loss > their_loss and excess > max(by_chance, MATERIAL_LOSS_SHARE * their_loss))

@@ -38,7 +38,7 @@ def cutoff_approving(share: float, judged: Judged) -> float:
 
 
 def with_changes(policy: Policy, spec: AdjustSpec) -> Policy:
-    """Apply the changes to a policy that need no rows to work them out."""
+    """Apply the requested policy changes that can be made without any data."""
     said = {name: getattr(spec, name) for name in ("cutoff", "grades", "reason_codes", "base_rate")}
     if spec.reason_codes is not None:
         said["least_reason"] = LEAST_REASON
@@ -64,7 +64,7 @@ def at_base_rate(policy: Policy, assumed: float) -> Policy:
 def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
     """Fit the calibration again on these outcomes.
 
-    A few outcomes can tell the level of risk but not its slope, so the old slope is then kept.
+    With few outcomes the slope cannot be estimated, so only the intercept is refitted.
     """
     two, old = judged.classes == 2, policy.calibration
     rate = float(np.average(judged.truth == 1, weights=judged.weights))
@@ -90,8 +90,8 @@ def under_policy(
 ) -> ModelCard:
     """Give the card a new policy, and measure again all the evidence that depends on it.
 
-    Approvals are counted among the `applicants`, which are the judged rows unless those lack the refused.
-    The validation's own figures are kept only as far as they still hold.
+    Approval rates are measured on `applicants`. That is `judged` itself, unless `judged` holds only approved
+    loans. Validation metrics that the new policy invalidates are dropped.
     """
     old, card = card.policy, card.model_copy(update={"policy": policy})
     fresh = describe(judged, card.labels, policy)

@@ -1,7 +1,8 @@
-"""Telling that a file of outcomes holds only approved loans, and restoring the applicants that it lacks.
+"""Reject inference: detecting that outcomes cover only approved loans, and adding back the refused rows.
 
-A lender never learns how a refused applicant would have paid. Its outcomes therefore stop short at a margin
-that the out-of-fold rows go well past. The rows beyond that margin are filled in from the out-of-fold ones.
+A lender never learns how a refused applicant would have paid. Its outcomes therefore end abruptly at some
+margin, while the model's out-of-fold rows continue well past it. Those out-of-fold rows stand in for the
+missing applicants.
 """
 
 import math
@@ -14,18 +15,18 @@ from svmq.core.evidence.stated import STANDARD_ERRORS
 from svmq.core.model.policy import Policy
 from svmq.core.records import Finite, Record, Share
 
-# At the version's own cut-off, most refused rows must be absent. Any other edge must be sharper and surer,
-# since many are tried. Each pair is the highest odds ratio and the fewest standard errors.
+# The thresholds for detecting truncation, as (highest odds ratio, fewest standard errors). They are stricter
+# away from the version's own cut-off, because many margins are tested there.
 _AT_THE_CUTOFF, _ELSEWHERE = (1 / 2, 2.0), (1 / 3, STANDARD_ERRORS)
 _TRIED_SHARES = np.arange(2, 91) / 100
-# A model that gives fewer margins than this has edges everywhere.
+# With fewer distinct margins than this, any of them looks like a truncation, so only the cut-off is tested.
 _FEWEST_MARGINS_TO_SEARCH = 100
 # The rows on either side of an edge are compared over this share of the applicants, at most.
 _WIDEST_BAND = 0.15
 
 
 class Refusals(Record):
-    """This `share` of applicants, those from this `margin` up, are absent from a file of outcomes."""
+    """The applicants missing from a file of outcomes: those at or above `margin`, who are `share` of all."""
 
     margin: Finite
     share: Share
@@ -59,7 +60,7 @@ class _Tails:
 def find_refusals(outcomes: Judged, applicants: Judged) -> Refusals | None:
     """Find the margin at which the `outcomes` stop short of the `applicants`, if there is one.
 
-    A book that has merely grown safer thins out gradually, whereas refusals leave an edge.
+    A portfolio that has merely become safer thins out gradually, whereas refusals cause a sharp drop.
     """
     ours, theirs = _Tails(outcomes), _Tails(applicants)
     edges = {}
@@ -97,7 +98,10 @@ def _falls_at(margin: float, ours: _Tails, theirs: _Tails, odds: float, errors: 
 
 
 def with_refused(outcomes: Judged, applicants: Judged, refusals: Refusals, policy: Policy) -> Judged:
-    """Add the refused `applicants` to the approved `outcomes`, as if they went bad as the policy states."""
+    """Add the refused `applicants` to the approved `outcomes` (fuzzy augmentation).
+
+    Each is added twice, as a good and as a bad, weighted by the probabilities that the policy gives it.
+    """
     approved = outcomes.take(np.flatnonzero(outcomes.margins[:, 0] < refusals.margin))
     refused = applicants.take(np.flatnonzero(applicants.margins[:, 0] >= refusals.margin))
     stated = policy.apply(refused.margins).probabilities

@@ -20,9 +20,10 @@ from svmq.core.records import Finite, Record
 
 BEND_QUANTILES = np.array([0.15, 0.5, 0.85, 0.97])
 FEWEST_OF_A_CLASS_TO_BEND = 100
-# Bends must gain this much log likelihood, which chance does about once in 300 fits.
+# Bends (changes of slope) must raise the log likelihood by this much, which happens by chance about once in
+# 300 fits.
 LEAST_GAIN_OF_BENDS = 8.0
-# They must also move the log odds of so many of the rows by so much.
+# Bends must also move the log odds of at least MOVED_SHARE of the rows by more than LEAST_MOVE.
 MOVED_SHARE, LEAST_MOVE = 0.02, 0.15
 FLATTEST_SLOPE_SHARE = 0.05
 # More rows than this are gathered into narrow bins of their margin or, with many classes, sampled.
@@ -128,7 +129,7 @@ def _condensed(margins: Floats, truth: Ints, weights: Floats) -> tuple[Floats, I
 
 
 def class_scores(margins: Floats) -> Floats:
-    """Give a column for each class. Two classes have one margin, which speaks for the second."""
+    """Return one score column per class. A binary model's margin scores class 1, and class 0 scores 0."""
     return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
 
 

@@ -35,7 +35,7 @@ class Declared(Record):
     positive: str | None = None
     group: str | None = None
     time: str | None = None
-    # These are the named options on the kernel. Before format 3, only the version's job records them.
+    # The kernel options that the user set explicitly. Before format 3, only the version's job has them.
     form: Json | None = None
 
     @classmethod
@@ -65,7 +65,7 @@ class ModelCard(Record):
     policy: Policy
     fits: tuple[Fit, ...]
     data: DataSummary
-    repeated_share: Share = 0.0  # So many training rows have the same features as another.
+    repeated_share: Share = 0.0  # The share of training rows whose features duplicate another's.
     metrics: Metrics
     metrics_kind: MetricsKind
     evidence: Evidence
@@ -81,7 +81,7 @@ class ModelCard(Record):
     @model_validator(mode="before")
     @classmethod
     def _gather_policy(cls, fields: Any) -> Any:
-        """A card of format 1 has the policy's fields among its own, and a stored card never changes."""
+        """Nest a format 1 card's top-level policy fields under `policy`. Stored cards are immutable."""
         if not isinstance(fields, dict) or "policy" in fields:
             return fields
         policy = {name: value for name, value in fields.items() if name in Policy.model_fields}

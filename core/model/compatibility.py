@@ -1,4 +1,4 @@
-"""Whether those who use one version can go on unchanged with another."""
+"""Finding the changes between two model versions that would break existing callers."""
 
 from svmq.core.data.labels import label_key, quote_some
 from svmq.core.data.names import column_key, name_key

@@ -22,7 +22,10 @@ _FORM_TITLES = {
 
 
 def find_differences(card: ModelCard, champion: ModelCard, champion_ref: str) -> Differences:
-    """A setting that only one of the two has, such as a kernel's degree, is left out."""
+    """List how `card` differs from the champion in columns and settings.
+
+    A setting that only one of the two has, such as a kernel's degree, is left out.
+    """
     kinds, old_kinds = (
         {column_key(name): kind for name, kind in each.columns.items()} for each in (card, champion)
     )
@@ -64,7 +67,8 @@ def _settings(card: ModelCard) -> dict[str, str]:
         "Grades": ", ".join(f"{each.grade} to {each.max_probability:g}" for each in policy.grades),
         "Reason codes": _listed({each.code for each in policy.reason_codes}),
     }
-    # A gamma that nobody named follows the data, and so moves a little at every training.
+    # Compare gamma only if the user set it. The default is derived from the data, so it always moves a
+    # little.
     if "gamma" in params and card.declared and "gamma" in (card.declared.form or ()):
         settings["Gamma"] = params["gamma"]
     return {title: _in_words(value) for title, value in settings.items()}

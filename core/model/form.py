@@ -1,4 +1,4 @@
-"""A model's form is its kernel and that kernel's settings. A new version inherits the part that was named."""
+"""A model's *form* is its kernel and hyperparameters. A new version inherits those that the user set."""
 
 from contextlib import suppress
 
@@ -13,19 +13,22 @@ FORM_OPTIONS = (*GRID_AXES, "coef0", "scale", *_FOR_ANY_KERNEL)
 
 
 def named_form(spec: FitSpec) -> Json:
-    """Give the form's options that were named. Call this before `with_kernel`, which fills in a kernel."""
+    """Return the form options that the user set. Call this before `with_kernel`, which fills in a kernel."""
     said = spec.model_dump(mode="json", include=set(FORM_OPTIONS), exclude_unset=True)
     return {name: value for name, value in said.items() if value != []}
 
 
 def form_asked_for(asked: Json) -> Json:
-    """A job's stored options include the defaults, so only the others are known to have been named."""
+    """Recover the form from a job's stored options. They include defaults, so only other values count."""
     defaults = FitSpec.from_options(name="defaults").as_json()
     return {name: asked[name] for name in FORM_OPTIONS if asked.get(name, defaults[name]) != defaults[name]}
 
 
 def form_shown_by(params: Json) -> Json:
-    """An imported model of an early format has no job. No default gives these values, so they were named."""
+    """Infer the form from `params`, for an imported model of an early format, which has no job.
+
+    Only values that no default produces are taken to have been set by the user.
+    """
     if params["kernel"] == ADDITIVE:
         return {} if params["interactions"] else {"interactions": [0]}
     return {} if params["kernel"] in ("blend", "laplacian") else {"kernel": [params["kernel"]]}
@@ -38,9 +41,9 @@ def without_kernel(form: Json) -> Json:
 
 
 def inherit_form(spec: FitSpec, form: Json, params: Json) -> Json:
-    """Give the options that `spec` takes from a version with this named form and these fitted `params`.
+    """Return the options that `spec` inherits from a version with this `form` and these fitted `params`.
 
-    What `spec` says comes first. If that calls for another kernel, the old kernel's settings are left behind.
+    Options set in `spec` win. If they imply another kernel, the old kernel's settings are not inherited.
     """
     if not isinstance(spec, SearchSpec):
         form = _narrowed_to_winner(form, params)
@@ -48,7 +51,7 @@ def inherit_form(spec: FitSpec, form: Json, params: Json) -> Json:
     unsaid = {name: value for name, value in form.items() if name not in said}
     names_another = "kernel" in said and set(kernels_meant(spec)) != kernels
     if kernels != {AUTO} and not names_another:
-        # A newly named -C would imply the Laplacian, so the old kernel may have to be spelled out.
+        # Setting -C alone implies the Laplacian kernel, so the old kernel may have to be named explicitly.
         for options in (unsaid, {"kernel": sorted(kernels)} | unsaid):
             with suppress(UsageError):
                 if set(with_kernel(spec.model_validate(options | said)).kernel) == kernels:
@@ -57,7 +60,7 @@ def inherit_form(spec: FitSpec, form: Json, params: Json) -> Json:
 
 
 def _narrowed_to_winner(form: Json, params: Json) -> Json:
-    """A training takes one value where a search named several."""
+    """Replace each list of values that a search tried with the winning one, as a training job takes one."""
     if not (searched := [axis for axis in GRID_AXES if len(form.get(axis, ())) > 1]):
         return form
     return {name: [params[name]] if name in searched else form[name] for name in form if name in params}

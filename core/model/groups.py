@@ -1,4 +1,4 @@
-"""What a version knows of its protected columns, for the jobs that judge their groups again."""
+"""Recomputing a version's fairness figures for its protected groups, on new data or under a new policy."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -15,7 +15,7 @@ from svmq.core.specs.segments import Segment
 
 
 def known_groups(card: ModelCard, column: str) -> list[str]:
-    """List a protected column's groups in training, or none if each file must be divided afresh.
+    """List a protected column's groups from training. An empty list means that each file defines its own.
 
     Release 0.2.0 did not record the groups, but the names of the bands that it judged still define them.
     """

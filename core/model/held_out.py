@@ -21,10 +21,12 @@ MOST_BINS, MOST_BINS_OF_A_GROUP = 2_000, 200
 
 
 class HeldOut(Record):
-    """The rows of two classes in rising bins, each with its mean margin and each class's weight and count.
+    """A binary model's held-out rows, binned by margin.
 
-    `groups` has the same for each group of each protected column. A file that held approved loans only has
-    the `refusals` that it lacks.
+    Each bin has its mean margin, and the weight and row count of each class.
+
+    `groups` has the same summary for each group of each protected column. `refusals` is set if the rows came
+    from a file of approved loans only, and says which applicants are missing.
     """
 
     margins: tuple[Finite, ...]
@@ -66,7 +68,10 @@ class HeldOut(Record):
 
     @classmethod
     def of_histogram(cls, scores: Histogram, policy: Policy) -> Self:
-        """A model of format 1 kept only the percentiles, so its outcomes are taken to be as it stated."""
+        """Approximate the bins for a format 1 model, which stored only its score percentiles.
+
+        The outcomes are assumed to match the model's predicted probabilities.
+        """
         assert policy.calibration is not None
         edges = np.array(scores.edges)
         middles, sizes = (edges[1:] + edges[:-1]) / 2, np.array(scores.counts[1 : len(edges)])
@@ -100,9 +105,9 @@ class HeldOut(Record):
         return segments
 
     def auc_approving(self, share: float, policy: Policy) -> float | None:
-        """Give the AUC with refused rows thinned out until this share of all rows is approved.
+        """Return the AUC after down-weighting the refused rows until the approval rate equals `share`.
 
-        It is None if most of the refused rows would stay.
+        Return None unless that at least halves the share of refused rows.
         """
         judged = self.judged(policy)
         approved = judged.approval_rate() or 0.0
@@ -125,5 +130,5 @@ class HeldOut(Record):
 
 
 def class_factors(rate: float, base_rate: float | None) -> Floats:
-    """Give the factors that weight two classes back to the base rate. The second has the share `rate`."""
+    """Return the class weights that move the positive class's share from `rate` to `base_rate`."""
     return np.ones(2) if base_rate is None else np.array([(1 - base_rate) / (1 - rate), base_rate / rate])

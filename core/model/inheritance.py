@@ -23,7 +23,7 @@ _KINDS = ("ignore", "categorical", "numeric", "protected")
 class Predecessor(Record):
     """The version that a new one inherits from.
 
-    `form` has the kernel options that were named for it, and `params` the values that it was fitted with.
+    `form` has the kernel options that the user set for it, and `params` the values it was fitted with.
     """
 
     ref: str
@@ -65,14 +65,17 @@ class Predecessor(Record):
         return column_key(target) == column_key(self.target)
 
     def forming(self, spec: FitSpec) -> Options:
-        """Give the options on the kernel. Weights for named classes do not carry over to another target."""
+        """Return the inherited kernel options. Per-class weights are dropped if the target has changed."""
         options = inherit_form(spec, self.form, self.params)
         if isinstance(options.get("class_weight"), dict) and not self.has_target(spec.target or self.target):
             del options["class_weight"]
         return options
 
     def reading(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
-        """Give the options that need no labels. Each column keeps its role unless `spec` gives it another."""
+        """Return the inherited options that can be settled before the labels are read.
+
+        Each column keeps its role unless `spec` gives it another.
+        """
         named = [
             target,
             *(getattr(spec, role) for role in ROLES),
@@ -90,7 +93,7 @@ class Predecessor(Record):
             ]
 
         options: Options = {kind: open_columns(*getattr(self.declared, kind)) for kind in _KINDS}
-        # Saying what kind of column it is must not let a protected one into the model.
+        # A protected column stays protected even if `spec` now lists it as numeric or categorical.
         options["protected"] = [
             name
             for name in self.declared.protected
@@ -112,7 +115,7 @@ class Predecessor(Record):
         for role, name in earlier.items():
             if open_columns(name) and getattr(spec, role) is None and (role, spec.cv) != ("time", "loo"):
                 options[role] = name
-        # A column that has lost its role to another does not become a feature by that.
+        # A former id, weight, group, time or target column is ignored, and does not become a feature.
         unused = [name for name in (*earlier.values(), self.target) if name not in map(options.get, ROLES)]
         options["ignore"] = list(dict.fromkeys(options["ignore"] + open_columns(*unused)))
         options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
@@ -167,7 +170,7 @@ class Predecessor(Record):
         return notes
 
     def passed_on(self, declared: Declared, columns: Sequence[str]) -> Declared:
-        """Add what was declared of columns that this file lacks, in case a later file has them again."""
+        """Carry forward the options for columns that this file lacks, in case a later file has them."""
         present = set(map(column_key, columns))
         earlier = {kind: getattr(self.declared, kind) for kind in (*_KINDS, "increasing", "decreasing")}
         earlier["ignore"] += tuple(
@@ -201,7 +204,7 @@ class Predecessor(Record):
         place = keys.index(label_key(self.positive))
         if (
             self.declared.positive is None and not is_libsvm
-        ):  # It was only a guess, which may have been wrong.
+        ):  # The predecessor guessed its risky label, perhaps wrongly.
             refuse_if_it_may_mean_repaid(labels[place], shares[place], target)
         return labels[place]
 
@@ -220,7 +223,7 @@ class Predecessor(Record):
                 name: its for name, its in lists.items() if its and name not in spec.model_fields_set
             }
             options |= {name: [each.as_json() for each in its] for name, its in unsaid_lists.items()}
-            # The cut-off and the grades were set on probabilities at this level.
+            # The cut-off and the grades were chosen for probabilities at this base rate.
             if self.base_rate and spec.cv and spec.base_rate is None:
                 options["base_rate"] = self.base_rate
         if (

@@ -30,9 +30,9 @@ class Likelihood:
     def maximise(
         self, scores: Floats, penalty: Floats | None = None, start: Optimum | None = None
     ) -> Optimum:
-        """Maximise it by Newton's method with step halving. `scores` has the shape (terms, classes, rows).
+        """Maximise the likelihood by damped Newton steps. `scores` has the shape (terms, classes, rows).
 
-        The penalty is half of slopes' x `penalty` x slopes.
+        The penalty term is `slopes @ penalty @ slopes / 2`.
         """
         terms, weights, targets = len(scores), self.weights, self._smoothed_targets()
         guess = np.r_[start.slopes, start.offsets] if start else np.zeros(terms + self.classes)

@@ -42,9 +42,9 @@ def notice_reasons(
     codes: Sequence[ReasonCode],
     threads: int,
 ) -> tuple[Ints, Floats]:
-    """Give what a predictor's `top_contributions` does, but sum the columns that share a code.
+    """Return each row's top reasons like `top_contributions`, but sum the columns that share a code.
 
-    There are two classes, and `codes` has one for each column or is empty.
+    The model must be binary. `codes` has one entry for each column, or is empty.
     """
     names = predictor.reason_names
     keys = np.array([each.code for each in codes] or range(len(names)))
@@ -67,7 +67,7 @@ def notice_reasons(
 
 
 def _blameless(card: ModelCard, predictor: Predictor, table: Table) -> dict[int, Mask]:
-    """For each column with a monotonic constraint, by position, mark the rows it may not count against.
+    """Map each monotonic column's position to the rows for which it may not be an adverse reason.
 
     A contribution is measured from the mean effect, which a few very safe rows can pull far down. So having
     no late payments, or more income than most, can look worse than average.
@@ -107,8 +107,8 @@ def word_reasons(card: ModelCard, table: Table, codes: Mapping[str, ReasonCode],
 
 
 def _lacks_value(column: Column, special: Sequence[float] = ()) -> Mask:
-    """Find the rows that have a gap or a special value, of which a column's usual text is untrue."""
-    if isinstance(column, Numbers):  # A special word is held as a NaN, as a gap is.
+    """Mark the rows with a missing or special value, for which the usual reason text would be untrue."""
+    if isinstance(column, Numbers):  # Special words are stored as NaN too.
         return np.isnan(column.values) | np.isin(column.values, special)
     assert isinstance(column, Categories)
     return column.codes < 0
@@ -150,7 +150,11 @@ def require_wording(codes: Sequence[ReasonCode], unusual: Unusual) -> None:
 
 
 def wording_cautions(card: ModelCard, reference: Reference, new_codes: bool = True) -> list[str]:
-    """Warn of gaps that older codes do not word, and of `new_codes` whose text must suit unlike values."""
+    """Warn about reason texts that may be absent or misleading.
+
+    A column that had missing or special values in training needs a `missing_text`. With `new_codes`, also
+    warn of numeric columns with no monotonic constraint, whose text must suit both high and low values.
+    """
     codes, cautions = card.policy.reason_codes, []
     numbers = [name for name in codes_of(card.columns, codes) if card.columns[name] == "number"]
     if new_codes and (free := [name for name in numbers if name not in card.monotonic]):

@@ -1,4 +1,4 @@
-"""What was decided about a model, apart from what was fitted: how margins become scores and predictions."""
+"""A model's decision policy: the calibration, cut-off, points and grades that turn margins into scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Scores:
     grades: Ints | None = None
 
     def figures(self) -> dict[str, Floats]:
-        """Give those of FIGURES that this model has. Each is one number a row, in a file and online."""
+        """Return each row's margin and points, where the model has them, for file and online scoring."""
         margin = self.margins[:, 0] if self.margins.shape[1] == 1 else None
         return {
             name: values
@@ -46,10 +46,12 @@ class Scores:
 
 
 class Policy(Record):
-    """With no calibration there are no probabilities, and the margins alone decide.
+    """How margins become scores and decisions.
 
-    `calibrated_rate` is the risky share that the calibration assumes, where that is not the training rows'
-    own. `base_rate` is the same if it was declared.
+    With no calibration there are no probabilities, and the margins alone decide.
+
+    `calibrated_rate` is the bad rate that the calibration assumes, if that differs from the training rows'
+    own. `base_rate` is the population's bad rate, if the user declared one.
 
     With `least_reason`, no adverse-action reason adds less than this to the log odds, or cites a value that
     is better than the median. Versions from releases 0.1.0 and 0.2.0 lack it, and keep the reasons they gave.

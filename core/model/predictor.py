@@ -20,11 +20,11 @@ class PredictorRecord(Record):
         """Rebuild the predictor. Raises InputError unless the arrays are safe for compiled loops."""
 
     def require_installed(self) -> None:
-        """Raise InputError if it needs a plug-in that is absent."""
+        """Raise InputError if the predictor needs a plug-in that is not installed."""
 
 
 class Predictor(Protocol):
-    """A predictor has an output for each class. Two classes share one, which speaks for the second.
+    """A predictor has one output per class, except that a binary one has a single output, for class 1.
 
     A row's margins and contributions have the same bits in any batch and on any number of threads.
     `SimplePredictor` in core/parts/simple.py has defaults for most members.
@@ -43,7 +43,7 @@ class Predictor(Protocol):
 
     @property
     def work_per_row(self) -> int:
-        """Estimate the multiply-adds in scoring one row, by which a file is cut into shards."""
+        """Estimate the multiply-adds needed to score one row. Shard sizes are based on this."""
 
     @property
     def runs_a_plugin(self) -> bool:
@@ -56,7 +56,7 @@ class Predictor(Protocol):
     def reason_names(self) -> tuple[str, ...]:
         """Name what a reason can cite.
 
-        This and the other members on reasons raise TooLargeError if the predictor is too large for them.
+        This and the other reason methods raise TooLargeError if the predictor is too large to explain.
         """
 
     @property
@@ -81,10 +81,10 @@ class Predictor(Protocol):
         """For each column with a monotonic constraint, by position, mark the rows at its safest end."""
 
     def count_kept_rows(self, table: Table) -> int:
-        """Count how many of these rows are training rows that the predictor itself holds."""
+        """Count the rows of `table` that the predictor stores, for example as support vectors."""
 
     def scaled(self, factor: float, offsets: Sequence[float] = ()) -> "Predictor":
-        """Give one whose margins are `factor` times as large, plus each output's offset if there are any."""
+        """Return a copy whose margins are multiplied by `factor`, plus each output's offset if given."""
 
     def record(self) -> PredictorRecord: ...
 

@@ -21,7 +21,7 @@ _UNWORDED = 'the reason "{}" has no text, as its code has no missing_text for a 
 
 @dataclass(frozen=True)
 class Reasons:
-    """Holds each row's columns that push hardest one way. Unused places have -1 and NaN.
+    """Each row's top reasons, as positions in `columns` and contributions. Unused places have -1 and NaN.
 
     With `wordings`, a reason is the strongest of the columns that share its code. The `unexplained` rows
     were declined, and yet have no reason that may be cited.

@@ -27,7 +27,7 @@ _WORDS = {
         r"|(country ?(of ?)?|national ?|applicant |borrower |customer )origin"
     ),
 }
-# These may be joined to the word with no sign of where it begins, as in `applicantsex` and `RACECODE`.
+# Prefixes and suffixes that may be attached with no separator, as in `applicantsex` and `RACECODE`.
 _BEFORE = r"(co)?(applicant|app|borrower|customer|cust|client|derived|code|is)?"
 _AFTER = r"(code|cd|flag|group|type)?"
 _NAMED = 10
@@ -65,7 +65,7 @@ def citation_cautions(cited: Mapping[str, int], rows: int) -> list[str]:
 
 
 def notice_cautions(cited: Iterable[str]) -> list[str]:
-    """Warn of each column in the reasons of a few decisions that may be protected."""
+    """Warn of each possibly protected column that the reasons for individual decisions cite."""
     return [_describe_citing(column, "") for column in dict.fromkeys(cited) if characteristic_of(column)]
 
 

@@ -52,11 +52,11 @@ class Unset(NamedTuple):
 
 
 def forget(predecessor: Predecessor, unsets: Iterable[Unset], columns: Collection[str]) -> Predecessor:
-    """Give the predecessor as if it had never had these. `columns` are those of the new training file.
+    """Return the predecessor with the `unsets` removed. `columns` are those of the new training file.
 
-    Unsetting what it does not have is no fault, so that the same command still works after a promotion.
+    Unsetting an option that it lacks is not an error, so the same command still works after a promotion.
     """
-    # Roles go first, since their columns are then ignored, which may be unset in turn.
+    # Unset roles first: that moves their columns to `ignore`, which a later entry may unset too.
     for unset in sorted(unsets, key=lambda each: each.option not in ROLES):
         before, predecessor = predecessor, _without(predecessor, unset)
         names_a_column = unset.entry and unset.option != "missing"

@@ -88,7 +88,7 @@ def _edges(spread: Distribution) -> Floats:
 
 
 def _rounding(edges: Floats) -> float:
-    """Return a difference in this column that is too small to move a score."""
+    """Return the column's rounding tolerance, about 1% of its range, which is too small to move a score."""
     low, high = float(edges[0]), float(edges[-1])
     return max(high / FINE_BINS - low / FINE_BINS, 10 * _FLOAT32_ERROR * abs(high), 1e-12)
 

@@ -1,8 +1,9 @@
-"""Detecting values unlike any in training, which a broken feed has and a merely riskier book does not.
+"""Detecting out-of-range values, which indicate a broken data feed and not just a riskier portfolio.
 
-A value is *unfamiliar* if it is a number well outside the training range, an unseen category, or a gap where
-training had next to none. One outlier can stretch a range so far that amounts in cents still fit inside it.
-So the gate also counts the numbers that are far from nearly all of training's, and calls both kinds *odd*.
+A value is *unfamiliar* if it is a number well outside the training range, an unseen category, or missing
+where training had almost no missing values. One outlier can stretch the range so far that amounts sent in
+cents still fit inside it. So the gate also counts numbers that are far from the bulk of the training values.
+The code calls both kinds of number, and unseen categories, *odd*.
 """
 
 import math
@@ -20,7 +21,7 @@ from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, as_numbers
 from svmq.core.records import Finite, Record, Share
 
 NEXT_TO_NONE = 0.02
-# A value with this share of the rows, most often zero, says nothing of how far the others reach.
+# A value that holds this share of the rows, most often zero, is left out of the quantiles of the range.
 _COMMON_SHARE = 0.1
 _NINES = [sign * (10.0**digits - 1) for digits in range(2, 13) for sign in (1, -1)]
 _SAMPLED_ROWS = 100_000
@@ -29,7 +30,8 @@ _SAMPLED_ROWS = 100_000
 class Span(Record):
     """The numbers from `low` to `high`.
 
-    It excludes the `stand_ins`, such as 999, and any number but zero whose size is under `least_size`.
+    The span excludes the `stand_ins`, which are sentinel values such as 999, and any non-zero number whose
+    absolute value is below `least_size`.
     """
 
     low: Finite
@@ -52,10 +54,11 @@ class Span(Record):
 
 
 class Familiar(Record):
-    """What one column looked like in `rows` training rows. A held-out row was odd in `odd_share` of cases.
+    """A profile of one column over `rows` training rows. `odd_share` is the expected rate of odd values.
 
-    `possible` reaches well beyond every training value, and `usual` well beyond nearly all. A number came
-    `in_runs` if rows repeated the one before far beyond chance, as a base rate does in a file sorted by time.
+    `possible` is a wide range around all the training values, and `usual` is one around nearly all of them.
+    `in_runs` is true if consecutive rows repeat a value far more than by chance, as an interest rate does in
+    a file sorted by time.
     """
 
     rows: int
@@ -102,7 +105,8 @@ class Familiar(Record):
     def _of_categories(cls, counts: Floats | Ints, fewest_rows: int) -> Self:
         """Describe a categorical column, estimating its odd share by leaving one row out.
 
-        A row that is left out has no level if it was pooled, or if its level has only the `fewest_rows`.
+        A left-out row counts as unseen if its category was pooled, or has exactly `fewest_rows` rows and so
+        would be pooled without it.
         """
         rows = int(counts.sum())
         odd = counts[-1] + fewest_rows * np.sum(counts[:-2] == fewest_rows)
@@ -140,7 +144,7 @@ class Familiar(Record):
     def broken_rows(self, odd: int, gaps: int, rows: int, limit: float) -> int:
         """Return how many of a file's rows show that this column is broken, or 0 if they do not."""
         if self.expects_gaps:
-            # A riskier book can have far more gaps, but does not lose most of the values that were there.
+            # A riskier portfolio can have far more missing values, but does not lose most of a column.
             emptied = gaps / rows >= min(0.99, 0.5 + 2 * self.gap_share)
             if emptied and self._is_excess(gaps, self.gap_share, rows, limit):
                 return gaps
@@ -153,7 +157,7 @@ class Familiar(Record):
             return False
         from scipy.special import betainc
 
-        # The training rows are a sample too, and a few strays are in every book.
+        # Allow for sampling error in the training rate, and for the few stray values in any portfolio.
         doubt = 2 * math.sqrt(expected * (1 - expected) / self.rows) + 1 / self.rows
         chance = min(1.0, max(expected + doubt, min(NEXT_TO_NONE, limit / 5)))
         return bool(betainc(count, rows - count + 1, chance) < FALSE_ALARM_RATE)
@@ -167,13 +171,14 @@ def _comes_in_runs(values: Floats) -> bool:
 
 
 def _possible_span(spread: Distribution) -> Span:
-    """Widen the training range by its own width on each side, but not across a zero that it did not cross."""
+    """Widen the training range by its own width on each side, but keep a one-signed column one-signed."""
     values = spread.values
     low, high = float(values[0]), float(values[-1])
     span = Span.around(low, high, 0.5 if len(values) == 2 else 1.0)
     least, most = span.low, span.high
     if low >= 0:
-        # Zero is a stand-in for an age or an income that never came near it, but not for a count from 1.
+        # Zero is a placeholder in a column that never came near it, such as age, but is plausible for a count
+        # that started at 1.
         step = float(values[1]) - low if len(values) > 1 else low
         far_from_zero = low > max(2 * step, spread.median() / 20)
         least = max(least, low / 10 if far_from_zero else -1e-9 * high)

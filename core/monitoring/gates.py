@@ -15,7 +15,8 @@ MOST_BLANK_IDS = 0.1
 class RunFacts:
     """What the gates judge.
 
-    `unfamiliar` has the rows of each column that is past the limit, and `piled` those that seem overwritten.
+    `unfamiliar` and `piled` map each column that is over the limit to a row count: of out-of-range values,
+    and of values that seem overwritten with a constant.
     """
 
     rows: int

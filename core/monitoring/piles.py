@@ -1,9 +1,10 @@
 """Finding numbers that pile up on one value, as they do when a failed join fills a feed with zeros.
 
-Every such value may be a familiar one, so only the counts show the fault. Three things tell it from ordinary
-drift. An overwritten share of the rows thins all the other values alike, where a safer or riskier book thins
-only one end. A file of one segment may pile up as far as that segment of the training rows could have. And
-a column such as the month is often the same throughout a file.
+The fill value may be a valid one, so only its frequency shows the fault. Three checks separate it from
+ordinary drift:
+- Overwriting removes all other values in equal proportion. A safer or riskier portfolio loses only one end.
+- A file that holds one segment is allowed as large a pile as that segment could have had in training.
+- A time column, such as the month, is often constant throughout a file.
 """
 
 import math
@@ -19,11 +20,13 @@ from svmq.core.monitoring.drift import FALSE_ALARM_RATE, Histogram, measure_drif
 
 # The columns that pile up must hold this share of the model's importance between them.
 LEAST_IMPORTANCE = 0.05
-# One column is enough if the odds of its value have grown so many times. Otherwise it takes several.
+# One column can hold a run if the odds of its piled value have grown FAR_ODDS_RATIO times. Otherwise
+# SEVERAL_COLUMNS must pile up on the same value.
 FAR_ODDS_RATIO, SEVERAL_COLUMNS = 4, 3
-# A number with no more values than this may be the code of a segment.
+# A numeric column with at most this many distinct values may be a segment code.
 MOST_CODES = 12
-# A small file is often made by hand, with some columns held fixed. Fillers (0, -1) are suspect sooner.
+# The fewest rows in a suspect pile, since small hand-made files often hold some columns fixed. Typical fill
+# values (zero or negative) need fewer rows than others.
 FEWEST_FILLERS, FEWEST_OTHERS = 20, 100
 _GROUPS_OF_OTHER_VALUES = 4
 _TOTAL, _PLAINLY_OVERWRITTEN = 0.98, 0.35
@@ -54,10 +57,11 @@ class CountedColumn:
 
 @dataclass(frozen=True)
 class _Pile:
-    """A value that `rows` of a column's `known` rows hold, where the share `usual` did in training.
+    """A spike at `value`, held by `rows` of a column's `known` rows. Its share in training was `usual`.
 
-    `overwritten` estimates the share of the rows whose real value it replaced. The other values
-    have `thinned_alike` if their mix is as in training, and it is `inner` if many lie on each side of it.
+    `overwritten` estimates the share of rows whose real value was replaced. `thinned_alike` is true if the
+    other values keep their training proportions. `inner` is true if many training values lie on each side of
+    this one.
     """
 
     column: CountedColumn
@@ -88,14 +92,17 @@ class _Pile:
 
     @property
     def is_evenly_filled(self) -> bool:
-        """A riskier book can pile up on a positive code, such as 2 months late, but not in all rows."""
+        """Say whether the pile looks like a fill: in nearly all rows, or evenly on a value of 0 or less.
+
+        A riskier portfolio can pile up on a positive code, such as 2 months late, but not in all rows.
+        """
         return self.is_total or (self.thinned_alike and self.value <= 0)
 
     def is_enough_alone(self, segment_share: float, most_rows: float) -> bool:
         """Return whether this one pile is enough to hold the run.
 
-        A safer book thins a count that is mostly zero just as a fault does, so such a column must lose nearly
-        all its other values.
+        In a count that is mostly zero, a safer portfolio looks just like a fault, so such a column must lose
+        nearly all its other values.
         """
         excess, expected = self.excess(segment_share), self._expected(segment_share)
         if self.rows == self.known:
@@ -111,7 +118,7 @@ class _Pile:
 def find_piles(
     columns: list[CountedColumn], importance: Mapping[str, float], rows: int, limit: float
 ) -> dict[str, int]:
-    """Give the rows that seem overwritten in each column, if that is more than the `limit`, a share."""
+    """Count the rows that seem overwritten in each column where their share is above `limit`."""
     found = [_largest_pile(column) for column in columns if column.training.edges]
     piles = [pile for pile in found if pile and pile.overwritten * pile.known > limit * rows]
     filled = Counter(pile.value for pile in piles if pile.is_evenly_filled and pile.column.values > 2)
@@ -135,7 +142,7 @@ def find_piles(
 def _largest_pile(column: CountedColumn) -> _Pile | None:
     """Find the value whose share has grown most since training.
 
-    Gaps have a gate of their own, so their bin counts only if the column's words share it.
+    Missing values have their own gate, so their bin is included only if special words also fall in it.
     """
     bins = slice(None if column.has_words else -1)
     then, now = np.array(column.training.counts[bins]), column.counts[bins]
@@ -176,7 +183,7 @@ def _other_values(then: Floats, now: Ints, pile: int) -> tuple[Floats, Floats]:
 
 
 def _are_alike(before: Floats, after: Floats) -> bool:
-    """Sampling alone gives a PSI of about one over the rows for each range."""
+    """Compare two distributions by PSI, allowing for sampling noise of about 1 / rows for each bin."""
     if not (rows := after.sum()):
         return False
     shares = before / before.sum()
@@ -198,7 +205,7 @@ def _is_suspect(pile: _Pile, columns_filled_alike: int) -> bool:
 
 
 def _segment_share(column: CountedColumn) -> float:
-    """Give the share of the training rows that are like the file in this column, if it marks a segment."""
+    """Estimate the share of training rows in the file's segment, or 1 if this column marks no segment."""
     is_code = column.training.edges is None or column.values <= MOST_CODES
     is_constant = np.count_nonzero(column.counts) == 1 and not column.marks_a_time
     if not (is_code or is_constant) or not measure_drift(column.training, column.counts).flagged:

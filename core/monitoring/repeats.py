@@ -1,4 +1,4 @@
-"""Telling a load that ran twice from a book whose ids repeat by nature, as customers with two loans do."""
+"""Detecting input that was loaded twice, as opposed to ids that repeat because a customer has two loans."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,7 +13,7 @@ FEWEST_IDS = 5
 DOUBLED = 1.8
 MORE_THAN_TWICE = 2.2
 MOST_SINGLES = 0.1
-# Copies in a book that had next to none are a load that broke off and was run again.
+# Mean copies of each row. A rise from NO_COPIES to over SOME_COPIES suggests a partial load that was rerun.
 NO_COPIES, SOME_COPIES = 1.01, 1.1
 
 
@@ -45,8 +45,8 @@ class Repeats:
     def show_a_second_load(self, usual_rows_per_id: float | None, usual_copies: float | None) -> bool:
         """Return whether the file seems to have been loaded twice.
 
-        The usual figures are the last published run's. Without them, ids that all come twice are
-        suspect too, while a book with several months for each id is not.
+        The `usual_*` arguments come from the last published run. Without one, a file in which nearly every id
+        appears twice is suspect, but one with several months of rows for each id is not.
         """
         if usual_rows_per_id is None or usual_copies is None:
             twice = self.ids.has_doubled_since(1) and self.ids.mean < MORE_THAN_TWICE

@@ -1,4 +1,4 @@
-"""The base of every kind of part's settings, which also give the part its words."""
+"""The base class for a part's settings, which also supply the text that describes the part."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Settings(Record):
         return PartDescription(name=f"the {self.kind} part")
 
     def certify(self, solved: Solved) -> Certificate:
-        """Word the certificate of a part that was fitted with these settings."""
+        """Describe, for display, the convergence of a part that was fitted with these settings."""
         return Certificate(
             gap_name="gap",
             rule=f"It has converged when its gap is below {solved.tol:g}.",
@@ -34,7 +34,7 @@ class Settings(Record):
         )
 
     def known_as(self, solved: Solved) -> str | None:
-        """Give the name by which a validator knows a model that this part leads, if that is another."""
+        """Return the standard statistical name for a model led by this part, or None if there is no other."""
         return None
 
     def params(self) -> Json:

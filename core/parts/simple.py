@@ -1,4 +1,4 @@
-"""Base classes that leave a small kind of part little to write."""
+"""Base classes with defaults, so that a simple kind of part needs only a few methods."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a kind of part must do to be fitted, and what it is given to do it with."""
+"""The interface that each kind of part's trainer implements, with its inputs and outputs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -14,11 +14,11 @@ from svmq.core.specs.jobs import FitSpec, SearchSpec
 
 S = TypeVar("S", bound=Settings)
 
-# A search keeps the rest of its time budget for refitting the winner.
+# A search compares candidates within this share of its time budget, and keeps the rest to refit the winner.
 COMPETITION_BUDGET_SHARE = 0.75
 OUT_OF_TIME = "The search ran out of time: raise --time-budget."
 HURRIED = "The job ran short of time, so the model may be simpler than it could be: raise --time-budget."
-# A part that joins a blend must put right at least this share of the pairs of rows that were misranked.
+# A part joins a blend only if it cuts the ranking error (1 - AUC) by more than this share.
 LEAST_GAIN = 0.002
 
 
@@ -42,7 +42,7 @@ class Resources(Protocol):
         """Give the working time that the whole training has taken so far."""
 
     def report(self, gap: float, iterations: int, gap_name: str = "KKT gap") -> None:
-        """Tell an onlooker how far a solver has come."""
+        """Report the solver's progress, for display to users."""
 
     def should_pause(self) -> bool: ...
 
@@ -82,7 +82,7 @@ class FitTask(Generic[S]):
 
     @property
     def is_competing(self) -> bool:
-        """Say whether this is a search's validation fit, which drops out where a lone fit would go on."""
+        """Return whether this is a search's validation fit, which is dropped if it fails or runs late."""
         return isinstance(self.spec, SearchSpec) and self.fold is not None
 
     def is_out_of_time(self) -> bool:
@@ -95,8 +95,9 @@ class PartFit:
     """What a fit gives back.
 
     A fit on all rows has `saved` what `Trainer.load` needs. A fold's fit has its `margins`, indexed by class,
-    settings and held-out row. Only the first `answered` settings have an answer, and `failure` says why the
-    rest have none. `kept_rows` counts the training rows that each one's model holds, over all its classes.
+    settings and held-out row. Only the first `answered` settings were fitted, and `failure` says why the
+    rest were not. For each of them, `kept_rows` counts the training rows that the model stores (its support
+    vectors), summed over the classes.
     """
 
     saved: Saved | None = None
@@ -119,7 +120,7 @@ class Trainer(ABC, Generic[S]):
         """Join the fits of all the classes into one predictor, and give each class's certificate."""
 
     def shared_work(self, settings: S) -> Hashable:
-        """Neighbours in a grid that give the same value here are fitted in one step."""
+        """Return a grouping key. Adjacent candidates with equal keys are fitted together in one step."""
         return settings
 
     def rows_fitted(self, rows: int, classes: int) -> int:
@@ -127,7 +128,7 @@ class Trainer(ABC, Generic[S]):
         return rows
 
     def title(self, settings: S, among_others: bool) -> str:
-        """Name the fit for those who watch the workers. The name may be empty."""
+        """Return a short name for the fit, to show in its task's title. The name may be empty."""
         return settings.kind
 
     def options_used(self) -> tuple[str, ...]:
@@ -140,7 +141,11 @@ class Trainer(ABC, Generic[S]):
 
 
 class PilotSize(NamedTuple):
-    """The training rows that a part would keep, for each class and over all of them, and their columns."""
+    """A part's size, estimated from the pilot folds (see core/training/blending.py).
+
+    `each_class` and `all_classes` count the training rows that it would keep, such as support vectors, per
+    class and in total. `columns` is the number of input columns.
+    """
 
     each_class: float
     all_classes: float

@@ -1,6 +1,6 @@
-"""A model in words. The terminal, the dashboard and the report only lay out what is here.
+"""The text that describes a model. The terminal, the dashboard and the report only lay it out.
 
-Each part words itself when it is trained, and its words are stored, so a reader needs no part installed.
+Each part's description is written at training and stored, so showing it does not need the part's code.
 """
 
 import math
@@ -99,7 +99,7 @@ class Description(Record):
 
     @property
     def known_as(self) -> str | None:
-        """Give the name by which a validator knows such a model, if that is another."""
+        """Return the model's standard statistical name, for a model validator, or None if it has no other."""
         lead, *others = self.parts
         blended = f", blended with {_listed([part.name for part in others])}" if others else ""
         return lead.known_as and lead.known_as + blended
@@ -125,25 +125,25 @@ class Description(Record):
 
     @property
     def family(self) -> str:
-        """Name a candidate apart from its `numbers`. Blends that compete differ only in their last part."""
+        """Name a candidate without its `numbers`. Only the last part's choices vary, so it shows those."""
         *earlier, last = self.parts
         return " + ".join([*(part.label for part in earlier), ", ".join([last.label, *last.choices])])
 
     @property
     def numbers(self) -> dict[str, float]:
-        """Give a candidate's place in the grid of its family."""
+        """Return the numeric settings, such as C and gamma, that place a candidate in its search grid."""
         return self.parts[-1].numbers
 
     @property
     def brief(self) -> str:
-        """Tell the model from others in one line of a list."""
+        """Return a one-line description of the model, for lists."""
         if self.is_a_blend:
             return self.headline.removeprefix("a ")
         return self.candidate
 
     @property
     def candidate(self) -> str:
-        """Tell a candidate from the others of its search."""
+        """Return a label that distinguishes a candidate from the others in its search."""
         return ", ".join([self.family, *self.parts[-1].listed_numbers])
 
     @property

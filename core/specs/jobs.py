@@ -67,7 +67,7 @@ def _split_labels(value: Any) -> Any:
 
 
 def _written_day(value: Any) -> Any:
-    """A time counts for the day that is written in it, whatever its offset."""
+    """Reduce a timestamp to the date as written, without converting its time zone."""
     if isinstance(value, str):
         with suppress(ValueError):
             value = datetime.fromisoformat(value.strip())

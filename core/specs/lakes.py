@@ -12,9 +12,10 @@ _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 class LakeFormat(NamedTuple):
-    """Such a table has a folder named `log`, with a file whose name matches `log_file`.
+    """How to recognise one table format, such as Delta or Iceberg.
 
-    `own_folders` matches the folders at the top of the table that hold its files.
+    A table has a folder named `log`, with a file whose name matches `log_file`. `own_folders` matches the
+    top-level folders that hold the table's files.
     """
 
     title: str
@@ -27,7 +28,8 @@ class LakeFormat(NamedTuple):
 
 
 DELTA = LakeFormat("a Delta table", "_delta_log", r"\d{20}\..+", r".+=.*|_delta_log|_change_data|\w\w")
-# A table may keep the logs of several formats, so they are tried in this order. Hudi's others are copies.
+# A table may keep logs in several formats, so the order matters. Hudi comes first, because any other log in a
+# Hudi table is only a copy.
 LAKE_FORMATS = (
     LakeFormat("an Apache Hudi table", ".hoodie", r".+", r".*"),
     DELTA,
@@ -59,7 +61,7 @@ def delta_root(paths: Collection[str], name: str) -> PurePosixPath | None:
 
 
 def may_belong_to_a_table(file: PurePosixPath) -> bool:
-    """Tell whether a file is named as these formats name theirs. Others need no search for a log."""
+    """Return whether a file is named like a lake table's. If not, there is no need to look for a log."""
     generated = is_named_as_a_part(file) or re.search(_UUID, file.name)
     return bool(generated and file.suffix == ".parquet") or any(
         lake.is_log_file(file) for lake in LAKE_FORMATS

@@ -1,4 +1,4 @@
-"""The losses. They stand apart from the other options, so that a solver can be imported without those."""
+"""The names of the loss functions, kept separate so that a solver need not import the job options."""
 
 from typing import Literal, TypeAlias
 

@@ -19,7 +19,7 @@ ReadFile: TypeAlias = Callable[[str], Iterable[bytes]]
 
 
 def choose_parts(paths: Collection[str], name: str, read: ReadFile) -> list[str]:
-    """List the parts in order. Files that merely lie together, like train.csv and test.csv, are no table."""
+    """List the table's part files in order. Refuse unrelated files, such as train.csv beside test.csv."""
     files = [PurePosixPath(path) for path in sorted(paths)]
     finished = any(file.name == SUCCESS for file in files)
     if not finished and any("_temporary" in file.parts for file in files):

@@ -1,4 +1,4 @@
-"""What a committee attaches to a model: rating grades, and the codes and wording of reasons."""
+"""Rating grades, and the codes and texts of adverse-action reasons, which users attach to a model."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -44,7 +44,7 @@ class ReasonCode(Record):
         return self
 
     def wordings(self) -> tuple[tuple[str, str], tuple[str, str | None]]:
-        """Give the code and text for an ordinary value, and those for a gap, which may lack a text."""
+        """Return (code, text) for an ordinary value, then for a missing one, whose text may be None."""
         return (self.code, self.text), (self.missing_code or self.code, self.missing_text)
 
 

@@ -12,13 +12,15 @@ from svmq.core.records import OMITTED
 InputFormat: TypeAlias = Literal["csv", "xlsx", "parquet", "jsonl", "libsvm"]
 OutputFormat: TypeAlias = Literal["csv", "parquet", "jsonl"]
 DownloadFormat: TypeAlias = Literal["csv", "parquet", "jsonl", "arrow"]
-# These are the kinds of column in scores. One that was kept from the input is text that may spell `anything`.
+# These are the types of the columns in a scores file. `anything` is text, such as a column kept from the
+# input, that may really hold numbers or other values.
 ScoreColumnKind: TypeAlias = Literal["whole", "number", "text", "id", "anything"]
 ScoreColumns: TypeAlias = dict[str, ScoreColumnKind]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
-# This names the last column of every batch. Headers are trimmed, so the space sets it apart from them.
+# Every batch ends with this column, for a row's read error. Headers are trimmed, so the leading space keeps
+# the name from clashing with a user's column.
 FAULT = " fault"
 
 MAX_COLUMNS = 2_000
@@ -26,7 +28,8 @@ MAX_CELL_BYTES = 65_536
 MAX_LINE_CHARACTERS = 8_000_000
 MAX_SPARSE_INDEX = 10_000_000
 MAX_LINES_IN_A_ROW = 1_000
-# This is more than a sheet can hold. Past it, blank lines may not far outnumber the rows.
+# This is more rows than a spreadsheet can hold. A file with more blank lines is refused if they far outnumber
+# its data rows.
 MAX_BLANK_LINES = 2_000_000
 MAX_HEADER_ROW = 1_000
 MAX_WORKBOOK_MB = 200
@@ -117,7 +120,7 @@ class Layout(BaseModel):
     columns: tuple[str, ...]
     notes: tuple[str, ...] = ()
     rows: int = 0
-    # Each column has one, unless the rows came with no file around them.
+    # There is one notation for each column, or none if the rows did not come from a file.
     notations: tuple[Notation, ...] = ()
     sparse_width: int = 0
     # The file itself marks these columns as a data frame's index, or as categories.

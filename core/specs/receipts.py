@@ -22,7 +22,11 @@ class Receipt(Record):
     cause: _Text = ""
 
     def overrules(self, earlier: Self, asked_output: str | None) -> bool:
-        """Say whether this receipt replaces the other. Scores that arrived, or may have, stay so."""
+        """Return whether this receipt replaces the earlier one.
+
+        A delivered receipt is replaced only by a delivery to the output that was asked for, and an unknown
+        one is never replaced by a failure.
+        """
         if earlier.state == "delivered":
             return self.state == "delivered" and self.output == asked_output
         return self.state != "failed" or earlier.state == "failed"

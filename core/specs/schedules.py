@@ -154,11 +154,11 @@ class ScheduleSpec(ScoreOptions):
 
     @property
     def look_seconds(self) -> float:
-        """Give the shortest pause between two looks at an input."""
+        """Return the shortest interval between two polls of an input."""
         return min(_LONGEST_LOOK_SECONDS, self.settle_seconds / 10)
 
     def pause_after_look(self, took_seconds: float) -> float:
-        """A look at a table reads all of it, so a slow one is followed by a longer pause."""
+        """Return the wait before the next poll. Polling a table reads it all, so a slow poll waits longer."""
         return max(
             self.look_seconds, min(_PAUSE_PER_SECOND_OF_LOOKING * took_seconds, _LONGEST_PAUSE_SECONDS)
         )
@@ -168,9 +168,9 @@ class ScheduleSpec(ScoreOptions):
         return ":date" in (self.query or "")
 
     def watch_end(self, path: str, taken_at: float) -> float:
-        """Give the time until which a change to an input that was already taken is reported.
+        """Return the time until which a change to an input that was already read is reported.
 
-        That comes sooner if the next slot reads the same input, as the change may then be meant for it.
+        The watch ends sooner if the next slot reads the same input, as the change may be meant for that slot.
         """
         following = next(self.slots_after(taken_at))
         other_rows = self.queries_by_day and self.day_of(following) != self.day_of(taken_at)

@@ -29,12 +29,12 @@ class Drift(Record):
 
     @property
     def is_high_by_chance(self) -> bool:
-        """Say whether the PSI would deserve a look, were the sample not so small."""
+        """Return whether the PSI reaches PSI_WARNING but is within sampling noise for so few rows."""
         return self.psi >= PSI_WARNING and not (self.significant or self.flagged)
 
 
 class Watched(NamedTuple):
-    """The drift of one column or, with none, of the score."""
+    """The drift of one column, or of the score if `column` is None."""
 
     column: str | None
     drift: Drift

@@ -52,7 +52,7 @@ class DeliveryState(StrEnum):
     DELIVERED = "delivered"
     SUPERSEDED = "superseded"  # A newer job had written the output.
     ABANDONED = "abandoned"
-    UNKNOWN = "unknown"  # They may have arrived: release 0.1.0 kept no trace, or writing broke off.
+    UNKNOWN = "unknown"  # The scores may have arrived: writing broke off, or 0.1.0 kept no record.
 
 
 class Lane(StrEnum):

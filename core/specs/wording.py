@@ -30,7 +30,7 @@ HOW_NOT_TO_INHERIT = "--unset drops one of these, and --fresh inherits nothing."
 
 
 def provisional_metric(candidates: Sequence["Standing"]) -> str:
-    """A running search reports only the metric that it ranks by."""
+    """Return the metric that a running search ranks by, which is the only one that it reports."""
     return next((name for entry in candidates for name in entry.metrics), "auc")
 
 
@@ -97,7 +97,7 @@ def describe_inherited(inherited: Mapping[str, Any]) -> str:
 
 
 def describe_progress(progress: Mapping[str, Any]) -> str:
-    """Word what a running task has reported, which is nothing until it is a fit with a gap."""
+    """Describe a running task's progress: its solver's gap, or an empty string if none is reported."""
     gap = progress.get("kkt_gap")
     return f"{progress.get('gap_name', 'KKT gap')} {gap:.3g}" if gap else ""
 

@@ -1,4 +1,4 @@
-"""From a training file's outline to its labels, its risky label and its folds."""
+"""Working out a training file's labels, risky label and folds from its non-feature columns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from svmq.core.training.survey import Survey
 
 
 class UnclearRiskError(InputError):
-    """Nobody named the risky one of two `labels`, and neither their spelling nor their shares tell."""
+    """The risky one of two `labels` was not named, and cannot be guessed from their names or frequencies."""
 
     def __init__(self, message: str, labels: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -33,7 +33,8 @@ class Outline:
     """The columns of a training file that are not features.
 
     `classes` and `weights` cover every usable row, and the others only the rows whose weight is above zero.
-    Rows of one of the `groups` stay in one fold. `copies` marks the repeats of a counted table's rows.
+    Rows of one of the `groups` stay in one fold. If a row of the file stands for several loans, it is
+    repeated once for each, and `copies` marks the repeats.
     """
 
     classes: Categories
@@ -47,7 +48,10 @@ class Outline:
 
 @dataclass(frozen=True)
 class Assembly(Generic[Spec]):
-    """`examples` has no features, which stay in the shards. `spec` has the options that were `inherited`."""
+    """The labels, weights and folds of a training.
+
+    `examples` has no features, which stay in the shards. `spec` includes the options that were `inherited`.
+    """
 
     spec: Spec
     inherited: Options
@@ -60,7 +64,7 @@ class Assembly(Generic[Spec]):
 def assemble(
     outline: Outline, spec: Spec, survey: Survey, predecessor: Predecessor | None, is_libsvm: bool
 ) -> Assembly[Spec]:
-    """Raises InputError for anything that would stop a fit."""
+    """Settle the labels, the risky label and the folds. Raises InputError if no fit could succeed."""
     target, classes, weights = survey.target, outline.classes, outline.weights
     labels, rows = distinct_labels(classes, target), np.flatnonzero(weights > 0)
     truth = match_labels(classes.take(rows), labels)

@@ -51,7 +51,10 @@ def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, drive
 
 
 def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
-    """Take the last folds, which in time train on most rows, or none if too few rows could judge a mix."""
+    """Choose the pilot folds, or none if there are too few rows to judge a mix.
+
+    The last folds are preferred, because in time-ordered validation they train on the most rows.
+    """
     examples, folds = stored.judged_outline()
     every = list(range(plan.folds))
     rows_from_the_last = np.cumsum(np.bincount(folds.of_row[folds.of_row >= 0])[::-1])
@@ -119,7 +122,7 @@ class _Pilots:
         return self.validation.judge_rows(margins, self.rows).metrics()
 
     def chosen_by_others(self, tryouts: Sequence[_Tryout]) -> list[PilotVerdict]:
-        """Give each block the verdict of the tryout that ranks the other blocks best."""
+        """For each block, take the candidate with the best AUC on the other blocks, and its mix from them."""
         verdicts = []
         for at, (_, block) in enumerate(self.blocks):
             aucs = [

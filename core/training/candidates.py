@@ -60,7 +60,8 @@ def with_kernel_for(spec: Spec, sample: Examples, rows: int, from_libsvm: bool) 
         raise InputError(
             "Tables, and so directions, need columns, and this input is sparse: use a named kernel."
         )
-    # With no folds nothing can choose a mix. Among many classes the Laplacian alone is then the safer guess.
+    # Without folds the blend's weights cannot be fitted. With more than two classes, the Laplacian kernel
+    # alone is then a safer choice than the tables alone.
     unmixed = not spec.cv and len(sample.labels) > 2 and rows <= MOST_ROWS_OF_MANY and not spec.special
     if spec.kernel == (AUTO,) and (sample.is_sparse or unmixed):
         return with_kernel(spec.model_copy(update={"kernel": ("laplacian",)}))
@@ -97,7 +98,8 @@ def _list_table_settings(spec: FitSpec, classes: int) -> list[TableSettings]:
     if {AUTO, ADDITIVE}.isdisjoint(spec.kernel):
         return []
     searching = isinstance(spec, SearchSpec)
-    # Under auto the classes share one allowance, since the Laplacian part serves many of them better.
+    # Under --kernel auto the classes share one budget of interactions, because the Laplacian part does better
+    # than interactions when there are many classes.
     usual = DEFAULT_INTERACTIONS * 2 // classes if AUTO in spec.kernel else DEFAULT_INTERACTIONS
     sizes = spec.interactions or [usual * times for times in (SEARCHED_INTERACTIONS if searching else (1,))]
     losses = [loss for loss in spec.loss if loss != "hinge"] or ["logistic", "squared"][: 1 + searching]

@@ -1,4 +1,4 @@
-"""What held-out rows say of a training's winner: its policy, its figures, and its out-of-time test."""
+"""Computing the winning candidate's policy, metrics and out-of-time test from held-out rows."""
 
 from dataclasses import dataclass, field, replace
 

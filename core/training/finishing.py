@@ -49,7 +49,7 @@ SAMPLED_ROWS = 100_000
 
 
 class Trained(NamedTuple):
-    """The result has no version number yet, and does not compare the model with any champion."""
+    """A trained model and its result, which has no version number or comparison with the champion yet."""
 
     model: Model
     result: TrainingResult
@@ -161,8 +161,8 @@ def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Fi
 def _own_scores(predictor: Predictor, examples: Examples, threads: int) -> Histogram:
     """Take the reference for drift from the saved model's own scores.
 
-    Where few scores are possible, each fold puts them in slightly different places, which would pass for
-    drift.
+    When there are few distinct scores, each fold's model gives slightly different ones, so a reference built
+    from out-of-fold scores would show false drift.
     """
     sample = examples.take(np.random.default_rng(0).permutation(len(examples))[:REFERENCE_ROWS])
     margins = predictor.margins(sample.table, threads).round(MARGIN_DECIMALS)

@@ -86,7 +86,7 @@ def _load_part(driver: Driver, at: int, fold: int | None) -> tuple[Predictor, li
 
 
 def _provisional_scores(plan: TrainingPlan, margins: Floats, rows: TrainingRows, fold: int) -> list[float]:
-    """Score each candidate for a search's live leaderboard. The fold has only itself to be calibrated on."""
+    """Score each candidate on one fold for a search's live leaderboard, calibrating on that same fold."""
     held_out = plan.population(rows.held_out_outline(fold))
     truth, weights, scores = held_out.truth, held_out.weights, []
     for place in range(margins.shape[1] if len(np.unique(truth)) > 1 else 0):

@@ -20,7 +20,7 @@ from svmq.core.training.steps import BaselineStep, Choice, FinishedFit, FinishSt
 def train(
     plan: TrainingPlan, rows: TrainingRows, threads: int, cache_mb: float, seconds_used: Callable[[], float]
 ) -> Trained:
-    """Give the model that the workers would. `cache_mb` is for all the threads together."""
+    """Train the same model as the workers would. `cache_mb` is the total for all threads."""
     driver = _MemoryDriver(threads, cache_mb, seconds_used)
     with ThreadPoolExecutor(threads) as pool:
         try:

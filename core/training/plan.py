@@ -47,7 +47,7 @@ class TrainingPlan(Record):
 
     @property
     def is_counted(self) -> bool:
-        """Tell whether the file's rows count loans, in which case more rows train than the file has."""
+        """Return whether the file's rows carry loan counts, and so expand to more training rows."""
         return self.rows > self.data.rows
 
     def population(self, examples: Examples) -> Examples:

@@ -40,9 +40,10 @@ NOTED_POOL = 0.01
 
 @dataclass(frozen=True)
 class Shard:
-    """Loads the features of one shard's `rows`, and counts each spelling of a category or a word.
+    """One shard of a training file, which has `rows` rows. `load` reads its features.
 
-    If the spec has reason codes, `gaps` names the columns that have any.
+    `spelling_counts` counts each spelling of a category, or of a word in a numeric column. If the spec has
+    reason codes, `gaps` names the columns that have missing values.
     """
 
     rows: int
@@ -66,7 +67,7 @@ class FileRead:
 def make_plan(
     said: TrainSpec | SearchSpec, survey: Survey, predecessor: Predecessor | None, read: FileRead
 ) -> tuple[TrainingPlan, TrainingRows]:
-    """Make the plan from the options that were `said`, which include the survey's.
+    """Make the plan. `said` has the user's options, with those that the survey step added.
 
     Raises InputError or UsageError if no model could be fitted.
     """
@@ -82,7 +83,7 @@ def make_plan(
             name: "sparse" if isinstance(each, SparseRows) else "" for name, each in sample.table.items()
         }
         Policy.of(spec).require_fits(kinds, len(examples.labels))
-    if "reason_codes" not in inherited:  # Older codes never stop a retraining, and get a caution instead.
+    if "reason_codes" not in inherited:  # Incomplete inherited codes only get a warning, not an error.
         gaps = dict.fromkeys(name for shard in shards for name in shard.gaps)
         words = {name: column.words for name, column in survey.features.items()}
         require_wording(spec.reason_codes, unusual_values(gaps, spec.special_among(sample.table), words))

@@ -1,4 +1,4 @@
-"""Comparing a search's candidates: after each round to choose, and meanwhile for the onlooker."""
+"""Ranking a search's candidates: after each round to choose among them, and live to show progress."""
 
 import math
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from svmq.core.training.validation import Validation, failure_of, fits_by_candid
 
 
 def run_rank(step: RankStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Ranking:
-    """Raises InputError if no candidate could be fitted."""
+    """Rank the candidates on the folds so far and choose which advance. Raises InputError if all failed."""
     validation = Validation(plan, rows, driver)
     failures = {at: failure_of(validation.by_candidate[at]) for at in step.candidates}
     sound = [at for at, failure in failures.items() if failure is None]

@@ -57,7 +57,7 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
         case None if plan.searching:
             first = racing(0, range(len(candidates)))
             return Stage([*first.steps, *baseline], first.closing)
-        case None:  # With one candidate there is no winner to wait for, so all rows run beside the folds.
+        case None:  # With one candidate, the final fit on all rows can run alongside the folds.
             return Stage([*fits([ALL_ROWS], [0]), *baseline, *fits(folds, [0])], going_on_with(0))
         case Ranking(round=number, advancing=advancing) if number + 1 < len(plan.rounds):
             return racing(number + 1, sorted(advancing))
@@ -89,7 +89,7 @@ def _fit_steps(
         most = min(MOST_CLASSES_PER_STEP, max(1, ROWS_TIMES_CLASSES_PER_STEP // rows))
         doing = trainer.title(first.settings, among_others=len(candidates) > 1)
         for fold in folds:
-            # A search has steps enough without dividing the classes.
+            # A search's validation fits already run in parallel, so their classes are not split up.
             count = 1 if plan.searching and fold is not ALL_ROWS else math.ceil(len(classes) / most)
             for group in np.array_split(classes, count):
                 title = ["all rows" if fold is None else f"fold {fold + 1}", doing]

@@ -95,7 +95,10 @@ class FitSummary(Record):
 
 
 class Ranked(Record):
-    """A candidate's figures on so many `folds`. A `costly` blend gains too little for its slower scoring."""
+    """The metrics of candidate `at`, measured on `folds` folds.
+
+    `costly` marks a blend that gains too little to justify its slower scoring.
+    """
 
     at: int
     metrics: Metrics
@@ -114,7 +117,7 @@ class Ranking(Record):
 
 
 class Proposal(Record):
-    """Lists the `blends` to try on the `pilots`, which are folds. They take the next free positions."""
+    """The `blends` to try on the `pilots` folds. They are appended to the list of candidates."""
 
     kind: Literal["proposal"] = "proposal"
     base: int
@@ -123,7 +126,7 @@ class Proposal(Record):
 
 
 class Selection(Record):
-    """Names the `winner` among some blends and their `base`, with the `blends` as they were mixed."""
+    """The `winner` among some blends and their `base`. `blends` has each one with its fitted mix."""
 
     kind: Literal["selection"] = "selection"
     base: int

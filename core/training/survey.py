@@ -1,4 +1,4 @@
-"""What a sample of a training file's rows has settled about how all of them are read."""
+"""The decisions about how to read a training file, which are made once from a sample of its rows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +13,11 @@ from svmq.core.specs.wording import HOW_NOT_TO_INHERIT, describe_inherited
 
 
 class FeatureColumn(Record):
-    """How one column is read. `codes` are categories that look like numbers.
+    """How one feature column is read. The kind `codes` is for categories that look like numbers.
 
-    `names` are markers of a gap that are values here, `words` the special values among a column's numbers,
-    and `indices` the span of a sparse column that is full.
+    `names` are texts that usually mark a missing value but are real categories in this column. `words` are
+    special values written as text in a numeric column. `indices` is the (start, stop) range of feature
+    indices of a LIBSVM column that is dense enough to be read as ordinary numbers.
     """
 
     kind: Literal["number", "category", "codes", "sparse"]
@@ -26,9 +27,10 @@ class FeatureColumn(Record):
 
 
 class Counted(Record):
-    """The weight `column` counts loans, which are spread over rows of up to `per_row` each.
+    """A weight `column` that holds counts of loans (frequency weights).
 
-    Unless the counts are `exact`, they are totals in some other unit, such as thousands or money.
+    Each row is expanded into rows of up to `per_row` loans. If `exact` is False, the weights are totals in
+    some other unit, such as thousands or money.
     """
 
     column: str
@@ -46,9 +48,10 @@ class Counted(Record):
 
 
 class Survey(Record):
-    """The columns are spelled as the file has them.
+    """The role of each column in a training file, and how to read it. Names are spelled as in the file.
 
-    `options` add to the spec, and `inherited` is among them.
+    `options` are added to the job's spec. They include `inherited`, the options taken from an earlier
+    version.
     """
 
     target: str
@@ -66,7 +69,7 @@ class Survey(Record):
 
 @contextmanager
 def naming_inheritance(predecessor: Predecessor | None, inherited: Json) -> Iterator[None]:
-    """A refusal may follow from an option that the user never gave."""
+    """List the inherited options in an input or usage error, as one of them may have caused it."""
     try:
         yield
     except (InputError, UsageError) as error:

@@ -1,4 +1,4 @@
-"""Judging the out-of-fold margins that the fits left."""
+"""Evaluating candidates on the out-of-fold margins from their cross-validation fits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from svmq.core.training.steps import Driver, FinishedFit, FitSummary, list_candi
 
 
 class FoldFit(NamedTuple):
-    """A validation fit, and one candidate's place among that fit's candidates."""
+    """One fold's fit. `place` is the index of one candidate among those that the fit covered."""
 
     finished: FinishedFit
     fold: int
@@ -42,7 +42,10 @@ def failure_of(fits: Sequence[FoldFit]) -> str | None:
 
 
 class Validation:
-    """Judges the candidates. Its examples, folds, rows and margins all cover only the judged rows."""
+    """Computes the candidates' cross-validation metrics.
+
+    Its examples, folds, row numbers and margins cover only the rows chosen for evaluation (`rows.judged`).
+    """
 
     def __init__(self, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> None:
         self.candidates = list_candidates(plan, driver.choices())
@@ -56,7 +59,7 @@ class Validation:
         return self.judge_margins(self.margins(at, folds), folds, self.may_bend(at))
 
     def may_bend(self, at: int) -> bool:
-        """Say whether a candidate's calibration may be other than a straight line in its margin."""
+        """Say whether a candidate's calibration may be piecewise linear. A scorecard's must be linear."""
         return not settings_of(self.candidates, at).is_a_scorecard
 
     def margins(self, at: int, folds: Sequence[int]) -> Floats:
@@ -76,7 +79,7 @@ class Validation:
     def part_margins(self, at: int, folds: Sequence[int]) -> Floats:
         """Give the out-of-fold margins of the candidate's own part, before any mixing."""
         fits = [fit for fit in self.by_candidate[at] if fit.fold in folds]
-        # Neighbours in the grid share their fits, so the last candidate's are kept for the next.
+        # Neighbouring candidates in the grid share fits, so cache these margins for the next call.
         self._loaded = {fit.finished: self._load(fit.finished) for fit in fits}
         classes = output_classes(self._plan.labels)
         margins = np.zeros((len(self.examples), len(classes)))

@@ -72,7 +72,7 @@ def caller_with_login(session: Session, token: str) -> Caller | None:
 
 
 def create_link(session: Session, user: str) -> str:
-    """Return a token that logs the host's own user in, once."""
+    """Return a single-use login token for the local user who runs svmq."""
     return _add_login(session, user, None, is_link=True)
 
 

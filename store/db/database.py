@@ -47,7 +47,7 @@ T = TypeVar("T")
 
 RECONNECT_SECONDS = 0.25
 _DAMAGE_ON_POSTGRESQL = ("XX001", "XX002")
-# These codes mean that a right, a table, a column, or a schema for the tables is missing.
+# These SQLSTATE codes mean that a privilege, a table, a column or the schema is missing.
 _LACKS_ON_POSTGRESQL = ("42501", "42P01", "42703", "3F000")
 # Use this as a LIMIT. With a parameter there, PostgreSQL would plan the statement afresh at each run.
 ONE: ColumnElement[int] = literal_column("1")
@@ -79,7 +79,7 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 
 
 def prepare_mappings() -> None:
-    """Do now what SQLAlchemy would at the first query of each process that is forked from this one."""
+    """Configure SQLAlchemy's mappers before forking, so that each child need not at its first query."""
     configure_mappers()
 
 
@@ -103,9 +103,10 @@ class Database:
         return self._transaction(self._reader)
 
     def holds(self, condition: ColumnElement[bool]) -> bool:
-        """Test a condition at a tenth of a session's cost, for idle processes that keep asking.
+        """Evaluate an SQL condition on a raw connection, at a tenth of the cost of a session.
 
-        Any failure counts as yes, so that the work which follows meets it and reports it.
+        Idle processes poll with this. A database error returns True, so that the caller goes on to its real
+        work, which hits the same error and reports it.
         """
         if condition not in self._questions:
             compiled = select(condition).compile(self.engine, compile_kwargs={"literal_binds": True})
@@ -120,7 +121,10 @@ class Database:
             return True
 
     def write_through_outages(self, work: Callable[[Session], T]) -> T:
-        """Run a transaction until it commits. It must be safe to repeat: a commit's answer can be lost."""
+        """Retry a transaction through outages until it commits.
+
+        `work` must be idempotent, because a commit can succeed and its acknowledgement be lost.
+        """
         while True:
             try:
                 with self.write() as session:

@@ -1,8 +1,8 @@
-"""Taking turns with rows that fall due, so that any number of schedulers can work side by side.
+"""Leases on rows that are due for work, so that any number of schedulers can run side by side.
 
-A claim takes the row's next token and starts a lease. Every later write must name that token, so a scheduler
-that outlives its lease can change nothing. Tasks are fenced likewise, but are claimed by id when their
-message arrives, in `store/ledger/attempts.py`.
+A claim increments the row's fencing token and starts a lease. Every later write must match that token, so a
+scheduler whose row has been claimed by another can change nothing. Tasks are fenced likewise, but are claimed
+by id when their message arrives, in `store/ledger/attempts.py`.
 """
 
 from collections.abc import Collection, Sequence
@@ -46,10 +46,10 @@ def change(session: Session, row: Leased, **values: object) -> bool:
 
 
 def hand_back(session: Session, row: Leased, rest_seconds: float, **values: object) -> bool:
-    """End a turn with these changes."""
+    """Release a claimed row with these changes, due again in `rest_seconds`. False means a lost claim."""
     return change(session, row, **ending_turn(type(row), rest_seconds), **values)
 
 
 def ending_turn(table: type[Leased], rest_seconds: float = 0) -> dict[str, Any]:
-    """Return the values with which an update ends whatever turn is under way."""
+    """Return the column values that release a row and invalidate any current claim on it."""
     return {"token": table.token + 1, "claimed": False, "not_before": Now() + rest_seconds}

@@ -7,8 +7,9 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.engine import ExceptionContext
 
-# A queue grows faster than its statistics, so a scan that was planned while it was small must not be kept.
-# Its indexes fill with dead entries, which only a plain index scan clears as it goes.
+# Force plain index scans. The task queue grows faster than its statistics are updated, so a sequential scan
+# planned while it was small must not stay cached. Its indexes also fill with dead entries, which a plain
+# index scan clears as it goes and a bitmap scan does not.
 _PLANNING = ("enable_seqscan = off", "enable_bitmapscan = off", "jit = off")
 # Under this key, a pooled connection's `info` holds the statements that must begin each transaction.
 OPENING = "opening"
@@ -51,11 +52,11 @@ def _prepare(settings: tuple[str, ...], connection: Any, record: Any) -> None:
     if connection.info.parameter_status("client_encoding") == "SQL_ASCII":
         # Such a database keeps whatever bytes it is given, and psycopg would return them undecoded.
         connection.execute("SET client_encoding = 'UTF8'")
-    # A pooler greets its client with a process id that it has made up.
+    # Detect a pooler: the process id that it reports on connecting is not that of the real backend.
     if connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid:
         connection.execute("; ".join(f"SET {setting}" for setting in settings))
     else:
-        # Each transaction may get another server process, so nothing can be left on one.
+        # Each transaction may get a different backend, so use no prepared statements or session settings.
         connection.prepare_threshold = None
         record.info[OPENING] = "; ".join(f"SET LOCAL {setting}" for setting in settings)
     connection.commit()

@@ -69,7 +69,7 @@ class LocalFile(SingleFile):
     def holds_something_else(self, kind: OutputKind) -> bool:
         try:
             return super().holds_something_else(kind) or (kind.manifest is not None and self._has_grown())
-        except (UnreadableError, OSError):  # What cannot be read cannot be known to be ours.
+        except (UnreadableError, OSError):  # An unreadable file may not be svmq's, so keep it.
             return True
 
     def deliver(
@@ -81,7 +81,7 @@ class LocalFile(SingleFile):
             described = self._write_draft(draft.file, scores, manifest)
             note = stack.enter_context(_drafting(beside))
             note.file.write(described)
-            note.file.flush()  # A full disk must show before the old scores are replaced.
+            note.file.flush()  # Hit any full-disk error before the old scores are replaced.
             with _naming_unwritable(output), locked(output.parent):
                 self._refuse_to_replace(manifest)
                 last_check()
@@ -136,7 +136,7 @@ class LocalFile(SingleFile):
 
 
 class InPlace:
-    """The snapshot of a local file that is not copied. It is hashed as it is read, and must not change."""
+    """A snapshot that reads a local file in place, with no copy. Reading fails if the file changes."""
 
     def __init__(self, file: LocalFile) -> None:
         self._file, self._seen, self._checksum, self.name = file, file.fingerprint(), "", file.name

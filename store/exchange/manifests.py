@@ -7,7 +7,7 @@ from svmq.core.records import Json
 
 
 class SupersededError(ConflictError):
-    """A newer job has written that place."""
+    """The destination already holds a newer job's scores."""
 
     def __init__(self, address: str, job_id: str, newer_job_id: str) -> None:
         super().__init__(
@@ -25,7 +25,7 @@ def refuse_if_newer(address: str, present: Json | None, manifest: Json) -> None:
             [datetime.fromisoformat(run[when]) for when in ("as_of", "submitted_at")]
             for run in (present, manifest)
         )
-    except (ValueError, KeyError, TypeError):  # It is no manifest of ours.
+    except (ValueError, KeyError, TypeError):  # svmq did not write this manifest.
         return
     if theirs > ours:
         raise SupersededError(address, manifest["job"], str(present.get("job")))

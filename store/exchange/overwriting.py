@@ -1,4 +1,8 @@
-"""What an output may replace: nothing of svmq's own and, unless told to, only an output like itself."""
+"""Checks on what an output may overwrite.
+
+svmq's internal files are never replaced. Without --overwrite, an output replaces only an earlier output of
+the same kind.
+"""
 
 import re
 from collections.abc import Callable
@@ -50,7 +54,7 @@ MODELS: dict[ExportFormat, OutputKind] = {
 def check_destination(
     address: Address, kind: OutputKind, settings: Settings, overwrite: bool, source: Address | None = None
 ) -> None:
-    """Refuse, before any work is done, a place that cannot be written or whose content must stay."""
+    """Fail early if the destination is not writable, or holds something that must not be overwritten."""
     destination = destination_at(address)
     destination.check_writable()
     if source is not None and destination.is_same(place_at(source)):

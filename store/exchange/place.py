@@ -1,4 +1,4 @@
-"""What a kind of place must do to be an origin of rows, a destination of scores, or both."""
+"""The interfaces for origins, which rows are read from, and destinations, which scores are written to."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -45,7 +45,11 @@ class OutgoingScores(Protocol):
 
 @dataclass(frozen=True)
 class OutputKind:
-    """Something that svmq writes. `manifest` is the kind of the record that goes with it, if one does."""
+    """A kind of output file, such as scores or a report.
+
+    `recognises` says whether an existing file is of this kind. `manifest` is the kind of its manifest, if it
+    has one.
+    """
 
     name: str
     recognises: Callable[[IO[bytes]], bool]
@@ -56,7 +60,7 @@ class OutputKind:
 class Mark:
     """The state of a marker, which is a file or table that signals that an input is complete.
 
-    A file has `changed_at`, its time of change. A table is `dated` by the latest time in it.
+    For a file, `changed_at` is when it last changed. For a table, `dated` is the latest timestamp in it.
     """
 
     content: str
@@ -76,7 +80,7 @@ class Place(ABC):
     needs_keys: ClassVar[bool]
 
     def is_the_operators_own(self) -> bool:
-        """Say whether this address works only because the operator set it up, as a named connection does."""
+        """Say whether the operator configured this address, as with a named database connection."""
         return False
 
     def __str__(self) -> str:
@@ -87,14 +91,14 @@ class Place(ABC):
         return self
 
     def identity(self) -> str:
-        """Return a text that is the same for every spelling of this place."""
+        """Return a canonical form of the address, which is the same however the place was written."""
         return self.address
 
     def is_same(self, other: "Place") -> bool:
         return self.identity() == other.identity()
 
     def is_under(self, root: "Place") -> bool:
-        """Say whether this place is `root` or lies within it. No spelling may lead out of a root."""
+        """Say whether this place is `root` or lies within it. `..` and links must not escape the root."""
         return type(root) is type(self) and self._is_under(root)
 
     @abstractmethod
@@ -127,7 +131,10 @@ class Origin(Place):
 
     @abstractmethod
     def changed_at(self) -> float | None:
-        """Return when the file last changed, by a clock that no copy can set back. A table gives None."""
+        """Return when the file last changed, or None for a table.
+
+        This is ctime or S3's LastModified, since a copy can preserve an old mtime.
+        """
 
     @abstractmethod
     def sha256(self) -> str:

@@ -1,4 +1,4 @@
-"""The kinds of place."""
+"""Resolving an address to a local file, an S3 file or a place in a database."""
 
 import os
 

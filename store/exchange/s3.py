@@ -32,7 +32,7 @@ class S3File(SingleFile):
     def deliver(
         self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
     ) -> None:
-        """An object appears whole by itself, so the draft is a local file."""
+        """Upload the scores from a local temporary file. S3 uploads are atomic, so no rename is needed."""
         beside = self._manifest_file()
         with translating_failures("The temporary folder"), tempfile.NamedTemporaryFile() as draft:
             note = self._write_draft(draft, scores, manifest)
@@ -41,7 +41,7 @@ class S3File(SingleFile):
             with _reaching_s3() as s3:
                 if beside.size() is not None:
                     s3.rm_file(beside.address)
-                with _breaking_off(unless=PermissionError):  # An upload may arrive, and its answer be lost.
+                with _breaking_off(unless=PermissionError):  # An upload can succeed with no reply.
                     s3.put_file(draft.name, self.address)
                 with _breaking_off():
                     s3.pipe_file(beside.address, note)
@@ -113,7 +113,8 @@ def s3_file_system() -> Any:
         default_block_size=BLOCK_BYTES,
         config_kwargs={"retries": {"mode": "standard"}, **_checksum_options()},
     )
-    # Its tries multiply botocore's, and a silent server must be given up on within a task's time limit.
+    # s3fs's retries multiply botocore's. Keep them few, so that an unresponsive server fails within a task's
+    # time limit.
     s3.retries = 2
     return s3
 

@@ -83,7 +83,7 @@ class SingleFile(Origin, Destination):
         return [listing[path] for path in paths] if SUCCESS in listing else []
 
     def _table_listing(self) -> dict[str, Stamp]:
-        """List a folder's files, unless it is only a piece of a table whose log lies further up."""
+        """List a folder's files. Refuse a subfolder of a table, such as Delta, whose log is further up."""
         if listing := self._listing():
             refuse_inside_a_table(self._full_path(), False, self._names_in)
         return listing
@@ -181,7 +181,7 @@ class SingleFile(Origin, Destination):
 
 
 def _zipped(parts: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
-    """Stream the parts as a zip archive with no dates or compression, so that its bytes repeat."""
+    """Stream the parts as a zip archive with no dates or compression, so that its hash is reproducible."""
     sink = Outlet()
     with zipfile.ZipFile(sink, "w") as archive:
         archive.writestr(zipfile.ZipInfo(SUCCESS), b"")

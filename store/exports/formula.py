@@ -34,7 +34,7 @@ class Ranges(NamedTuple):
 
     @property
     def gap(self) -> int:
-        """The bin of a missing value, which is the median's bin if training learned nothing about gaps."""
+        """The bin for missing values: their own if the model has one, or else the median's."""
         feature, cuts = self.feature, self.cuts
         return (
             cuts.shape.size - 1 if feature.flags_missing else int(np.searchsorted(cuts.edges, feature.fill))
@@ -48,7 +48,11 @@ class Ranges(NamedTuple):
 
 
 class Line(NamedTuple):
-    """A numeric column that adds `slopes[i] * (x - starts[i]) + heights[i]`, where i knots are below x."""
+    """A piecewise-linear term for one numeric column.
+
+    A value x adds `slopes[i] * (x - starts[i]) + heights[i]` to the margin, where i is the number of knots
+    below x. A missing value adds `of_a_gap`.
+    """
 
     input: NumberInput
     knots: Floats
@@ -106,9 +110,9 @@ class Formula:
         return [each if isinstance(each, CategoryInput) else each.input for each in (*self.cut, *self.lines)]
 
     def log_odds(self) -> tuple[float, float, list[tuple[float, float]]]:
-        """Return the risky label's log odds as a function of the margin: an offset, a slope and the bends.
+        """Return the calibration from margin to the positive class's log odds: (offset, slope, bends).
 
-        Each bend is a margin, and the amount by which the slope grows from there on.
+        The function is piecewise linear. Each bend is a knot's margin and the change in slope at that knot.
         """
         calibration = self.card.policy.calibration
         assert calibration is not None

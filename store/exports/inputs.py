@@ -25,7 +25,7 @@ from svmq.store.formats.cells.cells import LETTERED_GAPS, MISSING_FIGURES, MISSI
 PLAIN_NUMBER = "^[-+]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)(?:[eE][-+]?[0-2]?[0-9][0-9]?)?$"
 _WIDEST_PADDING, _MOST_ADDED_ZEROS = 6, 4
 _DECIMAL = re.compile(r"-?\d+(\.\d+)?")
-# An export carries a word as a multiple of this number, which no amount comes near.
+# Exports encode a numeric column's special words as multiples of this number, far above any real value.
 _WORD_UNIT = 1e300
 
 
@@ -100,7 +100,7 @@ def _in_any_case(texts: Sequence[str]) -> list[str]:
 
 
 def _padded(code: str, width: int) -> Iterable[str]:
-    """Yield a numeric code's padded spellings: text may add leading zeros, and a decimal trailing ones."""
+    """Yield the zero-padded spellings of a numeric code, such as "007" and "7.00" for "7"."""
     decimal = code if "." in code else f"{code}."
     yield from (decimal + "0" * zeros for zeros in range(1, _MOST_ADDED_ZEROS + 1))
     if code.isdecimal():

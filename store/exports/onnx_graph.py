@@ -1,4 +1,4 @@
-"""A model as an ONNX graph, with one input for each column: doubles with NaN for a gap, or strings."""
+"""Exporting a model as an ONNX graph. Each column is one input: strings, or doubles with NaN for missing."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -49,7 +49,7 @@ class _Graph:
     def count_below(self, edges: Any, values: str) -> str:
         """Count the `edges` that lie below each value."""
         last = self.constant([1], np.int64)
-        # An edge that nothing passes keeps the list from being empty.
+        # Append infinity, which no value exceeds, so that the list of edges is never empty.
         passed = self.op("Greater", self.op("Unsqueeze", values, last), self.constant([*edges, np.inf]))
         return self.op("ReduceSum", self.op("Cast", passed, to=TensorProto.INT64), last, keepdims=0)
 
@@ -71,7 +71,11 @@ class _Graph:
         return self.op("LabelEncoder", texts, domain="ai.onnx.ml", default_int64=otherwise, **table)
 
     def trimmed(self, texts: str) -> str:
-        """Trim each text by splitting it. That gives no piece if every text is empty, so one is added."""
+        """Trim spaces from each string with StringSplit.
+
+        If every string is empty, the split has no columns. The input is appended so that there is one to
+        pick.
+        """
         pieces, counts = self.name(f"v{len(self.nodes)}"), self.name(f"n{len(self.nodes)}")
         self.nodes.append(helper.make_node("StringSplit", [texts], [pieces, counts], maxsplit=0))
         whole = self.op("Unsqueeze", texts, self.constant([1], np.int64))
@@ -142,9 +146,10 @@ def _read(graph: _Graph, column: NumberInput | CategoryInput) -> str:
 
 
 def _widened(values: Sequence[float]) -> list[float]:
-    """Give what each number becomes by way of a 4-byte float, or NaN if svmq would not read it back.
+    """Round each number to float32 and back. Give NaN where svmq would not read that as the original.
 
-    A graph cannot see the type that a column had, but 999.989990234375 can only have been a 4-byte 999.99.
+    The graph receives doubles and cannot tell whether a column was float32. But 999.989990234375 can only be
+    a float32 999.99, so it must be treated as 999.99.
     """
     with np.errstate(over="ignore"):
         narrow = np.array(values, np.float32)

@@ -44,7 +44,7 @@ def by_halving(value: str, edges: Sequence[str], answers: Sequence[str]) -> str:
 
 
 class Database(ABC):
-    # This clause keeps a step from being merged into the next, which would work each value out many times.
+    # An optimisation fence: it stops the planner from inlining a CTE and recomputing each value many times.
     fence: ClassVar[str]
     infinity: ClassVar[str]
     # These `WHEN` clauses read each type of number as svmq does. A 4-byte 999.99 is 999.99, for example.
@@ -56,7 +56,7 @@ class Database(ABC):
         return "'" + text.replace("'", "''") + "'"
 
     def other_cases(self, texts: Sequence[str]) -> dict[str, str]:
-        """Map the letters that `lowered` can change to what svmq folds them to."""
+        """Map each capital letter that `lowered` must convert to its case-folded form, as svmq folds it."""
         letters = sorted({*ascii_uppercase, *"".join(texts)})
         return {each: folded for each in letters if len(folded := each.casefold()) == 1 and folded != each}
 
@@ -179,7 +179,7 @@ class DuckDB(Database):
     )
 
     def code_of(self, text: str, codes: Mapping[str, int]) -> str:
-        """Use a subquery only for many texts, where the hash join that the planner makes of it pays."""
+        """Search a list for a few texts. For many, use a subquery, which becomes a faster hash join."""
         if len(codes) <= _FEW_TEXTS:
             place = f"LIST_POSITION([{','.join(map(self.quoted, codes))}], {text})"
             return self.element(list(codes.values()), f"{place} - 1")
@@ -216,10 +216,10 @@ class SQLite(Database):
         return f"LOWER({text})"
 
     def code_of(self, text: str, codes: Mapping[str, int]) -> str:
-        """Find a short list by binary search, and then find the text in that list.
+        """Binary-search for a group of texts, and then find the text within that group with INSTR.
 
-        In a list, each code is followed by its text between an A and a Z. The text was lowered, so it holds
-        no capital. A constant for each text would take minutes to prepare.
+        A group is one string of `<code>A<text>Z` entries. The texts are lower case, so A and Z are safe
+        delimiters. With a separate constant for each text, SQLite would take minutes to prepare the query.
         """
         keys, width = sorted(codes), len(str(max(codes.values())))
         groups = [keys[at : at + _FEW_TEXTS] for at in range(0, len(keys), _FEW_TEXTS)]
@@ -235,7 +235,7 @@ class SQLite(Database):
         return f"TRIM({text}, CHAR({','.join(map(str, _PADDING))}))"
 
     def parsed(self, text: str) -> str:
-        """A comparison turns text into a number only if all of it is one, whereas a cast takes its start."""
+        """Check the text with a comparison first, since CAST alone would read "12abc" as 12."""
         return f"CASE WHEN CAST({text} AS NUMERIC) = {text} THEN CAST({text} AS REAL) END"
 
     def element(self, values: Sequence[int], place: str) -> str:

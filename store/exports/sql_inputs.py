@@ -29,7 +29,7 @@ class Reading(NamedTuple):
 
 
 def reading_of(database: Database, column: NumberInput | CategoryInput, alias: str) -> Reading:
-    # The table is named, since SQLite takes an unknown bare name for text.
+    # Qualify the column, or SQLite would treat an unknown quoted name as a string literal.
     source = f"t.{quoted_name(column.feature.name)}"
     if isinstance(column, CategoryInput):
         return _category(database, column, source, alias)
@@ -88,7 +88,8 @@ def _category(database: Database, column: CategoryInput, source: str, alias: str
     folded, fold = _folding(database, database.trimmed(f"COALESCE({text}, '')"), column.texts)
     codes, unpadded = _by_key(column.texts, fold), alias
     shorter = _by_key(codes, _unpadded)
-    # Padding may matter, as it does to models of release 0.1.0, and where 0 marks a gap but 00 is a level.
+    # Strip zero padding only if that changes no category. Padding matters to models of release 0.1.0, and
+    # where "0" marks a missing value but "00" is a category.
     if column.feature.ignores_padding and all(shorter[_unpadded(key)] == code for key, code in codes.items()):
         codes, unpadded = shorter, _unpadded_in_sql(alias) if shorter != codes else alias
     unseen = column.feature.unseen_code

@@ -1,4 +1,4 @@
-"""The files that hold the table of a folder or an archive."""
+"""Finding the data files (parts) that make up the table in a folder or an archive."""
 
 from collections.abc import Collection, Iterable, Iterator
 from importlib.util import find_spec

@@ -44,7 +44,7 @@ def unpack_table(data: bytes, wanted: Container[int] | None = None) -> pa.Table:
 
 
 def _packed(column: pa.ChunkedArray) -> pa.Array:
-    # Joining runs also cuts off what lies outside a slice of them.
+    # For a run-end encoded column, concat_arrays also drops the runs that lie outside its slice.
     values = (
         pa.concat_arrays(column.chunks) if pa.types.is_run_end_encoded(column.type) else single_array(column)
     )

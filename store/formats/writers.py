@@ -23,7 +23,7 @@ from svmq.store.formats.buffers import (
 from svmq.store.formats.streams import Outlet
 from svmq.store.formats.threads import in_threads
 
-# A file of fewer rows does not wait for Numba to load.
+# Only full pieces are formatted with Numba, so a smaller file avoids the cost of loading it.
 _ROWS_PER_PIECE = 40_000
 _ROWS_PER_ROW_GROUP = 131_072
 
@@ -149,7 +149,8 @@ def _parquet(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[bytes]:
     texts = [field.name for field in schema if field.type == pa.string()]
     with pq.ParquetWriter(sink, schema.remove_metadata(), use_dictionary=texts) as writer:
         for group in _pieces(tables, _ROWS_PER_ROW_GROUP):
-            # Pages end where chunks do, so the chunks of the parts must not show through.
+            # Parquet pages end at Arrow chunk boundaries. Merge the chunks, so that the bytes do not depend
+            # on how the rows were sharded.
             writer.write_table(group.combine_chunks())
             yield sink.take()
     yield sink.take()

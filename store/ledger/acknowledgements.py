@@ -1,4 +1,4 @@
-"""The troubles that someone has seen and accepted."""
+"""Recording which problems on the dashboard someone has acknowledged."""
 
 from collections.abc import Collection
 

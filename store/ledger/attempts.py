@@ -29,8 +29,8 @@ from svmq.store.registry.versions import register_version
 BACKOFF_FACTOR = 3
 MAX_BACKOFF_SECONDS = 600
 
-# Every task runs these, and building a statement costs more than running it. Those that name no values
-# take them from their parameters.
+# These statements are built once, as every task runs them and building costs more than running. Those with no
+# `.values()` take their columns from the parameters passed to `execute`.
 _CLAIM = (
     update(Task)
     .where(Task.id == bindparam("task"), Task.state == TaskState.SENT, Task.worker == bindparam("claimant"))
@@ -116,7 +116,7 @@ def renew(session: Session, task: Task, lease_seconds: float, progress: Json | N
 
 
 def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings, *only_if: Any) -> bool:
-    """Record an attempt's outcome, unless the task has moved on without it."""
+    """Record an attempt's outcome. Return False if it no longer holds the task, or `only_if` fails."""
     connection, ours = session.connection(), {"task": task.id, "held": task.token}
     job = connection.execute(_LOCK_JOB, {"job": task.job_id}).one()
     ending, changes = _next_state(task, outcome, settings, job.now)
@@ -148,7 +148,8 @@ def conclude(session: Session, task: Task, outcome: Outcome, settings: Settings,
             session.execute(not_asked_yet.values(state=TaskState.READY, not_before=job.now))
             jobs.settle(session, task.job_id)
         case _:
-            # A task that already has a result ran again to mend it, and added its stage the first time.
+            # A task that already has a result was rerun to rebuild a damaged output. Its first run added the
+            # next stage, so do not add it again.
             if isinstance(outcome, Done) and outcome.next_stage is not None and task.result is None:
                 # The stage goes ahead of later jobs' tasks, so that jobs finish in the order of arrival.
                 jobs.add_stage(session, task.job_id, job.lane, job.priority - 1, outcome.next_stage)

@@ -1,6 +1,6 @@
 """The record of each scheduled job's scores, from the job's submission until they arrive or are given up.
 
-Whoever changes several of a run, its job and its delivery locks them in that order.
+To avoid deadlocks, always lock in this order: the run, then its job, then its delivery.
 """
 
 from collections.abc import Collection
@@ -67,14 +67,14 @@ def claim_due(session: Session, most: int, lease_seconds: float) -> list[Deliver
 def rival_slots(session: Session, delivery: Delivery) -> list[float]:
     """List the slots of the other deliveries to the same output that some scheduler has claimed just now.
 
-    A claim is committed before this is asked, so of two that overlap at least one sees the other.
+    Each scheduler commits its claim before calling this, so if two overlap, at least one sees the other.
     """
     busy = select(Delivery.slot).filter_by(output=delivery.output, claimed=True)
     return list(session.scalars(busy.where(Delivery.not_before > Now(), Delivery.id != delivery.id)))
 
 
 def record_arrival(session: Session, delivery: Delivery) -> None:
-    """Mark a delivery as delivered, even if its turn was lost, because the scores are there all the same."""
+    """Mark a delivery as delivered, even if its lease was lost, because the scores did arrive."""
     arrived = {"state": DeliveryState.DELIVERED, "error": None, "ended_at": Now()}
     first_time = (Delivery.id == delivery.id, Delivery.state != DeliveryState.DELIVERED)
     session.execute(update(Delivery).where(*first_time).values(arrived | leases.ending_turn(Delivery)))

@@ -8,7 +8,8 @@ from svmq.store.db.tables import Heartbeat
 from svmq.wire.releases import SERIES
 
 DISPATCH = "dispatch"
-# The database refuses this duty under any other release's name, so an old scheduler takes no slot.
+# The name includes the release series. The database refuses a heartbeat for this duty from any other series,
+# so an outdated scheduler cannot start scheduled runs.
 SCHEDULES = f"schedules {SERIES}"
 SILENT_SECONDS = 15
 

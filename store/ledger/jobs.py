@@ -1,6 +1,6 @@
-"""A job's life in the ledger.
+"""Creating jobs and changing their state in the ledger.
 
-Whoever changes a job's state locks its row first and its tasks second, so no two writers can deadlock.
+Code that changes a job's state locks the job's row first and its tasks second, so writers cannot deadlock.
 """
 
 from collections.abc import Sequence
@@ -74,10 +74,10 @@ def any_task_in(states: Sequence[TaskState]) -> ColumnElement[bool]:
 
 
 def settle(session: Session, job_id: str) -> None:
-    """Once a locked job has nothing left to run, wake a waiting task or, with dead letters, fail it.
+    """Advance a locked job that has no active tasks: fail it if a task failed, or else ready a waiting task.
 
-    Several tasks wait at once only after one has found a damaged result. The oldest then goes first,
-    because a task reads only the results of older ones.
+    Several tasks wait at once only after one has found a damaged result. The oldest then goes first, because
+    a task reads only the results of older ones.
     """
     if has_tasks(session, job_id, ACTIVE_TASK):
         return
@@ -106,7 +106,11 @@ def hold_if_withdrawn(session: Session, job: Job) -> bool:
 
 
 def withdrawal_hold(session: Session, job: Job) -> str | None:
-    """Say why a job must not publish, if its version is withdrawn and nobody meant to use it even so."""
+    """Return the reason to hold a job whose version a rollback has withdrawn, or None if it may publish.
+
+    The job may still publish if someone chose that version after the rollback, either by naming its number in
+    an unscheduled job or by releasing the job with --force.
+    """
     if job.result is None or (rollback := _withdrawal(session, job)) is None:
         return None
     result = ScoringResult.model_validate(job.result)
@@ -193,7 +197,7 @@ def release_job(session: Session, job_id: str, actor: str, reason: str, force: b
 
 
 def keep_receipt(job: Job, receipt: Receipt) -> None:
-    """Record what became of a locked job's scores in its caller's hands."""
+    """Record the caller's report of whether it wrote a job's scores to their output. Lock the job first."""
     if job.kind != SCORING or job.state != JobState.SUCCEEDED:
         raise ConflictError(f"Job {job.id} has published no scores, so none can have been written.")
     if job.receipt is None or receipt.overrules(Receipt.model_validate(job.receipt), job.spec.get("output")):

@@ -1,4 +1,4 @@
-"""Finding jobs, and what is shown beside them."""
+"""Queries that list jobs and the names of their input files."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,10 @@ WITHOUT_DOCUMENTS = (defer(Job.plan), defer(Job.result), defer(Job.spec))
 def list_jobs(
     session: Session, limit: int, after: str | None = None, **wanted: str | int | None
 ) -> Part[Job]:
-    """List jobs, newest first, filtered by `state`, `kind`, `model` or `version`. Documents load lazily."""
+    """List jobs, newest first, filtered by `state`, `kind`, `model` or `version`.
+
+    The large JSON columns (plan, result and spec) are loaded only when accessed.
+    """
     given = {name: value for name, value in wanted.items() if value}
     query = select(Job).filter_by(**given).options(*WITHOUT_DOCUMENTS)
     return fetch_part(session, newest_first(query, Job, after), limit)

@@ -1,4 +1,4 @@
-"""What a task can hand to the ledger when it ends."""
+"""The outcomes that a task can report to the ledger when an attempt ends."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class Done:
 
 @dataclass(frozen=True)
 class Paused:
-    """The task made progress and continues in a new run. That is not a retry."""
+    """The task saved a checkpoint and continues in a new attempt, which does not count as a retry."""
 
     checkpoint: StoredFile
 
@@ -89,7 +89,7 @@ class HandedBack:
 
 @dataclass(frozen=True)
 class Restarted:
-    """The task was another release's, so its job was planned again. The `stage` replaces all its tasks."""
+    """Another svmq release planned the job, so it was planned again. `stage` replaces all its tasks."""
 
     stage: Stage
     replanned: Replanned
@@ -97,7 +97,10 @@ class Restarted:
 
 @dataclass(frozen=True)
 class SetAside:
-    """The task was another release's, and its job cannot start again while it has dead letters."""
+    """Another svmq release planned the job, so the task is cancelled.
+
+    The job cannot be planned again while it has dead letters. Replaying them restarts it.
+    """
 
 
 Outcome: TypeAlias = Done | Paused | Redo | JobDone | JobRefused | Failed | HandedBack | Restarted | SetAside

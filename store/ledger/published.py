@@ -1,7 +1,8 @@
-"""Which scores were published, and which of those are decisions.
+"""The SQL conditions and queries that define which scores were published, and which are decisions.
 
-Scores that a caller asked for are `PUBLISHED` once their job has succeeded. A schedule's are once they have
-reached its output, or may have. A shadow's never are. Audits and pruning go by this.
+Scores that a caller asked for are `PUBLISHED` once their job has succeeded. Scheduled scores are published
+once they have reached the schedule's output, or may have. Shadow scores are never published. Audits and
+pruning use this definition.
 
 Published scores are a `DECISION` unless their job was a trial, or a rerun of their slot has replaced them.
 Back-tests, monitoring and rollbacks count decisions only.
@@ -41,7 +42,7 @@ AWAITING_DELIVERY = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVER
 
 
 def is_trial(session: Session, spec: ScoreSpec, model: str, version: int) -> bool:
-    """Say whether a run that is submitted now is a trial. By default, all are but the champion's."""
+    """Say whether a scoring job submitted now is a trial. By default it is, unless it uses the champion."""
     if spec.decision or spec.trial is not None:
         return bool(spec.trial)
     if spec.model in (model, f"{model}@{CHAMPION}"):  # A promotion may have come since it was resolved.
@@ -99,7 +100,7 @@ def runs_to_backtest(session: Session, model: str, version: int | None) -> list[
     """List a model's decisions, or one version's decisions and trials, including those that were pruned."""
     counted = DECISION
     if version is not None:
-        # A shadow counts as long as the night that it shadowed does.
+        # A shadow job counts only while the job that it shadowed, on the same input, is a decision.
         decided_inputs = select(Job.dataset_id).where(DECISION).correlate(None)
         shadows = Job.shadow & _SUCCEEDED & Job.dataset_id.in_(decided_inputs)
         counted = (Job.version == version) & (DECISION | (PUBLISHED & Job.trial) | shadows)
@@ -122,7 +123,10 @@ def runs_pending_with(session: Session, model: str, version: int | None) -> list
 
 
 def watched_runs(session: Session, model: str, most: int) -> list[Job]:
-    """List the last runs whose drift matters, newest first: decisions that are out, on their way or held."""
+    """List the latest runs to monitor for drift, newest first.
+
+    These are published decisions, and non-trial runs that are held or await a delivery that has not failed.
+    """
     about_to_be = _SUCCEEDED & _ITS_DELIVERY.where(_its.state.in_(OPEN_DELIVERY), _its.error.is_(None))
     watched = DECISION | about_to_be | (DECIDING & (Job.state == JobState.HELD))
     newest = select(Job).filter_by(model=model).where(watched).order_by(Job.created_at.desc())
@@ -130,7 +134,7 @@ def watched_runs(session: Session, model: str, most: int) -> list[Job]:
 
 
 def last_published_input(session: Session, run: Run, or_own: bool = False) -> Dataset | None:
-    """Find the input of the last slot that published before this run's, or with `or_own` up to it.
+    """Return the input of the latest published slot before this run's. `or_own` includes the run's own slot.
 
     The slots of an earlier schedule of the same name count too.
     """

@@ -19,7 +19,7 @@ LAST_SCORING_STEP = "total"
 
 @dataclass
 class Tallies:
-    """Sums over what ended in some span of time. Two spans' tallies add up."""
+    """Totals for the attempts that ended in one time interval. Add two tallies to combine their intervals."""
 
     # The key is the step, and the number of DURATION_BOUNDS that the attempt's duration exceeds.
     attempts: Counter[tuple[str, int]] = field(default_factory=Counter)

@@ -20,7 +20,7 @@ ACCEPTING = (Worker.accepting, ALIVE)
 
 @dataclass(frozen=True)
 class Identity:
-    """Who a worker is. A private one belongs to a command, and serves only the jobs that it waits for."""
+    """A worker's name and capacity. A private worker belongs to one command and runs only its jobs."""
 
     name: str
     concurrency: int
@@ -29,7 +29,10 @@ class Identity:
 
 
 def announce(session: Session, identity: Identity, lease_seconds: float, accepting: bool = True) -> None:
-    """Record that a worker is alive. A trigger keeps it from accepting unless its release is the schema's."""
+    """Record a worker's heartbeat.
+
+    A database trigger stops the worker from accepting tasks unless its release matches the database schema.
+    """
     alive_until = Now() + lease_seconds
     session.merge(Worker(**vars(identity), release=RELEASE, accepting=accepting, alive_until=alive_until))
     if not accepting:

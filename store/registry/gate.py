@@ -14,10 +14,11 @@ from svmq.store.registry import versions
 
 
 def judge(session: Session, ref: str, evaluation_id: str, min_gain: float, max_shift: float) -> str:
-    """Require that an evaluation shows this version fit to take over from today's champion.
+    """Check that an evaluation job shows this version to be good enough to replace the current champion.
 
-    Returns the finding in words. Raises HeldError if the version fails the gate, and ConflictError if the job
-    is no such evaluation. A caller that will act on the finding must lock the model first.
+    Returns a text summary of the comparison. Raises HeldError if the version fails the gate, and
+    ConflictError if the job is not a finished evaluation of it against the champion. A caller that will act
+    on the result must lock the model first.
     """
     name = versions.model_name(ref)
     version, champion = versions.resolve(session, ref), versions.resolve(session, name)

@@ -1,4 +1,4 @@
-"""What speaks against moving an alias. Pages show it beforehand, and the moves themselves check it."""
+"""Safety checks for moving an alias. The dashboard shows them in advance, and the move runs them again."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from svmq.store.registry.versions import CHAMPION, FALLBACK, other_aliases, reso
 
 
 def objections(session: Session, version: ModelVersion, alias: str, as_canary: bool = False) -> list[str]:
-    """List every objection to giving a version this alias, so that --force overrules none unseen."""
+    """List all objections to giving a version this alias, so the user sees each one before using --force."""
     stands_in, found = as_canary or alias == FALLBACK, []
     if version.version in withdrawals(session, version.model):
         found.append("it was withdrawn by a rollback")

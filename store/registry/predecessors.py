@@ -38,7 +38,7 @@ def compare_with_champion(session: Session, name: str, card: ModelCard) -> Diffe
 
 
 def declared_of(session: Session, version: ModelVersion) -> Declared:
-    """Return what the user declared. A card of format 1 lacks it, so it then comes from the job's spec."""
+    """Return the options that the user declared, from the card or, if it is of format 1, the job's spec."""
     asked = session.get_one(Job, version.job_id).spec if version.job_id else {}
     return ModelCard.model_validate(version.card).declared or Declared.among(asked)
 

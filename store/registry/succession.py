@@ -7,7 +7,7 @@ from svmq.store.db.tables import AliasChange
 
 CHAMPION = "champion"
 ROLLBACK = "rollback"
-# A version loses the alias, and no other gets it. The change names it as `version` and `previous_version`.
+# This action deletes an alias. Its history row has the old holder as both `version` and `previous_version`.
 REMOVE = "remove"
 
 

@@ -14,12 +14,12 @@ from svmq.core.records import Record
 from svmq.store.db.database import now, upsert
 from svmq.store.db.tables import Traffic
 
-# Each step of latency is a fifth longer than the one before.
+# Latency buckets grow geometrically: each upper bound is 20% above the one before.
 LATENCY_RATIO = 1.2
 
 
 class Bin(NamedTuple):
-    """Requests are counted by version and by step of latency, as in a histogram."""
+    """The key under which requests are counted: a model version and a bucket of the latency histogram."""
 
     model: str
     version: int

@@ -46,7 +46,7 @@ class Registered(Record):
 
 
 def register_version(session: Session, new: NewVersion, actor: str, job_id: str | None) -> Registered:
-    """Add a model's next version. It becomes champion only if there is none and nothing speaks against it."""
+    """Add a model's next version. It becomes champion only if there is none and `card.doubts()` is empty."""
     session.execute(upsert(session, RegisteredModel).values(name=new.model).on_conflict_do_nothing())
     lock_model(session, new.model)
     latest = session.scalar(select(func.max(ModelVersion.version)).where(ModelVersion.model == new.model))

@@ -1,4 +1,4 @@
-"""Settling, from some of a file's rows, whether its weights count loans."""
+"""Detecting from a sample whether a file is aggregated, with weights that count loans (frequency weights)."""
 
 from collections.abc import Collection
 
@@ -10,7 +10,7 @@ from svmq.core.data.names import words_of
 from svmq.core.training.survey import Counted
 from svmq.store.formats.cells.cells import Cells
 
-# Totals of money for each profile and label can look exactly like counts.
+# Sums of money in an aggregated table can look exactly like counts, so the column's name is checked too.
 _MONEY_WORDS = frozenset(
     {
         "amount",
@@ -25,13 +25,13 @@ _MONEY_WORDS = frozenset(
         "principal",
     }
 )
-# A left-out column that differs in more of the rows is an id or a total, and they were not grouped by it.
+# A non-feature column with a higher share of distinct values is an id or a total, not a grouping key.
 _MOST_DISTINCT_SHARE = 0.75
 _MOST_BANDS = 50
 
 
 def find_counts(cells: Cells, target: str, weight: str | None, features: Collection[str]) -> Counted | None:
-    """Return None if there are no weights, or if each row is a single loan that has a weight."""
+    """Describe how the weights count loans. Return None if there are no weights or each row is one loan."""
     if weight is None or cells.layout.format == "libsvm":
         return None
     weights, labels = cells.without_own_markers().numbers(weight)[0].values, cells.labels(target).codes
@@ -54,12 +54,15 @@ def find_counts(cells: Cells, target: str, weight: str | None, features: Collect
 
 
 def _is_a_grid(cells: Cells, features: Collection[str], profiles: int) -> bool:
-    """A grouped table repeats each feature's values, where single loans have amounts of their own."""
+    """Say whether all features have few distinct values, which suggests aggregated rows, not loans."""
     return all(len(cells.spellings(name)[0]) <= max(_MOST_BANDS, profiles / 10) for name in features)
 
 
 def _profiles(cells: Cells, columns: list[str], features: set[str], rows: Ints) -> Ints:
-    """Columns that the model leaves out count too, since a table may be grouped by month as well."""
+    """Give each row a profile number, shared by the rows that agree in every likely grouping column.
+
+    Columns that the model leaves out count too, since a table may also be grouped by month, for example.
+    """
     profiles = np.zeros(len(rows), np.int64)
     for name in columns:
         spellings, picks = cells.spellings(name)

@@ -13,10 +13,10 @@ _UUID_DIGITS = 32
 
 
 def id_keys(ids: pa.Array) -> pa.Array:
-    """Give what two spellings of one id share.
+    """Normalise ids, so that different spellings of one id compare equal.
 
-    An id is text, so 007 is not 7 and a1 is not A1. But 7.0 is 7, as a column of numbers with a gap is often
-    saved so, and a UUID is the same in either letter case.
+    An id is text, so 007 is not 7 and a1 is not A1. But 7.0 is 7, because an integer column with a missing
+    value is often saved as floats, and a UUID is the same in either letter case.
     """
     if b".0" in joined_bytes(ids):
         ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
@@ -32,7 +32,7 @@ def hash_ids(ids: pa.Array) -> Array:
 
 
 def sum_row_hashes(rows: pa.Table) -> Array:
-    """Give a checksum of two numbers. It ignores the rows' order, and adds up over pieces of a table."""
+    """Return a table's checksum as two uint64s. Row order is ignored, and the checksums of pieces add up."""
     state = np.zeros(len(rows), np.uint64)
     for column in rows.columns:
         state = (state ^ _hash_texts(cell_texts(single_array(column)))) * np.uint64(0x94D049BB133111EB)

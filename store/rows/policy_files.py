@@ -22,7 +22,7 @@ from svmq.store.rows.remarks import Remarks
 MOST_BYTES = 3_000_000
 # Either file may have a column of this name, which svmq does not read.
 _FOR_PEOPLE = "note"
-# The other options of reading describe the layout of the data, which these files need not share.
+# Only these read options apply here. The others describe the data file's layout, which may be different.
 _SHARED_OPTIONS = {"encoding", "separator", "decimal", "sheet"}
 
 
@@ -110,7 +110,7 @@ def _grades(remarks: Remarks) -> list[Json]:
 
 def _reason_codes(remarks: Remarks) -> list[Json]:
     cells = remarks.cells
-    # These are the data's own headers, and one of those may well be called "missing".
+    # Read these without missing-value markers: they are column names, and one may well be called "missing".
     columns = {"column": cells.text("column").to_pylist()}
     remarks.reject(np.array([not name for name in columns["column"]]), 'column "column" is empty')
     columns |= {name: _filled(remarks, name) for name in ("code", "text")}
@@ -121,7 +121,7 @@ def _reason_codes(remarks: Remarks) -> list[Json]:
             _texts(cells, "missing_code"),
             cells.text("missing_code").to_pylist(),
         )
-        # Beside a missing_text, a word such as NA or MISSING is its code and not a gap.
+        # In a row that has a missing_text, a code such as NA or MISSING is literal, not a missing value.
         for at in np.flatnonzero([bool(text) for text in columns.get("missing_text", ())]).tolist():
             columns["missing_code"][at] = written[at]
     rows = zip(*columns.values(), strict=True)
@@ -129,7 +129,7 @@ def _reason_codes(remarks: Remarks) -> list[Json]:
 
 
 def _texts(cells: Cells, column: str) -> list[str]:
-    """Give each cell's text, or an empty one where it has any of the usual markers of a gap."""
+    """Return each cell's text, or "" if the cell holds one of the usual missing-value markers."""
     gaps = (cells.categories(column).codes < 0).tolist()
     return ["" if gap else text for text, gap in zip(cells.text(column).to_pylist(), gaps, strict=True)]
 

@@ -1,4 +1,4 @@
-"""What is wrong, or worth knowing, about single rows."""
+"""Collecting the errors and warnings about individual rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Hashes of a sample of a book's ids and of their rows, from which its repeats are counted."""
+"""Counting duplicate ids and duplicate rows in a scoring input, from the hashes of a sample."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The rows of an online request, as the cells that a file would have given."""
+"""Converting the JSON rows of an online request into `Cells`, so they are scored like a file's rows."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -94,7 +94,7 @@ def as_cells(rows: Sequence[Row], card: ModelCard) -> Cells:
 
 
 def _align_sparse(record: Mapping[str, Any]) -> Row:
-    """The keys are LIBSVM indices, and an absent one is zero."""
+    """Convert a record for a sparse model. Its keys are LIBSVM indices, and an absent index means zero."""
     pairs = {}
     for key, value in record.items():
         if key == "id":

@@ -16,14 +16,15 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
 
-# A pooled category reads the same as a new one, or a caller could ask whether one customer had it.
+# Rare and unseen categories get the same warning. Otherwise a caller could test whether a single customer in
+# the training data had a given value.
 _UNSEEN = "was not seen in training, or was too rare to learn"
 _FAR_OUTSIDE = "the value is far outside the training range"
 
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """`table` and `scores` cover every row, but mean something only where `accepted`."""
+    """The result of scoring. `table` and `scores` cover every row, but are valid only where `accepted`."""
 
     table: Table
     scores: Scores

@@ -1,4 +1,4 @@
-"""The outbox of alerts. One is written with the event that causes it, and sent until it arrives."""
+"""The transactional outbox of alerts: each is saved with the event that caused it, then sent with retries."""
 
 from collections.abc import Collection
 

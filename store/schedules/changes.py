@@ -1,4 +1,4 @@
-"""What a person changes afterwards: a schedule's options, or the course of one of its runs."""
+"""Changes made by hand: editing a schedule, and starting, repeating or cancelling one of its runs."""
 
 from itertools import takewhile
 
@@ -26,13 +26,13 @@ from svmq.store.schedules.timetable import (
 
 
 def edit_schedule(session: Session, settings: Settings, name: str, changes: Json, confined: bool) -> Schedule:
-    """Change a schedule's options. Runs that still wait follow them, and those with a job go on as before."""
+    """Change a schedule's options. Waiting runs use the new ones, and runs with a job are unaffected."""
     schedule = get_schedule(session, name, lock=True)
     open_due_slots(session, Schedule.name == name)
     old = ScheduleSpec.model_validate(schedule.spec)
     spec = old.changed(changes)
     if reaches_elsewhere := spec.reach != old.reach:
-        # As long as any place is one that a remote caller named, all must be allowed.
+        # While any path or URL set by a remote caller remains, all of them must be on the allowlist.
         schedule.confined = confined or (schedule.confined and bool(spec.places & old.places))
     first = next(spec.slots_after(now(session)))
     check_spec(session, settings, spec, schedule.confined and reaches_elsewhere, first)
@@ -80,7 +80,7 @@ def run_now(session: Session, name: str, actor: str) -> Run:
 
 
 def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
-    """Look for a slot's file afresh. Its published scores stand, and any unpublished ones are given up."""
+    """Make a run wait for its input again. Published scores stay; unpublished ones are abandoned."""
     schedule = get_schedule(session, name, lock=True)
     run = _lock_run(session, name, run_id)
     if run.state in (RunState.WAITING, RunState.RUNNING):
@@ -101,7 +101,7 @@ def run_again(session: Session, name: str, run_id: int, actor: str) -> Run:
 
 
 def cancel_run(session: Session, name: str, run_id: int, actor: str) -> Run:
-    """Stop waiting for a slot's file. What an earlier try of it published stands."""
+    """Cancel a run that is waiting for its input. Scores that the slot published earlier stay published."""
     run = _lock_run(session, get_schedule(session, name).name, run_id)
     if run.state != RunState.WAITING:
         advice = f": cancel its job, {run.job_id}" if run.state in (RunState.RUNNING, RunState.HELD) else ""

@@ -52,7 +52,7 @@ def unfulfilled_runs(session: Session) -> list[Run]:
 
 
 def marker_seen_before(session: Session, schedule: str, moment: float) -> str | None:
-    """Return what the marker held for the last run before this moment that found one."""
+    """Return the completion marker's content, as last seen by a run whose slot is before `moment`."""
     found = (
         select(Run.marker_seen).filter_by(schedule=schedule).where(Run.slot < moment, Run.marker_seen != "")
     )

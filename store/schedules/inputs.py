@@ -1,4 +1,4 @@
-"""Keeping watch on an input after it was taken, because a copy that had stalled may go on."""
+"""Polling a run's input for changes after it was read, in case a stalled upload resumes and adds rows."""
 
 from collections.abc import Collection
 
@@ -18,7 +18,7 @@ PAUSE_PER_SECOND_OF_AGE, LONGEST_PAUSE_SECONDS = 0.1, 900
 
 
 def begin_watch(session: Session, spec: ScheduleSpec, run: Run, seen: str | None) -> None:
-    """Start watching a run's input. Earlier runs stop watching it, since what it holds now is this run's."""
+    """Start watching a run's input. The schedule's earlier runs stop watching it, as it has newer data."""
     moment = now(session)
     session.execute(
         update(Run).where(_reads_the_same(spec, run), Run.schedule == run.schedule).values(watch_at=None)
@@ -46,9 +46,10 @@ def _reads_the_same(spec: ScheduleSpec, run: Run) -> ColumnElement[bool]:
 
 
 def claim_due(session: Session, most: int, busy: Collection[int]) -> list[tuple[Run, Schedule, Dataset]]:
-    """Claim the runs whose input is to be looked at now, each with the copy that it took.
+    """Claim the runs whose input is due for a check, each with the data set that was copied from that input.
 
-    `busy` are the runs whose last look has not ended. Looks grow rarer as a copy ages, to spare a warehouse.
+    `busy` has the ids of runs whose last check is still going. Checks become less frequent as the data set
+    ages, to limit the load on a data warehouse.
     """
     taken = (
         select(Run, Schedule, Dataset).join_from(Run, Schedule).join(Job, Job.id == Run.job_id).join(Dataset)
@@ -71,9 +72,10 @@ def put_off_look(session: Session, run: Run, seconds: float) -> None:
 
 
 def record_look(session: Session, spec: ScheduleSpec, run: Run, seen: str, changed: bool) -> None:
-    """Record a look at a run's input, unless its slot was run again meanwhile.
+    """Record a check of a run's input, unless its slot was run again meanwhile.
 
-    The first look that finds a change only clears `seen`. The next one raises the alert.
+    The first check that finds a change only clears `seen`. The next one raises the alert, unless a new run is
+    already waiting for that input.
     """
     watched = update(Run).filter_by(id=run.id, job_id=run.job_id).where(Run.watch_at.is_not(None))
     waiting_for_it = select(Run.id).where(_reads_the_same(spec, run), Run.state == RunState.WAITING).limit(1)

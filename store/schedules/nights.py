@@ -1,6 +1,6 @@
-"""Which jobs scored the same night, so that the scores of the latest replace those of the others.
+"""Finding the scheduled jobs that cover the same night, so that the latest one's scores replace the rest.
 
-A night is one slot with its reruns. On a day with at most one slot, runs started by hand belong to it too.
+A *night* is one slot with its reruns. On a day with at most one slot, it also includes runs started by hand.
 """
 
 from sqlalchemy import select, update
@@ -17,7 +17,8 @@ _TWO_DAYS_SECONDS = 2 * 86_400
 def deliveries_of_night(session: Session, spec: ScheduleSpec, run: Run) -> list[Delivery]:
     """List the deliveries of a run's night, oldest first.
 
-    Other slots of the day count only for an SQL table, since a file's manifest orders its writers.
+    Other slots of the same day count only if the output is an SQL table. For a file, its manifest decides
+    which job's scores are the latest.
     """
     same_night = Delivery.slot == run.slot
     if destination_at(run.output).accumulates and run.covers_its_day:
@@ -40,9 +41,9 @@ def jobs_to_replace(session: Session, spec: ScheduleSpec, run: Run) -> list[str]
 
 
 def earlier_jobs(session: Session, delivery: Delivery) -> list[str]:
-    """List the jobs whose scores a delivery replaces: those in its job's plan, and the slot's earlier ones.
+    """List the jobs whose scores a delivery replaces: those in its job's plan, and earlier jobs of its slot.
 
-    The slot's are looked up because a held or undelivered job of release 0.2.0 has no such list in its plan.
+    The slot is queried too because a held or undelivered job of release 0.2.0 has no such list in its plan.
     """
     planned = session.scalar(select(Job.plan["replaces"]).filter_by(id=delivery.job_id)) or []
     earlier = select(Delivery.job_id).where(

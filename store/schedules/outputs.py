@@ -36,7 +36,7 @@ def _share_an_output(ours: ScheduleSpec, theirs: ScheduleSpec, moment: float) ->
     one, other = place_at(ours.output).identity(), place_at(theirs.output).identity()
     if not _could_match(one, other):
         return False
-    # Two may take turns with the very same pattern, as on weekdays and at weekends.
+    # Two schedules may share one pattern if they run on different days, such as weekdays and weekends.
     times = _slots if one == other else _slots_and_days
     written = {ours.path(one, time) for time in times(ours, moment)}
     return any(theirs.path(other, time) in written for time in times(theirs, moment))

@@ -97,9 +97,9 @@ def receiving(store: Store, name: str) -> AbstractContextManager[Received]:
 def add_dataset(
     store: Store, snapshot: Snapshot, options: ReadOptions, actor: str, limit: RowLimit | None = None
 ) -> Dataset:
-    """Read the rows through, in flat memory. Sending the same file again also repairs its chunks.
+    """Read a file in constant memory and store it as a data set. Sending it again repairs damaged chunks.
 
-    They wait in a temporary file until all are read, so a file that is refused leaves nothing stored.
+    Chunks are spooled to a temporary file until all rows are read, so a refused file leaves nothing stored.
     """
     store.mark_storage()
     ends, sizes = [0], []
@@ -136,7 +136,10 @@ def add_dataset(
 
 
 def no_file(actor: str) -> Dataset:
-    """Make the input of a job that needs none. It counts as pruned, so it is never listed or reused."""
+    """Make a placeholder data set for a job with no input.
+
+    It is marked as pruned, so it is never listed or reused.
+    """
     layout = Layout(format="csv", columns=()).model_dump(mode="json")
     return Dataset(
         id=new_id(),
@@ -177,7 +180,11 @@ def is_usable(session: Session, dataset_id: str, caller: Caller) -> bool:
 
 
 def _usable_by(caller: Caller) -> Select[Dataset]:
-    """Scoring can copy any column out, so a key that may only score is kept to the files that it sent."""
+    """Select the data sets that a caller may use.
+
+    A scoring job can copy any input column to its output, so a key without the train role may use only the
+    files that it uploaded.
+    """
     kept = select(Dataset).filter_by(pruned_at=None)
     return kept if caller.role.includes(Role.TRAIN) else kept.filter_by(uploaded_by=caller.name)
 

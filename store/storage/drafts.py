@@ -21,7 +21,7 @@ class Draft:
     def put_in_place(self, name: str) -> None:
         self.file.flush()
         os.fsync(self.file.fileno())
-        if self.unnamed:  # A link cannot replace a file, so it takes its own name first.
+        if self.unnamed:  # link() cannot overwrite, so link to the temporary name and then rename.
             os.link(f"/proc/self/fd/{self.file.fileno()}", self.name, dst_dir_fd=self.folder)
         os.replace(self.name, name, src_dir_fd=self.folder, dst_dir_fd=self.folder)
         os.fsync(self.folder)
@@ -38,7 +38,7 @@ def opened_folder(path: Path | str, within: int | None = None) -> Iterator[int]:
 
 @contextmanager
 def drafting(folder: int, name: str, mode: int = 0o666) -> Iterator[Draft]:
-    """Open a draft. Where the system allows, it has no name yet, so even kill -9 leaves nothing behind."""
+    """Open a temporary file. Where O_TMPFILE is supported it has no name, so even kill -9 leaves nothing."""
     try:
         descriptor, unnamed = os.open(".", os.O_TMPFILE | os.O_WRONLY, mode, dir_fd=folder), True
     except (AttributeError, OSError):

@@ -49,7 +49,7 @@ def load_features(files: Files, stored: StoredFile) -> Table:
 def save_training_rows(
     files: Files, folder: str, rows: TrainingRows, shards: Sequence[StoredFile]
 ) -> StoredFile:
-    """Store all about the rows but their features, which are already stored as `shards`."""
+    """Store the rows' labels, weights, folds and groups. Their features are already stored, as `shards`."""
     outline, folds = rows.outline, rows.folds
     arrays: dict[str, Array | None] = {
         "truth": outline.truth,

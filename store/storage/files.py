@@ -1,7 +1,7 @@
-"""Stored files, in a folder or on S3. Each is read back only if it still has its checksum.
+"""Content-addressed file storage, in a folder or on S3. Every read verifies the file's checksum.
 
-A share that is not mounted looks like an empty folder. So one file, the anchor, stands for the whole
-storage: without it nothing is written, and no other file counts as missing.
+An unmounted network share looks like an empty folder. So a sentinel file, the *anchor*, shows that the
+storage is present. Without it nothing is written, and an absent file means an outage, not a lost file.
 """
 
 import hashlib
@@ -164,7 +164,7 @@ class Files:
 
     @contextmanager
     def _reaching(self, missing_ok: bool = False) -> Iterator[None]:
-        """Translate a failure. It is an outage of the whole storage unless the anchor can still be seen."""
+        """Turn a storage error into UnreachableError, or StorageOutageError if the anchor is gone too."""
         try:
             yield
         except SvmqError:
@@ -196,7 +196,7 @@ def _write_durably(root: Path, anchor: str | None, key: str, data: bytes | memor
             with suppress(FileExistsError):
                 os.mkdir(step, dir_fd=folder)
             folder = opened.enter_context(opened_folder(step, folder))
-        # Pruning knows by this name whose draft a crash has left.
+        # The temporary name starts with the final one, so pruning can identify a draft left by a crash.
         with drafting(folder, f"{name}.{secrets.token_hex(4)}") as draft:
             draft.file.write(data)
             draft.put_in_place(name)

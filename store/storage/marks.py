@@ -1,7 +1,8 @@
-"""The marks that databases leave among the stored files.
+"""Marker files in the storage, which record the databases that use it.
 
-Each leaves two. Its *anchor* comes from a secret that its copies share, and shows that the storage is there.
-Its *address* says where it lives, which no copy shares, and stops the others' `prune`.
+Each database writes two. The *anchor* is derived from a secret that copies of the database share, and its
+presence shows that the storage is mounted. The *address* says where the database lives, so it differs for
+each copy. `prune` refuses to run while the storage holds another database's address.
 """
 
 import errno
@@ -30,7 +31,8 @@ LAST_MARKED = "last marked"
 _ADDRESS = "Used by "
 # Release 0.1.0 left only an anchor, so a database that it wrote cannot tell whether it is a copy.
 _UNPLACED = "the database of svmq 0.1.0 that this one was upgraded or copied from"
-# A restored dump has another oid or cluster, and a promoted standby another timeline. Any role may ask.
+# These queries tell a database from its copies: a restored dump has another oid or cluster id, and a promoted
+# standby has another timeline. They need no special privileges.
 _TIMELINE = text("""
     SELECT format('timeline %s', CASE WHEN NOT pg_is_in_recovery()
         THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END)
@@ -86,11 +88,11 @@ class Marks:
                 self.leave()
 
     def predate_addresses(self) -> bool:
-        """Say whether only release 0.1.0 has marked the storage for this database."""
+        """Say whether this database has only an anchor, from release 0.1.0, and no address marker yet."""
         return self._anchor() is not None and self._last_marked() is None
 
     def adopt(self, unanchored: Files) -> bool:
-        """Carry on with whatever the storage holds. Return False if it already had this anchor."""
+        """Write our markers to the storage, whatever it holds. Return False if it already had our anchor."""
         if self._anchor() in unanchored.sizes(MARKS):
             return False
         self._start(unanchored)
@@ -109,7 +111,7 @@ class Marks:
         if self._anchor() is not None:
             self._leave_addresses([self._address()])
         for key, address in self._other_marks().items():
-            if address is None:  # Were its database alive after all, losing its anchor would stop it.
+            if address is None:  # Record the anchor as gone but keep it: its database may still need it.
                 self._files.put(GONE, key.encode())
             else:
                 self._files.remove(key)
@@ -147,7 +149,7 @@ class Marks:
         return None
 
     def _addresses(self) -> list[str]:
-        """Return this database's address, and a stand-in for its original if it may be a copy."""
+        """Return this database's address, plus a placeholder for the original if this one may be a copy."""
         may_be_copy = self.predate_addresses() and not self._lies_beside_files()
         return [self._address(), *([_UNPLACED] if may_be_copy else [])]
 
@@ -188,7 +190,7 @@ def _lineage(session: Session) -> str:
         with session.begin_nested():
             return str(session.scalars(_TIMELINE).one())
     except exc.DBAPIError as error:
-        # A passing failure, such as a cancelled statement, must not give the database another address.
+        # A transient failure, such as a cancelled statement, must not change the database's address.
         if (
             isinstance(error, exc.OperationalError)
             and getattr(error.orig, "sqlstate", None) != _WRONG_WAL_LEVEL
@@ -198,7 +200,11 @@ def _lineage(session: Session) -> str:
 
 
 def _is_mounted(folder: Path) -> bool:
-    """`is_mount` misses a container's volume on the same disk, but Linux refuses any rename out of one."""
+    """Say whether a folder is a mount point.
+
+    `Path.is_mount` misses a container's volume on the same disk. So first try to rename a nonexistent file
+    out of the folder, which Linux refuses with EXDEV across any mount.
+    """
     absent = secrets.token_hex(16)
     try:
         (folder / absent).rename(folder.parent / absent)

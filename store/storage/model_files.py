@@ -51,7 +51,7 @@ def export_model(model: Model, name: str) -> bytes:
 
 
 def import_model(data: bytes) -> tuple[Model, str]:
-    """Give the model and its name. Raises InputError unless the document is whole. It runs no code."""
+    """Parse an exported model into (model, name), running no code. Raises InputError if it is invalid."""
     try:
         content = json.loads(data)
         if not isinstance(content, dict) or content.pop("kind", None) != EXPORT_KIND:

@@ -20,7 +20,7 @@ def as_present_format(
 
 
 def _from_format_1(fitted: Json) -> Json:
-    """Convert format 1, which held one kernel SVM. Its familiar values are derived from its histograms."""
+    """Convert format 1, which held one kernel SVM. Each feature's `Familiar` comes from its histogram."""
     histograms = fitted["column_histograms"]
     familiar = {
         feature.name: Familiar.of_histogram(feature, Histogram(**histograms[feature.name]))

@@ -6,7 +6,8 @@ from pathlib import Path
 from svmq.host.settings import DATABASE_FILE, Settings, secret_files
 from svmq.store.exchange.places import place_at
 
-# The marks come last, so that a copy in this order is whole once it has them.
+# "databases" holds the marker files. It comes last, so a copy made in this order is complete once it has
+# them.
 STORED_FOLDERS = ("models", "datasets", "jobs", "databases")
 _IN_HOME = ("files", "uploads", "broker", "worker.log")
 _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
@@ -15,7 +16,7 @@ _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 def is_own_file(settings: Settings, address: str) -> bool:
     """Say whether an address is one of svmq's own files, following links.
 
-    Not everything in the home folder, or beside the stored files, is: a user's files may lie there too.
+    Only known names count, as users may keep their files in the home folder or beside the stored files.
     """
     storage = (settings.storage_url or "").removeprefix("file://").rstrip("/")
     stored = [f"{storage}/{folder}" for folder in STORED_FOLDERS] if storage else []

@@ -1,4 +1,4 @@
-"""Freeing old files. Rows are marked first and files swept after, so a crash leaves only spare files."""
+"""Deleting old files. Database rows are marked as pruned first, so a crash leaves only unused files."""
 
 from sqlalchemy import ColumnElement, delete, exists, select, update
 from sqlalchemy.orm import Session

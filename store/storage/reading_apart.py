@@ -1,4 +1,4 @@
-"""Reading a large upload in a process of its own, where it cannot hold up the predictions."""
+"""Parsing a large upload in a separate process, so that it does not delay online predictions."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
@@ -19,7 +19,7 @@ from svmq.store.store import Store
 def add_dataset_apart(
     store: Store, copy: WholeCopy, options: ReadOptions, actor: str, limit: RowLimit | None
 ) -> Dataset:
-    # A server with threads cannot safely fork. This one has none, and imports what is needed only once.
+    # The threaded API server cannot safely fork. The fork server has no threads, and imports modules once.
     starter = multiprocessing.get_context("forkserver")
     starter.set_forkserver_preload([__name__])
     try:

@@ -1,6 +1,6 @@
-"""Fetching what release 0.1.0 stored at the wrong place, because it read a folder's name as a URL.
+"""Recovering files that release 0.1.0 stored in the wrong place, because it parsed a folder's path as a URL.
 
-It is copied and not moved: two folders with like names may have shared it.
+They are copied rather than moved, because two folders with similar names may have shared the wrong place.
 """
 
 import logging
@@ -18,12 +18,12 @@ from svmq.store.storage.own_files import STORED_FOLDERS
 # A home folder gets these only once its database has been opened.
 SIGNS_OF_USE = ("files", "uploads", "broker")
 
-# A command sets up no logging, and then this prints plain lines on standard error.
+# CLI commands do not configure logging, so these warnings appear as plain lines on standard error.
 log = logging.getLogger(__name__)
 
 
 def fetch_stray_database(file: Path) -> None:
-    """Its path was cut at a "?", and "%20" and the like were decoded."""
+    """Copy the SQLite file from where 0.1.0 put it: its path cut at any "?", with %-escapes decoded."""
     stray, home = Path(unquote(str(file).partition("?")[0])), file.parent
     if stray == file:
         return
@@ -46,7 +46,7 @@ def fetch_stray_database(file: Path) -> None:
 
 
 def fetch_stray_files(folder: Path, anchor: str) -> None:
-    """Their folder's path was cut at a "::"."""
+    """Copy the stored files from where 0.1.0 put them: the folder's path cut at the first "::"."""
     stray = Path(str(folder).partition("::")[0])
     if stray == folder or not (stray / anchor).exists():
         return

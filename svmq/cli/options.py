@@ -53,7 +53,7 @@ Reference = Annotated[
 
 
 class Group:
-    """A dataclass of options. `with_groups` spreads its fields over a command's own."""
+    """Base class for a dataclass of CLI options. `with_groups` adds each field to a command as an option."""
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value not in (None, [])}

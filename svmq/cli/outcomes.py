@@ -1,4 +1,4 @@
-"""The segments of a result, as the terminal shows them."""
+"""Printing a result's per-segment figures in the terminal."""
 
 from collections.abc import Sequence
 from itertools import groupby

@@ -133,11 +133,11 @@ class Connection:
     def _ask_for_release(self) -> None:
         """Check the release before changing anything, since a service before 0.3 would not refuse us."""
         question = self._http.build_request("GET", "/healthz")
-        question.headers.pop("Authorization", None)  # With a key, it would wait to probe every part.
+        question.headers.pop("Authorization", None)  # With a key, /healthz probes every service.
         self._check_release(self._http.send(question))
 
     def _check_release(self, response: "httpx.Response") -> None:
-        """An answer that is not svmq's, such as a proxy's error page, says nothing about the release."""
+        """Check that the service's release is compatible. Skip responses not from svmq, such as a proxy's."""
         headers = response.headers
         if "X-Request-Id" in headers and (response.is_success or headers.get("Content-Type") == PROBLEM_TYPE):
             require_alike(RELEASE, headers.get(RELEASE_HEADER))

@@ -30,7 +30,10 @@ PATIENCE_SECONDS = 60
 
 
 class Job:
-    """`data` is the job as the API last gave it. `output` is where `wait` puts its scores, if anywhere."""
+    """A handle on a submitted job, to wait for it, cancel it or fetch its results.
+
+    `data` is the job as the API last returned it. If `output` is set, `wait` writes the scores there.
+    """
 
     def __init__(self, connection: Connection, data: dict[str, Any], output: str | None = None) -> None:
         self._connection = connection
@@ -97,7 +100,11 @@ class Job:
         return self
 
     def _pause(self, waited: float, left: float) -> None:
-        """A local service can see a job's end at little cost, so it is asked for the whole job less often."""
+        """Sleep until the next poll.
+
+        A local service can detect a job's end cheaply and wake us early, so we fetch the whole job less
+        often.
+        """
         seconds = min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, waited / 40))
         if (local := self._connection.local) is None:
             time.sleep(seconds)
@@ -159,7 +166,7 @@ class Job:
 
     @contextmanager
     def _reporting_the_write(self, output: str) -> Iterator[None]:
-        """Tell the service whether the scores arrived, since only this process knows and audits must say."""
+        """Report to the service whether the write succeeded. Audits need that, and only the client knows."""
         try:
             yield
         except SvmqError as error:
@@ -176,7 +183,7 @@ class Job:
 
     @contextmanager
     def _saying_what_is_kept(self, what: str, output: Path | str) -> Iterator[None]:
-        """Say that the job's work is kept, so that a full disk is no reason to run it all again."""
+        """Add the download command to a write error, so the user does not rerun a job that succeeded."""
         try:
             yield
         except UnreachableError as error:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class LocalService:
-    """Starts the API and a worker when each is first needed. If a broker is named, the cluster works."""
+    """Starts the API and a worker on first use. If a broker is configured, its workers run the jobs."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

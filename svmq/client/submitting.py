@@ -48,7 +48,7 @@ def submit(
             uploaded = connection.request("POST", route("datasets"), params=params, **body)
             _check_output(spec, version, uploaded["layout"]["columns"])
             dataset = uploaded["id"]
-    # Only what was said is sent, since the rest may be inherited.
+    # Send only the options that the caller set, since the others may be inherited from an earlier version.
     said = spec.model_dump(mode="json", exclude_unset=True) | {"kind": spec.as_json()["kind"]}
     submitted = connection.request(
         "POST",
@@ -69,7 +69,7 @@ def _local_file(data: "Data | None") -> str | None:
 
 
 def _check_output(spec: Record, version: Json, in_file: Collection[str]) -> None:
-    """Refuse an output that cannot hold the scores. They include the model's id if the file has it."""
+    """Refuse an output that cannot hold the score columns, including the id column if the input has it."""
     if isinstance(spec, ScoreSpec) and spec.output is not None:
         layout = ScoreLayout.model_validate(version["score_layout"])
         has_own_id = column_key(layout.id_column or "") in map(column_key, in_file)

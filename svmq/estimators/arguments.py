@@ -25,10 +25,10 @@ def column_of(X: Any, table: pa.Table, position: int) -> Any:
 
 
 def add_column(table: pa.Table, values: Any, argument: str, named: str | None) -> tuple[pa.Table, str]:
-    """Add an argument's values to the table, and say what their column is called.
+    """Add `y` or `weight` to the table as a column, and return the table and that column's name.
 
-    It takes the name that an option gave it, or else the series' own. If the table already has the same
-    values under that name, that column is used, and so it is not a feature.
+    The name is `named`, or else the series' name, or else `argument`. If the table already has the same
+    values under that name, the existing column is reused, which keeps it out of the features.
     """
     if len(values) != len(table):
         raise InputError(f"X has {len(table):,} rows, and {argument} has {len(values):,}.")

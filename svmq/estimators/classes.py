@@ -23,7 +23,7 @@ def values_in(y: Any, cells: Cells, card: ModelCard) -> Array:
 
 
 def values_spelled(labels: Sequence[str]) -> Array:
-    """Give the values that a reader of CSV files would make of these labels."""
+    """Parse text labels as a CSV reader would: as integers, as booleans, or else as strings."""
     if all(_WHOLE_NUMBER.fullmatch(label) for label in labels):
         return np.array([int(label.partition(".")[0]) for label in labels])
     if {label.lower() for label in labels} == {"true", "false"}:

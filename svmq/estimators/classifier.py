@@ -47,7 +47,7 @@ _TILTED = (
     "The class weights tilt predict, but not the probabilities, score_rows or a saved model in the service. "
     "Set a cutoff to get the same decisions in all of them."
 )
-# Only a registry could fill these in.
+# These result fields come from the model registry, which an in-process fit does not have.
 _REGISTRY_KEYS = {"version", "champion", "warnings", "inherited", "differences"}
 
 
@@ -67,7 +67,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Bad data raises InputError and a bad option UsageError, and here both are also ValueErrors.
     """
 
-    # Pickles and skops files name the class by this, so they outlive a change to our folders.
+    # Pickles and skops files record this module name, so they still load if the class moves.
     __module__ = "svmq"
 
     def __init__(
@@ -193,9 +193,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """Give each row's class. Of two, it is the risky one where its probability reaches the cut-off.
+        """Predict each row's class.
 
-        As in scikit-learn, named class weights tilt this choice, unless a cut-off was set.
+        With two classes, the risky class is predicted when its probability reaches the cut-off. As in
+        scikit-learn, a `class_weight` dict shifts this decision, unless a cut-off other than 0.5 was set.
         """
         scores = self._score_every_row(X).scores
         predicted = scores.predicted
@@ -215,7 +216,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @available_if(lambda self: not self._is_calibrated())  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Floats:
-        """Give the margins of a model with no probabilities. Of two classes, they favour `classes_[1]`."""
+        """Return an uncalibrated model's margins. With two classes, positive means `classes_[1]`."""
         margins = self._score_every_row(X).scores.margins
         if len(self.classes_) > 2:
             return margins[:, self._class_order]
@@ -277,7 +278,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def from_export(cls, document: bytes) -> Self:
-        """Make a fitted estimator from the content of a model file. Raises InputError unless it is whole."""
+        """Build a fitted estimator from a model file's bytes. Raises InputError if they are damaged."""
         model, name = import_model(document)
         card = model.card
         estimator = cls(name=name, **options_shown_by(card))
@@ -378,7 +379,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _tilt(model: Model) -> Floats | None:
-    """Give each label's named weight, if calibration has taken those weights out of the predictions."""
+    """Return the class weights by which `predict` multiplies the probabilities, or None if none apply.
+
+    Calibration cancels the effect of a `class_weight` dict, so `predict` applies the weights again, unless a
+    cut-off other than 0.5 was set.
+    """
     card, weights = model.card, model.card.params["class_weight"]
     if not isinstance(weights, dict) or card.policy.calibration is None or card.policy.cutoff != 0.5:
         return None

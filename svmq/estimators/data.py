@@ -1,4 +1,4 @@
-"""Reading scikit-learn's `X` as the service would read the same rows, and answering in the same kind."""
+"""Converting scikit-learn's `X` to the cells that the service would read, and results to frames like `X`."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -52,7 +52,7 @@ def own_columns(X: Any, table: pa.Table) -> list[str]:
 
 
 def read_cells(table: pa.Table, name: str, reading: ReadOptions, card: ModelCard) -> Cells:
-    """Give the cells that the table's Parquet file would, without the cost of writing and reading one."""
+    """Return the same cells as writing the table to Parquet and reading it back, without the round trip."""
     names = [column.strip(PADDING) for column in table.column_names]
     columns = [as_cells(single_array(column)) for column in table.columns]
     typed = {name for name, column in zip(names, columns, strict=True) if column.type in NUMBER_TYPES}

@@ -19,7 +19,8 @@ def options_shown_by(card: ModelCard) -> Json:
     }
     said = declared | {name: policy[name] for name in ("grades", "reason_codes", "base_rate")}
     said |= {"positive": card.positive, "missing": list(card.missing)}
-    # A column of weights must never become a feature. Those that `fit` was given apart have no column.
+    # Name the weight column, so that a clone never uses it as a feature. Weights that were passed to `fit` as
+    # an argument have no column in X.
     said["weight"] = None if card.weight_column == WEIGHT_COLUMN else card.weight_column
     return (
         {name: value for name, value in said.items() if value}

@@ -16,9 +16,9 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 class _BlasLimit:
-    """Keeps BLAS to one thread, as in a worker, since the last bits of its sums depend on their number.
+    """Limits BLAS to one thread, as a worker does, because its rounding depends on the thread count.
 
-    The limit is the whole process's, so where fits overlap, only the last to end lifts it.
+    The limit is process-wide, so when fits overlap, only the last one to finish lifts it.
     """
 
     def __init__(self) -> None:

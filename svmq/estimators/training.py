@@ -37,7 +37,7 @@ from svmq.store.rows.training.survey import survey_sample
 
 @dataclass(frozen=True)
 class Training:
-    """A finished training. The `cautions` are what the caller should hear of without asking."""
+    """A finished training. `cautions` are the messages that `fit` raises as a warning."""
 
     trained: Trained
     cells: Cells
@@ -47,7 +47,11 @@ class Training:
 def train_on_table(
     table: pa.Table, name: str, spec: TrainSpec, reading: ReadOptions, threads: int
 ) -> Training:
-    """Raises InputError or UsageError where the service would, except for an unclear risky label."""
+    """Train a model on an in-memory table.
+
+    Raises InputError or UsageError where the service would, with one exception: if it is unclear which label
+    is the risky one, `_plan` may guess and add a caution.
+    """
     check_column_count(table.num_columns, name)
     named, data = with_kernel(spec), write_parquet(table)
     source = parquet.open_source(pa.BufferReader(data), name, reading)
@@ -88,7 +92,8 @@ def _plan(
     try:
         return *preparation.plan(*parts), []
     except UnclearRiskError as unclear:
-        # A wrong guess would turn these options round. Without them it cannot change a row's probabilities.
+        # A wrong guess would reverse the monotonic constraints and the policy options. Without those, the
+        # guess cannot change a row's probabilities.
         if spec.increasing or spec.decreasing or spec.policy_options:
             raise
         second = unclear.labels[1]

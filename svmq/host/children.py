@@ -1,7 +1,8 @@
 """Child processes that never outlive their parent.
 
-A child leads a process group, so one signal reaches its own children too. Its standard input is its
-lifeline: a pipe from the parent, which the system closes however the parent ends.
+Each child leads a process group, so one signal reaches its own children too. Its standard input is a pipe
+from the parent, called the lifeline. The OS closes that pipe however the parent ends, and the child then
+kills its group.
 """
 
 import gc
@@ -21,7 +22,7 @@ from typing import BinaryIO, cast
 class Child:
     """Runs `python -m module arguments`. That module must call `die_with_parent`.
 
-    With `fork` it starts with this process's imports, which is safe only while nothing else has been started.
+    With `fork`, the child inherits this process's imports. That is safe only if `tuning.may_fork()` is true.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class Child:
 
     def kill(self) -> None:
         """End it at once, with any children that it has or has left behind."""
-        if self._killed:  # By now the group's number may be another program's.
+        if self._killed:  # The process group id may have been reused by now.
             return
         self._killed = True
         with self._process, suppress(ProcessLookupError, PermissionError):
@@ -80,7 +81,7 @@ class _Fork:
         sys.stdout.flush()
         sys.stderr.flush()
         self._ended, (lifeline, self._our_end) = False, os.pipe()
-        gc.freeze()  # A sweep would make each process copy the pages that they share.
+        gc.freeze()  # Otherwise garbage collection would trigger copy-on-write of the shared pages.
         self.pid = os.fork()
         if self.pid:
             os.close(lifeline)

@@ -12,7 +12,7 @@ _NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, e
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold an exclusive lock on a folder. On a share that has no locks, go ahead unguarded, as on S3."""
+    """Hold an exclusive lock on a folder. If its file system has no locks, go on without one, as on S3."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:

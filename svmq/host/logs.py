@@ -29,7 +29,7 @@ def configure_logs(quiet: bool = False) -> None:
 
 
 def origin_of(error: BaseException) -> EventDict:
-    """Return log fields that say where an error arose. Its message may quote a customer, so is left out."""
+    """Return an error's type and stack as log fields. Its message may hold customer data, so is omitted."""
     frames = [f"{frame.f_code.co_filename}:{line}" for frame, line in traceback.walk_tb(error.__traceback__)]
     return {"exception": type(error).__name__, "stack": frames[-10:]}
 

@@ -80,14 +80,14 @@ class Settings(BaseSettings):
 
     @property
     def embedded(self) -> bool:
-        """This is True if no broker is named, in which case svmq starts what it needs by itself."""
+        """True if no broker URL is set. svmq then uses a file-based broker and starts its own worker."""
         return self.broker_url is None
 
     @property
     def schedules_folder(self) -> Path:
         """The folder that `svmq up` makes for schedules' files.
 
-        It lies beside the home folder, as no schedule may reach into that.
+        It is next to the home folder, not inside it, because schedules may not access the home folder.
         """
         return Path(f"{self.home}-schedules")
 

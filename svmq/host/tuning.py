@@ -1,4 +1,4 @@
-"""Tuning a process of our own. None of this is for a user's program that only imports svmq."""
+"""Process-wide tuning for svmq's own commands and workers, never for a program that only imports svmq."""
 
 import atexit
 import gc
@@ -6,8 +6,8 @@ import os
 import sys
 import threading
 
-# Against a process of ordinary priority this leaves a quarter of a core. Much less would put at risk what
-# runs by the clock in a task's process: its time limit, the renewal of its lease, and SQLite's write lock.
+# At this niceness, a process that competes with one of normal priority gets about a quarter of a core. With
+# much less, a task could hit its time limit, fail to renew its lease or hold SQLite's write lock too long.
 NICENESS = 5
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

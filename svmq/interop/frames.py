@@ -15,7 +15,8 @@ def table_of(result: Json, table: str | None, owner: str) -> "DataFrame":
 
     evidence, tables = result.get("evidence") or {}, {}
     shares = [{"column": name, "importance": share} for name, share in result.get("importance", {}).items()]
-    # The evidence's grades have their outcomes beside them, and so come after the policy's.
+    # A later entry replaces an earlier one of the same name. The evidence's grades come after the policy's
+    # because they also show the observed outcomes.
     for name, rows in (
         *result.items(),
         *evidence.items(),

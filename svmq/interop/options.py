@@ -15,7 +15,7 @@ Spec = TypeVar("Spec", bound=Record)
 
 
 def read_options(kind: type[Spec], options: Mapping[str, Any]) -> tuple[Spec, Json]:
-    """Give the spec, and apart from it the options that say how the data is read. None means the default."""
+    """Split keyword arguments into a job spec and the file-reading options. None means the default."""
     rest = dict(options)
     reading = pop_read_options(rest)
     _gather_points(rest)
@@ -34,14 +34,14 @@ def pop_read_options(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _gather_points(options: dict[str, Any]) -> None:
-    """The points scale may be given as the command's three options, or whole, as the API takes it."""
+    """Combine the three points-scale options into one `points` mapping, unless it already is one."""
     if not isinstance(options.get("points"), Mapping | Record):
         said = {part: options.pop(option.replace("-", "_"), None) for part, option in POINTS_OPTIONS.items()}
         options["points"] = {part: value for part, value in said.items() if value is not None} or None
 
 
 def _read_policy_files(options: dict[str, Any], reading: Json) -> dict[str, Any]:
-    """Grades and reason codes may be given as data, or else as lists of mappings."""
+    """Load `grades` and `reason_codes` if given as a file or frame. Lists of mappings need no loading."""
     found = {}
     for option in ("grades", "reason_codes"):
         if (value := options.get(option)) is not None and not isinstance(value, list | tuple):

@@ -59,7 +59,7 @@ def _pieces(stream: Any) -> Iterator[bytes]:
 
 def as_records(rows: Any) -> list[Any]:
     """Turn one mapping, a list of them or a data frame into rows that JSON can carry."""
-    if hasattr(rows, "to_dict") and getattr(rows, "ndim", 2) == 1:  # It is one row of a pandas frame.
+    if hasattr(rows, "to_dict") and getattr(rows, "ndim", 2) == 1:  # A pandas Series is one row.
         rows = rows.to_dict()
     if not isinstance(rows, Mapping | list | tuple):
         from svmq.store.formats.cells.columns import cell_texts
@@ -78,7 +78,7 @@ def as_records(rows: Any) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
-    if getattr(value, "ndim", None) == 0:  # NumPy's own conversion would lose what the type says.
+    if getattr(value, "ndim", None) == 0:  # `.item()` alone would garble float32 values and dates.
         from svmq.store.formats.cells.columns import cell_texts
 
         if value.dtype.kind in "fmM" and value.dtype != float:

@@ -92,7 +92,7 @@ def _of_other(frame: Any) -> Any:
 
 
 def _of_series(series: Any, position: int, typed: set[int]) -> Any:
-    """Convert a pandas series. Mixed objects, `pd.cut` bands and the like become a file's text."""
+    """Convert a pandas series to Arrow. Mixed objects, `pd.cut` intervals and the like become text."""
     import pyarrow as pa
 
     from svmq.store.formats.cells.typed import text_column
@@ -117,7 +117,7 @@ def _python_value(value: Any) -> Any:
 
 
 def _storable(column: Any) -> Any:
-    """Numbers stay as they are, and a dictionary stays one. Anything else becomes its text."""
+    """Convert a non-numeric column to text, keeping any dictionary encoding. Numbers are unchanged."""
     import pyarrow as pa
 
     from svmq.store.formats.buffers import single_array

@@ -1,6 +1,7 @@
 """Headers that the client and the API agree on."""
 
-# This names a local file in place of a body. A command's own API has the user's rights, and reads it there.
+# Sent in place of an upload's body, with the path of a local file. Only the in-process API accepts it: that
+# API runs with the user's own permissions, so it can read the file directly.
 LOCAL_PATH_HEADER = "x-svmq-path"
 # The client names its release in each request, and the service names its own in each answer.
 RELEASE_HEADER = "x-svmq-release"

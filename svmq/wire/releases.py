@@ -1,10 +1,10 @@
-"""Which releases of svmq can work together: those whose first two numbers are the same."""
+"""Release compatibility: two releases of svmq work together if their major and minor versions match."""
 
 from importlib import import_module
 
 from svmq.core.errors import ConflictError
 
-# The package is imported by name because its front door stands above every layer, this one included.
+# Imported dynamically, because the layering rules forbid a lower layer to import the top-level package.
 RELEASE: str = import_module("svmq").__version__
 # These releases do not say which they are, in a header or in the database.
 UNNAMED_RELEASES = "0.1.0 or 0.2.0"

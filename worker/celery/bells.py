@@ -1,6 +1,7 @@
-"""Waking a worker as soon as a message is written for it, so that it need not keep looking.
+"""Waking a worker as soon as the filesystem broker has a message for it, so that it need not poll quickly.
 
-A bell is a named pipe. It carries nothing, and a ring that is lost only delays the message a little.
+A *bell* is a named pipe, and to *ring* it is to write one byte. It carries no data, so a lost ring only
+delays the message until the next poll.
 """
 
 import errno
@@ -19,7 +20,7 @@ def hang_bell(folder: Path, queue: str) -> int | None:
     draft = folder / f"{queue}.new"
     try:
         os.mkfifo(draft, 0o600)
-        # Open for writing too, or it would read as ended between two rings.
+        # Open for writing too, or the pipe would report end-of-file whenever it has no writer.
         bell = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
         draft.rename(folder / f"{queue}.bell")
     except OSError:

@@ -1,10 +1,10 @@
-"""How a command learns why its own worker cannot run tasks."""
+"""Files in which a command's private worker records why it cannot run tasks, for the command to report."""
 
 from contextlib import suppress
 from pathlib import Path
 
 CAUSE = "breakdown.txt"
-# The worker itself is sound, so the command repeats this note as its own error.
+# This note blames the database, not the worker, so the command raises its text unchanged.
 DATABASE_FAULT = "database-fault.txt"
 
 

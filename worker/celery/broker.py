@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 
 class TaskFailedError(Exception):
-    """Tells Celery, and so Flower, of a failure. It carries the summary alone."""
+    """Marks a task as failed in Celery and Flower. It holds only the summary, never the private detail."""
 
 
 def create_app(settings: Settings) -> Celery:
@@ -41,7 +41,7 @@ def create_app(settings: Settings) -> Celery:
         broker_connection_timeout=SOCKET_SECONDS,
         task_ignore_result=True,
         task_publish_retry=False,
-        # The ledger sends no more tasks than a worker has free processes, so it need hold nothing back.
+        # No prefetch limit is needed: the ledger sends a worker no more tasks than it has free processes.
         worker_prefetch_multiplier=0,
         worker_lost_wait=1,
         worker_hijack_root_logger=False,
@@ -51,10 +51,10 @@ def create_app(settings: Settings) -> Celery:
 
 
 def _transport(settings: Settings) -> dict[str, Any]:
-    # All three URLs are set, as CELERY_BROKER_URL in the environment would outrank the plain one.
+    # Set all three URLs, because CELERY_BROKER_URL in the environment would override `broker_url` alone.
     url = settings.broker_url.get_secret_value() if settings.broker_url else "filesystem://localhost"
     tls = _tls_options(url)
-    if tls:  # Kombu would take those in the URL in place of ours.
+    if tls:  # Strip the URL's ssl_* parameters, which kombu would use in place of our TLS options.
         url = re.sub(r"(?<=[?&])ssl_[^&]*&?", "", url).rstrip("?&")
     urls = {"broker_url": url, "broker_read_url": url, "broker_write_url": url, "broker_use_ssl": tls}
     if not settings.embedded:
@@ -132,7 +132,7 @@ class Broker:
     def _obstacle(self, needs_channels: bool) -> _Obstacle | None:
         if not self._app.conf.broker_url.startswith("redis"):
             return None
-        from svmq.worker.celery import redis_checks  # A laptop's commands need no Redis client.
+        from svmq.worker.celery import redis_checks  # Imported late: embedded mode needs no Redis client.
 
         try:
             with self._channel() as channel:

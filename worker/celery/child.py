@@ -1,8 +1,8 @@
 """What runs in a worker's child processes.
 
 On Linux a child is forked. On macOS it is spawned: a new interpreter, which gets the app's settings and
-imports this module. The rest is imported by its first task, because the main process is told why a task
-failed, but not why a child could not start.
+imports this module. Other imports wait for the first task, so that an import error is reported: Celery tells
+the main process why a task failed, but not why a child could not start.
 """
 
 import os
@@ -28,8 +28,8 @@ def _prepare(**_: Any) -> None:
     private = current_app.conf.svmq_private
     configure_logs(quiet=private)
     collect_garbage_seldom()
-    if not private:  # A command's own worker serves the very user who is waiting.
-        lower_priority()  # The main process keeps its priority, and so the heartbeat does.
+    if not private:  # A private worker keeps normal priority, because its user is waiting for it.
+        lower_priority()  # Only children are lowered, so the main process's heartbeat is not delayed.
 
 
 @cache

@@ -24,7 +24,7 @@ SECONDS_WITHOUT_A_BELL = 0.02
 
 
 def forget_event_readers(control_folder: str) -> None:
-    """Remove the bindings of earlier Flowers, for each of which every event would be written again."""
+    """Remove the event queue bindings of earlier Flower processes. Each would get a copy of every event."""
     Path(control_folder, "celeryev.exchange").unlink(missing_ok=True)
 
 
@@ -51,9 +51,10 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 
 class Transport(Vetting, filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
-    # A worker's own queue has a bell, so only events and remote control wait for this.
+    # Only events and remote control wait for this poll. Task messages wake the worker at once (see bells.py).
     polling_interval = 0.3
-    # With no event loop, Celery's children share one lock, and one that is killed while idle keeps it.
+    # Make Celery use its event loop. Without it the children share one lock, and a child that is killed while
+    # idle never releases it.
     implements = filesystem.Transport.implements.extend(asynchronous=True)
 
     def register_with_event_loop(self, connection: Any, loop: Any) -> None:

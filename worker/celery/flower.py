@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 class _Flower(Flower):  # type: ignore[misc]
     def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:
-        """Percent-encode the visitor's login, as the true one is, because Flower compares only ASCII."""
+        """Percent-encode the submitted login to match the configured one. Flower compares only ASCII."""
         scheme, _, given = request.headers.pop("Authorization", "").partition(" ")
         with suppress(ValueError):
             login = b64encode(_as_ascii(b64decode(given)).encode()).decode()
@@ -49,7 +49,7 @@ def run_flower(settings: Settings, host: str, port: int) -> None:
             "Leave out --host or, if a proxy with TLS stands in front, set SVMQ_PLAIN_HTTP=1."
         )
     configure_logs()
-    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # It asks before any worker is up.
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # It warns until a worker is up.
     options.basic_auth = [_as_ascii(f"{FLOWER_USER}:{_password(settings)}".encode(errors="surrogateescape"))]
     options.read_only, options.enable_events, options.purge_offline_workers = True, False, 3600
     options.tasks_columns = "name,state,result,exception,started,runtime,worker"

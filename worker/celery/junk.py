@@ -1,4 +1,4 @@
-"""Keeping junk away from Celery, whose consumer stops for good at a message that it cannot parse."""
+"""Dropping malformed messages before Celery sees them, since one would stop its consumer permanently."""
 
 import base64
 import json

@@ -35,7 +35,7 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
 
     configure_logs(quiet=private)
     if private:
-        # It is the user's own command, whoever they are.
+        # A private worker runs as whoever ran the command, so Celery's warning about root is noise.
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     for name_of_kind in [serving] if serving else KINDS:
         KINDS[name_of_kind].work()  # Import it before the fork, so that no child's first task waits.
@@ -48,7 +48,7 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
 
 
 def _tell_command(cause: str, note: str = breakdown.CAUSE) -> None:
-    # The command made that folder for this worker alone.
+    # The command set TMPDIR to a folder for this worker alone, and looks for the note there.
     breakdown.leave_note(tempfile.gettempdir(), cause, note)
 
 

@@ -1,4 +1,4 @@
-"""A Celery worker as svmq runs it: known to the ledger while it lives, and tidy when it stops."""
+"""A Celery worker's main process. It sends heartbeats to the ledger, and returns its tasks when it stops."""
 
 import gc
 import math
@@ -38,7 +38,7 @@ from svmq.worker.scheduler import IDLE_TICK_SECONDS, TICK_SECONDS, Scheduler
 NO_TASK = 2**63 - 1
 # Celery would give a child four seconds, which is too few for one that is spawned on a busy host.
 SECONDS_FOR_A_CHILD_TO_START = 60
-# One death may be bad luck.
+# The worker gives up once this many children have died before claiming the same task. One may be bad luck.
 MOST_DEATHS_BEFORE_A_CLAIM = 3
 
 log = structlog.get_logger()
@@ -50,7 +50,7 @@ class Node:
     def __init__(
         self, settings: Settings, identity: Identity, on_breakdown: Callable[[str, str], None]
     ) -> None:
-        """`on_breakdown` is told the cause, and its kind of note, if the worker cannot run tasks."""
+        """If the worker cannot run tasks, it calls `on_breakdown(cause, note_file)`. See breakdown.py."""
         self._settings, self._identity, self._on_breakdown = settings, identity, on_breakdown
         self._breakdown: str | None = None
         self._deaths_before_claim: Counter[int] = Counter()
@@ -110,7 +110,7 @@ class Node:
             raise SvmqError("The worker stopped at an error: its log says where.")
 
     def retire(self) -> None:
-        """Leave the ledger. Whatever is still running goes back to it, at no cost in retries."""
+        """Deregister this worker. Its running tasks are requeued without using up a retry."""
         with self._using_database, suppress(DatabaseOutageError):
             self._retired = True
             stopped = HandedBack("Its worker was stopped.")
@@ -144,7 +144,7 @@ class Node:
                         self._beat()
                         last_beat = time.monotonic()
                     busy = scheduler.tick() if scheduler else self._store.database.holds(dispatch.HAS_WORK)
-            except DatabaseFaultError as fault:  # No wait would mend it, and a command may be waiting.
+            except DatabaseFaultError as fault:  # Retrying cannot fix this, and a command may be waiting.
                 self._break_down(str(fault), breakdown.DATABASE_FAULT)
                 time.sleep(settings.heartbeat_seconds)
             except Exception:  # Without this thread the process would live on, and never be given work.
@@ -152,7 +152,7 @@ class Node:
                 time.sleep(settings.heartbeat_seconds)
             if scheduler is None:
                 time.sleep(settings.heartbeat_seconds / 2)
-            else:  # A command waits for its own worker.
+            else:  # A private worker ticks faster, because a user is waiting for it.
                 time.sleep(
                     TICK_SECONDS / 2
                     if self._identity.private
@@ -167,7 +167,7 @@ class Node:
         A deaf worker (see hearing.py) accepts none, and sends itself test messages until one arrives.
         """
         name, hearing, was_deaf = self._identity.name, self._hearing, self._hearing.deaf
-        # Without the storage it offers no process, so tasks wait in the ledger or go to hosts that have it.
+        # While storage is down, advertise zero processes, so tasks wait or go to hosts that can reach it.
         identity = self._identity if self._has_storage() else replace(self._identity, concurrency=0)
         with self._store.database.write() as session:
             task_waiting = dispatch.has_unclaimed(session, name)
@@ -184,7 +184,7 @@ class Node:
                     "It takes no messages, or its processes die as they start.", breakdown.CAUSE
                 )
                 self.retire()
-                os._exit(1)  # An orderly stop needs the very loop that is stuck.
+                os._exit(1)  # A clean shutdown needs Celery's event loop, which is stuck.
 
     def _has_storage(self) -> bool:
         before, self._storage_outage = self._storage_outage, self._store.files.outage()
@@ -195,9 +195,9 @@ class Node:
         return self._storage_outage is None
 
     def _stop_if_broken(self, task_id: int, message_id: str, error: BaseException) -> None:
-        """Break down if a child failed before claiming its task, which would otherwise be sent for ever.
+        """Stop the worker if a child failed before claiming its task, which would be resent forever.
 
-        The task gets a failed attempt that names the cause, and this worker leaves the work to others.
+        The task gets a failed attempt that names the cause, and other workers take over.
         """
         if isinstance(error, DatabaseFaultError):
             self._break_down(str(error), breakdown.DATABASE_FAULT)

@@ -1,7 +1,8 @@
 """A command's own Celery worker, which lives no longer than the command.
 
 It serves only the jobs that the command waits for, so one command's exit never harms another's job.
-The ledger is imported late: either the worker is forked once it has been, or their starts overlap.
+The ledger modules are slow to import, so they are imported late: just before a fork, so that the worker
+inherits them, or else after the worker is spawned, so that both processes import them in parallel.
 """
 
 import tempfile
@@ -36,7 +37,7 @@ class PrivateWorker:
         if fork := may_fork():
             _import_what_both_need(kind)
         self._name = new_worker_name("command")
-        # It ends by being killed, and so cannot remove its own temporary files.
+        # The worker is stopped with SIGKILL, so we remove its temporary files for it.
         self._scratch = tempfile.TemporaryDirectory(prefix="svmq-worker-", ignore_cleanup_errors=True)
         environment = self._settings.as_environment() | {"TMPDIR": self._scratch.name}
         with self._log.open("ab") as log:

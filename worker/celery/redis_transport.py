@@ -1,4 +1,4 @@
-"""Kombu's Redis transport, with junk dropped and no message ever put back."""
+"""Kombu's Redis transport, changed to drop malformed messages and never to requeue unacknowledged ones."""
 
 from typing import Any
 
@@ -11,13 +11,14 @@ log = structlog.get_logger()
 
 
 class Channel(redis.Channel):  # type: ignore[misc]
-    # The ledger sends an unclaimed task again. Kombu's own attempt, on a lost connection, stops the worker.
+    # The ledger resends unclaimed tasks itself. Kombu's own requeueing stops the worker if the connection
+    # drops.
     ack_emulation = do_restore = False
 
     def _brpop_read(self, **options: Any) -> Any:
         try:
             return super()._brpop_read(**options)
-        except (TypeError, ValueError, RecursionError):  # It was not even JSON.
+        except (TypeError, ValueError, RecursionError):  # The message was not valid JSON.
             log.warning("junk_dropped")
             return True
 

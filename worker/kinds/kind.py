@@ -61,7 +61,7 @@ class Kind:
 def refusing_as_the_request_would(
     step: Step,
 ) -> Step:
-    """Decorate a step so that a fault in the input fails its job with the error that a request would get."""
+    """Decorate a step so that bad input fails the job, with no retry and the same error as at submission."""
 
     @wraps(step)
     def run(context: TaskContext) -> Outcome:

@@ -39,7 +39,7 @@ LISTED_CHANGES = 1_000
 
 
 class LabelledPlan(Record):
-    """What scoring labelled rows goes by. The first model is evaluated, and any second is its rival."""
+    """The plan for scoring labelled rows. The first model is evaluated, and compared with any second."""
 
     models: tuple[PinnedModel, ...]
     input: Input
@@ -56,7 +56,8 @@ class LabelledPlan(Record):
 class ShardAnswers(RowCounts):
     """The result of one shard's task.
 
-    `recognised` counts, for each model with no fingerprints, the rows that it holds.
+    `recognised` detects overlap with the training data of a model that has no row fingerprints. For each such
+    model, it counts the shard's rows that the model stores, as support vectors for example.
     """
 
     file: StoredFile
@@ -208,7 +209,7 @@ class Answers:
         return Judged(arrays["truth"], arrays["weights"], margins, probabilities, cutoff)
 
     def groups(self) -> dict[str, Categories]:
-        """Divide each protected column that the file has into training's groups, if it had any."""
+        """Group the rows by each protected column in the file, reusing the groups from training if any."""
         known = {name: known_groups(self.models[0].card, name) for name in self.plan.protected}
         return {
             name: read_groups(self.cells, name, groups) if groups else choose_groups(self.cells, name)

@@ -1,4 +1,4 @@
-"""Settling, before a job starts, which group the others of a `--by` or protected column are compared with."""
+"""Choosing the reference group of a `--by` or protected column, which the other groups are compared with."""
 
 from collections.abc import Mapping, Sequence
 
@@ -27,8 +27,9 @@ def plan_segments(
 ) -> dict[str, str]:
     """Check the `--by` column, and return its reference group if the job or the version names one.
 
-    The first chunk shows most columns that have too many values. Where it is the whole file, it also shows a
-    group that is not there, which is refused unless the run is `scheduled`: a night must not fail for that.
+    Only the first chunk is read, which catches most columns with too many distinct values. If that chunk is
+    the whole file, a reference group that is absent from it is refused too, unless the run is `scheduled`: a
+    nightly run must not fail for that.
     """
     _refuse_other_columns(spec.reference, [spec.by or "", *protected])
     if not spec.by:

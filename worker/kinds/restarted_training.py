@@ -1,6 +1,6 @@
 """Planning another release's unfinished training again, so that it makes the model that was asked for.
 
-The job inherits from the version that it first inherited from, whichever is the champion by now.
+The job inherits options from the same version as it did at first, even if the champion has changed since.
 """
 
 from svmq.core.model.card import ModelCard
@@ -24,7 +24,8 @@ def plan_training_again(store: Store, job: Job, dataset: Dataset) -> Stage:
         spec = spec_type.from_options(**job.plan["said"])
         predecessor = job.plan["predecessor"] and Predecessor.model_validate(job.plan["predecessor"])
     else:
-        # Release 0.1.0 kept neither, and 0.2.0 dropped both once the rows were read.
+        # The plan has no `said` or `predecessor`: 0.1.0 never stored them, and 0.2.0 dropped them once the
+        # rows were read.
         inherited = job.plan.get("inherited", {})
         spec = spec_type.from_options(**_options_said(asked, inherited))
         # Release 0.1.0 left its default, the Laplacian, unnamed. In 0.2.0 `--scale rank` also implied it.
@@ -38,10 +39,10 @@ def plan_training_again(store: Store, job: Job, dataset: Dataset) -> Stage:
 
 
 def _options_said(asked: Json, inherited: Json) -> Json:
-    """Work out which options a request gave, from a copy of it that has the defaults filled in.
+    """Work out which options the user set, from a copy of the request that has the defaults filled in.
 
-    An option on the kernel counts as given if it differs from its default. Any other counts as given unless
-    it was inherited, so that a default which overruled the champion, as `--cutoff 0.5` can, still does.
+    A kernel option counts as set if it differs from its default. Any other option counts as set unless it was
+    inherited. That way an explicit default, such as `--cutoff 0.5`, still overrides the champion's value.
     """
     said = {
         name: value

@@ -73,7 +73,7 @@ class Input(Record):
 def save_texts(
     context: TaskContext, cells: Cells, columns: Sequence[str | None], rows: Ints
 ) -> StoredFile | None:
-    """Store a shard's text of the few columns that can only be read once all their rows are known."""
+    """Store a shard's raw text of the segment and protected columns, whose grouping needs all the rows."""
     if not (names := list(dict.fromkeys(filter(None, columns)))):
         return None
     table = pa.Table.from_arrays([cells.text(name).take(from_numpy(rows)) for name in names], names=names)

@@ -85,7 +85,7 @@ def _backtesting() -> Work:
     return Work(outcomes.plan_backtest, outcomes.plan_backtest_again, steps)
 
 
-# The nightly run must never wait behind a search.
+# A lower priority number goes first. Scoring has the lowest, so a nightly run never queues behind a search.
 _TABLE = (
     Kind(
         spec=TrainSpec,

@@ -1,4 +1,4 @@
-"""Shaping an alert for each kind of receiver. It may quote a column's name, which must stay plain text."""
+"""Formatting an alert for each kind of webhook. Alerts may quote column names, so markup is disabled."""
 
 import html
 from urllib.parse import urlsplit
@@ -11,7 +11,7 @@ _HOSTS: dict[WebhookFormat, tuple[str, ...]] = {
     "teams": (".webhook.office.com", ".logic.azure.com", ".api.powerplatform.com"),
     "google-chat": (".chat.googleapis.com",),
 }
-# Google Chat has no way to escape what would begin a mention or end a code block.
+# Google Chat cannot escape the characters that begin a mention or end a code block, so they are replaced.
 _HARMLESS = str.maketrans("<>`", "[]'")
 
 

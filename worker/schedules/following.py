@@ -23,7 +23,7 @@ def follow_job(turn: Turn) -> None:
         turn.end_with_alert(RunState.FAILED, cause, f"svmq dead-letters replay --job {job.id}")
     elif job.state == JobState.FAILED:
         turn.end_with_alert(RunState.FAILED, str(job.error), turn.retry_command)
-    elif standing:  # Only a rerun was cancelled. The watch was on the copy that the rerun took.
+    elif standing:  # Only a rerun was cancelled: the earlier scores stand. Stop watching the rerun's input.
         turn.end(state=RunState.PUBLISHED, job_id=standing, shadow_job_id=None, error=None, watch_at=None)
     elif job.state == JobState.CANCELLED:
         turn.end(state=RunState.CANCELLED, error=job.error)
@@ -31,6 +31,7 @@ def follow_job(turn: Turn) -> None:
         cause = "The deadline passed, and no worker is running."
         turn.end_with_alert(RunState.MISSED, cause, "svmq worker", state=RunState.RUNNING)
     else:
-        # The job or its delivery is under way. Both wait while the storage is away, which the run must show.
+        # The job or its delivery is in progress. Both stall in a storage outage, so check for one and report
+        # it on the run.
         turn.store.files.require_present()
         turn.end(state=RunState.RUNNING, error=None)

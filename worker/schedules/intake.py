@@ -58,7 +58,8 @@ def _look(turn: Turn) -> None:
             _keep_waiting(turn, _LACKS_OF_A_MARKER[standing].format(marker), marker_seen=marker_seen)
             return
     seen = origin.fingerprint()
-    # Only what was observed counts: a copy may carry any time of change.
+    # Time how long we have seen the input unchanged. Its modification time is unreliable, as a copy may keep
+    # it.
     since = run.seen_since if seen == run.seen and run.seen_since is not None else turn.now
     if seen is None:
         lack = f"{run.input} has not arrived."
@@ -70,7 +71,8 @@ def _look(turn: Turn) -> None:
             _submit(turn, dataset, seen, marker_seen)
             return
         lack = f"{run.input} changed while it was read."
-    # It may have come while no scheduler watched, so only a change seen after the deadline counts against it.
+    # The input may have arrived while no scheduler was running. So an input that is present counts as late
+    # only if we see it change after the deadline.
     still_changing = seen != run.seen and (run.seen_since or 0) > run.deadline
     in_time = seen is not None and not still_changing
     _keep_waiting(turn, lack, in_time, seen=seen, seen_since=since, marker_seen=marker_seen)
@@ -81,7 +83,7 @@ def _check_output(turn: Turn) -> None:
         card = ModelCard.model_validate(versions.resolve(session, turn.spec.model).card)
         earlier = nights.jobs_to_replace(session, turn.spec, turn.run)
     output = destination_at(turn.run.output).replacing(earlier)
-    with suppress(UnreachableError):  # The delivery waits for it, and looks again.
+    with suppress(UnreachableError):  # If the output is down, the delivery retries and checks it then.
         output.check_fits(turn.spec.score_columns(card.score_layout), patient=False)
 
 
@@ -123,7 +125,8 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None, marker_seen: str | N
     store, spec, run = turn.store, turn.spec, turn.run
     with store.database.read() as session:
         earlier = last_published_input(session, run)
-        # A slot that is run again may well take the same file, but must not take a part of it.
+        # A rerun may use the same file as before, so compare checksums only with earlier slots. To catch a
+        # partial file, compare row counts with this slot's own earlier input if there is no other.
         previous = earlier or last_published_input(session, run, or_own=True)
         usual = history.result_of_scoring(session, previous) if previous else None
     gates = Gates(
@@ -143,12 +146,12 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None, marker_seen: str | N
     if spec.shadow:
         try:
             shadow = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow, trial=True)
-        except SvmqError as error:  # The challenger must never cost the night's run.
+        except SvmqError as error:  # A shadow model's failure must not stop the main run.
             trouble = f"The shadow run could not start. {error.summary}"
     with store.database.write() as session:
         get_schedule(
             session, spec.name, lock=True
-        )  # Of two runs of one night, the second must see the first.
+        )  # Lock, so that the second of two runs for one night sees the first.
         job.plan = job.plan | {"replaces": nights.jobs_to_replace(session, spec, run)}
         if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble, marker_seen=marker_seen):
             begin_watch(session, spec, run, seen)

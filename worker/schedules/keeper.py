@@ -22,10 +22,11 @@ from svmq.worker.schedules.publishing import publish
 from svmq.worker.schedules.turn import REST_AFTER_BUG_SECONDS, Turn, describe_bug
 from svmq.worker.schedules.watching import look_again
 
-# Each of the four kinds of work gets this many threads. One that waits for a lock or a slow server costs
-# little, and there must be enough left for the other schedules.
+# Each of the four kinds of work (advancing runs, delivering scores, sending alerts and rechecking inputs)
+# gets this many threads. A thread that waits for a lock or a slow server is cheap, and enough must remain for
+# the other schedules.
 THREADS = 32
-# A look at an input may run this long past the deadline before someone is told.
+# Reading an input may run this long past the deadline before an alert is raised.
 OVERDUE_SECONDS = 10
 LONGEST_TICK_SECONDS = 0.5
 

@@ -1,4 +1,4 @@
-"""Judging a marker, which says that an input is complete, but may be left over from an earlier load."""
+"""Checking a marker: a file or table that signals a complete input, but may be left from an earlier load."""
 
 from enum import Enum, auto
 from zoneinfo import ZoneInfo
@@ -14,13 +14,13 @@ _DAY_SECONDS = 86_400
 
 class MarkerState(Enum):
     ABSENT = auto()
-    STALE = auto()  # It speaks of an earlier load, so the run waits for a new one.
-    UNPROVEN = auto()  # It may be older than the input, which must therefore settle.
+    STALE = auto()  # Left over from an earlier load, so the run waits for a new marker.
+    UNPROVEN = auto()  # Possibly older than the input, so the input must first stop changing.
     FRESH = auto()
 
 
 def look_at_marker(turn: Turn, address: str, origin: Origin) -> tuple[MarkerState, str]:
-    """Return a marker's standing, and its content, which the run remembers for later looks."""
+    """Return a marker's state and its content, which the run stores to compare at the next poll."""
     mark = origin_at(address).as_marker(ZoneInfo(turn.spec.timezone))
     if mark is None:
         return MarkerState.ABSENT, ""
@@ -34,7 +34,7 @@ def look_at_marker(turn: Turn, address: str, origin: Origin) -> tuple[MarkerStat
 
 
 def _is_new(turn: Turn, mark: Mark) -> bool:
-    """Say whether a marker has changed since the last look. This serves inputs with no time of change."""
+    """Say whether a marker has changed since the last poll. Used when modification times are unavailable."""
     run = turn.run
     if run.marker_seen is not None:
         return mark.content != run.marker_seen
@@ -52,7 +52,7 @@ def _is_stale(turn: Turn, mark: Mark) -> bool:
     if mark.dated is None or mark.dated >= midnight:
         return False
     with turn.store.database.read() as session:
-        if deliveries.of_slots(session, [run]):  # The slot is being run again, and its marker counted then.
+        if deliveries.of_slots(session, [run]):  # This is a rerun, and the marker was accepted before.
             return False
         before = marker_seen_before(session, run.schedule, midnight)
     if before is not None:

@@ -38,7 +38,7 @@ log = structlog.get_logger()
 
 
 class _TurnOverError(SvmqError):
-    """The delivery has been handed back, or taken from this turn, so nothing may be written."""
+    """This scheduler has released or lost its lease on the delivery, so it must not write."""
 
 
 class _WithdrawnMidwayError(SvmqError):
@@ -70,7 +70,7 @@ def publish(store: Store, delivery: Delivery) -> None:
 
 
 def give_way_if_superseded(store: Store, job_id: str) -> None:
-    """Give up a delivery whose output already holds a newer job's scores.
+    """Mark a delivery as superseded if its output already holds a newer job's scores.
 
     A scheduler would find that out in a moment, but whoever releases a held run should be told at once.
     """
@@ -159,7 +159,7 @@ def _go_on_unless_withdrawn(store: Store, delivery: Delivery, state: DeliverySta
     with store.database.write() as session:
         job = jobs.get_job(session, delivery.job_id, lock=True)
         lock_model(session, job.model)
-        # This changes nothing, but tells whether the delivery is still ours, and locks it.
+        # This no-op update checks that we still hold the lease, and locks the row.
         going_on = leases.change(session, delivery, state=delivery.state)
         broke_off = delivery.state == DeliveryState.WRITING
         if going_on and broke_off and (hold := jobs.withdrawal_hold(session, job)):

@@ -1,4 +1,4 @@
-"""One scheduler's turn with one run."""
+"""A *turn* is one scheduler's lease on one run. Ending it saves the run's state and next poll time."""
 
 import time
 from dataclasses import dataclass, field
@@ -15,7 +15,8 @@ from svmq.store.schedules.timetable import require_allowed
 from svmq.store.store import Store
 
 REST_SECONDS = 0.5
-# However short the time to settle, an input that failed or timed out is left alone for this long.
+# Wait at least this long before retrying an input that failed or timed out, however short `settle_seconds`
+# is.
 REST_AFTER_OUTAGE_SECONDS = 5
 REST_AFTER_BUG_SECONDS = 300
 

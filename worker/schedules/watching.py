@@ -1,4 +1,4 @@
-"""Looking again at an input that a run has taken, to see whether it has changed since."""
+"""Rechecking an input after a run has copied it, to detect later changes."""
 
 import time
 
@@ -12,7 +12,7 @@ from svmq.worker.schedules.turn import REST_AFTER_OUTAGE_SECONDS
 
 
 def look_again(store: Store, run: Run, schedule: Schedule, taken: Dataset) -> None:
-    """Compare an input with the copy that was taken. Touching, moving or emptying it is no change."""
+    """Compare an input with the run's copy. Touching, moving or emptying it does not count as a change."""
     spec, began = spec_of(schedule, run), time.monotonic()
     try:
         if schedule.confined:

@@ -31,7 +31,7 @@ def _sparse_columns(vectors: Vectors, shares: Floats, power: int) -> float:
     """Sum the mean distance over all sparse columns. One entry in each stands for all its zeros."""
     entry_shares = np.repeat(shares, np.diff(vectors.starts))
     used, firsts, columns = np.unique(vectors.columns, return_index=True, return_inverse=True)
-    # The shares are summed in the same order, so a full column leaves exactly nothing for zero.
+    # cumsum adds in the same order as bincount, so a column with no zeros gets a zero share of exactly 0.
     zero_shares = np.cumsum(shares)[-1] - np.bincount(columns, entry_shares, len(used))
     columns = np.concatenate([columns, np.arange(len(used))])
     values = np.concatenate([vectors.values, np.zeros(len(used))])

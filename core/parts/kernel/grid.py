@@ -57,8 +57,8 @@ def list_choices(
             factors = SEARCH_GAMMA_FACTORS if searching else (1.0,)
             gammas = [{"gamma": g} for g in sorted(set(spec.gamma))] or [{"gamma_factor": f} for f in factors]
         degrees = _distinct(spec.degree if uses(kernel, "degree") else (), DEFAULT_DEGREE)
-        # In one-vs-rest, a class has 1 / classes of the weight. Scaling C gives it the half that one of two
-        # has.
+        # In one-vs-rest, each class has about 1 / classes of the weight. Scale C so that it counts as much as
+        # a class of a binary problem, which has half.
         usual = DEFAULT_C[loss] * classes / 2 / weight_unit
         path = sorted(set(spec.C)) or [usual * f for f in (SEARCH_C_FACTORS if searching else (1,))]
         axes.append((kernel, loss, gammas, degrees, path))

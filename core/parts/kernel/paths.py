@@ -23,7 +23,7 @@ from svmq.core.parts.trainer import OUT_OF_TIME
 from svmq.core.specs.loss import Loss
 
 WORK_BETWEEN_PAUSES = 20_000_000_000
-# LIBSVM gives up at the same count.
+# A competing fit is abandoned after the larger of these two iteration limits, which are LIBSVM's.
 FEWEST_HOPELESS_ITERATIONS = 10_000_000
 HOPELESS_ITERATIONS_PER_ROW = 100
 
@@ -36,7 +36,7 @@ class Signal(Enum):
 
 @dataclass(frozen=True)
 class PathProblem:
-    """What a task must fit. A row's bound is C times its weight.
+    """What a task must fit. Each row's box constraint is C times its weight.
 
     A `competing` candidate is dropped if it runs out of time or does not converge. A lone one keeps the
     solution that it has reached.
@@ -58,8 +58,9 @@ class PathProblem:
 class PathState:
     """The results so far, which are also all that a pause must save.
 
-    `outputs[class, C]` holds the validation rows' margins or, if there are none, the coefficients and the
-    bias. Only the first `alive` values of C are still being fitted, and `failure` says why the rest are not.
+    `outputs[class, C]` holds the validation rows' margins or, with no validation rows, the coefficients and
+    the bias. Only the first `alive` values of C are still being fitted, and `failure` says why the rest were
+    dropped.
     """
 
     outputs: Floats

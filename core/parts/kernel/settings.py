@@ -1,4 +1,4 @@
-"""What can be chosen about a fit with a named kernel, and the words for such a fit."""
+"""The settings of a kernel SVM, and how reports describe them."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -16,7 +16,7 @@ DEFAULT_DEGREE = 3
 class KernelChoice(Record):
     """A choice is everything about a fit but C. Fits that make the same choice share their kernel values.
 
-    With no gamma of its own, it takes `gamma_factor` times the one that suits the rows it is fitted on.
+    If `gamma` is None, the fit uses `gamma_factor` times the `natural_gamma` of its training rows.
     """
 
     kernel: str
@@ -36,7 +36,7 @@ class KernelChoice(Record):
 class SmoSettings(Settings):
     """The settings of any part that the SMO solver fits.
 
-    `gamma` is what the choice comes to on all the training rows, or on a sample of very many.
+    `gamma` is the resolved value, computed on all the training rows or, if there are very many, a sample.
     """
 
     choice: KernelChoice

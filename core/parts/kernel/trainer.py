@@ -70,7 +70,11 @@ def title_of(settings: SmoSettings) -> str:
 
 
 def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
-    """Solve each class along the task's path of C. Raises InputError if a lone fit can never succeed."""
+    """Fit each class at each of the task's values of C, in order.
+
+    Raises InputError if the fit can never succeed, unless it is a search's validation fit, which reports the
+    failure in its result.
+    """
     problem, resources = _pose(task, rows), task.resources
     state = PathState.from_saved(*saved) if (saved := resources.resume()) else PathState.start(problem)
 

@@ -1,6 +1,7 @@
-"""Distances learned from the lookup tables.
+"""Learning the Laplacian kernel's distance metric from the fitted lookup tables.
 
-A number is stretched where its table changes most, and weighted by its share of the margin's variance.
+Each numeric column is rescaled so that values lie further apart where its table changes most, and is weighted
+by its share of the margin's variance.
 """
 
 from typing import cast
@@ -20,7 +21,10 @@ EMPHASIS = 0.35
 
 
 def learn_geometry(predictor: TablesPredictor, table: Table, weights: Floats) -> Encoder:
-    """Categories keep their usual distance, so the numbers are weighed against the average category."""
+    """Return an encoder whose distances reflect the columns' effects in the lookup tables.
+
+    Categorical columns keep their usual distance, so a numeric column's weight is relative to their mean.
+    """
     variances = sum(
         each.scheme.by_column(each.scheme.variances(each.values, each.scheme.shares(predictor.background)))
         for each in predictor.tables

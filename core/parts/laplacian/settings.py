@@ -6,7 +6,8 @@ from svmq.core.parts.kernel.settings import SmoSettings
 from svmq.core.records import Json
 from svmq.core.specs.description import PartDescription
 
-# Each multiple of the data's own gamma has a path of C, for training and for a search.
+# These map a multiple of the data's default gamma to the values of C to try with it. Training uses TRIED, and
+# a search uses SEARCHED.
 TRIED = {1.0: (0.25,), 3.0: (0.25, 2.0), 7.0: (2.0,)}
 SEARCHED = dict.fromkeys((0.5, 1.0, 3.0, 7.0, 14.0), (0.0625, 0.25, 2.0))
 # The part sees no more rows than this, however many there are.

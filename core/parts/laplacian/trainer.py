@@ -1,4 +1,4 @@
-"""Fitting a blend's Laplacian part: on a bounded sample, in the geometry that the same fold's tables give."""
+"""Fitting a blend's Laplacian part on a bounded sample, with distances learned from that fold's tables."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -24,9 +24,9 @@ from svmq.core.parts.trainer import LEAST_GAIN, Companion, FitTask, PartFit, Pil
 from svmq.core.specs.certificates import Fit
 from svmq.core.specs.jobs import SearchSpec
 
-# A fold's model is only scored and thrown away, and this much slack does not change its ranking.
+# Validation fits multiply the tolerance by this. They are only scored, and it does not change their ranking.
 LOOSER_IN_A_FOLD = 10
-# Each support vector must put right this share of the pairs of rows that the tables misrank.
+# Each support vector must cut the tables' ranking error (1 - AUC) by this share.
 GAIN_PER_VECTOR = 0.015 / 12_000
 
 
@@ -60,7 +60,10 @@ class LaplacianTrainer(Companion[LaplacianSettings]):
         return title_of(settings)
 
     def earns_its_cost(self, auc: float, auc_without: float, size: PilotSize) -> bool:
-        """Scoring takes time in proportion to the support vectors, most of which the classes share."""
+        """Return whether the AUC gain justifies the support vectors, and they are few enough to explain.
+
+        Scoring time is proportional to the number of support vectors, most of which the classes share.
+        """
         explainable = size.all_classes * size.columns <= MAX_SUPPORT_CELLS
         needed = max(LEAST_GAIN, GAIN_PER_VECTOR * size.each_class)
         return explainable and auc - auc_without > (1 - auc_without) * needed

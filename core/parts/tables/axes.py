@@ -48,7 +48,7 @@ class TrainingAxis(Axis):
         return type(self)(self.column, merged, sum_by(merged, shares), means)
 
     def _commonest_names(self) -> Self:
-        """Keep the commonest categories apart, and merge the rest into the last bin."""
+        """Give each of the commonest categories its own bin, and merge the rest into the last bin."""
         order = np.argsort(-self.shares, kind="stable")
         kept = np.sort(order[: min(MOST_CROSSED_NAMES, np.count_nonzero(self.shares))])
         merged = np.full(len(self.shares), len(kept))

@@ -19,15 +19,16 @@ from svmq.core.limits import MAX_SPECIAL_VALUES, MAX_WORDS
 from svmq.core.records import Finite, Record
 
 BINS_OF_A_NUMBER, FEWEST_BINS = 128, 24
-# Past this many bins in all, each number gets fewer, since its kernel's cost grows with their square.
+# The numeric columns get fewer bins each once the total would pass this, because the cost of a column's
+# kernel grows with the square of its bins.
 MOST_BINS = 25_600
 CODE = np.uint16
 
 
 class ColumnBins(NamedTuple):
-    """A column has `size` bins.
+    """The number of bins in a column.
 
-    The first `ordered` are rising ranges of a number, and the rest are unordered.
+    The first `ordered` of the `size` bins are ascending numeric ranges, and the rest have no order.
     """
 
     size: int

@@ -1,8 +1,8 @@
 """Limiting the model's complexity, so that priors learned on a sample suit all the training rows.
 
-Left alone, a prior restrains its coefficient ever less as the rows grow, and the solver needs ever more
-passes. A coefficient's *hold* h is the loss's curvature in it times its prior variance. The coefficient uses
-h / (1 + h) effective degrees of freedom (`dof`), as in ridge regression.
+With more rows, a fixed prior regularises less and the solver needs more passes. A coefficient's *hold* h is
+its diagonal entry of the loss's Hessian times its prior variance, so a large h means that the data outweigh
+the prior. The coefficient uses h / (1 + h) effective degrees of freedom (`dof`), as in ridge regression.
 """
 
 from dataclasses import replace

@@ -40,9 +40,9 @@ class Descent:
 
     @property
     def gap(self) -> float:
-        """The duality gap bounds how far the objective is above its minimum.
+        """Return the duality gap, an upper bound on how far the objective is above its minimum.
 
-        The residuals are the dual point.
+        The dual solution that gives this bound is taken from the current residuals.
         """
         return float((self.gradient * self._variances) @ self.gradient / 2)
 

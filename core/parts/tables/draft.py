@@ -46,7 +46,7 @@ class Draft:
 
     @cached_property
     def groups(self) -> Ints:
-        """Each coefficient has an index into the flattened weights. A pair or a triple uses one weight."""
+        """Give each coefficient's index in `weights.ravel()`. A pair or a triple uses a single weight."""
         groups = np.repeat(np.arange(len(self.terms)) * len(Component), np.diff(self.space.starts))
         own = np.concatenate([self.axes[term[0]].basis.components for term in self.terms if len(term) == 1])
         groups[1 : 1 + len(own)] += own

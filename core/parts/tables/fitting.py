@@ -27,7 +27,7 @@ from svmq.core.specs.certificates import Fit
 
 SAMPLED_ROWS = 100_000
 SAMPLED_VALUES = 20_000_000
-# More rows of the common class than this, for each of the rare one, tell little that is new.
+# The sample needs only this many majority-class rows for each minority-class row, as more add little.
 COMMON_PER_RARE = 8
 FEWEST_SAMPLED_ROWS = 30_000
 MOST_ROUNDS = 100
@@ -207,7 +207,7 @@ class TableFit:
     def _sampled_rows(self) -> Rows:
         """Return the sample without reweighting it.
 
-        Thinning one class moves the log odds by a constant, which the offset takes up.
+        Undersampling one class shifts the log odds by a constant, which the offset absorbs.
         """
         rows = self._sample.rows
         return self._rows(self._sampled_bins, self._positive[rows], self._binned.weights[rows])

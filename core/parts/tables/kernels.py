@@ -16,7 +16,7 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints
 
-# With more names than this, centring gains nothing, and each name is a feature by itself.
+# A column with more categories than this is simply one-hot encoded, since centring would gain nothing.
 MOST_CENTRED_NAMES = 32
 
 
@@ -46,7 +46,7 @@ class Basis:
             return cls(np.zeros((len(shares), 1)), np.ones(1), np.array([Component.NAMES]))
         if not len(places) and np.count_nonzero(shares) > MOST_CENTRED_NAMES:
             return cls(None, np.ones(len(shares)), np.full(len(shares), Component.NAMES))
-        # To the kernel on names, all of a number's ranges are one name.
+        # The equality kernel treats all the ordered bins of a numeric column as a single category.
         names = np.maximum(np.arange(len(shares)), len(places) - 1)
         pieces = {Component.NAMES: _eigenvectors((names[:, None] == names).astype(float), shares, 0.5)}
         if np.count_nonzero(ordered := shares[: len(places)]) > 1:

@@ -81,7 +81,7 @@ class Steps:
         edges, sizes, gives = self.edges[runs], self.sizes[runs], 1 / stiffness[runs]
         run = np.repeat(np.arange(len(runs)), sizes)
         members = np.repeat(self.firsts[runs] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(run))
-        # No run can need more than its edge is short by, so most steps stay dry.
+        # No run rises by more than its edge's whole shortfall, so steps above that level can be skipped.
         floors = np.minimum.reduceat(steps, self.firsts)[runs] if len(runs) else np.empty(0)
         low = steps[members] <= (floors - sum_by(edges, floors)[edges])[run]
         members, run = members[low], run[low]

@@ -68,7 +68,7 @@ class TablesLayout(Record):
 class TablesRecord(PredictorRecord):
     """The stored form of the predictor.
 
-    `monotonic` has 1 for an increasing column and -1 for a decreasing.
+    `monotonic` maps a constrained column to 1 (increasing) or -1 (decreasing).
     """
 
     kind: Literal["additive"] = "additive"
@@ -115,7 +115,7 @@ class TablesPredictor:
     def scaled(self, factor: float, offsets: Sequence[float] = ()) -> Self:
         """Multiply the margins by `factor` and add `offsets`.
 
-        The rounding may break a monotonic constraint.
+        The results are rounded to multiples of `GRID`, which may break a monotonic constraint.
         """
         biases = on_the_grid(factor * np.array([each.bias for each in self.tables]) + (offsets or 0.0))
         scaled = [

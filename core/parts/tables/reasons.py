@@ -1,7 +1,7 @@
 """Exact Shapley values for lookup tables, against columns drawn independently from the background.
 
-A sum's Shapley values are the sums of its terms'. A table's values depend only on the row's bin, so each
-column gets a table of the same shape, and explaining a row is looking it up.
+Shapley values are additive, so each table is explained separately. A table's Shapley values depend only on
+the row's bin, so they are precomputed as one table for each of its columns. A row then needs only lookups.
 """
 
 import math

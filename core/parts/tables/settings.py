@@ -1,4 +1,4 @@
-"""What can be chosen about a fit of lookup tables, and the words for such a fit."""
+"""The settings of a lookup-table fit, and the text that describes it to users."""
 
 from typing import Literal
 
@@ -45,7 +45,7 @@ class TableSettings(Settings):
         )
 
     def known_as(self, solved: Solved) -> str | None:
-        """The name follows the tables that were kept, since a fit may keep none of its interactions."""
+        """Name the model from the tables that it kept, since a fit may drop all of its interactions."""
         if self.loss != "logistic":
             return None
         interacts = any(_count_tables(fit) > solved.columns for fit in solved.fits)

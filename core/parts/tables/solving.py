@@ -128,11 +128,13 @@ class Problem:
         pull = pull_of(multipliers := pushes(descent.coefs))
         passes, primal = reached.passes + descent.passes + 1, self._objective(self.feasible(descent.coefs))
         dual, fall, factor = reached.bounds.dual, reached.bounds.primal / primal - 1, 1.0
-        # Any multipliers bound the optimum from below, but finding by how much takes a descent of its own.
+        # Any multipliers give a lower bound on the optimum, but computing it takes a second minimisation, so
+        # do that only once the objective has nearly stopped falling.
         if self.certified and fall < 10 * self.tol:
             check = self._descend(lagrangian, descent.coefs, inverse, self.tol / 4)
             dual, passes = max(dual, check.objective - check.gap), passes + check.passes
-            # Component of the gap is the price of the repair, and the rest shows that the descent fell short.
+            # Split the duality gap in two: the cost of repairing violated constraints, and what the descent
+            # left unconverged. Raise the penalty if the first is larger, and lower it otherwise.
             between = (
                 descent.objective
                 - float(multipliers @ (multipliers / stiffness)) / 2
@@ -157,7 +159,7 @@ class Problem:
         affordable = MOST_WORK_PER_DESCENT / (
             len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(coefs)
         )
-        affordable /= 1 + constrained  # Such a round has two descents.
+        affordable /= 1 + constrained  # A constrained round may run two descents.
         for _ in range(
             int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS_WHEN_CONSTRAINED if constrained else MOST_STEPS))
         ):

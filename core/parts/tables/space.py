@@ -27,7 +27,7 @@ class Space:
 
     @cached_property
     def ranks(self) -> Ints:
-        """The number of features along each axis is shaped (tables, MOST_AXES), with 1 for an absent axis."""
+        """Count each table's features on each axis, shaped (tables, MOST_AXES). An absent axis counts 1."""
         ranks = np.ones((len(self.scheme.terms), MOST_AXES), np.int64)
         for table, term in enumerate(self.scheme.terms):
             ranks[table, : len(term)] = [self.bases[axis].rank for axis in term]
@@ -56,11 +56,11 @@ class Space:
         return self._apply(self._changes[0], coefs, self.scheme.starts[-1])
 
     def to_features(self, histograms: Floats, squared: bool = False) -> Floats:
-        """Turn per-bin sums of an amount into its sum times each feature, or times each feature's square."""
+        """Compute what `correlate` returns, from amounts that are already summed in each table's bins."""
         return self._apply(self._changes[2 if squared else 1], histograms, self.starts[-1])
 
     def correlate(self, codes: Array, amounts: Floats, squared: bool = False) -> Floats:
-        """Sum, over the rows, their amount times each feature, or times each feature's square."""
+        """Return X.T @ amounts, where X is the rows' feature matrix. With `squared`, use X**2."""
         histograms = np.zeros(self.scheme.starts[-1])
         self.scheme.add_histograms(codes, amounts, histograms)
         return self.to_features(histograms, squared)

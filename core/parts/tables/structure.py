@@ -34,7 +34,8 @@ BINS_PER_ROW = 2
 # These two thresholds are in units of log likelihood.
 LEAST_GAIN = 0.01
 LEAST_FALL = 0.1
-# A learned weight is shrunk toward its expected value, which counts as this many degrees of freedom.
+# A learned weight is shrunk toward its expected value, as if that value were backed by this many degrees of
+# freedom. OWN is for main effects, and JOINT for pairs and triples.
 OWN_STRENGTH = 1
 JOINT_STRENGTH = 3
 STEPS = 4
@@ -151,7 +152,7 @@ def _propose(order: int, draft: Draft, most_bins: int) -> tuple[Draft, list[Term
 
 
 def _with_axes(order: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:
-    """Give each column an axis for tables of this order. Tables share it, since it costs a code per row."""
+    """Give each column one axis for all its tables of this order, since every axis costs a code per row."""
     draft = draft.without_unused_axes()
     space = draft.space
     axis_of = {draft.axes[at].column: at for term in draft.terms if len(term) == order for at in term}

@@ -71,7 +71,7 @@ class TableTrainer(Trainer[TableSettings]):
         )
 
     def load(self, saved: Sequence[Saved]) -> tuple[TablesPredictor, list[Fit]]:
-        """Join the tasks' results into one predictor. Loading also proves the monotonic constraints."""
+        """Join the tasks' results into one predictor. Loading also checks the monotonic constraints."""
         finished = [_Progress.from_saved(*each) for each in saved]
         predictor = TablesPredictor.joined([predictor for each in finished for predictor in each.predictors])
         return predictor, [fit for each in finished for fit in each.fits]

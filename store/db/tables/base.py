@@ -35,7 +35,8 @@ class Base(DeclarativeBase):
         str: Text,
         float: Double,
         int: Big,
-        # Read these whole: PostgreSQL stores a document that quotes a NUL, but cannot look inside one.
+        # Do not use JSON operators on these columns: PostgreSQL can store a document with an escaped NUL, but
+        # fails when a query looks inside it.
         Json: JSON(none_as_null=True),
         list[Any]: JSON,
     }
@@ -43,12 +44,12 @@ class Base(DeclarativeBase):
 
 
 class Leased(Base):
-    """A row that schedulers take turns with: see `store/db/leases.py`."""
+    """A row that one scheduler at a time claims under a lease: see `store/db/leases.py`."""
 
     __abstract__ = True
 
     id: Mapped[Serial]
     token: Mapped[int] = mapped_column(default=0)
-    # The row's next turn is due at this time. While the row is claimed, this is the end of the lease.
+    # The row can next be claimed at this time. While it is claimed, this is the end of the lease.
     not_before: Mapped[float] = mapped_column(default=0.0)
     claimed: Mapped[bool] = mapped_column(default=False)

@@ -11,7 +11,7 @@ from svmq.wire.releases import RELEASE, is_like_ours
 
 
 class Dataset(Base):
-    """A user's file, kept as text in `chunks`. `sha256` is that of the file as it was received."""
+    """A user's file, stored as compressed `chunks`. `sha256` is the hash of the file as it was received."""
 
     __tablename__ = "datasets"
 
@@ -47,11 +47,11 @@ class Job(Base):
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
     spec: Mapped[Json]
     plan: Mapped[Json]
-    # This release of svmq made the plan and the tasks. Releases 0.1.0 and 0.2.0 left it empty.
+    # The svmq release that made the plan and the tasks. It is null for jobs of 0.1.0 and 0.2.0.
     release: Mapped[str | None] = mapped_column(default=RELEASE)
     result: Mapped[Json | None]
     error: Mapped[str | None]
-    # This is `input` or `usage` if the job failed on a fault that its request could not yet see.
+    # The kind of error, `input` or `usage`, if a task found a user error that submission could not detect.
     refusal: Mapped[str | None]
     submitted_by: Mapped[str]
     idempotency_key: Mapped[str | None]
@@ -63,7 +63,7 @@ class Job(Base):
     receipt: Mapped[Json | None]
     # This names the private worker of a command that is waiting for the job.
     served_by: Mapped[str | None] = mapped_column(index=True)
-    # This counts the time during which some task ran, so that waiting spends none of the time budget.
+    # Wall-clock time with at least one task running. Time in the queue does not use up the time budget.
     busy_seconds: Mapped[float] = mapped_column(default=0.0)
     busy_until: Mapped[float] = mapped_column(default=0.0)
     created_at: Mapped[Created] = mapped_column(index=True)
@@ -73,7 +73,7 @@ class Job(Base):
 
     @property
     def is_of_another_release(self) -> bool:
-        """Such a job must start again before any of its tasks can run: see `worker/restarting.py`."""
+        """True if another release planned the job, which must then restart: see `worker/restarting.py`."""
         return not is_like_ours(self.release)
 
 
@@ -93,7 +93,7 @@ class Task(Base):
     state: Mapped[str]
     not_before: Mapped[Created]
     worker: Mapped[str | None]
-    # A sent task is sent again at this time, and a running task's lease ends at it.
+    # For a sent task, when to resend it if it is still unclaimed. For a running task, when its lease ends.
     deadline: Mapped[float | None]
     token: Mapped[int] = mapped_column(default=0)
     failures: Mapped[int] = mapped_column(default=0)
@@ -131,7 +131,7 @@ class Worker(Base):
     lane: Mapped[str | None]
     private: Mapped[bool]
     accepting: Mapped[bool]
-    # Workers of releases 0.1.0 and 0.2.0 leave it empty.
+    # The worker's svmq release. It is null for workers of 0.1.0 and 0.2.0.
     release: Mapped[str | None]
     started_at: Mapped[Created]
     alive_until: Mapped[float]

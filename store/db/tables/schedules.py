@@ -8,7 +8,7 @@ from svmq.store.db.tables.base import Base, Created, Leased, RandomId
 
 
 class Schedule(Base):
-    """A standing order to score. A remote caller's is `confined` to the places that are allowed."""
+    """A recurring scoring job. If a remote caller made it, it is `confined` to the allowed roots."""
 
     __tablename__ = "schedules"
 
@@ -31,7 +31,8 @@ class Run(Leased):
     slot: Mapped[float]
     # If the schedule has since moved to another time zone, this is the zone that gives the slot its day.
     timezone: Mapped[str | None]
-    # When the run was opened, its day had at most one slot. Such runs of one day replace each other's rows.
+    # True if the schedule had at most one slot on this day when the run was created. In an SQL destination,
+    # such runs of the same day replace each other's rows.
     covers_its_day: Mapped[bool] = mapped_column(default=False)
     state: Mapped[str] = mapped_column(index=True)
     input: Mapped[str]
@@ -40,9 +41,9 @@ class Run(Leased):
     # `seen` is the input's fingerprint at the last look, and it has not changed since `seen_since`.
     seen: Mapped[str | None]
     seen_since: Mapped[float | None]
-    # This is what the marker held at the last look, or an empty text if the marker was absent.
+    # The content of the completion marker at the last poll, or "" if the marker was absent.
     marker_seen: Mapped[str | None]
-    # An input that was taken is looked at again at `watch_at`, until `watch_until`, in case it changes.
+    # After the input is read, it is polled for changes: next at `watch_at`, and until `watch_until`.
     watch_at: Mapped[float | None] = mapped_column(index=True)
     watch_until: Mapped[float | None]
     input_changed_at: Mapped[float | None]
@@ -59,7 +60,7 @@ class Run(Leased):
 class Delivery(Leased):
     """Where a scheduled job's scores are to go, and whether they got there.
 
-    It holds all that delivering takes, so it outlives a rerun of its slot and the removal of its schedule.
+    The row has everything needed to deliver, so it survives a rerun of its slot or deletion of its schedule.
     """
 
     __tablename__ = "deliveries"

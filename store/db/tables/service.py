@@ -20,7 +20,7 @@ class ApiKey(Base):
 
 
 class Login(Base):
-    """A browser's session, or a link that can be traded for one. With no key it is the local user's."""
+    """A browser session, or a single-use link that starts one. A null `key` means the local user."""
 
     __tablename__ = "logins"
 
@@ -41,7 +41,7 @@ class Secret(Base):
 
 
 class Acknowledgement(Base):
-    """A record that someone has seen one occurrence of a trouble, so that it no longer needs a person."""
+    """A record that someone has acknowledged one occurrence of a problem, so it needs no more attention."""
 
     __tablename__ = "acknowledgements"
 

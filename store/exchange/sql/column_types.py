@@ -1,7 +1,7 @@
 """Checking that a column of a user's table can hold a column of scores with no loss.
 
-The type alone decides for svmq's own figures. An id or a kept column is text that may spell any number, so
-its values are looked at too.
+For numbers that svmq computes, checking the column's type is enough. Ids and columns copied from the input
+are text that may hold any number, so their values are checked too.
 """
 
 from decimal import Decimal
@@ -65,7 +65,7 @@ class ColumnType(NamedTuple):
         return self.whole_digits >= whole_digits and self.decimals >= decimals
 
     def would_change(self, texts: pa.Array, is_id: bool) -> bool:
-        """Say whether any of these values would be stored as another, with no error from the database."""
+        """Say whether the database would silently alter any of these values, as by rounding it."""
         if not self.is_number:
             return False
         digits = 7 if self.float_type is np.float32 else 15

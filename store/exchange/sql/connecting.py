@@ -1,4 +1,4 @@
-"""Connections to a user's database. No message holds the URL."""
+"""Connections to a user's database. Error messages never include the URL, which may hold a password."""
 
 import logging
 import re
@@ -19,7 +19,7 @@ logging.getLogger("psycopg").setLevel(logging.ERROR)
 
 CONNECT_SECONDS, LOCK_SECONDS = 10, 60
 _ARGUMENTS: dict[str, dict[str, Any]] = {
-    # No statement is prepared, which a pooler could not follow.
+    # Prepared statements are off, because they do not work through a pooler such as PgBouncer.
     "psycopg": {
         "connect_timeout": CONNECT_SECONDS,
         "tcp_user_timeout": 1000 * LOCK_SECONDS,

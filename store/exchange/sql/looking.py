@@ -28,8 +28,8 @@ _CLOCK_OR_CHANCE = re.compile(
 def fingerprint(selection: Selection, lock_seconds: int) -> str | None:
     """Count the rows and hash each column, whatever the rows' order. Return None if there are no rows.
 
-    Values that differ at every reading would never settle. So a column with one value throughout, such as
-    `now()`, is passed over, and a query that calls on the clock or on chance is judged by its count alone.
+    Values that change at every poll would keep the fingerprint from ever being stable. So a constant column,
+    such as `now()`, is ignored, and a query that calls a time or random function uses only its row count.
     """
     steady = not _CLOCK_OR_CHANCE.search(selection.query or "")
     count, sums, of_first_row = 0, np.zeros((0, 2), np.uint64), np.zeros((0, 2), np.uint64)
@@ -56,7 +56,7 @@ def _column_sums(rows: pa.Table) -> Array:
 
 
 def _times(rows: pa.Table, zone: tzinfo) -> Iterator[float]:
-    """Yield every time that can be read in one way only. One that names no zone is in the schedule's."""
+    """Yield each unambiguous date or time in the rows as a Unix time. `zone` is the default time zone."""
     for column in rows.columns:
         texts = cell_texts(single_array(column))
         for text in texts.filter(pc.match_substring_regex(texts, r"\d\d")).unique().to_pylist():

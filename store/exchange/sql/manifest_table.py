@@ -1,7 +1,7 @@
 """`svmq_manifests`, which has a row for each job whose scores were added to a table of its schema.
 
-Rows are only ever added. So it needs no DELETE privilege, and can be replicated even without a key, as
-release 0.2.0 made it.
+The table is append-only. So it needs no DELETE privilege, and can be replicated even if it has no primary
+key, as is the case where release 0.2.0 created it.
 """
 
 import json

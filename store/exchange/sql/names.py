@@ -1,4 +1,4 @@
-"""What a `sql://` address and a query ask for."""
+"""Parsing `sql://` addresses and the queries that go with them."""
 
 import re
 from datetime import date

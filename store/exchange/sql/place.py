@@ -1,6 +1,6 @@
 """A place in a database: a table or view such as `sql://dw/risk.book`, or `sql://dw` with a query.
 
-SQLAlchemy and Arrow are imported only once it is used, since every command looks at the kinds of place.
+SQLAlchemy and Arrow are imported lazily, because every command imports this module.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from svmq.store.exchange.place import Destination, Mark, Origin, OutgoingScores,
 from svmq.store.exchange.received import receiving_in
 from svmq.store.exchange.sql.names import Selection, SqlName
 
-# A scheduler can come back later, and must not queue up behind a long load.
+# A scheduler waits only briefly for a lock: it can poll again, and must not block behind a long bulk load.
 BRIEF_LOCK_SECONDS = 2
 
 

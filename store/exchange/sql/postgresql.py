@@ -31,7 +31,7 @@ def copy_out(connection: Connection, query: Query, typed: set[int]) -> Generator
     with _cursor(connection, "svmq_columns") as declared:
         described = declared.execute(str(compiled), compiled.params).description or ()
         names, types = [column.name for column in described], [column.type_code for column in described]
-    if not names:  # PostgreSQL takes a bare SELECT for one row of nothing.
+    if not names:  # PostgreSQL accepts a SELECT with no columns.
         return
     readings = readings_of(connection, types)
     typed |= {at for at, reading in enumerate(readings) if reading.is_decimal}

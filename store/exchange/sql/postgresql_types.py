@@ -36,7 +36,7 @@ def _timestamp(times: pa.Array) -> pa.Array:
 
 
 def _zoned_timestamp(times: pa.Array) -> pa.Array:
-    """Spell the offset as Arrow does. The time keeps the session's zone, and so the database's day."""
+    """Format the UTC offset as Arrow does. Times stay in the session's zone, so dates do not shift."""
     for offset, spelling in ((r"\+00$", "Z"), (r"([+-]\d\d)$", r"\100"), (r"([+-]\d\d):(\d\d)$", r"\1\2")):
         times = pc.replace_substring_regex(times, offset, spelling)
     return _with_microseconds(times)
@@ -61,7 +61,7 @@ _BUILT_IN = {
     "float4": Reading(pa.float32()),
     "float8": Reading(pa.float64()),
     "numeric": Reading(tidy=without_padding, is_decimal=True),
-    # Its own text has a currency's symbol, marks and decimals, which depend on the server's locale.
+    # Cast to numeric, as money's text form has a symbol, separators and decimals that depend on the locale.
     "money": Reading(conversion="{}::numeric", tidy=without_padding, is_decimal=True),
     "interval": Reading(pa.float64(), _DAYS),
     "time": Reading(tidy=_time),

@@ -1,4 +1,4 @@
-"""What PostgreSQL lets this user do with a table. It is asked before any work, and SQLite allows all."""
+"""Checking the user's PostgreSQL privileges on a table before any work starts. SQLite has no privileges."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -42,7 +42,8 @@ _MAY_CREATE = sa.text("SELECT has_schema_privilege(coalesce(:schema, current_sch
 class Privileges:
     """What this user may do with one table. The defaults allow everything.
 
-    PostgreSQL deletes nothing from a table that a publication replicates while it `lacks_replica_identity`.
+    `lacks_replica_identity` means that the table is published for logical replication but has no replica
+    identity, so PostgreSQL refuses to delete from it.
     """
 
     name: SqlName

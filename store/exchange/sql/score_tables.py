@@ -63,7 +63,7 @@ def table_named(name: SqlName, *parts: sa.Column[Any] | sa.Constraint) -> sa.Tab
 
 
 def create_table(connection: sa.Connection, name: SqlName, columns: ScoreColumns) -> ScoreTable:
-    """Create a table for scores. Its key finds a job's rows, and allows deletes under replication."""
+    """Create a table for scores. Its primary key indexes the job, and allows deletes under replication."""
     types = {column: _NEW_TYPES.get(kind, sa.Text) for column, kind in _with_job(columns).items()}
     if not _keeps(columns, AS_OF):
         types[AS_OF] = sa.Date

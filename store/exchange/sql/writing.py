@@ -1,4 +1,4 @@
-"""Putting a run's scores into a table: in one transaction, and once however often it is tried."""
+"""Writing a run's scores to a table in one transaction. Retries never add the rows twice."""
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -111,7 +111,7 @@ def put_scores(
 ) -> None:
     """Add the scores, and delete those of the jobs that they replace.
 
-    The rows are their own record of delivery: under the table's lock, a job that is there is not added.
+    This is idempotent: under the table's lock, the insert is skipped if the job already has rows there.
     """
     require_writable(name)
     parts, job, committing = scores.tables(), manifest["job"], False
@@ -154,7 +154,10 @@ def _usable_table(connection: sa.Connection, name: SqlName, columns: ScoreColumn
 
 
 def _lock(connection: sa.Connection, table: str) -> None:
-    """Lock by the bare name, as a table can be named with its schema or without. SQLite has one writer."""
+    """Take an advisory lock on a table's name. SQLite needs none, as it has one writer.
+
+    The key leaves out the schema, because the same table can be addressed with or without it.
+    """
     if connection.dialect.name == "postgresql":
         connection.execute(
             sa.select(sa.func.pg_advisory_xact_lock(_TABLE_LOCKS, zlib.crc32(table.encode()) >> 1))

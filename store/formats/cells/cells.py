@@ -24,9 +24,9 @@ MISSING_MARKERS = frozenset(
     {"", "?", ".", "-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan"}
     | {"nat", "null", "(null)", "\\n", "(blank)", "missing"}
 )
-# Among categories these are answers: "none" is a kind of guarantor.
+# These mean missing only in numeric columns. As categories they are real values: a guarantor of "none".
 MISSING_FIGURES = frozenset({"none", "nil"})
-# SAS and Stata tell kinds of gap apart by a letter. The one marker stands for all of them.
+# SAS and Stata write special missing values as .a to .z. This one marker stands for all of them.
 LETTERED_MARKER = ".a-.z"
 LETTERED_GAPS = frozenset(f".{letter}" for letter in f"{ascii_lowercase}_")
 _SAMPLED_VALUES = 200
@@ -79,7 +79,7 @@ class Cells:
         self._refuse_absent(absent)
 
     def require_apart(self, columns: Collection[str]) -> None:
-        """Require a header of its own for each column, so that `pay_1` cannot stand in for `PAY1` too."""
+        """Require each column to match a different header, so that `pay_1` cannot also serve as `PAY1`."""
         if not set(self.layout.columns).issuperset(columns):
             found = match_columns(columns, self.layout.columns)
             self._refuse_absent([column for column in columns if not found[column]])
@@ -111,12 +111,13 @@ class Cells:
         return trim(self._cells(column))
 
     def numbers(self, column: str, flag: bool = False, words: tuple[str, ...] = ()) -> tuple[Numbers, Mask]:
-        """Return the values, and a mask of the bad cells: those that are no number, word or gap.
+        """Parse a numeric column. Return its values and a mask of the cells that could not be read.
 
-        A number must be finite, and a word one of `words`. In a `flag`, true is 1 and false is 0.
+        A cell must be a finite number, a missing value or one of the special `words`. With `flag`, true is
+        read as 1 and false as 0.
         """
         notation, stored = self._notation(column), self._table.column(self._position(column))
-        # With no file to judge by, a point is a decimal point and 1,234 is a bad cell.
+        # With no notation inferred from a file, assume a decimal point and treat 1,234 as unreadable.
         mark = notation.decimal if self.layout.notations else "."
         if stored.type in NUMBER_TYPES:
             values, bad = typed_numbers(stored)
@@ -176,14 +177,14 @@ class Cells:
         spread = np.arange(0, len(cells), len(cells) // _SAMPLED_VALUES + 1)
         texts = [text for text in cells.take(from_numpy(spread)).to_pylist() if not self._is_gap(text)]
         found = sum(bool(dates.readings(text)) for text in texts)
-        # Some amounts read as dates such as 20240131, so a column of bare digits must do so throughout.
+        # An amount can look like a date (20240131), so a column of only digits counts only if all are dates.
         return found == len(texts) > 0 if all(map(str.isdecimal, texts)) else 2 * found > len(texts)
 
     def times(self, column: str, dated: bool, as_written: bool = False) -> tuple[Floats, Mask]:
         """Return values that sort as the dates or plain numbers do, and a mask of the bad cells.
 
-        In a `dated` column, 20240131 is counted in days like any other date. Every range must be told alike.
-        `as_written` leaves a time's offset from UTC out of account.
+        With `dated`, 20240131 is read as a date rather than a number. Pass the same `dated` for every range
+        of a file, so that their values can be compared. `as_written` ignores a time's UTC offset.
         """
         cells = self.text(column)
         notation = self._notation(column)
@@ -263,7 +264,7 @@ class Cells:
         return key in MISSING_MARKERS or key in MISSING_FIGURES or key in self._own_keys
 
     def _read_words(self, column: str, words: Sequence[str], values: Floats, bad: Mask) -> None:
-        """Put the words among the values, and take them off the bad cells, in place."""
+        """Encode the cells that hold a special word into `values` and clear them in `bad`, in place."""
         rows, position_of = np.flatnonzero(bad), {name_key(word): at for at, word in enumerate(words)}
         texts, picks = _distinct(trim(self._cells(column).take(from_numpy(rows))))
         positions = np.array([position_of.get(name_key(text), -1) for text in texts])[picks]
@@ -299,7 +300,7 @@ class Cells:
         values[gaps], bad[gaps] = found[picks], unread[picks]
         if not doubtful:
             return bad, None
-        # A cell that looks like a figure in a column of words is no reason to stop. Nor is a faulty row.
+        # Report no ambiguity if the column is mostly text, or if the ambiguous cells are all in faulty rows.
         in_doubt = set(gaps[np.isin(picks, doubtful)].tolist()) - self.faults().keys()
         figures = len(in_doubt) + np.count_nonzero(~np.isnan(values))
         if not in_doubt or figures < bad.sum() - len(in_doubt):

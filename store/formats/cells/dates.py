@@ -39,10 +39,10 @@ _LONGEST_DATE = 50
 
 
 def readings(text: str, as_written: bool = False) -> dict[DateOrder, float]:
-    """Return the value of a trimmed cell under each order of day and month that it allows.
+    """Parse a trimmed cell as a date. Return its value for each day and month order that is valid.
 
-    A time with an offset is converted to UTC, so that moments sort in order. That can change its day, so
-    whatever asks on which day a time falls must read it `as_written`, which ignores the offset.
+    A time with a UTC offset is converted to UTC, so that times sort correctly. That can change the date, so
+    callers that need the calendar day must pass `as_written`, which ignores the offset.
     """
     if len(text) > _LONGEST_DATE:
         return {}

@@ -1,4 +1,4 @@
-"""Settling from a whole file what one cell leaves open: the mark in 1,234 and the order in 01/02/2024."""
+"""Inferring from a whole file the decimal mark (as in 1,234) and the date order (as in 01/02/2024)."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -20,7 +20,9 @@ _DATE = r"^\s*{}[-/.]{}[-/.]\d\d(?:\d\d)?(?:$|[\sT,])"
 _PERCENTAGE = r"^[-+]?\d[\d.,]*\s?%$"
 _BARE_NUMBER = r"^-?(?:(?:[1-9]\d+|[2-9])(?:[.,]\d+)?|1[.,]0*[1-9]\d*)$"
 _PROBED_CELLS = 100
-# Of numbers with three decimals, one in ten ends in a zero and is written shorter. Far fewer is a stray cell.
+# Trust a column's decimal mark only if it has more than one unambiguous cell per this many ambiguous ones.
+# With three decimals, one number in ten drops a trailing zero and so is unambiguous. A far lower rate
+# suggests stray cells.
 _DOUBTS_PER_PROOF = 20
 
 
@@ -40,7 +42,7 @@ class ColumnClues:
     _probed: bool = False
 
     def add(self, cells: pa.Array, rows: Ints, sound: pa.Array | None) -> None:
-        """Take in the cells of these rows. Rows that are not `sound` may hold the cells of other columns."""
+        """Collect clues from these cells. Skip rows that are not `sound`, whose cells may have shifted."""
         if not (data := joined_bytes(cells)):
             return
         if b"%" in data and not self.has_percentages:
@@ -77,7 +79,8 @@ class ColumnClues:
                 continue
             self.doubts += int(doubtful.sum())
             self.doubtful_numbers.setdefault(mark, _first(cells, doubtful, rows))
-            # Decimals are either padded (950,000) or not (1,23), so 950 beside 1,230 shows thousands.
+            # A writer either pads decimals with zeros (950,000 and 1,230) or does not (950 and 1,23). So 950
+            # and 1,230 in one column show that the mark separates thousands.
             if mark == "," or not self.favours_point:
                 ends_in_zero = doubtful & _matching(cells, rf"[{mark}]\d\d0")
                 if ends_in_zero.any() and _matching(cells, dressed(r"[1-9]\d\d")).any():
@@ -127,7 +130,7 @@ def _decimal_mark(column: ColumnClues, file_marks: set[DecimalMark]) -> DecimalM
     if column.favours_point and "," not in column.doubtful_numbers:
         if marks != {","}:
             return "."
-        # Another column's commas are too little to turn the 1.234 of such a file into thousands.
+        # Decimal commas in other columns are not enough evidence to read this column's 1.234 as 1234.
         return "," if trusted else None
     return next(iter(marks)) if len(marks) == 1 and marks >= column.marks.keys() else None
 

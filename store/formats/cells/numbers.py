@@ -44,7 +44,7 @@ _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _FLAG_DIGITS = flag_aliases(FLAG_SPELLINGS[0])
 _LONGEST_NUMBER = 400
-# More than a chunk, which is the most that a request reads.
+# This is more rows than a chunk holds, so an API request, which reads one chunk, never loads Numba.
 _ROWS_WORTH_LOADING_NUMBA = 30_000
 
 
@@ -78,13 +78,13 @@ def readings_of_a_flag(text: str) -> dict[DecimalMark, float]:
 
 
 def plain_numbers(cells: pa.Array, mark: DecimalMark | None, grouped: bool) -> Floats:
-    """Read the cells that need no individual attention. The others are NaN, and left to `readings`."""
+    """Parse the plainly written numbers in bulk. Other cells are left as NaN, for `readings` to parse."""
     bounds, values = offsets(cells), np.full(len(cells), np.nan)
     if len(cells) >= _ROWS_WORTH_LOADING_NUMBA:
         from svmq.core.data.digits import read_decimals
 
         data = np.frombuffer(text_buffer(cells), np.uint8)
-        data.flags.writeable = False  # So that one compiled form serves every buffer.
+        data.flags.writeable = False  # Or Numba would compile a second, writable signature.
         if not read_decimals(data, bounds - bounds[0], ord(mark or "0"), values):
             return values
     left = np.isnan(values) & (np.diff(bounds) > 0)

@@ -12,7 +12,7 @@ from svmq.core.data.names import name_key
 from svmq.store.formats.buffers import strings
 from svmq.store.formats.readers.source import PADDING
 
-# From here on, the last digits of a float are no longer those that were typed.
+# Floats this large cannot hold every integer, so their last digits may not be those that were typed.
 WHOLE_FLOAT_LIMIT = 1e16
 
 

@@ -55,7 +55,7 @@ def _sniff_separator(lines: list[str]) -> str:
     """Guess the separator line by line, since one title or short row defeats the sniffer on a sample."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    # Only the separators outside quotes are shown to it.
+    # Give the sniffer only the separators that are outside quotes.
     shapes = re.sub(f'"[^"]*"|[^"\n{_SEPARATORS}]+|"', "", "\n".join(lines[:SAMPLE_ROWS])).split("\n")
     answers = {sniffer.sniff(shape, _SEPARATORS).delimiter for shape in set(shapes) if shape}
     return max(
@@ -100,8 +100,8 @@ def _split_blocks(
 
 def _split(data: bytes, separator: str, width: int) -> list[pa.Array]:
     names = [str(position) for position in range(width)]
-    # Empty rows at both ends: Arrow strips a byte-order mark from the first, and a quote left open
-    # swallows the last, which then shows in the count.
+    # Add an empty row at each end. The first stops Arrow from stripping a byte-order mark from the data. An
+    # unclosed quote swallows the last, so the row count reveals it.
     empty_row = (separator * (width - 1) + "\n").encode()
     table = arrow_csv.read_csv(
         pa.BufferReader(b"".join([empty_row, data, empty_row])),
@@ -203,7 +203,7 @@ def _split_escaped(line: str, separator: str) -> list[str] | None:
 
 
 def _is_ragged(cells: list[str], header: Header) -> bool:
-    # Even an empty cell too many is a fault: an unquoted 1,200 may have pushed it there.
+    # An extra cell is a fault even if it is empty: an unquoted 1,200 may have shifted the cells along.
     if len(cells) == header.width or not "".join(cells).strip(PADDING):
         return False
     lacks_only_trailing_separator = len(cells) == header.positions[-1] + 1 and cells[-1].strip()
@@ -246,8 +246,8 @@ def _is_one_row(lines: list[str], separator: str) -> bool:
         (cells,) = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     except (csv.Error, ValueError):
         return False
-    # Two stray quotes make valid CSV of the rows between them, but those lines are each as wide as a row.
-    # The commas of an address are followed by a space. They count only if the file's own are too.
+    # Two stray quotes also parse as one multi-line cell, but then each line has a full row of separators. A
+    # separator followed by a space, as in an address, counts only if the file spaces its own separators.
     spaced = f"{separator} " in lines[0].partition('"')[0] or f'"{separator} ' in lines[-1]
     widths = [line.count(separator) - (0 if spaced else line.count(f"{separator} ")) + 1 for line in lines]
     return sum(width >= len(cells) for width in widths) < 2

@@ -66,7 +66,7 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
     names = (names + [""] * width)[:width]
     whole = [cells for cells in data if len(cells) == width]
     used = [i for i in range(width) if names[i] or any(cells[i] for cells in whole)]
-    # Past the last name, a rare value is a row that has slipped, not a column.
+    # After the last named column, a mostly empty one comes from misaligned rows and is dropped.
     last_named = max((i for i in used if names[i]), default=0)
     positions = [i for i in used if i <= last_named or _mostly([bool(cells[i]) for cells in whole])]
     check_column_count(len(positions), name)
@@ -79,7 +79,7 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
 
 
 def _header_line(rows: dict[int, list[str]], name: str) -> int:
-    """Return the line of the fullest row of words above the first row of figures."""
+    """Guess the header's line: the row with the most text cells above the first row of numbers or dates."""
     later = list(rows.values())[len(rows) // 2 :]
     width = Counter(map(len, reversed(later))).most_common(1)[0][0]
     usual = median_low(map(_filled, later))
@@ -110,7 +110,7 @@ def _header_line(rows: dict[int, list[str]], name: str) -> int:
 def _line_before_data(rows: dict[int, list[str]], columns: tuple[str, ...]) -> int:
     """Return the last line to skip in a file whose column names the user gave.
 
-    Only a lone remark, or a row of those very names, can safely be told from a damaged row of data.
+    Only a one-cell comment or a row of those same names is skipped. Anything else could be damaged data.
     """
     skipped = 0
     for line, cells in rows.items():

@@ -1,6 +1,7 @@
 """JSON Lines: one object on each line.
 
-Python reads the first block, and any that is unlike it. Arrow reads the rest, with the types found so far.
+Python parses the first block to infer a schema. Arrow parses later blocks with the schema found so far, and
+any block that does not fit it falls back to Python.
 """
 
 import json
@@ -69,7 +70,7 @@ class _Reader:
 
     def rows(self, blocks: Iterator[str]) -> Generator[Rows, None, None]:
         yield self._by_python(next(blocks))
-        # The schema goes with each block as it is handed out, so that threads cannot change what is read.
+        # Pass each block the schema as it is now, so that the result does not depend on thread timing.
         for block, table in in_threads(_by_arrow, ((block, self._schema) for block in blocks)):
             yield self._by_python(block) if table is None else self._cells_of(table)
 

@@ -151,7 +151,7 @@ def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
 
 
 def _is_binary(path: Path, encoding: str) -> bool:
-    """Text has next to no control characters, unless it takes several bytes for each letter."""
+    """Guess whether a file is binary from its control bytes. UTF-16 and UTF-32 are assumed to be text."""
     start = read_start(path)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in "a".encode(encoding):
         return False

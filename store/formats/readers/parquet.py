@@ -71,9 +71,9 @@ def typed_columns(schema: pa.Schema, notes: Mapping[bytes, bytes] | None) -> set
 def _declared_columns(file: pq.ParquetFile) -> tuple[list[str], list[str]]:
     """Return the columns that pandas saved as its index, and those that their writer held as categories."""
     schema, index, categories = file.schema_arrow, [], []
-    # The notes are another program's, and may be damaged. The rows can be read without them.
+    # This metadata comes from another program and may be damaged. The rows can be read without it.
     with suppress(KeyError, TypeError, ValueError):
-        # Parquet itself keeps a dictionary of numbers as plain numbers, but the writer's schema is beside it.
+        # Numeric categoricals read back as plain numbers, so look in the writer's stored Arrow schema.
         schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(file.metadata.metadata[b"ARROW:schema"])))
     with suppress(KeyError, TypeError, ValueError):
         notes = file.schema_arrow.pandas_metadata
@@ -111,7 +111,7 @@ def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 
 
 def _texts_by_encoding(metadata: pq.FileMetaData) -> tuple[list[str], bool]:
-    """List the text columns that can be read as dictionaries, and say if any other may swell when read."""
+    """List the text columns to read as dictionaries, and say if any other may expand greatly in memory."""
     plain, packed = set[str](), set[str]()
     for at, column in enumerate(metadata.schema):
         if column.physical_type == "BYTE_ARRAY":

@@ -20,7 +20,10 @@ _FORMULA = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f[^<]*</f>(?:<v ?/>|<v>([^<]
 
 
 def scan_sheets(path: Path, name: str) -> dict[int, str]:
-    """Return a cell whose formula has no result, by sheet number. Refuse a sheet that is nearly all gaps."""
+    """Map each sheet's number to a cell whose formula has no saved result, if there is one.
+
+    Raises InputError if stray cells make a sheet span a huge, nearly empty grid.
+    """
     if not zipfile.is_zipfile(path):
         return {}
     with zipfile.ZipFile(path) as archive:

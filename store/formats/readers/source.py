@@ -33,7 +33,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     # These columns stored numbers as numbers, so a point in them is known to be a decimal point.
     typed_columns: set[int] = field(default_factory=set)
-    # This is False if the format is as common in countries that write a thousand as 1.000.
+    # Whether to assume that 1.000 has a decimal point. It is False for formats that are just as common in
+    # countries where that means a thousand, such as CSV with semicolons.
     favours_point: bool = True
     sparse_width: int = 0
     index_columns: Sequence[str] = ()

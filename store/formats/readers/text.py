@@ -68,7 +68,7 @@ def _opener(path: Path) -> Any:
 
 
 def ends_its_last_line(path: Path) -> bool:
-    """A gzip file counts as ended, since one that is cut short cannot be read at all."""
+    """Say whether the file ends with a line break. Gzip always passes, as truncation fails on reading."""
     with path.open("rb") as file:
         packed = file.read(2) == _GZIP
         file.seek(max(0, path.stat().st_size - 64))

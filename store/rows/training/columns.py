@@ -19,7 +19,7 @@ from svmq.store.formats.cells.cells import LETTERED_GAPS, LETTERED_MARKER, MISSI
 from svmq.store.rows import sparse
 from svmq.store.rows.training.words import recurring_words
 
-# A column holds amounts, however common its words are, if it has this many distinct numbers for each word.
+# A column is numeric, even if most cells are words, if it has this many distinct numbers per distinct word.
 NUMBERS_PER_WORD = 5
 
 _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
@@ -27,7 +27,7 @@ _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeri
 
 @dataclass
 class ChosenColumns:
-    """Holds the features, a note on each choice made unasked, and any missing-value markers found."""
+    """Holds the features, a note on each automatic choice, and any missing-value markers that were found."""
 
     features: dict[str, FeatureColumn] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -70,9 +70,9 @@ def markers_that_are_names(cells: Cells, name: str) -> tuple[str, ...]:
 
 
 def _levels_like_markers(cells: Cells, name: str) -> tuple[str, ...]:
-    """Find the missing-value markers, such as NA for Namibia, that are categories of this column.
+    """Find the missing-value markers, such as NA for Namibia, that are real categories in this column.
 
-    A model could not tell such a marker from a gap unless it is common enough to be a level.
+    Only those common enough to get their own bin count: a model could not tell a rarer one from missing.
     """
     if not (markers := markers_that_are_names(cells, name)):
         return ()
@@ -94,7 +94,7 @@ def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | st
         return "it is empty"
     if signs.is_saved_index(name, known):
         return _SAVED_INDEX
-    # Words among amounts are special values or mistakes in those rows, and never make them categories.
+    # Words in a numeric column are special values or bad cells, and do not make the column categorical.
     mostly_words = len(known) < np.count_nonzero(bad)
     if mostly_words and len(np.unique(known)) < NUMBERS_PER_WORD * (len(_texts(cells, name, bad)) + 1):
         return _infer_categories(cells, name)

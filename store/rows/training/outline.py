@@ -18,7 +18,7 @@ from svmq.store.rows.training.shard import BORROWER, COPY, LABEL, TIME, WEIGHT, 
 
 
 def read_outline(outline: pa.Table, spec: FitSpec, survey: Survey, layout: Layout) -> Outline:
-    """Read the shards' outlines, which `outline` holds end to end."""
+    """Parse the labels, weights, groups and times from `outline`, the shards' outline tables concatenated."""
     classes, weights = _as_cells(outline).labels(LABEL), to_numpy(single_array(outline[WEIGHT]), np.float64)
     if not (weights > 0).all():
         outline = outline.filter(from_numpy(weights > 0))
@@ -51,7 +51,7 @@ def _read_time(text: str, is_dated: bool) -> float:
 
 
 def _repeated_ids(outline: pa.Table) -> Ints | None:
-    """Give each id a code, and each row with no id one of its own, unless no id repeats."""
+    """Return each row's group code, by id, or None if no id repeats. A row with no id is its own group."""
     ids = single_array(outline[BORROWER]).dictionary_encode()
     codes = to_numpy(ids.indices, np.int32)
     blank = to_mask(pc.is_in(pc.utf8_lower(ids.dictionary), strings(sorted(MISSING_MARKERS))))

@@ -1,4 +1,4 @@
-"""From a surveyed file to a training's plan. The workers and the estimators both take these steps."""
+"""Reading a surveyed file's shards and making its training plan, for both the workers and the estimators."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -28,10 +28,10 @@ from svmq.store.rows.training.shard import TrainingShard, read_shard
 
 
 class ShardSummary(RowCounts):
-    """What is known of a shard without loading it. `kept` of its rows train.
+    """A shard's statistics, available without loading it. `kept` is the number of rows used for training.
 
-    `categories` counts each spelling of a category or a word. If the spec has reason codes, `gaps` names the
-    columns that have any.
+    `categories` counts each spelling of a category, or of a special word in a numeric column. If the spec has
+    reason codes, `gaps` names the columns that have missing values.
     """
 
     kept: int

@@ -1,4 +1,4 @@
-"""Reading one shard of a training file, as its survey has settled."""
+"""Reading one shard of a training file, with the column types that the survey chose."""
 
 from dataclasses import dataclass
 
@@ -22,10 +22,12 @@ LABEL, WEIGHT, TIME, BORROWER, COPY = "label", "weight", "time", "borrower", "co
 
 @dataclass(frozen=True)
 class TrainingShard:
-    """`outline` has the few columns that labels and folds are made from, for every row that was accepted.
+    """The parsed rows of one shard of a training file.
 
-    `features` has those of the `kept` rows whose weight is above zero. `spelling_counts` says how many of
-    them write each category or word in each way. In all three, a counted row appears once for each loan.
+    `outline` has the few columns that labels and folds are made from, for every accepted row. `features` has
+    the features of the accepted rows whose weight is above zero, and `kept` is their number.
+    `spelling_counts` counts each spelling of a category or special word among the kept rows. If the weights
+    count loans, an aggregated row is repeated once for each loan in all three.
     """
 
     features: Table
@@ -35,7 +37,10 @@ class TrainingShard:
 
 
 def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard:
-    """Read the cells of `remarks`, which must have the spec's markers, and record unusable rows there."""
+    """Parse `remarks.cells`, and record unusable rows in `remarks`.
+
+    The caller must already have applied the spec's missing-value markers to the cells.
+    """
     plain = remarks.cells.without_own_markers()
     _reject_bad_labels(remarks, survey.target, spec.labels)
     features = _read_features(remarks, survey)
@@ -44,11 +49,11 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
     if spec.group is not None:
         lacking = plain.categories(spec.group, survey.group_names).codes < 0
         remarks.reject(lacking, f'column "{spec.group}": the group is missing')
-    # The id of a counted row is no borrower's, so it does not keep the row's loans in one fold.
+    # An aggregated row's id is not a borrower's id, so it must not keep the row's loans in one fold.
     if column := spec.group if survey.counted else borrower_column(spec):
         outline[BORROWER] = plain.text(column)
     if spec.time is not None:
-        # A --test-from with no zone of its own means each row's written day.
+        # If --test-from has no time zone, compare it with each row's date as written, ignoring zones.
         as_written = spec.test_from is not None and not dates.names_its_zone(spec.test_from)
         times, _ = plain.times(spec.time, survey.time_is_dated, as_written)
         remarks.reject_cells(np.isnan(times), spec.time, "is not a date or a number")

@@ -1,4 +1,4 @@
-"""Settling, from a sample of its rows, how a training file is read. No shard can then read it otherwise."""
+"""Deciding from a sample of rows how to read a training file, so that all its shards are read alike."""
 
 import numpy as np
 
@@ -62,11 +62,14 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) 
 def _look_again_at_words(
     cells: Cells, spec: FitSpec, target: str, counted: Counted, chosen: ChosenColumns
 ) -> None:
-    """Choose the special words again by loans, since two rows of a counted table may be thousands."""
+    """Choose the special words again, counting loans instead of rows.
+
+    A word that appears in only two rows of an aggregated table may stand for thousands of loans.
+    """
     counts = np.nan_to_num(cells.without_own_markers().numbers(counted.column)[0].values)
     copies = np.ceil(counts / counted.per_row).clip(0, FEWEST_ROWS_OF_A_LEVEL)
     spread = cells.take(np.repeat(np.arange(len(cells)), copies.astype(np.int64)))
-    # Repeated so, an id would pass for a category, so each column keeps the kind that it was given.
+    # With rows repeated, an id would look like a category, so each column keeps the type it already has.
     kinds = {name: column.kind for name, column in chosen.features.items()}
     settled = {
         "ignore": [name for name in cells.layout.columns if name not in kinds],

@@ -12,13 +12,13 @@ from svmq.core.limits import MAX_WORDS
 from svmq.store.formats.cells import numbers
 from svmq.store.formats.cells.cells import Cells
 
-# If this many different amounts share a unit, the unit is how the column writes its numbers.
+# If this many different values share a suffix, as "36 months" might, it is a unit and they are not words.
 _AMOUNTS_OF_A_UNIT = 3
 _AMOUNT_AND_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*(\D+)")
 
 
 def recurring_words(cells: Cells, column: str, unread: Mask) -> tuple[str, ...]:
-    """Find the few words that recur among the `unread` cells. If there are many, give none."""
+    """Return the recurring words in the non-numeric (`unread`) cells, or none if there are over MAX_WORDS."""
     if not unread.any():
         return ()
     spellings, picks = cells.spellings(column)

@@ -1,4 +1,4 @@
-"""The last task of a back-test: what was stated against what happened, by month, version and grade."""
+"""A back-test's last task: comparing predicted risk with observed outcomes by month, version and grade."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -111,7 +111,7 @@ def run_judge(context: TaskContext) -> Outcome:
 
 
 def _grouped(keys: Sequence[Key], of_rows: Ints) -> Iterator[tuple[Key, Ints]]:
-    """Yield each distinct key that has rows, in rising order, with them. Row i has `keys[of_rows[i]]`."""
+    """Group the rows by key, and yield (key, row indices) in key order. Row i has `keys[of_rows[i]]`."""
     distinct = sorted(set(keys))  # type: ignore[type-var]
     place_of = {key: at for at, key in enumerate(distinct)}
     places = np.array([place_of[key] for key in keys], np.int32)[of_rows]
@@ -122,7 +122,10 @@ def _grouped(keys: Sequence[Key], of_rows: Ints) -> Iterator[tuple[Key, Ints]]:
 def _test_grades(
     plan: BacktestPlan, cards: Mapping[int, ModelCard], met: Met, judged: Judged
 ) -> list[TestedGrade]:
-    """Test each grade's stated risk, safest first. Grades of one name count together across versions."""
+    """Test each grade's predicted risk against outcomes, safest first.
+
+    Grades with the same name are pooled across versions.
+    """
     of_runs = [["", *(each.grade for each in cards[run.version].policy.grades)] for run in plan.runs]
     starts = np.cumsum([0, *map(len, of_runs)])
     groups = _grouped([name for names in of_runs for name in names], starts[met.runs] + met.grades + 1)

@@ -32,7 +32,11 @@ _FIRST_DAY, _LAST_DAY = dates.serial(date(1950, 1, 1)), dates.serial(date(2200, 
 
 
 class BacktestPlan(Record):
-    """What a back-test goes by. A task lists the `runs`, as pruning spares them only once the job exists."""
+    """A back-test's plan.
+
+    `runs` is filled in by the index task, not at submission, because the runs are protected from pruning only
+    once the job exists.
+    """
 
     input: Input
     labels: tuple[str, ...]

@@ -21,7 +21,7 @@ class PublishedRun(Record):
 
 
 def list_runs(session: Session, spec: BacktestSpec) -> tuple[list[PublishedRun], list[str]]:
-    """List the runs to search in order of time, with a note on each kind that is left out.
+    """List the runs to search in order of time, with notes on why any others were left out.
 
     Raises InputError if there are none.
     """

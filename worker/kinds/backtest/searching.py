@@ -21,7 +21,8 @@ from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.kinds.shards import total_rows
 
-# Each task's result can be as large as the index of outcomes, so it must search enough to be worth that.
+# A search task's result can be as large as the outcome index, so each task covers many decisions to repay
+# that cost.
 DECISIONS_PER_TASK = 4_000_000
 
 

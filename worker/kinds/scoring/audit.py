@@ -1,4 +1,4 @@
-"""Finding the past decisions about one id, and making each of them again from its stored input."""
+"""Finding the past decisions about one id, and recomputing each from its stored input."""
 
 import math
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _search(store: Store, job: Job, plan: ScoringPlan, id_column: str, id_text: 
             try:
                 cells = plan.input.cells(store.files, rows.part(rows.start + place, rows.start + place + 1))
                 found["inputs"] = _inputs(columns, cells)
-                store.files.get(plan.model.file)  # A copy in memory would hide that the record is damaged.
+                store.files.get(plan.model.file)  # Verify the file: a cached model would hide damage.
                 found |= _reconsider(plan, plan.model.load(store.files), cells, decided)
             except _DAMAGE as error:
                 found["damage"] = f"It could not be made again. {_describe(error)}"
@@ -80,7 +80,8 @@ def _reconsider(plan: ScoringPlan, model: Model, cells: Cells, stored: Json) -> 
     skipped = {"note"}
     if not stored.get("reason_1"):
         skipped |= set(REASON_COLUMNS)
-    # Earlier releases gave a gap with no missing_text the usual text, and now it gets none.
+    # Skip reason texts that are now empty. Scores stored by earlier releases may have the standard text for a
+    # missing value whose reason code has no `missing_text`.
     skipped |= {name for name in stored if name.startswith("reason_text") and again.get(name) is None}
     return {
         "recomputed": again,

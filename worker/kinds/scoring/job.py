@@ -42,7 +42,7 @@ from svmq.worker.kinds.shards import Input, find_column, shard_tasks, total_rows
 
 
 class ScoringPlan(Record):
-    """What a scoring job goes by. Later releases read it for audits, so new fields need defaults.
+    """A scoring job's plan. Later releases read it for audits, so new fields need defaults.
 
     `kept` begins with the id column, if there is one. `as_of` is a scheduled job's slot, and `day` is the
     date that a back-test gives to the decisions.
@@ -63,7 +63,10 @@ class ScoringPlan(Record):
 
 
 class ShardScores(RowCounts):
-    """One shard's result. `file` has its counts for drift and the gates, and `sample` shows repeated ids."""
+    """One shard's result.
+
+    `file` has the counts for drift and the gates. `sample` has hashes of sampled rows, to detect duplicates.
+    """
 
     scores: StoredFile
     file: StoredFile
@@ -90,7 +93,7 @@ def plan_scoring(
         max_rejects=spec.max_rejects, max_unfamiliar=spec.max_unfamiliar, max_psi=spec.max_psi
     )
     source = Input.of(dataset, spec.missing)
-    # Nobody is there to see that a night's scores came with no ids.
+    # A scheduled run must have the model's id column, since nobody is watching to notice that it is missing.
     needed_id = spec.id or (model.card.id_column if gates.scheduled else None)
     cells = source.first_cells(store.files, dataset, [model], [needed_id, *spec.keep, spec.by])
     id_column = find_column(cells, spec.id, model.card.id_column)
@@ -118,7 +121,7 @@ def plan_scoring(
 
 
 def plan_scoring_again(store: Store, job: Job, dataset: Dataset) -> Stage:
-    """Keep the job's version, its gates, and its place among a schedule's runs."""
+    """Plan the job again after an upgrade, keeping its version, gates, slot and the jobs it replaces."""
     old = ScoringPlan.model_validate(job.plan)
     spec = ScoreSpec.from_options(**job.spec | {"model": old.model.ref})
     stage = plan_scoring(store, job, spec, dataset, old.gates, old.as_of)
@@ -185,7 +188,7 @@ def _count_blank(cells: Cells, column: str | None) -> int:
 
 
 def _is_last_row_sound(remarks: Remarks) -> bool:
-    """Say whether the last row looks whole. A cut within the last cell shows only in that cell's value."""
+    """Check the last row for signs of a truncated file: it was rejected, or its last value looks odd."""
     last, final_column = len(remarks.cells) - 1, column_key(remarks.cells.layout.columns[-1])
     cut = any(last in rows and column_key(name) == final_column for name, rows in remarks.doubted.items())
     return last not in remarks.rejected and not cut

@@ -13,7 +13,10 @@ from svmq.worker.kinds.scoring.stored_scores import require_scores
 
 
 def build_manifest(session: Session, job: Job) -> Json:
-    """Describe a job's scores. `as_of`, its slot or else its submission, orders the runs to one path."""
+    """Build the manifest for a job's scores.
+
+    `as_of` is the job's slot, or else its submission time. It decides which of two runs to one path is newer.
+    """
     result, plan = require_scores(job), ScoringPlan.model_validate(job.plan)
     dataset, attempts = input_of(session, job), count_attempts(session, job.id)
     return {

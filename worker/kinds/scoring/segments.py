@@ -1,4 +1,4 @@
-"""A scoring job's segments. Each shard counts those that it holds, and the counts add up."""
+"""Per-segment (`--by`) counts for a scoring job. They are counted in each shard and then summed."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from svmq.core.specs.segments import Segment
 from svmq.store.rows.scored import ScoredRows
 from svmq.store.rows.segments import read_segments, refuse_too_many_segments
 
-# Among a shard's counts, these have a row for each segment.
+# In a shard's counts, the arrays whose names have this prefix have one row per segment.
 _PREFIX = "segment "
 _TALLIES = f"{_PREFIX}tallies"
 

@@ -21,10 +21,11 @@ class Prepared(Record):
 
 
 class JobPlan(Record):
-    """`asked` is the whole request, and `said` only the options that it gave.
+    """A training job's plan, as the ledger stores it.
 
-    Later releases read those two and the `predecessor` to start the job again.
-    The `survey` is filled in once the columns are chosen, and `prepared` once the rows are read.
+    `asked` is the request with its defaults filled in, and `said` has only the options that the user set.
+    Later releases read those two and `predecessor` to restart the job. `survey` is filled in once the columns
+    are chosen, and `prepared` once the rows are read.
     """
 
     asked: Json

@@ -1,7 +1,8 @@
 """Preparing a training job's rows: survey a sample, read each shard, and assemble the labels and folds.
 
-Each is a task that holds one shard's features at most. The request sees only the first chunk. Where that is
-the whole file, it takes the three steps itself, so that a small file is refused before any job exists.
+Each step runs as tasks that hold at most one shard's features in memory. The API request reads only the first
+chunk. If that is the whole file, the request runs all three steps, so a bad file is refused before any job
+exists.
 """
 
 from collections.abc import Sequence
@@ -117,7 +118,7 @@ def run_assemble(context: TaskContext) -> Outcome:
     job_plan, finished = JobPlan.model_validate(context.job.plan), context.finished("read")
     shards, files = [PreparedShard.model_validate(shard.result) for shard in finished], context.store.files
     for place in range((context.resume() or (0, {}))[0], len(shards)):
-        with repairable(finished[place]):  # No later task could have a damaged shard read again.
+        with repairable(finished[place]):  # Verify now: later tasks cannot get a damaged shard reread.
             files.get(shards[place].features)
             files.get(shards[place].outline)
         if context.should_pause():

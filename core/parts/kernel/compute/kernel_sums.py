@@ -57,8 +57,8 @@ def _score_plug_in(
 class _TiledScorer:
     """Scores each row in the cheapest way that is accurate for it.
 
-    That is float32 or else float64. A row with a value other than 0 or 1 in a column that was packed as bits
-    is scored under a packing without bits.
+    Rows use float32 where that is accurate enough, and float64 otherwise. A row with a value other than 0 or
+    1 in a bit-packed column is scored with a layout that packs no bits.
     """
 
     def __init__(self, kernel: Kernel, support: Vectors, coefs: Floats) -> None:

@@ -45,8 +45,9 @@ def _changes(values: Floats | Ints) -> Mask:
 def _levels(group: Ints, opens: Mask, values: Floats, shares: Floats) -> Floats:
     """Place each value between 0 and 1 in its column, on a scale where equal steps make good bins.
 
-    Steps of sqrt(mass x width) even out the error of a kink and give far values bins of their own. Steps of
-    mass alone keep the bulk finely cut when one wild value takes up all of the former.
+    The scale averages two measures. sqrt(mass x width) evens out the error at a kink, and gives distant
+    values their own bins. Mass alone keeps the bulk finely binned when one extreme outlier dominates the
+    first measure.
     """
     masses = np.where(opens, 0, shares + np.roll(shares, 1))
     spans = np.sqrt(masses) * np.sqrt(np.where(opens, 0, values / 2 - np.roll(values, 1) / 2))

@@ -20,8 +20,8 @@ class ByColumn(NamedTuple):
 class Columns:
     """The named columns in the encoder's order, then one for each feature of the sparse block.
 
-    An unscaled sparse block passes on features beyond the training width. With `sees_new_features` they share
-    one last column, which holds their length under the given norm.
+    An unscaled sparse block may have feature indices beyond its training width. With `sees_new_features`,
+    they are combined into one last column that holds their L1 or L2 `norm`.
     """
 
     def __init__(self, encoder: Encoder, *, sees_new_features: bool = False, norm: int = 2) -> None:
@@ -51,7 +51,8 @@ class Columns:
     def cells(self, encoded: Encoded, chosen: Ints | None = None) -> ByColumn:
         """Arrange encoded rows by column.
 
-        `chosen` are rising positions, and include every column with a value.
+        `chosen` lists the column positions to return, sorted. It must include every named column and every
+        sparse feature that has a value.
         """
         shape = (len(encoded), self.count if chosen is None else len(chosen))
         values, flags = np.zeros(shape), np.zeros(shape)

@@ -49,7 +49,7 @@ class Explainer:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """A sparse feature is named by its index, and "124+" stands for all new features from 124 on."""
+        """Return the column names. Sparse features go by index, and "124+" means all new ones from 124 on."""
         return self._columns.names()
 
     @property
@@ -59,9 +59,9 @@ class Explainer:
 
     @cached_property
     def base_values(self) -> Floats:
-        """A base value is an output's mean margin over the background.
+        """Return each output's base value, which is its mean margin over the background.
 
-        Contributions lead from it to a row's.
+        A row's margin is the base value plus the row's contributions.
         """
         with np.errstate(over="ignore", invalid="ignore"):
             return self._method.base_values()

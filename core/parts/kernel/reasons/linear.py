@@ -11,7 +11,7 @@ from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.reasons.columns import Columns
 
-# A cell takes a dozen passes of NumPy, and the unit of work is one vector lane of one instruction.
+# The cost of one cell, about a dozen NumPy passes, in work units (one SIMD lane of one instruction).
 _WORK_PER_CELL = 1_000
 _USUAL_CONTENDERS = 2_000
 
@@ -46,7 +46,7 @@ class Linear:
         return np.asarray(terms - self._means[outputs[:, None], chosen])
 
     def contenders(self, encoded: Encoded, outputs: Ints, count: int) -> Ints:
-        """Return rising positions that include each row's `count` strongest columns of either sign.
+        """Return a sorted shortlist of columns that includes each row's `count` strongest of either sign.
 
         A sparse feature that a row lacks contributes a constant, so only the few largest constants compete.
         """

@@ -148,7 +148,7 @@ class Radial:
 
 
 def _dithered(coefs: Floats) -> Floats:
-    """Move each by up to half a float32 step, so that thousands at one bound do not all round one way."""
+    """Dither each coefficient by up to half a float32 step, so that equal ones do not all round one way."""
     steps = np.spacing(np.abs(coefs).astype(np.float32)) * (coefs != 0)
     offsets = np.arange(coefs.size).reshape(coefs.shape) * (math.sqrt(5) - 1) / 2 % 1 - 0.5
     return np.asarray(coefs + steps * offsets)

@@ -26,11 +26,11 @@ class Sampled:
         background = background.with_zeros(columns.count)
         self._starts = ByColumn(np.empty((WALKS, columns.count)), np.empty((WALKS, columns.count)))
         for k in range(columns.count):
-            # One draw from each equal slice of the column covers it far more evenly than chance would.
+            # Latin hypercube sampling covers the column far more evenly than independent draws would.
             atoms, levels = background.of_column(k), (rng.permutation(WALKS) + 0.5) / WALKS
             drawn = positions_of(levels, np.cumsum(atoms.shares))
             self._starts.values[:, k], self._starts.flags[:, k] = atoms.values[drawn], atoms.flags[drawn]
-        # Each order is also walked backwards, so that of two columns each comes first equally often.
+        # Antithetic sampling: each order is also reversed, so either of two columns is first equally often.
         turns = np.argsort(rng.random((WALKS // 2, columns.count)), axis=1)
         self._turns = np.vstack([turns, columns.count - 1 - turns])
         self._start_margins = expansion.margins(columns.encoded(self._starts))

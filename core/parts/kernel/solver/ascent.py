@@ -6,9 +6,10 @@
 STRETCH rescales a warm start for the new C.
 
 A round of CLIMB takes a working set, solves its small problem by SMO, and updates the gradient of all
-the active variables. Those that settle at a bound leave the active set. Once the rest have converged they
-CATCH_UP, and once all have, a CHECK recomputes the gradient in float64. If that finds a gap, the climb goes
-on from the corrected gradient: float32 then errs only in proportion to the small changes that remain.
+the active variables. Variables that settle at a bound leave the active set (LIBSVM's shrinking). Once the
+active ones have converged, CATCH_UP updates the shrunk ones' gradient. Once all have converged, CHECK
+recomputes the gradient in float64. If the KKT gap is then over the tolerance, CLIMB resumes from the
+corrected gradient, and float32's error is only in proportion to the small changes that remain.
 """
 
 from typing import NamedTuple, NoReturn
@@ -51,14 +52,14 @@ def initial_state(dual: Dual, coefs: Floats, quick: Gram, sums: Floats | None = 
 
 
 class _ActiveSet(NamedTuple):
-    """The variables whose gradient is current, and the product that lays their rows out for many rounds."""
+    """The unshrunk variables, and a kernel product for their rows that is prepared once and reused."""
 
     variables: Ints
     product: Product
 
 
 class Ascent:
-    """Advances a state. `quick` is the kernel matrix to climb with, and `exact` the one to check with."""
+    """Runs the outer loop. `quick` is the kernel matrix to optimise with, and `exact` checks the result."""
 
     def __init__(self, dual: Dual, quick: Gram, exact: Gram, tol: float, state: State) -> None:
         self.dual, self.state = dual, state
@@ -79,7 +80,7 @@ class Ascent:
         """Multiply all coefficients by the factor that is best within the bounds.
 
         This carries a solution over to the next C. Under a hard margin it also lets the coefficients grow
-        geometrically, so that a dual without a maximum gives itself away in a few rounds.
+        geometrically, so that a dual without a maximum is detected in a few rounds.
         """
         dual, state = self.dual, self.state
         if state.gradient.catch_up(dual, self._gram, state.coefs):
@@ -100,10 +101,10 @@ class Ascent:
         at_bound = sizes * factor > limits * (1 - 1e-14)
         state.coefs[support] = dual.signs[support] * np.where(at_bound, limits, sizes * factor)
         state.gradient.scale(dual, factor)
-        # A new C unsettles rows that had settled, so it is wasteful to converge without them.
+        # A new C moves variables that had settled at a bound, so bring the shrunk ones back early.
         state.review_gap = _REVIEW_SHARE * dual.gap(state.coefs, state.gradient.values)
         if (carried := state.checked.current).any():
-            # The next check then pays only for the coefficients that leave their place.
+            # Keep the float64 gradient, so the next check need only add the coefficients that change.
             state.checked.scale(dual, factor)
             state.checked.freeze(carried, state.coefs)
 
@@ -195,7 +196,7 @@ class Ascent:
                 self._start_again_in_float64(Phase.CATCH_UP)
 
     def _should_stretch(self) -> bool:
-        """Return whether the coefficients could double, or are so large that the gradient cannot tell."""
+        """Return whether the optimal rescaling factor is over 2, or rounding error makes it unknowable."""
         total = float(np.abs(self.state.coefs).sum())
         squared_norm = self.dual.squared_norm(self.state.coefs, self.state.gradient.values)
         return 2 * squared_norm < total or 4 * squared_norm < total * total * _ROUNDING * self._gram.magnitude
@@ -212,7 +213,8 @@ class Ascent:
         if state.gradient.catch_up(self.dual, self._gram, state.coefs):
             return
         state.gap = self.dual.gap(state.coefs, state.gradient.values)
-        # A hard margin comes here after every stretch, so resetting would hide its stalls.
+        # Reset the stall detector, except under a hard margin: that fit gets here after every stretch, so a
+        # stall would never be noticed.
         if not self.dual.is_hard_margin:
             state.milestone = np.inf
         state.phase = Phase.CHECK if state.stopping or state.gap < self._tol else Phase.CLIMB
@@ -220,8 +222,8 @@ class Ascent:
     def _check(self) -> None:
         """Recompute the gradient in float64, and finish if the gap is still under the tolerance."""
         dual, state = self.dual, self.state
-        # A row that is not a support vector, and is beyond the margin by far more than the rounding found in
-        # any other, enters neither objective and cannot set the gap.
+        # Skip rows that are not support vectors and lie beyond the margin by far more than any rounding error
+        # seen so far. They affect neither objective, nor the KKT gap.
         errors = np.abs(state.checked.values - state.gradient.values)[state.checked.current]
         state.worst_rounding = max(state.worst_rounding, float(errors.max(initial=0)))
         doubt = _ROUNDING_SAFETY * state.worst_rounding + abs(state.gap) + self._tol
@@ -237,7 +239,7 @@ class Ascent:
         state.failed_checks += 1
         state.phase = Phase.CLIMB
         if state.in_float64:
-            # A check that built on this one would share its rounding, and so confirm anything.
+            # Start the next check from zero, or it would repeat this one's rounding errors and always pass.
             state.checked = LazyGradient.from_zero(dual)
         elif state.failed_checks < _CHECKS_PER_PRECISION:
             state.checked.freeze(wanted, state.coefs)

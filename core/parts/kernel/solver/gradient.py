@@ -23,8 +23,8 @@ class LazyGradient:
 
     `values[i]` is either current, or was the gradient at the coefficients `snapshots[stamps[i]]`.
 
-    Catching up costs only the coefficients that have changed since. This one idea serves shrinking, warm
-    starts and the check in float64.
+    Updating an entry needs kernel values only for the coefficients that have changed since its snapshot.
+    Shrinking, warm starts and the float64 check all rely on this.
     """
 
     values: Floats
@@ -52,7 +52,7 @@ class LazyGradient:
         return np.equal(self.stamps, _CURRENT)
 
     def freeze(self, variables: Ints | Mask, coefs: Floats) -> None:
-        """Stop following `variables`, whose values are those at `coefs`."""
+        """Stop updating the gradient of `variables`, and record that it was last correct at `coefs`."""
         stamp = max(self.snapshots, default=_CURRENT) + 1
         self.stamps[variables], self.snapshots[stamp] = stamp, coefs.copy()
 
@@ -67,8 +67,9 @@ class LazyGradient:
         change = coefs - past
         limit = max(_WORK_PER_STEP // (len(targets) * gram.work + 1), _LEAST_SOURCES)
 
-        # Targets that have themselves changed need each other's kernel values, at half the cost.
-        # `progress` pairs each group of targets with the changes that it has counted after this step.
+        # Targets are the entries to update, and sources the changed coefficients. Among variables that are
+        # both, the kernel's symmetry halves the cost. `progress` pairs each group of targets with the sources
+        # whose changes it includes after this step.
         mutual = targets[change[targets] != 0]
         if isinstance(gram, TiledGram) and len(mutual) >= _FEWEST_MUTUAL:
             sources, others = mutual[:limit], targets[change[targets] == 0]

@@ -67,7 +67,7 @@ class Gram(ABC):
 def tiled_grams(
     vectors: Vectors, kernel: Kernel, workspace: Workspace, *, cache_mb: float, threads: int
 ) -> tuple[Gram, Gram]:
-    """Return the matrix to optimise with and the one to check with. They differ only if float32 will do."""
+    """Return the kernel matrix to optimise with (float32 where safe) and the float64 one to check with."""
     packed, _ = Packing.choose(vectors, kernel).pack(vectors)
     refuse_overflow(packed.numbers)
     error = float(packed.float32_rounding().max(initial=0)) + 2.0**-24 * packed.work
@@ -139,11 +139,12 @@ class TiledGram(Gram):
 class LinearGram(Gram):
     """The linear kernel, whose products go through the weight vector."""
 
-    resolution = 1e-26  # The weight vector measures a distance itself, where a matrix only gives its square.
+    resolution = 1e-26  # The weight vector gives distances, not their squares, so the exponent doubles.
 
     def __init__(self, vectors: Vectors, workspace: Workspace) -> None:
         kernel = Kernel("linear")
-        # Coefficients sum to zero, so moving the origin changes only the bias, and an offset cancels nothing.
+        # Centre the columns, so that a large offset causes no cancellation error. The coefficients sum to
+        # zero, so centring changes only the bias.
         self._origin = typical_row(vectors.dense)
         self._origin[np.all((vectors.dense == 0) | (vectors.dense == 1), axis=0)] = 0
         self._vectors = vectors._replace(dense=vectors.dense - self._origin)

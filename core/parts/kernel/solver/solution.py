@@ -36,8 +36,8 @@ class Certificate:
 class Solution:
     """The classifier sum_i coefs[i] K(x_i, x) + bias, where coefs[i] is y_i alpha_i.
 
-    `sums` spares a warm start most of its kernel values. Its two rows hold that sum at each training row: as
-    the climb knew it, and as the check found it in float64. NaN is unknown.
+    `sums` holds K @ coefs at each training row, so that a warm start need not recompute it. Row 0 has the
+    values used while optimising, and row 1 those from the float64 check. NaN marks a value not computed.
     """
 
     coefs: Floats

@@ -37,7 +37,7 @@ class Solver:
         second = solver.solve(signs, np.full(len(encoded), 4.0), start=first)
 
     Neither `cache_mb`, `threads`, the `workspace` nor a pause changes any bit of a result.
-    A solver must not be used again once its workspace has gone to another.
+    A solver must not be used again once its workspace has been given to another solver.
     """
 
     _quick: Gram
@@ -162,7 +162,7 @@ class Solver:
         )
 
     def _bears_out(self, rows: Ints, coefs: Floats, sums: Floats | None) -> bool:
-        """Recompute a few of a warm start's sums, since another problem's would falsify the certificate."""
+        """Spot-check a warm start's cached sums. Sums from another problem would give a false certificate."""
         if sums is None or not len(known := np.flatnonzero(~np.isnan(sums[1]))):
             return False
         sample, support = known[:: len(known) // _SAMPLED_SUMS + 1], np.flatnonzero(coefs)

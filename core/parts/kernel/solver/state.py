@@ -29,10 +29,10 @@ class State:
     phase: int
     in_float64: bool
     narrow_size: int
-    # This is the last working set, with its newcomers last.
+    # This is the previous round's working set, with the newly added variables at the end.
     chosen: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     defeated: bool = False  # This is set once SMO has given up on a working set.
-    review_gap: float = 0.0  # At this gap, the shrunk variables catch up before convergence.
+    review_gap: float = 0.0  # Shrunk variables are brought back early, once the gap falls below this.
     iterations: int = 0
     gap: float = 2.0
     milestone: float = np.inf  # The gap must fall to half of this to count as progress.

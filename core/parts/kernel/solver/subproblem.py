@@ -9,7 +9,7 @@ from svmq.core.parts.kernel.solver import newton
 from svmq.core.parts.kernel.solver.cache import add_rows
 from svmq.core.parts.kernel.solver.smo import Smo
 
-# These two are numbers of iterations for each variable.
+# Both are in SMO iterations per variable: how many run before Newton is considered, and the most in all.
 _BEFORE_NEWTON = 8
 _LIMIT = 40
 

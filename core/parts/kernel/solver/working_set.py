@@ -1,8 +1,8 @@
 """Working-set selection: which variables the next round solves for, and how precisely.
 
 Free variables interact, so a round that leaves some of them out is partly undone by the next. While they fit
-in one block, a *wide* set holds them all. Otherwise a *narrow* set keeps only the newest. A problem that has
-once defeated SMO stays with narrow sets, which are small enough for Newton.
+in one block, a *wide* set holds them all. Otherwise a *narrow* set keeps only the newest. Once SMO has
+failed to finish a working set, the fit uses only narrow sets, which are small enough for Newton steps.
 """
 
 from typing import NamedTuple
@@ -23,8 +23,9 @@ _GROWTH_TO_TAKE_ALL = 1.2
 _WORK_OF_A_ROUND = 100_000_000_000  # This takes a few seconds, in which the fit cannot pause.
 _LARGEST_WIDE_SET_FOR_NEWTON = 1024
 
-# Solving a working set further than this is undone by the next ones. The squared hinge has more free
-# variables, each of which costs a kernel row however little it moves.
+# A round stops once its gap is this share of the overall gap, since later rounds would undo more precision.
+# The squared hinge stops sooner: it has more free variables, and each costs a kernel row however little it
+# moves.
 _GAP_REDUCTION = {"hinge": 0.2, "squared": 0.35}
 _COSTLY_SET = 1500  # A larger set's block is so costly that it is solved twice as precisely.
 _FULL_REDUCTION = 0.02  # This applies when the set holds every variable that has not settled.
