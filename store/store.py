@@ -8,7 +8,6 @@ from svmq.store.db.database import Database
 from svmq.store.db.schema import require_current
 from svmq.store.storage.files import Files
 from svmq.store.storage.marks import Anchor, Marks
-from svmq.store.storage.strays import fetch_stray_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +25,8 @@ class Store:
         anchor = Anchor(database)
         files = Files(settings, anchor)
         marks = Marks(database, files, anchor)
-        if (key := anchor()) is None:
+        if anchor() is None:
             files.make_folder()
-        elif files.folder is not None and marks.predate_addresses():
-            fetch_stray_files(files.folder, key)
         marks.leave_if_moved()
         return cls(settings, database, files, marks)
 

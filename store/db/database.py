@@ -27,7 +27,6 @@ from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import DATABASE_FILE, Settings
 from svmq.store.db.postgresql import OPENING, create_postgresql_engine, parse_url
 from svmq.store.db.sqlite import create_sqlite_engine
-from svmq.store.storage.strays import fetch_stray_database
 
 __all__ = [
     "ONE",
@@ -90,6 +89,7 @@ def now(session: Session) -> float:
 class Database:
     def __init__(self, settings: Settings, ping: bool = True) -> None:
         """`ping` tests each connection before use, which a process that retries anyway does not need."""
+        self.settings = settings
         self.engine = _create_engine(settings, ping, self._read_json)
         on_sqlite = self.engine.dialect.name == "sqlite"
         self.file = Path(str(self.engine.url.database)).absolute() if on_sqlite else None
@@ -214,9 +214,7 @@ def upsert(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:
 
 def _find_database(settings: Settings) -> URL:
     if settings.database_url is None:
-        file = settings.home_folder() / DATABASE_FILE
-        fetch_stray_database(file)
-        return URL.create("sqlite", database=str(file))
+        return URL.create("sqlite", database=str(settings.home_folder() / DATABASE_FILE))
     try:
         return parse_url(settings.database_url.get_secret_value())
     except (exc.ArgumentError, ValueError):

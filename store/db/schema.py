@@ -38,6 +38,9 @@ def upgrade(database: Database) -> str | None:
     """Migrate to the newest revision in one transaction, and return the revision that was there before."""
     from alembic import command
 
+    from svmq.migrations import misplaced
+
+    misplaced.fetch_database(database)
     config = alembic_config()
     with database.write() as session:
         if database.engine.dialect.name == "postgresql":
@@ -49,6 +52,7 @@ def upgrade(database: Database) -> str | None:
             _refuse_narrow_encoding(session)
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")
+    misplaced.fetch_files(database)
     return before
 
 

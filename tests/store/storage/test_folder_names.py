@@ -50,6 +50,14 @@ def test_what_the_first_release_misplaced_is_fetched(site, name, moved, stray):
     assert [decision["matches"] for decision in site.client().audit("credit", "L1-000002")] == [True]
 
 
+def test_a_misplaced_database_is_fetched_even_if_the_first_command_is_not_the_upgrade(site):
+    shutil.unpack_archive(RELEASE, site.folder, filter="data")
+    site.settings["home"] = home = (site.folder / "home").rename(site.folder / "risk?team")
+    (home / "svmq.db").rename(site.folder / "risk")
+
+    assert "credit" in [model["name"] for model in site.client().models.list()]
+
+
 def test_a_new_home_folder_does_not_take_a_neighbours_database(site, caplog):
     shutil.unpack_archive(RELEASE, site.folder, filter="data")
     site.settings["home"] = site.folder / "h%6Fme"
