@@ -101,7 +101,7 @@ class Move(Record):
 
 
 class Rival(Comparison):
-    """The version that an evaluation compares with. Without `has_better_probabilities` it is from 0.1.0."""
+    """The version that an evaluation compares with. Release 0.1.0 stored no `has_better_probabilities`."""
 
     model: str
     version: int

@@ -352,7 +352,10 @@ class PointsChange(Record):
 
 
 class AdjustSpec(Record):
-    """Whatever is not given stays. If the job has a file, the calibration is fitted on its outcomes."""
+    """A change to a version's policy. Options that are left out keep their values.
+
+    If the job has a file, the calibration is fitted again on its outcomes.
+    """
 
     kind: Literal["adjust"] = "adjust"
     model: str

@@ -96,8 +96,9 @@ class PolicyFigures(Record):
 class Adjusted(Record):
     """How a version came from another, with which it shares its predictor.
 
-    Its approvals, grades and calibration were measured on `rows`, and its ranking as that version's was.
-    `data` is the file that it was calibrated on. `before` and `after` are both policies on those rows.
+    `rows` names the rows on which its approvals, grades and calibration were measured. Its ranking figures
+    are the other version's. `data` is the file that it was calibrated on, and `before` and `after` compare
+    the old policy with the new one on the same rows.
     If that file is `approved_only`, refused out-of-fold rows were added to it wherever approvals are counted.
     """
 
@@ -174,7 +175,7 @@ class TrainingResult(AssessedResult):
 
 
 class AdjustmentResult(TrainingResult):
-    """`rows` are those that it was recalibrated on, if any."""
+    """The result of changing a policy. `rows` counts the rows of the recalibration, if there was one."""
 
 
 class SearchResult(TrainingResult):
@@ -223,7 +224,10 @@ class Overruling(Record):
 
 
 class ScoringResult(JobResult):
-    """`noted` rows were scored with a note. `unfamiliar` has the rows of each column past that gate."""
+    """The result of scoring a file. `noted` counts the rows that were scored with a note.
+
+    `unfamiliar` counts the odd rows of each column that has more of them than the gate allows.
+    """
 
     scored: Public[int]
     noted: Public[int] = 0
@@ -249,9 +253,10 @@ class TestedGrade(Tested):
 
 
 class TestedVersion(Tested):
-    """A small `auc_p` says that its ranking has decayed since training. A lone class has no AUC.
+    """One version's figures in a back-test. A small `auc_p` says that its AUC has fallen since training.
 
-    Refused rows often have no outcomes. `auc_at_training` is then of training rows that were `thinned` alike.
+    Declined applicants often have no outcomes. The training rows are then `thinned` in the same way before
+    `auc_at_training` is measured. Outcomes of only one class have no AUC.
     """
 
     version: int

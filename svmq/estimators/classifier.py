@@ -45,7 +45,7 @@ Columns = str | Sequence[str] | None
 _UNNAMED = "model"
 _TILTED = (
     "The class weights tilt predict, but not the probabilities, score_rows or a saved model in the service. "
-    "Set a cutoff to get the same decisions in all of them."
+    "Set a cutoff other than 0.5 to get the same decisions in all of them."
 )
 # These result fields come from the model registry, which an in-process fit does not have.
 _REGISTRY_KEYS = {"version", "champion", "warnings", "inherited", "differences"}
