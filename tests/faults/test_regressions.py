@@ -87,7 +87,7 @@ def test_a_workers_heartbeat_outlives_an_unexpected_error(cluster):
 
     with store.database.write() as session:
         session.execute(text("ALTER TABLE workers RENAME TO hidden"))
-    wait_for_log(worker, "ProgrammingError")
+    wait_for_log(worker, "DatabaseFaultError")
     with store.database.write() as session:
         session.execute(text("DELETE FROM hidden; ALTER TABLE hidden RENAME TO workers"))
 

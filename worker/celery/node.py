@@ -144,11 +144,9 @@ class Node:
                         self._beat()
                         last_beat = time.monotonic()
                     busy = scheduler.tick() if scheduler else self._store.database.holds(dispatch.HAS_WORK)
-            except DatabaseFaultError as fault:  # Retrying cannot fix this, and a command may be waiting.
-                self._break_down(str(fault), breakdown.DATABASE_FAULT)
-                time.sleep(settings.heartbeat_seconds)
-            except Exception:  # Without this thread the process would live on, and never be given work.
-                log.exception("heartbeat_failed")
+            except Exception as error:  # Without this thread the process would live on, and get no work.
+                if not self._stop_for_a_waiting_command(error):
+                    log.exception("heartbeat_failed")
                 time.sleep(settings.heartbeat_seconds)
             if scheduler is None:
                 time.sleep(settings.heartbeat_seconds / 2)
@@ -194,13 +192,18 @@ class Node:
             log.info("storage_is_back", worker=self._identity.name)
         return self._storage_outage is None
 
+    def _stop_for_a_waiting_command(self, error: BaseException) -> bool:
+        """A command's own worker gives up on a damaged database. Any other waits for someone to mend it."""
+        if stops := self._identity.private and isinstance(error, DatabaseFaultError):
+            self._break_down(str(error), breakdown.DATABASE_FAULT)
+        return stops
+
     def _stop_if_broken(self, task_id: int, message_id: str, error: BaseException) -> None:
         """Stop the worker if a child failed before claiming its task, which would be resent forever.
 
         The task gets a failed attempt that names the cause, and other workers take over.
         """
-        if isinstance(error, DatabaseFaultError):
-            self._break_down(str(error), breakdown.DATABASE_FAULT)
+        self._stop_for_a_waiting_command(error)
         if isinstance(error, TaskFailedError | UnreachableError):
             return
         name, cause = self._identity.name, bugs.describe(error)
