@@ -100,9 +100,10 @@ def test_every_command_shown_exists_with_its_options_and_every_link_leads_somewh
 
 def test_the_solvers_page_names_files_that_exist():
     named = re.findall(r"`([\w/]+\.py)`", page("solver.md"))
+    folders = ROOT, ROOT / "core/parts/kernel"
 
     assert named
-    assert [name for name in named if not (ROOT / "core/parts/kernel" / name).exists()] == []
+    assert [name for name in named if not any((folder / name).exists() for folder in folders)] == []
 
 
 def test_the_reference_names_every_command_and_no_other():
