@@ -124,14 +124,14 @@ def test_a_marker_counts_only_once_it_has_been_written_anew(night, dw, service):
 
 
 def test_a_load_that_ran_twice_is_held_and_a_book_of_customers_is_not(night, dw):
-    customers = loans(300, seed=2).assign(id=[f"C{at // 2}" for at in range(300)])
+    customers = loans(300, seed=2).assign(id=[f"C{at // 3}" for at in range(300)])
     night.add()
     dw.put("book", customers)
     night.run(None, "published")
 
     dw.put("book", pd.concat([customers.assign(load=at) for at in (1, 2)]))
 
-    assert "4 rows for each, where the last run had 2" in night.run(None, "held")["error"]
+    assert "6 rows for each, where the last run had 3" in night.run(None, "held")["error"]
 
 
 def test_schedules_that_wait_on_a_locked_table_miss_their_deadline_and_delay_no_other(
