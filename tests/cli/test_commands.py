@@ -61,15 +61,20 @@ def test_a_terminal_shows_a_progress_bar_and_a_live_leaderboard(site):
     ours, theirs = pty.openpty()
     command = [*COMMAND, "search", str(GERMAN), "--target", "creditability", "--name", "m", "--json"]
     environment = site.environment(workers=1) | {"TERM": "xterm", "COLUMNS": "120"}
+    # The result is more than a pipe holds, and nothing reads it until the terminal has closed.
+    result = site.folder / "result.json"
 
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=theirs) as process:
+    with (
+        result.open("wb") as stdout,
+        subprocess.Popen(command, env=environment, stdout=stdout, stderr=theirs),
+    ):
         os.close(theirs)
         screen = b""
         with pytest.raises(OSError, match="Input/output"), os.fdopen(ours, "rb", 0) as terminal:  # noqa: PT012
             while True:
                 screen += terminal.read(4096)
-        assert json.load(process.stdout)["state"] == "succeeded"
 
+    assert json.loads(result.read_text())["state"] == "succeeded"
     assert b"tasks" in screen
     assert b"Candidate" in screen
 
