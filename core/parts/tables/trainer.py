@@ -6,18 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from svmq.core.arrays import Array, Ints
-from svmq.core.data.training_rows import TrainingRows
-from svmq.core.parts.tables.bins import CODE, Binner
+from svmq.core.arrays import Array
+from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.tables.fitting import BinnedRows, Demands, TableFit, log_odds
 from svmq.core.parts.tables.predictor import TablesPredictor, TablesRecord
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.tables import on_the_grid
 from svmq.core.parts.trainer import OUT_OF_TIME, FitTask, PartFit, Saved, Trainer
 from svmq.core.specs.certificates import Fit
-from svmq.core.specs.jobs import FitSpec
 
-ROWS_FOR_CUTS = 50_000
 _UNFINISHED = "unfinished_"
 
 
@@ -83,7 +80,9 @@ class TableTrainer(Trainer[TableSettings]):
 def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
     """Take at least one step, and go on until the task's classes are done or it must pause."""
     spec, resources, outline, rows = task.spec, task.resources, task.rows.outline, task.training_rows
-    binner, binned = _bin_rows(spec, task.rows, rows)
+    shards, groups = _binned_rows(task), task.rows.folds.groups
+    binner, groups = shards.binner, None if groups is None else groups[rows]
+    binned = BinnedRows(shards.take(rows), binner.shapes, outline.weights[rows], groups)
     monotonic, truth = spec.monotonic_among(binner.cuts), outline.truth[rows]
     # A fold's model is only scored and thrown away, so it needs no certificate.
     background, demands = (
@@ -118,12 +117,5 @@ def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
             return
 
 
-def _bin_rows(spec: FitSpec, stored: TrainingRows, rows: Ints) -> tuple[Binner, BinnedRows]:
-    sample, _ = stored.sample(rows, ROWS_FOR_CUTS)
-    binner = Binner.fit(sample.table, sample.weights, spec.special_among(sample.table))
-    bins, first = np.empty((len(binner.features), len(rows)), CODE), 0
-    for shard in map(binner.bins, stored.shards(rows)):
-        bins[:, first : first + shard.shape[1]] = shard
-        first += shard.shape[1]
-    groups = None if stored.folds.groups is None else stored.folds.groups[rows]
-    return binner, BinnedRows(bins, binner.shapes, stored.outline.weights[rows], groups)
+def _binned_rows(task: FitTask[TableSettings]) -> BinnedShards:
+    return BinnedShards.of(task.spec, task.rows)
