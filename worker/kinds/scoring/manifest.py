@@ -8,7 +8,7 @@ from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
 from svmq.store.ledger.tasks import count_attempts
 from svmq.store.storage.datasets import input_of
-from svmq.worker.kinds.scoring.job import ScoringPlan
+from svmq.worker.kinds.scoring.plan import ScoringPlan
 from svmq.worker.kinds.scoring.stored_scores import require_scores
 
 

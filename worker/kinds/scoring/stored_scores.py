@@ -12,10 +12,11 @@ from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
 from svmq.store.formats.writers import render
 from svmq.store.ledger.published import SCORING
-from svmq.store.ledger.tasks import Finished, finished_tasks
+from svmq.store.ledger.tasks import Finished
 from svmq.store.storage.datasets import RowRange, load_table, save_table
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
-from svmq.worker.kinds.scoring.job import ScoringPlan, score_shard
+from svmq.worker.kinds.scoring.plan import ScoringPlan
+from svmq.worker.kinds.scoring.shard import finished_shards, read_shard, score_table
 
 
 def require_scores(job: Job) -> ScoringResult:
@@ -38,7 +39,7 @@ class StoredScores:
         require_scores(job)
         self._decimal_comma = bool(job.spec.get("decimal_comma") if decimal_comma is None else decimal_comma)
         self._files, self._job = files, job
-        self.shards = finished_tasks(session, job.id, "score")
+        self.shards = finished_shards(session, job.id)
 
     def tables(self) -> Iterator[pa.Table]:
         return map(self.table_of, self.shards)
@@ -53,6 +54,7 @@ class StoredScores:
             return load_table(files, stored)
         except DamagedFileError:
             plan = ScoringPlan.model_validate(self._job.plan)
-            _, table = score_shard(files, plan, RowRange.model_validate(shard.args), 1)
+            rows = RowRange.model_validate(shard.args)
+            _, table = score_table(files, plan, read_shard(files, plan, rows), rows.start, 1)
             save_table(files, job_folder(self._job.id), table)
             return load_table(files, stored)

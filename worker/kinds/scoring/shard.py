@@ -1,0 +1,109 @@
+"""Scoring one shard: its scores, and the counts from which the gates judge the run."""
+
+import numpy as np
+import pyarrow as pa
+
+from svmq.core.arrays import Array, Ints
+from svmq.core.data.names import column_key
+from svmq.core.data.table import take_rows
+from svmq.core.model.model import Model
+from svmq.store.db.database import Session
+from svmq.store.formats.buffers import offsets
+from svmq.store.formats.cells.cells import Cells
+from svmq.store.ledger.tasks import Finished, finished_tasks
+from svmq.store.rows.output import scores_table
+from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.repeats import sample_hashes
+from svmq.store.rows.row_counts import RowCounts
+from svmq.store.rows.scored import ScoredRows, score_cells
+from svmq.store.storage.datasets import RowRange, save_table
+from svmq.store.storage.files import Files, StoredFile, job_folder
+from svmq.worker.context import TaskContext
+from svmq.worker.kinds.scoring.citations import count_citations
+from svmq.worker.kinds.scoring.plan import ScoringPlan
+from svmq.worker.kinds.scoring.segments import count_segments
+
+
+class ShardScores(RowCounts):
+    """One shard's result.
+
+    `file` has the counts for drift and the gates. `sample` has hashes of sampled rows, to detect duplicates.
+    """
+
+    scores: StoredFile
+    file: StoredFile
+    sample: StoredFile | None
+    noted: int
+    blank_ids: int
+    last_row_sound: bool
+
+
+def finished_shards(session: Session, job_id: str) -> list[Finished]:
+    """List a scoring job's finished shards in the order of their rows."""
+    return sorted(finished_tasks(session, job_id, "score"), key=lambda shard: shard.args["start"])
+
+
+def score_shard(context: TaskContext, plan: ScoringPlan, cells: Cells, start: int) -> ShardScores:
+    """Score, count and store one shard, whose first row is row `start` of the input, counted from 0.
+
+    The rest of the input may not have arrived, so nothing here uses its hash or its number of rows.
+    """
+    files = context.store.files
+    scored, table = score_table(files, plan, cells, start, context.threads)
+    model, accepted = plan.model.load(files), np.flatnonzero(scored.accepted)
+    counts, values = _count(scored, model, accepted), None
+    counts |= count_citations(scored.reasons, model.card)
+    if plan.by:
+        values, of_segments = count_segments(scored, model, plan.by)
+        counts |= of_segments
+    return ShardScores(
+        **dict(RowCounts.of(scored.remarks, range(start, start + len(cells)), plan.id_column)),
+        scores=save_table(files, job_folder(context.job.id), table),
+        file=context.save(values, counts),
+        sample=_save_sample(context, plan, scored.remarks.cells, model),
+        noted=len(scored.remarks.warnings.keys() - scored.remarks.rejected.keys()),
+        blank_ids=_count_blank(scored.remarks.cells, plan.id_column),
+        last_row_sound=_is_last_row_sound(scored.remarks),
+    )
+
+
+def read_shard(files: Files, plan: ScoringPlan, rows: RowRange) -> Cells:
+    return plan.input.cells(files, rows, columns_read(files, plan))
+
+
+def columns_read(files: Files, plan: ScoringPlan) -> list[str]:
+    return [*plan.model.load(files).card.columns, *plan.kept, *filter(None, [plan.by])]
+
+
+def score_table(
+    files: Files, plan: ScoringPlan, cells: Cells, start: int, threads: int
+) -> tuple[ScoredRows, pa.Table]:
+    model = plan.model.load(files)
+    scored = score_cells(model, cells, threads, plan.reasons)
+    return scored, scores_table(scored, model.card, plan.model.version, start, plan.kept)
+
+
+def _count(scored: ScoredRows, model: Model, rows: Ints) -> dict[str, Array]:
+    table = scored.table if scored.accepted.all() else take_rows(scored.table, rows)
+    counts = model.reference.count(model.predictor.features, table, scored.scores.margins[rows])
+    return counts | {
+        "predicted": np.bincount(scored.scores.predicted[rows], minlength=len(model.card.labels))
+    }
+
+
+def _save_sample(context: TaskContext, plan: ScoringPlan, cells: Cells, model: Model) -> StoredFile | None:
+    if not (plan.gates.scheduled and plan.id_column) or cells.layout.format == "libsvm":
+        return None
+    sample = sample_hashes(cells, plan.id_column, [*model.card.columns, *plan.kept[1:]])
+    return save_table(context.store.files, job_folder(context.job.id), sample)
+
+
+def _count_blank(cells: Cells, column: str | None) -> int:
+    return int((np.diff(offsets(cells.text(column))) == 0).sum()) if column else 0
+
+
+def _is_last_row_sound(remarks: Remarks) -> bool:
+    """Check the last row for signs of a truncated file: it was rejected, or its last value looks odd."""
+    last, final_column = len(remarks.cells) - 1, column_key(remarks.cells.layout.columns[-1])
+    cut = any(last in rows and column_key(name) == final_column for name, rows in remarks.doubted.items())
+    return last not in remarks.rejected and not cut
