@@ -48,13 +48,17 @@ class Folds:
 
     def training_rows(self, fold: int | None) -> Ints:
         """Return the rows that a fold's model learns from or, with no fold, those of the final model."""
+        return np.flatnonzero(self.is_training(fold))
+
+    def is_training(self, fold: int | None) -> Mask:
+        """Mark the same rows as `training_rows`, in an eighth of the memory."""
         usable = np.ones(len(self.of_row), bool) if self.tested is None else ~self.tested
         if fold is None:
-            return np.flatnonzero(usable)
+            return usable
         usable &= self.of_row < fold if self.forward else self.of_row != fold
         if self.forward and self.groups is not None:
             usable &= ~np.isin(self.groups, self.groups[self.of_row == fold])
-        return np.flatnonzero(usable)
+        return usable
 
 
 def most_judged_rows(classes: int) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmq.core.arrays import Ints, distinct
+from svmq.core.arrays import Floats, Ints, distinct
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds, most_judged_rows
 from svmq.core.data.sampling import Sample, even_sample, sample_by_class, witnesses
@@ -82,6 +82,15 @@ class TrainingRows:
 
     def take(self, rows: Ints) -> Examples:
         return replace(self.outline.take(rows), table=self._stacked(self.shards(rows)))
+
+    def draw_by_class(self, fold: int | None, most: int) -> tuple[Examples, Floats]:
+        """Draw about `most` of a fold's training rows, and say how many rows each one stands for.
+
+        The largest classes are downsampled first.
+        """
+        rows = self.folds.training_rows(fold)
+        chosen, factors = sample_by_class(self.outline.truth[rows], most)
+        return self.take(rows[chosen]), factors
 
     def sample(self, rows: Ints, most: int) -> tuple[Examples, Ints]:
         """Return a sample of these rows, and which rows they are.

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmq.core.data.sampling import sample_by_class
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.kernel.grid import natural_gamma
 from svmq.core.parts.kernel.reasons.explainer import MAX_SUPPORT_CELLS
@@ -73,12 +72,11 @@ class LaplacianTrainer(Companion[LaplacianSettings]):
         return super().certify_beside(others, own).model_copy(update=shown)
 
     def _sample(self, task: FitTask[LaplacianSettings]) -> KernelRows:
-        tables, rows = task.lead(), task.training_rows
+        tables = task.lead()
         assert isinstance(tables, TablesPredictor)
-        # The second bound keeps the model small enough to give reasons.
-        most = min(self.rows_fitted(len(rows), len(task.labels)), MAX_SUPPORT_CELLS // len(tables.features))
-        chosen, factors = sample_by_class(task.rows.outline.truth[rows], most)
-        examples = task.rows.take(rows[chosen])
+        # The bound on cells keeps the model small enough to give reasons.
+        most = self.rows_fitted(MAX_SUPPORT_CELLS // len(tables.features), len(task.labels))
+        examples, factors = task.rows.draw_by_class(task.fold, most)
         examples = replace(examples, weights=examples.weights / examples.weights.mean())
         population = np.asarray(examples.weights * factors)
         tol = task.spec.tol * (1 if task.fold is None else LOOSER_IN_A_FOLD)
