@@ -1,7 +1,7 @@
 """File objects that connect a library which wants a file to bytes that come or go in pieces."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -37,3 +37,32 @@ class Inlet(io.RawIOBase):
         size = min(len(buffer), len(self._rest))
         buffer[:size], self._rest = self._rest[:size], self._rest[size:]
         return size
+
+
+class Peekable:
+    """Blocks of bytes that arrive one after another, and whose start can be looked at before it is taken."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks, self._held = filter(None, blocks), b""
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.take_block, b"")
+
+    def take_block(self, at_least: int = 1) -> bytes:
+        """Take the next block, joined with those after it until it is long enough or the stream has ended."""
+        taken, size, self._held = [self._held] if self._held else [], len(self._held), b""
+        while size < at_least and (block := next(self._blocks, b"")):
+            taken.append(block)
+            size += len(block)
+        return b"".join(taken)
+
+    def put_back(self, data: bytes) -> None:
+        self._held = data + self._held
+
+    def peek(self, size: int) -> bytes:
+        self.put_back(self.take_block(size))
+        return self._held[:size]
+
+    def take(self, size: int) -> bytes:
+        taken, self._held = self.peek(size), self._held[size:]
+        return taken
