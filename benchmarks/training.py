@@ -1,129 +1,85 @@
 """Whole training commands, against scripts that do the same five folds and final fit with gradient boosting.
 
-    SVMQ_TEST_DATA=... python -m benchmarks.training million|large|tenfold [--one-fit]
+    SVMQ_TEST_DATA=... python -m benchmarks.training PART... [--rows N] [--cores 16] [--only real|projected]
 
-million   --kernel additive on 1,000,000 rows, against LightGBM
-large     the default on the six public sets of over 70,000 rows, against CatBoost, which takes half an hour.
-          With --one-fit only its final fit is timed, and the folds count as four more
-tenfold   the default on 1,000,000 and 10,000,000 rows by 25 columns
+additive   --kernel additive against LightGBM, here and projected onto more cores
+default    the default recipe, projected with many workers and with one
+memory     the default recipe on very many rows, with the peak memory of any process
+public     the default on the six public sets of over 70,000 rows, against CatBoost. Only its final fit is
+           timed, and the folds count as four more
 """
 
-import argparse
-import sys
+from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
-import numpy as np
-import polars as pl
-
-from benchmarks.commands import SVMQ, Measured, fresh_home, run
-from benchmarks.datasets import data_path
-from benchmarks.measure import hardware
+from benchmarks.books import to_train, write
+from benchmarks.commands import PYTHON, SVMQ, Measured, run
+from benchmarks.comparing import MILLION, against_one_worker, against_peer, run_parts
 from benchmarks.ranking_sets import LARGE, splits
 
-ROWS_AT_ONCE = 500_000
-JITTER = 0.1
+WARMING_ROWS = 3_000
 
 
-def write_book(rows: int, path: Path) -> Path:
-    """Rows of credit_default, drawn again and again with their amounts jittered, and two more columns."""
-    table, rng = (
-        pl.read_csv(data_path("credit_default.csv"), infer_schema_length=None),
-        np.random.default_rng(0),
-    )
-    amounts = [name for name in table.columns if "AMT" in name]
-    with path.open("wb") as file:
-        for first in range(0, rows, ROWS_AT_ONCE):
-            count = min(ROWS_AT_ONCE, rows - first)
-            table[rng.integers(len(table), size=count)].rename({"default": "label"}).with_columns(
-                *((pl.col(name) * rng.lognormal(0, JITTER, count)).cast(pl.Int64) for name in amounts),
-                pl.col("LIMIT_BAL").cast(pl.Int64),
-                ID=np.arange(first, first + count),
-                branch=pl.Series([f"branch {number}" for number in range(40)])[rng.integers(40, size=count)],
-                tenure=rng.integers(240, size=count),
-            ).write_csv(file, include_header=not first)
-    return path
-
-
-def ours(data: Path, *options: str) -> Measured:
-    return run(
-        *SVMQ,
-        "train",
-        data,
-        "--target",
-        "label",
-        "--positive",
-        1,
-        "--name",
-        "m",
-        "--fresh",
-        "--json",
-        *options,
-    )
-
-
-def theirs(peer: str, data: Path, folds: int = 5) -> Measured:
-    return run(
-        sys.executable,
-        "-m",
-        "benchmarks.peers.boost_script",
-        peer,
-        data,
-        "label",
-        data.with_name("model"),
-        folds,
-    )
-
-
-def describe(found: Measured) -> str:
+def ours(data: Path, *options: str, **settings: object) -> Measured:
+    named = ("--target", "label", "--positive", 1, "--name", "m", "--fresh", "--json")
+    found = run(*SVMQ, "train", data, *named, *options, **settings)
     result = found.json()["result"]
     model = f"{result['params']['kernel']}, {result['fits'][0].get('tables')} tables"
-    return f"{found.seconds:.1f} s, {found.peak_mb:,.0f} MB ({model}, AUC {result['metrics']['auc']:.4f})"
+    print(f"  svmq on {data.name}: {model}, AUC {result['metrics']['auc']:.6f}", flush=True)
+    return found
 
 
-def million(folder: Path, _: argparse.Namespace) -> None:
-    data = write_book(1_000_000, folder / "book.csv")
-    found, peer = ours(data, "--kernel", "additive"), theirs("lightgbm", data)
-    print(
-        f"svmq {describe(found)}\n"
-        f"LightGBM {peer.seconds:.1f} s, {peer.peak_mb:,.0f} MB (AUC {float(peer.output):.4f})"
-    )
-    print(f"{peer.seconds / found.seconds:.2f} times as fast")
+def theirs(peer: str, data: Path, folds: int, cores: int | None = None) -> Measured:
+    script = [*PYTHON, "benchmarks.peers.boost_script"]
+    found = run(*script, peer, data, "label", data.with_name("model"), folds, cores=cores)
+    if folds:
+        print(f"  {peer} on {data.name}: AUC {float(found.output):.6f}", flush=True)
+    return found
 
 
-def large(folder: Path, options: argparse.Namespace) -> None:
+def warm_up(folder: Path) -> None:
+    """Train on a few rows, which compiles the loops once for each installation."""
+    ours(write(to_train(WARMING_ROWS), folder / "warm.csv"))
+
+
+def additive(folder: Path, options: Namespace) -> None:
+    warm_up(folder)
+    book = write(to_train(options.rows), folder / "book.csv")
+    peer = partial(theirs, "lightgbm", book, 5)
+    against_peer(partial(ours, book, "--kernel", "additive"), peer, "LightGBM", options)
+
+
+def default(folder: Path, options: Namespace) -> None:
+    warm_up(folder)
+    book = write(to_train(options.rows), folder / "book.csv")
+    against_one_worker(lambda workers: ours(book, cores=options.cores, workers=workers), options.cores)
+
+
+def memory(folder: Path, options: Namespace) -> None:
+    warm_up(folder)
+    found = ours(write(to_train(options.rows), folder / "book.csv"))
+    print(f"Measured: {found.seconds:.1f} s, and {found.peak_mb:,.0f} MB in the largest process")
+
+
+def public(folder: Path, _: Namespace) -> None:
+    warm_up(folder)
     ratios = []
     for name in LARGE:
         splits(name)[0].labelled().to_csv(data := folder / f"{name}.csv", index=False)
-        found = ours(data)
-        seconds = (
-            5 * theirs("catboost", data, 0).seconds if options.one_fit else theirs("catboost", data).seconds
-        )
+        found, seconds = ours(data), 5 * theirs("catboost", data, 0).seconds
         ratios.append(seconds / found.seconds)
-        print(f"{name}: svmq {describe(found)}, CatBoost {seconds:.0f} s: {ratios[-1]:.1f}x", flush=True)
+        print(f"{name}: svmq {found.seconds:.1f} s, CatBoost {seconds:.0f} s: {ratios[-1]:.1f}x", flush=True)
     print(f"Geometric mean: {geometric_mean(ratios):.1f} times as fast")
 
 
-def tenfold(folder: Path, _: argparse.Namespace) -> None:
-    seconds = []
-    for rows in (1_000_000, 10_000_000):
-        found = ours(write_book(rows, folder / "book.csv"))
-        seconds.append(found.seconds)
-        print(f"{rows:,} rows: {describe(found)}", flush=True)
-    print(f"{seconds[1] / seconds[0]:.1f} times as long")
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (million, large, tenfold)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--one-fit", action="store_true")
-    options = parser.parse_args()
-    print(hardware())
-    with fresh_home() as folder:
-        ours(write_book(3_000, folder / "book.csv"))  # This compiles the loops, once for each installation.
-        parts[options.part](folder, options)
-
+PARTS = {
+    "additive": (additive, 2 * MILLION),
+    "default": (default, 2 * MILLION),
+    "memory": (memory, 30 * MILLION),
+    "public": (public, None),
+}
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, PARTS)

@@ -22,7 +22,8 @@ def lightgbm(rows: pd.DataFrame, labels: pd.Series, **options) -> Boosted:
         """It refuses some characters in a column's name."""
         return frame.set_axis(range(frame.shape[1]), axis=1)
 
-    model = LGBMClassifier(n_jobs=-1, verbose=-1, **options).fit(plain(rows), labels)
+    # Zero means OpenMP's threads, which are all the cores unless a projection asks for more.
+    model = LGBMClassifier(n_jobs=0, verbose=-1, **options).fit(plain(rows), labels)
     return Boosted(lambda new: model.predict_proba(plain(new)), model.booster_.save_model)
 
 

@@ -17,7 +17,7 @@ from benchmarks.datasets import data_path
 TRAINING_ROWS = 24_000
 
 
-def train_ours(folder: Path, options: list[str]) -> pd.DataFrame:
+def train_ours(folder: Path, options: list[str], **settings: object) -> pd.DataFrame:
     """Register it as `credit`, and return the whole table."""
     table = pd.read_csv(data_path("credit_default.csv"))
     table[:TRAINING_ROWS].to_csv(folder / "train.csv", index=False)
@@ -32,6 +32,7 @@ def train_ours(folder: Path, options: list[str]) -> pd.DataFrame:
         "--name",
         "credit",
         *options,
+        **settings,
     )
     return table
 
