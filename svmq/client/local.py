@@ -19,6 +19,11 @@ class LocalService:
         self._server: PrivateServer | None = None
         self._worker = PrivateWorker(settings) if settings.embedded else None
 
+    @property
+    def worker_name(self) -> str | None:
+        """Name the worker that `expect_work` started, or return None if a broker's workers run the jobs."""
+        return None if self._worker is None else self._worker.name
+
     def server(self) -> "PrivateServer":
         from svmq.api.private import PrivateServer
 

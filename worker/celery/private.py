@@ -26,7 +26,7 @@ class PrivateWorker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._log = settings.home_folder() / "worker.log"
-        self._name = ""
+        self.name = ""
         self._child: Child | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._failed_starts = 0
@@ -36,13 +36,13 @@ class PrivateWorker:
             return
         if fork := may_fork():
             _import_what_both_need(kind)
-        self._name = new_worker_name("command")
+        self.name = new_worker_name("command")
         # The worker is stopped with SIGKILL, so we remove its temporary files for it.
         self._scratch = tempfile.TemporaryDirectory(prefix="svmq-worker-", ignore_cleanup_errors=True)
         environment = self._settings.as_environment() | {"TMPDIR": self._scratch.name}
         with self._log.open("ab") as log:
             self._child = Child(
-                "svmq.worker.celery.launch", self._name, kind, environment=environment, log=log, fork=fork
+                "svmq.worker.celery.launch", self.name, kind, environment=environment, log=log, fork=fork
             )
 
     def serve(self, store: "Store", job_id: str) -> None:
@@ -53,11 +53,11 @@ class PrivateWorker:
             self._clear_up_after_crash(store, job_id)
         with store.database.read() as session:
             job = jobs.get_job(session, job_id)
-            if (self._child is not None and job.served_by == self._name) or workers.is_served(session, job):
+            if (self._child is not None and job.served_by == self.name) or workers.is_served(session, job):
                 return
         self.start(job.kind)
         with store.database.write() as session:
-            jobs.get_job(session, job_id, lock=True).served_by = self._name
+            jobs.get_job(session, job_id, lock=True).served_by = self.name
 
     def stop(self, store: "Store | None", crashed: bool = False) -> bool:
         """Kill the worker at once and return its tasks to the ledger. Say whether it had come up."""
@@ -73,7 +73,7 @@ class PrivateWorker:
         from svmq.store.ledger.outcomes import Failed, HandedBack
 
         outcome = Failed("Its worker died.") if crashed else HandedBack("Its worker was stopped.")
-        return workers.retire(store.database, self._settings, self._name, outcome)
+        return workers.retire(store.database, self._settings, self.name, outcome)
 
     def _clear_up_after_crash(self, store: "Store", job_id: str) -> None:
         """Retire a dead worker so that another can start, or raise if another would fare no better."""
