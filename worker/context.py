@@ -37,15 +37,25 @@ def repairable(finished: Finished) -> Iterator[None]:
 
 @dataclass
 class TaskContext:
-    """A running task. Its heartbeat publishes `progress`, and sets `lost` if it is cancelled or rescued."""
+    """A running task. Its heartbeat publishes `progress`, and sets `lost` if it is cancelled or rescued.
+
+    The heartbeat also keeps `cores` up to date, for as long as the task goes on asking for its `threads`.
+    """
 
     store: Store
     job: Job
     task: Task
-    threads: int
+    cores: int
     progress: Json | None = None
     lost: bool = False
+    asked_for_threads: bool = False
     _started: float = field(default_factory=time.monotonic)
+
+    @property
+    def threads(self) -> int:
+        """Say how many threads the task may run now. Long work should ask again for each piece."""
+        self.asked_for_threads = True
+        return self.cores
 
     def should_pause(self) -> bool:
         return self.lost or time.monotonic() - self._started > SLICE_SHARE * self.store.settings.task_timeout

@@ -34,6 +34,8 @@ from svmq.worker.kinds.table import kind_named
 from svmq.worker.restarting import restart
 
 SECONDS_TO_STOP_WHEN_LOST = 1.5
+# A task's share of the cores is looked up at this interval, or at this share of its age if that is longer.
+_SHARING_SECONDS, _SHARING_AGE = 0.05, 0.02
 _ENDINGS = {
     Paused: "continues",
     HandedBack: "handed back",
@@ -53,7 +55,7 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
     if context is None:
         return "no longer needed"
     task, started = context.task, time.monotonic()
-    with _lease(context) as time_limit:
+    with _lease(context, concurrency) as time_limit:
         if context.job.state == JobState.QUEUED:
             database.write_through_outages(lambda session: attempts.mark_started(session, task.job_id))
         with time_limit:
@@ -67,6 +69,10 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
             return recorded, dispatch.feed(session, runner.worker, most=1)
 
         recorded, messages = database.write_through_outages(record)
+    if recorded and isinstance(outcome, Done) and outcome.next_stage is not None:
+        # The whole stage is assigned before any of it starts, or its first task would take every core.
+        with suppress(DatabaseOutageError):
+            messages += dispatch.feed_workers(database)
     broker.publish(messages)
     if recorded and task.checkpoint and isinstance(outcome, Done | Paused | JobDone):
         with suppress(UnreachableError):
@@ -90,7 +96,7 @@ def _claim(
         return None
     job, assigned = attempts.read_job(session, task)
     # A task may use the cores of the processes that have nothing to do.
-    return TaskContext(store, job, task, threads=max(1, concurrency // max(1, assigned)))
+    return TaskContext(store, job, task, cores=max(1, concurrency // max(1, assigned)))
 
 
 def _attempt(context: TaskContext) -> Outcome:
@@ -144,17 +150,37 @@ class _TimeLimit:
 
 
 @contextmanager
-def _lease(context: TaskContext) -> Iterator[_TimeLimit]:
-    """Renew the task's lease from a thread. If the lease is lost, set `lost` and shorten the time limit."""
-    settings = context.store.settings
+def _lease(context: TaskContext, concurrency: int) -> Iterator[_TimeLimit]:
+    """Renew the task's lease and its share of the cores from a thread.
+
+    If the lease is lost, set `lost` and shorten the time limit.
+    """
+    settings, database = context.store.settings, context.store.database
     time_limit, ended = _TimeLimit(settings.task_timeout), threading.Event()
 
     def keep_renewing() -> None:
-        while not ended.wait(settings.heartbeat_seconds):
-            with suppress(DatabaseOutageError), context.store.database.write() as session:
-                if not attempts.renew(session, context.task, settings.lease_seconds, context.progress):
-                    context.lost = True
-                    time_limit.shorten(SECONDS_TO_STOP_WHEN_LOST)
+        started = renewed = now = time.monotonic()
+        while not ended.wait(
+            min(
+                max(_SHARING_SECONDS, _SHARING_AGE * (now - started)),
+                renewed + settings.heartbeat_seconds - now,
+            )
+        ):
+            with suppress(DatabaseOutageError):
+                if time.monotonic() >= renewed + settings.heartbeat_seconds:
+                    renewed = time.monotonic()
+                    renew()
+                if context.asked_for_threads and concurrency > 1:
+                    context.asked_for_threads = False
+                    with database.read() as session:
+                        context.cores = dispatch.share_of_cores(session, context.task, concurrency)
+            now = time.monotonic()
+
+    def renew() -> None:
+        with database.write() as session:
+            if not attempts.renew(session, context.task, settings.lease_seconds, context.progress):
+                context.lost = True
+                time_limit.shorten(SECONDS_TO_STOP_WHEN_LOST)
 
     threading.Thread(target=keep_renewing, daemon=True).start()
     try:

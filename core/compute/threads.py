@@ -1,4 +1,4 @@
-"""Sharing work among threads. No thread outlives its call or its `Crew`, so the process stays safe to fork."""
+"""Sharing work among threads. None outlives its call or its `Crew`, so the process stays safe to fork."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

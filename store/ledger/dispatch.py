@@ -6,8 +6,8 @@ from functools import cache
 from sqlalchemy import Update, bindparam, exists, select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.specs.states import ACTIVE_TASK, TaskState
-from svmq.store.db.database import ONE, Now, is_any_of
+from svmq.core.specs.states import ACTIVE_TASK, ASSIGNED_TASK, TaskState
+from svmq.store.db.database import ONE, Database, Now, is_any_of
 from svmq.store.db.tables import Job, Task, Worker
 from svmq.store.ledger.attempts import COUNT_ASSIGNED, count_assigned
 from svmq.store.ledger.workers import ACCEPTING
@@ -22,6 +22,7 @@ _LOCK_WORKER = (
     .where(Worker.name == bindparam("name"), *ACCEPTING)
     .with_for_update()
 )
+_ASSIGNED = select(Task.id).where(is_any_of(Task.state, ASSIGNED_TASK), Task.worker == bindparam("name"))
 _SEND = update(Task).values(deadline=Now() + RESEND_SECONDS).returning(Task.id, Task.worker, Task.title)
 
 
@@ -41,6 +42,24 @@ def workers_to_feed(session: Session) -> list[str]:
     workers = session.execute(select(Worker.name, Worker.concurrency).where(*ACCEPTING)).all()
     free = {name: concurrency - count_assigned(session, name) for name, concurrency in workers}
     return sorted((name for name in free if free[name] > 0), key=lambda name: -free[name])
+
+
+def feed_workers(database: Database) -> list[Message]:
+    """Deal the due tasks to all the workers in turn, so that a few long ones get every machine's cores.
+
+    Each turn is a transaction of its own, so that no two workers' rows are ever locked together.
+    """
+    with database.read() as session:
+        hungry = workers_to_feed(session)
+    dealt: list[Message] = []
+    while hungry:
+        name, *hungry = hungry
+        with database.write() as session:
+            messages = feed(session, name, most=1 if hungry else None)
+        dealt += messages
+        if messages and hungry:
+            hungry.append(name)
+    return dealt
 
 
 def feed(session: Session, name: str, most: int | None = None) -> list[Message]:
@@ -70,6 +89,13 @@ def _sending_next(lane: str | None, private: bool) -> Update:
     return _SEND.where(Task.id == first.scalar_subquery().correlate(None)).values(
         state=TaskState.SENT, worker=bindparam("name")
     )
+
+
+def share_of_cores(session: Session, task: Task, concurrency: int) -> int:
+    """Divide a worker's cores among its tasks, and return this task's. The oldest get any that are left."""
+    others = set(session.connection().scalars(_ASSIGNED, {"name": task.worker})) - {task.id}
+    each, left = divmod(concurrency, 1 + len(others))
+    return max(1, each + (sum(other < task.id for other in others) < left))
 
 
 def has_unclaimed(session: Session, name: str) -> bool:

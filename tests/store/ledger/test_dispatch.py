@@ -73,3 +73,26 @@ def test_a_silent_workers_unclaimed_tasks_go_to_another(ledger):
 
     assert titles(ledger.feed("other")) == ["score 0"]
     assert ledger.claim(message.task_id, "w") is None
+
+
+def test_a_few_tasks_are_dealt_evenly_to_the_workers(ledger):
+    for name in "ab":
+        ledger.add_worker(name, concurrency=8)
+    ledger.add_job(tasks=7)
+
+    dealt = dispatch.feed_workers(ledger.store.database)
+
+    assert sorted(message.worker for message in dealt) == [*"aaabbbw"]
+
+
+def test_a_workers_cores_are_divided_among_its_tasks_and_pass_to_those_that_remain(ledger):
+    ledger.add_worker("wide", concurrency=16)
+    ledger.add_job(tasks=7)
+    tasks, shares = [ledger.claim(message.task_id, "wide") for message in ledger.feed("wide")], []
+
+    while tasks:
+        shares.append([ledger.do(dispatch.share_of_cores, task, 16) for task in tasks])
+        ledger.conclude(tasks.pop(), Done({}))
+
+    assert shares[0] == [3, 3, 2, 2, 2, 2, 2]
+    assert [sum(each) for each in shares] == [16] * 7
