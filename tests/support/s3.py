@@ -19,10 +19,10 @@ OTHER_PORTS = (
 class S3(Server):
     """Its master warms up for 15 seconds, and holds writes back until then."""
 
-    def __init__(self):
-        self._program = program("weed")
+    def __init__(self, address="127.0.0.1"):
+        self._program, self._address = program("weed"), address
         super().__init__()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://{address}:{self.port}"
         self._ports = set()
         while len(self._ports) < len(OTHER_PORTS):  # The system may offer the same one twice.
             self._ports |= {free_port()} - {self.port}
@@ -52,7 +52,7 @@ class S3(Server):
             "volume.max": 100,
             "filer.localSocket": self.folder / "filer.sock",
             "s3.localSocket": self.folder / "s3.sock",
-            "s3.ip.bind": "127.0.0.1",
+            "s3.ip.bind": self._address,
             "s3.port": self.port,
             "s3.port.iceberg": 0,
             "s3.config": self.folder / "s3.json",

@@ -80,11 +80,16 @@ class Site:
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
 
-    def start(self, *args, plain=False, **settings):
-        """Start a command in the background. What it prints goes to the file `process.log`."""
+    def start(self, *args, plain=False, inside=(), **settings):
+        """Start a command in the background. What it prints goes to the file `process.log`.
+
+        `inside` is a command that runs another, as `ip netns exec NAME` does.
+        """
         log = self.folder / f"{args[0]}-{len(self._started)}.log"
         with log.open("w") as file:
-            process = self._launch(args, settings, plain, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+            process = self._launch(
+                args, settings, plain, inside, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+            )
         process.log = log
         return process
 
@@ -137,9 +142,9 @@ class Site:
         while len(self._opened) > first:
             self._opened.pop().close()
 
-    def _launch(self, args, settings, plain=False, **streams):
-        start = processes.start_plainly if plain else processes.start
-        command = [*COMMAND, *map(str, args)]
+    def _launch(self, args, settings, plain=False, inside=(), **streams):
+        start = processes.start_plainly if plain or inside else processes.start
+        command = [*inside, *COMMAND, *map(str, args)]
         process = start(command, env=self.environment(**settings), cwd=self.folder, **streams)
         self._started.append(process)
         return process
