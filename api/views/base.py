@@ -13,7 +13,7 @@ Sentence = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 
 class View(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
+    model_config = ConfigDict(from_attributes=True, defer_build=True)
 
     @classmethod
     def of_all(cls, rows: Iterable[object]) -> list[Self]:

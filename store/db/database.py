@@ -4,8 +4,9 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pydantic_core
 from sqlalchemy import (
@@ -18,7 +19,6 @@ from sqlalchemy import (
     literal_column,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session, configure_mappers
 from sqlalchemy.sql.functions import FunctionElement
@@ -27,6 +27,9 @@ from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import DATABASE_FILE, Settings
 from svmq.store.db.postgresql import OPENING, create_postgresql_engine, parse_url
 from svmq.store.db.sqlite import create_sqlite_engine
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
 
 __all__ = [
     "ONE",
@@ -207,9 +210,11 @@ def is_any_of(column: Any, values: Iterable[str]) -> ColumnElement[bool]:
     return cast(ColumnElement[bool], column.in_([literal_column(f"'{value}'") for value in values]))
 
 
-def upsert(session: Session, table: Any) -> sqlite.Insert | postgresql.Insert:
+def upsert(session: Session, table: Any) -> "sqlite.Insert | postgresql.Insert":
     """Build an INSERT that takes ON CONFLICT, which both databases spell alike."""
-    return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+    # Only the dialect in use is imported, as PostgreSQL's is slow to import.
+    dialect = import_module(f"sqlalchemy.dialects.{session.get_bind().dialect.name}")
+    return cast("sqlite.Insert | postgresql.Insert", dialect.insert(table))
 
 
 def _find_database(settings: Settings) -> URL:

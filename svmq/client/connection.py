@@ -103,9 +103,10 @@ class Connection:
             raise UsageError("SVMQ_API_KEY holds characters that no key has.")
         timeout = httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
         headers[RELEASE_HEADER] = RELEASE
-        return httpx.Client(
-            base_url=url, headers=headers, timeout=timeout, verify=_tls_context(self.settings)
-        )
+        # Loading the system's certificates is slow, so plain HTTP gets a context that trusts nobody.
+        secure = url.startswith("https://")
+        tls = _tls_context(self.settings) if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return httpx.Client(base_url=url, headers=headers, timeout=timeout, verify=tls)
 
     @contextmanager
     def _respond(self, method: str, path: str, **options: Any) -> Iterator["httpx.Response"]:

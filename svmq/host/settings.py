@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import platformdirs
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, ValidationError, field_validator
 
 from svmq.core.errors import UsageError
 from svmq.core.limits import MAX_SHARD_ROWS
@@ -19,8 +18,8 @@ SECRETS = ("api_key", "database_url", "broker_url", "payload_secret", "flower_pa
 _CONNECTION = "SVMQ_CONNECTION_"
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="SVMQ_", env_ignore_empty=True, frozen=True)
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("svmq"))
     url: str | None = None
@@ -58,8 +57,10 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, **overrides: Any) -> Self:
         given = {name: value for name, value in overrides.items() if value is not None}
+        variables = {variable.upper(): value for variable, value in os.environ.items() if value}
+        found = {name: value for name in cls.model_fields if (value := variables.get(f"SVMQ_{name.upper()}"))}
         try:
-            return cls(**_secrets_from_files() | given)
+            return cls(**found | _secrets_from_files() | given)
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ")

@@ -22,6 +22,8 @@ def become_a_command() -> None:
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
     # Pydantic's search for plugins would read every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # If it can, httpx imports a command line of its own, and with it Click, Rich and Pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 def may_fork() -> bool:

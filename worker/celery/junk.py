@@ -12,7 +12,7 @@ from pydantic import Field, StrictInt, TypeAdapter
 from svmq.worker.celery.broker import QUEUE_PREFIX, TASK_NAME
 
 _TASK_ID: TypeAdapter[int] = TypeAdapter(Annotated[StrictInt, Field(gt=0, lt=2**63)])
-_MESSAGE_ID: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=r"^[\w-]{1,64}$")])
+_MESSAGE_ID: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")])
 
 log = structlog.get_logger()
 

@@ -6,7 +6,6 @@ import socket
 import sys
 import tempfile
 import warnings
-from importlib import import_module
 
 from svmq.core.errors import UnreachableError
 from svmq.core.specs.states import Lane
@@ -32,14 +31,14 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
     from svmq.store.ledger.workers import Identity
     from svmq.worker.celery.node import Node
     from svmq.worker.kinds.table import KINDS
+    from svmq.worker.kinds.warming import warm_up_to_run
 
     configure_logs(quiet=private)
     if private:
         # A private worker runs as whoever ran the command, so Celery's warning about root is noise.
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     for name_of_kind in [serving] if serving else KINDS:
-        KINDS[name_of_kind].work()  # Import it before the fork, so that no child's first task waits.
-    import_module("svmq.worker.runner")
+        warm_up_to_run(KINDS[name_of_kind])
     identity = Identity(name, settings.workers, lane, private)
     node = Node(settings, identity, _tell_command if private else lambda *_: None)
     if private:

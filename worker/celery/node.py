@@ -14,6 +14,7 @@ from typing import Any
 
 import structlog
 from billiard.exceptions import WorkerLostError
+from billiard.util import get_pdeathsig
 from celery import signals
 from celery.worker import state
 from celery.worker.request import Request
@@ -91,6 +92,8 @@ class Node:
         signals.worker_shutting_down.connect(self._stop_accepting)
         signals.task_failure.connect(self._record_lost_child)
         load_runtime()  # Load it before the fork, so that no child's first task waits for it.
+        with suppress(OSError):
+            get_pdeathsig()  # This loads a C parser, which Celery would otherwise load in every child.
         gc.freeze()  # Celery collects garbage before each fork, which would take half a second.
         try:
             app.Worker(

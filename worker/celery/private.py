@@ -6,7 +6,6 @@ inherits them, or else after the worker is spawned, so that both processes impor
 """
 
 import tempfile
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from svmq.core.errors import SvmqError, UnreachableError
@@ -35,7 +34,7 @@ class PrivateWorker:
         if self._child is not None:
             return
         if fork := may_fork():
-            _import_what_both_need(kind)
+            _prepare_what_both_need(kind)
         self.name = new_worker_name("command")
         # The worker is stopped with SIGKILL, so we remove its temporary files for it.
         self._scratch = tempfile.TemporaryDirectory(prefix="svmq-worker-", ignore_cleanup_errors=True)
@@ -88,10 +87,8 @@ class PrivateWorker:
             )
 
 
-def _import_what_both_need(kind: str) -> None:
-    from svmq.store.db.database import prepare_mappings
+def _prepare_what_both_need(kind: str) -> None:
     from svmq.worker.kinds.table import KINDS
+    from svmq.worker.kinds.warming import warm_up_to_plan
 
-    KINDS[kind].work()
-    prepare_mappings()
-    import_module("structlog")
+    warm_up_to_plan(KINDS[kind])

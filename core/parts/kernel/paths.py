@@ -7,7 +7,7 @@ The work can pause at any point and continue in another process.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import Enum, auto
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -18,9 +18,11 @@ from svmq.core.errors import NumericalError
 from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.kernels import Kernel
 from svmq.core.parts.kernel.solver.solution import Certificate, Checkpoint, Progress, Solution
-from svmq.core.parts.kernel.solver.solver import Solver
 from svmq.core.parts.trainer import OUT_OF_TIME
 from svmq.core.specs.loss import Loss
+
+if TYPE_CHECKING:
+    from svmq.core.parts.kernel.solver.solver import Solver
 
 WORK_BETWEEN_PAUSES = 20_000_000_000
 # A competing fit is abandoned after the larger of these two iteration limits, which are LIBSVM's.
@@ -130,6 +132,8 @@ class PathRun:
 
     def advance(self) -> bool:
         """Work on the state until it is finished (True) or told to pause (False)."""
+        from svmq.core.parts.kernel.solver.solver import Solver  # Planning a job needs no Numba.
+
         problem, state = self.problem, self.state
         try:
             solver = Solver(
@@ -153,7 +157,7 @@ class PathRun:
             state.solutions, state.scored_rows = [], 0
         return True
 
-    def _fit_next(self, solver: Solver, signs: Floats) -> bool:
+    def _fit_next(self, solver: "Solver", signs: Floats) -> bool:
         """Fit the next C, starting from the last solution. Return False if told to pause."""
         problem, state = self.problem, self.state
         bounds = problem.path[len(state.solutions)] * problem.weights
