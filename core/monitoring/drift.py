@@ -52,14 +52,12 @@ class Histogram(Record):
         return cls.of_numbers(as_numbers(column), weights)
 
     def count_numbers(self, values: Floats) -> Ints:
-        ordered = np.sort(values)  # NaN sorts last.
-        ends = np.searchsorted(ordered, np.r_[self._forgiving_edges(), np.inf], side="right")
-        return np.diff(ends, prepend=0, append=len(values))
+        return self.count_sorted(np.sort(values))
 
-    def count_column(self, feature: Feature, column: Column) -> Ints:
-        if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
-            return np.bincount(feature.encode(column), minlength=feature.unseen_code + 1)
-        return self.count_numbers(as_numbers(column))
+    def count_sorted(self, ordered: Floats) -> Ints:
+        """Count values that are in ascending order, with any NaN last."""
+        ends = np.searchsorted(ordered, np.append(self._forgiving_edges(), np.inf), side="right")
+        return np.diff(np.concatenate([[0], ends, [len(ordered)]]))
 
     def _forgiving_edges(self) -> Floats:
         """Raise the edges that lie on a common value, so that rounding cannot move it into the next bin."""

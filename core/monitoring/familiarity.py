@@ -44,6 +44,11 @@ class Span(Record):
         margin = reach * (high - low) or 1e-3 * abs(high)
         return cls(low=max(low - margin, -sys.float_info.max), high=min(high + margin, sys.float_info.max))
 
+    @property
+    def bounds(self) -> tuple[float, ...]:
+        """These are the only values at which the answer of `excludes` can change."""
+        return self.low, self.high, -self.least_size, 0.0, self.least_size, *self.stand_ins
+
     def excludes(self, values: Floats) -> Mask:
         outside = (values < self.low) | (values > self.high)
         for stand_in in self.stand_ins:
@@ -128,13 +133,15 @@ class Familiar(Record):
     def expects_gaps(self) -> bool:
         return self.gap_share > NEXT_TO_NONE
 
-    def count(self, feature: Feature, column: Column) -> tuple[int, int]:
-        """Count the rows that hold an odd value, and those with a gap."""
-        if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
-            odd = feature.encode(column) == feature.unseen_code
-        else:
-            odd = self._odd_numbers(as_numbers(column))
-        return int(odd.sum()), int(find_gaps(column).sum())
+    def count_odd(self, ordered: Floats) -> int:
+        """Count the odd numbers among values in ascending order, with any NaN last.
+
+        The spans' bounds cut the values into runs that are all odd or all not, so one of each run is tested.
+        """
+        bounds = [bound for span in (self.possible, self.usual) if span for bound in span.bounds]
+        starts, ends = np.searchsorted(ordered, bounds), np.searchsorted(ordered, [*bounds, np.inf], "right")
+        cuts = np.unique(np.concatenate([[0], starts, ends]))
+        return int(np.diff(cuts)[self._odd_numbers(ordered[cuts[:-1]])].sum())
 
     def _odd_numbers(self, values: Floats) -> Mask:
         if self.possible is None or self.usual is None:

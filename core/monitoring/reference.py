@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats
+from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.examples import Examples
-from svmq.core.data.features import Feature, NumberFeature
+from svmq.core.data.features import CategoryFeature, Feature, NumberFeature
 from svmq.core.data.folds import Folds, one_split
-from svmq.core.data.table import Table
-from svmq.core.monitoring.drift import Histogram, measure_drift
+from svmq.core.data.table import Categories, Column, Table, find_gaps
+from svmq.core.monitoring.drift import Histogram, as_numbers, measure_drift
 from svmq.core.monitoring.familiarity import Familiar
 from svmq.core.monitoring.piles import CountedColumn, find_piles
 from svmq.core.records import Record
@@ -47,12 +47,11 @@ class Reference(Record):
         )
 
     def count(self, features: Sequence[Feature], table: Table, margins: Floats) -> dict[str, Array]:
-        counts: dict[str, Array] = {
-            "columns": np.concatenate(
-                [self.columns[f.name].count_column(f, table[f.name]) for f in features]
-            ),
-            "odd": np.array([self.familiar[f.name].count(f, table[f.name]) for f in features]),
-        }
+        counted = (
+            count_column(f, table[f.name], self.columns[f.name], self.familiar[f.name]) for f in features
+        )
+        bins, odd = zip(*counted, strict=True)
+        counts: dict[str, Array] = {"columns": np.concatenate(bins), "odd": np.array(odd)}
         if self.score is not None:
             counts["score"] = self.score.count_numbers(watched_score(margins))
         return counts
@@ -95,6 +94,19 @@ class Reference(Record):
             for feature, (odd, gaps) in zip(features, counts["odd"], strict=True)
         }
         return {name: int(count) for name, count in found.items() if count}
+
+
+def count_column(
+    feature: Feature, column: Column, histogram: Histogram, familiar: Familiar
+) -> tuple[Ints, tuple[int, int]]:
+    """Count a column's rows in each bin, and then those with an odd value and those with a gap."""
+    if isinstance(feature, CategoryFeature) and isinstance(column, Categories):
+        bins: Ints = np.bincount(feature.encode(column), minlength=feature.unseen_code + 1)
+        odd = int(bins[feature.unseen_code])
+    else:
+        ordered = np.sort(as_numbers(column))
+        bins, odd = histogram.count_sorted(ordered), familiar.count_odd(ordered)
+    return bins, (odd, int(np.count_nonzero(find_gaps(column))))
 
 
 def watched_score(margins: Floats) -> Floats:

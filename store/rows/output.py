@@ -41,13 +41,10 @@ def scores_table(
 ) -> pa.Table:
     """Give one row for each input row. A row that could not be scored has no prediction of any kind."""
     cells, scores, accepted = scored.remarks.cells, scored.scores, scored.accepted
-    notes = scored.remarks.notes()
-    note_of_row = np.full(len(cells), -1)
-    note_of_row[list(notes)] = np.arange(len(notes))
     columns = {"row": from_numpy(np.arange(first_row, first_row + len(cells)) + 1)}
     columns |= {name: cells.text(name) for name in kept}
     columns["status"] = strings(_STATUSES).take(from_numpy(accepted.astype(np.int8)))
-    columns["note"] = strings(list(notes.values())).take(_where(note_of_row >= 0, note_of_row))
+    columns["note"] = scored.remarks.notes()
     columns["prediction"] = strings(card.labels).take(_where(accepted, scores.predicted))
     if scores.probabilities is not None:
         for name, values in zip(_probability_columns(card), scores.probabilities.T, strict=True):
@@ -80,13 +77,13 @@ def _coded(reasons: Reasons) -> list[pa.Array]:
 
 
 def predictions_of(scored: ScoredRows, model: Model, version: int) -> list[Json]:
-    scores, notes, labels = scored.scores, scored.remarks.notes(), model.card.labels
+    scores, notes, labels = scored.scores, scored.remarks.notes().to_pylist(), model.card.labels
     figures = {name: values.tolist() for name, values in scores.figures().items()}
     predictions = []
     for place, accepted in enumerate(scored.accepted.tolist()):
         prediction: Json = {
             "status": _STATUSES[accepted],
-            "note": notes.get(place),
+            "note": notes[place],
             "prediction": labels[scores.predicted[place]] if accepted else None,
             "model_version": version,
         }

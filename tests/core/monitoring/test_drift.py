@@ -5,7 +5,9 @@ from scipy.stats import ks_2samp
 from svmq.core.data.features import CategoryFeature
 from svmq.core.data.table import Categories
 from svmq.core.monitoring.drift import Histogram, measure_drift, psi
+from svmq.core.monitoring.familiarity import Familiar
 from svmq.core.monitoring.gates import Gates, RunFacts
+from svmq.core.monitoring.reference import count_column
 from svmq.core.specs.segments import Drift, DriftReport
 
 TRAINING = np.random.default_rng(0).lognormal(size=5000)
@@ -88,8 +90,10 @@ def test_unseen_categories_count_as_drift():
     feature = CategoryFeature.fit("c", known)
     reference = Histogram.of_column(feature, known, np.ones(900))
 
+    tonight = Categories(np.arange(300) % 3, ("a", "b", "z"))
+
     found = measure_drift(
-        reference, reference.count_column(feature, Categories(np.arange(300) % 3, ("a", "b", "z")))
+        reference, count_column(feature, tonight, reference, Familiar(rows=900, gap_share=0))[0]
     )
 
     assert (found.flagged, found.ks) == (True, None)

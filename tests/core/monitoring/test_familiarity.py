@@ -4,7 +4,8 @@ import pytest
 from svmq.core.data.features import Encoder
 from svmq.core.data.table import Categories, Numbers
 from svmq.core.monitoring.drift import Histogram
-from svmq.core.monitoring.familiarity import Familiar
+from svmq.core.monitoring.familiarity import Familiar, Span
+from svmq.core.monitoring.reference import count_column
 
 RNG = np.random.default_rng(0)
 ROWS = 2000
@@ -21,9 +22,13 @@ def learn(column, from_histogram=False):
     return feature, Familiar.of_column(feature, column, np.ones(ROWS), (rows[400:], rows[:400]))
 
 
+def count(feature, familiar, column):
+    return count_column(feature, column, Histogram(edges=(), counts=(0, 0)), familiar)[1]
+
+
 def is_broken(training, tonight, limit=0.1, **options):
     feature, familiar = learn(Numbers(training), **options)
-    return familiar.broken_rows(*familiar.count(feature, Numbers(tonight)), len(tonight), limit) > 0
+    return familiar.broken_rows(*count(feature, familiar, Numbers(tonight)), len(tonight), limit) > 0
 
 
 def replaced(values, share, value):
@@ -98,7 +103,7 @@ def test_unseen_categories_count_only_beyond_what_held_out_rows_show():
     names = tuple(f"employer {number}" for number in range(20_000))
     training, tonight = (Categories(RNG.zipf(1.2, ROWS) % 20_000, names) for _ in range(2))
     feature, familiar = learn(training)
-    unseen, gaps = familiar.count(feature, tonight)
+    unseen, gaps = count(feature, familiar, tonight)
 
     assert unseen > 0.2 * ROWS
     assert familiar.broken_rows(unseen, gaps, ROWS, 0.1) == 0
@@ -109,3 +114,16 @@ def test_huge_values_overflow_nothing():
     training = np.resize([-1.7e308, 0, 1.7e308], ROWS)
 
     assert not is_broken(training, training)
+
+
+@pytest.mark.parametrize("least_size", [0, 2])
+def test_odd_numbers_are_counted_as_if_each_were_tested(least_size):
+    spans = Span(low=-20, high=12, stand_ins=(-9, 9)), Span(low=-11, high=15, least_size=least_size)
+    familiar = Familiar(rows=100, gap_share=0, possible=spans[0], usual=spans[1])
+    rng = np.random.default_rng(1)
+
+    for size in (0, 1, 2, 5, 30, 3000):
+        values = rng.choice([*np.arange(-25, 25, 0.5), -0.0, np.nan], size)
+        assert familiar.count_odd(np.sort(values)) == sum(
+            spans[0].excludes(values) | spans[1].excludes(values)
+        )

@@ -8,7 +8,7 @@ from svmq.core.data.names import column_key
 from svmq.core.data.table import take_rows
 from svmq.core.model.model import Model
 from svmq.store.db.database import Session
-from svmq.store.formats.buffers import offsets
+from svmq.store.formats.buffers import offsets, single_array
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.tasks import Finished, finished_tasks
 from svmq.store.rows.output import scores_table
@@ -60,9 +60,9 @@ def score_shard(context: TaskContext, plan: ScoringPlan, cells: Cells, start: in
         **dict(RowCounts.of(scored.remarks, range(start, start + len(cells)), plan.id_column)),
         scores=save_table(files, job_folder(context.job.id), table),
         file=context.save(values, counts),
-        sample=_save_sample(context, plan, scored.remarks.cells, model),
-        noted=len(scored.remarks.warnings.keys() - scored.remarks.rejected.keys()),
-        blank_ids=_count_blank(scored.remarks.cells, plan.id_column),
+        sample=_save_sample(context, plan, scored.remarks.cells, model, start),
+        noted=len(table) - table["note"].null_count - len(scored.remarks.rejected),
+        blank_ids=_count_blank(table, plan.id_column),
         last_row_sound=_is_last_row_sound(scored.remarks),
     )
 
@@ -91,15 +91,17 @@ def _count(scored: ScoredRows, model: Model, rows: Ints) -> dict[str, Array]:
     }
 
 
-def _save_sample(context: TaskContext, plan: ScoringPlan, cells: Cells, model: Model) -> StoredFile | None:
+def _save_sample(
+    context: TaskContext, plan: ScoringPlan, cells: Cells, model: Model, start: int
+) -> StoredFile | None:
     if not (plan.gates.scheduled and plan.id_column) or cells.layout.format == "libsvm":
         return None
-    sample = sample_hashes(cells, plan.id_column, [*model.card.columns, *plan.kept[1:]])
+    sample = sample_hashes(cells, plan.id_column, [*model.card.columns, *plan.kept[1:]], start + len(cells))
     return save_table(context.store.files, job_folder(context.job.id), sample)
 
 
-def _count_blank(cells: Cells, column: str | None) -> int:
-    return int((np.diff(offsets(cells.text(column))) == 0).sum()) if column else 0
+def _count_blank(scores: pa.Table, column: str | None) -> int:
+    return int((np.diff(offsets(single_array(scores[column]))) == 0).sum()) if column else 0
 
 
 def _is_last_row_sound(remarks: Remarks) -> bool:

@@ -40,7 +40,7 @@ def account_for_rows(context: TaskContext) -> Outcome:
             return context.pause((place + 1, spellings), counts)
     totals = total_rows(finished, shards, plan.input.layout.rows)
     model = plan.model.load(context.store.files)
-    repeats = _count_repeats(context.store.files, finished, shards)
+    repeats = _count_repeats(context.store.files, finished, shards, plan.input.layout.rows)
     result = _judge(plan, model, shards, totals, counts, repeats)
     if plan.by:
         segments = total_segments(plan.by, spellings, counts, model, reference_of(plan.by, plan.reference))
@@ -50,13 +50,13 @@ def account_for_rows(context: TaskContext) -> Outcome:
 
 
 def _count_repeats(
-    files: Files, finished: Sequence[Finished], shards: Sequence[ShardScores]
+    files: Files, finished: Sequence[Finished], shards: Sequence[ShardScores], rows: int
 ) -> Repeats | None:
     samples = []
     for task, shard in zip(finished, shards, strict=True):
         with repairable(task):
             samples += [load_table(files, shard.sample)] if shard.sample else []
-    return count_repeats(samples)
+    return count_repeats(samples, rows)
 
 
 def _judge(
