@@ -4,7 +4,6 @@ import asyncio
 import socket
 import tempfile
 import threading
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from svmq.api.app import Application
 from svmq.core.specs.roles import Role
 from svmq.host.resources import local_user
 from svmq.store.access.keys import Caller
-from svmq.store.ledger.jobs import get_job, is_unfinished
+from svmq.store.ledger.jobs import get_job
 from svmq.store.store import Store
 
 if TYPE_CHECKING:
@@ -39,15 +38,6 @@ class PrivateServer:
         self._closing = self._loop.create_future()
         self._thread = threading.Thread(target=self._run, args=(listener,), daemon=True)
         self._thread.start()
-
-    def await_end(self, job_id: str, seconds: float, every: float) -> None:
-        """Poll the database until the job ends or `seconds` pass. This costs far less than API calls."""
-        until = time.monotonic() + seconds
-        while time.monotonic() < until:
-            time.sleep(every)
-            with self._store.database.read() as session:
-                if not is_unfinished(session, job_id):
-                    return
 
     def scores(self, job_id: str, decimal_comma: bool | None) -> "StoredScores":
         """Return the scores that the route would send, without copying them through the socket."""

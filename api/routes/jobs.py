@@ -1,8 +1,11 @@
 """Submitting, watching and stopping jobs, and fetching what they made."""
 
+import asyncio
+import time
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, BackgroundTasks, Header, Path, Query, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
@@ -14,17 +17,21 @@ from svmq.api.http.paths import PathWord
 from svmq.api.views.base import Sentence, VersionNumber, Word
 from svmq.api.views.job_answers import JobSummary, JobView, TaskView
 from svmq.api.views.jobs import page_of_jobs, page_of_tasks, view_job
-from svmq.core.errors import ConflictError, ForbiddenError
+from svmq.core.errors import ConflictError, ForbiddenError, NotFoundError
 from svmq.core.specs.reading import DownloadFormat
 from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.states import JobState
-from svmq.store.ledger.jobs import get_job, keep_receipt
+from svmq.store.access.keys import Caller
+from svmq.store.ledger.jobs import get_job, is_unfinished, keep_receipt
+from svmq.store.store import Store
 from svmq.worker.kinds.scoring.manifest import build_manifest
-from svmq.worker.kinds.scoring.stored_scores import StoredScores
+from svmq.worker.kinds.scoring.stored_scores import StoredScores, drop_encoded
 from svmq.worker.kinds.table import JobSpec, KindName
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
+MOST_WAIT_SECONDS = 5
+LOOKS_PER_WAIT = 25
 MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
@@ -38,6 +45,11 @@ class Submission(BaseModel, extra="forbid"):
         None, description="The id of an uploaded data set. An adjustment needs none."
     )
     spec: JobSpec
+
+
+class PartView(BaseModel):
+    first_row: int = Field(description="The `row` of the part's first row, by which the part is fetched.")
+    rows: int
 
 
 class Cancellation(BaseModel, extra="forbid"):
@@ -60,7 +72,7 @@ def submit_job(
     """Queue a job. The same `Idempotency-Key` with the same content gives the same job again."""
     job_id = jobs.submit_job(store, caller, submission.spec, submission.dataset, idempotency_key)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
-    return show_job(caller, store, job_id)
+    return _view(caller, store, job_id)
 
 
 @router.get("")
@@ -80,8 +92,28 @@ def list_jobs(
 
 
 @router.get("/{job_id}")
-def show_job(caller: Reader, store: StoreDep, job_id: PathWord) -> JobView:
+async def show_job(
+    caller: Reader,
+    store: StoreDep,
+    job_id: PathWord,
+    wait: Annotated[
+        float,
+        Query(ge=0, le=MOST_WAIT_SECONDS, description="First wait this many seconds for the job to end."),
+    ] = 0,
+) -> JobView:
     """Show a job's state, with its progress while it runs and its result when it has one."""
+    until = time.monotonic() + wait
+    while time.monotonic() < until and await run_in_threadpool(_is_unfinished, store, job_id):
+        await asyncio.sleep(wait / LOOKS_PER_WAIT)
+    return await run_in_threadpool(_view, caller, store, job_id)
+
+
+def _is_unfinished(store: Store, job_id: str) -> bool:
+    with store.database.read() as session:
+        return is_unfinished(session, job_id)
+
+
+def _view(caller: Caller, store: Store, job_id: str) -> JobView:
     with store.database.read() as session:
         return view_job(session, job_id, caller)
 
@@ -99,7 +131,7 @@ def list_tasks(
 def cancel(caller: Scorer, store: StoreDep, job_id: PathWord, body: Cancellation | None = None) -> JobView:
     """Stop a job, or give up scores that wait for a schedule's output. Running tasks end within seconds."""
     jobs.cancel_job(store, caller, job_id, body.reason if body else "")
-    return show_job(caller, store, job_id)
+    return _view(caller, store, job_id)
 
 
 @router.post("/{job_id}/release")
@@ -110,7 +142,7 @@ def release(caller: Admin, store: StoreDep, job_id: PathWord, body: Release) -> 
     written.
     """
     jobs.release_job(store, caller, job_id, body.reason, body.force)
-    return show_job(caller, store, job_id)
+    return _view(caller, store, job_id)
 
 
 @router.get(
@@ -135,12 +167,44 @@ def download_scores(
     return StreamingResponse(scores.encoded(format), media_type=MEDIA_TYPES[format], headers=headers)
 
 
+@router.get("/{job_id}/parts")
+def list_parts(
+    caller: Scorer, store: StoreDep, job_id: PathWord, limit: Limit = 1000, after: AfterNumber = 0
+) -> Page[PartView]:
+    """List the Parquet parts that the scores can be fetched as, in the order of their rows."""
+    with store.database.read() as session:
+        parts = StoredScores(session, store.files, get_job_to_handle(session, job_id, caller)).parts()
+    later = [PartView(first_row=part.first_row, rows=part.rows) for part in parts if part.first_row > after]
+    return Page(items=later[:limit], next=later[limit - 1].first_row if later[limit:] else None)
+
+
+@router.get(
+    "/{job_id}/parts/{first_row}",
+    response_class=Response,
+    responses={200: {"content": {MEDIA_TYPES["parquet"]: {}}}},
+)
+def download_part(
+    caller: Scorer, store: StoreDep, job_id: PathWord, first_row: Annotated[int, Path(ge=1, lt=2**31)]
+) -> Response:
+    """Send one part of the scores, as a Parquet file. Several can be fetched at once."""
+    with store.database.read() as session:
+        job = get_job_to_handle(session, job_id, caller)
+        parts = StoredScores(session, store.files, job, start=first_row - 1).parts()
+    if not parts:
+        raise NotFoundError(f"No part of job {job.id} begins at row {first_row}: list its parts first.")
+    return Response(parts[0].read(), media_type=MEDIA_TYPES["parquet"])
+
+
 @router.post("/{job_id}/receipt")
-def report_writing(caller: Scorer, store: StoreDep, job_id: PathWord, receipt: Receipt) -> JobView:
+def report_writing(
+    caller: Scorer, store: StoreDep, job_id: PathWord, receipt: Receipt, afterwards: BackgroundTasks
+) -> JobView:
     """Say whether the scores that you fetched reached their output. An audit shows it as `delivered`."""
     with store.database.write() as session:
         keep_receipt(get_job_to_handle(session, job_id, caller, lock=True), receipt)
-    return show_job(caller, store, job_id)
+    if receipt.state == "delivered":
+        afterwards.add_task(drop_encoded, store.files, job_id)
+    return _view(caller, store, job_id)
 
 
 @router.get("/{job_id}/manifest")
@@ -155,7 +219,7 @@ def show_report(caller: Reader, store: StoreDep, job_id: PathWord) -> HTMLRespon
     """Return the evidence of any job but a scoring run, as one self-contained page."""
     from svmq.api.report.page import render_report  # Matplotlib is slow to import.
 
-    job = show_job(caller, store, job_id)
+    job = _view(caller, store, job_id)
     if job.state != JobState.SUCCEEDED:
         raise ConflictError(f"Job {job.id} has no report: its state is {job.state}.")
     if job.withheld:

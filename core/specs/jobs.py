@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from svmq.core.data.names import column_key, match_columns
 from svmq.core.limits import MAX_FOLDS, MAX_INTERACTIONS, MAX_SPECIAL_VALUES
-from svmq.core.records import Finite, Penalty, Positive, Record, Share
+from svmq.core.records import OMITTED, Finite, Penalty, Positive, Record, Share
 from svmq.core.specs.loss import AnyLoss
+from svmq.core.specs.outputs import Encoding, ScoresFormat, format_named_by
 from svmq.core.specs.policy import Grades, Probability, ReasonCodes
 from svmq.core.specs.reading import ScoreColumns
 from svmq.core.specs.score_columns import ScoreLayout
@@ -320,8 +321,20 @@ class ScoreSpec(ScoreOptions):
     )
     as_of: Annotated[Day | None, Field(description="The day that the file speaks of, for back-tests")] = None
     output: Annotated[
-        str | None, Field(description="Where the submitter will put the scores. The service only records it")
+        str | None,
+        Field(description="Where the submitter will put the scores. The service does not write there"),
     ] = None
+    output_format: Annotated[
+        ScoresFormat | None,
+        Field(description="The format to prepare for download. By default, that of `output`"),
+        OMITTED,
+    ] = None
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """This is how the scores will be written, if the submitter has said so."""
+        format = self.output_format or format_named_by(self.output or "")
+        return format and Encoding.of(format, self.decimal_comma)
 
     @model_validator(mode="after")
     def _check_trial(self) -> Self:

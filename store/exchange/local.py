@@ -5,12 +5,14 @@ import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Self
 
 from svmq.core.errors import UnreachableError, UnreadableError, UsageError
 from svmq.core.records import Json
+from svmq.core.specs.outputs import format_named_by
 from svmq.core.specs.reading import ReadOptions
 from svmq.host.locks import locked
 from svmq.store.exchange.failures import translating_failures
@@ -46,6 +48,13 @@ class LocalFile(SingleFile):
     def _is_under(self, root: Self) -> bool:
         return Path(self.identity()).is_relative_to(root.identity())
 
+    def names_a_folder(self) -> bool:
+        """A folder that exists needs no slash, unless it is named like a scores file."""
+        with suppress(OSError):
+            if format_named_by(self.address) is None:
+                return self.path.is_dir()
+        return super().names_a_folder()
+
     def check_writable(self) -> None:
         folder = self.path.parent
         if self.path.is_dir():
@@ -75,24 +84,17 @@ class LocalFile(SingleFile):
     def deliver(
         self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
     ) -> None:
-        beside = self._manifest_file().path
         output = Path(self.identity())
-        with _drafting(output) as draft, ExitStack() as stack:
+
+        def check() -> None:
+            self._refuse_to_replace(manifest)
+            last_check()
+
+        with _drafting(output) as draft:
             described = self._write_draft(draft.file, scores, manifest)
-            note = stack.enter_context(_drafting(beside))
-            note.file.write(described)
-            note.file.flush()  # Hit any full-disk error before the old scores are replaced.
-            with _naming_unwritable(output), locked(output.parent):
-                self._refuse_to_replace(manifest)
-                last_check()
-                # No reader may ever see the new scores beside the old manifest.
-                beside.unlink(missing_ok=True)
-                _replace(output, draft)
-                try:
-                    _replace(beside, note)
-                except OSError as error:
-                    cause = f"{self} was written, but its manifest was not: {error.strerror}."
-                    raise BrokenOffError(cause) from error
+            put_with_manifest(
+                output, self._manifest_file().path, described, check, partial(_replace, output, draft)
+            )
 
     def write(self, pieces: Iterable[bytes], mode: int = 0o666) -> None:
         """Write the file whole or not at all. Scores go through `deliver` instead."""
@@ -160,6 +162,24 @@ class InPlace:
         return self._file.size() or 0
 
 
+def put_with_manifest(
+    output: Path, beside: Path, described: bytes, check: Callable[[], None], put: Callable[[], None]
+) -> None:
+    """Under a lock, `check` that the scores may go here, `put` them in place, and add their manifest."""
+    with _drafting(beside) as note:
+        note.file.write(described)
+        note.file.flush()  # Hit any full-disk error before the old scores are replaced.
+        with naming_unwritable(output), locked(output.parent):
+            check()
+            beside.unlink(missing_ok=True)  # No reader may ever see the new scores beside the old manifest.
+            put()
+            try:
+                _replace(beside, note)
+            except OSError as error:
+                cause = f"{output} was written, but its manifest was not: {error.strerror}."
+                raise BrokenOffError(cause) from error
+
+
 def _stamp_of(path: Path) -> Stamp:
     status = path.stat()
     return Stamp(status.st_size, str(status.st_mtime_ns), status.st_ctime)
@@ -173,7 +193,7 @@ def _raise(error: OSError) -> None:
 def _drafting(path: Path, mode: int = 0o666) -> Iterator[Draft]:
     hidden = f".svmq-{secrets.token_hex(6)}.part"
     with (
-        _naming_unwritable(path),
+        naming_unwritable(path),
         opened_folder(path.parent) as folder,
         drafting(folder, hidden, mode) as draft,
     ):
@@ -181,7 +201,7 @@ def _drafting(path: Path, mode: int = 0o666) -> Iterator[Draft]:
 
 
 @contextmanager
-def _naming_unwritable(path: Path) -> Iterator[None]:
+def naming_unwritable(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,9 +1,12 @@
 """The manifest that is delivered with scores, by which a destination knows whose scores it holds."""
 
+import json
 from datetime import datetime
 
 from svmq.core.errors import ConflictError
 from svmq.core.records import Json
+
+MANIFEST_ENDING = ".manifest.json"
 
 
 class SupersededError(ConflictError):
@@ -14,6 +17,11 @@ class SupersededError(ConflictError):
             f"{address} holds the scores of a newer job, {newer_job_id}, and was left alone: "
             f"write these elsewhere with `svmq jobs download {job_id} -o PATH`."
         )
+
+
+def write_manifest(manifest: Json, output: Json) -> bytes:
+    """Give the bytes of a job's manifest, with the description of the output that it lies beside."""
+    return f"{json.dumps(manifest | {'output': output}, indent=2, ensure_ascii=False)}\n".encode()
 
 
 def refuse_if_newer(address: str, present: Json | None, manifest: Json) -> None:

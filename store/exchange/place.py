@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date, tzinfo
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, ClassVar, Protocol, Self
+from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self
 
 from svmq.core.errors import UnreachableError, UsageError
 from svmq.core.records import Json
@@ -35,12 +35,22 @@ class Snapshot(Protocol):
     def size(self) -> int: ...
 
 
+class ScoresPart(NamedTuple):
+    """Some rows of a job's scores, counted from 1. `read` gives them as a Parquet file, on any thread."""
+
+    first_row: int
+    rows: int
+    read: Callable[[], bytes]
+
+
 class OutgoingScores(Protocol):
     """A job's scores, in whichever form a destination wants them."""
 
     def tables(self) -> Iterator["pa.Table"]: ...
 
     def encoded(self, format: OutputFormat) -> Iterable[bytes]: ...
+
+    def parts(self) -> Sequence[ScoresPart]: ...
 
 
 @dataclass(frozen=True)
@@ -120,6 +130,10 @@ class Origin(Place):
         content = self.fingerprint()
         return None if content is None else Mark(content, changed_at=self.changed_at())
 
+    def parquet_footer(self) -> bytes:
+        """Return the footer of a Parquet file, which says where its row groups lie, or else no bytes."""
+        return b""
+
     @property
     @abstractmethod
     def name(self) -> str:
@@ -173,7 +187,7 @@ class Destination(Place):
     def make_room(self) -> None:
         """Create the folders around this place. A schedule needs this, as its paths change with the date."""
 
-    def written_with(self, kind: OutputKind) -> list[tuple[Self, OutputKind]]:
+    def written_with(self, kind: OutputKind) -> Sequence[tuple["Destination", OutputKind]]:
         """List every place that writing such an output here would change."""
         return [(self, kind)]
 

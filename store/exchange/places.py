@@ -1,11 +1,14 @@
-"""Resolving an address to a local file, an S3 file or a place in a database."""
+"""Resolving an address to a file or folder, local or on S3, or a place in a database."""
 
 import os
 
 from svmq.core.errors import UsageError
 from svmq.store.exchange.local import LocalFile
+from svmq.store.exchange.local_folder import LocalFolder
 from svmq.store.exchange.place import Destination, Origin, Place
 from svmq.store.exchange.s3 import S3File
+from svmq.store.exchange.s3_folder import S3Folder
+from svmq.store.exchange.single_file import SingleFile
 from svmq.store.exchange.sql.place import SqlPlace
 
 Address = str | os.PathLike[str]
@@ -28,6 +31,8 @@ def origin_at(address: Address) -> Origin:
 def destination_at(address: Address) -> Destination:
     if not isinstance(place := place_at(address), Destination):
         raise UsageError(f"Nothing can be written to {place}.")
+    if isinstance(place, SingleFile) and place.names_a_folder():
+        return (S3Folder if isinstance(place, S3File) else LocalFolder)(place.address)
     return place
 
 

@@ -24,11 +24,6 @@ class S3File(SingleFile):
     def _is_under(self, root: Self) -> bool:
         return url_is_under(self.address, root.address)
 
-    def check_takes_scores(self) -> None:
-        if self.address.endswith("/"):
-            raise UsageError(f"{self} names no file: write it as s3://bucket/folder/file.csv.")
-        super().check_takes_scores()
-
     def deliver(
         self, scores: OutgoingScores, manifest: Json, last_check: Callable[[], None] = lambda: None
     ) -> None:
@@ -38,19 +33,19 @@ class S3File(SingleFile):
             note = self._write_draft(draft, scores, manifest)
             self._refuse_to_replace(manifest)
             last_check()
-            with _reaching_s3() as s3:
+            with reaching_s3() as s3:
                 if beside.size() is not None:
                     s3.rm_file(beside.address)
-                with _breaking_off(unless=PermissionError):  # An upload can succeed with no reply.
+                with breaking_off(unless=PermissionError):  # An upload can succeed with no reply.
                     s3.put_file(draft.name, self.address)
-                with _breaking_off():
+                with breaking_off():
                     s3.pipe_file(beside.address, note)
 
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
         if self._stamp() is None:  # s3fs would read a folder as an empty file.
             raise UnreadableError(f"{self} cannot be read: no such file.")
-        with _reaching_s3() as s3, self._naming_unreadable(), s3.open(self.address, "rb") as file:
+        with reaching_s3() as s3, self._naming_unreadable(), s3.open(self.address, "rb") as file:
             yield file
 
     def _stamp(self) -> Stamp | None:
@@ -58,7 +53,7 @@ class S3File(SingleFile):
         bucket, _, key = self.address.removeprefix(self.prefix).partition("/")
         if not bucket or not key:
             raise UsageError(f"{self} names no file: write it as s3://bucket/folder/file.csv.")
-        with _reaching_s3() as s3:
+        with reaching_s3() as s3:
             try:
                 found = s3.info(self.address)
             except PermissionError as error:
@@ -75,7 +70,7 @@ class S3File(SingleFile):
         if self._stamp() is not None:
             return {}
         folder = f"{self.address.removeprefix(self.prefix).rstrip('/')}/"
-        with _reaching_s3() as s3:
+        with reaching_s3() as s3:
             found = s3.find(self.prefix + folder, detail=True)
         files = {
             path: facts for path, facts in found.items() if path.startswith(folder) and not path.endswith("/")
@@ -89,7 +84,7 @@ class S3File(SingleFile):
     def _names_in(self, folder: PurePosixPath, start: str = "") -> list[str]:
         """List only the first page of names, which is enough to recognise a table's log."""
         bucket, _, key = f"{folder}/".partition("/")
-        with _reaching_s3() as s3, suppress(PermissionError, FileNotFoundError):
+        with reaching_s3() as s3, suppress(PermissionError, FileNotFoundError):
             page = s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=key + start, Delimiter="/")
             return [each["Key"].removeprefix(key) for each in page.get("Contents", ())]
         return []
@@ -131,7 +126,7 @@ def _checksum_options() -> dict[str, str]:
 
 
 @contextmanager
-def _breaking_off(*, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+def breaking_off(*, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
     try:
         yield
     except unless:
@@ -141,6 +136,6 @@ def _breaking_off(*, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]
 
 
 @contextmanager
-def _reaching_s3() -> Iterator[Any]:
+def reaching_s3() -> Iterator[Any]:
     with translating_failures("S3"):
         yield s3_file_system()

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import zipfile
 from abc import abstractmethod
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, NamedTuple, Self
@@ -14,14 +13,14 @@ from svmq.core.records import Json
 from svmq.core.specs.lakes import DELTA, delta_root, may_belong_to_a_table, refuse_inside_a_table
 from svmq.core.specs.parts import SUCCESS, committed_parts, databricks_job
 from svmq.core.specs.reading import output_format
-from svmq.store.exchange.manifests import refuse_if_newer
+from svmq.store.exchange.manifests import MANIFEST_ENDING, refuse_if_newer, write_manifest
 from svmq.store.exchange.place import Destination, Origin, OutgoingScores, OutputKind, Snapshot
 from svmq.store.exchange.received import receiving_in
-from svmq.store.formats.folders import read_parts
-from svmq.store.formats.streams import Outlet
+from svmq.store.formats.folders import read_parts, zipped
+from svmq.store.formats.footers import read_footer
+from svmq.store.formats.threads import in_threads
 
 PIECE_BYTES = 1 << 20
-MANIFEST_ENDING = ".manifest.json"
 
 
 class Stamp(NamedTuple):
@@ -106,10 +105,16 @@ class SingleFile(Origin, Destination):
 
     def pieces(self) -> Generator[bytes, None, None]:
         if listing := self._table_listing():
-            yield from _zipped(read_parts(listing, self.name, self._read_within))
+            yield from zipped(read_parts(listing, self.name, self._read_within))
         else:
             self._refuse_a_stray_part()
             yield from self._bytes()
+
+    def parquet_footer(self) -> bytes:
+        if not self.size():
+            return b""
+        with self._open() as file:
+            return read_footer(file)
 
     def _bytes(self) -> Iterator[bytes]:
         with self._open() as file:
@@ -132,6 +137,10 @@ class SingleFile(Origin, Destination):
                 received.write(piece)
             yield received
 
+    def names_a_folder(self) -> bool:
+        """Say whether scores that are written here become a folder of parts."""
+        return self.address.endswith("/")
+
     def check_takes_scores(self) -> None:
         output_format(self.address)
 
@@ -146,9 +155,12 @@ class SingleFile(Origin, Destination):
 
     def manifest(self) -> Json | None:
         """Return the manifest of the scores that are there. One whose scores are gone is ignored."""
-        if self.size() is not None and (beside := self._manifest_file()).size():
+        return None if self.size() is None else self._manifest_file().read_as_manifest()
+
+    def read_as_manifest(self) -> Json | None:
+        if self.size():
             with suppress(ValueError, TypeError):
-                return dict(json.loads(b"".join(beside._bytes())))
+                return dict(json.loads(b"".join(self._bytes())))
         return None
 
     def _manifest_file(self) -> Self:
@@ -157,12 +169,17 @@ class SingleFile(Origin, Destination):
     def _write_draft(self, draft: IO[bytes], scores: OutgoingScores, manifest: Json) -> bytes:
         """Write the scores to `draft`, and return the bytes of their manifest, which holds their hash."""
         digest = hashlib.sha256()
-        for piece in scores.encoded(output_format(self.address)):
-            draft.write(piece)
+
+        def hashed(piece: bytes) -> bytes:
             digest.update(piece)
+            return piece
+
+        # One thread hashes the pieces in order, while this one writes them.
+        for piece in in_threads(hashed, scores.encoded(output_format(self.address)), 1):
+            draft.write(piece)
         draft.flush()
         output = {"name": PurePath(self.identity()).name, "sha256": digest.hexdigest(), "size": draft.tell()}
-        return f"{json.dumps(manifest | {'output': output}, indent=2, ensure_ascii=False)}\n".encode()
+        return write_manifest(manifest, output)
 
     def _refuse_to_replace(self, manifest: Json) -> None:
         if self.size() == manifest["input"]["size"] and self.sha256() == manifest["input"]["sha256"]:
@@ -178,16 +195,3 @@ class SingleFile(Origin, Destination):
                 "no such file" if isinstance(error, FileNotFoundError) else "not permitted"
             )
             raise UnreadableError(f"{self} cannot be read: {cause.lower()}.") from error
-
-
-def _zipped(parts: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
-    """Stream the parts as a zip archive with no dates or compression, so that its hash is reproducible."""
-    sink = Outlet()
-    with zipfile.ZipFile(sink, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(SUCCESS), b"")
-        for part, pieces in parts:
-            with archive.open(zipfile.ZipInfo(part), "w", force_zip64=True) as member:
-                for piece in pieces:
-                    member.write(piece)
-                    yield sink.take()
-    yield sink.take()

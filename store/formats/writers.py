@@ -1,7 +1,7 @@
-"""Writing tables as a scores file, whose bytes do not depend on how the rows were divided."""
+"""Writing a scores file in pieces. Its bytes do not depend on how the rows were divided."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.specs.reading import DownloadFormat
+from svmq.core.specs.outputs import Encoding
+from svmq.core.specs.reading import OutputFormat
 from svmq.store.formats.buffers import (
     from_numpy,
     joined_bytes,
@@ -17,15 +18,15 @@ from svmq.store.formats.buffers import (
     scalar,
     single_array,
     strings,
+    text_buffer,
     to_mask,
     to_numpy,
 )
 from svmq.store.formats.streams import Outlet
-from svmq.store.formats.threads import in_threads
 
-# Only full pieces are formatted with Numba, so a smaller file avoids the cost of loading it.
-_ROWS_PER_PIECE = 40_000
-_ROWS_PER_ROW_GROUP = 131_072
+_ROWS_AT_ONCE = 25_000
+# Fewer rows than this are formatted by Arrow, so that a small file avoids the cost of loading Numba.
+_MANY_ROWS = 10_000
 
 _FORMULA = r"^(?:[\t\r]|\s*[-+=@])"
 _PLAIN_NUMBER = r"^ *[-+](?:[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?%?)? *$"
@@ -33,49 +34,70 @@ _FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@ \t\r\n\f"))
 _JSON_ESCAPES = {character: json.dumps(character)[1:-1] for character in ["\\", '"', *map(chr, range(32))]}
 
 
-def render(parts: Iterable[pa.Table], format: DownloadFormat, decimal_comma: bool = False) -> Iterator[bytes]:
-    """Stream tables that share a schema of string, int64 and float64 columns.
+def encode_piece(table: pa.Table, start: int, encoding: Encoding) -> pa.Buffer:
+    """Encode some rows of a table of string, int64 and float64 columns. `start` rows come before them.
 
     With `decimal_comma`, CSV is as a European spreadsheet wants it: semicolons, and a byte-order mark.
     """
-    remaining = iter(parts)
-    first = next(remaining, None)
-    if first is None:
-        return
-    tables = chain([first], remaining)
-    if format == "parquet":
-        yield from _parquet(tables, first.schema)
-    elif format == "arrow":
-        yield from _arrow(tables, first.schema)
-    elif format == "csv":
-        mark, separator = ("\ufeff", ";") if decimal_comma else ("", ",")
-        names = _csv_text(strings(first.column_names), separator).to_pylist()
-        yield f"{mark}{separator.join(names)}\n".encode()
-        yield from in_threads(partial(_csv_lines, separator=separator), _pieces(tables, _ROWS_PER_PIECE))
-    else:
-        yield from in_threads(_json_lines, _pieces(tables, _ROWS_PER_PIECE))
+    if encoding.format in ("parquet", "parts"):
+        from svmq.store.formats.row_groups import write_part, write_piece  # Parquet is slow to import.
+
+        return write_part(table) if encoding.format == "parts" else write_piece(table, start)
+    sink, (mark, separator) = (
+        pa.BufferOutputStream(),
+        ("\ufeff", ";") if encoding.decimal_comma else ("", ","),
+    )
+    if encoding.format == "csv" and not start:
+        names = _csv_text(strings(table.column_names), separator).to_pylist()
+        sink.write(f"{mark}{separator.join(names)}\n".encode())
+    for first in range(0, len(table), _ROWS_AT_ONCE):
+        rows = table.slice(first, _ROWS_AT_ONCE)
+        sink.write(_csv_lines(rows, separator) if encoding.format == "csv" else _json_lines(rows))
+    return sink.getvalue()
 
 
-def _pieces(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
-    """Regroup the rows into tables of exactly this many. The last table may be shorter."""
-    held = None
-    for table in tables:
-        held = table if held is None else pa.concat_tables([held, table])
-        while held.num_rows >= rows:
-            yield held.slice(0, rows)
-            held = held.slice(rows)
-    if held is not None and held.num_rows:
-        yield held
+def join_pieces(pieces: Iterable[bytes], format: OutputFormat) -> Iterable[bytes]:
+    """Stream the file that these results of `encode_piece` make up."""
+    if format != "parquet":
+        return pieces
+    from svmq.store.formats import row_groups
+
+    return row_groups.join_pieces(pieces)
 
 
-def _csv_lines(table: pa.Table, separator: str) -> bytes:
+def render(tables: Iterable[pa.Table], format: OutputFormat, decimal_comma: bool = False) -> Iterator[bytes]:
+    """Stream tables that share a schema as one file."""
+
+    def pieces() -> Iterator[bytes]:
+        start, encoding, empty = 0, Encoding.of(format, decimal_comma), None
+        for table in tables:
+            if len(table):
+                yield encode_piece(table, start, encoding).to_pybytes()
+            start, empty = start + len(table), table[:0]
+        if empty is not None and not start:
+            yield encode_piece(empty, 0, encoding).to_pybytes()
+
+    return iter(join_pieces(pieces(), format))
+
+
+def arrow_stream(tables: Iterable[pa.Table]) -> Iterator[bytes]:
+    """Stream one or more tables that share a schema, in Arrow's own format."""
+    sink, remaining = Outlet(), iter(tables)
+    first = next(remaining)
+    with pa.ipc.new_stream(sink, first.schema) as writer:
+        for table in chain([first], remaining):
+            writer.write_table(table)
+            yield sink.take()
+    yield sink.take()
+
+
+def _csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
     columns = [single_array(column) for column in table.columns]
     cells = [_as_text(column, partial(_csv_text, separator=separator)) for column in columns]
     for at, column in enumerate(columns):
         if separator == ";" and pa.types.is_floating(column.type):
             cells[at] = pc.replace_substring(cells[at], ".", ",")
-    cells[-1] = pc.binary_join_element_wise(cells[-1], scalar(""), scalar("\n"), null_handling="replace")
-    return joined_bytes(pc.binary_join_element_wise(*cells, scalar(separator), null_handling="replace"))
+    return _lines(cells, ["", *separator * (len(cells) - 1), "\n"], null="")
 
 
 def _csv_text(cells: pa.Array, separator: str) -> pa.Array:
@@ -92,15 +114,35 @@ def _csv_text(cells: pa.Array, separator: str) -> pa.Array:
     return cells
 
 
-def _json_lines(table: pa.Table) -> bytes:
-    pieces: list[pa.Scalar | pa.Array] = []
-    for name, column in zip(table.column_names, map(single_array, table.columns), strict=True):
-        pieces.append(scalar(f"{',' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}:"))
-        pieces.append(_as_text(column, _json_text))
-    lines = pc.binary_join_element_wise(
-        *pieces, scalar("}\n"), scalar(""), null_handling="replace", null_replacement="null"
+def _json_lines(table: pa.Table) -> pa.Buffer:
+    first, *others = (f"{json.dumps(name, ensure_ascii=False)}:" for name in table.column_names)
+    cells = [_as_text(single_array(column), _json_text) for column in table.columns]
+    return _lines(cells, [f"{{{first}", *(f",{name}" for name in others), "}\n"], null="null")
+
+
+def _lines(columns: Sequence[pa.Array], glue: Sequence[str], null: str) -> pa.Buffer:
+    """Join each row's texts, with one text of `glue` before each of them and one after the last."""
+    columns = [each.fill_null(scalar(null)) if each.null_count else each for each in columns]
+    if (rows := len(columns[0])) < _MANY_ROWS:
+        parts = chain.from_iterable(zip(map(scalar, glue), columns, strict=False))
+        return text_buffer(pc.binary_join_element_wise(*parts, scalar(glue[-1]), scalar("")))
+    from svmq.core.data.digits import SLACK, interleave, word_at_each_byte
+
+    texts = [fixed := strings(glue), *columns]
+    source = np.concatenate(
+        [*(np.frombuffer(text_buffer(each), np.uint8) for each in texts), np.zeros(SLACK, np.uint8)]
     )
-    return joined_bytes(lines)
+    starts, bounds = (
+        np.cumsum([len(text_buffer(each)) for each in texts]),
+        np.empty((len(columns), rows + 1), np.int64),
+    )
+    for column, start, its_bounds in zip(columns, starts, bounds, strict=False):
+        np.add(offsets(column), start - offsets(column)[0], out=its_bounds)
+    out = np.empty(len(source) + rows * starts[0], np.uint8)
+    size = interleave(
+        word_at_each_byte(source), bounds, offsets(fixed).astype(np.int64), word_at_each_byte(out)
+    )
+    return pa.py_buffer(out[:size])
 
 
 def _json_text(cells: pa.Array) -> pa.Array:
@@ -113,7 +155,7 @@ def _json_text(cells: pa.Array) -> pa.Array:
 
 def _as_text(values: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Write a column as text. Floats read back exactly, but NaN and infinity become null, as in JSON."""
-    is_long = values.type == pa.float64() and len(values) == _ROWS_PER_PIECE
+    is_long = values.type == pa.float64() and len(values) >= _MANY_ROWS
     text = _float_texts(values) if is_long else values.cast(pa.string())
     if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
         return escape(text)
@@ -123,13 +165,16 @@ def _as_text(values: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> pa.Arr
 
 
 def _float_texts(values: pa.Array) -> pa.Array:
-    """Give the same text as Arrow's cast, in a third of the time."""
-    from svmq.core.data.digits import LONGEST_WRITTEN, write_decimals
+    """Give the same text as Arrow's cast, in a fraction of the time."""
+    from svmq.core.data.digits import LONGEST_WRITTEN, SLACK, word_at_each_byte, write_decimals
 
-    data, ends = np.empty(LONGEST_WRITTEN * len(values), np.uint8), np.empty(len(values) + 1, np.int32)
+    data, ends = (
+        np.empty(LONGEST_WRITTEN * len(values) + SLACK, np.uint8),
+        np.empty(len(values) + 1, np.int32),
+    )
     known = to_mask(values.is_valid())
     floats = np.where(known, to_numpy(values, np.float64), np.nan)
-    unwritten = write_decimals(floats, data, ends)
+    unwritten = write_decimals(floats, word_at_each_byte(data), ends)
     valid = from_numpy(known).buffers()[1] if values.null_count else None
     texts = pa.Array.from_buffers(pa.string(), len(values), [valid, pa.py_buffer(ends), pa.py_buffer(data)])
     if unwritten == values.null_count:
@@ -140,26 +185,3 @@ def _float_texts(values: pa.Array) -> pa.Array:
 
 def _between(before: str, cells: pa.Array, after: str) -> pa.Array:
     return pc.binary_join_element_wise(scalar(before), cells, scalar(after), scalar(""))
-
-
-def _parquet(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[bytes]:
-    import pyarrow.parquet as pq
-
-    sink = Outlet()
-    texts = [field.name for field in schema if field.type == pa.string()]
-    with pq.ParquetWriter(sink, schema.remove_metadata(), use_dictionary=texts) as writer:
-        for group in _pieces(tables, _ROWS_PER_ROW_GROUP):
-            # Parquet pages end at Arrow chunk boundaries. Merge the chunks, so that the bytes do not depend
-            # on how the rows were sharded.
-            writer.write_table(group.combine_chunks())
-            yield sink.take()
-    yield sink.take()
-
-
-def _arrow(tables: Iterable[pa.Table], schema: pa.Schema) -> Iterator[bytes]:
-    sink = Outlet()
-    with pa.ipc.new_stream(sink, schema) as writer:
-        for table in tables:
-            writer.write_table(table)
-            yield sink.take()
-    yield sink.take()

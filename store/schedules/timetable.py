@@ -41,9 +41,9 @@ def check_spec(
 ) -> None:
     for pattern in filter(None, (spec.input, spec.output, spec.marker)):
         require_absolute(pattern)
-    destination_at(spec.output).check_takes_scores()
-    if confined:
+    if confined:  # This comes first, so that no error tells of a folder outside the allowed roots.
         require_allowed(settings, spec, first)
+    destination_at(spec.output).check_takes_scores()
     origin, output = (
         origin_of(spec, spec.path(spec.input, first), first),
         destination_at(spec.path(spec.output, first)),

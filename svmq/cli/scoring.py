@@ -47,7 +47,13 @@ def score(
     reading: Reading,
     submitting: Submitting,
     output: Annotated[
-        str | None, text("OUT", "The scores: .csv, .parquet, .jsonl or a sql:// table.", "--output", "-o")
+        str | None,
+        text(
+            "OUT",
+            "The scores: .csv, .parquet, .jsonl, a folder/ of parts or a sql:// table.",
+            "--output",
+            "-o",
+        ),
     ] = None,
     as_of: Annotated[
         str | None, text("DATE", "The day that the file speaks of, for back-tests.  [default: today]")

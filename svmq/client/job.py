@@ -1,6 +1,5 @@
 """A handle on one job."""
 
-import math
 import os
 import shlex
 import time
@@ -23,9 +22,9 @@ from svmq.store.exchange.places import destination_at
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-FASTEST_POLL_SECONDS = 0.05
+# A poll is answered as soon as the job ends, so these set only how often its progress is fetched.
+FASTEST_POLL_SECONDS = 0.4
 SLOWEST_POLL_SECONDS = 1.0
-LOCAL_POLL_SECONDS = 0.5
 PATIENCE_SECONDS = 60
 
 
@@ -85,8 +84,8 @@ class Job:
             if timeout is not None and waited > timeout:
                 raise TimeoutError(f"Job {self.id} is still {self.state} after {timeout:g} seconds.")
             try:
-                self._pause(waited, math.inf if timeout is None else timeout - waited)
-                self.refresh()
+                seconds = min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, waited / 20))
+                self._await_end(seconds if timeout is None else min(seconds, timeout - waited))
                 answered = time.monotonic()
             except UnreachableError:
                 # The job outlives a restart of the API or the database, so the wait does too.
@@ -99,18 +98,11 @@ class Job:
                 self.download(self.output)
         return self
 
-    def _pause(self, waited: float, left: float) -> None:
-        """Sleep until the next poll.
-
-        A local service can detect a job's end cheaply and wake us early, so we fetch the whole job less
-        often.
-        """
-        seconds = min(SLOWEST_POLL_SECONDS, max(FASTEST_POLL_SECONDS, waited / 40))
-        if (local := self._connection.local) is None:
-            time.sleep(seconds)
-            return
-        local.serve(self.id)
-        local.server().await_end(self.id, min(max(seconds, LOCAL_POLL_SECONDS), left), every=seconds / 3)
+    def _await_end(self, seconds: float) -> None:
+        """Refresh the job as soon as it ends, or after this many seconds."""
+        if (local := self._connection.local) is not None:
+            local.serve(self.id)
+        self.data = self._connection.get(route("jobs", self.id), wait=seconds)
 
     def cancel(self, reason: str = "") -> Self:
         self.data = self._connection.post(route("jobs", self.id, "cancel"), reason=reason)
@@ -132,6 +124,7 @@ class Job:
     ) -> None:
         """Write the scores, in the format of the path's ending or to a `sql://` table, with their manifest.
 
+        A path that ends with a slash, or a folder that exists, becomes a folder of Parquet parts.
         With `decimal_comma`, a CSV file has semicolons and decimal commas.
         """
         output, overwrite = destination_at(path).absolute(), overwrite or path == self.overwritable

@@ -19,7 +19,7 @@ from svmq.interop.options import pop_read_options
 from svmq.interop.sources import Data, open_source, read_query
 from svmq.store.exchange.local import LocalFile
 from svmq.store.exchange.overwriting import MODELS, check_destination
-from svmq.store.exchange.places import place_at
+from svmq.store.exchange.places import destination_at, place_at
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -153,7 +153,7 @@ class Schedules(Resource):
     def _as_sent(self, options: Json) -> Json:
         for option in ("input", "output", "marker"):
             if options.get(option) is not None:
-                place = place_at(options[option])
+                place = (destination_at if option == "output" else place_at)(options[option])
                 # A relative path would mean nothing to a remote service, which refuses it.
                 options[option] = str(place.absolute() if self._api.local else place)
         if "query" in options:

@@ -179,8 +179,9 @@ def test_a_damaged_result_is_made_again_and_a_damaged_input_is_mended_by_sending
     site.order("hang")
     job = client.score("unruly", book, site.folder / "scores.csv")
     site.wait_for_hang()
-    for path in [*(files / "jobs" / job.id).iterdir(), *(files / "datasets").iterdir()]:
-        path.write_bytes(b"damaged")
+    for path in [*(files / "jobs" / job.id).rglob("*"), *(files / "datasets").iterdir()]:
+        if path.is_file():
+            path.write_bytes(b"damaged")
     site.order(None)
 
     wait_for(lambda: job.refresh().state == "failed", "the job to fail")

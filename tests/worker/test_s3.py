@@ -4,19 +4,24 @@ import hashlib
 import io
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pandas as pd
+import polars as pl
 import pytest
 from deltalake import write_deltalake
 from s3fs import S3FileSystem
 
 from svmq.core.errors import ConflictError, InputError, UnreachableError, UsageError
 from svmq.host.settings import Settings
+from svmq.store.exchange import s3_folder
 from svmq.store.exchange.manifests import SupersededError
+from svmq.store.exchange.place import BrokenOffError
 from svmq.store.exchange.places import origin_at
 from svmq.store.exchange.s3 import BLOCK_BYTES
 from svmq.store.storage.files import DamagedFileError, Files, StorageOutageError
+from tests.store.exchange.parts import deliver_parts, part_names
 from tests.support.data import loans
 from tests.support.s3 import S3
 from tests.support.scores import deliver_scores
@@ -131,6 +136,9 @@ def test_pruning_frees_objects_and_keeps_what_an_audit_needs(s3, bank):
         ("s3://bank/svmq/models", None, InputError, "not the parts of one table"),
         ("s3://bank", None, UsageError, "names no file"),
         ("s3://bank/loans.csv", "s3://bnak/scores.csv", UsageError, 'no bucket "bnak"'),
+        ("s3://bank/loans.csv", "s3://bnak/scores/", UsageError, 'no bucket "bnak"'),
+        ("s3://bank/loans.csv", "s3://bank/", UsageError, "is a whole bucket"),
+        ("s3://bank/loans.csv", "s3://bank/svmq/", UsageError, "which svmq did not write"),
         ("s3://bank/loans.csv", "s3://bank/loans.csv", UsageError, "is the input file"),
     ],
 )
@@ -266,3 +274,73 @@ def test_a_delta_table_gives_its_current_rows_and_a_partition_of_it_is_refused(s
     assert origin_at("s3://bank/lake/book/").fingerprint()
     with pytest.raises(InputError, match="lies inside book, a Delta table"):
         client.score("credit", "s3://bank/lake/book/region=north")
+
+
+def names_in(s3, folder):
+    return [path.removeprefix(folder.removeprefix("s3://")) for path in s3.files.find(folder)]
+
+
+def test_a_folder_of_parts_replaces_the_last_runs_and_polars_reads_it(s3, bank):
+    bank.score("credit", loans(700, seed=8), folder := "s3://bank/scored/").wait(90)
+    job = bank.score("credit", loans(300, seed=9), folder).wait(90)
+
+    parts = json.loads(s3.files.cat_file("s3://bank/scored.manifest.json"))["output"]["parts"]
+    assert names_in(s3, folder) == ["_SUCCESS", *(part["name"] for part in parts)]
+    assert [hashlib.sha256(s3.files.cat_file(folder + part["name"])).hexdigest() for part in parts] == [
+        part["sha256"] for part in parts
+    ]
+    options = {
+        name.lower(): value for name, value in s3.environment().items() if "KEY" in name or "URL" in name
+    }
+    read = pl.read_parquet(
+        folder, storage_options=options | {"aws_region": "us-east-1"}, credential_provider=None
+    )
+    pd.testing.assert_frame_equal(read.to_pandas(), job.to_frame())
+
+
+def test_no_part_shows_until_all_have_arrived_and_a_failed_run_leaves_nothing(s3):
+    deliver_parts(folder := "s3://bank/whole/", [b"a"], day=2)
+    before, seen = names_in(s3, folder), []
+
+    with pytest.raises(KeyboardInterrupt):
+        deliver_parts(folder, [b"b", KeyboardInterrupt], day=3)
+    with pytest.raises(SupersededError):
+        deliver_parts(folder, [b"b"], day=1)
+
+    assert names_in(s3, folder) == before
+    assert not s3.files.list_multipart_uploads("bank")
+    deliver_parts(folder, [b"b", b"c"], 3, last_check=lambda: seen.extend(names_in(s3, folder)))
+    assert [name for name in seen if name.startswith("part")] == part_names(1, day=2)
+
+
+def test_a_folder_that_broke_off_is_not_read_and_is_mended_by_a_retry_or_a_later_run(s3, monkeypatch):
+    def break_off(day):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                s3_folder._Uploads, "complete", lambda self: self._complete(min(self._open)) or 1 / 0
+            )
+            with pytest.raises(BrokenOffError):
+                deliver_parts(folder, [b"b", b"c"], day)
+
+    deliver_parts(folder := "s3://bank/broken/", [b"a"] * 3, day=1)
+    break_off(day=2)
+    with pytest.raises(InputError, match="still being written"):
+        origin_at(folder).sha256()
+    deliver_parts(folder, [b"b", b"c"], day=2)
+    assert names_in(s3, folder) == ["_SUCCESS", *part_names(2, day=2)]
+
+    break_off(day=3)
+    monkeypatch.setattr(s3_folder, "PATIENCE_SECONDS", 0)
+    with pytest.raises(UnreachableError, match="Another job is writing"):
+        deliver_parts(folder, [b"d"], day=4)
+    monkeypatch.setattr(s3_folder, "CLAIM_SECONDS", 0)
+    deliver_parts(folder, [b"d"], day=4)
+    assert names_in(s3, folder) == ["_SUCCESS", *part_names(1, day=4)]
+
+
+def test_runs_that_race_for_a_folder_leave_only_the_newest(s3):
+    with ThreadPoolExecutor(3) as pool:
+        for day in (1, 3, 2):
+            pool.submit(deliver_parts, "s3://bank/raced/", [b"x"] * 4, day)
+
+    assert names_in(s3, "s3://bank/raced/") == ["_SUCCESS", *part_names(4, day=3)]

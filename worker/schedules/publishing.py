@@ -28,7 +28,7 @@ from svmq.store.schedules.timetable import get_schedule
 from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
 from svmq.worker.kinds.scoring.manifest import build_manifest
-from svmq.worker.kinds.scoring.stored_scores import StoredScores
+from svmq.worker.kinds.scoring.stored_scores import StoredScores, drop_encoded
 from svmq.worker.schedules.turn import REST_AFTER_BUG_SECONDS, REST_SECONDS, describe_bug, log_change
 
 # A write that failed is tried again after this many times SVMQ_RETRY_SECONDS.
@@ -67,6 +67,7 @@ def publish(store: Store, delivery: Delivery) -> None:
             _record_failure(store, delivery, describe_bug(error), REST_AFTER_BUG_SECONDS)
         else:
             store.database.write_through_outages(lambda session: _record_arrival(session, delivery))
+            drop_encoded(store.files, delivery.job_id)
 
 
 def give_way_if_superseded(store: Store, job_id: str) -> None:

@@ -3,13 +3,16 @@ import io
 import json
 from itertools import pairwise
 
+import duckdb
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from svmq.core.errors import UsageError
 from svmq.core.specs.reading import output_format
+from svmq.store.formats import row_groups
 from svmq.store.formats.writers import render
 
 FORMATS = ["csv", "jsonl", "parquet"]
@@ -86,3 +89,29 @@ def test_bytes_flow_before_the_last_part_is_asked_for(kind):
 def test_a_table_with_no_rows_still_has_its_columns():
     assert written([AWKWARD[:0]], "csv") == b'row,"the ""id""",p\n'
     assert pq.read_table(io.BytesIO(written([AWKWARD[:0]], "parquet"))).schema == AWKWARD.schema
+
+
+@pytest.mark.parametrize("options", [("csv",), ("csv", True), ("jsonl",)])
+def test_many_rows_are_written_as_a_few_are(options):
+    rng = np.random.default_rng(2)
+    texts = ["x" * length for length in range(40)] + [None, "é;", '"', "=1"]
+    floats = rng.integers(-(10**7), 10**7, 12_000) / 10.0 ** rng.integers(0, 10, 12_000)
+    table = pa.table({"a long name": rng.choice(texts, 12_000), "p": pa.array(floats, mask=floats > 1e6)})
+
+    assert b"".join(render([table], *options)) == b"".join(render([table[:6000], table[6000:]], *options))
+
+
+def test_joined_row_groups_are_copied_and_other_programs_read_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(row_groups, "GROUP_ROWS", 100)
+    rows = np.arange(2050)
+    table = pa.table({"row": rows, "note": pa.array(rows.astype(str), mask=rows % 300 < 150), "p": rows / 7})
+    pieces = [row_groups.write_piece(table[a:b], a).to_pybytes() for a, b in pairwise([0, 1000, 1510, 2050])]
+    encoded_again, write_part = [], row_groups.write_part
+    monkeypatch.setattr(row_groups, "write_part", lambda some: encoded_again.append(some) or write_part(some))
+
+    (path := tmp_path / "joined.parquet").write_bytes(b"".join(row_groups.join_pieces(pieces)))
+
+    assert encoded_again == [table[1500:1600]]
+    assert (pq.read_table(path), pq.read_metadata(path).num_row_groups) == (table, 21)
+    assert pl.read_parquet(path).to_dicts() == table.to_pylist()
+    assert duckdb.read_parquet(str(path)).filter("row = 1777").fetchall() == [(1777, "1777", 1777 / 7)]

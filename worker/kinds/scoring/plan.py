@@ -8,6 +8,7 @@ from svmq.core.limits import WORK_PER_SECOND
 from svmq.core.monitoring.gates import Gates
 from svmq.core.records import Record
 from svmq.core.specs.jobs import Explained, ScoreSpec
+from svmq.core.specs.outputs import Encoding
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger.published import is_trial
 from svmq.store.registry.pinned import PinnedModel
@@ -37,6 +38,8 @@ class ScoringPlan(Record):
     replaces: tuple[str, ...] = ()
     by: str | None = None
     reference: dict[str, str] = Field(default_factory=dict)
+    # Each shard also stores its scores in this encoding, so that delivery has only to move bytes.
+    encoding: Encoding | None = None
 
 
 def make_plan(
@@ -74,6 +77,7 @@ def make_plan(
         gates=gates,
         as_of=as_of,
         day=spec.as_of,
+        encoding=spec.encoding,
         by=spec.by and cells.find(spec.by),
         reference=plan_segments(store.files, source, dataset, spec, model.card, scheduled=gates.scheduled),
     )

@@ -7,10 +7,13 @@ from svmq.core.arrays import Array, Ints
 from svmq.core.data.names import column_key
 from svmq.core.data.table import take_rows
 from svmq.core.model.model import Model
+from svmq.core.specs.outputs import Encoding
 from svmq.store.db.database import Session
 from svmq.store.formats.buffers import offsets, single_array
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.writers import encode_piece
 from svmq.store.ledger.tasks import Finished, finished_tasks
+from svmq.store.rows.id_filter import save_id_filter
 from svmq.store.rows.output import scores_table
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.repeats import sample_hashes
@@ -28,9 +31,13 @@ class ShardScores(RowCounts):
     """One shard's result.
 
     `file` has the counts for drift and the gates. `sample` has hashes of sampled rows, to detect duplicates.
+    `encoded` has the same rows as `scores`, in the plan's encoding, and is removed once they are delivered.
+    `id_filter` lets an audit skip the shard.
     """
 
     scores: StoredFile
+    encoded: StoredFile | None = None
+    id_filter: StoredFile | None = None
     file: StoredFile
     sample: StoredFile | None
     noted: int
@@ -38,9 +45,10 @@ class ShardScores(RowCounts):
     last_row_sound: bool
 
 
-def finished_shards(session: Session, job_id: str) -> list[Finished]:
-    """List a scoring job's finished shards in the order of their rows."""
-    return sorted(finished_tasks(session, job_id, "score"), key=lambda shard: shard.args["start"])
+def finished_shards(session: Session, job_id: str, start: int | None = None) -> list[Finished]:
+    """List a scoring job's finished shards in the order of their rows, or only the one at row `start`."""
+    shards = finished_tasks(session, job_id, "score", **({} if start is None else {"start": start}))
+    return sorted(shards, key=lambda shard: shard.args["start"])
 
 
 def score_shard(context: TaskContext, plan: ScoringPlan, cells: Cells, start: int) -> ShardScores:
@@ -56,13 +64,16 @@ def score_shard(context: TaskContext, plan: ScoringPlan, cells: Cells, start: in
     if plan.by:
         values, of_segments = count_segments(scored, model, plan.by)
         counts |= of_segments
+    folder, ids = job_folder(context.job.id), single_array(table[plan.id_column]) if plan.id_column else None
     return ShardScores(
         **dict(RowCounts.of(scored.remarks, range(start, start + len(cells)), plan.id_column)),
-        scores=save_table(files, job_folder(context.job.id), table),
+        scores=save_table(files, folder, table),
+        id_filter=None if ids is None else save_id_filter(files, folder, ids),
+        encoded=plan.encoding and _save_encoded(context, table, start, plan.encoding),
         file=context.save(values, counts),
         sample=_save_sample(context, plan, scored.remarks.cells, model, start),
         noted=len(table) - table["note"].null_count - len(scored.remarks.rejected),
-        blank_ids=_count_blank(table, plan.id_column),
+        blank_ids=0 if ids is None else int((np.diff(offsets(ids)) == 0).sum()),
         last_row_sound=_is_last_row_sound(scored.remarks),
     )
 
@@ -83,6 +94,15 @@ def score_table(
     return scored, scores_table(scored, model.card, plan.model.version, start, plan.kept)
 
 
+def _save_encoded(context: TaskContext, scores: pa.Table, start: int, encoding: Encoding) -> StoredFile:
+    piece = memoryview(encode_piece(scores, start, encoding))
+    return context.store.files.put(encoded_folder(context.job.id), piece)
+
+
+def encoded_folder(job_id: str) -> str:
+    return f"{job_folder(job_id)}/encoded"
+
+
 def _count(scored: ScoredRows, model: Model, rows: Ints) -> dict[str, Array]:
     table = scored.table if scored.accepted.all() else take_rows(scored.table, rows)
     counts = model.reference.count(model.predictor.features, table, scored.scores.margins[rows])
@@ -98,10 +118,6 @@ def _save_sample(
         return None
     sample = sample_hashes(cells, plan.id_column, [*model.card.columns, *plan.kept[1:]], start + len(cells))
     return save_table(context.store.files, job_folder(context.job.id), sample)
-
-
-def _count_blank(scores: pa.Table, column: str | None) -> int:
-    return int((np.diff(offsets(single_array(scores[column]))) == 0).sum()) if column else 0
 
 
 def _is_last_row_sound(remarks: Remarks) -> bool:

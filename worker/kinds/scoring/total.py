@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from svmq.core.evidence.segments import reference_notes, reference_of
 from svmq.core.model.model import Model
 from svmq.core.monitoring.gates import RunFacts
@@ -9,12 +11,13 @@ from svmq.core.monitoring.reference import Counts
 from svmq.core.monitoring.repeats import Repeats
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.segments import DriftReport
+from svmq.store.formats.threads import in_threads
 from svmq.store.ledger.outcomes import JobDone, Outcome
 from svmq.store.ledger.tasks import Finished
 from svmq.store.rows.repeats import count_repeats
 from svmq.store.rows.row_counts import RowCounts
 from svmq.store.storage.datasets import load_table
-from svmq.store.storage.files import Files
+from svmq.store.storage.files import Files, StoredFile
 from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.scoring.citations import citation_notes
 from svmq.worker.kinds.scoring.plan import ScoringPlan
@@ -22,17 +25,19 @@ from svmq.worker.kinds.scoring.segments import aligned_segments, total_segments
 from svmq.worker.kinds.scoring.shard import ShardScores, finished_shards
 from svmq.worker.kinds.shards import total_rows
 
+# The files are small, so on S3 nearly all of a read is waiting.
+_READS_AT_ONCE = 8
+
 
 def account_for_rows(context: TaskContext) -> Outcome:
+    """Judge the run from its shards' counts. Their scores are checked, and mended, whenever they are read."""
     plan = ScoringPlan.model_validate(context.job.plan)
     with context.store.database.read() as session:
         finished = finished_shards(session, context.job.id)
     shards = [ShardScores.model_validate(shard.result) for shard in finished]
     (checked, spellings), counts = context.resume() or ((0, []), {})
-    for place in range(checked, len(shards)):
-        with repairable(finished[place]):
-            context.store.files.get(shards[place].scores)
-        values, more = context.load_result(finished[place])
+    loaded = in_threads(context.load_result, finished[checked:], _READS_AT_ONCE)
+    for place, (values, more) in enumerate(loaded, checked):
         if plan.by:
             more, counts = aligned_segments(plan.by, spellings, values, more, counts)
         counts = {name: counts.get(name, 0) + more[name] for name in more}
@@ -52,11 +57,12 @@ def account_for_rows(context: TaskContext) -> Outcome:
 def _count_repeats(
     files: Files, finished: Sequence[Finished], shards: Sequence[ShardScores], rows: int
 ) -> Repeats | None:
-    samples = []
-    for task, shard in zip(finished, shards, strict=True):
-        with repairable(task):
-            samples += [load_table(files, shard.sample)] if shard.sample else []
-    return count_repeats(samples, rows)
+    def load(sampled: tuple[Finished, StoredFile]) -> pa.Table:
+        with repairable(sampled[0]):
+            return load_table(files, sampled[1])
+
+    samples = [(task, shard.sample) for task, shard in zip(finished, shards, strict=True) if shard.sample]
+    return count_repeats(list(in_threads(load, samples, _READS_AT_ONCE)), rows)
 
 
 def _judge(
