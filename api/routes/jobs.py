@@ -18,7 +18,7 @@ from svmq.api.views.base import Sentence, VersionNumber, Word
 from svmq.api.views.job_answers import JobSummary, JobView, TaskView
 from svmq.api.views.jobs import page_of_jobs, page_of_tasks, view_job
 from svmq.core.errors import ConflictError, ForbiddenError, NotFoundError
-from svmq.core.specs.reading import DownloadFormat
+from svmq.core.specs.outputs import DownloadFormat
 from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.states import JobState
 from svmq.store.access.keys import Caller
@@ -36,6 +36,7 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "jsonl": "application/jsonl",
+    "copy": "text/tab-separated-values",
     "arrow": "application/vnd.apache.arrow.stream",
 }
 

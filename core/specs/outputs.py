@@ -5,10 +5,12 @@ from typing import Literal, Self, TypeAlias
 
 from svmq.core.errors import UsageError
 from svmq.core.records import Record
-from svmq.core.specs.reading import output_format
+from svmq.core.specs.reading import OutputFormat, output_format
 
-# `parts` is a folder of Parquet files, one for each shard. The others are single files.
-ScoresFormat: TypeAlias = Literal["csv", "parquet", "jsonl", "parts"]
+# `copy` is the text format of PostgreSQL's COPY, and `parts` is a Parquet file for each shard.
+StreamFormat: TypeAlias = Literal[OutputFormat, "copy"]
+ScoresFormat: TypeAlias = Literal[StreamFormat, "parts"]
+DownloadFormat: TypeAlias = Literal[StreamFormat, "arrow"]
 
 
 class Encoding(Record):
@@ -22,7 +24,9 @@ class Encoding(Record):
 
 
 def format_named_by(output: str) -> ScoresFormat | None:
-    """Give the format that an output's name asks for, or None if it names no file or folder of scores."""
+    """Give the format that an output's name asks for, or None if it names no place for scores."""
+    if output.startswith("sql://"):
+        return "copy"
     if output.endswith("/"):
         return "parts"
     with suppress(UsageError):

@@ -10,7 +10,8 @@ from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self
 
 from svmq.core.errors import UnreachableError, UsageError
 from svmq.core.records import Json
-from svmq.core.specs.reading import OutputFormat, ReadOptions, ScoreColumns
+from svmq.core.specs.outputs import StreamFormat
+from svmq.core.specs.reading import ReadOptions, ScoreColumns
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -48,7 +49,7 @@ class OutgoingScores(Protocol):
 
     def tables(self) -> Iterator["pa.Table"]: ...
 
-    def encoded(self, format: OutputFormat) -> Iterable[bytes]: ...
+    def encoded(self, format: StreamFormat) -> Iterable[bytes]: ...
 
     def parts(self) -> Sequence[ScoresPart]: ...
 

@@ -1,7 +1,7 @@
 """Writing a scores file in pieces. Its bytes do not depend on how the rows were divided."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmq.core.specs.outputs import Encoding
-from svmq.core.specs.reading import OutputFormat
+from svmq.core.specs.outputs import Encoding, StreamFormat
 from svmq.store.formats.buffers import (
     from_numpy,
     joined_bytes,
@@ -32,6 +31,7 @@ _FORMULA = r"^(?:[\t\r]|\s*[-+=@])"
 _PLAIN_NUMBER = r"^ *[-+](?:[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?%?)? *$"
 _FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@ \t\r\n\f"))
 _JSON_ESCAPES = {character: json.dumps(character)[1:-1] for character in ["\\", '"', *map(chr, range(32))]}
+_COPY_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
 def encode_piece(table: pa.Table, start: int, encoding: Encoding) -> pa.Buffer:
@@ -50,13 +50,13 @@ def encode_piece(table: pa.Table, start: int, encoding: Encoding) -> pa.Buffer:
     if encoding.format == "csv" and not start:
         names = _csv_text(strings(table.column_names), separator).to_pylist()
         sink.write(f"{mark}{separator.join(names)}\n".encode())
+    lines = {"csv": partial(_csv_lines, separator=separator), "jsonl": _json_lines, "copy": _copy_lines}
     for first in range(0, len(table), _ROWS_AT_ONCE):
-        rows = table.slice(first, _ROWS_AT_ONCE)
-        sink.write(_csv_lines(rows, separator) if encoding.format == "csv" else _json_lines(rows))
+        sink.write(lines[encoding.format](table.slice(first, _ROWS_AT_ONCE)))
     return sink.getvalue()
 
 
-def join_pieces(pieces: Iterable[bytes], format: OutputFormat) -> Iterable[bytes]:
+def join_pieces(pieces: Iterable[bytes], format: StreamFormat) -> Iterable[bytes]:
     """Stream the file that these results of `encode_piece` make up."""
     if format != "parquet":
         return pieces
@@ -65,7 +65,7 @@ def join_pieces(pieces: Iterable[bytes], format: OutputFormat) -> Iterable[bytes
     return row_groups.join_pieces(pieces)
 
 
-def render(tables: Iterable[pa.Table], format: OutputFormat, decimal_comma: bool = False) -> Iterator[bytes]:
+def render(tables: Iterable[pa.Table], format: StreamFormat, decimal_comma: bool = False) -> Iterator[bytes]:
     """Stream tables that share a schema as one file."""
 
     def pieces() -> Iterator[bytes]:
@@ -120,6 +120,22 @@ def _json_lines(table: pa.Table) -> pa.Buffer:
     return _lines(cells, [f"{{{first}", *(f",{name}" for name in others), "}\n"], null="null")
 
 
+def _copy_lines(table: pa.Table) -> pa.Buffer:
+    escape = partial(_escaped, escapes=_COPY_ESCAPES)
+    cells = [_as_text(for_a_database(single_array(column)), escape) for column in table.columns]
+    return _lines(cells, ["", *"\t" * (len(cells) - 1), "\n"], null="\\N")
+
+
+def for_a_database(column: pa.Array) -> pa.Array:
+    """An empty text becomes NULL. A NUL, which PostgreSQL cannot hold, becomes the replacement character."""
+    if column.type != pa.string():
+        return column
+    column = _escaped(column, {"\0": "\ufffd"})
+    if (empty := pc.equal(column, scalar(""))).true_count:
+        column = pc.if_else(empty, pa.nulls(len(column), pa.string()), column)
+    return column
+
+
 def _lines(columns: Sequence[pa.Array], glue: Sequence[str], null: str) -> pa.Buffer:
     """Join each row's texts, with one text of `glue` before each of them and one after the last."""
     columns = [each.fill_null(scalar(null)) if each.null_count else each for each in columns]
@@ -146,11 +162,15 @@ def _lines(columns: Sequence[pa.Array], glue: Sequence[str], null: str) -> pa.Bu
 
 
 def _json_text(cells: pa.Array) -> pa.Array:
+    return _between('"', _escaped(cells, _JSON_ESCAPES), '"')
+
+
+def _escaped(cells: pa.Array, escapes: Mapping[str, str]) -> pa.Array:
     data = joined_bytes(cells)
-    for character, escape in _JSON_ESCAPES.items():
+    for character, escape in escapes.items():
         if ord(character) in data:
             cells = pc.replace_substring(cells, character, escape)
-    return _between('"', cells, '"')
+    return cells
 
 
 def _as_text(values: pa.Array, escape: Callable[[pa.Array], pa.Array]) -> pa.Array:

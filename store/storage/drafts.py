@@ -18,13 +18,15 @@ class Draft:
     name: str
     unnamed: bool
 
-    def put_in_place(self, name: str) -> None:
+    def put_in_place(self, name: str, durable: bool = True) -> None:
         self.file.flush()
-        os.fsync(self.file.fileno())
+        if durable:
+            os.fsync(self.file.fileno())
         if self.unnamed:  # link() cannot overwrite, so link to the temporary name and then rename.
             os.link(f"/proc/self/fd/{self.file.fileno()}", self.name, dst_dir_fd=self.folder)
         os.replace(self.name, name, src_dir_fd=self.folder, dst_dir_fd=self.folder)
-        os.fsync(self.folder)
+        if durable:
+            os.fsync(self.folder)
 
 
 @contextmanager

@@ -76,14 +76,17 @@ class Files:
             with self._reaching():
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def put(self, folder: str, data: bytes | memoryview) -> StoredFile:
-        """Store bytes under their checksum, so that two attempts can never spoil each other's file."""
+    def put(self, folder: str, data: bytes | memoryview, durable: bool = True) -> StoredFile:
+        """Store bytes under their checksum, so that two attempts can never spoil each other's file.
+
+        A file that can be made again need not be `durable`, which saves waiting for the disk.
+        """
         stored, anchor = name_file(folder, data), self._anchor()
         if anchor is None:
             self.make_folder()
         with self._reaching():
             if self.folder is not None:
-                _write_durably(self.folder, anchor, stored.key, data)
+                _write(self.folder, anchor, stored.key, data, durable)
             else:
                 if anchor is not None:
                     self._system.info(self._path(anchor))
@@ -182,8 +185,8 @@ def _unavailable(error: Exception) -> str:
     return f"The file storage is not available: {cause_of(error)}."
 
 
-def _write_durably(root: Path, anchor: str | None, key: str, data: bytes | memoryview) -> None:
-    """Write a file so that it survives a power cut, as it must before any row points at it.
+def _write(root: Path, anchor: str | None, key: str, data: bytes | memoryview, durable: bool) -> None:
+    """Write a file. A `durable` one survives a power cut, as it must before any row points at it.
 
     Each step starts from the open folder that held the anchor, so an unmount cannot send it elsewhere.
     """
@@ -199,4 +202,4 @@ def _write_durably(root: Path, anchor: str | None, key: str, data: bytes | memor
         # The temporary name starts with the final one, so pruning can identify a draft left by a crash.
         with drafting(folder, f"{name}.{secrets.token_hex(4)}") as draft:
             draft.file.write(data)
-            draft.put_in_place(name)
+            draft.put_in_place(name, durable)

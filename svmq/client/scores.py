@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from svmq.client.connection import Connection, route
-from svmq.core.specs.reading import DownloadFormat
+from svmq.core.specs.outputs import DownloadFormat
 from svmq.store.exchange.place import ScoresPart
 from svmq.store.formats.streams import Inlet
 

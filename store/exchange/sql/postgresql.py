@@ -50,13 +50,22 @@ def _converting(query: str, readings: Sequence[Reading]) -> str:
     return f"SELECT {', '.join(converted)} FROM (\n{query}\n) AS given ({', '.join(columns)})"
 
 
-def copy_in(connection: Connection, table: Table, parts: Iterable[pa.Table]) -> None:
+def copy_in(
+    connection: Connection,
+    table: Table,
+    columns: Sequence[str],
+    pieces: Iterable[bytes],
+    constants: Sequence[str],
+) -> None:
+    """Add rows in COPY's text format. The last `columns` get the `constants`, which need no escapes."""
     quoting = connection.dialect.identifier_preparer
-    columns = ", ".join(quoting.quote_identifier(column.name) for column in table.c)
-    statement = f"COPY {quoting.format_table(table)} ({columns}) FROM STDIN (FORMAT csv)"
+    statement = (
+        f"COPY {quoting.format_table(table)} ({', '.join(map(quoting.quote_identifier, columns))}) FROM STDIN"
+    )
+    ending = "\t".join(["", *constants]).encode() + b"\n"
     with _cursor(connection) as cursor, _copy(cursor, statement, {}) as copy:
-        for lines in in_threads(_as_csv, parts):
-            copy.write(memoryview(lines).cast("B"))
+        for lines in pieces:
+            copy.write(lines.replace(b"\n", ending))  # A line break within a value is escaped.
 
 
 def _copy(cursor: Any, statement: str, parameters: dict[str, Any]) -> Any:
@@ -103,9 +112,3 @@ def _parse(block: bytearray, readings: Sequence[Reading]) -> pa.Table:
         if reading.tidy:
             rows = rows.set_column(at, str(at), reading.tidy(single_array(rows.column(at))))
     return rows
-
-
-def _as_csv(rows: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    arrow_csv.write_csv(rows, sink, arrow_csv.WriteOptions(include_header=False))
-    return sink.getvalue()

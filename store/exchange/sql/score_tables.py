@@ -44,11 +44,19 @@ class ScoreTable:
         )
         return table_named(self.name, *listed)
 
+    @property
+    def could_change_values(self) -> bool:
+        """Say whether a column that is copied from the input, as text, goes into a column of numbers."""
+        return any(self.types[column].is_number for column in self._copied)
+
+    @property
+    def _copied(self) -> list[str]:
+        return [column for column, kind in self.columns.items() if kind in ("id", "anything")]
+
     def refuse_to_change_values(self, rows: pa.Table) -> None:
-        copied = (column for column, kind in self.columns.items() if kind in ("id", "anything"))
         changed = [
             column
-            for column in copied
+            for column in self._copied
             if self.types[column].would_change(rows[column], is_id=self.columns[column] == "id")
         ]
         if changed:

@@ -1,11 +1,9 @@
 """Writing a run's scores to a table in one transaction. Retries never add the rows twice."""
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from svmq.core.errors import UnreachableError, UsageError
@@ -20,7 +18,8 @@ from svmq.store.exchange.sql.manifest_table import MANIFESTS, ManifestTable
 from svmq.store.exchange.sql.names import SqlName
 from svmq.store.exchange.sql.privileges import may_create_tables, privileges_on
 from svmq.store.exchange.sql.score_tables import ScoreTable, create_table, find_table
-from svmq.store.formats.buffers import joined_bytes, scalar, single_array
+from svmq.store.formats.buffers import scalar, single_array
+from svmq.store.formats.writers import for_a_database, render
 
 _ROWS_PER_STATEMENT = 10_000
 _TABLE_LOCKS = 0x73766D74
@@ -58,12 +57,22 @@ class _Writer:
         if self._privileges.has_row_security and self.present(jobs):
             raise self._refused_by_policy("keeps this user from deleting the earlier job's rows")
 
-    def insert(self, parts: Iterable[pa.Table], manifest: Json) -> None:
-        ready = (self._ready(part, {JOB: manifest["job"], AS_OF: manifest["day"]}) for part in parts)
+    def insert(self, scores: OutgoingScores, columns: ScoreColumns, manifest: Json) -> None:
+        constants = {JOB: manifest["job"], AS_OF: manifest["day"]}
         # PostgreSQL allows no COPY under row-level security.
         if self._connection.dialect.driver == "psycopg" and not self._privileges.has_row_security:
-            postgresql.copy_in(self._connection, self._table, ready)
+            added = [name for name in self._fit.spellings if name not in columns]
+            names = [self._fit.spellings[name] for name in (*columns, *added)]
+            lines = (
+                render(self._checked(scores), "copy")
+                if self._fit.could_change_values
+                else scores.encoded("copy")
+            )
+            postgresql.copy_in(
+                self._connection, self._table, names, lines, [constants[name] for name in added]
+            )
             return
+        ready = (self._ready(part, constants) for part in self._checked(scores))
         keys = self._table.c.keys()
         for batch in (batch for part in ready for batch in part.to_batches(_ROWS_PER_STATEMENT)):
             rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
@@ -73,10 +82,14 @@ class _Writer:
         if self._privileges.has_row_security and self._count(manifest["job"]) != manifest["rows"]:
             raise self._refused_by_policy("hides rows that this user adds, so they could be added twice")
 
+    def _checked(self, scores: OutgoingScores) -> Iterator[pa.Table]:
+        for part in scores.tables():
+            self._fit.refuse_to_change_values(part)
+            yield part
+
     def _ready(self, part: pa.Table, constants: dict[str, str]) -> pa.Table:
-        self._fit.refuse_to_change_values(part)
         columns = [
-            _storable(single_array(part[name]))
+            for_a_database(single_array(part[name]))
             if name in part.column_names
             else pa.repeat(scalar(constants[name]), len(part))
             for name in self._fit.spellings
@@ -114,11 +127,10 @@ def put_scores(
     This is idempotent: under the table's lock, the insert is skipped if the job already has rows there.
     """
     require_writable(name)
-    parts, job, committing = scores.tables(), manifest["job"], False
-    first = next(parts)
+    job, committing = manifest["job"], False
     columns: ScoreColumns = {
         field.name: "id" if field.name == manifest["id_column"] else _KINDS.get(field.type, "anything")
-        for field in first.schema
+        for field in next(scores.tables()).schema
     }
     try:
         with transaction(name, writing=True) as connection:
@@ -129,7 +141,7 @@ def put_scores(
                 raise SupersededError(str(name), job, newer[0])
             writer.delete(replaces)
             if not writer.present([job]):
-                writer.insert(chain([first], parts), manifest)
+                writer.insert(scores, columns, manifest)
             _lock(connection, MANIFESTS)
             manifests.add(manifest, replaces)
             last_check()
@@ -162,14 +174,3 @@ def _lock(connection: sa.Connection, table: str) -> None:
         connection.execute(
             sa.select(sa.func.pg_advisory_xact_lock(_TABLE_LOCKS, zlib.crc32(table.encode()) >> 1))
         )
-
-
-def _storable(column: pa.Array) -> pa.Array:
-    """An empty text becomes NULL. A NUL, which PostgreSQL cannot hold, becomes the replacement character."""
-    if column.type != pa.string():
-        return column
-    if b"\0" in joined_bytes(column):
-        column = pc.replace_substring(column, "\0", "\ufffd")
-    if (empty := pc.equal(column, scalar(""))).true_count:
-        column = pc.if_else(empty, pa.nulls(len(column), pa.string()), column)
-    return column

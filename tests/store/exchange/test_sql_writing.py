@@ -10,6 +10,7 @@ import pytest
 from svmq.core.errors import UsageError
 from svmq.store.exchange.manifests import SupersededError
 from svmq.store.exchange.places import destination_at
+from svmq.store.formats.writers import render
 
 MEMO = 'a "b" 5% :x'
 COLUMNS = {"row": "whole", "id": "id", MEMO: "anything", "p_1": "number", "margin": "number"}
@@ -32,7 +33,7 @@ def deliver(job, *replaces, ids=("1", "2"), memo="3.5", last_check=lambda: None)
     figures = {"p_1": [0.0049, 0.5], "margin": [-5.3, 0.0]}
     rows = pa.table({"row": [1, 2], "id": list(ids), MEMO: [memo, ""], **figures})
     manifest = {"job": job, "as_of": "2027-03-01T23:30:00+00:00", "day": "2027-03-02", "id_column": "id"}
-    scores = SimpleNamespace(tables=lambda: iter([rows]))
+    scores = SimpleNamespace(tables=lambda: iter([rows]), encoded=lambda kind: render([rows], kind))
     destination_at("sql://dw/scores").replacing(replaces).deliver(scores, manifest | {"rows": 2}, last_check)
 
 
@@ -173,3 +174,14 @@ def test_each_grant_that_a_role_lacks_is_named_before_any_work(pg, grant):
     deliver("rerun", "first")
 
     assert (set(jobs_in(pg)), jobs_in(pg, "svmq_manifests")) == ({"other", "rerun"}, ["other", "rerun"])
+
+
+@pytest.mark.parametrize("id_type", ["text", "bigint"])
+def test_text_that_copy_gives_a_meaning_arrives_as_it_was(pg, id_type):
+    create_scores(pg, id=id_type, as_of="date")
+
+    deliver("first", memo=(memo := "a\tb\r\n\\.\n\\N \\"))
+
+    found = pg.frame("SELECT * FROM scores ORDER BY 1")
+    assert (found[MEMO][0], found[MEMO].isna().tolist()) == (memo, [False, True])
+    assert found[["job", "as_of"]].astype(str).to_numpy().tolist() == [["first", "2027-03-02"]] * 2

@@ -96,7 +96,7 @@ def score_table(
 
 def _save_encoded(context: TaskContext, scores: pa.Table, start: int, encoding: Encoding) -> StoredFile:
     piece = memoryview(encode_piece(scores, start, encoding))
-    return context.store.files.put(encoded_folder(context.job.id), piece)
+    return context.store.files.put(encoded_folder(context.job.id), piece, durable=False)
 
 
 def encoded_folder(job_id: str) -> str:

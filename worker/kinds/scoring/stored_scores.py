@@ -7,8 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from svmq.core.errors import ConflictError, HeldError, UnreachableError
-from svmq.core.specs.outputs import Encoding
-from svmq.core.specs.reading import DownloadFormat
+from svmq.core.specs.outputs import DownloadFormat, Encoding
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import JobState
 from svmq.store.db.database import Session
