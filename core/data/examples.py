@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, Mask, sum_by
+from svmq.core.arrays import Floats, Ints, sum_by
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.features import Encoder
 from svmq.core.data.labels import find_label
@@ -14,6 +14,7 @@ from svmq.core.data.table import SparseRows, Table, take_rows
 from svmq.core.specs.jobs import ClassWeight, Scale
 
 LARGEST_MEAN_COUNT = 4
+_ROWS_AT_ONCE = 1_000_000  # Summing by class makes a copy of 16 bytes a row.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Examples:
         return any(isinstance(column, SparseRows) for column in self.table.values())
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(take_rows(self.table, rows), self.truth[rows], self.weights[rows], self.labels)
+        truth = self.truth[rows].astype(np.int64, copy=False)  # A large outline keeps them in single bytes.
+        return type(self)(take_rows(self.table, rows), truth, self.weights[rows], self.labels)
 
     def encoded(self, scale: Scale) -> tuple[Encoder, Encoded]:
         """Fit preprocessing on these rows alone, and return it with the encoded rows."""
@@ -42,7 +44,8 @@ class Examples:
 
     def class_weights(self, rule: ClassWeight) -> Floats:
         if rule == "balanced":
-            totals = np.bincount(self.truth, self.weights, len(self.labels))
+            blocks = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(self), _ROWS_AT_ONCE))
+            totals = np.sum([sum_by(self.truth[at], self.weights[at], len(self.labels)) for at in blocks], 0)
             return np.asarray(totals.sum() / (len(self.labels) * totals))
         return named_class_weights(rule if isinstance(rule, dict) else {}, self.labels)
 
@@ -57,19 +60,6 @@ def named_class_weights(named: Mapping[str, float], labels: Sequence[str]) -> Fl
 def are_counts(mean_weight: float) -> bool:
     """Return whether the mean weight is near enough to 1 to suggest counts, not exposures or shares."""
     return 1 / LARGEST_MEAN_COUNT <= mean_weight <= LARGEST_MEAN_COUNT
-
-
-def worth_of_a_weight(weights: Floats, positive: Mask) -> float:
-    """Return how many independent rows one unit of weight is worth.
-
-    Small whole weights count rows, so the answer is 1. Otherwise it is the effective sample size for
-    estimating the risky share, divided by the total weight.
-    """
-    if are_counts(float(weights.mean())) and (weights == np.rint(weights)).all():
-        return 1.0
-    largest, classes = float(weights.max()), positive.view(np.uint8)
-    (safe, risky), squares = (sum_by(classes, (weights / largest) ** power, 2) for power in (1, 2))
-    return float(safe * risky * (safe + risky) / (squares @ [risky**2, safe**2]) / largest)
 
 
 def output_classes(labels: tuple[str, ...]) -> list[int]:

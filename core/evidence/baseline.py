@@ -15,10 +15,11 @@ from pydantic import Field
 from svmq.core.arrays import Floats, Ints
 from svmq.core.data.distributions import positions_of
 from svmq.core.data.encoded import Encoded
-from svmq.core.data.examples import Examples, output_classes, worth_of_a_weight
+from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.features import CategoryFeature, Encoder, NumberFeature
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table
+from svmq.core.data.weights import WeightTotals
 from svmq.core.evidence.regression import Design, Regression
 from svmq.core.parts.tables.bins import CODE, Cuts
 from svmq.core.records import Finite, Record
@@ -92,7 +93,7 @@ class Logistic(Record):
         encoder = Encoder.fit(_binned(examples.table, cuts, present), weights, "standard")
         model = cls(cuts=cuts, linear=linear, present=present, encoder=encoder, coefs=())
         encoded = model._encode(examples.table)
-        weights = weights * worth_of_a_weight(weights, truth != sizes.argmax())
+        weights = weights * WeightTotals.of(truth != sizes.argmax(), weights, 2).worth_of_a_weight
         work = Design(encoded).values * len(outputs) / len(encoded)
         # Downsampling a class shifts only the intercept, so the tuning sample needs no reweighting.
         rows, _ = sample_by_class(truth, int(min(TUNING_ROWS, MAX_TUNING_WORK / work)))

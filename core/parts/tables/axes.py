@@ -1,7 +1,6 @@
 """The axes of tables during training: a column's own bins, and coarser ones for its pairs and triples."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -21,15 +20,15 @@ class TrainingAxis(Axis):
 
     shares: Floats
     places: Floats
+    basis: Basis = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "basis", Basis.of(self.shares, self.places))
 
     @classmethod
     def own(cls, column: int, shape: ColumnBins, shares: Floats) -> Self:
         """Make the axis of a column's own table, in which no bins are merged."""
         return cls(column, np.arange(shape.size), shares, rank_places(shares[: shape.ordered]))
-
-    @cached_property
-    def basis(self) -> Basis:
-        return Basis.of(self.shares, self.places)
 
     def coarser(self, effects: Floats, most: int) -> Self:
         """Merge a column's own axis into at most `most` ranges, finest where its `effects` change most."""

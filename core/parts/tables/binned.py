@@ -7,19 +7,22 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Ints
+from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.compute.threads import Crew
 from svmq.core.data.examples import Examples
 from svmq.core.data.table import Table
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.parts.tables.bins import CODE, Binner
+from svmq.core.parts.tables.tables import Axis, Scheme, Tables
 from svmq.core.specs.jobs import FitSpec
 
 ROWS_FOR_CUTS = 50_000
+_SCORED_AT_ONCE = 16_384
 
 
-def choose_bins(spec: FitSpec, sample: Examples) -> Binner:
+def choose_bins(spec: FitSpec, sample: Examples, threads: int = 1) -> Binner:
     """Choose every column's bins from a sample of the rows. No label is read."""
-    return Binner.fit(sample.table, sample.weights, spec.special_among(sample.table))
+    return Binner.fit(sample.table, sample.weights, spec.special_among(sample.table), threads=threads)
 
 
 def bin_shard(binner: Binner, table: Table) -> Array:
@@ -47,9 +50,32 @@ class BinnedShards:
         """Give the first row of each shard, and then the number of rows."""
         return np.cumsum([0, *(shard.shape[1] for shard in self.shards)])
 
+    def codes(self, scheme: Scheme, rows: Ints) -> Array:
+        """Return the bins of `rows`, which must be sorted, on each of the scheme's axes, as (axes, rows)."""
+        # Imported here so that planning a job does not load Numba.
+        from svmq.core.parts.tables.loops import recode
+
+        out = np.empty((len(scheme.axes), len(rows)), self.shards[0].dtype)
+        edges = np.searchsorted(rows, self.starts)
+        for at in np.flatnonzero(np.diff(edges)).tolist():
+            shard = self.shards[at].view()
+            shard.flags.writeable = False  # Numba would compile the loop again for a writable array.
+            within = rows[edges[at] : edges[at + 1]] - self.starts[at]
+            recode(*scheme.recoding, shard, within, out, edges[at])
+        return out
+
     def take(self, rows: Ints) -> Array:
         """Return the bins of `rows`, which must be sorted, shaped (columns, rows)."""
-        out, edges = np.empty((len(self.binner.shapes), len(rows)), CODE), np.searchsorted(rows, self.starts)
-        for shard, start, first, last in zip(self.shards, self.starts, edges, edges[1:], strict=False):
-            out[:, first:last] = shard.take(rows[first:last] - start, axis=1)
+        own = [Axis(at, np.arange(shape.size)) for at, shape in enumerate(self.binner.shapes)]
+        return self.codes(Scheme(own, []), rows)
+
+    def margins(self, tables: Tables, rows: Ints, crew: Crew) -> Floats:
+        """Return the margins of `rows`, which must be sorted."""
+        out = np.full(len(rows), tables.bias)
+
+        def add(first: int) -> None:
+            block = slice(first, first + _SCORED_AT_ONCE)
+            tables.scheme.add_lookups(self.codes(tables.scheme, rows[block]), tables.values, out[block])
+
+        crew.map(add, range(0, len(rows), _SCORED_AT_ONCE))
         return out

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from svmq.core.arrays import Array, Floats
+from svmq.core.compute.threads import map_on_threads
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, NumberFeature
 from svmq.core.data.table import Categories, Numbers, Table, count_rows, word_positions
@@ -126,23 +127,22 @@ class Binner(Record):
         weights: Floats,
         special: Mapping[str, Sequence[float]],
         most: int = BINS_OF_A_NUMBER,
+        threads: int = 1,
     ) -> Self:
-        features: list[NumberFeature | CategoryFeature] = []
-        cuts, most = {}, min(most, max(FEWEST_BINS, MOST_BINS // len(table)))
-        for name, column in table.items():
-            if isinstance(column, Categories):
-                features.append(CategoryFeature.fit(name, column))
-            else:
-                assert isinstance(column, Numbers)
-                cuts[name] = Cuts.fit(column.values, weights, special.get(name, ()), most, len(column.words))
-                feature = NumberFeature.fit(name, column.without(cuts[name].special), weights, "none")
-                moves = bool(cuts[name].edges or cuts[name].special or column.words)
-                features.append(
-                    feature.model_copy(
-                        update={"factor": float(moves), "flags_missing": bool(column.gaps().any())}
-                    )
-                )
-        return cls(features=features, cuts=cuts)
+        most = min(most, max(FEWEST_BINS, MOST_BINS // len(table)))
+
+        def fit_column(name: str) -> tuple[NumberFeature | CategoryFeature, Cuts | None]:
+            if isinstance(column := table[name], Categories):
+                return CategoryFeature.fit(name, column), None
+            assert isinstance(column, Numbers)
+            cuts = Cuts.fit(column.values, weights, special.get(name, ()), most, len(column.words))
+            feature = NumberFeature.fit(name, column.without(cuts.special), weights, "none")
+            moves, has_gaps = bool(cuts.edges or cuts.special or column.words), bool(column.gaps().any())
+            return feature.model_copy(update={"factor": float(moves), "flags_missing": has_gaps}), cuts
+
+        fitted = map_on_threads(fit_column, list(table), threads)
+        cuts = {feature.name: cuts for feature, cuts in fitted if cuts is not None}
+        return cls(features=[feature for feature, _ in fitted], cuts=cuts)
 
     @cached_property
     def shapes(self) -> tuple[ColumnBins, ...]:

@@ -33,7 +33,7 @@ def limit_degrees_of_freedom(draft: Draft, sample: Rows) -> Draft:
     The sample is weighted to stand for all the rows, and its codes are its columns' bins.
     """
     space, joint = draft.space, np.array([len(term) > 1 for term in draft.terms])
-    rows = replace(sample, codes=space.scheme.codes(sample.codes))
+    rows = sample.on_axes_of(space.scheme)
     of_joint = np.repeat(joint, np.diff(space.starts))
     holds = _curvatures(draft, rows) * draft.priors(draft.weights) * of_joint
     if (factor := _affordable_factor(holds)) == 1:
@@ -45,7 +45,8 @@ def limit_degrees_of_freedom(draft: Draft, sample: Rows) -> Draft:
     coefs = draft.coefs * np.where(of_joint, factor * (1 + holds) / (1 + factor * holds), 1)
     draft = replace(draft, weights=weights, coefs=coefs).with_only(kept)
     descent, priors = Descent(partial(rows.measure, draft.space), draft.coefs), bound_priors(draft, rows)
-    descent.set_prior(priors, Curvature.at(draft.space, rows, draft.coefs, priors).inverse(priors))
+    curvature = Curvature.at(draft.space, rows, rows.derivatives(draft.space, draft.coefs)[1], priors)
+    descent.set_prior(priors, curvature.inverse(priors))
     for _ in range(_SETTLING_STEPS):
         descent.step()
     return replace(draft, coefs=descent.coefs)
@@ -67,4 +68,4 @@ def _affordable_factor(holds: Floats) -> float:
 
 
 def _curvatures(draft: Draft, rows: Rows) -> Floats:
-    return draft.space.correlate(rows.codes, rows.derivatives(draft.space, draft.coefs)[1], squared=True)
+    return rows.correlate(draft.space, rows.derivatives(draft.space, draft.coefs)[1], squared=True)

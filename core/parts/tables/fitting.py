@@ -1,28 +1,30 @@
 """Fitting one class against the rest: the structure is learned on a sample, then solved on all the rows.
 
-The fit goes step by step. It can pause between any two and continue in another process with the same result.
+The fit goes step by step. It can pause between any two, or between two passes over all the rows, and continue
+in another process with the same result.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints, Mask, sum_by
-from svmq.core.data.examples import worth_of_a_weight
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.data.sampling import Sample, sample_by_class
-from svmq.core.parts.tables.axes import TrainingAxis
-from svmq.core.parts.tables.bins import ColumnBins
+from svmq.core.data.weights import WeightTotals
 from svmq.core.parts.tables.capacity import bound_priors, limit_degrees_of_freedom
 from svmq.core.parts.tables.draft import Draft
+from svmq.core.parts.tables.fitted_rows import FittedRows
 from svmq.core.parts.tables.marginal_likelihood import WEIGHTS
-from svmq.core.parts.tables.objective import Rows
+from svmq.core.parts.tables.objective import AllRows, Block, Rows
+from svmq.core.parts.tables.passes import Passes, PausedError
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.solving import Bounds, Problem, Reached
 from svmq.core.parts.tables.structure import list_steps
-from svmq.core.parts.tables.tables import Axis, Scheme, Tables, on_the_grid
+from svmq.core.parts.tables.tables import Scheme, Tables, on_the_grid
 from svmq.core.specs.certificates import Fit
 
 SAMPLED_ROWS = 100_000
@@ -31,34 +33,7 @@ SAMPLED_VALUES = 20_000_000
 COMMON_PER_RARE = 8
 FEWEST_SAMPLED_ROWS = 30_000
 MOST_ROUNDS = 100
-
-
-@dataclass(frozen=True)
-class BinnedRows:
-    """The training rows after binning. `bins` is (columns, rows)."""
-
-    bins: Array
-    shapes: Sequence[ColumnBins]
-    weights: Floats
-    groups: Ints | None = None
-
-    @cached_property
-    def axes(self) -> list[TrainingAxis]:
-        """Each column has an axis of its own, in which no bins are merged."""
-        return [
-            TrainingAxis.own(at, *each)
-            for at, each in enumerate(zip(self.shapes, self.background, strict=True))
-        ]
-
-    @cached_property
-    def background(self) -> list[Floats]:
-        """For each column, this is the weighted share of the rows in each bin."""
-        own = Scheme(
-            [Axis(at, np.arange(shape.size)) for at, shape in enumerate(self.shapes)],
-            [(at,) for at in range(len(self.shapes))],
-        )
-        own.add_histograms(self.bins, self.weights, totals := np.zeros(own.starts[-1]))
-        return np.split(totals / self.weights.sum(), own.starts[1:-1])
+_BLOCKS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -76,21 +51,27 @@ class Demands:
 
 
 class TableFit:
-    """One binary fit. Call `advance` until it is `finished`, and then take its `tables`.
+    """The fit of class `label` against the rest.
 
-    To continue a paused fit, pass what `to_saved` returned as `saved`.
+    Call `advance` until it is `finished`, and then take its `tables`. To continue a paused fit, pass what
+    `to_saved` returned as `saved`.
     """
 
     def __init__(
         self,
-        rows: BinnedRows,
-        positive: Mask,
+        rows: FittedRows,
+        label: int,
         demands: Demands,
         saved: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None,
     ) -> None:
-        self._binned, self._positive, self._demands = rows, positive, demands
-        self._steps = list_steps(demands.settings.interactions)
-        self._done, self._worth, self.reached = 0, worth_of_a_weight(rows.weights, positive), None
+        self._rows, self._label, self._demands = rows, label, demands
+        self._steps, self._totals = (
+            list_steps(demands.settings.interactions),
+            rows.totals.against_the_rest(label),
+        )
+        self._done, self._worth, self._hurried = 0, self._totals.worth_of_a_weight, False
+        self.reached: Reached | None = None
+        self._passes = saved and Passes.from_arrays(saved[1])
         if saved is None:
             self._draft = Draft.of_columns(rows.axes, np.empty((0, len(WEIGHTS))))
             return
@@ -109,6 +90,8 @@ class TableFit:
         reached = self.reached and asdict(self.reached)
         if reached:
             arrays |= {"solved": reached.pop("coefs"), "multipliers": reached.pop("multipliers")}
+        if self._passes:
+            arrays |= self._passes.to_arrays()
         return header | {"done": self._done, "worth": self._worth, "reached": reached}, arrays
 
     @property
@@ -120,15 +103,29 @@ class TableFit:
         reached = self.reached
         return self.converged or bool(reached and (reached.stalled or reached.rounds >= MOST_ROUNDS))
 
-    def advance(self) -> None:
+    @property
+    def is_within_a_round(self) -> bool:
+        return self._passes is not None
+
+    @property
+    def log_odds(self) -> float:
+        return self._totals.log_odds
+
+    def advance(self, should_pause: Callable[[], bool] = lambda: False) -> None:
+        """Take a step of learning the structure, or solve until a round ends or it `should_pause`."""
         if self._done < len(self._steps):
             self._learn()
-        else:
-            self.reached = self.problem.advance(self.reached or self.problem.start())
+            return
+        self._passes = self._passes or Passes(self._hurried)
+        with suppress(PausedError):
+            self.reached = self.problem.advance(
+                self.reached or self.problem.start(), self._passes, should_pause
+            )
+            self._passes = None
 
     def hurry(self) -> None:
-        """Skip the rest of the structure learning, so that the next step solves."""
-        self._done = len(self._steps)
+        """Skip the rest of the structure learning, so that the next step solves, in a short round."""
+        self._done, self._hurried = len(self._steps), True
 
     def tables(self) -> Tables:
         """Return the fitted tables, whose margins are about the log odds.
@@ -140,7 +137,7 @@ class TableFit:
         space = problem.draft.space
         values = on_the_grid(space.to_tables(problem.feasible(self.reached.coefs)))
         values = problem.steps.repair(values, space.scheme, problem.shapes, problem.monotonic)
-        bias = on_the_grid(values[:1] + log_odds(self._positive, self._binned.weights)).item()
+        bias = on_the_grid(values[:1] + self.log_odds).item()
         return Tables(Scheme(space.scheme.axes, space.scheme.terms[1:]), values[1:], bias)
 
     def certificate(self, label: str) -> Fit:
@@ -161,17 +158,15 @@ class TableFit:
     @cached_property
     def problem(self) -> Problem:
         draft, demands = self._draft.without_unused_axes(), self._demands
-        codes = draft.space.scheme.codes
-        rows = self._rows(codes(self._binned.bins), self._positive, self._binned.weights)
-        sample = replace(self._standing_for_all(), codes=codes(self._sampled_bins))
+        sample = self._standing_for_all().on_axes_of(draft.space.scheme)
         priors = bound_priors(draft, sample)
         priors[1:] *= demands.settings.C
         return Problem(
             draft,
             priors,
-            rows,
+            self._all_rows(draft.space.scheme),
             sample,
-            self._binned.shapes,
+            self._rows.shapes,
             demands.monotonic,
             demands.tol,
             demands.certified,
@@ -179,8 +174,8 @@ class TableFit:
 
     def _learn(self) -> None:
         step = self._steps[self._done]
-        if self._done == 0 and self._binned.groups is not None:
-            self._worth *= self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._binned.groups)
+        if self._done == 0 and self._rows.groups is not None:
+            self._worth *= self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._rows.groups)
         self._draft = step(self._draft, self._sampled_rows())
         self._done += 1
         if self._done == len(self._steps) > 1:
@@ -188,47 +183,65 @@ class TableFit:
 
     def _worth_of_a_row(self, draft: Draft, groups: Ints) -> float:
         """Return the factor that discounts rows whose errors agree within a group (Kish's design effect)."""
-        rows = self._rows(self._binned.bins, self._positive, self._binned.weights)
-        slopes, _ = rows.derivatives(draft.space, draft.coefs)
-        together = sum_by(groups, slopes)
-        return min(1.0, float(slopes @ slopes) / max(float(together @ together), 1e-300))
+        rows, together, apart = self._all_rows(draft.space.scheme), np.zeros(int(groups.max()) + 1), 0.0
+        for first in rows.blocks[::_BLOCKS_AT_ONCE]:
+            blocks = rows.blocks[first : first + _BLOCKS_AT_ONCE]
+            slopes, _ = rows.derivatives(draft.space, draft.coefs, blocks)
+            np.add.at(together, np.concatenate([groups[self._rows.rows_of(at)] for at in blocks]), slopes)
+            apart += float(slopes @ slopes)
+        return min(1.0, apart / max(float(together @ together), 1e-300))
 
     @cached_property
     def _sample(self) -> Sample:
-        rare = min(count := int(np.count_nonzero(self._positive)), len(self._positive) - count)
-        enough = max(FEWEST_SAMPLED_ROWS, (1 + COMMON_PER_RARE) * rare)
-        most = min(enough, SAMPLED_ROWS, SAMPLED_VALUES // len(self._binned.bins))
-        return sample_by_class(self._positive.view(np.uint8), most)
+        enough = max(FEWEST_SAMPLED_ROWS, (1 + COMMON_PER_RARE) * int(self._totals.counts.min()))
+        most = min(enough, SAMPLED_ROWS, SAMPLED_VALUES // len(self._rows.shapes))
+        return sample_by_class((self._rows.truth == self._label).view(np.uint8), most, among=self._rows.used)
 
     @cached_property
     def _sampled_bins(self) -> Array:
-        return self._binned.bins.take(self._sample.rows, axis=1)
+        return self._rows.binned.take(self._sample.rows)
 
-    def _sampled_rows(self) -> Rows:
-        """Return the sample without reweighting it.
+    def _sampled_rows(self, factors: Floats | float = 1.0) -> Rows:
+        """Return the sample, by default without reweighting it.
 
         Undersampling one class shifts the log odds by a constant, which the offset absorbs.
         """
-        rows = self._sample.rows
-        return self._rows(self._sampled_bins, self._positive[rows], self._binned.weights[rows])
+        positive = self._rows.truth[self._sample.rows] == self._label
+        weights = self._rows.weights_of(self._sample.rows) * factors
+        offset, by_class = self._balance(WeightTotals.of(positive, weights, 2))
+        loss, crew = self._demands.settings.loss, self._rows.crew
+        return Rows(loss, offset, crew, self._sampled_bins, *_signed(positive, weights, by_class))
 
     def _standing_for_all(self) -> Rows:
         """Return the sample, weighted to stand for all the rows."""
-        rows, factors = self._sample
-        return self._rows(self._sampled_bins, self._positive[rows], self._binned.weights[rows] * factors)
+        return self._sampled_rows(self._sample.factors)
 
-    def _rows(self, codes: Array, positive: Mask, weights: Floats) -> Rows:
-        signs, odds = positive.astype(np.int8) * np.int8(2) - np.int8(1), log_odds(positive, weights)
+    def _all_rows(self, scheme: Scheme) -> AllRows:
+        fitted, label, totals, (offset, by_class) = (
+            self._rows,
+            self._label,
+            self._totals,
+            self._balance(self._totals),
+        )
+
+        def make(block: int) -> Block:
+            rows = fitted.rows_of(block)
+            signs, weights = _signed(fitted.truth[rows] == label, fitted.weights_of(rows), by_class)
+            return Block(fitted.binned.codes(scheme, rows), 0, signs, weights)
+
+        sizes = len(fitted.blocks), int(totals.counts.sum()), float(totals.sums @ by_class)
+        return AllRows(self._demands.settings.loss, offset, fitted.crew, make, *sizes)
+
+    def _balance(self, totals: WeightTotals) -> tuple[float, Floats]:
+        """Return the offset of the margins, and the factor of each class's weights."""
         if self._demands.settings.loss == "logistic":
-            return Rows(
-                codes, signs, weights if self._worth == 1 else weights * self._worth, "logistic", odds
-            )
+            return totals.log_odds, np.full(2, self._worth)
         # With the classes balanced like this, the loss has the logistic's curvature, which the marginal
         # likelihood assumes.
-        balance = 2 * self._worth / (1 + np.exp([-odds, odds]))
-        return Rows(codes, signs, weights * balance[positive.view(np.uint8)], "squared", 0.0)
+        return 0.0, 2 * self._worth / (1 + np.exp([-totals.log_odds, totals.log_odds]))
 
 
-def log_odds(positive: Mask, weights: Floats) -> float:
-    safe, risky = sum_by(positive.view(np.uint8), weights, 2)
-    return float(np.log(risky) - np.log(safe))
+def _signed(positive: Mask, weights: Floats, by_class: Floats) -> tuple[Array, Floats]:
+    """Return the labels as 1 and -1, and the weights times their classes' factors."""
+    factors = by_class[0] if by_class[0] == by_class[1] else by_class.take(positive.view(np.uint8))
+    return positive.view(np.int8) * np.int8(2) - np.int8(1), weights * factors

@@ -14,10 +14,11 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, sum_by
 
 # A column with more categories than this is simply one-hot encoded, since centring would gain nothing.
 MOST_CENTRED_NAMES = 32
+_LEAST_VARIANCE = 1e-13
 
 
 class Component(IntEnum):
@@ -47,14 +48,17 @@ class Basis:
         if not len(places) and np.count_nonzero(shares) > MOST_CENTRED_NAMES:
             return cls(None, np.ones(len(shares)), np.full(len(shares), Component.NAMES))
         # The equality kernel treats all the ordered bins of a numeric column as a single category.
-        names = np.maximum(np.arange(len(shares)), len(places) - 1)
-        pieces = {Component.NAMES: _eigenvectors((names[:, None] == names).astype(float), shares, 0.5)}
+        names = np.maximum(np.arange(len(shares)) - max(len(places) - 1, 0), 0)
+        vectors, variances = _eigenvectors(np.eye(names[-1] + 1), sum_by(names, shares), 0.5)
+        pieces = {Component.NAMES: (vectors[names], variances)}
         if np.count_nonzero(ordered := shares[: len(places)]) > 1:
-            line = _eigenvectors(np.outer(places, places), ordered / ordered.sum(), 1 / 12)
-            walk = _eigenvectors(-np.abs(places[:, None] - places), ordered / ordered.sum(), 2 / 15, line[0])
+            total = ordered.sum()
+            line = _line(places, ordered / total, 1 / 12)
+            walk = _eigenvectors(-np.abs(places[:, None] - places), ordered / total, 2 / 15, line[0])
             for component, (vectors, variances) in {Component.LINE: line, Component.WALK: walk}.items():
-                padded = np.pad(vectors / np.sqrt(ordered.sum()), [(0, len(shares) - len(places)), (0, 0)])
-                pieces[component] = padded, variances * ordered.sum()
+                padded = np.zeros((len(shares), len(variances)))
+                padded[: len(places)] = vectors / np.sqrt(total)
+                pieces[component] = padded, variances * total
         return cls(
             np.hstack([vectors for vectors, _ in pieces.values()]),
             np.concatenate([variances for _, variances in pieces.values()]),
@@ -66,6 +70,14 @@ class Basis:
     @property
     def rank(self) -> int:
         return len(self.variances)
+
+
+def _line(places: Floats, shares: Floats, usual: float) -> tuple[Floats, Floats]:
+    """Return what `_eigenvectors` would for the product of places, which has only one."""
+    centred = (places - shares @ places)[:, None]
+    variances = shares @ centred**2
+    kept = variances > _LEAST_VARIANCE
+    return centred[:, kept] / np.sqrt(variances[kept]), variances[kept] / max(variances[0], usual)
 
 
 def _eigenvectors(
@@ -81,7 +93,7 @@ def _eigenvectors(
         kernel = (kernel - known @ ((known.T * shares) @ kernel)).T
     roots = np.sqrt(shares)
     variances, vectors = np.linalg.eigh(roots[:, None] * kernel * roots)
-    kept = np.flatnonzero(variances > max(1e-8 * variances[-1], 1e-13))[::-1]
+    kept = np.flatnonzero(variances > max(1e-8 * variances[-1], _LEAST_VARIANCE))[::-1]
     variances = variances[kept]
     return (kernel * roots) @ vectors[:, kept] / variances, variances / max(variances.sum(), usual)
 

@@ -5,11 +5,14 @@ weight, than if it is zero. Features are taken to be independent, which makes it
 `dof` is effective degrees of freedom. A feature's *hold* is the loss's curvature times its prior variance.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints, sum_by
+from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.compute.compiler import compiled
+from svmq.core.parts.tables.objective import Rows
 from svmq.core.parts.tables.space import Space
 
 WEIGHTS = 10.0 ** np.arange(-5.5, 1.6, 0.5)
@@ -24,21 +27,33 @@ class Curves(NamedTuple):
     dof: Floats
 
 
-def measure_curves(space: Space, codes: Array, slopes: Floats, curvatures: Floats) -> Curves:
+def measure_curves(space: Space, rows: Rows, slopes: Floats, curvatures: Floats) -> Curves:
     """Compute the curves of the tables in `space` from the first two derivatives of each row's loss."""
-    pulls = space.correlate(codes, slopes) ** 2 * space.variances
-    holds = np.maximum(space.correlate(codes, curvatures, squared=True) * space.variances, 1e-30)
-    # Features are bucketed by log2 of their hold, so log1p is computed per bucket instead of per feature.
-    count = len(space.scheme.terms)
-    pools = (np.log2(holds) + _HOLD_POOLS // 2).clip(0, _HOLD_POOLS - 1).astype(np.int64)
-    pools += np.repeat(np.arange(count) * _HOLD_POOLS, np.diff(space.starts))
-    sizes, pulls, holds = (
-        sum_by(pools, amounts, count * _HOLD_POOLS).reshape(count, _HOLD_POOLS, 1)
-        for amounts in (np.ones(len(pools)), pulls, holds)
-    )
-    held = WEIGHTS * holds / np.maximum(sizes, 1)
-    log_bayes = (pulls * WEIGHTS / (1 + held) - sizes * np.log1p(held)).sum(axis=1) / 2
-    return Curves(log_bayes, (sizes * held / (1 + held)).sum(axis=1))
+    curves = Curves(*np.zeros((2, len(space.ranks), len(WEIGHTS))))
+    pulls, holds = rows.correlate(space, slopes), rows.correlate(space, curvatures, squared=True)
+    _add_curves(space.starts, space.variances, pulls, holds, np.empty((_HOLD_POOLS, 3)), curves)
+    return curves
+
+
+@compiled
+def _add_curves(
+    starts: Ints, variances: Floats, pulls: Floats, holds: Floats, pools: Floats, out: Curves
+) -> None:
+    """Features are pooled by the exponent of their hold, so that log1p is needed only once for each pool."""
+    exponents = holds.view(np.int64)
+    for table in range(len(starts) - 1):
+        pools[:] = 0
+        for k in range(starts[table], starts[table + 1]):
+            holds[k] = max(holds[k] * variances[k], 1e-30)
+            pool = pools[min(max((exponents[k] >> 52) - 1023 + _HOLD_POOLS // 2, 0), _HOLD_POOLS - 1)]
+            pool[0] += 1
+            pool[1] += pulls[k] ** 2 * variances[k]
+            pool[2] += holds[k]
+        for size, pull, hold in pools:
+            for at in range(len(WEIGHTS) if size else 0):
+                held = WEIGHTS[at] * hold / size
+                out.log_bayes[table, at] += (pull * WEIGHTS[at] / (1 + held) - size * math.log1p(held)) / 2
+                out.dof[table, at] += size * held / (1 + held)
 
 
 def judge(curves: Curves, earlier: Floats) -> tuple[Floats, Floats]:
@@ -51,14 +66,13 @@ def judge(curves: Curves, earlier: Floats) -> tuple[Floats, Floats]:
     log_bayes = np.vstack([curves.log_bayes, earlier])
     likelihoods = np.exp(log_bayes - log_bayes.max(axis=1, keepdims=True))
     prior = np.ones(len(WEIGHTS))
-    for _ in range(_PRIOR_ROUNDS):
-        beliefs = likelihoods * prior
-        beliefs /= beliefs.sum(axis=1, keepdims=True)
-        counts = beliefs.sum(axis=0) + 0.5 / len(WEIGHTS)
-        prior = np.convolve(np.pad(counts, 1, "edge"), [0.25, 0.5, 0.25], "valid")
-    beliefs = beliefs[: len(curves.log_bayes)]
-    dof = (beliefs * curves.dof).sum(axis=1)
-    logs = [np.interp(*pair, np.log(WEIGHTS)) for pair in zip(dof, curves.dof, strict=True)]
+    for _ in range(_PRIOR_ROUNDS - 1):
+        counts = prior * (1 / (likelihoods @ prior) @ likelihoods) + 0.5 / len(WEIGHTS)
+        prior = np.convolve(np.concatenate([counts[:1], counts, counts[-1:]]), [0.25, 0.5, 0.25], "valid")
+    beliefs = likelihoods[: len(curves.log_bayes)] * prior
+    beliefs /= beliefs.sum(axis=1, keepdims=True)
+    dof, log_weights = (beliefs * curves.dof).sum(axis=1), np.log(WEIGHTS)
+    logs = [np.interp(*pair, log_weights) for pair in zip(dof, curves.dof, strict=True)]
     return (beliefs * np.maximum(curves.log_bayes, 0)).sum(axis=1), np.exp(logs)
 
 

@@ -1,72 +1,187 @@
-"""The loss over the training rows, as a function of the coefficients."""
+"""The loss over the training rows, as a function of the coefficients.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+Every pass over the rows is shared among threads. Its sums are either exact, in integers, or taken over fixed
+blocks in a fixed order, so that no bit of a result depends on how many threads there are.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats
+from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.compute.lanes import padded
+from svmq.core.compute.threads import Crew
+from svmq.core.parts.tables import loops
 from svmq.core.parts.tables.space import Space
+from svmq.core.parts.tables.tables import Scheme
 from svmq.core.specs.loss import TableLoss
 
-_ROWS_AT_ONCE = 16_384
+# A thread is worth waking for this many lookups, which take about a millisecond.
+LOOKUPS_PER_THREAD = 1_000_000
+# Clearing and summing a thread's own histograms costs about this many lookups for each bin.
+_LOOKUPS_PER_BIN = 4
+# A fit keeps at most this many bytes of its blocks of rows, and makes the others again for each pass.
+KEPT_BYTES = 250_000_000
+_TABLES_PER_PIECE = 16
+
+
+class Block(NamedTuple):
+    """Some rows, whose `codes` begin at column `first`. `signs` are their labels, as 1 and -1."""
+
+    codes: Array
+    first: int
+    signs: Array
+    weights: Floats
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Training rows with their loss.
+class BlockedRows(ABC):
+    """Training rows with their loss. Every margin starts from `offset`."""
 
-    `codes` holds each row's bin on each axis, shaped (axes, rows). `signs` are the labels, as 1 and -1. Every
-    margin starts from `offset`.
-    """
+    loss: TableLoss
+    offset: float
+    crew: Crew
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def total_weight(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def blocks(self) -> range: ...
+
+    @abstractmethod
+    def block(self, at: int) -> Block: ...
+
+    def measure(self, space: Space, coefs: Floats) -> tuple[float, Floats]:
+        """Return the total loss and its gradient in the coefficients."""
+        model, losses = self._model(space, coefs), np.zeros(len(self.blocks))
+        # The logistic loss never has a slope above 1, and the squared hinge's grows with the margin.
+        steepest = 1 + len(space.ranks) * np.abs(model.values).max() if model.squared else 1
+        scale = integer_scale(self.total_weight * steepest)
+
+        def add_up(blocks: Iterator[int]) -> Ints:
+            slopes, scratch = np.zeros(len(model.values), np.int64), loops.Scratch.new()
+            for at in blocks:
+                losses[at] = loops.add_loss(model, *self.block(at), scale, scratch, slopes)
+            return slopes
+
+        slopes, *others = self.crew.share(add_up, self.blocks, self._threads_for(space))
+        for other in others:
+            slopes += other
+        return float(losses.sum()), space.to_features(np.asarray(slopes * (1 / scale), np.float64))
+
+    def derivatives(
+        self, space: Space, coefs: Floats, blocks: Sequence[int] | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return the first and second derivatives of each row's loss with respect to its margin."""
+        model = self._model(space, coefs)
+
+        def of_block(at: int) -> tuple[Floats, Floats]:
+            codes, first, signs, weights = self.block(at)
+            losses, pulls = np.empty((2, padded(len(signs))))
+            loops.find_pulls(model, codes, first, signs, loops.new_places(), losses, pulls)
+            pulls = pulls[: len(signs)]
+            return -pulls * signs * weights, weights * (
+                (pulls > 0) / 4 if model.squared else pulls * (1 - pulls)
+            )
+
+        found = self.crew.map(of_block, blocks or self.blocks, self._threads_for(space))
+        slopes, curvatures = map(np.concatenate, zip(*found, strict=True))
+        return slopes, curvatures
+
+    def _model(self, space: Space, coefs: Floats) -> loops.Margins:
+        return loops.Margins(
+            space.scheme.addresses, space.to_tables(coefs), self.offset, self.loss == "squared"
+        )
+
+    def _threads_for(self, space: Space) -> int:
+        overhead = LOOKUPS_PER_THREAD + _LOOKUPS_PER_BIN * int(space.scheme.starts[-1])
+        return 2 * len(self) * len(space.ranks) // overhead
+
+
+@dataclass(frozen=True)
+class Rows(BlockedRows):
+    """A sample of rows in memory. `codes` holds each row's bin on each axis, shaped (axes, rows)."""
 
     codes: Array
     signs: Array
     weights: Floats
-    loss: TableLoss
-    offset: float
 
     def __len__(self) -> int:
         return len(self.signs)
 
-    def measure(self, space: Space, coefs: Floats) -> tuple[float, Floats]:
-        """Return the total loss and its gradient in the coefficients."""
-        total, slopes = 0.0, np.zeros(space.scheme.starts[-1])
-        for batch, margins in self._margins(space, coefs):
-            losses, pulls = _losses_and_pulls(self.loss, margins * self.signs[batch])
-            total += float(losses @ self.weights[batch])
-            pulls *= self.weights[batch]
-            pulls *= self.signs[batch]
-            space.scheme.add_histograms(self.codes, pulls, slopes, batch.start)
-        return total, -space.to_features(slopes)
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weights.sum())
 
-    def derivatives(self, space: Space, coefs: Floats) -> tuple[Floats, Floats]:
-        """Return the first and second derivatives of each row's loss with respect to its margin."""
-        slopes, curvatures = np.empty((2, len(self)))
-        for batch, margins in self._margins(space, coefs):
-            _, pulls = _losses_and_pulls(self.loss, margins * self.signs[batch])
-            slopes[batch] = -pulls * self.signs[batch] * self.weights[batch]
-            curvatures[batch] = self.weights[batch] * (
-                pulls * (1 - pulls) if self.loss == "logistic" else (pulls > 0) / 4
-            )
-        return slopes, curvatures
+    @property
+    def blocks(self) -> range:
+        return range(math.ceil(len(self) / loops.BATCH_ROWS))
 
-    def _margins(self, space: Space, coefs: Floats) -> Iterator[tuple[slice, Floats]]:
-        values = space.to_tables(coefs)
-        for first in range(0, len(self), _ROWS_AT_ONCE):
-            margins = np.full(min(_ROWS_AT_ONCE, len(self) - first), self.offset)
-            space.scheme.add_lookups(self.codes, values, margins, first)
-            yield slice(first, first + len(margins)), margins
+    def block(self, at: int) -> Block:
+        rows = slice(at * loops.BATCH_ROWS, (at + 1) * loops.BATCH_ROWS)
+        return Block(self.codes, rows.start, self.signs[rows], self.weights[rows])
+
+    def on_axes_of(self, scheme: Scheme) -> Self:
+        """Recode rows whose codes are their columns' bins."""
+        return replace(self, codes=scheme.codes(self.codes))
+
+    def correlate(self, space: Space, amounts: Floats, squared: bool = False) -> Floats:
+        """Return X.T @ amounts, where X is the rows' feature matrix. With `squared`, use X**2."""
+        scheme, scale = space.scheme, integer_scale(float(np.abs(amounts).sum()))
+        whole, histograms = (amounts * scale).astype(np.int64), np.zeros(scheme.starts[-1], np.int64)
+
+        def of_tables(first: int) -> Floats:
+            tables = slice(first, min(first + at_once, len(space.ranks)))
+            where = scheme.addresses.of_tables(tables)
+            loops.add_histograms(where, self.codes, 0, whole, loops.new_places(), histograms)
+            sums = histograms[scheme.starts[tables.start] : scheme.starts[tables.stop]] * (1 / scale)
+            return space.to_features(sums, squared, tables)
+
+        at_once = _TABLES_PER_PIECE * math.ceil(LOOKUPS_PER_THREAD / (_TABLES_PER_PIECE * len(self)))
+        return np.concatenate(self.crew.map(of_tables, range(0, len(space.ranks), at_once)))
 
 
-def _losses_and_pulls(loss: TableLoss, agreements: Floats) -> tuple[Floats, Floats]:
-    """Return the loss and its negative derivative (the *pull*) at each agreement, a margin times its sign.
+@dataclass(frozen=True)
+class AllRows(BlockedRows):
+    """All of a fit's rows, which may be too many for memory. `make` gives each of `block_count` blocks."""
 
-    The squared hinge has its corner at 2, where it agrees best with the logistic loss.
+    make: Callable[[int], Block]
+    block_count: int
+    row_count: int
+    weight: float
+    _kept: dict[int, Block] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return self.row_count
+
+    @property
+    def total_weight(self) -> float:
+        return self.weight
+
+    @property
+    def blocks(self) -> range:
+        return range(self.block_count)
+
+    def block(self, at: int) -> Block:
+        block = self._kept.get(at) or self.make(at)
+        if len(self._kept) * (block.codes.nbytes + block.signs.nbytes + block.weights.nbytes) < KEPT_BYTES:
+            self._kept[at] = block
+        return block
+
+
+def integer_scale(total: float) -> float:
+    """Return a power of two that turns amounts into integers, whose sum is exact and fits in 64 bits.
+
+    The amounts' magnitudes must sum to at most `total`, of which each is then rounded by less than 2^-60.
     """
-    if loss == "squared":
-        short = np.maximum(0, 1 - agreements / 2)
-        return short * short / 2, short / 2
-    odds = np.exp(-np.abs(agreements))
-    total = 1 + odds
-    return np.log(total) - np.minimum(agreements, 0), np.where(agreements > 0, odds, 1) / total
+    return math.ldexp(1, min(62 - math.frexp(total)[1], 1000))

@@ -5,11 +5,11 @@ With features phi(x), their prior variances v, and row weights c, it finds the c
     minimise   sum_i c_i loss(y_i w.phi(x_i))  +  1/2 sum_k w_k^2 / v_k
 
 which is the primal of an SVM with the kernel sum_k v_k phi_k(x) phi_k(z). Monotonic constraints on w are met
-by the method of multipliers (Hestenes, 1969). The work comes in rounds, between which it can pause.
+by the method of multipliers (Hestenes, 1969). The work comes in rounds, each with a fresh preconditioner.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -21,11 +21,14 @@ from svmq.core.parts.tables.curvature import Curvature, Inverse
 from svmq.core.parts.tables.descent import Descent, Measure
 from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.monotonic import Steps
-from svmq.core.parts.tables.objective import Rows
+from svmq.core.parts.tables.objective import AllRows, Rows
+from svmq.core.parts.tables.passes import Passes
 
-FEWEST_STEPS, MOST_STEPS, MOST_STEPS_WHEN_CONSTRAINED = 4, 80, 25
-# This limit on rows x tables x steps keeps a round well inside a task's time.
+MOST_STEPS, MOST_STEPS_WHEN_CONSTRAINED = 80, 25
+# A job's time budget is checked between rounds, so a descent is limited to this many rows x tables x steps.
+# It still takes the fewest steps that let L-BFGS gather speed, or fewer if the budget is already spent.
 MOST_WORK_PER_DESCENT = 20e9
+FEWEST_STEPS, FEWEST_STEPS_WHEN_HURRIED = 25, 4
 _WORK_PER_COEF = 100
 # Stiffness is the augmented Lagrangian's penalty. A stiffer one needs fewer rounds, but each descent then
 # converges more slowly, so it is adjusted between rounds.
@@ -75,7 +78,7 @@ class Problem:
 
     draft: Draft
     priors: Floats
-    rows: Rows
+    rows: AllRows
     sample: Rows
     shapes: Sequence[ColumnBins]
     monotonic: Mapping[int, int]
@@ -89,14 +92,17 @@ class Problem:
     def steps(self) -> Steps:
         return Steps.of(self.draft.space.scheme, self.shapes, self.monotonic)
 
-    def advance(self, reached: Reached) -> Reached:
-        """Run one round of L-BFGS, under a fresh preconditioner."""
+    def advance(self, reached: Reached, made: Passes, should_pause: Callable[[], bool]) -> Reached:
+        """Run one round of L-BFGS, or the rest of one that has `made` some passes. Raises PausedError."""
         space = self.draft.space
-        curvature = Curvature.at(space, self.sample, reached.coefs, self.priors)
-        inverse = curvature.inverse(self.priors)
+        curvature = Curvature.at(
+            space, self.sample, self.sample.derivatives(space, reached.coefs)[1], self.priors
+        )
+        measure = made.replaying(partial(self.rows.measure, space), should_pause)
+        descend = partial(self._descend, curvature.inverse(self.priors), self._count_steps(made.hurried))
         if len(reached.multipliers):
-            return self._advance_constrained(reached, inverse, curvature.own[0])
-        descent = self._descend(partial(self.rows.measure, space), reached.coefs, inverse, self.tol)
+            return self._advance_constrained(reached, measure, descend, curvature.own[0])
+        descent = descend(measure, reached.coefs, self.tol)
         bounds = Bounds(max(0.0, descent.objective - descent.gap), descent.objective)
         settled = bounds.gap <= self.tol or (not self.certified and descent.has_levelled(self.tol))
         passes = reached.passes + descent.passes
@@ -104,7 +110,13 @@ class Problem:
             descent.coefs, reached.multipliers, reached.rounds + 1, passes, bounds, settled, descent.stalled
         )
 
-    def _advance_constrained(self, reached: Reached, inverse: Inverse, curvature: float) -> Reached:
+    def _advance_constrained(
+        self,
+        reached: Reached,
+        measure: Measure,
+        descend: Callable[[Measure, Floats, float], Descent],
+        curvature: float,
+    ) -> Reached:
         """Minimise the augmented Lagrangian, update the multipliers, and bound the optimum."""
         space, steps, of_runs = self.draft.space, self.steps, reached.stiffness * self._stiffness(curvature)
         stiffness = np.repeat(of_runs, steps.sizes)
@@ -117,21 +129,22 @@ class Problem:
             return space.to_features(steps.spread(push, space.scheme.starts[-1]))
 
         def augmented(coefs: Floats) -> tuple[float, Floats]:
-            (loss, gradient), push = self.rows.measure(space, coefs), pushes(coefs)
+            (loss, gradient), push = measure(coefs), pushes(coefs)
             return loss + float(push @ (push / stiffness)) / 2, gradient - pull_of(push)
 
         def lagrangian(coefs: Floats) -> tuple[float, Floats]:
-            loss, gradient = self.rows.measure(space, coefs)
+            loss, gradient = measure(coefs)
             return loss - float(pull @ coefs), gradient - pull
 
-        descent = self._descend(augmented, reached.coefs, inverse, self.tol / 4)
+        descent = descend(augmented, reached.coefs, self.tol / 4)
         pull = pull_of(multipliers := pushes(descent.coefs))
-        passes, primal = reached.passes + descent.passes + 1, self._objective(self.feasible(descent.coefs))
+        passes, feasible = reached.passes + descent.passes + 1, self.feasible(descent.coefs)
+        primal = measure(feasible)[0] + float(feasible @ (feasible / self.priors)) / 2
         dual, fall, factor = reached.bounds.dual, reached.bounds.primal / primal - 1, 1.0
         # Any multipliers give a lower bound on the optimum, but computing it takes a second minimisation, so
         # do that only once the objective has nearly stopped falling.
         if self.certified and fall < 10 * self.tol:
-            check = self._descend(lagrangian, descent.coefs, inverse, self.tol / 4)
+            check = descend(lagrangian, descent.coefs, self.tol / 4)
             dual, passes = max(dual, check.objective - check.gap), passes + check.passes
             # Split the duality gap in two: the cost of repairing violated constraints, and what the descent
             # left unconverged. Raise the penalty if the first is larger, and lower it otherwise.
@@ -153,16 +166,17 @@ class Problem:
             stiffness=reached.stiffness * factor,
         )
 
-    def _descend(self, measure: Measure, coefs: Floats, inverse: Inverse, tol: float) -> Descent:
+    def _count_steps(self, hurried: bool) -> int:
+        work = len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(self.priors)
+        fewest, most = FEWEST_STEPS_WHEN_HURRIED if hurried else FEWEST_STEPS, MOST_STEPS
+        if len(self.steps.highs):  # A constrained round may run two descents.
+            work, most = 2 * work, MOST_STEPS_WHEN_CONSTRAINED
+        return int(np.clip(MOST_WORK_PER_DESCENT / work, fewest, most))
+
+    def _descend(self, inverse: Inverse, steps: int, measure: Measure, coefs: Floats, tol: float) -> Descent:
         descent, constrained = Descent(measure, coefs), len(self.steps.highs) > 0
         descent.set_prior(self.priors, inverse)
-        affordable = MOST_WORK_PER_DESCENT / (
-            len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(coefs)
-        )
-        affordable /= 1 + constrained  # A constrained round may run two descents.
-        for _ in range(
-            int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS_WHEN_CONSTRAINED if constrained else MOST_STEPS))
-        ):
+        for _ in range(steps):
             descent.step()
             levelled = not (self.certified or constrained) and descent.has_levelled(tol)
             if descent.stalled or levelled or descent.gap <= tol * descent.objective:
@@ -183,9 +197,6 @@ class Problem:
             own = repaired[space.starts[1 + column] : space.starts[2 + column]]
             own += (space.scheme.table(lifts, 1 + column) * axis.shares) @ axis.basis.vectors
         return repaired
-
-    def _objective(self, coefs: Floats) -> float:
-        return self.rows.measure(self.draft.space, coefs)[0] + float(coefs @ (coefs / self.priors)) / 2
 
     def _stiffness(self, curvature: float) -> Floats:
         """Return each run's penalty factor. Like the random-walk prior, it is higher where bins lie close."""

@@ -8,7 +8,7 @@ degrees of freedom.
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -54,21 +54,17 @@ def list_steps(interactions: int) -> list[Step]:
     return [_learn_columns, *(partial(_add_tables, order, most) for order, most in rounds if most)]
 
 
-@dataclass
 class _Work:
-    """A draft that is being fitted to some rows."""
+    """A draft that is being fitted to some rows, whose losses have these `curvatures` at its coefficients."""
 
-    draft: Draft
-    rows: Rows
-
-    def __post_init__(self) -> None:
-        self.weights = self.draft.weights.copy()
-        self._descent = Descent(partial(self.rows.measure, self.draft.space), self.draft.coefs)
-        self.measure_curvature()
+    def __init__(self, draft: Draft, rows: Rows, curvatures: Floats) -> None:
+        self.draft, self.rows, self.weights = draft, rows, draft.weights.copy()
+        self._descent = Descent(partial(rows.measure, draft.space), draft.coefs)
+        self._curvature = Curvature.at(draft.space, rows, curvatures, draft.priors(self.weights))
 
     def measure_curvature(self) -> None:
-        priors = self.draft.priors(self.weights)
-        self._curvature = Curvature.at(self.draft.space, self.rows, self._descent.coefs, priors)
+        _, curvatures = self.rows.derivatives(space := self.draft.space, self._descent.coefs)
+        self._curvature = Curvature.at(space, self.rows, curvatures, self.draft.priors(self.weights))
 
     def descend(self, steps: int) -> None:
         self._priors = self.draft.priors(self.weights)
@@ -92,7 +88,7 @@ class _Work:
 
 def _learn_columns(draft: Draft, rows: Rows) -> Draft:
     """Fit the main effects, alternating between their coefficients and their priors' weights."""
-    work = _Work(draft, rows)
+    work = _Work(draft, rows, rows.derivatives(draft.space, draft.coefs)[1])
     work.descend(STEPS + 2)
     work.measure_curvature()
     for _ in range(2):
@@ -111,19 +107,18 @@ def _add_tables(order: int, most: int, draft: Draft, rows: Rows) -> Draft:
     draft, candidates = _propose(order, draft, min(LARGEST_TABLE, max(2_000, BINS_PER_ROW * len(rows))))
     if not candidates:
         return draft
-    rows = replace(rows, codes=draft.space.scheme.codes(rows.codes))
+    rows = rows.on_axes_of(draft.space.scheme)
     slopes, curvatures = rows.derivatives(draft.space, draft.coefs)
     # Where the model is too sure of itself, the residuals vary more than its curvature says.
     spread = (curvatures + slopes**2 / rows.weights) / 2
-    curves = measure_curves(space_of(draft.axes, candidates), rows.codes, slopes, spread)
+    curves = measure_curves(space_of(draft.axes, candidates), rows, slopes, spread)
     orders = np.array([len(term) for term in draft.terms if len(term) > 1])
     gains, weights = judge(curves, draft.log_bayes[orders == order])
     chosen = [at for at in np.argsort(-gains, kind="stable")[:most] if gains[at] > LEAST_GAIN]
     if not chosen:
         return draft
-    work = _Work(
-        draft.with_tables([candidates[at] for at in chosen], weights[chosen], curves.log_bayes[chosen]), rows
-    )
+    grown = draft.with_tables([candidates[at] for at in chosen], weights[chosen], curves.log_bayes[chosen])
+    work = _Work(grown, rows, curvatures)
     work.descend(STEPS)
     norms, dof = (each[-len(chosen) :, :1] for each in work.norms_and_dof())
     expected = weights[chosen, None]

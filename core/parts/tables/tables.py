@@ -1,6 +1,5 @@
 """Lookup tables: a margin is the bias plus, from each table, the value in the row's bin."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,8 +53,19 @@ class Scheme:
         return tuple(self.axes[axis].column for axis in self.terms[table])
 
     @cached_property
+    def grid(self) -> Ints:
+        """This is the terms as an array shaped (tables, MOST_AXES), with -1 for an absent axis."""
+        padded = [(*term, -1, -1, -1)[:MOST_AXES] for term in self.terms]
+        return np.array(padded, np.int64).reshape(-1, MOST_AXES)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """Count each table's bins on each axis, shaped like `grid`. An absent axis counts 1."""
+        return np.array([*(axis.size for axis in self.axes), 1])[self.grid]
+
+    @cached_property
     def starts(self) -> Ints:
-        return np.cumsum([0, *(math.prod(self.shape(table)) for table in range(len(self.terms)))])
+        return np.append(0, np.cumsum(self.sizes.prod(axis=1)))
 
     def table(self, values: Floats, table: int) -> Floats:
         """Return one table as a view of the flat array of values."""
@@ -91,32 +101,32 @@ class Scheme:
         """Map the rows' bins in each column to their *codes*, the bins on each axis, shaped (axes, rows)."""
         from svmq.core.parts.tables.loops import look_up
 
-        codes = np.empty((len(self.axes), bins.shape[1]), CODE)
-        for axis, out in zip(self.axes, codes, strict=True):
-            look_up(axis.merged.astype(CODE), np.require(bins[axis.column], CODE, ["C", "W"]), out)
+        codes = np.empty((len(self.axes), bins.shape[1]), bins.dtype)
+        for column, merged, out in zip(*self.recoding, codes, strict=True):
+            look_up(merged, np.require(bins[column], requirements=["C", "W"]), out)
         return codes
+
+    @cached_property
+    def recoding(self) -> tuple[Ints, Array]:
+        """These are each axis's column, and its `merged` as one row of a matrix."""
+        maps = np.zeros((len(self.axes), max(len(axis.merged) for axis in self.axes)), CODE)
+        for axis, row in zip(self.axes, maps, strict=True):
+            row[: len(axis.merged)] = axis.merged
+        return np.array([axis.column for axis in self.axes], np.int64), maps
 
     @cached_property
     def addresses(self) -> "Addresses":
         # Imported here so that listing or exporting a model does not load Numba.
         from svmq.core.parts.tables.loops import Addresses
 
-        axes, strides = np.zeros((2, len(self.terms), MOST_AXES), np.int64)
-        for table, term in enumerate(self.terms):
-            shape = self.shape(table)
-            axes[table] = (*term, 0, 0, 0)[:MOST_AXES]
-            strides[table, : len(term)] = [math.prod(shape[k + 1 :]) for k in range(len(term))]
-        return Addresses(axes, strides, self.starts)
+        strides = self.sizes.prod(axis=1, keepdims=True) // self.sizes.cumprod(axis=1) * (self.grid >= 0)
+        orders, starts = (self.grid >= 0).sum(axis=1), self.starts[:-1].astype(np.uint32)
+        return Addresses(np.maximum(self.grid, 0), orders, strides.astype(np.uint32), starts)
 
-    def add_lookups(self, codes: Array, values: Floats, out: Floats, first: int = 0) -> None:
+    def add_lookups(self, codes: Array, values: Floats, out: Floats) -> None:
         from svmq.core.parts.tables import loops
 
-        loops.add_lookups(self.addresses, codes, first, values, loops.new_places(), out)
-
-    def add_histograms(self, codes: Array, amounts: Floats, out: Floats, first: int = 0) -> None:
-        from svmq.core.parts.tables import loops
-
-        loops.add_histograms(self.addresses, codes, first, amounts, loops.new_places(), out)
+        loops.add_lookups(self.addresses, codes, 0, values, loops.new_places(), out)
 
 
 @dataclass(frozen=True)

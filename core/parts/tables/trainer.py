@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from svmq.core.arrays import Array
+from svmq.core.compute.threads import Crew
 from svmq.core.parts.tables.binned import BinnedShards
-from svmq.core.parts.tables.fitting import BinnedRows, Demands, TableFit, log_odds
 from svmq.core.parts.tables.predictor import TablesPredictor, TablesRecord
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.tables import on_the_grid
@@ -49,18 +49,25 @@ class _Progress:
 
 class TableTrainer(Trainer[TableSettings]):
     def fit(self, task: FitTask[TableSettings]) -> PartFit:
-        resources = task.resources
+        with Crew(lambda: task.resources.threads) as crew:
+            return self._fit(task, crew)
+
+    def _fit(self, task: FitTask[TableSettings], crew: Crew) -> PartFit:
+        resources, binned = task.resources, _binned_rows(task)
         progress = _Progress.from_saved(*saved) if (saved := resources.resume()) else _Progress()
         if len(progress.fits) < len(task.classes):
             if task.is_competing and task.is_out_of_time():
                 return PartFit(answered=0, failure=OUT_OF_TIME, converged=False)
-            _advance(task, progress)
+            _advance(task, binned, progress, crew)
             if len(progress.fits) < len(task.classes) or resources.should_pause():
                 resources.pause(*progress.to_saved())
         margins = None
         if task.fold is not None:
-            predictor, held_out = TablesPredictor.joined(progress.predictors), task.rows.held_out(task.fold)
-            margins = np.vstack([predictor.margins(shard) for shard in task.rows.shards(held_out)]).T[:, None]
+            outputs, held_out = (
+                TablesPredictor.joined(progress.predictors).tables,
+                task.rows.held_out(task.fold),
+            )
+            margins = np.array([binned.margins(tables, held_out, crew) for tables in outputs])[:, None]
         return PartFit(
             saved=Saved(*progress.to_saved()) if task.fold is None or task.leads_a_blend else None,
             margins=margins,
@@ -77,41 +84,38 @@ class TableTrainer(Trainer[TableSettings]):
         return f"{settings.loss} tables, {settings.interactions} interactions" if among_others else "tables"
 
 
-def _advance(task: FitTask[TableSettings], progress: _Progress) -> None:
+def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Progress, crew: Crew) -> None:
     """Take at least one step, and go on until the task's classes are done or it must pause."""
-    spec, resources, outline, rows = task.spec, task.resources, task.rows.outline, task.training_rows
-    shards, groups = _binned_rows(task), task.rows.folds.groups
-    binner, groups = shards.binner, None if groups is None else groups[rows]
-    binned = BinnedRows(shards.take(rows), binner.shapes, outline.weights[rows], groups)
-    monotonic, truth = spec.monotonic_among(binner.cuts), outline.truth[rows]
-    # A fold's model is only scored and thrown away, so it needs no certificate.
-    background, demands = (
-        binned.background,
-        Demands(task.settings[0], binner.by_place(monotonic), spec.tol, task.fold is None),
-    )
+    # Imported here so that planning a job does not load Numba.
+    from svmq.core.parts.tables.fitted_rows import FittedRows
+    from svmq.core.parts.tables.fitting import Demands, TableFit
+
+    spec, resources, outline, folds = task.spec, task.resources, task.rows.outline, task.rows.folds
+    used, evenly = folds.is_training(task.fold), np.ones(len(task.labels))
+    rows = population = FittedRows(binned, used, outline.truth, outline.weights, evenly, folds.groups, crew)
     if isinstance(spec.class_weight, dict):
-        binned = replace(binned, weights=binned.weights * outline.class_weights(spec.class_weight)[truth])
+        rows = replace(rows, class_weights=outline.class_weights(spec.class_weight))
+    monotonic = spec.monotonic_among(binned.binner.cuts)
+    # A fold's model is only scored and thrown away, so it needs no certificate.
+    demands = Demands(task.settings[0], binned.binner.by_place(monotonic), spec.tol, task.fold is None)
     for label in task.classes[len(progress.fits) :]:
-        positive = truth == label
-        fit = TableFit(binned, positive, demands, progress.unfinished)
+        fit = TableFit(rows, label, demands, progress.unfinished)
         progress.unfinished = None
         while not fit.finished:
             if late := task.is_out_of_time():
                 fit.hurry()
-            fit.advance()
+            fit.advance(resources.should_pause)
             if reached := fit.reached:
                 resources.report(reached.bounds.gap, reached.passes, "duality gap")
-            if late:
+            if late and not fit.is_within_a_round:
                 break
             if resources.should_pause() and not fit.finished:
                 progress.unfinished = fit.to_saved()
                 return
         tables = fit.tables()
         if spec.class_weight == "balanced":  # A margin of 0 is then the average risk.
-            tables = replace(
-                tables, bias=tables.bias - on_the_grid(np.array(log_odds(positive, binned.weights))).item()
-            )
-        progress.predictors.append(TablesPredictor(binner, [tables], background, monotonic))
+            tables = replace(tables, bias=tables.bias - on_the_grid(np.array(fit.log_odds)).item())
+        progress.predictors.append(TablesPredictor(binned.binner, [tables], population.background, monotonic))
         progress.fits.append(fit.certificate(task.labels[label]))
         if resources.should_pause():
             return

@@ -3,8 +3,10 @@
 import numpy as np
 
 from svmq.core.data.table import Categories, Numbers
+from svmq.core.parts.tables.binned import BinnedShards, bin_shard
 from svmq.core.parts.tables.bins import Binner
-from svmq.core.parts.tables.fitting import BinnedRows, Demands, TableFit
+from svmq.core.parts.tables.fitted_rows import FittedRows
+from svmq.core.parts.tables.fitting import Demands, TableFit
 from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.tables.settings import TableSettings
 
@@ -34,14 +36,10 @@ def start(
 ):
     weights = np.ones(len(positive)) if weights is None else weights
     binner = Binner.fit(table, weights, SPECIAL, bins)
-    rows = BinnedRows(binner.bins(table), binner.shapes, weights, groups)
-    return (
-        binner,
-        rows,
-        TableFit(
-            rows, positive, Demands(TableSettings(**recipe), binner.by_place(monotonic or {}), tol), saved
-        ),
-    )
+    binned, everyone = BinnedShards(binner, [bin_shard(binner, table)]), np.ones(len(positive), bool)
+    rows = FittedRows(binned, everyone, positive.view(np.uint8), weights, np.ones(2), groups)
+    demands = Demands(TableSettings(**recipe), binner.by_place(monotonic or {}), tol)
+    return binner, rows, TableFit(rows, 1, demands, saved)
 
 
 def fitted(table, positive, monotonic=None, **options):

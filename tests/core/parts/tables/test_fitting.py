@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
@@ -121,7 +123,7 @@ def test_a_kernel_learned_on_a_sample_is_solved_on_every_row():
 
 
 @pytest.mark.parametrize("monotonic", [None, {"debt": 1}])
-def test_pausing_after_every_step_changes_no_bit(monotonic):
+def test_pausing_after_every_step_and_within_rounds_changes_no_bit(monotonic):
     table, positive = applicants()
     options = {
         "monotonic": monotonic,
@@ -129,16 +131,19 @@ def test_pausing_after_every_step_changes_no_bit(monotonic):
         "tol": 1e-3 if monotonic else 1e-12,
     }
     straight, _ = fitted(table, positive, **options)
-    fit, steps = start(table, positive, **options)[2], 0
+    fit, steps, within_rounds = start(table, positive, **options)[2], 0, 0
+    pauses = itertools.cycle([True] * 3 + [False] * 30)
 
     while not fit.finished:
-        fit.advance()
+        fit.advance(should_pause=pauses.__next__)
+        within_rounds += fit.is_within_a_round
         fit, steps = (
             start(table, positive, saved=bundles.unpack(bundles.pack(*fit.to_saved())), **options)[2],
             steps + 1,
         )
 
-    assert steps >= 7
+    assert steps - within_rounds >= 7
+    assert within_rounds >= 2
     assert fit.tables().values.tobytes() == straight.tables[0].values.tobytes()
 
 

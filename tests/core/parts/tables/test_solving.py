@@ -14,7 +14,7 @@ DIRECTIONS = {"debt": 1, "age": -1}
 
 def spelled_out(problem):
     """The objective, over coefficients scaled by their priors, with their maps to margins and to bins."""
-    space, rows = problem.draft.space, problem.rows
+    space, rows = problem.draft.space, problem.sample  # The sample of so few rows is all of them.
     vectors, roots = (
         [basis.vectors for basis in space.bases],
         np.sqrt(problem.priors),
