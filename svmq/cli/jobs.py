@@ -19,7 +19,15 @@ if TYPE_CHECKING:
 
 commands = typer.Typer(help="List, follow, cancel, release and download jobs.", no_args_is_help=True)
 
-Output = Annotated[str | None, text("OUT", "Where to write the scores.", "--output", "-o")]
+Output = Annotated[
+    str | None,
+    text(
+        "OUT",
+        ".csv, .parquet, .jsonl, a folder/ of parts or a sql:// table; .html for a report.",
+        "--output",
+        "-o",
+    ),
+]
 
 
 @commands.command("list")
@@ -141,7 +149,12 @@ def download(
     job_id: options.JobId,
     output: Annotated[
         str | None,
-        text("OUT", ".csv, .parquet, .jsonl or a sql:// table; .html for a report.", "--output", "-o"),
+        text(
+            "OUT",
+            ".csv, .parquet, .jsonl, a folder/ of parts or a sql:// table; .html for a report.",
+            "--output",
+            "-o",
+        ),
     ] = None,
     overwrite: options.Overwrite = False,
     decimal_comma: options.DecimalComma = False,

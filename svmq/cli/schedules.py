@@ -30,7 +30,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name."
 MODEL = text("REF", "Resolved at each run, so `credit` follows its champion.")
 CRON = text("EXPR", 'When to run, such as "30 2 * * *".')
 INPUT = text("PATTERN", "A path, s3:// or sql:// URL, with {date}, {date:%Y%m%d} or {date-1}.")
-OUTPUT = text("PATTERN", "The scores file or table, likewise.", "--output", "-o")
+OUTPUT = text("PATTERN", "The scores file, folder/ of parts or table, likewise.", "--output", "-o")
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Settings, read from `SVMQ_*` environment variables."""
 
+import math
 import os
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -32,6 +33,7 @@ class Settings(BaseModel):
     workers: Annotated[int, Field(ge=1, le=1024)] = Field(default_factory=usable_cores)
     cache_mb: Positive | None = None
     shard_rows: Annotated[int, Field(ge=1, le=MAX_SHARD_ROWS)] = MAX_SHARD_ROWS
+    piece_mb: Annotated[Positive, Field(le=256)] = 16
     task_timeout: Positive = 120
     max_retries: Annotated[int, Field(ge=0)] = 3
     retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 1
@@ -91,6 +93,11 @@ class Settings(BaseModel):
         It is next to the home folder, not inside it, because schedules may not access the home folder.
         """
         return Path(f"{self.home}-schedules")
+
+    @property
+    def piece_bytes(self) -> int:
+        """A larger input is cut into pieces of about this size, which tasks parse."""
+        return math.ceil(self.piece_mb * 1e6)
 
     @property
     def heartbeat_seconds(self) -> float:
