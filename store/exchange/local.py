@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -22,6 +23,8 @@ from svmq.store.storage.drafts import Draft, drafting, opened_folder
 
 if TYPE_CHECKING:
     from svmq.store.formats.readers.opening import TableReader
+
+_SECONDS_BETWEEN_SYNCS = 0.02
 
 
 class LocalFile(SingleFile):
@@ -91,7 +94,8 @@ class LocalFile(SingleFile):
             last_check()
 
         with _drafting(output) as draft:
-            described = self._write_draft(draft.file, scores, manifest)
+            with _syncing_meanwhile(draft.file):
+                described = self._write_draft(draft.file, scores, manifest)
             put_with_manifest(
                 output, self._manifest_file().path, described, check, partial(_replace, output, draft)
             )
@@ -198,6 +202,24 @@ def _drafting(path: Path, mode: int = 0o666) -> Iterator[Draft]:
         drafting(folder, hidden, mode) as draft,
     ):
         yield draft
+
+
+@contextmanager
+def _syncing_meanwhile(file: IO[bytes]) -> Iterator[None]:
+    """Keep the disk busy while a large file is written, so that little is left to wait for at its end."""
+    written = threading.Event()
+
+    def keep_syncing() -> None:
+        while not written.wait(_SECONDS_BETWEEN_SYNCS):
+            os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(1) as pool:
+        syncing = pool.submit(keep_syncing)
+        try:
+            yield
+        finally:
+            written.set()
+    syncing.result()  # The system reports a failed write only once, and may have done so there.
 
 
 @contextmanager
