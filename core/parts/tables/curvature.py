@@ -84,6 +84,9 @@ class Inverse:
         out[self.strong] = self.block @ vector[self.strong]
         return out
 
+    def scale(self, step: Floats, turn: Floats) -> float:
+        return float(step @ turn / (turn @ self.times(turn)))
+
 
 def _invert(matrix: Floats) -> Floats:
     """Invert a positive definite matrix by halves, through the Schur complement of the first.

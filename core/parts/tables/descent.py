@@ -2,12 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from svmq.core.arrays import Floats
-from svmq.core.parts.tables.curvature import Inverse
 
 REMEMBERED_STEPS = 10
 WATCHED_STEPS = 3
@@ -15,6 +14,14 @@ _MOST_SHORTENINGS = 20
 
 Measure: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 """A function from coefficients to the loss and its gradient, at the cost of one pass over the rows."""
+
+
+class Preconditioner(Protocol):
+    def times(self, vector: Floats) -> Floats:
+        """Multiply by an estimate of the inverse Hessian."""
+
+    def scale(self, step: Floats, turn: Floats) -> float:
+        """Return the factor that fits that estimate to the `turn` that the gradient took over a `step`."""
 
 
 class Descent:
@@ -31,7 +38,7 @@ class Descent:
         self._turns: deque[tuple[Floats, float]] = deque(maxlen=REMEMBERED_STEPS)
         self._falls: deque[float] = deque(maxlen=WATCHED_STEPS)
 
-    def set_prior(self, variances: Floats, inverse: Inverse) -> None:
+    def set_prior(self, variances: Floats, inverse: Preconditioner) -> None:
         """Use these prior variances and this preconditioner from now on."""
         self._variances, self._precisions, self._inverse = variances, 1 / variances, inverse
         self._turns.clear()
@@ -90,8 +97,7 @@ class Descent:
             direction -= shares[-1] * turn
         direction = self._inverse.times(direction)
         if remembered:
-            _, turn, bend = remembered[-1]
-            direction *= bend / (turn @ self._inverse.times(turn))
+            direction *= self._inverse.scale(*remembered[-1][:2])
         for step, turn, bend in remembered:
             direction += (shares.pop() - turn @ direction / bend) * step
         return np.asarray(direction)

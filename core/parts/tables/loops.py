@@ -250,6 +250,19 @@ def add_loss(
 
 
 @compiled
+def add_curved(
+    model: Margins, codes: Array, first: int, curvatures: Floats, scale: float, scratch: Scratch, out: Ints
+) -> None:
+    """For one batch of rows, add each one's sum of lookups, times its curvature and `scale`, to its bins."""
+    sums, amounts = scratch.pulls[: len(curvatures)], scratch.amounts[: len(curvatures)]
+    sums[:] = 0
+    add_lookups(model.where, codes, first, model.values, scratch.places, sums)
+    for i in range(len(sums)):
+        amounts[i] = np.int64(sums[i] * curvatures[i] * scale)
+    add_histograms(model.where, codes, first, amounts, scratch.places, out)
+
+
+@compiled
 def multiply_features(
     change: Change, axes: Ints, indices: Ints, codes: Array, scales: Array, out: Array
 ) -> None:

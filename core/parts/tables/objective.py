@@ -68,16 +68,11 @@ class BlockedRows(ABC):
         steepest = 1 + len(space.ranks) * np.abs(model.values).max() if model.squared else 1
         scale = integer_scale(self.total_weight * steepest)
 
-        def add_up(blocks: Iterator[int]) -> Ints:
-            slopes, scratch = np.zeros(len(model.values), np.int64), loops.Scratch.new()
-            for at in blocks:
-                losses[at] = loops.add_loss(model, *self.block(at), scale, scratch, slopes)
-            return slopes
+        def add(at: int, scratch: loops.Scratch, slopes: Ints) -> None:
+            losses[at] = loops.add_loss(model, *self.block(at), scale, scratch, slopes)
 
-        slopes, *others = self.crew.share(add_up, self.blocks, self._threads_for(space))
-        for other in others:
-            slopes += other
-        return float(losses.sum()), space.to_features(np.asarray(slopes * (1 / scale), np.float64))
+        gradient = self._sum_blocks(space, add, scale)
+        return float(losses.sum()), gradient
 
     def derivatives(
         self, space: Space, coefs: Floats, blocks: Sequence[int] | None = None
@@ -102,6 +97,22 @@ class BlockedRows(ABC):
         return loops.Margins(
             space.scheme.addresses, space.to_tables(coefs), self.offset, self.loss == "squared"
         )
+
+    def _sum_blocks(
+        self, space: Space, add: Callable[[int, loops.Scratch, Ints], None], scale: float
+    ) -> Floats:
+        """Have `add` put each block's amounts, times `scale`, in the bins, and return X.T @ amounts."""
+
+        def add_up(blocks: Iterator[int]) -> Ints:
+            sums, scratch = np.zeros(space.scheme.starts[-1], np.int64), loops.Scratch.new()
+            for at in blocks:
+                add(at, scratch, sums)
+            return sums
+
+        sums, *others = self.crew.share(add_up, self.blocks, self._threads_for(space))
+        for other in others:
+            sums += other
+        return space.to_features(np.asarray(sums * (1 / scale), np.float64))
 
     def _threads_for(self, space: Space) -> int:
         overhead = LOOKUPS_PER_THREAD + _LOOKUPS_PER_BIN * int(space.scheme.starts[-1])
@@ -134,6 +145,18 @@ class Rows(BlockedRows):
     def on_axes_of(self, scheme: Scheme) -> Self:
         """Recode rows whose codes are their columns' bins."""
         return replace(self, codes=scheme.codes(self.codes))
+
+    def hessian_times(self, space: Space, curvatures: Floats, vector: Floats) -> Floats:
+        """Return X.T @ (curvatures * (X @ vector)), where X is the rows' feature matrix."""
+        model = self._model(space, vector)
+        scale = integer_scale(curvatures.sum() * len(space.ranks) * np.abs(model.values).max())
+
+        def add(at: int, scratch: loops.Scratch, sums: Ints) -> None:
+            first = at * loops.BATCH_ROWS
+            batch = curvatures[first : first + loops.BATCH_ROWS]
+            loops.add_curved(model, self.codes, first, batch, scale, scratch, sums)
+
+        return self._sum_blocks(space, add, scale)
 
     def correlate(self, space: Space, amounts: Floats, squared: bool = False) -> Floats:
         """Return X.T @ amounts, where X is the rows' feature matrix. With `squared`, use X**2."""

@@ -17,10 +17,11 @@ import numpy as np
 
 from svmq.core.arrays import Floats
 from svmq.core.parts.tables.bins import ColumnBins
-from svmq.core.parts.tables.curvature import Curvature, Inverse
-from svmq.core.parts.tables.descent import Descent, Measure
+from svmq.core.parts.tables.curvature import Curvature
+from svmq.core.parts.tables.descent import Descent, Measure, Preconditioner
 from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.monotonic import Steps
+from svmq.core.parts.tables.newton import FEWEST_INNER_STEPS, SampledNewton
 from svmq.core.parts.tables.objective import AllRows, Rows
 from svmq.core.parts.tables.passes import Passes
 
@@ -94,14 +95,11 @@ class Problem:
 
     def advance(self, reached: Reached, made: Passes, should_pause: Callable[[], bool]) -> Reached:
         """Run one round of L-BFGS, or the rest of one that has `made` some passes. Raises PausedError."""
-        space = self.draft.space
-        curvature = Curvature.at(
-            space, self.sample, self.sample.derivatives(space, reached.coefs)[1], self.priors
-        )
-        measure = made.replaying(partial(self.rows.measure, space), should_pause)
-        descend = partial(self._descend, curvature.inverse(self.priors), self._count_steps(made.hurried))
+        inverse, curvature = self._precondition(reached.coefs)
+        measure = made.replaying(partial(self.rows.measure, self.draft.space), should_pause)
+        descend = partial(self._descend, inverse, self._count_steps(made.hurried))
         if len(reached.multipliers):
-            return self._advance_constrained(reached, measure, descend, curvature.own[0])
+            return self._advance_constrained(reached, measure, descend, curvature)
         descent = descend(measure, reached.coefs, self.tol)
         bounds = Bounds(max(0.0, descent.objective - descent.gap), descent.objective)
         settled = bounds.gap <= self.tol or (not self.certified and descent.has_levelled(self.tol))
@@ -166,6 +164,15 @@ class Problem:
             stiffness=reached.stiffness * factor,
         )
 
+    def _precondition(self, coefs: Floats) -> tuple[Preconditioner, float]:
+        """Return a preconditioner for these coefficients, and the loss's curvature in the bias."""
+        space, sample, priors = self.draft.space, self.sample, self.priors
+        _, curvatures = sample.derivatives(space, coefs)
+        estimate, steps = Curvature.at(space, sample, curvatures, priors), len(self.rows) // (2 * len(sample))
+        if steps < FEWEST_INNER_STEPS:
+            return estimate.inverse(priors), estimate.own[0]
+        return SampledNewton.of(space, sample, curvatures, estimate, priors, steps), estimate.own[0]
+
     def _count_steps(self, hurried: bool) -> int:
         work = len(self.rows) * len(self.draft.terms) + _WORK_PER_COEF * len(self.priors)
         fewest, most = FEWEST_STEPS_WHEN_HURRIED if hurried else FEWEST_STEPS, MOST_STEPS
@@ -173,7 +180,9 @@ class Problem:
             work, most = 2 * work, MOST_STEPS_WHEN_CONSTRAINED
         return int(np.clip(MOST_WORK_PER_DESCENT / work, fewest, most))
 
-    def _descend(self, inverse: Inverse, steps: int, measure: Measure, coefs: Floats, tol: float) -> Descent:
+    def _descend(
+        self, inverse: Preconditioner, steps: int, measure: Measure, coefs: Floats, tol: float
+    ) -> Descent:
         descent, constrained = Descent(measure, coefs), len(self.steps.highs) > 0
         descent.set_prior(self.priors, inverse)
         for _ in range(steps):

@@ -22,9 +22,10 @@ def solve(rows, **settings):
     return fit.tables().values.tobytes(), fit.certificate("bad"), np.concatenate(rows.background).tobytes()
 
 
-@pytest.mark.parametrize("loss", ["logistic", "squared"])
-def test_threads_shards_and_memory_change_no_bit(loss, monkeypatch):
+@pytest.mark.parametrize(("loss", "sampled"), [("logistic", 1500), ("squared", 9000)])
+def test_threads_shards_and_memory_change_no_bit(loss, sampled, monkeypatch):
     monkeypatch.setattr(fitted_rows, "BLOCK_ROWS", 3000)
+    monkeypatch.setattr(fitting, "SAMPLED_ROWS", sampled)
     table, positive = applicants(20_000)
     places, weights = np.arange(20_000), np.random.default_rng(0).lognormal(size=20_000)
     _, rows, _ = start(table, positive, weights, groups=places // 2)

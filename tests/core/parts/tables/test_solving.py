@@ -7,6 +7,8 @@ import pytest
 from scipy.optimize import LinearConstraint, minimize
 from scipy.special import expit
 
+from svmq.core.data.table import Numbers
+from svmq.core.parts.tables import curvature, fitting, solving
 from tests.core.parts.tables.cases import applicants, fitted
 
 DIRECTIONS = {"debt": 1, "age": -1}
@@ -100,3 +102,18 @@ def test_with_monotonic_constraints_it_finds_the_constrained_optimum():
     assert certificate.converged
     assert certificate.objective - 1e-6 <= best.fun <= certificate.primal_objective + 1e-6
     assert best.fun > free.certificate("bad").primal_objective + 5
+
+
+def test_a_samples_hessian_leads_to_the_same_optimum_in_fewer_passes(monkeypatch):
+    monkeypatch.setattr(fitting, "SAMPLED_ROWS", 5000)
+    monkeypatch.setattr(curvature, "LARGEST_BLOCK", 4)
+    table, positive = applicants(100_000)
+    table["twin"] = Numbers(table["debt"].values + 0.1 * table["noise"].values)
+
+    newton = fitted(table, positive, tol=1e-8)[1].certificate("bad")
+    monkeypatch.setattr(solving, "FEWEST_INNER_STEPS", 1000)
+    plain = fitted(table, positive, tol=1e-8)[1].certificate("bad")
+
+    assert newton.converged
+    assert newton.primal_objective == pytest.approx(plain.primal_objective, rel=1e-8)
+    assert newton.iterations < plain.iterations / 2
