@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psycopg
 import pyarrow.parquet as pq
 
 from benchmarks.datasets import data_path
@@ -59,3 +60,15 @@ def write(pieces: Iterable[pl.DataFrame], path: Path) -> Path:
                 else:
                     piece.write_csv(file, include_header=not number)
     return path
+
+
+def load_table(url: str, name: str, csv: Path) -> None:
+    kinds = {pl.Int64: "bigint", pl.Float64: "double precision", pl.Boolean: "boolean", pl.String: "text"}
+    schema = pl.scan_csv(csv, infer_schema_length=10_000).collect_schema()
+    columns = ", ".join(f'"{column}" {kinds[type(kind)]}' for column, kind in schema.items())
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE TABLE {name} ({columns})")
+        with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv, HEADER)") as copy:
+            copy.write(csv.read_bytes())
+        connection.execute(f"VACUUM ANALYZE {name}")
+        connection.execute("CHECKPOINT")

@@ -18,9 +18,8 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
-import psycopg
 
-from benchmarks.books import to_score, write
+from benchmarks.books import load_table, to_score, write
 from benchmarks.commands import PYTHON, SVMQ, TEXTBOOK, Measured, run
 from benchmarks.comparing import MILLION, against_one_worker, against_peer, run_parts
 from benchmarks.peers.credit_model import train_lightgbm, train_ours, train_rbf
@@ -107,18 +106,6 @@ def reasons(folder: Path, options: Namespace) -> None:
     whole = starting + (explaining - starting) * options.rows / EXPLAINED_BY_THE_PEER
     book = write(to_score(options.rows), folder / "book.csv")
     show(score(book, folder / "ours.csv", "--reasons", "all"), whole, "pred_contrib")
-
-
-def load_table(url: str, name: str, csv: Path) -> None:
-    kinds = {pl.Int64: "bigint", pl.Float64: "double precision", pl.String: "text"}
-    schema = pl.scan_csv(csv, infer_schema_length=10_000).collect_schema()
-    columns = ", ".join(f'"{column}" {kinds[type(kind)]}' for column, kind in schema.items())
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE TABLE {name} ({columns})")
-        with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv, HEADER)") as copy:
-            copy.write(csv.read_bytes())
-        connection.execute(f"VACUUM ANALYZE {name}")
-        connection.execute("CHECKPOINT")
 
 
 def database(folder: Path, options: Namespace) -> None:
