@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 # are the most frequent.
 ROUTES = {
     "predictions": r"models/[^/]+/predict",
-    "jobs": r"jobs.*",
+    "uploads": r"jobs/upload",
+    "jobs": r"jobs(?!/upload$).*",
     "datasets": r"datasets.*",
     "dead_letters": r"dead-letters.*|jobs/[^/]+/(replay|discard)",
     "catalogue": r"models(/[^/]+(/history|/traffic)?)?",

@@ -7,7 +7,7 @@ from svmq.store.ledger import jobs
 from svmq.store.store import Store
 from svmq.worker.kinds.table import JobSpec, kind_of
 from svmq.worker.schedules.publishing import give_way_if_superseded
-from svmq.worker.submission import submit
+from svmq.worker.submission import Upload, submit, submit_arriving
 
 
 def submit_job(
@@ -16,6 +16,13 @@ def submit_job(
     """Queue a job and return its id. The caller must have the role that its kind needs."""
     caller.require(kind_of(spec).role)
     return submit(store, spec, dataset_id, caller, idempotency_key)
+
+
+def submit_job_with_file(
+    store: Store, caller: Caller, spec: JobSpec, upload: Upload, idempotency_key: str | None
+) -> str:
+    caller.require(kind_of(spec).role)
+    return submit_arriving(store, spec, upload, caller, idempotency_key)
 
 
 def cancel_job(store: Store, caller: Caller, job_id: str, reason: str) -> None:

@@ -10,7 +10,6 @@ import secrets
 import time
 from urllib.parse import parse_qs, urlencode
 
-import structlog
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import URL, MutableHeaders
@@ -30,7 +29,7 @@ LOGIN_PATH = "/login"
 LOGIN_COOKIE = "svmq_login"
 OPEN_PATHS = ("/healthz", LOGIN_PATH)
 # These routes stream their bodies, each within a limit of its own.
-UPLOAD_PATHS = ("/v1/datasets", "/v1/models")
+UPLOAD_PATHS = ("/v1/datasets", "/v1/jobs/upload", "/v1/models")
 SAFE_METHODS = ("GET", "HEAD")
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
@@ -41,8 +40,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     RELEASE_HEADER: RELEASE,
 }
-
-log = structlog.get_logger()
 
 
 def csrf_token(login: str) -> str:
@@ -97,7 +94,9 @@ class Gate:
         """Log an unexpected error. A local command has no log, so its user is told where the error arose."""
         if self._local_user is not None:
             return unexpected(error)
-        log.exception("request_failed", request_id=request.state.id)
+        import structlog  # A local command never logs, and this is slow to import.
+
+        structlog.get_logger().exception("request_failed", request_id=request.state.id)
         return SvmqError(f"svmq has a bug ({type(error).__name__}): the log says where.")
 
     async def _admit(self, request: Request) -> Receive:

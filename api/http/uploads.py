@@ -1,14 +1,21 @@
 """Receiving a file."""
 
-from collections.abc import AsyncIterator
+import asyncio
+import math
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated
 
-from starlette.concurrency import run_in_threadpool
+from fastapi import Header, Request
+from pydantic import Field
 
+from svmq.api.http.bodies import stream_within
 from svmq.core.limits import RowLimit
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
-from svmq.store.storage.datasets import add_dataset, receiving
+from svmq.store.exchange.received import WholeCopy
+from svmq.store.formats.streams import BLOCK_BYTES
+from svmq.store.storage.datasets import add_dataset
 from svmq.store.storage.reading_apart import add_dataset_apart
 from svmq.store.store import Store
 
@@ -22,20 +29,50 @@ RAW_BODY = {
     }
 }
 
+IdempotencyKey = Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")]
 
-async def receive_dataset(
-    store: Store,
-    pieces: AsyncIterator[bytes],
-    name: str,
-    options: ReadOptions,
-    caller: Caller,
-    limit: RowLimit | None,
+
+class NamedFile(ReadOptions):
+    name: str = Field("upload", max_length=255, pattern=r"^[^\x00]+$", description="The file's name.")
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
+
+
+def body_of(request: Request, store: Store, caller: Caller) -> AsyncIterator[bytes]:
+    return stream_within(request, math.inf if caller.local else store.settings.max_upload_mb * 1e6)
+
+
+def blocks_of_body(request: Request, store: Store, caller: Caller) -> Iterator[bytes]:
+    """Give the request's body to another thread. Each block is received while the one before is handled."""
+    loop, pieces = asyncio.get_running_loop(), body_of(request, store, caller)
+
+    def blocks() -> Iterator[bytes]:
+        coming = asyncio.run_coroutine_threadsafe(_next_block(pieces), loop)
+        try:
+            while block := coming.result():
+                coming = asyncio.run_coroutine_threadsafe(_next_block(pieces), loop)
+                yield block
+        finally:
+            coming.cancel()
+
+    return blocks()
+
+
+async def _next_block(pieces: AsyncIterator[bytes]) -> bytes:
+    gathered, size = [], 0
+    async for piece in pieces:
+        gathered.append(piece)
+        if (size := size + len(piece)) >= BLOCK_BYTES:
+            break
+    return b"".join(gathered)
+
+
+def read_whole(
+    caller: Caller, store: Store, copy: WholeCopy, options: ReadOptions, limit: RowLimit | None
 ) -> Dataset:
-    """Copy and hash the bytes as they arrive, then parse the copy and store it as a data set."""
-    with receiving(store, name) as received:
-        async for piece in pieces:
-            received.write(piece)
-        # A large file is read in another process, unless this API serves only one local command.
-        apart = received.size() > MOST_BYTES_READ_HERE and not caller.local
-        add = add_dataset_apart if apart else add_dataset
-        return await run_in_threadpool(add, store, received.whole(), options, caller.name, limit)
+    """Parse a copy and store it as a data set."""
+    # A large file is read in another process, unless this API serves only one local command.
+    apart = copy.path.stat().st_size > MOST_BYTES_READ_HERE and not caller.local
+    return (add_dataset_apart if apart else add_dataset)(store, copy, options, caller.name, limit)

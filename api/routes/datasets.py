@@ -1,31 +1,23 @@
 """Data sets: the files that jobs read."""
 
-import math
-import os
 from typing import Annotated
-from urllib.parse import unquote_to_bytes
 
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from svmq.api.http.access import Scorer, StoreDep
-from svmq.api.http.bodies import stream_within
 from svmq.api.http.paging import AfterName, Limit, Page, page_of
 from svmq.api.http.paths import PathWord
-from svmq.api.http.uploads import RAW_BODY, receive_dataset
+from svmq.api.http.uploads import RAW_BODY, NamedFile, body_of, read_whole
 from svmq.api.views.datasets import DatasetView
-from svmq.core.specs.reading import ReadOptions
-from svmq.store.exchange.local import InPlace, LocalFile
 from svmq.store.storage import datasets
-from svmq.wire.headers import LOCAL_PATH_HEADER
 from svmq.worker.kinds.table import KindName, kind_named
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
-class Upload(ReadOptions):
-    name: str = Field("upload", max_length=255, pattern=r"^[^\x00]+$", description="The file's name.")
+class Upload(NamedFile):
     kind: KindName | None = Field(
         None, description="The job that it is for, so that reading stops at its limit."
     )
@@ -37,12 +29,10 @@ async def upload_dataset(
 ) -> DatasetView:
     """Send a file as the body of the request. It is streamed, hashed and checked."""
     limit = kind_named(upload.kind).limit if upload.kind else None
-    if caller.local and (path := request.headers.get(LOCAL_PATH_HEADER)):
-        snapshot = InPlace(LocalFile(os.fsdecode(unquote_to_bytes(path))))
-        dataset = await run_in_threadpool(datasets.add_dataset, store, snapshot, upload, caller.name, limit)
-    else:
-        pieces = stream_within(request, math.inf if caller.local else store.settings.max_upload_mb * 1e6)
-        dataset = await receive_dataset(store, pieces, upload.name, upload, caller, limit)
+    with datasets.copying(store, upload.name) as copy:
+        async for piece in body_of(request, store, caller):
+            copy.write(piece)
+        dataset = await run_in_threadpool(read_whole, caller, store, copy.whole(), upload.reading, limit)
     return DatasetView.model_validate(dataset)
 
 

@@ -1,4 +1,4 @@
-"""Cutting lines with no quotes into cells, and reading the whole numbers among them in the same pass.
+"""Cutting lines with no quotes into cells, and reading the plain numbers among them in the same pass.
 
 These are the compiled loops of `store/formats/readers/unquoted.py`, which says why they exist.
 """
@@ -6,39 +6,57 @@ These are the compiled loops of `store/formats/readers/unquoted.py`, which says 
 import numpy as np
 
 from svmq.core.arrays import Array
-from svmq.core.compute.compiler import compiled
+from svmq.core.compute.compiler import compiled, inlined
 
-# What a column's cells turn out to be, from the narrowest to the widest.
-WHOLE, WHOLE_WITH_GAPS, TEXT = 0, 1, 2
+# These flags say what a column holds besides whole numbers.
+GAPS, POINTS, COMMAS, TEXT = 1, 2, 4, 8
 GAP = np.iinfo(np.int64).min
 _MOST_DIGITS = 18
-_MINUS, _ZERO, _LINE_END = ord("-"), ord("0"), ord("\n")
+# With so few digits, one division by a power of ten rounds correctly (Clinger, 1990).
+_MOST_DECIMAL_DIGITS = 15
+_MINUS, _ZERO, _POINT, _COMMA, _LINE_END = map(ord, "-0.,\n")
+
+
+@inlined
+def _read_digits(data: Array, at: np.uint64, value: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Append the digits at `at` to `value`. Return it, and where they end."""
+    digit = np.uint64(data[at]) - np.uint64(_ZERO)
+    while digit <= 9:
+        value, at = value * np.uint64(10) + digit, at + np.uint64(1)
+        digit = np.uint64(data[at]) - np.uint64(_ZERO)
+    return value, at
 
 
 @compiled
-def split_lines(data: Array, separator: int, wholes: Array, ends: Array, kinds: Array) -> bool:
+def split_lines(data: Array, separator: int, digits: Array, places: Array, ends: Array, kinds: Array) -> bool:
     """Fill a row of `ends` with where each cell of a line ends. Return False if a line is ragged.
 
-    A cell counts as whole only if its number would be written back as the very same text. `wholes` is
-    (columns, rows), with GAP for an empty cell.
+    A cell counts as a number only if it would be written back as the very same text. `digits` and `places`
+    are (columns, rows), and are as `cells/decimals.py` describes. An empty cell has GAP for its digits.
     """
     one, at, (rows, width) = np.uint64(1), np.uint64(0), ends.shape
     for row in range(rows):
         for column in range(width):
             negative = data[at] == _MINUS
             at += np.uint64(negative)
-            first, value = at, np.uint64(0)
-            digit = np.uint64(data[at]) - np.uint64(_ZERO)
-            while digit <= 9:
-                value, at = value * np.uint64(10) + digit, at + one
-                digit = np.uint64(data[at]) - np.uint64(_ZERO)
-            wholes[column, row] = -np.int64(value) if negative else np.int64(value)
-            padded = (data[first] == _ZERO) & (negative | (at - first > one))
-            closing = separator if column < width - 1 else _LINE_END
-            if (data[at] != closing) | padded | (at - first - one >= _MOST_DIGITS):
+            first = at
+            value, at = _read_digits(data, at, np.uint64(0))
+            odd = ((data[first] == _ZERO) & (at - first > one)) | (at - first - one >= _MOST_DIGITS)
+            closing, mark = separator if column < width - 1 else _LINE_END, data[at]
+            if (mark != separator) & ((mark == _POINT) | (mark == _COMMA)):
+                after_mark = at + one
+                value, at = _read_digits(data, after_mark, value)
+                odd |= (at == after_mark) | (at - first - one > _MOST_DECIMAL_DIGITS)
+                count = np.int64(at - after_mark)
+                places[column, row] = -count if negative & (value == 0) else count
+                kinds[column] |= POINTS if mark == _POINT else COMMAS
+            else:
+                odd |= negative & (value == 0)
+            digits[column, row] = -np.int64(value) if negative else np.int64(value)
+            if (data[at] != closing) | odd:
                 empty = at == first and not negative and data[at] == closing
-                wholes[column, row] = GAP
-                kinds[column] = max(kinds[column], WHOLE_WITH_GAPS if empty else TEXT)
+                digits[column, row] = GAP
+                kinds[column] |= GAPS if empty else TEXT
                 while data[at] != separator and data[at] != _LINE_END:
                     at += one
                 if data[at] != closing:

@@ -11,7 +11,6 @@ from svmq.core.records import OMITTED
 
 InputFormat: TypeAlias = Literal["csv", "xlsx", "parquet", "jsonl", "libsvm"]
 OutputFormat: TypeAlias = Literal["csv", "parquet", "jsonl"]
-DownloadFormat: TypeAlias = Literal["csv", "parquet", "jsonl", "arrow"]
 # These are the types of the columns in a scores file. `anything` is text, such as a column kept from the
 # input, that may really hold numbers or other values.
 ScoreColumnKind: TypeAlias = Literal["whole", "number", "text", "id", "anything"]
@@ -133,5 +132,8 @@ def output_format(filename: str) -> OutputFormat:
     """Give the format that a scores file's ending asks for."""
     ending = PurePath(filename).suffix.lower()
     if ending not in _OUTPUT_ENDINGS:
-        raise UsageError(f"{filename}: the name of a scores file must end in .csv, .parquet or .jsonl.")
+        raise UsageError(
+            f"{filename}: the name of a scores file must end in .csv, .parquet or .jsonl, "
+            "or in / for a folder of parts."
+        )
     return _OUTPUT_ENDINGS[ending]

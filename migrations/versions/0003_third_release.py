@@ -14,6 +14,7 @@ def upgrade() -> None:
     _remember_markers()
     _record_releases_of_workers()
     _record_releases_of_jobs()
+    _read_inputs_in_pieces()
     _keep_other_releases_from_working()
 
 
@@ -74,6 +75,23 @@ def _record_releases_of_workers() -> None:
 def _record_releases_of_jobs() -> None:
     op.add_column("jobs", sa.Column("release", sa.Text()))
     op.add_column("tasks", sa.Column("superseded", sa.Boolean(), nullable=False, server_default=sa.false()))
+
+
+def _read_inputs_in_pieces() -> None:
+    op.add_column("jobs", sa.Column("arriving_until", sa.Double()))
+    op.add_column("datasets", sa.Column("unread", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("datasets", sa.Column("head", sa.JSON(none_as_null=True)))
+    whole = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    op.create_table(
+        "pieces",
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        sa.Column("position", whole, nullable=False),
+        sa.Column("file", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("spans", sa.JSON(), nullable=False),
+        sa.Column("likely_start", whole, nullable=False),
+        sa.PrimaryKeyConstraint("dataset_id", "position", name="pk_pieces"),
+        sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name="fk_pieces_dataset_id"),
+    )
 
 
 def _keep_other_releases_from_working() -> None:

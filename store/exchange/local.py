@@ -9,20 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, TYPE_CHECKING, Self
+from typing import IO, Self
 
 from svmq.core.errors import UnreachableError, UnreadableError, UsageError
 from svmq.core.records import Json
 from svmq.core.specs.outputs import format_named_by
-from svmq.core.specs.reading import ReadOptions
 from svmq.host.locks import locked
 from svmq.store.exchange.failures import translating_failures
 from svmq.store.exchange.place import BrokenOffError, OutgoingScores, OutputKind, Place
 from svmq.store.exchange.single_file import SingleFile, Stamp
 from svmq.store.storage.drafts import Draft, drafting, opened_folder
-
-if TYPE_CHECKING:
-    from svmq.store.formats.readers.opening import TableReader
 
 _SECONDS_BETWEEN_SYNCS = 0.02
 
@@ -139,31 +135,6 @@ class LocalFile(SingleFile):
         with suppress(KeyError, TypeError):
             return bool(self.size() > (self.manifest() or {})["output"]["size"])
         return False
-
-
-class InPlace:
-    """A snapshot that reads a local file in place, with no copy. Reading fails if the file changes."""
-
-    def __init__(self, file: LocalFile) -> None:
-        self._file, self._seen, self._checksum, self.name = file, file.fingerprint(), "", file.name
-
-    @contextmanager
-    def open_table(self, options: ReadOptions) -> Iterator["TableReader"]:
-        from svmq.store.formats.readers.opening import open_table
-
-        with ThreadPoolExecutor(1) as pool:
-            hashing = pool.submit(self._file.sha256)
-            with open_table(self._file.path, self.name, options) as reader:
-                yield reader
-        self._checksum = hashing.result()
-        if self._file.fingerprint() != self._seen:
-            raise UnreadableError(f"{self.name} changed while it was read: try again once it is whole.")
-
-    def sha256(self) -> str:
-        return self._checksum
-
-    def size(self) -> int:
-        return self._file.size() or 0
 
 
 def put_with_manifest(

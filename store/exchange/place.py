@@ -2,38 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date, tzinfo
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self
 
 from svmq.core.errors import UnreachableError, UsageError
 from svmq.core.records import Json
 from svmq.core.specs.outputs import StreamFormat
-from svmq.core.specs.reading import ReadOptions, ScoreColumns
+from svmq.core.specs.reading import ScoreColumns
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from svmq.store.formats.readers.opening import TableReader
-
 
 class BrokenOffError(UnreachableError):
     """A delivery failed so late that its scores may be in place."""
-
-
-class Snapshot(Protocol):
-    """An origin's rows as they were at one moment."""
-
-    name: str
-
-    def open_table(self, options: ReadOptions) -> AbstractContextManager["TableReader"]:
-        """Open the rows for reading as Arrow batches."""
-
-    def sha256(self) -> str: ...
-
-    def size(self) -> int: ...
 
 
 class ScoresPart(NamedTuple):
@@ -117,7 +100,7 @@ class Place(ABC):
 
 
 class Origin(Place):
-    # This is True if a snapshot is consistent even when the rows change while it is taken.
+    # This is True if what is read is consistent even when the rows change meanwhile.
     copies_atomically: ClassVar[bool] = False
 
     def asking(self, query: str | None, day: date | None) -> Self:
@@ -153,11 +136,11 @@ class Origin(Place):
 
     @abstractmethod
     def sha256(self) -> str:
-        """Return the hash that a snapshot taken now would have."""
+        """Return the hash that the rows would have if a schedule read them now."""
 
-    @abstractmethod
-    def snapshot(self, scratch: Path) -> AbstractContextManager[Snapshot]:
-        """Take a snapshot of the rows, with temporary files in the folder `scratch` if need be."""
+    def scheduled_read(self) -> tuple[Generator[bytes, None, None], Callable[[], str] | None]:
+        """Give the bytes for a schedule, and what then gives their hash unless it is that of the bytes."""
+        return self.pieces(), None
 
     @abstractmethod
     def pieces(self) -> Generator[bytes, None, None]:

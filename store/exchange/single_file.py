@@ -5,7 +5,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import PurePath, PurePosixPath
 from typing import IO, NamedTuple, Self
 
 from svmq.core.errors import ConflictError, UnreadableError
@@ -14,8 +14,7 @@ from svmq.core.specs.lakes import DELTA, delta_root, may_belong_to_a_table, refu
 from svmq.core.specs.parts import SUCCESS, committed_parts, databricks_job
 from svmq.core.specs.reading import output_format
 from svmq.store.exchange.manifests import MANIFEST_ENDING, refuse_if_newer, write_manifest
-from svmq.store.exchange.place import Destination, Origin, OutgoingScores, OutputKind, Snapshot
-from svmq.store.exchange.received import receiving_in
+from svmq.store.exchange.place import Destination, Origin, OutgoingScores, OutputKind
 from svmq.store.formats.folders import read_parts, zipped
 from svmq.store.formats.footers import read_footer
 from svmq.store.formats.threads import in_threads
@@ -129,13 +128,6 @@ class SingleFile(Origin, Destination):
         for piece in self.pieces():
             digest.update(piece)
         return digest.hexdigest()
-
-    @contextmanager
-    def snapshot(self, scratch: Path) -> Iterator[Snapshot]:
-        with receiving_in(scratch, self.name) as received:
-            for piece in self.pieces():
-                received.write(piece)
-            yield received
 
     def names_a_folder(self) -> bool:
         """Say whether scores that are written here become a folder of parts."""

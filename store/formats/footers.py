@@ -4,7 +4,7 @@ import os
 from typing import IO
 
 MOST_FOOTER_BYTES = 50_000_000
-_MAGIC = b"PAR1"
+MAGIC = b"PAR1"
 
 
 def read_footer(file: IO[bytes]) -> bytes:
@@ -13,7 +13,7 @@ def read_footer(file: IO[bytes]) -> bytes:
     file.seek(max(0, size - 8))
     end = file.read(8)
     length = int.from_bytes(end[:4], "little") + 8
-    if end[4:] != _MAGIC or length > min(size, MOST_FOOTER_BYTES):
+    if end[4:] != MAGIC or length > min(size, MOST_FOOTER_BYTES):
         return b""
     file.seek(size - length)
     return file.read(length)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from svmq.core.arrays import Array
 from svmq.store.formats.buffers import from_numpy, offsets, single_array, text_buffer, to_mask, to_numpy
 from svmq.store.formats.cells.columns import NUMBER_TYPES
+from svmq.store.formats.cells.decimals import DECIMAL_TYPES, decimals, mark_of
 
 _MARK = {b"svmq": b"columns"}
 
@@ -53,17 +54,25 @@ def _packed(column: pa.ChunkedArray) -> pa.Array:
         data = from_numpy(np.frombuffer(text_buffer(values), np.uint8))
         parts = {"lengths": from_numpy(_narrowed(np.diff(offsets(values)))), "bytes": data}
     elif values.type in NUMBER_TYPES:
-        numbers = to_numpy(values, np.int64)  # A float is handled as its bits.
-        numbers = np.where(to_mask(values.is_valid()), numbers, 0) if values.null_count else numbers
-        # Store all the numbers' first bytes, then their second, and so on, as similar bytes compress well.
-        planes = _narrowed(numbers).view(np.uint8).reshape(len(numbers), -1 if len(numbers) else 1).T
-        parts = {str(values.type): from_numpy(planes.ravel()), "rows": pa.nulls(len(values))}
+        parts = {str(values.type): _planes(values), "rows": pa.nulls(len(values))}
+    elif mark := mark_of(values.type):
+        digits, places = values.flatten()[0], from_numpy(to_numpy(values.field(1), np.int8))
+        parts = {str(digits.type): _planes(digits), "rows": pa.nulls(len(values)), mark: places}
     if "values" not in parts and values.null_count:
         parts["known"] = values.is_valid()
     lists = [
         pa.LargeListArray.from_arrays(from_numpy(np.array([0, len(each)])), each) for each in parts.values()
     ]
     return pa.StructArray.from_arrays(lists, names=list(parts))
+
+
+def _planes(values: pa.Array) -> pa.Array:
+    """Give all the numbers' first bytes, then their second, and so on, as similar bytes compress well."""
+    numbers = to_numpy(values, np.int64)  # A float is handled as its bits.
+    numbers = np.where(to_mask(values.is_valid()), numbers, 0) if values.null_count else numbers
+    return from_numpy(
+        _narrowed(numbers).view(np.uint8).reshape(len(numbers), -1 if len(numbers) else 1).T.ravel()
+    )
 
 
 def _narrowed(whole: Array) -> Array:
@@ -83,7 +92,9 @@ def _unpacked(packed: pa.Array) -> pa.Array:
             for place, plane in enumerate(to_numpy(planes, np.uint8).reshape(numbers.shape[::-1])):
                 numbers[:, place] = plane
             wide = numbers.view(f"i{numbers.shape[1]}").astype(np.int64, copy=False)
-            return pa.Array.from_buffers(kind, rows, [known, pa.py_buffer(wide)])
+            column = pa.Array.from_buffers(kind, rows, [known, pa.py_buffer(wide)])
+            mark = next((mark for mark in DECIMAL_TYPES if mark in parts), None)
+            return decimals(column, to_numpy(parts[mark], np.int8), mark) if mark else column
     lengths = to_numpy(parts["lengths"].cast(pa.int32()), np.int32)
     ends = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, dtype=np.int32, out=ends[1:])

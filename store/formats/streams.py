@@ -1,8 +1,14 @@
 """File objects that connect a library which wants a file to bytes that come or go in pieces."""
 
 import io
+import tempfile
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+BLOCK_BYTES = 1 << 20
 
 
 class Outlet(io.RawIOBase):
@@ -66,3 +72,53 @@ class Peekable:
     def take(self, size: int) -> bytes:
         taken, self._held = self.peek(size), self._held[size:]
         return taken
+
+    def take_blocks(self, size: int) -> list[bytes]:
+        """Take so many bytes, without joining them."""
+        blocks = []
+        while size > 0 and (block := self.take_block()):
+            blocks.append(block[:size])
+            self._held, size = block[size:], size - len(block)
+        return blocks
+
+    def skip(self) -> None:
+        """Take all that is left, and discard it."""
+        while self.take_block():
+            pass
+
+
+class Padded(io.RawIOBase):
+    """A readable file that holds `data` after so many zeros, which take no memory."""
+
+    def __init__(self, zeros: int, data: bytes | memoryview) -> None:
+        self._zeros, self._data, self._at = zeros, memoryview(data), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._zeros + len(self._data))[whence]
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        start = self._at - self._zeros
+        stop = len(self._data) if size < 0 else start + size
+        found = bytes(max(0, min(stop, 0) - start)) + self._data[max(start, 0) : max(stop, 0)]
+        self._at += len(found)
+        return found
+
+
+@contextmanager
+def copied(blocks: Iterable[bytes | memoryview]) -> Iterator[Path]:
+    """Give a temporary file of these bytes, for a library that needs a path or must go back and forth."""
+    with tempfile.NamedTemporaryFile() as copy:
+        copy.writelines(blocks)
+        copy.flush()
+        yield Path(copy.name)
+
+
+def blocks_of(file: IO[bytes] | io.BufferedIOBase, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    return iter(partial(file.read, size), b"")

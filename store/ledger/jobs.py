@@ -23,7 +23,7 @@ from svmq.core.specs.states import (
 from svmq.store.db.database import ONE, Now, is_any_of, now
 from svmq.store.db.tables import AliasChange, Attempt, Job, Run, Task
 from svmq.store.ledger import deliveries
-from svmq.store.ledger.outcomes import Restarted, Stage
+from svmq.store.ledger.outcomes import NewTask, Restarted, Stage
 from svmq.store.ledger.published import SCORING
 from svmq.store.registry.succession import withdrawals
 from svmq.wire.releases import RELEASE
@@ -48,10 +48,23 @@ def add_job(session: Session, job: Job, stage: Stage) -> None:
 
 
 def add_stage(session: Session, job_id: str, lane: str, priority: int, stage: Stage) -> None:
+    tasks = [(task, TaskState.READY if task.result is None else TaskState.SUCCEEDED) for task in stage.tasks]
+    waits = any(state == TaskState.READY for _, state in tasks)
+    add_tasks(
+        session,
+        job_id,
+        lane,
+        priority,
+        [*tasks, (stage.closing, TaskState.WAITING if waits else TaskState.READY)],
+    )
+
+
+def add_tasks(
+    session: Session, job_id: str, lane: str, priority: int, tasks: Sequence[tuple[NewTask, TaskState]]
+) -> None:
     common = {"job_id": job_id, "lane": lane, "priority": priority}
-    closing = (stage.closing, TaskState.WAITING if stage.tasks else TaskState.READY)
-    tasks = [*((task, TaskState.READY) for task in stage.tasks), closing]
-    session.execute(insert(Task), [{**common, **vars(task), "state": state} for task, state in tasks])
+    rows = [{**common, **vars(task), "state": state} for task, state in tasks]
+    session.connection().execute(insert(Task), rows)
 
 
 def has_tasks(session: Session, job_id: str, states: Sequence[TaskState]) -> bool:
@@ -77,9 +90,11 @@ def settle(session: Session, job_id: str) -> None:
     """Advance a locked job that has no active tasks: fail it if a task failed, or else ready a waiting task.
 
     Several tasks wait at once only after one has found a damaged result. The oldest then goes first, because
-    a task reads only the results of older ones.
+    a task reads only the results of older ones. A job whose input is still arriving will get more tasks.
     """
-    if has_tasks(session, job_id, ACTIVE_TASK):
+    if has_tasks(session, job_id, ACTIVE_TASK) or session.scalar(
+        select(Job.arriving_until).filter_by(id=job_id)
+    ):
         return
     if has_failed_tasks(session, job_id):
         end_job(session, job_id, JobState.FAILED, error="A task is in the dead-letter queue.")

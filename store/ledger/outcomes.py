@@ -12,9 +12,12 @@ from svmq.store.storage.files import StoredFile
 
 @dataclass(frozen=True)
 class NewTask:
+    """A task to add. One that has a `result` was done ahead by another task, and is recorded as succeeded."""
+
     step: str
     title: str
     args: Json = field(default_factory=dict)
+    result: Json | None = None
 
 
 @dataclass(frozen=True)

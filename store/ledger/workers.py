@@ -10,6 +10,7 @@ from svmq.core.specs.states import Lane, TaskState
 from svmq.host.settings import Settings
 from svmq.store.db.database import Database, Now
 from svmq.store.db.tables import Job, Task, Worker
+from svmq.store.ledger.arrivals import cancel_lapsed
 from svmq.store.ledger.attempts import conclude
 from svmq.store.ledger.outcomes import Failed, HandedBack
 from svmq.wire.releases import RELEASE, is_like_ours
@@ -83,7 +84,11 @@ def forget_silent(session: Session) -> list[str]:
 
 
 def rescue_expired(database: Database, settings: Settings, before: float | None = None) -> list[Task]:
-    """Fail the attempts whose lease has run out by now, or had by the moment `before`."""
+    """Fail the attempts whose lease has run out by now, or had by the moment `before`.
+
+    A job whose input stopped arriving then is cancelled.
+    """
+    cancel_lapsed(database, before)
     expired = Task.deadline < (Now() if before is None else before)
     with database.read() as session:
         tasks = session.scalars(select(Task).where(Task.state == TaskState.RUNNING, expired)).all()

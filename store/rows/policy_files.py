@@ -13,9 +13,10 @@ from svmq.core.errors import InputError, UnreadableError
 from svmq.core.records import Json, describe_invalid
 from svmq.core.specs.policy import Grades, ReasonCodes
 from svmq.core.specs.reading import ReadOptions
-from svmq.store.exchange.received import Received, receiving_in
+from svmq.store.exchange.received import WholeCopy, copying_in
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.readers.header import NoHeaderError
+from svmq.store.formats.readers.opening import open_table
 from svmq.store.formats.readers.text import WrongEncodingError
 from svmq.store.rows.remarks import Remarks
 
@@ -42,26 +43,26 @@ def read_policy_file(
     apply only to a file that cannot be read without them.
     """
     shared = {key: value for key, value in (reading or {}).items() if key in _SHARED_OPTIONS}
-    with receiving_in(Path(tempfile.gettempdir()), name) as received:
+    with copying_in(Path(tempfile.gettempdir()), name) as copy:
         for piece in pieces:
-            received.write(piece)
-            if received.size() > MOST_BYTES:
+            copy.write(piece)
+            if copy.size > MOST_BYTES:
                 raise InputError(f"{name} is far too large for a list of {option.replace('_', ' ')}.")
         try:
-            return _read(_FORMS[option], received, ReadOptions())
+            return _read(_FORMS[option], copy.whole(), ReadOptions())
         except InputError as error:
             try:
-                return _read(_FORMS[option], received, ReadOptions(**shared))
+                return _read(_FORMS[option], copy.whole(), ReadOptions(**shared))
             except InputError:
                 if isinstance(error, UnreadableError):
                     raise
             raise
 
 
-def _read(form: _Form, received: Received, options: ReadOptions) -> list[Json]:
-    name = received.name
+def _read(form: _Form, copy: WholeCopy, options: ReadOptions) -> list[Json]:
+    name = copy.name
     try:
-        with received.open_table(options) as reader:
+        with open_table(copy.path, name, options) as reader:
             remarks = Remarks(Cells(reader.read_all(), reader.layout(), name))
     except NoHeaderError as error:
         raise InputError(f"{name} must begin with the line {','.join(form.required)}.") from error

@@ -13,7 +13,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from svmq.core.data.names import column_key
-from svmq.core.errors import ForbiddenError, NotFoundError
+from svmq.core.errors import ConflictError, ForbiddenError, NotFoundError
 from svmq.core.limits import RowLimit
 from svmq.core.records import Record
 from svmq.core.specs.reading import Layout, ReadOptions
@@ -22,11 +22,11 @@ from svmq.store.access.keys import Caller
 from svmq.store.db.paging import Part, fetch_part, newest_first
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.db.tables.base import new_id
-from svmq.store.exchange.place import Snapshot
-from svmq.store.exchange.received import Received, receiving_in
+from svmq.store.exchange.received import Copy, WholeCopy, copying_in
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.cells.columns import stack_rows
 from svmq.store.formats.packing import pack_table, unpack_table
+from svmq.store.formats.readers.opening import open_table
 from svmq.store.formats.threads import in_threads
 from svmq.store.rows.chunks import as_chunks, cut_shards
 from svmq.store.storage.files import Files, StoredFile
@@ -50,7 +50,7 @@ class RowRange(Record):
 
     @classmethod
     def whole(cls, dataset: Dataset) -> Self:
-        return cls(start=0, stop=dataset.rows, chunks=dataset.chunks)
+        return cls(start=0, stop=dataset.chunks[-1]["stop"], chunks=dataset.chunks)
 
     def split(self, rows: int) -> Iterator[Self]:
         """Cut the range into shards of so many rows, or of fewer where their cells are long."""
@@ -90,12 +90,12 @@ def scratch_folder(store: Store) -> Path:
     return store.settings.home_folder("uploads")
 
 
-def receiving(store: Store, name: str) -> AbstractContextManager[Received]:
-    return receiving_in(scratch_folder(store), name)
+def copying(store: Store, name: str) -> AbstractContextManager[Copy]:
+    return copying_in(scratch_folder(store), name)
 
 
 def add_dataset(
-    store: Store, snapshot: Snapshot, options: ReadOptions, actor: str, limit: RowLimit | None = None
+    store: Store, copy: WholeCopy, options: ReadOptions, actor: str, limit: RowLimit | None = None
 ) -> Dataset:
     """Read a file in constant memory and store it as a data set. Sending it again repairs damaged chunks.
 
@@ -103,16 +103,16 @@ def add_dataset(
     """
     store.mark_storage()
     ends, sizes = [0], []
-    with receiving(store, snapshot.name) as received:
-        spool = received.file
-        with snapshot.open_table(options) as reader:
+    with copying(store, copy.name) as spare:
+        spool = spare.file
+        with open_table(copy.path, copy.name, options) as reader:
             for table, packed in in_threads(
                 lambda each: (each, pack_table(each)), as_chunks(reader.batches())
             ):
                 ends.append(ends[-1] + len(table))
                 sizes.append(spool.write(packed))
                 if limit is not None:
-                    limit.check(snapshot.name, ends[-1], table.num_columns - 1, whole=False)
+                    limit.check(copy.name, ends[-1], table.num_columns - 1, whole=False)
             layout = reader.layout()
         spool.seek(0)
         stored = in_threads(partial(store.files.put, "datasets"), map(spool.read, sizes), _WRITES_AT_ONCE)
@@ -122,9 +122,9 @@ def add_dataset(
         ]
     assert ends[-1] == layout.rows, "Every row that was read must be stored."
     dataset = Dataset(
-        name=snapshot.name,
-        sha256=snapshot.sha256(),
-        size=snapshot.size(),
+        name=copy.name,
+        sha256=copy.sha256,
+        size=copy.path.stat().st_size,
         rows=layout.rows,
         layout=layout.model_dump(mode="json"),
         chunks=chunks,
@@ -185,12 +185,16 @@ def _usable_by(caller: Caller) -> Select[Dataset]:
     A scoring job can copy any input column to its output, so a key without the train role may use only the
     files that it uploaded.
     """
-    kept = select(Dataset).filter_by(pruned_at=None)
+    kept = select(Dataset).filter_by(pruned_at=None, unread=False)
     return kept if caller.role.includes(Role.TRAIN) else kept.filter_by(uploaded_by=caller.name)
 
 
 def get_usable_dataset(session: Session, dataset_id: str, caller: Caller) -> Dataset:
     dataset = get_dataset(session, dataset_id)
+    if dataset.unread:
+        raise ConflictError(
+            f'Data set "{dataset_id}" has not been read to its end, so no other job can use it.'
+        )
     if not is_usable(session, dataset_id, caller):
         raise ForbiddenError(
             f'Data set "{dataset_id}" was sent by another key, so using it needs the train role.'

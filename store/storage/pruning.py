@@ -8,10 +8,11 @@ from svmq.core.records import Record
 from svmq.core.specs.jobs import BacktestSpec, kind_name
 from svmq.core.specs.states import JobState, TaskState
 from svmq.store.db.database import now
-from svmq.store.db.tables import Dataset, Job, Task, Traffic
+from svmq.store.db.tables import Dataset, Job, Piece, Task, Traffic
 from svmq.store.ledger.published import PUBLISHED, ended_before
 from svmq.store.storage.datasets import scratch_folder
-from svmq.store.storage.files import job_folder
+from svmq.store.storage.files import StoredFile, job_folder
+from svmq.store.storage.pieces import chunks_folder, pieces_folder
 from svmq.store.store import Store
 
 DAY_SECONDS = 86_400
@@ -56,13 +57,14 @@ def prune(
         if _folder_of(key) in pruned_jobs:
             return True
         chunk = key.partition(".")[0]  # A crash can leave a draft of it.
-        return chunk in spare_chunks and store.files.modified(key) < moment - GRACE_SECONDS
+        is_unused = chunk in spare_chunks or _folder_of(key) in spare_chunks
+        return is_unused and store.files.modified(key) < moment - GRACE_SECONDS
 
     spare = list(filter(is_spare, sizes))
     if not dry_run:
         for key in spare:
             store.files.remove(key)
-        for folder in pruned_jobs & set(map(_folder_of, sizes)):
+        for folder in (pruned_jobs | spare_chunks) & set(map(_folder_of, sizes)):
             store.files.drop_empty_folders(folder)
         for upload in scratch_folder(store).iterdir():
             if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
@@ -111,12 +113,19 @@ def _mark(session: Session, moment: float, days: float, decision_days: float | N
 
 
 def _spare_chunks(session: Session) -> set[str]:
-    """Return the chunks that no data set needs any more. Data sets with the same rows share chunks."""
+    """Return the chunks, and the folders of pieces, that no data set needs any more.
+
+    Data sets with the same rows share chunks.
+    """
     in_use = exists().where(Job.dataset_id == Dataset.id, Job.pruned_at.is_(None))
     needed: set[str] = set()
     unneeded: set[str] = set()
-    for chunks, kept in session.execute(select(Dataset.chunks, Dataset.pruned_at.is_(None) | in_use)):
+    is_kept = Dataset.pruned_at.is_(None) | in_use
+    for dataset_id, chunks, kept in session.execute(select(Dataset.id, Dataset.chunks, is_kept)):
         (needed if kept else unneeded).update(chunk["file"]["key"] for chunk in chunks)
+        (needed if kept else unneeded).add(pieces_folder(dataset_id))
+    for file, kept in session.execute(select(Piece.file, is_kept).join(Dataset)):
+        (needed if kept else unneeded).add(chunks_folder(StoredFile(**file)))
     return unneeded - needed
 
 

@@ -132,8 +132,8 @@ class Models(Resource):
 
     def import_file(self, path: str | os.PathLike[str], name: str | None = None) -> Json:
         headers = {"Content-Type": "application/octet-stream"}
-        with open_source(path) as (_, pieces):
-            params = given({"name": name})
+        with open_source(path) as source:
+            params, pieces = given({"name": name}), iter(source.blocks)
             return dict(
                 self._api.request("POST", route("models"), params=params, content=pieces, headers=headers)
             )

@@ -395,5 +395,5 @@ def load(path: str | os.PathLike[str]) -> Classifier:
 
     Nothing in the file is ever run. Raises InputError unless it is a whole model file.
     """
-    with open_source(path) as (_, pieces):
-        return Classifier.from_export(b"".join(pieces))
+    with open_source(path) as source:
+        return Classifier.from_export(b"".join(source.blocks))

@@ -47,6 +47,6 @@ def _read_policy_files(options: dict[str, Any], reading: Json) -> dict[str, Any]
         if (value := options.get(option)) is not None and not isinstance(value, list | tuple):
             from svmq.store.rows.policy_files import read_policy_file  # Only now is Arrow needed.
 
-            with open_source(value) as (name, pieces):
-                found[option] = read_policy_file(option, name, pieces, reading)
+            with open_source(value) as source:
+                found[option] = read_policy_file(option, source.name, source.blocks, reading)
     return found

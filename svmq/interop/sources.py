@@ -6,14 +6,15 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import date
-from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from svmq.core.errors import UsageError
 from svmq.interop.tables import as_arrow, as_parquet
 from svmq.store.exchange.places import Address, origin_at
-from svmq.store.exchange.single_file import PIECE_BYTES
+from svmq.store.exchange.received import steady_blocks
+from svmq.store.formats.footers import MAGIC, read_footer
+from svmq.store.formats.streams import BLOCK_BYTES, Peekable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,25 +36,40 @@ def read_query(query: str | None) -> str | None:
         raise UsageError(f"--query names {query[1:]}, which cannot be read as UTF-8 text.") from error
 
 
+class OpenSource(NamedTuple):
+    """Data that is ready to be sent. `footer` is that of a Parquet file, if it can be had ahead."""
+
+    name: str
+    blocks: Peekable
+    footer: bytes
+
+
 @contextmanager
-def open_source(
-    data: Data, query: str | None = None, day: date | None = None
-) -> Iterator[tuple[str, Iterator[bytes]]]:
+def open_source(data: Data, query: str | None = None, day: date | None = None) -> Iterator[OpenSource]:
     if (address := address_of(data)) is not None:
         origin = origin_at(address).asking(read_query(query), day)
-        with closing(origin.pieces()) as pieces:
-            first = next(pieces, b"")  # A file that cannot be read is refused before anything starts.
-            yield origin.name, chain([first], pieces)
+        with closing(steady_blocks(origin)) as steady:
+            blocks = Peekable(steady)
+            # A file that cannot be read is refused here, before anything starts.
+            is_parquet = blocks.peek(len(MAGIC)) == MAGIC
+            yield OpenSource(origin.name, blocks, origin.parquet_footer() if is_parquet else b"")
         return
     if query is not None:
         raise UsageError("--query needs a database such as sql://dw for its input.")
-    stream = data if isinstance(data, io.IOBase) else io.BytesIO(as_parquet(data))
-    name = str(getattr(stream, "name", "the data frame" if stream is not data else "the input"))
-    yield ("standard input" if name == "<stdin>" else Path(name).name), _pieces(stream)
+    if isinstance(data, io.IOBase):
+        name = str(getattr(data, "name", "the input"))
+        yield OpenSource(
+            "standard input" if name == "<stdin>" else Path(name).name, Peekable(_pieces(data)), b""
+        )
+    else:
+        parquet = as_parquet(data)
+        yield OpenSource(
+            "the data frame", Peekable(_pieces(io.BytesIO(parquet))), read_footer(io.BytesIO(parquet))
+        )
 
 
 def _pieces(stream: Any) -> Iterator[bytes]:
-    while piece := stream.read(PIECE_BYTES):
+    while piece := stream.read(BLOCK_BYTES):
         yield piece.encode() if isinstance(piece, str) else piece
 
 

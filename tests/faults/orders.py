@@ -26,8 +26,8 @@ class Order:
 
     def send_again(self, client):
         """This mends a damaged input."""
-        with open_source(self.source) as (name, pieces):
-            client._connection.request("POST", route("datasets"), params={"name": name}, content=pieces)
+        with open_source(self.source) as (name, blocks, _):
+            client._connection.request("POST", route("datasets"), params={"name": name}, content=iter(blocks))
 
     @property
     def source(self):

@@ -1,13 +1,13 @@
 """What a kind of job consists of."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from svmq.core.errors import InputError, UsageError
 from svmq.core.limits import RowLimit
-from svmq.core.records import Record
+from svmq.core.records import Json, Record
 from svmq.core.specs.evidence import Standing
 from svmq.core.specs.jobs import kind_name
 from svmq.core.specs.results import JobResult
@@ -19,7 +19,30 @@ from svmq.store.ledger.outcomes import JobRefused, Outcome, Stage
 from svmq.store.store import Store
 from svmq.worker.context import TaskContext
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 Step = Callable[[TaskContext], Outcome]
+
+
+class DoneAhead(Record):
+    """The result of a shard that was worked on in the task that parsed its rows."""
+
+    start: int
+    stop: int
+    result: Json
+
+
+class Ahead(NamedTuple):
+    """How a kind works on a piece of its input before the whole has been read: see `reading.py`.
+
+    `suits` says whether one task has the time for so many rows. `run` takes their cells and the number of the
+    first. `plan` takes the place of `plan_again`, and keeps what is still right of the work done.
+    """
+
+    suits: Callable[[TaskContext, int], bool]
+    run: Callable[[TaskContext, "pa.Table", int], list[DoneAhead]]
+    plan: Callable[[Store, Job, Dataset, Sequence[DoneAhead]], Stage]
 
 
 @dataclass(frozen=True)
@@ -28,13 +51,15 @@ class Work:
 
     `plan` runs in the request: it refuses what it can, fills in the job's model and plan, and gives the first
     tasks. Each task names one of the `steps`, which a worker runs. `plan_again` plans a job that another
-    release left unfinished. From the old plan it takes only what the job is committed to, like its version.
+    release left unfinished, or that `plan` saw only the first rows of. From the old plan it takes only what
+    the job is committed to, like its version.
     """
 
     plan: Callable[[Store, Job, Any, Dataset], Stage]
     plan_again: Callable[[Store, Job, Dataset], Stage]
     steps: Mapping[str, Step]
     leaderboard: Callable[[Session, Job], list[Standing]] | None = None
+    ahead: Ahead | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

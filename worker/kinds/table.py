@@ -1,7 +1,7 @@
 """The kinds of job."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
@@ -48,9 +48,10 @@ def _searching() -> Work:
 
 
 def _scoring() -> Work:
-    from svmq.worker.kinds.scoring import job
+    from svmq.worker.kinds.scoring import ahead, job
 
-    return Work(job.plan_scoring, job.plan_scoring_again, {"score": job.run_shard, "total": job.run_total})
+    steps = {"score": job.run_shard, "total": job.run_total}
+    return Work(job.plan_scoring, job.plan_scoring_again, steps, ahead=ahead.SCORING_AHEAD)
 
 
 def _evaluating() -> Work:
@@ -138,7 +139,14 @@ _TABLE = (
     ),
 )
 
-KINDS = {kind.name: kind for kind in _TABLE}
+
+def _with_reading(kind: Kind) -> Work:
+    from svmq.worker.kinds.reading import with_reading
+
+    return with_reading(kind.work(), kind.limit)
+
+
+KINDS = {kind.name: replace(kind, work=partial(_with_reading, kind)) for kind in _TABLE}
 
 # Requests are validated against these two types, which accept any kind's name and any kind's spec.
 if TYPE_CHECKING:
@@ -156,5 +164,5 @@ def kind_named(name: str) -> Kind:
 
 
 def kind_of(spec: Record) -> Kind:
-    (kind,) = (kind for kind in _TABLE if kind.spec is type(spec))
+    (kind,) = (kind for kind in KINDS.values() if kind.spec is type(spec))
     return kind

@@ -1,10 +1,10 @@
 """Waiting for a slot's input to be complete, and submitting it."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Semaphore
 from typing import Any
 
-from svmq.core.errors import SvmqError, UnreachableError
+from svmq.core.errors import InputError, SvmqError, UnreachableError
 from svmq.core.model.card import ModelCard
 from svmq.core.monitoring.gates import Gates
 from svmq.core.specs.jobs import ScoreOptions, ScoreSpec
@@ -13,6 +13,7 @@ from svmq.store.db.database import DatabaseOutageError
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.exchange.place import Origin
 from svmq.store.exchange.places import destination_at
+from svmq.store.exchange.received import Incoming, has_changed
 from svmq.store.ledger import deliveries
 from svmq.store.ledger.jobs import add_job
 from svmq.store.ledger.outcomes import Stage
@@ -22,8 +23,10 @@ from svmq.store.schedules import history, nights, runs
 from svmq.store.schedules.inputs import begin_watch
 from svmq.store.schedules.runs import submitter
 from svmq.store.schedules.timetable import get_schedule, origin_of
-from svmq.store.storage.datasets import add_dataset, scratch_folder
+from svmq.store.storage.datasets import add_dataset, copying
 from svmq.store.storage.files import StorageOutageError
+from svmq.worker.arrival import Arrived, arriving
+from svmq.worker.kinds.reading import reading_stage
 from svmq.worker.kinds.scoring.job import plan_scoring
 from svmq.worker.schedules.markers import MarkerState, look_at_marker
 from svmq.worker.schedules.turn import REST_AFTER_OUTAGE_SECONDS, Turn
@@ -67,8 +70,7 @@ def _look(turn: Turn) -> None:
         lack = f"{run.input} may still be growing."
     else:
         _check_output(turn)
-        if dataset := _copy_if_unchanged(turn, origin, seen):
-            _submit(turn, dataset, seen, marker_seen)
+        if _submit_if_unchanged(turn, origin, seen, marker_seen):
             return
         lack = f"{run.input} changed while it was read."
     # The input may have arrived while no scheduler was running. So an input that is present counts as late
@@ -113,15 +115,68 @@ def _stop_waiting(turn: Turn, cause: str, changes: dict[str, Any]) -> None:
         turn.end_with_alert(RunState.MISSED, cause, turn.retry_command, **changes)
 
 
-def _copy_if_unchanged(turn: Turn, origin: Origin, seen: str | None) -> Dataset | None:
-    with origin.snapshot(scratch_folder(turn.store)) as snapshot:
-        if not origin.copies_atomically and origin.fingerprint() != seen:
-            return None
-        with _READERS:
-            return add_dataset(turn.store, snapshot, turn.spec.reading, submitter(turn.spec.name))
+def _submit_if_unchanged(turn: Turn, origin: Origin, seen: str, marker_seen: str | None) -> bool:
+    store, options, actor = turn.store, turn.spec.reading, submitter(turn.spec.name)
+    blocks, content_hash = origin.scheduled_read()
+    try:
+        with closing(blocks), copying(store, origin.name) as copy:
+            incoming = Incoming(blocks, copy, origin.parquet_footer(), content_hash)
+            with arriving(store, incoming, options, actor, lambda rows: _plan_main(turn, rows)[0]) as arrived:
+                if arrived is not None:
+                    if unchanged := not has_changed(origin, seen):
+                        _submit(turn, arrived, seen, marker_seen)
+                    return unchanged
+            whole = incoming.whole()
+            if has_changed(origin, seen):
+                return False
+            with _READERS:
+                dataset = add_dataset(store, whole, options, actor)
+    except InputError:
+        if has_changed(origin, seen):  # A file that is being rewritten can look damaged.
+            return False
+        raise
+    _submit(turn, dataset, seen, marker_seen)
+    return True
 
 
-def _submit(turn: Turn, dataset: Dataset, seen: str | None, marker_seen: str | None) -> None:
+def _submit(turn: Turn, source: Dataset | Arrived, seen: str, marker_seen: str | None) -> None:
+    """Start the run's jobs on a whole data set, or accept the job that began while its input arrived."""
+    store, spec, run = turn.store, turn.spec, turn.run
+    dataset = source.dataset if isinstance(source, Arrived) else source
+    job, stage = (
+        (source.job, reading_stage(source.pieces))
+        if isinstance(source, Arrived)
+        else _plan_main(turn, dataset)
+    )
+    shadow, trouble = None, None
+    if spec.shadow:
+        try:
+            shadow = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow, trial=True)
+        except SvmqError as error:  # A shadow model's failure must not stop the main run.
+            trouble = f"The shadow run could not start. {error.summary}"
+    with store.database.write() as session:
+        # Lock, so that the second of two runs for one night sees the first.
+        get_schedule(session, spec.name, lock=True)
+        replaces = nights.jobs_to_replace(session, spec, run)
+        if not turn.end_in(
+            session, state=RunState.RUNNING, error=None, detail=trouble, marker_seen=marker_seen
+        ):
+            return
+        begin_watch(session, spec, run, seen)
+        if isinstance(source, Arrived):
+            job = source.accept(session)
+        else:
+            add_job(session, job, stage)
+        job.plan = job.plan | {"replaces": replaces}
+        deliveries.add_delivery(session, job, run, turn.confined, spec.overwrite)
+        if shadow:
+            shadow[0].shadow = True
+            # While the input is unread the shadow job parses it too, so that neither job waits for the other.
+            add_job(session, shadow[0], stage if dataset.unread else shadow[1])
+        runs.overrule(session, run, job_id=job.id, shadow_job_id=shadow and shadow[0].id)
+
+
+def _plan_main(turn: Turn, dataset: Dataset) -> tuple[Job, Stage]:
     store, spec, run = turn.store, turn.spec, turn.run
     with store.database.read() as session:
         earlier = last_published_input(session, run)
@@ -141,26 +196,7 @@ def _submit(turn: Turn, dataset: Dataset, seen: str | None, marker_seen: str | N
         previous_rows_per_id=usual.rows_per_id if usual else None,
         previous_copies_per_row=usual.copies_per_row if usual else None,
     )
-    job, stage = _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi, trial=False)
-    shadow, trouble = None, None
-    if spec.shadow:
-        try:
-            shadow = _plan(turn, dataset, Gates(max_rejects=1), model=spec.shadow, trial=True)
-        except SvmqError as error:  # A shadow model's failure must not stop the main run.
-            trouble = f"The shadow run could not start. {error.summary}"
-    with store.database.write() as session:
-        get_schedule(
-            session, spec.name, lock=True
-        )  # Lock, so that the second of two runs for one night sees the first.
-        job.plan = job.plan | {"replaces": nights.jobs_to_replace(session, spec, run)}
-        if turn.end_in(session, state=RunState.RUNNING, error=None, detail=trouble, marker_seen=marker_seen):
-            begin_watch(session, spec, run, seen)
-            add_job(session, job, stage)
-            deliveries.add_delivery(session, job, run, turn.confined, spec.overwrite)
-            if shadow:
-                shadow[0].shadow = True
-                add_job(session, *shadow)
-            runs.overrule(session, run, job_id=job.id, shadow_job_id=shadow and shadow[0].id)
+    return _plan(turn, dataset, gates, output=run.output, max_psi=spec.max_psi, trial=False)
 
 
 def _plan(turn: Turn, dataset: Dataset, gates: Gates, **options: object) -> tuple[Job, Stage]:

@@ -11,7 +11,11 @@ from svmq.wire.releases import RELEASE, is_like_ours
 
 
 class Dataset(Base):
-    """A user's file, stored as compressed `chunks`. `sha256` is the hash of the file as it was received."""
+    """A user's file, stored as compressed `chunks`. `sha256` is the hash of the file as it was received.
+
+    A large file is `unread` until tasks have parsed its pieces. Until then `layout` and `chunks` are those of
+    its first rows alone, and `rows` says only that there are more.
+    """
 
     __tablename__ = "datasets"
 
@@ -25,6 +29,22 @@ class Dataset(Base):
     uploaded_by: Mapped[str]
     created_at: Mapped[Created]
     pruned_at: Mapped[float | None]
+    unread: Mapped[bool] = mapped_column(default=False)
+    # This is what the first rows of a file that came in pieces showed.
+    head: Mapped[Json | None]
+
+
+class Piece(Base):
+    """Some of a large file's own bytes, for one task to parse. They are deleted once the file is read."""
+
+    __tablename__ = "pieces"
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    file: Mapped[Json]
+    spans: Mapped[list[Any]]
+    # This is a guess at the number of rows before the piece, such as the number of lines.
+    likely_start: Mapped[int]
 
 
 class Job(Base):
@@ -63,6 +83,8 @@ class Job(Base):
     receipt: Mapped[Json | None]
     # This names the private worker of a command that is waiting for the job.
     served_by: Mapped[str | None] = mapped_column(index=True)
+    # While the input arrives, its receiver renews this lease. The job is cancelled if it lapses.
+    arriving_until: Mapped[float | None]
     # Wall-clock time with at least one task running. Time in the queue does not use up the time budget.
     busy_seconds: Mapped[float] = mapped_column(default=0.0)
     busy_until: Mapped[float] = mapped_column(default=0.0)

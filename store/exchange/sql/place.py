@@ -4,19 +4,16 @@ SQLAlchemy and Arrow are imported lazily, because every command imports this mod
 """
 
 import hashlib
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
-from pathlib import Path
 from typing import Self
 
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
 from svmq.core.specs.reading import ScoreColumns
 from svmq.host.settings import connection_url
-from svmq.store.exchange.place import Destination, Mark, Origin, OutgoingScores, OutputKind, Snapshot
-from svmq.store.exchange.received import receiving_in
+from svmq.store.exchange.place import Destination, Mark, Origin, OutgoingScores, OutputKind
 from svmq.store.exchange.sql.names import Selection, SqlName
 
 # A scheduler waits only briefly for a lock: it can poll again, and must not block behind a long bulk load.
@@ -68,22 +65,17 @@ class SqlPlace(Origin, Destination):
         return read_marker(self._selection(), zone, BRIEF_LOCK_SECONDS)
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
-        for _ in self._stream(digest.update, BRIEF_LOCK_SECONDS):
+        blocks, content_hash = self.scheduled_read()
+        for _ in blocks:
             pass
-        return digest.hexdigest()
+        return content_hash()
 
     def pieces(self) -> Generator[bytes, None, None]:
         return self._stream(None, None)
 
-    @contextmanager
-    def snapshot(self, scratch: Path) -> Iterator[Snapshot]:
+    def scheduled_read(self) -> tuple[Generator[bytes, None, None], Callable[[], str]]:
         digest = hashlib.sha256()
-        pieces = self._stream(digest.update, BRIEF_LOCK_SECONDS)
-        with receiving_in(scratch, self.name) as received, closing(pieces):
-            for piece in pieces:
-                received.write(piece)
-            yield replace(received.whole(), checksum=digest.hexdigest())
+        return self._stream(digest.update, BRIEF_LOCK_SECONDS), digest.hexdigest
 
     def check_takes_scores(self) -> None:
         if self._named.table is None:
@@ -123,6 +115,6 @@ class SqlPlace(Origin, Destination):
     def _stream(
         self, take_content_hash: Callable[[bytes], None] | None, lock_seconds: int | None
     ) -> Generator[bytes, None, None]:
-        from svmq.store.exchange.sql.reading import as_parquet
+        from svmq.store.exchange.sql.reading import as_parts
 
-        return as_parquet(self._selection(), take_content_hash, lock_seconds)
+        return as_parts(self._selection(), take_content_hash, lock_seconds)

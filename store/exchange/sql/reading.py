@@ -1,9 +1,10 @@
-"""The rows of a table or a query, from one read-only snapshot, as a stream of Parquet."""
+"""The rows of a table or a query, from one read-only snapshot, as a stream of Parquet parts."""
 
 import json
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from svmq.store.exchange.sql import postgresql
 from svmq.store.exchange.sql.connecting import transaction
 from svmq.store.exchange.sql.names import Selection, SqlName
 from svmq.store.formats.cells.typed import text_columns
+from svmq.store.formats.folders import zipped
 from svmq.store.formats.readers.parquet import TYPED_COLUMNS_KEY
 from svmq.store.formats.readers.source import check_column_count
 from svmq.store.formats.streams import Outlet
@@ -34,27 +36,37 @@ def read_rows(
             yield from read(connection, _query(selection), typed)
 
 
-def as_parquet(
+def as_parts(
     selection: Selection, take_content_hash: Callable[[bytes], None] | None, lock_seconds: int | None
 ) -> Generator[bytes, None, None]:
-    """Stream the rows as Parquet. The content's hash ignores their order, which a database does not keep."""
-    sink, sums, typed = Outlet(), np.zeros(2, np.uint64), set[int]()
+    """Stream the rows as a zipped folder of Parquet parts, each of which can be read once it has come.
+
+    The content's hash ignores the order of the rows, which a database does not keep.
+    """
+    sums, typed = np.zeros(2, np.uint64), set[int]()
+
+    def parts(tables: Iterable[pa.Table]) -> Iterator[tuple[str, list[bytes]]]:
+        for number, rows in enumerate(tables):
+            sums[:] += sum_row_hashes(rows) if take_content_hash else np.uint64(0)
+            yield f"part-{number:08}.parquet", [_as_parquet(rows, typed)]
+
     with closing(read_rows(selection, typed, lock_seconds)) as tables:
-        if (rows := next(tables, None)) is None:
+        if (first := next(tables, None)) is None:
             raise UnreadableError(f"{selection.name} gives no rows.")
-        check_column_count(rows.num_columns, str(selection.name))
-        with pq.ParquetWriter(
-            sink, schema := rows.schema, compression="none", use_dictionary=False, write_statistics=False
-        ) as writer:
-            while rows is not None:
-                writer.write_table(rows)
-                sums += sum_row_hashes(rows) if take_content_hash else np.uint64(0)
-                yield sink.take()
-                rows = next(tables, None)
-            writer.add_key_value_metadata({TYPED_COLUMNS_KEY: json.dumps(sorted(typed))})
+        check_column_count(first.num_columns, str(selection.name))
+        yield from zipped(parts(chain([first], tables)))
     if take_content_hash:
-        take_content_hash(json.dumps([schema.names, sums.tolist()]).encode())
-    yield sink.take()
+        take_content_hash(json.dumps([first.schema.names, sums.tolist()]).encode())
+
+
+def _as_parquet(rows: pa.Table, typed: set[int]) -> bytes:
+    sink = Outlet()
+    with pq.ParquetWriter(
+        sink, rows.schema, compression="none", use_dictionary=False, write_statistics=False
+    ) as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata({TYPED_COLUMNS_KEY: json.dumps(sorted(typed))})
+    return sink.take()
 
 
 def _exists(connection: Connection, name: SqlName) -> bool:

@@ -18,6 +18,7 @@ from svmq.core.specs.reading import Example, Layout, Notation
 from svmq.store.formats.buffers import from_numpy, single_array, to_mask, to_numpy
 from svmq.store.formats.cells import dates, numbers
 from svmq.store.formats.cells.columns import NUMBER_TYPES, cell_texts, take_cells, typed_numbers
+from svmq.store.formats.cells.decimals import mark_of
 from svmq.store.formats.readers.source import PADDING, trim
 
 MISSING_MARKERS = frozenset(
@@ -119,7 +120,7 @@ class Cells:
         notation, stored = self._notation(column), self._table.column(self._position(column))
         # With no notation inferred from a file, assume a decimal point and treat 1,234 as unreadable.
         mark = notation.decimal if self.layout.notations else "."
-        if stored.type in NUMBER_TYPES:
+        if stored.type in NUMBER_TYPES or (mark and mark_of(stored.type) == mark):
             values, bad = typed_numbers(stored)
         else:
             cells = self._cells(column)

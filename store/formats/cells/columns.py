@@ -1,7 +1,8 @@
 """A column of cells is an Arrow string array with no nulls, or a more compact array that converts to one.
 
-The compact types are int64, float64, run-end encoded strings for a mostly empty column, and the null type for
-an empty one. `cell_texts` converts any of them to the text that a clean CSV file would hold.
+The compact types are int64, float64, those of `decimals.py`, run-end encoded strings for a mostly empty
+column, and the null type for an empty one. `cell_texts` converts any of them to the text that a clean CSV
+file would hold.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.store.formats.buffers import from_numpy, scalar, single_array, strings, to_mask, to_numpy
+from svmq.store.formats.cells.decimals import decimal_texts, decimal_values, decimals, mark_of
 from svmq.store.formats.cells.typed import WHOLE_FLOAT_LIMIT, as_text
 
 NUMBER_TYPES = (pa.int64(), pa.float64())
@@ -40,12 +42,16 @@ def cell_texts(values: pa.Array) -> pa.Array:
 
 def typed_numbers(column: pa.ChunkedArray) -> tuple[Floats, Mask]:
     """Return a numeric column as floats, with NaN for nulls and infinities, and a mask of the infinities."""
-    whole = column.type == pa.int64()
-    pieces = [to_numpy(piece, np.int64 if whole else np.float64) for piece in column.chunks]
-    numbers = np.concatenate([np.empty(0), *pieces], dtype=np.float64)
+    numbers, start, floats = np.empty(len(column)), 0, column.type == pa.float64()
+    for piece in column.chunks:
+        out, start = numbers[start : start + len(piece)], start + len(piece)
+        if piece.type in NUMBER_TYPES:
+            out[:] = to_numpy(piece, np.float64 if floats else np.int64)
+        else:
+            decimal_values(piece, out)
     if column.null_count:
         numbers[to_mask(single_array(column.is_null()))] = np.nan
-    if whole:
+    if not floats:
         return numbers, np.zeros(len(numbers), bool)
     numbers[infinite := np.isinf(numbers)] = np.nan
     return numbers, infinite
@@ -75,7 +81,7 @@ def stack_rows(parts: Sequence[pa.Table], width: int) -> pa.Table:
             part.column(position) if position < part.num_columns - 1 else _null_column(part) for part in parts
         ]
         if any(piece.type != pieces[0].type for piece in pieces):
-            pieces = [pa.chunked_array([cell_texts(single_array(piece))]) for piece in pieces]
+            pieces = [pa.chunked_array([each]) for each in _alike(list(map(single_array, pieces)))]
         columns.append(pa.chunked_array([each for piece in pieces for each in piece.chunks], pieces[0].type))
     faults = [each for part in parts for each in part.column(-1).chunks]
     return pa.Table.from_arrays([*columns, pa.chunked_array(faults, pa.string())], names=[""] * (width + 1))
@@ -91,11 +97,24 @@ def take_cells(table: pa.Table, rows: Ints) -> pa.Table:
     return pa.Table.from_arrays([each.take(picks) for each in columns], names=table.column_names)
 
 
+def _alike(pieces: list[pa.Array]) -> list[pa.Array]:
+    """Give the pieces of a column one type: decimals if the others are whole numbers, or else text."""
+    kinds = {piece.type for piece in pieces} - {pa.int64()}
+    if len(kinds) > 1 or not (mark := mark_of(*kinds)):
+        return list(map(cell_texts, pieces))
+    return [
+        decimals(piece, np.zeros(len(piece), np.int8), mark) if piece.type == pa.int64() else piece
+        for piece in pieces
+    ]
+
+
 def _null_column(part: pa.Table) -> pa.ChunkedArray:
     return pa.chunked_array([pa.nulls(len(part))])
 
 
 def _texts(values: pa.Array) -> pa.Array:
+    if mark := mark_of(values.type):
+        return decimal_texts(values, mark)
     if pa.types.is_run_end_encoded(values.type):
         values = pc.run_end_decode(values)
     if pa.types.is_dictionary(values.type):

@@ -1,7 +1,9 @@
 """Inferring from a whole file the decimal mark (as in 1,234) and the date order (as in 01/02/2024)."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +11,11 @@ import pyarrow.compute as pc
 
 from svmq.core.arrays import Ints, Mask
 from svmq.core.specs.reading import DateOrder, DecimalMark, Example, Notation, ReadOptions
-from svmq.store.formats.buffers import joined_bytes, scalar, to_mask
-from svmq.store.formats.cells.columns import cell_texts
+from svmq.store.formats.buffers import from_numpy, joined_bytes, scalar, to_mask, to_numpy
+from svmq.store.formats.cells.columns import NUMBER_TYPES, cell_texts
+from svmq.store.formats.cells.decimals import mark_of
 from svmq.store.formats.cells.numbers import MARKS, NUMBER_WITH, dressed
-from svmq.store.formats.readers.source import Source, trim
+from svmq.store.formats.readers.source import trim
 
 _OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 _SMALL, _LARGE = r"(?:0?[1-9]|1[0-2])", r"(?:1[3-9]|2\d|3[01])"
@@ -39,23 +42,66 @@ class ColumnClues:
     has_percentages: bool = False
     # This is the first number above 1 with no per cent sign. A smaller one is taken for a share.
     bare_number: Example | None = None
-    _probed: bool = False
+    # The start of the file showed this mark to be the decimal mark, or that the column holds dates.
+    proven_mark: DecimalMark | None = None
+    has_dates: bool = False
+
+    def __post_init__(self) -> None:
+        self._probed = False
+
+    def for_later_rows(self) -> Self:
+        """Return empty clues for another piece of the file, which know what is still worth looking for."""
+        return type(self)(
+            self.favours_point,
+            has_percentages=self.has_percentages,
+            proven_mark=self._settled_mark(),
+            has_dates=bool(self.orders or self.doubtful_date),
+        )
+
+    def extend(self, later: Self, first_row: int) -> None:
+        """Add the clues of the next piece, whose rows were counted from its own start."""
+
+        def moved(example: Example | None) -> Example | None:
+            return example and Example(text=example.text, row=example.row + first_row)
+
+        self.marks += later.marks
+        self.doubts += later.doubts
+        for mark, example in later.doubtful_numbers.items():
+            self.doubtful_numbers.setdefault(mark, moved(example) or example)
+        self.orders |= later.orders
+        self.doubtful_date = self.doubtful_date or moved(later.doubtful_date)
+        self.has_percentages |= later.has_percentages
+        self.bare_number = self.bare_number or moved(later.bare_number)
 
     def add(self, cells: pa.Array, rows: Ints, sound: pa.Array | None) -> None:
         """Collect clues from these cells. Skip rows that are not `sound`, whose cells may have shifted."""
+        mark = mark_of(cells.type)
+        if cells.type in NUMBER_TYPES or (mark and mark == self._settled_mark()):
+            self._look_for_a_bare_number(cells, rows, sound)
+        elif cells.type == pa.string() or mark:
+            self._add_texts(cell_texts(cells) if mark else cells, rows, sound)
+        elif pa.types.is_run_end_encoded(cells.type):
+            lasts = to_numpy(cells.run_ends, np.int32) - 1
+            self._add_texts(cells.values, rows[lasts], sound and sound.take(from_numpy(lasts)))
+
+    def _settled_mark(self) -> DecimalMark | None:
+        if not self.marks:
+            return self.proven_mark
+        return next(iter(self.marks)) if len(self.marks) == 1 and self.trusts_own_marks() else None
+
+    def _add_texts(self, cells: pa.Array, rows: Ints, sound: pa.Array | None) -> None:
         if not (data := joined_bytes(cells)):
             return
         if b"%" in data and not self.has_percentages:
             self.has_percentages = bool(_matching(_sound_cells(cells, sound), _PERCENTAGE).any())
-        self.look_for_a_bare_number(cells, rows, sound, whole=self.has_percentages)
+        self._look_for_a_bare_number(cells, rows, sound, whole=self.has_percentages)
         present = [mark for mark in MARKS if mark.encode() in data]
-        settled = self.marks.keys() == set(present) and len(present) == 1 and self.trusts_own_marks()
-        if present and not settled:
+        if present and present != [self._settled_mark()]:
             self._add_numbers(_sound_cells(cells, sound), rows, present)
         if (b"/" in data or b"-" in data or b"." in data) and self._may_hold_dates(cells):
             self._add_dates(_sound_cells(cells, sound), rows)
 
-    def look_for_a_bare_number(
+    def _look_for_a_bare_number(
         self, cells: pa.Array, rows: Ints, sound: pa.Array | None, whole: bool = False
     ) -> None:
         """Note a number above 1 that has no % sign. Until a percentage is seen, few cells are tried."""
@@ -87,7 +133,7 @@ class ColumnClues:
                     self.marks[_OTHER_MARK[mark]] += int(ends_in_zero.sum())
 
     def _may_hold_dates(self, cells: pa.Array) -> bool:
-        if self.orders or self.doubtful_date:
+        if self.has_dates or self.orders or self.doubtful_date:
             return True
         return bool(_matching(cells[:_PROBED_CELLS], r"^\s*\d\d?[-/.]\d\d?[-/.]").any())
 
@@ -100,9 +146,10 @@ class ColumnClues:
             self.doubtful_date = _first(cells, doubtful, rows)
 
 
-def settle(columns: list[ColumnClues], source: Source, options: ReadOptions) -> tuple[Notation, ...]:
+def settle(
+    columns: Sequence[ColumnClues], typed: Collection[int], options: ReadOptions
+) -> tuple[Notation, ...]:
     """Choose each column's notation from its own cells, or else from the other columns if they agree."""
-    typed = source.typed_columns
     written = [column for position, column in enumerate(columns) if position not in typed]
     file_marks = {mark for column in written if column.trusts_own_marks() for mark in column.marks}
     file_orders = {order for column in columns for order in column.orders}

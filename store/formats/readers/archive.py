@@ -1,9 +1,8 @@
 """Reading a zip archive of one file, or of the parts of one table. A folder arrives as such an archive."""
 
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -15,7 +14,8 @@ from svmq.core.errors import UnreadableError
 from svmq.store.formats.buffers import scalar
 from svmq.store.formats.cells.typed import RecordColumns
 from svmq.store.formats.folders import read_parts
-from svmq.store.formats.readers.source import Rows, Source, check_column_count
+from svmq.store.formats.readers.source import Description, Rows, Source, check_column_count
+from svmq.store.formats.streams import copied
 
 # An archive may unpack to `_FREE_BYTES`, or else to `_MOST_TIMES` its size. Real tables reach about 10.
 _FREE_BYTES, _MOST_TIMES = 1_000_000_000, 100
@@ -39,22 +39,15 @@ def is_archive(path: Path) -> bool:
 
 def open_archive(path: Path, name: str, open_part: Opener) -> Source:
     """Open an archive as one table. Its parts are unpacked one at a time."""
-    with zipfile.ZipFile(path) as archive:
-        sizes = {member.filename: member.file_size for member in archive.infolist() if not member.is_dir()}
-    if sum(sizes.values()) > max(_FREE_BYTES, _MOST_TIMES * path.stat().st_size):
-        raise UnreadableError(f"{name} unpacks to over {_MOST_TIMES} times its size, which is the limit.")
 
     def rows() -> Generator[Rows, None, None]:
         empty = True
-        with zipfile.ZipFile(path) as archive:
-            for part, pieces in read_parts(sizes, name, partial(_unpacked, archive, name)):
-                with tempfile.NamedTemporaryFile() as copy:
-                    copy.writelines(pieces)
-                    copy.flush()
-                    if copy.tell():
-                        empty, source = False, open_part(Path(copy.name), f"{name}/{part}")
-                        with closing(source.rows):
-                            yield from _join(whole, source, _partition_values(part), f"{name}/{part}")
+        for part, blocks in parts_of(path, name):
+            with copied(blocks) as copy:
+                if copy.stat().st_size:
+                    empty, source = False, open_part(copy, f"{name}/{part}")
+                    with closing(source.rows):
+                        yield from join_part(whole, source, source.rows, part, f"{name}/{part}")
         if empty:
             raise UnreadableError(f"{name} is empty.")
 
@@ -62,14 +55,28 @@ def open_archive(path: Path, name: str, open_part: Opener) -> Source:
     return whole
 
 
-def _join(whole: Source, part: Source, constants: dict[str, str], name: str) -> Iterator[Rows]:
-    """Yield a part's rows with the whole table's columns. Only JSON Lines parts may differ in those."""
+def parts_of(path: Path, name: str) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """Yield the path and the bytes of each part of the archive's table."""
+    with zipfile.ZipFile(path) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist() if not member.is_dir()}
+        if sum(sizes.values()) > max(_FREE_BYTES, _MOST_TIMES * path.stat().st_size):
+            raise UnreadableError(f"{name} unpacks to over {_MOST_TIMES} times its size, which is the limit.")
+        yield from read_parts(sizes, name, partial(_unpacked, archive, name))
+
+
+def join_part(
+    whole: Description, part: Description, rows: Iterable[Rows], path: str, name: str
+) -> Iterator[Rows]:
+    """Yield the `rows` of the part at `path` with the whole table's columns.
+
+    Only JSON Lines parts may differ in those.
+    """
     first, places = not whole.columns, list[int]()
     if first:
         whole.format, whole.favours_point = part.format, part.favours_point
         whole.index_columns, whole.category_columns = part.index_columns, part.category_columns
-    constants = {key: text for key, text in constants.items() if key not in part.columns}
-    for cells, faults in part.rows:
+    constants = {key: text for key, text in _partition_values(path).items() if key not in part.columns}
+    for cells, faults in rows:
         length, names = len(cells[0]), [*constants, *part.columns[: len(cells)]]
         if len(names) != len(places):
             places = _places(whole, names, name, may_differ=first or whole.format == part.format == "jsonl")
@@ -86,7 +93,7 @@ def _join(whole: Source, part: Source, constants: dict[str, str], name: str) -> 
     whole.last_line_ended = part.last_line_ended
 
 
-def _places(whole: Source, names: list[str], name: str, may_differ: bool) -> list[int]:
+def _places(whole: Description, names: list[str], name: str, may_differ: bool) -> list[int]:
     keys = RecordColumns()
     keys.add(whole.columns)
     places = keys.add(names)

@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -28,11 +29,25 @@ _TOO_MANY_LINES = f"a quoted cell runs over the limit of {MAX_LINES_IN_A_ROW:,} 
 _TOO_LONG = f"a quoted cell is over the limit of {MAX_CELL_BYTES:,} bytes"
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """How a file is laid out. Its rows follow the first `header_lines` lines."""
+
+    separator: str
+    header: Header
+    header_lines: int
+
+
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     blocks = read_blocks(path, name, options.encoding)
     first = next(blocks, "")
+    large = path.stat().st_size >= BYTES_WORTH_LOADING_NUMBA
+    return open_lines(chain([first], blocks), name, find_dialect(first, name, options), large)
+
+
+def find_dialect(start: str, name: str, options: ReadOptions) -> Dialect:
     skipped = (options.header_row or 1) - 1
-    lines = first.split("\n", skipped + MAX_LINES_IN_A_ROW)[:-1]
+    lines = start.split("\n", skipped + MAX_LINES_IN_A_ROW)[:-1]
     separator = options.separator or _sniff_separator(lines[skipped:])
 
     sample: dict[int, list[str]] = {}
@@ -42,13 +57,47 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
         sample[at + 1] = cells or lines[at].split(separator)
         ends[at + 1] = at = at + (count if cells else 1)
     header = find_header(sample, name, options)
+    return Dialect(separator, header, ends[header.line])
 
-    body = first.split("\n", ends[header.line])[-1]
-    large = path.stat().st_size >= BYTES_WORTH_LOADING_NUMBA
-    rows = sheet_rows(_split_blocks(chain([body], blocks), separator, header, large), header, name)
-    return Source(
-        header.names, rows, header.notes, favours_point=separator == ",", index_columns=header.index_columns
+
+def open_lines(
+    blocks: Iterator[str], name: str, dialect: Dialect, large: bool, ends: bool = True, unfinished: str = ""
+) -> Source:
+    """Open a whole file, or a piece of one.
+
+    A piece continues the `unfinished` row of the piece before it, and `ends` says whether it is the last.
+    """
+    separator, header = dialect.separator, dialect.header
+
+    def split(block: str) -> tuple[str, list[pa.Array] | None]:
+        if large and block and '"' not in block and separator not in "-0123456789":
+            from svmq.store.formats.readers.unquoted import split_unquoted
+
+            return block, split_unquoted(block.encode(), separator, header.width)
+        return block, _split_if_regular(block, separator, header.width) if block else None
+
+    def rows() -> Iterator[Rows]:
+        body = chain([next(blocks, "").split("\n", dialect.header_lines)[-1]], blocks)
+        # An empty block marks the end of the file.
+        for block, whole_rows in in_threads(split, chain(_bounded(body, header.width), [""] * ends)):
+            columns, faults = None if source.unfinished else whole_rows, dict[int, str]()
+            text, source.unfinished = source.unfinished + block, ""
+            if not text:
+                break
+            if columns is None:
+                text, faults, source.unfinished = _mend(text, separator, header, more_follows=bool(block))
+                columns = _split(text.encode(), separator, header.width)
+            yield Rows(columns, faults)
+
+    source = Source(
+        header.names,
+        sheet_rows(rows(), header, name, ends),
+        notes=header.notes,
+        favours_point=separator == ",",
+        index_columns=header.index_columns,
+        unfinished=unfinished,
     )
+    return source
 
 
 def _sniff_separator(lines: list[str]) -> str:
@@ -74,28 +123,6 @@ def _bounded(blocks: Iterable[str], width: int) -> Iterator[str]:
         else:
             lines = block.split("\n")[:-1]
             yield from ("\n".join(lines[at : at + most]) + "\n" for at in range(0, len(lines), most))
-
-
-def _split_blocks(
-    blocks: Iterable[str], separator: str, header: Header, large: bool
-) -> Generator[Rows, None, None]:
-    def split(block: str) -> tuple[str, list[pa.Array] | None]:
-        if large and block and '"' not in block and separator not in "-0123456789":
-            from svmq.store.formats.readers.unquoted import split_unquoted
-
-            return block, split_unquoted(block.encode(), separator, header.width)
-        return block, _split_if_regular(block, separator, header.width) if block else None
-
-    unfinished = ""
-    for block, columns in in_threads(split, chain(_bounded(blocks, header.width), [""])):
-        text, columns, unfinished = unfinished + block, None if unfinished else columns, ""
-        if not text:
-            break
-        faults: dict[int, str] = {}
-        if columns is None:
-            text, faults, unfinished = _mend(text, separator, header, more_follows=bool(block))
-            columns = _split(text.encode(), separator, header.width)
-        yield Rows(columns, faults)
 
 
 def _split(data: bytes, separator: str, width: int) -> list[pa.Array]:

@@ -15,6 +15,7 @@ SAMPLE_ROWS = 200
 # Empty columns do not count toward the limit, up to as many as a spreadsheet can save.
 _WIDEST_SHEET = 16_384
 
+_TOTAL_WORDS = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal", "totale"}
 # A figure is a number, a date or an amount, which a header seldom holds.
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*([eE][+-]?\d+)?")
 
@@ -34,6 +35,8 @@ class Header:
     notes: list[str]
     # These columns have no name and come first, which is how pandas and R save an index.
     index_columns: list[str]
+    # The first rows have these words as values, so they do not mark a last row as one of totals.
+    ordinary_totals: list[str]
 
 
 def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -> Header:
@@ -75,7 +78,12 @@ def find_header(sample: dict[int, list[str]], name: str, options: ReadOptions) -
     notes = [f"Skipped {len(above)} line(s) above the table."] if above else []
     given = [names[i] or f"column_{i + 1}" for i in positions]
     first_named = next((place for place, i in enumerate(positions) if names[i]), 0)
-    return Header(given, positions, width, line, notes, given[:first_named])
+    totals = sorted(filter(is_a_word_for_totals, {cell for cells in data[:-1] for cell in cells}))
+    return Header(given, positions, width, line, notes, given[:first_named], totals)
+
+
+def is_a_word_for_totals(cell: str) -> bool:
+    return cell.casefold().rstrip(": ") in _TOTAL_WORDS
 
 
 def _header_line(rows: dict[int, list[str]], name: str) -> int:

@@ -1,13 +1,14 @@
 """JSON Lines: one object on each line.
 
-Python parses the first block to infer a schema. Arrow parses later blocks with the schema found so far, and
+Python parses the first lines to infer a schema. Arrow parses later blocks with the schema found so far, and
 any block that does not fit it falls back to Python.
 """
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from svmq.store.formats.threads import in_threads
 _WHOLE_PAIR = re.compile(r'("[^"\\]{0,200}")\s*:\s*("[^"\\]*"|-?\d+)\s*[,}]')
 # A key is rare if fewer than one line in this many has it.
 _RARE = 8
+_CHARACTERS_FOR_A_SCHEMA = 200_000
 _EXACT_WHOLE_FLOATS = 2**53
 _TYPES = {
     frozenset(kinds): kind
@@ -60,6 +62,13 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     raise UnreadableError(f"{name} has no line that holds a JSON object with values.")
 
 
+def open_lines(blocks: Iterator[str], name: str, first_keys: Sequence[str]) -> Source:
+    """Open a piece of a file, given the keys of the file's first object."""
+    reader = _Reader(name)
+    reader.keys.add(first_keys)
+    return Source(reader.keys.names, reader.rows(blocks), typed_columns=reader.typed_columns, format="jsonl")
+
+
 class _Reader:
     def __init__(self, name: str) -> None:
         self.keys = RecordColumns()
@@ -69,7 +78,10 @@ class _Reader:
         self._schema: pa.Schema | None = None
 
     def rows(self, blocks: Iterator[str]) -> Generator[Rows, None, None]:
-        yield self._by_python(next(blocks))
+        first = next(blocks, "")
+        end = first.find("\n", _CHARACTERS_FOR_A_SCHEMA) + 1 or len(first)
+        yield self._by_python(first[:end])
+        blocks = filter(None, chain([first[end:]], blocks))
         # Pass each block the schema as it is now, so that the result does not depend on thread timing.
         for block, table in in_threads(_by_arrow, ((block, self._schema) for block in blocks)):
             yield self._by_python(block) if table is None else self._cells_of(table)

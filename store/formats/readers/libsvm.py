@@ -1,7 +1,7 @@
 """LIBSVM text: a label and then `index:value` pairs on each line."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -21,19 +21,22 @@ _LINE = rf"^(?:{_NUMBER}|(?:[^\s:]+\s+)?{_PAIR}(?:\s+{_PAIR})*)$"
 
 
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
-    def rows() -> Generator[Rows, None, None]:
-        count = 0
-        for block in read_blocks(path, name, options.encoding):
-            if lines := _data_lines(block):
-                split = _split(strings(lines))
-                columns = to_numpy(split.columns[1].values.field("column"), np.int32)
-                source.sparse_width = max(source.sparse_width, int(columns.max(initial=-1)) + 1)
-                count += len(lines)
-                yield split
-        if not count:
-            raise UnreadableError(f"{name} is empty.")
+    if not any(map(_data_lines, read_blocks(path, name, options.encoding, 65_536))):
+        raise UnreadableError(f"{name} is empty.")
+    return open_lines(read_blocks(path, name, options.encoding))
 
-    source = Source(["label", "features"], rows(), typed_columns={0})
+
+def open_lines(blocks: Iterable[str]) -> Source:
+    """Open a whole file, or a piece of one."""
+
+    def rows() -> Generator[Rows, None, None]:
+        for lines in filter(None, map(_data_lines, blocks)):
+            split = _split(strings(lines))
+            columns = to_numpy(split.columns[1].values.field("column"), np.int32)
+            source.sparse_width = max(source.sparse_width, int(columns.max(initial=-1)) + 1)
+            yield split
+
+    source = Source(["label", "features"], rows(), typed_columns={0}, format="libsvm")
     return source
 
 

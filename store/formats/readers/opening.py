@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from importlib import import_module
@@ -13,11 +13,17 @@ import pyarrow as pa
 
 from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import FAULT, InputFormat, Layout, ReadOptions
-from svmq.store.formats.buffers import from_numpy, to_numpy
-from svmq.store.formats.cells.columns import NUMBER_TYPES, stack_rows
+from svmq.store.formats.cells.columns import stack_rows
 from svmq.store.formats.cells.notation import ColumnClues, settle
 from svmq.store.formats.readers.archive import is_archive, open_archive
-from svmq.store.formats.readers.source import Source, check_column_count, fault_column, within_limit
+from svmq.store.formats.readers.source import (
+    Description,
+    Rows,
+    Source,
+    check_column_count,
+    fault_column,
+    within_limit,
+)
 from svmq.store.formats.readers.text import WrongEncodingError, ends_its_last_line, read_blocks, read_start
 
 # Each module has an `open_source`, and is imported only for a file that needs it.
@@ -53,45 +59,12 @@ class TableReader:
         self._layout: Layout | None = None
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """Yield every data row in order. A batch has the file's columns, and then the FAULT column."""
-        source = self._source
         clues: list[ColumnClues] = []
         count = 0
-        for columns, faults in source.rows:
-            length = len(columns[0])
-            if not length:
-                continue
-            clues += [ColumnClues(source.favours_point) for _ in columns[len(clues) :]]
-            texts = [position for position, column in enumerate(columns) if column.type == pa.string()]
-            for position in texts:
-                columns[position] = within_limit(columns[position], source.columns[position], faults)
-            causes, rows = fault_column(faults, length), np.arange(count, count + length)
-            sound = causes.is_null() if faults else None
-            for position, column in enumerate(columns):
-                if column.type == pa.string():
-                    clues[position].add(column, rows, sound)
-                elif column.type in NUMBER_TYPES:
-                    clues[position].look_for_a_bare_number(column, rows, sound)
-                elif pa.types.is_run_end_encoded(column.type):
-                    lasts = to_numpy(column.run_ends, np.int32) - 1
-                    clues[position].add(column.values, rows[lasts], sound and sound.take(from_numpy(lasts)))
-            count += length
-            yield pa.RecordBatch.from_arrays(
-                [*columns, causes], names=[*source.columns[: len(columns)], FAULT]
-            )
-        if not count:
-            raise UnreadableError(f"{self._name} has a header but no data rows.")
-        self._layout = Layout(
-            format=source.format,
-            columns=tuple(source.columns),
-            notes=tuple(source.notes),
-            rows=count,
-            notations=settle(clues, source, self._options),
-            sparse_width=source.sparse_width,
-            index_columns=source.index_columns,
-            category_columns=source.category_columns,
-            last_line_ended=source.last_line_ended,
-        )
+        for batch in as_batches(self._source.rows, self._source, clues):
+            count += len(batch)
+            yield batch
+        self._layout = layout_of(self._source, clues, count, self._name, self._options)
 
     def read_all(self) -> pa.Table:
         parts = [pa.Table.from_batches([batch]) for batch in self.batches()]
@@ -103,19 +76,62 @@ class TableReader:
         return self._layout
 
 
+def as_batches(
+    blocks: Iterable[Rows], source: Description, clues: list[ColumnClues]
+) -> Iterator[pa.RecordBatch]:
+    """Yield every data row in order, and add to the `clues` of each column.
+
+    A batch has the file's columns, and then the FAULT column.
+    """
+    count = 0
+    for columns, faults in blocks:
+        length = len(columns[0])
+        if not length:
+            continue
+        clues += [ColumnClues(source.favours_point) for _ in columns[len(clues) :]]
+        for position, column in enumerate(columns):
+            if column.type == pa.string():
+                columns[position] = within_limit(column, source.columns[position], faults)
+        causes, rows = fault_column(faults, length), np.arange(count, count + length)
+        sound = causes.is_null() if faults else None
+        for clue, column in zip(clues, columns, strict=False):
+            clue.add(column, rows, sound)
+        count += length
+        yield pa.RecordBatch.from_arrays([*columns, causes], names=[*source.columns[: len(columns)], FAULT])
+
+
+def layout_of(
+    source: Description, clues: Sequence[ColumnClues], rows: int, name: str, options: ReadOptions
+) -> Layout:
+    """Describe a file whose rows have all been read."""
+    if not rows:
+        raise UnreadableError(f"{name} has a header but no data rows.")
+    return Layout(
+        format=source.format,
+        columns=tuple(source.columns),
+        notes=tuple(source.notes),
+        rows=rows,
+        notations=settle(clues, source.typed_columns, options),
+        sparse_width=source.sparse_width,
+        index_columns=source.index_columns,
+        category_columns=source.category_columns,
+        last_line_ended=source.last_line_ended,
+    )
+
+
 @contextmanager
 def open_table(path: Path, name: str, options: ReadOptions) -> Iterator[TableReader]:
     """Read the local file `path`, which the user knows as `name`. Raises InputError, also from `batches`."""
-    opening = partial(_open_source, options=options)
+    opening = partial(open_file, options=options)
     source = open_archive(path, name, opening) if is_archive(path) else opening(path, name)
     with closing(source.rows):
         yield TableReader(source, name, options)
 
 
-def _open_source(path: Path, name: str, options: ReadOptions) -> Source:
+def open_file(path: Path, name: str, options: ReadOptions) -> Source:
     if not path.stat().st_size:
         raise UnreadableError(f"{name} is empty.")
-    file_format = options.format or _detect_format(path, name, options.encoding)
+    file_format = options.format or detect_format(path, name, options.encoding)
     source: Source = import_module(f"svmq.store.formats.readers.{_MODULES[file_format]}").open_source(
         path, name, options
     )
@@ -125,7 +141,7 @@ def _open_source(path: Path, name: str, options: ReadOptions) -> Source:
     return source
 
 
-def _detect_format(path: Path, name: str, encoding: str) -> InputFormat:
+def detect_format(path: Path, name: str, encoding: str) -> InputFormat:
     with path.open("rb") as file:
         signature = file.read(4)
     if signature in _SIGNATURES:

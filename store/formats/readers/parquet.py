@@ -2,9 +2,10 @@
 
 import base64
 import json
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,10 @@ _READING = {
 }
 
 
-def open_source(path: Path | pa.BufferReader, name: str, options: ReadOptions) -> Source:
+def open_source(
+    path: Path | pa.NativeFile, name: str, options: ReadOptions, row_groups: range | None = None
+) -> Source:
+    """Open a whole file, or only these row groups of it."""
     with _refusing_damage(name), pq.ParquetFile(path, **_READING) as file:
         schema, metadata = file.schema_arrow, file.metadata
         index_columns, category_columns = _declared_columns(file)
@@ -40,12 +44,12 @@ def open_source(path: Path | pa.BufferReader, name: str, options: ReadOptions) -
 
     def rows() -> Generator[Rows, None, None]:
         with _refusing_damage(name):
-            dictionaries, may_swell = _texts_by_encoding(metadata)
-            size = min(
-                _rows_per_batch(metadata), _ROWS_THAT_MAY_SWELL if may_swell else metadata.num_rows + 1
-            )
-            with pq.ParquetFile(path, read_dictionary=dictionaries, **_READING) as file:
-                for batch in file.iter_batches(size, use_threads=False):
+            wanted = row_groups or range(metadata.num_row_groups)
+            groups = [metadata.row_group(at) for at in wanted]
+            dictionaries, may_swell = _texts_by_encoding(metadata.schema, groups)
+            size = min(_rows_per_batch(groups), _ROWS_THAT_MAY_SWELL if may_swell else metadata.num_rows + 1)
+            with pq.ParquetFile(path, metadata=metadata, read_dictionary=dictionaries, **_READING) as file:
+                for batch in file.iter_batches(size, list(wanted), use_threads=False):
                     batch.validate()
                     for piece in _in_pieces(batch):
                         yield Rows([as_cells(column) for column in piece.columns], {})
@@ -56,7 +60,33 @@ def open_source(path: Path | pa.BufferReader, name: str, options: ReadOptions) -
         typed_columns=typed_columns(schema, metadata.metadata),
         index_columns=index_columns,
         category_columns=category_columns,
+        format="parquet",
     )
+
+
+class RowGroup(NamedTuple):
+    """Says where in its file a row group's bytes start and stop, and how much it holds."""
+
+    start: int
+    stop: int
+    rows: int
+    cells: int
+
+
+def row_groups_in(footer: bytes, name: str) -> list[RowGroup]:
+    with _refusing_damage(name):
+        metadata = pq.read_metadata(pa.BufferReader(b"PAR1" + footer))
+    groups = []
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        chunks = [group.column(at) for at in range(group.num_columns)]
+        starts = [
+            min(filter(None, (each.dictionary_page_offset, each.data_page_offset)), default=0)
+            for each in chunks
+        ]
+        stops = [start + each.total_compressed_size for start, each in zip(starts, chunks, strict=True)]
+        cells = group.num_rows * group.num_columns
+        groups.append(RowGroup(min(starts, default=0), max(stops, default=0), group.num_rows, cells))
+    return groups
 
 
 def typed_columns(schema: pa.Schema, notes: Mapping[bytes, bytes] | None) -> set[int]:
@@ -88,15 +118,17 @@ def _refusing_damage(name: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise UnreadableError(
-            f"{name} is not a whole Parquet file; it may be cut short or damaged."
-        ) from error
+        raise damaged(name) from error
 
 
-def _rows_per_batch(metadata: pq.FileMetaData) -> int:
-    stored = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-    by_size = _BYTES_PER_BATCH * metadata.num_rows // max(stored, 1)
-    return int(max(1, min(by_size, _CELLS_PER_BATCH // metadata.num_columns, 65_536)))
+def damaged(name: str) -> UnreadableError:
+    return UnreadableError(f"{name} is not a whole Parquet file; it may be cut short or damaged.")
+
+
+def _rows_per_batch(groups: Sequence[pq.RowGroupMetaData]) -> int:
+    stored, rows = sum(group.total_byte_size for group in groups), sum(group.num_rows for group in groups)
+    by_cells = _CELLS_PER_BATCH // max((group.num_columns for group in groups), default=1)
+    return int(max(1, min(_BYTES_PER_BATCH * rows // max(stored, 1), by_cells, 65_536)))
 
 
 def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
@@ -110,12 +142,14 @@ def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch[first : first + rows] for first in range(0, len(batch), rows))
 
 
-def _texts_by_encoding(metadata: pq.FileMetaData) -> tuple[list[str], bool]:
+def _texts_by_encoding(
+    schema: pq.ParquetSchema, groups: Sequence[pq.RowGroupMetaData]
+) -> tuple[list[str], bool]:
     """List the text columns to read as dictionaries, and say if any other may expand greatly in memory."""
     plain, packed = set[str](), set[str]()
-    for at, column in enumerate(metadata.schema):
+    for at, column in enumerate(schema):
         if column.physical_type == "BYTE_ARRAY":
-            chunks = [metadata.row_group(group).column(at) for group in range(metadata.num_row_groups)]
+            chunks = [group.column(at) for group in groups]
             if any("DELTA" in encoding for chunk in chunks for encoding in chunk.encodings):
                 packed.add(column.path)
             elif any(chunk.has_dictionary_page for chunk in chunks):

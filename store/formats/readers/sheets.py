@@ -9,15 +9,20 @@ import pyarrow.compute as pc
 from svmq.core.arrays import Ints
 from svmq.store.formats.buffers import from_numpy, joined_bytes, offsets, scalar, to_mask, to_numpy
 from svmq.store.formats.cells.columns import cell_texts
-from svmq.store.formats.readers.header import Header
+from svmq.store.formats.cells.decimals import mark_of
+from svmq.store.formats.readers.header import Header, is_a_word_for_totals
 from svmq.store.formats.readers.source import PADDING, Rows, check_blank_lines, trim
 
 _REPEATED_HEADER = "Skipped the lines that repeat the header."
-_TOTAL_WORDS = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal", "totale"}
 
 
-def sheet_rows(blocks: Iterable[Rows], header: Header, name: str) -> Generator[Rows, None, None]:
-    """Yield the rows that hold anything, with only the columns that the header names."""
+def sheet_rows(
+    blocks: Iterable[Rows], header: Header, name: str, ends: bool = True
+) -> Generator[Rows, None, None]:
+    """Yield the rows that hold anything, with only the columns that the header names.
+
+    `ends` says whether the sheet's last row is among these.
+    """
     held, seen, kept = None, 0, 0
     for block in blocks:
         rows = _without_headers(_named_columns(_without_empty_rows(block), header), header)
@@ -29,14 +34,17 @@ def sheet_rows(blocks: Iterable[Rows], header: Header, name: str) -> Generator[R
             held = rows
     if held:
         # The row is marked as faulty rather than dropped, since a customer could be named "Total".
-        if _ends_with_totals(held.columns):
+        if ends and _ends_with_totals(held.columns, header):
             held.faults[len(held.columns[0]) - 1] = "the last row looks like a row of totals"
         yield held
 
 
 def _without_empty_rows(rows: Rows) -> Rows:
     """Drop the rows that hold only spaces or dashes. A row of dashes is a ruled line."""
-    if any(column.type == pa.int64() and not column.null_count for column in rows.columns):
+    if any(
+        (column.type == pa.int64() or mark_of(column.type)) and not column.null_count
+        for column in rows.columns
+    ):
         return rows
     length = len(rows.columns[0])
     empty: Ints = np.arange(length)
@@ -53,13 +61,15 @@ def _without_headers(rows: Rows, header: Header) -> Rows:
     if len(header.names) < 2:  # A lone cell could be a value.
         return rows
     repeats: Ints = np.arange(len(rows.columns[0]))
-    for column, name in zip(rows.columns, header.names, strict=True):
-        if name not in header.index_columns:
-            if column.type != pa.string() and not name.isdecimal():
-                return rows
-            if name.encode() not in joined_bytes(column := cell_texts(column)):
-                return rows
-            repeats = repeats[to_mask(pc.equal(trim(column.take(from_numpy(repeats))), scalar(name)))]
+    named = [
+        pair for pair in zip(rows.columns, header.names, strict=True) if pair[1] not in header.index_columns
+    ]
+    if any(column.type != pa.string() and name.strip("-0123456789.,") for column, name in named):
+        return rows
+    for column, name in named:
+        if name.encode() not in joined_bytes(column := cell_texts(column)):
+            return rows
+        repeats = repeats[to_mask(pc.equal(trim(column.take(from_numpy(repeats))), scalar(name)))]
     if len(repeats) and _REPEATED_HEADER not in header.notes:
         header.notes.append(_REPEATED_HEADER)
     return _without(rows, repeats)
@@ -84,8 +94,8 @@ def _named_columns(rows: Rows, header: Header) -> Rows:
     return Rows([rows.columns[position] for position in header.positions], rows.faults)
 
 
-def _ends_with_totals(columns: list[pa.Array]) -> bool:
-    for column in map(cell_texts, columns):
-        if last := column[-1].as_py().strip(PADDING):
-            return last.casefold().rstrip(": ") in _TOTAL_WORDS and last not in trim(column[:-1]).to_pylist()
+def _ends_with_totals(columns: list[pa.Array], header: Header) -> bool:
+    for column in columns:
+        if last := cell_texts(column[-1:])[0].as_py().strip(PADDING):
+            return is_a_word_for_totals(last) and last not in header.ordinary_totals
     return False

@@ -1,7 +1,7 @@
 """The open file and the batches of rows that every format's reader returns."""
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +25,11 @@ class Rows(NamedTuple):
 
 
 @dataclass
-class Source:
-    """An open file. Its description of the columns is complete only once `rows` is exhausted."""
+class Description:
+    """What is known of a table besides its rows. It is complete only once they have all been read."""
 
     columns: Sequence[str]
-    rows: Generator[Rows, None, None]
+    _: KW_ONLY
     notes: list[str] = field(default_factory=list)
     # These columns stored numbers as numbers, so a point in them is known to be a decimal point.
     typed_columns: set[int] = field(default_factory=set)
@@ -41,6 +41,15 @@ class Source:
     category_columns: Sequence[str] = ()
     format: InputFormat = "csv"
     last_line_ended: bool = True
+
+
+@dataclass
+class Source(Description):
+    """An open file."""
+
+    rows: Generator[Rows, None, None]
+    # In a piece of a CSV file, these last lines begin a row that the next piece may end.
+    unfinished: str = ""
 
 
 def check_column_count(count: int, name: str) -> None:

@@ -1,12 +1,13 @@
 """Reading a text file, plain or gzipped, in blocks of whole lines."""
 
 import gzip
+import io
 import re
 import zlib
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import MAX_LINE_CHARACTERS
@@ -15,7 +16,7 @@ from svmq.store.formats.readers.source import check_blank_lines
 BLOCK_CHARACTERS = 2_000_000
 _PROBED_CHARACTERS = 512
 _FILLED_LINE = re.compile(r"\S[^\n]*")
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 
 
 class WrongEncodingError(UnreadableError):
@@ -31,16 +32,21 @@ def read_blocks(
     path: Path, name: str, encoding: str, size: int = BLOCK_CHARACTERS
 ) -> Generator[str, None, None]:
     """Yield blocks of about `size` characters, in which every line ends in a line feed."""
+    with refusing_damaged_gzip(name), _opener(path)(path, "rb") as file:
+        yield from decode_blocks(file, name, encoding, size)
+
+
+def decode_blocks(
+    file: IO[bytes], name: str, encoding: str, size: int = BLOCK_CHARACTERS
+) -> Generator[str, None, None]:
     blank = 0
     try:
-        with _opener(path)(path, "rt", encoding=encoding) as text:
+        with io.TextIOWrapper(file, encoding) as text:
             block = text.read(size).removeprefix("\ufeff")
             while block:
                 rest = text.readline(MAX_LINE_CHARACTERS + 1)
                 if len(block) - block.rfind("\n") - 1 + len(rest.rstrip("\n")) > MAX_LINE_CHARACTERS:
-                    raise UnreadableError(
-                        f"{name} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters."
-                    )
+                    raise line_too_long(name)
                 block += rest
                 if block[:_PROBED_CHARACTERS].isspace() or block[-_PROBED_CHARACTERS:].isspace():
                     blank += block.count("\n") - len(_FILLED_LINE.findall(block))
@@ -49,6 +55,16 @@ def read_blocks(
                 block = text.read(size)
     except UnicodeError as error:
         raise WrongEncodingError.of(name, encoding) from error
+
+
+def line_too_long(name: str) -> UnreadableError:
+    return UnreadableError(f"{name} has a line longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
+
+
+@contextmanager
+def refusing_damaged_gzip(name: str) -> Iterator[None]:
+    try:
+        yield
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise UnreadableError(
             f"{name} is a gzip file that is cut short or damaged; copy it again."
@@ -64,12 +80,16 @@ def read_start(path: Path) -> bytes:
 
 def _opener(path: Path) -> Any:
     with path.open("rb") as file:
-        return gzip.open if file.read(2) == _GZIP else open
+        return gzip.open if file.read(2) == GZIP else open
 
 
 def ends_its_last_line(path: Path) -> bool:
     """Say whether the file ends with a line break. Gzip always passes, as truncation fails on reading."""
     with path.open("rb") as file:
-        packed = file.read(2) == _GZIP
+        packed = file.read(2) == GZIP
         file.seek(max(0, path.stat().st_size - 64))
-        return packed or file.read().rstrip(b"\0 \t\x1a").endswith((b"\n", b"\r"))
+        return packed or ends_a_line(file.read())
+
+
+def ends_a_line(data: bytes) -> bool:
+    return data.rstrip(b"\0 \t\x1a").endswith((b"\n", b"\r"))

@@ -70,8 +70,8 @@ def open_source(path: Path, name: str, options: ReadOptions) -> Source:
     return Source(
         header.names,
         rows,
-        header.notes,
-        typed_columns,
+        notes=header.notes,
+        typed_columns=typed_columns,
         favours_point=False,
         index_columns=header.index_columns,
     )

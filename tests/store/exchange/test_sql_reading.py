@@ -1,6 +1,7 @@
 """What a table or a query gives, and what is said when it gives nothing."""
 
 import io
+import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from urllib.parse import quote
@@ -62,7 +63,9 @@ def bins_of(origin, tmp_path):
 
 def rows_of(query):
     content = b"".join(origin_at("sql://dw").asking(query, None).pieces())
-    return pq.read_table(io.BytesIO(content)).to_pydict()
+    return pq.read_table(
+        io.BytesIO(zipfile.ZipFile(io.BytesIO(content)).read("part-00000000.parquet"))
+    ).to_pydict()
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata", "America/New_York"])

@@ -213,8 +213,25 @@ def test_json_lines_mean_the_same_in_every_block(read):
 def test_unquoted_lines_split_into_the_very_texts_that_they_hold():
     rng = random.Random(0)
     wholes, others = (
-        ["0", "7", "-12", "9" * 18, ""],
-        ["007", "-0", "-", "+5", "1.5", " 3", "3 ", "9" * 19, "é", "1-2"],
+        ["0", "7", "-12", "9" * 18, "", "1.5", "-0.00", "0.050", "-12.30", "9" * 8 + "." + "9" * 7],
+        [
+            "007",
+            "-0",
+            "-",
+            "+5",
+            "1,5",
+            "1.",
+            ".5",
+            "00.5",
+            "1.2.3",
+            "0." + "1" * 16,
+            "1e5",
+            " 3",
+            "3 ",
+            "9" * 19,
+            "é",
+            "1-2",
+        ],
     )
     for _ in range(300):
         table = [[rng.choice(others if rng.random() < 0.1 else wholes) for _ in range(3)] for _ in range(4)]

@@ -14,7 +14,7 @@ from svmq.core.errors import ConflictError
 from svmq.core.specs.reading import ReadOptions
 from svmq.core.specs.states import JobState
 from svmq.store.db.tables import Delivery, Job
-from svmq.store.storage.datasets import add_dataset, receiving
+from svmq.store.storage.datasets import add_dataset, copying
 from svmq.store.storage.pruning import prune
 from tests.support.site import Site
 
@@ -34,9 +34,9 @@ def age(folder):
 
 def decide(store, text=b"x,y\n1,2\n"):
     """A published scoring job from long ago, with its input and its scores. Gives its folder."""
-    with receiving(store, "book.csv") as received:
-        received.write(text)
-        dataset = add_dataset(store, received, ReadOptions(), "me")
+    with copying(store, "book.csv") as copy:
+        copy.write(text)
+        dataset = add_dataset(store, copy.whole(), ReadOptions(), "me")
     ended = {"state": JobState.SUCCEEDED, "finished_at": 0, "submitted_by": "me"}
     job = Job(
         kind="score", lane="scoring", priority=10, model="m", dataset_id=dataset.id, spec={}, plan={}, **ended

@@ -1,0 +1,53 @@
+"""A column of plainly written decimals, held as numbers from which the file's exact text can be made again.
+
+The cell 12.50 has the digits 1250 and two places. Zero has no sign, so -0.0 is marked by negative places.
+Whether the mark really is a decimal mark is settled later, for the whole file.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.specs.reading import DecimalMark
+from svmq.store.formats.buffers import from_numpy, scalar, strings, to_mask, to_numpy
+
+DECIMAL_TYPES: dict[DecimalMark, pa.DataType] = {
+    mark: pa.struct([("digits", pa.int64()), (f"places after {mark}", pa.int8())]) for mark in (".", ",")
+}
+# Indexing with negative places gives a negative divisor, which restores the sign of a zero.
+_DIVISORS = np.concatenate([10.0 ** np.arange(16), -np.ones(15)])
+
+
+def mark_of(kind: pa.DataType) -> DecimalMark | None:
+    """Return the mark of a column of decimals, or None for a column of any other type."""
+    return next((mark for mark, each in DECIMAL_TYPES.items() if kind == each), None)
+
+
+def decimals(wholes: pa.Array, places: Array, mark: DecimalMark) -> pa.Array:
+    """Build a column from its digits, which are null in an empty cell, and its places."""
+    return pa.StructArray.from_arrays(
+        [wholes, from_numpy(places)],
+        fields=list(DECIMAL_TYPES[mark]),
+        mask=wholes.is_null() if wholes.null_count else None,
+    )
+
+
+def decimal_values(column: pa.Array, out: Floats) -> None:
+    """Write the numbers into `out`. What stands in the place of an empty cell is arbitrary."""
+    digits, places = to_numpy(column.field(0), np.int64), to_numpy(column.field(1), np.int8)
+    usual = len(places) and (places == places[0]).all()
+    np.divide(digits, _DIVISORS[places[0]] if usual else _DIVISORS.take(places), out=out)
+
+
+def decimal_texts(column: pa.Array, mark: DecimalMark) -> pa.Array:
+    digits, places = to_numpy(column.field(0), np.int64), to_numpy(column.field(1), np.int8)
+    known = to_mask(column.is_valid())
+    negative, places = (digits < 0) | (places < 0), np.abs(places) * known
+    texts = from_numpy(np.abs(digits)).cast(pa.string())
+    for count in np.unique(places[places > 0]).tolist():
+        chosen = from_numpy(places == count)
+        padded = pc.ascii_lpad(texts.filter(chosen), count + 1, "0")
+        texts = pc.replace_with_mask(texts, chosen, pc.binary_replace_slice(padded, -count, -count, mark))
+    signs = strings(["", "-"]).take(from_numpy(negative.astype(np.int8)))
+    return pc.if_else(from_numpy(known), pc.binary_join_element_wise(signs, texts, scalar("")), scalar(""))

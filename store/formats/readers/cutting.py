@@ -1,0 +1,262 @@
+"""Cutting a file, as it arrives, into spans that can be read apart from each other.
+
+This runs in one process, so it parses nothing but a header or a footer. Where it has to guess, as at the
+number of rows in some lines, reading the spans shows whether the guess was right.
+"""
+
+import gzip
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from svmq.core.errors import UnreadableError
+from svmq.core.records import Record
+from svmq.core.specs.reading import MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW, InputFormat, ReadOptions
+from svmq.store.formats.footers import read_footer
+from svmq.store.formats.readers.delimited import Dialect, find_dialect
+from svmq.store.formats.readers.opening import detect_format, open_file
+from svmq.store.formats.readers.source import check_blank_lines
+from svmq.store.formats.readers.text import (
+    BLOCK_CHARACTERS,
+    GZIP,
+    decode_blocks,
+    ends_a_line,
+    line_too_long,
+    refusing_damaged_gzip,
+)
+from svmq.store.formats.streams import BLOCK_BYTES, Inlet, Peekable, blocks_of, copied
+
+# A task cannot begin in the middle of a row group, so it must have the time and the memory for a whole one.
+_MOST_GROUP_BYTES, _MOST_GROUP_CELLS = 256_000_000, 100_000_000
+_MOST_LINE_BYTES = 4 * MAX_LINE_CHARACTERS
+# Each span of a Parquet file repeats the footer, so it is made at least this many times as large.
+_FOOTERS_PER_SPAN = 4
+_LINE_END, _QUOTE = ord("\n"), ord('"')
+
+
+class UncuttableError(Exception):
+    """The file can only be read from its start to its end, as a workbook must be."""
+
+
+class Span(Record):
+    """Describes some lines or row groups of one file. With no `format`, it is a whole file of any kind.
+
+    `part` is the file's path within its folder, and `rows` is a guess. A Parquet span holds the file's bytes
+    from `offset` on, and then its footer.
+    """
+
+    part: str = ""
+    format: InputFormat | None = None
+    size: int = 0
+    rows: int = 0
+    ends: bool = True
+    last_line_ended: bool = True
+    dialect: Dialect | None = None
+    first_keys: tuple[str, ...] = ()
+    row_groups: tuple[int, int] | None = None
+    offset: int = 0
+
+
+class Cut(NamedTuple):
+    """A span with its bytes."""
+
+    span: Span
+    blocks: list[bytes]
+
+    def but(self, **changes: object) -> "Cut":
+        return Cut(self.span.model_copy(update=changes), self.blocks)
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """Cuts files into spans of about `most_rows` and `most_bytes`, and gathers small spans into pieces."""
+
+    options: ReadOptions
+    most_rows: int
+    most_bytes: int
+
+    def pieces(self, cuts: Iterable[Cut]) -> Iterator[list[Cut]]:
+        """Gather spans into the pieces that one task each reads, so that tiny parts do not each take one."""
+        piece, rows, size = list[Cut](), 0, 0
+        for cut in cuts:
+            if piece and (rows + cut.span.rows > self.most_rows or size + cut.span.size > self.most_bytes):
+                yield piece
+                piece, rows, size = [], 0, 0
+            piece, rows, size = [*piece, cut], rows + cut.span.rows, size + cut.span.size
+            if not cut.span.ends or 2 * rows > self.most_rows:
+                yield piece
+                piece, rows, size = [], 0, 0
+        if piece:
+            yield piece
+
+    def cut_parts(self, parts: Iterable[tuple[str, Iterable[bytes]]], name: str) -> Iterator[Cut]:
+        """Cut each part of a folder. Raises UncuttableError only for the first, before any span."""
+        first = True
+        for part, blocks in parts:
+            stream = Peekable(blocks)
+            if not stream.peek(1):
+                continue
+            try:
+                for cut in self.cut(stream, f"{name}/{part}", any_size=not first):
+                    yield cut.but(part=part)
+            except UncuttableError:
+                if first:
+                    raise
+                yield _cut(list(stream), part=part)
+            first = False
+
+    def cut(self, stream: Peekable, name: str, footer: bytes = b"", any_size: bool = False) -> Iterator[Cut]:
+        """Cut one file. A Parquet file is copied whole first, unless its `footer` is given."""
+        if stream.peek(4) != b"PAR1" or self.options.format not in (None, "parquet"):
+            yield from self._cut_text(stream, name)
+        elif footer:
+            yield from self._cut_parquet(stream, name, footer, any_size)
+        elif len(start := stream.peek(2 * self.most_bytes)) < 2 * self.most_bytes:
+            yield from self._cut_parquet(stream, name, read_footer(io.BytesIO(start)), any_size)
+        else:
+            with copied(stream) as copy:
+                yield from self.cut_parquet_copy(copy, name, any_size)
+
+    def cut_parquet_copy(self, path: Path, name: str, any_size: bool = False) -> Iterator[Cut]:
+        with path.open("rb") as file:
+            footer = read_footer(file)
+            file.seek(0)
+            yield from self._cut_parquet(Peekable(blocks_of(file)), name, footer, any_size)
+
+    def _cut_parquet(self, stream: Peekable, name: str, footer: bytes, any_size: bool) -> Iterator[Cut]:
+        from svmq.store.formats.readers import parquet
+
+        if not footer:
+            raise parquet.damaged(name)
+        groups = parquet.row_groups_in(footer, name)
+        if not groups:
+            stream.skip()
+            return
+        in_order = all(before.stop <= after.start for before, after in pairwise(groups))
+        large = any(
+            each.stop - each.start > _MOST_GROUP_BYTES or each.cells > _MOST_GROUP_CELLS for each in groups
+        )
+        if not any_size and (large or not in_order):
+            raise UncuttableError
+        least_bytes, first, position, rows = _FOOTERS_PER_SPAN * len(footer), 0, 0, 0
+        for last, (group, following) in enumerate(pairwise(groups), 1):
+            rows, size = rows + group.rows, group.stop - position
+            full = rows + following.rows > self.most_rows or following.stop - position > self.most_bytes
+            if in_order and full and size >= least_bytes:
+                blocks = [*stream.take_blocks(following.start - position), footer]
+                if not stream.peek(1):
+                    raise parquet.damaged(name)
+                yield _cut(
+                    blocks, format="parquet", rows=rows, row_groups=(first, last), offset=position, ends=False
+                )
+                first, position, rows = last, following.start, 0
+        if not (rest := b"".join(stream)).endswith(footer):
+            raise parquet.damaged(name)
+        rows += groups[-1].rows
+        yield _cut([rest], format="parquet", rows=rows, row_groups=(first, len(groups)), offset=position)
+
+    def _cut_text(self, stream: Peekable, name: str) -> Iterator[Cut]:
+        packed = stream.peek(2) == GZIP
+        start = stream.peek(BLOCK_CHARACTERS)
+        span = self._recognise(_unpacked_start(start) if packed else start, name)
+        blocks, held = _unpacked(stream, name) if packed else stream, None
+        header_lines = span.dialect.header_lines if span.dialect else 0
+        for lines, data in _Lines(self, name, quoted=span.format == "csv").cut(blocks, header_lines):
+            if held:
+                yield held
+            held = Cut(span, data).but(size=sum(map(len, data)), rows=lines, ends=False)
+            span = span.model_copy(update={"dialect": span.dialect and replace(span.dialect, header_lines=0)})
+        if held:
+            yield held.but(ends=True, last_line_ended=packed or ends_a_line(b"".join(held.blocks[-2:])[-64:]))
+
+    def _recognise(self, start: bytes, name: str) -> Span:
+        """Find the format and the header of a text whose lines end in the byte of a line feed."""
+        options = self.options
+        is_ascii = b"\n".decode(options.encoding, "replace") == "\n"
+        *lines, rest = start.split(b"\n", (options.header_row or 0) + MAX_LINES_IN_A_ROW)
+        if b"\n" in rest or len(start) >= BLOCK_CHARACTERS:
+            start = start[: len(start) - len(rest)]
+        if not is_ascii or not lines or start.count(b"\r") > 2 * len(lines):
+            raise UncuttableError
+        try:
+            with copied([start]) as path:
+                file_format = options.format or detect_format(path, name, options.encoding)
+                if file_format in ("jsonl", "libsvm"):
+                    return Span(format=file_format, first_keys=open_file(path, name, options).columns)
+            if file_format == "csv":
+                text = "".join(decode_blocks(io.BytesIO(start), name, options.encoding))
+                return Span(format="csv", dialect=find_dialect(text, name, options))
+        except UnreadableError as error:  # Reading the whole file gives the error again, if it is one.
+            raise UncuttableError from error
+        raise UncuttableError
+
+
+class _Lines:
+    """Cuts text at the ends of lines, where it can outside quotes."""
+
+    def __init__(self, cutter: Cutter, name: str, quoted: bool) -> None:
+        self._cutter, self._name, self._quoted = cutter, name, quoted
+
+    def cut(self, blocks: Iterable[bytes], header_lines: int) -> Iterator[tuple[int, list[bytes]]]:
+        """Yield the bytes of each span, and how many lines it has besides those of the header."""
+        held, lines, size, quotes = list[bytes](), -header_lines, 0, 0
+        blank = unended = 0
+        for block in blocks:
+            rest, count = block, _count(block, _LINE_END)
+            unended = 0 if count else unended + len(block)
+            if unended > _MOST_LINE_BYTES:
+                raise line_too_long(self._name)
+            if block.isspace():
+                check_blank_lines(blank := blank + count, 0, self._name)
+            while count and lines + count > 0 and self._is_full(lines + count, size + len(rest)):
+                taken, end = self._last_line(rest, lines, size, quotes)
+                yield lines + taken, [*held, rest[:end]]
+                held, lines, size, quotes, rest, count = [], 0, 0, 0, rest[end:], count - taken
+            held, lines, size = [*held, rest], lines + count, size + len(rest)
+            quotes += _count(rest, _QUOTE) if self._quoted and b'"' in rest else 0
+        if size:
+            yield max(0, lines + (not b"".join(held[-2:]).endswith(b"\n"))), held
+
+    def _is_full(self, lines: int, size: int) -> bool:
+        return lines >= self._cutter.most_rows or size >= self._cutter.most_bytes
+
+    def _last_line(self, block: bytes, lines: int, size: int, quotes: int) -> tuple[int, int]:
+        """Return how many of the block's lines fill the span, and where the last of them ends."""
+        data = np.frombuffer(block, np.uint8)
+        ends = np.flatnonzero(data == _LINE_END) + 1
+        by_size = int(np.searchsorted(ends, self._cutter.most_bytes - size)) + 1
+        taken = max(min(self._cutter.most_rows - lines, by_size, len(ends)), 1 - lines, 1)
+        if self._quoted and (quotes or b'"' in block):
+            later = ends[taken - 1 :][:MAX_LINES_IN_A_ROW]
+            opened = (quotes + np.searchsorted(np.flatnonzero(data == _QUOTE), later)) % 2
+            taken += int(np.argmin(opened))
+        return taken, int(ends[taken - 1])
+
+
+def _cut(blocks: Sequence[bytes], **facts: object) -> Cut:
+    return Cut(Span.model_validate({"size": sum(map(len, blocks)), **facts}), list(blocks))
+
+
+def _count(block: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte))
+
+
+def _unpacked(stream: Peekable, name: str, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    with refusing_damaged_gzip(name), gzip.open(io.BufferedReader(Inlet(stream), BLOCK_BYTES)) as file:
+        yield from blocks_of(file, size)
+
+
+def _unpacked_start(packed: bytes) -> bytes:
+    """Unpack as much of the start of a gzip file as these bytes give."""
+    start = b""
+    with suppress(UnreadableError):
+        for block in _unpacked(Peekable([packed]), "", size=65_536):
+            if len(start := start + block) >= BLOCK_CHARACTERS:
+                break
+    return start
