@@ -31,7 +31,7 @@ from svmq.worker.kinds.table import JobSpec, KindName
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 MOST_WAIT_SECONDS = 5
-LOOKS_PER_WAIT = 25
+LEAST_PAUSE_SECONDS, PAUSE_SHARE = 0.015, 0.005
 MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
@@ -104,9 +104,16 @@ async def show_job(
 ) -> JobView:
     """Show a job's state, with its progress while it runs and its result when it has one."""
     until = time.monotonic() + wait
-    while time.monotonic() < until and await run_in_threadpool(_is_unfinished, store, job_id):
-        await asyncio.sleep(wait / LOOKS_PER_WAIT)
+    pause = await run_in_threadpool(_pause_between_looks, store, job_id) if wait else 0
+    while (left := until - time.monotonic()) > 0 and await run_in_threadpool(_is_unfinished, store, job_id):
+        await asyncio.sleep(min(pause, left))
     return await run_in_threadpool(_view, caller, store, job_id)
+
+
+def _pause_between_looks(store: Store, job_id: str) -> float:
+    """The pause grows with the job's age, so that those who wait for long jobs cost the database little."""
+    with store.database.read() as session:
+        return max(LEAST_PAUSE_SECONDS, PAUSE_SHARE * (time.time() - get_job(session, job_id).created_at))
 
 
 def _is_unfinished(store: Store, job_id: str) -> bool:

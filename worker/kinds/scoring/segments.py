@@ -18,6 +18,7 @@ _TALLIES = f"{_PREFIX}tallies"
 
 
 def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[str], dict[str, Array]]:
+    """Return a shard's segments, and the counts of each. Their sums are there too, as the shard's own."""
     rows, scores = np.flatnonzero(scored.accepted), scored.scores
     values, places = named_places(read_segments(scored.remarks.cells, column).take(rows))
     probabilities = None if scores.probabilities is None else scores.probabilities[rows]
@@ -28,15 +29,11 @@ def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[
         )
 
     counted, none = [count(rows[places == at]) for at in range(len(values))], count(rows[:0])
-    return values, {
-        _TALLIES: tally(places, len(values), np.ones(len(rows)), probabilities, scores.predicted[rows]),
-        **{
-            _PREFIX + name: np.array([each[name] for each in counted], np.int64).reshape(
-                -1, *none[name].shape
-            )
-            for name in none
-        },
-    }
+    counts = {_TALLIES: tally(places, len(values), np.ones(len(rows)), probabilities, scores.predicted[rows])}
+    for name in none:
+        by_segment = np.array([each[name] for each in counted], np.int64).reshape(-1, *none[name].shape)
+        counts |= {_PREFIX + name: by_segment, name: by_segment.sum(axis=0)}
+    return values, counts
 
 
 def aligned_segments(

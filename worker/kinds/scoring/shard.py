@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from svmq.core.arrays import Array, Ints
+from svmq.core.arrays import Array
 from svmq.core.data.names import column_key
 from svmq.core.data.table import take_rows
 from svmq.core.model.model import Model
@@ -58,12 +58,12 @@ def score_shard(context: TaskContext, plan: ScoringPlan, cells: Cells, start: in
     """
     files = context.store.files
     scored, table = score_table(files, plan, cells, start, context.threads)
-    model, accepted = plan.model.load(files), np.flatnonzero(scored.accepted)
-    counts, values = _count(scored, model, accepted), None
+    model = plan.model.load(files)
+    values, counts = count_segments(scored, model, plan.by) if plan.by else (None, _count(scored, model))
     counts |= count_citations(scored.reasons, model.card)
-    if plan.by:
-        values, of_segments = count_segments(scored, model, plan.by)
-        counts |= of_segments
+    counts["predicted"] = np.bincount(
+        scored.scores.predicted[scored.accepted], minlength=len(model.card.labels)
+    )
     folder, ids = job_folder(context.job.id), single_array(table[plan.id_column]) if plan.id_column else None
     return ShardScores(
         **dict(RowCounts.of(scored.remarks, range(start, start + len(cells)), plan.id_column)),
@@ -103,12 +103,10 @@ def encoded_folder(job_id: str) -> str:
     return f"{job_folder(job_id)}/encoded"
 
 
-def _count(scored: ScoredRows, model: Model, rows: Ints) -> dict[str, Array]:
+def _count(scored: ScoredRows, model: Model) -> dict[str, Array]:
+    rows = np.flatnonzero(scored.accepted)
     table = scored.table if scored.accepted.all() else take_rows(scored.table, rows)
-    counts = model.reference.count(model.predictor.features, table, scored.scores.margins[rows])
-    return counts | {
-        "predicted": np.bincount(scored.scores.predicted[rows], minlength=len(model.card.labels))
-    }
+    return model.reference.count(model.predictor.features, table, scored.scores.margins[rows])
 
 
 def _save_sample(

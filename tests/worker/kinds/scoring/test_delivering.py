@@ -95,3 +95,13 @@ def test_a_schedule_replaces_its_folder_each_night(service, client, credit, sche
         wait_for(lambda: not pieces_of(service, job), "the encoded copy to go")
     finally:
         client.schedules.remove(name)
+
+
+def test_a_request_can_wait_for_a_job_to_end(client, credit, http):
+    job = client.score("credit", loans(50))
+
+    answer = http.get(f"/v1/jobs/{job.id}", params={"wait": 5}, timeout=30)
+
+    assert answer.json()["state"] == "succeeded" or answer.elapsed.total_seconds() >= 5
+    assert http.get("/v1/jobs/absent", params={"wait": 5}).status_code == 404
+    assert http.get(f"/v1/jobs/{job.id}", params={"wait": 6}).is_client_error
