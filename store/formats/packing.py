@@ -31,15 +31,15 @@ def pack_table(table: pa.Table) -> pa.Buffer:
     return sink.getvalue()
 
 
-def unpack_table(data: bytes, wanted: Container[int] | None = None) -> pa.Table:
-    """Unpack a table. Columns that are not `wanted` may be left as nulls, except for the last one."""
+def unpack_table(data: bytes, wanted: Container[int] | None = None, rows: slice = slice(None)) -> pa.Table:
+    """Unpack a table's `rows`. Columns that are not `wanted` may be left as nulls, except for the last."""
     schema = pa.ipc.open_stream(data).schema
     if schema.metadata != _MARK:  # Release 0.1.0 stored a plain stream.
-        return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+        return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()[rows]
     kept = [at for at in range(len(schema)) if wanted is None or at in wanted or at == len(schema) - 1]
     reading = pa.ipc.IpcReadOptions(use_threads=False, included_fields=kept)
     batch = pa.ipc.open_stream(data, options=reading).read_next_batch()
-    columns = dict(zip(kept, map(_unpacked, batch.columns), strict=True))
+    columns = {at: _unpacked(each, rows) for at, each in zip(kept, batch.columns, strict=True)}
     nothing = pa.nulls(len(columns[kept[-1]]))
     return pa.Table.from_arrays([columns.get(at, nothing) for at in range(len(schema))], names=schema.names)
 
@@ -80,23 +80,26 @@ def _narrowed(whole: Array) -> Array:
     return whole.astype(np.min_scalar_type(-reach - 1), copy=False)
 
 
-def _unpacked(packed: pa.Array) -> pa.Array:
+def _unpacked(packed: pa.Array, rows: slice) -> pa.Array:
     parts = {field.name: packed.field(at).values for at, field in enumerate(packed.type)}
     if "values" in parts:
-        return parts["values"]
-    known = parts["known"].buffers()[1] if "known" in parts else None
+        return parts["values"][rows]
+    # Concatenating moves the first of the sliced bits to the start of a buffer.
+    known = pa.concat_arrays([parts["known"][rows]]).buffers()[1] if "known" in parts else None
     for kind in NUMBER_TYPES:
-        if (planes := parts.get(str(kind))) is not None:
-            rows = len(parts["rows"])
-            numbers = np.empty((rows, len(planes) // rows if rows else 1), np.uint8)
-            for place, plane in enumerate(to_numpy(planes, np.uint8).reshape(numbers.shape[::-1])):
+        if (packed_planes := parts.get(str(kind))) is not None:
+            stored = len(parts["rows"])
+            planes = to_numpy(packed_planes, np.uint8).reshape(-1 if stored else 1, stored)[:, rows]
+            numbers = np.empty(planes.shape[::-1], np.uint8)
+            for place, plane in enumerate(planes):
                 numbers[:, place] = plane
-            wide = numbers.view(f"i{numbers.shape[1]}").astype(np.int64, copy=False)
-            column = pa.Array.from_buffers(kind, rows, [known, pa.py_buffer(wide)])
+            wide = numbers.view(f"i{len(planes)}").astype(np.int64, copy=False)
+            column = pa.Array.from_buffers(kind, len(wide), [known, pa.py_buffer(wide)])
             mark = next((mark for mark in DECIMAL_TYPES if mark in parts), None)
-            return decimals(column, to_numpy(parts[mark], np.int8), mark) if mark else column
-    lengths = to_numpy(parts["lengths"].cast(pa.int32()), np.int32)
+            return decimals(column, to_numpy(parts[mark], np.int8)[rows], mark) if mark else column
+    every = to_numpy(parts["lengths"].cast(pa.int32()), np.int32)
+    lengths = every[rows]
     ends = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, dtype=np.int32, out=ends[1:])
-    data = parts["bytes"].buffers()[1] or pa.py_buffer(b"")
+    data = (parts["bytes"].buffers()[1] or pa.py_buffer(b""))[int(every[: rows.start or 0].sum()) :]
     return pa.Array.from_buffers(pa.string(), len(lengths), [known, pa.py_buffer(ends), data])

@@ -78,9 +78,11 @@ class RowRange(Record):
             else {at for at, each in enumerate(layout.columns) if column_key(each) in keys}
         )
         parts = [
-            unpack_table(files.get(chunk.file), wanted)[
-                max(0, self.start - chunk.start) : self.stop - chunk.start
-            ]
+            unpack_table(
+                files.get(chunk.file),
+                wanted,
+                slice(max(0, self.start - chunk.start), self.stop - chunk.start),
+            )
             for chunk in self.chunks
         ]
         return Cells(stack_rows(parts, len(layout.columns)), layout, name, missing)

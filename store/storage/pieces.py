@@ -38,7 +38,7 @@ def record_hash(session: Session, dataset: Dataset) -> None:
 
 
 def record_rows(session: Session, dataset: Dataset, layout: Layout, chunks: list[Json]) -> None:
-    """Complete a data set whose pieces are all parsed. That depends on them alone, so any attempt may do it."""
+    """Complete a data set from its parsed pieces. That depends on them alone, so any attempt may do it."""
     assert chunks[-1]["stop"] == layout.rows, "Every row that was read must be stored."
     whole = {"rows": layout.rows, "layout": layout.model_dump(mode="json"), "chunks": chunks, "unread": False}
     session.execute(update(Dataset).filter_by(id=dataset.id).values(whole))

@@ -1,6 +1,6 @@
 """Converting the text of a range of rows to numbers, categories, times and sparse rows."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property, partial
 from string import ascii_lowercase
@@ -63,6 +63,23 @@ class Cells:
 
     def take(self, rows: Ints) -> "Cells":
         return Cells(take_cells(self._table, rows), self.layout, self.name, self._own_markers)
+
+    def reading(self) -> Hashable:
+        """Return all that decides how the cells are read. Cells of any files that share it can be joined."""
+        layout, types = self.layout, tuple(self._table.schema.types)
+        return (
+            layout.format,
+            layout.columns,
+            layout.notations,
+            layout.sparse_width,
+            tuple(self._own_markers),
+            types,
+        )
+
+    def followed_by(self, others: Sequence["Cells"]) -> "Cells":
+        """Append other cells that have the same `reading`."""
+        tables = (each._table.rename_columns(self._table.column_names) for each in (self, *others))
+        return Cells(pa.concat_tables(tables), self.layout, self.name, self._own_markers)
 
     def with_missing(self, markers: Sequence[str]) -> "Cells":
         return Cells(self._table, self.layout, self.name, (*self._own_markers, *markers))
