@@ -23,9 +23,10 @@ from svmq.core.specs.receipts import Receipt
 from svmq.core.specs.states import JobState
 from svmq.store.access.keys import Caller
 from svmq.store.ledger.jobs import get_job, is_unfinished, keep_receipt
+from svmq.store.rows.encoded import drop_encoded
 from svmq.store.store import Store
 from svmq.worker.kinds.scoring.manifest import build_manifest
-from svmq.worker.kinds.scoring.stored_scores import StoredScores, drop_encoded
+from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.kinds.table import JobSpec, KindName
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])

@@ -10,6 +10,7 @@ from svmq.core.specs.states import JobState, TaskState
 from svmq.store.db.database import now
 from svmq.store.db.tables import Dataset, Job, Piece, Task, Traffic
 from svmq.store.ledger.published import PUBLISHED, ended_before
+from svmq.store.rows.encoded import encoded_folder
 from svmq.store.storage.datasets import scratch_folder
 from svmq.store.storage.files import StoredFile, job_folder
 from svmq.store.storage.pieces import chunks_folder, pieces_folder
@@ -50,6 +51,7 @@ def prune(
         moment = now(session)
         jobs, published, datasets = _mark(session, moment, days, decision_days)
         spare_chunks, pruned_jobs = _spare_chunks(session), _pruned_job_folders(session)
+        spare_copies = _encoded_folders(session)
         if dry_run:
             session.rollback()
 
@@ -58,6 +60,7 @@ def prune(
             return True
         chunk = key.partition(".")[0]  # A crash can leave a draft of it.
         is_unused = chunk in spare_chunks or _folder_of(key) in spare_chunks
+        is_unused |= key.rpartition("/")[0] in spare_copies
         return is_unused and store.files.modified(key) < moment - GRACE_SECONDS
 
     spare = list(filter(is_spare, sizes))
@@ -131,6 +134,11 @@ def _spare_chunks(session: Session) -> set[str]:
 
 def _pruned_job_folders(session: Session) -> set[str]:
     return set(map(job_folder, session.scalars(select(Job.id).where(Job.pruned_at.is_not(None)))))
+
+
+def _encoded_folders(session: Session) -> set[str]:
+    """Return the folders of scores that await a delivery, which can do without them if it still comes."""
+    return set(map(encoded_folder, session.scalars(select(Job.id).where(Job.pruned_at.is_(None)))))
 
 
 def _folder_of(key: str) -> str:

@@ -22,13 +22,14 @@ from svmq.store.exchange.place import BrokenOffError, Destination
 from svmq.store.exchange.places import destination_at
 from svmq.store.ledger import deliveries, jobs
 from svmq.store.registry.versions import lock_model
+from svmq.store.rows.encoded import drop_encoded
 from svmq.store.schedules import nights, runs
 from svmq.store.schedules.alerts import raise_alert
 from svmq.store.schedules.timetable import get_schedule
 from svmq.store.storage.files import StorageOutageError
 from svmq.store.store import Store
 from svmq.worker.kinds.scoring.manifest import build_manifest
-from svmq.worker.kinds.scoring.stored_scores import StoredScores, drop_encoded
+from svmq.worker.kinds.scoring.stored_scores import StoredScores
 from svmq.worker.schedules.turn import REST_AFTER_BUG_SECONDS, REST_SECONDS, describe_bug, log_change
 
 # A write that failed is tried again after this many times SVMQ_RETRY_SECONDS.

@@ -13,6 +13,7 @@ from svmq.store.formats.buffers import offsets, single_array
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.writers import encode_piece
 from svmq.store.ledger.tasks import Finished, finished_tasks
+from svmq.store.rows.encoded import encoded_folder
 from svmq.store.rows.id_filter import save_id_filter
 from svmq.store.rows.output import scores_table
 from svmq.store.rows.remarks import Remarks
@@ -97,10 +98,6 @@ def score_table(
 def _save_encoded(context: TaskContext, scores: pa.Table, start: int, encoding: Encoding) -> StoredFile:
     piece = memoryview(encode_piece(scores, start, encoding))
     return context.store.files.put(encoded_folder(context.job.id), piece, durable=False)
-
-
-def encoded_folder(job_id: str) -> str:
-    return f"{job_folder(job_id)}/encoded"
 
 
 def _count(scored: ScoredRows, model: Model) -> dict[str, Array]:

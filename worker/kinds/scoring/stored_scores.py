@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from svmq.core.errors import ConflictError, HeldError, UnreachableError
+from svmq.core.errors import ConflictError, HeldError
 from svmq.core.specs.outputs import DownloadFormat, Encoding
 from svmq.core.specs.results import ScoringResult
 from svmq.core.specs.states import JobState
@@ -21,7 +21,7 @@ from svmq.store.ledger.tasks import Finished
 from svmq.store.storage.datasets import RowRange, save_table
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.worker.kinds.scoring.plan import ScoringPlan
-from svmq.worker.kinds.scoring.shard import encoded_folder, finished_shards, read_shard, score_table
+from svmq.worker.kinds.scoring.shard import finished_shards, read_shard, score_table
 
 _SHARDS_AT_ONCE = 4
 
@@ -37,14 +37,6 @@ def require_scores(job: Job) -> ScoringResult:
     if job.pruned_at is not None:
         raise ConflictError(f"The scores of job {job.id} were pruned.")
     return ScoringResult.model_validate(job.result)
-
-
-def drop_encoded(files: Files, job_id: str) -> None:
-    """Remove the encoded copy of scores that were delivered. If that fails, pruning removes it later."""
-    with suppress(UnreachableError):
-        for _ in in_threads(files.remove, files.sizes(encoded_folder(job_id)), _SHARDS_AT_ONCE):
-            pass
-        files.drop_empty_folders(encoded_folder(job_id))
 
 
 class StoredScores:

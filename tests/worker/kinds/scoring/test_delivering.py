@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import time
 
 import duckdb
 import pandas as pd
@@ -105,3 +107,15 @@ def test_a_request_can_wait_for_a_job_to_end(client, credit, http):
     assert answer.json()["state"] == "succeeded" or answer.elapsed.total_seconds() >= 5
     assert http.get("/v1/jobs/absent", params={"wait": 5}).status_code == 404
     assert http.get(f"/v1/jobs/{job.id}", params={"wait": 6}).is_client_error
+
+
+def test_pruning_frees_an_encoded_copy_that_nobody_fetched_once_it_is_a_day_old(service, credit):
+    client = service.client(shard_rows=40)
+    job = client.score("credit", loans(80), output_format="csv").wait()
+    old, new = pieces_of(service, job)
+    os.utime(old, (0, time.time() - 2 * 86_400))
+
+    client.prune()
+
+    assert pieces_of(service, job) == [new]
+    assert len(job.to_frame()) == 80
