@@ -5,11 +5,14 @@ passed as an operand of a compute function. Scoring ten rows would then take a t
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
 from svmq.core.arrays import Array, Ints, Mask
+
+_arrow_type = cache(pa.from_numpy_dtype)
 
 
 def strings(texts: Sequence[str]) -> pa.Array:
@@ -27,7 +30,7 @@ def scalar(text: str) -> pa.Scalar:
 
 def from_numpy(values: Array) -> pa.Array:
     data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
+    return pa.Array.from_buffers(_arrow_type(values.dtype), len(values), [None, pa.py_buffer(data)])
 
 
 def to_numpy(numbers: pa.Array, dtype: type[np.generic]) -> Array:

@@ -16,6 +16,9 @@ from svmq.store.formats.cells.columns import NUMBER_TYPES
 from svmq.store.formats.cells.decimals import DECIMAL_TYPES, decimals, mark_of
 
 _MARK = {b"svmq": b"columns"}
+_HUNDREDTHS = "hundredths"
+_STORED_NUMBERS = {str(kind): kind for kind in NUMBER_TYPES} | {_HUNDREDTHS: pa.float64()}
+_PROBED_FLOATS = 16
 
 
 def pack_table(table: pa.Table) -> pa.Buffer:
@@ -54,10 +57,13 @@ def _packed(column: pa.ChunkedArray) -> pa.Array:
         data = from_numpy(np.frombuffer(text_buffer(values), np.uint8))
         parts = {"lengths": from_numpy(_narrowed(np.diff(offsets(values)))), "bytes": data}
     elif values.type in NUMBER_TYPES:
-        parts = {str(values.type): _planes(values), "rows": pa.nulls(len(values))}
+        numbers, name = _as_integers(values), str(values.type)
+        if values.type == pa.float64() and (cents := _in_hundredths(numbers)) is not None:
+            numbers, name = cents, _HUNDREDTHS
+        parts = {name: _planes(numbers), "rows": pa.nulls(len(values))}
     elif mark := mark_of(values.type):
-        digits, places = values.flatten()[0], from_numpy(to_numpy(values.field(1), np.int8))
-        parts = {str(digits.type): _planes(digits), "rows": pa.nulls(len(values)), mark: places}
+        digits, places = _as_integers(values.flatten()[0]), from_numpy(to_numpy(values.field(1), np.int8))
+        parts = {"int64": _planes(digits), "rows": pa.nulls(len(values)), mark: places}
     if "values" not in parts and values.null_count:
         parts["known"] = values.is_valid()
     lists = [
@@ -66,13 +72,26 @@ def _packed(column: pa.ChunkedArray) -> pa.Array:
     return pa.StructArray.from_arrays(lists, names=list(parts))
 
 
-def _planes(values: pa.Array) -> pa.Array:
+def _as_integers(values: pa.Array) -> Array:
+    """Give whole numbers, or the bits of floats, with zeros for nulls."""
+    numbers = to_numpy(values, np.int64)
+    return np.where(to_mask(values.is_valid()), numbers, 0) if values.null_count else numbers
+
+
+def _in_hundredths(bits: Array) -> Array | None:
+    """Give floats as counts of hundredths if that loses nothing, as with money. They pack to under half."""
+    for some in (bits[:_PROBED_FLOATS], bits):
+        with np.errstate(all="ignore"):
+            hundredths = np.rint(some.view(np.float64) * 100).astype(np.int64)
+        if not np.array_equal((hundredths / 100).view(np.int64), some):
+            return None
+    return hundredths
+
+
+def _planes(numbers: Array) -> pa.Array:
     """Give all the numbers' first bytes, then their second, and so on, as similar bytes compress well."""
-    numbers = to_numpy(values, np.int64)  # A float is handled as its bits.
-    numbers = np.where(to_mask(values.is_valid()), numbers, 0) if values.null_count else numbers
-    return from_numpy(
-        _narrowed(numbers).view(np.uint8).reshape(len(numbers), -1 if len(numbers) else 1).T.ravel()
-    )
+    narrow = _narrowed(numbers)
+    return from_numpy(narrow.view(np.uint8).reshape(len(narrow), narrow.itemsize).T.ravel())
 
 
 def _narrowed(whole: Array) -> Array:
@@ -86,15 +105,16 @@ def _unpacked(packed: pa.Array, rows: slice) -> pa.Array:
         return parts["values"][rows]
     # Concatenating moves the first of the sliced bits to the start of a buffer.
     known = pa.concat_arrays([parts["known"][rows]]).buffers()[1] if "known" in parts else None
-    for kind in NUMBER_TYPES:
-        if (packed_planes := parts.get(str(kind))) is not None:
+    for name, kind in _STORED_NUMBERS.items():
+        if (packed_planes := parts.get(name)) is not None:
             stored = len(parts["rows"])
             planes = to_numpy(packed_planes, np.uint8).reshape(-1 if stored else 1, stored)[:, rows]
             numbers = np.empty(planes.shape[::-1], np.uint8)
             for place, plane in enumerate(planes):
                 numbers[:, place] = plane
             wide = numbers.view(f"i{len(planes)}").astype(np.int64, copy=False)
-            column = pa.Array.from_buffers(kind, len(wide), [known, pa.py_buffer(wide)])
+            data = pa.py_buffer(wide / 100 if name == _HUNDREDTHS else wide)
+            column = pa.Array.from_buffers(kind, len(wide), [known, data])
             mark = next((mark for mark in DECIMAL_TYPES if mark in parts), None)
             return decimals(column, to_numpy(parts[mark], np.int8)[rows], mark) if mark else column
     every = to_numpy(parts["lengths"].cast(pa.int32()), np.int32)

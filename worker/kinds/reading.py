@@ -47,7 +47,7 @@ from svmq.worker.kinds.kind import DoneAhead, Work, refusing_as_the_request_woul
 
 SETTLING = NewTask(SETTLE, "settle how the input is read")
 _DISCARDING = NewTask("discard", "discard the input's pieces")
-_REMOVALS_AT_ONCE = 8
+_AT_ONCE = 4  # Writing and removing files mostly wait for the storage.
 
 
 class ParsedPiece(Record):
@@ -96,8 +96,8 @@ def _parse(work: Work, limit: RowLimit | None, context: TaskContext) -> Outcome:
     start_is_likely = head.regular and assumed == Assumptions() and all(span.format for span in spans)
     worth_it = start_is_likely and work.ahead and work.ahead.suits(context, sum(span.rows for span in spans))
     chunks, tables, count = [], [], 0
-    for table in as_chunks(reader.batches()):
-        file = save_table(files, chunks_folder(stored), table)
+    save = partial(save_table, files, chunks_folder(stored))
+    for table, file in in_threads(lambda each: (each, save(each)), as_chunks(reader.batches()), _AT_ONCE):
         chunks.append(Chunk(start=count, stop=(count := count + len(table)), file=file))
         tables += [table] if worth_it else []
     findings, ahead = reader.findings(), []
@@ -149,7 +149,7 @@ def _settle(work: Work, context: TaskContext) -> Outcome:
     stage = work.ahead.plan(store, job, dataset, kept) if work.ahead else work.plan_again(store, job, dataset)
     in_use = set(_keys_in([task.result for task in stage.tasks]))
     unused = set(_keys_in([task.result["ahead"] for task in finished])) - in_use
-    list(in_threads(store.files.remove, unused, _REMOVALS_AT_ONCE))
+    list(in_threads(store.files.remove, unused, _AT_ONCE))
     return Done({}, Stage([*stage.tasks, _DISCARDING], stage.closing), Replanned(job.spec, job.plan))
 
 
@@ -158,7 +158,7 @@ def _discard(context: TaskContext) -> Outcome:
     with context.store.database.read() as session:
         if is_being_read(session, context.job.dataset_id):
             return Done({})
-    list(in_threads(files.remove, files.sizes(folder), _REMOVALS_AT_ONCE))
+    list(in_threads(files.remove, files.sizes(folder), _AT_ONCE))
     files.drop_empty_folders(folder)
     return Done({})
 

@@ -50,12 +50,13 @@ class ColumnClues:
         self._probed = False
 
     def for_later_rows(self) -> Self:
-        """Return empty clues for another piece of the file, which know what is still worth looking for."""
+        """Return clues for a later piece of the file, which know only what need not be looked for again."""
         return type(self)(
             self.favours_point,
             has_percentages=self.has_percentages,
             proven_mark=self._settled_mark(),
-            has_dates=bool(self.orders or self.doubtful_date),
+            bare_number=self.bare_number,
+            has_dates=bool(self.has_dates or self.orders or self.doubtful_date),
         )
 
     def extend(self, later: Self, first_row: int) -> None:

@@ -25,6 +25,7 @@ from svmq.store.formats.readers.source import check_blank_lines
 from svmq.store.formats.readers.text import (
     BLOCK_CHARACTERS,
     GZIP,
+    count_byte,
     decode_blocks,
     ends_a_line,
     line_too_long,
@@ -208,7 +209,7 @@ class _Lines:
         held, lines, size, quotes = list[bytes](), -header_lines, 0, 0
         blank = unended = 0
         for block in blocks:
-            rest, count = block, _count(block, _LINE_END)
+            rest, count = block, count_byte(block, _LINE_END)
             unended = 0 if count else unended + len(block)
             if unended > _MOST_LINE_BYTES:
                 raise line_too_long(self._name)
@@ -219,7 +220,7 @@ class _Lines:
                 yield lines + taken, [*held, rest[:end]]
                 held, lines, size, quotes, rest, count = [], 0, 0, 0, rest[end:], count - taken
             held, lines, size = [*held, rest], lines + count, size + len(rest)
-            quotes += _count(rest, _QUOTE) if self._quoted and b'"' in rest else 0
+            quotes += count_byte(rest, _QUOTE) if self._quoted and b'"' in rest else 0
         if size:
             yield max(0, lines + (not b"".join(held[-2:]).endswith(b"\n"))), held
 
@@ -241,10 +242,6 @@ class _Lines:
 
 def _cut(blocks: Sequence[bytes], **facts: object) -> Cut:
     return Cut(Span.model_validate({"size": sum(map(len, blocks)), **facts}), list(blocks))
-
-
-def _count(block: bytes, byte: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte))
 
 
 def _unpacked(stream: Peekable, name: str, size: int = BLOCK_BYTES) -> Iterator[bytes]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
@@ -17,7 +16,7 @@ from svmq.store.formats.buffers import single_array
 from svmq.store.formats.readers.header import SAMPLE_ROWS, Header, find_header
 from svmq.store.formats.readers.sheets import sheet_rows
 from svmq.store.formats.readers.source import PADDING, Rows, Source
-from svmq.store.formats.readers.text import read_blocks
+from svmq.store.formats.readers.text import count_byte, read_blocks
 from svmq.store.formats.threads import in_threads
 
 # The comma comes last, because it is also found within numbers and names.
@@ -118,7 +117,7 @@ def _bounded(blocks: Iterable[str], width: int) -> Iterator[str]:
     """Cut the blocks whose many short lines would fill memory once they are padded to the table's width."""
     most = _CELLS_PER_BLOCK // width
     for block in filter(None, blocks):
-        if block.count("\n") <= most:
+        if count_byte(block.encode(), ord("\n")) <= most:
             yield block
         else:
             lines = block.split("\n")[:-1]
@@ -152,7 +151,7 @@ def _split_if_regular(text: str, separator: str, width: int) -> list[pa.Array] |
         columns = _split(data, separator, width)
     except pa.ArrowInvalid:
         return None
-    if quoted and len(columns[0]) != np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")):
+    if quoted and len(columns[0]) != count_byte(data, ord("\n")):
         return None
     return columns
 

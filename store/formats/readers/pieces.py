@@ -7,7 +7,6 @@ piece that assumed wrongly is read again.
 import io
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from copy import deepcopy
 from itertools import islice
 
 import pyarrow as pa
@@ -120,7 +119,7 @@ class PieceReader:
         self._whole = head.describe(assumed.later_columns)
         # The first piece holds the head's rows, and finds for itself what they showed.
         self._known = [] if is_first else head.clues
-        self._clues = deepcopy(self._known)
+        self._clues = [each.for_later_rows() for each in self._known]
         self._rows_by_span: list[int] = []
         self._unfinished = assumed.unfinished
 

@@ -11,12 +11,13 @@ from svmq.core.arrays import Array
 from svmq.core.data.splitting import COMMAS, GAP, GAPS, POINTS, TEXT, gather_cells, split_lines
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.decimals import decimals
+from svmq.store.formats.readers.text import count_byte
 
 
 def split_unquoted(text: bytes, separator: str, width: int) -> list[pa.Array] | None:
     """Return the columns, or None unless every line has `width` cells. The last line must be ended."""
     data = np.frombuffer(text, np.uint8)
-    rows = int(np.count_nonzero(data == ord("\n")))
+    rows = count_byte(text, ord("\n"))
     digits, places = np.empty((width, rows), np.int64), np.zeros((width, rows), np.int8)
     ends, kinds = np.empty((rows, width), np.int32), np.zeros(width, np.uint8)
     if not split_lines(data, ord(separator), digits, places, ends, kinds):
