@@ -19,15 +19,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer(help="List, follow, cancel, release and download jobs.", no_args_is_help=True)
 
-Output = Annotated[
-    str | None,
-    text(
-        "OUT",
-        ".csv, .parquet, .jsonl, a folder/ of parts or a sql:// table; .html for a report.",
-        "--output",
-        "-o",
-    ),
-]
+Output = Annotated[str | None, text("OUT", "Where to write the scores.", "--output", "-o")]
 
 
 @commands.command("list")
