@@ -26,7 +26,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from svmq.core.errors import UnreachableError, UsageError
 from svmq.host.settings import DATABASE_FILE, Settings
 from svmq.store.db.postgresql import OPENING, create_postgresql_engine, parse_url
-from svmq.store.db.sqlite import create_sqlite_engine
+from svmq.store.db.sqlite import create_sqlite_engine, flush_log
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
@@ -99,8 +99,16 @@ class Database:
         self._reader = self.engine.execution_options(read_only=True)
         self._questions: dict[ColumnElement[bool], str] = {}
 
-    def write(self) -> AbstractContextManager[Session]:
-        return self._transaction(self.engine)
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """Open a transaction, which is committed and on disk when the block ends."""
+        with self._transaction(self.engine) as session:
+            yield session
+        if self.file is not None:
+            try:
+                flush_log(self.file)
+            except OSError as error:
+                raise DatabaseOutageError(f"The database is not available: {error.strerror}.") from error
 
     def read(self) -> AbstractContextManager[Session]:
         return self._transaction(self._reader)
