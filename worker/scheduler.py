@@ -13,7 +13,9 @@ from svmq.store.ledger import dispatch, heartbeats, workers
 from svmq.store.store import Store
 from svmq.worker.celery.broker import Broker, create_app
 
-TICK_SECONDS, IDLE_TICK_SECONDS = 0.1, 0.2
+TICK_SECONDS, IDLE_TICK_SECONDS = 0.01, 0.2
+# Ticks stay quick for this long after the last task, since more may follow while a job's input arrives.
+SECONDS_ALERT = 1.0
 HEARTBEATS_TO_CATCH_UP = 4
 
 log = structlog.get_logger()
@@ -23,15 +25,19 @@ class Scheduler:
     def __init__(self, store: Store, broker: Broker) -> None:
         self._store = store
         self._broker = broker
-        self._last_sweep = self._last_moment = -math.inf
+        self._last_sweep = self._last_moment = self._alert_until = -math.inf
         self._rescue_from = self._last_outage = -math.inf
 
     def tick(self) -> bool:
-        """Feed the workers, rescue lost tasks when that is due, and return whether any task is under way."""
-        settings, busy = self._store.settings, self._store.database.holds(dispatch.HAS_WORK)
+        """Feed the workers, rescue lost tasks when that is due, and return whether to tick again soon."""
+        settings, database = self._store.settings, self._store.database
+        if time.monotonic() >= self._alert_until and database.holds(dispatch.HAS_WORK):
+            self._alert_until = time.monotonic() + SECONDS_ALERT
+        busy = time.monotonic() < self._alert_until
         try:
-            if busy:
-                self._feed_workers()
+            if busy and database.holds(dispatch.CAN_FEED):
+                self._broker.publish(dispatch.feed_workers(database))
+                self._alert_until = time.monotonic() + SECONDS_ALERT
             rest = settings.heartbeat_seconds if busy else settings.idle_heartbeat_seconds
             if time.monotonic() - self._last_sweep >= rest:
                 self._sweep()
@@ -41,15 +47,8 @@ class Scheduler:
                 log.warning("database_unavailable", error=str(error))
             self._last_outage = time.monotonic()
             self._rescue_from = self._last_outage + settings.lease_seconds
+            time.sleep(IDLE_TICK_SECONDS)  # A database that is down should not be asked at every quick tick.
         return busy
-
-    def _feed_workers(self) -> None:
-        with self._store.database.read() as session:
-            hungry = dispatch.workers_to_feed(session)
-        for name in hungry:
-            with self._store.database.write() as session:
-                messages = dispatch.feed(session, name)
-            self._broker.publish(messages)
 
     def _sweep(self) -> None:
         database = self._store.database

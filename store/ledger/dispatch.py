@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import Update, bindparam, exists, select, update
+from sqlalchemy import Update, bindparam, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from svmq.core.specs.states import ACTIVE_TASK, ASSIGNED_TASK, TaskState
@@ -16,6 +16,23 @@ RESEND_SECONDS = 3.0
 
 _DUE = (is_any_of(Task.state, [TaskState.READY]), Task.not_before <= Now())
 HAS_WORK = exists().where(is_any_of(Task.state, ACTIVE_TASK))
+_SERVED_BY_THE_WORKER = exists().where(Job.id == Task.job_id, Job.served_by == Worker.name)
+# This holds if some worker has a free process, and `feed` would give it a task.
+CAN_FEED = exists().where(
+    *ACCEPTING,
+    Worker.concurrency
+    > select(func.count())
+    .where(is_any_of(Task.state, ASSIGNED_TASK), Task.worker == Worker.name)
+    .correlate(Worker)
+    .scalar_subquery(),
+    exists()
+    .where(
+        *_DUE,
+        Worker.lane.is_(None) | (Task.lane == Worker.lane),
+        ~Worker.private | _SERVED_BY_THE_WORKER.correlate(Task, Worker),
+    )
+    .correlate(Worker),
+)
 # These statements are built once, because every finishing task runs them.
 _LOCK_WORKER = (
     select(Worker.concurrency.label("concurrency"), Worker.lane, Worker.private)

@@ -153,14 +153,8 @@ class Node:
                 time.sleep(settings.heartbeat_seconds)
             if scheduler is None:
                 time.sleep(settings.heartbeat_seconds / 2)
-            else:  # A private worker ticks faster, because a user is waiting for it.
-                time.sleep(
-                    TICK_SECONDS / 2
-                    if self._identity.private
-                    else TICK_SECONDS
-                    if busy
-                    else IDLE_TICK_SECONDS
-                )
+            else:
+                time.sleep(TICK_SECONDS if busy else IDLE_TICK_SECONDS)
 
     def _beat(self) -> None:
         """Tell the ledger that this worker lives, and whether it accepts tasks.
