@@ -121,13 +121,16 @@ class PathState:
 
 @dataclass(frozen=True)
 class PathRun:
-    """Fits the paths. `signal` is asked often whether to go on, to pause or to give up."""
+    """Fits the paths.
+
+    `signal` is asked often whether to go on, to pause or to give up, and `threads` how many cores are free.
+    """
 
     problem: PathProblem
     state: PathState
     signal: Callable[[Progress | None], Signal]
     cache_mb: float
-    threads: int
+    threads: Callable[[], int]
     workspace: Workspace | None = None
 
     def advance(self) -> bool:
@@ -140,8 +143,9 @@ class PathRun:
                 problem.encoded,
                 problem.kernel,
                 cache_mb=self.cache_mb,
-                threads=self.threads,
+                threads=self.threads(),
                 workspace=self.workspace,
+                spot_check=problem.validation is not None,
             )
         except NumericalError as error:
             self._drop_the_rest(str(error))
@@ -166,6 +170,7 @@ class PathRun:
 
         def keep_going(progress: Progress) -> bool:
             nonlocal heard
+            solver.use_threads(self.threads())
             hopeless = problem.competing and progress.iterations > patience
             heard = Signal.OUT_OF_TIME if hopeless else self.signal(progress)
             return heard is Signal.GO_ON
@@ -209,7 +214,7 @@ class PathRun:
         step = max(1, WORK_BETWEEN_PAUSES // predictor.work_per_row)
         while state.scored_rows < len(problem.validation):
             rows = np.arange(state.scored_rows, min(state.scored_rows + step, len(problem.validation)))
-            outputs[:, rows] = predictor.margins(problem.validation.take(rows), self.threads).T
+            outputs[:, rows] = predictor.margins(problem.validation.take(rows), self.threads()).T
             state.scored_rows += len(rows)
             if state.scored_rows < len(problem.validation) and self.signal(None) is Signal.PAUSE:
                 return False

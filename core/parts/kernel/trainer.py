@@ -86,7 +86,8 @@ def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
         return Signal.PAUSE if resources.should_pause() else Signal.GO_ON
 
     with _keeper.lend() as workspace:
-        ended = PathRun(problem, state, signal, resources.cache_mb, resources.threads, workspace).advance()
+        run = PathRun(problem, state, signal, resources.cache_mb, lambda: resources.threads, workspace)
+        ended = run.advance()
     if not ended:
         resources.pause(*state.to_saved())
     if state.failure is not None and not problem.competing:

@@ -34,6 +34,8 @@ _REVIEW_SHARE = 0.1  # Shrunk variables catch up once a warm start's gap has fal
 _USES_OF_A_ROW = {"hinge": 2, "squared": 6}  # Most of the hinge's variables go to a bound at once, and stay.
 _CHECKS_PER_PRECISION = 4
 _ROUNDING_SAFETY = 30
+_SPOT_CHECKED = 128
+_HARMLESS_ROUNDING = 0.25  # A spot check passes if no error is over this share of the tolerance.
 _ROUNDING = 1e-13  # A long sum in float64 has this error, relative to the size of its terms.
 
 # A fit has stalled when its gap has not halved in this much effort, which is counted in iterations.
@@ -59,11 +61,16 @@ class _ActiveSet(NamedTuple):
 
 
 class Ascent:
-    """Runs the outer loop. `quick` is the kernel matrix to optimise with, and `exact` checks the result."""
+    """Runs the outer loop. `quick` is the kernel matrix to optimise with, and `exact` checks the result.
 
-    def __init__(self, dual: Dual, quick: Gram, exact: Gram, tol: float, state: State) -> None:
+    With `spot_check`, the check ends after a sample of the variables if their rounding error is small.
+    """
+
+    def __init__(
+        self, dual: Dual, quick: Gram, exact: Gram, tol: float, state: State, spot_check: bool = False
+    ) -> None:
         self.dual, self.state = dual, state
-        self._quick, self._exact, self._tol = quick, exact, tol
+        self._quick, self._exact, self._tol, self._spot_check = quick, exact, tol, spot_check
         self._active: _ActiveSet | None = None
 
     @property
@@ -222,6 +229,14 @@ class Ascent:
     def _check(self) -> None:
         """Recompute the gradient in float64, and finish if the gap is still under the tolerance."""
         dual, state = self.dual, self.state
+        if self._spot_check and not (state.in_float64 or state.failed_checks):
+            sample = np.arange(len(dual)) % (len(dual) // _SPOT_CHECKED + 1) == 0
+            if state.checked.catch_up(dual, self._exact, state.coefs, sample):
+                return
+            errors = np.abs(state.checked.values - state.gradient.values)[sample]
+            if errors.max() < _HARMLESS_ROUNDING * self._tol:
+                state.phase = Phase.DONE
+                return
         # Skip rows that are not support vectors and lie beyond the margin by far more than any rounding error
         # seen so far. They affect neither objective, nor the KKT gap.
         errors = np.abs(state.checked.values - state.gradient.values)[state.checked.current]

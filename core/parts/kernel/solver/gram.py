@@ -40,6 +40,9 @@ class Gram(ABC):
     block_capacity = 0
     """A block has at most this many rows. It is 0 where blocks are costly, and so should be small."""
 
+    threads = 1
+    """Blocks and products may use this many threads, which changes no result."""
+
     resolution = 1e-14
     """Float64 resolves squared distances in the kernel's space down to this share of `magnitude`."""
 
@@ -94,7 +97,7 @@ class TiledGram(Gram):
         threads: int = 1,
     ) -> None:
         self.error, self.work, self.is_strictly_definite = error, packed.work, kernel.is_radial
-        self._formula, self._packed, self._threads = Formula.of(kernel), packed, threads
+        self._formula, self._packed, self.threads = Formula.of(kernel), packed, threads
         self._size, self._dtype = len(packed.numbers), packed.numbers.dtype
         self.block_capacity = math.isqrt(_BLOCK_BYTES // self._dtype.itemsize)
         self._workspace = workspace
@@ -120,13 +123,13 @@ class TiledGram(Gram):
 
         def multiply(sources: Ints, weights: Floats) -> Floats:
             if self._cache and self._cache.pays(sources, self.work, len(targets), uses):
-                return self._cache.sums(sources, weights, self._fill_rows, self._threads)[targets]
+                return self._cache.sums(sources, weights, self._fill_rows, self.threads)[targets]
             return tiles().sums(self._packed, sources, Terms.of(weights[:, None])).ravel()
 
         return multiply
 
     def _targets(self, rows: Ints) -> Targets:
-        return Targets(self._formula, self._packed, rows, self._threads)
+        return Targets(self._formula, self._packed, rows, self.threads)
 
     @cached_property
     def _every_row(self) -> Targets:

@@ -3,6 +3,9 @@
 Each iteration takes the row i with the highest gradient that can move up and, among the rows that can move
 down, the j whose exchange with i gains most (Fan, Chen and Lin's second-order rule, JMLR 6, 2005). It moves
 c_i up and c_j down by (g_i - g_j) / eta, where eta = K_ii + K_jj - 2 K_ij, or as far as the bounds allow.
+
+A long run means that the variables interact, and that later steps undo part of each. Its steps therefore
+overshoot a little (successive over-relaxation). Any factor below 2 still raises the objective.
 """
 
 import numpy as np
@@ -23,6 +26,7 @@ from svmq.core.compute.lanes import (
 )
 from svmq.core.compute.memory import aligned
 
+_OVER_RELAXATION, _EXACT_STEPS = 1.3, 50
 _LEAST_CURVATURE = 1e-100
 _RUNAWAY_GAP = 1e100  # The problem has no maximum. Stopping short of overflow lets the caller say why.
 
@@ -113,7 +117,8 @@ def _iterate(
 
         eta = max(np.float64(diagonal[i]) + diagonal[j] - 2 * block[i, j], floor)
         room_i, room_j = upper[i] - coefs[i], coefs[j] - lower[j]
-        step = min((grad[i] - grad[j]) / eta, room_i, room_j)
+        relaxation = _OVER_RELAXATION if iteration > _EXACT_STEPS + len(coefs) // 2 else 1.0
+        step = min(relaxation * (grad[i] - grad[j]) / eta, room_i, room_j)
         # Land on a bound exactly, or rounding would leave the row free by a hair.
         coefs[i] = upper[i] if step == room_i else min(coefs[i] + step, upper[i])
         coefs[j] = lower[j] if step == room_j else max(coefs[j] - step, lower[j])

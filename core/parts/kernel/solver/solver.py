@@ -38,6 +38,9 @@ class Solver:
 
     Neither `cache_mb`, `threads`, the `workspace` nor a pause changes any bit of a result.
     A solver must not be used again once its workspace has been given to another solver.
+
+    `spot_check` is for fits whose certificates nobody keeps. Only a sample of the gradient is then recomputed
+    in float64, unless that sample shows that float32's rounding matters.
     """
 
     _quick: Gram
@@ -51,7 +54,9 @@ class Solver:
         cache_mb: float,
         threads: int = 1,
         workspace: Workspace | None = None,
+        spot_check: bool = False,
     ) -> None:
+        self._spot_check = spot_check
         vectors, workspace = Vectors.from_points(encoded), workspace or Workspace()
         self._firsts = first_copies(vectors)
         if kernel.name == "linear":
@@ -73,9 +78,13 @@ class Solver:
     def from_entries(cls, entries: Entries, size: int, *, cache_mb: float) -> Self:
         """Make a solver for any kernel matrix, of which `entries(rows, columns)` returns a block."""
         solver = cls.__new__(cls)
-        solver._firsts = np.arange(size)
+        solver._firsts, solver._spot_check = np.arange(size), False
         solver._quick = solver._exact = SuppliedGram(entries, size, Workspace(), cache_mb=cache_mb)
         return solver
+
+    def use_threads(self, threads: int) -> None:
+        """Change the number of threads. This may be called during a fit, from `keep_going`."""
+        self._quick.threads = self._exact.threads = threads
 
     @overload
     def solve(
@@ -121,7 +130,7 @@ class Solver:
         """
         merged = self._merge(signs, bounds, loss)
         state = self._state(merged, start)
-        ascent = Ascent(merged.dual, self._quick, self._exact, tol, state)
+        ascent = Ascent(merged.dual, self._quick, self._exact, tol, state, self._spot_check)
         while True:
             ascent.step()
             if state.phase == Phase.DONE:

@@ -35,7 +35,7 @@ def finish(problem, signal=lambda _: Signal.GO_ON):
     """Run to the end, passing through a stored file at every pause."""
     state = PathState.start(problem)
     for pauses in itertools.count():
-        if PathRun(problem, state, signal, cache_mb=50, threads=1).advance():
+        if PathRun(problem, state, signal, cache_mb=50, threads=lambda: 1).advance():
             return state, pauses
         state = PathState.from_saved(*bundles.unpack(bundles.pack(*state.to_saved())))
     raise AssertionError
@@ -78,3 +78,11 @@ def test_an_impossible_hard_margin_ends_the_path_and_keeps_the_smaller_values(pr
 
     assert (state.alive, "margin" in state.failure) == (1, True)
     assert (state.outputs[:, 0].argmax(axis=0) == np.arange(1400, 1500) % 3).mean() > 0.8
+
+
+def test_threads_that_come_and_go_change_no_bit(problem):
+    state, counts = PathState.start(problem), itertools.cycle([1, 3, 2])
+
+    assert PathRun(problem, state, lambda _: Signal.GO_ON, 50, lambda: next(counts)).advance()
+
+    np.testing.assert_array_equal(state.outputs, finish(problem)[0].outputs)
