@@ -13,9 +13,10 @@ from svmq.store.ledger import dispatch, heartbeats, workers
 from svmq.store.store import Store
 from svmq.worker.celery.broker import Broker, create_app
 
-TICK_SECONDS, IDLE_TICK_SECONDS = 0.01, 0.2
-# Ticks stay quick for this long after the last task, since more may follow while a job's input arrives.
-SECONDS_ALERT = 1.0
+QUICK_TICK_SECONDS, TICK_SECONDS, IDLE_TICK_SECONDS = 0.01, 0.05, 0.2
+# Ticks are quick for this long after the start, when a command's job is on its way, and after the scheduler
+# has sent a task, since more follow while a job's input arrives. Otherwise finishing tasks send the next.
+SECONDS_ALERT = 2.0
 HEARTBEATS_TO_CATCH_UP = 4
 
 log = structlog.get_logger()
@@ -25,19 +26,23 @@ class Scheduler:
     def __init__(self, store: Store, broker: Broker) -> None:
         self._store = store
         self._broker = broker
-        self._last_sweep = self._last_moment = self._alert_until = -math.inf
+        self._last_sweep = self._last_moment = -math.inf
         self._rescue_from = self._last_outage = -math.inf
+        self._last_sent = time.monotonic()
+
+    def rest(self, expects_work: bool) -> None:
+        """Sleep until the next tick is due."""
+        alert = time.monotonic() - self._last_sent < SECONDS_ALERT
+        time.sleep(QUICK_TICK_SECONDS if alert else TICK_SECONDS if expects_work else IDLE_TICK_SECONDS)
 
     def tick(self) -> bool:
-        """Feed the workers, rescue lost tasks when that is due, and return whether to tick again soon."""
+        """Feed the workers, rescue lost tasks when that is due, and return whether any task is under way."""
         settings, database = self._store.settings, self._store.database
-        if time.monotonic() >= self._alert_until and database.holds(dispatch.HAS_WORK):
-            self._alert_until = time.monotonic() + SECONDS_ALERT
-        busy = time.monotonic() < self._alert_until
+        busy = database.holds(dispatch.HAS_WORK)
         try:
-            if busy and database.holds(dispatch.CAN_FEED):
-                self._broker.publish(dispatch.feed_workers(database))
-                self._alert_until = time.monotonic() + SECONDS_ALERT
+            if busy and database.holds(dispatch.CAN_FEED) and (messages := dispatch.feed_workers(database)):
+                self._broker.publish(messages)
+                self._last_sent = time.monotonic()
             rest = settings.heartbeat_seconds if busy else settings.idle_heartbeat_seconds
             if time.monotonic() - self._last_sweep >= rest:
                 self._sweep()
@@ -47,7 +52,6 @@ class Scheduler:
                 log.warning("database_unavailable", error=str(error))
             self._last_outage = time.monotonic()
             self._rescue_from = self._last_outage + settings.lease_seconds
-            time.sleep(IDLE_TICK_SECONDS)  # A database that is down should not be asked at every quick tick.
         return busy
 
     def _sweep(self) -> None:
@@ -92,4 +96,4 @@ def run_scheduler(settings: Settings) -> None:
         while True:
             busy = scheduler.tick()
             keeper.tick()
-            time.sleep(TICK_SECONDS if busy else IDLE_TICK_SECONDS)
+            scheduler.rest(busy)

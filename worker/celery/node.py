@@ -33,7 +33,7 @@ from svmq.worker.celery import breakdown, child
 from svmq.worker.celery.broker import TASK_NAME, Broker, TaskFailedError, create_app, queue_of
 from svmq.worker.celery.hearing import Hearing
 from svmq.worker.celery.junk import vet_redis_messages
-from svmq.worker.scheduler import IDLE_TICK_SECONDS, TICK_SECONDS, Scheduler
+from svmq.worker.scheduler import Scheduler
 
 # A test message names this id, which no task has.
 NO_TASK = 2**63 - 1
@@ -154,7 +154,7 @@ class Node:
             if scheduler is None:
                 time.sleep(settings.heartbeat_seconds / 2)
             else:
-                time.sleep(TICK_SECONDS if busy else IDLE_TICK_SECONDS)
+                scheduler.rest(expects_work=busy or self._identity.private)
 
     def _beat(self) -> None:
         """Tell the ledger that this worker lives, and whether it accepts tasks.
