@@ -1,18 +1,22 @@
 """Cross-validation folds: stratified, grouped or forward in time. They are drawn once for each job."""
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, Mask, distinct
+from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.data.sampling import count_classes
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_FOLDS
 
 MOST_JUDGED_ROWS = 1_000_000
 MOST_JUDGED_MARGINS = 5_000_000
+# A file may have tens of millions of rows, so their folds and groups are kept in small types.
+FOLD, GROUP = np.int16, np.int32
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Folds:
 
     def with_test(self, tested: Mask, groups: Ints | None) -> "Folds":
         """Extend these folds, which cover only the untested rows, to all the rows."""
-        of_row = np.full(len(tested), -1)
+        of_row = np.full(len(tested), -1, FOLD)
         of_row[~tested] = self.of_row
         return Folds(of_row, self.forward, groups, tested)
 
@@ -57,7 +61,7 @@ class Folds:
             return usable
         usable &= self.of_row < fold if self.forward else self.of_row != fold
         if self.forward and self.groups is not None:
-            usable &= ~np.isin(self.groups, self.groups[self.of_row == fold])
+            usable &= ~_present(self.groups, self.of_row == fold)[self.groups]
         return usable
 
 
@@ -87,47 +91,65 @@ def make_folds(
 ) -> tuple[Folds, list[str]]:
     """Return the folds, with a note if the data allows fewer than were wanted."""
     if wanted == 0:
-        return Folds(np.full(len(truth), -1), groups=groups), []
+        return Folds(np.full(len(truth), -1, FOLD), groups=groups), []
     if times is not None:
         folds = Folds(_forward(times, int(wanted)), True, groups)
         cause = "the time column has too few different values for more"
     else:
-        units = np.arange(len(truth)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        noun = "row" if groups is None else "group"
-        in_units = truth if groups is None else distinct(units * len(labels) + truth) % len(labels)
-        spread = np.bincount(in_units, minlength=len(labels))
+        if groups is None:
+            units, total, noun, spread = None, len(truth), "row", count_classes(truth, len(labels))
+        else:
+            units = (np.cumsum(_present(groups), dtype=GROUP) - 1)[groups]
+            total, noun = int(units.max()) + 1, "group"
+            spread = np.array([np.count_nonzero(_present(units, truth == at)) for at in range(len(labels))])
         rarest = int(spread.argmin())
-        cause = f'class "{labels[rarest]}" is in only {spread[rarest]} of the {units.max() + 1:,} {noun}s'
+        cause = f'class "{labels[rarest]}" is in only {spread[rarest]} of the {total:,} {noun}s'
         if spread[rarest] < 2:
             regroup = "" if groups is None else "name another --id or --group, "
             raise InputError(
                 f"Validation is impossible because {cause}: add data, {regroup}or train with --cv 0."
             )
         if wanted == "loo":
-            folds = Folds(_leave_one_out(units, noun), groups=groups)
+            folds = Folds(_leave_one_out(units, total, noun), groups=groups)
         else:
             count = min(wanted, int(spread[rarest]))
-            of_row = _stratified(truth, count, rng) if groups is None else _grouped(truth, units, count, rng)
+            of_row = _stratified(truth, count, rng) if units is None else _grouped(truth, units, count, rng)
             folds = Folds(of_row, groups=groups)
     _check_every_fold_sees_every_class(folds, truth, labels)
     fewer = wanted != "loo" and len(folds) < wanted
     return folds, [f"Using {len(folds)} folds instead of {wanted}: {cause}."] if fewer else []
 
 
-def _leave_one_out(units: Ints, noun: str) -> Ints:
-    if units.max() >= MAX_FOLDS:
+def _present(groups: Ints, among: Mask | None = None) -> Mask:
+    """Say of each group number whether any row has it or, with `among`, any of the rows that it marks."""
+    present = np.zeros(int(groups.max()) + 1, bool)
+    present[groups if among is None else groups[among]] = True
+    return present
+
+
+def _leave_one_out(units: Ints | None, count: int, noun: str) -> Ints:
+    if count > MAX_FOLDS:
         raise InputError(
-            f"--cv loo would fit {units.max() + 1:,} models, one for each {noun}, "
+            f"--cv loo would fit {count:,} models, one for each {noun}, "
             f"and the limit is {MAX_FOLDS:,}: give a number of folds."
         )
-    return units
+    return np.arange(count, dtype=FOLD) if units is None else units.astype(FOLD)
 
 
 def _stratified(truth: Ints, count: int, rng: np.random.Generator) -> Ints:
     """Shuffle each class and deal its rows round the folds."""
-    of_row = np.empty(len(truth), np.int64)
-    of_row[np.lexsort((rng.permutation(len(truth)), truth))] = np.arange(len(truth)) % count
+    shuffled = np.empty(len(truth), np.int32)
+    shuffled[rng.permutation(len(truth))] = np.arange(len(truth), dtype=np.int32)
+    classes, of_row, dealt = truth[shuffled], np.empty(len(truth), FOLD), 0
+    for label in range(int(truth.max()) + 1):
+        rows = shuffled[classes == label]
+        of_row[rows] = _in_turn(np.roll(np.arange(count), -dealt), len(rows))
+        dealt += len(rows)
     return of_row
+
+
+def _in_turn(folds: Ints, count: int) -> Ints:
+    return np.tile(folds.astype(FOLD), count // len(folds) + 1)[:count]
 
 
 def _grouped(truth: Ints, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
@@ -136,18 +158,31 @@ def _grouped(truth: Ints, groups: Ints, count: int, rng: np.random.Generator) ->
     Classes are taken rarest first. The largest unassigned group goes to the fold that has the fewest rows of
     that class.
     """
-    fold_of_group = np.full(groups.max() + 1, -1)
-    for label in np.argsort(np.bincount(truth), kind="stable"):
-        sizes = np.bincount(groups[truth == label], minlength=len(fold_of_group))
-        placed = fold_of_group >= 0
-        loads = np.bincount(fold_of_group[placed], sizes[placed], count)
+    fold_of_group = np.full(int(groups.max()) + 1, -1, FOLD)
+    for label in np.argsort(count_classes(truth), kind="stable").tolist():
+        members = groups[truth == label]
+        loads = count_classes(fold_of_group[members] + 1, count + 1)[1:]
         lightest = sorted(zip(loads.tolist(), range(count), strict=True))
-        waiting = rng.permutation(np.flatnonzero(~placed & (sizes > 0)))
-        for group in waiting[np.argsort(-sizes[waiting], kind="stable")]:
-            load, fold = lightest[0]
-            fold_of_group[group] = fold
-            heapq.heapreplace(lightest, (load + int(sizes[group]), fold))
-    return np.unique(fold_of_group, return_inverse=True)[1][groups]
+        sizes = np.bincount(members, minlength=len(fold_of_group)).astype(GROUP)
+        rng.shuffle(waiting := np.flatnonzero((fold_of_group < 0) & (sizes > 0)).astype(GROUP))
+        sizes = sizes[waiting]
+        for size in np.flatnonzero(np.bincount(sizes))[::-1].tolist():
+            alike = waiting[sizes == size]
+            fold_of_group[alike] = _deal(lightest, len(alike), size)
+    return (np.cumsum(_present(fold_of_group), dtype=FOLD) - 1)[fold_of_group][groups]
+
+
+def _deal(lightest: list[tuple[int, int]], groups: int, size: int) -> Ints:
+    """Give each of so many groups of one size to the lightest fold, and update that heap of (load, fold)."""
+    dealt, heaviest, done = np.empty(groups, FOLD), max(lightest), 0
+    while done < groups and (heavier := (lightest[0][0] + size, lightest[0][1])) < heaviest:
+        dealt[done], done = heapq.heapreplace(lightest, heavier)[1], done + 1
+    # The loads are now within one group of each other, so the folds take turns.
+    lightest.sort()
+    dealt[done:] = _in_turn(np.array([fold for _, fold in lightest]), groups - done)
+    shares = count_classes(dealt[done:], len(lightest))
+    lightest[:] = sorted((load + size * int(shares[fold]), fold) for load, fold in lightest)
+    return dealt
 
 
 def _forward(times: Floats, count: int) -> Ints:
@@ -155,24 +190,32 @@ def _forward(times: Floats, count: int) -> Ints:
 
     The first period is only trained on, so its rows get fold -1.
     """
-    _, moments, sizes = np.unique(times, return_inverse=True, return_counts=True)
-    if len(sizes) < 2:
+    rising = np.sort(times)
+    if rising[0] == rising[-1]:
         raise InputError("Every row has the same --time, so there is no later period to validate on.")
-    middles = (np.cumsum(sizes) - sizes / 2) / len(times)
-    spans = np.unique((middles * (count + 1)).astype(np.int64), return_inverse=True)[1]
-    return spans[moments] - 1
+
+    def period_of(time: float) -> int:
+        """A time belongs to the period in which the middle of its rows lies."""
+        middle = (rising.searchsorted(time, "left") + rising.searchsorted(time, "right")) / 2
+        return int(middle / len(times) * (count + 1))
+
+    starts = {bisect_left(rising, period, key=period_of) for period in range(1, count + 1)}
+    of_row = np.full(len(times), -1, FOLD)
+    for start in starts - {0, len(times)}:
+        of_row += times >= rising[start]
+    return of_row
 
 
 def _check_every_fold_sees_every_class(folds: Folds, truth: Ints, labels: Sequence[str]) -> None:
     for fold in range(len(folds)):
-        counts = np.bincount(truth[folds.training_rows(fold)], minlength=len(labels))
+        counts = count_classes(truth, len(labels), folds.is_training(fold))
         if not counts.all():
             absent = int(counts.argmin())
             raise InputError(
                 f'Fold {fold + 1} would train on {counts.sum():,} rows with none of class "{labels[absent]}" '
                 f"({np.count_nonzero(truth == absent):,} rows in all): use fewer folds, or --cv 0."
             )
-    validated = np.unique(truth[folds.of_row >= 0])
+    validated = np.flatnonzero(count_classes(truth, among=folds.of_row >= 0))
     if len(validated) < 2:
         raise InputError(
             f'Every row after the first period is "{labels[validated[0]]}", so none can validate.'

@@ -7,6 +7,7 @@ import numpy as np
 
 from svmq.core.arrays import Ints
 from svmq.core.data.names import FLAG_DIGITS, flag_aliases, name_key, words_of
+from svmq.core.data.sampling import count_classes
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
 from svmq.core.limits import MAX_CLASSES
@@ -52,7 +53,7 @@ def _positions(labels: Sequence[str]) -> dict[str, int]:
 
 def class_spellings(column: Categories, target: str) -> dict[str, str]:
     """Map each label's key to its commonest spelling. Raise InputError if the labels cannot be classes."""
-    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.names))
+    counts = count_classes(column.codes, len(column.names), column.codes >= 0)
     spellings: dict[str, str] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
         spellings.setdefault(label_key(column.names[code]), column.names[code])

@@ -8,23 +8,21 @@ A file saved with fewer digits has other hashes, so a few more filters hold the 
 """
 
 import base64
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from typing import Annotated, Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from svmq.core.arrays import Floats, Ints, distinct
 from svmq.core.data.features import CategoryFeature, Feature
+from svmq.core.data.hashing import Hashes, mix
 from svmq.core.data.sampling import even_sample
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table, count_rows, take_rows
 from svmq.core.evidence.overlap import Matches, repeated_share
 from svmq.core.evidence.rounding import MOST_DECIMALS, Precision, Rounding
 from svmq.core.records import OMITTED, Record, Share
-
-Hashes = NDArray[np.uint64]
 
 BITS_PER_ROW = 10
 PROBES = 4
@@ -54,10 +52,8 @@ class Filter(Record):
         return bits
 
     @classmethod
-    def holding(cls, hashes: Hashes, most: int, **fields: object) -> Self:
-        rows = distinct(hashes)
-        stride = len(rows) // most + 1
-        entered = rows[rows % np.uint64(stride) == 0]
+    def holding(cls, entered: Hashes, stride: int, **fields: object) -> Self:
+        """Enter some distinct hashes, which all divide by `stride`."""
         bits = np.zeros(8 * (BITS_PER_ROW * len(entered) // 8 + 1), bool)
         bits[_probes(entered, len(bits))] = True
         return cls(bits=base64.b64encode(np.packbits(bits).tobytes()), stride=stride, **fields)
@@ -82,22 +78,6 @@ class RoundedRows(Record):
     precision: dict[str, Precision]
     filters: tuple[RoundedFilter, ...]
 
-    @classmethod
-    def of(cls, features: Sequence[Feature], shards: Iterable[Table], sample: Table, rows: int) -> Self:
-        """Build the filters. `shards` hold all the training `rows`, and `sample` has some of them."""
-        numbers = {name: each.values for name, each in sample.items() if not isinstance(each, Categories)}
-        varied = sorted(numbers, key=lambda name: -len(distinct(numbers[name])))[:MOST_ROUNDED_COLUMNS]
-        features = _among(features, varied)
-        roundings = _choose_roundings(features, sample, rows)
-        hashed = [[hash_rows(features, shard, each) for each in roundings] for shard in shards]
-        filters = [
-            RoundedFilter.holding(
-                hashes, MOST_ROUNDED_ROWS, rounding=each, repeated_share=repeated_share(hashes)
-            )
-            for each, hashes in zip(roundings, map(np.concatenate, zip(*hashed, strict=True)), strict=True)
-        ]
-        return cls(precision={name: Precision.of(numbers[name]) for name in varied}, filters=filters)
-
     def hash_rows(self, features: Sequence[Feature], table: Table) -> list[Hashes]:
         """Return each filter's hashes, or `_UNTESTED` if the numbers have the same precision as in training.
 
@@ -108,6 +88,45 @@ class RoundedRows(Record):
         if not any(its.differs_from(Precision.of(numbers[name])) for name, its in self.precision.items()):
             return [np.full(count_rows(table), _UNTESTED) for _ in self.filters]
         return [hash_rows(_among(features, numbers), table, each.rounding) for each in self.filters]
+
+
+class RoundedHashing(Record):
+    """How so many training `rows` are rounded and hashed, a shard at a time, to make `RoundedRows`."""
+
+    precision: dict[str, Precision]
+    roundings: tuple[Rounding, ...]
+    rows: int
+
+    @classmethod
+    def choose(cls, features: Sequence[Feature], sample: Table, rows: int) -> Self:
+        numbers = {name: each.values for name, each in sample.items() if not isinstance(each, Categories)}
+        varied = sorted(numbers, key=lambda name: -len(distinct(numbers[name])))[:MOST_ROUNDED_COLUMNS]
+        return cls(
+            precision={name: Precision.of(numbers[name]) for name in varied},
+            roundings=_choose_roundings(_among(features, varied), sample, rows),
+            rows=rows,
+        )
+
+    @property
+    def stride(self) -> int:
+        return self.rows // MOST_ROUNDED_ROWS + 1
+
+    def hash_rows(self, features: Sequence[Feature], table: Table) -> list[Hashes]:
+        """Return, for each rounding, the hashes that its filter will hold."""
+        hashed = (hash_rows(_among(features, self.precision), table, each) for each in self.roundings)
+        return [hashes[hashes % np.uint64(self.stride) == 0] for hashes in hashed]
+
+    def filters(self, hashed: Sequence[Hashes]) -> RoundedRows:
+        """Build the filters from what `hash_rows` gave for all the rows."""
+        filters = []
+        for rounding, hashes in zip(self.roundings, hashed, strict=True):
+            entered, counts = np.unique(hashes, return_counts=True)
+            # Counting the lone rows is safer than counting the repeats, as the stride may skip a common row.
+            repeated = max(0.0, 1 - np.count_nonzero(counts == 1) * self.stride / self.rows)
+            filters.append(
+                RoundedFilter.holding(entered, self.stride, rounding=rounding, repeated_share=repeated)
+            )
+        return RoundedRows(precision=self.precision, filters=filters)
 
 
 class Fingerprints(Filter):
@@ -122,7 +141,11 @@ class Fingerprints(Filter):
 
     @classmethod
     def of(cls, hashes: Hashes, rounded: RoundedRows | None = None) -> Self:
-        return cls.holding(hashes, MOST_ROWS, total=_total(hashes), rounded=rounded)
+        rising = np.sort(hashes)
+        is_new = np.concatenate([[True], rising[1:] != rising[:-1]])
+        stride = int(np.count_nonzero(is_new)) // MOST_ROWS + 1
+        entered = rising[is_new & (rising % np.uint64(stride) == 0)]
+        return cls.holding(entered, stride, total=_total(hashes), rounded=rounded)
 
     def hash_rows(self, features: Sequence[Feature], table: Table) -> Hashes:
         """Give each row's exact hash and, if there are rounded filters, a further column for each."""
@@ -155,10 +178,10 @@ def hash_rows(features: Sequence[Feature], table: Table, rounding: Rounding | No
             numbers = rounding.apply(column.values) if rounding else column.values
             values = _number_bits(numbers)
             if isinstance(column, SparseRows):
-                entries = _mix(values << np.uint64(32) | column.indices.astype(np.uint64))
+                entries = mix(values << np.uint64(32) | column.indices.astype(np.uint64))
                 sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries * (numbers != 0))])
                 values = np.diff(sums[column.indptr])
-        hashes = _mix(hashes ^ values)
+        hashes = mix(hashes ^ values)
     return hashes
 
 
@@ -202,18 +225,9 @@ def _number_bits(values: Floats) -> Hashes:
     return np.asarray(single.view(np.uint32), np.uint64)
 
 
-def _mix(values: Hashes) -> Hashes:
-    """Scramble the bits by one step of SplitMix64."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    values ^= values >> np.uint64(31)
-    return values
-
-
 def _probes(hashes: Hashes, size: int) -> Ints:
     salts = np.arange(PROBES, dtype=np.uint64)[:, None]
-    return (_mix(hashes + salts) % np.uint64(size)).astype(np.int64)
+    return (mix(hashes + salts) % np.uint64(size)).astype(np.int64)
 
 
 def _total(hashes: Hashes) -> str:

@@ -28,8 +28,9 @@ def known_share(findings: Iterable[Matches]) -> float | None:
 
 def repeated_share(hashes: Array) -> float:
     """Return the share of rows that equal another, which is about the chance that a new row equals one."""
-    counts = np.unique(hashes, return_counts=True)[1]
-    return float(counts[counts > 1].sum() / len(hashes))
+    rising = np.sort(hashes)
+    differs = np.concatenate([[True], rising[1:] != rising[:-1], [True]])
+    return float((len(hashes) - np.count_nonzero(differs[1:] & differs[:-1])) / len(hashes))
 
 
 def is_beyond_chance(recognised: int, rows: int, repeated_in_training: float) -> bool:

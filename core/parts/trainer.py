@@ -9,6 +9,7 @@ from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.settings import Settings
+from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.specs.certificates import Fit
 from svmq.core.specs.jobs import FitSpec, SearchSpec
 
@@ -56,10 +57,11 @@ class Resources(Protocol):
 class FitTask(Generic[S]):
     """A request to fit some `classes`, each against the rest, under each of the `settings`.
 
-    With no `fold`, all rows train. All that is learned, the preprocessing too, must come from the
-    `training_rows`. `lead` gives the leading part of a blend as it was fitted on the same rows, and
-    `leads_a_blend` says that another part will ask for this one in that way. If the file `is_counted`, each
-    of its rows is repeated once for each case that it stands for.
+    With no `fold`, all rows train. Nothing may be learned from the label of any row but the `training_rows`.
+    `binned` gives all the rows in the bins of the job's lookup tables, which no label chose. `lead` gives the
+    leading part of a blend as it was fitted on the same rows, and `leads_a_blend` says that another part will
+    ask for this one in that way. If the file `is_counted`, each of its rows is repeated once for each case
+    that it stands for.
     """
 
     spec: FitSpec
@@ -68,6 +70,7 @@ class FitTask(Generic[S]):
     classes: tuple[int, ...]
     settings: Sequence[S]
     resources: Resources
+    binned: Callable[[], BinnedShards]
     lead: Callable[[], Predictor]
     leads_a_blend: bool
     is_counted: bool

@@ -11,6 +11,7 @@ from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds, make_folds
 from svmq.core.data.labels import choose_positive, distinct_labels, find_label, match_labels, refuse_strays
 from svmq.core.data.names import column_key
+from svmq.core.data.sampling import count_classes
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.groups import require_group
@@ -66,9 +67,10 @@ def assemble(
 ) -> Assembly[Spec]:
     """Settle the labels, the risky label and the folds. Raises InputError if no fit could succeed."""
     target, classes, weights = survey.target, outline.classes, outline.weights
-    labels, rows = distinct_labels(classes, target), np.flatnonzero(weights > 0)
-    truth = match_labels(classes.take(rows), labels)
-    counts = np.bincount(truth, minlength=len(labels))
+    labels, rows = distinct_labels(classes, target), slice(None) if (weights > 0).all() else weights > 0
+    of_names = match_labels(Categories(np.arange(len(classes.names)), classes.names), labels)
+    truth = of_names.astype(np.int8)[classes.codes[rows]]
+    counts = count_classes(truth, len(labels))
     if not counts.all():
         raise InputError(f'Every row of class "{labels[int(counts.argmin())]}" has a weight of zero.')
     if not spec.labels:
@@ -157,7 +159,7 @@ def _fold(outline: Outline, examples: Examples, spec: FitSpec) -> tuple[Folds, l
 def _check_test_rows(tested: Mask, examples: Examples, since: str) -> None:
     if not tested.any() or tested.all():
         raise InputError(f"No row is {'before' if tested.any() else 'as late as'} --test-from {since}.")
-    if not (counts := np.bincount(examples.truth[~tested], minlength=len(examples.labels))).all():
+    if not (counts := count_classes(examples.truth, len(examples.labels), ~tested)).all():
         raise InputError(f'No row before --test-from {since} is "{examples.labels[int(counts.argmin())]}".')
     if not count_telling(examples.truth[tested]):
         raise InputError(

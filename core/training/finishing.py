@@ -12,12 +12,10 @@ from svmq.core.ensemble.candidates import settings_of
 from svmq.core.ensemble.settings import Fitting, ModelSettings
 from svmq.core.evidence.contrary import find_contrary
 from svmq.core.evidence.effects import measure_effects
-from svmq.core.evidence.fingerprints import Fingerprints, RoundedRows, hash_rows
 from svmq.core.evidence.groups import in_order, proper_groups
 from svmq.core.evidence.importance import measure_importance
 from svmq.core.evidence.leaks import find_leaks
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, count_telling
-from svmq.core.evidence.overlap import repeated_share
 from svmq.core.evidence.segments import reference_notes
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
@@ -35,6 +33,7 @@ from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.training.evidence import judge_test_rows, score_test_rows, validate
+from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.ranking import final_leaderboard
@@ -44,8 +43,6 @@ from svmq.core.training.validation import Validation
 SUSPICIOUS_REPEATS = 0.2
 FEW_KINDS_OF_ROW = 0.9
 REFERENCE_ROWS = 10_000
-# Drift, leaks and importance are measured on at most this many rows.
-SAMPLED_ROWS = 100_000
 
 
 class Trained(NamedTuple):
@@ -60,9 +57,9 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
     predictor, fits, fits_of_parts = load_candidate(driver, validation.candidates, at)
     chosen = settings_of(validation.candidates, at)
     tested = score_test_rows(driver, stored, validation, predictor)
-    validated, training = validate(driver, plan, stored, validation, at), stored.folds.training_rows(None)
-    hashes = np.concatenate([hash_rows(predictor.features, shard) for shard in stored.shards(training)])
-    examples, sampled = stored.sample(training, SAMPLED_ROWS)
+    validated = validate(driver, plan, stored, validation, at)
+    fingerprints, repeated_share = gather_fingerprints(predictor.features, stored, driver)
+    examples, sampled = stored.sample
     examples = plan.population(examples)
     importance, special = (
         measure_importance(predictor, examples, driver.threads),
@@ -98,7 +95,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         out_of_time=judge_test_rows(plan, validation, tested, validated.policy),
         fits=fits,
         data=plan.data,
-        repeated_share=repeated_share(hashes),
+        repeated_share=repeated_share,
         metrics=validated.metrics,
         metrics_kind="selection" if search else "cross-validation" if plan.folds else "none",
         evidence=validated.evidence.model_copy(update=search),
@@ -110,11 +107,10 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
     scores = validated.scores
     if scores and card.repeated_share > FEW_KINDS_OF_ROW:
         scores = _own_scores(predictor, examples, driver.threads)
-    rounded = RoundedRows.of(predictor.features, stored.shards(training), examples.table, len(training))
     record = FittedRecord(
         predictor=predictor.record(),
         reference=Reference.of(predictor.features, examples, stored.folds.take(sampled), scores),
-        fingerprints=Fingerprints.of(hashes, rounded),
+        fingerprints=fingerprints,
         baseline=validated.baseline,
         held_out=validated.held_out,
     )

@@ -50,7 +50,16 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
 
     leads_a_blend = bool(plan.companions) and step.lead is None
     return FitTask(
-        plan.spec, rows, step.fold, step.classes, step.settings, driver, lead, leads_a_blend, plan.is_counted
+        plan.spec,
+        rows,
+        step.fold,
+        step.classes,
+        step.settings,
+        driver,
+        driver.binned,
+        lead,
+        leads_a_blend,
+        plan.is_counted,
     )
 
 

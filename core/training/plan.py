@@ -10,6 +10,7 @@ from svmq.core.data.examples import Examples
 from svmq.core.evidence.leaderboard import rounds_of_folds
 from svmq.core.model.card import Declared
 from svmq.core.parts.kinds import AnySettings
+from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.specs.results import DataSummary, Rejection
@@ -20,7 +21,8 @@ TrainingSpec: TypeAlias = Annotated[TrainSpec | SearchSpec, Field(discriminator=
 class TrainingPlan(Record):
     """`spec` includes the options that were `inherited`, and the `grid` has the first candidates' settings.
 
-    `companions` are the kinds of part that the default recipe tries to add, in order.
+    `companions` are the kinds of part that the default recipe tries to add, in order. `fingerprinted` has the
+    range of shards of each step that hashes the rows.
     """
 
     spec: TrainingSpec
@@ -36,6 +38,7 @@ class TrainingPlan(Record):
     class_factors: tuple[float, float] | None
     grid: tuple[AnySettings, ...]
     companions: tuple[str, ...]
+    fingerprinted: tuple[tuple[int, int], ...] = ()
     data: DataSummary
     rejected: int
     rejections: tuple[Rejection, ...]
@@ -44,6 +47,10 @@ class TrainingPlan(Record):
     @property
     def searching(self) -> bool:
         return isinstance(self.spec, SearchSpec)
+
+    @property
+    def needs_bins(self) -> bool:
+        return any(isinstance(settings, TableSettings) for settings in self.grid)
 
     @property
     def is_counted(self) -> bool:

@@ -1,15 +1,19 @@
 """Making a training's plan from the rows that were read, or refusing what could never be fitted."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from svmq.core.concurrency import side_by_side
 from svmq.core.data.examples import Examples
+from svmq.core.data.folds import Folds
 from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL, choose_levels
-from svmq.core.data.sampling import even_sample
-from svmq.core.data.table import POOLED, Categories, Levels, SparseRows, Table, stack_tables, take_rows
-from svmq.core.data.training_rows import TrainingRows, choose_judged_rows
+from svmq.core.data.previews import Preview, gather_sample
+from svmq.core.data.table import POOLED, Categories, Levels, SparseRows
+from svmq.core.data.training_rows import Shard, TrainingRows, choose_judged_rows, choose_pool
 from svmq.core.errors import UsageError
 from svmq.core.limits import KERNEL_LIMIT, MAX_VALIDATION_TASKS, TRAINING_LIMIT
 from svmq.core.model.card import Declared
@@ -32,51 +36,49 @@ from svmq.core.training.candidates import (
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.survey import Survey, naming_inheritance
 
-# The candidates are worked out on a sample of the rows, from this many of the shards.
-SAMPLED_SHARDS = 10
 # A pool of rare categories gets a note if it holds this share of the rows.
 NOTED_POOL = 0.01
-
-
-@dataclass(frozen=True)
-class Shard:
-    """One shard of a training file, which has `rows` rows. `load` reads its features.
-
-    `spelling_counts` counts each spelling of a category, or of a word in a numeric column. If the spec has
-    reason codes, `gaps` names the columns that have missing values.
-    """
-
-    rows: int
-    load: Callable[[], Table]
-    spelling_counts: Mapping[str, Sequence[tuple[str, int]]]
-    gaps: Sequence[str]
+# One step takes the fingerprints of about this many cells.
+CELLS_TO_FINGERPRINT = 25_000_000
 
 
 @dataclass(frozen=True)
 class FileRead:
-    """Holds everything that was read from a training file."""
+    """Holds everything that was read from a training file, whose features make so many `columns`.
+
+    `previews` yields each shard's preview, once. `spelling_counts` counts each spelling of a category, or of
+    a word in a numeric column. If the spec has reason codes, `gaps` names the columns with missing values.
+    """
 
     data: DataSummary
     layout: Layout
     outline: Outline
+    columns: int
     shards: Sequence[Shard]
+    previews: Iterable[Preview]
+    spelling_counts: Mapping[str, Mapping[str, int]]
+    gaps: Sequence[str]
     rejected: int
     rejections: Sequence[Rejection]
 
 
 def make_plan(
-    said: TrainSpec | SearchSpec, survey: Survey, predecessor: Predecessor | None, read: FileRead
+    said: TrainSpec | SearchSpec,
+    survey: Survey,
+    predecessor: Predecessor | None,
+    read: FileRead,
+    threads: int,
 ) -> tuple[TrainingPlan, TrainingRows]:
     """Make the plan. `said` has the user's options, with those that the survey step added.
 
     Raises InputError or UsageError if no model could be fitted.
     """
-    shards, is_libsvm = read.shards, read.layout.format == "libsvm"
+    is_libsvm = read.layout.format == "libsvm"
     with naming_inheritance(predecessor, survey.inherited):
         assembly = assemble(read.outline, said, survey, predecessor, is_libsvm)
         examples, folds, inherited = assembly.examples, assembly.folds, survey.inherited | assembly.inherited
-        levels = _merge_levels(shards, survey)
-        sample = _sample_examples(shards, examples, levels)
+        rows = _sampled_rows(examples, folds, _merge_levels(read.spelling_counts, survey), read, threads)
+        sample, _ = rows.sample
         spec = with_kernel_for(assembly.spec, sample, len(examples), is_libsvm)
     with naming_inheritance(predecessor, inherited):
         kinds = {
@@ -84,11 +86,10 @@ def make_plan(
         }
         Policy.of(spec).require_fits(kinds, len(examples.labels))
     if "reason_codes" not in inherited:  # Incomplete inherited codes only get a warning, not an error.
-        gaps = dict.fromkeys(name for shard in shards for name in shard.gaps)
         words = {name: column.words for name, column in survey.features.items()}
-        require_wording(spec.reason_codes, unusual_values(gaps, spec.special_among(sample.table), words))
-    training = examples.take(folds.training_rows(None))
-    rate = float(np.average(training.truth == 1, weights=training.weights))
+        require_wording(spec.reason_codes, unusual_values(read.gaps, spec.special_among(sample.table), words))
+    is_training = folds.is_training(None)
+    count = int(np.count_nonzero(is_training))
     refuse_oversized(read.data.name, read.layout, spec)
     if (tasks := (settings := count_settings(spec)) * len(folds)) > MAX_VALIDATION_TASKS:
         raise UsageError(
@@ -100,7 +101,7 @@ def make_plan(
         with_options(spec, {"categorical": codes}).as_json() | {"form": named_form(said)}
     )
     copies = read.outline.copies
-    repeats = 0 if copies is None else np.count_nonzero(copies[folds.training_rows(None)])
+    repeats = 0 if copies is None else np.count_nonzero(copies & is_training)
     plan = TrainingPlan(
         spec=spec,
         inherited={"from": predecessor.ref, **inherited} if predecessor and inherited else {},
@@ -109,19 +110,19 @@ def make_plan(
         id_column=survey.id_column,
         weight_column=survey.weight_column,
         labels=examples.labels,
-        rows=len(training),
+        rows=count,
         folding=assembly.folding,
-        class_factors=spec.base_rate and class_factors(rate, spec.base_rate).tolist(),
+        class_factors=spec.base_rate and class_factors(_risky_share(rows), spec.base_rate).tolist(),
         folds=len(folds),
         grid=list_grid(spec, sample),
         companions=list_companions(spec),
-        data=read.data.model_copy(update={"rows": int(len(training) - repeats)}),
+        fingerprinted=_group_shards(rows),
+        data=read.data.model_copy(update={"rows": int(count - repeats)}),
         rejected=read.rejected,
         rejections=read.rejections,
         notes=[*survey.notes, *_describe_pooling(sample), *assembly.notes],
     )
-    judged, loaders = choose_judged_rows(examples, folds), [shard.load for shard in shards]
-    return plan, TrainingRows(examples, folds, judged, read.outline.protected, levels, loaders)
+    return plan, rows
 
 
 def refuse_oversized(name: str, layout: Layout, spec: FitSpec) -> None:
@@ -129,13 +130,38 @@ def refuse_oversized(name: str, layout: Layout, spec: FitSpec) -> None:
         limit.check(name, layout.rows, len(layout.columns))
 
 
-def _merge_levels(shards: Sequence[Shard], survey: Survey) -> dict[str, Levels]:
-    levels = {}
-    for column in shards[0].spelling_counts:
-        counts = [count for shard in shards for count in shard.spelling_counts[column]]
-        words = survey.features[column].words
-        levels[column] = Levels(words, tuple(sorted(dict(counts)))) if words else choose_levels(counts)
-    return levels
+def _merge_levels(spelling_counts: Mapping[str, Mapping[str, int]], survey: Survey) -> dict[str, Levels]:
+    return {
+        column: Levels(words, tuple(sorted(counts)))
+        if (words := survey.features[column].words)
+        else choose_levels(counts.items())
+        for column, counts in spelling_counts.items()
+    }
+
+
+def _sampled_rows(
+    examples: Examples, folds: Folds, levels: dict[str, Levels], read: FileRead, threads: int
+) -> TrainingRows:
+    """Draw the three samples that the steps share."""
+    starts = accumulate((shard.rows for shard in read.shards), initial=0)
+    count = int(np.count_nonzero(folds.is_training(None)))
+    sample, judged, pool = side_by_side(
+        threads,
+        lambda: gather_sample(examples, zip(starts, read.previews, strict=False), count, levels),
+        lambda: choose_judged_rows(examples, folds),
+        lambda: choose_pool(examples, folds, read.columns),
+    )
+    return TrainingRows(
+        examples,
+        folds,
+        judged,
+        pool,
+        read.outline.protected,
+        levels,
+        read.columns,
+        read.shards,
+        lambda: sample,
+    )
 
 
 def _describe_pooling(sample: Examples) -> list[str]:
@@ -149,15 +175,13 @@ def _describe_pooling(sample: Examples) -> list[str]:
     return [f"{rule}, in {', '.join(pooled)}."] if pooled else []
 
 
-def _sample_examples(shards: Sequence[Shard], examples: Examples, levels: dict[str, Levels]) -> Examples:
-    """Draw about one shard's worth of rows, which is all of them if there is one shard."""
-    starts = np.cumsum([0, *(shard.rows for shard in shards)])
-    filled = np.flatnonzero(np.diff(starts))
-    chosen = filled[np.unique(np.linspace(0, len(filled) - 1, SAMPLED_SHARDS).astype(int))].tolist()
-    each = max(shard.rows for shard in shards) // len(chosen) + 1
-    rows = {at: even_sample(shards[at].rows, each) for at in chosen}
-    parts = [take_rows(shards[at].load(), rows[at]) for at in chosen]
-    taken = np.concatenate([starts[at] + rows[at] for at in chosen])
-    return Examples(
-        stack_tables(parts, levels), examples.truth[taken], examples.weights[taken], examples.labels
-    )
+def _risky_share(rows: TrainingRows) -> float:
+    weights, is_training = rows.outline.weights, rows.folds.is_training(None)
+    return float(weights.sum(where=is_training & (rows.outline.truth == 1)) / weights.sum(where=is_training))
+
+
+def _group_shards(rows: TrainingRows) -> list[tuple[int, int]]:
+    """Divide the shards among the steps that take fingerprints. A single shard is left to the last step."""
+    shards = len(rows.stored)
+    steps = min(shards, math.ceil(len(rows) * rows.columns / CELLS_TO_FINGERPRINT))
+    return list(pairwise(shards * step // steps for step in range(steps + 1))) if shards > 1 else []

@@ -6,6 +6,7 @@ from svmq.core.data.training_rows import TrainingRows
 from svmq.core.parts.trainer import Saved
 from svmq.core.training.baseline import run_baseline
 from svmq.core.training.blending import run_mix, run_propose
+from svmq.core.training.fingerprinting import run_fingerprint
 from svmq.core.training.fitting import run_fit
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.ranking import run_rank
@@ -13,11 +14,13 @@ from svmq.core.training.steps import (
     BaselineStep,
     Choice,
     Driver,
+    FingerprintStep,
     FitStep,
     FitSummary,
     MixStep,
     ProposeStep,
     RankStep,
+    SideStep,
 )
 
 
@@ -28,10 +31,14 @@ class Output(NamedTuple):
     saved: Saved
 
 
-def run_step(step: FitStep | BaselineStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Output:
-    if isinstance(step, FitStep):
-        return Output(*run_fit(step, plan, rows, driver))
-    return Output(None, run_baseline(plan, rows, driver))
+def run_step(step: SideStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Output:
+    match step:
+        case FitStep():
+            return Output(*run_fit(step, plan, rows, driver))
+        case BaselineStep():
+            return Output(None, run_baseline(plan, rows, driver))
+        case FingerprintStep():
+            return Output(None, run_fingerprint(step, rows, driver))
 
 
 def close_stage(

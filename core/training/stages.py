@@ -18,6 +18,7 @@ from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import (
     BaselineStep,
     Choice,
+    FingerprintStep,
     FinishStep,
     FitStep,
     MixStep,
@@ -40,6 +41,10 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
     """Give the stage that follows these choices, each of which closed an earlier stage."""
     candidates, folds = list_candidates(plan, choices), range(plan.folds)
     baseline = [BaselineStep()] if plan.folds else []
+    fingerprints = [
+        FingerprintStep(title=f"fingerprint shards {first + 1} to {stop}", shards=(first, stop))
+        for first, stop in plan.fingerprinted
+    ]
 
     def fits(folds: Sequence[int | None], chosen: Sequence[int]) -> list[FitStep]:
         return _fit_steps(plan, candidates, folds, chosen)
@@ -56,9 +61,11 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
     match choices[-1] if choices else None:
         case None if plan.searching:
             first = racing(0, range(len(candidates)))
-            return Stage([*first.steps, *baseline], first.closing)
+            return Stage([*first.steps, *baseline, *fingerprints], first.closing)
         case None:  # With one candidate, the final fit on all rows can run alongside the folds.
-            return Stage([*fits([ALL_ROWS], [0]), *baseline, *fits(folds, [0])], going_on_with(0))
+            return Stage(
+                [*fits([ALL_ROWS], [0]), *baseline, *fits(folds, [0]), *fingerprints], going_on_with(0)
+            )
         case Ranking(round=number, advancing=advancing) if number + 1 < len(plan.rounds):
             return racing(number + 1, sorted(advancing))
         case Ranking(advancing=advancing):

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from svmq.core.ensemble.candidates import Candidate
 from svmq.core.parts.kinds import AnySettings
+from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.trainer import Resources, Saved
 from svmq.core.records import Record
 from svmq.core.specs.evidence import Metrics
@@ -35,6 +36,14 @@ class FitStep(Record):
 class BaselineStep(Record):
     kind: Literal["baseline"] = "baseline"
     title: str = "logistic regression"
+
+
+class FingerprintStep(Record):
+    """Hash the training rows of a range of `shards`."""
+
+    kind: Literal["fingerprint"] = "fingerprint"
+    title: str
+    shards: tuple[int, int]
 
 
 class RankStep(Record):
@@ -71,13 +80,15 @@ class FinishStep(Record):
     winner: int
 
 
-Step: TypeAlias = FitStep | BaselineStep | RankStep | ProposeStep | MixStep | FinishStep
+# These steps can run beside others.
+SideStep: TypeAlias = FitStep | BaselineStep | FingerprintStep
+Step: TypeAlias = SideStep | RankStep | ProposeStep | MixStep | FinishStep
 
 
 class Stage(NamedTuple):
     """The `steps` may run side by side, and `closing` runs when all of them have ended."""
 
-    steps: Sequence[FitStep | BaselineStep]
+    steps: Sequence[SideStep]
     closing: RankStep | ProposeStep | MixStep | FinishStep
 
 
@@ -168,3 +179,8 @@ class Driver(Resources, Protocol):
     def fits_on(self, fold: int | None) -> list[FinishedFit]: ...
 
     def baseline(self) -> Saved: ...
+
+    def fingerprinted(self) -> list[Saved]: ...
+
+    def binned(self) -> BinnedShards:
+        """Give all the rows in the job's bins. There are bins only if the plan `needs_bins`."""

@@ -25,14 +25,15 @@ from svmq.host.resources import usable_memory_mb
 from svmq.host.settings import MAX_CACHE_MB
 from svmq.interop.tables import write_parquet
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.formats.cells.columns import stack_rows, take_cells
+from svmq.store.formats.cells.columns import stack_rows
 from svmq.store.formats.readers import parquet
 from svmq.store.formats.readers.opening import TableReader
 from svmq.store.formats.readers.source import check_column_count
 from svmq.store.rows.chunks import as_chunks
-from svmq.store.rows.training.preparation import Preparation, surveyed_rows, training_shards
+from svmq.store.rows.training.preparation import Preparation, training_shards
 from svmq.store.rows.training.shard import TrainingShard
 from svmq.store.rows.training.survey import survey_sample
+from svmq.store.rows.training.surveyed import SurveyedRows
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,10 @@ def train_on_table(
     whole, stops = stack_rows(chunks, width), list(accumulate(map(len, chunks)))
     summary = DataSummary(name=name, sha256=hashlib.sha256(data).hexdigest(), rows=layout.rows)
     with one_blas_thread():
-        survey = survey_sample(
-            Cells(take_cells(whole, surveyed_rows(stops, width)), layout, name), spec, None
-        )
+        sample = Cells(SurveyedRows.of(whole, layout).table(), layout, name)
+        survey = survey_sample(sample, spec, None, threads)
         preparation = Preparation(with_options(spec, survey.options), survey, None, summary, layout)
-        plan, rows, guesses = _plan(preparation, whole, training_shards(stops, width))
+        plan, rows, guesses = _plan(preparation, whole, training_shards(stops, width), threads)
         # The service's time budget counts the work of all its processes, as CPU time does for threads.
         started, cache_mb = time.process_time(), min(MAX_CACHE_MB, usable_memory_mb() / 2)
         trained = train(plan, rows, threads, cache_mb, lambda: time.process_time() - started)
@@ -82,13 +82,14 @@ def train_on_table(
 
 
 def _plan(
-    preparation: Preparation, whole: pa.Table, cuts: list[range]
+    preparation: Preparation, whole: pa.Table, cuts: list[range], threads: int
 ) -> tuple[TrainingPlan, TrainingRows, list[str]]:
     """Plan the training, and say so if the risky label had to be guessed."""
     spec, layout, name = preparation.spec, preparation.layout, preparation.data.name
     read = [preparation.read(Cells(whole[rows.start : rows.stop], layout, name), rows) for rows in cuts]
     summaries, shards = zip(*read, strict=True)
-    parts = summaries, [shard.outline for shard in shards], list(map(_loader, shards))
+    outlines, previews = [shard.outline for shard in shards], [shard.preview for shard in shards]
+    parts = summaries, outlines, previews, list(map(_loader, shards)), threads
     try:
         return *preparation.plan(*parts), []
     except UnclearRiskError as unclear:

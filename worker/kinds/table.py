@@ -28,11 +28,10 @@ def _training() -> Work:
     from svmq.worker.kinds import restarted_training
     from svmq.worker.kinds.training import preparing, tasks
 
-    steps = {"survey": preparing.run_survey, "read": preparing.run_read, "assemble": preparing.run_assemble}
     return Work(
         preparing.plan_training,
         restarted_training.plan_training_again,
-        steps | dict.fromkeys(tasks.STEPS, tasks.run_training_task),
+        preparing.STEPS | dict.fromkeys(tasks.STEPS, tasks.run_training_task),
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -11,12 +10,10 @@ from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.compute.threads import Crew
 from svmq.core.data.examples import Examples
 from svmq.core.data.table import Table
-from svmq.core.data.training_rows import TrainingRows
 from svmq.core.parts.tables.bins import CODE, Binner
 from svmq.core.parts.tables.tables import Axis, Scheme, Tables
 from svmq.core.specs.jobs import FitSpec
 
-ROWS_FOR_CUTS = 50_000
 _SCORED_AT_ONCE = 16_384
 
 
@@ -37,13 +34,6 @@ class BinnedShards:
 
     binner: Binner
     shards: Sequence[Array]
-
-    @classmethod
-    def of(cls, spec: FitSpec, rows: TrainingRows) -> Self:
-        """Choose the bins and bin every row, in memory."""
-        sample, _ = rows.sample(rows.folds.training_rows(None), ROWS_FOR_CUTS)
-        binner = choose_bins(spec, sample)
-        return cls(binner, [bin_shard(binner, table) for table in rows.shards(np.arange(len(rows)))])
 
     @cached_property
     def starts(self) -> Ints:

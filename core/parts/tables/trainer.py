@@ -53,7 +53,7 @@ class TableTrainer(Trainer[TableSettings]):
             return self._fit(task, crew)
 
     def _fit(self, task: FitTask[TableSettings], crew: Crew) -> PartFit:
-        resources, binned = task.resources, _binned_rows(task)
+        resources, binned = task.resources, task.binned()
         progress = _Progress.from_saved(*saved) if (saved := resources.resume()) else _Progress()
         if len(progress.fits) < len(task.classes):
             if task.is_competing and task.is_out_of_time():
@@ -119,7 +119,3 @@ def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Prog
         progress.fits.append(fit.certificate(task.labels[label]))
         if resources.should_pause():
             return
-
-
-def _binned_rows(task: FitTask[TableSettings]) -> BinnedShards:
-    return BinnedShards.of(task.spec, task.rows)

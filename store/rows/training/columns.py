@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from svmq.core.arrays import Floats, Mask
+from svmq.core.compute.threads import map_on_threads
 from svmq.core.data import column_signs as signs
 from svmq.core.data.labels import quote_some
 from svmq.core.data.levels import choose_levels
@@ -34,34 +35,49 @@ class ChosenColumns:
     markers: list[str] = field(default_factory=list)
 
 
-def choose_columns(cells: Cells, spec: FitSpec, target: str) -> ChosenColumns:
-    chosen = ChosenColumns()
+def choose_columns(cells: Cells, spec: FitSpec, target: str, threads: int = 1) -> ChosenColumns:
     named = (target, spec.id, spec.weight, spec.group, spec.time, *spec.ignore, *spec.protected)
     taken = {cells.find(name) for name in named if name is not None}
     categorical = {cells.find(name) for name in spec.categorical}
     numeric = {cells.find(name) for name in (*spec.numeric, *spec.amounts)}
-    for name in cells.layout.columns:
-        if name in taken:
-            continue
-        if cells.is_sparse(name):
-            full = sparse.dense_indices(cells.sparse(name))
-            chosen.features[name] = FeatureColumn(kind="sparse", indices=full and (full.start, full.stop))
-        elif name in categorical:
-            chosen.features[name] = FeatureColumn(kind="category", names=_levels_like_markers(cells, name))
-        elif name in numeric:
-            known, bad = _read_numbers(cells, name, chosen)
-            if bad.any() and not len(known):
-                raise InputError(
-                    f'Column "{name}" holds words, and only amounts can take --increasing, --decreasing, '
-                    "--special or --numeric."
-                )
-            chosen.features[name] = _as_numbers(cells, name, bad, chosen)
-        elif isinstance(column := _infer(cells, name, chosen), str):
-            chosen.notes.append(f'Column "{name}" was left out: {column}.')
-        else:
-            chosen.features[name] = column
+
+    def choose(name: str) -> ChosenColumns | InputError:
+        try:
+            return _choose_column(cells, name, name in categorical, name in numeric)
+        except InputError as error:  # The first faulty column is reported, whichever thread ends first.
+            return error
+
+    chosen = ChosenColumns()
+    for its in map_on_threads(choose, [name for name in cells.layout.columns if name not in taken], threads):
+        if isinstance(its, InputError):
+            raise its
+        chosen.features |= its.features
+        chosen.notes += its.notes
+        chosen.markers = its.markers or chosen.markers
     if not chosen.features:
         raise InputError(" ".join([f"{cells.name} has no column to learn from.", *chosen.notes[:3]]))
+    return chosen
+
+
+def _choose_column(cells: Cells, name: str, is_categorical: bool, is_numeric: bool) -> ChosenColumns:
+    chosen = ChosenColumns()
+    if cells.is_sparse(name):
+        full = sparse.dense_indices(cells.sparse(name))
+        chosen.features[name] = FeatureColumn(kind="sparse", indices=full and (full.start, full.stop))
+    elif is_categorical:
+        chosen.features[name] = FeatureColumn(kind="category", names=_levels_like_markers(cells, name))
+    elif is_numeric:
+        known, bad = _read_numbers(cells, name, chosen)
+        if bad.any() and not len(known):
+            raise InputError(
+                f'Column "{name}" holds words, and only amounts can take --increasing, --decreasing, '
+                "--special or --numeric."
+            )
+        chosen.features[name] = _as_numbers(cells, name, bad, chosen)
+    elif isinstance(column := _infer(cells, name, chosen), str):
+        chosen.notes.append(f'Column "{name}" was left out: {column}.')
+    else:
+        chosen.features[name] = column
     return chosen
 
 

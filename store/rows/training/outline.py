@@ -1,64 +1,108 @@
-"""Reading the few columns of a training file that its labels, weights and folds are made from."""
+"""Joining the shards' outlines: the few columns that a training's labels, weights and folds are made from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from svmq.core.arrays import Ints
-from svmq.core.errors import UsageError
+from svmq.core.arrays import Array, Ints, Mask
+from svmq.core.data.folds import GROUP
+from svmq.core.data.hashing import Hashes
+from svmq.core.data.names import name_key
+from svmq.core.data.sampling import count_classes
+from svmq.core.data.table import Categories, commonest_spellings
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.reading import Layout
 from svmq.core.training.assembly import Outline
 from svmq.core.training.survey import Survey
-from svmq.store.formats.buffers import from_numpy, single_array, strings, to_mask, to_numpy
-from svmq.store.formats.cells import dates, numbers
-from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
+from svmq.store.formats.buffers import from_numpy
+from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows.segments import choose_groups
-from svmq.store.rows.training.shard import BORROWER, COPY, LABEL, TIME, WEIGHT, protected_column
+from svmq.store.rows.training.shard import BORROWER, COPY, LABEL, TIME, WEIGHT, ShardOutline, read_test_from
 
 
-def read_outline(outline: pa.Table, spec: FitSpec, survey: Survey, layout: Layout) -> Outline:
-    """Parse the labels, weights, groups and times from `outline`, the shards' outline tables concatenated."""
-    classes, weights = _as_cells(outline).labels(LABEL), to_numpy(single_array(outline[WEIGHT]), np.float64)
-    if not (weights > 0).all():
-        outline = outline.filter(from_numpy(weights > 0))
-    groups = None
-    if spec.group is not None:
-        groups = _as_cells(outline).categories(BORROWER, survey.group_names).codes
-    elif BORROWER in outline.column_names:
-        groups = _repeated_ids(outline)
-    texts = outline.select([protected_column(at) for at in range(len(survey.protected))])
-    protected = Cells.of_texts(texts.rename_columns(list(survey.protected)), layout, "The file")
+def join_outlines(
+    outlines: Iterable[ShardOutline], spec: FitSpec, survey: Survey, layout: Layout
+) -> tuple[Outline, dict[str, Counter[str]]]:
+    """Join the shards' outlines, and add up their counts of spellings."""
+    shards, spelling_counts = [], defaultdict[str, Counter[str]](Counter)
+    for outline in outlines:
+        for column, counts in outline.spelling_counts.items():
+            spelling_counts[column].update(dict(counts))
+        shards.append(outline._replace(arrays=dict(outline.arrays), spelling_counts={}))
+    return _join(shards, spec, survey, layout), spelling_counts
+
+
+def _join(shards: Sequence[ShardOutline], spec: FitSpec, survey: Survey, layout: Layout) -> Outline:
+    """Each array is taken out of its shard as it is joined, so that the rows are never all held twice."""
+    classes, kept = _join_labels(shards), None
+
+    def joined(name: str) -> Array | None:
+        if name not in shards[0].arrays:
+            return None
+        values = np.concatenate([shard.arrays.pop(name) for shard in shards])
+        return values if kept is None else values[kept]
+
+    if (weights := joined(WEIGHT)) is None:
+        weights = np.broadcast_to(1.0, len(classes.codes))
+    elif not (weights > 0).all():
+        kept = weights > 0
     return Outline(
         classes=classes,
         weights=weights,
-        groups=groups,
-        times=to_numpy(single_array(outline[TIME]), np.float64) if spec.time else None,
-        test_from=_read_time(spec.test_from, survey.time_is_dated) if spec.test_from else None,
-        protected={
-            name: choose_groups(protected.with_missing(spec.missing), name) for name in survey.protected
-        },
-        copies=to_mask(single_array(outline[COPY])) if COPY in outline.column_names else None,
+        groups=_number_groups(joined(BORROWER), only_if_repeated=spec.group is None),
+        times=joined(TIME),
+        test_from=read_test_from(spec, survey),
+        protected={name: _protected_groups(shards, name, kept, spec, layout) for name in survey.protected},
+        copies=joined(COPY),
     )
 
 
-def _read_time(text: str, is_dated: bool) -> float:
-    times = set((dates.readings(text.strip()) if is_dated else numbers.readings(text.strip())).values())
-    if len(times) != 1:
-        example = "a date such as 2018-10-01" if is_dated else "a number, as the --time column holds"
-        raise UsageError(f'--test-from takes {example}, and not "{text}".')
-    return times.pop()
+def _join_labels(shards: Sequence[ShardOutline]) -> Categories:
+    """Name each label by its commonest spelling in the whole file."""
+    picks = [shard.arrays.pop(LABEL) for shard in shards]
+    commonest = commonest_spellings(
+        pair
+        for shard, its in zip(shards, picks, strict=True)
+        for pair in zip(shard.labels, count_classes(its, len(shard.labels)).tolist(), strict=False)
+    )
+    code_of, dtype = (
+        {key: code for code, key in enumerate(commonest)},
+        np.min_scalar_type(-len(commonest) - 1),
+    )
+    codes = [
+        np.array([code_of[name_key(label)] for label in shard.labels], dtype).take(its)
+        for shard, its in zip(shards, picks, strict=True)
+    ]
+    return Categories(np.concatenate(codes), tuple(commonest.values()))
 
 
-def _repeated_ids(outline: pa.Table) -> Ints | None:
-    """Return each row's group code, by id, or None if no id repeats. A row with no id is its own group."""
-    ids = single_array(outline[BORROWER]).dictionary_encode()
-    codes = to_numpy(ids.indices, np.int32)
-    blank = to_mask(pc.is_in(pc.utf8_lower(ids.dictionary), strings(sorted(MISSING_MARKERS))))
-    if len(blank) - blank.sum() == np.count_nonzero(~blank[codes]):
+def _number_groups(hashes: Hashes | None, only_if_repeated: bool) -> Ints | None:
+    """Give equal hashes one number, in the order in which they first appear."""
+    if hashes is None or not len(hashes):
         return None
-    return np.where(blank[codes], len(blank) + np.arange(len(codes)), codes)
+    is_new = _differ_from_the_last(np.sort(hashes))
+    if only_if_repeated and is_new.all():
+        return None
+    order = np.argsort(hashes).astype(GROUP)
+    firsts, is_first = np.minimum.reduceat(order, np.flatnonzero(is_new)), np.zeros(len(order), bool)
+    is_first[firsts] = True
+    groups = np.empty(len(order), GROUP)
+    groups[order] = (np.cumsum(is_first, dtype=GROUP) - 1)[firsts][np.cumsum(is_new, dtype=GROUP) - 1]
+    return groups
 
 
-def _as_cells(outline: pa.Table) -> Cells:
-    return Cells(outline, Layout(format="csv", columns=outline.column_names), "The outline")
+def _differ_from_the_last(values: Array) -> Mask:
+    return np.concatenate([[True], values[1:] != values[:-1]])
+
+
+def _protected_groups(
+    shards: Sequence[ShardOutline], name: str, kept: Mask | None, spec: FitSpec, layout: Layout
+) -> Categories:
+    texts = pa.concat_tables(
+        shard.protected.select([name]) for shard in shards if shard.protected is not None
+    )
+    texts = texts if kept is None else texts.filter(from_numpy(kept))
+    groups = choose_groups(Cells.of_texts(texts, layout, "The file").with_missing(spec.missing), name)
+    return Categories(groups.codes.astype(np.int8), groups.names)

@@ -1,59 +1,41 @@
 """Reading a surveyed file's shards and making its training plan, for both the workers and the estimators."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
-
-from svmq.core.arrays import Ints
-from svmq.core.data.sampling import even_sample
-from svmq.core.data.table import Table
-from svmq.core.data.training_rows import TrainingRows
-from svmq.core.limits import MAX_SHARD_ROWS
+from svmq.core.data.previews import Preview
+from svmq.core.data.training_rows import Loader, Shard, TrainingRows
 from svmq.core.model.inheritance import Predecessor
 from svmq.core.model.notices import columns_with_gaps
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.results import DataSummary
 from svmq.core.training.plan import TrainingPlan
-from svmq.core.training.planning import FileRead, Shard, make_plan
+from svmq.core.training.planning import FileRead, make_plan
 from svmq.core.training.survey import Survey, naming_inheritance
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.rows.chunks import CELLS_PER_SHARD, CHUNKS_PER_SHARD, cut_shards
+from svmq.store.rows.chunks import cut_shards
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.row_counts import RowCounts
-from svmq.store.rows.training.outline import read_outline
-from svmq.store.rows.training.shard import TrainingShard, read_shard
+from svmq.store.rows.training.outline import join_outlines
+from svmq.store.rows.training.shard import ShardOutline, TrainingShard, read_shard
+from svmq.store.rows.training.surveyed import rows_of_a_shard
 
 
 class ShardSummary(RowCounts):
     """A shard's statistics, available without loading it. `kept` is the number of rows used for training.
 
-    `categories` counts each spelling of a category, or of a special word in a numeric column. If the spec has
-    reason codes, `gaps` names the columns that have missing values.
+    The features make so many `columns`. If the spec has reason codes, `gaps` names those with missing values.
     """
 
     kept: int
-    categories: dict[str, list[tuple[str, int]]]
+    columns: int
     gaps: tuple[str, ...]
 
 
 def training_shards(chunk_stops: Sequence[int], columns: int) -> list[range]:
-    """Cut a training file into shards. Samples are drawn shard by shard, so the model depends on the cuts."""
-    return list(cut_shards(range(chunk_stops[-1]), chunk_stops, _shard_rows(chunk_stops, columns)))
-
-
-def surveyed_rows(chunk_stops: Sequence[int], columns: int) -> Ints:
-    """Choose one shard's worth of rows, from all over the file."""
-    return even_sample(chunk_stops[-1], _shard_rows(chunk_stops, columns))
-
-
-def _shard_rows(chunk_stops: Sequence[int], columns: int) -> int:
-    if len(chunk_stops) == 1:
-        return chunk_stops[0]
-    by_bytes = CHUNKS_PER_SHARD * int(np.diff(chunk_stops, prepend=0).max())
-    return max(1, min(MAX_SHARD_ROWS, CELLS_PER_SHARD // columns, by_bytes))
+    """Cut a training file into shards. The model does not depend on the cuts."""
+    return list(cut_shards(range(chunk_stops[-1]), chunk_stops, rows_of_a_shard(columns)))
 
 
 @dataclass(frozen=True)
@@ -70,11 +52,11 @@ class Preparation:
         """Read the `cells` of one shard, which are those `rows` of the file."""
         remarks = Remarks(cells.with_missing(self.spec.missing))
         with naming_inheritance(self.predecessor, self.survey.inherited):
-            shard = read_shard(remarks, self.spec, self.survey)
+            shard = read_shard(remarks, self.spec, self.survey, rows.start)
         summary = ShardSummary(
             **dict(RowCounts.of(remarks, rows, self.survey.id_column)),
             kept=shard.kept,
-            categories=shard.spelling_counts,
+            columns=len(shard.features),
             gaps=columns_with_gaps(shard.features) if self.spec.reason_codes else (),
         )
         return summary, shard
@@ -82,17 +64,26 @@ class Preparation:
     def plan(
         self,
         summaries: Sequence[ShardSummary],
-        outlines: Iterable[pa.Table],
-        feature_loaders: Sequence[Callable[[], Table]],
+        outlines: Iterable[ShardOutline],
+        previews: Iterable[Preview],
+        feature_loaders: Sequence[Loader],
+        threads: int,
     ) -> tuple[TrainingPlan, TrainingRows]:
         """Put the shards together. Raises InputError or UsageError if no model could be fitted."""
         totals = RowCounts.total(summaries)
         with naming_inheritance(self.predecessor, self.survey.inherited):
             totals.refuse_past(self.spec.max_rejects, self.data.name)
-            outline = read_outline(pa.concat_tables(outlines), self.spec, self.survey, self.layout)
-        shards = [
-            Shard(each.kept, load, each.categories, each.gaps)
-            for each, load in zip(summaries, feature_loaders, strict=True)
-        ]
-        read = FileRead(self.data, self.layout, outline, shards, totals.rejected, totals.rejections)
-        return make_plan(self.spec, self.survey, self.predecessor, read)
+            outline, spelling_counts = join_outlines(outlines, self.spec, self.survey, self.layout)
+        read = FileRead(
+            data=self.data,
+            layout=self.layout,
+            outline=outline,
+            columns=summaries[0].columns,
+            shards=[Shard(each.kept, load) for each, load in zip(summaries, feature_loaders, strict=True)],
+            previews=previews,
+            spelling_counts=spelling_counts,
+            gaps=list(dict.fromkeys(name for each in summaries for name in each.gaps)),
+            rejected=totals.rejected,
+            rejections=totals.rejections,
+        )
+        return make_plan(self.spec, self.survey, self.predecessor, read, threads)

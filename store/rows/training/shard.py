@@ -1,43 +1,81 @@
 """Reading one shard of a training file, with the column types that the survey chose."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.data.counts import spread_counts
+from svmq.core.data.hashing import Hashes, hash_bytes, mix
 from svmq.core.data.labels import match_labels, quote_some
+from svmq.core.data.names import name_key
+from svmq.core.data.previews import Preview
 from svmq.core.data.table import Categories, Column, Numbers, Table, take_rows, word_positions
+from svmq.core.errors import UsageError
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.training.survey import Survey
-from svmq.store.formats.buffers import from_numpy
-from svmq.store.formats.cells import dates
-from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.buffers import from_numpy, offsets, strings, text_buffer, to_mask
+from svmq.store.formats.cells import dates, numbers
+from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
+from svmq.store.formats.packing import pack_table, unpack_table
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
+from svmq.store.storage.bundles import pack_flat, unpack_flat
 
 LABEL, WEIGHT, TIME, BORROWER, COPY = "label", "weight", "time", "borrower", "copy"
+_PROTECTED = "protected"
+
+
+class ShardOutline(NamedTuple):
+    """The few columns of one shard that labels and folds are made from, for every accepted row.
+
+    Among the `arrays`, a label is a position in `labels`, and a borrower is the hash of an id or a group.
+    `protected` has the text of the protected columns, if there are any. `spelling_counts` counts each
+    spelling of a category or special word among the rows that are kept.
+    """
+
+    labels: Sequence[str]
+    arrays: dict[str, Array]
+    protected: pa.Table | None
+    spelling_counts: dict[str, list[tuple[str, int]]]
+
+    def pack(self) -> bytes:
+        texts = (
+            {}
+            if self.protected is None
+            else {_PROTECTED: np.frombuffer(pack_table(self.protected), np.uint8)}
+        )
+        return pack_flat([self.labels, self.spelling_counts], self.arrays | texts)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "ShardOutline":
+        (labels, spelling_counts), arrays = unpack_flat(data)
+        protected = unpack_table(arrays.pop(_PROTECTED).tobytes()) if _PROTECTED in arrays else None
+        # The arrays are copied, so that each can be freed by itself.
+        return cls(labels, {name: each.copy() for name, each in arrays.items()}, protected, spelling_counts)
 
 
 @dataclass(frozen=True)
 class TrainingShard:
     """The parsed rows of one shard of a training file.
 
-    `outline` has the few columns that labels and folds are made from, for every accepted row. `features` has
-    the features of the accepted rows whose weight is above zero, and `kept` is their number.
-    `spelling_counts` counts each spelling of a category or special word among the kept rows. If the weights
-    count loans, an aggregated row is repeated once for each loan in all three.
+    `features` has the features of the accepted rows whose weight is above zero, and `kept` is their number.
+    If the weights count loans, an aggregated row is repeated once for each loan, here and in the `outline`.
     """
 
     features: Table
     kept: int
-    outline: pa.Table
-    spelling_counts: dict[str, list[tuple[str, int]]]
+    preview: Preview
+    outline: ShardOutline
 
 
-def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard:
-    """Parse `remarks.cells`, and record unusable rows in `remarks`.
+def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey, first_row: int) -> TrainingShard:
+    """Parse `remarks.cells`, which start at `first_row` of the file, and record unusable rows in `remarks`.
 
     The caller must already have applied the spec's missing-value markers to the cells.
     """
@@ -45,34 +83,77 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey) -> TrainingShard
     _reject_bad_labels(remarks, survey.target, spec.labels)
     features = _read_features(remarks, survey)
     weights = read_weights(remarks, spec.weight)
-    outline = {LABEL: plain.text(survey.target)}
+    outline: dict[str, Array] = {}
     if spec.group is not None:
-        lacking = plain.categories(spec.group, survey.group_names).codes < 0
-        remarks.reject(lacking, f'column "{spec.group}": the group is missing')
+        groups = plain.categories(spec.group, survey.group_names)
+        remarks.reject(groups.codes < 0, f'column "{spec.group}": the group is missing')
+        outline[BORROWER] = _hash_texts(strings([*map(name_key, groups.names), ""]))[groups.codes]
     # An aggregated row's id is not a borrower's id, so it must not keep the row's loans in one fold.
-    if column := spec.group if survey.counted else borrower_column(spec):
-        outline[BORROWER] = plain.text(column)
+    elif not survey.counted and (column := borrower_column(spec)):
+        outline[BORROWER] = _hash_ids(plain.text(column), first_row)
     if spec.time is not None:
         # If --test-from has no time zone, compare it with each row's date as written, ignoring zones.
         as_written = spec.test_from is not None and not dates.names_its_zone(spec.test_from)
-        times, _ = plain.times(spec.time, survey.time_is_dated, as_written)
-        remarks.reject_cells(np.isnan(times), spec.time, "is not a date or a number")
-        outline[TIME] = from_numpy(times)
-    outline |= {protected_column(at): plain.text(name) for at, name in enumerate(survey.protected)}
+        outline[TIME], _ = plain.times(spec.time, survey.time_is_dated, as_written)
+        remarks.reject_cells(np.isnan(outline[TIME]), spec.time, "is not a date or a number")
     accepted, weights = spread_counts(
         np.flatnonzero(remarks.accepted()), weights, survey.counted.per_row if survey.counted else None
     )
     kept = accepted[weights[accepted] > 0]
-    outline[WEIGHT] = from_numpy(weights)
-    table = pa.Table.from_arrays(list(outline.values()), names=list(outline)).take(from_numpy(accepted))
-    if survey.counted:
-        table = table.append_column(COPY, from_numpy(np.diff(accepted, prepend=-1) == 0))
+    if spec.weight is not None:
+        outline[WEIGHT] = weights
     spelling_counts = {
         name: _count_spellings(plain, name, kept[named[kept]])
         for name, column in features.items()
         if (named := _named_rows(column)) is not None
     }
-    return TrainingShard(take_rows(features, kept), len(kept), table, spelling_counts)
+    if survey.counted or len(kept) < len(plain):
+        features = take_rows(features, kept)
+    since = read_test_from(spec, survey)
+    training = np.arange(len(kept)) if since is None else np.flatnonzero(outline[TIME][kept] < since)
+    preview = Preview.of(features, training, kept + first_row, plain.layout.rows)
+    arrays = {name: each[accepted] for name, each in outline.items()}
+    labels, arrays[LABEL] = _pick_labels(plain, survey.target, accepted)
+    if survey.counted:
+        arrays[COPY] = np.diff(accepted, prepend=-1) == 0
+    texts = [plain.text(name).take(from_numpy(accepted)) for name in survey.protected]
+    protected = pa.Table.from_arrays(texts, names=list(survey.protected)) if texts else None
+    return TrainingShard(
+        features, len(kept), preview, ShardOutline(labels, arrays, protected, spelling_counts)
+    )
+
+
+def read_test_from(spec: FitSpec, survey: Survey) -> float | None:
+    if not spec.test_from:
+        return None
+    read = dates.readings if survey.time_is_dated else numbers.readings
+    if len(times := set(read(spec.test_from.strip()).values())) != 1:
+        example = (
+            "a date such as 2018-10-01" if survey.time_is_dated else "a number, as the --time column holds"
+        )
+        raise UsageError(f'--test-from takes {example}, and not "{spec.test_from}".')
+    return times.pop()
+
+
+def _pick_labels(cells: Cells, target: str, rows: Ints) -> tuple[list[str], Ints]:
+    """Return the spellings of these rows' labels, and which of them each row has."""
+    spellings, picks = cells.spellings(target)
+    is_used = np.bincount(picks[rows], minlength=len(spellings)) > 0
+    places = (np.cumsum(is_used) - 1).astype(np.min_scalar_type(len(spellings)))
+    return list(compress(spellings, is_used)), places[picks[rows]]
+
+
+def _hash_ids(ids: pa.Array, first_row: int) -> Hashes:
+    """Hash each row's id. A row that has none is a borrower of its own, so its row number is hashed."""
+    blank = to_mask(pc.is_in(pc.utf8_lower(ids), strings(sorted(MISSING_MARKERS))))
+    hashes = _hash_texts(ids)
+    hashes[blank] = mix(~(np.flatnonzero(blank) + first_row).astype(np.uint64))
+    return hashes
+
+
+def _hash_texts(texts: pa.Array) -> Hashes:
+    bounds = offsets(texts)
+    return hash_bytes(np.frombuffer(text_buffer(texts), np.uint8), bounds - bounds[0])
 
 
 def _named_rows(column: Column) -> Mask | None:
@@ -86,10 +167,6 @@ def _count_spellings(cells: Cells, name: str, rows: Ints) -> list[tuple[str, int
     spellings, picks = cells.spellings(name)
     counts = np.bincount(picks[rows])
     return [(spellings[at], int(counts[at])) for at in np.flatnonzero(counts).tolist()]
-
-
-def protected_column(place: int) -> str:
-    return f"protected {place}"
 
 
 def borrower_column(spec: FitSpec) -> str | None:

@@ -27,12 +27,12 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
     return target
 
 
-def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None) -> Survey:
+def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, threads: int = 1) -> Survey:
     target = check_start(cells, spec)
     inherited = predecessor.reading(spec, target, cells.has) if predecessor else {}
     spec = with_options(spec, inherited)
     with naming_inheritance(predecessor, inherited):
-        chosen = choose_columns(cells.with_missing(spec.missing), spec, target)
+        chosen = choose_columns(cells.with_missing(spec.missing), spec, target, threads)
     if spec.test_from and not spec.time:
         raise UsageError("--test-from needs --time, the column that says when each row is from.")
     if chosen.markers:

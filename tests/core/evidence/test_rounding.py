@@ -5,7 +5,7 @@ import pytest
 
 from svmq.core.data.features import Encoder
 from svmq.core.data.table import Numbers
-from svmq.core.evidence.fingerprints import Fingerprints, RoundedRows, hash_rows
+from svmq.core.evidence.fingerprints import Fingerprints, RoundedHashing, hash_rows
 from svmq.core.evidence.overlap import known_share, repeated_share
 
 
@@ -27,9 +27,8 @@ def recognised(training, other, rounded=True):
     table = as_table(training)
     features = Encoder.fit(table, np.ones(len(training)), "none").features
     hashes = hash_rows(features, table)
-    known = Fingerprints.of(
-        hashes, RoundedRows.of(features, [table], table, len(hashes)) if rounded else None
-    )
+    hashing = RoundedHashing.choose(features, table, len(hashes))
+    known = Fingerprints.of(hashes, hashing.filters(hashing.hash_rows(features, table)) if rounded else None)
     known = Fingerprints.model_validate(known.as_json())
     return known_share(known.matches(known.hash_rows(features, as_table(other)), repeated_share(hashes)))
 

@@ -18,6 +18,7 @@ from svmq.worker.kinds.shards import Input
 class Prepared(Record):
     plan: TrainingPlan
     rows: StoredFile
+    binning: StoredFile | None
 
 
 class JobPlan(Record):

@@ -9,35 +9,49 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
+import pyarrow as pa
 
-from svmq.core.errors import InputError, UsageError
+from svmq.core.concurrency import side_by_side
+from svmq.core.data.previews import Preview
+from svmq.core.data.training_rows import TrainingRows
 from svmq.core.model.inheritance import Predecessor, with_options
+from svmq.core.parts.tables.binned import choose_bins
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.training.candidates import with_kernel
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.planning import refuse_oversized
-from svmq.core.training.stages import next_stage
 from svmq.core.training.survey import naming_inheritance
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.formats.cells.columns import stack_rows, take_cells
+from svmq.store.formats.threads import in_threads
 from svmq.store.ledger.outcomes import Done, Outcome, Replanned, Stage
 from svmq.store.registry.predecessors import predecessor_for
-from svmq.store.rows.training.preparation import ShardSummary, surveyed_rows, training_shards
+from svmq.store.rows.training.preparation import ShardSummary, training_shards
+from svmq.store.rows.training.shard import ShardOutline
 from svmq.store.rows.training.survey import check_start, survey_sample
-from svmq.store.storage.datasets import RowRange, load_table, save_table
-from svmq.store.storage.example_files import load_features, save_features, save_training_rows
+from svmq.store.rows.training.surveyed import SurveyedRows
+from svmq.store.storage.datasets import Chunk, RowRange, load_table, save_table
+from svmq.store.storage.example_files import (
+    load_features,
+    load_features_and_arrays,
+    save_features,
+    save_training_rows,
+)
 from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
 from svmq.store.store import Store
-from svmq.worker.context import TaskContext, repairable
+from svmq.worker.context import TaskContext
 from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.shards import Input, total_rows
+from svmq.worker.kinds.training.binning import Binning, first_stage, run_bin, run_start
 from svmq.worker.kinds.training.job_plan import JobPlan, Prepared
+from svmq.worker.kinds.training.repairing import get_repairable
+
+_READS_AT_ONCE = 4  # Reads of small files mostly wait for the storage.
 
 
 class PreparedShard(ShardSummary):
     features: StoredFile
+    preview: StoredFile
     outline: StoredFile
 
 
@@ -63,37 +77,44 @@ def plan_inheriting(
     with naming_inheritance(predecessor, form):
         refuse_oversized(dataset.name, job_plan.input.layout, named)
     job.model, job.plan, rows = spec.name, job_plan.as_json(), job_plan.rows
-    cells = job_plan.input.cells(store.files, rows.part(0, rows.chunks[0].stop))
+    first, layout = load_table(store.files, rows.chunks[0].file), job_plan.input.layout
+    cells = Cells(first, layout, dataset.name)
     if len(cells) < dataset.rows:
         check_start(cells, spec)
         return Stage([], job_plan.task("survey", "choose the columns"))
-    job_plan, folder = _surveyed(job_plan, cells), job_folder(job.id)
-    shard = _read(store.files, folder, job_plan, rows, cells)
-    try:
-        job_plan, plan = _assemble(store.files, folder, job_plan, [shard])
-    except (InputError, UsageError):
-        store.files.remove_folder(folder)  # There will be no job, so pruning would never find these rows.
-        raise
+    job_plan, folder = _surveyed(job_plan, SurveyedRows.of(first, layout), 1), job_folder(job.id)
+    preparation = job_plan.preparation()
+    summary, shard = preparation.read(cells, range(len(cells)))
+    plan, prepared = preparation.plan(
+        [summary], [shard.outline], [shard.preview], [lambda: shard.features], 1
+    )
+    features = [save_features(store.files, folder, shard.features)]
+    job_plan = _with_rows(store.files, folder, job_plan, plan, prepared, features, threads=1)
     job.spec, job.plan = plan.spec.as_json(), job_plan.as_json()
-    return job_plan.as_tasks(next_stage(plan, []))
+    return first_stage(job_plan, prepared, features)
 
 
 @refusing_as_the_request_would
 def run_survey(context: TaskContext) -> Outcome:
     job_plan, files = JobPlan.model_validate(context.job.plan), context.store.files
     source, chunks = job_plan.input, job_plan.rows.chunks
-    stops, width = [chunk.stop for chunk in chunks], len(source.layout.columns)
-    wanted, done, drawn = surveyed_rows(stops, width), 0, []
+    done, sample = 0, SurveyedRows(source.layout)
     if saved := context.resume():
         with suppress(DamagedFileError):  # Then the sample is drawn afresh.
-            done, drawn = saved[0]["chunks"], [load_table(files, StoredFile(**saved[0]["drawn"]))]
-    for place, chunk in enumerate(chunks[done:], done + 1):
-        here = wanted[slice(*np.searchsorted(wanted, [chunk.start, chunk.stop]))] - chunk.start
-        drawn.append(take_cells(load_table(files, chunk.file), here))
+            place, seen, stride, drawn = saved[0]
+            table = load_table(files, StoredFile(**drawn))
+            done, sample = place, SurveyedRows(source.layout, seen, stride, [table])
+
+    def draw(chunk: Chunk) -> pa.Table:
+        return sample.wanted_from(load_table(files, chunk.file), chunk.start)
+
+    for place, table in enumerate(in_threads(draw, chunks[done:], context.threads), done + 1):
+        sample.add(table)
         if context.should_pause():
-            so_far = save_table(files, job_folder(context.job.id), stack_rows(drawn, width))
-            return context.pause({"chunks": place, "drawn": so_far}, {})
-    job_plan = _surveyed(job_plan, Cells(stack_rows(drawn, width), source.layout, source.name))
+            so_far = save_table(files, job_folder(context.job.id), sample.table())
+            return context.pause([place, sample.seen, sample.stride, so_far], {})
+    job_plan = _surveyed(job_plan, sample, context.threads)
+    stops, width = [chunk.stop for chunk in chunks], len(source.layout.columns)
     reads = [
         job_plan.task("read", f"read shard {place + 1}", job_plan.rows.part(rows.start, rows.stop).as_json())
         for place, rows in enumerate(training_shards(stops, width))
@@ -108,50 +129,73 @@ def run_read(context: TaskContext) -> Outcome:
         JobPlan.model_validate(context.job.plan),
         RowRange.model_validate(context.task.args),
     )
-    files = context.store.files
-    shard = _read(files, job_folder(context.job.id), job_plan, rows, job_plan.input.cells(files, rows))
-    return Done(shard.as_json())
+    files, folder = context.store.files, job_folder(context.job.id)
+    summary, shard = job_plan.preparation().read(
+        job_plan.input.cells(files, rows), range(rows.start, rows.stop)
+    )
+    preview = shard.preview
+    stored = PreparedShard(
+        **dict(summary),
+        features=save_features(files, folder, shard.features),
+        preview=save_features(files, folder, preview.table, rows=preview.rows, draws=preview.draws),
+        outline=files.put(folder, shard.outline.pack()),
+    )
+    return Done(stored.as_json())
 
 
 @refusing_as_the_request_would
 def run_assemble(context: TaskContext) -> Outcome:
     job_plan, finished = JobPlan.model_validate(context.job.plan), context.finished("read")
-    shards, files = [PreparedShard.model_validate(shard.result) for shard in finished], context.store.files
-    for place in range((context.resume() or (0, {}))[0], len(shards)):
-        with repairable(finished[place]):  # Verify now: later tasks cannot get a damaged shard reread.
-            files.get(shards[place].features)
-            files.get(shards[place].outline)
-        if context.should_pause():
-            return context.pause(place + 1, {})
+    shards, threads = [PreparedShard.model_validate(shard.result) for shard in finished], context.threads
     total_rows(finished, shards, job_plan.input.layout.rows)  # Checks that no row was lost or read twice.
-    job_plan, plan = _assemble(files, job_folder(context.job.id), job_plan, shards)
-    return Done(
-        {}, job_plan.as_tasks(next_stage(plan, [])), Replanned(plan.spec.as_json(), job_plan.as_json())
-    )
+    get, features = partial(get_repairable, context), [shard.features for shard in shards]
 
+    def load_preview(shard: PreparedShard) -> Preview:
+        table, beside = load_features_and_arrays(get, shard.preview)
+        return Preview(beside["rows"], beside["draws"], table)
 
-def _read(files: Files, folder: str, job_plan: JobPlan, rows: RowRange, cells: Cells) -> PreparedShard:
-    summary, shard = job_plan.preparation().read(cells, range(rows.start, rows.stop))
-    return PreparedShard(
-        **dict(summary),
-        features=save_features(files, folder, shard.features),
-        outline=save_table(files, folder, shard.outline),
-    )
-
-
-def _assemble(
-    files: Files, folder: str, job_plan: JobPlan, shards: Sequence[PreparedShard]
-) -> tuple[JobPlan, TrainingPlan]:
     plan, rows = job_plan.preparation().plan(
         shards,
-        (load_table(files, shard.outline) for shard in shards),
-        [partial(load_features, files, shard.features) for shard in shards],
+        in_threads(lambda shard: ShardOutline.unpack(get(shard.outline)), shards, _READS_AT_ONCE),
+        in_threads(load_preview, shards, _READS_AT_ONCE),
+        [partial(load_features, get, each) for each in features],
+        threads,
     )
-    stored = save_training_rows(files, folder, rows, [shard.features for shard in shards])
-    return job_plan.model_copy(update={"prepared": Prepared(plan=plan, rows=stored)}), plan
+    job_plan = _with_rows(
+        context.store.files, job_folder(context.job.id), job_plan, plan, rows, features, threads
+    )
+    return Done({}, first_stage(job_plan, rows, features), Replanned(plan.spec.as_json(), job_plan.as_json()))
 
 
-def _surveyed(job_plan: JobPlan, sample: Cells) -> JobPlan:
-    return job_plan.model_copy(
-        update={"survey": survey_sample(sample, job_plan.spec(), job_plan.predecessor)}
+STEPS = {"survey": run_survey, "read": run_read, "assemble": run_assemble, "bin": run_bin, "start": run_start}
+
+
+def _with_rows(
+    files: Files,
+    folder: str,
+    job_plan: JobPlan,
+    plan: TrainingPlan,
+    rows: TrainingRows,
+    features: Sequence[StoredFile],
+    threads: int,
+) -> JobPlan:
+    """Store the rows, choose their bins if any fit needs them, and enter both in the job's plan."""
+
+    def save_binning() -> StoredFile | None:
+        if not plan.needs_bins:
+            return None
+        extracted = rows.rows_to_extract() if len(features) > 1 else []
+        return Binning(choose_bins(plan.spec, rows.sample[0], threads), dict(rows.levels), extracted).save(
+            files, folder
+        )
+
+    binning, stored = side_by_side(
+        threads, save_binning, lambda: save_training_rows(files, folder, rows, features)
     )
+    return job_plan.model_copy(update={"prepared": Prepared(plan=plan, rows=stored, binning=binning)})
+
+
+def _surveyed(job_plan: JobPlan, sample: SurveyedRows, threads: int) -> JobPlan:
+    cells = Cells(sample.table(), job_plan.input.layout, job_plan.input.name)
+    survey = survey_sample(cells, job_plan.spec(), job_plan.predecessor, threads)
+    return job_plan.model_copy(update={"survey": survey})

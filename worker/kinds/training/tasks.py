@@ -1,13 +1,16 @@
 """Running the steps of a training as tasks. Each one loads its plan and rows, calls the core, and saves."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Annotated, Any, NoReturn
 
 from pydantic import Field, TypeAdapter
 
 from svmq.core.arrays import Array
+from svmq.core.data.training_rows import Extract, TrainingRows
+from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.trainer import Saved
 from svmq.core.specs.evidence import Standing
 from svmq.core.training import ranking
@@ -15,12 +18,12 @@ from svmq.core.training.finishing import finish
 from svmq.core.training.recipe import close_stage, run_step
 from svmq.core.training.stages import next_stage
 from svmq.core.training.steps import (
-    BaselineStep,
     Choice,
     FinishedFit,
     FinishStep,
     FitStep,
     FitSummary,
+    SideStep,
     Step,
 )
 from svmq.store.db.database import Session
@@ -32,10 +35,12 @@ from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import load_training_rows
 from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
-from svmq.worker.kinds.training.job_plan import JobPlan
+from svmq.worker.kinds.training.binning import Binning, binned_rows, list_extracts
+from svmq.worker.kinds.training.job_plan import JobPlan, Prepared
+from svmq.worker.kinds.training.repairing import get_repairable
 
 CLOSING_STEPS = ("rank", "blend", "mix")
-STEPS = ("fit", "baseline", *CLOSING_STEPS, "register")
+STEPS = ("fit", "baseline", "fingerprint", *CLOSING_STEPS, "register")
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
 _CHOICE: TypeAdapter[Choice] = TypeAdapter(Choice)
@@ -51,21 +56,25 @@ class _PauseError(Exception):
 def run_training_task(context: TaskContext) -> Outcome:
     job_plan, step = JobPlan.model_validate(context.job.plan), _STEP.validate_python(context.task.args)
     assert job_plan.prepared is not None
-    plan, driver = job_plan.prepared.plan, _TaskDriver(context)
-    rows = load_training_rows(context.store.files, job_plan.prepared.rows)
-    try:
-        if isinstance(step, FitStep | BaselineStep):
-            summary, saved = run_step(step, plan, rows, driver)
-            return Done({"summary": summary and summary.as_json(), "file": context.save(*saved).as_json()})
-        if isinstance(step, FinishStep):
-            model, result = finish(step, plan, rows, driver)
-            with context.store.database.read() as session:
-                differences = compare_with_champion(session, plan.spec.name, model.card)
-            version = NewVersion(plan.spec.name, model.card, save_model(context.store.files, model))
-            return JobDone(result.model_copy(update={"differences": differences}), version)
-        choice = close_stage(step, plan, rows, driver)
-    except _PauseError as pause:
-        return pause.paused
+    with ExitStack() as held:
+        try:
+            return _run(step, job_plan, _TaskDriver(context, job_plan.prepared, held))
+        except _PauseError as pause:
+            return pause.paused
+
+
+def _run(step: Step, job_plan: JobPlan, driver: "_TaskDriver") -> Outcome:
+    context, plan, rows = driver.context, driver.prepared.plan, driver.rows
+    if isinstance(step, SideStep):
+        summary, saved = run_step(step, plan, rows, driver)
+        return Done({"summary": summary and summary.as_json(), "file": context.save(*saved).as_json()})
+    if isinstance(step, FinishStep):
+        model, result = finish(step, plan, rows, driver)
+        with context.store.database.read() as session:
+            differences = compare_with_champion(session, plan.spec.name, model.card)
+        version = NewVersion(plan.spec.name, model.card, save_model(context.store.files, model))
+        return JobDone(result.model_copy(update={"differences": differences}), version)
+    choice = close_stage(step, plan, rows, driver)
     return Done(choice.as_json(), job_plan.as_tasks(next_stage(plan, [*driver.choices(), choice])))
 
 
@@ -80,9 +89,22 @@ def live_leaderboard(session: Session, job: Job) -> list[Standing]:
 
 @dataclass(frozen=True)
 class _TaskDriver:
-    """Gives the core a task's resources, and the results that the ledger holds for its job."""
+    """Gives the core a task's resources, and the results that the ledger holds for its job.
+
+    What the task maps from disk stays mapped until `held` is closed.
+    """
 
     context: TaskContext
+    prepared: Prepared
+    held: ExitStack
+
+    @cached_property
+    def rows(self) -> TrainingRows:
+        rows = load_training_rows(partial(get_repairable, self.context), self.prepared.rows)
+        return replace(rows, extracts=lambda: self._extracts, threads=lambda: self.threads)
+
+    def binned(self) -> BinnedShards:
+        return self._binned
 
     @property
     def threads(self) -> int:
@@ -119,6 +141,23 @@ class _TaskDriver:
 
     def baseline(self) -> Saved:
         return self._load(self.context.finished("baseline")[0])
+
+    def fingerprinted(self) -> list[Saved]:
+        return [self._load(task) for task in self.context.finished("fingerprint")]
+
+    @cached_property
+    def _binning(self) -> Binning:
+        assert self.prepared.binning is not None
+        return Binning.load(self.context.store.files.get, self.prepared.binning)
+
+    @cached_property
+    def _binned(self) -> BinnedShards:
+        return self.held.enter_context(binned_rows(self.context, self._binning.binner, self.rows))
+
+    @cached_property
+    def _extracts(self) -> list[Extract]:
+        is_extracted = self.prepared.binning and len(self.rows.stored) > 1
+        return list_extracts(self.context, self._binning) if is_extracted else []
 
     def _load(self, task: Finished) -> Saved:
         return Saved(*self.context.load_result(task))

@@ -35,7 +35,7 @@ def test_the_shards_add_up_to_the_file(service, client, name, book):
     job = client.train(frame, "outcome", name=name, id="id", weight="w", cv=2, **QUICK).wait()
     with (store := service.store()).database.read() as session:
         stored = load_training_rows(
-            store.files, StoredFile(**get_job(session, job.id).plan["prepared"]["rows"])
+            store.files.get, StoredFile(**get_job(session, job.id).plan["prepared"]["rows"])
         )
     examples, folds = stored.take(np.arange(len(stored))), stored.folds
 
@@ -115,7 +115,7 @@ def test_every_shard_reads_compact_dates_alike(service, client, name):
     job = client.train(frame, "outcome", name=name, time="opened", cv=2, **QUICK).wait()
     with (store := service.store()).database.read() as session:
         folds = load_training_rows(
-            store.files, StoredFile(**get_job(session, job.id).plan["prepared"]["rows"])
+            store.files.get, StoredFile(**get_job(session, job.id).plan["prepared"]["rows"])
         ).folds
 
     assert [rejection["row"] for rejection in job.result["rejections"]] == [MAX_SHARD_ROWS + 1]

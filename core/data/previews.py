@@ -1,0 +1,81 @@
+"""The even sample of a job's training rows, on which bins are chosen and the rows are described.
+
+Each shard sets aside a small *preview* as it is read, so the sample is gathered without loading any shard.
+A row's place in the file alone decides whether it is drawn, so the sample does not depend on the shards.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Ints
+from svmq.core.data.counts import MOST_SPREAD_ROWS
+from svmq.core.data.examples import Examples
+from svmq.core.data.hashing import mix
+from svmq.core.data.sampling import witnesses
+from svmq.core.data.table import Levels, Table, count_rows, stack_tables, take_rows
+
+SAMPLED_ROWS, SAMPLED_CELLS = 100_000, 10_000_000
+# The previews hold this many times the sample, since some of a file's rows may not be training rows.
+_SPARE = 2
+_WITNESS_WEIGHT = 1e-6
+
+
+class Preview(NamedTuple):
+    """Some of a shard's `rows` and their features. The rows with the lowest `draws` are sampled.
+
+    A row that is there only as a witness (see `witnesses`) has an infinite draw.
+    """
+
+    rows: Ints
+    draws: Floats
+    table: Table
+
+    @classmethod
+    def of(cls, table: Table, training: Ints, in_file: Ints, file_rows: int) -> "Preview":
+        """Choose among a shard's `training` rows. `in_file` has each row's number, which copies share."""
+        copies = np.arange(len(in_file)) - np.searchsorted(in_file, in_file)
+        draws = (mix((in_file * MOST_SPREAD_ROWS + copies).astype(np.uint64)) / 2.0**64)[training]
+        draws[draws > _SPARE * _most_rows(table) / file_rows] = np.inf
+        table = _taken(table, training)
+        is_kept = np.isfinite(draws)
+        is_kept[witnesses(table)] = True
+        return cls(training[is_kept], draws[is_kept], _taken(table, np.flatnonzero(is_kept)))
+
+
+def gather_sample(
+    outline: Examples,
+    previews: Iterable[tuple[int, Preview]],
+    training_rows: int,
+    levels: Mapping[str, Levels],
+) -> tuple[Examples, Ints]:
+    """Return the sample and which rows it holds, given each shard's first row and its preview.
+
+    A few more rows are added at next to no weight, so that the sample shows every column's range and
+    categories.
+    """
+    tables, drawn, witnessed = [], [], np.empty(0, np.int64)
+    shown: list[Table] = []
+    for first, (rows, draws, table) in previews:
+        chosen = np.flatnonzero(draws <= _most_rows(table) / training_rows)
+        tables.append(stack_tables([dict(_taken(table, chosen))], levels))
+        drawn.append(rows[chosen] + first)
+        if len(chosen) < training_rows:
+            both = stack_tables([*shown, take_rows(table, found := witnesses(table))], levels)
+            kept = witnesses(both)
+            shown, witnessed = [take_rows(both, kept)], np.r_[witnessed, rows[found] + first][kept]
+    sampled, order = np.unique(np.concatenate([*drawn, witnessed]), return_index=True)
+    examples, table = outline.take(sampled), stack_tables([*tables, *shown], levels)
+    weights = examples.weights * np.where(order < sum(map(len, drawn)), 1, _WITNESS_WEIGHT)
+    return replace(examples, table=take_rows(table, order), weights=weights), sampled
+
+
+def _most_rows(table: Table) -> int:
+    return min(SAMPLED_ROWS, SAMPLED_CELLS // len(table))
+
+
+def _taken(table: Table, rows: Ints) -> Table:
+    """Take some rising rows, with no copy if they are all the rows."""
+    return table if len(rows) == count_rows(table) else take_rows(table, rows)
