@@ -5,7 +5,7 @@ A row's place in the file alone decides whether it is drawn, so the sample does 
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +26,12 @@ _WITNESS_WEIGHT = 1e-6
 class Preview(NamedTuple):
     """Some of a shard's `rows` and their features. The rows with the lowest `draws` are sampled.
 
-    A row that is there only as a witness (see `witnesses`) has an infinite draw.
+    `shown` has the places of the shard's `witnesses`. A row that is there only as one has an infinite draw.
     """
 
     rows: Ints
     draws: Floats
+    shown: Ints
     table: Table
 
     @classmethod
@@ -41,8 +42,9 @@ class Preview(NamedTuple):
         draws[draws > _SPARE * _most_rows(table) / file_rows] = np.inf
         table = _taken(table, training)
         is_kept = np.isfinite(draws)
-        is_kept[witnesses(table)] = True
-        return cls(training[is_kept], draws[is_kept], _taken(table, np.flatnonzero(is_kept)))
+        is_kept[shown := witnesses(table)] = True
+        kept = np.flatnonzero(is_kept)
+        return cls(training[kept], draws[kept], kept.searchsorted(shown), _taken(table, kept))
 
 
 def gather_sample(
@@ -56,20 +58,39 @@ def gather_sample(
     A few more rows are added at next to no weight, so that the sample shows every column's range and
     categories.
     """
-    tables, drawn, witnessed = [], [], np.empty(0, np.int64)
-    shown: list[Table] = []
-    for first, (rows, draws, table) in previews:
-        chosen = np.flatnonzero(draws <= _most_rows(table) / training_rows)
-        tables.append(stack_tables([dict(_taken(table, chosen))], levels))
-        drawn.append(rows[chosen] + first)
+    tables, drawn, shown = [], [], _Witnesses(levels)
+    for first, preview in previews:
+        chosen = np.flatnonzero(preview.draws <= _most_rows(preview.table) / training_rows)
+        tables.append(stack_tables([dict(_taken(preview.table, chosen))], levels))
+        drawn.append(preview.rows[chosen] + first)
         if len(chosen) < training_rows:
-            both = stack_tables([*shown, take_rows(table, found := witnesses(table))], levels)
-            kept = witnesses(both)
-            shown, witnessed = [take_rows(both, kept)], np.r_[witnessed, rows[found] + first][kept]
-    sampled, order = np.unique(np.concatenate([*drawn, witnessed]), return_index=True)
-    examples, table = outline.take(sampled), stack_tables([*tables, *shown], levels)
+            shown.add(take_rows(preview.table, preview.shown), preview.rows[preview.shown] + first)
+    shown.thin_out()
+    sampled, order = np.unique(np.concatenate([*drawn, *shown.rows]), return_index=True)
+    examples, table = outline.take(sampled), stack_tables([*tables, *shown.tables], levels)
     weights = examples.weights * np.where(order < sum(map(len, drawn)), 1, _WITNESS_WEIGHT)
     return replace(examples, table=take_rows(table, order), weights=weights), sampled
+
+
+@dataclass
+class _Witnesses:
+    """The witnesses of the shards so far, and their row numbers."""
+
+    levels: Mapping[str, Levels]
+    tables: list[Table] = field(default_factory=list)
+    rows: list[Ints] = field(default_factory=list)
+
+    def add(self, table: Table, rows: Ints) -> None:
+        self.tables.append(table)
+        self.rows.append(rows)
+        if sum(map(len, self.rows)) > _most_rows(table):
+            self.thin_out()
+
+    def thin_out(self) -> None:
+        """Keep only those that are witnesses of all the rows so far."""
+        if self.tables:
+            kept = witnesses(together := stack_tables(self.tables, self.levels))
+            self.tables, self.rows = [take_rows(together, kept)], [np.concatenate(self.rows)[kept]]
 
 
 def _most_rows(table: Table) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
+from svmq.core.concurrency import side_by_side
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.evidence.auc import Ranking
 from svmq.core.evidence.metrics import Judged
@@ -33,6 +34,7 @@ def describe(
     policy: Policy,
     baseline: Judged | None = None,
     saved: Floats | None = None,
+    threads: int = 1,
 ) -> Evidence:
     """Compute every curve and table that these predictions allow.
 
@@ -42,16 +44,24 @@ def describe(
     probabilities, binary = judged.probabilities, judged.classes == 2
     deciding = probabilities if saved is None else saved
     risk = deciding[:, 1] if binary and deciding is not None else None
+    cutoffs, bands, calibration, comparison, grades = side_by_side(
+        threads,
+        lambda: None if risk is None else _cutoffs(Ranking.of(risk, judged.truth == 1, judged.weights)),
+        lambda: None if risk is None else _score_bands(judged, risk, policy.points),
+        lambda: None if probabilities is None else calibration_curve(judged, probabilities),
+        lambda: baseline and compare(judged, baseline),
+        lambda: _grade_bands(judged, risk, policy.grades) if risk is not None and policy.grades else None,
+    )
     return Evidence(
         rows=judged.count(),
         labels=labels,
         confusion=judged.confusion().tolist(),
         roc=roc_curve(judged.ranking) if binary else None,
-        calibration=None if probabilities is None else calibration_curve(judged, probabilities),
-        bands=None if risk is None else _score_bands(judged, risk, policy.points),
-        grades=_grade_bands(judged, risk, policy.grades) if risk is not None and policy.grades else None,
-        cutoffs=None if risk is None else _cutoffs(Ranking.of(risk, judged.truth == 1, judged.weights)),
-        baseline=baseline and compare(judged, baseline),
+        calibration=calibration,
+        bands=bands,
+        grades=grades,
+        cutoffs=cutoffs,
+        baseline=comparison,
     )
 
 
@@ -78,8 +88,10 @@ def roc_curve(ranking: Ranking) -> Roc:
 def _bands(values: Floats, weights: Floats) -> list[Ints]:
     """Split the rows into bands of similar weight, lowest values first. Equal values share a band."""
     edges = Distribution.of(values, weights).quantiles(np.arange(1, BANDS) / BANDS)
-    band = np.searchsorted(edges, values)
-    return [np.flatnonzero(band == index) for index in np.flatnonzero(np.bincount(band))]
+    band = np.zeros(len(values), np.uint8)
+    for edge in edges:
+        band += values > edge
+    return [rows for index in range(BANDS) if len(rows := np.flatnonzero(band == index))]
 
 
 def calibration_curve(judged: Judged, probabilities: Floats) -> list[CalibrationBand]:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.arrays import Array, Floats, Ints, sum_by
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.sampling import draw_by_weight
-from svmq.core.data.table import POOLED, Categories, Numbers, take_rows, word_positions, word_values
+from svmq.core.data.table import POOLED, Categories, Column, Numbers, take_rows, word_positions, word_values
 from svmq.core.evidence.groups import MISSING
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.predictor import Predictor
@@ -112,14 +112,33 @@ class _Probe:
             if predictor.runs_a_plugin
             else min(WORK // predictor.work_per_row, MOST_CELLS // len(self._table))
         )
-        rows, found = self._order[: int(np.clip(affordable // max(1, points), 2, MOST_ROWS))], []
-        for trial, shape in zip(trials, shapes, strict=True):
-            *ticks, row = np.indices([*shape, len(rows)]).reshape(len(shape) + 1, -1)
-            table = take_rows(self._table, rows[row])
-            table |= {each.ticks.column: each.column.take(at) for each, at in zip(trial, ticks, strict=True)}
-            margins = np.nan_to_num(predictor.margins(table, self._threads)).clip(-1e9, 1e9)
-            found.append(self._slope * margins.reshape(*shape, len(rows), -1).mean(axis=-2))
-        return found
+        rows = self._order[: int(np.clip(affordable // max(1, points), 2, MOST_ROWS))]
+        # Trials are scored together, up to about MOST_CELLS at a time, as each call has a fixed cost.
+        batches = (
+            np.cumsum([math.prod(shape) * len(rows) * len(self._table) for shape in shapes]) // MOST_CELLS
+        )
+        return [
+            means
+            for _, batch in itertools.groupby(zip(batches, trials, strict=True), lambda pair: pair[0])
+            for means in self._score([trial for _, trial in batch], rows)
+        ]
+
+    def _score(self, trials: Sequence[tuple[_Tried, ...]], rows: Ints) -> list[Floats]:
+        shapes = [[*(len(each.ticks.shares) for each in trial), len(rows)] for trial in trials]
+        starts = np.cumsum([0, *map(math.prod, shapes)])
+        table = take_rows(self._table, np.tile(rows, starts[-1] // len(rows)))
+        for trial, shape, start in zip(trials, shapes, starts, strict=False):
+            for each, ticks in zip(trial, np.indices(shape).reshape(len(shape), -1), strict=False):
+                _cells(table[each.ticks.column])[start : start + len(ticks)] = _cells(each.column)[ticks]
+        margins = np.nan_to_num(self._predictor.margins(table, self._threads)).clip(-1e9, 1e9)
+        return [
+            self._slope * its.reshape(*shape, -1).mean(axis=-2)
+            for its, shape in zip(np.split(margins, starts[1:-1]), shapes, strict=True)
+        ]
+
+
+def _cells(column: Column) -> Array:
+    return column.codes if isinstance(column, Categories) else column.values
 
 
 def _curve(tried: _Tried, means: Floats, labels: Sequence[str]) -> Curve:

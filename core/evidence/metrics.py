@@ -1,12 +1,13 @@
 """A model's metrics on labelled rows: AUC, Gini, KS, accuracy, F1, Brier score and log loss."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask, distinct, sum_by
+from svmq.core.concurrency import cached, side_by_side
+from svmq.core.data.sampling import count_classes
 from svmq.core.evidence.auc import Auc, Ranking
 from svmq.core.model.calibration import class_scores, cross_fitted_probabilities, decide
 
@@ -18,7 +19,7 @@ FEWEST_TELLING_ROWS = 30
 
 def count_telling(truth: Ints) -> int:
     """Count the minority-class rows (all outside the largest class), which limit the metrics' precision."""
-    return int(len(truth) - np.bincount(truth).max())
+    return int(len(truth) - count_classes(truth).max())
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,31 @@ class Judged:
         folds: Ints,
         groups: Ints | None = None,
         may_bend: bool = True,
+        threads: int = 1,
     ) -> Self:
         """Wrap out-of-fold margins, cross-fitting the calibration so that no row calibrates itself."""
         few = 2 <= len(distinct(folds)) <= 2 * CALIBRATION_BLOCKS
         blocks = folds if few else np.argsort(np.argsort(truth, kind="stable")) % CALIBRATION_BLOCKS
-        probabilities = cross_fitted_probabilities(margins, truth, weights, blocks, may_bend)
-        return cls(truth, weights, margins, probabilities, cutoff, folds, groups)
+        ranked = cls(truth, weights, margins, None, cutoff, folds, groups)
+        probabilities, _, _ = side_by_side(
+            threads,
+            lambda: cross_fitted_probabilities(margins, truth, weights, blocks, may_bend, threads),
+            lambda: ranked.auc,
+            lambda: ranked.classes == 2 and ranked.ranking,
+        )
+        return ranked.deciding(probabilities, cutoff)
+
+    def deciding(self, probabilities: Floats | None, cutoff: float, decided: Ints | None = None) -> Self:
+        """Give the same margins other probabilities or decisions. How they rank is not worked out again."""
+        changed = replace(self, probabilities=probabilities, cutoff=cutoff, decided=decided)
+        vars(changed).update({name: vars(self)[name] for name in ("auc", "ranking") if name in vars(self)})
+        return changed
 
     @property
     def classes(self) -> int:
         return max(2, int(self.margins.shape[1]))
 
-    @cached_property
+    @cached
     def predicted(self) -> Ints:
         return decide(self.margins, self.probabilities, self.cutoff) if self.decided is None else self.decided
 
@@ -80,7 +94,7 @@ class Judged:
     def count(self, rows: Ints | slice = slice(None)) -> int:
         return len(self.truth[rows]) if self.counts is None else int(self.counts[rows].sum())
 
-    @cached_property
+    @cached
     def auc(self) -> Auc:
         """With many classes, the AUC is the mean of each class's AUC against the rest."""
         scores = class_scores(self.margins)
@@ -92,7 +106,7 @@ class Judged:
             influence += auc.influence / len(judged)
         return Auc(value, influence if self.groups is None else sum_by(self.groups, influence))
 
-    @cached_property
+    @cached
     def ranking(self) -> Ranking:
         return Ranking.of(self.margins[:, 0], self.truth == 1, self.weights)
 
@@ -115,7 +129,7 @@ class Judged:
         return probabilities.max(axis=1), self.truth == self.predicted
 
     def log_loss(self, probabilities: Floats) -> float:
-        of_truth = probabilities[np.arange(len(self.truth)), self.truth]
+        of_truth = self._of_truth(probabilities)
         return float(np.average(-np.log(np.maximum(of_truth, 1e-15)), weights=self.weights))
 
     def metrics(self) -> dict[str, float]:
@@ -135,10 +149,15 @@ class Judged:
             "f1": float(np.mean(2 * right[involved] / (actual + called)[involved])),
         }
 
+    def _of_truth(self, probabilities: Floats) -> Floats:
+        if self.classes == 2:
+            return np.where(self.truth == 1, probabilities[:, 1], probabilities[:, 0])
+        return np.asarray(probabilities[np.arange(len(self.truth)), self.truth])
+
     def _probability_metrics(self) -> dict[str, float]:
         if self.probabilities is None:
             return {}
-        of_truth = self.probabilities[np.arange(len(self.truth)), self.truth]
+        of_truth = self._of_truth(self.probabilities)
         squared_errors = np.einsum("ij,ij->i", self.probabilities, self.probabilities) - 2 * of_truth + 1
         return {
             # The binary Brier score counts only one of the two equal squared errors.

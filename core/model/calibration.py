@@ -12,7 +12,8 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from svmq.core.arrays import Floats, Ints, distinct, sum_by
+from svmq.core.arrays import Floats, Ints, Mask, distinct, sum_by
+from svmq.core.compute.threads import map_on_threads
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.sampling import sample_by_class
 from svmq.core.model.likelihood import Likelihood, Optimum
@@ -52,10 +53,14 @@ class Calibration(Record):
         return self
 
     @classmethod
-    def fit(
-        cls, margins: Floats, truth: Ints, weights: Floats, start: Self | None = None, may_bend: bool = True
+    def fit(cls, margins: Floats, truth: Ints, weights: Floats, may_bend: bool = True) -> Self:
+        return cls.fit_condensed(*_condensed(margins, truth, weights), None, may_bend)
+
+    @classmethod
+    def fit_condensed(
+        cls, margins: Floats, truth: Ints, weights: Floats, start: Self | None, may_bend: bool
     ) -> Self:
-        margins, truth, weights = _condensed(margins, truth, weights / weights.mean())
+        """Fit rows that are few enough to be taken singly, and in which a weight of 1 counts as one row."""
         scores = class_scores(margins).T.copy()
         reach = float(np.abs(scores).max()) or 1.0
         likelihood = Likelihood(truth, weights, len(scores))
@@ -113,6 +118,7 @@ class Calibration(Record):
 
 def _condensed(margins: Floats, truth: Ints, weights: Floats) -> tuple[Floats, Ints, Floats]:
     """Reduce many rows to fewer that have nearly the same likelihood."""
+    weights = weights / weights.mean()
     if len(truth) <= ROWS_TAKEN_SINGLY:
         return margins, truth, weights
     if margins.shape[1] > 1:
@@ -151,14 +157,23 @@ def softmax(logits: Floats) -> Floats:
 
 
 def cross_fitted_probabilities(
-    margins: Floats, truth: Ints, weights: Floats, blocks: Ints, may_bend: bool = True
+    margins: Floats, truth: Ints, weights: Floats, blocks: Ints, may_bend: bool = True, threads: int = 1
 ) -> Floats:
     """Give each block's probabilities from a calibration that saw only the other blocks."""
-    probabilities = np.empty(class_scores(margins).shape)
-    calibration = None
-    for block in distinct(blocks):
-        held = blocks == block
-        seen = ~held if not held.all() else held
-        calibration = Calibration.fit(margins[seen], truth[seen], weights[seen], calibration, may_bend)
-        probabilities[held] = calibration.probabilities(margins[held])
+    held_out = [blocks == block for block in distinct(blocks)]
+    probabilities, calibrations = np.empty(class_scores(margins).shape), list[Calibration]()
+
+    def condense_the_rest(held: Mask) -> tuple[Floats, Ints, Floats]:
+        seen = np.flatnonzero(held if held.all() else ~held)
+        return _condensed(margins.take(seen, axis=0), truth.take(seen), weights.take(seen))
+
+    def fill_in(at: int) -> None:
+        rows = np.flatnonzero(held_out[at])
+        probabilities[rows] = calibrations[at].probabilities(margins.take(rows, axis=0))
+
+    for rest in map_on_threads(condense_the_rest, held_out, threads):
+        calibrations.append(
+            Calibration.fit_condensed(*rest, calibrations[-1] if calibrations else None, may_bend)
+        )
+    map_on_threads(fill_in, range(len(held_out)), threads)
     return probabilities

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.compute.threads import map_on_threads
 from svmq.core.data.examples import Examples
 from svmq.core.data.features import CategoryFeature, Feature, NumberFeature
 from svmq.core.data.folds import Folds, one_split
@@ -30,13 +31,28 @@ class Reference(Record):
 
     @classmethod
     def of(
-        cls, features: Sequence[Feature], examples: Examples, folds: Folds, score: Histogram | None
+        cls,
+        features: Sequence[Feature],
+        examples: Examples,
+        folds: Folds,
+        score: Histogram | None,
+        threads: int = 1,
     ) -> Self:
         table, weights, split = examples.table, examples.weights, one_split(folds)
+
+        def describe(feature: Feature) -> tuple[Histogram, Familiar]:
+            column = table[feature.name]
+            return Histogram.of_column(feature, column, weights), Familiar.of_column(
+                feature, column, weights, split
+            )
+
+        described = dict(
+            zip((f.name for f in features), map_on_threads(describe, features, threads), strict=True)
+        )
         return cls(
-            columns={f.name: Histogram.of_column(f, table[f.name], weights) for f in features},
+            columns={name: histogram for name, (histogram, _) in described.items()},
             score=score,
-            familiar={f.name: Familiar.of_column(f, table[f.name], weights, split) for f in features},
+            familiar={name: familiar for name, (_, familiar) in described.items()},
         )
 
     @cached_property

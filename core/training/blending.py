@@ -12,7 +12,9 @@ from statistics import fmean
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.compute.threads import map_on_threads
 from svmq.core.data.examples import output_classes
+from svmq.core.data.sampling import count_classes
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import Candidate, PilotVerdict, lead_of
 from svmq.core.ensemble.mixing import Mix
@@ -32,7 +34,7 @@ from svmq.core.training.steps import (
     Selection,
     list_candidates,
 )
-from svmq.core.training.validation import FoldFit, Validation, failure_of
+from svmq.core.training.validation import FoldFit, Validation, failure_of, threads_worth_using
 
 FEWEST_PILOTS = 2
 ENOUGH_PILOT_ROWS = 5_000
@@ -55,15 +57,16 @@ def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
 
     The last folds are preferred, because in time-ordered validation they train on the most rows.
     """
-    examples, folds = stored.judged_outline()
-    every = list(range(plan.folds))
-    rows_from_the_last = np.cumsum(np.bincount(folds.of_row[folds.of_row >= 0])[::-1])
+    every, judged = list(range(plan.folds)), stored.judged.rows
+    of_row, labels = stored.folds.of_row[judged], stored.outline.truth[judged]
+    rows_from_the_last = np.cumsum(count_classes(of_row, among=of_row >= 0)[::-1])
     enough = max(FEWEST_PILOTS, int(np.searchsorted(rows_from_the_last, ENOUGH_PILOT_ROWS)) + 1)
     for pilots in (every if plan.searching else every[-enough:], every):
-        rows = np.isin(folds.of_row, pilots)
-        blocks, truth = folds.of_row[rows] % CALIBRATION_BLOCKS, examples.truth[rows]
+        rows = of_row >= pilots[0]
+        blocks, truth = of_row[rows] % CALIBRATION_BLOCKS, labels[rows]
         if count_telling(truth) >= FEWEST_TELLING_ROWS and all(
-            len(np.unique(truth[blocks != block])) > 1 for block in np.unique(blocks)
+            np.count_nonzero(count_classes(truth, among=blocks != block)) > 1
+            for block in np.flatnonzero(count_classes(blocks)).tolist()
         ):
             return pilots
     return []
@@ -88,6 +91,7 @@ class _Pilots:
     validation: Validation
     folds: Sequence[int]
     base: int
+    threads: int
 
     @cached_property
     def rows(self) -> Ints:
@@ -107,38 +111,53 @@ class _Pilots:
         return self.validation.margins(self.base, self.folds)[self.rows]
 
     def try_out(self, candidate: int) -> _Tryout:
-        added = self.validation.part_margins(candidate, self.folds)[self.rows]
-        examples, margins, verdicts = self.validation.examples.take(self.rows), np.empty(added.shape), []
+        added = self.validation.part_margins(candidate, self.folds).take(self.rows, axis=0)
+        (examples, _), base = self.validation.take(self.rows), self.of_the_base
+        margins, verdicts = np.empty(added.shape), []
 
         def fit(seen: Mask | slice) -> Mix:
-            return Mix.fit(self.of_the_base[seen], added[seen], examples.truth[seen], examples.weights[seen])
+            return Mix.fit(base[seen], added[seen], examples.truth[seen], examples.weights[seen])
 
-        for folds, block in self.blocks:
-            verdicts.append(PilotVerdict(folds=folds, candidate=candidate, mix=fit(~block)))
-            margins[block] = verdicts[-1].mix.margins(self.of_the_base[block], added[block])
-        return _Tryout(fit(slice(None)), verdicts, margins)
+        seen: list[Mask | slice] = [slice(None), *(~block for _, block in self.blocks)]
+        whole, *mixes = map_on_threads(fit, seen, self.threads)
+        for (folds, block), mix in zip(self.blocks, mixes, strict=True):
+            verdicts.append(PilotVerdict(folds=folds, candidate=candidate, mix=mix))
+            margins[block] = mix.margins(base[block], added[block])
+        return _Tryout(whole, verdicts, margins)
 
-    def metrics(self, margins: Floats) -> Metrics:
-        return self.validation.judge_rows(margins, self.rows).metrics()
+    def metrics(self, margins: Floats, searching: bool) -> Metrics:
+        """A training chooses by the AUC alone. Only a search shows the other metrics, on its leaderboard."""
+        if searching:
+            return self.validation.judge_rows(margins, self.rows).metrics()
+        return {"auc": self.validation.auc_of_rows(margins, self.rows)}
 
     def chosen_by_others(self, tryouts: Sequence[_Tryout]) -> list[PilotVerdict]:
         """For each block, take the candidate with the best AUC on the other blocks, and its mix from them."""
-        verdicts = []
-        for at, (_, block) in enumerate(self.blocks):
-            aucs = [
-                self.validation.auc_of_rows(tryout.margins[~block], self.rows[~block]) for tryout in tryouts
-            ]
-            verdicts.append(tryouts[int(np.argmax(aucs))].verdicts[at])
-        return verdicts
+
+        def choose(at: int) -> PilotVerdict:
+            others = ~self.blocks[at][1]
+            aucs = map_on_threads(
+                lambda tryout: self.validation.auc_of_rows(tryout.margins[others], self.rows[others]),
+                tryouts,
+                self.threads,
+            )
+            return tryouts[int(np.argmax(aucs))].verdicts[at]
+
+        if len(tryouts) == 1:
+            return tryouts[0].verdicts
+        return map_on_threads(choose, range(len(self.blocks)), self.threads)
 
 
 def run_mix(step: MixStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Selection:
     validation = Validation(plan, rows, driver)
-    pilots, candidates = _Pilots(validation, step.pilots, step.base), validation.candidates
+    threads = threads_worth_using(rows, driver)
+    pilots, candidates = _Pilots(validation, step.pilots, step.base, threads), validation.candidates
     failures = {at: failure_of(validation.by_candidate[at]) for at in step.candidates}
-    tryouts = {at: pilots.try_out(at) for at, failure in failures.items() if failure is None}
-    metrics = {at: pilots.metrics(tryout.margins) for at, tryout in tryouts.items()}
-    metrics[step.base] = pilots.metrics(pilots.of_the_base)
+    sound = [at for at, failure in failures.items() if failure is None]
+    tryouts = dict(zip(sound, map_on_threads(pilots.try_out, sound, threads), strict=True))
+    margins = {at: tryout.margins for at, tryout in tryouts.items()} | {step.base: pilots.of_the_base}
+    measured = map_on_threads(lambda its: pilots.metrics(its, plan.searching), [*margins.values()], threads)
+    metrics = dict(zip(margins, measured, strict=True))
 
     def is_worthy(at: int) -> bool:
         size = _size(validation.by_candidate[at], len(step.pilots), plan.folds, rows.columns)

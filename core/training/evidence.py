@@ -1,10 +1,12 @@
 """Computing the winning candidate's policy, metrics and out-of-time test from held-out rows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.arrays import Floats
+from svmq.core.arrays import Floats, Ints
+from svmq.core.concurrency import side_by_side
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.evidence.curves import calibration_curve, describe
@@ -13,7 +15,7 @@ from svmq.core.evidence.segments import judge_protected
 from svmq.core.evidence.stated import stated_rate
 from svmq.core.limits import WORK_PER_SECOND
 from svmq.core.model.adjusting import cutoff_approving
-from svmq.core.model.calibration import Calibration
+from svmq.core.model.calibration import Calibration, decide
 from svmq.core.model.held_out import HeldOut
 from svmq.core.model.policy import Policy
 from svmq.core.model.predictor import Predictor
@@ -41,39 +43,65 @@ class Validated:
     baseline: Logistic | None = None
 
 
-def validate(
-    driver: Driver, plan: TrainingPlan, stored: TrainingRows, validation: Validation, winner: int
-) -> Validated:
-    spec, folds = plan.spec, range(plan.folds)
-    if not folds:
-        return Validated(Policy.of(spec))
-    judged, may_bend = validation.judge(winner, folds), validation.may_bend(winner)
-    calibration = Calibration.fit(judged.margins, judged.truth, judged.weights, may_bend=may_bend)
-    if calibration.slope < 0 and (spec.increasing or spec.decreasing):
+class Calibrated(NamedTuple):
+    """The winner's out-of-fold `margins`, on the validated `rows`, and the calibration that they give."""
+
+    margins: Floats
+    rows: Ints
+    may_bend: bool
+    calibration: Calibration
+
+
+def calibrate(plan: TrainingPlan, validation: Validation, winner: int) -> Calibrated | None:
+    if not (folds := range(plan.folds)):
+        return None
+    rows, may_bend = validation.validated_rows(folds), validation.may_bend(winner)
+    margins, (examples, _) = validation.margins(winner, folds).take(rows, axis=0), validation.take(rows)
+    calibration = Calibration.fit(margins, examples.truth, examples.weights, may_bend)
+    if calibration.slope < 0 and (plan.spec.increasing or plan.spec.decreasing):
         # A negative slope would reverse the monotonic constraints, so all rows get one probability.
-        calibration = Calibration.fit(0 * judged.margins, judged.truth, judged.weights)
+        calibration = Calibration.fit(0 * margins, examples.truth, examples.weights)
+    return Calibrated(margins, rows, may_bend, calibration)
+
+
+def validate(
+    driver: Driver,
+    plan: TrainingPlan,
+    stored: TrainingRows,
+    validation: Validation,
+    calibrated: Calibrated | None,
+    threads: int,
+) -> Validated:
+    spec = plan.spec
+    if calibrated is None:
+        return Validated(Policy.of(spec))
+    (margins, rows, may_bend, calibration), (logistic, arrays) = calibrated, driver.baseline()
     policy = Policy.of(spec, calibration)
-    saved = replace(judged, probabilities=policy.apply(judged.margins).probabilities)
-    if spec.approve:
-        policy = policy.model_copy(update={"cutoff": cutoff_approving(spec.approve, saved)})
-    logistic, arrays = driver.baseline()
-    judged, saved, baseline = (
-        replace(each, cutoff=policy.cutoff)
-        for each in (judged, saved, validation.judge_margins(arrays["margins"], folds))
+    judged, baseline, scores, probabilities = side_by_side(
+        threads,
+        lambda: validation.judge_rows(margins, rows, may_bend, threads),
+        lambda: validation.judge_rows(arrays["margins"].take(rows, axis=0), rows, threads=threads),
+        lambda: Histogram.of_numbers(watched_score(margins), validation.take(rows)[0].weights),
+        lambda: policy.apply(margins).probabilities,
     )
+    if spec.approve:
+        cutoff = cutoff_approving(spec.approve, judged.deciding(probabilities, judged.cutoff))
+        policy = policy.model_copy(update={"cutoff": cutoff})
+    judged, baseline = (each.deciding(each.probabilities, policy.cutoff) for each in (judged, baseline))
     # The metrics judge each fold by the other folds' calibration. Approvals must be those of the calibration
     # that is saved, or the version would have two approval rates.
-    deciding = replace(judged, decided=saved.predicted) if judged.classes == 2 else judged
-    rows = stored.judged.rows[validation.validated_rows(folds)]
-    groups = {name: column.take(rows) for name, column in stored.protected.items()}
+    decided = decide(margins, probabilities, policy.cutoff) if judged.classes == 2 else None
+    deciding = judged.deciding(judged.probabilities, policy.cutoff, decided)
+    groups = {name: column.take(stored.judged.rows[rows]) for name, column in stored.protected.items()}
+    evidence, metrics, protected, held_out = side_by_side(
+        threads,
+        lambda: describe(deciding, plan.labels, policy, baseline, probabilities, threads),
+        judged.metrics,
+        lambda: judge_protected(groups, deciding, spec.reference),
+        lambda: HeldOut.of(judged, groups) if judged.classes == 2 else None,
+    )
     return Validated(
-        policy,
-        judged.metrics(),
-        describe(deciding, plan.labels, policy, baseline, saved.probabilities),
-        judge_protected(groups, deciding, spec.reference),
-        Histogram.of_numbers(watched_score(judged.margins), judged.weights),
-        HeldOut.of(judged, groups) if judged.classes == 2 else None,
-        Logistic.model_validate(logistic),
+        policy, metrics, evidence, protected, scores, held_out, Logistic.model_validate(logistic)
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmq.core.concurrency import side_by_side
 from svmq.core.data.examples import Examples
 from svmq.core.data.features import NumberFeature
 from svmq.core.data.training_rows import TrainingRows
@@ -30,15 +31,16 @@ from svmq.core.monitoring.reference import Reference, watched_score
 from svmq.core.parts.kinds import trainer_of
 from svmq.core.parts.settings import Settings, Solved
 from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE
+from svmq.core.specs.effects import Effects
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
-from svmq.core.training.evidence import judge_test_rows, score_test_rows, validate
+from svmq.core.training.evidence import calibrate, judge_test_rows, score_test_rows, validate
 from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.ranking import final_leaderboard
 from svmq.core.training.steps import Driver, FinishStep
-from svmq.core.training.validation import Validation
+from svmq.core.training.validation import Validation, threads_worth_using
 
 SUSPICIOUS_REPEATS = 0.2
 FEW_KINDS_OF_ROW = 0.9
@@ -57,13 +59,28 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
     predictor, fits, fits_of_parts = load_candidate(driver, validation.candidates, at)
     chosen = settings_of(validation.candidates, at)
     tested = score_test_rows(driver, stored, validation, predictor)
-    validated = validate(driver, plan, stored, validation, at)
-    fingerprints, repeated_share = gather_fingerprints(predictor.features, stored, driver)
-    examples, sampled = stored.sample
-    examples = plan.population(examples)
-    importance, special = (
-        measure_importance(predictor, examples, driver.threads),
-        spec.special_among(examples.table),
+    (examples, sampled), calibrated = side_by_side(
+        driver.threads, lambda: stored.sample, lambda: calibrate(plan, validation, at)
+    )
+    examples, special = plan.population(examples), spec.special_among(examples.table)
+    threads = threads_worth_using(stored, driver)
+
+    def explain() -> tuple[dict[str, float], Effects]:
+        shares, calibration = (
+            measure_importance(predictor, examples, driver.threads),
+            calibrated and calibrated.calibration,
+        )
+        return shares, measure_effects(
+            predictor, examples, list(shares), calibration, special, driver.threads
+        )
+
+    validated, (importance, effects), reference, (fingerprints, repeated_share), leaks = side_by_side(
+        threads,
+        lambda: validate(driver, plan, stored, validation, calibrated, threads),
+        explain,
+        lambda: Reference.of(predictor.features, examples, stored.folds.take(sampled), None, threads),
+        lambda: gather_fingerprints(predictor.features, stored, driver),
+        lambda: find_leaks(examples),
     )
     search = (
         {"metric": plan.metric, "candidates": final_leaderboard(plan, driver.choices())}
@@ -84,7 +101,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             if isinstance(each, NumberFeature) and each.words
         },
         declared=plan.declared,
-        leaks=find_leaks(examples),
+        leaks=leaks,
         params=settings.params(),
         settings=settings,
         description=settings.describe([Solved(its, spec.tol, len(examples.table)) for its in fits_of_parts]),
@@ -100,16 +117,14 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         metrics_kind="selection" if search else "cross-validation" if plan.folds else "none",
         evidence=validated.evidence.model_copy(update=search),
         importance=importance,
-        effects=measure_effects(
-            predictor, examples, list(importance), validated.policy.calibration, special, driver.threads
-        ),
+        effects=effects,
     )
     scores = validated.scores
     if scores and card.repeated_share > FEW_KINDS_OF_ROW:
         scores = _own_scores(predictor, examples, driver.threads)
     record = FittedRecord(
         predictor=predictor.record(),
-        reference=Reference.of(predictor.features, examples, stored.folds.take(sampled), scores),
+        reference=reference.model_copy(update={"score": scores}),
         fingerprints=fingerprints,
         baseline=validated.baseline,
         held_out=validated.held_out,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from svmq.core.compute.threads import map_on_threads
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import Candidate, settings_of
 from svmq.core.errors import InputError
@@ -23,7 +24,7 @@ from svmq.core.training.steps import (
     RankStep,
     list_candidates,
 )
-from svmq.core.training.validation import Validation, failure_of, fits_by_candidate
+from svmq.core.training.validation import Validation, failure_of, fits_by_candidate, threads_worth_using
 
 
 def run_rank(step: RankStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Ranking:
@@ -38,8 +39,8 @@ def run_rank(step: RankStep, plan: TrainingPlan, rows: TrainingRows, driver: Dri
     if len(np.unique(validation.examples.truth[validation.validated_rows(seen)])) < 2:
         return Ranking(round=step.round, entries=(), failures=failures, advancing=sound)
     judged, _ = driver.resume() or ([], {})
-    for at in sound[len(judged) :]:
-        judged.append(validation.judge(at, seen).metrics())
+    while waiting := sound[len(judged) :][: (threads := threads_worth_using(rows, driver))]:
+        judged += map_on_threads(lambda at: validation.judge(at, seen).metrics(), waiting, threads)
         if driver.should_pause():
             driver.pause(judged, {})
     metrics = dict(zip(sound, judged, strict=True))

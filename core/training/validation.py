@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints
-from svmq.core.data.examples import output_classes
+from svmq.core.data.examples import Examples, output_classes
+from svmq.core.data.folds import Folds
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
 from svmq.core.evidence.metrics import Judged
 from svmq.core.training.fitting import MARGINS
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver, FinishedFit, FitSummary, list_candidates
+
+_FEWEST_ROWS_FOR_THREADS = 5_000
 
 
 class FoldFit(NamedTuple):
@@ -41,10 +44,16 @@ def failure_of(fits: Sequence[FoldFit]) -> str | None:
     return next((fit.summary.failure for fit in fits if fit.place >= fit.summary.answered), None)
 
 
+def threads_worth_using(rows: TrainingRows, driver: Driver) -> int:
+    """Give the threads for work in NumPy. With few rows, they would only take turns at the interpreter."""
+    return driver.threads if len(rows) >= _FEWEST_ROWS_FOR_THREADS else 1
+
+
 class Validation:
     """Computes the candidates' cross-validation metrics.
 
     Its examples, folds, row numbers and margins cover only the rows chosen for evaluation (`rows.judged`).
+    Several threads may use it at once.
     """
 
     def __init__(self, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> None:
@@ -80,39 +89,42 @@ class Validation:
         """Give the out-of-fold margins of the candidate's own part, before any mixing."""
         fits = [fit for fit in self.by_candidate[at] if fit.fold in folds]
         # Neighbouring candidates in the grid share fits, so cache these margins for the next call.
-        self._loaded = {fit.finished: self._load(fit.finished) for fit in fits}
+        self._loaded = loaded = {fit.finished: self._load(fit.finished) for fit in fits}
         classes = output_classes(self._plan.labels)
         margins = np.zeros((len(self.examples), len(classes)))
         for fit in fits:
             its_classes = np.searchsorted(classes, fit.finished.step.classes)
-            places = np.ix_(self.folds.validation_rows(fit.fold), its_classes)
-            margins[places] = self._loaded[fit.finished][:, fit.place].T
+            rows = self.folds.validation_rows(fit.fold)
+            for place, its in zip(its_classes, loaded[fit.finished][:, fit.place], strict=True):
+                margins[:, place][rows] = its
         return margins
 
-    def judge_margins(self, margins: Floats, folds: Sequence[int], may_bend: bool = True) -> Judged:
+    def judge_margins(
+        self, margins: Floats, folds: Sequence[int], may_bend: bool = True, threads: int = 1
+    ) -> Judged:
         rows = self.validated_rows(folds)
-        return self.judge_rows(margins[rows], rows, may_bend)
+        return self.judge_rows(margins.take(rows, axis=0), rows, may_bend, threads)
 
-    def judge_rows(self, margins: Floats, rows: Ints, may_bend: bool = True) -> Judged:
-        examples, folds = self.examples.take(rows), self.folds.take(rows)
+    def judge_rows(self, margins: Floats, rows: Ints, may_bend: bool = True, threads: int = 1) -> Judged:
+        examples, folds = self.take(rows)
+        cutoff = self._plan.spec.cutoff
         return Judged.out_of_fold(
-            examples.truth,
-            examples.weights,
-            margins,
-            self._plan.spec.cutoff,
-            folds.of_row,
-            folds.groups,
-            may_bend,
+            examples.truth, examples.weights, margins, cutoff, folds.of_row, folds.groups, may_bend, threads
         )
 
     def auc_of_rows(self, margins: Floats, rows: Ints) -> float:
-        examples = self.examples.take(rows)
-        return Judged(
-            examples.truth, examples.weights, margins, None, folds=self.folds.of_row[rows]
-        ).auc.value
+        examples, folds = self.take(rows)
+        return Judged(examples.truth, examples.weights, margins, None, folds=folds.of_row).auc.value
+
+    def take(self, rows: Ints) -> tuple[Examples, Folds]:
+        """Take some rising rows, with no copy if they are all the rows."""
+        if len(rows) == len(self.examples):
+            return self.examples, self.folds
+        return self.examples.take(rows), self.folds.take(rows)
 
     def validated_rows(self, folds: Sequence[int]) -> Ints:
         return np.flatnonzero(np.isin(self.folds.of_row, folds))
 
     def _load(self, fit: FinishedFit) -> Floats:
-        return self._loaded[fit] if fit in self._loaded else fit.load().arrays[MARGINS]
+        margins = self._loaded.get(fit)
+        return fit.load().arrays[MARGINS] if margins is None else margins

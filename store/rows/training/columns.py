@@ -23,6 +23,8 @@ from svmq.store.rows.training.words import recurring_words
 # A column is numeric, even if most cells are words, if it has this many distinct numbers per distinct word.
 NUMBERS_PER_WORD = 5
 
+# A date that is written as a bare number has eight digits.
+_NEVER_A_DATE = r"^-?(\d{0,7}|\d*\.\d*)$"
 _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
 
 
@@ -101,7 +103,7 @@ def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | st
     """Say how to read the column, or give the reason for leaving it out."""
     if name in cells.layout.index_columns:
         return _SAVED_INDEX
-    if cells.looks_like_dates(name) or _holds_periods(cells, name):
+    if _holds_dates(cells, name):
         return "it holds dates (--time validates forward in time)"
     if name in cells.layout.category_columns:
         return _infer_categories(cells, name)
@@ -131,9 +133,12 @@ def _as_numbers(cells: Cells, name: str, bad: Mask, chosen: ChosenColumns) -> Fe
     return FeatureColumn(kind="number", words=words)
 
 
-def _holds_periods(cells: Cells, name: str) -> bool:
+def _holds_dates(cells: Cells, name: str) -> bool:
     texts = cells.text(name)
-    # The first few cells rule out nearly every column, which saves checking them all.
+    # Trying cells as dates is slow, and plain amounts are most of a file's columns.
+    if pc.match_substring_regex(texts, _NEVER_A_DATE).false_count and cells.looks_like_dates(name):
+        return True
+    # The first few cells rule out nearly every column of periods, which saves checking them all.
     few = texts[:100].to_pylist()
     return (not any(few) or signs.are_periods(few)) and signs.are_periods(texts.unique().to_pylist())
 

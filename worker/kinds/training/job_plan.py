@@ -1,12 +1,10 @@
 """What the ledger keeps as a training job's plan."""
 
-from pydantic import TypeAdapter
-
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.training import steps
-from svmq.core.training.plan import TrainingPlan, TrainingSpec
+from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.survey import Survey
 from svmq.store.ledger.outcomes import NewTask, Stage
 from svmq.store.rows.training.preparation import Preparation
@@ -38,7 +36,7 @@ class JobPlan(Record):
     prepared: Prepared | None = None
 
     def spec(self) -> TrainSpec | SearchSpec:
-        said: TrainSpec | SearchSpec = TypeAdapter(TrainingSpec).validate_python(self.said)
+        said = (SearchSpec if self.said["kind"] == "search" else TrainSpec).model_validate(self.said)
         return with_options(said, self.survey.options) if self.survey else said
 
     def preparation(self) -> Preparation:

@@ -1,8 +1,8 @@
 """Preparing a training job's rows: survey a sample, read each shard, and assemble the labels and folds.
 
-Each step runs as tasks that hold at most one shard's features in memory. The API request reads only the first
-chunk. If that is the whole file, the request runs all three steps, so a bad file is refused before any job
-exists.
+Each step runs as tasks that hold at most one shard's features in memory, and binning.py has the step that
+follows. The API request reads only the first chunk. If that is the whole file, the request runs all three
+steps, so a bad file is refused before any job exists.
 """
 
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ from svmq.core.training.planning import refuse_oversized
 from svmq.core.training.survey import naming_inheritance
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.formats.cells.columns import stack_rows
 from svmq.store.formats.threads import in_threads
 from svmq.store.ledger.outcomes import Done, Outcome, Replanned, Stage
 from svmq.store.registry.predecessors import predecessor_for
@@ -77,7 +78,8 @@ def plan_inheriting(
     with naming_inheritance(predecessor, form):
         refuse_oversized(dataset.name, job_plan.input.layout, named)
     job.model, job.plan, rows = spec.name, job_plan.as_json(), job_plan.rows
-    first, layout = load_table(store.files, rows.chunks[0].file), job_plan.input.layout
+    layout = job_plan.input.layout
+    first = stack_rows([load_table(store.files, rows.chunks[0].file)], len(layout.columns))
     cells = Cells(first, layout, dataset.name)
     if len(cells) < dataset.rows:
         check_start(cells, spec)
@@ -137,7 +139,9 @@ def run_read(context: TaskContext) -> Outcome:
     stored = PreparedShard(
         **dict(summary),
         features=save_features(files, folder, shard.features),
-        preview=save_features(files, folder, preview.table, rows=preview.rows, draws=preview.draws),
+        preview=save_features(
+            files, folder, preview.table, rows=preview.rows, draws=preview.draws, shown=preview.shown
+        ),
         outline=files.put(folder, shard.outline.pack()),
     )
     return Done(stored.as_json())
@@ -152,7 +156,7 @@ def run_assemble(context: TaskContext) -> Outcome:
 
     def load_preview(shard: PreparedShard) -> Preview:
         table, beside = load_features_and_arrays(get, shard.preview)
-        return Preview(beside["rows"], beside["draws"], table)
+        return Preview(beside["rows"], beside["draws"], beside["shown"], table)
 
     plan, rows = job_plan.preparation().plan(
         shards,
