@@ -10,11 +10,17 @@ from pydantic import Field, TypeAdapter
 
 from svmq.core.arrays import Array
 from svmq.core.data.training_rows import Extract, TrainingRows
+from svmq.core.model.card import ModelCard
+from svmq.core.model.fitted import FittedRecord
 from svmq.core.parts.tables.binned import BinnedShards
+from svmq.core.parts.tables.bins import Binner
+from svmq.core.parts.tables.predictor import TablesRecord
 from svmq.core.parts.trainer import Saved
 from svmq.core.specs.evidence import Standing
+from svmq.core.specs.jobs import TrainSpec
 from svmq.core.training import ranking
 from svmq.core.training.finishing import finish
+from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.recipe import close_stage, run_step
 from svmq.core.training.stages import next_stage
 from svmq.core.training.steps import (
@@ -35,8 +41,9 @@ from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import load_training_rows
 from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
-from svmq.worker.kinds.training.binning import Binning, binned_rows, list_extracts
+from svmq.worker.kinds.training.binning import BinnedShard, Binning, ShardToBin, binned_rows, list_extracts
 from svmq.worker.kinds.training.job_plan import JobPlan, Prepared
+from svmq.worker.kinds.training.preparing import PreparedShard
 from svmq.worker.kinds.training.repairing import get_repairable
 
 CLOSING_STEPS = ("rank", "blend", "mix")
@@ -51,6 +58,13 @@ class _PauseError(Exception):
 
     def __init__(self, paused: Paused) -> None:
         self.paused = paused
+
+
+def warm_up() -> None:
+    """Build now the validators that every process would otherwise build in its first task of a training."""
+    stored = JobPlan, TrainingPlan, Binner, TablesRecord, FitStep, FitSummary, ModelCard, FittedRecord
+    for record in (*stored, TrainSpec, PreparedShard, ShardToBin, BinnedShard):
+        record.model_rebuild()
 
 
 def run_training_task(context: TaskContext) -> Outcome:
