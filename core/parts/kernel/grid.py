@@ -11,7 +11,7 @@ from svmq.core.data.examples import are_counts
 from svmq.core.errors import UsageError
 from svmq.core.limits import MAX_CANDIDATES
 from svmq.core.parts.kernel.distances import mean_distance
-from svmq.core.parts.kernel.kernels import Kernel, kernel_names
+from svmq.core.parts.kernel.kernels import Kernel, is_a_kernel
 from svmq.core.parts.kernel.settings import DEFAULT_DEGREE, KernelChoice, KernelSettings, uses
 from svmq.core.specs.jobs import FitSpec, SearchSpec
 from svmq.core.specs.loss import Loss
@@ -78,7 +78,7 @@ def refuse_oversized_grid(size: int) -> None:
 
 def _kernels_and_losses(spec: FitSpec) -> Iterator[tuple[str, Loss]]:
     losses: list[Loss] = [loss for loss in spec.loss if loss != "logistic"]
-    for kernel in filter(kernel_names().__contains__, dict.fromkeys(spec.kernel)):
+    for kernel in filter(is_a_kernel, dict.fromkeys(spec.kernel)):
         # The sigmoid is not positive semi-definite, which can leave the squared hinge with no optimum.
         usual: Loss = "hinge" if kernel == "sigmoid" else DEFAULT_LOSS
         yield from ((kernel, loss) for loss in _distinct(losses, usual))

@@ -58,6 +58,11 @@ def kernel_names() -> list[str]:
     return [*BUILT_IN, *sorted(entry_points(group=PLUG_IN_GROUP).names - {*BUILT_IN, AUTO, ADDITIVE})]
 
 
+def is_a_kernel(name: str) -> bool:
+    """Say whether `kernel_names` has this name, without the slow search for plug-ins if it can be avoided."""
+    return name in BUILT_IN or (name not in (AUTO, ADDITIVE) and name in kernel_names())
+
+
 def checked_matrix(values: object, shape: tuple[int, int]) -> Floats:
     """Return what a user's kernel gave as a matrix, or raise UsageError if its shape is wrong."""
     matrix = np.asarray(values, np.float64)

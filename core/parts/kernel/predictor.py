@@ -14,7 +14,7 @@ from svmq.core.errors import InputError
 from svmq.core.model.predictor import PredictorRecord
 from svmq.core.parts.kernel.compute.vectors import Vectors
 from svmq.core.parts.kernel.expansion import Expansion
-from svmq.core.parts.kernel.kernels import Kernel, kernel_names
+from svmq.core.parts.kernel.kernels import Kernel, is_a_kernel
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.reasons.explainer import Explainer
 
@@ -30,7 +30,7 @@ class KernelRecord(PredictorRecord):
         return KernelPredictor(self.encoder, expansion, Background.from_arrays(self.encoder, arrays))
 
     def require_installed(self) -> None:
-        if self.kernel.name not in kernel_names():
+        if not is_a_kernel(self.kernel.name):
             raise InputError(f'The model needs the kernel plug-in "{self.kernel.name}": install it first.')
 
 
