@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, Mask
+from svmq.core.arrays import Floats, Ints, Mask, sum_by
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,17 @@ class Distribution:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats) -> Self:
-        if weights.min() == weights.max():  # Equal weights need only a sort, far quicker than an argsort.
+        usual = weights.max()
+        odd = np.flatnonzero(weights != usual)
+        # If nearly all the weights are equal, a sort will do, which is far quicker than an argsort.
+        if len(odd) <= len(values) // 10:
             distinct, counts = np.unique(values, return_counts=True)
-            return cls(distinct, counts / len(values))
-        distinct, positions = np.unique(values, return_inverse=True)
-        totals = np.bincount(positions, weights, len(distinct))
+            places = np.searchsorted(distinct, values[odd])
+            totals = counts - np.bincount(places, minlength=len(distinct))
+            totals = totals + sum_by(places, weights[odd] / usual, len(distinct))
+        else:
+            distinct, places = np.unique(values, return_inverse=True)
+            totals = sum_by(places, weights, len(distinct))
         return cls(distinct, totals / totals.sum())
 
     def among(self, kept: Mask) -> Self:

@@ -77,8 +77,12 @@ class NumberFeature(Record):
 
     def encode(self, values: Floats) -> Floats:
         filled = np.where(self.gaps(values), self.fill, values)
-        ranked = np.interp(filled, *self._curve) if self.knots else filled
-        return (ranked - self.center) * self.factor
+        if self.knots:
+            # Imported here so that listing or exporting a model does not load Numba.
+            from svmq.core.compute.interpolation import interpolate
+
+            filled = interpolate(filled, *self._curve)
+        return (filled - self.center) * self.factor
 
 
 def _knots(spread: Distribution) -> tuple[Floats, Floats]:

@@ -5,29 +5,30 @@ one gets each number in all three forms, and learns from its training rows how f
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from enum import IntEnum
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 from pydantic import Field
 
 from svmq.core.arrays import Floats, Ints
 from svmq.core.data.distributions import positions_of
-from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.features import CategoryFeature, Encoder, NumberFeature
-from svmq.core.data.sampling import sample_by_class
-from svmq.core.data.table import Categories, Numbers, SparseRows, Table
+from svmq.core.data.sampling import even_sample, sample_by_class
+from svmq.core.data.table import Categories, Numbers, SparseRows, Table, take_rows
 from svmq.core.data.weights import WeightTotals
-from svmq.core.evidence.regression import Design, Regression
 from svmq.core.parts.tables.bins import CODE, Cuts
 from svmq.core.records import Finite, Record
+
+if TYPE_CHECKING:
+    from svmq.core.evidence.design import Design
 
 # Past this many rows x columns x outputs the fit takes a sample, so that it always fits in one task.
 MAX_WORK = 50_000_000
 # A sample is enough to choose the penalties, which takes many more passes than the fit.
 TUNING_ROWS, MAX_TUNING_WORK = 6_000, 5_000_000
+ROWS_FOR_NUMBERS = 30_000  # These are enough to place a number's few bins and knots.
 FEWEST_BINS, MOST_BINS = 5, 20
 ROWS_PER_BIN = 30  # Counted in rows of the rarest class.
 MOST_KNOTS = 40
@@ -71,52 +72,61 @@ class Logistic(Record):
     coefs: tuple[tuple[Finite, ...], ...]
 
     @classmethod
-    def fit(cls, examples: Examples, special: Mapping[str, Sequence[float]]) -> Self:
-        outputs, truth, weights = output_classes(examples.labels), examples.truth, examples.weights
-        sizes = np.bincount(truth)
-        bins = int(np.clip(sizes.min() // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
-        numbers = {name: each for name, each in examples.table.items() if isinstance(each, Numbers)}
+    def prepare(cls, examples: Examples, special: Mapping[str, Sequence[float]]) -> Self:
+        """Choose the preprocessing alone. Of the labels, only the size of the rarest class plays a part."""
+        weights, table = examples.weights, examples.table
+        bins = int(np.clip(np.bincount(examples.truth).min() // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
+        drawn = even_sample(len(examples), ROWS_FOR_NUMBERS)
+        numbers = {name: each.take(drawn) for name, each in table.items() if isinstance(each, Numbers)}
         cuts = {
-            name: Cuts.fit(column.values, weights, special.get(name, ()), bins, len(column.words))
+            name: Cuts.fit(column.values, weights[drawn], special.get(name, ()), bins, len(column.words))
             for name, column in numbers.items()
         }
         linear = [
             form
             for name, column in numbers.items()
-            for form in _linear_forms(name, column, weights, cuts[name].special)
+            for form in _linear_forms(name, column, weights[drawn], cuts[name].special)
         ]
         present = {
             name: np.unique(column.indices).tolist()
-            for name, column in examples.table.items()
+            for name, column in table.items()
             if isinstance(column, SparseRows)
         }
-        encoder = Encoder.fit(_binned(examples.table, cuts, present), weights, "standard")
-        model = cls(cuts=cuts, linear=linear, present=present, encoder=encoder, coefs=())
-        encoded = model._encode(examples.table)
-        weights = weights * WeightTotals.of(truth != sizes.argmax(), weights, 2).worth_of_a_weight
-        work = Design(encoded).values * len(outputs) / len(encoded)
+        encoder = Encoder.fit(_binned(table, cuts, present), weights, "standard")
+        return cls(cuts=cuts, linear=linear, present=present, encoder=encoder, coefs=())
+
+    def fit(self, examples: Examples) -> Self:
+        """Return this model with the penalties and coefficients that suit these rows."""
+        from svmq.core.evidence.regression import Regression
+
+        outputs, truth = output_classes(examples.labels), examples.truth
+        totals = WeightTotals.of(truth != np.bincount(truth).argmax(), examples.weights, 2)
+        weights, whole = examples.weights * totals.worth_of_a_weight, self._design(examples.table)
+
+        def on_sample(rows: Ints, factors: Floats | float) -> Regression:
+            design = whole if len(rows) == len(truth) else self._design(take_rows(examples.table, rows))
+            return Regression(design, truth[rows], weights[rows] * factors, outputs)
+
+        work = whole.values_per_row * len(outputs)
         # Downsampling a class shifts only the intercept, so the tuning sample needs no reweighting.
-        rows, _ = sample_by_class(truth, int(min(TUNING_ROWS, MAX_TUNING_WORK / work)))
-        tuning = Regression(design := Design(encoded.take(rows)), truth[rows], weights[rows], outputs)
-        variances = tuning.choose_variances(model._groups(design.width), _FIRST_VARIANCES)
-        rows, factors = sample_by_class(truth, int(MAX_WORK / work))
-        coefs = Regression(Design(encoded.take(rows)), truth[rows], weights[rows] * factors, outputs).fit(
-            variances
-        )
-        return model.model_copy(update={"coefs": tuple(map(tuple, coefs.tolist()))})
+        tuning = on_sample(sample_by_class(truth, int(min(TUNING_ROWS, MAX_TUNING_WORK / work))).rows, 1.0)
+        variances, moved = tuning.choose_variances(self._groups(whole.width), _FIRST_VARIANCES)
+        coefs = on_sample(*sample_by_class(truth, int(MAX_WORK / work))).fit(variances, moved)
+        return self.model_copy(update={"coefs": tuple(map(tuple, coefs.tolist()))})
 
     def margins(self, table: Table) -> Floats:
         """Give the log odds, shaped like an SVM's margins."""
-        coefs = np.array(self.coefs)
-        return Design(self._encode(table), coefs.shape[1]).times(coefs)
+        return self._design(table).times(np.array(self.coefs)).T
 
-    def _encode(self, table: Table) -> Encoded:
-        encoded = self.encoder.encode(_binned(table, self.cuts, self.present))
-        slopes = (
+    def _design(self, table: Table) -> "Design":
+        # Imported here so that listing or exporting a model does not load Numba.
+        from svmq.core.evidence.design import Design
+
+        slopes = [
             form.encode(cast(Numbers, table[form.name]).values).clip(-FURTHEST_VALUE, FURTHEST_VALUE)
             for form in self.linear
-        )
-        return replace(encoded, numbers=np.column_stack([encoded.numbers, *slopes]))
+        ]
+        return Design.of(self.encoder.encode(_binned(table, self.cuts, self.present)), slopes)
 
     def _groups(self, width: int) -> Ints:
         """Give the group of each column of the design, apart from the intercept's."""

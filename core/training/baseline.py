@@ -1,11 +1,12 @@
 """The baseline: a logistic regression that every validated model is compared with."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from svmq.core.data.examples import output_classes
-from svmq.core.data.sampling import sample_by_class
+from svmq.core.compute.threads import Crew
+from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.evidence.baseline import Logistic
 from svmq.core.parts.trainer import Resources, Saved
@@ -13,27 +14,45 @@ from svmq.core.training.plan import TrainingPlan
 
 # The training sample is capped, since more rows would hardly change the baseline's few coefficients.
 MOST_ROWS, MOST_CELLS = 60_000, 5_000_000
+# Small fits are mostly Python, which threads cannot share, and each large one holds a few hundred megabytes.
+_CELLS_PER_THREAD, _MOST_AT_ONCE = 100_000, 6
 
 
 def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Resources) -> Saved:
-    """Return the logistic regression fitted with no fold held out, and the out-of-fold log odds."""
+    """Return the logistic regression fitted with no fold held out, and the out-of-fold log odds.
+
+    The folds share their preprocessing, as they do the bins of lookup tables. Each has its own penalties.
+    """
     judged, folds = stored.judged_outline()
-    fresh = 0, {"margins": np.zeros((len(judged), len(output_classes(plan.labels))))}
-    first, arrays = resources.resume() or fresh
-    for fold in range(first, plan.folds):
-        model = _fit(plan, stored, fold)
-        shards = map(model.margins, stored.shards(stored.held_out(fold)))
-        arrays["margins"][folds.validation_rows(fold)] = np.vstack(list(shards))
-        if resources.should_pause():
-            resources.pause(fold + 1, arrays)
-    return Saved(_fit(plan, stored, None).as_json(), arrays)
+    if (saved := resources.resume()) is None:
+        examples = _draw(plan, stored, None)
+        model = Logistic.prepare(examples, plan.spec.special_among(examples.table))
+        done, margins = 0, np.zeros((len(judged), len(output_classes(plan.labels))))
+    else:
+        model, done, margins = (
+            Logistic(**saved.header["model"]),
+            saved.header["done"],
+            saved.arrays["margins"],
+        )
+    fitted: dict[int | None, Logistic] = {}
+
+    def fit_some(waiting: Iterator[int | None]) -> None:
+        for fold in waiting:
+            fitted[fold] = its = model.fit(_draw(plan, stored, fold))
+            if fold is not None:
+                shards = map(its.margins, stored.shards(stored.held_out(fold)))
+                margins[folds.validation_rows(fold)] = np.vstack(list(shards))
+            if resources.should_pause():
+                return
+
+    with Crew(lambda: resources.threads) as crew:
+        most = len(stored) * stored.columns // _CELLS_PER_THREAD
+        crew.share(fit_some, [*range(done, plan.folds), None], min(most, _MOST_AT_ONCE))
+    if None not in fitted:  # Folds are taken in order, so those that are done come first.
+        resources.pause({"model": model.as_json(), "done": done + len(fitted)}, {"margins": margins})
+    return Saved(fitted[None].as_json(), {"margins": margins})
 
 
-def _fit(plan: TrainingPlan, stored: TrainingRows, fold: int | None) -> Logistic:
-    rows = stored.folds.training_rows(fold)
-    chosen, factors = sample_by_class(
-        stored.outline.truth[rows], min(MOST_ROWS, MOST_CELLS // stored.columns)
-    )
-    examples = stored.take(rows[chosen])
-    weighted = replace(examples, weights=examples.weights * factors)
-    return Logistic.fit(plan.population(weighted), plan.spec.special_among(examples.table))
+def _draw(plan: TrainingPlan, stored: TrainingRows, fold: int | None) -> Examples:
+    examples, factors = stored.draw_by_class(fold, min(MOST_ROWS, MOST_CELLS // stored.columns))
+    return plan.population(replace(examples, weights=examples.weights * factors))

@@ -5,13 +5,15 @@ the data decide most firmly (capacity.py defines their *hold*) are also correlat
 they get a dense block, estimated from a sample of rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.compute.threads import Crew
 from svmq.core.parts.tables.objective import Rows
 from svmq.core.parts.tables.space import Space
 
@@ -21,6 +23,9 @@ LEAST_HOLD = 0.5
 _ROWS_PER_PIECE = 750
 _FEATURES_PER_THREAD = 250_000
 _SMALLEST_SPLIT = 48
+
+Features: TypeAlias = Callable[[Ints, Ints, Array], Array]
+"""A function that gives some features' values at some rows, times each row's scale, as (features, rows)."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,18 @@ class Curvature:
     @classmethod
     def at(cls, space: Space, fitted: Rows, curvatures: Floats, variances: Floats) -> Self:
         """Estimate the Hessian from each row's second derivative and each coefficient's prior variance."""
+
+        def features(chosen: Ints, rows: Ints, scales: Array) -> Array:
+            return space.features(chosen, fitted.codes.take(rows, axis=1), scales)
+
         own = fitted.correlate(space, curvatures, squared=True)
+        return cls.of_features(features, own, curvatures, variances, fitted.crew)
+
+    @classmethod
+    def of_features(
+        cls, features: Features, own: Floats, curvatures: Floats, variances: Floats, crew: Crew
+    ) -> Self:
+        """Do the same for any linear model, given the Hessian's diagonal."""
         holds = own * variances
         held = np.flatnonzero(holds > LEAST_HOLD)
         strong = np.sort(held[np.argsort(-holds[held], kind="stable")[:LARGEST_BLOCK]])
@@ -46,13 +62,12 @@ class Curvature:
 
         def multiply(first: int) -> Array:
             piece = slice(first, first + _ROWS_PER_PIECE)
-            features = space.features(strong, fitted.codes.take(rows[piece], axis=1), scales[piece])
-            return np.asarray(features @ features.T)
+            values = features(strong, rows[piece], scales[piece])
+            return np.asarray(values @ values.T)
 
         firsts, work = range(0, len(rows), _ROWS_PER_PIECE), len(strong) * len(rows)
-        products = reduce(np.add, fitted.crew.map(multiply, firsts, work // _FEATURES_PER_THREAD)).astype(
-            float
-        )
+        pieces = crew.map(multiply, firsts, work // _FEATURES_PER_THREAD)
+        products = reduce(np.add, pieces).astype(np.float64)
         sizes = np.sqrt(products.diagonal() + 1e-8)  # A feature may be zero in every sampled row.
         # The correlations are shrunk slightly, so that rounding and sampling cannot make the block singular.
         trust = 0.9999 if len(rows) == len(curvatures) else 0.999
@@ -81,7 +96,7 @@ class Inverse:
 
     def times(self, vector: Floats) -> Floats:
         out = self.diagonal * vector
-        out[self.strong] = self.block @ vector[self.strong]
+        out[..., self.strong] = vector[..., self.strong] @ self.block
         return out
 
     def scale(self, step: Floats, turn: Floats) -> float:

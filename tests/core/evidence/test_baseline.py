@@ -11,7 +11,8 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.table import Numbers, take_rows, word_values
 from svmq.core.evidence.baseline import Logistic
-from svmq.core.evidence.regression import Design, Regression
+from svmq.core.evidence.design import Design
+from svmq.core.evidence.regression import Regression
 from svmq.core.model.calibration import class_scores, softmax
 
 TRAINING_ROWS, ROWS = 1200, 6000
@@ -34,7 +35,8 @@ def risky_at_both_ends(rng):
 
 def margins_of_baseline(table, truth):
     examples = Examples(table, truth, np.ones(len(truth)), ("good", "bad"))
-    model = Logistic.model_validate(Logistic.fit(examples.take(np.arange(TRAINING_ROWS)), {}).as_json())
+    training = examples.take(np.arange(TRAINING_ROWS))
+    model = Logistic.model_validate(Logistic.prepare(training, {}).fit(training).as_json())
     return model.margins(take_rows(table, np.arange(TRAINING_ROWS, len(truth))))[:, 0]
 
 
@@ -75,10 +77,10 @@ def test_with_given_penalties_it_is_scikit_learns_logistic_regression(classes):
     rng = np.random.default_rng(0)
     truth, codes = rng.integers(classes, size=300), rng.integers(3, size=(300, 1), dtype=np.int32)
     numbers = (truth + rng.normal(size=300))[:, None]
-    design, outputs = Design(Encoded(numbers, codes, (3,), None)), output_classes(tuple("pqr"[:classes]))
+    design, outputs = Design.of(Encoded(numbers, codes, (3,), None)), output_classes(tuple("pqr"[:classes]))
 
     coefs = Regression(design, truth, np.ones(300), outputs).fit(np.full(4, 0.25))
 
     dense = np.hstack([numbers, np.eye(3)[codes[:, 0]]])
     theirs = LogisticRegression(C=0.25, tol=1e-8).fit(dense, truth).predict_proba(dense)
-    np.testing.assert_allclose(softmax(class_scores(design.times(coefs))), theirs, atol=3e-3)
+    np.testing.assert_allclose(softmax(class_scores(design.times(coefs).T)), theirs, atol=3e-3)
