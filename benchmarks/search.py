@@ -32,7 +32,7 @@ def folds_of(job_id: str) -> np.ndarray:
     store = Store.open(Settings.load())
     with store.database.read() as session:
         return load_training_rows(
-            store.files, StoredFile(**get_job(session, job_id).plan["prepared"]["rows"])
+            store.files.get, StoredFile(**get_job(session, job_id).plan["prepared"]["rows"])
         ).folds.of_row
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.counts import MOST_SPREAD_ROWS
 from svmq.core.data.examples import Examples
 from svmq.core.data.hashing import mix
@@ -47,29 +47,38 @@ class Preview(NamedTuple):
         return cls(training[kept], draws[kept], kept.searchsorted(shown), _taken(table, kept))
 
 
-def gather_sample(
-    outline: Examples,
-    previews: Iterable[tuple[int, Preview]],
-    training_rows: int,
-    levels: Mapping[str, Levels],
-) -> tuple[Examples, Ints]:
-    """Return the sample and which rows it holds, given each shard's first row and its preview.
+class Gathered(NamedTuple):
+    """The sample's `rows` and their features.
 
-    A few more rows are added at next to no weight, so that the sample shows every column's range and
-    categories.
+    A few rows that were not drawn are added, so that the sample shows every column's range and categories.
     """
+
+    rows: Ints
+    is_drawn: Mask
+    table: Table
+
+    def labelled(self, outline: Examples) -> tuple[Examples, Ints]:
+        """Return the sample, in which the added rows have next to no weight, and which rows it holds."""
+        examples = outline.take(self.rows)
+        weights = examples.weights * np.where(self.is_drawn, 1, _WITNESS_WEIGHT)
+        return replace(examples, table=self.table, weights=weights), self.rows
+
+
+def gather_sample(
+    previews: Iterable[tuple[int, Preview]], training_rows: int, levels: Mapping[str, Levels]
+) -> Gathered:
+    """Draw the sample, given each shard's first row and its preview."""
     tables, drawn, shown = [], [], _Witnesses(levels)
     for first, preview in previews:
-        chosen = np.flatnonzero(preview.draws <= _most_rows(preview.table) / training_rows)
+        chosen = np.flatnonzero(preview.draws <= _most_rows(preview.table) / max(1, training_rows))
         tables.append(stack_tables([dict(_taken(preview.table, chosen))], levels))
         drawn.append(preview.rows[chosen] + first)
         if len(chosen) < training_rows:
             shown.add(take_rows(preview.table, preview.shown), preview.rows[preview.shown] + first)
     shown.thin_out()
     sampled, order = np.unique(np.concatenate([*drawn, *shown.rows]), return_index=True)
-    examples, table = outline.take(sampled), stack_tables([*tables, *shown.tables], levels)
-    weights = examples.weights * np.where(order < sum(map(len, drawn)), 1, _WITNESS_WEIGHT)
-    return replace(examples, table=take_rows(table, order), weights=weights), sampled
+    table = take_rows(stack_tables([*tables, *shown.tables], levels), order)
+    return Gathered(sampled, order < sum(map(len, drawn)), table)
 
 
 @dataclass

@@ -221,7 +221,9 @@ def _choose_roundings(features: Sequence[Feature], sample: Table, rows: int) -> 
 def _number_bits(values: Floats) -> Hashes:
     """Return each number's bits in single precision, which is all that some stores keep."""
     with np.errstate(over="ignore"):
-        single = np.nan_to_num(values.astype(np.float32) + np.float32(0), nan=np.inf)
+        single = values.astype(np.float32) + np.float32(0)
+    if not np.isfinite(single).all():
+        single = np.nan_to_num(single, nan=np.inf)
     return np.asarray(single.view(np.uint32), np.uint64)
 
 

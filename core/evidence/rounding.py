@@ -15,6 +15,7 @@ _STEP_AT = 0.4447
 _MEASURED_VALUES = 300
 _USUAL_QUANTILE = 0.9
 MOST_DECIMALS = 15
+_POWERS_OF_TEN = 10.0 ** np.arange(-MOST_DECIMALS, 309.0)  # Looking one up is far quicker than computing it.
 
 
 class Rounding(Record):
@@ -25,9 +26,17 @@ class Rounding(Record):
 
     def apply(self, values: Floats) -> Floats:
         sizes = np.abs(values)
-        with np.errstate(divide="ignore", over="ignore"):
-            steps = 10.0 ** np.maximum(np.floor(np.log10(sizes)) + 1 - self.digits, -self.decimals)
-            return np.asarray(np.copysign(np.floor(sizes / steps + 1 - _STEP_AT) * steps, values))
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            powers = np.floor(np.log10(sizes))
+            powers += 1 - self.digits + MOST_DECIMALS
+            np.fmax(powers, MOST_DECIMALS - self.decimals, out=powers)
+            steps = _POWERS_OF_TEN.take(powers.astype(np.int64), mode="clip")
+            sizes /= steps
+            sizes += 1
+            sizes -= _STEP_AT
+            np.floor(sizes, out=sizes)
+            sizes *= steps
+            return np.asarray(np.copysign(sizes, values, out=sizes))
 
     def is_as_coarse_as(self, other: Self) -> bool:
         return self.decimals <= other.decimals and self.digits <= other.digits

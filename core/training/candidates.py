@@ -7,7 +7,7 @@ from typing import TypeVar
 from svmq.core.data.examples import Examples
 from svmq.core.errors import InputError, UsageError
 from svmq.core.parts.kernel.grid import list_choices, list_kernel_settings, refuse_oversized_grid
-from svmq.core.parts.kernel.kernels import ADDITIVE, AUTO, kernel_names
+from svmq.core.parts.kernel.kernels import ADDITIVE, AUTO, is_a_kernel, kernel_names
 from svmq.core.parts.kernel.settings import uses
 from svmq.core.parts.kinds import all_parts
 from svmq.core.parts.laplacian.settings import MOST_ROWS_OF_MANY, SEARCHED, TRIED
@@ -42,7 +42,9 @@ def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
     """Fill in the kernel that the options mean. Raises UsageError for options that can never work."""
     unnamed, kernels = not spec.kernel, kernels_meant(spec, sparse)
     spec = spec.model_copy(update={"kernel": kernels})
-    if unknown := [kernel for kernel in kernels if kernel not in kernel_choices()]:
+    if unknown := [
+        kernel for kernel in kernels if kernel not in (AUTO, ADDITIVE) and not is_a_kernel(kernel)
+    ]:
         raise UsageError(f'There is no kernel "{unknown[0]}": choose from {", ".join(kernel_choices())}.')
     if AUTO in kernels and len(kernels) > 1:
         raise UsageError("--kernel auto chooses among kernels itself, so it cannot be one of several.")

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from svmq.core.concurrency import side_by_side
 from svmq.core.data.examples import Examples
-from svmq.core.data.folds import Folds
 from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL, choose_levels
 from svmq.core.data.previews import Preview, gather_sample
 from svmq.core.data.table import POOLED, Categories, Levels, SparseRows
@@ -25,7 +25,7 @@ from svmq.core.model.policy import Policy
 from svmq.core.specs.jobs import FitSpec, SearchSpec, TrainSpec
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.results import DataSummary, Rejection
-from svmq.core.training.assembly import Outline, assemble
+from svmq.core.training.assembly import Assembly, Outline, assemble
 from svmq.core.training.candidates import (
     count_settings,
     keeps_all_rows,
@@ -33,7 +33,7 @@ from svmq.core.training.candidates import (
     list_grid,
     with_kernel_for,
 )
-from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.plan import TrainingPlan, TrainingSpec
 from svmq.core.training.survey import Survey, naming_inheritance
 
 # A pool of rare categories gets a note if it holds this share of the rows.
@@ -75,9 +75,8 @@ def make_plan(
     """
     is_libsvm = read.layout.format == "libsvm"
     with naming_inheritance(predecessor, survey.inherited):
-        assembly = assemble(read.outline, said, survey, predecessor, is_libsvm)
+        assembly, rows = _assemble_rows(said, survey, predecessor, read, threads)
         examples, folds, inherited = assembly.examples, assembly.folds, survey.inherited | assembly.inherited
-        rows = _sampled_rows(examples, folds, _merge_levels(read.spelling_counts, survey), read, threads)
         sample, _ = rows.sample
         spec = with_kernel_for(assembly.spec, sample, len(examples), is_libsvm)
     with naming_inheritance(predecessor, inherited):
@@ -139,28 +138,29 @@ def _merge_levels(spelling_counts: Mapping[str, Mapping[str, int]], survey: Surv
     }
 
 
-def _sampled_rows(
-    examples: Examples, folds: Folds, levels: dict[str, Levels], read: FileRead, threads: int
-) -> TrainingRows:
-    """Draw the three samples that the steps share."""
-    starts = accumulate((shard.rows for shard in read.shards), initial=0)
-    count = int(np.count_nonzero(folds.is_training(None)))
-    sample, judged, pool = side_by_side(
+def _assemble_rows(
+    spec: TrainingSpec, survey: Survey, predecessor: Predecessor | None, read: FileRead, threads: int
+) -> tuple[Assembly[TrainSpec | SearchSpec], TrainingRows]:
+    """Make the labels and the folds, and draw the three samples that the steps share."""
+    outline, levels = read.outline, _merge_levels(read.spelling_counts, survey)
+    starts = list(accumulate((shard.rows for shard in read.shards), initial=0))
+    training = starts[-1]
+    if outline.times is not None and outline.test_from is not None:
+        training = int(np.count_nonzero(outline.times < outline.test_from))
+    assembly, gathered = side_by_side(
         threads,
-        lambda: gather_sample(examples, zip(starts, read.previews, strict=False), count, levels),
+        lambda: assemble(outline, spec, survey, predecessor, read.layout.format == "libsvm"),
+        lambda: gather_sample(zip(starts, read.previews, strict=False), training, levels),
+    )
+    examples, folds = assembly.examples, assembly.folds
+    judged, pool = side_by_side(
+        threads,
         lambda: choose_judged_rows(examples, folds),
         lambda: choose_pool(examples, folds, read.columns),
     )
-    return TrainingRows(
-        examples,
-        folds,
-        judged,
-        pool,
-        read.outline.protected,
-        levels,
-        read.columns,
-        read.shards,
-        lambda: sample,
+    sample = partial(gathered.labelled, examples)
+    return assembly, TrainingRows(
+        examples, folds, judged, pool, outline.protected, levels, read.columns, read.shards, sample
     )
 
 

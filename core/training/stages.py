@@ -61,7 +61,7 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
     match choices[-1] if choices else None:
         case None if plan.searching:
             first = racing(0, range(len(candidates)))
-            return Stage([*first.steps, *baseline, *fingerprints], first.closing)
+            return Stage([*baseline, *first.steps, *fingerprints], first.closing)
         case None:  # With one candidate, the final fit on all rows can run alongside the folds.
             return Stage(
                 [*fits([ALL_ROWS], [0]), *baseline, *fits(folds, [0]), *fingerprints], going_on_with(0)

@@ -35,3 +35,7 @@ def warm_up_to_run(kind: Kind) -> None:
         record.model_rebuild()
     for module in ("svmq.worker.runner", *_SCORERS, *(_FITTERS if kind.lane == Lane.TRAINING else ())):
         import_module(module)
+    if kind.lane == Lane.TRAINING:
+        from svmq.worker.kinds.training import tasks
+
+        tasks.warm_up()

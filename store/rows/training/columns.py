@@ -11,6 +11,7 @@ from svmq.core.data import column_signs as signs
 from svmq.core.data.labels import quote_some
 from svmq.core.data.levels import choose_levels
 from svmq.core.data.names import name_key
+from svmq.core.data.sampling import even_sample
 from svmq.core.data.table import Categories
 from svmq.core.errors import InputError
 from svmq.core.specs.jobs import FitSpec
@@ -24,7 +25,8 @@ from svmq.store.rows.training.words import recurring_words
 NUMBERS_PER_WORD = 5
 
 # A date that is written as a bare number has eight digits.
-_NEVER_A_DATE = r"^-?(\d{0,7}|\d*\.\d*)$"
+_NEVER_A_DATE = r"^-?(\d{1,7}|\d*\.\d+)$"
+_FEW_ROWS, _FEWEST_AMOUNTS = 200, 20
 _SAVED_INDEX = "it is a saved index (name it with --id, or keep it with --numeric or --categorical)"
 
 
@@ -42,10 +44,11 @@ def choose_columns(cells: Cells, spec: FitSpec, target: str, threads: int = 1) -
     taken = {cells.find(name) for name in named if name is not None}
     categorical = {cells.find(name) for name in spec.categorical}
     numeric = {cells.find(name) for name in (*spec.numeric, *spec.amounts)}
+    few = cells.take(even_sample(len(cells), _FEW_ROWS))
 
     def choose(name: str) -> ChosenColumns | InputError:
         try:
-            return _choose_column(cells, name, name in categorical, name in numeric)
+            return _choose_column(cells, few, name, name in categorical, name in numeric)
         except InputError as error:  # The first faulty column is reported, whichever thread ends first.
             return error
 
@@ -61,7 +64,9 @@ def choose_columns(cells: Cells, spec: FitSpec, target: str, threads: int = 1) -
     return chosen
 
 
-def _choose_column(cells: Cells, name: str, is_categorical: bool, is_numeric: bool) -> ChosenColumns:
+def _choose_column(
+    cells: Cells, few: Cells, name: str, is_categorical: bool, is_numeric: bool
+) -> ChosenColumns:
     chosen = ChosenColumns()
     if cells.is_sparse(name):
         full = sparse.dense_indices(cells.sparse(name))
@@ -76,7 +81,7 @@ def _choose_column(cells: Cells, name: str, is_categorical: bool, is_numeric: bo
                 "--special or --numeric."
             )
         chosen.features[name] = _as_numbers(cells, name, bad, chosen)
-    elif isinstance(column := _infer(cells, name, chosen), str):
+    elif isinstance(column := _infer(cells, few, name, chosen), str):
         chosen.notes.append(f'Column "{name}" was left out: {column}.')
     else:
         chosen.features[name] = column
@@ -99,11 +104,11 @@ def _levels_like_markers(cells: Cells, name: str) -> tuple[str, ...]:
     return tuple(sorted(set(markers).intersection(map(name_key, levels.names))))
 
 
-def _infer(cells: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | str:
+def _infer(cells: Cells, few: Cells, name: str, chosen: ChosenColumns) -> FeatureColumn | str:
     """Say how to read the column, or give the reason for leaving it out."""
     if name in cells.layout.index_columns:
         return _SAVED_INDEX
-    if _holds_dates(cells, name):
+    if _holds_dates(cells, few, name):
         return "it holds dates (--time validates forward in time)"
     if name in cells.layout.category_columns:
         return _infer_categories(cells, name)
@@ -133,14 +138,15 @@ def _as_numbers(cells: Cells, name: str, bad: Mask, chosen: ChosenColumns) -> Fe
     return FeatureColumn(kind="number", words=words)
 
 
-def _holds_dates(cells: Cells, name: str) -> bool:
-    texts = cells.text(name)
-    # Trying cells as dates is slow, and plain amounts are most of a file's columns.
-    if pc.match_substring_regex(texts, _NEVER_A_DATE).false_count and cells.looks_like_dates(name):
+def _holds_dates(cells: Cells, few: Cells, name: str) -> bool:
+    """Look for dates or periods. A `few` of the rows rule out most columns, which saves checking them all."""
+    texts = few.text(name)
+    filled = [text for text in texts.to_pylist() if text]
+    amounts = pc.match_substring_regex(texts, _NEVER_A_DATE).true_count
+    if amounts <= max(_FEWEST_AMOUNTS, 0.8 * len(filled)) and cells.looks_like_dates(name):
         return True
-    # The first few cells rule out nearly every column of periods, which saves checking them all.
-    few = texts[:100].to_pylist()
-    return (not any(few) or signs.are_periods(few)) and signs.are_periods(texts.unique().to_pylist())
+    may_be_periods = not filled or signs.are_periods(filled)
+    return may_be_periods and signs.are_periods(cells.text(name).unique().to_pylist())
 
 
 def _read_numbers(cells: Cells, name: str, chosen: ChosenColumns) -> tuple[Floats, Mask]:

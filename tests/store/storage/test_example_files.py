@@ -38,7 +38,7 @@ def stored(store, shards=3, truth=TRUTH):
         LEVELS,
         2,
         [Shard(len(part), None) for part in parts],
-        lambda: gather_sample(outline, previews, ROWS - 10, LEVELS),
+        lambda: gather_sample(previews, ROWS - 10, LEVELS).labelled(outline),
     )
     files = [save_features(store.files, "jobs/a", features(part)) for part in parts]
     return load_training_rows(store.files.get, save_training_rows(store.files, "jobs/a", unsaved, files))

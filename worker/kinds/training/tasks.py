@@ -12,6 +12,7 @@ from svmq.core.arrays import Array
 from svmq.core.data.training_rows import Extract, TrainingRows
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import FittedRecord
+from svmq.core.parts.kinds import all_parts
 from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.tables.bins import Binner
 from svmq.core.parts.tables.predictor import TablesRecord
@@ -61,10 +62,11 @@ class _PauseError(Exception):
 
 
 def warm_up() -> None:
-    """Build now the validators that every process would otherwise build in its first task of a training."""
+    """Build the validators and find the plug-ins now, or every process would in its first task."""
     stored = JobPlan, TrainingPlan, Binner, TablesRecord, FitStep, FitSummary, ModelCard, FittedRecord
     for record in (*stored, TrainSpec, PreparedShard, ShardToBin, BinnedShard):
         record.model_rebuild()
+    list(all_parts())
 
 
 def run_training_task(context: TaskContext) -> Outcome:

@@ -1,0 +1,32 @@
+"""A training of several shards, whose rows are binned once by tasks."""
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+import svmq
+from svmq.core.limits import MAX_SHARD_ROWS
+from tests.faults.test_damaged_results import damage, ledger_of, run_by_hand
+from tests.support.data import loans
+
+
+@pytest.mark.filterwarnings("ignore::svmq.ModelWarning")
+def test_damaged_shards_and_bins_are_made_again_and_the_model_is_the_estimators(site):
+    frame, options = loans(MAX_SHARD_ROWS + 500), {"id": "id", "interactions": 1, "cv": 2}
+    job, ledger = site.client().train(frame, "outcome", name="m", detach=True, **options), ledger_of(site)
+
+    def first(step):
+        return next(task for task in ledger.tasks() if task.step == step)
+
+    with threadpool_limits(1, "blas"):  # A worker has the same limit.
+        run_by_hand(ledger, until_step="bin")
+        damage(site, first("read").result["features"])
+        run_by_hand(ledger, until_step="fit")
+        damage(site, first("bin").result["bins"])
+        run_by_hand(ledger)
+
+    model = svmq.Classifier(**options).fit(frame.drop(columns="outcome"), frame["outcome"])
+    assert job.refresh().result["metrics"] == model.result_["metrics"]
+    assert [task.step for task in ledger.tasks()].count("bin") == 2
+    assert first("read").token == 2
+    assert first("bin").token == 3  # It waited once for the shard, and then ran twice.
+    assert list((site.folder / "home" / "mapped").iterdir()) == []
