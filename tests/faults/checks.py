@@ -5,9 +5,22 @@ from collections import Counter
 
 from sqlalchemy import func, select
 
+from svmq.core.specs.states import UNFINISHED_JOB
 from svmq.store.db.tables import Attempt, Delivery, Job, ModelVersion, Run, Task
 from tests.faults.orders import Night, Registering, ids_in
 from tests.support.waiting import wait_for
+
+STEPS_OF_LARGE_INPUTS = {
+    "parse",
+    "settle",
+    "discard",
+    "survey",
+    "read",
+    "assemble",
+    "bin",
+    "start",
+    "fingerprint",
+}
 
 
 def check_results(finished, undisturbed):
@@ -18,7 +31,11 @@ def check_results(finished, undisturbed):
 
 
 def check_ledger(setup, finished, prepared):
-    jobs = setup.read(select(Job.id, Job.state))
+    # A job whose input was cut off was never accepted. It must have ended, and its user sent the file again.
+    accepted = Job.arriving_until.is_(None)
+    wait_for(lambda: not setup.read(select(Job.id).where(Job.state.in_(UNFINISHED_JOB))), "every job to end")
+    assert {row.state for row in setup.read(select(Job.state).where(~accepted))} <= {"cancelled", "failed"}
+    jobs = setup.read(select(Job.id, Job.state).where(accepted))
     asked = [*prepared, *(job.id for job in finished)]
     assert sorted(jobs) == sorted((id, "succeeded") for id in asked), "Each submission is one job."
     versions = setup.read(select(ModelVersion.job_id).where(ModelVersion.job_id.is_not(None)))
@@ -26,10 +43,11 @@ def check_ledger(setup, finished, prepared):
     assert sorted(row.job_id for row in versions) == sorted(registering), "Each job registers one version."
     counts = select(func.count(), func.max(ModelVersion.version)).group_by(ModelVersion.model)
     assert all(count == last for count, last in setup.read(counts)), "A version's number was skipped."
-    assert {row.state for row in setup.read(select(Task.state))} == {"succeeded"}
+    assert {row.state for row in setup.read(select(Task.state).join(Job).where(accepted))} == {"succeeded"}
     assert not setup.read(select(Attempt.task_id).where(Attempt.outcome.is_(None)))
     assert not setup.read(select(Attempt.detail).where(Attempt.detail.is_not(None))), "A task met a bug."
     assert not setup.crashes()
+    assert {row.step for row in setup.read(select(Task.step))} >= STEPS_OF_LARGE_INPUTS
 
 
 def check_warehouse(setup, finished):

@@ -11,18 +11,30 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from svmq.core.specs.states import UNFINISHED_JOB
 from svmq.store.db.database import now
-from svmq.store.db.tables import Attempt, Job, Task, Worker
+from svmq.store.db.tables import Attempt, Job, Piece, Task, Worker
 from svmq.worker.celery.broker import TASK_NAME, queue_of
 from tests.faults.deliveries import kill_mid_delivery, repeat_delivery
 from tests.faults.installation import DISK_MB, LEASE_SECONDS
 from tests.support.junk import every_junk, push
 from tests.support.waiting import wait_for
 
-STORED_PARTS = ("scores", "file", "texts", "index")
+STORED_PARTS = (
+    "scores",
+    "encoded",
+    "id_filter",
+    "file",
+    "texts",
+    "index",
+    "features",
+    "outline",
+    "preview",
+    "bins",
+    "extracts",
+)
 SHARD_STEPS = ("score", "evaluate", "outcomes")
 
 
@@ -159,11 +171,16 @@ def corrupt(setup, rng, keys):
 def corrupt_result(setup, rng):
     done = select(Task.result).join(Job).where(Job.state.in_(UNFINISHED_JOB), Task.state == "succeeded")
     results = [row.result for row in setup.query(done)]
-    return corrupt(setup, rng, {r[part]["key"] for r in results for part in STORED_PARTS if r.get(part)})
+    results += [shard["result"] for piece in results for shard in piece.get("ahead", ())]
+    parts = [result[part] for result in results for part in STORED_PARTS if result.get(part)]
+    files = [file for part in parts for file in (part if isinstance(part, list) else [part])]
+    return corrupt(setup, rng, {file["key"] for file in files})
 
 
 def corrupt_input(setup, rng):
-    due = setup.query(select(Task.args).where(Task.step.in_(SHARD_STEPS), Task.state == "ready"))
+    """Only of an input that was read whole, since that alone can be mended without another job."""
+    whole = select(Task.args).join(Job).where(~exists().where(Piece.dataset_id == Job.dataset_id))
+    due = setup.query(whole.where(Task.step.in_(SHARD_STEPS), Task.state == "ready"))
     return corrupt(setup, rng, {chunk["file"]["key"] for row in due for chunk in row.args["chunks"]})
 
 

@@ -17,6 +17,7 @@ from tests.support.warehouse import Warehouse
 
 LEASE_SECONDS = 2.5
 SHARD_ROWS = 100
+PIECE_MB = 0.005
 DISK_MB = 64
 
 
@@ -77,8 +78,9 @@ class Installation:
         """Rows of the ledger, once it answers. For checks, which must not take an outage for "none"."""
         return wait_for(lambda: (rows := self._try_query(statement)) is not None and [rows], "the ledger")[0]
 
-    def client(self):
-        return self.site.client(url=f"http://127.0.0.1:{self._port}", api_key=self._key)
+    def client(self, in_pieces=False):
+        sizes = {"piece_mb": PIECE_MB} if in_pieces else {}
+        return self.site.client(url=f"http://127.0.0.1:{self._port}", api_key=self._key, **sizes)
 
     def crashes(self):
         return [crash for service in self._services for crash in service.crashes]
@@ -108,7 +110,8 @@ class Installation:
         # Slow tasks cost no processor time, and give the faults something to interrupt.
         site.order("crawl always")
         self.workers = [Service(site, "worker", workers=concurrency) for concurrency in (2, 1)]
-        self.scheduler, self.api = Service(site, "scheduler"), Service(site, "api", "--port", self._port)
+        self.scheduler = Service(site, "scheduler", piece_mb=PIECE_MB)
+        self.api = Service(site, "api", "--port", self._port, piece_mb=PIECE_MB)
         self._services = [*self.workers, self.scheduler, self.api]
         enter(self._supervising())
         self.wait_until_whole()

@@ -4,12 +4,14 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
 from svmq.client.connection import route
 from svmq.core.errors import SvmqError
 from svmq.interop.sources import open_source
+from tests.faults.installation import SHARD_ROWS
 from tests.support.data import blobs, loans, read_rows, save, spiral
 from tests.support.warehouse import Warehouse
 
@@ -22,10 +24,13 @@ OF_HISTORY = ("version", "champion", "warnings", "inherited", "differences")
 
 @dataclass(frozen=True)
 class Order:
+    """With `in_pieces`, the file is sent as a large one is, and tasks read it as it arrives."""
+
     path: Path
+    in_pieces: ClassVar[bool] = False
 
     def send_again(self, client):
-        """This mends a damaged input."""
+        """This mends a damaged input that was read whole."""
         with open_source(self.source) as (name, blocks, _):
             client._connection.request("POST", route("datasets"), params={"name": name}, content=iter(blocks))
 
@@ -38,7 +43,7 @@ class Scoring(Order):
     kind = "score"
 
     def submit(self, client, **options):
-        return client.score("unruly", self.path, id="id", **options)
+        return client.score("unruly", self.path, id="id", output_format="csv", **options)
 
     def collect(self, client, job, folder):
         path = folder / f"{job.id}.csv"
@@ -49,6 +54,31 @@ class Scoring(Order):
             raise
         assert ids_in(path) == ids_in(self.path), f"Job {job.id} lost or doubled rows."
         return path.read_bytes()
+
+
+class ScoringToParts(Order):
+    kind, in_pieces = "parts", True
+
+    def submit(self, client, **options):
+        return client.score("parted", self.path, output_format="parts", **options)
+
+    def collect(self, client, job, folder):
+        path, ids = folder / job.id, ids_in(self.path)
+        try:
+            job.download(f"{path}/")
+        except SvmqError:
+            assert not path.exists() or (path / "_SUCCESS").exists(), "A download left part of a folder."
+            raise
+        rows = pd.read_parquet(path)
+        assert rows["id"].tolist() == ids, f"Job {job.id} lost or doubled rows."
+        for row in range(0, len(ids), SHARD_ROWS):
+            found = [
+                (each["row"], each["matches"])
+                for each in client.audit("parted", ids[row])
+                if each["job"] == job.id
+            ]
+            assert found == [(row + 1, True)], f"An audit of job {job.id} missed a decision."
+        return rows.to_csv()
 
 
 class Registering(Order):
@@ -70,7 +100,9 @@ class Searching(Registering):
 
 
 class Training(Registering):
-    kind = "train"
+    """Its pieces make it a training of several shards, which has steps that one of a single shard lacks."""
+
+    kind, in_pieces = "train", True
 
     def submit(self, client, **options):
         usual = {"name": "blended", "id": "id", "positive": "1", "cv": 2, "fresh": True}
@@ -135,6 +167,7 @@ def write_orders(folder):
 
     frames = [
         (Scoring, clouds(730, 0)),
+        (ScoringToParts, loans(420, 9)),
         (Adjusting, clouds(250, 4)),
         (Backtesting, pd.concat([loans(150, 5), loans(150, 6)])),
         (Scoring, clouds(850, 1)),
@@ -154,7 +187,7 @@ def write_orders(folder):
 def prepare(client, unruly_export, loans_export):
     """Add the orders' models, and the published scores that a back-test judges. Returns those jobs."""
     client.models.import_file(unruly_export, "recalibrated")
-    for name in ("backtested", "scheduled"):
+    for name in ("backtested", "scheduled", "parted"):
         client.models.import_file(loans_export, name)
     jobs = [client.score("backtested", loans(150, seed), as_of=f"2025-0{seed}-01") for seed in (5, 6)]
     return [job.wait().id for job in jobs]

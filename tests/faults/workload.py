@@ -21,8 +21,9 @@ from tests.support.waiting import wait_for
 HANG_SECONDS = 240
 MOST_DEAD_LETTERS = 200
 SCHEDULE = "nightly"
+PASSING_ERRORS = ("The stored file", "ended while its input was arriving")
 # The kinds that each user takes in turn. With a user for each, the urgent ones would starve the searches.
-USERS = (("score", "adjust", "backtest"), ("train", "search"), ("schedule",))
+USERS = (("score", "parts", "adjust", "backtest"), ("train", "search"), ("schedule",))
 
 
 @dataclass
@@ -46,7 +47,8 @@ class Workload:
         self.finished = []
         schedules = setup.client().schedules
         # With several slots a day, each run that is started by hand keeps its own rows in the table.
-        schedules.add(SCHEDULE, "scheduled", cron="0 0,12 * * *", input=BOOK, output=SCORES, **NIGHT)
+        timing = {"cron": "0 0,12 * * *", "settle_seconds": 0}
+        schedules.add(SCHEDULE, "scheduled", input=BOOK, output=SCORES, **timing, **NIGHT)
         schedules.pause(SCHEDULE)
 
     def __enter__(self):
@@ -71,10 +73,10 @@ class Workload:
         return {job.order.kind for job in self.finished} == set(itertools.chain(*USERS))
 
     def _keep_ordering(self, turns):
-        client = self._setup.client()
+        clients = {in_pieces: self._setup.client(in_pieces) for in_pieces in (False, True)}
         for order in turns:
             see_through = self._see_run_through if isinstance(order, Night) else self._see_job_through
-            self.finished.append(see_through(client, order))
+            self.finished.append(see_through(clients[order.in_pieces], order))
             if self._ending.is_set():
                 return
 
@@ -148,7 +150,9 @@ class Workload:
             try:
                 return action()
             except SvmqError as error:
-                if not isinstance(error, UnreachableError) and "The stored file" not in str(error):
+                if not isinstance(error, UnreachableError) and not any(
+                    cause in str(error) for cause in PASSING_ERRORS
+                ):
                     raise
             except (SQLAlchemyError, DatabaseError):  # The warehouse is down.
                 return None
