@@ -150,9 +150,12 @@ class CategoryFeature(Record):
         return {name: self.codes[self._key(name)] for name in self.names}
 
     def encode(self, column: Categories) -> Ints:
+        return column.recoded(self, self._look_up)
+
+    def _look_up(self, names: tuple[str, ...]) -> Ints:
         exact = self._exact_codes
-        codes = [exact[name] if name in exact else self._code_of(name) for name in column.names]
-        return np.array([*codes, self.missing_code], np.int32)[column.codes]
+        codes = [exact[name] if name in exact else self._code_of(name) for name in names]
+        return np.array([*codes, self.missing_code], np.int32)
 
     def _code_of(self, name: str) -> int:
         key = self._key(name)

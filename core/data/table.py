@@ -1,7 +1,7 @@
 """Typed columns: what a user's file becomes once its cells are read."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -64,9 +64,25 @@ class Categories:
     codes: Ints
     names: tuple[str, ...]
     spellings: tuple[str, ...] = ()
+    _lookups: dict[int, tuple[object, Ints]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(self.codes[rows], self.names, self.spellings)
+        taken = type(self)(self.codes[rows], self.names, self.spellings)
+        object.__setattr__(taken, "_lookups", self._lookups)
+        return taken
+
+    def recoded(self, reader: object, look_up: Callable[[tuple[str, ...]], Ints]) -> Ints:
+        """Give each row the reader's code for its name. `look_up` gives each name's, and then a gap's.
+
+        A column can have thousands of names, and is read many times, whole and in parts. So the answer is
+        remembered for each reader, here and in every selection of these rows.
+        """
+        known = self._lookups.get(id(reader))
+        if known is None or known[0] is not reader:
+            known = self._lookups[id(reader)] = reader, look_up(self.names)
+        return known[1][self.codes]
 
 
 @dataclass(frozen=True)
