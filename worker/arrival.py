@@ -114,7 +114,7 @@ def _add_pieces(store: Store, job: Job, pieces: Iterable[list[Cut]]) -> int:
     def add(numbered: tuple[Piece, list[Cut]]) -> None:
         piece, cuts = numbered
         data = b"".join(block for cut in cuts for block in cut.blocks)
-        piece.file = store.files.put(pieces_folder(job.dataset_id), data).as_json()
+        piece.file = store.files.put_passing(pieces_folder(job.dataset_id), data).as_json()
         with store.database.write() as session:
             arrivals.add(session, job.id, piece, parse_task(piece.position))
 

@@ -90,7 +90,7 @@ class Peekable:
 class Padded(io.RawIOBase):
     """A readable file that holds `data` after so many zeros, which take no memory."""
 
-    def __init__(self, zeros: int, data: bytes | memoryview) -> None:
+    def __init__(self, zeros: int, data: bytes) -> None:
         self._zeros, self._data, self._at = zeros, memoryview(data), 0
 
     def readable(self) -> bool:
@@ -112,7 +112,7 @@ class Padded(io.RawIOBase):
 
 
 @contextmanager
-def copied(blocks: Iterable[bytes | memoryview]) -> Iterator[Path]:
+def copied(blocks: Iterable[bytes]) -> Iterator[Path]:
     """Give a temporary file of these bytes, for a library that needs a path or must go back and forth."""
     with tempfile.NamedTemporaryFile() as copy:
         copy.writelines(blocks)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-CHUNK_ROWS = 25_000
+from svmq.store.formats.readers.source import BATCH_ROWS
+
+CHUNK_ROWS = BATCH_ROWS
 CHUNK_BYTES = 16_000_000
 # A shard must fit in modest memory. A chunk is bounded in bytes, so the second limit covers long cells.
 CELLS_PER_SHARD = 3_000_000

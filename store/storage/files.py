@@ -16,6 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import fsspec
+import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
 from svmq.core.errors import SvmqError, UnreachableError, UsageError
@@ -31,6 +32,19 @@ LOOK_SECONDS = 5
 class StoredFile(Record):
     key: str
     sha256: str
+
+    def matches(self, data: bytes) -> bool:
+        return hashlib.sha256(data).hexdigest() == self.sha256
+
+
+class PassingFile(Record):
+    """A large file that is deleted once its job has used it. Its checksum takes a tenth of SHA-256's time."""
+
+    key: str
+    xxh3: str
+
+    def matches(self, data: bytes) -> bool:
+        return xxhash.xxh3_128_hexdigest(data) == self.xxh3
 
 
 class DamagedFileError(UnreachableError):
@@ -81,19 +95,28 @@ class Files:
 
         A file that can be made again need not be `durable`, which saves waiting for the disk.
         """
-        stored, anchor = name_file(folder, data), self._anchor()
+        self._put((stored := name_file(folder, data)).key, data, durable)
+        return stored
+
+    def put_passing(self, folder: str, data: bytes | memoryview, durable: bool = True) -> PassingFile:
+        """Store bytes for a short while. What can be made again need not be `durable`, which saves a wait."""
+        checksum = xxhash.xxh3_128_hexdigest(data)
+        self._put(key := f"{folder}/{checksum}", data, durable)
+        return PassingFile(key=key, xxh3=checksum)
+
+    def _put(self, key: str, data: bytes | memoryview, durable: bool) -> None:
+        anchor = self._anchor()
         if anchor is None:
             self.make_folder()
         with self._reaching():
             if self.folder is not None:
-                _write(self.folder, anchor, stored.key, data, durable)
+                _write(self.folder, anchor, key, data, durable)
             else:
                 if anchor is not None:
                     self._system.info(self._path(anchor))
-                self._system.pipe_file(self._path(stored.key), bytes(data))
-        return stored
+                self._system.pipe_file(self._path(key), bytes(data))
 
-    def get(self, stored: StoredFile) -> bytes:
+    def get(self, stored: StoredFile | PassingFile) -> bytes:
         # Try twice, as the storage may have come back between the read and the check of its anchor.
         for _ in range(2):
             with self._reaching(missing_ok=True):
@@ -101,7 +124,7 @@ class Files:
                 break
         else:
             raise DamagedFileError(f"The stored file {stored.key} is missing.")
-        if hashlib.sha256(data).hexdigest() != stored.sha256:
+        if not stored.matches(data):
             raise DamagedFileError(f"The stored file {stored.key} is damaged: its checksum has changed.")
         return data
 

@@ -7,7 +7,7 @@ from svmq.core.records import Json
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.states import ACTIVE_TASK, TaskState
 from svmq.store.db.tables import Dataset, Job, Piece, Task
-from svmq.store.storage.files import StoredFile
+from svmq.store.storage.files import PassingFile
 
 PARSE, SETTLE = "parse", "settle"
 
@@ -16,12 +16,12 @@ def pieces_folder(dataset_id: str) -> str:
     return f"datasets/{dataset_id}"
 
 
-def chunks_folder(piece: StoredFile) -> str:
+def chunks_folder(piece: PassingFile) -> str:
     """Name the folder of a piece's chunks after the piece's content.
 
     Sending a file again then mends its chunks, and pruning finds those of a job that ended early.
     """
-    return f"datasets/{piece.sha256[:32]}"
+    return f"datasets/{piece.xxh3}"
 
 
 def get_piece(session: Session, dataset_id: str, position: int) -> Piece:

@@ -12,7 +12,7 @@ from svmq.store.db.tables import Dataset, Job, Piece, Task, Traffic
 from svmq.store.ledger.published import PUBLISHED, ended_before
 from svmq.store.rows.encoded import encoded_folder
 from svmq.store.storage.datasets import scratch_folder
-from svmq.store.storage.files import StoredFile, job_folder
+from svmq.store.storage.files import PassingFile, job_folder
 from svmq.store.storage.pieces import chunks_folder, pieces_folder
 from svmq.store.store import Store
 
@@ -128,7 +128,7 @@ def _spare_chunks(session: Session) -> set[str]:
         (needed if kept else unneeded).update(chunk["file"]["key"] for chunk in chunks)
         (needed if kept else unneeded).add(pieces_folder(dataset_id))
     for file, kept in session.execute(select(Piece.file, is_kept).join(Dataset)):
-        (needed if kept else unneeded).add(chunks_folder(StoredFile(**file)))
+        (needed if kept else unneeded).add(chunks_folder(PassingFile(**file)))
     return unneeded - needed
 
 

@@ -30,7 +30,7 @@ from svmq.store.formats.threads import in_threads
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.rows.chunks import as_chunks
 from svmq.store.storage.datasets import Chunk, input_of, save_table
-from svmq.store.storage.files import StoredFile
+from svmq.store.storage.files import PassingFile, StoredFile
 from svmq.store.storage.pieces import (
     PARSE,
     SETTLE,
@@ -47,7 +47,8 @@ from svmq.worker.kinds.kind import DoneAhead, Work, refusing_as_the_request_woul
 
 SETTLING = NewTask(SETTLE, "settle how the input is read")
 _DISCARDING = NewTask("discard", "discard the input's pieces")
-_AT_ONCE = 4  # Writing and removing files mostly wait for the storage.
+_WRITES_AT_ONCE, _REMOVALS_AT_ONCE = 4, 16
+_FIELDS_OF_FILES = [kind.model_fields.keys() for kind in (StoredFile, PassingFile)]
 
 
 class ParsedPiece(Record):
@@ -89,7 +90,7 @@ def _parse(work: Work, limit: RowLimit | None, context: TaskContext) -> Outcome:
     with context.store.database.read() as session:
         head = Head.model_validate(input_of(session, context.job).head)
         piece = get_piece(session, context.job.dataset_id, context.task.args["piece"])
-    stored, spans = StoredFile(**piece.file), _spans_of(piece)
+    stored, spans = PassingFile(**piece.file), _spans_of(piece)
     reader = PieceReader(head, spans, files.get(stored), assumed, is_first=not piece.position)
     if limit is not None:
         _check_rows_so_far(context, head, limit, piece.likely_start)
@@ -97,7 +98,9 @@ def _parse(work: Work, limit: RowLimit | None, context: TaskContext) -> Outcome:
     worth_it = start_is_likely and work.ahead and work.ahead.suits(context, sum(span.rows for span in spans))
     chunks, tables, count = [], [], 0
     save = partial(save_table, files, chunks_folder(stored))
-    for table, file in in_threads(lambda each: (each, save(each)), as_chunks(reader.batches()), _AT_ONCE):
+    for table, file in in_threads(
+        lambda each: (each, save(each)), as_chunks(reader.batches()), _WRITES_AT_ONCE
+    ):
         chunks.append(Chunk(start=count, stop=(count := count + len(table)), file=file))
         tables += [table] if worth_it else []
     findings, ahead = reader.findings(), []
@@ -149,7 +152,7 @@ def _settle(work: Work, context: TaskContext) -> Outcome:
     stage = work.ahead.plan(store, job, dataset, kept) if work.ahead else work.plan_again(store, job, dataset)
     in_use = set(_keys_in([task.result for task in stage.tasks]))
     unused = set(_keys_in([task.result["ahead"] for task in finished])) - in_use
-    list(in_threads(store.files.remove, unused, _AT_ONCE))
+    list(in_threads(store.files.remove, unused, _REMOVALS_AT_ONCE))
     return Done({}, Stage([*stage.tasks, _DISCARDING], stage.closing), Replanned(job.spec, job.plan))
 
 
@@ -158,7 +161,7 @@ def _discard(context: TaskContext) -> Outcome:
     with context.store.database.read() as session:
         if is_being_read(session, context.job.dataset_id):
             return Done({})
-    list(in_threads(files.remove, files.sizes(folder), _AT_ONCE))
+    list(in_threads(files.remove, files.sizes(folder), _REMOVALS_AT_ONCE))
     files.drop_empty_folders(folder)
     return Done({})
 
@@ -169,7 +172,7 @@ def _spans_of(piece: Piece) -> list[Span]:
 
 def _keys_in(document: Json | list[Any] | None) -> Iterator[str]:
     """Yield the key of every stored file that a task's result names."""
-    if isinstance(document, dict) and document.keys() == StoredFile.model_fields.keys():
+    if isinstance(document, dict) and document.keys() in _FIELDS_OF_FILES:
         yield document["key"]
     elif isinstance(document, dict | list):
         for value in document.values() if isinstance(document, dict) else document:

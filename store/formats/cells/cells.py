@@ -194,9 +194,10 @@ class Cells:
         cells = cells.filter(pc.binary_length(cells).cast(pa.bool_()))
         spread = np.arange(0, len(cells), len(cells) // _SAMPLED_VALUES + 1)
         texts = [text for text in cells.take(from_numpy(spread)).to_pylist() if not self._is_gap(text)]
-        found = sum(bool(dates.readings(text)) for text in texts)
         # An amount can look like a date (20240131), so a column of only digits counts only if all are dates.
-        return found == len(texts) > 0 if all(map(str.isdecimal, texts)) else 2 * found > len(texts)
+        if all(map(str.isdecimal, texts)):
+            return bool(texts) and all(map(dates.readings, texts))
+        return 2 * sum(bool(dates.readings(text)) for text in texts) > len(texts)
 
     def times(self, column: str, dated: bool, as_written: bool = False) -> tuple[Floats, Mask]:
         """Return values that sort as the dates or plain numbers do, and a mask of the bad cells.

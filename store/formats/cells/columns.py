@@ -27,6 +27,8 @@ def as_cells(values: pa.Array) -> pa.Array:
         return values
     if pa.types.is_integer(values.type) and values.type != pa.uint64():
         return values.cast(pa.int64())
+    if values.type == pa.float32():  # It stands for the shortest decimal that gives it, as in a CSV file.
+        return _float_text(values).cast(pa.float64())
     return cell_texts(values)
 
 

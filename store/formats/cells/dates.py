@@ -36,6 +36,7 @@ _ONE_WAY = [
 ]
 _TWO_WAYS = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2{_YEAR}")
 _LONGEST_DATE = 50
+_PLAIN_DECIMAL = re.compile(r"-?\d*\.\d+")  # No pattern above takes one, and most cells tried are such.
 
 
 def readings(text: str, as_written: bool = False) -> dict[DateOrder, float]:
@@ -44,7 +45,7 @@ def readings(text: str, as_written: bool = False) -> dict[DateOrder, float]:
     A time with a UTC offset is converted to UTC, so that times sort correctly. That can change the date, so
     callers that need the calendar day must pass `as_written`, which ignores the offset.
     """
-    if len(text) > _LONGEST_DATE:
+    if len(text) > _LONGEST_DATE or _PLAIN_DECIMAL.fullmatch(text):
         return {}
     text, seconds = _split_time(text.lower(), as_written)
     spellings: dict[DateOrder, tuple[str, str, str]] = {}

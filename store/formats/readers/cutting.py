@@ -28,6 +28,7 @@ from svmq.store.formats.readers.text import (
     count_byte,
     decode_blocks,
     ends_a_line,
+    line_ends,
     line_too_long,
     refusing_damaged_gzip,
 )
@@ -230,7 +231,7 @@ class _Lines:
     def _last_line(self, block: bytes, lines: int, size: int, quotes: int) -> tuple[int, int]:
         """Return how many of the block's lines fill the span, and where the last of them ends."""
         data = np.frombuffer(block, np.uint8)
-        ends = np.flatnonzero(data == _LINE_END) + 1
+        ends = line_ends(block)
         by_size = int(np.searchsorted(ends, self._cutter.most_bytes - size)) + 1
         taken = max(min(self._cutter.most_rows - lines, by_size, len(ends)), 1 - lines, 1)
         if self._quoted and (quotes or b'"' in block):

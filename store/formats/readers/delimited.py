@@ -15,13 +15,13 @@ from svmq.core.specs.reading import MAX_CELL_BYTES, MAX_LINE_CHARACTERS, MAX_LIN
 from svmq.store.formats.buffers import single_array
 from svmq.store.formats.readers.header import SAMPLE_ROWS, Header, find_header
 from svmq.store.formats.readers.sheets import sheet_rows
-from svmq.store.formats.readers.source import PADDING, Rows, Source
-from svmq.store.formats.readers.text import count_byte, read_blocks
+from svmq.store.formats.readers.source import BATCH_ROWS, PADDING, Rows, Source
+from svmq.store.formats.readers.text import line_ends, read_blocks
 from svmq.store.formats.threads import in_threads
 
 # The comma comes last, because it is also found within numbers and names.
 _SEPARATORS = "\t;|,"
-_CELLS_PER_BLOCK = 2_000_000
+_CELLS_PER_BATCH = 2_000_000
 BYTES_WORTH_LOADING_NUMBA = 25_000_000
 _UNCLOSED = "a quote is opened and not closed"
 _TOO_MANY_LINES = f"a quoted cell runs over the limit of {MAX_LINES_IN_A_ROW:,} lines"
@@ -68,25 +68,23 @@ def open_lines(
     """
     separator, header = dialect.separator, dialect.header
 
-    def split(block: str) -> tuple[str, list[pa.Array] | None]:
-        if large and block and '"' not in block and separator not in "-0123456789":
+    def split(batch: tuple[bytes, int]) -> tuple[bytes, list[pa.Array] | None]:
+        data, lines = batch
+        if large and data and b'"' not in data and separator not in "-0123456789":
             from svmq.store.formats.readers.unquoted import split_unquoted
 
-            return block, split_unquoted(block.encode(), separator, header.width)
-        return block, _split_if_regular(block, separator, header.width) if block else None
+            return data, split_unquoted(data, lines, separator, header.width)
+        return data, _split_if_regular(data, lines, separator, header.width) if data else None
 
     def rows() -> Iterator[Rows]:
         body = chain([next(blocks, "").split("\n", dialect.header_lines)[-1]], blocks)
-        # An empty block marks the end of the file.
-        for block, whole_rows in in_threads(split, chain(_bounded(body, header.width), [""] * ends)):
-            columns, faults = None if source.unfinished else whole_rows, dict[int, str]()
-            text, source.unfinished = source.unfinished + block, ""
-            if not text:
-                break
-            if columns is None:
-                text, faults, source.unfinished = _mend(text, separator, header, more_follows=bool(block))
-                columns = _split(text.encode(), separator, header.width)
-            yield Rows(columns, faults)
+        # An empty batch marks the end of the file.
+        for data, columns in in_threads(split, chain(_in_batches(body, header.width), [(b"", 0)] * ends)):
+            if columns is not None and not source.unfinished:
+                yield Rows(columns, {})
+            elif text := source.unfinished + data.decode():
+                text, faults, source.unfinished = _mend(text, separator, header, more_follows=bool(data))
+                yield Rows(_split(text.encode(), separator, header.width), faults)
 
     source = Source(
         header.names,
@@ -113,15 +111,17 @@ def _sniff_separator(lines: list[str]) -> str:
     )
 
 
-def _bounded(blocks: Iterable[str], width: int) -> Iterator[str]:
-    """Cut the blocks whose many short lines would fill memory once they are padded to the table's width."""
-    most = _CELLS_PER_BLOCK // width
-    for block in filter(None, blocks):
-        if count_byte(block.encode(), ord("\n")) <= most:
-            yield block
-        else:
-            lines = block.split("\n")[:-1]
-            yield from ("\n".join(lines[at : at + most]) + "\n" for at in range(0, len(lines), most))
+def _in_batches(blocks: Iterable[str], width: int) -> Iterator[tuple[bytes, int]]:
+    """Give the lines of each batch, and their count.
+
+    Short lines are padded to the table's width, so a batch is also bounded in cells.
+    """
+    for data in map(str.encode, filter(None, blocks)):
+        most = max(1, min(BATCH_ROWS, max(_CELLS_PER_BATCH, len(data) // 2) // width))
+        ends = line_ends(data)
+        for first in range(0, len(ends), most):
+            some = ends[first : first + most]
+            yield data[ends[first - 1] if first else 0 : some[-1]], len(some)
 
 
 def _split(data: bytes, separator: str, width: int) -> list[pa.Array]:
@@ -138,22 +138,19 @@ def _split(data: bytes, separator: str, width: int) -> list[pa.Array]:
     return [single_array(column)[1:-1] for column in table.columns]
 
 
-def _split_if_regular(text: str, separator: str, width: int) -> list[pa.Array] | None:
-    """Return the block's columns, or None unless each of its lines is one whole row."""
-    quoted = '"' in text
-    # Arrow takes a quote that follows a space for part of the value.
-    if quoted and ' "' in text and re.search(f'[\n{re.escape(separator)}] +"', "\n" + text):
-        return None
-    if quoted and '\\"' in text:
-        return None
-    data = text.encode()
+def _split_if_regular(data: bytes, lines: int, separator: str, width: int) -> list[pa.Array] | None:
+    """Return the batch's columns, or None unless each of its lines is one whole row."""
+    if b'"' in data:
+        # Arrow takes a quote that follows a space for part of the value.
+        if b' "' in data and re.search(f'[\n{re.escape(separator)}] +"'.encode(), b"\n" + data):
+            return None
+        if b'\\"' in data:
+            return None
     try:
         columns = _split(data, separator, width)
     except pa.ArrowInvalid:
         return None
-    if quoted and len(columns[0]) != count_byte(data, ord("\n")):
-        return None
-    return columns
+    return columns if len(columns[0]) == lines else None
 
 
 def _mend(text: str, separator: str, header: Header, more_follows: bool) -> tuple[str, dict[int, str], str]:

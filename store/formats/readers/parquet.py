@@ -15,13 +15,13 @@ from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.formats.buffers import offsets
 from svmq.store.formats.cells.columns import as_cells
-from svmq.store.formats.readers.source import PADDING, Rows, Source
+from svmq.store.formats.readers.source import BATCH_ROWS, PADDING, Rows, Source
 from svmq.store.formats.readers.text import BLOCK_CHARACTERS
 
 # Under this key, a file's metadata lists the positions of the text columns that came from numbers.
 TYPED_COLUMNS_KEY = "svmq:typed"
-_CELLS_PER_BATCH = 1_000_000
-_BYTES_PER_BATCH = 4 * BLOCK_CHARACTERS
+_CELLS_PER_BATCH = 2_000_000
+_BYTES_PER_BATCH = 8 * BLOCK_CHARACTERS
 _ROWS_THAT_MAY_SWELL = 1_024
 # Buffered reads keep a large row group from being loaded whole. In nanoseconds, Spark's year 9999 overflows.
 _READING = {
@@ -128,7 +128,7 @@ def damaged(name: str) -> UnreadableError:
 def _rows_per_batch(groups: Sequence[pq.RowGroupMetaData]) -> int:
     stored, rows = sum(group.total_byte_size for group in groups), sum(group.num_rows for group in groups)
     by_cells = _CELLS_PER_BATCH // max((group.num_columns for group in groups), default=1)
-    return int(max(1, min(_BYTES_PER_BATCH * rows // max(stored, 1), by_cells, 65_536)))
+    return int(max(1, min(_BYTES_PER_BATCH * rows // max(stored, 1), by_cells, BATCH_ROWS)))
 
 
 def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
@@ -138,7 +138,7 @@ def _in_pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         for column in batch.columns
         if pa.types.is_dictionary(column.type) and column.type.value_type in (pa.string(), pa.binary())
     )
-    rows = max(1, 4 * _BYTES_PER_BATCH // max(1, row_bytes))
+    rows = max(1, 2 * _BYTES_PER_BATCH // max(1, row_bytes))
     return (batch[first : first + rows] for first in range(0, len(batch), rows))
 
 

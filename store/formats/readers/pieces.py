@@ -21,7 +21,7 @@ from svmq.store.formats.readers.archive import join_part
 from svmq.store.formats.readers.cutting import Cut, Span
 from svmq.store.formats.readers.opening import as_batches, layout_of, open_file
 from svmq.store.formats.readers.source import Description, Rows, Source, check_column_count
-from svmq.store.formats.readers.text import decode_blocks
+from svmq.store.formats.readers.text import BLOCK_CHARACTERS, decode_blocks
 from svmq.store.formats.streams import Padded, copied
 
 _HEAD_BYTES = 400_000
@@ -89,7 +89,7 @@ def read_head(first: Cut, name: str, options: ReadOptions) -> tuple[Head, pa.Tab
         lines = data.count(b"\n") - (span.dialect.header_lines if span.dialect else 0)
     whole, clues = Description([]), list[ColumnClues]()
     with ExitStack() as stack:
-        part = _open_span(stack, span, memoryview(data), _name_of(span, name), options, "", large=False)
+        part = _open_span(stack, span, data, _name_of(span, name), options, "", large=False)
         rows = part.rows if lines is not None else map(_first_rows, islice(part.rows, 1))
         batches = as_batches(join_part(whole, part, rows, span.part, name), whole, clues)
         tables = [pa.Table.from_batches([batch]) for batch in batches]
@@ -115,7 +115,7 @@ class PieceReader:
     def __init__(
         self, head: Head, spans: Sequence[Span], data: bytes, assumed: Assumptions, is_first: bool
     ) -> None:
-        self._head, self._spans, self._data, self._assumed = head, spans, memoryview(data), assumed
+        self._head, self._spans, self._data, self._assumed = head, spans, data, assumed
         self._whole = head.describe(assumed.later_columns)
         # The first piece holds the head's rows, and finds for itself what they showed.
         self._known = [] if is_first else head.clues
@@ -210,7 +210,7 @@ def _name_of(span: Span, name: str) -> str:
 def _open_span(
     stack: ExitStack,
     span: Span,
-    data: memoryview,
+    data: bytes,
     name: str,
     options: ReadOptions,
     unfinished: str,
@@ -224,7 +224,9 @@ def _open_span(
         file = pa.PythonFile(Padded(span.offset, data), mode="r")
         source = parquet.open_source(file, name, options, range(*span.row_groups))
     else:
-        blocks = decode_blocks(io.BytesIO(data), name, options.encoding)
+        # The CSV reader makes batches of its own from one block.
+        size = len(data) if span.dialect else BLOCK_CHARACTERS
+        blocks = decode_blocks(io.BytesIO(data), name, options.encoding, size)
         if span.dialect is not None:
             source = delimited.open_lines(blocks, name, span.dialect, large, span.ends, unfinished)
         elif span.format == "jsonl":

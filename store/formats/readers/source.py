@@ -14,6 +14,8 @@ from svmq.store.formats.buffers import from_numpy, offsets, strings
 
 # Spaces of every width, and the invisible characters that exports and pasted text leave around a value.
 PADDING = " \t\n\r\v\f\0\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+# A batch of this many rows is stored as one chunk, with no copying.
+BATCH_ROWS = 25_000
 _SHOWN_CHARACTERS = 40
 
 

@@ -11,6 +11,7 @@ from typing import IO, Any, Self
 
 import numpy as np
 
+from svmq.core.arrays import Ints
 from svmq.core.errors import UnreadableError
 from svmq.core.specs.reading import MAX_LINE_CHARACTERS
 from svmq.store.formats.readers.source import check_blank_lines
@@ -47,9 +48,8 @@ def decode_blocks(
             block = text.read(size).removeprefix("\ufeff")
             while block:
                 rest = text.readline(MAX_LINE_CHARACTERS + 1)
-                if len(block) - block.rfind("\n") - 1 + len(rest.rstrip("\n")) > MAX_LINE_CHARACTERS:
+                if _has_a_long_line(block := block + rest):
                     raise line_too_long(name)
-                block += rest
                 if block[:_PROBED_CHARACTERS].isspace() or block[-_PROBED_CHARACTERS:].isspace():
                     blank += block.count("\n") - len(_FILLED_LINE.findall(block))
                     check_blank_lines(blank, 0, name)
@@ -59,9 +59,22 @@ def decode_blocks(
         raise WrongEncodingError.of(name, encoding) from error
 
 
+def _has_a_long_line(block: str) -> bool:
+    start = 0
+    while len(block) - start > MAX_LINE_CHARACTERS:
+        if not (start := block.rfind("\n", start, start + MAX_LINE_CHARACTERS + 1) + 1):
+            return True
+    return False
+
+
 def count_byte(data: bytes, byte: int) -> int:
     """Count as `bytes.count` does, but three times as fast, and while other threads run."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte))
+
+
+def line_ends(data: bytes) -> Ints:
+    """Return the position after each line feed."""
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
 
 
 def line_too_long(name: str) -> UnreadableError:

@@ -11,13 +11,11 @@ from svmq.core.arrays import Array
 from svmq.core.data.splitting import COMMAS, GAP, GAPS, POINTS, TEXT, gather_cells, split_lines
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.decimals import decimals
-from svmq.store.formats.readers.text import count_byte
 
 
-def split_unquoted(text: bytes, separator: str, width: int) -> list[pa.Array] | None:
-    """Return the columns, or None unless every line has `width` cells. The last line must be ended."""
+def split_unquoted(text: bytes, rows: int, separator: str, width: int) -> list[pa.Array] | None:
+    """Return the columns, or None unless each of the `rows` ended lines has `width` cells."""
     data = np.frombuffer(text, np.uint8)
-    rows = count_byte(text, ord("\n"))
     digits, places = np.empty((width, rows), np.int64), np.zeros((width, rows), np.int8)
     ends, kinds = np.empty((rows, width), np.int32), np.zeros(width, np.uint8)
     if not split_lines(data, ord(separator), digits, places, ends, kinds):

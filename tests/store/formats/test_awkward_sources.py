@@ -236,12 +236,14 @@ def test_unquoted_lines_split_into_the_very_texts_that_they_hold():
     for _ in range(300):
         table = [[rng.choice(others if rng.random() < 0.1 else wholes) for _ in range(3)] for _ in range(4)]
 
-        columns = split_unquoted("".join(";".join(row) + "\n" for row in table).encode(), ";", 3)
+        columns = split_unquoted("".join(";".join(row) + "\n" for row in table).encode(), 4, ";", 3)
 
         assert [cell_texts(column).to_pylist() for column in columns] == list(
             map(list, zip(*table, strict=True))
         )
-    assert [split_unquoted(text, ",", 2) for text in (b"1,2\n3\n", b"1,2,3\n", b"\n")] == [None] * 3
+    assert [split_unquoted(text, text.count(b"\n"), ",", 2) for text in (b"1,2\n3\n", b"1,2,3\n", b"\n")] == [
+        None
+    ] * 3
 
 
 def test_a_large_file_is_read_as_its_small_parts_are(read):
