@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import threading
+from importlib import import_module
 
 # At this niceness, a process that competes with one of normal priority gets about a quarter of a core. With
 # much less, a task could hit its time limit, fail to renew its lease or hold SQLite's write lock too long.
@@ -40,6 +41,16 @@ def collect_garbage_seldom() -> None:
     """Collect garbage less often, since imports make many lasting objects and sweeps slow the start."""
     gc.set_threshold(400_000)
     atexit.register(gc.freeze)
+
+
+def import_without(module: str, optional: str) -> None:
+    """Import a library as if one of its optional dependencies were missing. Others can still import that."""
+    if optional not in sys.modules:
+        sys.modules[optional] = None  # type: ignore[assignment]
+        try:
+            import_module(module)
+        finally:
+            del sys.modules[optional]
 
 
 def lower_priority() -> None:

@@ -12,7 +12,7 @@ from svmq.core.specs.states import Lane
 from svmq.host import bugs
 from svmq.host.children import die_with_parent
 from svmq.host.settings import Settings
-from svmq.host.tuning import THREAD_LIMITS, collect_garbage_seldom
+from svmq.host.tuning import THREAD_LIMITS, collect_garbage_seldom, import_without
 from svmq.worker.celery import breakdown
 
 
@@ -26,6 +26,7 @@ def run_worker(settings: Settings, name: str, lane: Lane | None = None, serving:
     # Each child's BLAS would otherwise take every core. The children read the settings from here too.
     os.environ.update(settings.as_environment() | dict.fromkeys(THREAD_LIMITS, "1"))
     os.environ["PYTHONSAFEPATH"] = "1"  # Otherwise a spawned child would import from the user's folder.
+    import_without("structlog", "rich")  # Our logs are JSON, and Rich is most of structlog's import time.
 
     from svmq.host.logs import configure_logs
     from svmq.store.ledger.workers import Identity
