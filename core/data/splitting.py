@@ -12,8 +12,7 @@ from svmq.core.compute.compiler import compiled, inlined
 GAPS, POINTS, COMMAS, TEXT = 1, 2, 4, 8
 GAP = np.iinfo(np.int64).min
 _MOST_DIGITS = 18
-# With so few digits, one division by a power of ten rounds correctly (Clinger, 1990).
-_MOST_DECIMAL_DIGITS = 15
+_MOST_PLACES = 21  # `cells/decimals.py` says why.
 _MINUS, _ZERO, _POINT, _COMMA, _LINE_END = map(ord, "-0.,\n")
 
 
@@ -46,8 +45,11 @@ def split_lines(data: Array, separator: int, digits: Array, places: Array, ends:
             if (mark != separator) & ((mark == _POINT) | (mark == _COMMA)):
                 after_mark = at + one
                 value, at = _read_digits(data, after_mark, value)
-                odd |= (at == after_mark) | (at - first - one > _MOST_DECIMAL_DIGITS)
                 count = np.int64(at - after_mark)
+                odd |= (count == 0) | (count > _MOST_PLACES)
+                # Only zeros may come before the digits that fit, as in 0.0012345678901234567.
+                for early in range(np.int64(first), np.int64(at) - _MOST_DIGITS - (count < _MOST_DIGITS)):
+                    odd |= data[early] > _ZERO
                 places[column, row] = -count if negative & (value == 0) else count
                 kinds[column] |= POINTS if mark == _POINT else COMMAS
             else:

@@ -91,7 +91,7 @@ def _parse(work: Work, limit: RowLimit | None, context: TaskContext) -> Outcome:
         head = Head.model_validate(input_of(session, context.job).head)
         piece = get_piece(session, context.job.dataset_id, context.task.args["piece"])
     stored, spans = PassingFile(**piece.file), _spans_of(piece)
-    reader = PieceReader(head, spans, files.get(stored), assumed, is_first=not piece.position)
+    reader = PieceReader(head, spans, files.get(stored), assumed)
     if limit is not None:
         _check_rows_so_far(context, head, limit, piece.likely_start)
     start_is_likely = head.regular and assumed == Assumptions() and all(span.format for span in spans)

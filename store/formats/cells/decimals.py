@@ -16,7 +16,8 @@ DECIMAL_TYPES: dict[DecimalMark, pa.DataType] = {
     mark: pa.struct([("digits", pa.int64()), (f"places after {mark}", pa.int8())]) for mark in (".", ",")
 }
 # Indexing with negative places gives a negative divisor, which restores the sign of a zero.
-_DIVISORS = np.concatenate([10.0 ** np.arange(16), -np.ones(15)])
+_DIVISORS = np.array([*(float(10**places) for places in range(22)), *[-1.0] * 21])
+_EXACT_WHOLES = 2**53
 
 
 def mark_of(kind: pa.DataType) -> DecimalMark | None:
@@ -37,7 +38,30 @@ def decimal_values(column: pa.Array, out: Floats) -> None:
     """Write the numbers into `out`. What stands in the place of an empty cell is arbitrary."""
     digits, places = to_numpy(column.field(0), np.int64), to_numpy(column.field(1), np.int8)
     usual = len(places) and (places == places[0]).all()
-    np.divide(digits, _DIVISORS[places[0]] if usual else _DIVISORS.take(places), out=out)
+    divisors = _DIVISORS[places[0]] if usual else _DIVISORS.take(places)
+    # Where both sides are exact, one division rounds correctly (Clinger, 1990).
+    np.divide(digits, divisors, out=out)
+    digits = np.where(to_mask(column.is_valid()), digits, 0) if column.null_count else digits
+    if max(digits.max(initial=0), -digits.min(initial=0)) > _EXACT_WHOLES:
+        np.copysign(out + _remainders(digits, divisors, out) / divisors, out, out=out)
+
+
+def _remainders(digits: Array, divisors: Floats, quotients: Floats) -> Floats:
+    """Give what the quotients lost to rounding, from their exact products with the divisors (Dekker, 1971).
+
+    The corrected quotient errs by under 2^-51 of its last place. With up to 21 places a decimal is either
+    farther than that from a tie between two floats or exactly on one, so it rounds as its text would.
+    """
+    rounded, product = digits.astype(np.float64), quotients * divisors
+    (q_high, q_low), (d_high, d_low) = _halves(quotients), _halves(divisors)
+    error = (q_high * d_high - product) + q_high * d_low + q_low * d_high + q_low * d_low
+    return np.asarray((rounded - product) - error + (digits - rounded.astype(np.int64)))
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    scaled = values * (2**27 + 1)
+    high = scaled - (scaled - values)
+    return high, values - high
 
 
 def decimal_texts(column: pa.Array, mark: DecimalMark) -> pa.Array:

@@ -60,7 +60,7 @@ class ColumnClues:
         )
 
     def extend(self, later: Self, first_row: int) -> None:
-        """Add the clues of the next piece, whose rows were counted from its own start."""
+        """Add the clues of a later piece, whose rows were counted from its own start."""
 
         def moved(example: Example | None) -> Example | None:
             return example and Example(text=example.text, row=example.row + first_row)

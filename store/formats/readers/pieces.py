@@ -99,7 +99,7 @@ def read_head(first: Cut, name: str, options: ReadOptions) -> tuple[Head, pa.Tab
         options=options,
         layout=layout,
         favours_point=whole.favours_point,
-        clues=[each.for_later_rows() for each in clues],
+        clues=clues,
         regular=lines in (None, layout.rows),
     )
     return head, stack_rows(tables, len(layout.columns))
@@ -112,14 +112,10 @@ def _first_rows(rows: Rows) -> Rows:
 class PieceReader:
     """Reads one piece, whose `data` is the bytes of its spans end to end."""
 
-    def __init__(
-        self, head: Head, spans: Sequence[Span], data: bytes, assumed: Assumptions, is_first: bool
-    ) -> None:
+    def __init__(self, head: Head, spans: Sequence[Span], data: bytes, assumed: Assumptions) -> None:
         self._head, self._spans, self._data, self._assumed = head, spans, data, assumed
         self._whole = head.describe(assumed.later_columns)
-        # The first piece holds the head's rows, and finds for itself what they showed.
-        self._known = [] if is_first else head.clues
-        self._clues = [each.for_later_rows() for each in self._known]
+        self._clues = [each.for_later_rows() for each in head.clues]
         self._rows_by_span: list[int] = []
         self._unfinished = assumed.unfinished
 
@@ -128,7 +124,7 @@ class PieceReader:
 
     def findings(self) -> Findings:
         """Say what the piece showed, once every batch has been read."""
-        whole, known = self._whole, self._known
+        whole, known = self._whole, [each.for_later_rows() for each in self._head.clues]
         return Findings(
             assumed=self._assumed,
             rows_by_span=self._rows_by_span,
@@ -192,6 +188,8 @@ def whole_layout(head: Head, found: Sequence[Findings]) -> Layout:
     """Settle what the whole input showed, from the findings of all its pieces in order."""
     whole = head.describe(max((each.later_columns for each in found), key=len))
     clues, rows = [ColumnClues(head.favours_point) for _ in whole.columns], 0
+    for each, of_the_head in zip(clues, head.clues, strict=False):
+        each.extend(of_the_head, 0)
     for findings in found:
         for position, later in findings.clues.items():
             clues[position].extend(later, rows)

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import random
+from decimal import Context, Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from svmq.core.errors import InputError
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.cells.columns import stack_rows
+from svmq.store.formats.cells.decimals import mark_of
 from svmq.store.formats.folders import unzipped, zipped
 from svmq.store.formats.footers import read_footer
 from svmq.store.formats.packing import pack_table, unpack_table
@@ -37,7 +39,7 @@ def in_pieces(data, most_rows, name="loans.csv", footer=b"", block=97, **options
     while wanted:
         for at, assumed in wanted.items():
             joined = b"".join(block for each in cut[at] for block in each.blocks)
-            reader = pieces.PieceReader(head, spans[at], joined, assumed, is_first=not at)
+            reader = pieces.PieceReader(head, spans[at], joined, assumed)
             tables[at] = [unpack_table(pack_table(each)) for each in as_chunks(reader.batches())]
             found[at], reads = pieces.Findings.model_validate(reader.findings().as_json()), reads + 1
         wanted = pieces.wrong_assumptions(head, spans, list(found.values()))
@@ -132,18 +134,29 @@ def test_an_ambiguous_cell_is_named_by_its_row_in_the_whole_file():
         cells.numbers("amount")
 
 
-def test_decimals_have_the_values_that_their_texts_have():
+def decimal_texts(kind, count):
     rng = np.random.default_rng(0)
-    texts = [
-        f"{x:.{places}f}" for x, places in zip(rng.normal(0, 1e4, 500), rng.integers(0, 9, 500), strict=True)
-    ]
+    if kind == "rounded":
+        return [f"{x:.{at % 9}f}" for at, x in enumerate(rng.normal(0, 1e4, count))]
+    if kind == "in full":
+        return list(map(repr, (rng.uniform(1, 10, count) * 10.0 ** rng.integers(-4, 12, count)).tolist()))
+    # Each is on a tie between two floats, or as near to one as 18 digits can be.
+    floats = rng.uniform(1, 10, count) * 10.0 ** rng.integers(-4, 16, count)
+    ties = [(Decimal(x) + Decimal(np.nextafter(x, np.inf))) / 2 for x in floats]
+    return [f"{-Context(prec=18).plus(tie):f}" for tie in ties]
+
+
+@pytest.mark.parametrize("kind", ["rounded", "in full", "ties"])
+def test_decimals_stay_numbers_and_have_the_very_values_of_their_texts(kind):
+    texts = [text for text in decimal_texts(kind, 20_000) if text != "-0"]
     texts[3:6] = ["-0.000", "", "0.10"]
 
-    cells, *_ = in_pieces(book(500, amount=texts.__getitem__), 100)
+    cells, *_ = in_pieces(book(len(texts), amount=texts.__getitem__), 5000, block=10**6)
 
     found = cells.numbers("amount")[0].values
     assert found.tobytes() == np.array([float(text or "nan") for text in texts]).tobytes()
     assert cells.text("amount").to_pylist() == texts
+    assert mark_of(cells._table.column(1).type) == "."
 
 
 def test_keys_that_appear_late_in_json_lines_keep_their_order(read):
@@ -225,3 +238,13 @@ def test_a_folder_that_is_cut_short_is_refused():
 def test_text_whose_lines_do_not_end_in_a_line_feed_byte_is_left_whole(data, options):
     with pytest.raises(UncuttableError):
         in_pieces(data, 10, **options)
+
+
+@pytest.mark.parametrize("odd", [0.125, -0.0, np.nan, np.inf, 1e300, None])
+def test_floats_are_stored_bit_for_bit_whether_or_not_they_are_all_money(odd):
+    money = np.round(np.random.default_rng(0).normal(0, 1e4, 100), 2).tolist()
+    table = pa.table({"amount": [*money, odd]})
+
+    stored = unpack_table(pack_table(table))
+
+    assert stored["amount"].to_numpy().tobytes() == table["amount"].to_numpy().tobytes()
