@@ -6,7 +6,6 @@ from svmq.store.access.keys import Caller
 from svmq.store.ledger import jobs
 from svmq.store.store import Store
 from svmq.worker.kinds.table import JobSpec, kind_of
-from svmq.worker.schedules.publishing import give_way_if_superseded
 from svmq.worker.submission import Upload, submit, submit_arriving
 
 
@@ -33,6 +32,9 @@ def cancel_job(store: Store, caller: Caller, job_id: str, reason: str) -> None:
 
 def release_job(store: Store, caller: Caller, job_id: str, reason: str, force: bool) -> None:
     """Publish a run that a gate holds. `force` accepts the scores of a withdrawn version."""
+    # This is imported late, as it would slow every command that submits a job.
+    from svmq.worker.schedules.publishing import give_way_if_superseded
+
     if not reason.strip():
         raise UsageError("A release needs a reason, which goes into the run's manifest.")
     with store.database.write() as session:
