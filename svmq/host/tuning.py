@@ -1,6 +1,7 @@
 """Process-wide tuning for svmq's own commands and workers, never for a program that only imports svmq."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
@@ -11,6 +12,7 @@ from importlib import import_module
 # much less, a task could hit its time limit, fail to renew its lease or hold SQLite's write lock too long.
 NICENESS = 5
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are the numbers in glibc's malloc.h.
 
 _is_a_command = False
 
@@ -20,6 +22,7 @@ def become_a_command() -> None:
     global _is_a_command
     _is_a_command = True
     collect_garbage_seldom()
+    keep_freed_memory()
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
     # Pydantic's search for plugins would read every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
@@ -41,6 +44,18 @@ def collect_garbage_seldom() -> None:
     """Collect garbage less often, since imports make many lasting objects and sweeps slow the start."""
     gc.set_threshold(400_000)
     atexit.register(gc.freeze)
+
+
+def keep_freed_memory() -> None:
+    """Make the allocators reuse freed memory. Call it before Arrow is imported.
+
+    Each piece of an input would otherwise get freshly zeroed pages from the kernel, which costs a large
+    scoring run 8% of its CPU time.
+    """
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "2000")  # Arrow's allocator reads this, in milliseconds.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # macOS has none.
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def import_without(module: str, optional: str) -> None:

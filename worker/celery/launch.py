@@ -12,7 +12,7 @@ from svmq.core.specs.states import Lane
 from svmq.host import bugs
 from svmq.host.children import die_with_parent
 from svmq.host.settings import Settings
-from svmq.host.tuning import THREAD_LIMITS, collect_garbage_seldom, import_without
+from svmq.host.tuning import THREAD_LIMITS, collect_garbage_seldom, import_without, keep_freed_memory
 from svmq.worker.celery import breakdown
 
 
@@ -54,6 +54,7 @@ def _tell_command(cause: str, note: str = breakdown.CAUSE) -> None:
 
 if __name__ == "__main__":
     collect_garbage_seldom()
+    keep_freed_memory()
     try:
         run_worker(Settings.load(), sys.argv[1], serving=sys.argv[2])
     except Exception as error:
