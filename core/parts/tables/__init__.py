@@ -4,8 +4,10 @@ It is a generalised additive model with interactions, fitted as a kernel method.
 prior that keeps it smooth, and the priors' variances are learned by marginal likelihood. Read in this order:
 
     bins, tables, predictor           the fitted model, and how it scores
+    binned, fitted_rows               the job's binned rows, and those that one fit uses
     kernels, axes, space              the prior on a table, written as features with variances
     structure, marginal_likelihood    choosing the tables and their priors' weights, on a sample
     objective, solving, monotonic     fitting the tables' values, on all the rows
-    fitting, trainer                  those steps in order, with pauses between them
+    descent, curvature, newton        the optimiser and its preconditioners
+    fitting, passes, trainer          those steps in order, with pauses between them
 """
