@@ -17,7 +17,7 @@ from svmq.store.storage.own_files import is_own_file
 
 _START_BYTES = 1 << 20
 _CSV_SCORES = re.compile(
-    rb"(?:\xef\xbb\xbf)?row([,;])(.*\1)?status\1note\1prediction\1(.*\1)?model_version\r?\n", re.DOTALL
+    rb"(?:\xef\xbb\xbf)?row([,;])(.*?\1)??status\1note\1prediction\1(.*?\1)??model_version\r?\n", re.DOTALL
 )
 _JSON_SCORES = re.compile(rb'\{"row":1,.*"status":.*"prediction":.*"model_version":\d+\}\r?\n')
 

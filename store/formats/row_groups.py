@@ -45,12 +45,12 @@ class _Group:
         return pq.ParquetFile(pa.BufferReader(self.piece)).read_row_group(self.place, use_threads=False)
 
 
-def write_part(table: pa.Table) -> pa.Buffer:
+def write_part(table: pa.Table) -> bytes:
     """Write a Parquet file that is read as it is, with one row group."""
     return _write(table, [0, len(table)])
 
 
-def write_piece(table: pa.Table, start: int) -> pa.Buffer:
+def write_piece(table: pa.Table, start: int) -> bytes:
     """Write a Parquet file for `join_pieces`. `start` is the number of rows that come before these."""
     return _write(table, sorted({0, *range(-start % GROUP_ROWS, len(table), GROUP_ROWS), len(table)}))
 
@@ -74,7 +74,7 @@ def join_pieces(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield written + len(written).to_bytes(4, "little") + _MAGIC
 
 
-def _write(table: pa.Table, cuts: Sequence[int]) -> pa.Buffer:
+def _write(table: pa.Table, cuts: Sequence[int]) -> bytes:
     sink, texts = pa.BufferOutputStream(), [field.name for field in table.schema if field.type == pa.string()]
     with pq.ParquetWriter(
         sink,
@@ -86,7 +86,7 @@ def _write(table: pa.Table, cuts: Sequence[int]) -> pa.Buffer:
         for start, stop in pairwise(cuts):
             # Pages end where Arrow's chunks do, so merge those to keep the bytes the same.
             writer.write_table(table[start:stop].combine_chunks(), row_group_size=stop - start)
-    return sink.getvalue()
+    return bytes(sink.getvalue())
 
 
 def _read_footer(piece: bytes) -> Struct:
@@ -112,7 +112,7 @@ def _runs(groups: Iterable[_Group]) -> Iterator[list[_Group]]:
 def _merge(run: Sequence[_Group]) -> _Group:
     if len(run) == 1:
         return run[0]
-    piece = write_part(pa.concat_tables(group.read() for group in run)).to_pybytes()
+    piece = write_part(pa.concat_tables(group.read() for group in run))
     return _groups_of(piece, _read_footer(piece))[0]
 
 

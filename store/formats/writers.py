@@ -34,7 +34,7 @@ _JSON_ESCAPES = {character: json.dumps(character)[1:-1] for character in ["\\", 
 _COPY_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
-def encode_piece(table: pa.Table, start: int, encoding: Encoding) -> pa.Buffer:
+def encode_piece(table: pa.Table, start: int, encoding: Encoding) -> bytes:
     """Encode some rows of a table of string, int64 and float64 columns. `start` rows come before them.
 
     With `decimal_comma`, CSV is as a European spreadsheet wants it: semicolons, and a byte-order mark.
@@ -43,17 +43,13 @@ def encode_piece(table: pa.Table, start: int, encoding: Encoding) -> pa.Buffer:
         from svmq.store.formats.row_groups import write_part, write_piece  # Parquet is slow to import.
 
         return write_part(table) if encoding.format == "parts" else write_piece(table, start)
-    sink, (mark, separator) = (
-        pa.BufferOutputStream(),
-        ("\ufeff", ";") if encoding.decimal_comma else ("", ","),
-    )
+    mark, separator = ("\ufeff", ";") if encoding.decimal_comma else ("", ",")
+    header = ""
     if encoding.format == "csv" and not start:
-        names = _csv_text(strings(table.column_names), separator).to_pylist()
-        sink.write(f"{mark}{separator.join(names)}\n".encode())
+        header = f"{mark}{separator.join(_csv_text(strings(table.column_names), separator).to_pylist())}\n"
     lines = {"csv": partial(_csv_lines, separator=separator), "jsonl": _json_lines, "copy": _copy_lines}
-    for first in range(0, len(table), _ROWS_AT_ONCE):
-        sink.write(lines[encoding.format](table.slice(first, _ROWS_AT_ONCE)))
-    return sink.getvalue()
+    blocks = (table.slice(first, _ROWS_AT_ONCE) for first in range(0, len(table), _ROWS_AT_ONCE))
+    return b"".join([header.encode(), *map(lines[encoding.format], blocks)])
 
 
 def join_pieces(pieces: Iterable[bytes], format: StreamFormat) -> Iterable[bytes]:
@@ -72,10 +68,10 @@ def render(tables: Iterable[pa.Table], format: StreamFormat, decimal_comma: bool
         start, encoding, empty = 0, Encoding.of(format, decimal_comma), None
         for table in tables:
             if len(table):
-                yield encode_piece(table, start, encoding).to_pybytes()
+                yield encode_piece(table, start, encoding)
             start, empty = start + len(table), table[:0]
         if empty is not None and not start:
-            yield encode_piece(empty, 0, encoding).to_pybytes()
+            yield encode_piece(empty, 0, encoding)
 
     return iter(join_pieces(pieces(), format))
 
@@ -144,14 +140,11 @@ def _lines(columns: Sequence[pa.Array], glue: Sequence[str], null: str) -> pa.Bu
         return text_buffer(pc.binary_join_element_wise(*parts, scalar(glue[-1]), scalar("")))
     from svmq.core.data.digits import SLACK, interleave, word_at_each_byte
 
-    texts = [fixed := strings(glue), *columns]
-    source = np.concatenate(
-        [*(np.frombuffer(text_buffer(each), np.uint8) for each in texts), np.zeros(SLACK, np.uint8)]
-    )
-    starts, bounds = (
-        np.cumsum([len(text_buffer(each)) for each in texts]),
-        np.empty((len(columns), rows + 1), np.int64),
-    )
+    fixed = strings(glue)
+    texts = [np.frombuffer(text_buffer(each), np.uint8) for each in (fixed, *columns)]
+    source = np.concatenate([*texts, np.zeros(SLACK, np.uint8)])
+    starts = np.cumsum([len(each) for each in texts])
+    bounds = np.empty((len(columns), rows + 1), np.int64)
     for column, start, its_bounds in zip(columns, starts, bounds, strict=False):
         np.add(offsets(column), start - offsets(column)[0], out=its_bounds)
     out = np.empty(len(source) + rows * starts[0], np.uint8)

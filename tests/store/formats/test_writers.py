@@ -105,7 +105,7 @@ def test_joined_row_groups_are_copied_and_other_programs_read_them(tmp_path, mon
     monkeypatch.setattr(row_groups, "GROUP_ROWS", 100)
     rows = np.arange(2050)
     table = pa.table({"row": rows, "note": pa.array(rows.astype(str), mask=rows % 300 < 150), "p": rows / 7})
-    pieces = [row_groups.write_piece(table[a:b], a).to_pybytes() for a, b in pairwise([0, 1000, 1510, 2050])]
+    pieces = [row_groups.write_piece(table[a:b], a) for a, b in pairwise([0, 1000, 1510, 2050])]
     encoded_again, write_part = [], row_groups.write_part
     monkeypatch.setattr(row_groups, "write_part", lambda some: encoded_again.append(some) or write_part(some))
 

@@ -29,7 +29,9 @@ def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[
         )
 
     counted, none = [count(rows[places == at]) for at in range(len(values))], count(rows[:0])
-    counts = {_TALLIES: tally(places, len(values), np.ones(len(rows)), probabilities, scores.predicted[rows])}
+    counts: dict[str, Array] = {
+        _TALLIES: tally(places, len(values), np.ones(len(rows)), probabilities, scores.predicted[rows])
+    }
     for name in none:
         by_segment = np.array([each[name] for each in counted], np.int64).reshape(-1, *none[name].shape)
         counts |= {_PREFIX + name: by_segment, name: by_segment.sum(axis=0)}

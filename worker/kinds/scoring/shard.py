@@ -21,7 +21,7 @@ from svmq.store.rows.repeats import sample_hashes
 from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.scored import ScoredRows, score_cells
 from svmq.store.storage.datasets import RowRange, save_table
-from svmq.store.storage.files import Files, StoredFile, job_folder
+from svmq.store.storage.files import Files, PassingFile, StoredFile, job_folder
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.scoring.citations import count_citations
 from svmq.worker.kinds.scoring.plan import ScoringPlan
@@ -37,7 +37,7 @@ class ShardScores(RowCounts):
     """
 
     scores: StoredFile
-    encoded: StoredFile | None = None
+    encoded: PassingFile | None = None
     id_filter: StoredFile | None = None
     file: StoredFile
     sample: StoredFile | None
@@ -95,9 +95,9 @@ def score_table(
     return scored, scores_table(scored, model.card, plan.model.version, start, plan.kept)
 
 
-def _save_encoded(context: TaskContext, scores: pa.Table, start: int, encoding: Encoding) -> StoredFile:
-    piece = memoryview(encode_piece(scores, start, encoding))
-    return context.store.files.put(encoded_folder(context.job.id), piece, durable=False)
+def _save_encoded(context: TaskContext, scores: pa.Table, start: int, encoding: Encoding) -> PassingFile:
+    piece = encode_piece(scores, start, encoding)
+    return context.store.files.put_passing(encoded_folder(context.job.id), piece, durable=False)
 
 
 def _count(scored: ScoredRows, model: Model) -> dict[str, Array]:

@@ -19,7 +19,7 @@ from svmq.store.formats.writers import arrow_stream, encode_piece, join_pieces
 from svmq.store.ledger.published import SCORING
 from svmq.store.ledger.tasks import Finished
 from svmq.store.storage.datasets import RowRange, save_table
-from svmq.store.storage.files import DamagedFileError, Files, StoredFile, job_folder
+from svmq.store.storage.files import DamagedFileError, Files, PassingFile, StoredFile, job_folder
 from svmq.worker.kinds.scoring.plan import ScoringPlan
 from svmq.worker.kinds.scoring.shard import finished_shards, read_shard, score_table
 
@@ -80,8 +80,8 @@ class StoredScores:
         """Read the piece that the shard's task encoded. Encode it here if it is gone or of another kind."""
         if (stored := shard.result.get("encoded")) and self._job.plan["encoding"] == encoding.as_json():
             with suppress(DamagedFileError):
-                return self._files.get(StoredFile(**stored))
-        return bytes(encode_piece(self.table_of(shard), shard.args["start"], encoding).to_pybytes())
+                return self._files.get(PassingFile(**stored))
+        return encode_piece(self.table_of(shard), shard.args["start"], encoding)
 
     def table_of(self, shard: Finished) -> pa.Table:
         return unpack_table(self.packed(shard))
