@@ -13,6 +13,8 @@ _SCORERS = ("svmq.core.data.splitting", "svmq.core.data.digits", "svmq.core.part
 _FITTERS = (
     "svmq.core.parts.tables.trainer",
     "svmq.core.parts.tables.fitting",
+    "svmq.core.evidence.regression",
+    "svmq.core.compute.interpolation",
     "svmq.core.parts.laplacian.trainer",
     "svmq.core.parts.kernel.solver.solver",
     "svmq.core.parts.kernel.compute.kernel_sums",
