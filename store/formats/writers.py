@@ -47,7 +47,11 @@ def encode_piece(table: pa.Table, start: int, encoding: Encoding) -> bytes:
     header = ""
     if encoding.format == "csv" and not start:
         header = f"{mark}{separator.join(_csv_text(strings(table.column_names), separator).to_pylist())}\n"
-    lines = {"csv": partial(_csv_lines, separator=separator), "jsonl": _json_lines, "copy": _copy_lines}
+    lines: dict[str, Callable[[pa.Table], pa.Buffer]] = {
+        "csv": partial(_csv_lines, separator=separator),
+        "jsonl": _json_lines,
+        "copy": _copy_lines,
+    }
     blocks = (table.slice(first, _ROWS_AT_ONCE) for first in range(0, len(table), _ROWS_AT_ONCE))
     return b"".join([header.encode(), *map(lines[encoding.format], blocks)])
 
