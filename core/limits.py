@@ -7,8 +7,10 @@ from svmq.core.errors import InputError
 MAX_CLASSES = 100
 MAX_SPECIAL_VALUES = 30
 MAX_WORDS = 10
-MAX_TRAINING_ROWS = 12_000_000
-MAX_TRAINING_CELLS = 300_000_000
+# These keep every process of a training under 4 GB. Making the folds takes up to about 70 bytes a row, and a
+# fit maps one or two bytes a cell.
+MAX_TRAINING_ROWS = 40_000_000
+MAX_TRAINING_CELLS = 1_000_000_000
 # The kernels that keep support vectors hold every row in memory.
 MAX_KERNEL_ROWS = 2_000_000
 MAX_KERNEL_CELLS = 50_000_000

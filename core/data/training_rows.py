@@ -105,8 +105,10 @@ class TrainingRows:
     def judged_outline(self) -> tuple[Examples, Folds]:
         """Return the validation sample and its folds, with the weights scaled up to undo the sampling."""
         rows, factors = self.judged
-        examples = self.outline.take(rows)
-        return replace(examples, weights=examples.weights * factors), self.folds.take(rows)
+        examples, folds = self.outline.take(rows), self.folds.take(rows)
+        if folds.groups is not None and len(rows) < len(self):  # Sums by group then take little memory.
+            folds = replace(folds, groups=np.unique(folds.groups, return_inverse=True)[1])
+        return replace(examples, weights=examples.weights * factors), folds
 
     def held_out_outline(self, fold: int) -> Examples:
         places = np.flatnonzero(self._folds_of_judged == fold)

@@ -59,10 +59,11 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
     predictor, fits, fits_of_parts = load_candidate(driver, validation.candidates, at)
     chosen = settings_of(validation.candidates, at)
     tested = score_test_rows(driver, stored, validation, predictor)
-    (examples, sampled), calibrated = side_by_side(
+    sample, calibrated = side_by_side(
         driver.threads, lambda: stored.sample, lambda: calibrate(plan, validation, at)
     )
-    examples, special = plan.population(examples), spec.special_among(examples.table)
+    examples, sampled = plan.population(sample[0]), sample[1]
+    special = spec.special_among(examples.table)
     threads = threads_worth_using(stored, driver)
 
     def explain() -> tuple[dict[str, float], Effects]:
@@ -74,7 +75,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             predictor, examples, list(shares), calibration, special, driver.threads
         )
 
-    validated, (importance, effects), reference, (fingerprints, repeated_share), leaks = side_by_side(
+    validated, explained, reference, hashed, leaks = side_by_side(
         threads,
         lambda: validate(driver, plan, stored, validation, calibrated, threads),
         explain,
@@ -82,6 +83,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         lambda: gather_fingerprints(predictor.features, stored, driver),
         lambda: find_leaks(examples),
     )
+    (importance, effects), (fingerprints, repeated_share) = explained, hashed
     search = (
         {"metric": plan.metric, "candidates": final_leaderboard(plan, driver.choices())}
         if plan.searching

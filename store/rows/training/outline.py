@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from svmq.core.arrays import Array, Ints, Mask
-from svmq.core.data.folds import GROUP
+from svmq.core.data.folds import GROUP, MOST_JUDGED_ROWS
 from svmq.core.data.hashing import Hashes
 from svmq.core.data.names import name_key
-from svmq.core.data.sampling import count_classes
+from svmq.core.data.sampling import count_classes, even_sample
 from svmq.core.data.table import Categories, commonest_spellings
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.reading import Layout
@@ -18,7 +18,7 @@ from svmq.core.training.assembly import Outline
 from svmq.core.training.survey import Survey
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.rows.segments import choose_groups
+from svmq.store.rows.segments import choose_groups, read_groups
 from svmq.store.rows.training.shard import BORROWER, COPY, LABEL, TIME, WEIGHT, ShardOutline, read_test_from
 
 
@@ -30,7 +30,7 @@ def join_outlines(
     for outline in outlines:
         for column, counts in outline.spelling_counts.items():
             spelling_counts[column].update(dict(counts))
-        shards.append(outline._replace(arrays=dict(outline.arrays), spelling_counts={}))
+        shards.append(ShardOutline(outline.labels, dict(outline.arrays), dict(outline.protected), {}))
     return _join(shards, spec, survey, layout), spelling_counts
 
 
@@ -48,13 +48,14 @@ def _join(shards: Sequence[ShardOutline], spec: FitSpec, survey: Survey, layout:
         weights = np.broadcast_to(1.0, len(classes.codes))
     elif not (weights > 0).all():
         kept = weights > 0
+    protected = {name: _protected_groups(shards, name, kept, spec, layout) for name in survey.protected}
     return Outline(
         classes=classes,
         weights=weights,
         groups=_number_groups(joined(BORROWER), only_if_repeated=spec.group is None),
         times=joined(TIME),
         test_from=read_test_from(spec, survey),
-        protected={name: _protected_groups(shards, name, kept, spec, layout) for name in survey.protected},
+        protected=protected,
         copies=joined(COPY),
     )
 
@@ -100,9 +101,18 @@ def _differ_from_the_last(values: Array) -> Mask:
 def _protected_groups(
     shards: Sequence[ShardOutline], name: str, kept: Mask | None, spec: FitSpec, layout: Layout
 ) -> Categories:
-    texts = pa.concat_tables(
-        shard.protected.select([name]) for shard in shards if shard.protected is not None
-    )
+    """Choose a protected column's groups on as many rows as validation scores, and put every row in one."""
+    texts = pa.concat_tables(shard.protected.pop(name) for shard in shards)
     texts = texts if kept is None else texts.filter(from_numpy(kept))
-    groups = choose_groups(Cells.of_texts(texts, layout, "The file").with_missing(spec.missing), name)
-    return Categories(groups.codes.astype(np.int8), groups.names)
+
+    def as_cells(some: pa.Table) -> Cells:
+        return Cells.of_texts(some, layout, "The file").with_missing(spec.missing)
+
+    if len(texts) <= MOST_JUDGED_ROWS:
+        groups = choose_groups(as_cells(texts), name)
+        return Categories(groups.codes.astype(np.int8), groups.names)
+    sample = texts.take(from_numpy(even_sample(len(texts), MOST_JUDGED_ROWS)))
+    names = choose_groups(as_cells(sample), name).names
+    blocks = (texts[first : first + MOST_JUDGED_ROWS] for first in range(0, len(texts), MOST_JUDGED_ROWS))
+    codes = [read_groups(as_cells(block), name, names).codes.astype(np.int8) for block in blocks]
+    return Categories(np.concatenate(codes), names)

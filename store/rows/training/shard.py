@@ -28,34 +28,33 @@ from svmq.store.rows.remarks import Remarks
 from svmq.store.storage.bundles import pack_flat, unpack_flat
 
 LABEL, WEIGHT, TIME, BORROWER, COPY = "label", "weight", "time", "borrower", "copy"
-_PROTECTED = "protected"
+_PROTECTED = "protected "
 
 
 class ShardOutline(NamedTuple):
     """The few columns of one shard that labels and folds are made from, for every accepted row.
 
     Among the `arrays`, a label is a position in `labels`, and a borrower is the hash of an id or a group.
-    `protected` has the text of the protected columns, if there are any. `spelling_counts` counts each
+    `protected` has a table with the text of each protected column. `spelling_counts` counts each
     spelling of a category or special word among the rows that are kept.
     """
 
     labels: Sequence[str]
     arrays: dict[str, Array]
-    protected: pa.Table | None
+    protected: dict[str, pa.Table]
     spelling_counts: dict[str, list[tuple[str, int]]]
 
     def pack(self) -> bytes:
-        texts = (
-            {}
-            if self.protected is None
-            else {_PROTECTED: np.frombuffer(pack_table(self.protected), np.uint8)}
-        )
-        return pack_flat([self.labels, self.spelling_counts], self.arrays | texts)
+        texts = {
+            _PROTECTED + name: np.frombuffer(pack_table(its), np.uint8)
+            for name, its in self.protected.items()
+        }
+        return pack_flat([self.labels, list(self.protected), self.spelling_counts], self.arrays | texts)
 
     @classmethod
     def unpack(cls, data: bytes) -> "ShardOutline":
-        (labels, spelling_counts), arrays = unpack_flat(data)
-        protected = unpack_table(arrays.pop(_PROTECTED).tobytes()) if _PROTECTED in arrays else None
+        (labels, names, spelling_counts), arrays = unpack_flat(data)
+        protected = {name: unpack_table(arrays.pop(_PROTECTED + name).tobytes()) for name in names}
         # The arrays are copied, so that each can be freed by itself.
         return cls(labels, {name: each.copy() for name, each in arrays.items()}, protected, spelling_counts)
 
@@ -116,8 +115,10 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey, first_row: int) 
     labels, arrays[LABEL] = _pick_labels(plain, survey.target, accepted)
     if survey.counted:
         arrays[COPY] = np.diff(accepted, prepend=-1) == 0
-    texts = [plain.text(name).take(from_numpy(accepted)) for name in survey.protected]
-    protected = pa.Table.from_arrays(texts, names=list(survey.protected)) if texts else None
+    protected = {
+        name: pa.Table.from_arrays([plain.text(name).take(from_numpy(accepted))], names=[name])
+        for name in survey.protected
+    }
     return TrainingShard(
         features, len(kept), preview, ShardOutline(labels, arrays, protected, spelling_counts)
     )
