@@ -10,10 +10,12 @@ import os
 import secrets
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import fsspec
 import xxhash
@@ -27,6 +29,7 @@ from svmq.store.exchange.s3 import S3File, s3_file_system
 from svmq.store.storage.drafts import drafting, opened_folder
 
 LOOK_SECONDS = 5
+_WRITES_BEHIND = 8
 
 
 class StoredFile(Record):
@@ -84,18 +87,16 @@ class Files:
         self._anchor = anchor
         self._look: Future[str | None] | None = None
         self._look_ends = 0.0
+        self._thread = threading.local()
 
     def make_folder(self) -> None:
         if self.folder is not None:
             with self._reaching():
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def put(self, folder: str, data: bytes | memoryview, durable: bool = True) -> StoredFile:
-        """Store bytes under their checksum, so that two attempts can never spoil each other's file.
-
-        A file that can be made again need not be `durable`, which saves waiting for the disk.
-        """
-        self._put((stored := name_file(folder, data)).key, data, durable)
+    def put(self, folder: str, data: bytes | memoryview) -> StoredFile:
+        """Store bytes under their checksum, so that two attempts can never spoil each other's file."""
+        self._put((stored := name_file(folder, data)).key, data, durable=True)
         return stored
 
     def put_passing(self, folder: str, data: bytes | memoryview, durable: bool = True) -> PassingFile:
@@ -104,7 +105,29 @@ class Files:
         self._put(key := f"{folder}/{checksum}", data, durable)
         return PassingFile(key=key, xxh3=checksum)
 
+    @contextmanager
+    def writing_behind(self) -> Iterator[None]:
+        """Let this thread go on while its files are written. They are all stored when the block ends."""
+        with ThreadPoolExecutor(_WRITES_BEHIND) as pool:
+            pending = deque[Future[None]]()
+
+            def write(*arguments: Any) -> None:
+                pending.append(pool.submit(self._write_now, *arguments))
+                if len(pending) > _WRITES_BEHIND:
+                    pending.popleft().result()
+
+            self._thread.write = write
+            try:
+                yield
+            finally:
+                del self._thread.write
+            for each in pending:
+                each.result()
+
     def _put(self, key: str, data: bytes | memoryview, durable: bool) -> None:
+        getattr(self._thread, "write", self._write_now)(key, data, durable)
+
+    def _write_now(self, key: str, data: bytes | memoryview, durable: bool) -> None:
         anchor = self._anchor()
         if anchor is None:
             self.make_folder()

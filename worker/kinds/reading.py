@@ -47,7 +47,7 @@ from svmq.worker.kinds.kind import DoneAhead, Work, refusing_as_the_request_woul
 
 SETTLING = NewTask(SETTLE, "settle how the input is read")
 _DISCARDING = NewTask("discard", "discard the input's pieces")
-_WRITES_AT_ONCE, _REMOVALS_AT_ONCE = 4, 16
+_REMOVALS_AT_ONCE = 16
 _FIELDS_OF_FILES = [kind.model_fields.keys() for kind in (StoredFile, PassingFile)]
 
 
@@ -96,17 +96,18 @@ def _parse(work: Work, limit: RowLimit | None, context: TaskContext) -> Outcome:
         _check_rows_so_far(context, head, limit, piece.likely_start)
     start_is_likely = head.regular and assumed == Assumptions() and all(span.format for span in spans)
     worth_it = start_is_likely and work.ahead and work.ahead.suits(context, sum(span.rows for span in spans))
-    chunks, tables, count = [], [], 0
-    save = partial(save_table, files, chunks_folder(stored))
-    for table, file in in_threads(
-        lambda each: (each, save(each)), as_chunks(reader.batches()), _WRITES_AT_ONCE
-    ):
-        chunks.append(Chunk(start=count, stop=(count := count + len(table)), file=file))
-        tables += [table] if worth_it else []
-    findings, ahead = reader.findings(), []
-    if work.ahead and tables and not findings.later_columns:
-        with suppress(InputError):  # A cell that the first rows leave in doubt may be settled by later ones.
-            ahead = work.ahead.run(context, stack_rows(tables, len(head.layout.columns)), piece.likely_start)
+    chunks, tables, count, ahead = [], [], 0, []
+    with files.writing_behind():
+        for table in as_chunks(reader.batches()):
+            file = save_table(files, chunks_folder(stored), table)
+            chunks.append(Chunk(start=count, stop=(count := count + len(table)), file=file))
+            tables += [table] if worth_it else []
+        findings = reader.findings()
+        if work.ahead and tables and not findings.later_columns:
+            with suppress(InputError):  # Later rows may settle a cell that the first ones leave in doubt.
+                ahead = work.ahead.run(
+                    context, stack_rows(tables, len(head.layout.columns)), piece.likely_start
+                )
     return Done(ParsedPiece(findings=findings, chunks=chunks, ahead=ahead).as_json())
 
 

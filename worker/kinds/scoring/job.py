@@ -62,7 +62,8 @@ def scoring_stage(store: Store, plan: ScoringPlan, dataset: Dataset, done: Seque
 def run_shard(context: TaskContext) -> Outcome:
     plan, rows = ScoringPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
     cells = read_shard(context.store.files, plan, rows)
-    return Done(score_shard(context, plan, cells, rows.start).as_json())
+    with context.store.files.writing_behind():
+        return Done(score_shard(context, plan, cells, rows.start).as_json())
 
 
 def run_total(context: TaskContext) -> Outcome:
