@@ -13,10 +13,10 @@ def test_three_hosts_share_the_tasks_and_the_bytes_and_give_the_results_of_one(t
         pytest.skip(reason)
     for name in ("weed", "redis-server"):
         program(name)
-    training, book = save(loans(3000), tmp_path / "loans.csv"), save(loans(90_000, 1), tmp_path / "book.csv")
+    training, book = save(loans(2000), tmp_path / "loans.csv"), save(loans(36_000, 1), tmp_path / "book.csv")
 
     alone, together = run_cluster(
-        training, {"target": "outcome", "id": "id"}, book, seconds=300, shard_rows=1500, piece_mb=0.06
+        training, {"target": "outcome", "id": "id"}, book, seconds=300, shard_rows=1000, piece_mb=0.04
     )
 
     assert (together["model"], together["scores"]) == (alone["model"], alone["scores"])
