@@ -57,12 +57,16 @@ def arriving(
     """Receive an input for the job that `plan` makes. Give None, and no job, if it must be read whole."""
     cutter = Cutter(options, store.settings.shard_rows, store.settings.piece_bytes)
     pieces, dataset_id = cutter.pieces(_cuts(cutter, incoming)), new_id()
+    job = None
     try:
-        first = next(pieces)
-        dataset = _first_rows(store, dataset_id, first[0], incoming.name, options, actor)
-        job = plan(dataset)
-    except (UncuttableError, StopIteration, InputError, UsageError):
-        store.files.remove_folder(pieces_folder(dataset_id))
+        with suppress(UncuttableError, StopIteration, InputError, UsageError):
+            first = next(pieces)
+            dataset = _first_rows(store, dataset_id, first[0], incoming.name, options, actor)
+            job = plan(dataset)
+    finally:
+        if job is None:  # No row will point at the first rows, so pruning would never find them.
+            store.files.remove_folder(pieces_folder(dataset_id))
+    if job is None:
         yield None
         return
     incoming.stop_copying()
@@ -101,7 +105,7 @@ def _first_rows(
         name=name,
         sha256="",
         size=0,
-        rows=len(rows) + 1,
+        rows=len(rows) + 1,  # This tells whatever plans the job that more rows will come.
         layout=head.layout.model_dump(mode="json"),
         chunks=[chunk.as_json()],
         uploaded_by=actor,

@@ -66,8 +66,16 @@ def submit_arriving(
         return job
 
     with store.database.read() as session:
-        is_repeated = job_with_key(session, caller.name, idempotency_key) is not None
-    if not is_repeated:
+        earlier = job_with_key(session, caller.name, idempotency_key)
+        before = earlier and input_of(session, earlier)
+    if (
+        earlier
+        and before
+        and before.unread
+        and (before.head or {})["options"] != upload.options.model_dump(mode="json")
+    ):
+        raise _other_request(earlier)
+    if earlier is None:
         _refuse_if_busy(store)
         with arriving(store, upload.incoming, upload.options, caller.name, plan) as arrived:
             if arrived is not None:
@@ -124,4 +132,8 @@ def _require_same_request(store: Store, job: Job, spec: JobSpec, now: Dataset) -
         and type(spec).model_validate(job.plan.get("asked") or job.spec).as_json()
     )
     if asked != spec.as_json() or not _is_same_input(before, now):
-        raise ConflictError(f"That idempotency key belongs to job {job.id}, which had other data or options.")
+        raise _other_request(job)
+
+
+def _other_request(job: Job) -> ConflictError:
+    return ConflictError(f"That idempotency key belongs to job {job.id}, which had other data or options.")

@@ -9,6 +9,7 @@ from fastapi import Header, Request
 from pydantic import Field
 
 from svmq.api.http.bodies import stream_within
+from svmq.core.errors import UsageError
 from svmq.core.limits import RowLimit
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.access.keys import Caller
@@ -20,6 +21,8 @@ from svmq.store.storage.reading_apart import add_dataset_apart
 from svmq.store.store import Store
 
 MOST_BYTES_READ_HERE = 1_000_000
+# A sender that has gone silent must not keep a thread and an unfinished job for ever.
+_SECONDS_PER_BLOCK = 600
 
 # This describes a streamed request body in the OpenAPI document.
 RAW_BODY = {
@@ -62,10 +65,14 @@ def blocks_of_body(request: Request, store: Store, caller: Caller) -> Iterator[b
 
 async def _next_block(pieces: AsyncIterator[bytes]) -> bytes:
     gathered, size = [], 0
-    async for piece in pieces:
-        gathered.append(piece)
-        if (size := size + len(piece)) >= BLOCK_BYTES:
-            break
+    try:
+        async with asyncio.timeout(_SECONDS_PER_BLOCK):
+            async for piece in pieces:
+                gathered.append(piece)
+                if (size := size + len(piece)) >= BLOCK_BYTES:
+                    break
+    except TimeoutError:
+        raise UsageError(f"The request's body stalled for {_SECONDS_PER_BLOCK} seconds.") from None
     return b"".join(gathered)
 
 

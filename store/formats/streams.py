@@ -34,6 +34,10 @@ class Inlet(io.RawIOBase):
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         self._pieces, self._rest = filter(None, pieces), memoryview(b"")
+        self._at = 0
+
+    def tell(self) -> int:
+        return self._at
 
     def readable(self) -> bool:
         return True
@@ -42,6 +46,7 @@ class Inlet(io.RawIOBase):
         self._rest = self._rest or memoryview(next(self._pieces, b""))
         size = min(len(buffer), len(self._rest))
         buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        self._at += size
         return size
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from svmq.core.errors import ConflictError, InputError, UsageError
+from svmq.core.errors import ConflictError, InputError, UnreachableError, UsageError
 from svmq.core.specs.states import UNFINISHED_JOB, JobState, TaskState
 from svmq.store.db.database import Database, Now, now
 from svmq.store.db.tables import Dataset, Job, Piece
@@ -50,7 +50,9 @@ def _lock_unfinished(session: Session, job_id: str) -> Job:
     if job.refusal:
         raise UsageError(str(job.error))
     if job.state not in UNFINISHED_JOB:
-        raise ConflictError(f"Job {job_id} ended while its input was arriving. {job.error}")
+        # The lease may have lapsed while this process was frozen, and then trying again is right.
+        kind = UnreachableError if job.error == BROKEN_OFF else ConflictError
+        raise kind(f"Job {job_id} ended while its input was arriving. {job.error}")
     return job
 
 
@@ -69,4 +71,6 @@ def cancel_lapsed(database: Database, before: float | None) -> None:
         job_ids = session.scalars(select(Job.id).where(*lapsed)).all()
     for job_id in job_ids:
         with database.write() as session:
-            cancel(session, job_id, BROKEN_OFF)
+            jobs.get_job(session, job_id, lock=True)
+            if session.scalar(select(Job.id).where(Job.id == job_id, *lapsed)):  # It may have been renewed.
+                cancel(session, job_id, BROKEN_OFF)

@@ -115,6 +115,18 @@ def test_every_form_of_input_gives_the_same_scores_through_the_api(
     assert bool(steps(job)[0]) == (form != "utf-16")
 
 
+def test_a_piece_that_was_cut_inside_a_quoted_cell_is_read_again(client, cutting, credit, tmp_path):
+    frame = data.loans(1000, 3).assign(remark="fine")
+    frame.loc[[290, 299], "remark"] = ["STRAY", "two\nlines"]
+    book = tmp_path / "book.csv"
+    book.write_text(frame.to_csv(index=False).replace("STRAY", '5" pipe'))
+
+    job, cut = scores(cutting, book, tmp_path / "cut.csv", keep=["remark"])
+
+    assert cut == scores(client, book, tmp_path / "whole.csv", keep=["remark"])[1]
+    assert "read piece 4 again" in [task["title"] for task in job.tasks()]
+
+
 def test_a_model_trained_on_pieces_is_the_one_trained_on_the_whole_file(client, cutting, name, tmp_path):
     book = data.save(data.loans(1000), tmp_path / "book.csv")
 

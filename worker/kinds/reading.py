@@ -5,14 +5,14 @@ work ahead on each piece while its cells are at hand. That work assumes the numb
 and how ambiguous cells are read, and it is kept only where both turn out to be right.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from svmq.core.errors import InputError
+from svmq.core.errors import InputError, UnreachableError
 from svmq.core.limits import RowLimit
 from svmq.core.records import Json, Record
 from svmq.store.db.tables import Dataset, Job, Piece
@@ -30,7 +30,7 @@ from svmq.store.formats.threads import in_threads
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome, Replanned, Stage
 from svmq.store.rows.chunks import as_chunks
 from svmq.store.storage.datasets import Chunk, input_of, save_table
-from svmq.store.storage.files import PassingFile, StoredFile
+from svmq.store.storage.files import Files, PassingFile, StoredFile, job_folder
 from svmq.store.storage.pieces import (
     PARSE,
     SETTLE,
@@ -52,9 +52,12 @@ _FIELDS_OF_FILES = [kind.model_fields.keys() for kind in (StoredFile, PassingFil
 
 
 class ParsedPiece(Record):
-    """One piece's result. Its chunks count rows from the piece's own start."""
+    """One piece's result. Its chunks count rows from the piece's own start.
 
-    findings: Findings
+    Findings that quote some lines are kept in a file, which is pruned with the job, and not in the ledger.
+    """
+
+    findings: Findings | StoredFile
     chunks: list[Chunk]
     ahead: list[DoneAhead]
 
@@ -69,8 +72,8 @@ def with_reading(work: Work, limit: RowLimit | None) -> Work:
     return replace(work, plan_again=partial(_plan_again, work), steps={**work.steps, **steps})
 
 
-def parse_task(position: int, assumed: Assumptions | None = None) -> NewTask:
-    args = {"piece": position, "assumed": assumed.as_json() if assumed else {}}
+def parse_task(position: int, assumed: StoredFile | None = None) -> NewTask:
+    args = {"piece": position, "assumed": assumed and assumed.as_json()}
     return NewTask(PARSE, f"read piece {position + 1}{' again' if assumed else ''}", args)
 
 
@@ -86,7 +89,9 @@ def _plan_again(work: Work, store: Store, job: Job, dataset: Dataset) -> Stage:
 
 
 def _parse(work: Work, limit: RowLimit | None, context: TaskContext) -> Outcome:
-    files, assumed = context.store.files, Assumptions.model_validate(context.task.args["assumed"])
+    files, assumed = context.store.files, Assumptions()
+    if corrected := context.task.args["assumed"]:
+        assumed = Assumptions.model_validate_json(files.get(StoredFile(**corrected)))
     with context.store.database.read() as session:
         head = Head.model_validate(input_of(session, context.job).head)
         piece = get_piece(session, context.job.dataset_id, context.task.args["piece"])
@@ -108,7 +113,8 @@ def _parse(work: Work, limit: RowLimit | None, context: TaskContext) -> Outcome:
                 ahead = work.ahead.run(
                     context, stack_rows(tables, len(head.layout.columns)), piece.likely_start
                 )
-    return Done(ParsedPiece(findings=findings, chunks=chunks, ahead=ahead).as_json())
+    kept = _save(context, findings) if findings.unfinished or assumed.unfinished else findings
+    return Done(ParsedPiece(findings=kept, chunks=chunks, ahead=ahead).as_json())
 
 
 def _check_rows_so_far(context: TaskContext, head: Head, limit: RowLimit, likely_rows: int) -> None:
@@ -117,11 +123,10 @@ def _check_rows_so_far(context: TaskContext, head: Head, limit: RowLimit, likely
     try:
         limit.check(head.name, likely_rows, columns)
     except InputError:
-        rows = {
-            task.args["piece"]: sum(task.result["findings"]["rows_by_span"])
-            for task in context.finished(PARSE)
-        }
-        limit.check(head.name, sum(rows.values()), columns, whole=False)
+        chunks = {task.args["piece"]: task.result["chunks"] for task in context.finished(PARSE)}
+        limit.check(
+            head.name, sum(each[-1]["stop"] for each in chunks.values() if each), columns, whole=False
+        )
 
 
 def _settle(work: Work, context: TaskContext) -> Outcome:
@@ -131,9 +136,14 @@ def _settle(work: Work, context: TaskContext) -> Outcome:
     head = Head.model_validate(dataset.head)
     latest = {task.args["piece"]: task.result for task in finished}
     parsed = [ParsedPiece.model_validate(latest[piece.position]) for piece in pieces]
-    found = [each.findings for each in parsed]
+    found = [
+        Findings.model_validate_json(store.files.get(kept)) if isinstance(kept, StoredFile) else kept
+        for kept in (each.findings for each in parsed)
+    ]
     if wrong := wrong_assumptions(head, list(map(_spans_of, pieces)), found):
-        return Done({}, Stage([parse_task(*each) for each in wrong.items()], SETTLING))
+        return Done(
+            {}, Stage([parse_task(at, _save(context, right)) for at, right in wrong.items()], SETTLING)
+        )
 
     starts = list(accumulate((each.rows for each in found), initial=0))
     layout = whole_layout(head, found)
@@ -153,7 +163,7 @@ def _settle(work: Work, context: TaskContext) -> Outcome:
     stage = work.ahead.plan(store, job, dataset, kept) if work.ahead else work.plan_again(store, job, dataset)
     in_use = set(_keys_in([task.result for task in stage.tasks]))
     unused = set(_keys_in([task.result["ahead"] for task in finished])) - in_use
-    list(in_threads(store.files.remove, unused, _REMOVALS_AT_ONCE))
+    _remove(store.files, unused)
     return Done({}, Stage([*stage.tasks, _DISCARDING], stage.closing), Replanned(job.spec, job.plan))
 
 
@@ -162,9 +172,21 @@ def _discard(context: TaskContext) -> Outcome:
     with context.store.database.read() as session:
         if is_being_read(session, context.job.dataset_id):
             return Done({})
-    list(in_threads(files.remove, files.sizes(folder), _REMOVALS_AT_ONCE))
+    _remove(files, files.sizes(folder))
     files.drop_empty_folders(folder)
     return Done({})
+
+
+def _remove(files: Files, keys: Iterable[str]) -> None:
+    """Remove files. A storage that forbids it must not fail the job, so they are then left for pruning."""
+    try:
+        list(in_threads(files.remove, keys, _REMOVALS_AT_ONCE))
+    except UnreachableError:
+        files.require_present()
+
+
+def _save(context: TaskContext, record: Record) -> StoredFile:
+    return context.store.files.put(job_folder(context.job.id), record.model_dump_json().encode())
 
 
 def _spans_of(piece: Piece) -> list[Span]:

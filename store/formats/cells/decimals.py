@@ -34,6 +34,11 @@ def decimals(wholes: pa.Array, places: Array, mark: DecimalMark) -> pa.Array:
     )
 
 
+def decimal_places(column: pa.Array) -> Array:
+    """Give each cell's number of decimal places, which is 0 for an empty one."""
+    return np.asarray(np.abs(to_numpy(column.field(1), np.int8)) * to_mask(column.is_valid()))
+
+
 def decimal_values(column: pa.Array, out: Floats) -> None:
     """Write the numbers into `out`. What stands in the place of an empty cell is arbitrary."""
     digits, places = to_numpy(column.field(0), np.int64), to_numpy(column.field(1), np.int8)
@@ -67,7 +72,7 @@ def _halves(values: Floats) -> tuple[Floats, Floats]:
 def decimal_texts(column: pa.Array, mark: DecimalMark) -> pa.Array:
     digits, places = to_numpy(column.field(0), np.int64), to_numpy(column.field(1), np.int8)
     known = to_mask(column.is_valid())
-    negative, places = (digits < 0) | (places < 0), np.abs(places) * known
+    negative, places = (digits < 0) | (places < 0), decimal_places(column)
     texts = from_numpy(np.abs(digits)).cast(pa.string())
     for count in np.unique(places[places > 0]).tolist():
         chosen = from_numpy(places == count)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from svmq.core.arrays import Ints, Mask
 from svmq.core.specs.reading import DateOrder, DecimalMark, Example, Notation, ReadOptions
 from svmq.store.formats.buffers import from_numpy, joined_bytes, scalar, to_mask, to_numpy
 from svmq.store.formats.cells.columns import NUMBER_TYPES, cell_texts
-from svmq.store.formats.cells.decimals import mark_of
+from svmq.store.formats.cells.decimals import decimal_places, mark_of
 from svmq.store.formats.cells.numbers import MARKS, NUMBER_WITH, dressed
 from svmq.store.formats.readers.source import trim
 
@@ -59,16 +59,24 @@ class ColumnClues:
             has_dates=bool(self.has_dates or self.orders or self.doubtful_date),
         )
 
+    def as_head(self, rows_to_come: int) -> Self:
+        """Keep the counts of a file's first rows only if they settle the mark, whatever so many rows hold."""
+        if self._settled_mark() and self.marks.total() * _DOUBTS_PER_PROOF > self.doubts + rows_to_come:
+            return self
+        return replace(self.for_later_rows(), proven_mark=None)
+
     def extend(self, later: Self, first_row: int) -> None:
         """Add the clues of a later piece, whose rows were counted from its own start."""
 
         def moved(example: Example | None) -> Example | None:
             return example and Example(text=example.text, row=example.row + first_row)
 
-        self.marks += later.marks
-        self.doubts += later.doubts
-        for mark, example in later.doubtful_numbers.items():
-            self.doubtful_numbers.setdefault(mark, moved(example) or example)
+        # As in `add`, more cells with a mark that is settled do not unsettle it.
+        if {*later.marks, *later.doubtful_numbers} != {self._settled_mark()}:
+            self.marks += later.marks
+            self.doubts += later.doubts
+            for mark, example in later.doubtful_numbers.items():
+                self.doubtful_numbers.setdefault(mark, moved(example) or example)
         self.orders |= later.orders
         self.doubtful_date = self.doubtful_date or moved(later.doubtful_date)
         self.has_percentages |= later.has_percentages
@@ -78,6 +86,10 @@ class ColumnClues:
         """Collect clues from these cells. Skip rows that are not `sound`, whose cells may have shifted."""
         mark = mark_of(cells.type)
         if cells.type in NUMBER_TYPES or (mark and mark == self._settled_mark()):
+            self._look_for_a_bare_number(cells, rows, sound)
+        elif mark and sound is None and 3 not in (places := decimal_places(cells)):
+            # Only three digits after a mark can be a group of thousands.
+            self.marks += Counter({mark: int(np.count_nonzero(places))})
             self._look_for_a_bare_number(cells, rows, sound)
         elif cells.type == pa.string() or mark:
             self._add_texts(cell_texts(cells) if mark else cells, rows, sound)
@@ -95,19 +107,17 @@ class ColumnClues:
             return
         if b"%" in data and not self.has_percentages:
             self.has_percentages = bool(_matching(_sound_cells(cells, sound), _PERCENTAGE).any())
-        self._look_for_a_bare_number(cells, rows, sound, whole=self.has_percentages)
+        self._look_for_a_bare_number(cells, rows, sound)
         present = [mark for mark in MARKS if mark.encode() in data]
         if present and present != [self._settled_mark()]:
             self._add_numbers(_sound_cells(cells, sound), rows, present)
         if (b"/" in data or b"-" in data or b"." in data) and self._may_hold_dates(cells):
             self._add_dates(_sound_cells(cells, sound), rows)
 
-    def _look_for_a_bare_number(
-        self, cells: pa.Array, rows: Ints, sound: pa.Array | None, whole: bool = False
-    ) -> None:
+    def _look_for_a_bare_number(self, cells: pa.Array, rows: Ints, sound: pa.Array | None) -> None:
         """Note a number above 1 that has no % sign. Until a percentage is seen, few cells are tried."""
         if self.bare_number is None and (self.has_percentages or not self._probed):
-            self._probed, some = True, slice(None if whole else _PROBED_CELLS)
+            self._probed, some = True, slice(None if self.has_percentages else _PROBED_CELLS)
             probed = _sound_cells(cell_texts(cells[some]), sound and sound[some])
             if (bare := _matching(probed, _BARE_NUMBER)).any():
                 self.bare_number = _first(probed, bare, rows)

@@ -36,9 +36,13 @@ from svmq.store.formats.streams import BLOCK_BYTES, Inlet, Peekable, blocks_of, 
 
 # A task cannot begin in the middle of a row group, so it must have the time and the memory for a whole one.
 _MOST_GROUP_BYTES, _MOST_GROUP_CELLS = 256_000_000, 100_000_000
+_TIMES_FOR_A_LATER_PART = 4
 _MOST_LINE_BYTES = 4 * MAX_LINE_CHARACTERS
 # Each span of a Parquet file repeats the footer, so it is made at least this many times as large.
 _FOOTERS_PER_SPAN = 4
+_MOST_GATHERED_CELLS = 10_000_000
+# Unpacked text is stored until it is parsed, so a small gzip file must not be able to fill the storage.
+_FREE_BYTES, _MOST_TIMES = 20_000_000_000, 100
 _LINE_END, _QUOTE = ord("\n"), ord('"')
 
 
@@ -50,7 +54,8 @@ class Span(Record):
     """Describes some lines or row groups of one file. With no `format`, it is a whole file of any kind.
 
     `part` is the file's path within its folder, and `rows` is a guess. A Parquet span holds the file's bytes
-    from `offset` on, and then its footer.
+    from `offset` on, and then its footer. Later releases read it to restart a job, so new fields need
+    defaults.
     """
 
     part: str = ""
@@ -105,33 +110,33 @@ class Cutter:
             if not stream.peek(1):
                 continue
             try:
-                for cut in self.cut(stream, f"{name}/{part}", any_size=not first):
+                for cut in self.cut(stream, f"{name}/{part}", has_begun=not first):
                     yield cut.but(part=part)
             except UncuttableError:
                 if first:
                     raise
-                yield _cut(list(stream), part=part)
+                yield _cut(_whole_part(stream, f"{name}/{part}"), part=part)
             first = False
 
-    def cut(self, stream: Peekable, name: str, footer: bytes = b"", any_size: bool = False) -> Iterator[Cut]:
+    def cut(self, stream: Peekable, name: str, footer: bytes = b"", has_begun: bool = False) -> Iterator[Cut]:
         """Cut one file. A Parquet file is copied whole first, unless its `footer` is given."""
         if stream.peek(4) != b"PAR1" or self.options.format not in (None, "parquet"):
             yield from self._cut_text(stream, name)
         elif footer:
-            yield from self._cut_parquet(stream, name, footer, any_size)
+            yield from self._cut_parquet(stream, name, footer, has_begun)
         elif len(start := stream.peek(2 * self.most_bytes)) < 2 * self.most_bytes:
-            yield from self._cut_parquet(stream, name, read_footer(io.BytesIO(start)), any_size)
+            yield from self._cut_parquet(stream, name, read_footer(io.BytesIO(start)), has_begun)
         else:
             with copied(stream) as copy:
-                yield from self.cut_parquet_copy(copy, name, any_size)
+                yield from self.cut_parquet_copy(copy, name, has_begun)
 
-    def cut_parquet_copy(self, path: Path, name: str, any_size: bool = False) -> Iterator[Cut]:
+    def cut_parquet_copy(self, path: Path, name: str, has_begun: bool = False) -> Iterator[Cut]:
         with path.open("rb") as file:
             footer = read_footer(file)
             file.seek(0)
-            yield from self._cut_parquet(Peekable(blocks_of(file)), name, footer, any_size)
+            yield from self._cut_parquet(Peekable(blocks_of(file)), name, footer, has_begun)
 
-    def _cut_parquet(self, stream: Peekable, name: str, footer: bytes, any_size: bool) -> Iterator[Cut]:
+    def _cut_parquet(self, stream: Peekable, name: str, footer: bytes, has_begun: bool) -> Iterator[Cut]:
         from svmq.store.formats.readers import parquet
 
         if not footer:
@@ -141,23 +146,28 @@ class Cutter:
             stream.skip()
             return
         in_order = all(before.stop <= after.start for before, after in pairwise(groups))
-        large = any(
-            each.stop - each.start > _MOST_GROUP_BYTES or each.cells > _MOST_GROUP_CELLS for each in groups
+        # Row groups that are out of order cannot be cut apart. Once a job has begun, more is put up with.
+        whole = [
+            parquet.RowGroup(0, max(each.stop for each in groups), 0, sum(each.cells for each in groups))
+        ]
+        share = max(
+            max((each.stop - each.start) / _MOST_GROUP_BYTES, each.cells / _MOST_GROUP_CELLS)
+            for each in (groups if in_order else whole)
         )
-        if not any_size and (large or not in_order):
-            raise UncuttableError
-        least_bytes, first, position, rows = _FOOTERS_PER_SPAN * len(footer), 0, 0, 0
+        if share > (_TIMES_FOR_A_LATER_PART if has_begun else 1):
+            raise _too_large(name) if has_begun else UncuttableError
+        least_bytes, first, position, rows, cells = _FOOTERS_PER_SPAN * len(footer), 0, 0, 0, 0
         for last, (group, following) in enumerate(pairwise(groups), 1):
-            rows, size = rows + group.rows, group.stop - position
+            rows, cells, size = rows + group.rows, cells + group.cells, group.stop - position
             full = rows + following.rows > self.most_rows or following.stop - position > self.most_bytes
-            if in_order and full and size >= least_bytes:
+            if in_order and full and (size >= least_bytes or cells + following.cells > _MOST_GATHERED_CELLS):
                 blocks = [*stream.take_blocks(following.start - position), footer]
                 if not stream.peek(1):
                     raise parquet.damaged(name)
                 yield _cut(
                     blocks, format="parquet", rows=rows, row_groups=(first, last), offset=position, ends=False
                 )
-                first, position, rows = last, following.start, 0
+                first, position, rows, cells = last, following.start, 0, 0
         if not (rest := b"".join(stream)).endswith(footer):
             raise parquet.damaged(name)
         rows += groups[-1].rows
@@ -200,15 +210,15 @@ class Cutter:
 
 
 class _Lines:
-    """Cuts text at the ends of lines, where it can outside quotes."""
+    """Cuts text at the ends of lines, where it can outside quotes. The cuts do not depend on its blocks."""
 
     def __init__(self, cutter: Cutter, name: str, quoted: bool) -> None:
         self._cutter, self._name, self._quoted = cutter, name, quoted
+        self._begin_span()
 
     def cut(self, blocks: Iterable[bytes], header_lines: int) -> Iterator[tuple[int, list[bytes]]]:
         """Yield the bytes of each span, and how many lines it has besides those of the header."""
-        held, lines, size, quotes = list[bytes](), -header_lines, 0, 0
-        blank = unended = 0
+        self._lines, blank, unended = -header_lines, 0, 0
         for block in blocks:
             rest, count = block, count_byte(block, _LINE_END)
             unended = 0 if count else unended + len(block)
@@ -216,29 +226,54 @@ class _Lines:
                 raise line_too_long(self._name)
             if block.isspace():
                 check_blank_lines(blank := blank + count, 0, self._name)
-            while count and lines + count > 0 and self._is_full(lines + count, size + len(rest)):
-                taken, end = self._last_line(rest, lines, size, quotes)
-                yield lines + taken, [*held, rest[:end]]
-                held, lines, size, quotes, rest, count = [], 0, 0, 0, rest[end:], count - taken
-            held, lines, size = [*held, rest], lines + count, size + len(rest)
-            quotes += count_byte(rest, _QUOTE) if self._quoted and b'"' in rest else 0
-        if size:
-            yield max(0, lines + (not b"".join(held[-2:]).endswith(b"\n"))), held
+            while found := self._last_line(rest, count):
+                taken, end = found
+                yield self._lines + taken, [*self._held, rest[:end]]
+                self._begin_span()
+                rest, count = rest[end:], count - taken
+            self._held.append(rest)
+            self._lines, self._size = self._lines + count, self._size + len(rest)
+            self._quotes += count_byte(rest, _QUOTE) if self._quoted and b'"' in rest else 0
+        if self._size:
+            yield max(0, self._lines + (not b"".join(self._held[-2:]).endswith(b"\n"))), self._held
 
-    def _is_full(self, lines: int, size: int) -> bool:
-        return lines >= self._cutter.most_rows or size >= self._cutter.most_bytes
+    def _begin_span(self) -> None:
+        self._held = list[bytes]()
+        self._lines = self._size = self._quotes = self._lines_over = 0
 
-    def _last_line(self, block: bytes, lines: int, size: int, quotes: int) -> tuple[int, int]:
-        """Return how many of the block's lines fill the span, and where the last of them ends."""
-        data = np.frombuffer(block, np.uint8)
+    def _last_line(self, block: bytes, count: int) -> tuple[int, int] | None:
+        """If the span ends in this block, return how many of its lines it takes, and where those end."""
+        rows_left, bytes_left = self._cutter.most_rows - self._lines, self._cutter.most_bytes - self._size
+        if count < rows_left and len(block) < bytes_left:
+            return None
         ends = line_ends(block)
-        by_size = int(np.searchsorted(ends, self._cutter.most_bytes - size)) + 1
-        taken = max(min(self._cutter.most_rows - lines, by_size, len(ends)), 1 - lines, 1)
-        if self._quoted and (quotes or b'"' in block):
-            later = ends[taken - 1 :][:MAX_LINES_IN_A_ROW]
-            opened = (quotes + np.searchsorted(np.flatnonzero(data == _QUOTE), later)) % 2
-            taken += int(np.argmin(opened))
-        return taken, int(ends[taken - 1])
+        full = max(min(rows_left - 1, int(np.searchsorted(ends, bytes_left))), -self._lines, 0)
+        later = ends[full:][: MAX_LINES_IN_A_ROW - self._lines_over]
+        may_end = np.ones(len(later), bool)
+        if self._quoted and (self._quotes or b'"' in block):
+            quotes = np.flatnonzero(np.frombuffer(block, np.uint8) == _QUOTE)
+            may_end = (self._quotes + np.searchsorted(quotes, later)) % 2 == 0
+            # A quote that stays open for longer than a row can be is a stray one.
+            self._lines_over += len(later)
+            may_end[-1:] |= self._lines_over == MAX_LINES_IN_A_ROW
+        if not may_end.any():
+            return None
+        last = full + int(np.argmax(may_end))
+        return last + 1, int(ends[last])
+
+
+def _whole_part(stream: Peekable, name: str) -> list[bytes]:
+    blocks = stream.take_blocks(_MOST_GROUP_BYTES)
+    if stream.peek(1):
+        raise _too_large(name)
+    return blocks
+
+
+def _too_large(name: str) -> UnreadableError:
+    return UnreadableError(
+        f"{name} is too large for one task, and cannot be cut as the parts before it were; write it as they "
+        "are written, or with smaller row groups."
+    )
 
 
 def _cut(blocks: Sequence[bytes], **facts: object) -> Cut:
@@ -246,8 +281,14 @@ def _cut(blocks: Sequence[bytes], **facts: object) -> Cut:
 
 
 def _unpacked(stream: Peekable, name: str, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    with refusing_damaged_gzip(name), gzip.open(io.BufferedReader(Inlet(stream), BLOCK_BYTES)) as file:
-        yield from blocks_of(file, size)
+    packed, unpacked = Inlet(stream), 0
+    with refusing_damaged_gzip(name), gzip.open(io.BufferedReader(packed, BLOCK_BYTES)) as file:
+        for block in blocks_of(file, size):
+            if (unpacked := unpacked + len(block)) > max(_FREE_BYTES, _MOST_TIMES * packed.tell()):
+                raise UnreadableError(
+                    f"{name} unpacks to over {_MOST_TIMES} times its size, which is the limit."
+                )
+            yield block
 
 
 def _unpacked_start(packed: bytes) -> bytes:

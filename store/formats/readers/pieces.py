@@ -31,7 +31,8 @@ _HEAD_ROWS = 5_000
 class Head(Record):
     """What the first rows of an input showed, which every piece is read with.
 
-    `regular` is true if each of their lines was a row, so that a count of lines is likely to be one of rows.
+    Later releases read it to restart a job, so new fields need defaults. `regular` is true if each of
+    their lines was a row, so that a count of lines is likely to be one of rows.
     """
 
     name: str
@@ -55,11 +56,13 @@ class Assumptions(Record):
     """What a piece takes for granted. The defaults are nearly always right.
 
     `unfinished` is the start of a row that the piece before did not end. `later_columns` are those that
-    earlier lines of JSON added to the head's. `ends` says that no row of the same file follows the piece.
+    earlier lines of JSON added to the head's, and `percentages` the positions of those in which earlier
+    pieces found a per cent sign. `ends` says that no row of the same file follows the piece.
     """
 
     unfinished: str = ""
     later_columns: tuple[str, ...] = ()
+    percentages: tuple[int, ...] = ()
     ends: bool = False
 
 
@@ -99,7 +102,7 @@ def read_head(first: Cut, name: str, options: ReadOptions) -> tuple[Head, pa.Tab
         options=options,
         layout=layout,
         favours_point=whole.favours_point,
-        clues=clues,
+        clues=[each.as_head(layout.rows * BLOCK_CHARACTERS // _HEAD_BYTES) for each in clues],
         regular=lines in (None, layout.rows),
     )
     return head, stack_rows(tables, len(layout.columns))
@@ -116,6 +119,9 @@ class PieceReader:
         self._head, self._spans, self._data, self._assumed = head, spans, data, assumed
         self._whole = head.describe(assumed.later_columns)
         self._clues = [each.for_later_rows() for each in head.clues]
+        self._clues += [ColumnClues(head.favours_point) for _ in assumed.later_columns]
+        for position in assumed.percentages:
+            self._clues[position].has_percentages = True
         self._rows_by_span: list[int] = []
         self._unfinished = assumed.unfinished
 
@@ -156,29 +162,41 @@ def wrong_assumptions(
     head: Head, spans: Sequence[Sequence[Span]], found: Sequence[Findings]
 ) -> dict[int, Assumptions]:
     """Give the right assumptions for each piece that must be read again, by its position."""
+    return _wrong_about_earlier_pieces(head, found) or _wrong_about_the_end(spans, found)
+
+
+def _wrong_about_earlier_pieces(head: Head, found: Sequence[Findings]) -> dict[int, Assumptions]:
     keys, known, wrong = RecordColumns(), len(head.layout.columns), {}
     keys.add(head.layout.columns)
+    # Every piece searches these columns for a bare number among percentages, or has no need to.
+    searched = {at for at, each in enumerate(head.clues) if each.has_percentages or each.bare_number}
+    unfinished, percentages = "", set[int]()
     for at, findings in enumerate(found):
         if findings.later_columns:
             keys.add([*head.layout.columns, *findings.later_columns])
             check_column_count(len(keys.names), head.name)
-        later, unfinished = tuple(keys.names[known:]), found[at - 1].unfinished if at else ""
-        if (
-            findings.assumed.unfinished != unfinished
-            or findings.later_columns != later[: len(findings.later_columns)]
-        ):
-            wrong[at] = Assumptions(unfinished=unfinished, later_columns=later)
-    if wrong:
-        return wrong
-    # A row of totals is known by being last, and it is last if only empty lines follow it.
-    rows_follow = False
+        later, assumed = tuple(keys.names[known:]), findings.assumed
+        in_order = findings.later_columns == later[: len(findings.later_columns)]
+        if assumed.unfinished != unfinished or not in_order or not percentages <= set(assumed.percentages):
+            wrong[at] = Assumptions(
+                unfinished=unfinished, later_columns=later, percentages=sorted(percentages)
+            )
+        unfinished = findings.unfinished
+        if in_order:
+            percentages |= {position for position, each in findings.clues.items() if each.has_percentages}
+            percentages -= searched
+    return wrong
+
+
+def _wrong_about_the_end(
+    spans: Sequence[Sequence[Span]], found: Sequence[Findings]
+) -> dict[int, Assumptions]:
+    """A row of totals is known by being last, and it is last if only empty lines follow it."""
+    wrong, rows_follow = {}, False
     for at, findings in reversed(list(enumerate(found))):
         last = spans[at][-1]
-        if (
-            last.dialect
-            and findings.rows_by_span[-1]
-            and not (last.ends or rows_follow or findings.assumed.ends)
-        ):
+        known = last.ends or rows_follow or findings.assumed.ends
+        if last.dialect and findings.rows_by_span[-1] and not known:
             wrong[at] = findings.assumed.model_copy(update={"ends": True})
         rows_follow = bool(findings.rows_by_span[0]) or (rows_follow and not spans[at][0].ends)
     return wrong

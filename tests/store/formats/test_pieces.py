@@ -20,7 +20,7 @@ from svmq.store.formats.folders import unzipped, zipped
 from svmq.store.formats.footers import read_footer
 from svmq.store.formats.packing import pack_table, unpack_table
 from svmq.store.formats.readers import pieces
-from svmq.store.formats.readers.cutting import Cutter, UncuttableError
+from svmq.store.formats.readers.cutting import Cutter, UncuttableError, _Lines
 from svmq.store.formats.streams import Peekable
 from svmq.store.rows.chunks import as_chunks
 from tests.store.formats.views import rows, values
@@ -125,6 +125,33 @@ def test_a_point_between_thousands_is_not_taken_for_the_decimal_mark(read):
     cells, *_ = in_pieces(book(200, ";", lambda at: "12,5" if at > 150 else "1.234"), 20)
 
     assert values(cells, "amount")[0] == 1234
+
+
+LATE_CLUES = {
+    "one early decimal comma": lambda at: "1,5" if at == 0 else "7" if at < 30_000 else "1,234",
+    "many later ones": lambda at: "7" if at < 30_000 else "1,5" if at < 32_000 else "1,234",
+    "a bare number long after a percentage": lambda at: {30_000: "5%", 90_501: "45"}.get(at, ""),
+}
+
+
+@pytest.mark.parametrize("amount", LATE_CLUES.values(), ids=LATE_CLUES)
+def test_clues_that_lie_far_apart_settle_the_same_notation(read, amount):
+    text = book(150_000, ";", amount)
+
+    assert in_pieces(text, 40_000, block=10**6)[0].layout == read(text).layout
+
+
+def test_cuts_do_not_depend_on_how_the_bytes_arrive():
+    data = book(3000, amount=lambda at: '"a\nb\nc"' if at % 3 else '5" pipe' * (at == 999)).encode()
+
+    def sizes(block):
+        cutter, blocks = (
+            Cutter(ReadOptions(), 200, 1000),
+            (data[at : at + block] for at in range(0, len(data), block)),
+        )
+        return [(lines, len(b"".join(held))) for lines, held in _Lines(cutter, "book", True).cut(blocks, 1)]
+
+    assert sizes(7) == sizes(1001) == sizes(10**6)
 
 
 def test_an_ambiguous_cell_is_named_by_its_row_in_the_whole_file():
