@@ -23,8 +23,8 @@ class Distribution:
         if len(odd) <= len(values) // 10:
             distinct, counts = np.unique(values, return_counts=True)
             places = np.searchsorted(distinct, values[odd])
-            totals = counts - np.bincount(places, minlength=len(distinct))
-            totals = totals + sum_by(places, weights[odd] / usual, len(distinct))
+            counts -= np.bincount(places, minlength=len(distinct))
+            totals = counts + sum_by(places, weights[odd] / usual, len(distinct))
         else:
             distinct, places = np.unique(values, return_inverse=True)
             totals = sum_by(places, weights, len(distinct))

@@ -28,7 +28,7 @@ class Design:
         dense = np.array([np.ones(len(encoded)), *encoded.numbers.T, *more_numbers])
         firsts = np.cumsum([len(dense), *encoded.levels], dtype=np.int32)
         places, width = (encoded.codes + firsts[:-1]).ravel(), int(firsts[-1])
-        blocks = [
+        blocks: list[tuple[Ints, Ints, Floats]] = [
             (np.arange(len(encoded) + 1) * len(encoded.levels), places, np.broadcast_to(1.0, len(places)))
         ]
         if (rows := encoded.sparse) is not None:

@@ -31,25 +31,22 @@ def measure_curves(space: Space, rows: Rows, slopes: Floats, curvatures: Floats)
     """Compute the curves of the tables in `space` from the first two derivatives of each row's loss."""
     curves = Curves(*np.zeros((2, len(space.ranks), len(WEIGHTS))))
     pulls, holds = rows.correlate(space, slopes), rows.correlate(space, curvatures, squared=True)
-    _add_curves(space.starts, space.variances, pulls, holds, np.empty((_HOLD_POOLS, 3)), curves)
+    pulls, holds = pulls**2 * space.variances, np.maximum(holds * space.variances, 1e-30)
+    # Features are pooled by the exponent of their hold, so that log1p is needed only once for each pool.
+    pools = (np.frexp(holds)[1] + (_HOLD_POOLS // 2 - 1)).clip(0, _HOLD_POOLS - 1)
+    _add_curves(space.starts, pools, pulls, holds, np.zeros((len(space.ranks), _HOLD_POOLS, 3)), curves)
     return curves
 
 
 @compiled
-def _add_curves(
-    starts: Ints, variances: Floats, pulls: Floats, holds: Floats, pools: Floats, out: Curves
-) -> None:
-    """Features are pooled by the exponent of their hold, so that log1p is needed only once for each pool."""
-    exponents = holds.view(np.int64)
+def _add_curves(starts: Ints, pools: Ints, pulls: Floats, holds: Floats, sums: Floats, out: Curves) -> None:
     for table in range(len(starts) - 1):
-        pools[:] = 0
         for k in range(starts[table], starts[table + 1]):
-            holds[k] = max(holds[k] * variances[k], 1e-30)
-            pool = pools[min(max((exponents[k] >> 52) - 1023 + _HOLD_POOLS // 2, 0), _HOLD_POOLS - 1)]
-            pool[0] += 1
-            pool[1] += pulls[k] ** 2 * variances[k]
-            pool[2] += holds[k]
-        for size, pull, hold in pools:
+            sums[table, pools[k], 0] += 1
+            sums[table, pools[k], 1] += pulls[k]
+            sums[table, pools[k], 2] += holds[k]
+        for pool in range(_HOLD_POOLS):
+            size, pull, hold = sums[table, pool, 0], sums[table, pool, 1], sums[table, pool, 2]
             for at in range(len(WEIGHTS) if size else 0):
                 held = WEIGHTS[at] * hold / size
                 out.log_bayes[table, at] += (pull * WEIGHTS[at] / (1 + held) - size * math.log1p(held)) / 2
