@@ -26,7 +26,7 @@ class CommandLine:
         return run(*SVMQ, *words, *(["-o", output] if output else []), "--json").json()["id"]
 
     def report(self, job: str, path: Path) -> None:
-        run(*SVMQ, "jobs", "wait", job, "--report", path)
+        run(*SVMQ, "jobs", "download", job, "-o", path)
 
     def show(self, model: str) -> None:
         run(*SVMQ, "models", "show", model)
