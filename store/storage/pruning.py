@@ -11,6 +11,7 @@ from svmq.store.db.database import now
 from svmq.store.db.tables import Dataset, Job, Piece, Task, Traffic
 from svmq.store.ledger.published import PUBLISHED, ended_before
 from svmq.store.rows.encoded import encoded_folder
+from svmq.store.storage import host_copies
 from svmq.store.storage.datasets import scratch_folder
 from svmq.store.storage.files import PassingFile, job_folder
 from svmq.store.storage.pieces import chunks_folder, pieces_folder
@@ -72,6 +73,7 @@ def prune(
         for upload in scratch_folder(store).iterdir():
             if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
                 upload.unlink(missing_ok=True)
+        host_copies.delete_unused(store.settings.home_folder(host_copies.FOLDER))
         if take_over:  # This comes last, as it needs room to write.
             store.marks.forget_others()
     return Pruned(

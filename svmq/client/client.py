@@ -28,7 +28,7 @@ class Client:
 
     Data is a path, a `sql://` table (or a connection, with `query`), an open file or a data frame.
     Options are those of the command line, with underscores. Bad options raise UsageError and bad data
-    InputError, before any job exists, or from `wait` for a fault deep in a large training file. Other keyword
+    InputError, before any job exists, or from `wait` for a fault deep in a large file. Other keyword
     arguments here override settings, as in `Client(home="/data/svmq", workers=4)`.
     """
 

@@ -73,7 +73,7 @@ class Job:
         """Wait for the job to end, and write its scores if it was given an output.
 
         Raises JobFailedError if it failed or was cancelled, HeldError if a gate holds it, and
-        TimeoutError after `timeout` seconds, which leaves it running. A fault deep in a large training
+        TimeoutError after `timeout` seconds, which leaves it running. A fault deep in a large
         file, which the submission could not yet see, raises InputError here.
         """
         started = answered = time.monotonic()

@@ -212,6 +212,9 @@ class Cutter:
 class _Lines:
     """Cuts text at the ends of lines, where it can outside quotes. The cuts do not depend on its blocks."""
 
+    _size: int
+    _quotes: int
+
     def __init__(self, cutter: Cutter, name: str, quoted: bool) -> None:
         self._cutter, self._name, self._quoted = cutter, name, quoted
         self._begin_span()
@@ -239,7 +242,7 @@ class _Lines:
 
     def _begin_span(self) -> None:
         self._held = list[bytes]()
-        self._lines = self._size = self._quotes = self._lines_over = 0
+        self._lines, self._size, self._quotes, self._lines_over = 0, 0, 0, 0
 
     def _last_line(self, block: bytes, count: int) -> tuple[int, int] | None:
         """If the span ends in this block, return how many of its lines it takes, and where those end."""
