@@ -24,7 +24,7 @@ ROLES = {
         GET /v1/jobs/{}/scores, POST /v1/jobs/{}/replay, POST /v1/jobs/{}/discard, POST /v1/datasets,
         GET /v1/datasets, GET /v1/datasets/{}, POST /v1/dead-letters/{}/replay,
         POST /v1/dead-letters/{}/discard, POST /v1/jobs/{}/receipt, GET /v1/jobs/{}/parts,
-        GET /v1/jobs/{}/parts/{}""",
+        GET /v1/jobs/{}/parts/{}, POST /v1/jobs/upload""",
     REVIEW: """
         POST /v1/schedules/{}/runs, POST /v1/schedules/{}/runs/{}/again,
         POST /v1/schedules/{}/runs/{}/cancel""",

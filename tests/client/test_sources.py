@@ -158,7 +158,7 @@ def test_reading_stops_at_the_row_limit_and_stores_nothing(client, service, name
     before = set(service.settings["home"].glob("files/datasets/*"))
 
     with pytest.raises(
-        InputError, match=r"has at least 12,0..,... rows of 2 columns, and training is limited"
+        InputError, match=r"has at least 40,0..,... rows of 2 columns, and training is limited"
     ):
         client.train(path, "y", name=name)
 

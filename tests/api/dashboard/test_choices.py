@@ -105,7 +105,7 @@ def test_a_form_has_a_field_for_every_option_so_that_running_again_drops_none(ad
     admin.open(f"/new/{dataset}?kind={kind}")
 
     fields = admin.page.locator("main [name]").evaluate_all("all => all.map(field => field.name)")
-    about_the_download = {"output", "overwrite", "decimal_comma"}
+    about_the_download = {"output", "output_format", "overwrite", "decimal_comma"}
     assert set(kind_named(kind).spec.model_fields) - set(fields) <= {"points", *about_the_download}
 
 
