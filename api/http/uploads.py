@@ -44,6 +44,8 @@ class NamedFile(ReadOptions):
 
 
 def body_of(request: Request, store: Store, caller: Caller) -> AsyncIterator[bytes]:
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise UsageError("Send the file itself as the body, as curl's --data-binary does, and not a form.")
     return stream_within(request, math.inf if caller.local else store.settings.max_upload_mb * 1e6)
 
 

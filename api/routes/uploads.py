@@ -57,7 +57,9 @@ async def submit_job_with_its_file(
     try:
         asked = _SPECS.validate_json(spec)
     except ValidationError as error:
-        raise UsageError(describe_invalid(error.errors()[0])) from error
+        raise UsageError(
+            f"The header {SPEC_HEADER} is no job's spec. {describe_invalid(error.errors()[0])}"
+        ) from error
     own = request.headers if caller.local else dict[str, str]()
 
     def receive() -> JobView:

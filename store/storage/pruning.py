@@ -51,13 +51,13 @@ def prune(
     with store.database.write() as session:
         moment = now(session)
         jobs, published, datasets = _mark(session, moment, days, decision_days)
-        spare_chunks, pruned_jobs = _spare_chunks(session), _pruned_job_folders(session)
+        spare_chunks, pruned_folders = _spare_chunks(session), _pruned_folders(session)
         spare_copies = _encoded_folders(session)
         if dry_run:
             session.rollback()
 
     def is_spare(key: str) -> bool:
-        if _folder_of(key) in pruned_jobs:
+        if _folder_of(key) in pruned_folders:
             return True
         chunk = key.partition(".")[0]  # A crash can leave a draft of it.
         is_unused = chunk in spare_chunks or _folder_of(key) in spare_chunks
@@ -68,7 +68,7 @@ def prune(
     if not dry_run:
         for key in spare:
             store.files.remove(key)
-        for folder in (pruned_jobs | spare_chunks) & set(map(_folder_of, sizes)):
+        for folder in (pruned_folders | spare_chunks) & set(map(_folder_of, sizes)):
             store.files.drop_empty_folders(folder)
         for upload in scratch_folder(store).iterdir():
             if upload.exists() and upload.stat().st_mtime < moment - GRACE_SECONDS:
@@ -118,7 +118,7 @@ def _mark(session: Session, moment: float, days: float, decision_days: float | N
 
 
 def _spare_chunks(session: Session) -> set[str]:
-    """Return the chunks, and the folders of pieces, that no data set needs any more.
+    """Return the chunks, and the folders of pieces' chunks, that no data set needs any more.
 
     Data sets with the same rows share chunks.
     """
@@ -126,16 +126,17 @@ def _spare_chunks(session: Session) -> set[str]:
     needed: set[str] = set()
     unneeded: set[str] = set()
     is_kept = Dataset.pruned_at.is_(None) | in_use
-    for dataset_id, chunks, kept in session.execute(select(Dataset.id, Dataset.chunks, is_kept)):
+    for chunks, kept in session.execute(select(Dataset.chunks, is_kept)):
         (needed if kept else unneeded).update(chunk["file"]["key"] for chunk in chunks)
-        (needed if kept else unneeded).add(pieces_folder(dataset_id))
     for file, kept in session.execute(select(Piece.file, is_kept).join(Dataset)):
         (needed if kept else unneeded).add(chunks_folder(PassingFile(**file)))
     return unneeded - needed
 
 
-def _pruned_job_folders(session: Session) -> set[str]:
-    return set(map(job_folder, session.scalars(select(Job.id).where(Job.pruned_at.is_not(None)))))
+def _pruned_folders(session: Session) -> set[str]:
+    """Return the folders that belong to one pruned job, or hold the pieces of one pruned data set."""
+    jobs, datasets = (select(each.id).where(each.pruned_at.is_not(None)) for each in (Job, Dataset))
+    return {*map(job_folder, session.scalars(jobs)), *map(pieces_folder, session.scalars(datasets))}
 
 
 def _encoded_folders(session: Session) -> set[str]:

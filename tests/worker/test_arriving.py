@@ -160,6 +160,28 @@ def test_a_fault_deep_in_the_file_is_the_same_error_and_publishes_nothing(servic
     assert not (tmp_path / "scores.csv").exists()
 
 
+def test_pruning_frees_the_pieces_of_a_job_that_failed(site, tmp_path):
+    client = site.client(piece_mb=0.5)
+    book = data.save(data.loans(20_000), tmp_path / "book.csv")
+    book.write_bytes(book.read_bytes() + b"L,1,1,\xfc,bad\n")
+    job = client.train(book, "outcome", name="credit", detach=True)
+    with pytest.raises(InputError):
+        job.wait()
+    assert pieces_left(site, job)
+
+    client.prune(keep_days=0)
+
+    assert not pieces_left(site, job)
+
+
+def test_a_form_is_not_taken_for_the_file_that_it_holds(http, credit):
+    headers = {"X-Svmq-Spec": json.dumps({"kind": "score", "model": "credit"})}
+
+    answer = http.post("/v1/jobs/upload", headers=headers, files={"file": data.loans(5).to_csv().encode()})
+
+    assert (answer.status_code, "--data-binary" in answer.json()["detail"]) == (422, True)
+
+
 def test_a_repeated_key_gives_the_same_job_and_refuses_another_file(cutting, credit, name):
     first = cutting.score("credit", data.loans(1000), idempotency_key=name)
 
