@@ -18,7 +18,8 @@ import pandas as pd
 import pytest
 
 from tests.releases.answers import AUDITED_ID, ask
-from tests.releases.policies import BACKTEST, NOTICES
+from tests.releases.policies import BACKTEST, BLEND, NOTICES
+from tests.releases.unfinished import TOL
 from tests.releases.unpacking import unpack
 from tests.releases.warehouse import CONNECTION, warehouse_in
 from tests.support.data import loans
@@ -320,7 +321,7 @@ def test_an_unfinished_evaluation_ends_as_it_would_have(old):
     assert changes(then, job.result, TOLERANCE) == []
 
 
-@pytest.mark.parametrize(("how", "file"), [("queued", "loans"), ("search", "loans"), ("paused", "noise")])
+@pytest.mark.parametrize(("how", "file"), [("search", "loans"), ("paused", "noise")])
 def test_unfinished_training_makes_the_model_that_it_would_have(old, how, file):
     job = old.client.jobs.get(old.jobs[how]).wait(PATIENCE_SECONDS)
 
@@ -328,6 +329,40 @@ def test_unfinished_training_makes_the_model_that_it_would_have(old, how, file):
     assert changes(then, job.result, TOLERANCE) == []
     scoring = old.client.score(then["model"], old.folder / "inputs" / f"{file}-new.csv")
     assert_ends_with_scores(old, scoring, then["model"])
+
+
+def assert_trains_as_a_new_job_would(old, how, file, **options):
+    """The default recipe improves from release to release, so its model is this release's."""
+    job = old.client.jobs.get(old.jobs[how]).wait(PATIENCE_SECONDS)
+
+    new = old.client.train(old.folder / "inputs" / file, name=f"new-{how}", tol=TOL, **options)
+
+    then = only(old.endings[job.id], "model", "version", "columns", "rows")
+    assert changes(then, job.result) == []
+    assert job.result["params"]["kernel"] == old.endings[job.id]["params"]["kernel"]
+    expected = only(new.wait(PATIENCE_SECONDS).result, "params", "metrics", "importance")
+    assert changes(expected, job.result) == []
+    return job
+
+
+def test_a_queued_training_makes_the_model_that_it_asked_for(old):
+    kernel = old.endings[old.jobs["queued"]]["params"]["kernel"]
+    named = {"kernel": kernel} if kernel == "laplacian" else {}  # That was the default of 0.1.0.
+
+    job = assert_trains_as_a_new_job_would(
+        old, "queued", "loans.csv", target="outcome", id="id", cv=2, **named
+    )
+
+    if named:
+        assert changes(only(old.endings[job.id], "params", "metrics"), job.result, TOLERANCE) == []
+        assert_ends_with_scores(
+            old, old.client.score("queued", old.folder / "inputs" / "loans-new.csv"), "queued"
+        )
+
+
+@since_0_2_0
+def test_a_training_that_was_choosing_its_blend_makes_the_model_that_it_asked_for(old):
+    assert_trains_as_a_new_job_would(old, "blending", "spiral.csv", **BLEND)
 
 
 def test_a_fit_that_had_used_its_time_budget_has_the_whole_budget_again(old):
@@ -439,7 +474,6 @@ def test_a_back_test_finds_the_same_in_the_stored_decisions(old):
 @pytest.mark.parametrize(
     ("how", "fields"),
     [
-        ("blending", ("params", "metrics", "importance")),
         ("adjusting", ("adjusted", "cutoff", "approval_rate", "grades", "protected")),
         ("backtesting", OF_A_BACKTEST),
     ],
