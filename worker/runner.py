@@ -12,6 +12,7 @@ import structlog
 
 from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
 from svmq.core.specs.states import JobState
+from svmq.host.tuning import release_freed_memory
 from svmq.store.db.database import DatabaseOutageError, Session
 from svmq.store.ledger import attempts, dispatch
 from svmq.store.ledger.outcomes import (
@@ -34,6 +35,7 @@ from svmq.worker.kinds.table import kind_named
 from svmq.worker.restarting import restart
 
 SECONDS_TO_STOP_WHEN_LOST = 1.5
+_SECONDS_OF_A_LARGE_TASK = 2
 # A task's share of the cores is looked up at this interval, or at this share of its age if that is longer.
 _SHARING_SECONDS, _SHARING_AGE = 0.05, 0.02
 _ENDINGS = {
@@ -80,6 +82,8 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
 
     fields = {"job": task.job_id, "task": task.id, "attempt": task.token, "title": task.title}
     seconds = round(time.monotonic() - started, 3)
+    if seconds > _SECONDS_OF_A_LARGE_TASK:
+        release_freed_memory()
     if recorded and isinstance(outcome, Failed | JobRefused):
         log.warning("task_failed", **fields, seconds=seconds, error=outcome.summary)
         raise TaskFailedError(outcome.summary)

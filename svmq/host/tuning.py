@@ -12,7 +12,7 @@ from importlib import import_module
 # much less, a task could hit its time limit, fail to renew its lease or hold SQLite's write lock too long.
 NICENESS = 5
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are the numbers in glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # These are the numbers in glibc's malloc.h.
 
 _is_a_command = False
 
@@ -56,6 +56,14 @@ def keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # macOS has none.
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+        mallopt(_M_ARENA_MAX, 1)  # Or each thread would keep freed memory that no other can use.
+
+
+def release_freed_memory() -> None:
+    """Give freed memory back to the system, so that one large task's does not add to the next one's."""
+    gc.collect()
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
 
 
 def import_without(module: str, optional: str) -> None:
