@@ -57,7 +57,7 @@ class RowCache:
         return len(rows) <= 16 * self.capacity and bool(cost < columns * len(rows) * work)
 
     def sums(self, rows: Ints, weights: Floats, fill: Fill, threads: int = 1) -> Floats:
-        """Return the sum of the given rows, which must be distinct, each times its weight."""
+        """Return the sum of the given rows, each times its weight."""
         out = np.zeros(self._values.shape[1])
         for start in range(0, len(rows), self.capacity):
             batch = slice(start, start + self.capacity)
@@ -68,7 +68,8 @@ class RowCache:
         self._clock += 1
         places = self._place_of_row[rows]
         self._last_used[places[places != _ABSENT]] = self._clock
-        missing = rows[places == _ABSENT]
+        # Equal rows with different targets share a kernel row, which must not get two places.
+        missing = np.unique(rows[places == _ABSENT])
         if len(missing):
             freed = np.flatnonzero(self._row_at_place == _ABSENT)[: len(missing)]
             if len(freed) < len(missing):

@@ -8,6 +8,7 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.parts.kernel.compute.vectors import Vectors
 from svmq.core.parts.kernel.kernels import Kernel
 from svmq.core.parts.kernel.solver import gradient
+from svmq.core.parts.kernel.solver.cache import RowCache
 from svmq.core.parts.kernel.solver.dual import Dual
 from svmq.core.parts.kernel.solver.gradient import LazyGradient
 from svmq.core.parts.kernel.solver.gram import tiled_grams
@@ -97,3 +98,14 @@ def test_catching_up_in_steps_of_any_size_reaches_the_gradient(monkeypatch, loss
 
         expected = signs - matrix @ coefs - dual.ridge * coefs
         np.testing.assert_allclose(lazy.values[wanted], expected[wanted], rtol=0, atol=1e-11)
+
+
+def test_a_small_cache_keeps_a_row_that_was_asked_for_twice_at_once():
+    matrix = np.random.default_rng(0).random((64, 64))
+    cache = RowCache(64, matrix.dtype, 3 * matrix[0].nbytes / 2**20, Workspace())
+
+    def fill(rows, out, places):
+        out[places] = matrix[rows]
+
+    for rows in map(np.array, ([5, 5, 6], [5, 7], [8, 5, 9])):
+        np.testing.assert_allclose(cache.sums(rows, np.ones(len(rows)), fill), matrix[rows].sum(axis=0))
