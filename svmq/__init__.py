@@ -1,7 +1,7 @@
 """Support vector machines as a service.
 
 `Client` submits jobs. `Classifier` fits the same model in this process, `load` reads one from a file, and
-`SVC` is the solver by itself.
+`SVC` and `SVR` are the solver by itself.
 """
 
 from importlib import import_module
@@ -23,10 +23,12 @@ if TYPE_CHECKING:
     from svmq.estimators.classifier import Classifier, load
     from svmq.estimators.messages import ModelWarning
     from svmq.estimators.svc import SVC
+    from svmq.estimators.svr import SVR
 
 __version__ = "0.3.0.dev0"
 __all__ = [
     "SVC",
+    "SVR",
     "Classifier",
     "Client",
     "HeldError",
@@ -49,6 +51,7 @@ _HOMES = {
     "load": "svmq.estimators.classifier",
     "ModelWarning": "svmq.estimators.messages",
     "SVC": "svmq.estimators.svc",
+    "SVR": "svmq.estimators.svr",
 }
 
 

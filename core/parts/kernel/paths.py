@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Array, Floats
 from svmq.core.compute.memory import Workspace
 from svmq.core.data.encoded import Encoded
 from svmq.core.errors import NumericalError
@@ -42,10 +42,12 @@ class PathProblem:
 
     A `competing` candidate is dropped if it runs out of time or does not converge. A lone one keeps the
     solution that it has reached.
+
+    An `epsilon` asks for regression: `truth` then holds the numbers to predict, and `classes` has one entry.
     """
 
     encoded: Encoded
-    truth: Ints
+    truth: Array
     weights: Floats
     classes: Sequence[int]
     path: Sequence[float]
@@ -54,6 +56,13 @@ class PathProblem:
     tol: float
     validation: Encoded | None
     competing: bool
+    epsilon: float | None = None
+
+    def targets(self, place: int) -> Floats:
+        """Return what the solver must fit for the class at this place."""
+        if self.epsilon is not None:
+            return np.asarray(self.truth, np.float64)
+        return np.where(self.truth == self.classes[place], 1.0, -1.0)
 
 
 @dataclass
@@ -151,9 +160,9 @@ class PathRun:
             self._drop_the_rest(str(error))
             return True
         while len(state.certificates) < len(problem.classes) and state.alive:
-            signs = np.where(problem.truth == problem.classes[len(state.certificates)], 1.0, -1.0)
+            targets = problem.targets(len(state.certificates))
             while len(state.solutions) < state.alive:
-                if not self._fit_next(solver, signs) or self.signal(None) is Signal.PAUSE:
+                if not self._fit_next(solver, targets) or self.signal(None) is Signal.PAUSE:
                     return False
             if state.solutions and not self._record_outputs():
                 return False
@@ -161,11 +170,11 @@ class PathRun:
             state.solutions, state.scored_rows = [], 0
         return True
 
-    def _fit_next(self, solver: "Solver", signs: Floats) -> bool:
+    def _fit_next(self, solver: "Solver", targets: Floats) -> bool:
         """Fit the next C, starting from the last solution. Return False if told to pause."""
         problem, state = self.problem, self.state
         bounds = problem.path[len(state.solutions)] * problem.weights
-        patience = max(FEWEST_HOPELESS_ITERATIONS, HOPELESS_ITERATIONS_PER_ROW * len(signs))
+        patience = max(FEWEST_HOPELESS_ITERATIONS, HOPELESS_ITERATIONS_PER_ROW * len(targets))
         heard = Signal.GO_ON
 
         def keep_going(progress: Progress) -> bool:
@@ -179,13 +188,21 @@ class PathRun:
         state.paused_fit = None
         try:
             fit = solver.solve(
-                signs, bounds, loss=problem.loss, tol=problem.tol, start=start, keep_going=keep_going
+                targets,
+                bounds,
+                loss=problem.loss,
+                epsilon=problem.epsilon,
+                tol=problem.tol,
+                start=start,
+                keep_going=keep_going,
             )
             if isinstance(fit, Checkpoint) and heard is Signal.PAUSE:
                 state.paused_fit = fit
                 return False
             if isinstance(fit, Checkpoint) and not problem.competing:
-                fit = solver.conclude(signs, bounds, fit, loss=problem.loss, tol=problem.tol)
+                fit = solver.conclude(
+                    targets, bounds, fit, loss=problem.loss, epsilon=problem.epsilon, tol=problem.tol
+                )
         except NumericalError as error:
             self._drop_the_rest(str(error))
             return True

@@ -36,16 +36,18 @@ _CHECKS_PER_PRECISION = 4
 _ROUNDING_SAFETY = 30
 _SPOT_CHECKED = 128
 _HARMLESS_ROUNDING = 0.25  # A spot check passes if no error is over this share of the tolerance.
+_RESOLUTION_IN_FLOAT32 = 2e-6  # SMO adds epsilon to a gradient, and so resolves only this share of it.
 _ROUNDING = 1e-13  # A long sum in float64 has this error, relative to the size of its terms.
 
 # A fit has stalled when its gap has not halved in this much effort, which is counted in iterations.
 _PATIENCE, _PATIENCE_PER_VARIABLE, _EFFORT_OF_A_ROUND = 20_000_000, 2_000, 2_000
 
 
-def initial_state(dual: Dual, coefs: Floats, quick: Gram, sums: Floats | None = None) -> State:
+def initial_state(dual: Dual, coefs: Floats, quick: Gram, tol: float, sums: Floats | None = None) -> State:
     """Return the state at `coefs`, of which some multiple must be feasible. `sums` are `Solution.sums`."""
     # With huge bounds float32's errors outweigh the margin, and a huge ridge is beyond its range.
-    quick_is_safe = quick.error > 0 and quick.error * dual.bounds.max() < 0.05 and dual.ridge.max() < 1e12
+    quick_is_safe = quick.error > 0 and quick.error * dual.greatest_pull < 0.05 and dual.ridge.max() < 1e12
+    quick_is_safe &= dual.box.epsilon * _RESOLUTION_IN_FLOAT32 < tol
     phase = Phase.STRETCH if coefs.any() else Phase.CATCH_UP
     gradients = LazyGradient.from_zero(dual), LazyGradient.from_zero(dual)
     if sums is not None and quick_is_safe:
@@ -93,9 +95,10 @@ class Ascent:
         if state.gradient.catch_up(dual, self._gram, state.coefs):
             return
         state.phase = Phase.CATCH_UP
-        if not (support := state.coefs != 0).any():
+        if not len(support := np.flatnonzero(state.coefs)):
             return
-        sizes, limits = np.abs(state.coefs[support]), (dual.upper - dual.lower)[support]
+        signs, sizes = np.sign(state.coefs[support]), np.abs(state.coefs[support])
+        limits = np.maximum(dual.box.upper, -dual.box.lower)[support]
         squared_norm = dual.squared_norm(state.coefs, state.gradient.values)
         # Scaled to sum to 1, each class's coefficients name a point in that class's convex hull.
         squared_distance = 4 * squared_norm / sizes.sum() ** 2
@@ -104,9 +107,10 @@ class Ascent:
                 state.stopping = True
                 return
             refuse_hard_margin(self._worst_violation_of_direction())
-        factor = min((limits / sizes).min(), sizes.sum() / squared_norm if squared_norm > 0 else 1.0)
+        best = max(dual.linear_term(state.coefs, support), 0) / squared_norm if squared_norm > 0 else 1.0
+        factor = min((limits / sizes).min(), best)
         at_bound = sizes * factor > limits * (1 - 1e-14)
-        state.coefs[support] = dual.signs[support] * np.where(at_bound, limits, sizes * factor)
+        state.coefs[support] = signs * np.where(at_bound, limits, sizes * factor)
         state.gradient.scale(dual, factor)
         # A new C moves variables that had settled at a bound, so bring the shrunk ones back early.
         state.review_gap = _REVIEW_SHARE * dual.gap(state.coefs, state.gradient.values)
@@ -120,9 +124,9 @@ class Ascent:
 
         They must be scaled because an unbounded dual has no scale of its own.
         """
-        margins = self.dual.signs - self.state.gradient.values
+        margins = self.dual.targets - self.state.gradient.values
         margins -= (margins.max() + margins.min()) / 2
-        return 1 - float((self.dual.signs * margins).min() / (margins.max() or 1))
+        return 1 - float((self.dual.targets * margins).min() / (margins.max() or 1))
 
     def _gather(self, members: Mask) -> _ActiveSet:
         variables = np.flatnonzero(members)
@@ -156,8 +160,8 @@ class Ascent:
         dual, state, chosen = self.dual, self.state, self.state.chosen
         refuse_overflow(4 * block.diagonal())
         before, coefs = state.coefs[chosen], state.coefs[chosen]
-        gradient, lower, upper = state.gradient.values[chosen], dual.lower[chosen], dual.upper[chosen]
-        outcome = optimise(block, gradient, coefs, lower, upper, goal, use_newton=use_newton)
+        gradient, box = state.gradient.values[chosen], dual.box.take(chosen)
+        outcome = optimise(block, gradient, coefs, box, goal, use_newton=use_newton)
         state.coefs[chosen] = coefs
         state.iterations += outcome.iterations
         return coefs - before, outcome

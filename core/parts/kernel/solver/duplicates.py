@@ -1,8 +1,8 @@
-"""Merging duplicate rows: equal rows with one label act as one variable whose bound is the sum of theirs."""
+"""Merging duplicate rows: equal rows with one target act as one variable whose bound is the sum of theirs."""
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints
+from svmq.core.arrays import Floats, Ints
 from svmq.core.compute.compiler import compiled, inlined
 from svmq.core.parts.kernel.compute.vectors import Vectors
 from svmq.core.parts.kernel.solver.dual import Dual
@@ -22,15 +22,17 @@ def first_copies(vectors: Vectors) -> Ints:
 class MergedRows:
     """The dual problem over the distinct rows with a bound above zero, and maps between it and the rows."""
 
-    def __init__(self, firsts: Ints, signs: Array, bounds: Floats, loss: Loss) -> None:
-        self._signs, self._bounds = signs, bounds
+    def __init__(
+        self, firsts: Ints, targets: Floats, bounds: Floats, loss: Loss, epsilon: float | None
+    ) -> None:
+        self._bounds = bounds
         self._rows = np.flatnonzero(bounds > 0)
-        keys = (2 * firsts + (signs > 0))[self._rows]
-        present = np.zeros(2 * len(firsts), np.bool_)
-        present[keys] = True
-        self._variables = np.cumsum(present)[keys] - 1
-        distinct = np.flatnonzero(present)
-        self.dual = Dual.of(distinct // 2, 2.0 * (distinct % 2) - 1, self.merge(bounds), loss)
+        # The variables are in order of their rows, and then of their targets.
+        levels = np.unique(targets[self._rows])
+        keys = firsts[self._rows] * len(levels) + np.searchsorted(levels, targets[self._rows])
+        distinct, self._variables = np.unique(keys, return_inverse=True)
+        rows, places = np.divmod(distinct, len(levels))
+        self.dual = Dual.of(rows, levels[places], self.merge(bounds), loss, epsilon)
 
     def merge(self, values: Floats) -> Floats:
         """Sum the rows' values for each variable."""
@@ -39,7 +41,7 @@ class MergedRows:
     def split(self, coefs: Floats) -> Floats:
         """Share each variable's coefficient among its rows.
 
-        The squared hinge shares in proportion to the bounds. Under the hinge any split is optimal, so rows
+        The squared loss shares in proportion to the bounds. Under the hinge any split is optimal, so rows
         are filled in turn, which makes the fewest support vectors.
         """
         sizes, bounds = np.abs(coefs), self._bounds[self._rows]
@@ -51,9 +53,9 @@ class MergedRows:
         else:
             soft = np.isfinite(totals)
             shares[soft] = sizes[self._variables[soft]] * (bounds[soft] / totals[soft])
-        out = np.zeros(len(self._signs))
-        out[self._rows] = shares
-        return np.where(out > 0, np.copysign(out, self._signs), 0.0)
+        out = np.zeros(len(self._bounds))
+        out[self._rows] = np.where(shares > 0, np.copysign(shares, coefs[self._variables]), 0.0)
+        return out
 
 
 @inlined

@@ -34,7 +34,7 @@ class LazyGradient:
     @classmethod
     def from_zero(cls, dual: Dual) -> Self:
         """Return the gradient at zero coefficients, with every entry still to catch up."""
-        return cls(dual.signs.copy(), np.zeros(len(dual), np.int32), {0: np.zeros(len(dual))})
+        return cls(dual.targets.copy(), np.zeros(len(dual), np.int32), {0: np.zeros(len(dual))})
 
     @classmethod
     def from_sums(cls, dual: Dual, coefs: Floats, sums: Floats) -> Self:
@@ -45,7 +45,7 @@ class LazyGradient:
         return gradient
 
     def to_sums(self, dual: Dual, coefs: Floats) -> Floats:
-        return np.where(self.current, dual.signs - self.values - dual.ridge * coefs, np.nan)
+        return np.where(self.current, dual.targets - self.values - dual.ridge * coefs, np.nan)
 
     @property
     def current(self) -> Mask:
@@ -97,7 +97,7 @@ class LazyGradient:
 
     def scale(self, dual: Dual, factor: float) -> None:
         """Update the gradient for a multiplication of all the coefficients by `factor`."""
-        self.values = dual.signs - factor * (dual.signs - self.values)
+        self.values = dual.targets - factor * (dual.targets - self.values)
         self.snapshots = {stamp: factor * past for stamp, past in self.snapshots.items()}
 
     def to_arrays(self, name: str) -> dict[str, Array]:

@@ -20,7 +20,7 @@ class Certificate:
     """Proof of how near a solution is to the optimum, computed in float64.
 
     The optimum lies between `objective`, the dual's value, and `primal_objective`. `worst_violation` is the
-    furthest that any row falls short of a margin of 1.
+    furthest that any row falls short of a margin of 1 or, in regression, lies outside the tube.
     """
 
     objective: float
@@ -34,7 +34,7 @@ class Certificate:
 
 @dataclass(frozen=True)
 class Solution:
-    """The classifier sum_i coefs[i] K(x_i, x) + bias, where coefs[i] is y_i alpha_i.
+    """The function sum_i coefs[i] K(x_i, x) + bias. In a classifier, coefs[i] is y_i alpha_i.
 
     `sums` holds K @ coefs at each training row, so that a warm start need not recompute it. Row 0 has the
     values used while optimising, and row 1 those from the float64 check. NaN marks a value not computed.

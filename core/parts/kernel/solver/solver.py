@@ -5,7 +5,8 @@ With signs y_i and bounds C_i, the hinge loss gives the dual
     maximise   sum_i alpha_i - 1/2 sum_ij alpha_i alpha_j y_i y_j K(x_i, x_j)
     such that  0 <= alpha_i <= C_i  and  sum_i alpha_i y_i = 0.
 
-`dual.py` restates it for both losses. `ascent.py` is the outer loop, and `subproblem.py` the inner one.
+`dual.py` restates it for both losses and for regression. `ascent.py` is the outer loop, and `subproblem.py`
+the inner one.
 """
 
 from collections.abc import Callable
@@ -35,6 +36,7 @@ class Solver:
         solver = Solver(encoded, Kernel("rbf", gamma=0.05), cache_mb=500)
         first = solver.solve(signs, np.full(len(encoded), 1.0))
         second = solver.solve(signs, np.full(len(encoded), 4.0), start=first)
+        regression = solver.solve(amounts, np.full(len(encoded), 1.0), epsilon=0.1)
 
     Neither `cache_mb`, `threads`, the `workspace` nor a pause changes any bit of a result.
     A solver must not be used again once its workspace has been given to another solver.
@@ -89,10 +91,11 @@ class Solver:
     @overload
     def solve(
         self,
-        signs: Array,
+        targets: Array,
         bounds: Floats,
         *,
         loss: Loss = ...,
+        epsilon: float | None = ...,
         tol: float = ...,
         start: Solution | Checkpoint | None = ...,
         keep_going: None = ...,
@@ -101,10 +104,11 @@ class Solver:
     @overload
     def solve(
         self,
-        signs: Array,
+        targets: Array,
         bounds: Floats,
         *,
         loss: Loss = ...,
+        epsilon: float | None = ...,
         tol: float = ...,
         start: Solution | Checkpoint | None = ...,
         keep_going: Callable[[Progress], bool] | None,
@@ -112,15 +116,19 @@ class Solver:
 
     def solve(
         self,
-        signs: Array,
+        targets: Array,
         bounds: Floats,
         *,
         loss: Loss = "hinge",
+        epsilon: float | None = None,
         tol: float = 1e-3,
         start: Solution | Checkpoint | None = None,
         keep_going: Callable[[Progress], bool] | None = None,
     ) -> Solution | Checkpoint:
         """Climb until the KKT gap is under `tol`, or until no more progress is possible.
+
+        The `targets` are signs, unless an `epsilon` asks for regression. Then errors up to `epsilon` cost
+        nothing, the "hinge" loss is LIBSVM's epsilon-SVR, and `tol` is in the targets' unit.
 
         A row whose bound is 0 takes no part, and bounds of infinity ask for a hard margin. `start` is the
         solution for another C, or this same fit's checkpoint. `keep_going` is asked after every short step,
@@ -128,8 +136,8 @@ class Solver:
 
         Raises NumericalError if the kernel overflows or a hard margin is impossible.
         """
-        merged = self._merge(signs, bounds, loss)
-        state = self._state(merged, start)
+        merged = self._merge(targets, bounds, loss, epsilon)
+        state = self._state(merged, start, tol)
         ascent = Ascent(merged.dual, self._quick, self._exact, tol, state, self._spot_check)
         while True:
             ascent.step()
@@ -139,24 +147,37 @@ class Solver:
                 return state.to_checkpoint()
 
     def conclude(
-        self, signs: Array, bounds: Floats, checkpoint: Checkpoint, *, loss: Loss = "hinge", tol: float = 1e-3
+        self,
+        targets: Array,
+        bounds: Floats,
+        checkpoint: Checkpoint,
+        *,
+        loss: Loss = "hinge",
+        epsilon: float | None = None,
+        tol: float = 1e-3,
     ) -> Solution:
         """End a paused fit as it stands, with a certificate that says how far it got."""
-        return self.solve(signs, bounds, loss=loss, tol=tol, start=checkpoint.stopped())
+        return self.solve(targets, bounds, loss=loss, epsilon=epsilon, tol=tol, start=checkpoint.stopped())
 
-    def _merge(self, signs: Array, bounds: Floats, loss: Loss) -> MergedRows:
-        signs, bounds = np.asarray(signs), np.asarray(bounds, np.float64)
-        if not (signs.shape == bounds.shape == self._firsts.shape and (bounds >= 0).all()):
-            raise UsageError("Every row needs a sign, and a bound that is not negative.")
-        if not (bounds[signs > 0].any() and bounds[signs <= 0].any()):
-            raise InputError("A fit needs rows of both classes, with weights above zero.")
-        merged = MergedRows(self._firsts, signs, bounds, loss)
+    def _merge(self, targets: Array, bounds: Floats, loss: Loss, epsilon: float | None) -> MergedRows:
+        targets, bounds = np.asarray(targets, np.float64), np.asarray(bounds, np.float64)
+        if not (targets.shape == bounds.shape == self._firsts.shape and (bounds >= 0).all()):
+            raise UsageError("Every row needs a target, and a bound that is not negative.")
+        if epsilon is None:
+            targets = np.where(targets > 0, 1.0, -1.0)
+            if not (bounds[targets > 0].any() and bounds[targets < 0].any()):
+                raise InputError("A fit needs rows of both classes, with weights above zero.")
+        elif not (0 <= epsilon < np.inf and np.isfinite(bounds).all()):
+            raise UsageError("Regression needs a finite C, and a finite epsilon that is not negative.")
+        elif not (bounds.any() and np.isfinite(targets).all()):
+            raise InputError("Regression needs finite targets, and a row with a weight above zero.")
+        merged = MergedRows(self._firsts, targets, bounds, loss, epsilon)
         if merged.dual.is_hard_margin and (np.diff(merged.dual.rows) == 0).any():
             # Equal rows with opposite signs share one margin, so at best both fall short by 1.
             refuse_hard_margin(1.0, "rows with equal features and different labels")
         return merged
 
-    def _state(self, merged: MergedRows, start: Solution | Checkpoint | None) -> State:
+    def _state(self, merged: MergedRows, start: Solution | Checkpoint | None, tol: float) -> State:
         dual = merged.dual
         if isinstance(start, Checkpoint):
             state = State.from_checkpoint(start)
@@ -164,10 +185,10 @@ class Solver:
                 raise UsageError("The checkpoint belongs to another fit.")
             return state
         if start is None or not dual.admits_a_multiple_of(coefs := merged.merge(start.coefs)):
-            return initial_state(dual, np.zeros(len(dual)), self._quick)
+            return initial_state(dual, np.zeros(len(dual)), self._quick, tol)
         sums = None if start.sums is None else start.sums[:, dual.rows]
         return initial_state(
-            dual, coefs, self._quick, sums if self._bears_out(dual.rows, coefs, sums) else None
+            dual, coefs, self._quick, tol, sums if self._bears_out(dual.rows, coefs, sums) else None
         )
 
     def _bears_out(self, rows: Ints, coefs: Floats, sums: Floats | None) -> bool:
@@ -181,7 +202,7 @@ class Solver:
     def _solution(self, merged: MergedRows, state: State, tol: float) -> Solution:
         dual, gradient = merged.dual, state.gradient.values
         coefs = merged.split(state.coefs)
-        bias = dual.bias(state.coefs, gradient)
+        bias = dual.origin + dual.bias(state.coefs, gradient)
         if isinstance(self._exact, LinearGram):
             bias += self._exact.bias_offset(coefs)
         certificate = dual.certify(state.coefs, gradient, tol, state.iterations, int(np.count_nonzero(coefs)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats
 from svmq.core.parts.kernel.solver import newton
+from svmq.core.parts.kernel.solver.box import Box
 from svmq.core.parts.kernel.solver.cache import add_rows
 from svmq.core.parts.kernel.solver.smo import Smo
 
@@ -26,8 +27,7 @@ def optimise(
     block: Array,
     gradient: Floats,
     coefs: Floats,
-    lower: Floats,
-    upper: Floats,
+    box: Box,
     goal: float,
     *,
     use_newton: bool,
@@ -40,7 +40,7 @@ def optimise(
     size = len(coefs)
     work_per_iteration = 4 * (size + 200)
     limit = _LIMIT * max(size, 256)
-    smo, before = Smo(block, gradient, coefs, lower, upper), coefs.copy()
+    smo, before = Smo(block, gradient, coefs, box), coefs.copy()
     iterations = effort = since_newton = 0
     if not use_newton:
         done = smo.run(goal, limit)
@@ -51,15 +51,13 @@ def optimise(
         iterations, effort, since_newton = iterations + done, effort + done, since_newton + done
         if done < run:
             return RoundResult(iterations, effort, finished=True)
-        free = int(np.count_nonzero((lower < coefs) & (coefs < upper)))
+        free = int(np.count_nonzero(box.is_free(coefs)))
         due = newton.factoring_work(free) // work_per_iteration
         if since_newton >= due:
-            now = _gradient_after(block, gradient, coefs - before)
-            effort += newton.improve(block, now, coefs, lower, upper) // work_per_iteration + _SHORTEST_RUN
-            smo, since_newton = (
-                Smo(block, _gradient_after(block, gradient, coefs - before), coefs, lower, upper),
-                0,
-            )
+            slopes = _gradient_after(block, gradient, coefs - before) - box.epsilon * np.sign(coefs)
+            work = newton.improve(block, slopes, coefs, *box.smooth_range(coefs))
+            effort += work // work_per_iteration + _SHORTEST_RUN
+            smo, since_newton = Smo(block, _gradient_after(block, gradient, coefs - before), coefs, box), 0
         run = max(min(due - since_newton, limit - effort), _SHORTEST_RUN)
     return RoundResult(iterations, effort, finished=False)
 

@@ -1,7 +1,7 @@
 """Finding the variables that violate the optimality (KKT) conditions most.
 
-A variable's *urge* to rise is its gradient g, and its urge to fall is -g. An urge is -inf where a bound is in
-the way.
+A variable's *urge* to rise is its gradient g, and its urge to fall is -g. In regression a move toward zero
+adds epsilon to that, and a move away takes it off. An urge is -inf where a bound is in the way.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ class Violations:
         self.active = active
         self._rising, self._falling = np.empty((2, len(active)))
         is_free = np.empty(len(active), np.bool_)
-        _urges(active, coefs, gradient, dual.lower, dual.upper, self._rising, self._falling, is_free)
+        _urges(active, coefs, gradient, *dual.box, self._rising, self._falling, is_free)
         self._most_rising, self._most_falling = float(self._rising.max()), float(self._falling.max())
         self.gap = self._most_rising + self._most_falling
         self.settled: Mask = (self._rising < -self._most_falling) & (self._falling < -self._most_rising)
@@ -75,6 +75,7 @@ def _urges(
     gradient: Floats,
     lower: Floats,
     upper: Floats,
+    epsilon: float,
     rising: Floats,
     falling: Floats,
     free: Mask,
@@ -83,6 +84,7 @@ def _urges(
     for position in range(len(active)):
         i = active[position]
         g, coef = item(gradient, i), item(coefs, i)
-        rising[position] = g if coef < item(upper, i) else -np.inf
-        falling[position] = -g if coef > item(lower, i) else -np.inf
-        free[position] = (item(lower, i) < coef) & (coef < item(upper, i))
+        can_rise, can_fall = coef < item(upper, i), coef > item(lower, i)
+        rising[position] = g + (epsilon if coef < 0 else -epsilon) if can_rise else -np.inf
+        falling[position] = (epsilon if coef > 0 else -epsilon) - g if can_fall else -np.inf
+        free[position] = can_rise & can_fall & ((coef != 0) | (epsilon == 0))

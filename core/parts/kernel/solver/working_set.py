@@ -51,7 +51,7 @@ def plan_round(dual: Dual, state: State, violations: Violations, gram: Gram) -> 
         room = min(_GROWTH_TO_TAKE_ALL * size, capacity)
     else:
         room = size = state.narrow_size
-        kept = state.chosen[dual.is_free(state.coefs, state.chosen)][-(size // 2) :]
+        kept = state.chosen[dual.box.take(state.chosen).is_free(state.coefs[state.chosen])][-(size // 2) :]
     use_newton = not wide or size <= _LARGEST_WIDE_SET_FOR_NEWTON
     if len(unsettled) <= room:
         return Round(unsettled, _FULL_REDUCTION, use_newton)

@@ -1,5 +1,7 @@
 """Seeded problems, and a plain float64 account of them that shares no code with the solver."""
 
+import io
+
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -7,6 +9,7 @@ from scipy.spatial.distance import cdist
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.table import SparseRows
 from svmq.core.parts.kernel.kernels import Kernel
+from svmq.core.parts.kernel.solver.solution import Checkpoint, Solution
 from svmq.core.parts.kernel.solver.solver import Solver
 
 DEFINITE_KERNELS = [
@@ -34,6 +37,13 @@ def noisy_rows(size, width=5, seed=0):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(size, width))
     return rows, np.where(rows[:, 0] + rows[:, -1] ** 2 + rng.normal(size=size) > 1, 1.0, -1.0)
+
+
+def noisy_numbers(size, width=5, seed=0):
+    """Numbers that scatter around a curved surface."""
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(size, width))
+    return rows, rows[:, 0] + np.sin(2 * rows[:, -1]) + rng.normal(size=size) / 2
 
 
 def mixed_rows(size, seed=0):
@@ -67,6 +77,22 @@ def fit(rows, signs, kernel, bounds=1.0, *, cache_mb=50, threads=1, workspace=No
     encoded = rows if isinstance(rows, Encoded) else Encoded.from_dense(np.array(rows, float))
     solver = Solver(encoded, kernel, cache_mb=cache_mb, threads=threads, workspace=workspace)
     return solver.solve(np.array(signs, float), np.ones(len(encoded)) * bounds, **options)
+
+
+def through_a_file(checkpoint):
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **checkpoint.to_arrays())
+    file.seek(0)
+    return Checkpoint.from_arrays(np.load(file))
+
+
+def fit_pausing_at_every_step(*arguments, start=None, **options):
+    """Each step is taken by a new solver."""
+    while True:
+        result = fit(*arguments, start=start, keep_going=lambda _: False, **options)
+        if isinstance(result, Solution):
+            return result
+        start = through_a_file(result)
 
 
 def assert_same_bits(first, second):

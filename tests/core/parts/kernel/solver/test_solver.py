@@ -1,6 +1,5 @@
 """Pausing, warm starts, threads, the cache and plug-ins."""
 
-import io
 import tracemalloc
 
 import numpy as np
@@ -12,7 +11,6 @@ from svmq.core.errors import UsageError
 from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.kernels import Kernel, kernel_names
 from svmq.core.parts.kernel.solver import gram
-from svmq.core.parts.kernel.solver.solution import Checkpoint, Solution
 from svmq.core.parts.kernel.solver.solver import Solver
 from tests.core.parts.kernel.problems import (
     KERNELS,
@@ -20,28 +18,14 @@ from tests.core.parts.kernel.problems import (
     by_name,
     dual_objective,
     fit,
+    fit_pausing_at_every_step,
     kernel_matrix,
     mixed_rows,
     noisy_rows,
+    through_a_file,
 )
 
 RBF = Kernel("rbf", 0.2)
-
-
-def through_a_file(checkpoint):
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **checkpoint.to_arrays())
-    file.seek(0)
-    return Checkpoint.from_arrays(np.load(file))
-
-
-def fit_pausing_at_every_step(*arguments, start=None, **options):
-    """Each step is taken by a new solver."""
-    while True:
-        result = fit(*arguments, start=start, keep_going=lambda _: False, **options)
-        if isinstance(result, Solution):
-            return result
-        start = through_a_file(result)
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared"])
