@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from svmq.core.arrays import Ints
 from svmq.core.specs.reading import MAX_CELL_BYTES, MAX_LINE_CHARACTERS, MAX_LINES_IN_A_ROW, ReadOptions
 from svmq.store.formats.buffers import single_array
 from svmq.store.formats.readers.header import SAMPLE_ROWS, Header, find_header
 from svmq.store.formats.readers.sheets import sheet_rows
 from svmq.store.formats.readers.source import BATCH_ROWS, PADDING, Rows, Source
-from svmq.store.formats.readers.text import line_ends, read_blocks
+from svmq.store.formats.readers.text import count_byte, line_ends, read_blocks
 from svmq.store.formats.threads import in_threads
 
 # The comma comes last, because it is also found within numbers and names.
@@ -70,11 +72,10 @@ def open_lines(
 
     def split(batch: tuple[bytes, int]) -> tuple[bytes, list[pa.Array] | None]:
         data, lines = batch
-        if large and data and b'"' not in data and separator not in "-0123456789":
-            from svmq.store.formats.readers.unquoted import split_unquoted
-
-            return data, split_unquoted(data, lines, separator, header.width)
-        return data, _split_if_regular(data, lines, separator, header.width) if data else None
+        if not data:
+            return data, None
+        columns = _split_compiled(data, lines, separator, header.width) if large else None
+        return data, columns or _split_if_regular(data, lines, separator, header.width)
 
     def rows() -> Iterator[Rows]:
         body = chain([next(blocks, "").split("\n", dialect.header_lines)[-1]], blocks)
@@ -116,12 +117,52 @@ def _in_batches(blocks: Iterable[str], width: int) -> Iterator[tuple[bytes, int]
 
     Short lines are padded to the table's width, so a batch is also bounded in cells.
     """
-    for data in map(str.encode, filter(None, blocks)):
+    rest = b""
+    for block in filter(None, blocks):
+        data = rest + block.encode()
         most = max(1, min(BATCH_ROWS, max(_CELLS_PER_BATCH, len(data) // 2) // width))
-        ends = line_ends(data)
-        for first in range(0, len(ends), most):
-            some = ends[first : first + most]
-            yield data[ends[first - 1] if first else 0 : some[-1]], len(some)
+        ends, start, is_last = line_ends(data), 0, False
+        while not is_last:
+            count, is_last = _lines_of_whole_rows(data, start, ends[:most]), len(ends) <= most
+            yield data[start : ends[count - 1]], count
+            start, ends = ends[count - 1], ends[count:]
+        rest = data[start:]
+    if rest:
+        yield rest, rest.count(b"\n")
+
+
+def _lines_of_whole_rows(data: bytes, start: int, ends: Ints) -> int:
+    """Count these lines, less any last ones that begin a quoted cell and leave it open."""
+    if data.find(b'"', start, ends[-1]) >= 0:
+        quotes = count_byte(data[start : ends[-1]], ord('"'))
+        for count in range(len(ends), max(1, len(ends) - MAX_LINES_IN_A_ROW), -1):
+            if not quotes % 2:
+                return count
+            quotes -= data.count(b'"', ends[count - 2], ends[count - 1])
+    return len(ends)
+
+
+def _split_compiled(data: bytes, lines: int, separator: str, width: int) -> list[pa.Array] | None:
+    """Return the batch's columns, or None if `_mend` might read it otherwise."""
+    from svmq.store.formats.readers.well_formed import split_well_formed
+
+    if separator in "-0123456789" or not (found := split_well_formed(data, lines, separator, width)):
+        return None
+    columns, row_ends = found
+    return columns if len(row_ends) == lines or _are_whole_rows(data, row_ends, separator, width) else None
+
+
+def _are_whole_rows(data: bytes, row_ends: Ints, separator: str, width: int) -> bool:
+    """Say whether each row that spans several lines is within the limits, and is not due to stray quotes."""
+    ends = line_ends(data)
+    lines_before, bounds = np.append(0, np.searchsorted(ends, row_ends) + 1), np.append(0, row_ends)
+    if np.diff(lines_before).max() > MAX_LINES_IN_A_ROW or np.diff(bounds).max() > MAX_CELL_BYTES:
+        return False
+    separators = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(separator))
+    is_full = np.diff(np.searchsorted(separators, ends), prepend=0) >= width - 1
+    doubtful = np.flatnonzero(np.diff(np.append(0, np.cumsum(is_full))[lines_before]) > 1)
+    rows = (data[bounds[row] : bounds[row + 1] - 1].decode() for row in doubtful)
+    return all(_is_one_row(row.split("\n"), separator) for row in rows)
 
 
 def _split(data: bytes, separator: str, width: int) -> list[pa.Array]:

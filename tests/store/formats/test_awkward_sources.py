@@ -1,5 +1,6 @@
 """Files as Spark, databases and libraries write them, and small files that unpack to a great deal."""
 
+import csv
 import gzip
 import io
 import json
@@ -20,8 +21,9 @@ from svmq.core.specs.reading import ReadOptions
 from svmq.store.formats.buffers import strings
 from svmq.store.formats.cells.columns import cell_texts
 from svmq.store.formats.cells.numbers import plain_numbers
+from svmq.store.formats.readers.delimited import find_dialect, open_lines
 from svmq.store.formats.readers.opening import open_table
-from svmq.store.formats.readers.unquoted import split_unquoted
+from svmq.store.formats.readers.well_formed import split_well_formed
 from svmq.store.formats.writers import render
 from tests.store.formats.views import rows, texts, values
 
@@ -210,7 +212,7 @@ def test_json_lines_mean_the_same_in_every_block(read):
     assert sorted(cells.faults()) == [3 * 4201 - 1, 5 * 4201 - 1]
 
 
-def test_unquoted_lines_split_into_the_very_texts_that_they_hold():
+def test_well_formed_lines_split_into_the_very_texts_that_they_hold():
     rng = random.Random(0)
     wholes, others = (
         ["0", "7", "-12", "9" * 18, "", "1.5", "-0.00", "0.050", "-12.30", "9" * 8 + "." + "9" * 7],
@@ -234,19 +236,58 @@ def test_unquoted_lines_split_into_the_very_texts_that_they_hold():
             "9" * 19,
             "é",
             "1-2",
+            '5" disk',
+            "a;b",
+            "two\nlines",
+            '"',
         ],
     )
     for _ in range(300):
         table = [[rng.choice(others if rng.random() < 0.1 else wholes) for _ in range(3)] for _ in range(4)]
 
-        columns = split_unquoted("".join(";".join(row) + "\n" for row in table).encode(), 4, ";", 3)
+        quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+        csv.writer(text := io.StringIO(), delimiter=";", lineterminator="\n", quoting=quoting).writerows(
+            table
+        )
+
+        columns, _ = split_well_formed(text.getvalue().encode(), text.getvalue().count("\n"), ";", 3)
 
         assert [cell_texts(column).to_pylist() for column in columns] == list(
             map(list, zip(*table, strict=True))
         )
-    assert [split_unquoted(text, text.count(b"\n"), ",", 2) for text in (b"1,2\n3\n", b"1,2,3\n", b"\n")] == [
-        None
-    ] * 3
+
+
+@pytest.mark.parametrize(
+    "text", [b"1,2\n3\n", b"1,2,3\n", b"\n", b'1,"2\n', b'1,2"\n', b'1,"2"3\n', b'1, "2"\n', b'1,"2\\"\n']
+)
+def test_ill_formed_lines_are_left_for_mending(text):
+    assert split_well_formed(text, text.count(b"\n"), ",", 2) is None
+
+
+def test_quotes_are_read_in_a_large_file_as_in_a_small_one():
+    rng, header = random.Random(0), "id,memo,n\n"
+    dialect = find_dialect(f"{header}1,a,2\n", "loans.csv", ReadOptions())
+    usual = ["a", "", "1.5", '"7"', '""', '"a, b"', '"a\nb"', '"say ""hi"""', '"a\n\nb, c, d"', '"1,5"']
+    odd = ['"a', 'a"', '"a\\"b"', '"a,b,c\nd,e,f"', '"a"b', "a,b", '"a, b, c\nd, e, f"']
+
+    def read_blocks(blocks, large):
+        found = list(open_lines(iter(blocks), "loans.csv", dialect, large).rows)
+        return [
+            (*row, batch.faults.get(at))
+            for batch in found
+            for at, row in enumerate(
+                zip(*(cell_texts(each).to_pylist() for each in batch.columns), strict=True)
+            )
+        ]
+
+    for _ in range(300):
+        cells = [rng.choice(odd if rng.random() < 0.1 else usual) for _ in range(8)]
+        lines = "".join(f"{at},{cell},{at}\n" for at, cell in enumerate(cells)).splitlines(keepends=True)
+        cut = rng.randrange(1, len(lines))
+
+        in_two_blocks = read_blocks([header + "".join(lines[:cut]), "".join(lines[cut:])], large=True)
+
+        assert in_two_blocks == read_blocks([header + "".join(lines)], large=False)
 
 
 def test_a_large_file_is_read_as_its_small_parts_are(read):
