@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from svmq.core.arrays import Array
 from svmq.store.formats.buffers import from_numpy, offsets, single_array, text_buffer, to_mask, to_numpy
-from svmq.store.formats.cells.columns import NUMBER_TYPES
 from svmq.store.formats.cells.decimals import DECIMAL_TYPES, decimals, mark_of
 
 _MARK = {b"svmq": b"columns"}
 _HUNDREDTHS = "hundredths"
-_STORED_NUMBERS = {str(kind): kind for kind in NUMBER_TYPES} | {_HUNDREDTHS: pa.float64()}
+_WIDE_NUMBERS = (pa.int64(), pa.float64())
+_STORED_NUMBERS = {str(kind): kind for kind in _WIDE_NUMBERS} | {_HUNDREDTHS: pa.float64()}
 _PROBED_FLOATS = 16
 
 
@@ -56,7 +56,7 @@ def _packed(column: pa.ChunkedArray) -> pa.Array:
     if values.type == pa.string():
         data = from_numpy(np.frombuffer(text_buffer(values), np.uint8))
         parts = {"lengths": from_numpy(_narrowed(np.diff(offsets(values)))), "bytes": data}
-    elif values.type in NUMBER_TYPES:
+    elif values.type in _WIDE_NUMBERS:
         numbers, name = _as_integers(values), str(values.type)
         if values.type == pa.float64() and (cents := _in_hundredths(numbers)) is not None:
             numbers, name = cents, _HUNDREDTHS

@@ -8,9 +8,10 @@ import pyarrow as pa
 from svmq.store.formats.readers.source import BATCH_ROWS
 
 CHUNK_ROWS = BATCH_ROWS
-CHUNK_BYTES = 16_000_000
-# A shard must fit in modest memory. A chunk is bounded in bytes, so the second limit covers long cells.
-CELLS_PER_SHARD = 3_000_000
+CHUNK_BYTES = 32_000_000
+# A shard must fit in modest memory, yet have enough rows to repay the fixed cost of each of its columns. A
+# chunk is bounded in bytes, so the second limit covers long cells.
+CELLS_PER_SHARD = 10_000_000
 CHUNKS_PER_SHARD = 5
 
 

@@ -1,6 +1,6 @@
 """A column of cells is an Arrow string array with no nulls, or a more compact array that converts to one.
 
-The compact types are int64, float64, those of `decimals.py`, run-end encoded strings for a mostly empty
+The compact types are those of NUMBER_TYPES and of `decimals.py`, run-end encoded strings for a mostly empty
 column, and the null type for an empty one. `cell_texts` converts any of them to the text that a clean CSV
 file would hold.
 """
@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.store.formats.buffers import from_numpy, scalar, single_array, strings, to_mask, to_numpy
 from svmq.store.formats.cells.decimals import decimal_texts, decimal_values, decimals, mark_of
+from svmq.store.formats.cells.singles import shortest_decimals
 from svmq.store.formats.cells.typed import WHOLE_FLOAT_LIMIT, as_text
 
-NUMBER_TYPES = (pa.int64(), pa.float64())
+NUMBER_TYPES = (pa.int64(), pa.float64(), pa.float32())
 _UNREADABLE = "(unreadable)"
 
 
@@ -27,8 +28,6 @@ def as_cells(values: pa.Array) -> pa.Array:
         return values
     if pa.types.is_integer(values.type) and values.type != pa.uint64():
         return values.cast(pa.int64())
-    if values.type == pa.float32():  # It stands for the shortest decimal that gives it, as in a CSV file.
-        return _float_text(values).cast(pa.float64())
     return cell_texts(values)
 
 
@@ -44,10 +43,14 @@ def cell_texts(values: pa.Array) -> pa.Array:
 
 def typed_numbers(column: pa.ChunkedArray) -> tuple[Floats, Mask]:
     """Return a numeric column as floats, with NaN for nulls and infinities, and a mask of the infinities."""
-    numbers, start, floats = np.empty(len(column)), 0, column.type == pa.float64()
+    numbers, start, floats = np.empty(len(column)), 0, pa.types.is_floating(column.type)
     for piece in column.chunks:
         out, start = numbers[start : start + len(piece)], start + len(piece)
-        if piece.type in NUMBER_TYPES:
+        if piece.type == pa.float32():
+            out[:], left = shortest_decimals(singles := to_numpy(piece, np.float32))
+            if left.any():
+                out[left] = to_numpy(_float_text(from_numpy(singles[left])).cast(pa.float64()), np.float64)
+        elif piece.type in NUMBER_TYPES:
             out[:] = to_numpy(piece, np.float64 if floats else np.int64)
         else:
             decimal_values(piece, out)

@@ -20,8 +20,8 @@ from svmq.store.formats.readers.text import BLOCK_CHARACTERS
 
 # Under this key, a file's metadata lists the positions of the text columns that came from numbers.
 TYPED_COLUMNS_KEY = "svmq:typed"
-_CELLS_PER_BATCH = 2_000_000
-_BYTES_PER_BATCH = 8 * BLOCK_CHARACTERS
+_CELLS_PER_BATCH = 5_000_000
+_BYTES_PER_BATCH = 16 * BLOCK_CHARACTERS
 _ROWS_THAT_MAY_SWELL = 1_024
 # Buffered reads keep a large row group from being loaded whole. In nanoseconds, Spark's year 9999 overflows.
 _READING = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from svmq.core.data.previews import Preview
 from svmq.core.data.training_rows import Loader, Shard, TrainingRows
+from svmq.core.limits import MAX_SHARD_ROWS
 from svmq.core.model.inheritance import Predecessor
 from svmq.core.model.notices import columns_with_gaps
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
@@ -14,12 +15,11 @@ from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.planning import FileRead, make_plan
 from svmq.core.training.survey import Survey, naming_inheritance
 from svmq.store.formats.cells.cells import Cells
-from svmq.store.rows.chunks import cut_shards
+from svmq.store.rows.chunks import CELLS_PER_SHARD, cut_shards
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.training.outline import join_outlines
 from svmq.store.rows.training.shard import ShardOutline, TrainingShard, read_shard
-from svmq.store.rows.training.surveyed import rows_of_a_shard
 
 
 class ShardSummary(RowCounts):
@@ -35,7 +35,9 @@ class ShardSummary(RowCounts):
 
 def training_shards(chunk_stops: Sequence[int], columns: int) -> list[range]:
     """Cut a training file into shards. The model does not depend on the cuts."""
-    return list(cut_shards(range(chunk_stops[-1]), chunk_stops, rows_of_a_shard(columns)))
+    return list(
+        cut_shards(range(chunk_stops[-1]), chunk_stops, min(MAX_SHARD_ROWS, CELLS_PER_SHARD // columns))
+    )
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,8 @@ from svmq.core.data.sampling import even_sample
 from svmq.core.limits import MAX_SHARD_ROWS
 from svmq.core.specs.reading import Layout
 from svmq.store.formats.cells.columns import stack_rows, take_cells
-from svmq.store.rows.chunks import CELLS_PER_SHARD, CHUNK_BYTES, CHUNKS_PER_SHARD
 
-MOST_BYTES = CHUNKS_PER_SHARD * CHUNK_BYTES
-
-
-def rows_of_a_shard(columns: int) -> int:
-    return max(1, min(MAX_SHARD_ROWS, CELLS_PER_SHARD // columns))
+MOST_CELLS, MOST_BYTES = 3_000_000, 80_000_000
 
 
 @dataclass
@@ -33,7 +28,8 @@ class SurveyedRows:
     tables: list[pa.Table] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._wanted = even_sample(self.layout.rows, rows_of_a_shard(len(self.layout.columns)))
+        most = min(MAX_SHARD_ROWS, MOST_CELLS // len(self.layout.columns))
+        self._wanted = even_sample(self.layout.rows, most)
         self._bytes = sum(table.nbytes for table in self.tables)
 
     @classmethod

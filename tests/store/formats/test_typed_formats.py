@@ -6,6 +6,7 @@ import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -139,3 +140,15 @@ def test_a_broken_json_line_is_faulted_alone_and_shows_its_id(read):
 def test_a_json_array_is_refused_with_the_remedy(read):
     with pytest.raises(InputError, match="one object on each line"):
         read('[\n  {"a": 1},\n  {"a": 2}\n]\n', name="standard input")
+
+
+def test_a_single_precision_float_is_the_decimal_that_it_prints_as(read):
+    rng = np.random.default_rng(0)
+    everyday = rng.normal(size=20_000) * 10.0 ** rng.integers(-14, 9, size=20_000)
+    awkward = [*2.0 ** np.arange(-45, 30), *10.0 ** np.arange(-13, 9), 262144.125, 0.0, 1.1, 250.75]
+    singles = np.array([*everyday, *awkward], np.float32)
+
+    found = values(read(parquet({"x": pa.array([*singles, None, np.inf], pa.float32())})), "x")
+
+    printed = [float(each) if each % 1 == 0 else float(str(each)) for each in singles]
+    assert found == [*printed, None, "bad"]
