@@ -30,7 +30,7 @@ from svmq.core.parts.kernel.compute.packing import Packed
 _CHUNK = 64  # One tile's values for this many sources stay in the first-level cache until they are summed.
 _SPARSE_SLAB = 64 * _CHUNK
 _ROWS_WRITTEN_AT_ONCE = 16
-_BAND = 256  # `mutual_sums` takes this many sources at a time.
+_BAND = 256  # `mutual_sums` and `fill_square` take this many sources at a time.
 
 
 class Terms(NamedTuple):
@@ -93,7 +93,7 @@ class Targets:
         tiles = self._tiles
 
         def run(first: int, last: int) -> None:
-            _fill_square(self._formula, tiles, first, last, *self._scratch(), out)
+            _fill_square(self._formula, tiles, first, last, *self._scratch(_BAND), out)
 
         share_out(run, len(tiles.numbers), LANES * len(tiles.rows) * tiles.packed.work // 2, self._threads)
 
@@ -130,10 +130,10 @@ class Targets:
         share_out(run, len(self._tiles.numbers), LANES * len(sources) * packed.work, self._threads)
         return out[:, : self._count]
 
-    def _scratch(self) -> tuple[Panel, Array]:
+    def _scratch(self, sources: int = _CHUNK) -> tuple[Panel, Array]:
         dtype = self._tiles.numbers.dtype
         places = np.zeros(self._tiles.packed.sparse_width, np.int32)
-        return Panel(places, np.zeros((self._panel_rows, LANES), dtype)), aligned((_CHUNK, LANES), dtype)
+        return Panel(places, np.zeros((self._panel_rows, LANES), dtype)), aligned((sources, LANES), dtype)
 
 
 @compiled
@@ -195,8 +195,8 @@ def _fill_square(
         tile = _from_both_ends(turn, len(tiles.numbers))
         left = tile * LANES
         spell_out(tiles, tile, panel)
-        for start in range(0, left + LANES, _CHUNK):
-            stop = min(start + _CHUNK, left + LANES)
+        for start in range(0, left + LANES, len(values)):
+            stop = min(start + len(values), left + LANES)
             evaluate(formula, tiles, tile, tiles.packed, tiles.rows[start:stop], panel, values)
             for s in range(stop - start):
                 store(out, (start + s, left), load(values, (s, 0)))

@@ -20,6 +20,8 @@ SMALLEST_SET, _LARGEST_NARROW_SET = 512, 2048
 _NEWCOMERS_FOR_EACH_FREE = 0.6
 _MOST_FREE_SHARE = 0.85  # Free variables may fill this share of a block, which needs room for newcomers too.
 _GROWTH_TO_TAKE_ALL = 1.2
+# Under the squared loss most variables end up free, so a problem of this size is solved as one set.
+_LARGEST_WHOLE_PROBLEM = {"hinge": 0, "squared": 3072}
 _WORK_OF_A_ROUND = 100_000_000_000  # This takes a few seconds, in which the fit cannot pause.
 _LARGEST_WIDE_SET_FOR_NEWTON = 1024
 
@@ -29,6 +31,7 @@ _LARGEST_WIDE_SET_FOR_NEWTON = 1024
 _GAP_REDUCTION = {"hinge": 0.2, "squared": 0.35}
 _COSTLY_SET = 1500  # A larger set's block is so costly that it is solved twice as precisely.
 _FULL_REDUCTION = 0.02  # This applies when the set holds every variable that has not settled.
+_WHOLE_REDUCTION = 1e-4
 
 
 class Round(NamedTuple):
@@ -43,6 +46,8 @@ def plan_round(dual: Dual, state: State, violations: Violations, gram: Gram) -> 
     unsettled = violations.active[~violations.settled]
     affordable = _WORK_OF_A_ROUND // (len(violations.active) * gram.work + 1)
     capacity = min(gram.block_capacity, max(affordable, SMALLEST_SET))
+    if len(dual) <= min(capacity, _LARGEST_WHOLE_PROBLEM[dual.loss]) and not state.defeated:
+        return Round(unsettled, _WHOLE_REDUCTION, len(violations.free) <= _LARGEST_WIDE_SET_FOR_NEWTON)
     fits = len(violations.free) <= _MOST_FREE_SHARE * capacity or len(unsettled) <= capacity
     if wide := capacity > 0 and fits and not state.defeated:
         kept = violations.free

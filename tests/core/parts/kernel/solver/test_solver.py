@@ -10,7 +10,7 @@ from svmq.core.data.encoded import Encoded
 from svmq.core.errors import UsageError
 from svmq.core.parts.kernel.expansion import Expansion
 from svmq.core.parts.kernel.kernels import Kernel, kernel_names
-from svmq.core.parts.kernel.solver import gram
+from svmq.core.parts.kernel.solver import gram, working_set
 from svmq.core.parts.kernel.solver.solver import Solver
 from tests.core.parts.kernel.problems import (
     KERNELS,
@@ -30,7 +30,8 @@ RBF = Kernel("rbf", 0.2)
 
 @pytest.mark.parametrize("loss", ["hinge", "squared"])
 @pytest.mark.parametrize("kernel", KERNELS, ids=by_name)
-def test_pausing_changes_no_bit(kernel, loss):
+def test_pausing_changes_no_bit(kernel, loss, monkeypatch):
+    monkeypatch.setitem(working_set._LARGEST_WHOLE_PROBLEM, loss, 0)  # There are more rounds to pause at.
     problem = (*mixed_rows(1500), kernel, 0.5)
 
     assert_same_bits(fit_pausing_at_every_step(*problem, loss=loss), fit(*problem, loss=loss))
