@@ -72,7 +72,9 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--rows", nargs="+", type=int, default=[2000, 8000, 20_000])
-    parser.add_argument("--keep", type=Path, help="a JSON file in which the peer's figures are kept and reused")
+    parser.add_argument(
+        "--keep", type=Path, help="a JSON file in which the peer's figures are kept and reused"
+    )
     options = parser.parse_args()
     kept = json.loads(options.keep.read_text()) if options.keep and options.keep.exists() else {}
 
