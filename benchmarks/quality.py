@@ -1,9 +1,10 @@
-"""Plain `svmq train` against LightGBM and CatBoost at their defaults, on rows that none of them saw.
+"""Plain `svmq train` against LightGBM, CatBoost and the last release, on rows that none of them saw.
 
-    SVMQ_TEST_DATA=... python -m benchmarks.quality [--sets NAME ...] [--against PEER ...] [--directions]
+    SVMQ_TEST_DATA=... python -m benchmarks.quality ranking|regression|monotonic [--sets NAME ...]
 
-The peers' answers are kept in .benchmarks/, since CatBoost takes a quarter of an hour. `laplacian` is svmq
-with that kernel alone.
+ranking      the AUC on the sets of two classes
+regression   the RMSE with --task regression
+monotonic    the AUC under monotonic constraints, and whether any test row breaks them
 """
 
 import argparse
@@ -12,51 +13,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.stats import poisson
-from sklearn.metrics import log_loss, roc_auc_score
 
 import svmq
 from benchmarks.commands import fresh_home
+from benchmarks.peer_figures import PEERS, figure_of, peer_figure
 from benchmarks.peers import boosting
-from benchmarks.ranking_sets import DIRECTIONS, MANY_CLASSES, TWO_CLASSES, Split, splits
+from benchmarks.ranking_sets import LARGE, MONOTONIC, NUMBERS, TWO_CLASSES, Split, splits
 
-KEPT = Path(".benchmarks")
-PEERS = ("laplacian", "lightgbm", "catboost")
 TAILS = {"safest fifth": (0, 0.2), "riskiest 2%": (0.98, 1)}
 
 
 def train(client: svmq.Client, split: Split, **options) -> dict:
-    positive = {} if split.name in MANY_CLASSES else {"positive": "1"}
-    return (
-        client.train(split.labelled(), "label", name=split.name, fresh=True, **positive, **options)
-        .wait()
-        .result
-    )
+    options |= {"task": "regression"} if split.name in NUMBERS else {"positive": "1"}
+    return client.train(split.labelled(), "label", name=split.name, fresh=True, **options).wait().result
 
 
 def predict(client: svmq.Client, result: dict, rows: pd.DataFrame) -> np.ndarray:
-    """A column for each label in order. With no probabilities, the margin stands in."""
     scores = client.score(f"{result['model']}:{result['version']}", rows, max_unfamiliar=1).wait().to_frame()
-    names = [f"p_{label}" for label in sorted(result["labels"])]
-    return scores[names if names[0] in scores else ["margin", "margin"]].to_numpy(float)
-
-
-def peer_answers(client: svmq.Client, peer: str, split: Split) -> np.ndarray:
-    path = KEPT / f"{peer}-{split.name}-{split.seed}.npy"
-    if not path.exists():
-        KEPT.mkdir(exist_ok=True)
-        if peer == "laplacian":
-            folds = 5 if split.name in MANY_CLASSES else 0
-            np.save(path, predict(client, train(client, split, kernel=peer, cv=folds), split.test))
-        else:
-            np.save(path, getattr(boosting, peer)(split.train, split.known)(split.test))
-    return np.load(path)
-
-
-def auc(split: Split, answers: np.ndarray) -> float:
-    if answers.shape[1] == 2:
-        return roc_auc_score(split.truth, answers[:, 1])
-    labels = sorted(split.known.unique())
-    return np.mean([roc_auc_score(split.truth == label, answers[:, at]) for at, label in enumerate(labels)])
+    return scores[["p_0", "p_1"] if "p_1" in scores else "prediction"].to_numpy(float)
 
 
 def tail_misses(split: Split, risk: np.ndarray) -> list[str]:
@@ -71,35 +45,50 @@ def tail_misses(split: Split, risk: np.ndarray) -> list[str]:
     return misses
 
 
-def measure(client: svmq.Client, split: Split, peers: list[str]) -> dict[str, float]:
-    result = train(client, split)
-    answers = {peer: peer_answers(client, peer, split) for peer in peers}
-    answers["svmq"] = predict(client, result, split.test)
-    found = {who: auc(split, its) for who, its in answers.items()} | {"reported": result["metrics"]["auc"]}
-    for who in {"catboost", "svmq"} & answers.keys():
-        found[f"{who} log loss"] = log_loss(split.truth, answers[who], labels=sorted(split.known.unique()))
-    misses = tail_misses(split, answers["svmq"][:, 1]) if split.name in TWO_CLASSES else []
-    figures = (f"{name} {found[name]:.4f}" for name in (*peers, "svmq"))
-    print(f"{split.name} {split.seed}, {result['params']['kernel']}:", *figures, *misses, flush=True)
+def measure(client: svmq.Client, split: Split, peers: tuple[str, ...], folder: Path) -> dict[str, float]:
+    result, is_a_number = train(client, split), split.name in NUMBERS
+    answers = predict(client, result, split.test)
+    found = {peer: peer_figure(peer, split, folder) for peer in peers}
+    found |= {
+        "svmq": figure_of(split, answers),
+        "reported": result["metrics"]["rmse" if is_a_number else "auc"],
+    }
+    misses = [] if is_a_number else tail_misses(split, answers[:, 1])
+    print(
+        f"{split.name} {split.seed}, {result['params']['kernel']}: {found['svmq']:.4f}", *misses, flush=True
+    )
     return found
 
 
-def compare(client: svmq.Client, names: list[str], peers: list[str]) -> None:
-    found = {(name, split.seed): measure(client, split, peers) for name in names for split in splits(name)}
+def means_by_set(client: svmq.Client, names: list[str], peers: tuple[str, ...], folder: Path) -> pd.DataFrame:
+    found = {
+        (name, each.seed): measure(client, each, peers, folder) for name in names for each in splits(name)
+    }
     means = pd.DataFrame(found).T.groupby(level=0, sort=False).mean()
-    of_two = means[means.index.isin(TWO_CLASSES)]
-    print(f"\n{pd.concat([means, of_two.mean().to_frame('mean of two classes').T]).round(4).to_string()}\n")
-    for peer in peers:
-        lead, every = of_two.svmq - of_two[peer], means.svmq - means[peer]
+    print(f"\n{means.round(4).to_string()}\n")
+    return means
+
+
+def compare_ranking(means: pd.DataFrame) -> None:
+    for peer in PEERS:
+        lead = (means.svmq - means[peer]).dropna()
         print(
             f"Against {peer}: {lead.mean():+.4f} on average, ahead on {(lead > 0).sum()} of {len(lead)}, "
-            f"and at worst {every.min():+.4f} ({every.idxmin()})"
+            f"at worst {lead.min():+.4f} ({lead.idxmin()}), {lead.filter(LARGE).mean():+.4f} on the large sets"
         )
-    print(f"Reported less test AUC: {(of_two.reported - of_two.svmq).mean():+.4f}")
+    print(
+        f"Mean AUC {means.svmq.mean():.4f}. Reported less test: {(means.reported - means.svmq).mean():+.4f}"
+    )
 
 
-def compare_directions(client: svmq.Client) -> None:
-    for name, signs in DIRECTIONS.items():
+def compare_regression(means: pd.DataFrame) -> None:
+    for peer in means.columns.intersection(PEERS):
+        excess = means.svmq / means[peer] - 1
+        print(f"RMSE against {peer}: {excess.mean():+.1%} on average, at worst {excess.max():+.1%}")
+
+
+def compare_monotonic(client: svmq.Client) -> None:
+    for name, signs in MONOTONIC.items():
         (split,) = splits(name)
         rising, falling = ([column for column in signs if signs[column] == sign] for sign in (1, -1))
         result = train(client, split, increasing=rising, decreasing=falling)
@@ -112,23 +101,24 @@ def compare_directions(client: svmq.Client) -> None:
         options = {"monotone_constraints": constraints, "monotone_constraints_method": "advanced"}
         theirs = boosting.lightgbm(split.train, split.known, **options)(split.test)
         print(
-            f"{name}: svmq {auc(split, ours):.4f}, wrong way {wrong} times; LightGBM {auc(split, theirs):.4f}"
+            f"{name}: svmq {figure_of(split, ours):.4f}, wrong way {wrong} times; LightGBM {figure_of(split, theirs):.4f}"
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument(
-        "--sets", nargs="+", choices=TWO_CLASSES | MANY_CLASSES, default=[*TWO_CLASSES, *MANY_CLASSES]
-    )
-    parser.add_argument("--against", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--directions", action="store_true")
+    parser.add_argument("part", choices=("ranking", "regression", "monotonic"))
+    parser.add_argument("--sets", nargs="+", choices=[*TWO_CLASSES, *NUMBERS])
     options = parser.parse_args()
-    with fresh_home(), svmq.Client() as client:
-        if options.monotonic:
-            compare_directions(client)
+    with fresh_home() as folder, svmq.Client() as client:
+        if options.part == "ranking":
+            compare_ranking(means_by_set(client, options.sets or list(TWO_CLASSES), PEERS, folder))
+        elif options.part == "regression":
+            compare_regression(
+                means_by_set(client, options.sets or NUMBERS, ("lightgbm", "catboost"), folder)
+            )
         else:
-            compare(client, options.sets, options.against)
+            compare_monotonic(client)
 
 
 if __name__ == "__main__":

@@ -24,8 +24,20 @@ TWO_CLASSES = {
     "bank_marketing": ("y", "yes"),
     "electricity": ("class", "1"),
     **dict.fromkeys(
-        "thomas_loans sba_loans taiwan_bankruptcy_30 jm1 vehicle_coupon vehicle_claim_fraud hr_job_change "
-        "amazon_access pakdd2010_credit cell2cell_churn airline_satisfaction hmda_high_priced".split(),
+        [
+            "thomas_loans",
+            "sba_loans",
+            "taiwan_bankruptcy_30",
+            "jm1",
+            "vehicle_coupon",
+            "vehicle_claim_fraud",
+            "hr_job_change",
+            "amazon_access",
+            "pakdd2010_credit",
+            "cell2cell_churn",
+            "airline_satisfaction",
+            "hmda_high_priced",
+        ],
         ("target", "1"),
     ),
     "airlines_100k": ("dep_delayed_15min", "Y"),
@@ -39,7 +51,7 @@ MANY_CLASSES = {"letter": ("letter", None), "shuttle": ("Class", None)}
 LARGE = list(TWO_CLASSES)[-8:]
 NUMBERS = ["lgd_mortgage", "aus_injury_severity", "fr_motor_severity", "melbourne_houses"]
 LATE = ["NumberOfTimes90DaysLate", *(f"NumberOfTime{days}DaysPastDueNotWorse" for days in ("30-59", "60-89"))]
-DIRECTIONS = {
+MONOTONIC = {
     "give_me_some_credit": dict.fromkeys(["RevolvingUtilizationOfUnsecuredLines", "DebtRatio", *LATE], 1)
     | {"MonthlyIncome": -1},
     "credit_default": dict.fromkeys(["LIMIT_BAL", *(f"PAY_AMT{month}" for month in range(1, 7))], -1)
