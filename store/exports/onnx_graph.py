@@ -46,6 +46,18 @@ class _Graph:
     def pick(self, values: Any, places: str, dtype: Any = np.float64) -> str:
         return self.op("Gather", self.constant(values, dtype), places)
 
+    def place(self, indices: Sequence[str], shape: Sequence[int]) -> str:
+        """Turn an index on each axis of an array of this shape into one index, in C order."""
+        place = indices[0]
+        for size, index in zip(shape[1:], indices[1:], strict=True):
+            place = self.op("Add", self.op("Mul", place, int(size)), index)
+        return place
+
+    def position_in(self, keys: Sequence[int], values: str) -> str:
+        """Find each value among the `keys`. One that is not there gets the position after the last."""
+        table = {"keys_int64s": keys, "values_int64s": range(len(keys))}
+        return self.op("LabelEncoder", values, domain="ai.onnx.ml", default_int64=len(keys), **table)
+
     def count_below(self, edges: Any, values: str) -> str:
         """Count the `edges` that lie below each value."""
         last = self.constant([1], np.int64)
@@ -96,12 +108,13 @@ def as_onnx(formula: Formula, name: str) -> bytes:
         for each, value in zip(formula.cut, values, strict=False)
     ]
     axes = [graph.pick(axis.merged, bins[axis.column], np.int64) for axis in scheme.axes]
+    for term, crossing in scheme.crossings.items():
+        key = graph.place([axes[axis] for axis in term], crossing.shape)
+        axes.append(graph.position_in(crossing.keys.tolist(), key))
     terms = [_line(graph, *each) for each in zip(formula.lines, values[len(bins) :], strict=True)]
-    for table, term in enumerate(scheme.terms):
-        entries, place = scheme.table(formula.tables.values, table), axes[term[0]]
-        for size, axis in zip(entries.shape[1:], term[1:], strict=True):
-            place = graph.op("Add", graph.op("Mul", place, int(size)), axes[axis])
-        terms.append(graph.pick(entries.ravel(), place))
+    for table, term in enumerate(scheme.indices):
+        entries = scheme.table(formula.tables.values, table)
+        terms.append(graph.pick(entries.ravel(), graph.place([axes[axis] for axis in term], entries.shape)))
     margin, unfamiliar = graph.op("Add", graph.op("Sum", *terms), formula.tables.bias), graph.constant(0, int)
     for each, value in zip(formula.inputs, values, strict=True):
         odd = graph.op("Cast", _is_unfamiliar(graph, each, value), to=TensorProto.INT64)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from svmq.core.arrays import Floats
+from svmq.core.arrays import Floats, Ints
 from svmq.core.evidence.groups import MISSING
 from svmq.core.parts.tables.tables import MOST_AXES, Axis
 from svmq.store.exports.formula import Formula, Ranges
@@ -14,7 +14,7 @@ from svmq.store.exports.inputs import CategoryInput
 from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.formats.writers import render
 
-OTHER = "(any other)"
+OTHER, OTHER_COMBINATION = "(any other)", "(any other combination)"
 BASE, ADJUSTMENT = "base", "adjustment"
 _DECIMALS = 6
 
@@ -43,12 +43,21 @@ def _sections(formula: Formula) -> Iterator[pa.Table]:
     for table, term in enumerate(scheme.terms):
         axes = [formula.cut[scheme.axes[axis].column].feature.name for axis in term]
         bands = [_bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis]) for axis in term]
-        values = scheme.table(tables.values, table)[np.ix_(*([band.bin for band in each] for each in bands))]
-        yield _rows(
-            str(table + 1), list(zip(axes, bands, strict=True)), values.ravel(), per_margin * values.ravel()
-        )
+        values = scheme.table(tables.values, table)
+        if crossing := scheme.crossings.get(term):
+            # An own axis has a band for each bin, in order. The table's last row takes the added band.
+            bands = [[*each, _Band(len(each), value=OTHER_COMBINATION)] for each in bands]
+            places = np.column_stack([crossing.combinations, crossing.shape])
+        else:
+            values = values[np.ix_(*([band.bin for band in each] for each in bands))].ravel()
+            places = np.indices([len(each) for each in bands]).reshape(len(bands), -1)
+        yield _rows(str(table + 1), list(zip(axes, bands, places, strict=True)), values, per_margin * values)
     for margin, more in bends:
-        margin_axis = ("(each unit of the total margin)", [_Band(0, above=repr(margin))])
+        margin_axis = (
+            "(each unit of the total margin)",
+            [_Band(0, above=repr(margin))],
+            np.zeros(1, np.int64),
+        )
         yield _rows(ADJUSTMENT, [margin_axis], np.zeros(1), np.array([per_unit * more]))
 
 
@@ -76,12 +85,13 @@ def _bands(column: Ranges | CategoryInput, axis: Axis) -> list[_Band]:
     return [*ranges, *special, *gaps]
 
 
-def _rows(table: str, axes: list[tuple[str, list[_Band]]], margins: Floats, points: Floats) -> pa.Table:
-    axes = [*axes, *[("", [_Band(0)])] * (MOST_AXES - len(axes))]
-    places = np.indices([len(bands) for _, bands in axes]).reshape(MOST_AXES, -1)
-    columns = {"table": strings([table]).take(from_numpy(0 * places[0]))}
-    for number, ((name, bands), its) in enumerate(zip(axes, places, strict=True), 1):
-        columns[f"column_{number}"] = strings([name]).take(from_numpy(0 * its))
+def _rows(table: str, axes: list[tuple[str, list[_Band], Ints]], margins: Floats, points: Floats) -> pa.Table:
+    """Write one table. Each axis has its column's name, its bands, and each row's position among those."""
+    firsts = np.zeros(len(margins), np.int64)
+    axes = [*axes, *[("", [_Band(0)], firsts)] * (MOST_AXES - len(axes))]
+    columns = {"table": strings([table]).take(from_numpy(firsts))}
+    for number, (name, bands, its) in enumerate(axes, 1):
+        columns[f"column_{number}"] = strings([name]).take(from_numpy(firsts))
         for field in _Band._fields[1:]:
             columns[f"{field}_{number}"] = strings([getattr(band, field) for band in bands]).take(
                 from_numpy(its)

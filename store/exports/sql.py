@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from svmq.core.parts.tables.crossings import Crossing
 from svmq.core.parts.tables.tables import GRID
 from svmq.core.specs.exports import Dialect
 from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
@@ -69,8 +70,12 @@ def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
         + f" AS a{at}"
         for at, axis in enumerate(scheme.axes)
     ]
+    axes += [
+        f"{_combination(database, [scheme.axes[axis].column for axis in term], crossing)} AS a{at}"
+        for at, (term, crossing) in enumerate(scheme.crossings.items(), len(axes))
+    ]
     lookups = []
-    for table, term in enumerate(scheme.terms):
+    for table, term in enumerate(scheme.indices):
         values = scheme.table(formula.tables.values, table)
         place = " + ".join(
             f"{math.prod(values.shape[position + 1 :])} * a{axis}" for position, axis in enumerate(term)
@@ -94,6 +99,15 @@ def _bin(database: Database, column: Ranges, value: str) -> str:
     special = [f"WHEN {value} = {double(code)} THEN {number}" for code, number in column.special.items()]
     ranges = database.count_below(value, column.cuts.edges)
     return " ".join([f"CASE WHEN {value} IS NULL THEN {column.gap}", *special, f"ELSE {ranges} END"])
+
+
+def _combination(database: Database, columns: Sequence[int], crossing: Crossing) -> str:
+    """Look up a row's bin in a crossing, by the text of its key."""
+    key = f"CAST(c{columns[0]} AS BIGINT)"
+    for size, column in zip(crossing.shape[1:], columns[1:], strict=True):
+        key = f"({key} * {size} + c{column})"
+    listed = {str(each): at for at, each in enumerate(crossing.keys.tolist())}
+    return f"COALESCE({database.code_of(f'CAST({key} AS TEXT)', listed)}, {len(listed)})"
 
 
 def _line(database: Database, line: Line, value: str) -> str:

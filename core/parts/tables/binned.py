@@ -41,18 +41,18 @@ class BinnedShards:
         return np.cumsum([0, *(shard.shape[1] for shard in self.shards)])
 
     def codes(self, scheme: Scheme, rows: Ints) -> Array:
-        """Return the bins of `rows`, which must be sorted, on each of the scheme's axes, as (axes, rows)."""
+        """Return the scheme's codes of `rows`, which must be sorted, shaped (codes, rows)."""
         # Imported here so that planning a job does not load Numba.
         from svmq.core.parts.tables.loops import recode
 
-        out = np.empty((len(scheme.axes), len(rows)), self.shards[0].dtype)
+        out = scheme.new_codes(len(rows), self.shards[0].dtype)
         edges = np.searchsorted(rows, self.starts)
         for at in np.flatnonzero(np.diff(edges)).tolist():
             shard = self.shards[at].view()
             shard.flags.writeable = False  # Numba would compile the loop again for a writable array.
             within = rows[edges[at] : edges[at + 1]] - self.starts[at]
             recode(*scheme.recoding, shard, within, out, edges[at])
-        return out
+        return scheme.crossed(out)
 
     def take(self, rows: Ints) -> Array:
         """Return the bins of `rows`, which must be sorted, shaped (columns, rows)."""

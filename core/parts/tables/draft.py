@@ -10,7 +10,9 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.parts.tables.axes import TrainingAxis
-from svmq.core.parts.tables.kernels import Component
+from svmq.core.parts.tables.crossings import Crossing
+from svmq.core.parts.tables.kernels import Basis
+from svmq.core.parts.tables.marginal_likelihood import GROUPS, WEIGHTS
 from svmq.core.parts.tables.space import Space
 from svmq.core.parts.tables.tables import Scheme, Term
 
@@ -22,8 +24,8 @@ FIRST_WEIGHT = 0.05
 class Draft:
     """Table 0 is the bias, then comes each column's own table (its main effect), then pairs and triples.
 
-    `weights` is (tables, components), and scales the prior variances. `log_bayes` has a row for each pair and
-    triple: its log Bayes factor at each candidate weight, as measured when the table was chosen.
+    `weights` is (tables, GROUPS), and scales the prior variances. `log_bayes` has an entry for each pair and
+    triple: its groups' log Bayes factors at each candidate weight, as measured when the table was chosen.
     """
 
     axes: Sequence[TrainingAxis]
@@ -31,25 +33,36 @@ class Draft:
     weights: Floats
     coefs: Floats
     log_bayes: Floats
+    crossings: Mapping[Term, Crossing]
 
     @classmethod
-    def of_columns(cls, axes: Sequence[TrainingAxis], log_bayes: Floats) -> Self:
+    def of_columns(cls, axes: Sequence[TrainingAxis]) -> Self:
         """Start with the bias and the main effects, all at zero."""
         terms = [(), *((axis,) for axis in range(len(axes)))]
-        weights = np.full((len(terms), len(Component)), FIRST_WEIGHT)
+        weights = np.full((len(terms), GROUPS), FIRST_WEIGHT)
         weights[0] = BIAS_WEIGHT
-        return cls(axes, terms, weights, np.zeros(1 + sum(axis.basis.rank for axis in axes)), log_bayes)
+        coefs = np.zeros(1 + sum(axis.basis.rank for axis in axes))
+        return cls(axes, terms, weights, coefs, np.empty((0, GROUPS, len(WEIGHTS))), {})
 
     @cached_property
     def space(self) -> Space:
-        return space_of(self.axes, self.terms)
+        return self.space_of(self.terms)
+
+    def space_of(self, terms: Sequence[Term]) -> Space:
+        flat = [Basis.one_hot(crossing.size) for crossing in self.crossings.values()]
+        return Space(Scheme(self.axes, terms, self.crossings), [axis.basis for axis in self.axes] + flat)
 
     @cached_property
     def groups(self) -> Ints:
-        """Give each coefficient's index in `weights.ravel()`. A pair or a triple uses a single weight."""
-        groups = np.repeat(np.arange(len(self.terms)) * len(Component), np.diff(self.space.starts))
+        """Give each coefficient's index in `weights.ravel()`.
+
+        A column's own table has a group for each component. A pair or a triple has one for each number of
+        straight lines among a feature's factors.
+        """
+        groups = np.repeat(np.arange(len(self.terms)) * GROUPS, np.diff(self.space.starts))
         own = np.concatenate([self.axes[term[0]].basis.components for term in self.terms if len(term) == 1])
         groups[1 : 1 + len(own)] += own
+        groups[1 + len(own) :] += self.space.lines[1 + len(own) :]
         return groups
 
     def priors(self, weights: Floats) -> Floats:
@@ -58,11 +71,11 @@ class Draft:
 
     def with_tables(self, terms: Sequence[Term], weights: Floats, log_bayes: Floats) -> Self:
         """Append pairs or triples, whose coefficients start at zero."""
-        more = space_of(self.axes, terms).starts[-1]
+        more = self.space_of(terms).starts[-1]
         return replace(
             self,
             terms=[*self.terms, *terms],
-            weights=np.vstack([self.weights, np.repeat(weights[:, None], len(Component), axis=1)]),
+            weights=np.vstack([self.weights, weights]),
             coefs=np.pad(self.coefs, (0, more)),
             log_bayes=np.vstack([self.log_bayes, log_bayes]),
         )
@@ -79,7 +92,9 @@ class Draft:
 
     def without_unused_axes(self) -> Self:
         scheme, used = self.space.scheme.without_unused_axes()
-        return replace(self, axes=[self.axes[axis] for axis in used], terms=scheme.terms)
+        return replace(
+            self, axes=[self.axes[axis] for axis in used], terms=scheme.terms, crossings=scheme.crossings
+        )
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, Array]]:
         axes = [
@@ -87,7 +102,8 @@ class Draft:
             for axis in self.axes
         ]
         arrays = {"weights": self.weights, "coefs": self.coefs, "log_bayes": self.log_bayes}
-        return {"axes": axes, "terms": self.terms}, arrays
+        crossings = [(term, each.shape, each.keys.tolist()) for term, each in self.crossings.items()]
+        return {"axes": axes, "terms": self.terms, "crossings": crossings}, arrays
 
     @classmethod
     def from_saved(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
@@ -96,8 +112,8 @@ class Draft:
             for column, merged, shares, places in header["axes"]
         ]
         terms = [tuple(term) for term in header["terms"]]
-        return cls(axes, terms, arrays["weights"], arrays["coefs"], arrays["log_bayes"])
-
-
-def space_of(axes: Sequence[TrainingAxis], terms: Sequence[Term]) -> Space:
-    return Space(Scheme(axes, terms), [axis.basis for axis in axes])
+        crossings = {
+            tuple(term): Crossing(tuple(shape), np.array(keys, np.int64))
+            for term, shape, keys in header["crossings"]
+        }
+        return cls(axes, terms, arrays["weights"], arrays["coefs"], arrays["log_bayes"], crossings)

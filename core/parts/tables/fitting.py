@@ -6,7 +6,7 @@ in another process with the same result.
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,6 @@ from svmq.core.data.weights import WeightTotals
 from svmq.core.parts.tables.capacity import bound_priors, limit_degrees_of_freedom
 from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.fitted_rows import FittedRows
-from svmq.core.parts.tables.marginal_likelihood import WEIGHTS
 from svmq.core.parts.tables.objective import AllRows, Block, Rows
 from svmq.core.parts.tables.passes import Passes, PausedError
 from svmq.core.parts.tables.settings import TableSettings
@@ -73,7 +72,7 @@ class TableFit:
         self.reached: Reached | None = None
         self._passes = saved and Passes.from_arrays(saved[1])
         if saved is None:
-            self._draft = Draft.of_columns(rows.axes, np.empty((0, len(WEIGHTS))))
+            self._draft = Draft.of_columns(rows.axes)
             return
         header, arrays = saved
         self._draft, self._done, self._worth = (
@@ -138,7 +137,7 @@ class TableFit:
         values = on_the_grid(space.to_tables(problem.feasible(self.reached.coefs)))
         values = problem.steps.repair(values, space.scheme, problem.shapes, problem.monotonic)
         bias = on_the_grid(values[:1] + self.log_odds).item()
-        return Tables(Scheme(space.scheme.axes, space.scheme.terms[1:]), values[1:], bias)
+        return Tables(replace(space.scheme, terms=space.scheme.terms[1:]), values[1:], bias)
 
     def certificate(self, label: str) -> Fit:
         assert self.reached is not None

@@ -46,7 +46,7 @@ class Basis:
         if np.count_nonzero(shares) < 2:  # Nothing varies, but the loops need a feature.
             return cls(np.zeros((len(shares), 1)), np.ones(1), np.array([Component.NAMES]))
         if not len(places) and np.count_nonzero(shares) > MOST_CENTRED_NAMES:
-            return cls(None, np.ones(len(shares)), np.full(len(shares), Component.NAMES))
+            return cls.one_hot(len(shares))
         # The equality kernel treats all the ordered bins of a numeric column as a single category.
         names = np.maximum(np.arange(len(shares)) - max(len(places) - 1, 0), 0)
         vectors, variances = _eigenvectors(np.eye(names[-1] + 1), sum_by(names, shares), 0.5)
@@ -66,6 +66,10 @@ class Basis:
                 [np.full(len(variances), component) for component, (_, variances) in pieces.items()]
             ),
         )
+
+    @classmethod
+    def one_hot(cls, size: int) -> Self:
+        return cls(None, np.ones(size), np.full(size, Component.NAMES))
 
     @property
     def rank(self) -> int:

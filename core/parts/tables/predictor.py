@@ -14,6 +14,7 @@ from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
 from svmq.core.model.predictor import PredictorRecord
 from svmq.core.parts.tables.bins import CODE, Binner, ColumnBins
+from svmq.core.parts.tables.crossings import Crossing
 from svmq.core.parts.tables.monotonic import Steps
 from svmq.core.parts.tables.reasons import TableReasons
 from svmq.core.parts.tables.tables import MOST_AXES, Axis, Scheme, Tables, on_the_grid
@@ -24,6 +25,7 @@ Place = Annotated[int, Field(ge=0, le=MOST_WHOLE)]
 
 _WORK_PER_COLUMN = 200
 _WORK_PER_TABLE = 15
+_WORK_PER_CROSSING = 60
 
 
 class AxisLayout(Record):
@@ -33,11 +35,32 @@ class AxisLayout(Record):
     merged: tuple[Annotated[int, Field(ge=0, lt=np.iinfo(CODE).max)], ...] | None = None
 
 
+class CrossingLayout(Record):
+    """A stored crossing, with its term and the keys of the combinations that it lists."""
+
+    term: Annotated[tuple[Place, ...], Field(min_length=2, max_length=MOST_AXES)]
+    keys: Annotated[
+        tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1, max_length=np.iinfo(CODE).max - 1)
+    ]
+
+    def crossing(self, axes: Sequence[Axis], shapes: Sequence[ColumnBins]) -> Crossing:
+        its, keys = [axes[at] for at in self.term], list(self.keys)
+        shape = tuple(axis.size for axis in its)
+        require(
+            all(axis.is_own and not shapes[axis.column].ordered for axis in its),
+            "a crossing is not of categories",
+        )
+        require(keys == sorted(set(keys)), "a crossing's keys do not rise")
+        require(keys[-1] < math.prod(shape), "a crossing has no such combination")
+        return Crossing(shape, np.array(keys, np.int64))
+
+
 class TablesLayout(Record):
-    """The stored axes and terms of one output. The first tables are the columns' own, in order."""
+    """The stored axes, terms and crossings of one output. The first tables are the columns' own, in order."""
 
     axes: tuple[AxisLayout, ...]
     terms: tuple[Annotated[tuple[Place, ...], Field(min_length=1, max_length=MOST_AXES)], ...]
+    crossings: tuple[CrossingLayout, ...] = ()
 
     @classmethod
     def of(cls, scheme: Scheme) -> Self:
@@ -45,7 +68,10 @@ class TablesLayout(Record):
             AxisLayout(column=axis.column, merged=None if axis.is_own else axis.merged.tolist())
             for axis in scheme.axes
         ]
-        return cls(axes=axes, terms=scheme.terms)
+        crossings = [
+            CrossingLayout(term=term, keys=its.keys.tolist()) for term, its in scheme.crossings.items()
+        ]
+        return cls(axes=axes, terms=scheme.terms, crossings=crossings)
 
     def scheme(self, shapes: Sequence[ColumnBins]) -> Scheme:
         """Build the scheme, and raise InputError if the layout does not fit the columns."""
@@ -56,7 +82,9 @@ class TablesLayout(Record):
             require(len(merged) == shapes[axis.column].size, "an axis does not fit its column's cells")
             axes.append(Axis(axis.column, merged))
         require(all(axis < len(axes) for term in self.terms for axis in term), "a table has no such axis")
-        scheme, tables = Scheme(axes, self.terms), range(len(self.terms))
+        require({each.term for each in self.crossings} <= set(self.terms), "a crossing has no table")
+        crossings = {each.term: each.crossing(axes, shapes) for each in self.crossings}
+        scheme, tables = Scheme(axes, self.terms, crossings), range(len(self.terms))
         columns, own = [scheme.columns(at) for at in tables], [(column,) for column in range(len(shapes))]
         require(columns[: len(own)] == own, "a column lacks its own table")
         require(all(axes[term[0]].is_own for term in self.terms[: len(own)]), "an own table has merged cells")
@@ -144,7 +172,10 @@ class TablesPredictor:
     @property
     def work_per_row(self) -> int:
         tables = sum(len(each.scheme.terms) for each in self.tables)
-        return _WORK_PER_COLUMN * len(self.features) + _WORK_PER_TABLE * tables
+        crossings = sum(len(each.scheme.crossings) for each in self.tables)
+        return (
+            _WORK_PER_COLUMN * len(self.features) + _WORK_PER_TABLE * tables + _WORK_PER_CROSSING * crossings
+        )
 
     @property
     def runs_a_plugin(self) -> bool:

@@ -15,9 +15,10 @@ from typing import TypeAlias
 import numpy as np
 
 from svmq.core.arrays import Floats
+from svmq.core.parts.tables.crossings import Crossing
 from svmq.core.parts.tables.curvature import Curvature
 from svmq.core.parts.tables.descent import Descent
-from svmq.core.parts.tables.draft import Draft, space_of
+from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.marginal_likelihood import judge, measure_curves, norms_and_dof
 from svmq.core.parts.tables.objective import Rows
 from svmq.core.parts.tables.tables import Term
@@ -26,19 +27,22 @@ from svmq.core.parts.tables.tables import Term
 PAIR_ROUNDS = (0.13, 0.26, 0.26)
 TRIPLE_ROUNDS = (0.175, 0.175)
 BINS_PER_AXIS = {2: 32, 3: 8}
+# With few columns and many rows, pairs can afford twice as many bins on each axis.
+FEW_COLUMNS, MANY_ROWS = 12, 10_000
 PAIRED_COLUMNS = 30
 TRIPLED_COLUMNS = 15
 EXTENDED_PAIRS = 15
 LARGEST_TABLE = 100_000
 BINS_PER_ROW = 2
-# These two thresholds are in units of log likelihood.
-LEAST_GAIN = 0.01
+# A descent ends once a step gains less log likelihood than this.
 LEAST_FALL = 0.1
 # A learned weight is shrunk toward its expected value, as if that value were backed by this many degrees of
 # freedom. OWN is for main effects, and JOINT for pairs and triples.
 OWN_STRENGTH = 1
 JOINT_STRENGTH = 3
 STEPS = 4
+# The weights of many rare levels rise slowly from their first value, and take this many updates to settle.
+OWN_UPDATES = 5
 
 Step: TypeAlias = Callable[[Draft, Rows], Draft]
 """A step improves a draft, given rows whose codes are their columns' bins."""
@@ -91,7 +95,7 @@ def _learn_columns(draft: Draft, rows: Rows) -> Draft:
     work = _Work(draft, rows, rows.derivatives(draft.space, draft.coefs)[1])
     work.descend(STEPS + 2)
     work.measure_curvature()
-    for _ in range(2):
+    for _ in range(OWN_UPDATES):
         work.descend(STEPS // 2)
         norms, dof = (each[1:] for each in work.norms_and_dof())
         if (used := dof > 1e-9).any():
@@ -104,31 +108,30 @@ def _learn_columns(draft: Draft, rows: Rows) -> Draft:
 
 def _add_tables(order: int, most: int, draft: Draft, rows: Rows) -> Draft:
     """Add and fit the best candidate tables on `order` columns, up to `most` of them."""
-    draft, candidates = _propose(order, draft, min(LARGEST_TABLE, max(2_000, BINS_PER_ROW * len(rows))))
+    draft, candidates = _propose(order, draft, rows)
     if not candidates:
         return draft
     rows = rows.on_axes_of(draft.space.scheme)
     slopes, curvatures = rows.derivatives(draft.space, draft.coefs)
     # Where the model is too sure of itself, the residuals vary more than its curvature says.
     spread = (curvatures + slopes**2 / rows.weights) / 2
-    curves = measure_curves(space_of(draft.axes, candidates), rows, slopes, spread)
+    curves = measure_curves(draft.space_of(candidates), rows, slopes, spread)
     orders = np.array([len(term) for term in draft.terms if len(term) > 1])
-    gains, weights = judge(curves, draft.log_bayes[orders == order])
-    chosen = [at for at in np.argsort(-gains, kind="stable")[:most] if gains[at] > LEAST_GAIN]
-    if not chosen:
+    chosen, weights = judge(curves, draft.log_bayes[orders == order], most)
+    if not len(chosen):
         return draft
-    grown = draft.with_tables([candidates[at] for at in chosen], weights[chosen], curves.log_bayes[chosen])
+    grown = draft.with_tables([candidates[at] for at in chosen], weights, curves.log_bayes[chosen])
     work = _Work(grown, rows, curvatures)
     work.descend(STEPS)
-    norms, dof = (each[-len(chosen) :, :1] for each in work.norms_and_dof())
-    expected = weights[chosen, None]
-    work.weights[-len(chosen) :] = (norms + JOINT_STRENGTH * expected) / (dof + JOINT_STRENGTH)
+    norms, dof = (each[-len(chosen) :] for each in work.norms_and_dof())
+    factors = ((norms / weights).sum(axis=1) + JOINT_STRENGTH) / (dof.sum(axis=1) + JOINT_STRENGTH)
+    work.weights[-len(chosen) :] *= factors[:, None]
     work.descend(STEPS)
     return work.result()
 
 
-def _propose(order: int, draft: Draft, most_bins: int) -> tuple[Draft, list[Term]]:
-    """Return the draft with the axes that candidates need, and the candidate tables on `order` columns."""
+def _propose(order: int, draft: Draft, rows: Rows) -> tuple[Draft, list[Term]]:
+    """Return the draft, with any new axes and crossings, and the candidate tables on `order` columns."""
     scheme = draft.space.scheme
     variation = scheme.variances(draft.space.to_tables(draft.coefs), [axis.shares for axis in draft.axes])
     columns = [scheme.columns(table) for table in range(len(draft.terms))]
@@ -141,18 +144,42 @@ def _propose(order: int, draft: Draft, most_bins: int) -> tuple[Draft, list[Term
         ]
         wanted = ((*pair, third) for pair in pairs[:EXTENDED_PAIRS] for third in ranked[:TRIPLED_COLUMNS])
     fresh = sorted({tuple(sorted(each)) for each in wanted if len(set(each)) == order} - set(columns))
-    draft, axis_of = _with_axes(order, draft, {column for each in fresh for column in each})
+    most_bins = min(LARGEST_TABLE, max(2_000, BINS_PER_ROW * len(rows)))
+    crossings = _cross(draft, fresh, rows, most_bins)
+    fresh = [each for each in fresh if each not in crossings]
+    is_fine = order == 2 and len(ranked) <= FEW_COLUMNS and len(rows) >= MANY_ROWS
+    bins = BINS_PER_AXIS[order] * (2 if is_fine else 1)
+    draft, axis_of = _with_axes(order, bins, draft, {column for each in fresh for column in each})
     terms = [tuple(axis_of[column] for column in each) for each in fresh]
-    return draft, [term for term in terms if math.prod(draft.axes[at].size for at in term) <= most_bins]
+    terms = [term for term in terms if math.prod(draft.axes[at].size for at in term) <= most_bins]
+    return replace(draft, crossings={**draft.crossings, **crossings}), [*terms, *crossings]
 
 
-def _with_axes(order: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:
+def _cross(draft: Draft, wanted: Iterable[Term], rows: Rows, most_bins: int) -> dict[Term, Crossing]:
+    """Cross each set of categories that has too many combinations for a full table.
+
+    A column's own axis has the column's position, so the set is also the crossing's term.
+    """
+    shapes = {
+        columns: shape
+        for columns in wanted
+        if not any(len(draft.axes[at].places) for at in columns)
+        and math.prod(shape := tuple(draft.axes[at].size for at in columns)) > most_bins
+    }
+    fitted = rows.crew.map(
+        lambda term: Crossing.fit(shapes[term], [rows.codes[at] for at in term]), [*shapes]
+    )
+    return {term: each for term, each in zip(shapes, fitted, strict=True) if len(each.keys)}
+
+
+def _with_axes(order: int, bins: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:
     """Give each column one axis for all its tables of this order, since every axis costs a code per row."""
     draft = draft.without_unused_axes()
     space = draft.space
-    axis_of = {draft.axes[at].column: at for term in draft.terms if len(term) == order for at in term}
+    full = [term for term in draft.terms if len(term) == order and term not in draft.crossings]
+    axis_of = {draft.axes[at].column: at for term in full for at in term}
     axes, values = list(draft.axes), space.to_tables(draft.coefs)
     for column in sorted(columns - axis_of.keys()):
         axis_of[column] = len(axes)
-        axes.append(axes[column].coarser(space.scheme.table(values, 1 + column), BINS_PER_AXIS[order]))
+        axes.append(axes[column].coarser(space.scheme.table(values, 1 + column), bins))
     return replace(draft, axes=axes), axis_of

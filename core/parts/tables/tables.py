@@ -1,14 +1,15 @@
 """Lookup tables: a margin is the bias plus, from each table, the value in the row's bin."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints, sum_by
 from svmq.core.parts.tables.bins import CODE
+from svmq.core.parts.tables.crossings import Crossing
 
 if TYPE_CHECKING:
     from svmq.core.parts.tables.loops import Addresses
@@ -41,27 +42,41 @@ class Scheme:
     """The layout of a set of tables, without their values.
 
     All the tables' bins are numbered end to end, each table's in C order, so one flat array holds the values.
+
+    A row has a *code* for each axis, which is its bin there, and then one for each of the `crossings`. A term
+    that has a crossing is a flat table, which that one code indexes.
     """
 
     axes: Sequence[Axis]
     terms: Sequence[Term]
+    crossings: Mapping[Term, Crossing] = field(default_factory=dict)
+
+    @cached_property
+    def indices(self) -> list[Term]:
+        """List, for each table, the positions of the codes that index it."""
+        flat = {term: (at,) for at, term in enumerate(self.crossings, len(self.axes))}
+        return [flat.get(term, term) for term in self.terms]
+
+    @cached_property
+    def code_sizes(self) -> list[int]:
+        return [axis.size for axis in self.axes] + [each.size for each in self.crossings.values()]
 
     def shape(self, table: int) -> tuple[int, ...]:
-        return tuple(self.axes[axis].size for axis in self.terms[table])
+        return tuple(self.code_sizes[at] for at in self.indices[table])
 
     def columns(self, table: int) -> tuple[int, ...]:
         return tuple(self.axes[axis].column for axis in self.terms[table])
 
     @cached_property
     def grid(self) -> Ints:
-        """This is the terms as an array shaped (tables, MOST_AXES), with -1 for an absent axis."""
-        padded = [(*term, -1, -1, -1)[:MOST_AXES] for term in self.terms]
+        """This is the `indices` as an array shaped (tables, MOST_AXES), with -1 for an absent axis."""
+        padded = [(*term, -1, -1, -1)[:MOST_AXES] for term in self.indices]
         return np.array(padded, np.int64).reshape(-1, MOST_AXES)
 
     @cached_property
     def sizes(self) -> Ints:
         """Count each table's bins on each axis, shaped like `grid`. An absent axis counts 1."""
-        return np.array([*(axis.size for axis in self.axes), 1])[self.grid]
+        return np.array([*self.code_sizes, 1])[self.grid]
 
     @cached_property
     def starts(self) -> Ints:
@@ -76,9 +91,13 @@ class Scheme:
         return [sum_by(axis.merged, background[axis.column]) for axis in self.axes]
 
     def variances(self, values: Floats, shares: Sequence[Floats]) -> Floats:
-        """Return each table's variance if its columns were independent, given the axes' `shares`."""
+        """Return each table's variance if its columns were independent, given the axes' `shares`.
+
+        The columns of a crossing are seldom independent, so its bins count equally instead.
+        """
         variances = np.empty(len(self.terms))
-        for at, term in enumerate(self.terms):
+        shares = [*shares, *(np.full(each.size, 1 / each.size) for each in self.crossings.values())]
+        for at, term in enumerate(self.indices):
             moments = np.stack([table := self.table(values, at), table * table])
             for axis in reversed(term):
                 moments = moments @ shares[axis]
@@ -91,19 +110,31 @@ class Scheme:
         return sum_by(columns, np.repeat(amounts, [len(term) for term in self.terms]))
 
     def without_unused_axes(self) -> tuple["Scheme", list[int]]:
-        """Return the scheme without its unused axes, and the old positions of those that remain."""
+        """Return the scheme without its unused axes and crossings, and the old positions of its axes."""
         used = sorted({axis for term in self.terms for axis in term})
         place = {axis: at for at, axis in enumerate(used)}
         terms = [tuple(place[axis] for axis in term) for term in self.terms]
-        return Scheme([self.axes[axis] for axis in used], terms), used
+        renamed = zip(self.terms, terms, strict=True)
+        crossings = {new: self.crossings[old] for old, new in renamed if old in self.crossings}
+        return Scheme([self.axes[axis] for axis in used], terms, crossings), used
 
     def codes(self, bins: Array) -> Array:
-        """Map the rows' bins in each column to their *codes*, the bins on each axis, shaped (axes, rows)."""
+        """Map the rows' bins in each column to their codes, shaped (codes, rows)."""
         from svmq.core.parts.tables.loops import look_up
 
-        codes = np.empty((len(self.axes), bins.shape[1]), bins.dtype)
-        for column, merged, out in zip(*self.recoding, codes, strict=True):
+        codes = self.new_codes(bins.shape[1], bins.dtype)
+        for column, merged, out in zip(*self.recoding, codes, strict=False):
             look_up(merged, np.require(bins[column], requirements=["C", "W"]), out)
+        return self.crossed(codes)
+
+    def new_codes(self, rows: int, of_bins: np.dtype[Any]) -> Array:
+        """Make room for codes, in the type of the columns' bins unless a crossing needs a wider one."""
+        return np.empty((len(self.code_sizes), rows), CODE if self.crossings else of_bins)
+
+    def crossed(self, codes: Array) -> Array:
+        """Fill in the codes of the crossings from those of the axes, in place."""
+        for (term, crossing), out in zip(self.crossings.items(), codes[len(self.axes) :], strict=True):
+            crossing.find(codes, term, out)
         return codes
 
     @cached_property

@@ -1,5 +1,8 @@
 """Small problems for the additive kernel."""
 
+import itertools
+import math
+
 import numpy as np
 
 from svmq.core.data.table import Categories, Numbers
@@ -31,6 +34,21 @@ def applicants(rows=3000, seed=0):
     return table, logit + rng.logistic(size=rows) > 0
 
 
+def dealerships(rows=4000, seed=0):
+    """Each of 150 dealers sells 3 of 120 products. Risk lies in the combination, and rises with debt."""
+    fixed, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    sold, effects = fixed.integers(120, size=(150, 3)), fixed.normal(size=(150, 3))
+    dealer, line, debt = rng.integers(150, size=rows), rng.integers(3, size=rows), rng.normal(size=rows)
+    table = {
+        "debt": Numbers(debt),
+        "dealer": Categories(dealer, tuple(f"dealer {at}" for at in range(150))),
+        "product": Categories(sold[dealer, line], tuple(f"product {at}" for at in range(120))),
+        "region": Categories(dealer % 3, ("north", "south", "west")),
+    }
+    logit = debt / 2 + 2 * (effects - effects.mean(axis=1, keepdims=True))[dealer, line]
+    return table, logit + rng.logistic(size=rows) > 0
+
+
 def start(
     table, positive, weights=None, monotonic=None, tol=1e-3, bins=128, groups=None, saved=None, **recipe
 ):
@@ -47,3 +65,36 @@ def fitted(table, positive, monotonic=None, **options):
     while not fit.finished:
         fit.advance()
     return TablesPredictor(binner, [fit.tables()], rows.background, monotonic or {}), fit
+
+
+def enumerated(predictor, table, row):
+    """Shapley's formula over every subset, and every combination of the other columns' training values."""
+    distinct = [
+        np.unique(each.codes if isinstance(each, Categories) else each.values, True, return_counts=True)
+        for each in table.values()
+    ]
+
+    def worth(known):
+        choices = [
+            ([row], [1.0]) if at in known else (rows, counts / counts.sum())
+            for at, (_, rows, counts) in enumerate(distinct)
+        ]
+        picks = np.array(list(itertools.product(*(rows for rows, _ in choices)))).T
+        shares = np.prod(list(itertools.product(*(shares for _, shares in choices))), axis=1)
+        mixed = {name: column.take(rows) for (name, column), rows in zip(table.items(), picks, strict=True)}
+        return shares @ predictor.margins(mixed)[:, 0]
+
+    count = len(table)
+    worths = {
+        frozenset(s): worth(s)
+        for size in range(count + 1)
+        for s in itertools.combinations(range(count), size)
+    }
+    return [
+        sum(
+            (worths[s | {at}] - worths[s]) / count / math.comb(count - 1, len(s))
+            for s in worths
+            if at not in s
+        )
+        for at in range(count)
+    ]

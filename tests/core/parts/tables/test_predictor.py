@@ -1,12 +1,9 @@
 """The additive predictor and the blend, once fitted."""
 
-import itertools
-import math
-
 import numpy as np
 import pytest
 
-from svmq.core.data.table import Categories, Numbers, take_rows
+from svmq.core.data.table import Numbers, take_rows
 from svmq.core.ensemble.blend import Blend
 from svmq.core.errors import InputError
 from svmq.core.parts.kernel.expansion import Expansion
@@ -17,7 +14,7 @@ from svmq.core.parts.kernel.solver.solver import Solver
 from svmq.core.parts.laplacian.geometry import learn_geometry
 from svmq.core.parts.tables.bins import Cuts
 from svmq.core.parts.tables.predictor import TablesRecord
-from tests.core.parts.tables.cases import applicants, fitted
+from tests.core.parts.tables.cases import applicants, enumerated, fitted
 
 
 @pytest.fixture(scope="module")
@@ -38,39 +35,6 @@ def predictors(table):
     expansion = Expansion.from_solutions(encoded, kernel, [solution])
     laplacian = KernelPredictor(encoder, expansion, Background.fit(encoder, encoded, weights))
     return {"additive": additive, "blend": Blend([additive.scaled(0.6), laplacian])}
-
-
-def enumerated(predictor, table, row):
-    """Shapley's formula over every subset, and every combination of the other columns' training values."""
-    distinct = [
-        np.unique(each.codes if isinstance(each, Categories) else each.values, True, return_counts=True)
-        for each in table.values()
-    ]
-
-    def worth(known):
-        choices = [
-            ([row], [1.0]) if at in known else (rows, counts / counts.sum())
-            for at, (_, rows, counts) in enumerate(distinct)
-        ]
-        picks = np.array(list(itertools.product(*(rows for rows, _ in choices)))).T
-        shares = np.prod(list(itertools.product(*(shares for _, shares in choices))), axis=1)
-        mixed = {name: column.take(rows) for (name, column), rows in zip(table.items(), picks, strict=True)}
-        return shares @ predictor.margins(mixed)[:, 0]
-
-    count = len(table)
-    worths = {
-        frozenset(s): worth(s)
-        for size in range(count + 1)
-        for s in itertools.combinations(range(count), size)
-    }
-    return [
-        sum(
-            (worths[s | {at}] - worths[s]) / count / math.comb(count - 1, len(s))
-            for s in worths
-            if at not in s
-        )
-        for at in range(count)
-    ]
 
 
 @pytest.mark.parametrize("kind", ["additive", "blend"])
