@@ -61,7 +61,8 @@ class Meter:
             if (label := prediction["prediction"]) is not None:
                 sums.rows += 1
                 sums.positives += label == positive
-                sums.score_sum += prediction.get("probabilities", {}).get(positive or label, 0.0)
+                probability = prediction.get("probabilities", {}).get(positive or label, 0.0)
+                sums.score_sum += probability if isinstance(label, str) else label
             else:
                 rejected += 1
         sums.rejected_rows += rejected

@@ -113,7 +113,7 @@ def _against(result: Assessment) -> Finding | None:
     if not (against := result.rival):
         return None
     changes = f" {against.changed:,} of {counted(result.evidence.rows or 0, 'decision')} would change."
-    return _comparison(result.ref, against.ref, against.auc_difference, changes)
+    return _comparison(result.ref, against.ref, against.gain, changes)
 
 
 def _baseline(result: Assessment) -> Finding | None:
@@ -121,9 +121,7 @@ def _baseline(result: Assessment) -> Finding | None:
         return None
     selected = result.metrics_kind == "selection"
     caveat = " Only the SVM was tuned on these folds, so the comparison leans its way."
-    return _comparison(
-        "The SVM", "a logistic regression", baseline.auc_difference, caveat if selected else ""
-    )
+    return _comparison("The SVM", "a logistic regression", baseline.gain, caveat if selected else "")
 
 
 def _comparison(ours: str, theirs: str, difference: Interval, more: str) -> Finding:

@@ -15,6 +15,8 @@ from svmq.core.specs.description import Description
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import OutOfTime
 from svmq.core.specs.jobs import PointsScale
+from svmq.core.specs.link import LinkTerms
+from svmq.core.specs.loss import Task
 from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.results import Adjusted
 from svmq.core.specs.score_columns import ScoreLayout
@@ -60,6 +62,8 @@ class ModelView(VersionSummary):
     name: str
     target: str
     labels: list[str]
+    task: Task
+    link: LinkTerms | None
     positive: str | None
     cutoff: float
     points: PointsScale
@@ -165,6 +169,8 @@ def view_model(session: Session, ref: str, caller: Caller) -> ModelView:
         cutoff=card.policy.cutoff,
         points=card.policy.points,
         name=name,
+        task=card.task,
+        link=card.policy.link,
         positive=card.positive,
         versions=[_summarise_version(version, aliases, withdrawn, caller) for version in every],
         rollback_target=rollback_target(session, name),

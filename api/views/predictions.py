@@ -24,7 +24,7 @@ class Reason(BaseModel):
 class Prediction(BaseModel):
     status: Literal["scored", "rejected"]
     note: str | None = Field(description="Why the row was rejected, or a warning about it.")
-    prediction: str | None
+    prediction: str | float | None
     model_version: int
     probabilities: dict[str, float] | None = None
     margin: float | None = None

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.arrays import Floats, Ints, Mask, sum_by
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.features import Encoder
 from svmq.core.data.labels import find_label
@@ -19,12 +19,17 @@ _ROWS_AT_ONCE = 1_000_000  # Summing by class makes a copy of 16 bytes a row.
 
 @dataclass(frozen=True)
 class Examples:
-    """Features, labels and weights. `truth` indexes `labels`. With two labels, the second is positive."""
+    """Features, labels and weights. `truth` indexes `labels`. With two labels, the second is positive.
+
+    A regression has `numbers`, in the target's own unit, and no labels. Its `truth` is 0 in every row, so
+    that a sample by class is an even one.
+    """
 
     table: Table
     truth: Ints
     weights: Floats
     labels: tuple[str, ...]
+    numbers: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -33,9 +38,17 @@ class Examples:
     def is_sparse(self) -> bool:
         return any(isinstance(column, SparseRows) for column in self.table.values())
 
+    @property
+    def risky(self) -> Mask:
+        """Mark the rows of the positive class, or those whose number is above the mean."""
+        if self.numbers is None:
+            return np.asarray(self.truth == 1)
+        return np.asarray(self.numbers > np.average(self.numbers, weights=self.weights))
+
     def take(self, rows: Ints) -> Self:
         truth = self.truth[rows].astype(np.int64, copy=False)  # A large outline keeps them in single bytes.
-        return type(self)(take_rows(self.table, rows), truth, self.weights[rows], self.labels)
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return type(self)(take_rows(self.table, rows), truth, self.weights[rows], self.labels, numbers)
 
     def encoded(self, scale: Scale) -> tuple[Encoder, Encoded]:
         """Fit preprocessing on these rows alone, and return it with the encoded rows."""
@@ -43,6 +56,8 @@ class Examples:
         return encoder, encoder.encode(self.table)
 
     def class_weights(self, rule: ClassWeight) -> Floats:
+        if not self.labels:
+            return np.ones(1)
         if rule == "balanced":
             blocks = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(self), _ROWS_AT_ONCE))
             totals = np.sum([sum_by(self.truth[at], self.weights[at], len(self.labels)) for at in blocks], 0)
@@ -63,5 +78,5 @@ def are_counts(mean_weight: float) -> bool:
 
 
 def output_classes(labels: tuple[str, ...]) -> list[int]:
-    """List the classes that are each fitted against the rest. Two classes need only one fit."""
-    return [1] if len(labels) == 2 else list(range(len(labels)))
+    """List the classes that are each fitted against the rest. Two classes, or a number, need only one fit."""
+    return [1] if len(labels) == 2 else list(range(max(1, len(labels))))

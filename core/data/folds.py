@@ -67,7 +67,7 @@ class Folds:
 
 def most_judged_rows(classes: int) -> int:
     """Return the cap on validation rows. More would change no metric, and every row is still trained on."""
-    return min(MOST_JUDGED_ROWS, MOST_JUDGED_MARGINS // classes)
+    return min(MOST_JUDGED_ROWS, MOST_JUDGED_MARGINS // max(1, classes))
 
 
 def one_split(folds: Folds) -> tuple[Ints, Ints]:
@@ -89,7 +89,10 @@ def make_folds(
     groups: Ints | None = None,
     times: Floats | None = None,
 ) -> tuple[Folds, list[str]]:
-    """Return the folds, with a note if the data allows fewer than were wanted."""
+    """Return the folds, with a note if the data allows fewer than were wanted.
+
+    With no `labels`, `truth` has bands of a number, which are spread over the folds but may be of any size.
+    """
     if wanted == 0:
         return Folds(np.full(len(truth), -1, FOLD), groups=groups), []
     if times is not None:
@@ -102,9 +105,11 @@ def make_folds(
             units = (np.cumsum(_present(groups), dtype=GROUP) - 1)[groups]
             total, noun = int(units.max()) + 1, "group"
             spread = np.array([np.count_nonzero(_present(units, truth == at)) for at in range(len(labels))])
-        rarest = int(spread.argmin())
-        cause = f'class "{labels[rarest]}" is in only {spread[rarest]} of the {total:,} {noun}s'
-        if spread[rarest] < 2:
+        fewest, cause = total, f"the file has only {total} {noun}{'s' * (total > 1)}"
+        if labels:
+            fewest, rarest = int(spread.min()), labels[int(spread.argmin())]
+            cause = f'class "{rarest}" is in only {fewest} of the {total:,} {noun}s'
+        if fewest < 2:
             regroup = "" if groups is None else "name another --id or --group, "
             raise InputError(
                 f"Validation is impossible because {cause}: add data, {regroup}or train with --cv 0."
@@ -112,10 +117,13 @@ def make_folds(
         if wanted == "loo":
             folds = Folds(_leave_one_out(units, total, noun), groups=groups)
         else:
-            count = min(wanted, int(spread[rarest]))
+            count = min(wanted, fewest)
             of_row = _stratified(truth, count, rng) if units is None else _grouped(truth, units, count, rng)
             folds = Folds(of_row, groups=groups)
-    _check_every_fold_sees_every_class(folds, truth, labels)
+    if labels:
+        _check_every_fold_sees_every_class(folds, truth, labels)
+    elif empty := [fold for fold in range(len(folds)) if not folds.is_training(fold).any()]:
+        raise InputError(f"Fold {empty[0] + 1} would have no row to train on: use fewer folds, or --cv 0.")
     fewer = wanted != "loo" and len(folds) < wanted
     return folds, [f"Using {len(folds)} folds instead of {wanted}: {cause}."] if fewer else []
 

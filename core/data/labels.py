@@ -61,13 +61,14 @@ def class_spellings(column: Categories, target: str) -> dict[str, str]:
     if numbers and len(numbers) > 2 and not all(number.is_integer() for number in numbers.values()):
         raise InputError(
             f'The target "{target}" is continuous ({len(numbers):,} different numbers), '
-            "and svmq predicts classes: choose a column of labels."
+            "so it has no classes: choose a column of labels, or predict the number with --task regression."
         )
     if len(spellings) > MAX_CLASSES:
         cause = "looks continuous, with" if numbers else "has"
+        remedy = ": predict the number with --task regression" if numbers else ""
         raise InputError(
             f'The target "{target}" {cause} {len(spellings):,} different values, '
-            f"and the limit is {MAX_CLASSES} classes."
+            f"and the limit is {MAX_CLASSES} classes{remedy}."
         )
     return spellings
 

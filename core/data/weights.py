@@ -46,13 +46,15 @@ class WeightTotals(NamedTuple):
 
     @property
     def worth_of_a_weight(self) -> float:
-        """This is how many independent rows one unit of weight is worth, given two classes.
+        """This is how many independent rows one unit of weight is worth, given two classes or only one.
 
         Small whole weights count rows, so the answer is 1. Otherwise it is the effective sample size for
-        estimating the risky share, divided by the total weight.
+        estimating the risky share or the mean, divided by the total weight.
         """
         total = self.sums.sum()
         if self.whole and are_counts(total / self.counts.sum()):
             return 1.0
+        if len(self.sums) == 1:
+            return float(total / self.norms[0] / self.norms[0])
         (safe, risky), squares = self.sums / total, (self.norms / total) ** 2
         return float(safe * risky / (squares @ [risky**2, safe**2]) / total)

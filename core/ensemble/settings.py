@@ -1,7 +1,7 @@
 """A model's typed settings: its parts with their shares, and how they were fitted."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny
 
@@ -12,6 +12,7 @@ from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.records import OMITTED, Json, Record
 from svmq.core.specs.description import Description
 from svmq.core.specs.jobs import ClassWeight, Scale, kind_name
+from svmq.core.specs.loss import LinkName
 
 BLEND = "blend"
 
@@ -46,6 +47,11 @@ class CandidateSettings(Record):
     @property
     def lead(self) -> Settings:
         return self.parts[0].settings
+
+    @property
+    def link(self) -> LinkName:
+        """Name the link that the model has if it is a regression. It is that of its leading part."""
+        return self.lead.link()
 
     @property
     def lone_tables(self) -> TableSettings | None:
@@ -91,7 +97,8 @@ class Fitting(Record):
     """How a model's parts were fitted. `cv` counts the folds, and only a named kernel has a `scale`."""
 
     scale: Annotated[Scale | None, OMITTED] = None
-    class_weight: ClassWeight
+    task: Annotated[Literal["regression"] | None, OMITTED] = None
+    class_weight: Annotated[ClassWeight | None, OMITTED] = None
     tol: float
     seed: int
     cv: int

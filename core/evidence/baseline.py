@@ -1,4 +1,4 @@
-"""The baseline: a regularised logistic regression that every model is compared with.
+"""The baseline: a regularised logistic or linear regression that every model is compared with.
 
 Analysts fit one on ranks, on standardised values or on bins, and which does best depends on the data. This
 one gets each number in all three forms, and learns from its training rows how far to trust each form.
@@ -6,7 +6,7 @@ one gets each number in all three forms, and learns from its training rows how f
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Annotated, Self, cast
 
 import numpy as np
 from pydantic import Field
@@ -19,7 +19,8 @@ from svmq.core.data.sampling import even_sample, sample_by_class
 from svmq.core.data.table import Categories, Numbers, SparseRows, Table, take_rows
 from svmq.core.data.weights import WeightTotals
 from svmq.core.parts.tables.bins import CODE, Cuts
-from svmq.core.records import Finite, Record
+from svmq.core.records import OMITTED, Finite, Record
+from svmq.core.targets.link import Link
 
 if TYPE_CHECKING:
     from svmq.core.evidence.design import Design
@@ -54,7 +55,7 @@ class _Group(IntEnum):
 _FIRST_VARIANCES = np.array([0.03, 0.03, 0.03, 0.3, 0.1, 0.1, 0.03])
 
 
-class Logistic(Record):
+class Baseline(Record):
     """The fitted baseline.
 
     Each numeric column is binned by its `cuts` and one-hot encoded. `linear` adds its rank and its
@@ -70,9 +71,12 @@ class Logistic(Record):
     present: dict[str, tuple[int, ...]] = Field(default_factory=dict)
     encoder: Encoder
     coefs: tuple[tuple[Finite, ...], ...]
+    link: Annotated[Link | None, OMITTED] = None  # Only the baseline of a number has one.
 
     @classmethod
-    def prepare(cls, examples: Examples, special: Mapping[str, Sequence[float]]) -> Self:
+    def prepare(
+        cls, examples: Examples, special: Mapping[str, Sequence[float]], link: Link | None = None
+    ) -> Self:
         """Choose the preprocessing alone. Of the labels, only the size of the rarest class plays a part."""
         weights, table = examples.weights, examples.table
         bins = int(np.clip(np.bincount(examples.truth).min() // ROWS_PER_BIN, FEWEST_BINS, MOST_BINS))
@@ -93,29 +97,36 @@ class Logistic(Record):
             if isinstance(column, SparseRows)
         }
         encoder = Encoder.fit(_binned(table, cuts, present), weights, "standard")
-        return cls(cuts=cuts, linear=linear, present=present, encoder=encoder, coefs=())
+        return cls(cuts=cuts, linear=linear, present=present, encoder=encoder, coefs=(), link=link)
 
     def fit(self, examples: Examples) -> Self:
         """Return this model with the penalties and coefficients that suit these rows."""
-        from svmq.core.evidence.regression import Regression
+        from svmq.core.evidence.regression import LeastSquares, Regression
 
         outputs, truth = output_classes(examples.labels), examples.truth
-        totals = WeightTotals.of(truth != np.bincount(truth).argmax(), examples.weights, 2)
+        rare = truth != np.bincount(truth).argmax()
+        totals = WeightTotals.of(rare, examples.weights, 1 if self.link else 2)
         weights, whole = examples.weights * totals.worth_of_a_weight, self._design(examples.table)
 
         def on_sample(rows: Ints, factors: Floats | float) -> Regression:
             design = whole if len(rows) == len(truth) else self._design(take_rows(examples.table, rows))
+            if self.link and examples.numbers is not None:
+                return LeastSquares(
+                    design, self.link.targets(examples.numbers[rows]), weights[rows] * factors
+                )
             return Regression(design, truth[rows], weights[rows] * factors, outputs)
 
         work = whole.values_per_row * len(outputs)
         # Downsampling a class shifts only the intercept, so the tuning sample needs no reweighting.
         tuning = on_sample(sample_by_class(truth, int(min(TUNING_ROWS, MAX_TUNING_WORK / work))).rows, 1.0)
         variances, moved = tuning.choose_variances(self._groups(whole.width), _FIRST_VARIANCES)
-        coefs = on_sample(*sample_by_class(truth, int(MAX_WORK / work))).fit(variances, moved)
+        coefs = on_sample(*sample_by_class(truth, int(MAX_WORK / work))).fit(
+            variances / tuning.dispersion, moved
+        )
         return self.model_copy(update={"coefs": tuple(map(tuple, coefs.tolist()))})
 
     def margins(self, table: Table) -> Floats:
-        """Give the log odds, shaped like an SVM's margins."""
+        """Give the log odds, or the link's margins, shaped like an SVM's margins."""
         return self._design(table).times(np.array(self.coefs)).T
 
     def _design(self, table: Table) -> "Design":

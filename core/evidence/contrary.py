@@ -20,7 +20,7 @@ def find_contrary(
     for name, sign in monotonic.items():
         values = cast(Numbers, examples.table[name]).values
         rows = ~np.isnan(values) & ~np.isin(values, special.get(name, ()))
-        risky = examples.truth[rows] == 1
+        risky = examples.risky[rows]
         if 0 < risky.sum() < len(risky):
             _, high = Auc.of(sign * values[rows], risky, examples.weights[rows]).interval()
             found += [name] if high < CONTRARY_AUC else []

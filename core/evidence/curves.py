@@ -85,7 +85,7 @@ def roc_curve(ranking: Ranking) -> Roc:
     )
 
 
-def _bands(values: Floats, weights: Floats) -> list[Ints]:
+def split_into_bands(values: Floats, weights: Floats) -> list[Ints]:
     """Split the rows into bands of similar weight, lowest values first. Equal values share a band."""
     edges = Distribution.of(values, weights).quantiles(np.arange(1, BANDS) / BANDS)
     band = np.zeros(len(values), np.uint8)
@@ -102,7 +102,7 @@ def calibration_curve(judged: Judged, probabilities: Floats) -> list[Calibration
             observed=float(np.average(happened[rows], weights=judged.weights[rows])),
             rows=judged.count(rows),
         )
-        for rows in _bands(stated, judged.weights)
+        for rows in split_into_bands(stated, judged.weights)
     ]
 
 
@@ -116,7 +116,7 @@ def _score_bands(judged: Judged, risk: Floats, scale: PointsScale) -> list[Score
             rows=judged.count(rows),
             bad_rate=float(np.average(judged.truth[rows] == 1, weights=judged.weights[rows])),
         )
-        for rows in _bands(points, judged.weights)
+        for rows in split_into_bands(points, judged.weights)
     ]
 
 

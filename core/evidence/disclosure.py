@@ -21,6 +21,7 @@ from svmq.core.specs.evidence import (
     Evidence,
     Metrics,
     OutOfTime,
+    PredictionBand,
     Roc,
     ScoreBand,
 )
@@ -97,6 +98,7 @@ def public_evidence(evidence: Evidence) -> Evidence:
         "bands": evidence.bands and _pooled_bands(evidence.bands),
         "cutoffs": evidence.cutoffs and _pooled_cutoffs(evidence.cutoffs, evidence.rows or 0),
         "grades": evidence.grades and [each for at, each in enumerate(evidence.grades) if at not in hidden],
+        "prediction_bands": _public_bands(evidence.prediction_bands),
         "baseline": evidence.baseline and _public_comparison(evidence.baseline, evidence),
     }
     if evidence.candidates and _decisions_expose(evidence):
@@ -105,6 +107,11 @@ def public_evidence(evidence: Evidence) -> Evidence:
             for each in evidence.candidates
         ]
     return evidence.model_copy(update=changes)
+
+
+def _public_bands(bands: list[PredictionBand] | None) -> list[PredictionBand] | None:
+    """Withhold all of a regression's bands if one is small, as the others and the total would reveal it."""
+    return bands if all(band.rows >= FEWEST_ROWS_OF_A_STEP for band in bands or ()) else None
 
 
 def _decisions_expose(evidence: Evidence) -> bool:
@@ -126,8 +133,11 @@ def _public_segments(segments: Sequence[Segment], total_rows: int) -> list[Segme
     public: list[Segment] = []
     for _, group in groupby(segments, lambda segment: segment.column):
         its = list(group)
-        # With many classes there is no bad rate, so only a group's size counts.
-        rates = [0.5 if each.observed is None else each.observed for each in its]
+        # With many classes or a number there is no bad rate, so only a group's size counts.
+        rates = [
+            0.5 if each.observed is None or each.mean_prediction is not None else each.observed
+            for each in its
+        ]
         hidden = find_hidden([(each.rows, rate) for each, rate in zip(its, rates, strict=True)], total_rows)
         for at in hidden:
             its[at] = its[at].without_outcomes().model_copy(update={"metrics": None})
@@ -139,6 +149,7 @@ def _public_test(tested: OutOfTime | None) -> OutOfTime | None:
     if tested is None or tested.rows < FEWEST_PUBLIC_ROWS:
         return None
     changes: dict[str, Any] = {"calibration": tested.calibration and _pooled_calibration(tested.calibration)}
+    changes["prediction_bands"] = _public_bands(tested.prediction_bands)
     if tested.approval_rate is not None:
         # With the approval rate, these would give the outcomes of the declined rows, however few.
         changes["metrics"] = without_decisions(tested.metrics)

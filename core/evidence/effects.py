@@ -21,11 +21,13 @@ from svmq.core.evidence.groups import MISSING
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.predictor import Predictor
 from svmq.core.specs.effects import Curve, Effects, Pair, Ticks
+from svmq.core.targets.link import Link
 
 MOST_CURVES, TICKS_OF_A_CURVE = 60, 20
 PAIRED_COLUMNS, TICKS_OF_A_PAIR, MOST_PAIRS = 7, 6, 6
 MOST_LINES = 3
 MOST_TRIED_LEVELS = 1000
+PREDICTION = "prediction"  # A regression has one line, under this name.
 RARE_OR_NEW = "(rare or new)"
 LEAST_STRENGTH = 0.01
 # Any API key can read the ticks, so each must cover enough rows not to identify a customer.
@@ -60,7 +62,9 @@ def measure_effects(
 ) -> Effects:
     """Measure the curves and the strongest interactions. `ranked` lists the columns by falling importance."""
     drawn = examples.take(draw_by_weight(examples.weights, _DRAWN_ROWS))
-    labels = [examples.labels[at] for at in output_classes(examples.labels)]
+    labels = [
+        examples.labels[at] if examples.labels else PREDICTION for at in output_classes(examples.labels)
+    ]
     probe = _Probe(predictor, drawn, calibration, threads)
 
     def tried(names: Sequence[str], amounts: int, levels: int) -> list[_Tried]:
@@ -88,6 +92,25 @@ def measure_effects(
         (pair for pair in pairs if pair.strength >= LEAST_STRENGTH), key=lambda pair: -pair.strength
     )
     return Effects(curves=[curves[each.ticks.column] for each in singles], pairs=pairs[:MOST_PAIRS])
+
+
+def in_published_terms(effects: Effects, link: Link) -> Effects:
+    """Give a regression's effects the unit of its published margins."""
+
+    def scaled(values: Sequence[float]) -> list[float]:
+        return list(link.published(np.array(values)).tolist())
+
+    curves = [
+        each.model_copy(update={"effects": {PREDICTION: scaled(each.effects[PREDICTION])}})
+        for each in effects.curves
+    ]
+    pairs = [
+        each.model_copy(
+            update={"effects": list(map(scaled, each.effects)), "strength": scaled([each.strength])[0]}
+        )
+        for each in effects.pairs
+    ]
+    return Effects(curves=curves, pairs=pairs)
 
 
 class _Probe:

@@ -13,6 +13,8 @@ FEWEST_SURVIVORS = 3
 
 def badness(metric: str, value: float) -> float:
     """Return a sort key that puts the best first, and treats negligible differences as ties."""
+    if metric in ("rmse", "mae"):  # These have the target's unit, so only a ratio of them can be negligible.
+        value = math.log(max(value, 1e-300))
     return round(value if metric in LOWER_IS_BETTER else -value, TIE_DECIMALS)
 
 

@@ -14,6 +14,8 @@ SUSPICIOUS_OF_MANY = 0.85
 # It is also suspicious if it marks this share of the rarer of two classes with no mistake, as an amount
 # recovered does.
 SUSPICIOUS_MARKED = 0.45
+# A limit may honestly tell most of an exposure, so the bar for a number's ranks is higher still.
+SUSPICIOUS_OF_A_NUMBER = 0.98
 _FEWEST_ROWS = 30
 _SAMPLED_ROWS = 20_000
 _ROWS_PER_BIN = 12
@@ -24,6 +26,8 @@ def find_leaks(examples: Examples) -> tuple[str, ...]:
     if len(examples) < _FEWEST_ROWS:
         return ()
     rows = np.random.default_rng(0).permutation(len(examples))[:_SAMPLED_ROWS]
+    if examples.numbers is not None:
+        return _leaks_of_a_number(examples.take(rows), examples.numbers[rows])
     truth = np.unique(examples.truth[rows], return_inverse=True)[1]
     if not truth.any():
         return ()
@@ -31,6 +35,23 @@ def find_leaks(examples: Examples) -> tuple[str, ...]:
         name
         for name, column in examples.table.items()
         if not isinstance(column, SparseRows) and _gives_away(_bin_column(column.take(rows), truth), truth)
+    )
+
+
+def _leaks_of_a_number(examples: Examples, numbers: Floats) -> tuple[str, ...]:
+    """Find the columns whose bins predict the target's rank almost perfectly, with each row left out."""
+    spread = Distribution.of(numbers, np.ones(len(numbers)))
+    ranks = (np.cumsum(spread.shares) - spread.shares / 2)[np.searchsorted(spread.values, numbers)] - 0.5
+
+    def gives_away(column: Column) -> bool:
+        bins = _bin_column(column, examples.truth)
+        others = (np.bincount(bins, ranks)[bins] - ranks) / np.maximum(np.bincount(bins)[bins] - 1, 1)
+        return bool(((ranks - others) ** 2).sum() < (1 - SUSPICIOUS_OF_A_NUMBER) * (ranks**2).sum())
+
+    return tuple(
+        name
+        for name, column in examples.table.items()
+        if not isinstance(column, SparseRows) and gives_away(column)
     )
 
 

@@ -11,7 +11,7 @@ from svmq.core.data.sampling import count_classes
 from svmq.core.evidence.auc import Auc, Ranking
 from svmq.core.model.calibration import class_scores, cross_fitted_probabilities, decide
 
-LOWER_IS_BETTER = ("log_loss", "brier")
+LOWER_IS_BETTER = ("log_loss", "brier", "rmse", "mae")
 CALIBRATION_BLOCKS = 5
 # With fewer rows than this outside the commonest class, which model looks best is mostly chance.
 FEWEST_TELLING_ROWS = 30

@@ -1,4 +1,4 @@
-"""A ridge logistic regression that chooses its own penalties from the rows that it is fitted on.
+"""A ridge regression that chooses its own penalties from the rows that it is fitted on.
 
 The coefficients fall into groups, and those of one group share a Gaussian prior. Its variance moves to
 where the marginal likelihood is highest (MacKay, 1992), so no held-out row has a say in it.
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints, sum_by
+from svmq.core.arrays import Array, Floats, Ints, sum_by
 from svmq.core.compute.threads import Crew
 from svmq.core.evidence.design import Design
 from svmq.core.parts.tables.curvature import Curvature, Inverse
@@ -25,6 +25,7 @@ PROBES, PROBE_STEPS = 2, 6
 _FIRST_DOF = 0.2
 # A descent ends with the first step that gains less than this share of the objective.
 _TUNING_TOLERANCE, _TOLERANCE = 3e-4, 1e-5
+_LEAST_DISPERSION = 1e-3
 _INTERCEPT_VARIANCE = 1e4  # In effect, the intercept has no penalty.
 
 
@@ -44,9 +45,11 @@ class _EachOutput:
 class Regression:
     """A weighted multinomial regression. A weight of 1 is one row, and only `outputs` have coefficients."""
 
+    dispersion = 1.0
+
     def __init__(self, design: Design, truth: Ints, weights: Floats, outputs: list[int]) -> None:
         self._design, self._weights = design, weights
-        self._targets = truth == np.array(outputs)[:, None]
+        self._targets: Array = truth == np.array(outputs)[:, None]
         rates = (self._targets @ weights / weights.sum()).clip(1e-9, 1 - 1e-9)
         self._intercepts = np.zeros((len(outputs), design.width))
         self._intercepts[:, 0] = np.log(rates / (1 - rates) if len(outputs) == 1 else rates)
@@ -125,3 +128,29 @@ class Regression:
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, design.width)) / roots
         errors = [probe * (exact.times(probe) - inverse.times(probe)) for probe in probes]
         return np.asarray(1 - inverse.diagonal / priors - np.mean(errors, axis=0))
+
+
+class LeastSquares(Regression):
+    """A weighted linear regression of standardised targets.
+
+    Choosing the variances also estimates the `dispersion`, by which they must be divided for another fit.
+    """
+
+    def __init__(self, design: Design, targets: Floats, weights: Floats) -> None:
+        self._design, self._weights, self._targets = design, weights, targets[None]
+        self._intercepts = np.zeros((1, design.width))
+        self._intercepts[0, 0] = np.average(targets, weights=weights)
+
+    def choose_variances(self, groups: Ints, first: Floats) -> tuple[Floats, Floats]:
+        _, moved = super().choose_variances(groups, first)
+        losses, _ = self._predict(self._intercepts + moved)
+        self.dispersion = max(2 * float(np.average(losses, weights=self._weights)), _LEAST_DISPERSION)
+        noisy = LeastSquares(self._design, self._targets[0], self._weights / self.dispersion)
+        return Regression.choose_variances(noisy, groups, first)
+
+    def _predict(self, coefs: Floats) -> tuple[Floats, Floats]:
+        margins = self._design.times(coefs.reshape(self._intercepts.shape))
+        return (margins[0] - self._targets[0]) ** 2 / 2, margins
+
+    def _curvatures(self, coefs: Floats) -> Floats:
+        return self._weights

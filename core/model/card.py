@@ -15,6 +15,7 @@ from svmq.core.specs.description import Description
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import Evidence, Metrics, MetricsKind, OutOfTime
 from svmq.core.specs.jobs import Explained
+from svmq.core.specs.loss import Task
 from svmq.core.specs.results import Adjusted, Assessment, ColumnKind, DataSummary
 from svmq.core.specs.score_columns import ScoreLayout
 from svmq.core.specs.segments import Segment
@@ -46,7 +47,8 @@ class Declared(Record):
 class ModelCard(Record):
     """What people read about a model. It holds no customer's row.
 
-    Of two `labels`, the second is the positive one. `params` repeats the `settings` under the names of their
+    Of two `labels`, the second is the positive one, and a regression has none.
+    `params` repeats the `settings` under the names of their
     options, as users receive them.
     """
 
@@ -97,6 +99,10 @@ class ModelCard(Record):
         return self.labels[1] if len(self.labels) == 2 else None
 
     @property
+    def task(self) -> Task:
+        return "regression" if self.policy.link else "classification"
+
+    @property
     def monotonic(self) -> dict[str, int]:
         return self.settings.fitting.monotonic
 
@@ -133,13 +139,18 @@ class ModelCard(Record):
             model=model,
             version=version,
             positive=self.positive,
+            task=self.task,
             validation=self.validation,
             **shown,
             **self.evidence.approvals(),
         )
 
     def require_explainable(self, rows: Explained | None) -> None:
-        if rows in ("positive", "adverse") and self.positive is None:
+        if rows == "positive" and not self.labels:
+            raise NoRiskyLabelError(
+                "The model predicts a number, so no row is positive: use --reasons adverse or --reasons all."
+            )
+        if rows in ("positive", "adverse") and len(self.labels) > 2:
             raise NoRiskyLabelError(
                 "The model has more than two classes, so none is positive: use --reasons all."
             )

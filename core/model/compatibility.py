@@ -38,6 +38,8 @@ def _of_columns(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
 
 
 def _of_labels(old: ModelCard, new: ModelCard, old_name: str) -> list[str]:
+    if old.task != new.task:
+        return [f"it is a {new.task}, and {old_name} is a {old.task}"]
     if set(map(label_key, old.labels)) != set(map(label_key, new.labels)):
         return [f"it has other labels ({quote_some(new.labels)}) than {old_name} ({quote_some(old.labels)})"]
     if old.positive and new.positive and label_key(old.positive) != label_key(new.positive):

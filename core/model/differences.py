@@ -15,6 +15,7 @@ _FORM_TITLES = {
     "loss": "Loss",
     "C": "C",
     "degree": "Degree",
+    "epsilon": "Epsilon",
     "coef0": "Constant term",
     "scale": "Scaling",
     "class_weight": "Class weights",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, SerializeAsAny
 
 from svmq.core.ensemble.blend import BlendRecord
-from svmq.core.evidence.baseline import Logistic
+from svmq.core.evidence.baseline import Baseline
 from svmq.core.evidence.fingerprints import Fingerprints
 from svmq.core.model.held_out import HeldOut
 from svmq.core.model.predictor import Predictor, PredictorRecord
@@ -27,7 +27,7 @@ class FittedRecord(Record):
     predictor: Annotated[SerializeAsAny[PredictorRecord], BeforeValidator(_read_description)]
     reference: Reference
     fingerprints: Fingerprints | None
-    baseline: Logistic | None
+    baseline: Baseline | None
     held_out: HeldOut | None = None
     recalibrated_on: HeldOut | None = None
 

@@ -8,7 +8,7 @@ from svmq.core.records import Json
 from svmq.core.specs.jobs import GRID_AXES, FitSpec, SearchSpec
 from svmq.core.training.candidates import kernels_meant, with_kernel
 
-_FOR_ANY_KERNEL = ("class_weight", "tol")
+_FOR_ANY_KERNEL = ("task", "class_weight", "tol")
 FORM_OPTIONS = (*GRID_AXES, "coef0", "scale", *_FOR_ANY_KERNEL)
 
 
@@ -45,6 +45,11 @@ def inherit_form(spec: FitSpec, form: Json, params: Json) -> Json:
 
     Options set in `spec` win. If they imply another kernel, the old kernel's settings are not inherited.
     """
+    task = {"task": form["task"]} if "task" in form and spec.task is None else {}
+    return task | _inherit_kernel(spec.model_copy(update=task), form, params)
+
+
+def _inherit_kernel(spec: FitSpec, form: Json, params: Json) -> Json:
     if not isinstance(spec, SearchSpec):
         form = _narrowed_to_winner(form, params)
     kernels, said = _kernels_of(form), spec.model_dump(exclude_unset=True)

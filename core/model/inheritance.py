@@ -214,6 +214,8 @@ class Predecessor(Record):
 
     def deciding(self, spec: FitSpec, labels: Sequence[str], target: str) -> Options:
         """Give the options of the policy. Most carry over only if the same one of two labels is risky."""
+        if not labels and self.reason_codes and "reason_codes" not in spec.model_fields_set:
+            return {"reason_codes": [each.as_json() for each in self.reason_codes]}
         if len(labels) != 2 or self.positive is None:
             return {}
         options: Options = {}

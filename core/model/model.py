@@ -43,6 +43,11 @@ class Model:
             raise ValueError("Its predictor does not fit its labels")
         if calibration and len(calibration.offsets) != len(card.labels):
             raise ValueError("Its calibration does not fit its labels")
+        link, is_a_number = card.policy.link, card.settings.fitting.task == "regression"
+        if (link and link.name) != (card.settings.link if is_a_number else None) or is_a_number == bool(
+            card.labels
+        ):
+            raise ValueError("Its link does not fit its target")
         if read_fitting(card.params) != card.settings.fitting:
             raise ValueError("Its params and its settings disagree")
         if all(fit.converged for fit in card.fits) == bool(card.description.unconverged):

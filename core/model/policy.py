@@ -15,6 +15,7 @@ from svmq.core.model.points_scale import to_points
 from svmq.core.records import OMITTED, Record
 from svmq.core.specs.jobs import FitSpec, PointsScale
 from svmq.core.specs.policy import Grade, Grades, Probability, ReasonCodes, codes_of
+from svmq.core.targets.link import Link
 
 MARGIN_DECIMALS = 6
 PROBABILITY_DECIMALS = 8
@@ -26,7 +27,11 @@ LEAST_REASON = 0.02
 
 @dataclass(frozen=True)
 class Scores:
-    """The published values. A row's values never depend on the rows beside it."""
+    """The published values. A row's values never depend on the rows beside it.
+
+    A regression has its predictions in `numbers`, and `predicted` is 1 where that is above the training mean.
+    Its `margins` have no unit until the `link` publishes them.
+    """
 
     margins: Floats
     probabilities: Floats | None
@@ -34,10 +39,14 @@ class Scores:
     points: Floats | None
     overflowed: Mask
     grades: Ints | None = None
+    numbers: Floats | None = None
+    link: Link | None = None
 
     def figures(self) -> dict[str, Floats]:
         """Return each row's margin and points, where the model has them, for file and online scoring."""
         margin = self.margins[:, 0] if self.margins.shape[1] == 1 else None
+        if self.link and margin is not None:
+            margin = self.link.published(margin, self.link.margin_offset)
         return {
             name: values
             for name, values in zip(FIGURES, (margin, self.points), strict=True)
@@ -48,7 +57,8 @@ class Scores:
 class Policy(Record):
     """How margins become scores and decisions.
 
-    With no calibration there are no probabilities, and the margins alone decide.
+    With no calibration there are no probabilities, and the margins alone decide. A regression has a `link`
+    instead, and makes no use of the cut-off or the points.
 
     `calibrated_rate` is the bad rate that the calibration assumes, if that differs from the training rows'
     own. `base_rate` is the population's bad rate, if the user declared one.
@@ -65,6 +75,7 @@ class Policy(Record):
     base_rate: Probability | None = None
     calibrated_rate: Probability | None = None
     least_reason: Annotated[float | None, Field(ge=0, allow_inf_nan=False), OMITTED] = None
+    link: Annotated[Link | None, OMITTED] = None
 
     @classmethod
     def of(cls, spec: FitSpec, calibration: Calibration | None = None) -> Self:
@@ -75,7 +86,7 @@ class Policy(Record):
 
     def require_fits(self, columns: Mapping[str, str], classes: int) -> None:
         """Raise InputError unless the policy suits a model with these kinds of column."""
-        if (self.grades or self.reason_codes) and classes != 2:
+        if (self.grades and classes != 2) or (self.reason_codes and classes > 2):
             raise InputError(f"Grades and reason codes need two classes, and the model has {classes}.")
         if self.reason_codes and "sparse" in columns.values():
             raise InputError("Reason codes need named columns, and the model's input is sparse.")
@@ -88,6 +99,11 @@ class Policy(Record):
             margins = raw_margins.round(MARGIN_DECIMALS) + 0.0  # Adding zero turns -0.0 into 0.0.
         overflowed = np.asarray(~np.isfinite(margins).all(axis=1))
         margins[overflowed] = 0
+        if link := self.link:
+            with np.errstate(over="ignore", invalid="ignore"):
+                numbers = link.predictions(margins[:, 0])
+            above = (numbers > link.mean).astype(np.int64)
+            return Scores(margins, None, above, None, overflowed | ~np.isfinite(numbers), None, numbers, link)
         probabilities = points = grades = None
         if self.calibration is not None:
             logits = self.calibration.logits(margins)

@@ -67,7 +67,7 @@ def find_reasons(
     has_rules = bool(codes or predictor.monotonic)
     if len(rows := np.flatnonzero(accepted & (predicted == 1) if which == "positive" else accepted)):
         chosen, outputs, signs = take_rows(table, rows), predicted[rows], np.ones(len(rows))
-        if card.positive is not None:
+        if predictor.outputs == 1:
             outputs, signs = np.zeros_like(outputs), signs if which == "adverse" else 2.0 * outputs - 1
         positions[rows], values[rows] = (
             notice_reasons(card, predictor, chosen, signs, [*codes.values()], threads)
@@ -81,4 +81,5 @@ def find_reasons(
         positions[negligible], values[negligible] = -1, np.nan
         unexplained = declined & (positions[:, 0] < 0)
     wordings = word_reasons(card, table, codes, positions) if codes else None
-    return Reasons(predictor.reason_names, positions, values.round(MARGIN_DECIMALS), wordings, unexplained)
+    values = link.published(values) if (link := card.policy.link) else values.round(MARGIN_DECIMALS)
+    return Reasons(predictor.reason_names, positions, values, wordings, unexplained)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from svmq.core.records import Json, Record
 from svmq.core.specs.certificates import KernelFit
 from svmq.core.specs.description import Certificate, CertifiedClass, PartDescription
+from svmq.core.specs.loss import LinkName
 
 
 class Solved(NamedTuple):
@@ -20,6 +21,10 @@ class Settings(Record):
     """All that can be chosen about one part before it is fitted. `kind` names its entry in `kinds.py`."""
 
     kind: str
+
+    def link(self) -> LinkName:
+        """Name the link of a regression that this part leads. Its margins fit that link's `targets`."""
+        return "identity"
 
     def describe(self) -> PartDescription:
         return PartDescription(name=f"the {self.kind} part")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar
 
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.training_rows import TrainingRows
@@ -12,6 +12,9 @@ from svmq.core.parts.settings import Settings
 from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.specs.certificates import Fit
 from svmq.core.specs.jobs import FitSpec, SearchSpec
+
+if TYPE_CHECKING:
+    from svmq.core.targets.target import Target
 
 S = TypeVar("S", bound=Settings)
 
@@ -61,7 +64,7 @@ class FitTask(Generic[S]):
     `binned` gives all the rows in the bins of the job's lookup tables, which no label chose. `lead` gives the
     leading part of a blend as it was fitted on the same rows, and `leads_a_blend` says that another part will
     ask for this one in that way. If the file `is_counted`, each of its rows is repeated once for each case
-    that it stands for.
+    that it stands for. A `target` that is a number has no labels, and one output, numbered 0.
     """
 
     spec: FitSpec
@@ -74,6 +77,7 @@ class FitTask(Generic[S]):
     lead: Callable[[], Predictor]
     leads_a_blend: bool
     is_counted: bool
+    target: "Target"
 
     @property
     def labels(self) -> tuple[str, ...]:

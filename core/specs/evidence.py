@@ -32,6 +32,21 @@ class CalibrationBand(Record):
     rows: int
 
 
+class PredictionBand(Record):
+    """A regression's rows that have similar predictions, with the 95% interval of their observed mean.
+
+    For four rows in five, the observed value less the prediction was from `miss_low` to `miss_high`.
+    """
+
+    rows: int
+    predicted: float
+    observed: float
+    observed_low: float
+    observed_high: float
+    miss_low: float
+    miss_high: float
+
+
 class ScoreBand(Record):
     points_from: float
     points_to: float
@@ -63,7 +78,10 @@ class Cutoff(Record):
 
 
 class StatedRate(Record):
-    """The mean probability of the risky label, or with many classes of the prediction, and its rate."""
+    """The mean probability of the risky label, or with many classes of the prediction, and its rate.
+
+    For a regression, these are the mean prediction and the observed mean.
+    """
 
     stated: float
     observed: float
@@ -71,11 +89,20 @@ class StatedRate(Record):
 
 
 class Comparison(Record):
-    """Another model's figures on the same rows, and by how much our AUC exceeds its AUC."""
+    """Another model's figures on the same rows, and by how much our AUC, or our RMSE, exceeds its own."""
 
     metrics: Metrics
-    auc_difference: Interval
+    auc_difference: Annotated[Interval | None, OMITTED] = None
+    rmse_difference: Annotated[Interval | None, OMITTED] = None
     roc: Roc | None
+
+    @property
+    def gain(self) -> Interval:
+        """Say by how much our model is the better one: the rise in AUC, or the fall in RMSE."""
+        if rmse := self.rmse_difference:
+            return Interval(value=-rmse.value, low=-rmse.high, high=-rmse.low)
+        assert self.auc_difference is not None
+        return self.auc_difference
 
 
 class OutOfTime(Record):
@@ -88,6 +115,7 @@ class OutOfTime(Record):
     approval_rate: float | None
     bad_rate: float | None
     calibration: list[CalibrationBand] | None
+    prediction_bands: Annotated[list[PredictionBand] | None, OMITTED] = None
 
 
 class Move(Record):
@@ -101,7 +129,11 @@ class Move(Record):
 
 
 class Rival(Comparison):
-    """The version that an evaluation compares with. Release 0.1.0 stored no `has_better_probabilities`."""
+    """The version that an evaluation compares with. Release 0.1.0 stored no `has_better_probabilities`.
+
+    For a regression, `now_right` counts the predictions that came closer, and `now_wrong` those that did
+    worse.
+    """
 
     model: str
     version: int
@@ -139,7 +171,8 @@ class Evidence(Record):
     """The curves and tables that judge a model on labelled rows. With no validation there are none.
 
     `confusion` has the weight of each true class (rows) and predicted class (columns). A version that won a
-    search also keeps its `metric` and `candidates`.
+    search also keeps its `metric` and `candidates`. A regression has only `rows`, `means`, `prediction_bands`
+    and `baseline` besides.
     """
 
     rows: Annotated[int | None, OMITTED] = None
@@ -150,6 +183,8 @@ class Evidence(Record):
     bands: Annotated[list[ScoreBand] | None, OMITTED] = None
     cutoffs: Annotated[list[Cutoff] | None, OMITTED] = None
     grades: Annotated[list[GradeBand] | None, OMITTED] = None
+    means: Annotated[StatedRate | None, OMITTED] = None
+    prediction_bands: Annotated[list[PredictionBand] | None, OMITTED] = None
     baseline: Annotated[Comparison | None, OMITTED] = None
     metric: Annotated[str | None, OMITTED] = None
     candidates: Annotated[list[Standing] | None, OMITTED] = None

@@ -11,18 +11,20 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from svmq.core.data.names import column_key, match_columns
 from svmq.core.limits import MAX_FOLDS, MAX_INTERACTIONS, MAX_SPECIAL_VALUES
 from svmq.core.records import OMITTED, Finite, Penalty, Positive, Record, Share
-from svmq.core.specs.loss import AnyLoss
+from svmq.core.specs.loss import AnyLoss, Task
 from svmq.core.specs.outputs import Encoding, ScoresFormat, format_named_by
 from svmq.core.specs.policy import Grades, Probability, ReasonCodes
 from svmq.core.specs.reading import ScoreColumns
 from svmq.core.specs.score_columns import ScoreLayout
 
 Scale: TypeAlias = Literal["rank", "standard", "minmax", "unit", "none"]
-Metric: TypeAlias = Literal["auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier"]
+Metric: TypeAlias = Literal[
+    "auc", "accuracy", "balanced-accuracy", "f1", "log-loss", "brier", "rmse", "mae", "r2"
+]
 Explained: TypeAlias = Literal["positive", "adverse", "all"]
 ClassWeight: TypeAlias = Literal["balanced", "none"] | dict[str, Positive]
 
-GRID_AXES = ("kernel", "C", "gamma", "degree", "loss", "interactions")
+GRID_AXES = ("kernel", "C", "gamma", "degree", "loss", "interactions", "epsilon")
 AMOUNT_OPTIONS = ("increasing", "decreasing", "special")
 _CUTOFF_TWICE = "--cutoff and --approve both set the cut-off: give one"
 
@@ -116,6 +118,9 @@ class FitSpec(Record):
 
     name: Name
     target: str | None = None
+    task: Annotated[
+        Task | None, Field(description="By default that of the champion, or else classification")
+    ] = None
 
     kernel: Annotated[tuple[str, ...], Axis] = ()
     C: Annotated[tuple[Penalty, ...], NumberAxis] = ()
@@ -123,6 +128,7 @@ class FitSpec(Record):
     degree: Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Axis] = ()
     loss: Annotated[tuple[AnyLoss, ...], Axis] = ()
     interactions: Annotated[tuple[Annotated[int, Field(ge=0, le=MAX_INTERACTIONS)], ...], Axis] = ()
+    epsilon: Annotated[tuple[Annotated[Finite, Field(ge=0)], ...], NumberAxis] = ()
     coef0: Finite = 0.0
     tol: Annotated[float, Field(ge=1e-12, le=1)] = 1e-3
     scale: Scale = "rank"

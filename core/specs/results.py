@@ -27,6 +27,8 @@ from svmq.core.specs.evidence import (
     StatedRate,
 )
 from svmq.core.specs.jobs import PointsScale
+from svmq.core.specs.link import LinkTerms
+from svmq.core.specs.loss import Task
 from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.segments import DriftReport, Segment
 
@@ -119,6 +121,8 @@ class Assessment(AboutVersion):
     """
 
     target: Public[str]
+    task: Public[Task] = "classification"
+    link: Public[Annotated[LinkTerms | None, OMITTED]] = None
     labels: Public[list[str]]
     columns: Public[dict[str, ColumnKind]]
     leaks: Public[list[str]] = Field(default_factory=list)
@@ -226,13 +230,15 @@ class Overruling(Record):
 class ScoringResult(JobResult):
     """The result of scoring a file. `noted` counts the rows that were scored with a note.
 
-    `unfamiliar` counts the odd rows of each column that has more of them than the gate allows.
+    `unfamiliar` counts the odd rows of each column that has more of them than the gate allows. A regression
+    has a `mean_prediction`, and no `predictions` by label.
     """
 
     scored: Public[int]
     noted: Public[int] = 0
     unfamiliar: Public[dict[str, int]] = Field(default_factory=dict)
     predictions: Public[dict[str, int]]
+    mean_prediction: Public[Annotated[float | None, OMITTED]] = None
     reasons: Public[Literal["exact", "estimated"] | None]
     drift: Public[DriftReport]
     holds: Public[list[str]]

@@ -11,7 +11,7 @@ REASON_COLUMNS = tuple(f"{stem}_{rank + 1}" for stem in _STEMS for rank in range
 
 
 class ScoreLayout(Record):
-    """What a version decides about the columns of its scores."""
+    """What a version decides about the columns of its scores. A regression has no `labels`."""
 
     labels: tuple[str, ...]
     id_column: str | None
@@ -24,8 +24,10 @@ class ScoreLayout(Record):
         columns |= dict.fromkeys(kept, "anything")
         digits = all(label.removeprefix("-").isdecimal() for label in self.labels)
         columns |= {"status": "text", "note": "text", "prediction": "anything" if digits else "text"}
+        if not self.labels:
+            columns["prediction"] = "number"
         figures = [f"p_{label}" for label in self.labels if self.calibrated]
-        figures += ["margin", *["points"] * self.calibrated] if len(self.labels) == 2 else []
+        figures += ["margin", *["points"] * self.calibrated] if len(self.labels) <= 2 else []
         columns |= dict.fromkeys(figures, "number")
         if self.graded and self.calibrated:
             columns["grade"] = "anything"

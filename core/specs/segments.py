@@ -69,13 +69,14 @@ class Segment(Record):
 
     `approval_ratio` is to the rate of the segment whose value is `reference`, with its 95% interval. `remark`
     says why it stands out, if it does. It has its `drift` if it was scored, and its `observed` bad rate and
-    `metrics` if it has outcomes.
+    `metrics` if it has outcomes. A regression's has a `mean_prediction`, and `observed` is then a mean too.
     """
 
     column: str
     value: str
     rows: int
     mean_probability: float | None = None
+    mean_prediction: Annotated[float | None, OMITTED] = None
     approval_rate: float | None = None
     approval_ratio: float | None = None
     approval_ratio_low: float | None = None
@@ -91,9 +92,8 @@ class Segment(Record):
         return self.remark is not None and self.remark.endswith(MISSTATED)
 
     def without_outcomes(self) -> Self:
-        return self.model_copy(
-            update={"observed": None, "remark": None if self.is_misstated else self.remark}
-        )
+        from_outcomes = self.is_misstated or self.mean_prediction is not None
+        return self.model_copy(update={"observed": None, "remark": None if from_outcomes else self.remark})
 
     def describe_misstatement(self) -> tuple[str, str]:
         """Give a headline and its detail, for a segment that `is_misstated`."""

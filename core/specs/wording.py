@@ -23,10 +23,38 @@ METRIC_NAMES = {
     "accuracy": MetricName("Accuracy", "accuracy"),
     "balanced_accuracy": MetricName("Balanced accuracy", "balanced accuracy"),
     "f1": MetricName("F1", "F1"),
+    "rmse": MetricName("RMSE", "RMSE"),
+    "mae": MetricName("MAE", "MAE"),
+    "r2": MetricName("R squared", "R2"),
+}
+# These say what a regression's margin is, and so in which unit its reasons add up.
+MARGIN_MEANINGS = {
+    "identity": "the target's own unit",
+    "logit": "the log odds of the prediction",
+    "log": "the logarithm of the prediction",
 }
 COLUMN_TITLES = {"number": "Numbers", "category": "Categories", "sparse": "Sparse numbers"}
 POINTS_OPTIONS = {"score": "points", "odds": "points-odds", "double": "points-double"}
 HOW_NOT_TO_INHERIT = "--unset drops one of these, and --fresh inherits nothing."
+
+
+def write_number(value: float, sign: str = "") -> str:
+    """Write an amount in any unit to at least four significant digits. A `sign` of "+" is always shown."""
+    return f"{value:{sign},.0f}" if 1_000 <= abs(value) < 1e15 else f"{value:{sign}.4g}"
+
+
+def write_metric(name: str, value: float) -> str:
+    return write_number(value) if name in ("rmse", "mae") else f"{value:.4f}"
+
+
+def leading_metric(metrics: Mapping[str, float]) -> str:
+    """Name the metric that stands for a model in a list. It has an interval, under NAME_low and NAME_high."""
+    return "rmse" if "rmse" in metrics else "auc"
+
+
+def describe_leading_metric(metrics: Mapping[str, float]) -> str:
+    name = leading_metric(metrics)
+    return f"{METRIC_NAMES[name].brief} {write_metric(name, metrics[name])}"
 
 
 def provisional_metric(candidates: Sequence["Standing"]) -> str:
@@ -108,7 +136,11 @@ def describe_validation(version: Mapping[str, Any]) -> str:
     return "; ".join(
         [
             version["validation"],
-            *([f"AUC {tested['metrics']['auc']:.4f} out of time, from {tested['since']}"] if tested else []),
+            *(
+                [f"{describe_leading_metric(tested['metrics'])} out of time, from {tested['since']}"]
+                if tested
+                else []
+            ),
             *([f"adjusted from version {adjusted['version']}"] if adjusted else []),
         ]
     )

@@ -1,4 +1,4 @@
-"""The baseline: a logistic regression that every validated model is compared with."""
+"""The baseline: a logistic or linear regression that every validated model is compared with."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from svmq.core.compute.threads import Crew
 from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.evidence.baseline import Logistic
+from svmq.core.evidence.baseline import Baseline
 from svmq.core.parts.trainer import Resources, Saved
 from svmq.core.training.plan import TrainingPlan
 
@@ -19,22 +19,24 @@ _CELLS_PER_THREAD, _MOST_AT_ONCE = 100_000, 6
 
 
 def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Resources) -> Saved:
-    """Return the logistic regression fitted with no fold held out, and the out-of-fold log odds.
+    """Return the baseline fitted with no fold held out, and the out-of-fold margins.
 
     The folds share their preprocessing, as they do the bins of lookup tables. Each has its own penalties.
     """
     judged, folds = stored.judged_outline()
     if (saved := resources.resume()) is None:
         examples = _draw(plan, stored, None)
-        model = Logistic.prepare(examples, plan.spec.special_among(examples.table))
+        model = Baseline.prepare(
+            examples, plan.spec.special_among(examples.table), plan.target_kind.link("identity")
+        )
         done, margins = 0, np.zeros((len(judged), len(output_classes(plan.labels))))
     else:
         model, done, margins = (
-            Logistic(**saved.header["model"]),
+            Baseline(**saved.header["model"]),
             saved.header["done"],
             saved.arrays["margins"],
         )
-    fitted: dict[int | None, Logistic] = {}
+    fitted: dict[int | None, Baseline] = {}
 
     def fit_some(waiting: Iterator[int | None]) -> None:
         for fold in waiting:

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import TypeVar
 
 from svmq.core.data.examples import Examples
@@ -14,6 +16,9 @@ from svmq.core.parts.laplacian.settings import MOST_ROWS_OF_MANY, SEARCHED, TRIE
 from svmq.core.parts.settings import Settings
 from svmq.core.parts.tables.settings import DEFAULT_INTERACTIONS, TableSettings
 from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
+from svmq.core.specs.loss import TableLoss
+from svmq.core.specs.tasks import refuse_unsuited_options
+from svmq.core.targets.target import Target
 
 Spec = TypeVar("Spec", bound=FitSpec)
 
@@ -29,9 +34,12 @@ def kernels_meant(spec: FitSpec, sparse: bool = False) -> tuple[str, ...]:
     """Give the kernels that were named, or else the one that the other options imply."""
     kernels = tuple(dict.fromkeys(spec.kernel))
     if not kernels:
-        of_a_kernel = spec.C or spec.gamma or spec.loss or "scale" in spec.model_fields_set
+        # A regression's --loss says what kind of number the target is, and suits the default recipe.
+        of_a_number = spec.task == "regression" and spec.loss and "hinge" not in spec.loss
+        named = spec.C or spec.gamma or spec.epsilon or "scale" in spec.model_fields_set
+        of_a_kernel = named or (spec.loss and not of_a_number)
         kernels = ("laplacian",) if of_a_kernel or sparse else (AUTO,)
-        if "logistic" in spec.loss:  # Only lookup tables have that loss.
+        if kernels != (AUTO,) and {"logistic", "poisson"} & set(spec.loss):  # Only lookup tables have these.
             kernels = (ADDITIVE,)
     if kernels == (AUTO,) and (spec.increasing or spec.decreasing or spec.interactions):
         return (ADDITIVE,)
@@ -40,6 +48,7 @@ def kernels_meant(spec: FitSpec, sparse: bool = False) -> tuple[str, ...]:
 
 def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
     """Fill in the kernel that the options mean. Raises UsageError for options that can never work."""
+    refuse_unsuited_options(spec)
     unnamed, kernels = not spec.kernel, kernels_meant(spec, sparse)
     spec = spec.model_copy(update={"kernel": kernels})
     if unknown := [
@@ -49,9 +58,7 @@ def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
     if AUTO in kernels and len(kernels) > 1:
         raise UsageError("--kernel auto chooses among kernels itself, so it cannot be one of several.")
     _refuse_unused_options(spec, _IMPLIED if unnamed and kernels == ("laplacian",) else "")
-    refuse_oversized_grid(
-        sum(len(path) for _, path in list_choices(spec)) + len(_list_table_settings(spec, 2))
-    )
+    refuse_oversized_grid(sum(len(path) for _, path in list_choices(spec)) + len(_list_table_settings(spec)))
     return spec
 
 
@@ -77,13 +84,16 @@ def keeps_all_rows(spec: FitSpec) -> bool:
 def count_settings(spec: FitSpec) -> int:
     """Estimate how many tasks each fold takes."""
     blends = (SEARCHED if isinstance(spec, SearchSpec) else TRIED) if AUTO in spec.kernel else {}
-    return len(list_choices(spec)) + len(_list_table_settings(spec, 2)) + len(blends)
+    return len(list_choices(spec)) + len(_list_table_settings(spec)) + len(blends)
 
 
-def list_grid(spec: FitSpec, sample: Examples) -> list[Settings]:
+def list_grid(spec: FitSpec, sample: Examples, target: Target) -> list[Settings]:
     """List the first candidates. Blends come later, once it is known which model they start from."""
-    candidates: list[Settings] = [*_list_table_settings(spec, len(sample.labels))]
+    losses = target.table_losses(isinstance(spec, SearchSpec))
+    candidates: list[Settings] = [*_list_table_settings(spec, max(2, len(sample.labels)), losses)]
     if keeps_all_rows(spec):
+        if spec.task == "regression":
+            raise UsageError("A regression needs --kernel auto or additive.")
         encoded = sample.encoded(spec.scale)[1]
         candidates += list_kernel_settings(spec, encoded, sample.weights, len(sample.labels))
     return candidates
@@ -92,11 +102,16 @@ def list_grid(spec: FitSpec, sample: Examples) -> list[Settings]:
 def list_companions(spec: FitSpec) -> list[str]:
     """Name the kinds of part that may join a blend. With no folds, nothing could choose the mix."""
     return (
-        [part.kind for part in all_parts() if part.joins_blends] if spec.kernel == (AUTO,) and spec.cv else []
+        [part.kind for part in all_parts() if part.joins_blends]
+        if spec.kernel == (AUTO,) and spec.cv and spec.task != "regression"
+        else []
     )
 
 
-def _list_table_settings(spec: FitSpec, classes: int) -> list[TableSettings]:
+def _list_table_settings(
+    spec: FitSpec, classes: int = 2, usual_losses: Sequence[TableLoss] = ("logistic", "squared")
+) -> list[TableSettings]:
+    """List the tables' settings. Before the target is known, the defaults give the right number of them."""
     if {AUTO, ADDITIVE}.isdisjoint(spec.kernel):
         return []
     searching = isinstance(spec, SearchSpec)
@@ -104,14 +119,19 @@ def _list_table_settings(spec: FitSpec, classes: int) -> list[TableSettings]:
     # than interactions when there are many classes.
     usual = DEFAULT_INTERACTIONS * 2 // classes if AUTO in spec.kernel else DEFAULT_INTERACTIONS
     sizes = spec.interactions or [usual * times for times in (SEARCHED_INTERACTIONS if searching else (1,))]
-    losses = [loss for loss in spec.loss if loss != "hinge"] or ["logistic", "squared"][: 1 + searching]
+    losses = [loss for loss in spec.loss if loss != "hinge"] or usual_losses[: 1 + searching]
     axes = dict.fromkeys(losses), sorted(set(sizes)), sorted(set(spec.C)) or [1.0]
     refuse_oversized_grid(math.prod(map(len, axes)))
-    return [TableSettings(loss=loss, interactions=size, C=c) for loss, size, c in itertools.product(*axes)]
+    return [
+        TableSettings(loss=loss, interactions=size, C=c, task=spec.task or "classification")
+        for loss, size, c in itertools.product(*axes)
+    ]
 
 
-def _takes(kernel: str, option: str) -> bool:
-    if option in ("increasing", "decreasing", "interactions", "loss logistic"):
+def _takes(kernel: str, option: str, is_regression: bool) -> bool:
+    if is_regression and kernel == AUTO and option in ("loss squared", "loss logistic", "loss poisson"):
+        return True
+    if option in ("increasing", "decreasing", "interactions", "loss logistic", "loss poisson"):
         return kernel == ADDITIVE
     if kernel == ADDITIVE:
         return option in ("C", "loss squared", "special")
@@ -125,13 +145,16 @@ def _refuse_unused_options(spec: FitSpec, implied: str) -> None:
 
     Monotonic constraints and special values must suit every candidate.
     """
-    given = [name for name in ("C", "gamma", "degree", "coef0", "interactions") if getattr(spec, name)]
+    takes = partial(_takes, is_regression=spec.task == "regression")
+    given = [
+        name for name in ("C", "gamma", "degree", "coef0", "interactions", "epsilon") if getattr(spec, name)
+    ]
     given += [*(f"loss {loss}" for loss in spec.loss), *(["scale"] if spec.scale != "rank" else [])]
     for option in (*(name for name in AMOUNT_OPTIONS if getattr(spec, name)), *given):
-        unable = [kernel for kernel in spec.kernel if not _takes(kernel, option)]
+        unable = [kernel for kernel in spec.kernel if not takes(kernel, option)]
         if len(unable) == len(spec.kernel) or (unable and option in AMOUNT_OPTIONS):
             fault = "cannot be honoured by" if option in AMOUNT_OPTIONS else "does nothing for"
-            users = " or ".join(kernel for kernel in kernel_choices() if _takes(kernel, option))
+            users = " or ".join(kernel for kernel in kernel_choices() if takes(kernel, option))
             raise UsageError(
                 f"{'-' if option == 'C' else '--'}{option} {fault} the {' or '.join(unable)} kernel: "
                 f"leave it out, or give --kernel {users}.{implied}"

@@ -12,18 +12,17 @@ from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
 from svmq.core.ensemble.settings import Fitting, ModelSettings
 from svmq.core.evidence.contrary import find_contrary
-from svmq.core.evidence.effects import measure_effects
+from svmq.core.evidence.effects import in_published_terms, measure_effects
 from svmq.core.evidence.groups import in_order, proper_groups
 from svmq.core.evidence.importance import measure_importance
 from svmq.core.evidence.leaks import find_leaks
-from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, count_telling
 from svmq.core.evidence.segments import reference_notes
 from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.groups import unjudged_notes
 from svmq.core.model.model import Model
 from svmq.core.model.notices import wording_cautions
-from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.model.policy import MARGIN_DECIMALS, Policy
 from svmq.core.model.predictor import Predictor
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.monitoring.drift import Histogram
@@ -34,7 +33,8 @@ from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
-from svmq.core.training.evidence import calibrate, judge_test_rows, score_test_rows, validate
+from svmq.core.targets.target import OutOfFold
+from svmq.core.training.evidence import judge_test_rows, score_test_rows, validate
 from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
 from svmq.core.training.plan import TrainingPlan
@@ -59,31 +59,37 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
     predictor, fits, fits_of_parts = load_candidate(driver, validation.candidates, at)
     chosen = settings_of(validation.candidates, at)
     tested = score_test_rows(driver, stored, validation, predictor)
-    sample, calibrated = side_by_side(
-        driver.threads, lambda: stored.sample, lambda: calibrate(plan, validation, at)
-    )
+
+    def settle_policy() -> tuple[OutOfFold | None, Policy]:
+        held_out = validation.held_out(at, range(plan.folds)) if plan.folds else None
+        return held_out, plan.target_kind.policy(spec, chosen, held_out)
+
+    sample, settled = side_by_side(driver.threads, lambda: stored.sample, settle_policy)
+    held_out, policy = settled
     examples, sampled = plan.population(sample[0]), sample[1]
     special = spec.special_among(examples.table)
     threads = threads_worth_using(stored, driver)
 
     def explain() -> tuple[dict[str, float], Effects]:
-        shares, calibration = (
-            measure_importance(predictor, examples, driver.threads),
-            calibrated and calibrated.calibration,
+        shares = measure_importance(predictor, examples, driver.threads)
+        effects = measure_effects(
+            predictor, examples, list(shares), policy.calibration, special, driver.threads
         )
-        return shares, measure_effects(
-            predictor, examples, list(shares), calibration, special, driver.threads
-        )
+        return shares, in_published_terms(effects, policy.link) if policy.link else effects
 
-    validated, explained, reference, hashed, leaks = side_by_side(
+    judged, explained, reference, hashed, leaks = side_by_side(
         threads,
-        lambda: validate(driver, plan, stored, validation, calibrated, threads),
+        lambda: validate(driver, plan, stored, policy, held_out, threads),
         explain,
         lambda: Reference.of(predictor.features, examples, stored.folds.take(sampled), None, threads),
         lambda: gather_fingerprints(predictor.features, stored, driver),
         lambda: find_leaks(examples),
     )
-    (importance, effects), (fingerprints, repeated_share) = explained, hashed
+    (validated, scores, baseline), (importance, effects), (fingerprints, repeated_share) = (
+        judged,
+        explained,
+        hashed,
+    )
     search = (
         {"metric": plan.metric, "candidates": final_leaderboard(plan, driver.choices())}
         if plan.searching
@@ -121,14 +127,13 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         importance=importance,
         effects=effects,
     )
-    scores = validated.scores
     if scores and card.repeated_share > FEW_KINDS_OF_ROW:
         scores = _own_scores(predictor, examples, driver.threads)
     record = FittedRecord(
         predictor=predictor.record(),
         reference=reference.model_copy(update={"score": scores}),
         fingerprints=fingerprints,
-        baseline=validated.baseline,
+        baseline=baseline,
         held_out=validated.held_out,
     )
     hurried = driver.seconds_used() > COMPETITION_BUDGET_SHARE * spec.time_budget
@@ -161,7 +166,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
 def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Fitting:
     """Say how the model was fitted, beyond the settings of its parts."""
     spec, monotonic = plan.spec, plan.spec.monotonic_among(columns)
-    shown = {"class_weight", "tol", "seed", *trainer_of(lead).options_used()}
+    shown = {"class_weight" if plan.labels else "task", "tol", "seed", *trainer_of(lead).options_used()}
     return Fitting(
         **spec.model_dump(include=shown),
         cv=plan.folds,
@@ -192,8 +197,8 @@ def _describe_contrary(column: str) -> str:
 def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winner: int) -> Iterator[str]:
     if plan.folds and len(validation.examples) < plan.rows:
         yield f"Every row trained the model, and {len(validation.examples):,} of them validated it."
-    if plan.folds and (telling := count_telling(validation.examples.truth)) < FEWEST_TELLING_ROWS:
-        yield f"Only {telling} rows are outside the commonest class, so these figures are largely chance."
+    if plan.folds:
+        yield from plan.target_kind.cautions(validation.examples)
     if not all(fit.summary.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
     ungrouped = validation.folds.groups is None and not plan.is_counted

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from svmq.core.arrays import Floats
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.blend import blended
 from svmq.core.ensemble.candidates import Candidate
-from svmq.core.evidence.metrics import Judged
-from svmq.core.model.calibration import Calibration
+from svmq.core.ensemble.settings import CandidateSettings, PartSettings
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.kinds import part_named, trainer_of
 from svmq.core.parts.trainer import Companion, FitTask, Saved
 from svmq.core.specs.certificates import Fit
+from svmq.core.targets.target import OutOfFold
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver, FitStep, FitSummary
 
@@ -32,7 +30,7 @@ def run_fit(
         arrays = {**arrays, MARGINS: fit.margins}
         # A part that is yet to be mixed has no score that could be compared with the others'.
         if plan.searching and step.lead is None:
-            provisional = _provisional_scores(plan, fit.margins, rows, step.fold)
+            provisional = _provisional_scores(plan, step, fit.margins, rows)
     summary = FitSummary(
         answered=fit.answered,
         failure=fit.failure,
@@ -60,6 +58,7 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
         lead,
         leads_a_blend,
         plan.is_counted,
+        plan.target_kind,
     )
 
 
@@ -94,13 +93,16 @@ def _load_part(driver: Driver, at: int, fold: int | None) -> tuple[Predictor, li
     return trainer_of(fits[0].step.settings[0]).load([fit.load() for fit in fits])
 
 
-def _provisional_scores(plan: TrainingPlan, margins: Floats, rows: TrainingRows, fold: int) -> list[float]:
-    """Score each candidate on one fold for a search's live leaderboard, calibrating on that same fold."""
-    held_out = plan.population(rows.held_out_outline(fold))
-    truth, weights, scores = held_out.truth, held_out.weights, []
-    for place in range(margins.shape[1] if len(np.unique(truth)) > 1 else 0):
-        its, probabilities = margins[:, place].T, None
-        if plan.metric != "auc":
-            probabilities = Calibration.fit(its, truth, weights).probabilities(its)
-        scores.append(Judged(truth, weights, its, probabilities, plan.spec.cutoff).metrics()[plan.metric])
-    return scores
+def _provisional_scores(
+    plan: TrainingPlan, step: FitStep, margins: Floats, rows: TrainingRows
+) -> list[float]:
+    """Score each candidate on one fold, for a search's live leaderboard."""
+    assert step.fold is not None
+    examples, scores = plan.population(rows.held_out_outline(step.fold)), []
+    folds = rows.folds.take(rows.held_out(step.fold))
+    for place, settings in enumerate(step.settings[: margins.shape[1]]):
+        held_out = OutOfFold(
+            examples, folds, margins[:, place].T, CandidateSettings(parts=[PartSettings(settings=settings)])
+        )
+        scores.append(plan.target_kind.provisional_score(plan.spec, plan.metric, held_out))
+    return [score for score in scores if score is not None]

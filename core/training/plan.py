@@ -14,6 +14,7 @@ from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.specs.results import DataSummary, Rejection
+from svmq.core.targets.kinds import AnyTarget
 
 TrainingSpec: TypeAlias = Annotated[TrainSpec | SearchSpec, Field(discriminator="kind")]
 
@@ -31,7 +32,7 @@ class TrainingPlan(Record):
     target: str
     id_column: str | None
     weight_column: str | None
-    labels: tuple[str, ...]
+    target_kind: AnyTarget
     rows: int
     folds: int
     folding: str
@@ -43,6 +44,10 @@ class TrainingPlan(Record):
     rejected: int
     rejections: tuple[Rejection, ...]
     notes: tuple[str, ...]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.target_kind.labels
 
     @property
     def searching(self) -> bool:
@@ -66,7 +71,7 @@ class TrainingPlan(Record):
     @property
     def metric(self) -> str:
         asked = self.spec.metric if isinstance(self.spec, SearchSpec) else None
-        return (asked or ("auc" if len(self.labels) == 2 else "accuracy")).replace("-", "_")
+        return (asked or self.target_kind.metric).replace("-", "_")
 
     @property
     def rounds(self) -> list[range]:

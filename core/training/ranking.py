@@ -36,14 +36,18 @@ def run_rank(step: RankStep, plan: TrainingPlan, rows: TrainingRows, driver: Dri
         refusal = f"Every candidate failed. {next(iter(failures.values()))}"
         raise InputError(refusal, refusal)
     seen = range(plan.rounds[step.round].stop)
-    if len(np.unique(validation.examples.truth[validation.validated_rows(seen)])) < 2:
+    if plan.labels and len(np.unique(validation.examples.truth[validation.validated_rows(seen)])) < 2:
         return Ranking(round=step.round, entries=(), failures=failures, advancing=sound)
     judged, _ = driver.resume() or ([], {})
     while waiting := sound[len(judged) :][: (threads := threads_worth_using(rows, driver))]:
-        judged += map_on_threads(lambda at: validation.judge(at, seen).metrics(), waiting, threads)
+        judged += map_on_threads(
+            lambda at: plan.target_kind.metrics(plan.spec, validation.held_out(at, seen)), waiting, threads
+        )
         if driver.should_pause():
             driver.pause(judged, {})
     metrics = dict(zip(sound, judged, strict=True))
+    if plan.metric not in judged[0]:  # R squared needs a target that varies.
+        return Ranking(round=step.round, entries=(), failures=failures, advancing=sound)
     ranked = best_first([settings.complexity() for settings in plan.grid], metrics, plan.metric)
     entries = [Ranked(at=at, metrics=metrics[at], folds=len(seen)) for at in ranked]
     return Ranking(round=step.round, entries=entries, failures=failures, advancing=survivors(ranked))

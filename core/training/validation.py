@@ -12,6 +12,7 @@ from svmq.core.data.folds import Folds
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
 from svmq.core.evidence.metrics import Judged
+from svmq.core.targets.target import OutOfFold
 from svmq.core.training.fitting import MARGINS
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver, FinishedFit, FitSummary, list_candidates
@@ -64,12 +65,11 @@ class Validation:
         self._plan = plan
         self._loaded: dict[FinishedFit, Floats] = {}
 
-    def judge(self, at: int, folds: Sequence[int]) -> Judged:
-        return self.judge_margins(self.margins(at, folds), folds, self.may_bend(at))
-
-    def may_bend(self, at: int) -> bool:
-        """Say whether a candidate's calibration may be piecewise linear. A scorecard's must be linear."""
-        return not settings_of(self.candidates, at).is_a_scorecard
+    def held_out(self, at: int, folds: Sequence[int]) -> OutOfFold:
+        """Give the rows of these folds with a candidate's margins, for the target to judge."""
+        rows = self.validated_rows(folds)
+        margins = self.margins(at, folds).take(rows, axis=0)
+        return OutOfFold(*self.take(rows), margins, settings_of(self.candidates, at))
 
     def margins(self, at: int, folds: Sequence[int]) -> Floats:
         """Give a candidate's out-of-fold margins, which mean nothing outside those folds."""
@@ -98,12 +98,6 @@ class Validation:
             for place, its in zip(its_classes, loaded[fit.finished][:, fit.place], strict=True):
                 margins[:, place][rows] = its
         return margins
-
-    def judge_margins(
-        self, margins: Floats, folds: Sequence[int], may_bend: bool = True, threads: int = 1
-    ) -> Judged:
-        rows = self.validated_rows(folds)
-        return self.judge_rows(margins.take(rows, axis=0), rows, may_bend, threads)
 
     def judge_rows(self, margins: Floats, rows: Ints, may_bend: bool = True, threads: int = 1) -> Judged:
         examples, folds = self.take(rows)

@@ -56,7 +56,7 @@ def judge(session: Session, ref: str, evaluation_id: str, min_gain: float, max_s
 
 
 def _failures(result: EvaluationResult, against: Rival, min_gain: float, max_shift: float) -> Iterator[str]:
-    if against.auc_difference.value < min_gain:
+    if against.gain.value < min_gain:
         yield f"It had to gain at least {min_gain:g}."
     if against.has_better_probabilities and (risk := result.risk):
         yield (

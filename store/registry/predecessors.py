@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy.orm import Session
 
+from svmq.core.errors import UsageError
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.differences import find_differences
 from svmq.core.model.form import form_asked_for, form_shown_by
@@ -12,6 +13,7 @@ from svmq.core.model.unsetting import Unset, forget
 from svmq.core.records import Json
 from svmq.core.specs.differences import Differences
 from svmq.core.specs.jobs import FitSpec
+from svmq.core.specs.loss import Task
 from svmq.store.db.tables import Alias, Job, ModelVersion
 from svmq.store.registry.versions import CHAMPION, latest_version
 
@@ -20,7 +22,20 @@ def predecessor_for(session: Session, spec: FitSpec, columns: Collection[str]) -
     """Return what a training on a file with these columns may inherit, after --fresh and --unset."""
     unsets = [Unset.parse(text) for text in spec.unset]
     predecessor = None if spec.fresh else find_predecessor(session, spec.name)
-    return predecessor and forget(predecessor, unsets, columns)
+    predecessor = predecessor and forget(predecessor, unsets, columns)
+    inherited = predecessor.form.get("task") if predecessor else None
+    require_same_task(session, spec.name, spec.task or inherited or "classification")
+    return predecessor
+
+
+def require_same_task(session: Session, name: str, task: Task) -> None:
+    """Raise UsageError if the model has versions of another task, since its callers would break."""
+    version = _champion_or_latest(session, name)
+    if version and (its := ModelCard.model_validate(version.card).task) != task:
+        raise UsageError(
+            f'Model "{name}" is a {its}, and a model keeps its task: give this {task} another name, or '
+            f"train it with --task {its}."
+        )
 
 
 def find_predecessor(session: Session, name: str) -> Predecessor | None:

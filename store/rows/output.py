@@ -45,7 +45,11 @@ def scores_table(
     columns |= {name: cells.text(name) for name in kept}
     columns["status"] = strings(_STATUSES).take(from_numpy(accepted.astype(np.int8)))
     columns["note"] = scored.remarks.notes()
-    columns["prediction"] = strings(card.labels).take(_where(accepted, scores.predicted))
+    columns["prediction"] = (
+        strings(card.labels).take(_where(accepted, scores.predicted))
+        if scores.numbers is None
+        else _where(accepted, scores.numbers)
+    )
     if scores.probabilities is not None:
         for name, values in zip(_probability_columns(card), scores.probabilities.T, strict=True):
             columns[name] = _where(accepted, values)
@@ -79,12 +83,13 @@ def _coded(reasons: Reasons) -> list[pa.Array]:
 def predictions_of(scored: ScoredRows, model: Model, version: int) -> list[Json]:
     scores, notes, labels = scored.scores, scored.remarks.notes().to_pylist(), model.card.labels
     figures = {name: values.tolist() for name, values in scores.figures().items()}
+    predicted = [labels[at] for at in scores.predicted] if scores.numbers is None else scores.numbers.tolist()
     predictions = []
     for place, accepted in enumerate(scored.accepted.tolist()):
         prediction: Json = {
             "status": _STATUSES[accepted],
             "note": notes[place],
-            "prediction": labels[scores.predicted[place]] if accepted else None,
+            "prediction": predicted[place] if accepted else None,
             "model_version": version,
         }
         if accepted:

@@ -61,6 +61,7 @@ def save_training_rows(
     outline, folds, (sample, sampled) = rows.outline, rows.folds, rows.sample
     arrays: dict[str, Array | None] = {
         "truth": outline.truth,
+        "numbers": outline.numbers,
         "weights": None if (outline.weights == 1).all() else outline.weights,
         "folds": folds.of_row,
         "groups": folds.groups,
@@ -88,7 +89,7 @@ def load_training_rows(get: Get, stored: StoredFile) -> TrainingRows:
     header, arrays = unpack_flat(get(stored))
     truth, levels = arrays["truth"], levels_from_json(header["levels"])
     weights = arrays.get("weights", np.broadcast_to(1.0, len(truth)))
-    outline = Examples({}, truth, weights, tuple(header["labels"]))
+    outline = Examples({}, truth, weights, tuple(header["labels"]), arrays.get("numbers"))
 
     def chosen(name: str) -> Sample:
         if name not in arrays:

@@ -12,7 +12,7 @@ from svmq.cli.options import Deciding, ModelName, Reading, Submitting, text, wit
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import check_report, follow, wait_with_progress
 from svmq.core.records import Json
-from svmq.core.specs.wording import describe_leak, describe_validation
+from svmq.core.specs.wording import METRIC_NAMES, describe_leak, describe_validation, write_metric
 
 commands = typer.Typer(
     help="List, adjust, promote, roll back, export and import model versions.", no_args_is_help=True
@@ -65,18 +65,21 @@ def _show_model(model: Json) -> None:
     results.show_tables(assessed)
     _warn([*map(describe_leak, assessed.leaks), *model["cautions"]])
     show()
+    metric = "rmse" if assessed.link else "auc"
     rows = (
         (
             version["version"],
             "withdrawn" if version["withdrawn"] else ", ".join(version["aliases"]),
             Description.model_validate(version["description"], extra="ignore").brief,
-            f"{version['metrics']['auc']:.4f}" if version["metrics"] else "",
+            write_metric(metric, version["metrics"][metric]) if version["metrics"] else "",
             describe_validation(version),
             local_time(version["created_at"]),
         )
         for version in model["versions"]
     )
-    show_table(["Version", "Aliases", "Model", "AUC", "Validated on", "Registered"], rows)
+    show_table(
+        ["Version", "Aliases", "Model", METRIC_NAMES[metric].brief, "Validated on", "Registered"], rows
+    )
     if model["rollback_target"]:
         show(f"\nA rollback would restore version {model['rollback_target']}.")
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from svmq.cli.terminal import show, show_table
+from svmq.core.specs.wording import write_number
 
 if TYPE_CHECKING:
     from svmq.core.specs.segments import Segment
@@ -14,6 +15,10 @@ SHOWN_SEGMENTS = 20
 
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
+
+
+def _amount(value: float | None) -> str:
+    return "" if value is None else write_number(value)
 
 
 def show_segments(segments: Sequence["Segment"]) -> None:
@@ -35,13 +40,15 @@ def show_segments(segments: Sequence["Segment"]) -> None:
 
 
 def _describe(each: "Segment") -> dict[str, str]:
-    ratio, score = each.approval_ratio, each.drift and each.drift.score
+    ratio, score, metrics = each.approval_ratio, each.drift and each.drift.score, each.metrics or {}
     return {
         "Value": each.value,
         "Rows": f"{each.rows:,}",
         "Stated": percent(each.mean_probability),
-        "Observed": percent(each.observed),
-        "AUC": f"{each.metrics['auc']:.4f}" if each.metrics else "",
+        "Predicted": _amount(each.mean_prediction),
+        "Observed": (percent if each.mean_prediction is None else _amount)(each.observed),
+        "AUC": f"{metrics['auc']:.4f}" if "auc" in metrics else "",
+        "RMSE": _amount(metrics.get("rmse")),
         "Approved": percent(each.approval_rate),
         "Approval ratio": ""
         if ratio is None

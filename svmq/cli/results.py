@@ -7,19 +7,23 @@ from svmq.cli.outcomes import percent, show_segments
 from svmq.cli.terminal import Styled, say, show, show_facts, show_grid, show_table, table
 from svmq.core.specs.wording import (
     HOW_NOT_TO_INHERIT,
+    MARGIN_MEANINGS,
     METRIC_NAMES,
     describe_approvals,
     describe_dropped,
     describe_inherited,
     group_columns,
+    leading_metric,
     list_special,
     provisional_metric,
+    write_metric,
+    write_number,
 )
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from svmq.core.specs.evidence import Metrics, OutOfTime, Standing
+    from svmq.core.specs.evidence import Metrics, OutOfTime, Standing, StatedRate
     from svmq.core.specs.results import (
         AdjustmentResult,
         Assessment,
@@ -71,6 +75,7 @@ def show_scoring(result: "ScoringResult") -> None:
         {
             "Positive label": result.positive,
             "Predictions": ", ".join(f"{label}: {count:,}" for label, count in result.predictions.items()),
+            "Mean prediction": None if (mean := result.mean_prediction) is None else write_number(mean),
             "Rejected": f"{result.rejected:,}",
             "With a note": f"{result.noted:,}" if result.noted else None,
             "Unfamiliar": ", ".join(f"{name} ({rows:,} rows)" for name, rows in result.unfamiliar.items()),
@@ -99,11 +104,15 @@ def _describe_drift(watched: Sequence["Watched"]) -> Styled:
 def show_evaluation(result: "EvaluationResult") -> None:
     show(f"Evaluated {result.ref} on {result.scored:,} rows.", "bold")
     facts = model_facts(result)
-    if risk := result.risk:
-        facts["Stated, observed"] = f"{risk.stated:.1%}, {risk.observed:.1%}"
+    facts |= _stated_and_observed(result, result.risk)
     if against := result.against:
-        gain = against.auc_difference
         facts[against.ref] = _describe_metrics(against.metrics)
+    if against and (change := against.rmse_difference):
+        value, low, high = (write_number(each, "+") for each in (change.value, change.low, change.high))
+        facts["RMSE difference"] = f"{value} ({low} to {high})"
+        facts["Predictions"] = f"{against.now_right:,} came closer, and {against.now_wrong:,} did worse"
+    elif against:
+        gain = against.gain
         facts["AUC difference"] = f"{gain.value:+.4f} ({gain.low:+.4f} to {gain.high:+.4f})"
         moves = "".join(f"; {move.old} to {move.new}: {move.rows:,}" for move in against.moves[:SHOWN_MOVES])
         facts["Decisions changed"] = f"{against.changed:,}{moves}"
@@ -129,27 +138,47 @@ def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[st
     tested, adjusted = model.out_of_time, model.adjusted
     description, fitting = model.description, model.settings.fitting
     baseline, ranked = model.evidence.baseline, sorted(model.importance.items(), key=lambda each: -each[1])
+    link = model.link
+    moving, plain = ("Prediction", "Linear regression") if link else ("Risk", "Logistic regression")
     return {
         "Positive label": model.positive,
-        "Classes": None if model.positive else len(model.labels),
+        "Classes": len(model.labels) if len(model.labels) > 2 else None,
+        "Predicts": link and f"{model.target}, {_describe_range(link.lowest, link.highest)}",
+        "Reasons add up in": link and MARGIN_MEANINGS[link.name],
         **{title: ", ".join(names) for title, names in group_columns(model.columns).items()},
         "Model": description.headline,
         **{f"  {title}": settings for title, settings in description.settings},
         "Also known as": description.known_as,
-        "Risk never falls with": ", ".join(fitting.increasing),
-        "Risk never rises with": ", ".join(fitting.decreasing),
+        f"{moving} never falls with": ", ".join(fitting.increasing),
+        f"{moving} never rises with": ", ".join(fitting.decreasing),
         "Special values": "; ".join(list_special(fitting.special)),
         "Most important": ", ".join(f"{name} {share:.0%}" for name, share in ranked[:SHOWN_IMPORTANCES]),
         "Solver": description.solver,
         _MEASURED_BY[model.metrics_kind]: _describe_metrics(model.metrics, extra_metric),
-        "Logistic regression": baseline and _describe_metrics(baseline.metrics, extra_metric),
+        plain: baseline and _describe_metrics(baseline.metrics, extra_metric),
+        **_stated_and_observed(model, model.evidence.means),
         "Validated on": model.validation if model.metrics and model.metrics_kind != "test" else None,
         "Adjusted": adjusted
         and f"from version {adjusted.version}: {'; '.join(adjusted.changes) or 'no change'}",
         "Cut-off": model.cutoff if model.evidence.cutoffs else None,
         "Approves": _describe_approvals(model, model.approval_rate, model.bad_rate),
         "Reason codes": len({each.code for each in model.reason_codes}) or None,
-    } | (_out_of_time_facts(tested) if tested else {})
+    } | (_out_of_time_facts(model, tested) if tested else {})
+
+
+def _describe_range(lowest: float | None, highest: float | None) -> str:
+    if lowest is None:
+        return "a number"
+    return (
+        f"a number from {write_number(lowest)} {'up' if highest is None else f'to {write_number(highest)}'}"
+    )
+
+
+def _stated_and_observed(
+    model: "Assessment", risk: "StatedRate | None", indent: str = ""
+) -> dict[str, object]:
+    title, write = ("Predicted, observed", write_number) if model.link else ("Stated, observed", percent)
+    return {indent + title: f"{write(risk.stated)}, {write(risk.observed)}"} if risk else {}
 
 
 def _describe_approvals(model: "Assessment", approval_rate: float | None, bad_rate: float | None) -> str:
@@ -158,10 +187,10 @@ def _describe_approvals(model: "Assessment", approval_rate: float | None, bad_ra
     return described.replace("of rows", "of applicants") if refusals_imputed else described
 
 
-def _out_of_time_facts(tested: "OutOfTime") -> dict[str, object]:
+def _out_of_time_facts(model: "Assessment", tested: "OutOfTime") -> dict[str, object]:
     return {
         "Out-of-time test": f"{tested.rows:,} rows from {tested.since}: {_describe_metrics(tested.metrics)}",
-        "  Stated, observed": tested.risk and f"{tested.risk.stated:.1%}, {tested.risk.observed:.1%}",
+        **_stated_and_observed(model, tested.risk, "  "),
         "  Approves": describe_approvals(tested.approval_rate, tested.bad_rate),
     }
 
@@ -195,7 +224,7 @@ def leaderboard(candidates: Sequence["Standing"], metric: str | None = None) -> 
         (
             place,
             entry.description.candidate,
-            f"{entry.metrics[metric]:.4f}" if metric in entry.metrics else "",
+            write_metric(metric, entry.metrics[metric]) if metric in entry.metrics else "",
             entry.folds,
             entry.state if entry.state in ("dropped", "failed") else "",
         )
@@ -228,11 +257,13 @@ def _suggest_promotion(result: "TrainingResult") -> None:
 def _describe_metrics(metrics: "Metrics", extra: str | None = None) -> str:
     if not metrics:
         return "none"
-    auc = f"AUC {metrics['auc']:.4f} ({metrics['auc_low']:.4f} to {metrics['auc_high']:.4f})"
+    lead = leading_metric(metrics)
+    value, low, high = (write_metric(lead, metrics[lead + end]) for end in ("", "_low", "_high"))
     names = (
         ("gini", "ks", "brier", "accuracy")
         if "gini" in metrics
-        else ("accuracy", "balanced_accuracy", "log_loss")
+        else ("accuracy", "balanced_accuracy", "log_loss", "mae", "r2")
     )
-    shown = [name for name in dict.fromkeys((*names, extra)) if name in metrics and name != "auc"]
-    return ", ".join([auc, *(f"{METRIC_NAMES[name].brief} {metrics[name]:.4f}" for name in shown if name)])
+    shown = [name for name in dict.fromkeys((*names, extra)) if name and name in metrics and name != lead]
+    others = (f"{METRIC_NAMES[name].brief} {write_metric(name, metrics[name])}" for name in shown)
+    return ", ".join([f"{METRIC_NAMES[lead].brief} {value} ({low} to {high})", *others])

@@ -20,6 +20,9 @@ Columns = list[str] | None
 class Training(Group):
     name: Annotated[str, text("MODEL", "The model to add a version to.")]
     target: Annotated[Text, text("COL", "The column to predict. LIBSVM text needs none.")] = None
+    task: Annotated[
+        Text, text("NAME", "classification (default), or regression if the target is a number.")
+    ] = None
     id: options.IdColumn = None
     ignore: Annotated[Columns, text("COL", "A column to leave out. Repeatable.")] = None
     categorical: Annotated[Columns, text("COL", "Treat this column's values as names. Repeatable.")] = None
@@ -53,7 +56,15 @@ class Training(Group):
     degree: Annotated[Text, text("N", "For the poly kernel.  [default: 3]")] = None
     coef0: Annotated[float | None, text("X", "For the poly and sigmoid kernels.  [default: 0]")] = None
     loss: Annotated[
-        Text, text("NAME", "squared (default) or hinge; for additive, logistic (default) or squared.")
+        Text,
+        text(
+            "NAME",
+            "squared (default) or hinge; for additive, logistic (default) or squared. "
+            "With regression and tables: squared, logistic for a share, or poisson for an amount.",
+        ),
+    ] = None
+    epsilon: Annotated[
+        Text, text("X", "With regression and a named kernel: errors this small cost nothing.")
     ] = None
     scale: Annotated[Text, text("NAME", "rank (default), standard, minmax, unit or none.")] = None
     class_weight: Annotated[Text, text("RULE", "balanced (default), none, or label=weight,...")] = None
@@ -94,8 +105,9 @@ def train(
     With no --kernel given or inherited, naming -C, --gamma, --loss or --scale means laplacian.
 
     \b
-    Example:
+    Examples:
       svmq train loans.csv --target default --id ID --name credit
+      svmq train defaults.csv --target lgd --task regression --name lgd
     """
     check_report(report, data, submitting.detach, overwrite)
     with svmq.Client() as client:
@@ -118,7 +130,8 @@ def search(
     reading: Reading,
     submitting: Submitting,
     metric: Annotated[
-        Text, text("NAME", "Ranks by auc, accuracy, balanced-accuracy, f1, log-loss or brier.")
+        Text,
+        text("NAME", "Ranks by auc, accuracy, balanced-accuracy, f1, log-loss or brier; rmse, mae or r2."),
     ] = None,
     halving: Annotated[
         bool, typer.Option("--halving", help="Drop hopeless candidates after a fold or two.")
@@ -129,9 +142,9 @@ def search(
 ) -> None:
     """Compare a grid of candidates and register the best.
 
-    With no grid, it searches the default recipe more widely. --kernel, -C, --gamma, --degree, --loss and
-    --interactions take comma lists. Where -C or --gamma is not given, a range around the data's own scale is
-    tried.
+    With no grid, it searches the default recipe more widely. --kernel, -C, --gamma, --degree, --loss,
+    --epsilon and --interactions take comma lists. Where -C or --gamma is not given, a range around the data's
+    own scale is tried.
 
     \b
     Examples:

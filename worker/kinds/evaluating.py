@@ -2,20 +2,15 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from svmq.core.arrays import Array
-from svmq.core.evidence.curves import compare, describe
-from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.segments import judge_protected, judge_segments, reference_notes, reference_of
-from svmq.core.evidence.stated import has_clearly_worse_probabilities, stated_rate
-from svmq.core.model.calibration import class_scores, softmax
+from svmq.core.evidence.segments import reference_notes
 from svmq.core.model.card import ModelCard
 from svmq.core.model.groups import unjudged_notes
 from svmq.core.model.sensitive import feature_cautions
-from svmq.core.specs.evidence import Move, Rival, StatedRate
+from svmq.core.specs.evidence import StatedRate
 from svmq.core.specs.jobs import EvaluateSpec
 from svmq.core.specs.results import EvaluationResult
+from svmq.core.targets.kinds import target_of
+from svmq.core.targets.target import BaselineMargins, Grouping
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger.outcomes import JobDone, NewTask, Outcome, Stage
 from svmq.store.registry.pinned import PinnedModel
@@ -44,25 +39,25 @@ def run_shard(context: TaskContext) -> Outcome:
 
 def run_measure(context: TaskContext) -> Outcome:
     answers = Answers.gather(context, plan := LabelledPlan.model_validate(context.job.plan))
-    card, ours, judged, cells = answers.models[0].card, plan.models[0], answers.judged(), answers.cells
-    overlaps, risk = answers.overlaps(), stated_rate(judged)
-    evidence = describe(judged, card.labels, card.policy, _judge_baseline(answers.arrays, judged))
-    protected = judge_protected(answers.groups(), judged, plan.reference)
-    segments = protected
-    if plan.by and cells:
-        segments = judge_segments(
-            plan.by, read_segments(cells, plan.by), judged, reference_of(plan.by, plan.reference)
-        )
+    model, (ours, *others), overlaps = answers.models[0], plan.models, answers.overlaps()
+    card, baseline, target = model.card, model.fitted.record.baseline, target_of(model.card)
+    by = (plan.by, read_segments(answers.cells, plan.by)) if plan.by and answers.cells else None
+    found = target.evaluate(
+        answers.scored(),
+        BaselineMargins(baseline, answers.arrays["baseline"]) if baseline else None,
+        Grouping(answers.groups(), plan.reference, by),
+    )
+    evidence, risk, protected, segments = found.evidence, found.risk, found.protected, found.segments
+    rivals = [target.rival(answers.scored(), answers.scored(1), each.name, each.version) for each in others]
     on_this_file = {
         "data": plan.input.summary(),
-        "metrics": judged.metrics(),
+        "metrics": found.metrics,
         "metrics_kind": "test",
         "evidence": evidence,
         "protected": protected,
         "out_of_time": None,
         **evidence.approvals(),
     }
-    compared = len(plan.models) == 2
     result = EvaluationResult(
         **dict(card.assessment(ours.name, ours.version)) | on_this_file,
         rows=plan.input.layout.rows,
@@ -70,8 +65,8 @@ def run_measure(context: TaskContext) -> Outcome:
         weight=plan.weight_column,
         risk=risk,
         flattered=list(overlaps),
-        against=_rival(plan.models[1], judged, answers.judged(1), card.labels) if compared else None,
-        changes=answers.changes if compared else None,
+        against=rivals[0] if rivals else None,
+        changes=answers.changes if rivals else None,
         segments=segments,
         notes=[
             *plan.input.layout.notes,
@@ -85,39 +80,9 @@ def run_measure(context: TaskContext) -> Outcome:
     return JobDone(result)
 
 
-def _judge_baseline(arrays: dict[str, Array], judged: Judged) -> Judged | None:
-    if (logits := arrays.get("baseline")) is None:
-        return None
-    return Judged(judged.truth, judged.weights, logits, softmax(class_scores(logits)), judged.cutoff)
-
-
-def _rival(pinned: PinnedModel, ours: Judged, theirs: Judged, labels: tuple[str, ...]) -> Rival:
-    changed = ours.predicted != theirs.predicted
-    moves, counts = np.unique(np.c_[theirs.predicted, ours.predicted][changed], axis=0, return_counts=True)
-    return Rival(
-        model=pinned.name,
-        version=pinned.version,
-        **dict(compare(ours, theirs)),
-        changed=int(changed.sum()),
-        now_right=int((changed & (ours.predicted == ours.truth)).sum()),
-        now_wrong=int((changed & (theirs.predicted == ours.truth)).sum()),
-        moves=[
-            Move(old=labels[old], new=labels[new], rows=count)
-            for (old, new), count in zip(moves.tolist(), counts.tolist(), strict=True)
-        ],
-        approval_rate=theirs.approval_rate(),
-        risk=stated_rate(theirs),
-        has_better_probabilities=has_clearly_worse_probabilities(ours, theirs),
-    )
-
-
 def _cautions(plan: LabelledPlan, card: ModelCard, risk: StatedRate | None) -> Iterator[str]:
     if risk and risk.differs:
-        what = f'"{card.positive}"' if card.positive else "being right"
-        yield (
-            f"Stated and observed differ: {plan.models[0].ref} gives {what} a probability of "
-            f"{risk.stated:.1%} on average, and the rate in this file is {risk.observed:.1%}."
-        )
+        yield target_of(card).describe_gap(plan.models[0].ref, risk)
     if plan.counted:
         yield plan.counted.note()
     if card.weight_column and not plan.weight_column:

@@ -6,6 +6,7 @@ import numpy as np
 
 from svmq.core.arrays import Array
 from svmq.core.data.counts import spread_counts
+from svmq.core.data.examples import Examples
 from svmq.core.data.labels import label_key, match_labels, quote_some
 from svmq.core.data.table import Categories, take_rows
 from svmq.core.errors import InputError, UsageError
@@ -17,6 +18,8 @@ from svmq.core.model.model import Model
 from svmq.core.records import Json, Record
 from svmq.core.specs.jobs import EvaluateSpec
 from svmq.core.specs.results import Change
+from svmq.core.targets.classes import judge_classes
+from svmq.core.targets.target import Scored
 from svmq.core.training.survey import Counted
 from svmq.store.db.tables import Dataset
 from svmq.store.formats.buffers import from_numpy
@@ -24,10 +27,11 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.counted import find_counts
+from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.scored import score_cells
 from svmq.store.rows.segments import choose_groups, read_groups
-from svmq.store.rows.training.shard import read_weights
+from svmq.store.rows.training.shard import read_target_numbers, read_weights
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
@@ -72,12 +76,16 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
         )
     models = [model.load(store.files) for model in pinned]
     card = models[0].card
+    if card.task != models[-1].card.task:
+        raise UsageError(
+            f"{pinned[0].ref} is a {card.task}, and {pinned[-1].ref} is a {models[-1].card.task}."
+        )
     if [*map(label_key, card.labels)] != [*map(label_key, models[-1].card.labels)]:
         raise UsageError(
             f"{pinned[0].ref} and {pinned[-1].ref} have different labels or another positive label."
         )
-    if dataset.rows * len(card.labels) > MAX_EVALUATION_PROBABILITIES:
-        most = MAX_EVALUATION_PROBABILITIES // len(card.labels)
+    if dataset.rows * (outputs := max(2, len(card.labels))) > MAX_EVALUATION_PROBABILITIES:
+        most = MAX_EVALUATION_PROBABILITIES // outputs
         raise InputError(
             f"{dataset.name} has {dataset.rows:,} rows, and this model is evaluated on {most:,} at most."
         )
@@ -100,7 +108,7 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
         target=target,
         id_column=find_column(cells, spec.id, card.id_column),
         weight_column=weight,
-        counted=find_counts(first_chunk, target, weight, card.columns),
+        counted=find_counts(first_chunk, target, weight, card.columns) if card.labels else None,
         max_rejects=spec.max_rejects,
         by=spec.by and cells.find(spec.by),
         protected=protected,
@@ -122,8 +130,11 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     scored = [score_cells(model, cells, context.threads) for model in models]
     labels, remarks = models[0].card.labels, scored[0].remarks
     remarks.rejected = scored[-1].remarks.rejected | remarks.rejected
-    truth = match_labels(cells.labels(plan.target), labels)
-    remarks.reject_cells(truth < 0, plan.target, f"is none of the model's labels ({quote_some(labels)})")
+    truth = (
+        _read_labels(remarks, cells, plan.target, labels)
+        if labels
+        else read_target_numbers(remarks, plan.target)
+    )
     weights = read_weights(remarks, plan.weight_column)
     usable = np.flatnonzero(remarks.accepted() & (weights > 0))
     kept, weights = spread_counts(usable, weights, plan.counted.per_row if plan.counted else None)
@@ -135,13 +146,11 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
             arrays[f"hashes_{place}"] = fingerprints.hash_rows(
                 models[place].predictor.features, answers.table
             )[kept]
-        if answers.scores.probabilities is not None:
-            arrays[f"probabilities_{place}"] = answers.scores.probabilities[kept]
     if (baseline := models[0].fitted.record.baseline) is not None:
         arrays["baseline"] = np.nan_to_num(baseline.margins(scored[0].table)[kept])
 
     ours, theirs = scored[0].scores.predicted, scored[-1].scores.predicted
-    changed = usable[ours[usable] != theirs[usable]][:LISTED_CHANGES]
+    changed = usable[ours[usable] != theirs[usable]][: LISTED_CHANGES if labels else 0]
     ids = (
         cells.text(plan.id_column).take(from_numpy(changed)).to_pylist()
         if plan.id_column
@@ -172,6 +181,12 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     )
 
 
+def _read_labels(remarks: Remarks, cells: Cells, target: str, labels: tuple[str, ...]) -> Array:
+    truth = match_labels(cells.labels(target), labels)
+    remarks.reject_cells(truth < 0, target, f"is none of the model's labels ({quote_some(labels)})")
+    return truth
+
+
 @dataclass(frozen=True)
 class Answers:
     """The labels and scores of the usable rows of all shards. `cells` has the columns that make segments."""
@@ -193,20 +208,29 @@ class Answers:
         totals.refuse_past(plan.max_rejects, plan.input.name)
         parts = [context.load_result(shard) for shard in finished]
         arrays = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
+        models = [pinned.load(files) for pinned in plan.models]
         if len(np.unique(arrays["truth"])) < 2:
+            what = "classes" if models[0].card.labels else "different numbers"
             raise InputError(
-                f'Column "{plan.target}" holds fewer than two classes, so there is nothing to measure.'
+                f'Column "{plan.target}" holds fewer than two {what}, so there is nothing to measure.'
             )
         changes = [change for listed, _ in parts for change in listed][:LISTED_CHANGES]
-        models = [pinned.load(files) for pinned in plan.models]
         cells = plan.input.gathered(files, finished, [shard.texts for shard in shards])
         cells = cells and cells.with_missing([*plan.input.missing, *models[0].card.missing])
         return cls(plan, models, shards, totals, arrays, changes, cells)
 
-    def judged(self, place: int = 0) -> Judged:
-        arrays, cutoff = self.arrays, self.models[place].card.policy.cutoff
-        margins, probabilities = arrays[f"margins_{place}"], arrays.get(f"probabilities_{place}")
-        return Judged(arrays["truth"], arrays["weights"], margins, probabilities, cutoff)
+    def scored(self, place: int = 0) -> Scored:
+        card, truth, weights = self.models[place].card, self.arrays["truth"], self.arrays["weights"]
+        examples = (
+            Examples({}, truth, weights, card.labels)
+            if card.labels
+            else Examples({}, np.zeros(len(truth), np.int8), weights, (), truth)
+        )
+        return Scored(examples, self.arrays[f"margins_{place}"], card.policy)
+
+    def judged(self) -> Judged:
+        """Judge the first model, which must be of classes."""
+        return judge_classes(self.scored())
 
     def groups(self) -> dict[str, Categories]:
         """Group the rows by each protected column in the file, reusing the groups from training if any."""

@@ -77,7 +77,7 @@ def refuse_oversized_grid(size: int) -> None:
 
 
 def _kernels_and_losses(spec: FitSpec) -> Iterator[tuple[str, Loss]]:
-    losses: list[Loss] = [loss for loss in spec.loss if loss != "logistic"]
+    losses: list[Loss] = [loss for loss in spec.loss if loss in ("hinge", "squared")]
     for kernel in filter(is_a_kernel, dict.fromkeys(spec.kernel)):
         # The sigmoid is not positive semi-definite, which can leave the squared hinge with no optimum.
         usual: Loss = "hinge" if kernel == "sigmoid" else DEFAULT_LOSS

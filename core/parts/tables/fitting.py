@@ -1,4 +1,4 @@
-"""Fitting one class against the rest: the structure is learned on a sample, then solved on all the rows.
+"""Fitting the tables of one output: the structure is learned on a sample, then solved on all the rows.
 
 The fit goes step by step. It can pause between any two, or between two passes over all the rows, and continue
 in another process with the same result.
@@ -12,25 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints, Mask
-from svmq.core.data.sampling import Sample, sample_by_class
-from svmq.core.data.weights import WeightTotals
+from svmq.core.arrays import Array, Ints
 from svmq.core.parts.tables.capacity import bound_priors, limit_degrees_of_freedom
 from svmq.core.parts.tables.draft import Draft
-from svmq.core.parts.tables.fitted_rows import FittedRows
-from svmq.core.parts.tables.objective import AllRows, Block, Rows
+from svmq.core.parts.tables.objective import Rows
 from svmq.core.parts.tables.passes import Passes, PausedError
+from svmq.core.parts.tables.responses import Response
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.solving import Bounds, Problem, Reached
 from svmq.core.parts.tables.structure import list_steps
-from svmq.core.parts.tables.tables import Scheme, Tables, on_the_grid
+from svmq.core.parts.tables.tables import Tables, on_the_grid
 from svmq.core.specs.certificates import Fit
 
-SAMPLED_ROWS = 100_000
-SAMPLED_VALUES = 20_000_000
-# The sample needs only this many majority-class rows for each minority-class row, as more add little.
-COMMON_PER_RARE = 8
-FEWEST_SAMPLED_ROWS = 30_000
 MOST_ROUNDS = 100
 _BLOCKS_AT_ONCE = 32
 
@@ -50,7 +43,7 @@ class Demands:
 
 
 class TableFit:
-    """The fit of class `label` against the rest.
+    """The fit of one `response`.
 
     Call `advance` until it is `finished`, and then take its `tables`. To continue a paused fit, pass what
     `to_saved` returned as `saved`.
@@ -58,21 +51,18 @@ class TableFit:
 
     def __init__(
         self,
-        rows: FittedRows,
-        label: int,
+        response: Response,
         demands: Demands,
         saved: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None,
     ) -> None:
-        self._rows, self._label, self._demands = rows, label, demands
-        self._steps, self._totals = (
-            list_steps(demands.settings.interactions),
-            rows.totals.against_the_rest(label),
-        )
-        self._done, self._worth, self._hurried = 0, self._totals.worth_of_a_weight, False
+        self._rows, self._response, self._demands = response.rows, response, demands
+        first, *later = list_steps(demands.settings.interactions)
+        self._steps = [first] * response.first_rounds + later
+        self._done, self._worth, self._hurried = 0, response.worth_of_a_weight, False
         self.reached: Reached | None = None
         self._passes = saved and Passes.from_arrays(saved[1])
         if saved is None:
-            self._draft = Draft.of_columns(rows.axes)
+            self._draft = Draft.of_columns(response.rows.axes)
             return
         header, arrays = saved
         self._draft, self._done, self._worth = (
@@ -106,10 +96,6 @@ class TableFit:
     def is_within_a_round(self) -> bool:
         return self._passes is not None
 
-    @property
-    def log_odds(self) -> float:
-        return self._totals.log_odds
-
     def advance(self, should_pause: Callable[[], bool] = lambda: False) -> None:
         """Take a step of learning the structure, or solve until a round ends or it `should_pause`."""
         if self._done < len(self._steps):
@@ -127,16 +113,13 @@ class TableFit:
         self._done, self._hurried = len(self._steps), True
 
     def tables(self) -> Tables:
-        """Return the fitted tables, whose margins are about the log odds.
-
-        A round of solving must have run.
-        """
+        """Return the fitted tables. A round of solving must have run."""
         assert self.reached is not None
         problem = self.problem
         space = problem.draft.space
         values = on_the_grid(space.to_tables(problem.feasible(self.reached.coefs)))
         values = problem.steps.repair(values, space.scheme, problem.shapes, problem.monotonic)
-        bias = on_the_grid(values[:1] + self.log_odds).item()
+        bias = on_the_grid(values[:1] + self._response.mean_margin).item()
         return Tables(replace(space.scheme, terms=space.scheme.terms[1:]), values[1:], bias)
 
     def certificate(self, label: str) -> Fit:
@@ -157,13 +140,13 @@ class TableFit:
     @cached_property
     def problem(self) -> Problem:
         draft, demands = self._draft.without_unused_axes(), self._demands
-        sample = self._standing_for_all().on_axes_of(draft.space.scheme)
+        sample = self._response.sampled(self._draft, self._worth, for_all=True).on_axes_of(draft.space.scheme)
         priors = bound_priors(draft, sample)
         priors[1:] *= demands.settings.C
         return Problem(
             draft,
             priors,
-            self._all_rows(draft.space.scheme),
+            self._response.all_rows(draft, self._worth),
             sample,
             self._rows.shapes,
             demands.monotonic,
@@ -178,69 +161,21 @@ class TableFit:
         self._draft = step(self._draft, self._sampled_rows())
         self._done += 1
         if self._done == len(self._steps) > 1:
-            self._draft = limit_degrees_of_freedom(self._draft, self._standing_for_all())
+            self._draft = limit_degrees_of_freedom(self._draft, self._sampled_rows(for_all=True))
+
+    def _sampled_rows(self, for_all: bool = False) -> Rows:
+        return self._response.sampled(self._draft, self._worth, for_all)
 
     def _worth_of_a_row(self, draft: Draft, groups: Ints) -> float:
         """Return the factor that discounts rows whose errors agree within a group (Kish's design effect)."""
-        rows, together, apart = self._all_rows(draft.space.scheme), np.zeros(int(groups.max()) + 1), 0.0
+        rows, together, apart = (
+            self._response.all_rows(draft, self._worth),
+            np.zeros(int(groups.max()) + 1),
+            0.0,
+        )
         for first in rows.blocks[::_BLOCKS_AT_ONCE]:
             blocks = rows.blocks[first : first + _BLOCKS_AT_ONCE]
             slopes, _ = rows.derivatives(draft.space, draft.coefs, blocks)
             np.add.at(together, np.concatenate([groups[self._rows.rows_of(at)] for at in blocks]), slopes)
             apart += float(slopes @ slopes)
         return min(1.0, apart / max(float(together @ together), 1e-300))
-
-    @cached_property
-    def _sample(self) -> Sample:
-        enough = max(FEWEST_SAMPLED_ROWS, (1 + COMMON_PER_RARE) * int(self._totals.counts.min()))
-        most = min(enough, SAMPLED_ROWS, SAMPLED_VALUES // len(self._rows.shapes))
-        return sample_by_class((self._rows.truth == self._label).view(np.uint8), most, among=self._rows.used)
-
-    @cached_property
-    def _sampled_bins(self) -> Array:
-        return self._rows.binned.take(self._sample.rows)
-
-    def _sampled_rows(self, factors: Floats | float = 1.0) -> Rows:
-        """Return the sample, by default without reweighting it.
-
-        Undersampling one class shifts the log odds by a constant, which the offset absorbs.
-        """
-        positive = self._rows.truth[self._sample.rows] == self._label
-        weights = self._rows.weights_of(self._sample.rows) * factors
-        offset, by_class = self._balance(WeightTotals.of(positive, weights, 2))
-        loss, crew = self._demands.settings.loss, self._rows.crew
-        return Rows(loss, offset, crew, self._sampled_bins, *_signed(positive, weights, by_class))
-
-    def _standing_for_all(self) -> Rows:
-        """Return the sample, weighted to stand for all the rows."""
-        return self._sampled_rows(self._sample.factors)
-
-    def _all_rows(self, scheme: Scheme) -> AllRows:
-        fitted, label, totals, (offset, by_class) = (
-            self._rows,
-            self._label,
-            self._totals,
-            self._balance(self._totals),
-        )
-
-        def make(block: int) -> Block:
-            rows = fitted.rows_of(block)
-            signs, weights = _signed(fitted.truth[rows] == label, fitted.weights_of(rows), by_class)
-            return Block(fitted.binned.codes(scheme, rows), 0, signs, weights)
-
-        sizes = len(fitted.blocks), int(totals.counts.sum()), float(totals.sums @ by_class)
-        return AllRows(self._demands.settings.loss, offset, fitted.crew, make, *sizes)
-
-    def _balance(self, totals: WeightTotals) -> tuple[float, Floats]:
-        """Return the offset of the margins, and the factor of each class's weights."""
-        if self._demands.settings.loss == "logistic":
-            return totals.log_odds, np.full(2, self._worth)
-        # With the classes balanced like this, the loss has the logistic's curvature, which the marginal
-        # likelihood assumes.
-        return 0.0, 2 * self._worth / (1 + np.exp([-totals.log_odds, totals.log_odds]))
-
-
-def _signed(positive: Mask, weights: Floats, by_class: Floats) -> tuple[Array, Floats]:
-    """Return the labels as 1 and -1, and the weights times their classes' factors."""
-    factors = by_class[0] if by_class[0] == by_class[1] else by_class.take(positive.view(np.uint8))
-    return positive.view(np.int8) * np.int8(2) - np.int8(1), weights * factors

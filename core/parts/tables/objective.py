@@ -9,17 +9,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
-from svmq.core.compute.lanes import padded
 from svmq.core.compute.threads import Crew
 from svmq.core.parts.tables import loops
+from svmq.core.parts.tables.losses import Block, Lookups, RowLoss
 from svmq.core.parts.tables.space import Space
 from svmq.core.parts.tables.tables import Scheme
-from svmq.core.specs.loss import TableLoss
 
 # A thread is worth waking for this many lookups, which take about a millisecond.
 LOOKUPS_PER_THREAD = 1_000_000
@@ -30,20 +29,11 @@ KEPT_BYTES = 250_000_000
 _TABLES_PER_PIECE = 16
 
 
-class Block(NamedTuple):
-    """Some rows, whose `codes` begin at column `first`. `signs` are their labels, as 1 and -1."""
-
-    codes: Array
-    first: int
-    signs: Array
-    weights: Floats
-
-
 @dataclass(frozen=True)
 class BlockedRows(ABC):
     """Training rows with their loss. Every margin starts from `offset`."""
 
-    loss: TableLoss
+    loss: RowLoss
     offset: float
     crew: Crew
 
@@ -64,12 +54,10 @@ class BlockedRows(ABC):
     def measure(self, space: Space, coefs: Floats) -> tuple[float, Floats]:
         """Return the total loss and its gradient in the coefficients."""
         model, losses = self._model(space, coefs), np.zeros(len(self.blocks))
-        # The logistic loss never has a slope above 1, and the squared hinge's grows with the margin.
-        steepest = 1 + len(space.ranks) * np.abs(model.values).max() if model.squared else 1
-        scale = integer_scale(self.total_weight * steepest)
+        scale = integer_scale(self.total_weight * self.loss.steepest(model))
 
         def add(at: int, scratch: loops.Scratch, slopes: Ints) -> None:
-            losses[at] = loops.add_loss(model, *self.block(at), scale, scratch, slopes)
+            losses[at] = self.loss.add(model, self.block(at), scale, scratch, slopes)
 
         gradient = self._sum_blocks(space, add, scale)
         return float(losses.sum()), gradient
@@ -81,22 +69,14 @@ class BlockedRows(ABC):
         model = self._model(space, coefs)
 
         def of_block(at: int) -> tuple[Floats, Floats]:
-            codes, first, signs, weights = self.block(at)
-            losses, pulls = np.empty((2, padded(len(signs))))
-            loops.find_pulls(model, codes, first, signs, loops.new_places(), losses, pulls)
-            pulls = pulls[: len(signs)]
-            return -pulls * signs * weights, weights * (
-                (pulls > 0) / 4 if model.squared else pulls * (1 - pulls)
-            )
+            return self.loss.derivatives(model, self.block(at))
 
         found = self.crew.map(of_block, blocks or self.blocks, self._threads_for(space))
         slopes, curvatures = map(np.concatenate, zip(*found, strict=True))
         return slopes, curvatures
 
-    def _model(self, space: Space, coefs: Floats) -> loops.Margins:
-        return loops.Margins(
-            space.scheme.addresses, space.to_tables(coefs), self.offset, self.loss == "squared"
-        )
+    def _model(self, space: Space, coefs: Floats) -> Lookups:
+        return Lookups(space.scheme.addresses, space.to_tables(coefs), self.offset)
 
     def _sum_blocks(
         self, space: Space, add: Callable[[int, loops.Scratch, Ints], None], scale: float
@@ -124,11 +104,11 @@ class Rows(BlockedRows):
     """A sample of rows in memory. `codes` holds each row's bin on each axis, shaped (axes, rows)."""
 
     codes: Array
-    signs: Array
+    targets: Array
     weights: Floats
 
     def __len__(self) -> int:
-        return len(self.signs)
+        return len(self.targets)
 
     @cached_property
     def total_weight(self) -> float:
@@ -140,7 +120,7 @@ class Rows(BlockedRows):
 
     def block(self, at: int) -> Block:
         rows = slice(at * loops.BATCH_ROWS, (at + 1) * loops.BATCH_ROWS)
-        return Block(self.codes, rows.start, self.signs[rows], self.weights[rows])
+        return Block(self.codes, rows.start, self.targets[rows], self.weights[rows])
 
     def on_axes_of(self, scheme: Scheme) -> Self:
         """Recode rows whose codes are their columns' bins."""
@@ -154,7 +134,7 @@ class Rows(BlockedRows):
         def add(at: int, scratch: loops.Scratch, sums: Ints) -> None:
             first = at * loops.BATCH_ROWS
             batch = curvatures[first : first + loops.BATCH_ROWS]
-            loops.add_curved(model, self.codes, first, batch, scale, scratch, sums)
+            loops.add_curved(loops.Margins(*model, False), self.codes, first, batch, scale, scratch, sums)
 
         return self._sum_blocks(space, add, scale)
 
@@ -176,12 +156,17 @@ class Rows(BlockedRows):
 
 @dataclass(frozen=True)
 class AllRows(BlockedRows):
-    """All of a fit's rows, which may be too many for memory. `make` gives each of `block_count` blocks."""
+    """All of a fit's rows, which may be too many for memory. `make` gives each of `block_count` blocks.
+
+    The loss is measured from `least_loss`, that of perfect predictions, so that a share of it means
+    something.
+    """
 
     make: Callable[[int], Block]
     block_count: int
     row_count: int
     weight: float
+    least_loss: float = 0.0
     _kept: dict[int, Block] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -195,9 +180,13 @@ class AllRows(BlockedRows):
     def blocks(self) -> range:
         return range(self.block_count)
 
+    def measure(self, space: Space, coefs: Floats) -> tuple[float, Floats]:
+        loss, gradient = super().measure(space, coefs)
+        return loss - self.least_loss, gradient
+
     def block(self, at: int) -> Block:
         block = self._kept.get(at) or self.make(at)
-        if len(self._kept) * (block.codes.nbytes + block.signs.nbytes + block.weights.nbytes) < KEPT_BYTES:
+        if len(self._kept) * (block.codes.nbytes + block.targets.nbytes + block.weights.nbytes) < KEPT_BYTES:
             self._kept[at] = block
         return block
 

@@ -1,12 +1,14 @@
 """The settings of a lookup-table fit, and the text that describes it to users."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from svmq.core.parts.settings import Settings, Solved, certified
 from svmq.core.records import Json, Positive
 from svmq.core.specs.certificates import Fit, KernelFit
 from svmq.core.specs.description import Certificate, PartDescription
-from svmq.core.specs.loss import LOSS_NAMES, TableLoss
+from svmq.core.specs.loss import LINKS, LOSS_NAMES, REGRESSION_LOSS_NAMES, LinkName, TableLoss, Task
 
 DEFAULT_INTERACTIONS = 200
 
@@ -18,14 +20,18 @@ class TableSettings(Settings):
     loss: TableLoss = "logistic"
     interactions: int = DEFAULT_INTERACTIONS
     C: Positive = 1.0
+    task: Annotated[Task, Field(exclude_if=lambda task: task == "classification")] = "classification"
+
+    def link(self) -> LinkName:
+        return LINKS[self.loss]
 
     def describe(self) -> PartDescription:
-        most = self.interactions
+        most, names = self.interactions, REGRESSION_LOSS_NAMES if self.task == "regression" else LOSS_NAMES
         together = ", and may add more for columns that act together" if most else ""
         return PartDescription(
             name="lookup tables",
             how_it_works=f"The lookup tables add up a score for the value of each column{together}.",
-            choices=(LOSS_NAMES[self.loss], f"{f'up to {most:,}' if most else 'no'} interactions"),
+            choices=(names[self.loss], f"{f'up to {most:,}' if most else 'no'} interactions"),
             numbers={"C": self.C},
         )
 
@@ -46,7 +52,7 @@ class TableSettings(Settings):
 
     def known_as(self, solved: Solved) -> str | None:
         """Name the model from the tables that it kept, since a fit may drop all of its interactions."""
-        if self.loss != "logistic":
+        if self.loss != "logistic" and self.task == "classification":
             return None
         interacts = any(_count_tables(fit) > solved.columns for fit in solved.fits)
         return f"a penalised additive model with {'interactions' if interacts else 'no interactions'}"

@@ -2,7 +2,7 @@
 
 With features phi(x), their prior variances v, and row weights c, it finds the coefficients w that
 
-    minimise   sum_i c_i loss(y_i w.phi(x_i))  +  1/2 sum_k w_k^2 / v_k
+    minimise   sum_i c_i loss(y_i, w.phi(x_i))  +  1/2 sum_k w_k^2 / v_k
 
 which is the primal of an SVM with the kernel sum_k v_k phi_k(x) phi_k(z). Monotonic constraints on w are met
 by the method of multipliers (Hestenes, 1969). The work comes in rounds, each with a fresh preconditioner.

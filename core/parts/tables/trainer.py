@@ -89,17 +89,24 @@ def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Prog
     # Imported here so that planning a job does not load Numba.
     from svmq.core.parts.tables.fitted_rows import FittedRows
     from svmq.core.parts.tables.fitting import Demands, TableFit
+    from svmq.core.parts.tables.responses import OneClass, OneNumber
 
     spec, resources, outline, folds = task.spec, task.resources, task.rows.outline, task.rows.folds
-    used, evenly = folds.is_training(task.fold), np.ones(len(task.labels))
+    used, evenly = folds.is_training(task.fold), np.ones(max(1, len(task.labels)))
     rows = population = FittedRows(binned, used, outline.truth, outline.weights, evenly, folds.groups, crew)
     if isinstance(spec.class_weight, dict):
         rows = replace(rows, class_weights=outline.class_weights(spec.class_weight))
     monotonic = spec.monotonic_among(binned.binner.cuts)
     # A fold's model is only scored and thrown away, so it needs no certificate.
     demands = Demands(task.settings[0], binned.binner.by_place(monotonic), spec.tol, task.fold is None)
+    numbers, link = outline.numbers, task.target.link(demands.settings.link())
     for label in task.classes[len(progress.fits) :]:
-        fit = TableFit(rows, label, demands, progress.unfinished)
+        response = (
+            OneClass(rows, label, demands.settings.loss)
+            if numbers is None or link is None
+            else OneNumber(rows, numbers, link)
+        )
+        fit = TableFit(response, demands, progress.unfinished)
         progress.unfinished = None
         while not fit.finished:
             if late := task.is_out_of_time():
@@ -113,9 +120,9 @@ def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Prog
                 progress.unfinished = fit.to_saved()
                 return
         tables = fit.tables()
-        if spec.class_weight == "balanced":  # A margin of 0 is then the average risk.
-            tables = replace(tables, bias=tables.bias - on_the_grid(np.array(fit.log_odds)).item())
+        if task.labels and spec.class_weight == "balanced":  # A margin of 0 is then the average risk.
+            tables = replace(tables, bias=tables.bias - on_the_grid(np.array(response.mean_margin)).item())
         progress.predictors.append(TablesPredictor(binned.binner, [tables], population.background, monotonic))
-        progress.fits.append(fit.certificate(task.labels[label]))
+        progress.fits.append(fit.certificate(task.target.output_name(label)))
         if resources.should_pause():
             return

@@ -11,7 +11,7 @@ from svmq.core.data.folds import GROUP, MOST_JUDGED_ROWS
 from svmq.core.data.hashing import Hashes
 from svmq.core.data.names import name_key
 from svmq.core.data.sampling import count_classes, even_sample
-from svmq.core.data.table import Categories, commonest_spellings
+from svmq.core.data.table import Categories, Numbers, commonest_spellings
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.reading import Layout
 from svmq.core.training.assembly import Outline
@@ -36,7 +36,8 @@ def join_outlines(
 
 def _join(shards: Sequence[ShardOutline], spec: FitSpec, survey: Survey, layout: Layout) -> Outline:
     """Each array is taken out of its shard as it is joined, so that the rows are never all held twice."""
-    classes, kept = _join_labels(shards), None
+    rows = sum(len(shard.arrays[LABEL]) for shard in shards)
+    kept, outcomes = None, _join_numbers(shards) if spec.task == "regression" else _join_labels(shards)
 
     def joined(name: str) -> Array | None:
         if name not in shards[0].arrays:
@@ -45,12 +46,12 @@ def _join(shards: Sequence[ShardOutline], spec: FitSpec, survey: Survey, layout:
         return values if kept is None else values[kept]
 
     if (weights := joined(WEIGHT)) is None:
-        weights = np.broadcast_to(1.0, len(classes.codes))
+        weights = np.broadcast_to(1.0, rows)
     elif not (weights > 0).all():
         kept = weights > 0
     protected = {name: _protected_groups(shards, name, kept, spec, layout) for name in survey.protected}
     return Outline(
-        classes=classes,
+        outcomes=outcomes,
         weights=weights,
         groups=_number_groups(joined(BORROWER), only_if_repeated=spec.group is None),
         times=joined(TIME),
@@ -58,6 +59,10 @@ def _join(shards: Sequence[ShardOutline], spec: FitSpec, survey: Survey, layout:
         protected=protected,
         copies=joined(COPY),
     )
+
+
+def _join_numbers(shards: Sequence[ShardOutline]) -> Numbers:
+    return Numbers(np.concatenate([shard.arrays.pop(LABEL) for shard in shards]))
 
 
 def _join_labels(shards: Sequence[ShardOutline]) -> Categories:

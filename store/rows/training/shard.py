@@ -18,6 +18,7 @@ from svmq.core.data.previews import Preview
 from svmq.core.data.table import Categories, Column, Numbers, Table, take_rows, word_positions
 from svmq.core.errors import UsageError
 from svmq.core.specs.jobs import FitSpec
+from svmq.core.specs.link import LARGEST_TARGET
 from svmq.core.training.survey import Survey
 from svmq.store.formats.buffers import from_numpy, offsets, strings, text_buffer, to_mask
 from svmq.store.formats.cells import dates, numbers
@@ -34,7 +35,8 @@ _PROTECTED = "protected "
 class ShardOutline(NamedTuple):
     """The few columns of one shard that labels and folds are made from, for every accepted row.
 
-    Among the `arrays`, a label is a position in `labels`, and a borrower is the hash of an id or a group.
+    Among the `arrays`, a label is a position in `labels` or a regression's number, and
+    a borrower is the hash of an id or a group.
     `protected` has a table with the text of each protected column. `spelling_counts` counts each
     spelling of a category or special word among the rows that are kept.
     """
@@ -79,7 +81,9 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey, first_row: int) 
     The caller must already have applied the spec's missing-value markers to the cells.
     """
     plain = remarks.cells.without_own_markers()
-    _reject_bad_labels(remarks, survey.target, spec.labels)
+    targets = read_target_numbers(remarks, survey.target) if spec.task == "regression" else None
+    if targets is None:
+        _reject_bad_labels(remarks, survey.target, spec.labels)
     features = _read_features(remarks, survey)
     weights = read_weights(remarks, spec.weight)
     outline: dict[str, Array] = {}
@@ -112,7 +116,9 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey, first_row: int) 
     training = np.arange(len(kept)) if since is None else np.flatnonzero(outline[TIME][kept] < since)
     preview = Preview.of(features, training, kept + first_row, plain.layout.rows)
     arrays = {name: each[accepted] for name, each in outline.items()}
-    labels, arrays[LABEL] = _pick_labels(plain, survey.target, accepted)
+    labels, arrays[LABEL] = (
+        _pick_labels(plain, survey.target, accepted) if targets is None else ([], targets[accepted])
+    )
     if survey.counted:
         arrays[COPY] = np.diff(accepted, prepend=-1) == 0
     protected = {
@@ -181,6 +187,15 @@ def read_weights(remarks: Remarks, column: str | None) -> Floats:
     weights = remarks.cells.without_own_markers().numbers(column)[0].values
     remarks.reject_cells(~(weights >= 0), column, "is not a weight of zero or more")
     return weights
+
+
+def read_target_numbers(remarks: Remarks, target: str) -> Floats:
+    """Read a regression's target, and reject the rows in which it is missing or is no number."""
+    read, bad = remarks.cells.without_own_markers().numbers(target)
+    remarks.reject_cells(bad, target, "is not a number")
+    remarks.reject(np.isnan(read.values), f'column "{target}": the value is missing')
+    remarks.reject_cells(np.abs(read.values) > LARGEST_TARGET, target, "is too large to predict")
+    return read.values
 
 
 def _reject_bad_labels(remarks: Remarks, target: str, named: tuple[str, ...]) -> None:

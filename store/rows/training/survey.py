@@ -4,7 +4,7 @@ import numpy as np
 
 from svmq.core.data.labels import class_spellings
 from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL
-from svmq.core.errors import UsageError
+from svmq.core.errors import InputError, UsageError
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.training.survey import Counted, Survey, naming_inheritance
@@ -22,13 +22,17 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
     roles = (spec.target, spec.id, spec.weight, spec.group, spec.time)
     cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric, *spec.amounts, *spec.protected])
     target = cells.find(spec.target or LABEL_COLUMN)
-    if not spec.labels:
+    if spec.task == "regression":
+        read, bad = cells.numbers(target)
+        if bad.any() and np.isnan(read.values).all():
+            raise InputError(f'The target "{target}" holds words, and --task regression predicts a number.')
+    elif not spec.labels:
         class_spellings(cells.labels(target).take(Remarks(cells).accepted().nonzero()[0]), target)
     return target
 
 
 def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, threads: int = 1) -> Survey:
-    target = check_start(cells, spec)
+    target = check_start(cells, with_options(spec, predecessor.forming(spec)) if predecessor else spec)
     inherited = predecessor.reading(spec, target, cells.has) if predecessor else {}
     spec = with_options(spec, inherited)
     with naming_inheritance(predecessor, inherited):
@@ -37,7 +41,8 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, 
         raise UsageError("--test-from needs --time, the column that says when each row is from.")
     if chosen.markers:
         chosen.notes.append("The codes .a to .z, as SAS and Stata write them, were read as missing values.")
-    if counted := find_counts(cells, target, spec.weight, chosen.features):
+    counted = None if spec.task == "regression" else find_counts(cells, target, spec.weight, chosen.features)
+    if counted:
         _look_again_at_words(cells.with_missing(spec.missing), spec, target, counted, chosen)
         chosen.notes.append(counted.note())
     return Survey(

@@ -10,7 +10,7 @@ from sklearn.preprocessing import KBinsDiscretizer, QuantileTransformer, Standar
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.table import Numbers, take_rows, word_values
-from svmq.core.evidence.baseline import Logistic
+from svmq.core.evidence.baseline import Baseline
 from svmq.core.evidence.design import Design
 from svmq.core.evidence.regression import Regression
 from svmq.core.model.calibration import class_scores, softmax
@@ -36,7 +36,7 @@ def risky_at_both_ends(rng):
 def margins_of_baseline(table, truth):
     examples = Examples(table, truth, np.ones(len(truth)), ("good", "bad"))
     training = examples.take(np.arange(TRAINING_ROWS))
-    model = Logistic.model_validate(Logistic.prepare(training, {}).fit(training).as_json())
+    model = Baseline.model_validate(Baseline.prepare(training, {}).fit(training).as_json())
     return model.margins(take_rows(table, np.arange(TRAINING_ROWS, len(truth))))[:, 0]
 
 

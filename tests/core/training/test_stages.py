@@ -5,6 +5,7 @@ from svmq.core.parts.kernel.settings import KernelChoice, KernelSettings
 from svmq.core.parts.laplacian.settings import LaplacianSettings
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
+from svmq.core.targets.classes import Classes
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.stages import next_stage
 from svmq.core.training.steps import FitStep, Proposal, Ranking, Selection
@@ -17,7 +18,12 @@ BLEND = Candidate(
 
 def plan_of(spec, grid, companions=(), labels=("good", "bad"), rows=1000):
     return TrainingPlan.model_construct(
-        spec=spec, grid=grid, companions=companions, labels=labels, rows=rows, folds=spec.cv
+        spec=spec,
+        grid=grid,
+        companions=companions,
+        target_kind=Classes(column="y", labels=labels),
+        rows=rows,
+        folds=spec.cv,
     )
 
 

@@ -25,6 +25,7 @@ from svmq.store.storage.files import Files, PassingFile, StoredFile, job_folder
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.scoring.citations import count_citations
 from svmq.worker.kinds.scoring.plan import ScoringPlan
+from svmq.worker.kinds.scoring.predictions import count_predictions
 from svmq.worker.kinds.scoring.segments import count_segments
 
 
@@ -62,9 +63,7 @@ def score_shard(context: TaskContext, plan: ScoringPlan, cells: Cells, start: in
     model = plan.model.load(files)
     values, counts = count_segments(scored, model, plan.by) if plan.by else (None, _count(scored, model))
     counts |= count_citations(scored.reasons, model.card)
-    counts["predicted"] = np.bincount(
-        scored.scores.predicted[scored.accepted], minlength=len(model.card.labels)
-    )
+    counts |= count_predictions(scored.scores, scored.accepted, model.card)
     folder, ids = job_folder(context.job.id), single_array(table[plan.id_column]) if plan.id_column else None
     return ShardScores(
         **dict(RowCounts.of(scored.remarks, range(start, start + len(cells)), plan.id_column)),

@@ -21,6 +21,7 @@ from svmq.store.storage.files import Files, StoredFile
 from svmq.worker.context import TaskContext, repairable
 from svmq.worker.kinds.scoring.citations import citation_notes
 from svmq.worker.kinds.scoring.plan import ScoringPlan
+from svmq.worker.kinds.scoring.predictions import total_predictions
 from svmq.worker.kinds.scoring.segments import aligned_segments, total_segments
 from svmq.worker.kinds.scoring.shard import ShardScores, finished_shards
 from svmq.worker.kinds.shards import total_rows
@@ -100,7 +101,7 @@ def _judge(
         unfamiliar=piled | unfamiliar,
         rows_per_id=repeats.ids.mean if repeats else None,
         copies_per_row=repeats.rows.mean if repeats else None,
-        predictions=dict(zip(card.labels, counts["predicted"].tolist(), strict=True)),
+        **total_predictions(counts, totals.scored, card),
         reasons=plan.reasons and ("exact" if model.predictor.reasons_are_exact else "estimated"),
         drift=facts.drift,
         holds=plan.gates.holds(facts),

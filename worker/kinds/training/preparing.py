@@ -82,7 +82,7 @@ def plan_inheriting(
     first = stack_rows([load_table(store.files, rows.chunks[0].file)], len(layout.columns))
     cells = Cells(first, layout, dataset.name)
     if len(cells) < dataset.rows:
-        check_start(cells, spec)
+        check_start(cells, named)
         return Stage([], job_plan.task("survey", "choose the columns"))
     job_plan, folder = _surveyed(job_plan, SurveyedRows.of(first, layout), 1), job_folder(job.id)
     preparation = job_plan.preparation()

@@ -11,6 +11,7 @@ from svmq.core.parts.tables.bins import Binner
 from svmq.core.parts.tables.fitted_rows import FittedRows
 from svmq.core.parts.tables.fitting import Demands, TableFit
 from svmq.core.parts.tables.predictor import TablesPredictor
+from svmq.core.parts.tables.responses import OneClass
 from svmq.core.parts.tables.settings import TableSettings
 
 SPECIAL = {"age": (-9.0, -8.0)}
@@ -57,7 +58,7 @@ def start(
     binned, everyone = BinnedShards(binner, [bin_shard(binner, table)]), np.ones(len(positive), bool)
     rows = FittedRows(binned, everyone, positive.view(np.uint8), weights, np.ones(2), groups)
     demands = Demands(TableSettings(**recipe), binner.by_place(monotonic or {}), tol)
-    return binner, rows, TableFit(rows, 1, demands, saved)
+    return binner, rows, TableFit(OneClass(rows, 1, demands.settings.loss), demands, saved)
 
 
 def fitted(table, positive, monotonic=None, **options):

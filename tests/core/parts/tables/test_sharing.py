@@ -8,15 +8,17 @@ import numpy as np
 import pytest
 
 from svmq.core.compute.threads import Crew
-from svmq.core.parts.tables import fitted_rows, fitting, objective
+from svmq.core.parts.tables import fitted_rows, objective, responses
 from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.tables.fitting import Demands, TableFit
+from svmq.core.parts.tables.responses import OneClass
 from svmq.core.parts.tables.settings import TableSettings
 from tests.core.parts.tables.cases import applicants, start
 
 
 def solve(rows, **settings):
-    fit = TableFit(rows, 1, Demands(TableSettings(**settings), {}, 1e-3))
+    demands = Demands(TableSettings(**settings), {}, 1e-3)
+    fit = TableFit(OneClass(rows, 1, demands.settings.loss), demands)
     while not fit.finished:
         fit.advance()
     return fit.tables().values.tobytes(), fit.certificate("bad"), np.concatenate(rows.background).tobytes()
@@ -25,7 +27,7 @@ def solve(rows, **settings):
 @pytest.mark.parametrize(("loss", "sampled"), [("logistic", 1500), ("squared", 9000)])
 def test_threads_shards_and_memory_change_no_bit(loss, sampled, monkeypatch):
     monkeypatch.setattr(fitted_rows, "BLOCK_ROWS", 3000)
-    monkeypatch.setattr(fitting, "SAMPLED_ROWS", sampled)
+    monkeypatch.setattr(responses, "SAMPLED_ROWS", sampled)
     table, positive = applicants(20_000)
     places, weights = np.arange(20_000), np.random.default_rng(0).lognormal(size=20_000)
     _, rows, _ = start(table, positive, weights, groups=places // 2)
@@ -52,7 +54,7 @@ def test_rows_that_a_fit_does_not_use_play_no_part():
 
 def test_beyond_the_blocks_that_it_keeps_a_fit_needs_a_few_bytes_a_row(monkeypatch):
     monkeypatch.setattr(objective, "KEPT_BYTES", 0)
-    monkeypatch.setattr(fitting, "SAMPLED_ROWS", 5000)
+    monkeypatch.setattr(responses, "SAMPLED_ROWS", 5000)
     _, rows, _ = start(*applicants(100_000))
 
     def peak(copies):

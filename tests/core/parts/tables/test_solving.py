@@ -8,7 +8,7 @@ from scipy.optimize import LinearConstraint, minimize
 from scipy.special import expit
 
 from svmq.core.data.table import Numbers
-from svmq.core.parts.tables import curvature, fitting, solving
+from svmq.core.parts.tables import curvature, responses, solving
 from tests.core.parts.tables.cases import applicants, fitted
 
 DIRECTIONS = {"debt": 1, "age": -1}
@@ -35,12 +35,12 @@ def spelled_out(problem):
     design *= roots
 
     def objective(point):
-        agreements = rows.signs * (design @ point[: len(roots)] + rows.offset)
+        agreements = rows.targets * (design @ point[: len(roots)] + rows.offset)
         short = np.maximum(0, 1 - agreements / 2)
         logistic = np.logaddexp(0, -agreements), expit(-agreements)
-        losses, pulls = logistic if rows.loss == "logistic" else (short**2 / 2, short / 2)
+        losses, pulls = (short**2 / 2, short / 2) if rows.loss.squared else logistic
         coefs = point[: len(roots)]
-        gradient = coefs - (rows.weights * rows.signs * pulls) @ design
+        gradient = coefs - (rows.weights * rows.targets * pulls) @ design
         return rows.weights @ losses + coefs @ coefs / 2, np.pad(gradient, (0, len(point) - len(roots)))
 
     return objective, design, to_tables * roots
@@ -105,7 +105,7 @@ def test_with_monotonic_constraints_it_finds_the_constrained_optimum():
 
 
 def test_a_samples_hessian_leads_to_the_same_optimum_in_fewer_passes(monkeypatch):
-    monkeypatch.setattr(fitting, "SAMPLED_ROWS", 5000)
+    monkeypatch.setattr(responses, "SAMPLED_ROWS", 5000)
     monkeypatch.setattr(curvature, "LARGEST_BLOCK", 4)
     table, positive = applicants(100_000)
     table["twin"] = Numbers(table["debt"].values + 0.1 * table["noise"].values)
