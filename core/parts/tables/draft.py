@@ -11,8 +11,8 @@ import numpy as np
 from svmq.core.arrays import Array, Floats, Ints, Mask
 from svmq.core.parts.tables.axes import TrainingAxis
 from svmq.core.parts.tables.crossings import Crossing
-from svmq.core.parts.tables.kernels import Basis
-from svmq.core.parts.tables.marginal_likelihood import GROUPS, WEIGHTS
+from svmq.core.parts.tables.kernels import Basis, Component
+from svmq.core.parts.tables.marginal_likelihood import WEIGHTS
 from svmq.core.parts.tables.space import Space
 from svmq.core.parts.tables.tables import Scheme, Term
 
@@ -24,8 +24,8 @@ FIRST_WEIGHT = 0.05
 class Draft:
     """Table 0 is the bias, then comes each column's own table (its main effect), then pairs and triples.
 
-    `weights` is (tables, GROUPS), and scales the prior variances. `log_bayes` has an entry for each pair and
-    triple: its groups' log Bayes factors at each candidate weight, as measured when the table was chosen.
+    `weights` is (tables, components), and scales the prior variances. `log_bayes` has a row for each pair and
+    triple: its log Bayes factor at each candidate weight, as measured when the table was chosen.
     """
 
     axes: Sequence[TrainingAxis]
@@ -39,10 +39,10 @@ class Draft:
     def of_columns(cls, axes: Sequence[TrainingAxis]) -> Self:
         """Start with the bias and the main effects, all at zero."""
         terms = [(), *((axis,) for axis in range(len(axes)))]
-        weights = np.full((len(terms), GROUPS), FIRST_WEIGHT)
+        weights = np.full((len(terms), len(Component)), FIRST_WEIGHT)
         weights[0] = BIAS_WEIGHT
         coefs = np.zeros(1 + sum(axis.basis.rank for axis in axes))
-        return cls(axes, terms, weights, coefs, np.empty((0, GROUPS, len(WEIGHTS))), {})
+        return cls(axes, terms, weights, coefs, np.empty((0, len(WEIGHTS))), {})
 
     @cached_property
     def space(self) -> Space:
@@ -54,15 +54,10 @@ class Draft:
 
     @cached_property
     def groups(self) -> Ints:
-        """Give each coefficient's index in `weights.ravel()`.
-
-        A column's own table has a group for each component. A pair or a triple has one for each number of
-        straight lines among a feature's factors.
-        """
-        groups = np.repeat(np.arange(len(self.terms)) * GROUPS, np.diff(self.space.starts))
+        """Give each coefficient's index in `weights.ravel()`. A pair or a triple uses a single weight."""
+        groups = np.repeat(np.arange(len(self.terms)) * len(Component), np.diff(self.space.starts))
         own = np.concatenate([self.axes[term[0]].basis.components for term in self.terms if len(term) == 1])
         groups[1 : 1 + len(own)] += own
-        groups[1 + len(own) :] += self.space.lines[1 + len(own) :]
         return groups
 
     def priors(self, weights: Floats) -> Floats:
@@ -75,7 +70,7 @@ class Draft:
         return replace(
             self,
             terms=[*self.terms, *terms],
-            weights=np.vstack([self.weights, weights]),
+            weights=np.vstack([self.weights, np.repeat(weights[:, None], len(Component), axis=1)]),
             coefs=np.pad(self.coefs, (0, more)),
             log_bayes=np.vstack([self.log_bayes, log_bayes]),
         )

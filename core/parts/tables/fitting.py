@@ -160,7 +160,7 @@ class TableFit:
             self._worth *= self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._rows.groups)
         self._draft = step(self._draft, self._sampled_rows())
         self._done += 1
-        if self._done == len(self._steps) > 1:
+        if self._done == len(self._steps):
             self._draft = limit_degrees_of_freedom(self._draft, self._sampled_rows(for_all=True))
 
     def _sampled_rows(self, for_all: bool = False) -> Rows:

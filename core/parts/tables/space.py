@@ -13,7 +13,7 @@ import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.compute.lanes import LANES, padded
-from svmq.core.parts.tables.kernels import Basis, Component
+from svmq.core.parts.tables.kernels import Basis
 from svmq.core.parts.tables.loops import Change, change_basis, multiply_features
 from svmq.core.parts.tables.tables import Scheme
 
@@ -36,19 +36,12 @@ class Space:
 
     @cached_property
     def variances(self) -> Floats:
-        """These are the coefficients' prior variances, before the learned weights multiply them."""
-        return self._products([basis.variances for basis in self.bases])
+        """These are the coefficients' prior variances, before the learned weights multiply them.
 
-    @cached_property
-    def lines(self) -> Ints:
-        """Count, for each coefficient, the axes on which its feature is the straight line."""
-        doubled = self._products([1.0 + (basis.components == Component.LINE) for basis in self.bases])
-        return np.frexp(doubled)[1] - 1
-
-    def _products(self, factors: Sequence[Floats]) -> Floats:
-        """Multiply, for each coefficient, the factors that its axes give to their features."""
+        A table's are the outer product of its axes', so they are what the number 1 becomes under this change.
+        """
         ranks = self._ranks_of_axes
-        change = _change(np.ones_like(ranks), ranks, [each[None] for each in factors])
+        change = _change(np.ones_like(ranks), ranks, [basis.variances[None] for basis in self.bases])
         return self._apply(change, np.ones(len(self.ranks)), self.starts[-1])
 
     def to_tables(self, coefs: Floats) -> Floats:

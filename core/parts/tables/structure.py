@@ -34,13 +34,15 @@ TRIPLED_COLUMNS = 15
 EXTENDED_PAIRS = 15
 LARGEST_TABLE = 100_000
 BINS_PER_ROW = 2
-# A descent ends once a step gains less log likelihood than this.
+# These two thresholds are in units of log likelihood.
+LEAST_GAIN = 0.01
 LEAST_FALL = 0.1
 # A learned weight is shrunk toward its expected value, as if that value were backed by this many degrees of
 # freedom. OWN is for main effects, and JOINT for pairs and triples.
 OWN_STRENGTH = 1
 JOINT_STRENGTH = 3
 STEPS = 4
+MOST_LOOSENING = 3.0
 # The weights of many rare levels rise slowly from their first value, and take this many updates to settle.
 OWN_UPDATES = 5
 
@@ -55,7 +57,8 @@ def list_steps(interactions: int) -> list[Step]:
         math.ceil(round(interactions * share, 6)) for share in np.cumsum([0, *PAIR_ROUNDS, *TRIPLE_ROUNDS])
     ]
     rounds = zip(orders, np.diff(totals).tolist(), strict=True)
-    return [_learn_columns, *(partial(_add_tables, order, most) for order, most in rounds if most)]
+    joint = [partial(_add_tables, order, most) for order, most in rounds if most]
+    return [_learn_columns, *joint, _loosen_levels]
 
 
 class _Work:
@@ -117,17 +120,40 @@ def _add_tables(order: int, most: int, draft: Draft, rows: Rows) -> Draft:
     spread = (curvatures + slopes**2 / rows.weights) / 2
     curves = measure_curves(draft.space_of(candidates), rows, slopes, spread)
     orders = np.array([len(term) for term in draft.terms if len(term) > 1])
-    chosen, weights = judge(curves, draft.log_bayes[orders == order], most)
-    if not len(chosen):
+    gains, weights = judge(curves, draft.log_bayes[orders == order])
+    chosen = [at for at in np.argsort(-gains, kind="stable")[:most] if gains[at] > LEAST_GAIN]
+    if not chosen:
         return draft
-    grown = draft.with_tables([candidates[at] for at in chosen], weights, curves.log_bayes[chosen])
+    grown = draft.with_tables([candidates[at] for at in chosen], weights[chosen], curves.log_bayes[chosen])
     work = _Work(grown, rows, curvatures)
     work.descend(STEPS)
-    norms, dof = (each[-len(chosen) :] for each in work.norms_and_dof())
-    factors = ((norms / weights).sum(axis=1) + JOINT_STRENGTH) / (dof.sum(axis=1) + JOINT_STRENGTH)
-    work.weights[-len(chosen) :] *= factors[:, None]
+    norms, dof = (each[-len(chosen) :, :1] for each in work.norms_and_dof())
+    expected = weights[chosen, None]
+    work.weights[-len(chosen) :] = (norms + JOINT_STRENGTH * expected) / (dof + JOINT_STRENGTH)
     work.descend(STEPS)
     return work.result()
+
+
+def _loosen_levels(draft: Draft, rows: Rows) -> Draft:
+    """Raise the weights of the one-hot tables, which are the crossings and those of many levels.
+
+    MacKay's update takes the loss for a parabola. Where each level has few events, that underrates how much
+    levels differ (Breslow and Lin, 1995). The shortfall grows with the posterior variance of a row's margin,
+    which is the degrees of freedom over the total curvature. The factor used is 1 plus that variance.
+    """
+    draft = draft.without_unused_axes()
+    space = draft.space
+    one_hot = np.array(
+        [bool(its) and all(space.bases[at].vectors is None for at in its) for its in space.scheme.indices]
+    )
+    if not one_hot.any():
+        return draft
+    rows = rows.on_axes_of(space.scheme)
+    _, curvatures = rows.derivatives(space, draft.coefs)
+    holds = rows.correlate(space, curvatures, squared=True) * draft.priors(draft.weights)
+    dof = (holds / (1 + holds))[np.repeat(one_hot, np.diff(space.starts))].sum()
+    factor = min(1 + dof / max(curvatures.sum(), 1e-300), MOST_LOOSENING)
+    return replace(draft, weights=draft.weights * np.where(one_hot, factor, 1)[:, None])
 
 
 def _propose(order: int, draft: Draft, rows: Rows) -> tuple[Draft, list[Term]]:
