@@ -7,6 +7,7 @@ prior that keeps it smooth, and the priors' variances are learned by marginal li
     binned, fitted_rows               the job's binned rows, and those that one fit uses
     kernels, axes, space              the prior on a table, written as features with variances
     structure, marginal_likelihood    choosing the tables and their priors' weights, on a sample
+    proposals, crossings              the candidate pairs and triples, and the sparse ones of many levels
     objective, solving, monotonic     fitting the tables' values, on all the rows
     descent, curvature, newton        the optimiser and its preconditioners
     fitting, passes, trainer          those steps in order, with pauses between them

@@ -5,9 +5,8 @@ each round sees the residuals of the last. Every step takes one draft to the nex
 degrees of freedom.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -15,25 +14,16 @@ from typing import TypeAlias
 import numpy as np
 
 from svmq.core.arrays import Floats
-from svmq.core.parts.tables.crossings import Crossing
 from svmq.core.parts.tables.curvature import Curvature
 from svmq.core.parts.tables.descent import Descent
 from svmq.core.parts.tables.draft import Draft
 from svmq.core.parts.tables.marginal_likelihood import judge, measure_curves, norms_and_dof
 from svmq.core.parts.tables.objective import Rows
-from svmq.core.parts.tables.tables import Term
+from svmq.core.parts.tables.proposals import propose
 
 # Each round may add this share of the allowed interactions.
 PAIR_ROUNDS = (0.13, 0.26, 0.26)
 TRIPLE_ROUNDS = (0.175, 0.175)
-BINS_PER_AXIS = {2: 32, 3: 8}
-# With few columns and many rows, pairs can afford twice as many bins on each axis.
-FEW_COLUMNS, MANY_ROWS = 12, 10_000
-PAIRED_COLUMNS = 30
-TRIPLED_COLUMNS = 15
-EXTENDED_PAIRS = 15
-LARGEST_TABLE = 100_000
-BINS_PER_ROW = 2
 # These two thresholds are in units of log likelihood.
 LEAST_GAIN = 0.01
 LEAST_FALL = 0.1
@@ -111,27 +101,27 @@ def _learn_columns(draft: Draft, rows: Rows) -> Draft:
 
 def _add_tables(order: int, most: int, draft: Draft, rows: Rows) -> Draft:
     """Add and fit the best candidate tables on `order` columns, up to `most` of them."""
-    draft, candidates = _propose(order, draft, rows)
+    wider, candidates = propose(order, draft, rows)
     if not candidates:
         return draft
-    rows = rows.on_axes_of(draft.space.scheme)
-    slopes, curvatures = rows.derivatives(draft.space, draft.coefs)
+    rows = rows.on_axes_of(wider.space.scheme)
+    slopes, curvatures = rows.derivatives(wider.space, wider.coefs)
     # Where the model is too sure of itself, the residuals vary more than its curvature says.
     spread = (curvatures + slopes**2 / rows.weights) / 2
-    curves = measure_curves(draft.space_of(candidates), rows, slopes, spread)
+    curves = measure_curves(wider.space_of(candidates), rows, slopes, spread)
     orders = np.array([len(term) for term in draft.terms if len(term) > 1])
     gains, weights = judge(curves, draft.log_bayes[orders == order])
     chosen = [at for at in np.argsort(-gains, kind="stable")[:most] if gains[at] > LEAST_GAIN]
     if not chosen:
         return draft
-    grown = draft.with_tables([candidates[at] for at in chosen], weights[chosen], curves.log_bayes[chosen])
+    grown = wider.with_tables([candidates[at] for at in chosen], weights[chosen], curves.log_bayes[chosen])
     work = _Work(grown, rows, curvatures)
     work.descend(STEPS)
     norms, dof = (each[-len(chosen) :, :1] for each in work.norms_and_dof())
     expected = weights[chosen, None]
     work.weights[-len(chosen) :] = (norms + JOINT_STRENGTH * expected) / (dof + JOINT_STRENGTH)
     work.descend(STEPS)
-    return work.result()
+    return work.result().without_unused_axes()
 
 
 def _loosen_levels(draft: Draft, rows: Rows) -> Draft:
@@ -141,7 +131,6 @@ def _loosen_levels(draft: Draft, rows: Rows) -> Draft:
     levels differ (Breslow and Lin, 1995). The shortfall grows with the posterior variance of a row's margin,
     which is the degrees of freedom over the total curvature. The factor used is 1 plus that variance.
     """
-    draft = draft.without_unused_axes()
     space = draft.space
     one_hot = np.array(
         [bool(its) and all(space.bases[at].vectors is None for at in its) for its in space.scheme.indices]
@@ -154,58 +143,3 @@ def _loosen_levels(draft: Draft, rows: Rows) -> Draft:
     dof = (holds / (1 + holds))[np.repeat(one_hot, np.diff(space.starts))].sum()
     factor = min(1 + dof / max(curvatures.sum(), 1e-300), MOST_LOOSENING)
     return replace(draft, weights=draft.weights * np.where(one_hot, factor, 1)[:, None])
-
-
-def _propose(order: int, draft: Draft, rows: Rows) -> tuple[Draft, list[Term]]:
-    """Return the draft, with any new axes and crossings, and the candidate tables on `order` columns."""
-    scheme = draft.space.scheme
-    variation = scheme.variances(draft.space.to_tables(draft.coefs), [axis.shares for axis in draft.axes])
-    columns = [scheme.columns(table) for table in range(len(draft.terms))]
-    order_of_columns = np.argsort(-scheme.by_column(variation), kind="stable").tolist()
-    ranked = [column for column in order_of_columns if np.count_nonzero(draft.axes[column].shares) > 1]
-    wanted: Iterable[tuple[int, ...]] = itertools.combinations(ranked[:PAIRED_COLUMNS], 2)
-    if order == 3:
-        pairs = [
-            columns[table] for table in np.argsort(-variation, kind="stable") if len(columns[table]) == 2
-        ]
-        wanted = ((*pair, third) for pair in pairs[:EXTENDED_PAIRS] for third in ranked[:TRIPLED_COLUMNS])
-    fresh = sorted({tuple(sorted(each)) for each in wanted if len(set(each)) == order} - set(columns))
-    most_bins = min(LARGEST_TABLE, max(2_000, BINS_PER_ROW * len(rows)))
-    crossings = _cross(draft, fresh, rows, most_bins)
-    fresh = [each for each in fresh if each not in crossings]
-    is_fine = order == 2 and len(ranked) <= FEW_COLUMNS and len(rows) >= MANY_ROWS
-    bins = BINS_PER_AXIS[order] * (2 if is_fine else 1)
-    draft, axis_of = _with_axes(order, bins, draft, {column for each in fresh for column in each})
-    terms = [tuple(axis_of[column] for column in each) for each in fresh]
-    terms = [term for term in terms if math.prod(draft.axes[at].size for at in term) <= most_bins]
-    return replace(draft, crossings={**draft.crossings, **crossings}), [*terms, *crossings]
-
-
-def _cross(draft: Draft, wanted: Iterable[Term], rows: Rows, most_bins: int) -> dict[Term, Crossing]:
-    """Cross each set of categories that has too many combinations for a full table.
-
-    A column's own axis has the column's position, so the set is also the crossing's term.
-    """
-    shapes = {
-        columns: shape
-        for columns in wanted
-        if not any(len(draft.axes[at].places) for at in columns)
-        and math.prod(shape := tuple(draft.axes[at].size for at in columns)) > most_bins
-    }
-    fitted = rows.crew.map(
-        lambda term: Crossing.fit(shapes[term], [rows.codes[at] for at in term]), [*shapes]
-    )
-    return {term: each for term, each in zip(shapes, fitted, strict=True) if len(each.keys)}
-
-
-def _with_axes(order: int, bins: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:
-    """Give each column one axis for all its tables of this order, since every axis costs a code per row."""
-    draft = draft.without_unused_axes()
-    space = draft.space
-    full = [term for term in draft.terms if len(term) == order and term not in draft.crossings]
-    axis_of = {draft.axes[at].column: at for term in full for at in term}
-    axes, values = list(draft.axes), space.to_tables(draft.coefs)
-    for column in sorted(columns - axis_of.keys()):
-        axis_of[column] = len(axes)
-        axes.append(axes[column].coarser(space.scheme.table(values, 1 + column), bins))
-    return replace(draft, axes=axes), axis_of
