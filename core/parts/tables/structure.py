@@ -32,7 +32,7 @@ LEAST_FALL = 0.1
 OWN_STRENGTH = 1
 JOINT_STRENGTH = 3
 STEPS = 4
-MOST_LOOSENING = 3.0
+MOST_LOOSENING = 5.0
 # The weights of many rare levels rise slowly from their first value, and take this many updates to settle.
 OWN_UPDATES = 5
 
@@ -129,7 +129,8 @@ def _loosen_levels(draft: Draft, rows: Rows) -> Draft:
 
     MacKay's update takes the loss for a parabola. Where each level has few events, that underrates how much
     levels differ (Breslow and Lin, 1995). The shortfall grows with the posterior variance of a row's margin,
-    which is the degrees of freedom over the total curvature. The factor used is 1 plus that variance.
+    which is the degrees of freedom over the total curvature. The factor is the square of 1 plus that
+    variance. It is a rule of thumb, which still falls a little short on levels drawn with a known spread.
     """
     space = draft.space
     one_hot = np.array(
@@ -141,5 +142,5 @@ def _loosen_levels(draft: Draft, rows: Rows) -> Draft:
     _, curvatures = rows.derivatives(space, draft.coefs)
     holds = rows.correlate(space, curvatures, squared=True) * draft.priors(draft.weights)
     dof = (holds / (1 + holds))[np.repeat(one_hot, np.diff(space.starts))].sum()
-    factor = min(1 + dof / max(curvatures.sum(), 1e-300), MOST_LOOSENING)
+    factor = min(1 + dof / max(curvatures.sum(), 1e-300), math.sqrt(MOST_LOOSENING)) ** 2
     return replace(draft, weights=draft.weights * np.where(one_hot, factor, 1)[:, None])

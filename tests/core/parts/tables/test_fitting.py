@@ -2,6 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.sparse import eye_array
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from svmq.core.data.table import Categories, Numbers, take_rows
@@ -43,6 +45,21 @@ def test_on_pure_noise_it_learns_next_to_nothing():
     predictor, _ = fitted(table, rng.random(1000) < 0.3)
 
     assert predictor.margins(table).std() < 0.3
+
+
+def test_levels_with_few_events_are_shrunk_nearly_as_well_as_by_their_true_spread():
+    rng, names = np.random.default_rng(0), tuple(f"dealer {at}" for at in range(1000))
+    risks, dealers = 1 / (1 + np.exp(3.5 - 1.5 * rng.normal(size=1000))), rng.integers(1000, size=8000)
+    positive, one_hot = rng.random(8000) < risks[dealers], eye_array(1000, format="csr")
+
+    predictor, _ = fitted({"dealer": Categories(dealers, names)}, positive)
+
+    def expected_loss(margins):
+        return np.mean(np.logaddexp(0, margins) - risks * margins)
+
+    knowing = LogisticRegression(C=1.5**2).fit(one_hot[dealers], positive).decision_function(one_hot)
+    ours = predictor.margins({"dealer": Categories(np.arange(1000), names)})[:, 0]
+    assert expected_loss(ours) == pytest.approx(expected_loss(knowing), rel=0.005)
 
 
 def test_each_special_value_and_the_gap_is_learned_apart():
