@@ -74,7 +74,7 @@ def compare_ranking(means: pd.DataFrame) -> None:
         lead = (means.svmq - means[peer]).dropna()
         print(
             f"Against {peer}: {lead.mean():+.4f} on average, ahead on {(lead > 0).sum()} of {len(lead)}, "
-            f"at worst {lead.min():+.4f} ({lead.idxmin()}), {lead.filter(LARGE).mean():+.4f} on the large sets"
+            f"at worst {lead.min():+.4f} ({lead.idxmin()}), {lead.filter(LARGE).mean():+.4f} on large sets"
         )
     print(
         f"Mean AUC {means.svmq.mean():.4f}. Reported less test: {(means.reported - means.svmq).mean():+.4f}"
@@ -100,9 +100,8 @@ def compare_monotonic(client: svmq.Client) -> None:
         constraints = [signs.get(column, 0) for column in split.train]
         options = {"monotone_constraints": constraints, "monotone_constraints_method": "advanced"}
         theirs = boosting.lightgbm(split.train, split.known, **options)(split.test)
-        print(
-            f"{name}: svmq {figure_of(split, ours):.4f}, wrong way {wrong} times; LightGBM {figure_of(split, theirs):.4f}"
-        )
+        our, their = (figure_of(split, answers) for answers in (ours, theirs))
+        print(f"{name}: svmq {our:.4f}, wrong way {wrong} times; LightGBM {their:.4f}")
 
 
 def main() -> None:
