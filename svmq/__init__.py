@@ -1,7 +1,7 @@
 """Support vector machines as a service.
 
-`Client` submits jobs. `Classifier` fits the same model in this process, `load` reads one from a file, and
-`SVC` and `SVR` are the solver by itself.
+`Client` submits jobs. `Classifier` and `Regressor` fit the same model in this process, `load` reads one from
+a file, and `SVC` and `SVR` are the solver by itself.
 """
 
 from importlib import import_module
@@ -20,8 +20,10 @@ from svmq.core.errors import (
 if TYPE_CHECKING:
     from svmq.client.client import Client
     from svmq.client.job import Job
-    from svmq.estimators.classifier import Classifier, load
+    from svmq.estimators.classifier import Classifier
+    from svmq.estimators.loading import load
     from svmq.estimators.messages import ModelWarning
+    from svmq.estimators.regressor import Regressor
     from svmq.estimators.svc import SVC
     from svmq.estimators.svr import SVR
 
@@ -37,6 +39,7 @@ __all__ = [
     "JobFailedError",
     "ModelWarning",
     "NotFoundError",
+    "Regressor",
     "SvmqError",
     "UnreachableError",
     "UsageError",
@@ -48,7 +51,8 @@ _HOMES = {
     "Client": "svmq.client.client",
     "Job": "svmq.client.job",
     "Classifier": "svmq.estimators.classifier",
-    "load": "svmq.estimators.classifier",
+    "Regressor": "svmq.estimators.regressor",
+    "load": "svmq.estimators.loading",
     "ModelWarning": "svmq.estimators.messages",
     "SVC": "svmq.estimators.svc",
     "SVR": "svmq.estimators.svr",

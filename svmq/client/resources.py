@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from svmq.estimators.classifier import Classifier
+    from svmq.estimators.regressor import Regressor
 
 
 class Resource:
@@ -123,12 +124,12 @@ class Models(Resource):
         )
         LocalFile(str(output)).write(pieces, mode=0o600)
 
-    def load(self, ref: str) -> "Classifier":
+    def load(self, ref: str) -> "Classifier | Regressor":
         """Fetch a version as a fitted scikit-learn estimator. What it scores is not stored or audited."""
-        from svmq.estimators.classifier import Classifier
+        from svmq.estimators.loading import from_export
 
         pieces = self._api.download(route("models", ref, "export"), format="json")
-        return Classifier.from_export(b"".join(pieces))
+        return from_export(b"".join(pieces))
 
     def import_file(self, path: str | os.PathLike[str], name: str | None = None) -> Json:
         headers = {"Content-Type": "application/octet-stream"}

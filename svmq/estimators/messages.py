@@ -41,7 +41,7 @@ def in_python_terms(message: str) -> str:
         name = flag[1].replace("-", "_")
         return f"`{name}`" if name in FitSpec.model_fields or name in ReadOptions.model_fields else flag[0]
 
-    return _FLAG.sub(respell, message)
+    return _FLAG.sub(respell, message.replace("--task regression", "svmq.Regressor"))
 
 
 def warn(cautions: Sequence[str], stacklevel: int) -> None:

@@ -15,19 +15,19 @@ def options_shown_by(card: ModelCard) -> Json:
     form = {
         name: value[0] if isinstance(value, list) else value
         for name, value in (declared.pop("form", None) or {}).items()
-        if not isinstance(value, list) or len(value) == 1  # A search may have named several.
+        if name != "task" and (not isinstance(value, list) or len(value) == 1)  # A search may name several.
     }
     said = declared | {name: policy[name] for name in ("grades", "reason_codes", "base_rate")}
     said |= {"positive": card.positive, "missing": list(card.missing)}
     # Name the weight column, so that a clone never uses it as a feature. Weights that were passed to `fit` as
     # an argument have no column in X.
     said["weight"] = None if card.weight_column == WEIGHT_COLUMN else card.weight_column
+    points = {option.replace("-", "_"): policy["points"][part] for part, option in POINTS_OPTIONS.items()}
     return (
         {name: value for name, value in said.items() if value}
         | form
         | {name: card.params[name] for name in ("cv", "seed") if name in card.params}
-        | {option.replace("-", "_"): policy["points"][part] for part, option in POINTS_OPTIONS.items()}
-        | {"cutoff": policy["cutoff"]}
+        | (points | {"cutoff": policy["cutoff"]} if card.labels else {})
     )
 
 

@@ -57,22 +57,21 @@ class Noise:
         family, space, weights = link.family, draft.space, sample.weights
         model = Lookups(space.scheme.addresses, space.to_tables(draft.coefs), offset)
 
-        def squares(means: Floats) -> Floats:
-            return (sample.targets - means) ** 2 / family.variances(means)
+        # The dispersion is the ratio of the slopes' variance to the curvature, as in a sandwich estimator.
+        def measure(means: Floats, limit: float = math.inf) -> float:
+            variances = family.variances(means)
+            squares = np.minimum((sample.targets - means) ** 2, limit**2 * variances)
+            return float((weights * squares).sum() / (weights * variances).sum())
 
-        of_the_mean = float(np.average(squares(family.means(np.array([offset]))), weights=weights)) or 1.0
+        of_the_mean = measure(family.means(np.array([offset]))) or 1.0
         loss = NumberLoss(family, of_the_mean, 2 * largest + 1)
         if not draft.coefs.any():
             return cls(model, loss, link, math.inf)
-        left = squares(family.means(model.margins(sample)))
+        means = family.means(model.margins(sample))
         deviations = max(FEWEST_DEVIATIONS, DEVIATIONS_PER_ROOT * math.sqrt(rows))
         # A share has no tail to temper.
-        limit = (
-            math.inf if link.name == "logit" else deviations * math.sqrt(np.average(left, weights=weights))
-        )
-        seen = max(
-            float(np.average(np.minimum(left, limit**2), weights=weights)), LEAST_DISPERSION * of_the_mean
-        )
+        limit = math.inf if link.name == "logit" else deviations * math.sqrt(measure(means))
+        seen = max(measure(means, limit), LEAST_DISPERSION * of_the_mean)
         # The draft was fitted to these rows, so their residuals are too small by its degrees of freedom.
         fitted = Rows(replace(loss, dispersion=seen), offset, crew, sample.codes, sample.targets, weights)
         free = max(_LEAST_FREE_SHARE, 1 - _degrees_of_freedom(draft, fitted) / fitted.total_weight)
