@@ -47,6 +47,8 @@ class Number(Target):
     @classmethod
     def of(cls, column: str, numbers: Floats, weights: Floats) -> Self:
         """Describe the training rows' targets. Raises InputError if they are all the same."""
+        if len(numbers) == 1:
+            raise InputError(f'The target "{column}" has only one sample to learn from.')
         spread = Distribution.of(numbers, weights)
         (mean, deviation), least, most = spread.mean_and_deviation(), spread.values[0], spread.values[-1]
         if deviation <= max(_ROUNDING * abs(mean), 1 / LARGEST_TARGET):

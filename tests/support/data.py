@@ -56,3 +56,20 @@ def save(frame, path):
 def read_rows(path):
     with Path(path).open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def defaults(rows=600, seed=0):
+    """Defaulted loans with three targets: a share, a skewed amount, and a number that may be negative."""
+    rng = np.random.default_rng(seed)
+    ltv, age, region = rng.uniform(0.2, 1.6, rows), rng.uniform(0, 10, rows), rng.integers(3, size=rows)
+    signal = 2 * (ltv - 1) + 0.5 * np.sin(age) + 0.6 * (region == 1)
+    return pd.DataFrame(
+        {
+            "ltv": ltv,
+            "age": age,
+            "region": np.array(["north", "south", "west"])[region],
+            "lgd": (0.4 + 0.3 * signal + rng.normal(0, 0.1, rows)).clip(0, 1),
+            "exposure": 5_000 * np.exp(signal) * rng.gamma(8, 1 / 8, rows),
+            "profit": -100 * signal + rng.normal(0, 20, rows),
+        }
+    )

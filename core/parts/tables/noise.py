@@ -20,9 +20,10 @@ from svmq.core.parts.tables.losses import Block, Lookups, NumberLoss
 from svmq.core.parts.tables.objective import Rows
 from svmq.core.targets.link import Link
 
-# A target may lie this many standard deviations out, times the root of the number of rows. With more rows one
-# outlier matters less, and the bias of tempering more.
-DEVIATIONS_PER_ROOT = 0.06
+# Both of these are multiplied by the root of the number of rows. Only so many targets are tempered, since
+# more may be a pattern that the draft has yet to learn. None is pulled in to within so many standard
+# deviations, because with more rows one outlier matters less, and the bias of tempering more.
+TEMPERED_PER_ROOT = DEVIATIONS_PER_ROOT = 0.06
 FEWEST_DEVIATIONS = 5.0
 # The dispersion is at least this share of the target's own, or a perfect fit would have no regularisation.
 LEAST_DISPERSION = 1e-4
@@ -57,25 +58,33 @@ class Noise:
         family, space, weights = link.family, draft.space, sample.weights
         model = Lookups(space.scheme.addresses, space.to_tables(draft.coefs), offset)
 
-        # The dispersion is the ratio of the slopes' variance to the curvature, as in a sandwich estimator.
-        def measure(means: Floats, limit: float = math.inf) -> float:
-            variances = family.variances(means)
-            squares = np.minimum((sample.targets - means) ** 2, limit**2 * variances)
-            return float((weights * squares).sum() / (weights * variances).sum())
-
-        of_the_mean = measure(family.means(np.array([offset]))) or 1.0
-        loss = NumberLoss(family, of_the_mean, 2 * largest + 1)
-        if not draft.coefs.any():
-            return cls(model, loss, link, math.inf)
         means = family.means(model.margins(sample))
-        deviations = max(FEWEST_DEVIATIONS, DEVIATIONS_PER_ROOT * math.sqrt(rows))
-        # A share has no tail to temper.
-        limit = math.inf if link.name == "logit" else deviations * math.sqrt(measure(means))
-        seen = max(measure(means, limit), LEAST_DISPERSION * of_the_mean)
+        squares, variances = (sample.targets - means) ** 2, family.variances(means)
+
+        def dispersion_within(limit: float) -> float:
+            """This is the ratio of the slopes' variance to the curvature, as in a sandwich estimator."""
+            return float(
+                (weights * np.minimum(squares, limit**2 * variances)).sum() / (weights * variances).sum()
+            )
+
+        limit = math.inf
+        if link.name != "logit":  # A share has no tail to temper.
+            kept = max(0, len(means) - 1 - math.ceil(TEMPERED_PER_ROOT * math.sqrt(len(means))))
+            limit = math.sqrt(np.partition(squares / variances, kept)[kept])
+            deviations = max(FEWEST_DEVIATIONS, DEVIATIONS_PER_ROOT * math.sqrt(rows))
+            limit = max(limit, deviations * math.sqrt(dispersion_within(limit)))
+        of_the_mean = family.means(np.array([offset]))
+        whole = np.average((sample.targets - of_the_mean) ** 2, weights=weights) / family.variances(
+            of_the_mean
+        )
+        loss = NumberLoss(
+            family, max(dispersion_within(limit), LEAST_DISPERSION * (whole.item() or 1)), 2 * largest + 1
+        )
         # The draft was fitted to these rows, so their residuals are too small by its degrees of freedom.
-        fitted = Rows(replace(loss, dispersion=seen), offset, crew, sample.codes, sample.targets, weights)
-        free = max(_LEAST_FREE_SHARE, 1 - _degrees_of_freedom(draft, fitted) / fitted.total_weight)
-        return cls(model, replace(loss, dispersion=seen / free), link, limit / math.sqrt(free))
+        fitted = Rows(loss, offset, crew, sample.codes, sample.targets, weights)
+        used = _degrees_of_freedom(draft, fitted) if draft.coefs.any() else 0
+        free = max(_LEAST_FREE_SHARE, 1 - used / fitted.total_weight)
+        return cls(model, replace(loss, dispersion=loss.dispersion / free), link, limit / math.sqrt(free))
 
     def excess(self, block: Block) -> Excess:
         pulled, variances = self._pulled_in(block)

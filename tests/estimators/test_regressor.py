@@ -1,0 +1,113 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import check_estimator
+
+import svmq
+from tests.support.data import defaults
+
+BOOK, NEW = defaults(), defaults(seed=1)
+COLUMNS = ["ltv", "age", "region"]
+QUICK = {"interactions": 0, "cv": 2}
+pytestmark = pytest.mark.filterwarnings("ignore::svmq.ModelWarning")
+
+
+def fitted(y, weight=None, **options):
+    return svmq.Regressor(**QUICK | options).fit(BOOK[COLUMNS], y, weight)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_it_passes_scikit_learns_checks():
+    check_estimator(svmq.Regressor())
+
+
+@pytest.mark.parametrize(
+    ("target", "link", "margin_of"),
+    [("lgd", "logit", logit), ("exposure", "log", np.log), ("profit", "identity", np.asarray)],
+)
+def test_the_link_suits_the_target_and_contributions_sum_to_its_margin(target, link, margin_of):
+    model, X = fitted(BOOK[target]), NEW[COLUMNS]
+
+    predicted, margins = model.predict(X), model.score_rows(X)["margin"]
+
+    assert model.link_ == link
+    assert model.score(X, NEW[target]) > 0.7
+    assert np.allclose(margins, margin_of(predicted), atol=1e-4)
+    assert np.ptp(margins - model.explain(X).sum(axis=1)) < 1e-5 * margins.std()
+
+
+@pytest.mark.parametrize("target", ["exposure", "profit"])
+@pytest.mark.parametrize("unit", [1e-12, 3e20])
+def test_the_unit_of_the_target_changes_nothing_else(target, unit):
+    plain, scaled = fitted(BOOK[target]), fitted(BOOK[target] * unit)
+
+    gaps = scaled.predict(NEW) / unit - plain.predict(NEW)
+
+    assert np.abs(gaps).max() < 1e-4 * BOOK[target].std()
+    assert scaled.metrics_["rmse"] / unit == pytest.approx(plain.metrics_["rmse"], rel=1e-5)
+
+
+def test_squared_error_keeps_a_share_and_an_amount_in_range():
+    shares, amounts = (
+        fitted(y, loss="squared").score_rows(NEW) for y in ((2 * BOOK["lgd"]).clip(0, 1), BOOK["exposure"])
+    )
+
+    assert shares["margin"].min() < 0 == shares["prediction"].min()
+    assert shares["margin"].max() > 1 == shares["prediction"].max()
+    assert amounts["margin"].min() < 0 == amounts["prediction"].min()
+
+
+def test_a_monotonic_constraint_holds_against_the_data():
+    ages = pd.DataFrame({"ltv": 1.0, "age": np.linspace(0, 10, 200), "region": "north"})
+
+    free, held = (
+        fitted(BOOK["exposure"], **options).predict(ages) for options in ({}, {"increasing": "age"})
+    )
+
+    assert np.diff(free).min() < 0 <= np.diff(held).min()
+
+
+def test_weights_set_the_mean_and_their_unit_does_not_matter():
+    weights = np.where(np.arange(len(BOOK)) % 2, 0.9, 0.1)
+    y = BOOK["profit"] + 100 * (weights > 0.5)
+
+    plain, scaled = (fitted(y, weights * unit).predict(BOOK) for unit in (1, 1234.5))
+
+    assert np.average(plain - y, weights=weights) == pytest.approx(0, abs=0.5)
+    assert np.allclose(plain, scaled, atol=0.01)
+
+
+def test_a_saved_or_pickled_model_predicts_the_same_and_a_clone_has_its_form(tmp_path):
+    model = fitted(BOOK["exposure"], loss="squared", increasing="ltv")
+    model.save(tmp_path / "ead.json")
+
+    loaded = svmq.load(tmp_path / "ead.json")
+
+    for other in (
+        loaded,
+        pickle.loads(pickle.dumps(model)),
+        clone(loaded).fit(BOOK[COLUMNS], BOOK["exposure"]),
+    ):
+        assert isinstance(other, svmq.Regressor)
+        assert np.array_equal(other.predict(NEW), model.predict(NEW))
+
+
+def test_a_column_that_restates_the_target_is_called_a_leak():
+    X = BOOK[COLUMNS].assign(recovered=np.sqrt(BOOK["exposure"]))
+
+    assert svmq.Regressor(**QUICK).fit(X, BOOK["exposure"]).result_["leaks"] == ["recovered"]
+
+
+def test_a_fold_whose_targets_are_all_zero_does_no_harm():
+    model = fitted(np.r_[500.0, np.zeros(len(BOOK) - 1)])
+
+    assert model.predict(BOOK).sum() == pytest.approx(500, rel=0.1)
+
+
+def test_the_classifier_points_a_continuous_target_to_its_twin():
+    with pytest.raises(ValueError, match=r"continuous.*svmq\.Regressor"):
+        svmq.Classifier().fit(BOOK[COLUMNS], BOOK["lgd"])
