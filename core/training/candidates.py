@@ -92,10 +92,9 @@ def list_grid(spec: FitSpec, sample: Examples, target: Target) -> list[Settings]
     losses = target.table_losses(isinstance(spec, SearchSpec))
     candidates: list[Settings] = [*_list_table_settings(spec, max(2, len(sample.labels)), losses)]
     if keeps_all_rows(spec):
-        if spec.task == "regression":
-            raise UsageError("A regression needs --kernel auto or additive.")
         encoded = sample.encoded(spec.scale)[1]
-        candidates += list_kernel_settings(spec, encoded, sample.weights, len(sample.labels))
+        unit = link.unit if (link := target.link("identity")) else 1.0
+        candidates += list_kernel_settings(spec, encoded, sample.weights, max(2, len(sample.labels)), unit)
     return candidates
 
 
@@ -161,3 +160,5 @@ def _refuse_unused_options(spec: FitSpec, implied: str) -> None:
             )
     if ADDITIVE in spec.kernel and math.inf in spec.C:
         raise UsageError("The additive kernel has no hard margin: give a finite -C.")
+    if spec.task == "regression" and math.inf in spec.C:
+        raise UsageError("A regression has no hard margin: give a finite -C.")

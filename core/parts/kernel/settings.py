@@ -1,9 +1,9 @@
 """The settings of a kernel SVM, and how reports describe them."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from svmq.core.parts.settings import Settings, Solved, certified
-from svmq.core.records import Json, Penalty, Record
+from svmq.core.records import OMITTED, Json, Penalty, Record
 from svmq.core.specs.description import Certificate, PartDescription
 from svmq.core.specs.loss import LOSS_NAMES, Loss
 
@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from svmq.core.parts.kernel.kernels import Kernel
 
 DEFAULT_DEGREE = 3
+_TUBE_LOSS_NAMES = {"hinge": "epsilon-insensitive loss", "squared": "squared epsilon-insensitive loss"}
 
 
 class KernelChoice(Record):
     """A choice is everything about a fit but C. Fits that make the same choice share their kernel values.
 
-    If `gamma` is None, the fit uses `gamma_factor` times the `natural_gamma` of its training rows.
+    If `gamma` is None, the fit uses `gamma_factor` times the `natural_gamma` of its training rows. Only a
+    regression has an `epsilon`. That is in the target's own unit, and so is C under the hinge, as in LIBSVM.
     """
 
     kernel: str
@@ -25,6 +27,14 @@ class KernelChoice(Record):
     gamma_factor: float = 1.0
     degree: int = DEFAULT_DEGREE
     coef0: float = 0.0
+    epsilon: Annotated[float | None, OMITTED] = None
+
+    def describe_loss(self) -> list[str]:
+        if self.epsilon is None:
+            return [LOSS_NAMES[self.loss]]
+        if self.epsilon == 0:
+            return ["absolute error" if self.loss == "hinge" else "squared error"]
+        return [_TUBE_LOSS_NAMES[self.loss], f"epsilon {self.epsilon:g}"]
 
     def with_gamma(self, gamma: float) -> "Kernel":
         # It is imported here so that showing a result does not load NumPy.
@@ -46,15 +56,16 @@ class SmoSettings(Settings):
     def describe(self) -> PartDescription:
         choice, kernel = self.choice, self.choice.kernel
         shape = {"degree": choice.degree, "coef0": choice.coef0}
+        resembled = "the training rows of each class" if choice.epsilon is None else "each training row"
         return PartDescription(
             name=f"the {kernel} kernel",
             how_it_works=(
                 "The linear kernel gives each column one weight, and adds up the weighted values."
                 if kernel == "linear"
-                else "The kernel scores a row by how much it resembles the training rows of each class."
+                else f"The kernel scores a row by how much it resembles {resembled}."
             ),
             choices=[
-                LOSS_NAMES[choice.loss],
+                *choice.describe_loss(),
                 *(f"{name} {value:g}" for name, value in shape.items() if uses(kernel, name)),
             ],
             numbers={"C": self.C} | ({"gamma": self.gamma} if uses(kernel, "gamma") else {}),
@@ -66,11 +77,14 @@ class SmoSettings(Settings):
             if self.choice.kernel == "sigmoid"
             else "The optimum lies between the dual and primal objectives."
         )
+        unit, fault = "", "falls short of a margin of 1"
+        if self.choice.epsilon is not None:
+            unit, fault = " of the target's standard deviation", "is missed by, beyond epsilon"
         return Certificate(
             gap_name="KKT gap",
             rule=(
-                f"A fit has converged when its KKT gap is below {solved.tol:g}. {bounds} "
-                "The worst violation is the furthest that any training row falls short of a margin of 1."
+                f"A fit has converged when its KKT gap is below {solved.tol:g}{unit}. {bounds} "
+                f"The worst violation is the furthest that any training row {fault}."
             ),
             headings=(
                 "Dual objective",
@@ -96,12 +110,14 @@ class SmoSettings(Settings):
     def params(self) -> Json:
         choice = self.choice
         params = {"kernel": choice.kernel, "C": self.as_json()["C"], "loss": choice.loss}
+        params |= {} if choice.epsilon is None else {"epsilon": choice.epsilon}
         optional = {"gamma": self.gamma, "degree": choice.degree, "coef0": choice.coef0}
         return params | {name: value for name, value in optional.items() if uses(choice.kernel, name)}
 
     def complexity(self) -> tuple[float, ...]:
         kernel = self.choice.kernel
-        return kernel != "linear", self.choice.degree if uses(kernel, "degree") else 0, self.C, self.gamma
+        degree = self.choice.degree if uses(kernel, "degree") else 0
+        return kernel != "linear", degree, self.C, self.gamma, -(self.choice.epsilon or 0)
 
 
 class KernelSettings(SmoSettings):

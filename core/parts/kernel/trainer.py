@@ -18,12 +18,17 @@ from svmq.core.parts.kernel.paths import PathProblem, PathRun, PathState, Signal
 from svmq.core.parts.kernel.predictor import KernelPredictor, KernelRecord
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.settings import KernelSettings, SmoSettings
-from svmq.core.parts.kernel.solver.solution import Progress
+from svmq.core.parts.kernel.solver.solution import Certificate, Progress
 from svmq.core.parts.settings import Settings
 from svmq.core.parts.trainer import FitTask, PartFit, Saved, Trainer
 from svmq.core.specs.certificates import Fit
 
 S = TypeVar("S", bound=SmoSettings)
+
+NOT_THE_MEAN = (
+    "This loss does not aim at the mean, so the predictions of a skewed target may not add up to its total: "
+    "compare predicted with observed, or give --loss squared and no --epsilon."
+)
 
 _keeper = WorkspaceKeeper(idle_seconds=3)
 
@@ -61,7 +66,10 @@ class KernelTrainer(Trainer[KernelSettings]):
         return ("scale",)
 
     def notes(self, winner: KernelSettings, grid: Sequence[Settings], hurried: bool) -> list[str]:
-        return edges_touched(winner, [each for each in grid if isinstance(each, KernelSettings)])
+        notes = edges_touched(winner, [each for each in grid if isinstance(each, KernelSettings)])
+        choice = winner.choice
+        predicts_the_mean = choice.loss == "squared" and choice.epsilon == 0
+        return notes if choice.epsilon is None or predicts_the_mean else [*notes, NOT_THE_MEAN]
 
 
 def title_of(settings: SmoSettings) -> str:
@@ -118,7 +126,7 @@ def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
     if task.fold is not None:
         kernel = resolve_kernel(first.choice, rows.encoded, examples.weights)
         validation = rows.encoder.encode(task.rows.take(task.rows.held_out(task.fold)).table)
-    return PathProblem(
+    problem = PathProblem(
         encoded=rows.encoded,
         truth=examples.truth,
         weights=examples.weights * examples.class_weights(task.spec.class_weight)[examples.truth],
@@ -130,6 +138,29 @@ def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
         validation=validation,
         competing=task.is_competing,
     )
+    if (link := task.target.link("identity")) is None:
+        return problem
+    # The link's targets have no unit, so it is divided out of all that has one. The optimum is the same.
+    assert examples.numbers is not None
+    assert first.choice.epsilon is not None
+    return replace(
+        problem,
+        truth=link.targets(examples.numbers),
+        path=[c / link.unit if problem.loss == "hinge" else c for c in problem.path],
+        epsilon=first.choice.epsilon / link.unit,
+    )
+
+
+def _certify(task: FitTask[S], output: int, found: Certificate) -> Fit:
+    """Give a regression's objectives and violation in the target's own unit. The gap stays beside `tol`."""
+    unit = link.unit if (link := task.target.link("identity")) else 1.0
+    found = replace(
+        found,
+        objective=found.objective * unit**2,
+        primal_objective=found.primal_objective * unit**2,
+        worst_violation=found.worst_violation * unit,
+    )
+    return Fit(label=task.target.output_name(output), **asdict(found))
 
 
 def _save(task: FitTask[S], rows: KernelRows, problem: PathProblem, state: PathState) -> Saved:
@@ -139,8 +170,8 @@ def _save(task: FitTask[S], rows: KernelRows, problem: PathProblem, state: PathS
     background = Background.fit(rows.encoder, rows.encoded, rows.population)
     predictor = KernelPredictor(rows.encoder, expansion, background)
     fits = [
-        Fit(label=task.labels[label], **asdict(solution.certificate)).as_json()
-        for label, solution in zip(task.classes, solutions, strict=True)
+        _certify(task, output, solution.certificate).as_json()
+        for output, solution in zip(task.classes, solutions, strict=True)
     ]
     header = {"predictor": predictor.record().as_json(), "fits": fits, "is_counted": task.is_counted}
     return Saved(header, predictor.arrays() | {"rows": support_rows(solutions)})
