@@ -1,6 +1,6 @@
 """`svmq.SVR`'s fit against scikit-learn's, on one core.
 
-    SVMQ_TEST_DATA=... python -m benchmarks.svr [--rows 2000 8000 20000] [--keep figures.json]
+    SVMQ_TEST_DATA=... python -m benchmarks.svr [--rows 2000 6000 20000] [--keep figures.json]
 
 Both get the same rows, tolerance and cache size. Numbers and the target are standardised, and categories of
 few levels become columns of zeros and ones. Each objective is recomputed here in float64.
@@ -71,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
-    parser.add_argument("--rows", nargs="+", type=int, default=[2000, 8000, 20_000])
+    parser.add_argument("--rows", nargs="+", type=int, default=[2000, 6000, 20_000])
     parser.add_argument(
         "--keep", type=Path, help="a JSON file in which the peer's figures are kept and reused"
     )
