@@ -97,7 +97,7 @@ def split_rows(data: Array, separator: int, digits: Array, places: Array, ends: 
                     kind = GAPS if at == start else TEXT
                 if data[at] != closing:
                     return ILL_FORMED
-                value = GAP if kind == GAPS else value
+                value = np.int64(GAP) if kind == GAPS else value
             digits[column, row], places[column, row] = value, count
             kinds[column] |= kind
             ends[row, column], at = at, at + _ONE
