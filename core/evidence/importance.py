@@ -16,6 +16,8 @@ FEWEST_ROWS, MOST_ROWS = 16, 5_000
 ROWS_OF_A_PLUGIN = 100
 MOST_CELLS = 2_000_000
 MOST_NAMES = 2_000
+# Estimated Shapley values are used too, if they cost at most this many times as much as a margin.
+QUICK_ESTIMATE = 8
 
 
 def measure_importance(predictor: Predictor, examples: Examples, threads: int = 1) -> dict[str, float]:
@@ -28,7 +30,8 @@ def measure_importance(predictor: Predictor, examples: Examples, threads: int = 
 
 def _sizes(predictor: Predictor, examples: Examples, threads: int) -> tuple[tuple[str, ...], Floats]:
     with suppress(TooLargeError):
-        if predictor.reasons_are_exact and len(names := predictor.reason_names) <= MOST_NAMES:
+        is_quick = predictor.work_per_explained_row <= QUICK_ESTIMATE * predictor.work_per_row
+        if (predictor.reasons_are_exact or is_quick) and len(names := predictor.reason_names) <= MOST_NAMES:
             count = _affordable_rows(predictor, predictor.work_per_explained_row, len(names), MOST_ROWS)
             rows = draw_by_weight(examples.weights, count)
             found = predictor.contributions(
@@ -39,7 +42,7 @@ def _sizes(predictor: Predictor, examples: Examples, threads: int) -> tuple[tupl
 
 
 def _swaps(predictor: Predictor, examples: Examples, threads: int) -> Floats:
-    """Measure permutation importance, for a predictor that has no exact Shapley values.
+    """Measure permutation importance, for a predictor that has no exact or quick Shapley values.
 
     If trying each column alone would take too long, a row has several swapped at once.
     """

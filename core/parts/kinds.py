@@ -12,6 +12,7 @@ from svmq.core.errors import InputError
 from svmq.core.model.predictor import PredictorRecord
 from svmq.core.parts.kernel.predictor import KernelRecord
 from svmq.core.parts.kernel.settings import KernelSettings
+from svmq.core.parts.laplacian.predictor import LocalRecord
 from svmq.core.parts.laplacian.settings import LaplacianSettings
 from svmq.core.parts.settings import Settings
 from svmq.core.parts.tables.predictor import TablesRecord
@@ -63,7 +64,7 @@ def _laplacian_trainer() -> "Trainer[Any]":
 _BUILT_IN = (
     Part(settings=TableSettings, record=TablesRecord, trainer=_table_trainer),
     Part(settings=KernelSettings, record=KernelRecord, trainer=_kernel_trainer),
-    Part(settings=LaplacianSettings, record=KernelRecord, trainer=_laplacian_trainer, joins_blends=True),
+    Part(settings=LaplacianSettings, record=LocalRecord, trainer=_laplacian_trainer, joins_blends=True),
 )
 
 

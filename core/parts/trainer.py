@@ -22,8 +22,6 @@ S = TypeVar("S", bound=Settings)
 COMPETITION_BUDGET_SHARE = 0.75
 OUT_OF_TIME = "The search ran out of time: raise --time-budget."
 HURRIED = "The job ran short of time, so the model may be simpler than it could be: raise --time-budget."
-# A part joins a blend only if it cuts the ranking error (1 - AUC) by more than this share.
-LEAST_GAIN = 0.002
 
 
 class Saved(NamedTuple):
@@ -64,7 +62,8 @@ class FitTask(Generic[S]):
     `binned` gives all the rows in the bins of the job's lookup tables, which no label chose. `lead` gives the
     leading part of a blend as it was fitted on the same rows, and `leads_a_blend` says that another part will
     ask for this one in that way. If the file `is_counted`, each of its rows is repeated once for each case
-    that it stands for. A `target` that is a number has no labels, and one output, numbered 0.
+    that it stands for. A `target` that is a number has no labels, and one output, numbered 0. `piece` is
+    (i, n) if this is the i-th of n tasks that share one fit.
     """
 
     spec: FitSpec
@@ -78,6 +77,7 @@ class FitTask(Generic[S]):
     leads_a_blend: bool
     is_counted: bool
     target: "Target"
+    piece: tuple[int, int] = (0, 1)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -103,8 +103,7 @@ class PartFit:
 
     A fit on all rows has `saved` what `Trainer.load` needs. A fold's fit has its `margins`, indexed by class,
     settings and held-out row. Only the first `answered` settings were fitted, and `failure` says why the
-    rest were not. For each of them, `kept_rows` counts the training rows that the model stores (its support
-    vectors), summed over the classes.
+    rest were not. If the margins cover only some of the held-out rows, `places` says which.
     """
 
     saved: Saved | None = None
@@ -112,7 +111,7 @@ class PartFit:
     answered: int = 1
     failure: str | None = None
     converged: bool = True
-    kept_rows: Sequence[int] = ()
+    places: Ints | None = None
 
 
 class Trainer(ABC, Generic[S]):
@@ -124,15 +123,19 @@ class Trainer(ABC, Generic[S]):
 
     @abstractmethod
     def load(self, saved: Sequence[Saved]) -> tuple[Predictor, list[Fit]]:
-        """Join the fits of all the classes into one predictor, and give each class's certificate."""
+        """Join the fits of all classes and pieces into one predictor, and give each class's certificate."""
 
     def shared_work(self, settings: S) -> Hashable:
         """Return a grouping key. Adjacent candidates with equal keys are fitted together in one step."""
         return settings
 
-    def rows_fitted(self, rows: int, classes: int) -> int:
-        """Say how many of the training rows a fit sees."""
+    def rows_fitted(self, rows: int, outputs: int) -> int:
+        """Say how many of the training rows one task sees."""
         return rows
+
+    def pieces(self, rows: int, outputs: int) -> int:
+        """Say into how many independent tasks each fit is cut. Each scores its own share of held-out rows."""
+        return 1
 
     def title(self, settings: S, among_others: bool) -> str:
         """Return a short name for the fit, to show in its task's title. The name may be empty."""
@@ -147,18 +150,6 @@ class Trainer(ABC, Generic[S]):
         return [HURRIED] if hurried else []
 
 
-class PilotSize(NamedTuple):
-    """A part's size, estimated from the pilot folds (see core/training/blending.py).
-
-    `each_class` and `all_classes` count the training rows that it would keep, such as support vectors, per
-    class and in total. `columns` is the number of input columns.
-    """
-
-    each_class: float
-    all_classes: float
-    columns: int
-
-
 class Companion(Trainer[S]):
     """Fits a kind of part that the default recipe tries to add to its model."""
 
@@ -166,8 +157,12 @@ class Companion(Trainer[S]):
     def propose(self, task: FitTask[S]) -> list[S]:
         """Give the settings to try, if any. The task is on all rows, and has no settings yet."""
 
-    def earns_its_cost(self, auc: float, auc_without: float, size: PilotSize) -> bool:
-        return auc - auc_without > (1 - auc_without) * LEAST_GAIN
+    def preview_pieces(self, rows: int, outputs: int) -> int:
+        """Return n to have the settings narrowed down first on one of n pieces of a fold, or else 0.
+
+        That one task is given all the proposed settings, whatever work they share.
+        """
+        return 0
 
     def certify_beside(self, others: Fit, own: Fit) -> Fit:
         """Add this part's certificate to that of the rest of a blend."""

@@ -6,7 +6,10 @@ from svmq.core.records import OMITTED, Record
 
 
 class KernelFit(Record):
-    """A solver's certificate for one class against the rest. A figure that is null is infinite."""
+    """A solver's certificate for one class against the rest. A figure that is null is infinite.
+
+    Local SVMs have one for all their `regions`, with the worst gap and violation and the sums of the rest.
+    """
 
     label: str
     objective: float | None
@@ -16,6 +19,7 @@ class KernelFit(Record):
     iterations: int
     support_vectors: int
     converged: bool
+    regions: Annotated[int | None, OMITTED] = None
 
     @classmethod
     def exact(cls, label: str, objective: float) -> Self:

@@ -83,9 +83,13 @@ class Unconverged(NamedTuple):
 
 
 class Description(Record):
-    """The words for each of a model's parts, the leading one first."""
+    """The words for each of a model's parts, the leading one first.
+
+    `choice` is a sentence that says why the default recipe made a blend, or why it did not.
+    """
 
     parts: Annotated[tuple[PartDescription, ...], Field(min_length=1)]
+    choice: Annotated[str | None, OMITTED] = None
 
     @property
     def is_a_blend(self) -> bool:

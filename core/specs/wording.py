@@ -72,8 +72,7 @@ def describe_dropped(candidates: Sequence["Standing"]) -> str:
     early = sum(entry.folds != candidates[0].folds for entry in dropped)
     sentences = {
         f"Halving dropped {early} early; their scores come from fewer folds, and do not compare.": early,
-        "A dropped blend gains too little on its tables to be worth its slower scoring.": len(dropped)
-        - early,
+        "A dropped blend gains too little on its tables, or no more than chance could.": len(dropped) - early,
     }
     return " ".join(sentence for sentence, count in sentences.items() if count)
 

@@ -1,13 +1,13 @@
 """Trying to add a part to the model so far.
 
-Its settings are tried on some folds, the *pilots*, and each is mixed with the model on held-out margins. In
-training, each pilot is then judged under the settings and the mix that the other pilots chose.
+Its settings are tried on some folds, the *pilots*, and each is mixed with the model on held-out margins. On a
+large file they are first narrowed down on a few rows, in a *preview*. In training, each pilot is then judged
+under the settings and the mix that the other pilots chose.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 
 import numpy as np
 
@@ -17,39 +17,77 @@ from svmq.core.data.examples import output_classes
 from svmq.core.data.sampling import count_classes
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import Candidate, PilotVerdict, lead_of
+from svmq.core.ensemble.gains import Gain, explain_choice
+from svmq.core.ensemble.judge import Judge
 from svmq.core.ensemble.mixing import Mix
+from svmq.core.ensemble.settings import CandidateSettings
 from svmq.core.evidence.leaderboard import best_first
 from svmq.core.evidence.metrics import CALIBRATION_BLOCKS, FEWEST_TELLING_ROWS, count_telling
-from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE, PilotSize
-from svmq.core.specs.evidence import Metrics
+from svmq.core.parts.kernel.kernels import AUTO
+from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE, PartFit
 from svmq.core.training.fitting import companion_named, describe_fit
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import (
+    Choice,
     Driver,
     FitStep,
     MixStep,
     Proposal,
     ProposeStep,
     Ranked,
+    Ranking,
     Selection,
     list_candidates,
 )
-from svmq.core.training.validation import FoldFit, Validation, failure_of, threads_worth_using
+from svmq.core.training.validation import Validation, failure_of, threads_worth_using
 
 FEWEST_PILOTS = 2
-ENOUGH_PILOT_ROWS = 5_000
+# The pilots hold this many margins, or all there are, so that a small gain can be told from chance.
+ENOUGH_PILOT_MARGINS = 25_000
 
 
 def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Proposal:
-    late = driver.seconds_used() > COMPETITION_BUDGET_SHARE * plan.spec.time_budget
-    if late or not (pilots := _choose_pilots(plan, rows)):
-        return Proposal(base=step.base)
-    lead = lead_of(list_candidates(plan, driver.choices()), step.base)
-    classes = output_classes(plan.labels)
+    # A preview that has paused is finished, however late it is.
+    if driver.seconds_used() > COMPETITION_BUDGET_SHARE * plan.spec.time_budget and not driver.resume():
+        return Proposal(base=step.base, cause="too little of the time budget was left to try more")
+    if not (pilots := _choose_pilots(plan, rows)):
+        return Proposal(base=step.base, cause="there are too few rows to judge a further part")
+    lead, classes = lead_of(list_candidates(plan, driver.choices()), step.base), output_classes(plan.labels)
     on_all_rows = FitStep(title=step.title, fold=None, candidates=(), settings=(), classes=classes, lead=lead)
-    proposed = companion_named(step.part).propose(describe_fit(on_all_rows, plan, rows, driver))
-    blends = [Candidate(settings=settings, base=step.base) for settings in proposed]
-    return Proposal(base=step.base, blends=blends, pilots=pilots)
+    companion = companion_named(step.part)
+    proposed = companion.propose(describe_fit(on_all_rows, plan, rows, driver))
+    settings = len(proposed)
+    if proposed and not plan.searching and (pieces := companion.preview_pieces(plan.rows, len(classes))):
+        trial = on_all_rows.model_copy(
+            update={"fold": pilots[-1], "settings": proposed, "piece": (0, pieces)}
+        )
+        fit = companion.fit(describe_fit(trial, plan, rows, driver))
+        if gains := _preview(trial, fit, Validation(plan, rows, driver), step.base):
+            # A preview of a whole fold has few rows to go by, so its runner-up is kept too.
+            best = sorted(range(len(gains)), key=lambda at: -gains[at].after)[: 2 if pieces == 1 else 1]
+            if not gains[best[0]].is_promising:
+                return Proposal(base=step.base, cause=gains[best[0]].clause)
+            proposed = [proposed[at] for at in sorted(best)]
+    blends = [Candidate(settings=each, base=step.base) for each in proposed]
+    return Proposal(base=step.base, blends=blends, pilots=pilots, settings=settings)
+
+
+def _preview(trial: FitStep, fit: PartFit, validation: Validation, base: int) -> list[Gain]:
+    """Give each setting's gain, or nothing if the rows are too few to tell.
+
+    The mix is fitted on the very rows that judge it, so that a part is dropped only if it plainly fails.
+    """
+    assert trial.fold is not None
+    assert fit.margins is not None
+    rows = validation.folds.validation_rows(trial.fold)[slice(None) if fit.places is None else fit.places]
+    if not len(rows) or count_telling(validation.examples.truth[rows]) < FEWEST_TELLING_ROWS:
+        return []
+    judge = Judge(*validation.take(rows), validation.margins(base, [trial.fold])[rows])
+    gains = []
+    for settings, added in zip(trial.settings, fit.margins.transpose(1, 2, 0), strict=True):
+        mixed = judge.mix(added).margins(judge.base, added)
+        gains.append(judge.gain(settings.describe().name, mixed, mixed, len(trial.settings)))
+    return gains
 
 
 def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
@@ -60,7 +98,8 @@ def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
     every, judged = list(range(plan.folds)), stored.judged.rows
     of_row, labels = stored.folds.of_row[judged], stored.outline.truth[judged]
     rows_from_the_last = np.cumsum(count_classes(of_row, among=of_row >= 0)[::-1])
-    enough = max(FEWEST_PILOTS, int(np.searchsorted(rows_from_the_last, ENOUGH_PILOT_ROWS)) + 1)
+    wanted = ENOUGH_PILOT_MARGINS / len(output_classes(plan.labels))
+    enough = max(FEWEST_PILOTS, int(np.searchsorted(rows_from_the_last, wanted)) + 1)
     for pilots in (every if plan.searching else every[-enough:], every):
         rows = of_row >= pilots[0]
         blocks, truth = of_row[rows] % CALIBRATION_BLOCKS, labels[rows]
@@ -82,15 +121,20 @@ class _Tryout:
     mix: Mix
     verdicts: list[PilotVerdict]
     margins: Floats
+    gain: Gain
 
 
 @dataclass(frozen=True)
 class _Pilots:
-    """The pilot folds' rows. A *block* is one of those folds or, if they are many, a fifth of them."""
+    """The pilot folds' rows. A *block* is one of those folds or, if they are many, a fifth of them.
+
+    `settings` counts those that were proposed, before any preview.
+    """
 
     validation: Validation
     folds: Sequence[int]
     base: int
+    settings: int
     threads: int
 
     @cached_property
@@ -107,41 +151,33 @@ class _Pilots:
         return [(folds, np.isin(self.validation.folds.of_row[self.rows], folds)) for folds in blocks if folds]
 
     @cached_property
-    def of_the_base(self) -> Floats:
-        return self.validation.margins(self.base, self.folds)[self.rows]
+    def judge(self) -> Judge:
+        base = self.validation.margins(self.base, self.folds)[self.rows]
+        return Judge(*self.validation.take(self.rows), base)
 
     def try_out(self, candidate: int) -> _Tryout:
         added = self.validation.part_margins(candidate, self.folds).take(self.rows, axis=0)
-        (examples, _), base = self.validation.take(self.rows), self.of_the_base
-        margins, verdicts = np.empty(added.shape), []
+        base, margins, verdicts = self.judge.base, np.empty(added.shape), []
 
-        def fit(seen: Mask | slice) -> Mix:
-            return Mix.fit(base[seen], added[seen], examples.truth[seen], examples.weights[seen])
+        def fit(seen: Mask) -> Mix:
+            return self.judge.take(seen).mix(added[seen])
 
-        seen: list[Mask | slice] = [slice(None), *(~block for _, block in self.blocks)]
+        seen = [np.ones(len(base), bool), *(~block for _, block in self.blocks)]
         whole, *mixes = map_on_threads(fit, seen, self.threads)
         for (folds, block), mix in zip(self.blocks, mixes, strict=True):
             verdicts.append(PilotVerdict(folds=folds, candidate=candidate, mix=mix))
             margins[block] = mix.margins(base[block], added[block])
-        return _Tryout(whole, verdicts, margins)
-
-    def metrics(self, margins: Floats, searching: bool) -> Metrics:
-        """A training chooses by the AUC alone. Only a search shows the other metrics, on its leaderboard."""
-        if searching:
-            return self.validation.judge_rows(margins, self.rows).metrics()
-        return {"auc": self.validation.auc_of_rows(margins, self.rows)}
+        name = self.validation.candidates[candidate].settings.describe().name
+        gain = self.judge.gain(name, margins, whole.margins(base, added), self.settings)
+        return _Tryout(whole, verdicts, margins, gain)
 
     def chosen_by_others(self, tryouts: Sequence[_Tryout]) -> list[PilotVerdict]:
-        """For each block, take the candidate with the best AUC on the other blocks, and its mix from them."""
+        """For each block, take the candidate that does best on the other blocks, and its mix from them."""
 
         def choose(at: int) -> PilotVerdict:
             others = ~self.blocks[at][1]
-            aucs = map_on_threads(
-                lambda tryout: self.validation.auc_of_rows(tryout.margins[others], self.rows[others]),
-                tryouts,
-                self.threads,
-            )
-            return tryouts[int(np.argmax(aucs))].verdicts[at]
+            judge = self.judge.take(others)
+            return max(tryouts, key=lambda tryout: judge.merit(tryout.margins[others]).value).verdicts[at]
 
         if len(tryouts) == 1:
             return tryouts[0].verdicts
@@ -151,21 +187,24 @@ class _Pilots:
 def run_mix(step: MixStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Selection:
     validation = Validation(plan, rows, driver)
     threads = threads_worth_using(rows, driver)
-    pilots, candidates = _Pilots(validation, step.pilots, step.base, threads), validation.candidates
+    pilots, candidates = (
+        _Pilots(validation, step.pilots, step.base, step.settings, threads),
+        validation.candidates,
+    )
     failures = {at: failure_of(validation.by_candidate[at]) for at in step.candidates}
     sound = [at for at, failure in failures.items() if failure is None]
     tryouts = dict(zip(sound, map_on_threads(pilots.try_out, sound, threads), strict=True))
-    margins = {at: tryout.margins for at, tryout in tryouts.items()} | {step.base: pilots.of_the_base}
-    measured = map_on_threads(lambda its: pilots.metrics(its, plan.searching), [*margins.values()], threads)
-    metrics = dict(zip(margins, measured, strict=True))
-
-    def is_worthy(at: int) -> bool:
-        size = _size(validation.by_candidate[at], len(step.pilots), plan.folds, rows.columns)
-        companion = companion_named(candidates[at].settings.kind)
-        earns = companion.earns_its_cost(metrics[at]["auc"], metrics[step.base]["auc"], size)
-        return earns and tryouts[at].mix.share > 0
-
-    worthy = list(filter(is_worthy, tryouts))
+    gains = {at: tryout.gain for at, tryout in tryouts.items()}
+    # A training chooses by one figure alone. Only a search shows the other metrics, on its leaderboard.
+    metrics = {at: {"auc": gain.after} for at, gain in gains.items()}
+    metrics[step.base] = {"auc": pilots.judge.before.value}
+    if plan.searching:
+        margins = [*(tryout.margins for tryout in tryouts.values()), pilots.judge.base]
+        judged = map_on_threads(
+            lambda its: validation.judge_rows(its, pilots.rows).metrics(), margins, threads
+        )
+        metrics = dict(zip(metrics, judged, strict=True))
+    worthy = [at for at in sound if gains[at].is_proven and tryouts[at].mix.share > 0]
     complexities = [candidate.settings.complexity() for candidate in candidates]
     contenders = {at: metrics[at] for at in (step.base, *worthy)}
     winner = best_first(complexities, contenders, plan.metric if plan.searching else "auc")[0]
@@ -177,14 +216,33 @@ def run_mix(step: MixStep, plan: TrainingPlan, rows: TrainingRows, driver: Drive
         Ranked(at=at, metrics=metrics[at], folds=len(step.pilots), costly=at not in worthy) for at in tryouts
     ]
     return Selection(
-        base=step.base, pilots=step.pilots, entries=entries, failures=failures, blends=blends, winner=winner
+        base=step.base,
+        pilots=step.pilots,
+        entries=entries,
+        failures=failures,
+        blends=blends,
+        winner=winner,
+        cause=_cause(gains, winner, plan.metric),
     )
 
 
-def _size(fits: Sequence[FoldFit], pilots: int, folds: int, columns: int) -> PilotSize:
-    counts = [
-        (sum(fit.summary.kept_rows[fit.place : fit.place + 1]), len(fit.finished.step.classes))
-        for fit in fits
-    ]
-    on_all_rows = sum(kept for kept, _ in counts) / pilots / (1 - 1 / folds)
-    return PilotSize(fmean(kept / classes for kept, classes in counts), on_all_rows, columns)
+def _cause(gains: Mapping[int, Gain], winner: int, metric: str) -> str:
+    if winner in gains:
+        return gains[winner].clause
+    if not gains:
+        return "no further part could be fitted"
+    best = max(gains.values(), key=lambda gain: gain.after)
+    return (
+        f"adding {best.part} did not improve the {metric.replace('_', ' ')}"
+        if best.is_proven
+        else best.clause
+    )
+
+
+def describe_choice(plan: TrainingPlan, choices: Sequence[Choice], chosen: CandidateSettings) -> str | None:
+    """Say why the default recipe made a blend or did not. A named kernel leaves it no such choice."""
+    if plan.spec.kernel != (AUTO,):
+        return None
+    causes = [choice.cause for choice in choices if not isinstance(choice, Ranking) and choice.cause]
+    names = [part.settings.describe().name for part in chosen.parts]
+    return explain_choice(names, causes or ["without folds no further part can be judged"])

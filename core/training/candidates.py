@@ -12,7 +12,8 @@ from svmq.core.parts.kernel.grid import list_choices, list_kernel_settings, refu
 from svmq.core.parts.kernel.kernels import ADDITIVE, AUTO, is_a_kernel, kernel_names
 from svmq.core.parts.kernel.settings import uses
 from svmq.core.parts.kinds import all_parts
-from svmq.core.parts.laplacian.settings import MOST_ROWS_OF_MANY, SEARCHED, TRIED
+from svmq.core.parts.laplacian.settings import SEARCHED, TRIED
+from svmq.core.parts.laplacian.sizes import REGION_OF_MANY
 from svmq.core.parts.settings import Settings
 from svmq.core.parts.tables.settings import DEFAULT_INTERACTIONS, TableSettings
 from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
@@ -71,7 +72,7 @@ def with_kernel_for(spec: Spec, sample: Examples, rows: int, from_libsvm: bool) 
         )
     # Without folds the blend's weights cannot be fitted. With more than two classes, the Laplacian kernel
     # alone is then a safer choice than the tables alone.
-    unmixed = not spec.cv and len(sample.labels) > 2 and rows <= MOST_ROWS_OF_MANY and not spec.special
+    unmixed = not spec.cv and len(sample.labels) > 2 and rows <= REGION_OF_MANY and not spec.special
     if spec.kernel == (AUTO,) and (sample.is_sparse or unmixed):
         return with_kernel(spec.model_copy(update={"kernel": ("laplacian",)}))
     return spec

@@ -34,6 +34,7 @@ from svmq.core.specs.effects import Effects
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.targets.target import OutOfFold
+from svmq.core.training.blending import describe_choice
 from svmq.core.training.evidence import judge_test_rows, score_test_rows, validate
 from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
@@ -96,6 +97,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         else {}
     )
     settings = ModelSettings(parts=chosen.parts, fitting=_fitting(plan, chosen.lead, examples.table))
+    description = settings.describe([Solved(its, spec.tol, len(examples.table)) for its in fits_of_parts])
     card = ModelCard(
         target=plan.target,
         id_column=plan.id_column,
@@ -112,7 +114,9 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         leaks=leaks,
         params=settings.params(),
         settings=settings,
-        description=settings.describe([Solved(its, spec.tol, len(examples.table)) for its in fits_of_parts]),
+        description=description.model_copy(
+            update={"choice": describe_choice(plan, driver.choices(), chosen)}
+        ),
         policy=validated.policy,
         folding=plan.folding,
         protected=validated.protected,

@@ -16,8 +16,8 @@ from svmq.core.targets.target import OutOfFold
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver, FitStep, FitSummary
 
-# A fold's held-out margins are saved under this name, beside whatever its part saves.
-MARGINS = "held_out_margins"
+# A fold's held-out margins and their places are saved under these names, beside whatever its part saves.
+MARGINS, PLACES = "held_out_margins", "held_out_places"
 
 
 def run_fit(
@@ -27,7 +27,7 @@ def run_fit(
     header, arrays = fit.saved or ({}, {})
     provisional = []
     if step.fold is not None and fit.margins is not None:
-        arrays = {**arrays, MARGINS: fit.margins}
+        arrays = {**arrays, MARGINS: fit.margins} | ({} if fit.places is None else {PLACES: fit.places})
         # A part that is yet to be mixed has no score that could be compared with the others'.
         if plan.searching and step.lead is None:
             provisional = _provisional_scores(plan, step, fit.margins, rows)
@@ -35,7 +35,6 @@ def run_fit(
         answered=fit.answered,
         failure=fit.failure,
         converged=fit.converged,
-        kept_rows=fit.kept_rows,
         provisional=provisional,
     )
     return summary, Saved(header, arrays)
@@ -59,6 +58,7 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
         leads_a_blend,
         plan.is_counted,
         plan.target_kind,
+        step.piece,
     )
 
 

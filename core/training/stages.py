@@ -2,7 +2,7 @@
 
 training    fit every fold and all rows                        -> try each companion -> finish
 a search    (fit some folds -> rank) each round -> fit all rows -> try each companion -> finish
-a companion propose settings -> fit the pilot folds -> mix -> fit the winner on the rest
+a companion propose and preview settings -> fit the pilot folds -> mix -> fit the winner on the rest
 """
 
 import itertools
@@ -70,9 +70,10 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
             return racing(number + 1, sorted(advancing))
         case Ranking(advancing=advancing):
             return Stage(fits([ALL_ROWS], advancing[:1]), going_on_with(advancing[0]))
-        case Proposal(base=base, blends=blends, pilots=pilots) if blends:
+        case Proposal(base=base, blends=blends, pilots=pilots, settings=settings) if blends:
             proposed = range(len(candidates) - len(blends), len(candidates))
-            return Stage(fits(pilots, proposed), MixStep(base=base, candidates=proposed, pilots=pilots))
+            mixing = MixStep(base=base, candidates=proposed, pilots=pilots, settings=settings)
+            return Stage(fits(pilots, proposed), mixing)
         case Selection(base=base, pilots=pilots, winner=winner) if winner != base:
             rest = [ALL_ROWS, *(fold for fold in folds if fold not in pilots)]
             return Stage(fits(rest, [winner]), going_on_with(winner))
@@ -92,15 +93,16 @@ def _fit_steps(
     for together in (list(group) for _, group in itertools.groupby(chosen, shared_work)):
         first = candidates[together[0]]
         trainer = trainer_of(first.settings)
-        rows = trainer.rows_fitted(plan.rows, len(plan.labels))
+        rows, pieces = trainer.rows_fitted(plan.rows, len(classes)), trainer.pieces(plan.rows, len(classes))
         most = min(MOST_CLASSES_PER_STEP, max(1, ROWS_TIMES_CLASSES_PER_STEP // rows))
         doing = trainer.title(first.settings, among_others=len(candidates) > 1)
         for fold in folds:
             # A search's validation fits already run in parallel, so their classes are not split up.
             count = 1 if plan.searching and fold is not ALL_ROWS else math.ceil(len(classes) / most)
-            for group in np.array_split(classes, count):
+            for group, piece in itertools.product(np.array_split(classes, count), range(pieces)):
                 title = ["all rows" if fold is None else f"fold {fold + 1}", doing]
                 title += [f"classes {group[0] + 1} to {group[-1] + 1}"] if count > 1 else []
+                title += [f"piece {piece + 1} of {pieces}"] if pieces > 1 else []
                 steps.append(
                     FitStep(
                         title=", ".join(filter(None, title)),
@@ -109,6 +111,7 @@ def _fit_steps(
                         settings=[candidates[at].settings for at in together],
                         classes=group.tolist(),
                         lead=None if first.base is None else lead_of(candidates, first.base),
+                        piece=(piece, pieces),
                     )
                 )
     return steps

@@ -21,7 +21,7 @@ from svmq.core.training.plan import TrainingPlan
 class FitStep(Record):
     """Fit the parts of some candidates for some classes. With no `fold`, all rows train.
 
-    If they are blends, `lead` is the candidate that they began with.
+    If they are blends, `lead` is the candidate that they began with. `piece` is as in `FitTask`.
     """
 
     kind: Literal["fit"] = "fit"
@@ -31,6 +31,7 @@ class FitStep(Record):
     settings: tuple[AnySettings, ...]
     classes: tuple[int, ...]
     lead: int | None
+    piece: tuple[int, int] = (0, 1)
 
 
 class BaselineStep(Record):
@@ -65,13 +66,17 @@ class ProposeStep(Record):
 
 
 class MixStep(Record):
-    """Mix each proposed part with the candidate `base`, and choose among them on the `pilots`."""
+    """Mix each proposed part with the candidate `base`, and choose among them on the `pilots`.
+
+    `settings` is as in `Proposal`.
+    """
 
     kind: Literal["mix"] = "mix"
     title: str = "choose the mix"
     base: int
     candidates: tuple[int, ...]
     pilots: tuple[int, ...]
+    settings: int
 
 
 class FinishStep(Record):
@@ -101,14 +106,13 @@ class FitSummary(Record):
     answered: int
     failure: str | None
     converged: bool
-    kept_rows: tuple[int, ...]
     provisional: tuple[float, ...]
 
 
 class Ranked(Record):
     """The metrics of candidate `at`, measured on `folds` folds.
 
-    `costly` marks a blend that gains too little to justify its slower scoring.
+    `costly` marks a blend that gains too little, or no more than chance could.
     """
 
     at: int
@@ -128,16 +132,24 @@ class Ranking(Record):
 
 
 class Proposal(Record):
-    """The `blends` to try on the `pilots` folds. They are appended to the list of candidates."""
+    """The `blends` to try on the `pilots` folds. They are appended to the list of candidates.
+
+    They are what a preview left of so many `settings`. If there are none, `cause` may tell the user why.
+    """
 
     kind: Literal["proposal"] = "proposal"
     base: int
     blends: tuple[Candidate, ...] = ()
     pilots: tuple[int, ...] = ()
+    settings: int = 1
+    cause: str | None = None
 
 
 class Selection(Record):
-    """The `winner` among some blends and their `base`. `blends` has each one with its fitted mix."""
+    """The `winner` among some blends and their `base`. `blends` has each one with its fitted mix.
+
+    `cause` says why it won, as a clause for the user.
+    """
 
     kind: Literal["selection"] = "selection"
     base: int
@@ -146,6 +158,7 @@ class Selection(Record):
     failures: dict[int, str | None]
     blends: dict[int, Candidate]
     winner: int
+    cause: str | None = None
 
 
 # Every stage but the last closes with one of these.

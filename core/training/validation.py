@@ -13,7 +13,7 @@ from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
 from svmq.core.evidence.metrics import Judged
 from svmq.core.targets.target import OutOfFold
-from svmq.core.training.fitting import MARGINS
+from svmq.core.training.fitting import MARGINS, PLACES
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver, FinishedFit, FitSummary, list_candidates
 
@@ -63,7 +63,7 @@ class Validation:
         examples, self.folds = rows.judged_outline()
         self.examples = plan.population(examples)
         self._plan = plan
-        self._loaded: dict[FinishedFit, Floats] = {}
+        self._loaded: dict[FinishedFit, tuple[Floats, Ints | slice]] = {}
 
     def held_out(self, at: int, folds: Sequence[int]) -> OutOfFold:
         """Give the rows of these folds with a candidate's margins, for the target to judge."""
@@ -92,10 +92,12 @@ class Validation:
         self._loaded = loaded = {fit.finished: self._load(fit.finished) for fit in fits}
         classes = output_classes(self._plan.labels)
         margins = np.zeros((len(self.examples), len(classes)))
+        held_out = {fold: self.folds.validation_rows(fold) for fold in {fit.fold for fit in fits}}
         for fit in fits:
             its_classes = np.searchsorted(classes, fit.finished.step.classes)
-            rows = self.folds.validation_rows(fit.fold)
-            for place, its in zip(its_classes, loaded[fit.finished][:, fit.place], strict=True):
+            found, places = loaded[fit.finished]
+            rows = held_out[fit.fold][places]
+            for place, its in zip(its_classes, found[:, fit.place], strict=True):
                 margins[:, place][rows] = its
         return margins
 
@@ -106,10 +108,6 @@ class Validation:
             examples.truth, examples.weights, margins, cutoff, folds.of_row, folds.groups, may_bend, threads
         )
 
-    def auc_of_rows(self, margins: Floats, rows: Ints) -> float:
-        examples, folds = self.take(rows)
-        return Judged(examples.truth, examples.weights, margins, None, folds=folds.of_row).auc.value
-
     def take(self, rows: Ints) -> tuple[Examples, Folds]:
         """Take some rising rows, with no copy if they are all the rows."""
         if len(rows) == len(self.examples):
@@ -119,6 +117,8 @@ class Validation:
     def validated_rows(self, folds: Sequence[int]) -> Ints:
         return np.flatnonzero(np.isin(self.folds.of_row, folds))
 
-    def _load(self, fit: FinishedFit) -> Floats:
-        margins = self._loaded.get(fit)
-        return fit.load().arrays[MARGINS] if margins is None else margins
+    def _load(self, fit: FinishedFit) -> tuple[Floats, Ints | slice]:
+        if kept := self._loaded.get(fit):
+            return kept
+        arrays = fit.load().arrays
+        return arrays[MARGINS], arrays.get(PLACES, slice(None))

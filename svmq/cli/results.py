@@ -148,6 +148,7 @@ def model_facts(model: "Assessment", extra_metric: str | None = None) -> dict[st
         **{title: ", ".join(names) for title, names in group_columns(model.columns).items()},
         "Model": description.headline,
         **{f"  {title}": settings for title, settings in description.settings},
+        "Why": description.choice,
         "Also known as": description.known_as,
         f"{moving} never falls with": ", ".join(fitting.increasing),
         f"{moving} never rises with": ", ".join(fitting.decreasing),

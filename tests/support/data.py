@@ -37,11 +37,11 @@ def blobs(rows=120, classes=2, seed=0):
     return pd.DataFrame({"x": points[:, 0].round(4), "y": points[:, 1].round(4), "label": label})
 
 
-def spiral(rows=1500, seed=0):
+def spiral(rows=1500, seed=0, curl=3):
     """Labels that turn with the distance from the centre of four columns, which no few of them can tell."""
     rng = np.random.default_rng(seed)
     points = rng.uniform(-1, 1, (rows, 4)).round(4)
-    risk = 2 * points[:, 0] + 3 * np.sin(3 * np.linalg.norm(points - 0.3, axis=1) + 2 * points[:, 1])
+    risk = 2 * points[:, 0] + curl * np.sin(3 * np.linalg.norm(points - 0.3, axis=1) + 2 * points[:, 1])
     label = (risk + rng.logistic(size=rows) / 2 > 0).astype(int)
     return pd.DataFrame(points, columns=list("abcd")).assign(
         id=[f"S{seed}-{row}" for row in range(rows)], label=label

@@ -16,6 +16,7 @@ _FITTERS = (
     "svmq.core.evidence.regression",
     "svmq.core.compute.interpolation",
     "svmq.core.parts.laplacian.trainer",
+    "svmq.core.parts.laplacian.fitting",
     "svmq.core.parts.kernel.solver.solver",
     "svmq.core.parts.kernel.compute.kernel_sums",
 )

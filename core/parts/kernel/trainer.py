@@ -100,14 +100,12 @@ def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
         resources.pause(*state.to_saved())
     if state.failure is not None and not problem.competing:
         raise InputError(state.failure, state.failure)
-    by_settings = zip(*state.certificates, strict=False)
     return PartFit(
         saved=_save(task, rows, problem, state) if task.fold is None else None,
         margins=None if task.fold is None else state.outputs[:, : state.alive],
         answered=state.alive,
         failure=state.failure,
         converged=all(certificate.converged for path in state.certificates for certificate in path),
-        kept_rows=[sum(each.support_vectors for each in its) for its in by_settings],
     )
 
 

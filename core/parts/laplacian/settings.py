@@ -1,31 +1,52 @@
-"""What can be chosen about a blend's Laplacian part, and the values that are tried."""
+"""What can be chosen about a blend's local SVMs, and the values that are tried."""
 
 from typing import Literal
 
 from svmq.core.parts.kernel.settings import SmoSettings
+from svmq.core.parts.settings import Solved
 from svmq.core.records import Json
-from svmq.core.specs.description import PartDescription
+from svmq.core.specs.description import Certificate, PartDescription
 
-# These map a multiple of the data's default gamma to the values of C to try with it. Training uses TRIED, and
-# a search uses SEARCHED.
-TRIED = {1.0: (0.25,), 3.0: (0.25, 2.0), 7.0: (2.0,)}
-SEARCHED = dict.fromkeys((0.5, 1.0, 3.0, 7.0, 14.0), (0.0625, 0.25, 2.0))
-# The part sees no more rows than this, however many there are.
-MOST_ROWS_OF_TWO_CLASSES, MOST_ROWS_OF_MANY = 12_000, 20_000
+# These map a multiple of the data's default gamma to the pairs of C and `residuals` to try with it. Training
+# uses TRIED, and a search uses SEARCHED.
+TRIED = {
+    3.0: ((0.25, False), (2.0, False)),
+    7.0: ((2.0, False), (2.5, True)),
+    14.0: ((1.0, False), (2.5, True)),
+}
+SEARCHED = dict.fromkeys((1.0, 3.0, 7.0, 14.0, 28.0), ((0.25, False), (2.0, False), (2.5, True)))
 
 
 class LaplacianSettings(SmoSettings):
+    """With `residuals`, the SVMs fit the errors that the tables leave. Otherwise they fit the target."""
+
     kind: Literal["laplacian"] = "laplacian"
+    residuals: bool = False
 
     def describe(self) -> PartDescription:
         how = (
-            "The Laplacian kernel scores a row by how near it lies to the training rows of each class, "
+            "The Laplacian kernel scores a row by the training rows that lie near it, "
             "with distances that were learned from lookup tables."
         )
-        return super().describe().model_copy(update={"name": "a Laplacian kernel", "how_it_works": how})
+        fitted = {"choices": ("least squares on the tables' residuals",)} if self.residuals else {}
+        return (
+            super().describe().model_copy(update={"name": "a Laplacian kernel", "how_it_works": how} | fitted)
+        )
+
+    def certify(self, solved: Solved) -> Certificate:
+        certificate = super().certify(solved)
+        if (regions := solved.fits[0].regions or 1) == 1:
+            return certificate
+        rule = (
+            f"{certificate.rule} Each of {regions:,} regions has an SVM of its own. "
+            "The gap and the violation are the worst of theirs, and the other figures are sums."
+        )
+        return certificate.model_copy(
+            update={"rule": rule, "size": f"{certificate.size} in {regions:,} regions"}
+        )
 
     def params(self) -> Json:
-        return super().params() | {"geometry": "learned"}
+        return super().params() | {"geometry": "learned"} | self.params_in_a_blend()
 
     def params_in_a_blend(self) -> Json:
-        return {"C": self.C, "gamma": self.gamma}
+        return {"C": self.C, "gamma": self.gamma} | ({"residuals": True} if self.residuals else {})

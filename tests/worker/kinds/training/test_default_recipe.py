@@ -158,7 +158,8 @@ def test_batch_online_audit_and_an_imported_copy_all_agree(
         row.dropna().tolist() for _, row in batch.filter(regex=r"^reason_\d$")[:3].iterrows()
     ]
     assert [each["matches"] for each in client.audit(ref, new.id[7])] == [True]
-    assert (job.result["reasons"], job.result["drift"]["score"]["flagged"]) == ("exact", False)
+    assert job.result["reasons"] == ("estimated" if ref == "spiral" else "exact")
+    assert not job.result["drift"]["score"]["flagged"]
 
 
 @pytest.mark.parametrize("kernel", ["auto", "additive", "laplacian", "linear", "poly"])
@@ -246,7 +247,9 @@ def test_the_blend_takes_any_kind_of_fold(client, name, options):
 
 
 def test_a_search_with_no_grid_widens_the_recipe(client, name):
-    result = client.search(spiral(600), "label", name=name, id="id", positive="1", cv=3).wait().result
+    result = (
+        client.search(spiral(600, curl=20), "label", name=name, id="id", positive="1", cv=3).wait().result
+    )
 
     entries, winner = result["candidates"], result["candidates"][0]
     tables = [each["params"] for each in entries if each["params"]["kernel"] == "additive"]
