@@ -1,6 +1,6 @@
 """Validating the arrays in a model file, because compiled loops index them without checking bounds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -33,3 +33,13 @@ def checked_whole(arrays: Mapping[str, Array], name: str, *shape: int | None, le
     in_range = (array == np.round(array)) & (least <= array) & (array <= MOST_WHOLE)
     require(in_range.all(), f"{name} is not all whole numbers in range")
     return array.astype(np.int64)
+
+
+def checked_codes(arrays: Mapping[str, Array], name: str, sizes: Sequence[int], length: int) -> Array:
+    """Return the named array, whose row k must hold `length` codes below `sizes[k]`, in the fewest bytes."""
+    array = np.asarray(arrays.get(name, ()))
+    # A large array that is stored unsigned is spared the wide copies.
+    if array.dtype.kind != "u" or array.shape != (len(sizes), length):
+        array = checked_whole(arrays, name, len(sizes), length)
+    require((array.max(axis=1, initial=0) < sizes).all(), f"{name} has a code beyond its column's")
+    return array.astype(np.min_scalar_type(max(sizes) - 1), copy=False)

@@ -61,7 +61,7 @@ class Geometry:
             if ordered:
                 found.append((column, self.positions[column]))
                 if self._has_gaps(column):
-                    found.append((column, 1.0 * (np.arange(size) >= ordered)))
+                    found.append((column, (np.arange(size) >= ordered).astype(np.float64)))
         return found
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from svmq.core.arrays import Array, Floats, Ints
-from svmq.core.checked_arrays import checked_floats, checked_whole, require
+from svmq.core.checked_arrays import checked_codes, checked_floats, checked_whole, require
 from svmq.core.compute.threads import share_out
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
@@ -42,12 +42,7 @@ class LocalRecord(PredictorRecord):
         require(biases.size > 0, "biases is empty")
         sizes = checked_whole(arrays, "region_sizes", count)
         coefs = checked_floats(arrays, "coefs", sizes.sum(), biases.shape[1])
-        # These bins are most of the model, so they are checked without a wider copy.
-        bins = np.asarray(arrays.get("support_bins", ()))
-        is_whole = bins.dtype.kind == "u" and bins.shape == (len(shapes), len(coefs))
-        require(is_whole, "support_bins does not hold a bin for each column and support vector")
-        highest = bins.max(axis=1, initial=0)
-        require((highest < [shape.size for shape in shapes]).all(), "support_bins has no such bin")
+        bins = checked_codes(arrays, "support_bins", [shape.size for shape in shapes], len(coefs))
         return LocalPredictor(self, Geometry.from_arrays(shapes, arrays), sizes, bins, coefs, biases)
 
 

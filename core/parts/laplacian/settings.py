@@ -10,11 +10,11 @@ from svmq.core.specs.description import Certificate, PartDescription
 # These map a multiple of the data's default gamma to the pairs of C and `residuals` to try with it. Training
 # uses TRIED, and a search uses SEARCHED.
 TRIED = {
-    3.0: ((0.25, False), (2.0, False)),
-    7.0: ((2.0, False), (2.5, True)),
+    2.0: ((0.25, False), (1.5, False)),
+    6.0: ((2.0, False), (2.5, True)),
     14.0: ((1.0, False), (2.5, True)),
 }
-SEARCHED = dict.fromkeys((1.0, 3.0, 7.0, 14.0, 28.0), ((0.25, False), (2.0, False), (2.5, True)))
+SEARCHED = dict.fromkeys((1.0, 2.0, 6.0, 14.0, 28.0), ((0.25, False), (1.5, False), (2.5, True)))
 
 
 class LaplacianSettings(SmoSettings):
