@@ -5,22 +5,20 @@ model so far does not, and is the forecast encompassing test (Harvey, Leybourne 
 asks whether that shows in the metric, with a mix that was fitted on other rows.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal, Self
+from typing import Literal, TypeAlias
 
-import numpy as np
-
-from svmq.core.arrays import Floats
-from svmq.core.evidence.auc import Auc
-from svmq.core.records import Record
+from svmq.core.evidence.errors import Estimate
 
 # These are the one-sided significance levels. The first is divided by the number of settings (Bonferroni).
-LEVEL_OF_THE_NEWS, LEVEL_OF_THE_METRIC = 0.05, 0.1
+LEVEL_OF_THE_ENCOMPASSING, LEVEL_OF_THE_METRIC = 0.05, 0.1
 # However certain a gain is, it must also remove this share of the error.
 LEAST_GAIN = 0.002
 
-Verdict = Literal["beyond chance", "chance", "slight", "none"]
+Verdict: TypeAlias = Literal["beyond chance", "chance", "slight", "none"]
 _WORDS: dict[Verdict, str] = {
     "beyond chance": "adding {part} improved the held-out {metric} {change}, which is beyond chance",
     "chance": "adding {part} improved the held-out {metric} only {change}, which could be chance",
@@ -29,28 +27,35 @@ _WORDS: dict[Verdict, str] = {
 }
 
 
-class Gain(Record):
-    """The `metric` on some held-out rows, `before` and `after` a `part` is added."""
+def weigh_gain(before: Estimate, after: Estimate, agreement: Estimate, settings: int) -> Verdict:
+    """Judge one of so many `settings` by the errors `before` and `after` its part is added.
+
+    `agreement` is the covariance of the earlier residuals with the change that the part makes.
+    """
+    gain = before.minus(after)
+    if gain.value <= LEAST_GAIN * before.value:
+        return "slight" if gain.value > 0 else "none"
+    knows_more = _is_significant(agreement, LEVEL_OF_THE_ENCOMPASSING / settings)
+    return "beyond chance" if knows_more and _is_significant(gain, LEVEL_OF_THE_METRIC) else "chance"
+
+
+def _is_significant(estimate: Estimate, level: float) -> bool:
+    return estimate.value > NormalDist().inv_cdf(1 - level) * estimate.standard_error
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The `metric` on some held-out rows, `before` and `after` a `part` is added.
+
+    `error` is what is left after that, and unlike some metrics is always better when it is lower.
+    """
 
     part: str
     metric: str
     before: float
     after: float
+    error: float
     verdict: Verdict
-
-    @classmethod
-    def of(cls, part: str, before: Auc, after: Auc, news: Floats, settings: int) -> Self:
-        """Judge one of so many `settings`. `news` and the influences have an entry for each group or row.
-
-        An entry of `news` is the weighted product of the model's residual and the change that the part makes.
-        """
-        gain = after.minus(before)
-        verdict: Verdict = "none" if gain.value <= 0 else "slight"
-        if gain.value > LEAST_GAIN * (1 - before.value):
-            is_news = _is_significant(news.sum(), news, LEVEL_OF_THE_NEWS / settings)
-            shows = _is_significant(gain.value, gain.influence, LEVEL_OF_THE_METRIC)
-            verdict = "beyond chance" if is_news and shows else "chance"
-        return cls(part=part, metric="AUC", before=before.value, after=after.value, verdict=verdict)
 
     @property
     def is_promising(self) -> bool:
@@ -62,13 +67,11 @@ class Gain(Record):
 
     @property
     def clause(self) -> str:
-        digits = next((n for n in (4, 5, 6) if f"{self.before:.{n}g}" != f"{self.after:.{n}g}"), 8)
-        change = f"from {self.before:#.{digits}g} to {self.after:#.{digits}g}"
-        return _WORDS[self.verdict].format(part=self.part, metric=self.metric, change=change)
-
-
-def _is_significant(value: float, influence: Floats, level: float) -> bool:
-    return bool(value > NormalDist().inv_cdf(1 - level) * np.sqrt(np.sum(influence**2)))
+        """Show four digits of each figure, or as many as it takes to tell them apart."""
+        size = min(max(self.before, self.after) / 1000, abs(self.after - self.before)) or 1
+        decimals = max(0, -math.floor(math.log10(size)))
+        change = f"from {self.before:,.{decimals}f} to {self.after:,.{decimals}f}"
+        return _WORDS[self.verdict].format(part=self.part, metric=self.metric.upper(), change=change)
 
 
 def explain_choice(parts: Sequence[str], causes: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from svmq.core.parts.settings import Settings
 from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.specs.certificates import Fit
 from svmq.core.specs.jobs import FitSpec, SearchSpec
+from svmq.core.specs.loss import LinkName
 
 if TYPE_CHECKING:
     from svmq.core.targets.target import Target
@@ -63,7 +64,8 @@ class FitTask(Generic[S]):
     leading part of a blend as it was fitted on the same rows, and `leads_a_blend` says that another part will
     ask for this one in that way. If the file `is_counted`, each of its rows is repeated once for each case
     that it stands for. A `target` that is a number has no labels, and one output, numbered 0. `piece` is
-    (i, n) if this is the i-th of n tasks that share one fit.
+    (i, n) if this is the i-th of n tasks that share one fit. A part that joins a regression must give
+    its margins on the scale of the `lead_link`.
     """
 
     spec: FitSpec
@@ -78,6 +80,7 @@ class FitTask(Generic[S]):
     is_counted: bool
     target: "Target"
     piece: tuple[int, int] = (0, 1)
+    lead_link: LinkName = "identity"
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -13,18 +13,20 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.compute.threads import map_on_threads
-from svmq.core.data.examples import output_classes
+from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.sampling import count_classes
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.ensemble.candidates import Candidate, PilotVerdict, lead_of
+from svmq.core.ensemble.candidates import Candidate, PilotVerdict, lead_of, settings_of
 from svmq.core.ensemble.gains import Gain, explain_choice
-from svmq.core.ensemble.judge import Judge
+from svmq.core.ensemble.judges import ClassJudge, Judge, NumberJudge
 from svmq.core.ensemble.mixing import Mix
 from svmq.core.ensemble.settings import CandidateSettings
 from svmq.core.evidence.leaderboard import best_first
 from svmq.core.evidence.metrics import CALIBRATION_BLOCKS, FEWEST_TELLING_ROWS, count_telling
 from svmq.core.parts.kernel.kernels import AUTO
 from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE, PartFit
+from svmq.core.specs.evidence import Metrics
+from svmq.core.targets.target import OutOfFold
 from svmq.core.training.fitting import companion_named, describe_fit
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import (
@@ -62,9 +64,9 @@ def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, drive
             update={"fold": pilots[-1], "settings": proposed, "piece": (0, pieces)}
         )
         fit = companion.fit(describe_fit(trial, plan, rows, driver))
-        if gains := _preview(trial, fit, Validation(plan, rows, driver), step.base):
+        if gains := _preview(trial, fit, plan, Validation(plan, rows, driver), step.base):
             # A preview of a whole fold has few rows to go by, so its runner-up is kept too.
-            best = sorted(range(len(gains)), key=lambda at: -gains[at].after)[: 2 if pieces == 1 else 1]
+            best = sorted(range(len(gains)), key=lambda at: gains[at].error)[: 2 if pieces == 1 else 1]
             if not gains[best[0]].is_promising:
                 return Proposal(base=step.base, cause=gains[best[0]].clause)
             proposed = [proposed[at] for at in sorted(best)]
@@ -72,7 +74,9 @@ def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, drive
     return Proposal(base=step.base, blends=blends, pilots=pilots, settings=settings)
 
 
-def _preview(trial: FitStep, fit: PartFit, validation: Validation, base: int) -> list[Gain]:
+def _preview(
+    trial: FitStep, fit: PartFit, plan: TrainingPlan, validation: Validation, base: int
+) -> list[Gain]:
     """Give each setting's gain, or nothing if the rows are too few to tell.
 
     The mix is fitted on the very rows that judge it, so that a part is dropped only if it plainly fails.
@@ -80,14 +84,25 @@ def _preview(trial: FitStep, fit: PartFit, validation: Validation, base: int) ->
     assert trial.fold is not None
     assert fit.margins is not None
     rows = validation.folds.validation_rows(trial.fold)[slice(None) if fit.places is None else fit.places]
-    if not len(rows) or count_telling(validation.examples.truth[rows]) < FEWEST_TELLING_ROWS:
+    if not len(rows) or count_telling(_classes_of(validation.examples)[rows]) < FEWEST_TELLING_ROWS:
         return []
-    judge = Judge(*validation.take(rows), validation.margins(base, [trial.fold])[rows])
+    judge = _judge(plan, validation, base, [trial.fold], rows)
     gains = []
     for settings, added in zip(trial.settings, fit.margins.transpose(1, 2, 0), strict=True):
         mixed = judge.mix(added).margins(judge.base, added)
         gains.append(judge.gain(settings.describe().name, mixed, mixed, len(trial.settings)))
     return gains
+
+
+def _judge(plan: TrainingPlan, validation: Validation, base: int, folds: Sequence[int], rows: Ints) -> Judge:
+    held_out = *validation.take(rows), validation.margins(base, folds)[rows]
+    link = plan.target_kind.link(settings_of(validation.candidates, base).link)
+    return NumberJudge(*held_out, link) if link else ClassJudge(*held_out)
+
+
+def _classes_of(examples: Examples) -> Ints:
+    """Give the classes, of which enough rows are needed. A number's are those above and below its mean."""
+    return examples.truth if examples.labels else examples.risky.view(np.uint8)
 
 
 def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
@@ -96,7 +111,7 @@ def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
     The last folds are preferred, because in time-ordered validation they train on the most rows.
     """
     every, judged = list(range(plan.folds)), stored.judged.rows
-    of_row, labels = stored.folds.of_row[judged], stored.outline.truth[judged]
+    of_row, labels = stored.folds.of_row[judged], _classes_of(stored.outline)[judged]
     rows_from_the_last = np.cumsum(count_classes(of_row, among=of_row >= 0)[::-1])
     wanted = ENOUGH_PILOT_MARGINS / len(output_classes(plan.labels))
     enough = max(FEWEST_PILOTS, int(np.searchsorted(rows_from_the_last, wanted)) + 1)
@@ -131,6 +146,7 @@ class _Pilots:
     `settings` counts those that were proposed, before any preview.
     """
 
+    plan: TrainingPlan
     validation: Validation
     folds: Sequence[int]
     base: int
@@ -152,8 +168,7 @@ class _Pilots:
 
     @cached_property
     def judge(self) -> Judge:
-        base = self.validation.margins(self.base, self.folds)[self.rows]
-        return Judge(*self.validation.take(self.rows), base)
+        return _judge(self.plan, self.validation, self.base, self.folds, self.rows)
 
     def try_out(self, candidate: int) -> _Tryout:
         added = self.validation.part_margins(candidate, self.folds).take(self.rows, axis=0)
@@ -171,13 +186,26 @@ class _Pilots:
         gain = self.judge.gain(name, margins, whole.margins(base, added), self.settings)
         return _Tryout(whole, verdicts, margins, gain)
 
+    def metrics(self, tryouts: Mapping[int, _Tryout]) -> dict[int, Metrics]:
+        """Measure the base and the blends in full, for a search's leaderboard."""
+        judge, plan = self.judge, self.plan
+        margins = {at: tryout.margins for at, tryout in tryouts.items()} | {self.base: judge.base}
+
+        def measure(at: int) -> Metrics:
+            settings = settings_of(self.validation.candidates, at)
+            return plan.target_kind.metrics(
+                plan.spec, OutOfFold(judge.examples, judge.folds, margins[at], settings)
+            )
+
+        return dict(zip(margins, map_on_threads(measure, [*margins], self.threads), strict=True))
+
     def chosen_by_others(self, tryouts: Sequence[_Tryout]) -> list[PilotVerdict]:
         """For each block, take the candidate that does best on the other blocks, and its mix from them."""
 
         def choose(at: int) -> PilotVerdict:
             others = ~self.blocks[at][1]
             judge = self.judge.take(others)
-            return max(tryouts, key=lambda tryout: judge.merit(tryout.margins[others]).value).verdicts[at]
+            return min(tryouts, key=lambda tryout: judge.error(tryout.margins[others]).value).verdicts[at]
 
         if len(tryouts) == 1:
             return tryouts[0].verdicts
@@ -185,35 +213,26 @@ class _Pilots:
 
 
 def run_mix(step: MixStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Selection:
-    validation = Validation(plan, rows, driver)
-    threads = threads_worth_using(rows, driver)
-    pilots, candidates = (
-        _Pilots(validation, step.pilots, step.base, step.settings, threads),
-        validation.candidates,
-    )
+    validation, threads = Validation(plan, rows, driver), threads_worth_using(rows, driver)
+    pilots = _Pilots(plan, validation, step.pilots, step.base, step.settings, threads)
     failures = {at: failure_of(validation.by_candidate[at]) for at in step.candidates}
     sound = [at for at, failure in failures.items() if failure is None]
     tryouts = dict(zip(sound, map_on_threads(pilots.try_out, sound, threads), strict=True))
     gains = {at: tryout.gain for at, tryout in tryouts.items()}
-    # A training chooses by one figure alone. Only a search shows the other metrics, on its leaderboard.
-    metrics = {at: {"auc": gain.after} for at, gain in gains.items()}
-    metrics[step.base] = {"auc": pilots.judge.before.value}
-    if plan.searching:
-        margins = [*(tryout.margins for tryout in tryouts.values()), pilots.judge.base]
-        judged = map_on_threads(
-            lambda its: validation.judge_rows(its, pilots.rows).metrics(), margins, threads
-        )
-        metrics = dict(zip(metrics, judged, strict=True))
     worthy = [at for at in sound if gains[at].is_proven and tryouts[at].mix.share > 0]
-    complexities = [candidate.settings.complexity() for candidate in candidates]
-    contenders = {at: metrics[at] for at in (step.base, *worthy)}
-    winner = best_first(complexities, contenders, plan.metric if plan.searching else "auc")[0]
-    blends = {at: candidates[at].model_copy(update={"mix": tryout.mix}) for at, tryout in tryouts.items()}
+    if plan.searching:
+        metrics = pilots.metrics(tryouts)
+        complexities = [candidate.settings.complexity() for candidate in validation.candidates]
+        winner = best_first(complexities, {at: metrics[at] for at in (step.base, *worthy)}, plan.metric)[0]
+    else:
+        metrics = {at: {gain.metric: gain.after} for at, gain in gains.items()}
+        winner = min(worthy, key=lambda at: gains[at].error, default=step.base)
+    blends = {at: validation.candidates[at].model_copy(update={"mix": tryouts[at].mix}) for at in sound}
     if winner != step.base:
         verdicts = pilots.chosen_by_others([tryouts[at] for at in ([winner] if plan.searching else worthy)])
         blends[winner] = blends[winner].model_copy(update={"pilots": tuple(verdicts)})
     entries = [
-        Ranked(at=at, metrics=metrics[at], folds=len(step.pilots), costly=at not in worthy) for at in tryouts
+        Ranked(at=at, metrics=metrics[at], folds=len(step.pilots), costly=at not in worthy) for at in sound
     ]
     return Selection(
         base=step.base,
@@ -231,7 +250,8 @@ def _cause(gains: Mapping[int, Gain], winner: int, metric: str) -> str:
         return gains[winner].clause
     if not gains:
         return "no further part could be fitted"
-    best = max(gains.values(), key=lambda gain: gain.after)
+    best = min(gains.values(), key=lambda gain: gain.error)
+    # A search may rank by another metric than the one that was tested.
     return (
         f"adding {best.part} did not improve the {metric.replace('_', ' ')}"
         if best.is_proven

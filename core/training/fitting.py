@@ -59,6 +59,7 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
         plan.is_counted,
         plan.target_kind,
         step.piece,
+        (step.settings[0] if step.lead is None else plan.grid[step.lead]).link(),
     )
 
 

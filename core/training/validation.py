@@ -11,7 +11,6 @@ from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.folds import Folds
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
-from svmq.core.evidence.metrics import Judged
 from svmq.core.targets.target import OutOfFold
 from svmq.core.training.fitting import MARGINS, PLACES
 from svmq.core.training.plan import TrainingPlan
@@ -100,13 +99,6 @@ class Validation:
             for place, its in zip(its_classes, found[:, fit.place], strict=True):
                 margins[:, place][rows] = its
         return margins
-
-    def judge_rows(self, margins: Floats, rows: Ints, may_bend: bool = True, threads: int = 1) -> Judged:
-        examples, folds = self.take(rows)
-        cutoff = self._plan.spec.cutoff
-        return Judged.out_of_fold(
-            examples.truth, examples.weights, margins, cutoff, folds.of_row, folds.groups, may_bend, threads
-        )
 
     def take(self, rows: Ints) -> tuple[Examples, Folds]:
         """Take some rising rows, with no copy if they are all the rows."""

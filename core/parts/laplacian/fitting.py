@@ -19,7 +19,7 @@ from svmq.core.parts.kernel.solver.solver import Solver
 from svmq.core.parts.laplacian.geometry import Geometry
 from svmq.core.parts.laplacian.pieces import FittedRegion, save_piece
 from svmq.core.parts.laplacian.predictor import LocalRecord
-from svmq.core.parts.laplacian.problems import Problem, Problems
+from svmq.core.parts.laplacian.problems import ClassProblems, NumberProblems, Problem
 from svmq.core.parts.laplacian.regions import Regions
 from svmq.core.parts.laplacian.settings import LaplacianSettings
 from svmq.core.parts.laplacian.sizes import largest_region, region_size, rows_seen
@@ -51,8 +51,11 @@ class LocalFit:
         rows = sample_by_class(outline.truth, most, among=task.rows.folds.is_training(task.fold)).rows
         self._bins, examples = task.binned().take(rows), outline.take(rows)
         examples = replace(examples, weights=examples.weights / examples.weights.mean())
+        link = task.target.link(task.lead_link)
         self._problems = {
-            label: Problems(self._bins, examples, label, tables, task.spec.class_weight)
+            label: NumberProblems(self._bins, examples, tables, link)
+            if link
+            else ClassProblems(self._bins, examples, tables, label, task.spec.class_weight)
             for label, tables in zip(output_classes(task.labels), lead.tables, strict=True)
         }
         # A fold has smaller regions than the final fit, so that it has as many.
@@ -171,7 +174,9 @@ class LocalFit:
             certificates = [self._solved[_Key(region, 0, label)].certificate for label in task.classes]
             fitted[region] = FittedRegion(rows, self._bins[:, rows], coefs, biases, certificates)
         layout = LocalRecord(binner=self._binner, gamma=self._gamma(0), regions=self._regions)
-        return save_piece(layout, self._geometry, [task.labels[label] for label in task.classes], fitted)
+        return save_piece(
+            layout, self._geometry, [task.target.output_name(label) for label in task.classes], fitted
+        )
 
 
 def _without_copies(solution: Solution, firsts: Ints) -> Solution:

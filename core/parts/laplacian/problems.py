@@ -1,9 +1,10 @@
 """What a region's SVM is asked to fit: the target itself, or the errors that the tables leave.
 
-Errors are fitted by one Newton step from the tables' margins, which is a weighted least-squares SVM on the
-working residuals.
+Classes are told apart under the squared hinge. Errors, and any number, are fitted by one Newton step from the
+tables' margins, which is a weighted least-squares SVM on the working residuals.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,12 +15,16 @@ from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.data.examples import Examples
 from svmq.core.parts.tables.tables import Tables
 from svmq.core.specs.jobs import ClassWeight
+from svmq.core.targets.families import FAMILIES, Family
+from svmq.core.targets.link import Link
 
 # The tables have fitted some noise of these very rows, so only this share of their margin is taken as known.
 TRUST = 0.8
 # A floor on the curvature keeps a confident mistake from becoming a huge residual.
 LEAST_CURVATURE = 0.02
-_ROWS_FOR_THE_INTERCEPT = 5_000
+# A number's residuals are clipped at this many times their root mean square, so that no one row rules.
+LARGEST_RESIDUAL = 4.0
+_PROBED_ROWS = 5_000
 _BISECTIONS, _FURTHEST_INTERCEPT = 24, 32.0
 
 
@@ -32,43 +37,100 @@ class Problem(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problems:
+class Problems(ABC):
     """Poses one output's problems. `bins` and `examples` hold all the rows that the local SVMs see."""
 
     bins: Array
     examples: Examples
-    label: int
     tables: Tables
+
+    @abstractmethod
+    def pose(self, rows: Ints, residuals: bool) -> Problem: ...
+
+    @property
+    @abstractmethod
+    def _family(self) -> Family: ...
+
+    @property
+    @abstractmethod
+    def _targets(self) -> Floats: ...
+
+    def _newton_step(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
+        """Give the rows' margins to start from, their working residuals, and the loss's curvatures."""
+        start = self._known(rows) + self._intercept
+        means = self._family.means(start)
+        curvatures = np.maximum(self._family.variances(means), LEAST_CURVATURE)
+        return start, (self._targets[rows] - means) / curvatures, curvatures
+
+    def _known(self, rows: Ints) -> Floats:
+        return TRUST * self.tables.margins(self.bins.take(rows, axis=1))
+
+    @cached_property
+    def _probed(self) -> Ints:
+        return np.arange(0, len(self.examples), len(self.examples) // _PROBED_ROWS + 1)
+
+    @cached_property
+    def _intercept(self) -> float:
+        """This shift of the margins leaves the residuals with a mean of zero."""
+        known, weights = self._known(self._probed), self.examples.weights
+        mean, shift = np.average(self._targets, weights=weights), 0.0
+        for step in _FURTHEST_INTERCEPT / 2 ** np.arange(1, _BISECTIONS):
+            predicted = np.average(self._family.means(known + shift), weights=weights[self._probed])
+            shift += step * np.sign(mean - predicted)
+        return shift
+
+
+@dataclass(frozen=True)
+class ClassProblems(Problems):
+    """The class `label` against the rest."""
+
+    label: int
     class_weight: ClassWeight
 
     def pose(self, rows: Ints, residuals: bool) -> Problem:
-        truth, weights = self.examples.truth[rows], self.examples.weights[rows]
+        weights = self.examples.weights[rows]
         if not residuals:
-            return Problem(
-                np.where(truth == self.label, 1.0, -1.0), weights * self._class_weights[truth], None
-            )
-        chances = _sigmoid(self._known(rows) + self._intercept)
-        curvatures = np.maximum(chances * (1 - chances), LEAST_CURVATURE)
-        return Problem(((truth == self.label) - chances) / curvatures, weights * curvatures, 0.0)
+            by_class = self._class_weights[self.examples.truth[rows]]
+            return Problem(2 * self._targets[rows] - 1, weights * by_class, None)
+        _, errors, curvatures = self._newton_step(rows)
+        return Problem(errors, weights * curvatures, 0.0)
+
+    @property
+    def _family(self) -> Family:
+        return FAMILIES["logit"]
+
+    @cached_property
+    def _targets(self) -> Floats:
+        return np.asarray(self.examples.truth == self.label, np.float64)
 
     @cached_property
     def _class_weights(self) -> Floats:
         with np.errstate(divide="ignore"):  # A fold may lack a class, whose weight is then never used.
             return self.examples.class_weights(self.class_weight)
 
-    def _known(self, rows: Ints) -> Floats:
-        return TRUST * self.tables.margins(self.bins.take(rows, axis=1))
+
+@dataclass(frozen=True)
+class NumberProblems(Problems):
+    """A number, on the scale of the tables' `link`."""
+
+    link: Link
+
+    def pose(self, rows: Ints, residuals: bool) -> Problem:
+        (start, errors, curvatures), (reach, usual) = self._newton_step(rows), self._scales
+        errors, weights = errors.clip(-reach, reach), self.examples.weights[rows] * curvatures / usual
+        return Problem(errors if residuals else start + errors, weights, 0.0)
+
+    @property
+    def _family(self) -> Family:
+        return self.link.family
 
     @cached_property
-    def _intercept(self) -> float:
-        """This shift of the margins leaves the residuals with a mean of zero."""
-        rows = np.arange(0, len(self.examples), len(self.examples) // _ROWS_FOR_THE_INTERCEPT + 1)
-        known, weights = self._known(rows), self.examples.weights
-        rate, shift = np.average(self.examples.truth == self.label, weights=weights), 0.0
-        for step in _FURTHEST_INTERCEPT / 2 ** np.arange(1, _BISECTIONS):
-            shift += step * np.sign(rate - np.average(_sigmoid(known + shift), weights=weights[rows]))
-        return shift
+    def _targets(self) -> Floats:
+        assert self.examples.numbers is not None
+        return self.link.targets(self.examples.numbers)
 
-
-def _sigmoid(margins: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(margins / 2))
+    @cached_property
+    def _scales(self) -> tuple[float, float]:
+        """These are the largest residual that is kept, and the mean curvature."""
+        _, errors, curvatures = self._newton_step(self._probed)
+        return LARGEST_RESIDUAL * float(np.sqrt(np.mean(errors**2))), float(curvatures.mean())

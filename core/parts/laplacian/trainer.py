@@ -28,7 +28,7 @@ class LaplacianTrainer(Companion[LaplacianSettings]):
         return [
             LaplacianSettings(
                 choice=KernelChoice(kernel="laplacian", loss="squared", gamma_factor=factor),
-                C=c * (1 if residuals else len(task.labels) / 2),
+                C=c * max(1, lead.outputs / 2),
                 gamma=factor * natural,
                 residuals=residuals,
             )
