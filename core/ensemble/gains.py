@@ -1,8 +1,8 @@
 """Whether a part gains enough to join a blend, and the sentence that tells the user.
 
-Two paired tests on held-out rows must both pass. The first asks whether the part knows anything that the
-model so far does not, and is the forecast encompassing test (Harvey, Leybourne and Newbold, 1998). The second
-asks whether that shows in the metric, with a mix that was fitted on other rows.
+The part must know something that the model so far does not, by a paired test on held-out rows: the forecast
+encompassing test (Harvey, Leybourne and Newbold, 1998). With a mix that was fitted on other rows, it must
+also improve the metric by more than the standard error of that paired difference.
 """
 
 import math
@@ -13,8 +13,9 @@ from typing import Literal, TypeAlias
 
 from svmq.core.evidence.errors import Estimate
 
-# These are the one-sided significance levels. The first is divided by the number of settings (Bonferroni).
-LEVEL_OF_THE_ENCOMPASSING, LEVEL_OF_THE_METRIC = 0.05, 0.1
+# This one-sided level is divided by the number of settings (Bonferroni). It is strict because the folds'
+# models share rows, which the standard errors do not know.
+SIGNIFICANCE = 0.01
 # However certain a gain is, it must also remove this share of the error.
 LEAST_GAIN = 0.002
 
@@ -35,12 +36,10 @@ def weigh_gain(before: Estimate, after: Estimate, agreement: Estimate, settings:
     gain = before.minus(after)
     if gain.value <= LEAST_GAIN * before.value:
         return "slight" if gain.value > 0 else "none"
-    knows_more = _is_significant(agreement, LEVEL_OF_THE_ENCOMPASSING / settings)
-    return "beyond chance" if knows_more and _is_significant(gain, LEVEL_OF_THE_METRIC) else "chance"
-
-
-def _is_significant(estimate: Estimate, level: float) -> bool:
-    return estimate.value > NormalDist().inv_cdf(1 - level) * estimate.standard_error
+    knows_more = (
+        agreement.value > NormalDist().inv_cdf(1 - SIGNIFICANCE / settings) * agreement.standard_error
+    )
+    return "beyond chance" if knows_more and gain.value > gain.standard_error else "chance"
 
 
 @dataclass(frozen=True)

@@ -101,11 +101,8 @@ def list_grid(spec: FitSpec, sample: Examples, target: Target) -> list[Settings]
 
 def list_companions(spec: FitSpec) -> list[str]:
     """Name the kinds of part that may join a blend. With no folds, nothing could choose the mix."""
-    return (
-        [part.kind for part in all_parts() if part.joins_blends]
-        if spec.kernel == (AUTO,) and spec.cv and spec.task != "regression"
-        else []
-    )
+    is_open = spec.kernel == (AUTO,) and spec.cv
+    return [part.kind for part in all_parts() if part.joins_blends] if is_open else []
 
 
 def _list_table_settings(
