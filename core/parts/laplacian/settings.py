@@ -28,22 +28,26 @@ class LaplacianSettings(SmoSettings):
             "The Laplacian kernel scores a row by the training rows that lie near it, "
             "with distances that were learned from lookup tables."
         )
-        fitted = {"choices": ("least squares on the tables' residuals",)} if self.residuals else {}
+        fitted = {"choices": ("squared error of the tables' residuals",)} if self.residuals else {}
         return (
             super().describe().model_copy(update={"name": "a Laplacian kernel", "how_it_works": how} | fitted)
         )
 
     def certify(self, solved: Solved) -> Certificate:
-        certificate = super().certify(solved)
-        if (regions := solved.fits[0].regions or 1) == 1:
-            return certificate
-        rule = (
-            f"{certificate.rule} Each of {regions:,} regions has an SVM of its own. "
-            "The gap and the violation are the worst of theirs, and the other figures are sums."
-        )
-        return certificate.model_copy(
-            update={"rule": rule, "size": f"{certificate.size} in {regions:,} regions"}
-        )
+        certificate, regions = super().certify(solved), solved.fits[0].regions or 1
+        rule, size = certificate.rule, certificate.size
+        if self.residuals or self.choice.epsilon is not None:
+            rule = (
+                f"A fit has converged when its KKT gap is below {solved.tol:g}. The optimum lies between the "
+                "dual and primal objectives. The worst violation is the largest miss of a working residual."
+            )
+        if regions > 1:
+            rule += (
+                f" Each of {regions:,} regions has an SVM of its own. "
+                "The gap and the violation are the worst of theirs, and the other figures are sums."
+            )
+            size += f" in {regions:,} regions"
+        return certificate.model_copy(update={"rule": rule, "size": size})
 
     def params(self) -> Json:
         return super().params() | {"geometry": "learned"} | self.params_in_a_blend()

@@ -24,10 +24,11 @@ ROWS_OF_A_PREVIEW, FEWEST_PREVIEWED_ROWS = 24_000, 6_000
 class LaplacianTrainer(Companion[LaplacianSettings]):
     def propose(self, task: FitTask[LaplacianSettings]) -> list[LaplacianSettings]:
         lead = _tables(task)
+        epsilon = None if task.labels else 0.0
         natural, searching = Geometry.learn(lead).natural_gamma, isinstance(task.spec, SearchSpec)
         return [
             LaplacianSettings(
-                choice=KernelChoice(kernel="laplacian", loss="squared", gamma_factor=factor),
+                choice=KernelChoice(kernel="laplacian", loss="squared", gamma_factor=factor, epsilon=epsilon),
                 C=c * max(1, lead.outputs / 2),
                 gamma=factor * natural,
                 residuals=residuals,

@@ -16,7 +16,7 @@ from tests.support.tides import tides
 
 @pytest.fixture(scope="module")
 def three_parts(client):
-    return client.train(tides(curl=6), "label", name="tides", cv=3).wait()
+    return client.train(tides(curl=5), "label", name="tides", cv=3).wait()
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +37,8 @@ def resealed(export, change):
 
 
 def test_the_part_joins_a_blend_of_three_and_improves_it(client, name, three_parts):
-    result, new = three_parts.result, tides(seed=1, curl=6)
-    client.train(tides(curl=6).drop(columns="tide"), "label", name=name, cv=3).wait()
+    result, new = three_parts.result, tides(seed=1, curl=5)
+    client.train(tides(curl=5).drop(columns="tide"), "label", name=name, cv=3).wait()
 
     ours, without = (
         roc_auc_score(new.label == "bad", client.score(ref, new).wait().to_frame().margin)
@@ -58,7 +58,7 @@ def test_the_part_joins_a_blend_of_three_and_improves_it(client, name, three_par
 
 
 def test_the_contributions_of_all_three_parts_sum_to_the_margin(export):
-    predictor, new = import_model(export.read_bytes())[0].predictor, tides(200, seed=1, curl=6)
+    predictor, new = import_model(export.read_bytes())[0].predictor, tides(200, seed=1, curl=5)
     table = {name: Numbers(new[name].to_numpy()) for name in predictor.reason_names}
 
     contributions = predictor.contributions(table, np.zeros(len(new), int))
