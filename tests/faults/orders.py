@@ -171,7 +171,7 @@ def write_orders(folder):
         (Adjusting, clouds(250, 4)),
         (Backtesting, pd.concat([loans(150, 5), loans(150, 6)])),
         (Scoring, clouds(850, 1)),
-        (Training, spiral(600, curl=20)),
+        (Training, spiral(600, curl=8)),
         (Searching, clouds(150, 2)),
         (Searching, clouds(180, 3)),
         # Two, since a gate holds a night whose book is that of the night before.

@@ -33,7 +33,7 @@ def damage(site, stored):
 def test_a_blend_is_the_same_after_the_tables_that_its_fits_read_were_damaged(site):
     def train(name):
         return site.client().train(
-            spiral(600, curl=20), "label", name=name, id="id", positive="1", cv=2, detach=True
+            spiral(600, curl=8), "label", name=name, id="id", positive="1", cv=2, detach=True
         )
 
     job, ledger = train("harmed"), ledger_of(site)
