@@ -110,8 +110,13 @@ def public_evidence(evidence: Evidence) -> Evidence:
 
 
 def _public_bands(bands: list[PredictionBand] | None) -> list[PredictionBand] | None:
-    """Withhold all of a regression's bands if one is small, as the others and the total would reveal it."""
-    return bands if all(band.rows >= FEWEST_ROWS_OF_A_STEP for band in bands or ()) else None
+    """Withhold all of a regression's bands if one exposes its rows, as the others would give it away."""
+    are_safe = (
+        band.rows >= FEWEST_ROWS_OF_A_STEP
+        and band.observed_high - band.observed_low > _ROUNDING * abs(band.observed)
+        for band in bands or ()
+    )
+    return bands if all(are_safe) else None
 
 
 def _decisions_expose(evidence: Evidence) -> bool:
@@ -133,16 +138,18 @@ def _public_segments(segments: Sequence[Segment], total_rows: int) -> list[Segme
     public: list[Segment] = []
     for _, group in groupby(segments, lambda segment: segment.column):
         its = list(group)
-        # With many classes or a number there is no bad rate, so only a group's size counts.
-        rates = [
-            0.5 if each.observed is None or each.mean_prediction is not None else each.observed
-            for each in its
-        ]
-        hidden = find_hidden([(each.rows, rate) for each, rate in zip(its, rates, strict=True)], total_rows)
+        hidden = find_hidden([(each.rows, _rate_of(each)) for each in its], total_rows)
         for at in hidden:
             its[at] = its[at].without_outcomes().model_copy(update={"metrics": None})
         public += its
     return public
+
+
+def _rate_of(segment: Segment) -> float:
+    """Give a segment's bad rate. Where it has none, a half stands for outcomes that are not all the same."""
+    if segment.mean_prediction is not None:
+        return 0.5 if "r2" in (segment.metrics or {}) else 0.0
+    return 0.5 if segment.observed is None else segment.observed
 
 
 def _public_test(tested: OutOfTime | None) -> OutOfTime | None:

@@ -51,12 +51,13 @@ def find_differences(card: ModelCard, champion: ModelCard, champion_ref: str) ->
 
 def _settings(card: ModelCard) -> dict[str, str]:
     params, policy, points = card.params, card.policy, card.policy.points
+    moving = "Risk" if card.labels else "Prediction"
     settings = {
         "Target": card.target,
         "Risky label": card.positive,
         **{title: params[name] for name, title in _FORM_TITLES.items() if name in params},
-        "Risk never falls with": _listed(card.settings.fitting.increasing),
-        "Risk never rises with": _listed(card.settings.fitting.decreasing),
+        f"{moving} never falls with": _listed(card.settings.fitting.increasing),
+        f"{moving} never rises with": _listed(card.settings.fitting.decreasing),
         "Special values": _listed(list_special(card.special), "; "),
         "Missing-value markers": _listed(card.missing),
         "Id column": card.id_column,

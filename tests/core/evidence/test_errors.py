@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
+from svmq.core.evidence.disclosure import public_evidence
 from svmq.core.evidence.errors import Errors
+from svmq.core.specs.evidence import Evidence
 
 RNG = np.random.default_rng(0)
 PREDICTED, WEIGHTS = RNG.normal(size=2000), RNG.uniform(0.5, 2, 2000)
@@ -42,3 +44,11 @@ def test_the_bands_cover_all_rows_and_four_in_five_of_their_misses():
     assert sum(band.rows for band in bands) == 2000
     assert np.mean([band.miss_high - band.miss_low for band in bands]) == pytest.approx(2 * 1.2816, rel=0.05)
     assert sum(band.observed_low < band.predicted < band.observed_high for band in bands) >= 8
+
+
+def test_bands_are_not_public_if_all_the_outcomes_of_one_are_the_same():
+    floored = Errors(np.where(PREDICTED < -1, 0, OBSERVED), PREDICTED, WEIGHTS)
+
+    varied, alike = (public_evidence(Evidence(prediction_bands=each.bands())) for each in (ERRORS, floored))
+
+    assert (len(varied.prediction_bands), alike.prediction_bands) == (10, None)
