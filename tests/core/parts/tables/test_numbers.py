@@ -67,10 +67,12 @@ def test_the_certificate_brackets_the_optimum_of_an_independent_solver(loss):
 
 
 @pytest.mark.parametrize("noise", [0.1, 3.0])
-def test_the_dispersion_is_that_of_the_noise(noise):
-    fit, link, _ = fit_number(SIGNAL + noise * NOISE, "squared", bins=128)
+def test_the_dispersion_is_the_error_to_expect_on_fresh_targets(noise):
+    fit, link, predicted = fit_number(SIGNAL + noise * NOISE, "squared", bins=128)
 
-    assert np.sqrt(fit.problem.rows.loss.dispersion) * link.unit == pytest.approx(noise, rel=0.1)
+    expected = np.sqrt(noise**2 + np.mean((predicted - SIGNAL) ** 2))
+
+    assert np.sqrt(fit.problem.rows.loss.dispersion) * link.unit == pytest.approx(expected, rel=0.05)
 
 
 def test_pure_noise_is_not_learned():
