@@ -33,8 +33,9 @@ OWN_STRENGTH = 1
 JOINT_STRENGTH = 3
 STEPS = 4
 MOST_LOOSENING = 5.0
-# The weights of many rare levels rise slowly from their first value, and take this many updates to settle.
-OWN_UPDATES = 5
+# The weights of many rare levels rise slowly from their first value, and need the most updates. A model
+# with few degrees of freedom gets the fewest, because more would fit its weights to noise.
+FEWEST_UPDATES, MOST_UPDATES, FEW_DEGREES_OF_FREEDOM = 2, 5, 40
 
 Step: TypeAlias = Callable[[Draft, Rows], Draft]
 """A step improves a draft, given rows whose codes are their columns' bins."""
@@ -88,7 +89,7 @@ def _learn_columns(draft: Draft, rows: Rows) -> Draft:
     work = _Work(draft, rows, rows.derivatives(draft.space, draft.coefs)[1])
     work.descend(STEPS + 2)
     work.measure_curvature()
-    for _ in range(OWN_UPDATES):
+    for updates in range(1, MOST_UPDATES + 1):
         work.descend(STEPS // 2)
         norms, dof = (each[1:] for each in work.norms_and_dof())
         if (used := dof > 1e-9).any():
@@ -96,6 +97,8 @@ def _learn_columns(draft: Draft, rows: Rows) -> Draft:
             usual = max(typical, 0.3 * norms.sum() / dof.sum())
             work.weights[1:] = (norms + OWN_STRENGTH * usual) / (dof + OWN_STRENGTH)
         work.descend(STEPS // 2)
+        if updates >= FEWEST_UPDATES and dof.sum() < FEW_DEGREES_OF_FREEDOM:
+            break
     return work.result()
 
 
