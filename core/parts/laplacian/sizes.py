@@ -2,8 +2,8 @@
 
 MOST_ROWS = 300_000
 MOST_CELLS = 15_000_000
-# Up to this many rows stay one region. Beyond it regions shrink, so that training takes no longer, until they
-# reach the smallest size.
+# Up to this many rows stay one region. Beyond it regions shrink, which makes training and scoring quicker,
+# until they reach the smallest size.
 ONE_REGION, SMALLEST_REGION = 12_000, 4_000
 # Each of many classes needs rows of its own in a region, so their regions are larger and fewer.
 REGION_OF_MANY, MOST_ROWS_OF_MANY = 20_000, 80_000
@@ -22,5 +22,5 @@ def largest_region(columns: int = 1) -> int:
 
 def region_size(seen: int, outputs: int, columns: int = 1) -> int:
     """Give the number of rows above which a region is cut in two."""
-    wanted = max(SMALLEST_REGION, ONE_REGION**2 // seen) if outputs == 1 else REGION_OF_MANY
+    wanted = max(SMALLEST_REGION, ONE_REGION**3 // seen**2) if outputs == 1 else REGION_OF_MANY
     return min(wanted, largest_region(columns))
