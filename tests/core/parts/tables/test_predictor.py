@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from svmq.core.data.features import Encoder
 from svmq.core.data.table import Numbers, take_rows
 from svmq.core.ensemble.blend import Blend
 from svmq.core.errors import InputError
@@ -11,7 +12,6 @@ from svmq.core.parts.kernel.kernels import Kernel
 from svmq.core.parts.kernel.predictor import KernelPredictor
 from svmq.core.parts.kernel.reasons.background import Background
 from svmq.core.parts.kernel.solver.solver import Solver
-from svmq.core.parts.laplacian.geometry import learn_geometry
 from svmq.core.parts.tables.bins import Cuts
 from svmq.core.parts.tables.predictor import TablesRecord
 from tests.core.parts.tables.cases import applicants, enumerated, fitted
@@ -29,7 +29,7 @@ def table():
 def predictors(table):
     positive, weights = applicants(4000)[1], np.ones(4000)
     additive, _ = fitted(table, positive)
-    encoder, kernel = learn_geometry(additive, table, weights), Kernel("laplacian", 0.3)
+    encoder, kernel = Encoder.fit(table, weights, "rank"), Kernel("laplacian", 0.3)
     encoded = encoder.encode(table)
     solution = Solver(encoded, kernel, cache_mb=50).solve(2.0 * positive - 1, weights / 4, loss="squared")
     expansion = Expansion.from_solutions(encoded, kernel, [solution])
@@ -67,18 +67,6 @@ def test_a_row_gets_the_same_bytes_in_any_batch_and_after_saving(predictors, tab
     pieces = [answers(loaded, piece) for piece in np.split(rows, [1, 2, 70, 1100, 8500])]
 
     assert np.vstack(pieces).tobytes() == answers(predictor, rows).tobytes()
-
-
-def test_the_geometry_stretches_a_number_where_its_table_moves():
-    rng = np.random.default_rng(0)
-    table = {"step": Numbers(rng.random(3000)), "noise": Numbers(rng.random(3000))}
-    predictor, _ = fitted(table, 4 * (table["step"].values > 0.5) - 2 + rng.logistic(size=3000) > 0)
-
-    step, noise = learn_geometry(predictor, table, np.ones(3000)).features
-
-    flat, steep = np.diff(step.encode(np.array([0.35, 0.45, 0.55])))
-    assert steep > 2 * flat > 0
-    assert step.factor > 5 * noise.factor
 
 
 @pytest.mark.parametrize(
