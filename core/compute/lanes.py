@@ -67,6 +67,9 @@ class _Emitter:
         dtype = _widest(*self.signature.args).dtype
         return [self.spread(*operand, dtype) for operand in zip(values, self.signature.args, strict=True)]
 
+    def compare(self, symbol: str, a: Any, b: Any) -> Any:
+        return (self.builder.icmp_unsigned if _is_whole(a) else self.builder.fcmp_ordered)(symbol, a, b)
+
     def intrinsic(self, name: str, *vectors: Any, returns: Any = None) -> Any:
         element = vectors[0].type.element
         function_type = ir.FunctionType(returns or vectors[0].type, [vector.type for vector in vectors])
@@ -91,6 +94,11 @@ class _Emitter:
     def vector_address(self, array: Any, index: Any) -> Any:
         vector = self.vector(self.signature.args[0].dtype)
         return self.builder.bitcast(self.address(array, index), vector.as_pointer())
+
+
+def _is_whole(vector: Any) -> bool:
+    """Say whether a vector holds integers. Those are unsigned, and their arithmetic wraps around."""
+    return isinstance(vector.type.element, ir.IntType)
 
 
 def _widest(*kinds: Any) -> Any:
@@ -208,7 +216,19 @@ def if_greater(emit: _Emitter, a: Any, b: Any, then: Any, otherwise: Any) -> Any
 @_operation(_widest)
 def maximum(emit: _Emitter, a: Any, b: Any) -> Any:
     a, b = emit.operands((a, b))
-    return emit.builder.select(emit.builder.fcmp_ordered(">", a, b), a, b)
+    return emit.builder.select(emit.compare(">", a, b), a, b)
+
+
+@_operation(_widest)
+def if_equal(emit: _Emitter, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    a, b, then, otherwise = emit.operands((a, b, then, otherwise))
+    return emit.builder.select(emit.compare("==", a, b), then, otherwise)
+
+
+@_operation(_like_first)
+def floats_like(emit: _Emitter, example: Any, whole: Any) -> Any:
+    """Convert unsigned integers to the element type of an array or a vector."""
+    return emit.builder.uitofp(whole, emit.vector(emit.signature.return_type.dtype))
 
 
 @_operation(_widest)
@@ -281,7 +301,8 @@ def _economised_series(degree: int) -> list[float]:
 
 def _define_operator(symbol: Any, instruction: str) -> None:
     def apply(emit: _Emitter, a: Any, b: Any) -> Any:
-        return getattr(emit.builder, instruction)(*emit.operands((a, b)))
+        a, b = emit.operands((a, b))
+        return getattr(emit.builder, instruction.removeprefix("f") if _is_whole(a) else instruction)(a, b)
 
     vector, scalar = _LanesType, types.Number
     _define(symbol, _widest, apply, (vector, vector), (vector, scalar), (scalar, vector))

@@ -82,7 +82,7 @@ class ModelEstimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def explain(self, X: Any) -> Any:
-        """Give each feature's contribution (its Shapley value) to each row's margin.
+        """Give each feature's contribution (its Shapley value, or an estimate) to each row's margin.
 
         A row's contributions add up to its margin, less a constant. They push towards `positive_`, or with
         more than two classes, towards the row's predicted class. A regressor's push its prediction up, in the

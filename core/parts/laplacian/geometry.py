@@ -23,6 +23,8 @@ from svmq.core.parts.tables.predictor import TablesPredictor
 # A column's weight is its variance to this power. At 0 all columns would count alike.
 EMPHASIS = 0.3
 MISMATCH = 2.0
+# Distances are whole numbers of steps that fit in 16 bits. Learning leaves some room for its own rounding.
+MOST_STEPS, _MOST_STEPS_LEARNED = 65_535, 55_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,15 @@ class Geometry:
         for column, shape in enumerate(shapes):
             effects = np.array([each.scheme.table(each.values, column) for each in predictor.tables])
             positions.append(emphases[column] * _line_up(effects, shape.ordered, shares[column]))
-        return cls(shapes, positions, shares)
+        # A step over 1 would round a gap's distance away, so the numbers shrink to fit instead.
+        step = cls(shapes, positions, shares).step(_MOST_STEPS_LEARNED)
+        return cls(shapes, [np.rint(each / step) * min(1, step) for each in positions], shares)
+
+    def step(self, most: int = MOST_STEPS) -> float:
+        """Give the least power of two of which no distance between two rows is over `most`."""
+        with np.errstate(over="ignore"):
+            furthest = sum(np.ptp(values) for _, values in self.numbers) + MISMATCH * len(self.categories)
+        return float(np.exp2(np.ceil(np.log2(max(furthest, 1) / most))))
 
     @cached_property
     def numbers(self) -> list[tuple[int, Floats]]:

@@ -21,7 +21,7 @@ import numpy as np
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.compute.lanes import LANES, padded
 from svmq.core.compute.memory import aligned
-from svmq.core.parts.laplacian.geometry import MISMATCH, Geometry
+from svmq.core.parts.laplacian.geometry import MISMATCH, MOST_STEPS, Geometry
 from svmq.core.parts.laplacian.loops import (
     AT_ONCE,
     Coordinates,
@@ -32,19 +32,17 @@ from svmq.core.parts.laplacian.loops import (
     sum_kernels,
 )
 
-_SINGLE = np.dtype(np.float32)
+_SINGLE, _WHOLE = np.dtype(np.float32), np.dtype(np.uint16)
 
 
 def list_coordinates(geometry: Geometry, gamma: float) -> Coordinates:
-    unit = gamma / math.log(2)
-    mismatch = unit * MISMATCH
-    # Codes lie well over a mismatch apart, so that rounding brings no two within one.
-    codes = [(at, 2 * mismatch * np.arange(geometry.shapes[at].size)) for at in geometry.categories]
-    columns, values = zip(*[(at, unit * each) for at, each in geometry.numbers], *codes, strict=True)
-    starts = np.cumsum([0, *map(len, values)])
-    with np.errstate(over="ignore"):
-        flat = np.concatenate(values).astype(_SINGLE)
-    return Coordinates(np.array(columns), starts, flat, len(geometry.numbers), mismatch)
+    step = geometry.step()
+    numbers = [(at, np.rint(each / step - each.min() / step)) for at, each in geometry.numbers]
+    codes = [(at, np.arange(geometry.shapes[at].size)) for at in geometry.categories]
+    columns, values = zip(*numbers, *codes, strict=True)
+    starts, flat = np.cumsum([0, *map(len, values)]), np.concatenate(values).astype(_WHOLE)
+    mismatch = min(round(MISMATCH / step), MOST_STEPS)
+    return Coordinates(np.array(columns), starts, flat, len(numbers), mismatch, step * gamma / math.log(2))
 
 
 @dataclass(frozen=True)
@@ -66,16 +64,16 @@ class RegionSvm:
 
     @cached_property
     def support(self) -> Support:
-        columns, starts, values, numbers, _ = self.coordinates
+        columns, starts, values, numbers, *_ = self.coordinates
         coordinates = values[starts[:-1, None] + self.bins[columns]]
-        totals, coefs = coordinates[:numbers].sum(axis=0, dtype=np.float64), _tiled(self.coefs.T)
-        return Support(_tiled(coordinates), _tiled(totals[None])[:, 0], coefs.transpose(1, 0, 2).copy())
+        totals = coordinates[:numbers].sum(axis=0, dtype=_WHOLE, keepdims=True)
+        coefs = _tiled(self.coefs.T).transpose(1, 0, 2).copy()
+        return Support(_tiled(coordinates, _WHOLE), _tiled(totals, _WHOLE)[:, 0], coefs)
 
     def scratch(self) -> Scratch:
         tiles, count, _ = self.support.coordinates.shape
-        sizes = (tiles, tiles, count)
-        rows = np.empty((count + 1, AT_ONCE), _SINGLE)
-        return Scratch(rows, *(aligned((size, AT_ONCE, LANES), _SINGLE) for size in sizes))
+        sizes = (count + 1, _WHOLE), (tiles, _WHOLE), (tiles, _SINGLE), (count + 1, _SINGLE)
+        return Scratch(*(aligned((size, AT_ONCE, LANES), dtype) for size, dtype in sizes))
 
 
 @dataclass(frozen=True)
@@ -103,20 +101,20 @@ class RegionReasons:
 
     @cached_property
     def _expected(self) -> Expected:
-        columns = self.svm.coordinates.columns
-        exponents = np.zeros((len(columns), len(self.svm.coefs)))
+        coordinates = self.svm.coordinates
+        exponents = np.zeros((len(coordinates.columns), len(self.svm.coefs)))
         # A number with gaps has two coordinates, and the first carries the whole column's exponent.
-        for column, first in zip(*np.unique(columns, return_index=True), strict=True):
+        for column, first in zip(*np.unique(coordinates.columns, return_index=True), strict=True):
             exponents[first] = self.exponents[column].take(self.svm.bins[column])
-        return Expected(_tiled(exponents), _tiled(exponents.sum(axis=0)[None])[:, 0])
+        return Expected(_tiled(exponents / coordinates.unit), _tiled(exponents.sum(axis=0)[None])[:, 0])
 
 
-def _tiled(values: Array) -> Array:
-    """Rearrange (items, vectors) as (tiles, items, LANES) in float32. Spare lanes hold zeros."""
+def _tiled(values: Array, dtype: np.dtype[np.generic] = _SINGLE) -> Array:
+    """Rearrange (items, vectors) as (tiles, items, LANES). Spare lanes hold zeros."""
     items, count = values.shape
-    whole = np.zeros((items, padded(max(count, 1))), _SINGLE)
+    whole = np.zeros((items, padded(max(count, 1))), dtype)
     with np.errstate(over="ignore"):
         whole[:, :count] = values
-    out = aligned((whole.shape[1] // LANES, items, LANES), _SINGLE)
+    out = aligned((whole.shape[1] // LANES, items, LANES), dtype)
     out[:] = whole.reshape(items, -1, LANES).transpose(1, 0, 2)
     return out

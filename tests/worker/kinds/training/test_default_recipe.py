@@ -48,6 +48,18 @@ def test_where_columns_act_together_the_laplacian_is_kept_and_ranks_better(clien
     assert blend.result["metrics"]["auc_low"] < ours < blend.result["metrics"]["auc_high"] + 0.01
 
 
+def test_the_terminal_and_the_report_say_why_a_blend_was_chosen(svmq, client, blend, tmp_path):
+    choice = blend.result["description"]["choice"]
+
+    svmq("report", blend.id, "-o", tmp_path / "report.html")
+
+    assert choice.startswith(
+        "svmq chose a blend, because adding a Laplacian kernel improved the held-out AUC"
+    )
+    assert choice in " ".join(svmq("models", "show", "spiral").split())
+    assert choice in (tmp_path / "report.html").read_text()
+
+
 def test_where_tables_say_it_all_the_model_holds_no_row(client, name, tmp_path):
     frame = loans(8000)
     result = client.train(frame, "outcome", name=name, id="id").wait().result
