@@ -15,6 +15,8 @@ TRIED = {
     14.0: ((1.0, False), (2.5, True)),
 }
 SEARCHED = dict.fromkeys((1.0, 2.0, 6.0, 14.0, 28.0), ((0.25, False), (1.5, False), (2.5, True)))
+# Many classes try no larger multiple than this.
+NARROWEST_OF_MANY = 6.0
 
 
 class LaplacianSettings(SmoSettings):

@@ -8,7 +8,7 @@ from svmq.core.parts.kernel.trainer import title_of
 from svmq.core.parts.laplacian.geometry import Geometry
 from svmq.core.parts.laplacian.pieces import join_pieces
 from svmq.core.parts.laplacian.predictor import LocalPredictor
-from svmq.core.parts.laplacian.settings import SEARCHED, TRIED, LaplacianSettings
+from svmq.core.parts.laplacian.settings import NARROWEST_OF_MANY, SEARCHED, TRIED, LaplacianSettings
 from svmq.core.parts.laplacian.sizes import region_size, rows_seen
 from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.parts.trainer import Companion, FitTask, PartFit, Saved
@@ -35,8 +35,8 @@ class LaplacianTrainer(Companion[LaplacianSettings]):
             )
             for factor, pairs in (SEARCHED if searching else TRIED).items()
             for c, residuals in pairs
-            # Residuals make every row a support vector of every class, which is too slow for many classes.
-            if lead.outputs == 1 or not residuals
+            # The others make every row a support vector of every class, which is too slow for many classes.
+            if lead.outputs == 1 or not (residuals or factor > NARROWEST_OF_MANY)
         ]
 
     def fit(self, task: FitTask[LaplacianSettings]) -> PartFit:

@@ -51,7 +51,7 @@ def test_where_columns_act_together_the_laplacian_is_kept_and_ranks_better(clien
 def test_the_terminal_and_the_report_say_why_a_blend_was_chosen(svmq, blend, tmp_path):
     choice = blend.result["description"]["choice"]
 
-    blend.report(tmp_path / "report.html")
+    blend.save_report(tmp_path / "report.html")
 
     assert choice.startswith(
         "svmq chose a blend, because adding a Laplacian kernel improved the held-out AUC"
