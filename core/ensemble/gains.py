@@ -1,8 +1,8 @@
 """Whether a part gains enough to join a blend, and the sentence that tells the user.
 
-The part must know something that the model so far does not, by a paired test on held-out rows: the forecast
-encompassing test (Harvey, Leybourne and Newbold, 1998). With a mix that was fitted on other rows, it must
-also improve the metric by more than the standard error of that paired difference.
+The part must know something that the model so far does not. A paired test on held-out rows shows that: either
+the forecast encompassing test (Harvey, Leybourne and Newbold, 1998) or one of the metric itself. With a mix
+that was fitted on other rows, the part must also improve the metric by more than one standard error.
 """
 
 import math
@@ -36,9 +36,8 @@ def weigh_gain(before: Estimate, after: Estimate, agreement: Estimate, settings:
     gain = before.minus(after)
     if gain.value <= LEAST_GAIN * before.value:
         return "slight" if gain.value > 0 else "none"
-    knows_more = (
-        agreement.value > NormalDist().inv_cdf(1 - SIGNIFICANCE / settings) * agreement.standard_error
-    )
+    critical = NormalDist().inv_cdf(1 - SIGNIFICANCE / settings)
+    knows_more = any(each.value > critical * each.standard_error for each in (agreement, gain))
     return "beyond chance" if knows_more and gain.value > gain.standard_error else "chance"
 
 
