@@ -73,7 +73,7 @@ def test_an_imported_copy_gives_the_same_scores_and_reasons(client, name, export
     client.models.import_file(export, name)
 
     ours, copy = (
-        client.score(ref, tides(200, seed=1), reasons="all").wait().to_frame()
+        client.score(ref, tides(2000, seed=1), reasons="all").wait().to_frame()
         for ref in ("tides:1", f"{name}:1")
     )
 
