@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from svmq.core.backtest.disclosure import public_backtest
-from svmq.core.evidence.disclosure import FEWEST_PUBLIC_ROWS, exposes, public_assessment
+from svmq.core.backtest.disclosure import is_exposed, public_backtest
+from svmq.core.evidence.disclosure import FEWEST_PUBLIC_ROWS, public_assessment
 from svmq.core.model.card import ModelCard
 from svmq.core.records import Json
 from svmq.core.specs.results import AssessedResult, BacktestResult, JobResult
@@ -20,7 +20,7 @@ _IN_PART = (
     "The outcomes of some groups are left out, as they would give away single customers'. "
     "Seeing them needs a key with the review role."
 )
-_COUNTS = {*JobResult.model_fields, "scored", "runs", "matched", "unmatched", "repeated", "open"}
+_COUNTS = {*JobResult.model_fields, "task", "scored", "runs", "matched", "unmatched", "repeated", "open"}
 
 
 class PublicResult(NamedTuple):
@@ -48,7 +48,7 @@ def result_shown_to(caller: Caller, job: Job, stored: Json) -> PublicResult:
     whole = record.model_validate(public)
     shown: AssessedResult | BacktestResult
     if isinstance(whole, BacktestResult):
-        exposed, shown = exposes(whole.overall.rows, whole.overall.observed), public_backtest(whole)
+        exposed, shown = is_exposed(whole), public_backtest(whole)
         named_groups = {"versions", "periods", "grades"}
     else:
         rows = whole.evidence.rows

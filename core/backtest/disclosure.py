@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from svmq.core.backtest import checks
-from svmq.core.evidence.disclosure import find_hidden, public_evidence, without_decisions
+from svmq.core.backtest.findings import FINDINGS
+from svmq.core.evidence.disclosure import (
+    exposes,
+    find_hidden,
+    public_evidence,
+    rate_of_numbers,
+    without_decisions,
+)
 from svmq.core.specs.results import BacktestResult, Tested
 
 Group = TypeVar("Group", bound=Tested)
+
+
+def is_exposed(result: BacktestResult) -> bool:
+    """Return whether even the overall figures would give outcomes away."""
+    return exposes(result.overall.rows, _rate_of(result.overall))
 
 
 def public_backtest(result: BacktestResult) -> BacktestResult:
@@ -25,7 +36,7 @@ def public_backtest(result: BacktestResult) -> BacktestResult:
     public = result.model_copy(update={"evidence": public_evidence(result.evidence), "metrics": metrics})
     if (versions, periods, grades) == (result.versions, result.periods, result.grades or []):
         return public
-    findings = checks.list_findings(versions, periods, grades)
+    findings = FINDINGS[result.task].list_all(versions, periods, grades)
     last = next((each for each in versions if each.version == result.version), None)
     verdict = f"The verdict on version {result.version} needs a key with the review role."
     changes: dict[str, object] = {
@@ -38,5 +49,9 @@ def public_backtest(result: BacktestResult) -> BacktestResult:
 
 
 def _shown(groups: Sequence[Group]) -> list[Group]:
-    hidden = find_hidden([(each.rows, each.observed) for each in groups])
+    hidden = find_hidden([(each.rows, _rate_of(each)) for each in groups])
     return [each for at, each in enumerate(groups) if at not in hidden]
+
+
+def _rate_of(group: Tested) -> float:
+    return group.observed if group.metrics is None else rate_of_numbers("r2" in group.metrics)

@@ -24,19 +24,19 @@ class OutcomeIndex:
 
     hashes: Array
     days: Ints
-    risky: Mask
+    observed: Floats
     rows: Ints
 
     @classmethod
-    def of(cls, hashes: Array, days: Ints, risky: Mask, rows: Ints, name: str, dated: bool) -> Self:
+    def of(cls, hashes: Array, days: Ints, observed: Floats, rows: Ints, name: str, dated: bool) -> Self:
         """Sort the outcomes and drop repeats. Raise InputError if two of them contradict each other.
 
         `rows` count from 0 in the file `name`.
         """
         order = np.lexsort((days, hashes)) if dated else np.argsort(hashes, kind="stable")
-        hashes, days, risky, rows = hashes[order], days[order], risky[order], rows[order]
+        hashes, days, observed, rows = hashes[order], days[order], observed[order], rows[order]
         repeats = np.r_[False, (hashes[1:] == hashes[:-1]) & (days[1:] == days[:-1])]
-        if len(clashes := np.flatnonzero(repeats & (risky != np.roll(risky, 1)))):
+        if len(clashes := np.flatnonzero(repeats & (observed != np.roll(observed, 1)))):
             at = clashes[rows[clashes].argmin()]
             advice = (
                 "mend one"
@@ -47,7 +47,7 @@ class OutcomeIndex:
                 f"{name}, rows {rows[at - 1] + 1:,} and {rows[at] + 1:,} contradict each other, with "
                 f"different outcomes for one id{' and date' if dated else ''}: {advice}."
             )
-        return cls(hashes[~repeats], days[~repeats], risky[~repeats], rows[~repeats])
+        return cls(hashes[~repeats], days[~repeats], observed[~repeats], rows[~repeats])
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -82,10 +82,11 @@ class Met:
     """The decision matched to each outcome so far, as arrays with one entry per outcome.
 
     `runs` holds the index of the decision's scoring run, in time order, or UNMET if there is no match.
+    `stated` is the probability of the risky label, or a regression's prediction.
     """
 
     runs: Ints
-    risks: Floats
+    stated: Floats
     refused: Mask
     grades: Ints
 

@@ -6,6 +6,7 @@ expose nobody (complementary suppression), because subtracting the visible group
 them. On a curve, neighbouring steps are merged instead.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from svmq.core.arrays import Floats
+from svmq.core.evidence.auc import Z_95
 from svmq.core.records import Record
 from svmq.core.specs.evidence import (
     CalibrationBand,
@@ -40,6 +42,11 @@ Compared = TypeVar("Compared", bound=Comparison)
 
 def exposes(rows: float, bad_rate: float, fewest_rows: int = FEWEST_PUBLIC_ROWS) -> bool:
     return round(rows) < fewest_rows or not _ROUNDING < bad_rate < 1 - _ROUNDING
+
+
+def rate_of_numbers(differ: bool) -> float:
+    """Stand in for the bad rate of a group of numbers, which exposes its rows unless they differ."""
+    return 0.5 if differ else 0.0
 
 
 def find_hidden(groups: Sequence[tuple[int, float]], total_rows: int = 0) -> set[int]:
@@ -110,13 +117,38 @@ def public_evidence(evidence: Evidence) -> Evidence:
 
 
 def _public_bands(bands: list[PredictionBand] | None) -> list[PredictionBand] | None:
-    """Withhold all of a regression's bands if one exposes its rows, as the others would give it away."""
-    are_safe = (
-        band.rows >= FEWEST_ROWS_OF_A_STEP
-        and band.observed_high - band.observed_low > _ROUNDING * abs(band.observed)
-        for band in bands or ()
+    """Pool a regression's bands until none exposes its rows. If even all together do, there are none."""
+    if not bands:
+        return bands
+    rows, rates = np.array([(each.rows, _rate_of_band(each)) for each in bands]).T
+    if exposes(rows.sum(), rates.max(), FEWEST_ROWS_OF_A_STEP):
+        return None
+    return [_joined_predictions(bands[pool]) for pool in _pools(rows, rows * rates)]
+
+
+def _rate_of_band(band: PredictionBand) -> float:
+    return rate_of_numbers(band.observed_high - band.observed_low > _ROUNDING * abs(band.observed))
+
+
+def _joined_predictions(bands: list[PredictionBand]) -> PredictionBand:
+    """Join bands. Quantiles do not add up, so the misses get the range that covers every band's."""
+    if len(bands) == 1:
+        return bands[0]
+    joined = _joined(bands, "predicted", "observed")
+    # The pool's sum of squares is that within the bands and that between them.
+    squares = sum(
+        (each.rows * (each.observed_high - each.observed)) ** 2
+        + each.rows * (Z_95 * (each.observed - joined.observed)) ** 2
+        for each in bands
     )
-    return bands if all(are_safe) else None
+    reach = math.sqrt(squares) / joined.rows
+    ranges = {
+        "observed_low": joined.observed - reach,
+        "observed_high": joined.observed + reach,
+        "miss_low": min(each.miss_low for each in bands),
+        "miss_high": max(each.miss_high for each in bands),
+    }
+    return joined.model_copy(update=ranges)
 
 
 def _decisions_expose(evidence: Evidence) -> bool:
@@ -148,7 +180,7 @@ def _public_segments(segments: Sequence[Segment], total_rows: int) -> list[Segme
 def _rate_of(segment: Segment) -> float:
     """Give a segment's bad rate. Where it has none, a half stands for outcomes that are not all the same."""
     if segment.mean_prediction is not None:
-        return 0.5 if "r2" in (segment.metrics or {}) else 0.0
+        return rate_of_numbers("r2" in (segment.metrics or {}))
     return 0.5 if segment.observed is None else segment.observed
 
 
@@ -196,7 +228,7 @@ def _pooled_bands(bands: list[ScoreBand]) -> list[ScoreBand]:
     ]
 
 
-Band = TypeVar("Band", CalibrationBand, ScoreBand)
+Band = TypeVar("Band", CalibrationBand, ScoreBand, PredictionBand)
 
 
 def _joined(bands: list[Band], *rates: str) -> Band:

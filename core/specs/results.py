@@ -249,9 +249,19 @@ class ScoringResult(JobResult):
 
 
 class Tested(Outcomes):
-    """Outcomes with the ECB's Jeffreys test, in which a small p says that the stated risk was too low."""
+    """Outcomes with a test of their level, in which a small p says that what was stated was too low.
 
-    jeffreys_p: float
+    That is the Jeffreys test of a probability, or for a regression a t-test of the mean prediction, if there
+    are enough rows. A regression also has its `metrics` here.
+    """
+
+    jeffreys_p: Annotated[float | None, OMITTED] = None
+    mean_p: Annotated[float | None, OMITTED] = None
+    metrics: Annotated[Metrics | None, OMITTED] = None
+
+    @property
+    def level_p(self) -> float | None:
+        return self.mean_p if self.jeffreys_p is None else self.jeffreys_p
 
 
 class TestedGrade(Tested):
@@ -262,15 +272,18 @@ class TestedVersion(Tested):
     """One version's figures in a back-test. A small `auc_p` says that its AUC has fallen since training.
 
     Declined applicants often have no outcomes. The training rows are then `thinned` in the same way before
-    `auc_at_training` is measured. Outcomes of only one class have no AUC.
+    `auc_at_training` is measured. Outcomes of only one class have no AUC. A regression has none of those,
+    and a small `rmse_p` says that its RMSE has risen.
     """
 
     version: int
-    approval_rate: float
-    auc: float | None
-    auc_at_training: float | None
-    auc_p: float | None
+    approval_rate: float | None = None
+    auc: float | None = None
+    auc_at_training: float | None = None
+    auc_p: float | None = None
     thinned: bool = False
+    rmse_at_training: Annotated[float | None, OMITTED] = None
+    rmse_p: Annotated[float | None, OMITTED] = None
 
 
 class Period(TestedVersion):
@@ -292,6 +305,7 @@ class BacktestResult(JobResult):
     `version` is the latest that was judged, and `runs` are those that were searched.
     """
 
+    task: Public[Task] = "classification"
     runs: Public[int]
     matched: Public[int]
     unmatched: Public[int]

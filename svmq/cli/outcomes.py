@@ -1,4 +1,4 @@
-"""Printing a result's per-segment figures in the terminal."""
+"""Printing a result's figures by segment and by band in the terminal."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -8,6 +8,7 @@ from svmq.cli.terminal import show, show_table
 from svmq.core.specs.wording import write_number
 
 if TYPE_CHECKING:
+    from svmq.core.specs.evidence import Evidence
     from svmq.core.specs.segments import Segment
 
 SHOWN_SEGMENTS = 20
@@ -17,8 +18,25 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
 
 
-def _amount(value: float | None) -> str:
+def amount(value: float | None) -> str:
     return "" if value is None else write_number(value)
+
+
+def show_bands(evidence: "Evidence") -> None:
+    """Show a regression's predicted against observed, from its lowest predictions to its highest."""
+    if bands := evidence.prediction_bands:
+        rows = (
+            (
+                place,
+                f"{each.rows:,}",
+                amount(each.predicted),
+                amount(each.observed),
+                f"{amount(each.observed_low)} to {amount(each.observed_high)}",
+            )
+            for place, each in enumerate(bands, 1)
+        )
+        show()
+        show_table(["Band", "Rows", "Predicted", "Observed", "95% interval"], rows)
 
 
 def show_segments(segments: Sequence["Segment"]) -> None:
@@ -45,10 +63,10 @@ def _describe(each: "Segment") -> dict[str, str]:
         "Value": each.value,
         "Rows": f"{each.rows:,}",
         "Stated": percent(each.mean_probability),
-        "Predicted": _amount(each.mean_prediction),
-        "Observed": (percent if each.mean_prediction is None else _amount)(each.observed),
+        "Predicted": amount(each.mean_prediction),
+        "Observed": (percent if each.mean_prediction is None else amount)(each.observed),
         "AUC": f"{metrics['auc']:.4f}" if "auc" in metrics else "",
-        "RMSE": _amount(metrics.get("rmse")),
+        "RMSE": amount(metrics.get("rmse")),
         "Approved": percent(each.approval_rate),
         "Approval ratio": ""
         if ratio is None

@@ -7,7 +7,7 @@ import numpy as np
 from svmq.core.arrays import Array
 from svmq.core.data.counts import spread_counts
 from svmq.core.data.examples import Examples
-from svmq.core.data.labels import label_key, match_labels, quote_some
+from svmq.core.data.labels import label_key
 from svmq.core.data.table import Categories, take_rows
 from svmq.core.errors import InputError, UsageError
 from svmq.core.evidence.metrics import Judged
@@ -27,11 +27,11 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
 from svmq.store.rows.counted import find_counts
-from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.scored import score_cells
 from svmq.store.rows.segments import choose_groups, read_groups
-from svmq.store.rows.training.shard import read_target_numbers, read_weights
+from svmq.store.rows.targets import read_target
+from svmq.store.rows.training.shard import read_weights
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
@@ -130,11 +130,7 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
     scored = [score_cells(model, cells, context.threads) for model in models]
     labels, remarks = models[0].card.labels, scored[0].remarks
     remarks.rejected = scored[-1].remarks.rejected | remarks.rejected
-    truth = (
-        _read_labels(remarks, cells, plan.target, labels)
-        if labels
-        else read_target_numbers(remarks, plan.target)
-    )
+    truth = read_target(remarks, plan.target, labels)
     weights = read_weights(remarks, plan.weight_column)
     usable = np.flatnonzero(remarks.accepted() & (weights > 0))
     kept, weights = spread_counts(usable, weights, plan.counted.per_row if plan.counted else None)
@@ -179,12 +175,6 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
             **dict(RowCounts.of(remarks, rows, plan.id_column)), file=file, recognised=recognised, texts=texts
         ).as_json()
     )
-
-
-def _read_labels(remarks: Remarks, cells: Cells, target: str, labels: tuple[str, ...]) -> Array:
-    truth = match_labels(cells.labels(target), labels)
-    remarks.reject_cells(truth < 0, target, f"is none of the model's labels ({quote_some(labels)})")
-    return truth
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,10 @@ def plan_segments(
     the whole file, a reference group that is absent from it is refused too, unless the run is `scheduled`: a
     nightly run must not fail for that.
     """
+    if spec.reference and not card.labels:
+        raise UsageError(
+            "--reference compares approval rates, and this model predicts a number: leave it out."
+        )
     _refuse_other_columns(spec.reference, [spec.by or "", *protected])
     if not spec.by:
         return {}

@@ -18,7 +18,6 @@ from svmq.core.data.previews import Preview
 from svmq.core.data.table import Categories, Column, Numbers, Table, take_rows, word_positions
 from svmq.core.errors import UsageError
 from svmq.core.specs.jobs import FitSpec
-from svmq.core.specs.link import LARGEST_TARGET
 from svmq.core.training.survey import Survey
 from svmq.store.formats.buffers import from_numpy, offsets, strings, text_buffer, to_mask
 from svmq.store.formats.cells import dates, numbers
@@ -26,6 +25,7 @@ from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
 from svmq.store.formats.packing import pack_table, unpack_table
 from svmq.store.rows import sparse
 from svmq.store.rows.remarks import Remarks
+from svmq.store.rows.targets import read_target
 from svmq.store.storage.bundles import pack_flat, unpack_flat
 
 LABEL, WEIGHT, TIME, BORROWER, COPY = "label", "weight", "time", "borrower", "copy"
@@ -81,7 +81,7 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey, first_row: int) 
     The caller must already have applied the spec's missing-value markers to the cells.
     """
     plain = remarks.cells.without_own_markers()
-    targets = read_target_numbers(remarks, survey.target) if spec.task == "regression" else None
+    targets = read_target(remarks, survey.target) if spec.task == "regression" else None
     if targets is None:
         _reject_bad_labels(remarks, survey.target, spec.labels)
     features = _read_features(remarks, survey)
@@ -187,15 +187,6 @@ def read_weights(remarks: Remarks, column: str | None) -> Floats:
     weights = remarks.cells.without_own_markers().numbers(column)[0].values
     remarks.reject_cells(~(weights >= 0), column, "is not a weight of zero or more")
     return weights
-
-
-def read_target_numbers(remarks: Remarks, target: str) -> Floats:
-    """Read a regression's target, and reject the rows in which it is missing or is no number."""
-    read, bad = remarks.cells.without_own_markers().numbers(target)
-    remarks.reject_cells(bad, target, "is not a number")
-    remarks.reject(np.isnan(read.values), f'column "{target}": the value is missing')
-    remarks.reject_cells(np.abs(read.values) > LARGEST_TARGET, target, "is too large to predict")
-    return read.values
 
 
 def _reject_bad_labels(remarks: Remarks, target: str, named: tuple[str, ...]) -> None:

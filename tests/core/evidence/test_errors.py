@@ -46,9 +46,16 @@ def test_the_bands_cover_all_rows_and_four_in_five_of_their_misses():
     assert sum(band.observed_low < band.predicted < band.observed_high for band in bands) >= 8
 
 
-def test_bands_are_not_public_if_all_the_outcomes_of_one_are_the_same():
-    floored = Errors(np.where(PREDICTED < -1, 0, OBSERVED), PREDICTED, WEIGHTS)
+def test_a_public_band_whose_outcomes_are_all_the_same_is_pooled_with_the_next():
+    floored, ones = np.where(PREDICTED < -1, 0, OBSERVED), np.ones(len(OBSERVED))
+    whole, pooled, alike = (
+        public_evidence(Evidence(prediction_bands=Errors(each, PREDICTED, ones).bands())).prediction_bands
+        for each in (OBSERVED, floored, ones)
+    )
 
-    varied, alike = (public_evidence(Evidence(prediction_bands=each.bands())) for each in (ERRORS, floored))
-
-    assert (len(varied.prediction_bands), alike.prediction_bands) == (10, None)
+    lowest = floored[np.argsort(PREDICTED)[: pooled[0].rows]]
+    assert (len(whole), len(pooled), alike) == (10, 9, None)
+    assert pooled[0].observed == pytest.approx(lowest.mean())
+    assert pooled[0].observed_high == pytest.approx(
+        lowest.mean() + 1.96 * lowest.std() / len(lowest) ** 0.5, abs=1e-5
+    )

@@ -1,4 +1,4 @@
-"""A back-test's last task: comparing predicted risk with observed outcomes by month, version and grade."""
+"""A back-test's last task: comparing predictions with observed outcomes by month, version and grade."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -6,14 +6,12 @@ from typing import TypeVar
 import numpy as np
 
 from svmq.core.arrays import Ints
-from svmq.core.backtest import checks
+from svmq.core.backtest.findings import FINDINGS
+from svmq.core.backtest.matched import Matched
 from svmq.core.backtest.matching import UNMET, Met
 from svmq.core.errors import InputError
-from svmq.core.evidence.curves import calibration_curve, roc_curve
-from svmq.core.evidence.metrics import Judged
-from svmq.core.evidence.segments import judge_segments, reference_notes, reference_of
+from svmq.core.evidence.segments import reference_notes, reference_of
 from svmq.core.model.card import ModelCard
-from svmq.core.specs.evidence import Evidence
 from svmq.core.specs.results import BacktestResult, Period, TestedGrade, TestedVersion
 from svmq.store.ledger.outcomes import JobDone, Outcome
 from svmq.store.registry.pinned import PinnedModel
@@ -43,31 +41,25 @@ def run_judge(context: TaskContext) -> Outcome:
     if not len(matched := np.flatnonzero(met.runs != UNMET)):
         raise InputError(_describe_no_match(plan))
     met = met.take(matched)
-    risks = np.column_stack([1 - met.risks, met.risks])
-    truth, decided = index.risky[matched].astype(np.int64), met.refused.view(np.int8)
-    judged = Judged(truth, np.ones(len(truth)), risks[:, 1:], risks, decided=decided)
+    judged = Matched.of(plan.labels, met, index.observed[matched])
     with context.store.database.read() as session:
         withdrawn = withdrawals(session, name := context.job.model)
         pinned = {run.version: PinnedModel.resolve(session, f"{name}:{run.version}") for run in plan.runs}
         cards = {number: card_of(session, name, number) for number in pinned}
 
-    def tested(rows: Ints, version: int) -> dict[str, object]:
-        its, card = judged.take(rows), cards[version]
-        held_out = pinned[version].load(context.store.files).fitted.record.held_out
-        thinned = held_out.auc_approving(its.approval_rate() or 0, card.policy) if held_out else None
-        return checks.check_version(its, version, thinned or card.metrics.get("auc")) | {
-            "thinned": bool(thinned)
-        }
+    def tested(rows: Ints, version: int) -> TestedVersion:
+        return judged.take(rows).test_version(version, pinned[version].load(context.store.files))
 
     months = [(f"{run.day:%Y-%m}", run.version) for run in plan.runs]
     periods = [
-        Period(period=month, **tested(rows, number)) for (month, number), rows in _grouped(months, met.runs)
+        Period(period=month, **dict(tested(rows, number)))
+        for (month, number), rows in _grouped(months, met.runs)
     ]
-    versions = [
-        TestedVersion(**tested(rows, number)) for number, rows in _grouped([v for _, v in months], met.runs)
-    ]
+    versions = [tested(rows, number) for number, rows in _grouped([v for _, v in months], met.runs)]
     grades = _test_grades(plan, cards, met, judged)
-    findings, finished = checks.list_findings(versions, periods, grades), context.finished("outcomes")
+    latest_card = cards[versions[-1].version]
+    words = FINDINGS[latest_card.task]
+    findings, finished = words.list_all(versions, periods, grades), context.finished("outcomes")
     shards = [ShardOutcomes.model_validate(shard.result) for shard in finished]
     totals = total_rows(finished, shards, plan.input.layout.rows)
     cells = plan.input.gathered(context.store.files, finished, [shard.texts for shard in shards])
@@ -75,13 +67,14 @@ def run_judge(context: TaskContext) -> Outcome:
     if plan.by and cells:
         markers = [marker for card in cards.values() for marker in card.missing]
         of_rows = read_segments(cells.with_missing(markers), plan.by).take(places[matched])
-        segments = judge_segments(plan.by, of_rows, judged, reference_of(plan.by, plan.reference))
+        segments = judged.segments(plan.by, of_rows, reference_of(plan.by, plan.reference))
     # The verdict is about the latest version that is not withdrawn, since that one can still be acted on.
     last = max(versions, key=lambda each: (each.version not in withdrawn, each.version))
     result = BacktestResult(
         model=context.job.model,
         version=last.version,
-        positive=plan.labels[1],
+        positive=latest_card.positive,
+        task=latest_card.task,
         data=plan.input.summary(),
         rows=plan.input.layout.rows,
         rejected=totals.rejected,
@@ -91,19 +84,14 @@ def run_judge(context: TaskContext) -> Outcome:
         unmatched=len(index) - len(matched),
         repeated=kept - len(index),
         open=sum(shard.open for shard in shards),
-        metrics=judged.metrics() if judged.telling_rows else {},
-        overall=checks.check_rate(judged),
+        metrics=judged.metrics(),
+        overall=judged.test_level(),
         periods=periods,
         versions=versions,
         grades=grades or None,
         segments=segments,
-        evidence=Evidence(
-            rows=len(matched),
-            labels=plan.labels,
-            calibration=calibration_curve(judged, risks),
-            roc=roc_curve(judged.ranking) if judged.telling_rows else None,
-        ),
-        verdict=checks.reach_verdict(last, findings),
+        evidence=judged.evidence(),
+        verdict=words.verdict(last, findings),
         findings=findings,
         notes=[*plan.input.layout.notes, *plan.notes, *reference_notes(segments, plan.reference)],
     )
@@ -120,7 +108,7 @@ def _grouped(keys: Sequence[Key], of_rows: Ints) -> Iterator[tuple[Key, Ints]]:
 
 
 def _test_grades(
-    plan: BacktestPlan, cards: Mapping[int, ModelCard], met: Met, judged: Judged
+    plan: BacktestPlan, cards: Mapping[int, ModelCard], met: Met, judged: Matched
 ) -> list[TestedGrade]:
     """Test each grade's predicted risk against outcomes, safest first.
 
@@ -130,7 +118,7 @@ def _test_grades(
     starts = np.cumsum([0, *map(len, of_runs)])
     groups = _grouped([name for names in of_runs for name in names], starts[met.runs] + met.grades + 1)
     grades = [
-        TestedGrade(grade=name, **dict(checks.check_rate(judged.take(rows)))) for name, rows in groups if name
+        TestedGrade(grade=name, **dict(judged.take(rows).test_level())) for name, rows in groups if name
     ]
     return sorted(grades, key=lambda grade: grade.stated)
 

@@ -5,7 +5,6 @@ from datetime import date
 import numpy as np
 import pyarrow.compute as pc
 
-from svmq.core.data.labels import match_labels, quote_some
 from svmq.core.errors import UsageError
 from svmq.core.limits import OUTCOME_LIMIT
 from svmq.core.records import Record
@@ -19,6 +18,7 @@ from svmq.store.rows.ids import hash_ids
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.segments import read_segments
+from svmq.store.rows.targets import read_outcomes
 from svmq.store.storage.datasets import RowRange
 from svmq.store.storage.files import StoredFile
 from svmq.store.store import Store
@@ -89,13 +89,9 @@ def plan_backtest_again(store: Store, job: Job, dataset: Dataset) -> Stage:
 def run_outcomes(context: TaskContext) -> Outcome:
     plan, rows = BacktestPlan.model_validate(context.job.plan), RowRange.model_validate(context.task.args)
     remarks = Remarks(cells := plan.input.cells(context.store.files, rows))
-    ids, classes = cells.text(plan.id_column), cells.labels(plan.target)
-    truth, known = match_labels(classes, plan.labels), classes.codes >= 0
+    ids, (observed, known) = cells.text(plan.id_column), read_outcomes(remarks, plan.target, plan.labels)
     remarks.reject(
         known & ~to_mask(pc.binary_length(ids).cast("bool")), f'column "{plan.id_column}": the id is missing'
-    )
-    remarks.reject_cells(
-        known & (truth < 0), plan.target, f"is none of the model's labels ({quote_some(plan.labels)})"
     )
     days = np.zeros(len(cells))
     if plan.as_of:
@@ -106,7 +102,7 @@ def run_outcomes(context: TaskContext) -> Outcome:
     if plan.by:
         read_segments(cells, plan.by)  # This refuses a column with too many values early.
     kept = np.flatnonzero(remarks.accepted() & known)
-    arrays = {"hashes": hash_ids(ids)[kept], "days": days[kept].astype(np.int32), "risky": truth[kept] == 1}
+    arrays = {"hashes": hash_ids(ids)[kept], "days": days[kept].astype(np.int32), "observed": observed[kept]}
     counts = RowCounts.of(remarks, rows, plan.id_column)
     left = ShardOutcomes(
         **dict(counts),

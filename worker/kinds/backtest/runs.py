@@ -73,8 +73,8 @@ def _fault(job: Publication, card: ModelCard, latest: ModelCard) -> str | None:
     faults = {
         "their scores were pruned": job.pruned_at is not None,
         "they had no id column": job.id_column is None,
-        "their version has more than two classes": card.positive is None,
-        "their version gives no probabilities": card.policy.calibration is None,
+        "their version has more than two classes": len(card.labels) > 2,
+        "their version gives no probabilities": bool(card.labels) and card.policy.calibration is None,
         "their version has other labels than the latest": [*map(label_key, card.labels)]
         != [*map(label_key, latest.labels)],
     }

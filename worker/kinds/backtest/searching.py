@@ -92,8 +92,10 @@ def _decisions(scores: pa.Table, rows: Ints, run: int, card: ModelCard) -> Met:
     def column(name: str) -> pa.Array:
         return single_array(scores[name]).take(from_numpy(rows))
 
-    grades = np.full(len(rows), -1)
+    runs, grades = np.full(len(rows), run), np.full(len(rows), -1)
+    if not card.labels:
+        return Met(runs, to_numpy(column("prediction"), np.float64), np.zeros(len(rows), bool), grades)
     if names := [each.grade for each in card.policy.grades]:
         grades = to_numpy(pc.index_in(column("grade"), strings(names)), np.int32)
     refused = to_mask(pc.equal(column("prediction"), scalar(card.labels[1])))
-    return Met(np.full(len(rows), run), to_numpy(column(f"p_{card.positive}"), np.float64), refused, grades)
+    return Met(runs, to_numpy(column(f"p_{card.positive}"), np.float64), refused, grades)
