@@ -47,7 +47,7 @@ TWO_CLASSES = {
     "give_me_some_credit": ("SeriousDlqin2yrs", "1"),
     "be_motor_claims": ("claim", "1"),
 }
-MANY_CLASSES = {"letter": ("letter", None), "shuttle": ("Class", None)}
+# The last eight have over 70,000 training rows.
 LARGE = list(TWO_CLASSES)[-8:]
 NUMBERS = ["lgd_mortgage", "aus_injury_severity", "fr_motor_severity", "melbourne_houses"]
 LATE = ["NumberOfTimes90DaysLate", *(f"NumberOfTime{days}DaysPastDueNotWorse" for days in ("30-59", "60-89"))]
@@ -63,14 +63,7 @@ SMALL_ROWS = 10_000
 SPLITS_OF_A_SMALL_SET = 3
 # A few large amounts decide an RMSE, so one split says little.
 SEEDS_FOR_NUMBERS = (7, 8, 9)
-IN_THE_TOP_FOLDER = {
-    "german_credit",
-    "hmeq",
-    "credit_default",
-    "adult_train",
-    "bank_marketing",
-    *MANY_CLASSES,
-}
+IN_THE_TOP_FOLDER = {"german_credit", "hmeq", "credit_default", "adult_train", "bank_marketing"}
 
 
 @dataclass(frozen=True)
@@ -90,7 +83,7 @@ class Split:
 
 def splits(name: str) -> list[Split]:
     """Each shuffles the rows and holds out the last quarter."""
-    target, risky = (TWO_CLASSES | MANY_CLASSES).get(name, ("target", None))
+    target, risky = TWO_CLASSES.get(name, ("target", None))
     path = data_path(f"{name}.csv" if name in IN_THE_TOP_FOLDER else f"more/{name}.csv.gz")
     table = pd.read_csv(path, na_values="?", low_memory=False).drop(columns=IDS_AND_DATES, errors="ignore")
     labels = table.pop(target).astype(float if name in NUMBERS else str)

@@ -5,8 +5,8 @@
 additive   --kernel additive against LightGBM, here and projected onto more cores
 default    the default recipe, projected with many workers and with one
 memory     the default recipe on very many rows, with the peak memory of any process
-public     the default on the six public sets of over 70,000 rows, against CatBoost. Only its final fit is
-           timed, and the folds count as four more
+public     the default on the public sets of over 70,000 rows, against CatBoost. Only its final fit is timed,
+           and the folds count as four more
 """
 
 from argparse import Namespace
