@@ -55,9 +55,9 @@ def show_decisions(
         return render(request, "applicant.html", 400, **shown | {"error": str(error)})
     with store.database.read() as session:
         numbers = {decision.model_version for decision in page.items}
-        positives = {number: card_of(session, model, number).positive for number in numbers}
+        cards = {number: card_of(session, model, number) for number in numbers}
         pruned = pruned_runs(session, model, None if reaches_everyones_jobs(caller) else caller.name)
-    found = {"page": page, "positives": positives, "pruned": pruned}
+    found = {"page": page, "cards": cards, "pruned": pruned}
     return render(request, "applicant.html", 200, **shown | found)
 
 

@@ -6,6 +6,7 @@ from svmq.store.db.tables import Job
 from svmq.store.registry import catalogue
 from svmq.store.registry.succession import CHAMPION, withdrawals
 from svmq.store.store import Store
+from svmq.worker.kinds.backtest.runs import card_of
 from svmq.worker.kinds.table import kind_named
 
 
@@ -30,6 +31,19 @@ def options_to_repeat(job: Job) -> Values:
 def model_names(store: Store) -> list[str]:
     with store.database.read() as session:
         return catalogue.model_names(session)
+
+
+def regression_names(store: Store) -> list[str]:
+    """Name the models that predict a number. All of a model's versions have the same task."""
+    with store.database.read() as session:
+        return [
+            name
+            for name in catalogue.model_names(session)
+            if any(
+                card_of(session, name, number).task == "regression"
+                for number in catalogue.version_numbers(session, name)[:1]
+            )
+        ]
 
 
 def model_references(store: Store) -> dict[str, list[tuple[str, str]]]:

@@ -44,6 +44,7 @@ def _remembered(plot: Callable[Arguments, Markup]) -> Callable[Arguments, Markup
 
 roc = _remembered(plots.roc_plot)
 calibration = _remembered(plots.calibration_plot)
+predictions = _remembered(plots.predictions_plot)
 bands = _remembered(plots.bands_plot)
 cutoffs = _remembered(plots.cutoffs_plot)
 rates_by_month = _remembered(plots.rates_by_month)
@@ -59,7 +60,7 @@ def live_grid(job: JobView, leaderboard: list[Standing]) -> Markup:
     return _drawn(_Drawing((job.id, job.tasks.total, step), lambda: heat_maps.grid_plot(leaderboard)))
 
 
-def reasons(given: Sequence[Reason], binary: bool) -> Markup:
+def reasons(given: Sequence[Reason], of: str) -> Markup:
     """Draw one decision's reasons. The plot is not cached, as it is about a single customer."""
     pairs = [(reason.column, reason.contribution) for reason in given]
-    return plots.reasons_plot(pairs, "risk" if binary else "this class")
+    return plots.reasons_plot(pairs, of)

@@ -28,7 +28,7 @@ _SEPARATORS = {"missing": ",", "special": ";", "columns": ",", "reference": ";",
 _PASTED = ("grades", "reason_codes")
 _SHARES = ("cutoff", "approve", "base_rate", "max_rejects", "max_unfamiliar", "max_fall", "max_shift")
 _POINTS = {"points_score": "score", "points_odds": "odds", "points_double": "double"}
-_AXES = ("C", "gamma")
+_AXES = ("C", "gamma", "epsilon")
 _NUMBERS = (
     *_SHARES,
     *_POINTS,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import FormData, MultiDict
 
 from svmq.api.actions import schedules
-from svmq.api.dashboard.choices import model_references
+from svmq.api.dashboard.choices import model_references, regression_names
 from svmq.api.dashboard.forms import Values, WholeForm, options_in, values_of
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Admin, StoreDep
@@ -102,6 +102,7 @@ def _form(
         values=values,
         error=str(error or ""),
         references=model_references(store),
+        regressions=regression_names(store),
         roots=allowed_roots(store.settings),
         connections=connection_names(),
         webhooks=[*dict.fromkeys(map(masked_webhook, listed(store.settings.allowed_webhooks)))],

@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Form, Request, Response
 
 from svmq.api.actions import jobs
-from svmq.api.dashboard.choices import model_references, options_to_repeat
+from svmq.api.dashboard.choices import model_references, options_to_repeat, regression_names
 from svmq.api.dashboard.forms import Values, WholeForm, spec_in
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Scorer, StoreDep
@@ -18,6 +18,7 @@ from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
 from svmq.core.specs.jobs import Metric, Scale
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.roles import Role
+from svmq.core.specs.tasks import REGRESSION_METRICS
 from svmq.core.training.candidates import kernel_choices
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
@@ -105,9 +106,13 @@ def _options_page(
         error=str(error or ""),
         once=secrets.token_hex(16),
         references=model_references(store),
+        regressions=regression_names(store),
         kernels=kernel_choices(),
         scales=get_args(Scale),
-        metrics=get_args(Metric),
+        metrics=[
+            (name, name, "regression" if name in REGRESSION_METRICS else "classification")
+            for name in get_args(Metric)
+        ],
     )
 
 

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 
+from svmq.api.report import number_findings
 from svmq.api.report.plots import approvals
-from svmq.api.report.wording import counted, interval, number, percent, score, signed
-from svmq.core.specs.evidence import CalibrationBand, Evidence, Interval
+from svmq.api.report.terms import TERMS, Terms
+from svmq.api.report.wording import counted, number, percent
+from svmq.core.specs.evidence import CalibrationBand, Comparison, Evidence
 from svmq.core.specs.results import AssessedResult, Assessment, Finding
 from svmq.core.specs.segments import Segment
 from svmq.core.specs.wording import describe_leak
 
 NAMED_GROUPS = 5
+_CLASSES = TERMS["classification"]
 
 
 def list_leaks(result: Assessment) -> list[Finding]:
@@ -28,18 +31,23 @@ def other_notes(result: AssessedResult) -> list[str]:
 def list_findings(result: Assessment) -> list[Finding]:
     if not result.metrics:
         detail = (
-            "It was trained with no folds, so no row was held out: there are no metrics, and the model gives "
-            "no probabilities or points. Train it again with folds, or evaluate it on other rows."
+            "It was trained with no folds, so no row was held out: there are no metrics"
+            f"{', and the model gives no probabilities or points' if result.labels else ''}. "
+            "Train it again with folds, or evaluate it on other rows."
         )
         return [Finding("bad", "This model has not been validated.", detail), _solver(result)]
+    if result.task == "regression":
+        first = [number_findings.accuracy(result), number_findings.out_of_time(result)]
+        last = [number_findings.level(result.evidence)]
+    else:
+        first = [_ranking(result), _out_of_time(result)]
+        last = [_decisions(result), _recalibration(result) or _calibration(result.evidence)]
     found = (
-        _ranking(result),
-        _out_of_time(result),
+        *first,
         _selection(result),
         _against(result),
         _baseline(result),
-        _decisions(result),
-        _recalibration(result) or _calibration(result.evidence),
+        *last,
         *list_misstated(result.protected + other_segments(result)),
         _solver(result),
     )
@@ -53,11 +61,11 @@ def other_segments(result: Assessment) -> list[Segment]:
 
 
 def list_misstated(segments: Sequence[Segment]) -> list[Finding]:
-    """List the largest groups whose risk is clearly misstated, and count the rest."""
+    """List the largest groups for which the model is clearly off, and count the rest."""
     largest = sorted((each for each in segments if each.is_misstated), key=lambda each: -each.rows)
     found = [Finding("doubt", *words) for words in dict.fromkeys(map(Segment.describe_misstatement, largest))]
     if more := len(found[NAMED_GROUPS:]):
-        headline = f"Risk is misstated in {counted(more, 'smaller group')} too."
+        headline = f"The model is clearly off in {counted(more, 'smaller group')} too."
         found[NAMED_GROUPS:] = [Finding("doubt", headline, "The table of segments marks them.")]
     return found
 
@@ -65,10 +73,7 @@ def list_misstated(segments: Sequence[Segment]) -> list[Finding]:
 def _ranking(result: Assessment) -> Finding:
     metrics = result.metrics
     pair = "a bad row above a good one" if result.positive else "a class's own row above another's"
-    detail = (
-        f"AUC is {score(metrics['auc'])} (95% interval {score(metrics['auc_low'])} to "
-        f"{score(metrics['auc_high'])}), where 0.5 is chance and 1 is perfect."
-    )
+    detail = f"{_CLASSES.estimate(metrics)}, where 0.5 is chance and 1 is perfect."
     if metrics["auc_low"] <= 0.5:
         return Finding("bad", "The model is not shown to rank better than chance.", detail)
     return Finding("plain", f"The model ranks {pair} {percent(metrics['auc'])} of the time.", detail)
@@ -79,8 +84,8 @@ def _out_of_time(result: Assessment) -> Finding | None:
         return None
     metrics, risk = tested.metrics, tested.risk
     detail = (
-        f"On the {counted(tested.rows, 'row')} from {tested.since} on, which it was not trained on, AUC is "
-        f"{score(metrics['auc'])} (95% interval {score(metrics['auc_low'])} to {score(metrics['auc_high'])})."
+        f"On the {counted(tested.rows, 'row')} from {tested.since} on, which it was not trained on, "
+        f"{_CLASSES.estimate(metrics)}."
     )
     if risk:
         detail += f" It stated {percent(risk.stated)}, and {percent(risk.observed)} was observed."
@@ -113,7 +118,11 @@ def _against(result: Assessment) -> Finding | None:
     if not (against := result.rival):
         return None
     changes = f" {against.changed:,} of {counted(result.evidence.rows or 0, 'decision')} would change."
-    return _comparison(result.ref, against.ref, against.gain, changes)
+    if result.task == "regression":
+        changes = (
+            f" It is closer on {counted(against.now_right, 'row')}, and further on {against.now_wrong:,}."
+        )
+    return _comparison(TERMS[result.task], result.ref, against.ref, against, changes)
 
 
 def _baseline(result: Assessment) -> Finding | None:
@@ -121,15 +130,20 @@ def _baseline(result: Assessment) -> Finding | None:
         return None
     selected = result.metrics_kind == "selection"
     caveat = " Only the SVM was tuned on these folds, so the comparison leans its way."
-    return _comparison("The SVM", "a logistic regression", baseline.gain, caveat if selected else "")
+    terms = TERMS[result.task]
+    return _comparison(
+        terms, "The SVM", f"a {terms.baseline} regression", baseline, caveat if selected else ""
+    )
 
 
-def _comparison(ours: str, theirs: str, difference: Interval, more: str) -> Finding:
-    gap = f"The AUC difference is {signed(difference.value)} (95% interval {interval(difference)})"
-    if difference.low > 0:
-        return Finding("good", f"{ours} ranks better than {theirs}.", f"{gap}.{more}")
-    if difference.high < 0:
-        return Finding("bad", f"{ours} ranks worse than {theirs}.", f"{gap}.{more}")
+def _comparison(terms: Terms, ours: str, theirs: str, other: Comparison, more: str) -> Finding:
+    difference = terms.difference(other)
+    gap = f"The {terms.title} difference is {terms.signed(difference.value)}"
+    gap += f" (95% interval {terms.interval(difference)})"
+    if other.gain.low > 0:
+        return Finding("good", f"{ours} {terms.performs} better than {theirs}.", f"{gap}.{more}")
+    if other.gain.high < 0:
+        return Finding("bad", f"{ours} {terms.performs} worse than {theirs}.", f"{gap}.{more}")
     headline = f"{ours} is not shown to be better than {theirs}."
     return Finding("doubt", headline, f"{gap}, and that interval includes zero.{more}")
 

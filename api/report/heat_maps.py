@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from svmq.api.report.svg import INK, MUTED, ORANGE, RED, RULE, draw_svg, printable
-from svmq.api.report.wording import amount, counted, number, percent, score
+from svmq.api.report.wording import amount, compact, counted, metric_value, number, percent
 from svmq.core.evidence.metrics import LOWER_IS_BETTER
 from svmq.core.specs.evidence import Evidence, Standing
 from svmq.core.specs.wording import METRIC_NAMES, provisional_metric
@@ -103,14 +103,16 @@ def _grid_panel(
                 _write(axes, cell, "running", "", MUTED)
             elif entry.state == "dropped":
                 # A dropped candidate is not shaded, and does not affect the colour scale.
-                _write(axes, cell, score(value), "dropped", MUTED)
+                _write(axes, cell, _brief(value, metric), "dropped", MUTED)
             else:
                 span = worst_to_best[-1] - worst_to_best[0]
                 fills[cell], ink = _shade(BLUES, (value - worst_to_best[0]) / span if span else 1)
                 remark = counted(entry.folds or 0, "fold") if entry.state == "running" else ""
                 if entry in leaders:
                     _outline(axes, cell)
-                _write(axes, cell, score(value), remark or ("winner" if entry in leaders else ""), ink)
+                _write(
+                    axes, cell, _brief(value, metric), remark or ("winner" if entry in leaders else ""), ink
+                )
         columns = [number(x, 3) if across_name else "" for x in across]
         _matrix(axes, columns, [f"{y:.4g}" if down_name else "" for y in down], fills)
         axes.tick_params(labelsize=10)
@@ -121,6 +123,10 @@ def _grid_panel(
     varied = " and ".join(filter(None, (down_name, across_name))) or "candidate"
     title = f"{METRIC_NAMES[metric].title} by {varied}: {name}"
     return draw_svg(title, draw, size, matrix=True)
+
+
+def _brief(value: float, metric: str) -> str:
+    return compact(value, digits=4) if abs(value) >= 1e6 else metric_value(value, metric)
 
 
 def _shade(shades: Sequence[str], strength: float) -> tuple[str, str]:

@@ -10,8 +10,10 @@ from markupsafe import Markup
 
 from svmq.api.report import effect_plots, heat_maps, plots, wording
 from svmq.api.report.findings import list_findings, list_leaks, list_misstated, other_notes
+from svmq.api.report.terms import TERMS
 from svmq.core.backtest import checks
 from svmq.core.errors import ConflictError
+from svmq.core.evidence.metrics import LOWER_IS_BETTER
 from svmq.core.records import Json
 from svmq.core.specs.evidence import Comparison, Evidence
 from svmq.core.specs.results import (
@@ -22,6 +24,7 @@ from svmq.core.specs.results import (
     TrainingResult,
 )
 from svmq.core.specs.wording import (
+    MARGIN_MEANINGS,
     METRIC_NAMES,
     describe_dropped,
     describe_progress,
@@ -68,6 +71,7 @@ def render_report(job: Json) -> str:
             search=result if isinstance(result, SearchResult) else None,
             evaluation=result if isinstance(result, EvaluationResult) else None,
             evidence=result.evidence,
+            terms=TERMS[result.task],
             models=_compared_models(result),
             mistakes=_commonest_mistakes(result.evidence),
         )
@@ -93,6 +97,9 @@ def new_environment(*loaders: BaseLoader) -> Environment:
     environment.filters.update(wording.FILTERS)
     environment.globals.update(
         metric_names=METRIC_NAMES,
+        lower_is_better=LOWER_IS_BETTER,
+        margin_meanings=MARGIN_MEANINGS,
+        terms_of=TERMS,
         grid_axes=grid_axes,
         describe_progress=describe_progress,
         effect_plots=effect_plots,
@@ -123,7 +130,9 @@ def _compared_models(result: AssessedResult) -> list[tuple[str, AssessedResult |
     if rival := result.rival:
         models.append((rival.ref, rival))
     if baseline := result.evidence.baseline:
-        models.append(("Logistic regression", baseline))
+        models.append((f"{TERMS[result.task].baseline.capitalize()} regression", baseline))
+    if mean_only := result.evidence.mean_only:
+        models.append(("Predicting the mean", mean_only))
     return models
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from markupsafe import Markup
 
 from svmq.api.report.svg import BLUE, GREY, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
-from svmq.api.report.wording import MINUS, percent, points_range
+from svmq.api.report.wording import MINUS, compact, percent, points_range
 from svmq.core.monitoring.drift import PSI_LIMIT
-from svmq.core.specs.evidence import Evidence, Rival
+from svmq.core.specs.evidence import Evidence, PredictionBand, Rival
 from svmq.core.specs.results import Period
 from svmq.core.specs.segments import PSI_WARNING
 
@@ -66,6 +66,22 @@ def calibration_plot(evidence: Evidence) -> Markup:
     return draw_svg("Calibration: observed rates against stated probabilities", draw)
 
 
+def predictions_plot(bands: Sequence[PredictionBand]) -> Markup:
+    """Draw each band's observed mean, with its 95% interval, against its mean prediction."""
+    predicted, observed = [band.predicted for band in bands], [band.observed for band in bands]
+    low, high = [band.observed_low for band in bands], [band.observed_high for band in bands]
+    ends = min(*predicted, *low), max(*predicted, *high)
+
+    def draw(axes: "Axes") -> None:
+        axes.plot(ends, ends, color=GREY, linestyle=":", linewidth=1)
+        axes.vlines(predicted, low, high, color=BLUE, linewidth=1.2)
+        axes.plot(predicted, observed, "o", color=BLUE)
+        axes.set(xlabel="Mean prediction", ylabel="Observed mean")
+        _in_own_unit(axes.xaxis, axes.yaxis)
+
+    return draw_svg("Observed means against predictions, by band", draw)
+
+
 def bands_plot(evidence: Evidence) -> Markup:
     bands = evidence.bands or []
     rates = [band.bad_rate for band in bands]
@@ -104,7 +120,7 @@ def reasons_plot(reasons: Sequence[tuple[str, float]], of: str = "risk") -> Mark
     """Draw one applicant's largest (reason, contribution) pairs. A positive contribution adds to `of`."""
     largest = sorted(reasons, key=lambda reason: -abs(reason[1]))[:SHOWN_REASONS]
     names, values = [name for name, _ in largest], [value for _, value in largest]
-    written = [f"{value:+.3f}".replace("-", MINUS) for value in values]
+    written = [compact(value, "+") for value in values]
 
     def draw(axes: "Axes") -> None:
         colours = [RED if value > 0 else BLUE for value in values]
@@ -224,6 +240,15 @@ def _in_percent(*both: "Axis") -> None:
     for axis in both:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: f"{share * 100:g}%")
+        axis.grid(True)
+
+
+def _in_own_unit(*both: "Axis") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    for axis in both:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda value, _: compact(value, digits=9))
         axis.grid(True)
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from svmq.core.specs.evidence import Interval, ScoreBand
+from svmq.core.specs.evidence import ScoreBand
+from svmq.core.specs.wording import write_metric, write_number
 
 MINUS = "\N{MINUS SIGN}"
 
@@ -40,8 +41,25 @@ def signed(value: float) -> str:
     return f"{value:+.4f}".replace("-", MINUS)
 
 
-def interval(difference: Interval) -> str:
-    return f"{signed(difference.low)} to {signed(difference.high)}"
+def figure(value: float) -> str:
+    """Write a number in the target's own unit, which may be of any size."""
+    return write_number(value).replace("-", MINUS)
+
+
+def signed_figure(value: float) -> str:
+    return write_number(value, "+").replace("-", MINUS)
+
+
+def metric_value(value: float, name: str) -> str:
+    return write_metric(name, value).replace("-", MINUS)
+
+
+def compact(value: float, sign: str = "", digits: int = 3) -> str:
+    """Write a number of any size in the few characters that fit beside a plot, as in 1.25M."""
+    rounded = float(f"{value:.{digits}g}")
+    sizes = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
+    size, suffix = next((each for each in sizes if each[0] <= abs(rounded) < 1e12), (1, ""))
+    return f"{rounded / size + 0.0:{sign}.12g}{suffix}".replace("-", MINUS)
 
 
 def points_range(band: ScoreBand) -> str:
@@ -52,5 +70,16 @@ def points_range(band: ScoreBand) -> str:
 # Templates use these as filters.
 FILTERS: dict[str, Callable[..., str]] = {
     write.__name__: write
-    for write in (number, amount, counted, percent, score, p_value, signed, interval, points_range)
+    for write in (
+        number,
+        amount,
+        counted,
+        percent,
+        score,
+        p_value,
+        points_range,
+        figure,
+        signed_figure,
+        metric_value,
+    )
 }

@@ -34,6 +34,9 @@ class RunView(View):
     )
     predictions: dict[str, int] | None = None
     shadow_predictions: dict[str, int] | None = None
+    scored: int | None = None
+    mean_prediction: float | None = Field(None, description="A regression has this in place of counts.")
+    shadow_mean_prediction: float | None = None
     published: bool = Field(
         False, description="Whether the slot has published, at this try or an earlier one."
     )

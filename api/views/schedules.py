@@ -53,14 +53,20 @@ def masked_webhook(url: str) -> str:
 def view_runs(session: Session, runs: Sequence[Run], caller: Caller) -> list[RunView]:
     views = {view.id: view for view in RunView.of_all(runs)}
     job_ids = [job_id for run in runs for job_id in (run.job_id, run.shadow_job_id) if job_id]
-    predictions: dict[str | None, dict[str, int]] = {
-        job.id: ScoringResult.model_validate(job.result).predictions
+    results: dict[str | None, ScoringResult] = {
+        job.id: ScoringResult.model_validate(job.result)
         for job in jobs_with_ids(session, job_ids)
         if job.result
     }
     for view in views.values():
-        view.predictions = predictions.get(view.job_id)
-        view.shadow_predictions = predictions.get(view.shadow_job_id)
+        if own := results.get(view.job_id):
+            view.scored, view.predictions, view.mean_prediction = (
+                own.scored,
+                own.predictions,
+                own.mean_prediction,
+            )
+        if shadow := results.get(view.shadow_job_id):
+            view.shadow_predictions, view.shadow_mean_prediction = shadow.predictions, shadow.mean_prediction
         if not may_handle(caller, SCORING, submitter(view.schedule)):
             view.detail = None
     _add_deliveries(session, runs, views)

@@ -16,7 +16,7 @@ from svmq.core.evidence.groups import in_order
 from svmq.core.evidence.segments import FEWEST_ROWS_OF_A_GROUP, largest_first, named_places
 from svmq.core.evidence.stated import MATERIAL_RATE_SHARE, STANDARD_ERRORS
 from svmq.core.specs.evidence import Comparison, Interval, Metrics, PredictionBand, StatedRate
-from svmq.core.specs.segments import Segment
+from svmq.core.specs.segments import MISPREDICTED, Segment
 
 
 class Estimate(NamedTuple):
@@ -50,6 +50,11 @@ class Errors:
     def take(self, rows: Ints) -> Self:
         groups = None if self.groups is None else self.groups[rows]
         return type(self)(self.observed[rows], self.predicted[rows], self.weights[rows], groups)
+
+    def of_the_mean(self) -> Self:
+        """Give the errors of predicting the observed mean for every row."""
+        mean = np.full(len(self.observed), self._mean(self.observed).value)
+        return type(self)(self.observed, mean, self.weights, self.groups)
 
     @cached_property
     def misses(self) -> Floats:
@@ -128,7 +133,7 @@ class Errors:
             mean_prediction=means.stated,
             observed=means.observed,
             metrics=self.metrics(),
-            remark=f"came out clearly {direction} its predictions" if means.differs else None,
+            remark=f"came out clearly {direction} {MISPREDICTED}" if means.differs else None,
         )
 
     @cached_property

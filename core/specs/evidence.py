@@ -171,8 +171,8 @@ class Evidence(Record):
     """The curves and tables that judge a model on labelled rows. With no validation there are none.
 
     `confusion` has the weight of each true class (rows) and predicted class (columns). A version that won a
-    search also keeps its `metric` and `candidates`. A regression has only `rows`, `means`, `prediction_bands`
-    and `baseline` besides.
+    search also keeps its `metric` and `candidates`. A regression has only `rows`, `means`,
+    `prediction_bands`, `baseline` and `mean_only`, which compares it with predicting these rows' mean.
     """
 
     rows: Annotated[int | None, OMITTED] = None
@@ -186,6 +186,7 @@ class Evidence(Record):
     means: Annotated[StatedRate | None, OMITTED] = None
     prediction_bands: Annotated[list[PredictionBand] | None, OMITTED] = None
     baseline: Annotated[Comparison | None, OMITTED] = None
+    mean_only: Annotated[Comparison | None, OMITTED] = None
     metric: Annotated[str | None, OMITTED] = None
     candidates: Annotated[list[Standing] | None, OMITTED] = None
 

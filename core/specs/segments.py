@@ -6,12 +6,14 @@ from pydantic import Field
 
 from svmq.core.records import OMITTED, Record
 from svmq.core.specs.evidence import Metrics
+from svmq.core.specs.wording import write_number
 
 # By the trade's rule of thumb, a PSI from here up deserves a look.
 PSI_WARNING = 0.1
 SCORE_NAME = "the score"
-# The remark on a segment whose risk was clearly misstated ends with these words.
+# The remark on a segment whose risk or whose mean was clearly misstated ends with one of these.
 MISSTATED = "times as often as stated"
+MISPREDICTED = "its predictions"
 
 
 class Drift(Record):
@@ -89,7 +91,7 @@ class Segment(Record):
 
     @property
     def is_misstated(self) -> bool:
-        return self.remark is not None and self.remark.endswith(MISSTATED)
+        return self.remark is not None and self.remark.endswith((MISSTATED, MISPREDICTED))
 
     def without_outcomes(self) -> Self:
         from_outcomes = self.is_misstated or self.mean_prediction is not None
@@ -98,6 +100,13 @@ class Segment(Record):
     def describe_misstatement(self) -> tuple[str, str]:
         """Give a headline and its detail, for a segment that `is_misstated`."""
         assert self.observed is not None
+        if self.mean_prediction is not None:
+            way = "low" if self.observed > self.mean_prediction else "high"
+            return (
+                f'Predictions run too {way} where "{self.column}" is "{self.value}".',
+                f"For those {self.rows:,} rows the model predicted {write_number(self.mean_prediction)} on "
+                f"average, and {write_number(self.observed)} was observed.",
+            )
         assert self.mean_probability is not None
         way = "understated" if self.observed > self.mean_probability else "overstated"
         return (

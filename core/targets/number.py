@@ -183,4 +183,5 @@ def _describe(errors: Errors, examples: Examples, baseline: BaselineMargins | No
         means=errors.means(),
         prediction_bands=errors.bands(),
         baseline=errors.compare(plain) if plain else None,
+        mean_only=errors.compare(errors.of_the_mean()),
     )

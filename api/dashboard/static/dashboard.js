@@ -93,6 +93,20 @@ function choices() {
   return kept;
 }
 
+// A form offers only what suits its task, which is the chosen one, or else that of the model it names.
+// What it does not offer is disabled too, so that it is not sent.
+function offerWhatSuits() {
+  const regressions = document.getElementById("regressions");
+  if (!regressions) return;
+  const [task, model, name] = ["task", "model", "name"].map((id) => document.getElementById(`field-${id}`));
+  const isRegression = regressions.value.split(" ").includes((model ?? name).value.trim().split(/[:@]/)[0]);
+  const chosen = task?.value || (isRegression ? "regression" : "classification");
+  for (const element of chooser.querySelectorAll("[data-task]")) {
+    element.hidden = element.disabled = element.dataset.task !== chosen;
+    if (element.hidden && element.selected) element.closest("select").value = "";
+  }
+}
+
 function withChoices(address) {
   const [url, kept] = [new URL(address, location.href), choices()];
   url.searchParams.forEach((value, name) => kept.set(name, value));
@@ -203,6 +217,7 @@ document.addEventListener("submit", (event) => {
   }
 });
 
+chooser?.addEventListener("input", offerWhatSuits);
 chooser?.addEventListener("change", keepChoices);
 gateFile?.form.addEventListener("change", labelGateButton);
 
@@ -218,6 +233,7 @@ document.addEventListener("click", ({ target }) => {
 addEventListener("pageshow", () => {
   document.querySelectorAll("button:disabled").forEach((button) => (button.disabled = false));
   if (gateFile) labelGateButton();
+  offerWhatSuits();
 });
 
 const drop = document.querySelector(".drop");
@@ -234,6 +250,7 @@ if (address.searchParams.has("done")) {
   history.replaceState(null, "", address);
 }
 
+offerWhatSuits();
 if (chooser?.querySelector("p[role=alert]:not([hidden])")) keepChoices();
 // No choice that was carried here may act unseen.
 for (const field of chooser?.querySelectorAll("details .field :is(input, select, textarea)") ?? []) {

@@ -165,7 +165,7 @@ def test_directions_are_ticked_and_what_was_learned_is_drawn_with_names_as_text(
     admin.upload(save(frame, tmp_path / "loans.csv"))
     admin.page.get_by_text("More options").click()
     admin.fill({"Target": "outcome", "Model name": name, "Special values": "income=-1,-2; debt=9"})
-    admin.page.get_by_label("Risk never falls: debt").check()
+    admin.page.get_by_label("Increasing: debt").check()
     admin.press("Start training")
 
     admin.see("never falls", "#effects .curves")

@@ -9,7 +9,7 @@ def test_what_is_cleared_in_the_form_is_not_inherited_back(admin, client, name):
     admin.open(f"/jobs/{first.wait().id}")
     admin.follow("Run again with changes")
 
-    admin.page.get_by_label("Risk never falls: debt").uncheck()
+    admin.page.get_by_label("Increasing: debt").uncheck()
     admin.page.get_by_label("Leave out: region").uncheck()
     admin.fill({"Cut-off": ""})
     admin.press("Start training")
