@@ -4,12 +4,13 @@ All that a blend's selection must know about the kind of target is here.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Mask, sum_by
+from svmq.core.arrays import Floats, Ints, Mask, distinct, sum_by
 from svmq.core.concurrency import cached
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds
@@ -93,23 +94,67 @@ class ClassJudge(Judge):
 
 @dataclass(frozen=True)
 class NumberJudge(Judge):
+    """The error is the RMSE. Unlike the AUC, it would credit a part with any shift or stretch in its mix."""
+
     link: Link
 
     metric = "rmse"
 
     def mix(self, added: Floats) -> Mix:
-        targets = self.link.targets(self._numbers)
-        return Mix.fit_numbers(self.base[:, 0], added[:, 0], targets, self.examples.weights, self.link.family)
+        return self._mix(self.base, added, self._drift)
 
     def error(self, margins: Floats) -> Estimate:
-        predicted = self.link.predictions(margins[:, 0])
+        predicted = self.link.predictions((margins + self._drift)[:, 0])
         return Errors(self._numbers, predicted, self.examples.weights, self.folds.groups).rmse
 
     def _as_metric(self, error: float) -> float:
         return error
 
     def _residuals(self, margins: Floats) -> Floats:
-        return self.link.targets(self._numbers)[:, None] - self.link.family.means(margins)
+        return self._targets[:, None] - self.link.family.means(margins + self._drift)
+
+    @cached
+    def _error_of_the_base(self) -> Estimate:
+        """Where rescaling the base clearly helps by itself, a part must improve on that."""
+        plain, rescaled = self.error(self.base), self.error(self._calibrated)
+        gain = plain.minus(rescaled)
+        return rescaled if gain.value > gain.standard_error else plain
+
+    @cached
+    def _calibrated(self) -> Floats:
+        """Stretch the base's margins around the mean of each period."""
+        levels, nothing = self._by_period(lambda rows: self.base[rows].mean()), np.zeros_like(self.base)
+        centred = self.base - levels
+        return levels + self._mix(centred, nothing, self._drift + levels).margins(centred, nothing)
+
+    @cached
+    def _drift(self) -> Floats:
+        """This shift of the margins gives each period its observed mean.
+
+        No model of earlier rows knows that mean, and a mix must not learn it from the other periods.
+        """
+
+        def shift(rows: Ints) -> float:
+            mean = np.average(self._targets[rows], weights=(weights := self.examples.weights[rows]))
+            return self.link.family.shift_to(mean, self.base[rows, 0], weights)
+
+        return self._by_period(shift)
+
+    def _by_period(self, measure: Callable[[Ints], float]) -> Floats:
+        """Give each row a figure of its fold if the folds go forward in time, and otherwise 0."""
+        figures = np.zeros_like(self.base)
+        for fold in distinct(self.folds.of_row) if self.folds.forward else ():
+            rows = self.folds.validation_rows(fold)
+            figures[rows] = measure(rows)
+        return figures
+
+    def _mix(self, base: Floats, added: Floats, drift: Floats) -> Mix:
+        terms = base[:, 0], added[:, 0], drift[:, 0]
+        return Mix.fit_numbers(*terms, self._targets, self.examples.weights, self.link.family)
+
+    @cached
+    def _targets(self) -> Floats:
+        return self.link.targets(self._numbers)
 
     @property
     def _numbers(self) -> Floats:

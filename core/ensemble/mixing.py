@@ -62,14 +62,18 @@ class Mix(Record):
 
     @classmethod
     def fit_numbers(
-        cls, base: Floats, added: Floats, targets: Floats, weights: Floats, family: Family
+        cls, base: Floats, added: Floats, drift: Floats, targets: Floats, weights: Floats, family: Family
     ) -> Self:
-        """Do as `fit` does for a regression. The base is never dropped, since the link is its own."""
+        """Do as `fit` does for a regression. The base is never dropped, since the link is its own.
+
+        Each row's `drift` is added to its margin while the mix is fitted, and is no part of the mix.
+        """
         rows = even_sample(len(targets), MOST_SCORES)
-        terms, weights = np.array([base[rows], added[rows], np.ones(len(rows))]), weights[rows]
+        terms, weights = np.array([base[rows], added[rows], np.ones(len(rows)), drift[rows]]), weights[rows]
 
         def regress(slopes: list[float], free: list[int]) -> Floats:
-            return _regress(terms, targets[rows], weights / weights.mean(), family, np.array(slopes), free)
+            start = np.array([*slopes, 1])
+            return _regress(terms, targets[rows], weights / weights.mean(), family, start, free)[:-1]
 
         slopes = regress([1.0, 0, 0], [0, 1, 2])
         if slopes[1] <= 0:

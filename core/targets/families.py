@@ -15,6 +15,7 @@ from svmq.core.specs.loss import LinkName
 _TINY = 1e-12
 # The exponential of a larger margin could overflow once it has its unit.
 _LARGEST_EXPONENT = 100.0
+_BISECTIONS, _FURTHEST_SHIFT = 24, 32.0
 
 
 class Family(ABC):
@@ -34,6 +35,13 @@ class Family(ABC):
     @abstractmethod
     def least_losses(self, targets: Floats) -> Floats:
         """Give the loss of a perfect prediction. What a loss has above this is half the deviance."""
+
+    def shift_to(self, mean: float, margins: Floats, weights: Floats) -> float:
+        """Find what must be added to all the margins for their predictions to have this weighted `mean`."""
+        shift = 0.0
+        for step in _FURTHEST_SHIFT / 2 ** np.arange(1, _BISECTIONS):
+            shift += step * np.sign(mean - np.average(self.means(margins + shift), weights=weights))
+        return shift
 
 
 class _Normal(Family):

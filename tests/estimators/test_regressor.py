@@ -111,3 +111,26 @@ def test_a_fold_whose_targets_are_all_zero_does_no_harm():
 def test_the_classifier_points_a_continuous_target_to_its_twin():
     with pytest.raises(ValueError, match=r"continuous.*svmq\.Regressor"):
         svmq.Classifier().fit(BOOK[COLUMNS], BOOK["lgd"])
+
+
+def drifting(strength):
+    """Make a target that rises with time, and has a pattern of this `strength` that only a kernel finds."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, (1000, 4)), columns=list("abcd"))
+    pattern = np.sin(3 * np.linalg.norm(X - 0.3, axis=1) + 2 * X["b"])
+    month = np.arange(1000) // 20
+    return X.assign(month=month), 10 + month / 12 + strength * pattern + rng.normal(size=1000)
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+def test_a_target_that_drifts_gets_no_blend_for_that(loss):
+    assert svmq.Regressor(time="month", loss=loss).fit(*drifting(0)).result_["params"]["kernel"] == "additive"
+
+
+def test_a_blend_learns_no_level_from_the_periods_that_validate_it():
+    X, y = drifting(5)
+
+    model = svmq.Regressor(time="month").fit(X, y)
+
+    assert model.result_["params"]["kernel"] == "blend"
+    assert model.predict(X).mean() == pytest.approx(y.mean(), abs=0.1)

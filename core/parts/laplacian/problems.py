@@ -25,7 +25,6 @@ LEAST_CURVATURE = 0.02
 # A number's residuals are clipped at this many times their root mean square, so that no one row rules.
 LARGEST_RESIDUAL = 4.0
 _PROBED_ROWS = 5_000
-_BISECTIONS, _FURTHEST_INTERCEPT = 24, 32.0
 
 
 class Problem(NamedTuple):
@@ -72,12 +71,8 @@ class Problems(ABC):
     @cached_property
     def _intercept(self) -> float:
         """This shift of the margins leaves the residuals with a mean of zero."""
-        known, weights = self._known(self._probed), self.examples.weights
-        mean, shift = np.average(self._targets, weights=weights), 0.0
-        for step in _FURTHEST_INTERCEPT / 2 ** np.arange(1, _BISECTIONS):
-            predicted = np.average(self._family.means(known + shift), weights=weights[self._probed])
-            shift += step * np.sign(mean - predicted)
-        return shift
+        mean = np.average(self._targets, weights=(weights := self.examples.weights))
+        return self._family.shift_to(mean, self._known(self._probed), weights[self._probed])
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from sklearn.metrics import roc_auc_score
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds
 from svmq.core.ensemble.gains import Gain
-from svmq.core.ensemble.judges import ClassJudge
+from svmq.core.ensemble.judges import ClassJudge, NumberJudge
 from svmq.core.ensemble.mixing import Mix
 from svmq.core.targets.families import FAMILIES
+from svmq.core.targets.link import Link
 
 
 def gain(seed, rows, strength, copies=1, grouped=False, weights=None):
@@ -67,7 +68,7 @@ def test_the_mix_of_a_number_is_its_familys_regression_with_no_negative_weight()
     targets = rng.poisson(np.exp(0.8 * base + 0.4 * added + 0.1)).astype(float)
 
     mix, contrary, useless_base = (
-        Mix.fit_numbers(*terms, targets, weights, FAMILIES["log"])
+        Mix.fit_numbers(*terms, 0 * base, targets, weights, FAMILIES["log"])
         for terms in ((base, added), (base, -added), (-base, added))
     )
 
@@ -75,3 +76,17 @@ def test_the_mix_of_a_number_is_its_familys_regression_with_no_negative_weight()
     assert [mix.base, mix.added, *mix.offsets] == pytest.approx([*theirs.coef_, theirs.intercept_], abs=1e-3)
     assert (contrary.added, contrary.share) == (0, 0)
     assert useless_base.base > 0
+
+
+@pytest.mark.parametrize("forward", [False, True])
+def test_a_part_gets_no_credit_for_shrinking_an_overconfident_base(forward):
+    known, useless, noise = np.random.default_rng(0).normal(size=(3, 3000, 1))
+    examples = Examples({}, np.zeros(3000, int), np.ones(3000), (), (known / 2 + noise)[:, 0])
+    judge = NumberJudge(
+        examples, Folds(np.arange(3000) // 1000, forward), known, Link(name="identity", mean=0)
+    )
+
+    mixed = judge.mix(useless).margins(known, useless)
+
+    assert judge.error(mixed).value < 0.92 * judge.error(known).value
+    assert not judge.gain("a part", mixed, mixed, settings=1).is_promising
