@@ -11,6 +11,7 @@ from svmq.api.http.paging import Page, page_of
 from svmq.api.views.base import View
 from svmq.api.views.privacy import card_shown_to
 from svmq.core.ensemble.settings import ModelSettings
+from svmq.core.model.card import ModelCard
 from svmq.core.specs.description import Description
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import OutOfTime
@@ -65,8 +66,8 @@ class ModelView(VersionSummary):
     task: Task
     link: LinkTerms | None
     positive: str | None
-    cutoff: float
-    points: PointsScale
+    cutoff: float | None
+    points: PointsScale | None
     columns: dict[str, str]
     leaks: list[str] = Field(description="The columns that give the outcome away.")
     cautions: list[str] = Field(description="About columns that lending law may forbid a model to read.")
@@ -114,6 +115,7 @@ def view_traffic(session: Session, name: str, hours: int | None = None) -> Traff
     challenger = catalogue.aliases_of(session, versions.get_model(session, name).name).get(
         versions.CHALLENGER
     )
+    task = ModelCard.model_validate(versions.resolve(session, f"{name}:1").card).task
     return TrafficView(
         model=name,
         aliases=_aliases(session, name),
@@ -121,7 +123,7 @@ def view_traffic(session: Session, name: str, hours: int | None = None) -> Traff
         canary_share=challenger.share if challenger else 0,
         hours=hours,
         trial_since=trial,
-        versions=traffic_since(session, name, trial or moment - 3600 * hours),
+        versions=traffic_since(session, name, trial or moment - 3600 * hours, task),
     )
 
 
@@ -166,8 +168,7 @@ def view_model(session: Session, ref: str, caller: Caller) -> ModelView:
         grades=card.policy.grades,
         reason_codes=card.policy.reason_codes,
         **card.evidence.approvals(),
-        cutoff=card.policy.cutoff,
-        points=card.policy.points,
+        **card.policy.decision_terms(),
         name=name,
         task=card.task,
         link=card.policy.link,

@@ -29,8 +29,10 @@ class Promotion(_Body):
     evaluation: Word | None = Field(
         None, description="A job that evaluated this version against the champion."
     )
-    min_gain: Finite = Field(0.0, description="The AUC that it must have gained in that evaluation.")
-    max_shift: Share = Field(0.05, description="How far it may have moved the approval rate there.")
+    min_gain: Finite = Field(0.0, description="The AUC that it must have gained there, or its fall in RMSE.")
+    max_shift: Share | None = Field(
+        None, description="How far it may have moved the approval rate there. The default is 0.05."
+    )
 
     @model_validator(mode="after")
     def _check_gate(self) -> Self:

@@ -26,7 +26,10 @@ FEWEST_ROWS_OF_A_GROUP = 10
 
 
 class Tally(NamedTuple):
-    """Sums over a segment's rows, which add up across shards. `squares` is the sum of squared weights."""
+    """Sums over a segment's rows, which add up across shards.
+
+    `squares` is the sum of squared weights, and `risk` that of the probabilities or predicted numbers.
+    """
 
     rows: float
     weight: float
@@ -39,12 +42,12 @@ def tally(
     places: Ints,
     count: int,
     weights: Floats,
-    probabilities: Floats | None,
+    risks: Floats | None,
     predicted: Ints,
     rows: Ints | None = None,
 ) -> Floats:
     """Return a Tally for each of `count` segments, as an array's rows. An entry may stand for many `rows`."""
-    risks = np.zeros(len(places)) if probabilities is None else probabilities[:, 1]
+    risks = np.zeros(len(places)) if risks is None else risks
     sizes = np.ones(len(places)) if rows is None else rows
     amounts = (sizes, weights, weights**2 / sizes, weights * risks, weights * (predicted == 0))
     return np.column_stack([sum_by(places, each, count) for each in amounts])
@@ -68,6 +71,7 @@ def compare_segments(
     """Compare each segment of at least `fewest_rows` rows with the reference segment.
 
     The reference is `wanted` if it is found, and otherwise the segment with the highest approval rate.
+    A regression has no `classes`, and only a mean prediction.
     """
     whole = Tally(*tallies.sum(axis=0).tolist())
     every = zip(values, (Tally(*row) for row in tallies.tolist()), strict=True)
@@ -75,7 +79,9 @@ def compare_segments(
     reference, segments = _choose_reference(by_value, wanted), []
     for value, segment in by_value.items():
         figures: dict[str, object] = {}
-        if classes == 2:
+        if not classes:
+            figures["mean_prediction"] = segment.risk / segment.weight
+        elif classes == 2:
             figures |= {"approval_rate": segment.approved / segment.weight}
             figures |= _risk(segment, whole) if calibrated else {}
             if reference is not None and by_value[reference].approved:
@@ -168,7 +174,8 @@ def _judge(
 ) -> list[Segment]:
     values, places = named_places(of_rows)
     weights, calibrated = judged.weights / judged.weights.max(), judged.probabilities is not None
-    tallies = tally(places, len(values), weights, judged.probabilities, judged.predicted, judged.counts)
+    risks = None if judged.probabilities is None else judged.probabilities[:, 1]
+    tallies = tally(places, len(values), weights, risks, judged.predicted, judged.counts)
     segments = compare_segments(column, values, tallies, judged.classes, calibrated, wanted, fewest_rows)
     members = np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places))[:-1])
     rows = dict(zip(values, members, strict=True))

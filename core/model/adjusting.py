@@ -40,7 +40,7 @@ def cutoff_approving(share: float, judged: Judged) -> float:
 def with_changes(policy: Policy, spec: AdjustSpec) -> Policy:
     """Apply the requested policy changes that can be made without any data."""
     said = {name: getattr(spec, name) for name in ("cutoff", "grades", "reason_codes", "base_rate")}
-    if spec.reason_codes is not None:
+    if spec.reason_codes is not None and policy.link is None:
         said["least_reason"] = LEAST_REASON
     points = policy.points.model_copy(update=spec.points.model_dump(exclude_none=True))
     return policy.model_copy(

@@ -1,5 +1,6 @@
 """What people read about a version, and what the database keeps of it."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -141,7 +142,7 @@ class ModelCard(Record):
             positive=self.positive,
             task=self.task,
             validation=self.validation,
-            **shown,
+            **shown | self.policy.decision_terms(),
             **self.evidence.approvals(),
         )
 
@@ -156,7 +157,11 @@ class ModelCard(Record):
             )
 
     def doubts(self) -> list[str]:
-        return [doubt for doubt in (self.reversed_ranking(), self.unconverged()) if doubt]
+        return [
+            doubt
+            for doubt in (self.reversed_ranking(), self.unconverged(), self.worse_than_the_mean())
+            if doubt
+        ]
 
     def unconverged(self) -> str | None:
         """Name a fit that did not converge, which a person may overrule when promoting."""
@@ -164,6 +169,15 @@ class ModelCard(Record):
             gap = "unknown" if short.gap is None else f"{short.gap:.3g}"
             return f'the fit for "{short.label}" did not converge ({short.gap_name} {gap})'
         return None
+
+    def worse_than_the_mean(self) -> str | None:
+        """Describe a regression that did clearly worse than a constant, which a person may overrule too."""
+        if (r2 := self.metrics.get("r2", 0)) >= 0:
+            return None
+        of_the_mean = self.metrics["rmse"] / math.sqrt(1 - r2)
+        if self.metrics["rmse_low"] <= of_the_mean:
+            return None
+        return f"on held-out rows it did clearly worse than predicting the mean (R squared {r2:.3g})"
 
     def reversed_ranking(self) -> str | None:
         """Describe a calibration that does not rise, which bars the model from ever being champion."""

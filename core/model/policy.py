@@ -84,6 +84,10 @@ class Policy(Record):
         }
         return cls(calibration=calibration, least_reason=LEAST_REASON, **said)
 
+    def decision_terms(self) -> dict[str, object]:
+        """Give the cut-off and the points as users see them. A regression has neither."""
+        return {name: None if self.link else getattr(self, name) for name in ("cutoff", "points")}
+
     def require_fits(self, columns: Mapping[str, str], classes: int) -> None:
         """Raise InputError unless the policy suits a model with these kinds of column."""
         if (self.grades and classes != 2) or (self.reason_codes and classes > 2):

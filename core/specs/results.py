@@ -117,7 +117,8 @@ class Adjusted(Record):
 class Assessment(AboutVersion):
     """A version with the evidence for it, which is what a report and a model's page both show.
 
-    `bad_rate` is among the approved rows. `protected` has the groups of its protected columns.
+    `bad_rate` is among the approved rows. `protected` has the groups of its protected columns. A regression
+    has no `cutoff` and no `points`.
     """
 
     target: Public[str]
@@ -129,8 +130,8 @@ class Assessment(AboutVersion):
     params: Public[Json]
     settings: Public[ModelSettings]
     description: Public[Description]
-    cutoff: Public[float]
-    points: Public[PointsScale]
+    cutoff: Public[float | None]
+    points: Public[PointsScale | None]
     fits: Public[list[Fit]]
     metrics: Public[Metrics]
     metrics_kind: Public[MetricsKind]

@@ -153,5 +153,5 @@ def describe_approvals(approval_rate: float | None, bad_rate: float | None) -> s
 def describe_leak(column: str) -> str:
     return (
         f'Column "{column}" gives the outcome away almost by itself. If it is only known after the outcome, '
-        "the model will fail on new applicants: leave it out with --ignore."
+        "the model will fail on new rows: leave it out with --ignore."
     )

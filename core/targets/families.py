@@ -14,7 +14,7 @@ from svmq.core.specs.loss import LinkName
 
 _TINY = 1e-12
 # The exponential of a larger margin could overflow once it has its unit.
-_LARGEST_EXPONENT = 100.0
+LARGEST_EXPONENT = 100.0
 _BISECTIONS, _FURTHEST_SHIFT = 24, 32.0
 
 
@@ -80,7 +80,7 @@ class _Binomial(Family):
 
 class _Poisson(Family):
     def means(self, margins: Floats) -> Floats:
-        return np.exp(np.minimum(margins, _LARGEST_EXPONENT))
+        return np.exp(np.minimum(margins, LARGEST_EXPONENT))
 
     def margin_of(self, mean: float) -> float:
         return math.log(max(mean, _TINY))

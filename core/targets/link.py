@@ -30,6 +30,10 @@ class Link(LinkTerms):
         return self.unit if self.name == "identity" else 1.0
 
     @property
+    def margin_decimals(self) -> int:
+        return _decimals_of(self.margin_unit)
+
+    @property
     def margin_offset(self) -> float:
         return self.centre + (math.log(self.unit) if self.name == "log" else 0.0)
 
@@ -46,7 +50,7 @@ class Link(LinkTerms):
 
         These are the target's own unit, the prediction's log odds, or the prediction's logarithm.
         """
-        return np.asarray((offset + self.margin_unit * margins).round(_decimals_of(self.margin_unit)) + 0.0)
+        return np.asarray((offset + self.margin_unit * margins).round(self.margin_decimals) + 0.0)
 
 
 def _decimals_of(unit: float) -> int:

@@ -161,7 +161,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             *trainer_of(chosen.lead).notes(chosen.lead, plan.grid, hurried),
             *_cautions(plan, card, validation, at),
             *wording_cautions(card, record.reference, new_codes="reason_codes" not in plan.inherited),
-            *map(_describe_contrary, find_contrary(examples, card.monotonic, special)),
+            *(_describe_contrary(name, card) for name in find_contrary(examples, card.monotonic, special)),
         ],
     )
     return Trained(Model(card, Fitted(record, predictor)), result)
@@ -191,10 +191,11 @@ def _own_scores(predictor: Predictor, examples: Examples, threads: int) -> Histo
     return Histogram.of_numbers(watched_score(margins), sample.weights)
 
 
-def _describe_contrary(column: str) -> str:
+def _describe_contrary(column: str, card: ModelCard) -> str:
+    moving = "risk" if card.labels else "the target"
     return (
-        f'In the training rows, risk moves against the direction that "{column}" was given, so the model can '
-        "make little of that column: check --increasing and --decreasing."
+        f'In the training rows, {moving} moves against the direction that "{column}" was given, so the '
+        "model can make little of that column: check --increasing and --decreasing."
     )
 
 

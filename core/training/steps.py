@@ -36,7 +36,7 @@ class FitStep(Record):
 
 class BaselineStep(Record):
     kind: Literal["baseline"] = "baseline"
-    title: str = "logistic regression"
+    title: str = "baseline"
 
 
 class FingerprintStep(Record):

@@ -84,9 +84,9 @@ class Formula:
                 f"A {card.params['kernel']} model cannot be written as {what}: train it with "
                 "--kernel additive, or export it as .json."
             )
-        if card.positive is None:
+        if len(card.labels) > 2:
             raise UsageError(
-                f"Only a model of two classes can be written as {what}: export this one as .json."
+                f"A model of more than two classes cannot be written as {what}: export it as .json."
             )
         if isinstance(predictor, TablesPredictor):
             cut = [

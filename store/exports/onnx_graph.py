@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.targets.families import LARGEST_EXPONENT
+from svmq.core.targets.link import Link
 from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
 from svmq.store.exports.inputs import PLAIN_NUMBER, CategoryInput, NumberInput
 from svmq.store.formats.buffers import from_numpy
@@ -65,6 +68,20 @@ class _Graph:
         passed = self.op("Greater", self.op("Unsqueeze", values, last), self.constant([*edges, np.inf]))
         return self.op("ReduceSum", self.op("Cast", passed, to=TensorProto.INT64), last, keepdims=0)
 
+    def logistic(self, values: str) -> str:
+        return self.op("Div", 1.0, self.op("Add", self.op("Exp", self.op("Neg", values)), 1.0))
+
+    def rounded(self, values: str, decimals: int) -> str:
+        (up, down), power = ("Mul", "Div") if decimals >= 0 else ("Div", "Mul"), float(10 ** abs(decimals))
+        return self.op(down, self.op("Round", self.op(up, values, power)), power)
+
+    def clipped(self, values: str, low: float | None, high: float | None) -> str:
+        """Keep the values within the limits that are given. NaN stays NaN, which Clip does not promise."""
+        for beyond, limit in (("Less", low), ("Greater", high)):
+            if limit is not None:
+                values = self.op("Where", self.op(beyond, values, limit), limit, values)
+        return values
+
     def is_any(self, values: str, wanted: Sequence[float]) -> str:
         found = self.constant(False, bool)
         for each in wanted:
@@ -121,7 +138,10 @@ def as_onnx(formula: Formula, name: str) -> bytes:
         unfamiliar = graph.op("Add", unfamiliar, odd)
         if isinstance(each, NumberInput):
             margin = graph.op("Where", _is_unreadable(graph, value), np.nan, margin)
-    _add_policy(graph, formula, margin)
+    if link := formula.card.policy.link:
+        _add_prediction(graph, link, margin)
+    else:
+        _add_decisions(graph, formula, margin)
     graph.output(UNFAMILIAR, unfamiliar, TensorProto.INT64)
     plain = {
         each.feature.name for each in formula.inputs if isinstance(each, NumberInput) and not each.word_codes
@@ -210,7 +230,21 @@ def _line(graph: _Graph, line: Line, value: str) -> str:
     return graph.op("Where", gaps, line.of_a_gap, on_the_line)
 
 
-def _add_policy(graph: _Graph, formula: Formula, margin: str) -> None:
+def _add_prediction(graph: _Graph, link: Link, margin: str) -> None:
+    def scaled(values: str, unit: float, offset: float, decimals: int) -> str:
+        return graph.rounded(graph.op("Add", graph.op("Mul", values, unit), offset), decimals)
+
+    mean = margin = graph.rounded(margin, MARGIN_DECIMALS)
+    graph.output("margin", scaled(margin, link.margin_unit, link.margin_offset, link.margin_decimals))
+    if link.name == "log":
+        mean = graph.op("Exp", graph.clipped(margin, None, LARGEST_EXPONENT))
+    elif link.name == "logit":
+        mean = graph.logistic(margin)
+    number = scaled(mean, link.unit, link.centre, link.decimals)
+    graph.output("prediction", graph.clipped(number, link.lowest, link.highest))
+
+
+def _add_decisions(graph: _Graph, formula: Formula, margin: str) -> None:
     card, policy = formula.card, formula.card.policy
     graph.output("margin", margin)
     risky = graph.op("Greater", margin, 0.0)
@@ -220,7 +254,7 @@ def _add_policy(graph: _Graph, formula: Formula, margin: str) -> None:
             graph.op("Mul", graph.op("Max", graph.op("Sub", margin, at), 0.0), more) for at, more in bends
         ]
         odds = graph.op("Add", graph.op("Sum", graph.op("Mul", margin, slope), *bent), offset)
-        risk = graph.op("Div", 1.0, graph.op("Add", graph.op("Exp", graph.op("Neg", odds)), 1.0))
+        risk = graph.logistic(odds)
         graph.output(f"p_{card.positive}", risk)
         graph.output("points", graph.op("Add", graph.op("Mul", odds, per_unit), base))
         risky = graph.op("GreaterOrEqual", risk, policy.cutoff)

@@ -15,7 +15,12 @@ from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.formats.writers import render
 
 OTHER, OTHER_COMBINATION = "(any other)", "(any other combination)"
-BASE, ADJUSTMENT = "base", "adjustment"
+BASE, ADJUSTMENT, PREDICTION = "base", "adjustment", "prediction"
+_INVERSE_LINKS = {
+    "identity": "(the total margin)",
+    "logit": "(1 / (1 + exp(-the total margin)))",
+    "log": "(exp(the total margin))",
+}
 _DECIMALS = 6
 
 
@@ -28,18 +33,27 @@ class _Band(NamedTuple):
     value: str = ""
 
 
+class _Figure(NamedTuple):
+    """A column of the card, whose total for a row is `offset + factor * margin`."""
+
+    offset: float
+    factor: float
+    decimals: int
+
+    def of(self, margins: Floats, offset: float = 0.0) -> Floats:
+        return np.asarray((offset + self.factor * margins).round(self.decimals) + 0.0)
+
+
 def as_scorecard(formula: Formula) -> bytes:
     return b"".join(render(_sections(formula), "csv"))
 
 
 def _sections(formula: Formula) -> Iterator[pa.Table]:
     tables, scheme = formula.tables, formula.tables.scheme
-    base = per_margin = per_unit = np.nan
-    bends: list[tuple[float, float]] = []
-    if formula.card.policy.calibration is not None:
-        (offset, slope, bends), (at_zero, per_unit) = formula.log_odds(), formula.points()
-        base, per_margin = at_zero + per_unit * offset, per_unit * slope
-    yield _rows(BASE, [], np.array([tables.bias]), np.array([base + per_margin * tables.bias]))
+    figures = _figures(formula)
+    yield _rows(
+        BASE, [], {name: each.of(np.array([tables.bias]), each.offset) for name, each in figures.items()}
+    )
     for table, term in enumerate(scheme.terms):
         axes = [formula.cut[scheme.axes[axis].column].feature.name for axis in term]
         bands = [_bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis]) for axis in term]
@@ -51,14 +65,31 @@ def _sections(formula: Formula) -> Iterator[pa.Table]:
         else:
             values = values[np.ix_(*([band.bin for band in each] for each in bands))].ravel()
             places = np.indices([len(each) for each in bands]).reshape(len(bands), -1)
-        yield _rows(str(table + 1), list(zip(axes, bands, places, strict=True)), values, per_margin * values)
-    for margin, more in bends:
-        margin_axis = (
-            "(each unit of the total margin)",
-            [_Band(0, above=repr(margin))],
-            np.zeros(1, np.int64),
-        )
-        yield _rows(ADJUSTMENT, [margin_axis], np.zeros(1), np.array([per_unit * more]))
+        sides = list(zip(axes, bands, places, strict=True))
+        yield _rows(str(table + 1), sides, {name: each.of(values) for name, each in figures.items()})
+    yield from _last_rows(formula)
+
+
+def _figures(formula: Formula) -> dict[str, _Figure]:
+    if link := formula.card.policy.link:
+        return {"margin": _Figure(link.margin_offset, link.margin_unit, link.margin_decimals + 1)}
+    base = per_margin = np.nan
+    if formula.card.policy.calibration is not None:
+        (offset, slope, _), (at_zero, per_unit) = formula.log_odds(), formula.points()
+        base, per_margin = at_zero + per_unit * offset, per_unit * slope
+    return {"margin": _Figure(0.0, 1.0, _DECIMALS + 2), "points": _Figure(base, per_margin, _DECIMALS)}
+
+
+def _last_rows(formula: Formula) -> Iterator[pa.Table]:
+    """Say what is done with the total margin: the bends of a calibration, or a regression's link."""
+    policy, first, nothing = formula.card.policy, np.zeros(1, np.int64), {"margin": np.zeros(1)}
+    if link := policy.link:
+        limits = ("" if limit is None else repr(limit) for limit in (link.lowest, link.highest))
+        yield _rows(PREDICTION, [(_INVERSE_LINKS[link.name], [_Band(0, *limits)], first)], nothing)
+    for margin, more in formula.log_odds()[2] if policy.calibration else ():
+        side = "(each unit of the total margin)", [_Band(0, above=repr(margin))], first
+        points = np.array([formula.points()[1] * more]).round(_DECIMALS) + 0.0
+        yield _rows(ADJUSTMENT, [side], nothing | {"points": points})
 
 
 def _bands(column: Ranges | CategoryInput, axis: Axis) -> list[_Band]:
@@ -85,9 +116,9 @@ def _bands(column: Ranges | CategoryInput, axis: Axis) -> list[_Band]:
     return [*ranges, *special, *gaps]
 
 
-def _rows(table: str, axes: list[tuple[str, list[_Band], Ints]], margins: Floats, points: Floats) -> pa.Table:
+def _rows(table: str, axes: list[tuple[str, list[_Band], Ints]], figures: dict[str, Floats]) -> pa.Table:
     """Write one table. Each axis has its column's name, its bands, and each row's position among those."""
-    firsts = np.zeros(len(margins), np.int64)
+    firsts = np.zeros(len(figures["margin"]), np.int64)
     axes = [*axes, *[("", [_Band(0)], firsts)] * (MOST_AXES - len(axes))]
     columns = {"table": strings([table]).take(from_numpy(firsts))}
     for number, (name, bands, its) in enumerate(axes, 1):
@@ -96,8 +127,5 @@ def _rows(table: str, axes: list[tuple[str, list[_Band], Ints]], margins: Floats
             columns[f"{field}_{number}"] = strings([getattr(band, field) for band in bands]).take(
                 from_numpy(its)
             )
-    columns |= {
-        "margin": from_numpy(margins.round(_DECIMALS + 2) + 0.0),
-        "points": from_numpy(points.round(_DECIMALS) + 0.0),
-    }
+    columns |= {name: from_numpy(values) for name, values in figures.items()}
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))

@@ -9,9 +9,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from svmq.core.model.policy import MARGIN_DECIMALS
 from svmq.core.parts.tables.crossings import Crossing
 from svmq.core.parts.tables.tables import GRID
 from svmq.core.specs.exports import Dialect
+from svmq.core.targets.families import LARGEST_EXPONENT
+from svmq.core.targets.link import Link
 from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
 from svmq.store.exports.inputs import NumberInput
 from svmq.store.exports.sql_dialects import DATABASES, Database, by_halving, double, quoted_name
@@ -29,7 +32,9 @@ def as_sql(formula: Formula, source: str, dialect: Dialect, origin: str) -> byte
     comment.
     """
     database, id_column = DATABASES[dialect], formula.card.id_column
-    steps = _reading(database, formula) | _adding(database, formula) | _calibrating(formula)
+    link = formula.card.policy.link
+    policy, results = _predicting(link) if link else (_calibrating(formula), _decisions(database, formula))
+    steps = _reading(database, formula) | _adding(database, formula) | policy
     previous, written = ".".join(map(quoted_name, source.split("."))), list[str]()
     for title, expressions in steps.items():
         ids = ["id" if written else f"t.{quoted_name(id_column)} AS id"] if id_column else []
@@ -37,7 +42,10 @@ def as_sql(formula: Formula, source: str, dialect: Dialect, origin: str) -> byte
         previous = quoted_name(f"svmq {title}")
         written.append(f"{previous} AS ({select})")
     named = [f"t.id AS {quoted_name(id_column)}"] if id_column else []
-    outputs, inner = _listed([*named, *_outputs(database, formula)]), ",\n".join(written)
+    named += [
+        f"{expression} AS {name}" for name, expression in (results | {UNFAMILIAR: "t.unfamiliar"}).items()
+    ]
+    outputs, inner = _listed(named), ",\n".join(written)
     return (
         f"{OPENING} /* {origin} */\n{outputs}\nFROM (WITH\n{inner}\nSELECT * FROM {previous}) AS t\n".encode()
     )
@@ -124,8 +132,7 @@ def _calibrating(formula: Formula) -> dict[str, list[str]]:
         f"CASE WHEN margin > {double(at)} THEN {double(more)} * (margin - {double(at)}) ELSE 0 END"
         for at, more in bends
     ]
-    low, high = double(-_WIDEST_LOG_ODDS), double(_WIDEST_LOG_ODDS)
-    bounded = f"CASE WHEN odds < {low} THEN {low} WHEN odds > {high} THEN {high} ELSE odds END"
+    bounded = _clipped("odds", -_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)
     odds = _sum([double(offset), f"{double(slope)} * margin", *bent])
     return {
         "odds": ["unfamiliar", "margin", f"{odds} AS odds"],
@@ -133,7 +140,7 @@ def _calibrating(formula: Formula) -> dict[str, list[str]]:
     }
 
 
-def _outputs(database: Database, formula: Formula) -> list[str]:
+def _decisions(database: Database, formula: Formula) -> dict[str, str]:
     card, policy = formula.card, formula.card.policy
     safe, risky = map(database.quoted, card.labels)
     outputs, is_risky = {"margin": "t.margin"}, "t.margin > 0"
@@ -149,8 +156,41 @@ def _outputs(database: Database, formula: Formula) -> list[str]:
         edges = [double(each.max_probability) for each in grades[:-1]]
         grade = by_halving("t.risk", edges, [database.quoted(each.grade) for each in grades])
         outputs["grade"] = f"CASE WHEN t.margin IS NOT NULL THEN {grade} END"
-    outputs[UNFAMILIAR] = "t.unfamiliar"
-    return [f"{expression} AS {name}" for name, expression in outputs.items()]
+    return outputs
+
+
+def _predicting(link: Link) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """Write a regression's last steps and its outputs, which round where svmq does."""
+    bounded = _clipped("margin", -LARGEST_EXPONENT, LARGEST_EXPONENT)
+    mean = {"identity": "margin", "log": f"EXP({bounded})", "logit": f"1 / (1 + EXP(-({bounded})))"}[
+        link.name
+    ]
+    number = _rounded(f"{double(link.centre)} + {double(link.unit)} * ({mean})", link.decimals)
+    steps = {
+        "rounded": ["unfamiliar", f"{_rounded('margin', MARGIN_DECIMALS)} AS margin"],
+        "number": ["unfamiliar", "margin", f"{number} AS amount"],
+    }
+    margin = f"{double(link.margin_offset)} + {double(link.margin_unit)} * t.margin"
+    return steps, {
+        "margin": _rounded(margin, link.margin_decimals),
+        "prediction": _clipped("t.amount", link.lowest, link.highest),
+    }
+
+
+def _rounded(value: str, decimals: int) -> str:
+    """Round a double. PostgreSQL's ROUND takes no decimals for one, and SQLite's takes no negative ones."""
+    up, down = "*/" if decimals >= 0 else "/*"
+    power = double(10 ** abs(decimals))
+    return f"ROUND(({value}) {up} {power}) {down} {power}"
+
+
+def _clipped(value: str, low: float | None, high: float | None) -> str:
+    cases = [
+        f"WHEN {value} {beyond} {double(limit)} THEN {double(limit)}"
+        for beyond, limit in (("<", low), (">", high))
+        if limit is not None
+    ]
+    return f"CASE {' '.join(cases)} ELSE {value} END" if cases else value
 
 
 def _sum(terms: Sequence[str]) -> str:

@@ -20,8 +20,8 @@ def objections(session: Session, version: ModelVersion, alias: str, as_canary: b
     stands_in, found = as_canary or alias == FALLBACK, []
     if version.version in withdrawals(session, version.model):
         found.append("it was withdrawn by a rollback")
-    if (stands_in or alias == CHAMPION) and (doubt := _card(version).unconverged()):
-        found.append(doubt)
+    if stands_in or alias == CHAMPION:
+        found += filter(None, [_card(version).unconverged(), _card(version).worse_than_the_mean()])
     if stands_in:  # A canary or a fallback gets requests that were written for the champion.
         found += breaking_changes(_card(resolve(session, version.model)), _card(version), "the champion")
     return found + _breakages(session, version, alias)

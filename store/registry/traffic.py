@@ -11,6 +11,7 @@ from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from svmq.core.records import Record
+from svmq.core.specs.loss import Task
 from svmq.store.db.database import now, upsert
 from svmq.store.db.tables import Traffic
 
@@ -46,7 +47,8 @@ class VersionTraffic(Record):
 
     Among the `requests`, `failures` were the version's fault, and `refused` ones were the caller's. `rows`
     were scored, and `rejected_rows` could not be. `mean_score` is the mean probability of the positive label
-    or, with more than two classes, of the predicted one.
+    or, with more than two classes, of the predicted one. A regression has a `mean_prediction` instead, and no
+    `positive_share`.
     """
 
     version: int
@@ -58,8 +60,9 @@ class VersionTraffic(Record):
     p50_ms: float
     p95_ms: float
     p99_ms: float
-    mean_score: float | None
-    positive_share: float | None
+    mean_score: float | None = None
+    positive_share: float | None = None
+    mean_prediction: float | None = None
 
 
 def latency_step(seconds: float) -> int:
@@ -96,13 +99,15 @@ def requests_ever(session: Session, model: str, version: int) -> int:
     )
 
 
-def traffic_since(session: Session, model: str, moment: float) -> list[VersionTraffic]:
+def traffic_since(
+    session: Session, model: str, moment: float, task: Task = "classification"
+) -> list[VersionTraffic]:
     """Summarise each version's traffic from the start of the hour in which `moment` lies."""
     recent = _since(model, moment)
     by_version = defaultdict(list)
     for row in session.scalars(recent.order_by(Traffic.version, Traffic.latency_step)):
         by_version[row.version].append(row)
-    return [_summarise(version, rows) for version, rows in by_version.items()]
+    return [_summarise(version, rows, task) for version, rows in by_version.items()]
 
 
 def failing_hours(session: Session, model: str, version: int, share: float) -> list[tuple[int, int, int]]:
@@ -130,7 +135,7 @@ def _since(model: str, moment: float) -> Select[Traffic]:
     return select(Traffic).where(Traffic.model == model, Traffic.hour >= moment // 3600)
 
 
-def _summarise(version: int, rows: Sequence[Traffic]) -> VersionTraffic:
+def _summarise(version: int, rows: Sequence[Traffic], task: Task) -> VersionTraffic:
     total, reached = Sums(), []
     for row in rows:
         total.add(row)
@@ -148,7 +153,13 @@ def _summarise(version: int, rows: Sequence[Traffic]) -> VersionTraffic:
         refused=total.refused,
         rows=total.rows,
         rejected_rows=total.rejected_rows,
-        mean_score=total.score_sum / total.rows if total.score_sum else None,
-        positive_share=total.positives / total.rows if total.rows else None,
+        **(_means(total, task) if total.rows else {}),
         **percentiles,
     )
+
+
+def _means(total: Sums, task: Task) -> dict[str, float | None]:
+    mean = total.score_sum / total.rows
+    if task == "regression":
+        return {"mean_prediction": mean}
+    return {"mean_score": mean or None, "positive_share": total.positives / total.rows}

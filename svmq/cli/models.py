@@ -9,6 +9,7 @@ import svmq
 from svmq.cli import options, results
 from svmq.cli.jobs import show_jobs
 from svmq.cli.options import Deciding, ModelName, Reading, Submitting, text, with_groups
+from svmq.cli.outcomes import amount, percent
 from svmq.cli.terminal import emit, local_time, say, show, show_facts, show_table
 from svmq.cli.waiting import check_report, follow, wait_with_progress
 from svmq.core.records import Json
@@ -95,9 +96,11 @@ def promote(
     ] = "champion",
     gate: Annotated[
         str | None,
-        text("DATA", "Only if, on this file, it ranks, states risk and approves as the champion does."),
+        text("DATA", "Only if, on this labelled file, it does as well as the champion."),
     ] = None,
-    min_gain: Annotated[float | None, text("AUC", "What it must gain at that gate.  [default: 0]")] = None,
+    min_gain: Annotated[
+        float | None, text("GAIN", "The rise in AUC, or fall in RMSE, that it needs there.  [default: 0]")
+    ] = None,
     max_shift: Annotated[
         float | None, text("SHARE", "How far it may move the approval rate there.  [default: 0.05]")
     ] = None,
@@ -185,6 +188,15 @@ def _show_traffic(traffic: Json) -> None:
         if share
         else f"{traffic['model']} has no canary."
     )
+    figures = {
+        title: (name, write)
+        for title, name, write in (
+            ("Mean score", "mean_score", percent),
+            ("Positive", "positive_share", percent),
+            ("Mean prediction", "mean_prediction", amount),
+        )
+        if any(version.get(name) is not None for version in traffic["versions"])
+    }
     rows = (
         (
             version["version"],
@@ -193,10 +205,7 @@ def _show_traffic(traffic: Json) -> None:
             else ", ".join(alias for alias, number in aliases.items() if number == version["version"]),
             *(version[name] for name in ("requests", "failures", "refused", "rows", "rejected_rows")),
             *(version[name] for name in ("p50_ms", "p95_ms", "p99_ms")),
-            *(
-                None if version[name] is None else f"{version[name]:.1%}"
-                for name in ("mean_score", "positive_share")
-            ),
+            *(write(version[name]) for name, write in figures.values()),
         )
         for version in traffic["versions"]
     )
@@ -211,8 +220,7 @@ def _show_traffic(traffic: Json) -> None:
         "p50 ms",
         "p95 ms",
         "p99 ms",
-        "Mean score",
-        "Positive",
+        *figures,
     ]
     began = traffic["trial_since"]
     span = (

@@ -60,7 +60,8 @@ def _show_decisions(decisions: list[Json]) -> None:
             show_facts({"Source": f"{decision.file}, job {decision.job}", "Damaged": decision.damage})
             show()
             continue
-        show(f"{when}: {stored['prediction'] or 'rejected'}, by {ref}{_standing(decision)}", "bold")
+        predicted = "rejected" if stored["prediction"] is None else stored["prediction"]
+        show(f"{when}: {predicted}, by {ref}{_standing(decision)}", "bold")
         figures = (name for name in stored if name.startswith("p_") or name in ("margin", "points", "grade"))
         differences = (f"{name} was {stored[name]} and is {again[name]}" for name in decision.differences)
         verdicts = {True: "the same", False: f"DIFFERENT: {'; '.join(differences)}", None: None}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from svmq.cli.outcomes import percent, show_segments
+from svmq.cli.outcomes import percent, show_bands, show_segments
 from svmq.cli.terminal import Styled, say, show, show_facts, show_grid, show_table, table
 from svmq.core.specs.wording import (
     HOW_NOT_TO_INHERIT,
@@ -117,6 +117,7 @@ def show_evaluation(result: "EvaluationResult") -> None:
         moves = "".join(f"; {move.old} to {move.new}: {move.rows:,}" for move in against.moves[:SHOWN_MOVES])
         facts["Decisions changed"] = f"{against.changed:,}{moves}"
     show_facts(facts)
+    show_bands(result.evidence)
     show_tables(result)
     if any(each not in result.protected for each in result.segments):
         show_segments(result.segments)
@@ -209,7 +210,7 @@ def show_adjustment(result: "AdjustmentResult") -> None:
     facts = model_facts(result)
     shown = {name: facts[name] for name in ("Adjusted", "Cut-off", "Approves", "Reason codes")}
     if adjusted := result.adjusted:
-        shown["Measured on"] = adjusted.rows
+        shown["Measured on"] = None if result.link else adjusted.rows
         if (before := adjusted.before) and (after := adjusted.after):
             shown["Stated, observed"] = f"{after.stated:.1%}, {after.observed:.1%}"
             approves = _describe_approvals(result, before.approval_rate, before.bad_rate)

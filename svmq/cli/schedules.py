@@ -16,6 +16,7 @@ from svmq.cli.scoring import Scoring
 from svmq.cli.terminal import emit, say, show, show_table
 from svmq.core.errors import UsageError
 from svmq.core.records import Json
+from svmq.core.specs.wording import write_number
 
 if TYPE_CHECKING:
     from svmq.api.views.schedule_answers import RunView, ScheduleView
@@ -181,8 +182,8 @@ def _show_runs(found: list[Json], schedule: "ScheduleView") -> None:
             _in_its_zone(run.slot, schedule),
             run.state,
             run.job_id,
-            _counts(run.predictions),
-            f"{run.shadow_job_id or ''} {_counts(run.shadow_predictions)}",
+            _summarise(run.predictions, run.mean_prediction),
+            f"{run.shadow_job_id or ''} {_summarise(run.shadow_predictions, run.shadow_mean_prediction)}",
             " ".join(filter(None, _notes(run))),
         )
         for run in map(read_run, found)
@@ -259,5 +260,7 @@ def _in_its_zone(moment: datetime, schedule: "ScheduleView") -> str:
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
 
 
-def _counts(predictions: dict[str, int] | None) -> str:
+def _summarise(predictions: dict[str, int] | None, mean: float | None) -> str:
+    if mean is not None:
+        return f"mean {write_number(mean)}"
     return ", ".join(f"{label}: {count:,}" for label, count in (predictions or {}).items())

@@ -19,6 +19,7 @@ from svmq.core.model.sensitive import feature_cautions
 from svmq.core.records import Record
 from svmq.core.specs.jobs import AdjustSpec, EvaluateSpec
 from svmq.core.specs.results import Adjusted, AdjustmentResult
+from svmq.core.specs.tasks import refuse_adjusting_a_number
 from svmq.store.db.tables import Dataset, Job
 from svmq.store.ledger.outcomes import JobDone, NewTask, Outcome, Stage
 from svmq.store.registry import versions
@@ -64,6 +65,8 @@ def plan_adjustment_again(store: Store, job: Job, dataset: Dataset) -> Stage:
 
 def _validate_adjustment(pinned: PinnedModel, model: Model, spec: AdjustSpec, has_outcomes: bool) -> None:
     card, old = model.card, model.card.policy
+    if old.link:
+        refuse_adjusting_a_number(spec, pinned.ref, has_outcomes)
     new = adjusting.with_changes(old, spec)
     new.require_fits(card.columns, len(card.labels))
     require_wording(spec.reason_codes or (), unusual_in_training(card, model.reference))

@@ -68,26 +68,28 @@ def test_the_onnx_graph_scores_as_svmq_does(client, margins, new, tmp_path):
     assert session.run(["margin"], feed)[0] == pytest.approx(margins, abs=1e-5)
 
 
+def entry(table, row, own):
+    """Find a row's margin in one table of a scorecard. `own` has the levels of each column's own table."""
+    holds = np.ones(len(table), bool)
+    for side in (side for side in "123" if table[f"column_{side}"].iloc[0]):
+        cell, values = row[name := table[f"column_{side}"].iloc[0]], table[f"value_{side}"]
+        if name == "debt":
+            above, up_to = (pd.to_numeric(table[f"{end}_{side}"]) for end in ("above", "up_to"))
+            holds &= (values == "") & ~(cell <= above) & ~(cell > up_to)
+        else:
+            holds &= values == (
+                "(missing)" if pd.isna(cell) else cell if cell in own[name] else "(any other)"
+            )
+    return table.margin[holds if holds.any() else table.value_1 == "(any other combination)"].item()
+
+
 def test_one_row_of_each_table_in_the_scorecard_adds_up_to_the_margin(client, margins, new, tmp_path):
     client.models.export("crossed", path := tmp_path / "card.csv")
     card = pd.read_csv(path, dtype=str, keep_default_na=False).astype({"margin": float})
     own = card[card.column_2 == ""].groupby("column_1").value_1.agg(set)
 
-    def entry(table, row):
-        holds = np.ones(len(table), bool)
-        for side in (side for side in "123" if table[f"column_{side}"].iloc[0]):
-            cell, values = row[name := table[f"column_{side}"].iloc[0]], table[f"value_{side}"]
-            if name == "debt":
-                above, up_to = (pd.to_numeric(table[f"{end}_{side}"]) for end in ("above", "up_to"))
-                holds &= (values == "") & ~(cell <= above) & ~(cell > up_to)
-            else:
-                holds &= values == (
-                    "(missing)" if pd.isna(cell) else cell if cell in own[name] else "(any other)"
-                )
-        return table.margin[holds if holds.any() else table.value_1 == "(any other combination)"].item()
-
     assert (card.value_2 == "(any other combination)").any()
     for at, row in new[:7].iterrows():
-        assert sum(entry(table, row) for _, table in card.groupby("table")) == pytest.approx(
+        assert sum(entry(table, row, own) for _, table in card.groupby("table")) == pytest.approx(
             margins[at], abs=1e-5
         )

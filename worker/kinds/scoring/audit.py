@@ -14,6 +14,7 @@ from svmq.core.model.model import Model
 from svmq.core.records import Json
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.score_columns import REASON_COLUMNS
+from svmq.core.targets.link import Link
 from svmq.store.db.tables import Job
 from svmq.store.formats.buffers import single_array, strings, to_mask
 from svmq.store.formats.cells.cells import Cells
@@ -130,7 +131,7 @@ def _recompute_together(store: Store, findings: Sequence[Finding], cells: Cells)
             "recomputed": again,
             "reasons": scored.reasons.of_row(place) if scored.reasons else [],
             "exact_reasons": model.predictor.reasons_are_exact if scored.reasons else None,
-            "differences": _differences(each.facts["stored"], again),
+            "differences": _differences(each.facts["stored"], again, model.card.policy.link),
         }
 
 
@@ -138,7 +139,7 @@ def _describe(error: SvmqError) -> str:
     return error.summary if isinstance(error, InputError) else str(error)
 
 
-def _differences(stored: Json, again: Json) -> list[str]:
+def _differences(stored: Json, again: Json, link: Link | None) -> list[str]:
     # Reasons are compared only where they were published. A note may be worded otherwise by now.
     skipped = {"note"}
     if not stored.get("reason_1"):
@@ -146,7 +147,9 @@ def _differences(stored: Json, again: Json) -> list[str]:
     # Skip reason texts that are now empty. Scores stored by earlier releases may have the standard text for a
     # missing value whose reason code has no `missing_text`.
     skipped |= {name for name in stored if name.startswith("reason_text") and again.get(name) is None}
-    return [name for name in stored if name not in skipped and _differs(name, stored[name], again[name])]
+    return [
+        name for name in stored if name not in skipped and _differs(name, stored[name], again[name], link)
+    ]
 
 
 def _score_with_reasons(model: Model, cells: Cells, which: Explained) -> ScoredRows:
@@ -171,7 +174,12 @@ def _inputs(columns: list[str], cells: Cells) -> list[dict[str, str]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*texts, strict=True)]
 
 
-def _differs(name: str, stored: object, again: object) -> bool:
+def _differs(name: str, stored: object, again: object, link: Link | None) -> bool:
     if isinstance(stored, float) and isinstance(again, float):
-        return not math.isclose(stored, again, abs_tol=TOLERANCES.get(name, TOLERANCE))
+        tolerance = TOLERANCES.get(name, TOLERANCE)
+        if link:  # A regression's figures may be millions or millionths, so the tolerance takes their unit.
+            tolerance *= (
+                max(link.unit, abs(stored - link.centre)) if name == "prediction" else link.margin_unit
+            )
+        return not math.isclose(stored, again, abs_tol=tolerance)
     return stored != again

@@ -36,6 +36,7 @@ def build_manifest(session: Session, job: Job) -> Json:
         "scored": result.scored,
         "rejected": result.rejected,
         "predictions": result.predictions,
+        **result.model_dump(include={"mean_prediction"}, exclude_none=True),
         "reasons": result.reasons,
         "holds": result.holds,
         "released": result.released and result.released.as_json(),

@@ -21,7 +21,8 @@ def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[
     """Return a shard's segments, and the counts of each. Their sums are there too, as the shard's own."""
     rows, scores = np.flatnonzero(scored.accepted), scored.scores
     values, places = named_places(read_segments(scored.remarks.cells, column).take(rows))
-    probabilities = None if scores.probabilities is None else scores.probabilities[rows]
+    risks = scores.numbers if scores.probabilities is None else scores.probabilities[:, 1]
+    risks = None if risks is None else risks[rows]
 
     def count(some: Array) -> dict[str, Array]:
         return model.reference.count(
@@ -30,7 +31,7 @@ def count_segments(scored: ScoredRows, model: Model, column: str) -> tuple[list[
 
     counted, none = [count(rows[places == at]) for at in range(len(values))], count(rows[:0])
     counts: dict[str, Array] = {
-        _TALLIES: tally(places, len(values), np.ones(len(rows)), probabilities, scores.predicted[rows])
+        _TALLIES: tally(places, len(values), np.ones(len(rows)), risks, scores.predicted[rows])
     }
     for name in none:
         by_segment = np.array([each[name] for each in counted], np.int64).reshape(-1, *none[name].shape)
