@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pydantic import ConfigDict
+
 from svmq.core.records import Json, Record
 from svmq.core.specs.certificates import KernelFit
 from svmq.core.specs.description import Certificate, CertifiedClass, PartDescription
@@ -19,6 +21,9 @@ class Solved(NamedTuple):
 
 class Settings(Record):
     """All that can be chosen about one part before it is fitted. `kind` names its entry in `kinds.py`."""
+
+    # The API's document shows this class, and each kind of part adds fields to it.
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": True})
 
     kind: str
 

@@ -67,7 +67,7 @@ def _of_classes(
     """Compare probabilities and approvals. Return the failures, and the facts for the history."""
     failures, facts, max_shift = [], [], MAX_SHIFT if max_shift is None else max_shift
     ours, theirs, risk = result.approval_rate, against.approval_rate, result.risk
-    stated = risk and f"it states {risk.stated:.1%} where {risk.observed:.1%} was observed"
+    stated = f"it states {risk.stated:.1%} where {risk.observed:.1%} was observed" if risk else None
     if against.has_better_probabilities and stated:
         failures.append(
             f"Its probabilities are clearly worse: {stated}, and its log loss is "

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 import svmq
+from tests.estimators.test_classifier import run
 from tests.support.data import defaults
 
 BOOK, NEW = defaults(), defaults(seed=1)
@@ -134,3 +135,20 @@ def test_a_blend_learns_no_level_from_the_periods_that_validate_it():
 
     assert model.result_["params"]["kernel"] == "blend"
     assert model.predict(X).mean() == pytest.approx(y.mean(), abs=0.1)
+
+
+WITH_MLFLOW = """
+import mlflow.sklearn
+import pandas as pd
+
+model, X = pd.read_pickle("book.pickle")
+mlflow.set_tracking_uri("mlruns")
+logged = mlflow.sklearn.log_model(model, name="lgd", skops_trusted_types=["svmq.Regressor"], pip_requirements=["svmq"])
+assert (mlflow.pyfunc.load_model(logged.model_uri).predict(X) == model.predict(X)).all()
+"""
+
+
+def test_mlflow_logs_it_and_loads_it_back(tmp_path):
+    local_only = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
+
+    run(WITH_MLFLOW, tmp_path, (fitted(BOOK["lgd"]), NEW[COLUMNS]), **local_only)

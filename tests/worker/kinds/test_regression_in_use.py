@@ -9,6 +9,9 @@ import schemathesis
 
 from svmq import HeldError, UsageError
 from svmq.core.errors import ConflictError
+from svmq.store.db.tables import Task
+from svmq.store.storage.datasets import load_table, save_table
+from svmq.store.storage.files import StoredFile
 from tests.support.data import defaults, save
 from tests.support.waiting import wait_for
 from tests.support.warehouse import Warehouse
@@ -132,9 +135,8 @@ def test_every_output_holds_the_same_numbers(client, name, tmp_path, unit):
     client.train(book(target="profit").eval(f"y = y * {unit}"), "y", name=name, **QUICK).wait()
     new = book(300, seed=1).astype({"ltv": str})
     new.loc[5, "ltv"] = "oops"
-    exactly = {"float_precision": "round_trip"}
     readers = {
-        "s.csv": lambda path: pd.read_csv(path, **exactly),
+        "s.csv": lambda path: pd.read_csv(path, converters={"prediction": lambda text: float(text or "nan")}),
         "s.jsonl": lambda path: pd.DataFrame(map(json.loads, path.read_text().splitlines())),
         "s.parquet": pd.read_parquet,
         "parts/": pd.read_parquet,
@@ -156,6 +158,24 @@ def test_an_audit_takes_a_prediction_of_zero_for_a_prediction(svmq, client, lgd)
 
     assert ": 0.0, by lgd:1" in printed
     assert "the same" in printed
+
+
+@pytest.mark.parametrize(
+    ("unit", "factor", "differences"), [(1e-9, 1.01, ["prediction"]), (1e9, 1 + 1e-7, [])]
+)
+def test_an_audit_measures_a_difference_in_the_targets_unit(client, service, name, unit, factor, differences):
+    client.train(book(target="profit").eval(f"y = y * {unit}"), "y", name=name, **QUICK).wait()
+    job, store = client.score(name, book(1).assign(ltv=1.5)).wait(), service.store()
+    with store.database.write() as session:
+        task = session.get_one(Task, job.tasks()[0]["id"])
+        scores = load_table(store.files, StoredFile(**task.result["scores"]))
+        moved = [scores["prediction"].to_numpy() * factor]
+        forged = scores.set_column(scores.column_names.index("prediction"), "prediction", moved)
+        task.result = task.result | {"scores": save_table(store.files, "jobs/forged", forged).as_json()}
+
+    (decision,) = client.audit(name, "L0")
+
+    assert decision["differences"] == differences
 
 
 def test_a_canary_is_compared_by_its_mean_prediction(svmq, client, remote, http, api, name):
