@@ -9,7 +9,7 @@ import typer
 
 from svmq.cli.main import app
 from svmq.host.settings import Settings
-from tests.support.data import loans, save
+from tests.support.data import defaults, loans, save
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -61,6 +61,23 @@ def test_the_guides_can_be_followed_from_first_to_last(svmq, site, monkeypatch):
             exec(program, {})
 
     assert all(Path(name).exists() for name in ("scores.csv", "credit.html", "review.html", "credit.json"))
+
+
+def test_the_regression_page_can_be_followed(svmq, site, monkeypatch):
+    site.start_worker()
+    monkeypatch.setenv("SVMQ_HOME", str(site.settings["home"]))
+    for seed, name in ((0, "defaults"), (1, "book"), (1, "recovered")):
+        frame = defaults(300, seed).rename(columns={"ltv": "LTV", "region": "purpose"})
+        save(
+            frame[["LTV", "purpose", "lgd"]].assign(ID=[f"L{1800 + row}" for row in range(300)]),
+            f"{name}.csv",
+        )
+
+    printed = "".join(svmq(*line) for line in command_lines("".join(examples(page("regression.md"), "sh"))))
+
+    assert "Version 1 passes both tests." in printed
+    assert "lgd:2 is now the champion" in printed
+    assert Path("lgd.sql").exists()
 
 
 def test_the_estimators_example_runs(capsys):

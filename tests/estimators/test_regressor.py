@@ -143,7 +143,9 @@ import pandas as pd
 
 model, X = pd.read_pickle("book.pickle")
 mlflow.set_tracking_uri("mlruns")
-logged = mlflow.sklearn.log_model(model, name="lgd", skops_trusted_types=["svmq.Regressor"], pip_requirements=["svmq"])
+logged = mlflow.sklearn.log_model(
+    model, name="lgd", skops_trusted_types=["svmq.Regressor"], pip_requirements=["svmq"]
+)
 assert (mlflow.pyfunc.load_model(logged.model_uri).predict(X) == model.predict(X)).all()
 """
 
