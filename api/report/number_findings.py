@@ -2,7 +2,7 @@
 
 from svmq.api.report.terms import TERMS
 from svmq.api.report.wording import counted, figure, percent
-from svmq.core.specs.evidence import Evidence
+from svmq.core.specs.evidence import Evidence, StatedRate
 from svmq.core.specs.results import Assessment, Finding
 
 _TERMS = TERMS["regression"]
@@ -24,8 +24,7 @@ def out_of_time(result: Assessment) -> Finding | None:
         return None
     detail = (
         f"On the {counted(tested.rows, 'row')} from {tested.since} on, which it was not trained on, "
-        f"{_TERMS.estimate(tested.metrics)}. It predicted {figure(means.stated)} on average, and "
-        f"{figure(means.observed)} was observed."
+        f"{_TERMS.estimate(tested.metrics)}. {_describe_means(means)}"
     )
     if tested.metrics["rmse_low"] > result.metrics["rmse_high"]:
         return Finding("bad", "Its errors are larger in the out-of-time test.", detail)
@@ -38,14 +37,18 @@ def out_of_time(result: Assessment) -> Finding | None:
 def level(evidence: Evidence) -> Finding | None:
     if not (means := evidence.means):
         return None
-    detail = f"It predicted {figure(means.stated)} on average, and {figure(means.observed)} was observed."
+    overall, detail = _describe_means(means), ""
     if bands := evidence.prediction_bands:
         worst = max(bands, key=lambda band: abs(band.observed - band.predicted))
-        detail += (
-            f" In the worst of {counted(len(bands), 'band')}, which holds {counted(worst.rows, 'row')}, it "
+        detail = (
+            f"In the worst of {counted(len(bands), 'band')}, which holds {counted(worst.rows, 'row')}, it "
             f"predicted {figure(worst.predicted)} and the mean was {figure(worst.observed)}."
         )
     if means.differs:
         way = "low" if means.stated < means.observed else "high"
-        return Finding("doubt", f"Its predictions run too {way}.", detail)
-    return Finding("plain", "Its predictions are not shown to run too high or too low overall.", detail)
+        return Finding("doubt", f"Its predictions run too {way}.", f"{overall} {detail}")
+    return Finding("plain", overall, detail)
+
+
+def _describe_means(means: StatedRate) -> str:
+    return f"It predicted {figure(means.stated)} on average, and {figure(means.observed)} was observed."

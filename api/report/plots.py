@@ -8,7 +8,9 @@ import numpy as np
 from markupsafe import Markup
 
 from svmq.api.report.svg import BLUE, GREY, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
+from svmq.api.report.terms import TERMS, Terms
 from svmq.api.report.wording import MINUS, compact, percent, points_range
+from svmq.core.arrays import Floats
 from svmq.core.monitoring.drift import PSI_LIMIT
 from svmq.core.specs.evidence import Evidence, PredictionBand, Rival
 from svmq.core.specs.results import Period
@@ -171,15 +173,12 @@ def rates_by_month(periods: Sequence[Period]) -> Markup:
     from scipy.special import betaincinv
 
     def draw(axes: "Axes") -> None:
-        at, observed = _month_axis(axes, periods), np.array([each.observed for each in periods])
+        observed = np.array([each.observed for each in periods])
         rows = np.array([each.rows for each in periods])
         low, high = (
             betaincinv(observed * rows + 0.5, (1 - observed) * rows + 0.5, level) for level in (0.025, 0.975)
         )
-        axes.vlines(at, low, high, color=ORANGE, linewidth=1.2)
-        (seen,) = axes.plot(at, observed, "o", color=ORANGE)
-        stated = _line_for_each_version(axes, at, periods, [each.stated for each in periods], "s-", BLUE)
-        axes.figure.legend([stated, seen], ["Stated", "Observed"], loc="outside lower center", ncols=2)
+        _beside_observed(axes, periods, "Stated", low, high)
         axes.set(ylabel="Bad rate", ylim=(0, 1.08 * max(*high, *(each.stated for each in periods))))
         _in_percent(axes.yaxis)
 
@@ -188,19 +187,60 @@ def rates_by_month(periods: Sequence[Period]) -> Markup:
 
 def auc_by_month(periods: Sequence[Period]) -> Markup:
     def draw(axes: "Axes") -> None:
-        at = _month_axis(axes, periods)
-        now, then = (
-            np.array([getattr(each, name) for each in periods], float) for name in ("auc", "auc_at_training")
-        )
-        lines = [
-            _line_for_each_version(axes, at, periods, then.tolist(), "_--", GREY),
-            _line_for_each_version(axes, at, periods, now.tolist(), "o-", BLUE),
-        ]
-        axes.figure.legend(lines, ["At training", "In that month"], loc="outside lower center", ncols=2)
-        axes.set(ylabel="AUC", ylim=(np.nanmin([0.52, *now]) - 0.02, np.nanmax([0.7, *now, *then]) + 0.04))
-        axes.grid(axis="y")
+        now, then = _beside_training(axes, periods, TERMS["classification"])
+        axes.set_ylim(np.nanmin([0.52, *now]) - 0.02, np.nanmax([0.7, *now, *then]) + 0.04)
 
     return draw_svg("AUC month by month, against that at training", draw)
+
+
+def means_by_month(periods: Sequence[Period]) -> Markup:
+    """Draw a regression's means by month. Each tested one has the 95% interval of the back-test's t-test."""
+    from scipy.special import stdtrit
+
+    def reach(period: Period) -> float:
+        if period.mean_p is None or period.metrics is None:
+            return 0.0
+        variance = max(0.0, period.metrics["rmse"] ** 2 - (period.observed - period.stated) ** 2)
+        return float(stdtrit(period.rows - 1, 0.975) * (variance / (period.rows - 1)) ** 0.5)
+
+    def draw(axes: "Axes") -> None:
+        observed, reaches = np.array([each.observed for each in periods]), np.array([*map(reach, periods)])
+        _beside_observed(axes, periods, "Predicted", observed - reaches, observed + reaches)
+        axes.set_ylabel("Mean")
+        _in_own_unit(axes.yaxis)
+
+    return draw_svg("Predicted and observed mean, month by month", draw)
+
+
+def rmse_by_month(periods: Sequence[Period]) -> Markup:
+    def draw(axes: "Axes") -> None:
+        now, then = _beside_training(axes, periods, TERMS["regression"])
+        axes.set_ylim(0, 1.15 * np.nanmax([*now, *then]) or 1)
+        _in_own_unit(axes.yaxis)
+
+    return draw_svg("RMSE month by month, against that at training", draw)
+
+
+def _beside_observed(axes: "Axes", periods: Sequence[Period], name: str, low: Floats, high: Floats) -> None:
+    at = _month_axis(axes, periods)
+    axes.vlines(at, low, high, color=ORANGE, linewidth=1.2)
+    (seen,) = axes.plot(at, [each.observed for each in periods], "o", color=ORANGE)
+    stated = _line_for_each_version(axes, at, periods, [each.stated for each in periods], "s-", BLUE)
+    axes.figure.legend([stated, seen], [name, "Observed"], loc="outside lower center", ncols=2)
+
+
+def _beside_training(axes: "Axes", periods: Sequence[Period], terms: Terms) -> tuple[Floats, Floats]:
+    """Draw and return the leading metric in each period, and that at training. NaN stands for none."""
+    at = _month_axis(axes, periods)
+    now, then, _ = np.array([*map(terms.decay, periods)], float).T
+    lines = [
+        _line_for_each_version(axes, at, periods, then.tolist(), "_--", GREY),
+        _line_for_each_version(axes, at, periods, now.tolist(), "o-", BLUE),
+    ]
+    axes.figure.legend(lines, ["At training", "In that month"], loc="outside lower center", ncols=2)
+    axes.set_ylabel(terms.title)
+    axes.grid(axis="y")
+    return now, then
 
 
 def _month_axis(axes: "Axes", periods: Sequence[Period]) -> list[float]:

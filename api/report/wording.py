@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from svmq.core.specs.evidence import ScoreBand
-from svmq.core.specs.wording import write_metric, write_number
+from svmq.core.specs.wording import write_number
 
 MINUS = "\N{MINUS SIGN}"
 
@@ -41,17 +41,18 @@ def signed(value: float) -> str:
     return f"{value:+.4f}".replace("-", MINUS)
 
 
-def figure(value: float) -> str:
-    """Write a number in the target's own unit, which may be of any size."""
-    return write_number(value).replace("-", MINUS)
+def figure(value: float, sign: str = "") -> str:
+    """Write a number in the target's own unit, which may be of any size. Shares get decimals that line up."""
+    written = f"{value:{sign}.4f}" if 0.01 <= abs(value) < 1 else write_number(value, sign)
+    return written.replace("-", MINUS)
 
 
 def signed_figure(value: float) -> str:
-    return write_number(value, "+").replace("-", MINUS)
+    return figure(value, "+")
 
 
 def metric_value(value: float, name: str) -> str:
-    return write_metric(name, value).replace("-", MINUS)
+    return figure(value) if name in ("rmse", "mae") else score(round(value, 4) + 0.0)
 
 
 def compact(value: float, sign: str = "", digits: int = 3) -> str:
