@@ -22,6 +22,7 @@ class Display:
     result: str
     actions: str
     progress: str | None = None
+    suits_regression: bool = True
 
 
 DISPLAYS = {
@@ -67,6 +68,7 @@ DISPLAYS = {
         verb="Recalibrate",
         purpose="Fit a model's probabilities to new outcomes",
         needs_model=True,
+        suits_regression=False,
         form="kinds/form_adjust.html",
         result="kinds/result_adjust.html",
         actions="kinds/actions_report.html",

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 from svmq.api.actions import jobs
 from svmq.api.dashboard.choices import model_references, options_to_repeat, regression_names
 from svmq.api.dashboard.forms import Values, WholeForm, spec_in
+from svmq.api.dashboard.kinds import display_of
 from svmq.api.dashboard.pages import go_to, render
 from svmq.api.http.access import Scorer, StoreDep
 from svmq.api.http.paths import PathWord
@@ -91,7 +92,8 @@ def _options_page(
 ) -> Response:
     with store.database.read() as session:
         dataset = get_usable_dataset(session, dataset_id, caller)
-    layout = Layout.model_validate(dataset.layout)
+    layout, regressions = Layout.model_validate(dataset.layout), regression_names(store)
+    unsuited = () if display_of(kind).suits_regression else regressions
     return render(
         request,
         "submit.html",
@@ -105,8 +107,8 @@ def _options_page(
         values=values,
         error=str(error or ""),
         once=secrets.token_hex(16),
-        references=model_references(store),
-        regressions=regression_names(store),
+        references={name: its for name, its in model_references(store).items() if name not in unsuited},
+        regressions=regressions,
         kernels=kernel_choices(),
         scales=get_args(Scale),
         metrics=[
