@@ -99,7 +99,7 @@ function offerWhatSuits() {
   const regressions = document.getElementById("regressions");
   if (!regressions) return;
   const [task, model, name] = ["task", "model", "name"].map((id) => document.getElementById(`field-${id}`));
-  const isRegression = regressions.value.split(" ").includes((model ?? name).value.trim().split(/[:@]/)[0]);
+  const isRegression = JSON.parse(regressions.value).includes((model ?? name).value.trim().split(/[:@]/)[0]);
   const chosen = task?.value || (isRegression ? "regression" : "classification");
   for (const element of chooser.querySelectorAll("[data-task]")) {
     element.hidden = element.disabled = element.dataset.task !== chosen;

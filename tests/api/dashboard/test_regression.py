@@ -27,7 +27,7 @@ def read(http):
     def words_of(path):
         answer = http.get(path)
         assert answer.status_code == 200
-        words = Markup(answer.text.partition("<main")[2].replace("<", " <")).striptags()
+        words = Markup(re.split("<main.*?>", answer.text)[1].replace("<", " <")).striptags()
         assert OF_CLASSES.findall(words) == [], path
         return words
 
