@@ -141,7 +141,8 @@ def test_the_other_jobs_have_pages_and_reports(client, http, read, name):
     assert (
         f"RMSE</span> {search.result['metrics']['rmse']:,.0f}" in http.get(f"/models?after={name[:-1]}").text
     )
-    recalibration = http.get(f"/new/{scoring.dataset_id}?kind=adjust")
+    dataset_id = http.get(f"/v1/jobs/{scoring.id}").json()["dataset_id"]
+    recalibration = http.get(f"/new/{dataset_id}?kind=adjust")
     assert recalibration.status_code == 200
     assert f'<option value="{name}"' not in recalibration.text
 
