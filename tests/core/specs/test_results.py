@@ -15,6 +15,7 @@ PUBLIC_TEXT = {
     "ChangedSetting": {"name", "now", "was"},
     "Curve": {"column", "effects", "names"},
     "DataSummary": {"name", "sha256"},
+    "Description": {"choice"},
     "Differences": {"against", "dropped_columns", "new_columns"},
     "DriftReport": {"columns"},
     "Evidence": {"labels", "metric"},

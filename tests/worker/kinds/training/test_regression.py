@@ -142,3 +142,13 @@ def test_the_target_is_read_in_the_files_notation_and_bad_cells_are_rejected(cli
 def test_what_makes_no_sense_is_refused_in_a_sentence(client, name, target, options, refusal):
     with pytest.raises((InputError, UsageError), match=refusal):
         client.train(defaults(60).assign(one=0.1), target, name=name, **options).wait()
+
+
+def test_its_notes_and_tasks_speak_of_no_risk_and_no_logistic_regression(client, name):
+    job = client.train(
+        book(), "exposure", name=name, decreasing="ltv", kernel="additive", **REGRESSION
+    ).wait()
+
+    assert 'the target moves against the direction that "ltv"' in " ".join(job.result["notes"])
+    assert "baseline" in str(job.tasks())
+    assert "logistic" not in str(job.tasks())
