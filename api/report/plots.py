@@ -194,11 +194,11 @@ def auc_by_month(periods: Sequence[Period]) -> Markup:
 
 
 def means_by_month(periods: Sequence[Period]) -> Markup:
-    """Draw a regression's means by month. Each tested one has the 95% interval of the back-test's t-test."""
+    """Draw a regression's means by month. The 95% intervals match the back-test's t-test."""
     from scipy.special import stdtrit
 
     def reach(period: Period) -> float:
-        if period.mean_p is None or period.metrics is None:
+        if period.rows < 2 or period.metrics is None:
             return 0.0
         variance = max(0.0, period.metrics["rmse"] ** 2 - (period.observed - period.stated) ** 2)
         return float(stdtrit(period.rows - 1, 0.975) * (variance / (period.rows - 1)) ** 0.5)

@@ -1,6 +1,7 @@
 """Number formatting that plots, tables and sentences share."""
 
 from collections.abc import Callable
+from decimal import Decimal
 
 from svmq.core.specs.evidence import ScoreBand
 from svmq.core.specs.wording import write_number
@@ -48,6 +49,9 @@ def figure(value: float, sign: str = "") -> str:
 
 
 def signed_figure(value: float) -> str:
+    """Write a difference in the target's unit. A small one has two digits, and where it can no exponent."""
+    if 1e-9 <= abs(value) < 0.01:
+        return f"{Decimal(f'{value:.2g}'):+f}".replace("-", MINUS)
     return figure(value, "+")
 
 

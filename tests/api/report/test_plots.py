@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
-from svmq.api.report import plots
+from svmq.api.report import plots, wording
 from svmq.api.report.heat_maps import BLUES, confusion_plot, grid_plot
 from svmq.api.report.svg import BLUE, RED
 from svmq.core.specs.evidence import Evidence, Standing
@@ -169,3 +169,12 @@ def test_nothing_to_draw_is_no_error():
     assert texts(grid_plot([])) == []
     assert "Limit, 0.25" in texts(plots.psi_plot({"income": []}))
     assert "Reasons for this score: none" in plots.reasons_plot([])
+
+
+@pytest.mark.parametrize(
+    ("value", "in_full", "in_brief"),
+    [(0.29, "+0.2900", "+0.29"), (6.292e-6, "+0.0000063", "+6.29e-06"), (-999_600, "-999,600", "-1M")],
+)
+def test_a_number_in_any_unit_is_written_to_be_read(value, in_full, in_brief):
+    assert wording.signed_figure(value) == in_full.replace("-", wording.MINUS)
+    assert wording.compact(value, "+") == in_brief.replace("-", wording.MINUS)
