@@ -83,7 +83,9 @@ def test_the_regression_page_can_be_followed(svmq, site, monkeypatch):
 def test_the_estimators_example_runs(capsys):
     exec(examples(page("solver.md"), "python")[-1], {})
 
-    assert capsys.readouterr().out.endswith("True\n")
+    classified, predicted = capsys.readouterr().out.splitlines()
+    assert classified.endswith("True")
+    assert len(predicted.strip("[ ]").split()) == 3
 
 
 def test_the_python_pages_example_runs(tmp_path, monkeypatch, capsys):
