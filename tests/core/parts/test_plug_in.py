@@ -64,7 +64,8 @@ def test_the_contributions_of_all_three_parts_sum_to_the_margin(export):
     contributions = predictor.contributions(table, np.zeros(len(new), int))
 
     # What is left is the margin of the average row, which is the same for all.
-    assert np.ptp(predictor.margins(table)[:, 0] - contributions.sum(axis=1)) < 1e-6
+    # Each part sums exactly in float64, so only the last bits of a few numbers of about 10 may differ.
+    assert np.ptp(predictor.margins(table)[:, 0] - contributions.sum(axis=1)) < 1e-12
     of_the_tide = contributions[:, predictor.reason_names.index("tide")]
     assert np.corrcoef(of_the_tide, np.sin(2 * new.tide))[0, 1] > 0.9
 
