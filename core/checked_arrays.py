@@ -43,3 +43,15 @@ def checked_codes(arrays: Mapping[str, Array], name: str, sizes: Sequence[int], 
         array = checked_whole(arrays, name, len(sizes), length)
     require((array.max(axis=1, initial=0) < sizes).all(), f"{name} has a code beyond its column's")
     return array.astype(np.min_scalar_type(max(sizes) - 1), copy=False)
+
+
+def checked_by_column(arrays: Mapping[str, Array], name: str, sizes: Sequence[int]) -> list[Floats]:
+    """Return the named array cut into runs of these `sizes`, one for each column's bins."""
+    return np.split(checked_floats(arrays, name, sum(sizes)), np.cumsum(sizes)[:-1])
+
+
+def checked_shares(arrays: Mapping[str, Array], name: str, sizes: Sequence[int]) -> list[Floats]:
+    shares = checked_by_column(arrays, name, sizes)
+    whole = all(each.min() >= 0 and abs(each.sum() - 1) < 1e-6 for each in shares)
+    require(whole, f"{name} do not sum to 1 in each column")
+    return shares

@@ -1,11 +1,9 @@
 """The trainer of the named kernels. One task fits a fold, a kernel choice, some classes and a path of C."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import TypeVar
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
-from svmq.core.arrays import Floats
 from svmq.core.compute.keeper import WorkspaceKeeper
 from svmq.core.data.encoded import Encoded
 from svmq.core.data.examples import Examples
@@ -23,8 +21,6 @@ from svmq.core.parts.settings import Settings
 from svmq.core.parts.trainer import FitTask, PartFit, Saved, Trainer
 from svmq.core.specs.certificates import Fit
 
-S = TypeVar("S", bound=SmoSettings)
-
 NOT_THE_MEAN = (
     "This loss does not aim at the mean, so the predictions of a skewed target may not add up to its total: "
     "compare predicted with observed, or give --loss squared and no --epsilon."
@@ -33,28 +29,54 @@ NOT_THE_MEAN = (
 _keeper = WorkspaceKeeper(idle_seconds=3)
 
 
-@dataclass(frozen=True)
-class KernelRows:
-    """The rows that a kernel is fitted on. `population` weights them to stand for all the training rows."""
+class _Rows(NamedTuple):
+    """The rows that a kernel is fitted on, with the preprocessing that was fitted on them."""
 
     examples: Examples
     encoder: Encoder
-    population: Floats
-    tol: float
-
-    @cached_property
-    def encoded(self) -> Encoded:
-        return self.encoder.encode(self.examples.table)
+    encoded: Encoded
 
 
 class KernelTrainer(Trainer[KernelSettings]):
     def fit(self, task: FitTask[KernelSettings]) -> PartFit:
+        """Fit each class at each of the task's values of C, in order.
+
+        Raises InputError if the fit can never succeed, unless it is a search's validation fit, which reports
+        the failure in its result.
+        """
         examples = task.rows.take(task.training_rows)
-        encoder = Encoder.fit(examples.table, examples.weights, task.spec.scale)
-        return fit_paths(task, KernelRows(examples, encoder, examples.weights, task.spec.tol))
+        rows = _Rows(examples, *examples.encoded(task.spec.scale))
+        problem, resources = _pose(task, rows), task.resources
+        state = PathState.from_saved(*saved) if (saved := resources.resume()) else PathState.start(problem)
+
+        def signal(progress: Progress | None) -> Signal:
+            if progress is not None:
+                resources.report(progress.kkt_gap, progress.iterations)
+                if task.is_out_of_time():
+                    return Signal.OUT_OF_TIME
+            return Signal.PAUSE if resources.should_pause() else Signal.GO_ON
+
+        with _keeper.lend() as workspace:
+            run = PathRun(problem, state, signal, resources.cache_mb, lambda: resources.threads, workspace)
+            ended = run.advance()
+        if not ended:
+            resources.pause(*state.to_saved())
+        if state.failure is not None and not problem.competing:
+            raise InputError(state.failure, state.failure)
+        return PartFit(
+            saved=_save(task, rows, problem, state) if task.fold is None else None,
+            margins=None if task.fold is None else state.outputs[:, : state.alive],
+            answered=state.alive,
+            failure=state.failure,
+            converged=all(certificate.converged for path in state.certificates for certificate in path),
+        )
 
     def load(self, saved: Sequence[Saved]) -> tuple[Predictor, list[Fit]]:
-        return join_classes(saved)
+        parts = [KernelRecord(**header["predictor"]).with_arrays(arrays) for header, arrays in saved]
+        predictor = KernelPredictor.joined(parts, [arrays["rows"] for _, arrays in saved])
+        if saved[0].header["is_counted"]:  # The model would otherwise keep a support vector for each loan.
+            predictor = replace(predictor, expansion=predictor.expansion.without_copies())
+        return predictor, [Fit(**fit) for header, _ in saved for fit in header["fits"]]
 
     def shared_work(self, settings: KernelSettings) -> Hashable:
         return settings.choice
@@ -77,47 +99,7 @@ def title_of(settings: SmoSettings) -> str:
     return settings.choice.kernel + (f" gamma {settings.gamma:.3g}" if "gamma" in params else "")
 
 
-def fit_paths(task: FitTask[S], rows: KernelRows) -> PartFit:
-    """Fit each class at each of the task's values of C, in order.
-
-    Raises InputError if the fit can never succeed, unless it is a search's validation fit, which reports the
-    failure in its result.
-    """
-    problem, resources = _pose(task, rows), task.resources
-    state = PathState.from_saved(*saved) if (saved := resources.resume()) else PathState.start(problem)
-
-    def signal(progress: Progress | None) -> Signal:
-        if progress is not None:
-            resources.report(progress.kkt_gap, progress.iterations)
-            if task.is_out_of_time():
-                return Signal.OUT_OF_TIME
-        return Signal.PAUSE if resources.should_pause() else Signal.GO_ON
-
-    with _keeper.lend() as workspace:
-        run = PathRun(problem, state, signal, resources.cache_mb, lambda: resources.threads, workspace)
-        ended = run.advance()
-    if not ended:
-        resources.pause(*state.to_saved())
-    if state.failure is not None and not problem.competing:
-        raise InputError(state.failure, state.failure)
-    return PartFit(
-        saved=_save(task, rows, problem, state) if task.fold is None else None,
-        margins=None if task.fold is None else state.outputs[:, : state.alive],
-        answered=state.alive,
-        failure=state.failure,
-        converged=all(certificate.converged for path in state.certificates for certificate in path),
-    )
-
-
-def join_classes(saved: Sequence[Saved]) -> tuple[KernelPredictor, list[Fit]]:
-    parts = [KernelRecord(**header["predictor"]).with_arrays(arrays) for header, arrays in saved]
-    predictor = KernelPredictor.joined(parts, [arrays["rows"] for _, arrays in saved])
-    if saved[0].header["is_counted"]:  # The model would otherwise keep a support vector for each loan.
-        predictor = replace(predictor, expansion=predictor.expansion.without_copies())
-    return predictor, [Fit(**fit) for header, _ in saved for fit in header["fits"]]
-
-
-def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
+def _pose(task: FitTask[KernelSettings], rows: _Rows) -> PathProblem:
     """Set up the problem. A fold derives its own gamma, and the final fit uses the candidate's stated one."""
     first, examples = task.settings[0], rows.examples
     kernel, validation = first.choice.with_gamma(first.gamma), None
@@ -132,7 +114,7 @@ def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
         path=[each.C for each in task.settings],
         kernel=kernel,
         loss=first.choice.loss,
-        tol=rows.tol,
+        tol=task.spec.tol,
         validation=validation,
         competing=task.is_competing,
     )
@@ -149,7 +131,7 @@ def _pose(task: FitTask[S], rows: KernelRows) -> PathProblem:
     )
 
 
-def _certify(task: FitTask[S], output: int, found: Certificate) -> Fit:
+def _certify(task: FitTask[KernelSettings], output: int, found: Certificate) -> Fit:
     """Give a regression's objectives and violation in the target's own unit. The gap stays beside `tol`."""
     unit = link.unit if (link := task.target.link("identity")) else 1.0
     found = replace(
@@ -161,11 +143,11 @@ def _certify(task: FitTask[S], output: int, found: Certificate) -> Fit:
     return Fit(label=task.target.output_name(output), **asdict(found))
 
 
-def _save(task: FitTask[S], rows: KernelRows, problem: PathProblem, state: PathState) -> Saved:
+def _save(task: FitTask[KernelSettings], rows: _Rows, problem: PathProblem, state: PathState) -> Saved:
     """Keep the predictor for these classes, their certificates, and the rows that are support vectors."""
     solutions = state.solutions_at(0)
     expansion = Expansion.from_solutions(rows.encoded, problem.kernel, solutions)
-    background = Background.fit(rows.encoder, rows.encoded, rows.population)
+    background = Background.fit(rows.encoder, rows.encoded, rows.examples.weights)
     predictor = KernelPredictor(rows.encoder, expansion, background)
     fits = [
         _certify(task, output, solution.certificate).as_json()

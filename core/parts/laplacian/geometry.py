@@ -12,8 +12,8 @@ from typing import Self
 
 import numpy as np
 
-from svmq.core.arrays import Array, Floats, Ints
-from svmq.core.checked_arrays import checked_floats, require
+from svmq.core.arrays import Array, Floats
+from svmq.core.checked_arrays import checked_by_column, checked_shares
 from svmq.core.data.encoded import Encoded
 from svmq.core.parts.tables.axes import travel
 from svmq.core.parts.tables.bins import ColumnBins
@@ -108,14 +108,9 @@ class Geometry:
 
     @classmethod
     def from_arrays(cls, shapes: Sequence[ColumnBins], arrays: Mapping[str, Array]) -> Self:
-        ends: Ints = np.cumsum([shape.size for shape in shapes])
-        positions, shares = (
-            np.split(checked_floats(arrays, name, ends[-1]), ends[:-1])
-            for name in ("bin_positions", "bin_shares")
-        )
-        whole = all(each.min() >= 0 and abs(each.sum() - 1) < 1e-6 for each in shares)
-        require(whole, "bin_shares do not sum to 1 in each column")
-        return cls(shapes, positions, shares)
+        sizes = [shape.size for shape in shapes]
+        positions = checked_by_column(arrays, "bin_positions", sizes)
+        return cls(shapes, positions, checked_shares(arrays, "bin_shares", sizes))
 
     def _has_gaps(self, column: int) -> bool:
         return bool(self.shares[column][self.shapes[column].ordered :].any())

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from svmq.core.arrays import Array, Floats, Ints, Mask
-from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, require
+from svmq.core.checked_arrays import MOST_WHOLE, checked_floats, checked_shares, require
 from svmq.core.data.features import Feature
 from svmq.core.data.table import Table
 from svmq.core.model.predictor import PredictorRecord
@@ -111,10 +111,7 @@ class TablesRecord(PredictorRecord):
             scheme = self.layouts[at].scheme(shapes)
             outputs.append(Tables(scheme, checked_floats(arrays, f"tables_{at}", scheme.starts[-1]), bias))
         require(all(tables.sum_exactly for tables in outputs), "its tables' values cannot be summed exactly")
-        ends = np.cumsum([shape.size for shape in shapes])
-        background = np.split(checked_floats(arrays, "cell_shares", ends[-1]), ends[:-1])
-        whole = all(shares.min() >= 0 and abs(shares.sum() - 1) < 1e-6 for shares in background)
-        require(whole, "cell_shares do not sum to 1 in each column")
+        background = checked_shares(arrays, "cell_shares", [shape.size for shape in shapes])
         predictor = TablesPredictor(self.binner, outputs, background, self.monotonic)
         require(self.monotonic.keys() <= self.binner.cuts.keys(), "a direction is not a number's")
         require(predictor.is_monotonic(), "its tables do not obey its directions")
