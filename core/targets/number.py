@@ -33,6 +33,8 @@ from svmq.core.targets.target import (
 LEAST_TOP_OF_A_SHARE = 0.25
 # Effects on an amount are taken to multiply if its skewness is above this, and otherwise to add.
 LEAST_SKEWNESS = 1.0
+# A row that holds more than this share of the target's variance gets a note.
+RULING_SHARE = 0.5
 _ROUNDING = 1e-13
 _NEEDS = {"logistic": "a share from 0 to 1", "poisson": "an amount that is never negative"}
 
@@ -149,9 +151,17 @@ class Number(Target):
         )
 
     def cautions(self, validated: Examples) -> list[str]:
-        if len(validated) >= FEWEST_TELLING_ROWS:
+        if len(validated) < FEWEST_TELLING_ROWS:
+            return [f"There are only {len(validated)} rows, so these figures are largely chance."]
+        numbers, shares = validated.numbers, validated.weights / validated.weights.sum()
+        assert numbers is not None
+        squares = shares * (numbers - shares @ numbers) ** 2
+        if numbers.min() == numbers.max() or (share := squares.max() / squares.sum()) <= RULING_SHARE:
             return []
-        return [f"There are only {len(validated)} rows, so these figures are largely chance."]
+        return [
+            f'One row holds {share:.0%} of the variance of "{self.column}", so it sways these figures and '
+            "every prediction: check that the most extreme target is not a mistake or a code."
+        ]
 
     def describe_gap(self, ref: str, risk: StatedRate) -> str:
         return (

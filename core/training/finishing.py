@@ -209,6 +209,7 @@ def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winne
     ungrouped = validation.folds.groups is None and not plan.is_counted
     if plan.folds and ungrouped and card.repeated_share > SUSPICIOUS_REPEATS:
         yield (
-            f"{card.repeated_share:.0%} of the rows have the same features as another. If those are the same "
-            "borrowers, validation flatters the model: keep them together with --group."
+            f"{card.repeated_share:.0%} of the rows have the same features as another, once any rare "
+            "categories are pooled. If those are the same borrowers, validation flatters the model: "
+            "keep them together with --group."
         )

@@ -3,11 +3,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 import svmq
+from tests.core.parts.tables.cases import dealerships
 from tests.estimators.test_classifier import run
 from tests.support.data import defaults
 
@@ -154,3 +155,46 @@ def test_mlflow_logs_it_and_loads_it_back(tmp_path):
     local_only = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
 
     run(WITH_MLFLOW, tmp_path, (fitted(BOOK["lgd"]), NEW[COLUMNS]), **local_only)
+
+
+def test_a_target_that_rules_all_the_others_gets_a_note():
+    plain, coded = (fitted(np.r_[first, BOOK["profit"][1:]]).notes_ for first in (0, 999_999_999))
+
+    assert not any("of the variance" in note for note in plain)
+    assert any(note.startswith('One row holds 100% of the variance of "y"') for note in coded)
+
+
+@pytest.mark.parametrize("kernel", ["laplacian", "rbf", "linear", "poly", "sigmoid"])
+def test_every_named_kernel_fits_a_share_at_its_defaults_and_keeps_it_in_range(kernel):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    y = (0.5 + X[:, 0] / 4).clip(0, 1)
+
+    model = svmq.Regressor(kernel=kernel, scale="standard", cv=2).fit(X, y)
+
+    far = model.predict(np.r_[3 * X, 1e6 * X])
+    assert model.metrics_["r2"] > 0.7
+    assert 0 <= far.min() < far.max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("loss", "of_margin"), [("squared", np.asarray), ("poisson", np.exp), ("logistic", expit)]
+)
+def test_crossings_find_a_combination_and_name_no_rare_level(loss, of_margin, tmp_path):
+    def rows(seed):
+        table, risky = dealerships(seed=seed)
+        columns = {name: np.take(table[name].names, table[name].codes) for name in ("dealer", "product")}
+        return pd.DataFrame(columns | {"debt": table["debt"].values}), of_margin(2.0 * risky - 1)
+
+    (X, y), (new, truth) = rows(0), rows(1)
+    X.loc[:3, "dealer"] = "Lonely"
+
+    crossed, alone = (
+        svmq.Regressor(loss=loss, cv=0, increasing="debt", interactions=most).fit(X, y) for most in (10, 0)
+    )
+
+    crossed.save(path := tmp_path / "crossed.json")
+    assert '"keys"' in path.read_text()
+    assert "lonely" not in path.read_text().lower()
+    assert crossed.score(new, truth) > alone.score(new, truth) + 0.05
+    assert np.ptp(crossed.score_rows(new)["margin"] - crossed.explain(new).sum(axis=1)) < 1e-5
+    assert (crossed.predict(new.assign(debt=new["debt"] + 1)) >= crossed.predict(new)).all()

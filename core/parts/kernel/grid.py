@@ -23,6 +23,8 @@ DEFAULT_C = {"hinge": 1.0, "squared": 0.25}
 DEFAULT_EPSILON = {"hinge": 0.1, "squared": 0.0}
 SEARCH_C_FACTORS = (0.25, 1.0, 4.0, 16.0)
 SEARCH_GAMMA_FACTORS = (0.25, 0.5, 1.0, 2.0, 4.0)
+# At the usual gamma the sigmoid is so far from positive semi-definite that a regression runs wild.
+SIGMOID_REGRESSION_GAMMA_FACTOR = 0.05
 _ENDS_OF_THE_RANGE = (("C", math.inf), ("degree", 1), ("epsilon", 0))
 
 T = TypeVar("T")
@@ -61,7 +63,9 @@ def list_choices(
     for kernel, loss in _kernels_and_losses(spec):
         gammas: list[dict[str, float]] = [{}]
         if uses(kernel, "gamma"):
-            factors = SEARCH_GAMMA_FACTORS if searching else (1.0,)
+            factors: Sequence[float] = SEARCH_GAMMA_FACTORS if searching else (1.0,)
+            if kernel == "sigmoid" and spec.task == "regression":
+                factors = tuple(SIGMOID_REGRESSION_GAMMA_FACTOR * factor for factor in factors)
             gammas = [{"gamma": g} for g in sorted(set(spec.gamma))] or [{"gamma_factor": f} for f in factors]
         degrees = _distinct(spec.degree if uses(kernel, "degree") else (), DEFAULT_DEGREE)
         # In one-vs-rest, each class has about 1 / classes of the weight. Scale C so that it counts as much as
