@@ -15,7 +15,7 @@ from svmq.core.specs.loss import LinkName
 _TINY = 1e-12
 # The exponential of a larger margin could overflow once it has its unit.
 LARGEST_EXPONENT = 100.0
-_BISECTIONS, _FURTHEST_SHIFT = 24, 32.0
+_MOST_STEPS, _CLOSE_ENOUGH = 32, 1e-7
 
 
 class Family(ABC):
@@ -38,9 +38,14 @@ class Family(ABC):
 
     def shift_to(self, mean: float, margins: Floats, weights: Floats) -> float:
         """Find what must be added to all the margins for their predictions to have this weighted `mean`."""
-        shift = 0.0
-        for step in _FURTHEST_SHIFT / 2 ** np.arange(1, _BISECTIONS):
-            shift += step * np.sign(mean - np.average(self.means(margins + shift), weights=weights))
+        shift, shares = 0.0, weights / weights.sum()
+        for _ in range(_MOST_STEPS):
+            means = self.means(margins + shift)
+            step = float((mean - (shares * means).sum()) / (shares * self.variances(means)).sum())
+            # Newton's method converges for these families if no step is over 1.
+            shift += min(1, max(-1, step))
+            if abs(step) < _CLOSE_ENOUGH:
+                break
         return shift
 
 

@@ -24,7 +24,7 @@ TRUST = 0.8
 LEAST_CURVATURE = 0.02
 # A number's residuals are clipped at this many times their root mean square, so that no one row rules.
 LARGEST_RESIDUAL = 4.0
-_PROBED_ROWS = 5_000
+_SCORED_AT_ONCE = 16_384
 
 
 class Problem(NamedTuple):
@@ -54,25 +54,20 @@ class Problems(ABC):
     @abstractmethod
     def _targets(self) -> Floats: ...
 
-    def _newton_step(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
-        """Give the rows' margins to start from, their working residuals, and the loss's curvatures."""
-        start = self._known(rows) + self._intercept
-        means = self._family.means(start)
-        curvatures = np.maximum(self._family.variances(means), LEAST_CURVATURE)
-        return start, (self._targets[rows] - means) / curvatures, curvatures
-
-    def _known(self, rows: Ints) -> Floats:
-        return TRUST * self.tables.margins(self.bins.take(rows, axis=1))
-
     @cached_property
-    def _probed(self) -> Ints:
-        return np.arange(0, len(self.examples), len(self.examples) // _PROBED_ROWS + 1)
+    def _newton_step(self) -> tuple[Floats, Floats, Floats]:
+        """These are each row's margin to start from, its working residual, and the loss's curvature.
 
-    @cached_property
-    def _intercept(self) -> float:
-        """This shift of the margins leaves the residuals with a mean of zero."""
-        mean = np.average(self._targets, weights=(weights := self.examples.weights))
-        return self._family.shift_to(mean, self._known(self._probed), weights[self._probed])
+        The residuals are centred on all the rows. The error of a sample would differ between the folds and
+        the final fit, so no mix could correct it, and it would shift every prediction.
+        """
+        family, targets, weights = self._family, self._targets, self.examples.weights
+        blocks = np.array_split(self.bins, len(targets) // _SCORED_AT_ONCE + 1, axis=1)
+        known = TRUST * np.concatenate([self.tables.margins(block) for block in blocks])
+        start = known + family.shift_to(np.average(targets, weights=weights), known, weights)
+        means = family.means(start)
+        curvatures = np.maximum(family.variances(means), LEAST_CURVATURE)
+        return start, (targets - means) / curvatures, curvatures
 
 
 @dataclass(frozen=True)
@@ -87,8 +82,8 @@ class ClassProblems(Problems):
         if not residuals:
             by_class = self._class_weights[self.examples.truth[rows]]
             return Problem(2 * self._targets[rows] - 1, weights * by_class, None)
-        _, errors, curvatures = self._newton_step(rows)
-        return Problem(errors, weights * curvatures, 0.0)
+        _, errors, curvatures = self._newton_step
+        return Problem(errors[rows], weights * curvatures[rows], 0.0)
 
     @property
     def _family(self) -> Family:
@@ -111,7 +106,8 @@ class NumberProblems(Problems):
     link: Link
 
     def pose(self, rows: Ints, residuals: bool) -> Problem:
-        (start, errors, curvatures), (reach, usual) = self._newton_step(rows), self._scales
+        start, errors, curvatures = (each[rows] for each in self._newton_step)
+        reach, usual = self._scales
         errors, weights = errors.clip(-reach, reach), self.examples.weights[rows] * curvatures / usual
         return Problem(errors if residuals else start + errors, weights, 0.0)
 
@@ -127,5 +123,5 @@ class NumberProblems(Problems):
     @cached_property
     def _scales(self) -> tuple[float, float]:
         """These are the largest residual that is kept, and the mean curvature."""
-        _, errors, curvatures = self._newton_step(self._probed)
+        _, errors, curvatures = self._newton_step
         return LARGEST_RESIDUAL * float(np.sqrt(np.mean(errors**2))), float(curvatures.mean())
