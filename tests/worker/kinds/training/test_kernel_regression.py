@@ -53,7 +53,7 @@ def test_the_defaults_give_the_same_model_in_any_unit(client, name, loss):
     frame, options = balances(), REGRESSION | ({"loss": loss} if loss else {})
 
     dollars, millions = (
-        client.train(frame.assign(balance=frame.balance / unit), "balance", name=f"{name}{unit}", **options)
+        client.train(frame.assign(balance=frame.balance / unit), "balance", name=f"{name}-{unit}", **options)
         .wait()
         .result
         for unit in (1, 1_000_000)
@@ -84,7 +84,9 @@ def test_a_tube_that_holds_every_row_gives_a_constant(client, name, kernel):
 
     client.train(frame, "balance", name=name, epsilon=1e7, **REGRESSION | {"kernel": kernel}).wait()
 
-    predicted = client.score(name, frame, reasons="all").wait().to_frame()["prediction"].to_numpy(float)
+    predicted = (
+        client.score(f"{name}:1", frame, reasons="all").wait().to_frame()["prediction"].to_numpy(float)
+    )
     assert predicted == pytest.approx((frame.balance.min() + frame.balance.max()) / 2, abs=0.1)
 
 
