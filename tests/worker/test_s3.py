@@ -133,7 +133,7 @@ def test_pruning_frees_objects_and_keeps_what_an_audit_needs(s3, bank):
     ("data", "output", "error", "message"),
     [
         ("s3://bank/absent.csv", None, InputError, "s3://bank/absent.csv cannot be read: no such file"),
-        ("s3://bank/svmq/models", None, InputError, "not the parts of one table"),
+        ("s3://bank/two-tables", None, InputError, "not the parts of one table"),
         ("s3://bank", None, UsageError, "names no file"),
         ("s3://bank/loans.csv", "s3://bnak/scores.csv", UsageError, 'no bucket "bnak"'),
         ("s3://bank/loans.csv", "s3://bnak/scores/", UsageError, 'no bucket "bnak"'),
@@ -142,7 +142,9 @@ def test_pruning_frees_objects_and_keeps_what_an_audit_needs(s3, bank):
         ("s3://bank/loans.csv", "s3://bank/loans.csv", UsageError, "is the input file"),
     ],
 )
-def test_a_wrong_url_is_refused_before_there_is_a_job(bank, data, output, error, message):
+def test_a_wrong_url_is_refused_before_there_is_a_job(s3, bank, data, output, error, message):
+    for table in ("train", "test"):
+        put(s3, f"s3://bank/two-tables/{table}.csv", loans(10))
     jobs = len(bank.jobs.list())
 
     with pytest.raises(error, match=message):

@@ -35,7 +35,7 @@ STEPS = 4
 MOST_LOOSENING = 5.0
 # The weights of many rare levels rise slowly from their first value, and need the most updates. A model
 # with few degrees of freedom gets the fewest, because more would fit its weights to noise.
-FEWEST_UPDATES, MOST_UPDATES, FEW_DEGREES_OF_FREEDOM = 2, 5, 40
+FEWEST_UPDATES, MOST_UPDATES, FEW_DEGREES_OF_FREEDOM = 3, 5, 40
 
 Step: TypeAlias = Callable[[Draft, Rows], Draft]
 """A step improves a draft, given rows whose codes are their columns' bins."""

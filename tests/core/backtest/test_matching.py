@@ -42,7 +42,7 @@ def test_each_outcome_meets_the_decision_that_a_plain_search_finds(seed, dated):
 
     met = met.carried_forward(index)
     assert len(index) == len(set(zip(ids, days, strict=True)))
-    assert np.where(met.runs == UNMET, None, met.risks).tolist() == list(
+    assert np.where(met.runs == UNMET, None, met.stated).tolist() == list(
         map(expected, index.hashes, index.days)
     )
 

@@ -121,17 +121,24 @@ def test_an_alias_names_a_version(client, two_versions):
     assert client.score(f"{two_versions}@challenger", loans(5)).wait().result["version"] == 2
 
 
-def test_an_exported_model_is_readable_and_scores_identically_after_import(client, exported, name):
+@pytest.mark.parametrize(
+    ("kernel", "arrays"),
+    [("additive", {"cell_shares", "tables_0"}), ("laplacian", {"coefs", "biases", "support_numbers"})],
+)
+def test_an_exported_model_is_readable_and_scores_identically_after_import(
+    client, name, tmp_path, kernel, arrays
+):
+    original, exported = f"{name}-original", tmp_path / "model.json"
+    client.train(loans(300), "outcome", name=original, id="id", kernel=kernel, cv=2).wait()
+    client.models.export(original, exported)
     document = json.loads(exported.read_text())
     exported.write_text(json.dumps(document, indent=4, sort_keys=True), newline="\r\n")
 
     client.models.import_file(exported, name)
 
-    before, after = (client.score(ref, loans(seed=3)).wait().to_frame() for ref in ("credit", name))
+    before, after = (client.score(ref, loans(seed=3)).wait().to_frame() for ref in (original, name))
     assert before.equals(after)
-    assert {"coefs", "biases", "support_numbers"} <= {
-        name.removeprefix("part_1_") for name in document["arrays"]
-    }
+    assert arrays <= set(document["arrays"])
     assert exported.stat().st_mode & 0o077 == 0
 
 

@@ -29,7 +29,7 @@ def test_labels_and_repeated_ids_are_matched_across_shards():
         [shard(["Bad", "good"], [0, 1, 1], ["12", "21", "3"]), shard(["bad"], [0, 0], ["123", "21"])]
     )
 
-    assert [outline.classes.names[code] for code in outline.classes.codes] == [
+    assert [outline.outcomes.names[code] for code in outline.outcomes.codes] == [
         "bad",
         "good",
         "good",
