@@ -39,8 +39,9 @@ def propose(order: int, draft: Draft, rows: Rows) -> tuple[Draft, list[Term]]:
         wanted = ((*pair, third) for pair in pairs[:EXTENDED_PAIRS] for third in ranked[:TRIPLED_COLUMNS])
     fresh = sorted({tuple(sorted(each)) for each in wanted if len(set(each)) == order} - set(columns))
     most_bins = min(LARGEST_TABLE, max(2_000, BINS_PER_ROW * len(rows)))
-    crossings = _cross(draft, fresh, rows, most_bins) if len(draft.crossings) < ENOUGH_CROSSINGS else {}
-    fresh = [each for each in fresh if each not in crossings]
+    sparse = [each for each in fresh if _is_sparse(draft, each, most_bins)]
+    crossings = _cross(draft, sparse, rows) if len(draft.crossings) < ENOUGH_CROSSINGS else {}
+    fresh = sorted(set(fresh) - set(sparse))
     is_fine = order == 2 and len(ranked) <= FEW_COLUMNS and len(rows) >= MANY_ROWS
     bins = BINS_PER_AXIS[order] * (2 if is_fine else 1)
     draft, axis_of = _with_axes(order, bins, draft, {column for each in fresh for column in each})
@@ -49,21 +50,29 @@ def propose(order: int, draft: Draft, rows: Rows) -> tuple[Draft, list[Term]]:
     return replace(draft, crossings={**draft.crossings, **crossings}), [*terms, *crossings]
 
 
-def _cross(draft: Draft, wanted: Iterable[Term], rows: Rows, most_bins: int) -> dict[Term, Crossing]:
-    """Cross each set of categories that has too many combinations for a full table.
+def _is_sparse(draft: Draft, columns: Term, most_bins: int) -> bool:
+    """Tell whether a full table would be too large, or have cells that are fitted to one customer each.
+
+    A category of many levels is not centred, so such a cell would show that its row exists, and its label.
+    """
+    axes = [draft.axes[at] for at in columns]
+    of_many_levels = sum(axis.basis.vectors is None for axis in axes)
+    if any(len(axis.places) for axis in axes):
+        return of_many_levels > 1
+    return of_many_levels > 0 or math.prod(axis.size for axis in axes) > most_bins
+
+
+def _cross(draft: Draft, wanted: Iterable[Term], rows: Rows) -> dict[Term, Crossing]:
+    """Cross each set of columns that are all categories.
 
     A column's own axis has the column's position, so the set is also the crossing's term.
     """
-    shapes = {
-        columns: shape
-        for columns in wanted
-        if not any(len(draft.axes[at].places) for at in columns)
-        and math.prod(shape := tuple(draft.axes[at].size for at in columns)) > most_bins
-    }
-    fitted = rows.crew.map(
-        lambda term: Crossing.fit(shapes[term], [rows.codes[at] for at in term]), [*shapes]
-    )
-    return {term: each for term, each in zip(shapes, fitted, strict=True) if len(each.keys)}
+
+    def fit(term: Term) -> Crossing:
+        return Crossing.fit(tuple(draft.axes[at].size for at in term), [rows.codes[at] for at in term])
+
+    terms = [term for term in wanted if not any(len(draft.axes[at].places) for at in term)]
+    return {term: each for term, each in zip(terms, rows.crew.map(fit, terms), strict=True) if len(each.keys)}
 
 
 def _with_axes(order: int, bins: int, draft: Draft, columns: set[int]) -> tuple[Draft, dict[int, int]]:

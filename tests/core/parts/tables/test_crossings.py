@@ -52,6 +52,26 @@ def test_few_levels_get_full_tables():
     assert not fitted(*applicants())[0].tables[0].scheme.crossings
 
 
+@pytest.mark.parametrize("products", [20, 40])
+def test_a_lone_combination_of_many_levels_scores_as_an_absent_one_does(products):
+    rng = np.random.default_rng(0)
+    often = rng.random(8000) < 0.95
+    dealer = rng.integers(40, size=8000)
+    product = np.where(often, dealer + rng.integers(3, size=8000), rng.integers(40, size=8000)) % products
+    positive = 2 * rng.normal(size=(40, products))[dealer, product] + rng.logistic(size=8000) > 0
+    table = {
+        "dealer": Categories(dealer, tuple(f"dealer {at}" for at in range(40))),
+        "product": Categories(product, tuple(f"product {at}" for at in range(products))),
+    }
+
+    (tables,) = fitted(table, positive)[0].tables
+
+    counts = Counter(zip(dealer.tolist(), product.tolist(), strict=True))
+    assert min(counts.values()) == 1
+    assert [term for term in tables.scheme.terms if len(term) > 1] == [(0, 1)]
+    assert len(tables.scheme.crossings[0, 1].keys) == sum(count >= 5 for count in counts.values())
+
+
 def test_crossings_leave_a_monotonic_constraint_whole():
     bound = fitted(*dealerships(), monotonic={"debt": -1})[0]
 
