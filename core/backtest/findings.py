@@ -10,6 +10,8 @@ from svmq.core.specs.loss import Task
 from svmq.core.specs.results import Finding, Period, Tested, TestedGrade, TestedVersion
 from svmq.core.specs.wording import write_number
 
+ANOTHER_UNIT = 20
+
 
 class Findings(ABC):
     understated_in: ClassVar[str]
@@ -104,6 +106,11 @@ class _OfANumber(Findings):
         who = f"Version {last.version}"
         if last.mean_p is None:
             return f"{who} has too few outcomes to be judged yet."
+        if is_understated(last) and 0 < ANOTHER_UNIT * last.stated < last.observed:
+            return (
+                f"The outcomes are over {ANOTHER_UNIT} times what version {last.version} predicted: "
+                "check that they have the unit of its training, such as shares and not percentages."
+            )
         if is_overstated(last):
             return f"{who} predicts too much: if these outcomes are final, retrain it."
         if is_understated(last):

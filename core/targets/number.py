@@ -1,6 +1,7 @@
 """A target that is a number, such as a loss given default or an exposure. A higher one counts as riskier."""
 
 import math
+from collections.abc import Iterator
 from typing import Literal, Self
 
 import numpy as np
@@ -35,6 +36,8 @@ LEAST_TOP_OF_A_SHARE = 0.25
 LEAST_SKEWNESS = 1.0
 # A row that holds more than this share of the target's variance gets a note.
 RULING_SHARE = 0.5
+# If no more than this share of the rows keep a target from being a share or an amount, they get a note.
+STRAY_SHARE = 0.02
 _ROUNDING = 1e-13
 _NEEDS = {"logistic": "a share from 0 to 1", "poisson": "an amount that is never negative"}
 
@@ -153,15 +156,27 @@ class Number(Target):
     def cautions(self, validated: Examples) -> list[str]:
         if len(validated) < FEWEST_TELLING_ROWS:
             return [f"There are only {len(validated)} rows, so these figures are largely chance."]
-        numbers, shares = validated.numbers, validated.weights / validated.weights.sum()
-        assert numbers is not None
+        assert validated.numbers is not None
+        shares = validated.weights / validated.weights.sum()
+        return [*self._ruling_row(validated.numbers, shares), *self._stray_rows(validated.numbers, shares)]
+
+    def _ruling_row(self, numbers: Floats, shares: Floats) -> Iterator[str]:
         squares = shares * (numbers - shares @ numbers) ** 2
-        if numbers.min() == numbers.max() or (share := squares.max() / squares.sum()) <= RULING_SHARE:
-            return []
-        return [
-            f'One row holds {share:.0%} of the variance of "{self.column}", so it sways these figures and '
-            "every prediction: check that the most extreme target is not a mistake or a code."
-        ]
+        if numbers.min() < numbers.max() and (share := squares.max() / squares.sum()) > RULING_SHARE:
+            yield (
+                f'One row holds {share:.0%} of the variance of "{self.column}", so it sways these figures '
+                "and every prediction: check that the most extreme target is not a mistake or a code."
+            )
+
+    def _stray_rows(self, numbers: Floats, shares: Floats) -> Iterator[str]:
+        limits = {"outside 0 to 1": (numbers < 0) | (numbers > 1), "below 0": numbers < 0}
+        for where, strays in limits.items():
+            if 0 < shares @ strays <= STRAY_SHARE:
+                yield (
+                    f'"{self.column}" is {where} in {np.count_nonzero(strays):,} of {len(numbers):,} rows, '
+                    f"so predictions can be {where} too: mend those rows if they must not be."
+                )
+                return
 
     def describe_gap(self, ref: str, risk: StatedRate) -> str:
         return (

@@ -81,7 +81,7 @@ class Formula:
         linear = isinstance(predictor, KernelPredictor) and predictor.expansion.kernel.name == "linear"
         if not (isinstance(predictor, TablesPredictor) or (linear and linear_too)):
             raise UsageError(
-                f"A {card.params['kernel']} model cannot be written as {what}: train it with "
+                f"This {card.params['kernel']} model cannot be written as {what}: train it with "
                 "--kernel additive, or export it as .json."
             )
         if len(card.labels) > 2:

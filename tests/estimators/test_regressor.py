@@ -164,6 +164,16 @@ def test_a_target_that_rules_all_the_others_gets_a_note():
     assert any(note.startswith('One row holds 100% of the variance of "y"') for note in coded)
 
 
+@pytest.mark.parametrize(
+    ("target", "stray", "where"), [("lgd", 1.02, "outside 0 to 1"), ("exposure", -1, "below 0")]
+)
+def test_a_stray_target_that_lifts_the_limits_gets_a_note(target, stray, where):
+    plain, strayed = (fitted(np.r_[first, BOOK[target][1:]]).notes_ for first in (1, stray))
+
+    assert not any("predictions can be" in note for note in plain)
+    assert any(note.startswith(f'"y" is {where} in 1 of ') for note in strayed)
+
+
 @pytest.mark.parametrize("kernel", ["laplacian", "rbf", "linear", "poly", "sigmoid"])
 def test_every_named_kernel_fits_a_share_at_its_defaults_and_keeps_it_in_range(kernel):
     X = np.random.default_rng(0).normal(size=(600, 3))

@@ -67,6 +67,7 @@ def test_every_figure_equals_an_independent_computation(client, published):
     ("change", "verdict"),
     [
         (lambda rows: rows.assign(exposure=rows.exposure * 1.3), "predicts too little"),
+        (lambda rows: rows.assign(exposure=rows.exposure * 100), "have the unit of its training"),
         (lambda rows: rows.assign(exposure=rows.exposure * 0.7), "predicts too much"),
         (lambda rows: rows.assign(exposure=rows.exposure.to_numpy()[::-1]), "has larger errors"),
         (lambda rows: rows[:10], "too few outcomes"),
