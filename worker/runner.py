@@ -12,7 +12,7 @@ import structlog
 
 from svmq.core.errors import InputError, SvmqError, UnreachableError, UsageError
 from svmq.core.specs.states import JobState
-from svmq.host.tuning import release_freed_memory
+from svmq.host.tuning import collect_recent_garbage, release_freed_memory
 from svmq.store.db.database import DatabaseOutageError, Session
 from svmq.store.ledger import attempts, dispatch
 from svmq.store.ledger.outcomes import (
@@ -84,6 +84,8 @@ def run_task(store: Store, broker: Broker, task_id: int, runner: attempts.Runner
     seconds = round(time.monotonic() - started, 3)
     if seconds > _SECONDS_OF_A_LARGE_TASK:
         release_freed_memory()
+    else:
+        collect_recent_garbage()
     if recorded and isinstance(outcome, Failed | JobRefused):
         log.warning("task_failed", **fields, seconds=seconds, error=outcome.summary)
         raise TaskFailedError(outcome.summary)

@@ -59,6 +59,11 @@ def keep_freed_memory() -> None:
         mallopt(_M_ARENA_MAX, 1)  # Or each thread would keep freed memory that no other can use.
 
 
+def collect_recent_garbage() -> None:
+    """Free the cycles that a task left. The collector counts objects, and would let large arrays pile up."""
+    gc.collect(1)
+
+
 def release_freed_memory() -> None:
     """Give freed memory back to the system, so that one large task's does not add to the next one's."""
     gc.collect()

@@ -1,5 +1,8 @@
 """A training of several shards, whose rows are binned once by tasks."""
 
+import gc
+
+import psutil
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -30,3 +33,19 @@ def test_damaged_shards_and_bins_are_made_again_and_the_model_is_the_estimators(
     assert first("read").token == 2
     assert first("bin").token == 3  # It waited once for the shard, and then ran twice.
     assert list((site.folder / "home" / "mapped").iterdir()) == []
+
+
+def test_a_finished_task_keeps_no_rows_mapped(site):
+    options = {"id": "id", "kernel": "additive", "interactions": 0, "cv": 2}
+    job = site.client().train(loans(MAX_SHARD_ROWS + 500), "outcome", name="m", detach=True, **options)
+    ledger = ledger_of(site)
+
+    gc.disable()  # A worker's collector seldom starts by itself.
+    try:
+        run_by_hand(ledger)
+        mapped = [each.path for each in psutil.Process().memory_maps()]
+    finally:
+        gc.enable()
+
+    assert job.refresh().state == "succeeded"
+    assert [path for path in mapped if str(site.folder / "home" / "mapped") in path] == []
