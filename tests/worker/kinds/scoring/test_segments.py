@@ -28,13 +28,13 @@ def test_segments_add_up_over_shards_and_the_risky_channel_stands_out(client, cr
         frame.channel.str.strip().str.lower().fillna("(missing)")
     )
     rates, sizes = groups.approved.mean(), groups.size()
-    best = rates.idxmax()
+    best = rates.drop("(missing)").idxmax()
     reference = relative_risk(
         groups.approved.sum()["broker"], sizes["broker"], groups.approved.sum()[best], sizes[best]
     )
     assert found.rows.to_dict() == sizes.to_dict()
     assert found.mean_probability.to_dict() == pytest.approx(groups.p_bad.mean().to_dict())
-    assert found.approval_ratio.to_dict() == pytest.approx((rates / rates.max()).to_dict())
+    assert found.approval_ratio.to_dict() == pytest.approx((rates / rates[best]).to_dict())
     assert tuple(found.loc["broker", ["approval_ratio_low", "approval_ratio_high"]]) == pytest.approx(
         tuple(reference.confidence_interval())
     )
