@@ -7,6 +7,8 @@ from svmq.core.errors import InputError
 MAX_CLASSES = 100
 MAX_SPECIAL_VALUES = 30
 MAX_WORDS = 10
+MAX_BINS = 100
+MAX_BIN_RULES = 20_000
 # These keep every process of a training under 4 GB. Making the folds takes up to about 70 bytes a row, and a
 # fit maps one or two bytes a cell.
 MAX_TRAINING_ROWS = 40_000_000

@@ -13,7 +13,7 @@ from svmq.api.http.uploads import RAW_BODY
 from svmq.api.views.base import Sentence
 from svmq.core.limits import MAX_MODEL_FILE_BYTES
 from svmq.core.specs.exports import Dialect, ExportFormat
-from svmq.core.specs.jobs import Name
+from svmq.core.specs.option_types import Name
 from svmq.store.exports import table as exports
 from svmq.store.registry import versions
 from svmq.store.registry.pinned import PinnedModel

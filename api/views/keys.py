@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from svmq.core.records import Record
-from svmq.core.specs.jobs import Name
+from svmq.core.specs.option_types import Name
 from svmq.core.specs.roles import Role
 
 

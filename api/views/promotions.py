@@ -8,7 +8,7 @@ from svmq.api.views.base import Sentence, Word
 from svmq.api.views.job_answers import JobSummary
 from svmq.api.views.models import AliasChangeView
 from svmq.core.records import Finite, Record, Share
-from svmq.core.specs.jobs import Name
+from svmq.core.specs.option_types import Name
 from svmq.store.registry.succession import CHAMPION
 
 Force = Annotated[

@@ -19,6 +19,7 @@ from svmq.core.specs.jobs import Explained
 from svmq.core.specs.loss import Task
 from svmq.core.specs.results import Adjusted, Assessment, ColumnKind, DataSummary
 from svmq.core.specs.score_columns import ScoreLayout
+from svmq.core.specs.scorecards import Characteristic, DroppedColumn, SelectionSize, Unconstrained
 from svmq.core.specs.segments import Segment
 
 
@@ -80,6 +81,12 @@ class ModelCard(Record):
     groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     out_of_time: OutOfTime | None = None
     adjusted: Adjusted | None = None
+    # `Assessment` says what these mean.
+    base_points: int | None = None
+    characteristics: tuple[Characteristic, ...] = ()
+    selection: tuple[SelectionSize, ...] = ()
+    dropped: tuple[DroppedColumn, ...] = ()
+    unconstrained: Unconstrained | None = None
 
     @model_validator(mode="before")
     @classmethod

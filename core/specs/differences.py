@@ -11,13 +11,27 @@ class ChangedSetting(Record):
     now: str
 
 
+class MovedPoints(Record):
+    """The points of one bin in two scorecards. A card that has no such bin has None."""
+
+    column: str
+    bin: str
+    was: int | None
+    now: int | None
+
+
 class Differences(Record):
-    """`against` names the champion, or the latest version of a model that has none."""
+    """`against` names the champion, or the latest version of a model that has none.
+
+    If both are scorecards, `points` has every bin of either, and `base_points` is (was, now).
+    """
 
     against: str
     new_columns: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
     settings: tuple[ChangedSetting, ...] = ()
+    points: tuple[MovedPoints, ...] = ()
+    base_points: tuple[int, int] | None = None
 
     def facts(self) -> dict[str, str]:
         """Give each difference under its title, new columns first."""

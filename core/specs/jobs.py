@@ -1,17 +1,29 @@
 """What a user can ask for: one specification for each kind of job."""
 
-import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from svmq.core.data.names import column_key, match_columns
-from svmq.core.limits import MAX_FOLDS, MAX_INTERACTIONS, MAX_SPECIAL_VALUES
+from svmq.core.limits import MAX_BINS, MAX_FOLDS, MAX_INTERACTIONS
 from svmq.core.records import OMITTED, Finite, Penalty, Positive, Record, Share
+from svmq.core.specs.bin_rules import BinRules
 from svmq.core.specs.loss import AnyLoss, Task
+from svmq.core.specs.option_types import (
+    Axis,
+    Benchmark,
+    By,
+    Codes,
+    Day,
+    Labels,
+    Name,
+    NumberAxis,
+    References,
+    Spelled,
+    Texts,
+    as_list,
+)
 from svmq.core.specs.outputs import Encoding, ScoresFormat, format_named_by
 from svmq.core.specs.policy import Grades, Probability, ReasonCodes
 from svmq.core.specs.reading import ScoreColumns
@@ -29,80 +41,6 @@ AMOUNT_OPTIONS = ("increasing", "decreasing", "special")
 _CUTOFF_TWICE = "--cutoff and --approve both set the cut-off: give one"
 
 T = TypeVar("T")
-
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
-        raise ValueError(
-            "A name has up to 64 letters, digits, dots, dashes or underscores, and begins with no symbol"
-        )
-    return name
-
-
-def _split_numbers(value: Any) -> Any:
-    if (
-        isinstance(value, str)
-        and "." not in value
-        and re.search(r"\d,\d", value)
-        and re.search(r",\s", value)
-    ):
-        raise ValueError(f'"{value}" can be read in two ways: write decimals with a point, as in 1.5, 2.5')
-    return _split_commas(value)
-
-
-def _split_commas(value: Any) -> Any:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",")]
-    return [value] if isinstance(value, int | float) else value
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _spell(value: Any) -> Any:
-    return str(value) if isinstance(value, int | float | date) else value
-
-
-def _split_labels(value: Any) -> Any:
-    labels = _split_commas(value)
-    return [str(label) for label in labels] if isinstance(labels, list | tuple) else labels
-
-
-def _written_day(value: Any) -> Any:
-    """Reduce a timestamp to the date as written, without converting its time zone."""
-    if isinstance(value, str):
-        with suppress(ValueError):
-            value = datetime.fromisoformat(value.strip())
-    return value.date() if isinstance(value, datetime) else value
-
-
-def _split_references(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {column: _spell(group) for column, group in value.items()}
-    pairs = [str(entry).partition("=") for entry in _as_list(value)] if isinstance(value, Iterable) else None
-    if pairs is None or not all(column.strip() and group.strip() for column, _, group in pairs):
-        raise ValueError("--reference takes a column and one of its groups, such as sex=male")
-    return {column.strip(): group.strip() for column, _, group in pairs}
-
-
-Name = Annotated[str, AfterValidator(_check_name)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Day = Annotated[date, BeforeValidator(_written_day)]
-Axis = BeforeValidator(_split_commas)
-NumberAxis = BeforeValidator(_split_numbers)
-By = Annotated[str | None, Field(description="A column whose values are segments")]
-References = Annotated[
-    dict[str, str],
-    BeforeValidator(_split_references),
-    Field(default_factory=dict, description="By column, the group that the others are compared with"),
-]
-Codes = Annotated[
-    tuple[Finite, ...],
-    Axis,
-    Field(min_length=1, max_length=MAX_SPECIAL_VALUES),
-    AfterValidator(lambda codes: tuple(sorted(set(codes)))),
-]
 
 
 class PointsScale(Record):
@@ -134,14 +72,23 @@ class FitSpec(Record):
     scale: Scale = "rank"
     class_weight: ClassWeight = "balanced"
 
+    scorecard: Annotated[
+        bool | None, Field(description="Additive, with 15 columns, 8 bins for each, and whole points")
+    ] = None
+    max_columns: Annotated[int | None, Field(ge=1, description="Choose at most this many features")] = None
+    max_bins: Annotated[
+        int | None, Field(ge=2, le=MAX_BINS, description="For each column, besides gaps and special values")
+    ] = None
+    bins: Annotated[BinRules, Field(description="Bins that are set by hand")] = ()
+
     cv: int | Literal["loo"] = 5
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     time_budget: Annotated[Positive, Field(description="Seconds of work for the whole job")] = 3600
 
     fresh: Annotated[bool, Field(description="Inherit nothing from the champion")] = False
     unset: Annotated[Texts, Field(description="Options not to inherit, as OPTION or OPTION=COLUMN")] = ()
-    labels: Annotated[tuple[str, ...], BeforeValidator(_split_labels)] = ()
-    positive: Annotated[str | None, BeforeValidator(_spell)] = None
+    labels: Labels = ()
+    positive: Spelled = None
     cutoff: Probability = 0.5
     approve: Annotated[Probability | None, Field(description="Set the cut-off to approve this share")] = None
     base_rate: Annotated[Probability | None, Field(description="The risky label's true share")] = None
@@ -150,6 +97,7 @@ class FitSpec(Record):
     points: PointsScale = Field(default_factory=PointsScale)
 
     id: str | None = None
+    only: Annotated[Texts, Field(description="These columns and no others are features")] = ()
     ignore: Texts = ()
     categorical: Texts = ()
     numeric: Texts = ()
@@ -161,11 +109,10 @@ class FitSpec(Record):
     weight: str | None = None
     group: str | None = None
     time: str | None = None
-    test_from: Annotated[str | None, BeforeValidator(_spell), Field(description="Later rows only test")] = (
-        None
-    )
+    test_from: Annotated[Spelled, Field(description="Later rows only test")] = None
     protected: Annotated[Texts, Field(description="Never features. Each group gets its evidence")] = ()
     reference: References
+    benchmark: Benchmark = None
     missing: Texts = ()
     max_rejects: Share = 0.01
 
@@ -184,7 +131,7 @@ class FitSpec(Record):
         if not isinstance(value, str | list | tuple):
             return value
         special: dict[str, list[float]] = {}
-        for entry in _as_list(value):
+        for entry in as_list(value):
             try:
                 column, codes = str(entry).rsplit("=", 1)
                 special.setdefault(column.strip(), []).extend(map(float, codes.split(",")))
@@ -353,6 +300,7 @@ class EvaluateSpec(Record):
     kind: Literal["evaluate"] = "evaluate"
     model: str
     against: str | None = None
+    benchmark: Benchmark = None
     target: str | None = None
     id: str | None = None
     weight: str | None = None

@@ -30,6 +30,7 @@ from svmq.core.specs.jobs import PointsScale
 from svmq.core.specs.link import LinkTerms
 from svmq.core.specs.loss import Task
 from svmq.core.specs.policy import Grade, ReasonCode
+from svmq.core.specs.scorecards import Characteristic, DroppedColumn, SelectionSize, Unconstrained
 from svmq.core.specs.segments import DriftReport, Segment
 
 T = TypeVar("T")
@@ -119,6 +120,9 @@ class Assessment(AboutVersion):
 
     `bad_rate` is among the approved rows. `protected` has the groups of its protected columns. A regression
     has no `cutoff` and no `points`.
+
+    A scorecard's score is its `base_points` plus the points of one of its `characteristics` in each column.
+    If svmq chose the columns, `dropped` has the other candidates, those that came nearest to a place first.
     """
 
     target: Public[str]
@@ -147,6 +151,11 @@ class Assessment(AboutVersion):
     protected: Public[list[Segment]] = Field(default_factory=list)
     out_of_time: Public[OutOfTime | None] = None
     adjusted: Public[Adjusted | None] = None
+    base_points: Public[int | None] = None
+    characteristics: Public[list[Characteristic]] = Field(default_factory=list)
+    selection: Public[list[SelectionSize]] = Field(default_factory=list)
+    dropped: Public[list[DroppedColumn]] = Field(default_factory=list)
+    unconstrained: Public[Unconstrained | None] = None
 
     @model_validator(mode="before")
     @classmethod

@@ -15,7 +15,8 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from svmq.core.errors import UsageError
 from svmq.core.monitoring.drift import PSI_LIMIT
 from svmq.core.records import Json, Positive, Share
-from svmq.core.specs.jobs import Name, ScoreOptions
+from svmq.core.specs.jobs import ScoreOptions
+from svmq.core.specs.option_types import Name
 from svmq.core.specs.reading import ReadOptions
 
 REMEMBERED_SLOTS = 32

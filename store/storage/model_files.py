@@ -17,7 +17,7 @@ from svmq.core.model.card import ModelCard
 from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.model import Model
 from svmq.core.records import Json
-from svmq.core.specs.jobs import Name
+from svmq.core.specs.option_types import Name
 from svmq.store.storage import bundles
 from svmq.store.storage.files import Files, StoredFile
 from svmq.store.storage.older_formats import as_present_format
