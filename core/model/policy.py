@@ -65,6 +65,9 @@ class Policy(Record):
 
     With `least_reason`, no adverse-action reason adds less than this to the log odds, or cites a value that
     is better than the median. Versions from releases 0.1.0 and 0.2.0 lack it, and keep the reasons they gave.
+
+    A scorecard has `whole_points`. Each value in its tables is worth a whole number of points under this
+    policy, so rounding a score removes only the error of the arithmetic.
     """
 
     calibration: Calibration | None
@@ -76,6 +79,7 @@ class Policy(Record):
     calibrated_rate: Probability | None = None
     least_reason: Annotated[float | None, Field(ge=0, allow_inf_nan=False), OMITTED] = None
     link: Annotated[Link | None, OMITTED] = None
+    whole_points: Annotated[bool, Field(exclude_if=lambda whole: not whole)] = False
 
     @classmethod
     def of(cls, spec: FitSpec, calibration: Calibration | None = None) -> Self:
@@ -113,7 +117,8 @@ class Policy(Record):
             logits = self.calibration.logits(margins)
             probabilities = _round_to_sum_one(softmax(logits))
             if margins.shape[1] == 1:
-                points = to_points(logits[:, 1] - logits[:, 0], self.points).round(POINTS_DECIMALS)
+                points = to_points(logits[:, 1] - logits[:, 0], self.points)
+                points = points.round(0 if self.whole_points else POINTS_DECIMALS) + 0.0
             if self.grades:
                 grades = grade_places(probabilities[:, 1], self.grades)
         predicted = decide(margins, probabilities, self.cutoff)

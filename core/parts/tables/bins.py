@@ -4,14 +4,14 @@ A number is cut at quantiles, as in histogram gradient boosting. Categories, spe
 have bins of their own.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from svmq.core.arrays import Array, Floats
+from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.compute.threads import map_on_threads
 from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, NumberFeature
@@ -103,21 +103,31 @@ def _round_between(lows: Floats, highs: Floats) -> list[float]:
 
 
 class Binner(Record):
-    """Maps every column of a data table to its bins. A category's bins are its feature's codes."""
+    """Maps every column of a data table to its bins.
+
+    A column's *plain* bins are those of its `cuts`, or a category's codes. If the column has `groups`, its
+    plain bin b is merged into the bin `groups[name][b]`. A number's ranges keep their positions.
+    """
 
     features: Annotated[
         tuple[Annotated[NumberFeature | CategoryFeature, Field(discriminator="kind")], ...],
         Field(min_length=1),
     ]
     cuts: dict[str, Cuts]
+    groups: dict[str, tuple[int, ...]] = Field(default_factory=dict, exclude_if=lambda groups: not groups)
 
     @model_validator(mode="after")
     def _check_cuts(self) -> Self:
         words = {each.name: len(each.words) for each in self.features if isinstance(each, NumberFeature)}
         if words != {name: cuts.words for name, cuts in self.cuts.items()}:
             raise ValueError("Every number, and nothing else, needs its cuts")
-        if max(shape.size for shape in self.shapes) > np.iinfo(CODE).max:
+        if max(shape.size for shape in self.plain_shapes.values()) > np.iinfo(CODE).max:
             raise ValueError("A column has too many cells")
+        for name, merged in self.groups.items():
+            size, ordered = self.plain_shapes.get(name, (-1, 0))
+            numbered = set(merged) == set(range(len(set(merged))))
+            if len(merged) != size or merged[:ordered] != tuple(range(ordered)) or not numbered:
+                raise ValueError("A column's groups do not fit its bins")
         return self
 
     @classmethod
@@ -145,12 +155,31 @@ class Binner(Record):
         return cls(features=[feature for feature, _ in fitted], cuts=cuts)
 
     @cached_property
-    def shapes(self) -> tuple[ColumnBins, ...]:
-        return tuple(
-            ColumnBins(each.unseen_code + 1, 0)
+    def plain_shapes(self) -> dict[str, ColumnBins]:
+        return {
+            each.name: ColumnBins(each.unseen_code + 1, 0)
             if isinstance(each, CategoryFeature)
             else self.cuts[each.name].shape
             for each in self.features
+        }
+
+    @cached_property
+    def shapes(self) -> tuple[ColumnBins, ...]:
+        return tuple(
+            shape._replace(size=max(self.groups[name]) + 1) if name in self.groups else shape
+            for name, shape in self.plain_shapes.items()
+        )
+
+    def merged(self, name: str) -> Ints:
+        """Give the bin that each of a column's plain bins lies in."""
+        return np.array(self.groups.get(name) or range(self.plain_shapes[name].size))
+
+    def keeping(self, names: Collection[str]) -> Self:
+        """Return a binner of those columns alone."""
+        return type(self)(
+            features=[each for each in self.features if each.name in names],
+            cuts={name: cuts for name, cuts in self.cuts.items() if name in names},
+            groups={name: merged for name, merged in self.groups.items() if name in names},
         )
 
     def by_place(self, named: Mapping[str, int]) -> dict[int, int]:
@@ -171,10 +200,12 @@ class Binner(Record):
     def _find(self, column: int, table: Table, out: Array) -> None:
         if isinstance(feature := self.features[column], CategoryFeature):
             out[:] = feature.encode(cast(Categories, table[feature.name]))
-            return
-        numbers = cast(Numbers, table[feature.name])
-        values = numbers.values
-        # If training saw no missing value in this column, one counts as the median.
-        if not feature.flags_missing and (gaps := numbers.gaps()).any():
-            values = np.where(gaps, feature.fill, values)
-        self.cuts[feature.name].find(values, out)
+        else:
+            numbers = cast(Numbers, table[feature.name])
+            values = numbers.values
+            # If training saw no missing value in this column, one counts as the median.
+            if not feature.flags_missing and (gaps := numbers.gaps()).any():
+                values = np.where(gaps, feature.fill, values)
+            self.cuts[feature.name].find(values, out)
+        if feature.name in self.groups:
+            out[:] = self.merged(feature.name).take(out)

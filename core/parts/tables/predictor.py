@@ -113,6 +113,8 @@ class TablesRecord(PredictorRecord):
         require(all(tables.sum_exactly for tables in outputs), "its tables' values cannot be summed exactly")
         background = checked_shares(arrays, "cell_shares", [shape.size for shape in shapes])
         predictor = TablesPredictor(self.binner, outputs, background, self.monotonic)
+        crossed = any(layout.crossings for layout in self.layouts)
+        require(not (crossed and self.binner.groups), "it has both crossings and merged bins")
         require(self.monotonic.keys() <= self.binner.cuts.keys(), "a direction is not a number's")
         require(predictor.is_monotonic(), "its tables do not obey its directions")
         return predictor
