@@ -46,6 +46,9 @@ def text(metavar: str, help_text: str, *names: str) -> Any:
 
 
 By = Annotated[str | None, text("COL", "Also give the figures for each value of this column.")]
+Benchmark = Annotated[
+    str | None, text("COL", "An existing score to compare with, in either direction. Never a feature.")
+]
 Reference = Annotated[
     list[str] | None,
     text("COL=VALUE", "The group that the others of a protected or --by column are compared with."),

@@ -90,6 +90,7 @@ def evaluate(
     reading: Reading,
     submitting: Submitting,
     against: Annotated[str | None, text("REF", "Another version to compare with, on the same rows.")] = None,
+    benchmark: options.Benchmark = None,
     target: Annotated[
         str | None, text("COL", "The labels' column, if it is not named as in training.")
     ] = None,
@@ -112,7 +113,7 @@ def evaluate(
     """
     check_report(report, data, submitting.detach, overwrite)
     asked = reading.given() | submitting.given() | {"target": target, "id": id, "weight": weight, "by": by}
-    asked["reference"] = reference
+    asked |= {"reference": reference, "benchmark": benchmark}
     with svmq.Client() as client:
         job = client.evaluate(ref, options.source(data), against=against, max_rejects=max_rejects, **asked)
         follow(job, json, submitting.detach, report, overwrite=overwrite)

@@ -24,6 +24,7 @@ class Training(Group):
         Text, text("NAME", "classification (default), or regression if the target is a number.")
     ] = None
     id: options.IdColumn = None
+    only: Annotated[Columns, text("COL,COL", "These columns and no others are features. Repeatable.")] = None
     ignore: Annotated[Columns, text("COL", "A column to leave out. Repeatable.")] = None
     categorical: Annotated[Columns, text("COL", "Treat this column's values as names. Repeatable.")] = None
     numeric: Annotated[Columns, text("COL", "Use this column as numbers, even if it looks like an id.")] = (
@@ -40,6 +41,23 @@ class Training(Group):
         Columns, text("COL", "Never a feature. Its groups get their own evidence. Repeatable.")
     ] = None
     reference: options.Reference = None
+    benchmark: options.Benchmark = None
+
+    scorecard: Annotated[
+        bool | None,
+        typer.Option(
+            "--scorecard/--no-scorecard",
+            help="A card to read and sign: additive, with 15 columns, 8 bins for each, and whole points.",
+            show_default=False,
+        ),
+    ] = None
+    max_columns: Annotated[int | None, text("N", "Choose at most this many features.")] = None
+    max_bins: Annotated[
+        int | None, text("N", "The most bins for each column, besides its missing and special values.")
+    ] = None
+    bins: Annotated[
+        Text, text("FILE", "Bins set by hand, such as an exported scorecard that you edited.")
+    ] = None
 
     increasing: Annotated[Columns, text("COL", "Risk never falls as this number rises. Repeatable.")] = None
     decreasing: Annotated[Columns, text("COL", "Risk never rises as this number rises. Repeatable.")] = None
@@ -49,7 +67,7 @@ class Training(Group):
         Text, text("NAME", "auto (default), additive, laplacian, rbf, linear, poly, sigmoid or a plug-in.")
     ] = None
     interactions: Annotated[
-        Text, text("N", "The most tables of pairs and triples; 0 is a scorecard.  [default: 200]")
+        Text, text("N", "The most tables of pairs and triples; 0 for none.  [default: 200]")
     ] = None
     C: Annotated[Text, text("X", "The cost of a margin violation; inf is the hard margin.", "-C")] = None
     gamma: Annotated[Text, text("X", "The kernel's width.  [default: from the data]")] = None
@@ -107,6 +125,7 @@ def train(
     \b
     Examples:
       svmq train loans.csv --target default --id ID --name credit
+      svmq train loans.csv --target default --name card --scorecard --benchmark bureau_score
       svmq train defaults.csv --target lgd --task regression --name lgd
     """
     check_report(report, data, submitting.detach, overwrite)

@@ -44,14 +44,20 @@ class Classifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         self,
         *,
         positive: Any = None,
+        scorecard: bool | None = None,
+        max_columns: int | None = None,
+        max_bins: int | None = None,
+        bins: Any = None,
         increasing: Columns = None,
         decreasing: Columns = None,
         special: Mapping[str, Sequence[float]] | Columns = None,
         categorical: Columns = None,
         numeric: Columns = None,
+        only: Columns = None,
         ignore: Columns = None,
         protected: Columns = None,
         reference: Mapping[str, Any] | Columns = None,
+        benchmark: str | None = None,
         id: str | None = None,
         target: str | None = None,
         weight: str | None = None,
@@ -88,14 +94,20 @@ class Classifier(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
     ) -> None:
         self.positive = positive
+        self.scorecard = scorecard
+        self.max_columns = max_columns
+        self.max_bins = max_bins
+        self.bins = bins
         self.increasing = increasing
         self.decreasing = decreasing
         self.special = special
         self.categorical = categorical
         self.numeric = numeric
+        self.only = only
         self.ignore = ignore
         self.protected = protected
         self.reference = reference
+        self.benchmark = benchmark
         self.id = id
         self.target = target
         self.weight = weight

@@ -32,11 +32,15 @@ class Regressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        max_columns: int | None = None,
+        max_bins: int | None = None,
+        bins: Any = None,
         increasing: Columns = None,
         decreasing: Columns = None,
         special: Mapping[str, Sequence[float]] | Columns = None,
         categorical: Columns = None,
         numeric: Columns = None,
+        only: Columns = None,
         ignore: Columns = None,
         protected: Columns = None,
         id: str | None = None,
@@ -66,11 +70,15 @@ class Regressor(RegressorMixin, ModelEstimator):  # type: ignore[misc]
         name: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
+        self.max_columns = max_columns
+        self.max_bins = max_bins
+        self.bins = bins
         self.increasing = increasing
         self.decreasing = decreasing
         self.special = special
         self.categorical = categorical
         self.numeric = numeric
+        self.only = only
         self.ignore = ignore
         self.protected = protected
         self.id = id
