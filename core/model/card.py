@@ -12,12 +12,13 @@ from svmq.core.errors import NoRiskyLabelError
 from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record, Share
 from svmq.core.specs.certificates import Fit
+from svmq.core.specs.data_quality import ColumnKind, ColumnQuality
 from svmq.core.specs.description import Description
 from svmq.core.specs.effects import Effects
-from svmq.core.specs.evidence import Evidence, Metrics, MetricsKind, OutOfTime
+from svmq.core.specs.evidence import BenchmarkComparison, Evidence, Metrics, MetricsKind, OutOfTime
 from svmq.core.specs.jobs import Explained
 from svmq.core.specs.loss import Task
-from svmq.core.specs.results import Adjusted, Assessment, ColumnKind, DataSummary
+from svmq.core.specs.results import Adjusted, Assessment, DataSummary
 from svmq.core.specs.score_columns import ScoreLayout
 from svmq.core.specs.scorecards import Characteristic, DroppedColumn, SelectionSize, Unconstrained
 from svmq.core.specs.segments import Segment
@@ -38,6 +39,7 @@ class Declared(Record):
     positive: str | None = None
     group: str | None = None
     time: str | None = None
+    benchmark: str | None = None
     # The kernel options that the user set explicitly. Before format 3, only the version's job has them.
     form: Json | None = None
 
@@ -87,6 +89,8 @@ class ModelCard(Record):
     selection: tuple[SelectionSize, ...] = ()
     dropped: tuple[DroppedColumn, ...] = ()
     unconstrained: Unconstrained | None = None
+    data_quality: tuple[ColumnQuality, ...] = ()
+    benchmark: BenchmarkComparison | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -149,6 +153,7 @@ class ModelCard(Record):
             positive=self.positive,
             task=self.task,
             validation=self.validation,
+            swap_sets=self.benchmark and self.benchmark.swap_sets,
             **shown | self.policy.decision_terms(),
             **self.evidence.approvals(),
         )

@@ -8,6 +8,7 @@ from svmq.core.ensemble.older_params import complete_standing
 from svmq.core.ensemble.settings import CandidateSettings
 from svmq.core.records import OMITTED, Json, Record
 from svmq.core.specs.description import Description
+from svmq.core.specs.swaps import SwapSets
 
 Metrics = dict[str, float]
 MetricsKind = Literal["cross-validation", "selection", "test", "none"]
@@ -105,6 +106,28 @@ class Comparison(Record):
         return self.auc_difference
 
 
+class BenchmarkComparison(Comparison):
+    """An existing score in a `column` of the file, compared with our model on the `rows` that have one.
+
+    `metrics` and `roc` are the benchmark's, and `our_metrics` and `our_roc` are the model's on those same
+    rows. Of two classes they hold only the figures of ranking: AUC with its interval, Gini, KS and average
+    precision. `higher_is` says which way the score was found to run. `rows_without` had no score, and
+    `bad_rate_without` is theirs.
+
+    A regression's benchmark is a prediction. It has RMSE, MAE and R squared, and no direction, curves, bad
+    rate or `swap_sets`. A caller who may not see outcomes can lack the curves and the bad rate too.
+    """
+
+    column: str
+    higher_is: Literal["riskier", "safer"] | None = None
+    rows: int
+    rows_without: int
+    bad_rate_without: float | None = None
+    our_metrics: Metrics
+    our_roc: Roc | None = None
+    swap_sets: SwapSets | None = None
+
+
 class OutOfTime(Record):
     """How the saved model did on the rows from `since` on, which it was not trained on."""
 
@@ -116,6 +139,7 @@ class OutOfTime(Record):
     bad_rate: float | None
     calibration: list[CalibrationBand] | None
     prediction_bands: Annotated[list[PredictionBand] | None, OMITTED] = None
+    benchmark: Annotated[BenchmarkComparison | None, OMITTED] = None
 
 
 class Move(Record):

@@ -13,10 +13,12 @@ from svmq.core.ensemble.older_params import complete_model
 from svmq.core.ensemble.settings import ModelSettings
 from svmq.core.records import OMITTED, Json, Record
 from svmq.core.specs.certificates import Fit
+from svmq.core.specs.data_quality import ColumnKind, ColumnQuality
 from svmq.core.specs.description import Description
 from svmq.core.specs.differences import Differences
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.evidence import (
+    BenchmarkComparison,
     Evidence,
     Metrics,
     MetricsKind,
@@ -32,9 +34,9 @@ from svmq.core.specs.loss import Task
 from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.scorecards import Characteristic, DroppedColumn, SelectionSize, Unconstrained
 from svmq.core.specs.segments import DriftReport, Segment
+from svmq.core.specs.swaps import SwapSets
 
 T = TypeVar("T")
-ColumnKind = Literal["number", "category", "sparse"]
 
 
 class _PublicMark:
@@ -123,6 +125,9 @@ class Assessment(AboutVersion):
 
     A scorecard's score is its `base_points` plus the points of one of its `characteristics` in each column.
     If svmq chose the columns, `dropped` has the other candidates, those that came nearest to a place first.
+
+    `data_quality` has every candidate column of the training. `benchmark` is measured on the same rows as
+    `metrics`. `swap_sets` are against the version that an evaluation compares with, or else the benchmark's.
     """
 
     target: Public[str]
@@ -156,6 +161,9 @@ class Assessment(AboutVersion):
     selection: Public[list[SelectionSize]] = Field(default_factory=list)
     dropped: Public[list[DroppedColumn]] = Field(default_factory=list)
     unconstrained: Public[Unconstrained | None] = None
+    data_quality: Public[list[ColumnQuality]] = Field(default_factory=list)
+    benchmark: Public[BenchmarkComparison | None] = None
+    swap_sets: Public[SwapSets | None] = None
 
     @model_validator(mode="before")
     @classmethod

@@ -18,6 +18,7 @@ METRIC_NAMES = {
     "auc": MetricName("AUC", "AUC"),
     "gini": MetricName("Gini", "Gini"),
     "ks": MetricName("KS", "KS"),
+    "average_precision": MetricName("Average precision", "average precision"),
     "brier": MetricName("Brier score", "Brier"),
     "log_loss": MetricName("Log loss", "log loss"),
     "accuracy": MetricName("Accuracy", "accuracy"),

@@ -10,14 +10,18 @@ from svmq.core.specs.results import EvaluationResult, ScoringResult, SearchResul
 PUBLIC_TEXT = {
     "Adjusted": {"changes", "reason", "rows"},
     "Comparison": {"metrics"},
+    "BenchmarkComparison": {"column", "metrics", "our_metrics"},
     "Certificate": {"gap_name", "headings", "rule", "size"},
     "CertifiedClass": {"label"},
     "ChangedSetting": {"name", "now", "was"},
+    "Characteristic": {"bin", "column", "values"},
+    "ColumnQuality": {"column"},
     "Curve": {"column", "effects", "names"},
     "DataSummary": {"name", "sha256"},
     "Description": {"choice"},
     "Differences": {"against", "dropped_columns", "new_columns"},
     "DriftReport": {"columns"},
+    "DroppedColumn": {"column", "reason", "same_as"},
     "Evidence": {"labels", "metric"},
     "Fit": {"label"},
     "Fitting": {"class_weight", "decreasing", "increasing", "special"},
@@ -25,6 +29,7 @@ PUBLIC_TEXT = {
     "GradeBand": {"grade"},
     "KernelFit": {"label"},
     "Move": {"new", "old"},
+    "MovedPoints": {"bin", "column"},
     "OutOfTime": {"metrics", "since"},
     "Overruling": {"by", "reason", "withdrawn"},
     "Pair": {"label"},
@@ -34,7 +39,9 @@ PUBLIC_TEXT = {
     "Segment": {"column", "metrics", "reference", "remark", "value"},
     "Settings": {"kind"},
     "Standing": {"error", "metrics", "params"},
+    "SwapSets": {"against"},
     "Ticks": {"column", "names"},
+    "Unconstrained": {"metrics", "model"},
 }
 
 
