@@ -9,6 +9,7 @@ import numpy as np
 
 from svmq.core.arrays import Floats, Ints
 from svmq.core.compute.threads import map_on_threads
+from svmq.core.data.benchmarks import BenchmarkScores
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds, most_judged_rows
 from svmq.core.data.sampling import Sample, count_classes, sample_by_class
@@ -75,7 +76,7 @@ class TrainingRows:
 
     The `outline` has every row's label and weight, but no features. As features are loaded, their categories
     and words are recoded to match `levels`. `judged` is the sample that validation scores, and `protected`
-    has each row's group in each protected column.
+    has each row's group in each protected column. `benchmark` has the scores of the judged rows alone.
 
     Rows that one of the `extracts` holds are read from there, which only saves time. `threads` says how many
     files may be loaded at once.
@@ -92,6 +93,7 @@ class TrainingRows:
     load_sample: Callable[[], tuple[Examples, Ints]]
     extracts: Callable[[], Sequence[Extract]] = tuple
     threads: Callable[[], int] = lambda: 1
+    benchmark: BenchmarkScores | None = None
     _kept: dict[int, Table] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:

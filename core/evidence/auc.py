@@ -1,4 +1,4 @@
-"""The area under the ROC curve (AUC) with DeLong's confidence interval, and the KS statistic."""
+"""The area under the ROC curve (AUC) with DeLong's confidence interval, KS and average precision."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -33,6 +33,11 @@ class Ranking:
     def ks(self) -> float:
         gaps = np.cumsum(self.positives / self.positives.sum() - self.negatives / self.negatives.sum())
         return float(np.abs(gaps).max())
+
+    def average_precision(self) -> float:
+        """Average the precision at each score over the positives there, with no interpolation."""
+        caught, called = np.cumsum(self.positives[::-1]), np.cumsum((self.positives + self.negatives)[::-1])
+        return float((self.positives[::-1] * caught / called).sum() / caught[-1])
 
 
 @dataclass(frozen=True)

@@ -66,13 +66,17 @@ def describe(
 
 
 def compare(ours: Judged, theirs: Judged) -> Comparison:
-    difference = ours.auc.minus(theirs.auc)
-    low, high = difference.interval(lowest=-1.0)
     return Comparison(
         metrics=theirs.metrics(),
-        auc_difference=Interval(value=difference.value, low=low, high=high),
+        auc_difference=auc_difference(ours, theirs),
         roc=roc_curve(theirs.ranking) if theirs.classes == 2 else None,
     )
+
+
+def auc_difference(ours: Judged, theirs: Judged) -> Interval:
+    difference = ours.auc.minus(theirs.auc)
+    low, high = difference.interval(lowest=-1.0)
+    return Interval(value=difference.value, low=low, high=high)
 
 
 def roc_curve(ranking: Ranking) -> Roc:

@@ -1,4 +1,4 @@
-"""A model's metrics on labelled rows: AUC, Gini, KS, accuracy, F1, Brier score and log loss."""
+"""A model's metrics on labelled rows, of its ranking, its decisions and its probabilities."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -133,11 +133,15 @@ class Judged:
         return float(np.average(-np.log(np.maximum(of_truth, 1e-15)), weights=self.weights))
 
     def metrics(self) -> dict[str, float]:
+        return self.ranking_metrics() | self.decision_metrics() | self._probability_metrics()
+
+    def ranking_metrics(self) -> dict[str, float]:
         low, high = self.auc.interval()
         figures = {"auc": self.auc.value, "auc_low": low, "auc_high": high}
         if self.classes == 2:
             figures |= {"gini": 2 * self.auc.value - 1, "ks": self.ranking.ks()}
-        return figures | self.decision_metrics() | self._probability_metrics()
+            figures["average_precision"] = self.ranking.average_precision()
+        return figures
 
     def decision_metrics(self) -> dict[str, float]:
         confusion = self.confusion()

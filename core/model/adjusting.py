@@ -14,13 +14,13 @@ from svmq.core.evidence.stated import stated_rate
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.card import ModelCard
 from svmq.core.model.policy import LEAST_REASON, PROBABILITY_DECIMALS, Policy
-from svmq.core.specs.evidence import Metrics, approvals_in
+from svmq.core.specs.evidence import BenchmarkComparison, Metrics, approvals_in
 from svmq.core.specs.jobs import AdjustSpec
 from svmq.core.specs.results import PolicyFigures
 from svmq.core.specs.segments import Segment
 
 _BISECTIONS = 60
-_RANKING_METRICS = ("auc", "auc_low", "auc_high", "gini", "ks")
+_RANKING_METRICS = ("auc", "auc_low", "auc_high", "gini", "ks", "average_precision")
 _PROBABILITY_METRICS = ("brier", "log_loss")
 _PROBABILITY_EVIDENCE = ("calibration", "bands", "cutoffs")
 
@@ -113,6 +113,7 @@ def under_policy(
         return {name: value for name, value in metrics.items() if name in holding}
 
     tested, baseline = card.out_of_time, evidence.baseline
+    stale["benchmark"] = tested and _at_a_former_cutoff(tested.benchmark)
     baseline = baseline and baseline.model_copy(update={"metrics": kept(baseline.metrics)})
     groups = (
         each.model_copy(
@@ -126,7 +127,17 @@ def under_policy(
             "metrics": kept(card.metrics),
             "out_of_time": tested and tested.model_copy(update=stale | {"metrics": kept(tested.metrics)}),
             "protected": tuple(groups),
+            "benchmark": _at_a_former_cutoff(card.benchmark),
         }
+    )
+
+
+def _at_a_former_cutoff(benchmark: BenchmarkComparison | None) -> BenchmarkComparison | None:
+    """Keep the swap sets, which hold for their approval rate, although that is no longer the version's."""
+    if benchmark is None or benchmark.swap_sets is None:
+        return benchmark
+    return benchmark.model_copy(
+        update={"swap_sets": benchmark.swap_sets.model_copy(update={"at_cutoff": False})}
     )
 
 

@@ -16,7 +16,7 @@ from svmq.core.specs.policy import Grades, ReasonCodes
 Spec = TypeVar("Spec", bound=FitSpec)
 Options = dict[str, Any]
 
-ROLES = ("id", "weight", "group", "time")
+ROLES = ("id", "weight", "group", "time", "benchmark")
 _KINDS = ("ignore", "categorical", "numeric", "protected")
 
 
@@ -82,7 +82,10 @@ class Predecessor(Record):
             *spec.ignore,
             *spec.categorical,
             *spec.numeric,
-            *spec.amounts,
+            *spec.increasing,
+            *spec.decreasing,
+            # A benchmark has special values too, so giving it one does not make it a feature.
+            *(name for name in spec.special if not self._has_benchmark(name)),
             *spec.protected,
         ]
         spoken_for = {column_key(name) for name in named if name is not None}
@@ -105,19 +108,20 @@ class Predecessor(Record):
             for name, group in self.declared.reference.items()
             if column_key(name) in protected - set(map(column_key, spec.reference))
         }
-        options |= self._amounts(spec, target, is_in_file)
         earlier = {
             "id": self.id,
             "weight": self.weight,
             "group": self.declared.group,
             "time": self.declared.time,
+            "benchmark": self.declared.benchmark,
         }
         for role, name in earlier.items():
             if open_columns(name) and getattr(spec, role) is None and (role, spec.cv) != ("time", "loo"):
                 options[role] = name
-        # A former id, weight, group, time or target column is ignored, and does not become a feature.
+        # A column that was the target or had one of those roles is ignored, and does not become a feature.
         unused = [name for name in (*earlier.values(), self.target) if name not in map(options.get, ROLES)]
         options["ignore"] = list(dict.fromkeys(options["ignore"] + open_columns(*unused)))
+        options |= self._amounts(spec, target, options["ignore"], is_in_file)
         options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
         if self.has_target(target) and not spec.labels:
             options["labels"] = list(self.declared.labels)
@@ -126,11 +130,17 @@ class Predecessor(Record):
             name: value for name, value in options.items() if value and name not in emptied
         } | self.forming(spec)
 
-    def _amounts(self, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]) -> Options:
+    def _has_benchmark(self, name: str) -> bool:
+        return self.declared.benchmark is not None and column_key(name) == column_key(self.declared.benchmark)
+
+    def _amounts(
+        self, spec: FitSpec, target: str, ignored: Sequence[str], is_in_file: Callable[[str], bool]
+    ) -> Options:
         """Give the monotonic constraints and special values of the columns that are still read as numbers."""
         unread = [
             target,
-            *(getattr(spec, role) or "" for role in ROLES),
+            *(getattr(spec, role) or "" for role in ROLES if role != "benchmark"),
+            *ignored,
             *spec.ignore,
             *spec.categorical,
             *spec.protected,
@@ -140,7 +150,7 @@ class Predecessor(Record):
             keys = set(map(column_key, [*unread, *said]))
             return [name for name in names if column_key(name) not in keys and is_in_file(name)]
 
-        directed, special = [*spec.increasing, *spec.decreasing], self.declared.special
+        directed, special = [*spec.increasing, *spec.decreasing, spec.benchmark or ""], self.declared.special
         spelled = {column_key(name): name for name in spec.special}
         return {
             "increasing": unsaid(self.declared.increasing, directed),
@@ -157,7 +167,11 @@ class Predecessor(Record):
         """Write a note on each thing that could not be inherited."""
         notes = [
             f'{self.ref} had the {role} column "{name}", which this file lacks.'
-            for role, name in (("id", self.id), ("weight", self.weight))
+            for role, name in (
+                ("id", self.id),
+                ("weight", self.weight),
+                ("benchmark", self.declared.benchmark),
+            )
             if name and getattr(spec, role) is None and not is_in_file(name)
         ]
         notes += [
@@ -165,6 +179,13 @@ class Predecessor(Record):
             for name in (*self.declared.increasing, *self.declared.decreasing)
             if not is_in_file(name)
         ]
+        left_out = [*(getattr(spec, role) or "" for role in ROLES), *spec.ignore, *spec.protected]
+        if (
+            (name := self.declared.benchmark)
+            and is_in_file(name)
+            and not any(map(self._has_benchmark, left_out))
+        ):
+            notes.append(f'"{name}" was the benchmark of {self.ref}, and these options make it a feature.')
         if not spec.cv and self.cutoff != spec.cutoff:
             notes.append(f"The cut-off of {self.ref} needs probabilities, and --cv 0 gives none.")
         return notes
@@ -174,7 +195,9 @@ class Predecessor(Record):
         present = set(map(column_key, columns))
         earlier = {kind: getattr(self.declared, kind) for kind in (*_KINDS, "increasing", "decreasing")}
         earlier["ignore"] += tuple(
-            filter(None, (self.id, self.weight, self.declared.group, self.declared.time))
+            filter(
+                None, (self.id, self.weight, self.declared.group, self.declared.time, self.declared.benchmark)
+            )
         )
         absent = {kind: [n for n in names if column_key(n) not in present] for kind, names in earlier.items()}
         mappings = {

@@ -183,6 +183,13 @@ class FitSpec(Record):
                     )
         return self
 
+    @model_validator(mode="after")
+    def _check_benchmark(self) -> Self:
+        for option in ("only", "increasing", "decreasing"):
+            if self.benchmark and column_key(self.benchmark) in map(column_key, getattr(self, option)):
+                raise ValueError(f'--{option} is for features, and "{self.benchmark}" is the --benchmark')
+        return self
+
     @property
     def policy_options(self) -> list[str]:
         """List the options that were given and that need a risky label."""

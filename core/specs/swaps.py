@@ -35,8 +35,8 @@ class SwapSets(Swap):
     """The swap sets `against` a benchmark's column, or a version such as `credit:1`.
 
     If `at_cutoff`, the approval rate is that of the version's own cut-off. Otherwise it is a standard one,
-    as when the default cut-off declines almost nobody. `standard_rates` always has the same figures at
-    each of a few round approval rates, lowest first.
+    as when the default cut-off declines almost nobody, or that of a cut-off that has since been adjusted.
+    `standard_rates` always has the same figures at each of a few round approval rates, lowest first.
     """
 
     against: str

@@ -8,10 +8,12 @@ from svmq.core.arrays import Floats
 from svmq.core.concurrency import side_by_side
 from svmq.core.data.examples import Examples
 from svmq.core.ensemble.settings import CandidateSettings
+from svmq.core.evidence.benchmarks import compare_rankings
 from svmq.core.evidence.curves import calibration_curve, compare, describe
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged, count_telling
 from svmq.core.evidence.segments import judge_protected, judge_segments, reference_of
 from svmq.core.evidence.stated import has_clearly_worse_probabilities, stated_rate
+from svmq.core.evidence.swaps import find_swap_sets
 from svmq.core.model.adjusting import cutoff_approving
 from svmq.core.model.calibration import Calibration, class_scores, decide, softmax
 from svmq.core.model.held_out import HeldOut
@@ -19,6 +21,7 @@ from svmq.core.model.policy import Policy
 from svmq.core.specs.evidence import Metrics, Move, OutOfTime, Rival, StatedRate, approvals_in
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.loss import LinkName, TableLoss
+from svmq.core.specs.swaps import SwapSets
 from svmq.core.targets.target import (
     BaselineMargins,
     Evaluated,
@@ -90,14 +93,15 @@ class Classes(Target):
         # calibration that is saved, or the version would have two approval rates.
         decided = decide(margins, probabilities, policy.cutoff) if judged.classes == 2 else None
         deciding = judged.deciding(judged.probabilities, policy.cutoff, decided)
-        evidence, metrics, protected, binned = side_by_side(
+        evidence, metrics, protected, binned, benchmark = side_by_side(
             threads,
             lambda: describe(deciding, self.labels, policy, plain, probabilities, threads),
             judged.metrics,
             lambda: judge_protected(groups.protected, deciding, groups.references),
             lambda: HeldOut.of(judged, groups.protected) if judged.classes == 2 else None,
+            lambda: held_out.benchmark and compare_rankings(deciding, held_out.benchmark),
         )
-        return Validated(policy, metrics, evidence, protected, binned)
+        return Validated(policy, metrics, evidence, protected, binned, benchmark)
 
     def test(self, scored: Scored, since: str) -> OutOfTime:
         judged = judge_classes(scored)
@@ -108,6 +112,7 @@ class Classes(Target):
             metrics=judged.metrics(),
             risk=stated_rate(judged),
             calibration=None if probabilities is None else calibration_curve(judged, probabilities),
+            benchmark=scored.benchmark and compare_rankings(judged, scored.benchmark),
             **approvals_in(judged.confusion().tolist()),
         )
 
@@ -120,7 +125,8 @@ class Classes(Target):
         if groups.by:
             segments = judge_segments(*groups.by, judged, reference_of(groups.by[0], groups.references))
         evidence = describe(judged, self.labels, scored.policy, plain)
-        return Evaluated(judged.metrics(), evidence, stated_rate(judged), protected, segments)
+        benchmark = scored.benchmark and compare_rankings(judged, scored.benchmark)
+        return Evaluated(judged.metrics(), evidence, stated_rate(judged), protected, segments, benchmark)
 
     def rival(self, ours: Scored, theirs: Scored, model: str, version: int) -> Rival:
         new, old = judge_classes(ours), judge_classes(theirs)
@@ -141,6 +147,11 @@ class Classes(Target):
             risk=stated_rate(old),
             has_better_probabilities=has_clearly_worse_probabilities(new, old),
         )
+
+    def swap_sets(self, ours: Scored, theirs: Scored, ref: str) -> SwapSets | None:
+        if len(self.labels) > 2:
+            return None
+        return find_swap_sets(judge_classes(ours), judge_classes(theirs), ref)
 
     def cautions(self, validated: Examples) -> list[str]:
         if (telling := count_telling(validated.truth)) >= FEWEST_TELLING_ROWS:

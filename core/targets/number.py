@@ -11,6 +11,7 @@ from svmq.core.data.distributions import Distribution
 from svmq.core.data.examples import Examples
 from svmq.core.ensemble.settings import CandidateSettings
 from svmq.core.errors import InputError
+from svmq.core.evidence.benchmarks import compare_predictions
 from svmq.core.evidence.errors import Errors
 from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS
 from svmq.core.model.policy import Policy
@@ -120,7 +121,9 @@ class Number(Target):
     ) -> Validated:
         errors = self.errors(held_out)
         evidence = _describe(errors, held_out.examples, baseline)
-        return Validated(policy, errors.metrics(), evidence, errors.of_protected(groups.protected))
+        protected = errors.of_protected(groups.protected)
+        benchmark = held_out.benchmark and compare_predictions(errors, held_out.benchmark)
+        return Validated(policy, errors.metrics(), evidence, protected, benchmark=benchmark)
 
     def test(self, scored: Scored, since: str) -> OutOfTime:
         errors = _errors_of(scored)
@@ -130,6 +133,7 @@ class Number(Target):
             metrics=errors.metrics(),
             risk=errors.means(),
             prediction_bands=errors.bands(),
+            benchmark=scored.benchmark and compare_predictions(errors, scored.benchmark),
             **dict.fromkeys(("approval_rate", "bad_rate", "calibration")),
         )
 
@@ -138,7 +142,8 @@ class Number(Target):
         protected = errors.of_protected(groups.protected)
         segments = errors.of_segments(*groups.by) if groups.by else protected
         evidence = _describe(errors, scored.examples, baseline)
-        return Evaluated(errors.metrics(), evidence, errors.means(), protected, segments)
+        benchmark = scored.benchmark and compare_predictions(errors, scored.benchmark)
+        return Evaluated(errors.metrics(), evidence, errors.means(), protected, segments, benchmark)
 
     def rival(self, ours: Scored, theirs: Scored, model: str, version: int) -> Rival:
         new, old = _errors_of(ours), _errors_of(theirs)
@@ -152,6 +157,9 @@ class Number(Target):
             moves=[],
             risk=old.means(),
         )
+
+    def swap_sets(self, ours: Scored, theirs: Scored, ref: str) -> None:
+        return None
 
     def cautions(self, validated: Examples) -> list[str]:
         if len(validated) < FEWEST_TELLING_ROWS:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from svmq.core.arrays import Floats
+from svmq.core.data.benchmarks import BenchmarkScores
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds
 from svmq.core.data.table import Categories
@@ -14,10 +15,11 @@ from svmq.core.evidence.baseline import Baseline
 from svmq.core.model.held_out import HeldOut
 from svmq.core.model.policy import Policy
 from svmq.core.records import Record
-from svmq.core.specs.evidence import Evidence, Metrics, OutOfTime, Rival, StatedRate
+from svmq.core.specs.evidence import BenchmarkComparison, Evidence, Metrics, OutOfTime, Rival, StatedRate
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.loss import LinkName, TableLoss
 from svmq.core.specs.segments import Segment
+from svmq.core.specs.swaps import SwapSets
 from svmq.core.targets.link import Link
 
 
@@ -28,6 +30,7 @@ class OutOfFold(NamedTuple):
     folds: Folds
     margins: Floats
     settings: CandidateSettings
+    benchmark: BenchmarkScores | None = None
 
 
 class Scored(NamedTuple):
@@ -36,6 +39,7 @@ class Scored(NamedTuple):
     examples: Examples
     margins: Floats
     policy: Policy
+    benchmark: BenchmarkScores | None = None
 
 
 class BaselineMargins(NamedTuple):
@@ -52,6 +56,7 @@ class Validated:
     evidence: Evidence = field(default_factory=Evidence)
     protected: list[Segment] = field(default_factory=list)
     held_out: HeldOut | None = None
+    benchmark: BenchmarkComparison | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class Evaluated:
     risk: StatedRate | None
     protected: list[Segment]
     segments: list[Segment]
+    benchmark: BenchmarkComparison | None
 
 
 class Grouping(NamedTuple):
@@ -129,6 +135,10 @@ class Target(Record):
     @abstractmethod
     def rival(self, ours: Scored, theirs: Scored, model: str, version: int) -> Rival:
         """Compare our model with that version, on the same rows."""
+
+    @abstractmethod
+    def swap_sets(self, ours: Scored, theirs: Scored, ref: str) -> SwapSets | None:
+        """Say whose approval changes from that version, which only a model of two classes can."""
 
     @abstractmethod
     def cautions(self, validated: Examples) -> list[str]:

@@ -14,6 +14,7 @@ from svmq.core.data.names import column_key
 from svmq.core.data.sampling import count_classes, even_sample
 from svmq.core.data.table import Categories, Numbers
 from svmq.core.errors import InputError, UsageError
+from svmq.core.evidence.benchmarks import require_two_classes
 from svmq.core.evidence.groups import require_group
 from svmq.core.evidence.metrics import count_telling
 from svmq.core.model.inheritance import Options, Predecessor, Spec, with_options
@@ -51,6 +52,7 @@ class Outline:
     test_from: float | None
     protected: Mapping[str, Categories]
     copies: Mask | None
+    benchmark: Floats | None
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ def _settle_classes(
         raise InputError(
             f'A direction is about the risky one of two classes, and "{target}" has {len(labels)}.'
         )
+    if spec.benchmark:
+        require_two_classes(len(labels), target)
     inherited: Options = {}
     if len(labels) == 2:
         shares, positive = (counts / len(truth)).tolist(), spec.positive

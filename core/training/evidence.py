@@ -1,12 +1,16 @@
 """Computing the winning candidate's policy, metrics and out-of-time test from held-out rows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from svmq.core.arrays import Floats
 from svmq.core.concurrency import side_by_side
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.evidence.baseline import Baseline
+from svmq.core.evidence.benchmarks import coverage_notes
 from svmq.core.limits import WORK_PER_SECOND
+from svmq.core.model.card import ModelCard
 from svmq.core.model.policy import Policy
 from svmq.core.model.predictor import Predictor
 from svmq.core.monitoring.drift import Histogram
@@ -35,9 +39,10 @@ def validate(
     baseline = BaselineMargins(Baseline.model_validate(fitted), arrays["margins"].take(rows, axis=0))
     protected = {name: column.take(stored.judged.rows[rows]) for name, column in stored.protected.items()}
     groups = Grouping(protected, plan.spec.reference)
+    compared = held_out._replace(benchmark=stored.benchmark and stored.benchmark.take(rows))
     validated, scores = side_by_side(
         threads,
-        lambda: plan.target_kind.assess(plan.spec, policy, held_out, baseline, groups, threads),
+        lambda: plan.target_kind.assess(plan.spec, policy, compared, baseline, groups, threads),
         lambda: Histogram.of_numbers(watched_score(held_out.margins), held_out.examples.weights),
     )
     return validated, scores, baseline.model
@@ -60,9 +65,24 @@ def score_test_rows(
 
 
 def judge_test_rows(
-    plan: TrainingPlan, validation: Validation, margins: Floats, policy: Policy
+    plan: TrainingPlan, stored: TrainingRows, validation: Validation, margins: Floats, policy: Policy
 ) -> OutOfTime | None:
     if validation.folds.tested is None:
         return None
-    examples = validation.examples.take(np.flatnonzero(validation.folds.tested))
-    return plan.target_kind.test(Scored(examples, margins, policy), str(plan.spec.test_from))
+    rows = np.flatnonzero(validation.folds.tested)
+    scored = Scored(
+        validation.examples.take(rows), margins, policy, stored.benchmark and stored.benchmark.take(rows)
+    )
+    return plan.target_kind.test(scored, str(plan.spec.test_from))
+
+
+def benchmark_notes(plan: TrainingPlan, stored: TrainingRows, card: ModelCard) -> Iterator[str]:
+    if stored.benchmark is None:
+        return
+    column, tested = stored.benchmark.column, card.out_of_time
+    if plan.folds:
+        yield from coverage_notes(column, card.benchmark, "validated rows")
+    if tested:
+        yield from coverage_notes(column, tested.benchmark, f"rows from {tested.since} on")
+    if not (plan.folds or tested):
+        yield f'With --cv 0 no row is held out, so the model was not compared with "{column}".'

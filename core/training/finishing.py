@@ -35,7 +35,7 @@ from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.targets.target import OutOfFold
 from svmq.core.training.blending import describe_choice
-from svmq.core.training.evidence import judge_test_rows, score_test_rows, validate
+from svmq.core.training.evidence import benchmark_notes, judge_test_rows, score_test_rows, validate
 from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
 from svmq.core.training.plan import TrainingPlan
@@ -121,7 +121,8 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         folding=plan.folding,
         protected=validated.protected,
         groups={name: in_order(proper_groups(column.names)) for name, column in stored.protected.items()},
-        out_of_time=judge_test_rows(plan, validation, tested, validated.policy),
+        out_of_time=judge_test_rows(plan, stored, validation, tested, validated.policy),
+        benchmark=validated.benchmark,
         fits=fits,
         data=plan.data,
         repeated_share=repeated_share,
@@ -156,6 +157,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             *map(describe_leak, card.leaks),
             *feature_cautions(card.columns),
             *plan.notes,
+            *benchmark_notes(plan, stored, card),
             *unjudged_notes(card, card.protected, stored.protected, validated=plan.folds > 0),
             *reference_notes(card.protected, spec.reference),
             *trainer_of(chosen.lead).notes(chosen.lead, plan.grid, hurried),

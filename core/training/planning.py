@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -15,6 +15,7 @@ from svmq.core.data.previews import Preview, gather_sample
 from svmq.core.data.table import POOLED, Categories, Levels, SparseRows
 from svmq.core.data.training_rows import Shard, TrainingRows, choose_judged_rows, choose_pool
 from svmq.core.errors import UsageError
+from svmq.core.evidence.benchmarks import with_direction
 from svmq.core.limits import KERNEL_LIMIT, MAX_VALIDATION_TASKS, TRAINING_LIMIT
 from svmq.core.model.card import Declared
 from svmq.core.model.form import named_form
@@ -159,9 +160,15 @@ def _assemble_rows(
         lambda: choose_pool(examples, folds, read.columns),
     )
     sample = partial(gathered.labelled, examples)
-    return assembly, TrainingRows(
+    rows = TrainingRows(
         examples, folds, judged, pool, outline.protected, levels, read.columns, read.shards, sample
     )
+    if survey.benchmark and outline.benchmark is not None:
+        (its_examples, its_folds), values = rows.judged_outline(), outline.benchmark[judged.rows]
+        rows = replace(
+            rows, benchmark=with_direction(survey.benchmark.name, values, its_examples, its_folds.tested)
+        )
+    return assembly, rows
 
 
 def _describe_pooling(sample: Examples) -> list[str]:

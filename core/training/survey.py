@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from svmq.core.data.benchmarks import BenchmarkColumn
 from svmq.core.errors import InputError, UsageError
 from svmq.core.model.inheritance import Predecessor
 from svmq.core.records import Json, Record
@@ -62,6 +63,7 @@ class Survey(Record):
     time_is_dated: bool = False
     counted: Counted | None = None
     protected: tuple[str, ...] = ()
+    benchmark: BenchmarkColumn | None = None
     options: Json = Field(default_factory=dict)
     inherited: Json = Field(default_factory=dict)
     notes: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from svmq.core.arrays import Array, Ints
+from svmq.core.data.benchmarks import BenchmarkScores
 from svmq.core.data.examples import Examples
 from svmq.core.data.folds import Folds
 from svmq.core.data.sampling import Sample
@@ -66,6 +67,7 @@ def save_training_rows(
         "folds": folds.of_row,
         "groups": folds.groups,
         "tested": folds.tested,
+        "benchmark": rows.benchmark and rows.benchmark.values,
         **{f"protected {at}": each.codes for at, each in enumerate(rows.protected.values())},
     }
     for name, (chosen, factors) in {"judged": rows.judged, "pool": rows.pool}.items():
@@ -79,6 +81,8 @@ def save_training_rows(
         "forward": folds.forward,
         "levels": levels_as_json(rows.levels),
         "protected": {name: groups.names for name, groups in rows.protected.items()},
+        "benchmark": rows.benchmark
+        and {"column": rows.benchmark.column, "higher_is": rows.benchmark.higher_is},
     }
     return files.put(
         folder, pack_flat(header, {name: each for name, each in arrays.items() if each is not None})
@@ -114,6 +118,7 @@ def load_training_rows(get: Get, stored: StoredFile) -> TrainingRows:
         header["columns"],
         [Shard(rows, partial(load_features, get, StoredFile(**file))) for rows, file in header["shards"]],
         load_sample,
+        benchmark=header["benchmark"] and BenchmarkScores(values=arrays["benchmark"], **header["benchmark"]),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from svmq.core.evidence.benchmarks import coverage_notes
 from svmq.core.evidence.segments import reference_notes
 from svmq.core.model.card import ModelCard
 from svmq.core.model.groups import unjudged_notes
@@ -43,12 +44,13 @@ def run_measure(context: TaskContext) -> Outcome:
     card, baseline, target = model.card, model.fitted.record.baseline, target_of(model.card)
     by = (plan.by, read_segments(answers.cells, plan.by)) if plan.by and answers.cells else None
     found = target.evaluate(
-        answers.scored(),
+        answers.benchmarked(),
         BaselineMargins(baseline, answers.arrays["baseline"]) if baseline else None,
         Grouping(answers.groups(), plan.reference, by),
     )
     evidence, risk, protected, segments = found.evidence, found.risk, found.protected, found.segments
     rivals = [target.rival(answers.scored(), answers.scored(1), each.name, each.version) for each in others]
+    swaps = [target.swap_sets(answers.scored(), answers.scored(1), each.ref) for each in others]
     on_this_file = {
         "data": plan.input.summary(),
         "metrics": found.metrics,
@@ -56,6 +58,8 @@ def run_measure(context: TaskContext) -> Outcome:
         "evidence": evidence,
         "protected": protected,
         "out_of_time": None,
+        "benchmark": found.benchmark,
+        "swap_sets": swaps[0] if swaps else found.benchmark and found.benchmark.swap_sets,
         **evidence.approvals(),
     }
     result = EvaluationResult(
@@ -72,6 +76,7 @@ def run_measure(context: TaskContext) -> Outcome:
             *plan.input.layout.notes,
             *overlaps.values(),
             *_cautions(plan, card, risk),
+            *(coverage_notes(plan.benchmark.name, found.benchmark, "rows") if plan.benchmark else ()),
             *feature_cautions(card.columns),
             *unjudged_notes(card, protected, plan.protected),
             *reference_notes([*segments, *protected], plan.reference),

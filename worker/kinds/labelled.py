@@ -1,18 +1,23 @@
 """Scoring labelled rows shard by shard, which an evaluation and a recalibration both begin with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from svmq.core.arrays import Array
+from svmq.core.data.benchmarks import BenchmarkColumn
 from svmq.core.data.counts import spread_counts
 from svmq.core.data.examples import Examples
 from svmq.core.data.labels import label_key
 from svmq.core.data.table import Categories, take_rows
 from svmq.core.errors import InputError, UsageError
+from svmq.core.evidence.benchmarks import require_two_classes, with_direction
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.overlap import Matches, known_share
 from svmq.core.limits import MAX_EVALUATION_PROBABILITIES
+from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.groups import known_groups
 from svmq.core.model.model import Model
 from svmq.core.records import Json, Record
@@ -26,6 +31,7 @@ from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.ledger.outcomes import Done, NewTask, Outcome
 from svmq.store.registry.pinned import PinnedModel
+from svmq.store.rows.benchmarks import find_benchmark, read_benchmark
 from svmq.store.rows.counted import find_counts
 from svmq.store.rows.row_counts import RowCounts
 from svmq.store.rows.scored import score_cells
@@ -55,6 +61,7 @@ class LabelledPlan(Record):
     by: str | None
     protected: tuple[str, ...]
     reference: dict[str, str]
+    benchmark: BenchmarkColumn | None = None
 
 
 class ShardAnswers(RowCounts):
@@ -91,7 +98,10 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
         )
     source = Input.of(dataset, spec.missing)
     cells = source.first_cells(
-        store.files, dataset, models, [spec.target or card.target, spec.id, spec.weight, spec.by]
+        store.files,
+        dataset,
+        models,
+        [spec.target or card.target, spec.id, spec.weight, spec.by, spec.benchmark],
     )
     protected = [
         cells.find(name) for name in (card.declared.protected if card.declared else ()) if cells.has(name)
@@ -101,25 +111,43 @@ def plan_labelled(store: Store, spec: EvaluateSpec, dataset: Dataset) -> tuple[L
         find_column(cells, spec.weight, card.weight_column),
     )
     rows = RowRange.whole(dataset)
-    first_chunk = source.cells(store.files, rows.part(0, rows.chunks[0].stop)) if weight else cells
+    first_chunk = cache(lambda: source.cells(store.files, rows.part(0, rows.chunks[0].stop)))
     plan = LabelledPlan(
         models=pinned,
         input=source,
         target=target,
         id_column=find_column(cells, spec.id, card.id_column),
         weight_column=weight,
-        counted=find_counts(first_chunk, target, weight, card.columns) if card.labels else None,
+        counted=find_counts(first_chunk(), target, weight, card.columns) if weight and card.labels else None,
         max_rejects=spec.max_rejects,
         by=spec.by and cells.find(spec.by),
         protected=protected,
         reference=plan_protected(spec, card, protected)
         | plan_segments(store.files, source, dataset, spec, card, protected),
+        benchmark=_plan_benchmark(spec, card, target, cells, first_chunk),
     )
     work, width = (
         sum(model.predictor.work_per_row for model in models),
         len(source.layout.columns) + len(card.labels),
     )
     return plan, shard_tasks("evaluate", pinned[0].ref, dataset, work, width, store.settings)
+
+
+def _plan_benchmark(
+    spec: EvaluateSpec, card: ModelCard, target: str, cells: Cells, first_chunk: Callable[[], Cells]
+) -> BenchmarkColumn | None:
+    """Find the benchmark that was asked for, or else that of the training if this file can supply it."""
+    declared = card.declared or Declared()
+    if (name := find_column(cells, spec.benchmark, declared.benchmark)) is None:
+        return None
+    require_two_classes(len(card.labels), target)
+    try:
+        sample = first_chunk().with_missing(card.missing)
+        return find_benchmark(sample, name, target, declared.special, not card.labels)
+    except (InputError, UsageError):
+        if spec.benchmark:
+            raise
+        return None  # A comparison that nobody asked for must not stop an evaluation or a recalibration.
 
 
 def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
@@ -144,6 +172,8 @@ def score_labelled(context: TaskContext, plan: LabelledPlan) -> Outcome:
             )[kept]
     if (baseline := models[0].fitted.record.baseline) is not None:
         arrays["baseline"] = np.nan_to_num(baseline.margins(scored[0].table)[kept])
+    if plan.benchmark:
+        arrays["benchmark"] = read_benchmark(cells.with_missing(models[0].card.missing), plan.benchmark)[kept]
 
     ours, theirs = scored[0].scores.predicted, scored[-1].scores.predicted
     changed = usable[ours[usable] != theirs[usable]][: LISTED_CHANGES if labels else 0]
@@ -217,6 +247,12 @@ class Answers:
             else Examples({}, np.zeros(len(truth), np.int8), weights, (), truth)
         )
         return Scored(examples, self.arrays[f"margins_{place}"], card.policy)
+
+    def benchmarked(self) -> Scored:
+        """Give the first model's margins, with the benchmark's scores if the plan has one."""
+        scored, column = self.scored(), self.plan.benchmark
+        scores = with_direction(column.name, self.arrays["benchmark"], scored.examples) if column else None
+        return scored._replace(benchmark=scores)
 
     def judged(self) -> Judged:
         """Judge the first model, which must be of classes."""

@@ -40,7 +40,16 @@ class ChosenColumns:
 
 
 def choose_columns(cells: Cells, spec: FitSpec, target: str, threads: int = 1) -> ChosenColumns:
-    named = (target, spec.id, spec.weight, spec.group, spec.time, *spec.ignore, *spec.protected)
+    named = (
+        target,
+        spec.id,
+        spec.weight,
+        spec.group,
+        spec.time,
+        spec.benchmark,
+        *spec.ignore,
+        *spec.protected,
+    )
     taken = {cells.find(name) for name in named if name is not None}
     categorical = {cells.find(name) for name in spec.categorical}
     numeric = {cells.find(name) for name in (*spec.numeric, *spec.amounts)}

@@ -19,7 +19,16 @@ from svmq.core.training.survey import Survey
 from svmq.store.formats.buffers import from_numpy
 from svmq.store.formats.cells.cells import Cells
 from svmq.store.rows.segments import choose_groups, read_groups
-from svmq.store.rows.training.shard import BORROWER, COPY, LABEL, TIME, WEIGHT, ShardOutline, read_test_from
+from svmq.store.rows.training.shard import (
+    BENCHMARK,
+    BORROWER,
+    COPY,
+    LABEL,
+    TIME,
+    WEIGHT,
+    ShardOutline,
+    read_test_from,
+)
 
 
 def join_outlines(
@@ -58,6 +67,7 @@ def _join(shards: Sequence[ShardOutline], spec: FitSpec, survey: Survey, layout:
         test_from=read_test_from(spec, survey),
         protected=protected,
         copies=joined(COPY),
+        benchmark=joined(BENCHMARK),
     )
 
 

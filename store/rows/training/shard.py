@@ -24,11 +24,13 @@ from svmq.store.formats.cells import dates, numbers
 from svmq.store.formats.cells.cells import MISSING_MARKERS, Cells
 from svmq.store.formats.packing import pack_table, unpack_table
 from svmq.store.rows import sparse
+from svmq.store.rows.benchmarks import read_benchmark
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.targets import read_target
 from svmq.store.storage.bundles import pack_flat, unpack_flat
 
 LABEL, WEIGHT, TIME, BORROWER, COPY = "label", "weight", "time", "borrower", "copy"
+BENCHMARK = "benchmark"
 _PROTECTED = "protected "
 
 
@@ -99,6 +101,8 @@ def read_shard(remarks: Remarks, spec: FitSpec, survey: Survey, first_row: int) 
         as_written = spec.test_from is not None and not dates.names_its_zone(spec.test_from)
         outline[TIME], _ = plain.times(spec.time, survey.time_is_dated, as_written)
         remarks.reject_cells(np.isnan(outline[TIME]), spec.time, "is not a date or a number")
+    if survey.benchmark:
+        outline[BENCHMARK] = read_benchmark(remarks.cells, survey.benchmark)
     accepted, weights = spread_counts(
         np.flatnonzero(remarks.accepted()), weights, survey.counted.per_row if survey.counted else None
     )

@@ -9,6 +9,7 @@ from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.training.survey import Counted, Survey, naming_inheritance
 from svmq.store.formats.cells.cells import Cells
+from svmq.store.rows.benchmarks import find_benchmark
 from svmq.store.rows.counted import find_counts
 from svmq.store.rows.remarks import Remarks
 from svmq.store.rows.sparse import LABEL_COLUMN
@@ -19,7 +20,7 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
     """Refuse what the header and a few rows already show to be wrong, and give the target's column."""
     if spec.target is None and cells.layout.format != "libsvm":
         raise UsageError(f"Name the column of {cells.name} to predict with --target.")
-    roles = (spec.target, spec.id, spec.weight, spec.group, spec.time)
+    roles = (spec.target, spec.id, spec.weight, spec.group, spec.time, spec.benchmark)
     cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric, *spec.amounts, *spec.protected])
     target = cells.find(spec.target or LABEL_COLUMN)
     if spec.task == "regression":
@@ -37,6 +38,9 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, 
     spec = with_options(spec, inherited)
     with naming_inheritance(predecessor, inherited):
         chosen = choose_columns(cells.with_missing(spec.missing), spec, target, threads)
+        benchmark = find_benchmark(
+            cells.with_missing(spec.missing), spec.benchmark, target, spec.special, spec.task == "regression"
+        )
     if spec.test_from and not spec.time:
         raise UsageError("--test-from needs --time, the column that says when each row is from.")
     if chosen.markers:
@@ -54,6 +58,7 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, 
         time_is_dated=spec.time is not None and cells.looks_like_dates(spec.time),
         counted=counted,
         protected=list(dict.fromkeys(map(cells.find, spec.protected))),
+        benchmark=benchmark,
         options=inherited | {"missing": [*inherited.get("missing", ()), *chosen.markers]},
         inherited=inherited,
         notes=[

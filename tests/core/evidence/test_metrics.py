@@ -41,6 +41,8 @@ def test_weighted_metrics_with_ties_match_scikit_learn(classes):
         "log_loss": reference.log_loss(truth, answers.probabilities, **weighted),
         "brier": reference.brier_score_loss(truth, answers.probabilities, **weighted),
     }
+    if classes == 2:
+        expected["average_precision"] = reference.average_precision_score(truth, answers.margins, **weighted)
     assert {name: answers.metrics()[name] for name in expected} == pytest.approx(expected)
 
 
