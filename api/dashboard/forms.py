@@ -14,6 +14,8 @@ from starlette.datastructures import FormData, ImmutableMultiDict
 from svmq.api.views.base import Sentence
 from svmq.core.errors import UsageError
 from svmq.core.records import Json, Record
+from svmq.core.specs.bin_rules import BinRule
+from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.reading import MAX_COLUMNS, SEPARATOR_NAMES
 from svmq.store.rows.policy_files import read_policy_file
 
@@ -23,9 +25,9 @@ Reason = Annotated[Sentence, Form()]
 Ticked = Annotated[bool, Form()]
 Values = ImmutableMultiDict[str, Any]
 
-_TICKED = ("ignore", "categorical", "numeric", "increasing", "decreasing", "protected", "keep")
+_TICKED = ("only", "ignore", "categorical", "numeric", "increasing", "decreasing", "protected", "keep")
 _SEPARATORS = {"missing": ",", "special": ";", "columns": ",", "reference": ";", "unset": ","}
-_PASTED = ("grades", "reason_codes")
+_PASTED: dict[str, type[Record]] = {"grades": Grade, "reason_codes": ReasonCode, "bins": BinRule}
 _SHARES = ("cutoff", "approve", "base_rate", "max_rejects", "max_unfamiliar", "max_fall", "max_shift")
 _POINTS = {"points_score": "score", "points_odds": "odds", "points_double": "double"}
 _AXES = ("C", "gamma", "epsilon")
@@ -43,8 +45,8 @@ _NUMBERS = (
 )
 # In a list, 999,99 may be one number with a decimal comma, or two numbers.
 _NUMBER_OR_PAIR = re.compile(r"(?:^|[=;]|,\s)\s*(-?\d+),(\d+)\s*(?:$|;|,\s)")
-# This allows six tick boxes for each column of a file, and the other fields.
-_MOST_FIELDS = 6 * MAX_COLUMNS + 100
+# This allows seven tick boxes for each column of a file, and the other fields.
+_MOST_FIELDS = 7 * MAX_COLUMNS + 100
 
 
 async def _read_form(request: Request) -> FormData:
@@ -127,7 +129,7 @@ def _as_fields(options: Json) -> Iterator[tuple[str, str]]:
         elif name == "points":
             yield from ((field, _written(value[part])) for field, part in _POINTS.items() if part in value)
         elif name in _PASTED:
-            yield name, _as_csv(value)
+            yield name, as_pasted(name, value)
         elif name == "separator":
             yield name, next((word for word, mark in SEPARATOR_NAMES.items() if mark == value), value)
         elif isinstance(value, Mapping):
@@ -148,9 +150,11 @@ def _written(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _as_csv(rows: list[Json]) -> str:
+def as_pasted(option: str, rows: list[Json]) -> str:
+    """Write an option's rows as the text of its field."""
     text = io.StringIO()
-    writer = csv.DictWriter(text, max(rows, key=len, default=[]), lineterminator="\n")
+    headers = [name for name in _PASTED[option].model_fields if any(name in row for row in rows)]
+    writer = csv.DictWriter(text, headers, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue().lstrip()

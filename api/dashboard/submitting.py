@@ -5,15 +5,17 @@ from contextlib import suppress
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, Form, Request, Response
+from starlette.concurrency import run_in_threadpool
 
 from svmq.api.actions import jobs
 from svmq.api.dashboard.choices import model_references, options_to_repeat, regression_names
-from svmq.api.dashboard.forms import Values, WholeForm, spec_in
+from svmq.api.dashboard.forms import Values, WholeForm, as_pasted, spec_in
 from svmq.api.dashboard.kinds import display_of
 from svmq.api.dashboard.pages import go_to, render
-from svmq.api.http.access import Scorer, StoreDep
+from svmq.api.http.access import Scorer, StoreDep, Trainer
+from svmq.api.http.bodies import read_within
 from svmq.api.http.paths import PathWord
-from svmq.api.views.base import Word
+from svmq.api.views.base import Sentence, Word
 from svmq.api.views.datasets import DatasetView
 from svmq.core.errors import BusyError, InputError, SvmqError, UsageError
 from svmq.core.specs.jobs import Metric, Scale
@@ -24,6 +26,7 @@ from svmq.core.training.candidates import kernel_choices
 from svmq.store.access.keys import Caller
 from svmq.store.db.tables import Dataset
 from svmq.store.ledger.jobs import get_job
+from svmq.store.rows.policy_files import MOST_BYTES, read_policy_file
 from svmq.store.storage.datasets import RowRange, get_usable_dataset, list_datasets
 from svmq.store.store import Store
 from svmq.wire.problems import problem_of
@@ -60,6 +63,13 @@ def choose_options(
             earlier = options_to_repeat(get_job(session, like)).multi_items()
         values = Values([*(item for item in earlier if item[0] not in values), *values.multi_items()])
     return _options_page(request, caller, store, dataset_id, kind, values)
+
+
+@router.post("/bins")
+async def read_bins(request: Request, _: Trainer, name: Sentence) -> dict[str, str]:
+    """Turn a file of bins into the text of the form's field, so that the form shows what will be trained."""
+    content = await read_within(request, MOST_BYTES)
+    return {"text": as_pasted("bins", await run_in_threadpool(read_policy_file, "bins", name, [content]))}
 
 
 @router.post("/{dataset_id}")
@@ -109,6 +119,7 @@ def _options_page(
         once=secrets.token_hex(16),
         references={name: its for name, its in model_references(store).items() if name not in unsuited},
         regressions=regressions,
+        most_bins_mb=MOST_BYTES // 1_000_000,
         kernels=kernel_choices(),
         scales=get_args(Scale),
         metrics=[

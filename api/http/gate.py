@@ -29,7 +29,7 @@ LOGIN_PATH = "/login"
 LOGIN_COOKIE = "svmq_login"
 OPEN_PATHS = ("/healthz", LOGIN_PATH)
 # These routes stream their bodies, each within a limit of its own.
-UPLOAD_PATHS = ("/v1/datasets", "/v1/jobs/upload", "/v1/models")
+UPLOAD_PATHS = ("/v1/datasets", "/v1/jobs/upload", "/v1/models", "/new/bins")
 SAFE_METHODS = ("GET", "HEAD")
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from svmq.core.data.names import column_key, name_key
-from svmq.core.limits import MAX_BIN_RULES, MAX_BINS
+from svmq.core.evidence.groups import MISSING
+from svmq.core.limits import MAX_BIN_RULES, MAX_RANGES
 from svmq.core.records import OMITTED, Finite, Record
 
 ANY_OTHER = "(any other)"
@@ -30,6 +31,11 @@ class BinRule(Record):
     value: Annotated[str | None, Field(min_length=1), OMITTED] = None
     group: Annotated[str | None, Field(min_length=1), OMITTED] = None
 
+    @field_validator("value")
+    @classmethod
+    def _respell(cls, value: str | None) -> str | None:
+        return value and (key if (key := name_key(value)) in (MISSING, ANY_OTHER) else value)
+
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
         if self.value is not None and (self.above, self.up_to) != (None, None):
@@ -49,6 +55,10 @@ class BinRule(Record):
     @property
     def name(self) -> str:
         return name_range(self.low, self.high) if self.value is None else self.value
+
+
+def name_number(number: float) -> str:
+    return f"{number:.15g}"
 
 
 def name_range(low: float, high: float) -> str:
@@ -74,6 +84,10 @@ def check_bin_rules(rules: tuple[BinRule, ...]) -> tuple[BinRule, ...]:
     """Raise ValueError unless every value of each column falls in exactly one bin."""
     for column, its in rules_by_column(rules).items():
         if ranges := rising_ranges(its):
+            if any(rule.value == ANY_OTHER for rule in its):
+                raise ValueError(
+                    f'The bins of "{column}" are categories, as one is {ANY_OTHER}, but one has no value'
+                )
             _check_ranges(column, ranges)
         values = sorted(name_key(rule.value) for rule in its if rule.value is not None)
         if twice := next((first for first, second in pairwise(values) if first == second), None):
@@ -83,8 +97,8 @@ def check_bin_rules(rules: tuple[BinRule, ...]) -> tuple[BinRule, ...]:
 
 
 def _check_ranges(column: str, ranges: Sequence[BinRule]) -> None:
-    if len(ranges) > MAX_BINS:
-        raise ValueError(f'Column "{column}" has {len(ranges):,} ranges, and the limit is {MAX_BINS}')
+    if len(ranges) > MAX_RANGES:
+        raise ValueError(f'Column "{column}" has {len(ranges):,} ranges, and the limit is {MAX_RANGES}')
     for first, second in pairwise(ranges):
         if second.low < first.high:
             raise ValueError(f'The bins "{first.name}" and "{second.name}" of "{column}" overlap')

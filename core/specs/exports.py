@@ -7,6 +7,8 @@ from svmq.core.errors import UsageError
 
 ExportFormat: TypeAlias = Literal["json", "sql", "csv", "onnx"]
 Dialect: TypeAlias = Literal["postgresql", "sqlite", "duckdb"]
+# These rows of an exported scorecard belong to no table.
+BASE, ADJUSTMENT, PREDICTION = "base", "adjustment", "prediction"
 
 
 def export_format(filename: str) -> ExportFormat:

@@ -46,7 +46,10 @@ REPORT = OutputKind("report", _starts_with(rb"<!doctype html>.*: validation repo
 MODELS: dict[ExportFormat, OutputKind] = {
     "json": OutputKind("model file", _starts_with(rb'\{\s*"kind": "svmq model"')),
     "sql": OutputKind("model's query", _starts_with(rb"SELECT /\* svmq model \*/")),
-    "csv": OutputKind("scorecard", _starts_with(rb"table,column_1,.*,margin,points\r?\nbase,")),
+    "csv": OutputKind(
+        "scorecard",
+        _starts_with(rb"table,column_1,.*,margin(,points)?(,group(,rows,bad_rate,woe,iv)?)?\r?\nbase,"),
+    ),
     "onnx": OutputKind("model's graph", _starts_with(rb"\x08.\x12\x04svmq")),
 }
 

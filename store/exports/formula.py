@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,13 +66,14 @@ class Line(NamedTuple):
 class Formula:
     """A model's margin, as the sum of the lookup `tables` over the `cut` columns and of the `lines`.
 
-    The bins of a categorical column are its codes.
+    The bins of a categorical column are its codes. If the model `merges_bins`, the tables' axes do so here.
     """
 
     card: ModelCard
     cut: Sequence[Ranges | CategoryInput]
     tables: Tables
     lines: Sequence[Line]
+    merges_bins: bool = False
 
     @classmethod
     def of(cls, model: Model, what: str, linear_too: bool = True) -> Self:
@@ -95,7 +96,7 @@ class Formula:
                 else Ranges(NumberInput.of(each, model), predictor.binner.cuts[each.name])
                 for each in predictor.binner.features
             ]
-            return cls(card, cut, predictor.tables[0], [])
+            return cls(card, cut, _over_plain_bins(predictor), [], bool(predictor.binner.groups))
         assert isinstance(predictor, KernelPredictor)
         if "sparse" in card.columns.values() or predictor.encoder.scale == "unit":
             raise UsageError(
@@ -124,6 +125,21 @@ class Formula:
         """Return the points at log odds of zero, and the points that each unit of log odds adds."""
         scale = self.card.policy.points
         return scale.score - scale.double * math.log2(scale.odds), -scale.double / math.log(2)
+
+    def points_of_margins(self) -> tuple[float, float]:
+        """Return the points at a margin of zero, and those that each unit of margin adds below any bend."""
+        (offset, slope, _), (at_zero, per_unit) = self.log_odds(), self.points()
+        return at_zero + per_unit * offset, per_unit * slope
+
+
+def _over_plain_bins(predictor: TablesPredictor) -> Tables:
+    """Fold the binner's merging into the axes, so that an export has one mapping to write and not two."""
+    tables, names = predictor.tables[0], predictor.reason_names
+    axes = [
+        Axis(axis.column, axis.merged[predictor.binner.merged(names[axis.column])])
+        for axis in tables.scheme.axes
+    ]
+    return Tables(replace(tables.scheme, axes=axes), tables.values, tables.bias)
 
 
 def _of_linear(predictor: KernelPredictor, model: Model) -> tuple[list[CategoryInput], Tables, list[Line]]:

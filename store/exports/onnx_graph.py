@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.model.policy import MARGIN_DECIMALS, PROBABILITY_DECIMALS
 from svmq.core.targets.families import LARGEST_EXPONENT
 from svmq.core.targets.link import Link
 from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
@@ -138,6 +138,7 @@ def as_onnx(formula: Formula, name: str) -> bytes:
         unfamiliar = graph.op("Add", unfamiliar, odd)
         if isinstance(each, NumberInput):
             margin = graph.op("Where", _is_unreadable(graph, value), np.nan, margin)
+    margin = graph.rounded(margin, MARGIN_DECIMALS)
     if link := formula.card.policy.link:
         _add_prediction(graph, link, margin)
     else:
@@ -234,7 +235,7 @@ def _add_prediction(graph: _Graph, link: Link, margin: str) -> None:
     def scaled(values: str, unit: float, offset: float, decimals: int) -> str:
         return graph.rounded(graph.op("Add", graph.op("Mul", values, unit), offset), decimals)
 
-    mean = margin = graph.rounded(margin, MARGIN_DECIMALS)
+    mean = margin
     graph.output("margin", scaled(margin, link.margin_unit, link.margin_offset, link.margin_decimals))
     if link.name == "log":
         mean = graph.op("Exp", graph.clipped(margin, None, LARGEST_EXPONENT))
@@ -256,7 +257,10 @@ def _add_decisions(graph: _Graph, formula: Formula, margin: str) -> None:
         odds = graph.op("Add", graph.op("Sum", graph.op("Mul", margin, slope), *bent), offset)
         risk = graph.logistic(odds)
         graph.output(f"p_{card.positive}", risk)
-        graph.output("points", graph.op("Add", graph.op("Mul", odds, per_unit), base))
+        points = graph.op("Add", graph.op("Mul", odds, per_unit), base)
+        graph.output("points", graph.op("Round", points) if policy.whole_points else points)
+        # Many rows share a score, and a cut-off may be that very score, so it is compared as svmq rounds it.
+        risk = graph.rounded(risk, PROBABILITY_DECIMALS)
         risky = graph.op("GreaterOrEqual", risk, policy.cutoff)
 
     def output_names(title: str, names: Sequence[str], places: str) -> None:

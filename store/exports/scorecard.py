@@ -1,36 +1,32 @@
 """An additive model as a scorecard, with a row for each entry of each lookup table: its bounds and points."""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from svmq.core.arrays import Floats, Ints
-from svmq.core.evidence.groups import MISSING
-from svmq.core.parts.tables.tables import MOST_AXES, Axis
-from svmq.store.exports.formula import Formula, Ranges
-from svmq.store.exports.inputs import CategoryInput
+from svmq.core.parts.tables.tables import MOST_AXES
+from svmq.core.specs.exports import ADJUSTMENT, BASE, PREDICTION
+from svmq.core.specs.scorecards import Characteristic
+from svmq.store.exports.bands import Band, list_bands
+from svmq.store.exports.formula import Formula
 from svmq.store.formats.buffers import from_numpy, strings
 from svmq.store.formats.writers import render
 
-OTHER, OTHER_COMBINATION = "(any other)", "(any other combination)"
-BASE, ADJUSTMENT, PREDICTION = "base", "adjustment", "prediction"
+OTHER_COMBINATION = "(any other combination)"
 _INVERSE_LINKS = {
     "identity": "(the total margin)",
     "logit": "(1 / (1 + exp(-the total margin)))",
     "log": "(exp(the total margin))",
 }
 _DECIMALS = 6
+_ANALYSIS = ("rows", "bad_rate", "woe", "iv")
 
-
-class _Band(NamedTuple):
-    """One bin of a lookup table's axis: a range from `above` up to and including `up_to`, or a `value`."""
-
-    bin: int
-    above: str = ""
-    up_to: str = ""
-    value: str = ""
+Cells: TypeAlias = dict[str, Floats]
+"""The numeric cells of some rows, by header. NaN is an empty cell."""
 
 
 class _Figure(NamedTuple):
@@ -44,88 +40,98 @@ class _Figure(NamedTuple):
         return np.asarray((offset + self.factor * margins).round(self.decimals) + 0.0)
 
 
+class _Section(NamedTuple):
+    """The rows of one table. Each axis has its column's name, its bands, and each row's place among those."""
+
+    table: str
+    axes: list[tuple[str, list[Band], Ints]]
+    cells: Cells
+
+
 def as_scorecard(formula: Formula) -> bytes:
-    return b"".join(render(_sections(formula), "csv"))
-
-
-def _sections(formula: Formula) -> Iterator[pa.Table]:
-    tables, scheme = formula.tables, formula.tables.scheme
     figures = _figures(formula)
-    yield _rows(
+    headers = [*figures]
+    if formula.card.characteristics or formula.merges_bins:
+        headers += ["group", *(_ANALYSIS if formula.card.characteristics else ())]
+    return b"".join(render((_rows(each, headers) for each in _sections(formula, figures)), "csv"))
+
+
+def _sections(formula: Formula, figures: dict[str, _Figure]) -> Iterator[_Section]:
+    tables, scheme = formula.tables, formula.tables.scheme
+    yield _Section(
         BASE, [], {name: each.of(np.array([tables.bias]), each.offset) for name, each in figures.items()}
     )
     for table, term in enumerate(scheme.terms):
         axes = [formula.cut[scheme.axes[axis].column].feature.name for axis in term]
-        bands = [_bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis]) for axis in term]
+        bands = [list_bands(formula.cut[scheme.axes[axis].column], scheme.axes[axis]) for axis in term]
         values = scheme.table(tables.values, table)
         if crossing := scheme.crossings.get(term):
             # An own axis has a band for each bin, in order. The table's last row takes the added band.
-            bands = [[*each, _Band(len(each), value=OTHER_COMBINATION)] for each in bands]
+            bands = [[*each, Band(len(each), value=OTHER_COMBINATION)] for each in bands]
             places = np.column_stack([crossing.combinations, crossing.shape])
         else:
             values = values[np.ix_(*([band.bin for band in each] for each in bands))].ravel()
             places = np.indices([len(each) for each in bands]).reshape(len(bands), -1)
-        sides = list(zip(axes, bands, places, strict=True))
-        yield _rows(str(table + 1), sides, {name: each.of(values) for name, each in figures.items()})
+        cells = {name: each.of(values) for name, each in figures.items()}
+        cells |= _analysis(formula, axes[0], bands[0]) if table < len(formula.cut) else {}
+        yield _Section(str(table + 1), list(zip(axes, bands, places, strict=True)), cells)
     yield from _last_rows(formula)
 
 
 def _figures(formula: Formula) -> dict[str, _Figure]:
-    if link := formula.card.policy.link:
+    policy = formula.card.policy
+    if link := policy.link:
         return {"margin": _Figure(link.margin_offset, link.margin_unit, link.margin_decimals + 1)}
-    base = per_margin = np.nan
-    if formula.card.policy.calibration is not None:
-        (offset, slope, _), (at_zero, per_unit) = formula.log_odds(), formula.points()
-        base, per_margin = at_zero + per_unit * offset, per_unit * slope
-    return {"margin": _Figure(0.0, 1.0, _DECIMALS + 2), "points": _Figure(base, per_margin, _DECIMALS)}
+    base, per_margin = formula.points_of_margins() if policy.calibration else (np.nan, np.nan)
+    return {
+        "margin": _Figure(0.0, 1.0, _DECIMALS + 2),
+        "points": _Figure(base, per_margin, 0 if policy.whole_points else _DECIMALS),
+    }
 
 
-def _last_rows(formula: Formula) -> Iterator[pa.Table]:
+def _last_rows(formula: Formula) -> Iterator[_Section]:
     """Say what is done with the total margin: the bends of a calibration, or a regression's link."""
     policy, first, nothing = formula.card.policy, np.zeros(1, np.int64), {"margin": np.zeros(1)}
     if link := policy.link:
-        limits = ("" if limit is None else repr(limit) for limit in (link.lowest, link.highest))
-        yield _rows(PREDICTION, [(_INVERSE_LINKS[link.name], [_Band(0, *limits)], first)], nothing)
+        limits = Band(0, link.lowest, link.highest)
+        yield _Section(PREDICTION, [(_INVERSE_LINKS[link.name], [limits], first)], nothing)
     for margin, more in formula.log_odds()[2] if policy.calibration else ():
-        side = "(each unit of the total margin)", [_Band(0, above=repr(margin))], first
+        side = "(each unit of the total margin)", [Band(0, above=margin)], first
         points = np.array([formula.points()[1] * more]).round(_DECIMALS) + 0.0
-        yield _rows(ADJUSTMENT, [side], nothing | {"points": points})
+        yield _Section(ADJUSTMENT, [side], nothing | {"points": points})
 
 
-def _bands(column: Ranges | CategoryInput, axis: Axis) -> list[_Band]:
-    bins = axis.merged.tolist()
-    if isinstance(column, CategoryInput):
-        feature = column.feature
-        rest = _Band(bins[feature.unseen_code], value=OTHER)
-        named = [
-            _Band(number, value=name)
-            for number, name in zip(bins, feature.names, strict=False)
-            if number != rest.bin
-        ]
-        return [*named, _Band(bins[feature.missing_code], value=MISSING), rest]
-    cuts = column.cuts
-    lasts = [at for at in range(len(cuts.edges)) if bins[at] != bins[at + 1]]
-    bounds = ["", *(repr(cuts.edges[at]) for at in lasts), ""]
-    ranges = [
-        _Band(bins[at], *bounds[place : place + 2]) for place, at in enumerate([*lasts, len(cuts.edges)])
+def _analysis(formula: Formula, column: str, bands: list[Band]) -> Cells:
+    """Give a column's groups and its bins' figures. Only a bin's first row has those, so they add up."""
+    sizes = Counter(band.bin for band in bands if not band.is_filled)
+    groups = [band.bin + 1 if sizes[band.bin] > 1 and not band.is_filled else None for band in bands]
+    characteristic_of: dict[object, Characteristic] = {}
+    for each in formula.card.characteristics:
+        if each.column == column:
+            parts = [*each.values, *[(each.above, each.up_to)] * each.has_range]
+            characteristic_of |= dict.fromkeys(parts, each)
+    firsts: dict[int, Band] = {}
+    found = [
+        characteristic_of.get(band.value or (band.above, band.up_to))
+        if firsts.setdefault(band.bin, band) is band
+        else None
+        for band in bands
     ]
-    labels = (*(f"{code:.15g}" for code in cuts.special), *column.feature.words)
-    special = [_Band(bins[at], value=name) for at, name in enumerate(labels, cuts.shape.ordered)]
-    markers = column.input.markers
-    gaps = [_Band(bins[column.gap], value=name) for name in (*(f"{each:.15g}" for each in markers), MISSING)]
-    return [*ranges, *special, *gaps]
+    figures = {name: [getattr(each, name, None) for each in found] for name in _ANALYSIS}
+    return {
+        name: np.array(its, float).round(_DECIMALS) + 0.0
+        for name, its in ({"group": groups} | figures).items()
+    }
 
 
-def _rows(table: str, axes: list[tuple[str, list[_Band], Ints]], figures: dict[str, Floats]) -> pa.Table:
-    """Write one table. Each axis has its column's name, its bands, and each row's position among those."""
-    firsts = np.zeros(len(figures["margin"]), np.int64)
-    axes = [*axes, *[("", [_Band(0)], firsts)] * (MOST_AXES - len(axes))]
-    columns = {"table": strings([table]).take(from_numpy(firsts))}
+def _rows(section: _Section, headers: list[str]) -> pa.Table:
+    firsts = np.zeros(len(section.cells["margin"]), np.int64)
+    axes = [*section.axes, *[("", [Band(0)], firsts)] * (MOST_AXES - len(section.axes))]
+    columns = {"table": strings([section.table]).take(from_numpy(firsts))}
     for number, (name, bands, its) in enumerate(axes, 1):
         columns[f"column_{number}"] = strings([name]).take(from_numpy(firsts))
-        for field in _Band._fields[1:]:
-            columns[f"{field}_{number}"] = strings([getattr(band, field) for band in bands]).take(
-                from_numpy(its)
-            )
-    columns |= {name: from_numpy(values) for name, values in figures.items()}
+        for field in ("above", "up_to", "value"):
+            texts = ["" if (cell := getattr(band, field)) is None else str(cell) for band in bands]
+            columns[f"{field}_{number}"] = strings(texts).take(from_numpy(its))
+    columns |= {name: from_numpy(section.cells.get(name, np.full(len(firsts), np.nan))) for name in headers}
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from svmq.core.model.policy import MARGIN_DECIMALS
+from svmq.core.arrays import Floats
+from svmq.core.model.policy import MARGIN_DECIMALS, PROBABILITY_DECIMALS
 from svmq.core.parts.tables.crossings import Crossing
-from svmq.core.parts.tables.tables import GRID
+from svmq.core.parts.tables.tables import GRID, Scheme
 from svmq.core.specs.exports import Dialect
 from svmq.core.targets.families import LARGEST_EXPONENT
 from svmq.core.targets.link import Link
@@ -19,6 +20,7 @@ from svmq.store.exports.formula import UNFAMILIAR, Formula, Line, Ranges
 from svmq.store.exports.inputs import NumberInput
 from svmq.store.exports.sql_dialects import DATABASES, Database, by_halving, double, quoted_name
 from svmq.store.exports.sql_inputs import count_unfamiliar, is_unreadable, reading_of
+from svmq.store.exports.sql_points import points_of_a_column, whole_points
 
 OPENING = "SELECT /* svmq model */"
 _TERMS_IN_A_GROUP = 30  # SQLite limits how deeply an expression may nest.
@@ -82,15 +84,12 @@ def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
         f"{_combination(database, [scheme.axes[axis].column for axis in term], crossing)} AS a{at}"
         for at, (term, crossing) in enumerate(scheme.crossings.items(), len(axes))
     ]
-    lookups = []
-    for table, term in enumerate(scheme.indices):
-        values = scheme.table(formula.tables.values, table)
-        place = " + ".join(
-            f"{math.prod(values.shape[position + 1 :])} * a{axis}" for position, axis in enumerate(term)
-        )
-        lookups.append(database.element(np.rint(values.ravel() / GRID).astype(np.int64).tolist(), place))
+    units = np.rint(formula.tables.values / GRID)
+    lookups = [_look_up(database, scheme, table, units) for table in range(len(scheme.terms))]
     looked_up = f"CAST({_sum(['0', *lookups])} AS DOUBLE PRECISION) / {round(1 / GRID)}"
-    margin = _sum([double(formula.tables.bias), looked_up, *lines])
+    totals = {"margin": _rounded(_sum([double(formula.tables.bias), looked_up, *lines]), MARGIN_DECIMALS)}
+    if formula.card.policy.whole_points:
+        totals["points"] = _points(database, formula)
     return {
         "bins": [
             f"{unfamiliar} AS unfamiliar",
@@ -99,8 +98,31 @@ def _adding(database: Database, formula: Formula) -> dict[str, list[str]]:
             *(f"{line} AS {name}" for name, line in lines.items()),
         ],
         "axes": ["unfamiliar", "unreadable", *axes, *lines],
-        "margin": ["unfamiliar", f"CASE WHEN unreadable = 0 THEN {margin} END AS margin"],
+        "margin": [
+            "unfamiliar",
+            *(f"CASE WHEN unreadable = 0 THEN {total} END AS {name}" for name, total in totals.items()),
+        ],
     }
+
+
+def _look_up(database: Database, scheme: Scheme, table: int, all_values: Floats) -> str:
+    values = scheme.table(all_values, table)
+    place = " + ".join(
+        f"{math.prod(values.shape[position + 1 :])} * a{axis}"
+        for position, axis in enumerate(scheme.indices[table])
+    )
+    return database.element(values.ravel().astype(np.int64).tolist(), place)
+
+
+def _points(database: Database, formula: Formula) -> str:
+    scheme, (base, points) = formula.tables.scheme, whole_points(formula)
+    terms = [
+        points_of_a_column(formula, term[0], scheme.table(points, table))
+        if table < len(formula.cut)
+        else _look_up(database, scheme, table, points)
+        for table, term in enumerate(scheme.terms)
+    ]
+    return _sum([f"{base} /* The base points. */", *terms])
 
 
 def _bin(database: Database, column: Ranges, value: str) -> str:
@@ -134,27 +156,32 @@ def _calibrating(formula: Formula) -> dict[str, list[str]]:
     ]
     bounded = _clipped("odds", -_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)
     odds = _sum([double(offset), f"{double(slope)} * margin", *bent])
+    kept = ["unfamiliar", "margin", *["points"] * formula.card.policy.whole_points]
     return {
-        "odds": ["unfamiliar", "margin", f"{odds} AS odds"],
-        "risk": ["unfamiliar", "margin", "odds", f"1 / (1 + EXP(-({bounded}))) AS risk"],
+        "odds": [*kept, f"{odds} AS odds"],
+        "risk": [*kept, "odds", f"1 / (1 + EXP(-({bounded}))) AS risk"],
     }
 
 
 def _decisions(database: Database, formula: Formula) -> dict[str, str]:
     card, policy = formula.card, formula.card.policy
     safe, risky = map(database.quoted, card.labels)
+    # Many rows share a score, and a cut-off may be that very score, so it is compared as svmq rounds it.
+    risk = _rounded("t.risk", PROBABILITY_DECIMALS)
     outputs, is_risky = {"margin": "t.margin"}, "t.margin > 0"
     if policy.calibration is not None:
         base, per_unit = formula.points()
         outputs[quoted_name(f"p_{card.positive}")] = "t.risk"
-        outputs["points"] = f"{double(base)} + {double(per_unit)} * t.odds"
-        is_risky = f"t.risk >= {double(policy.cutoff)}"
+        outputs["points"] = (
+            "t.points" if policy.whole_points else f"{double(base)} + {double(per_unit)} * t.odds"
+        )
+        is_risky = f"{risk} >= {double(policy.cutoff)}"
     outputs["prediction"] = (
         f"CASE WHEN t.margin IS NULL THEN NULL WHEN {is_risky} THEN {risky} ELSE {safe} END"
     )
     if grades := policy.grades:
         edges = [double(each.max_probability) for each in grades[:-1]]
-        grade = by_halving("t.risk", edges, [database.quoted(each.grade) for each in grades])
+        grade = by_halving(risk, edges, [database.quoted(each.grade) for each in grades])
         outputs["grade"] = f"CASE WHEN t.margin IS NOT NULL THEN {grade} END"
     return outputs
 
@@ -166,10 +193,7 @@ def _predicting(link: Link) -> tuple[dict[str, list[str]], dict[str, str]]:
         link.name
     ]
     number = _rounded(f"{double(link.centre)} + {double(link.unit)} * ({mean})", link.decimals)
-    steps = {
-        "rounded": ["unfamiliar", f"{_rounded('margin', MARGIN_DECIMALS)} AS margin"],
-        "number": ["unfamiliar", "margin", f"{number} AS amount"],
-    }
+    steps = {"number": ["unfamiliar", "margin", f"{number} AS amount"]}
     margin = f"{double(link.margin_offset)} + {double(link.margin_unit)} * t.margin"
     return steps, {
         "margin": _rounded(margin, link.margin_decimals),

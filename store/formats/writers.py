@@ -1,6 +1,7 @@
 """Writing a scores file in pieces. Its bytes do not depend on how the rows were divided."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
@@ -112,6 +113,11 @@ def _csv_text(cells: pa.Array, separator: str) -> pa.Array:
         quoted = _between('"', pc.replace_substring(cells, '"', '""'), '"')
         cells = pc.if_else(pc.match_substring_regex(cells, f'["{separator}\n\r]'), quoted, cells)
     return cells
+
+
+def without_guard(text: str) -> str:
+    """Remove the apostrophe that a CSV cell was given so that no spreadsheet takes it for a formula."""
+    return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text
 
 
 def _json_lines(table: pa.Table) -> pa.Buffer:

@@ -1,7 +1,8 @@
-"""Reading a file of grades or of reason codes, in any format that data may have."""
+"""Reading a file of grades, reason codes or bins, in any format that data may have."""
 
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from svmq.core.data.labels import quote_some
 from svmq.core.errors import InputError, UnreadableError
 from svmq.core.records import Json, describe_invalid
+from svmq.core.specs.bin_rules import BinRules
 from svmq.core.specs.policy import Grades, ReasonCodes
 from svmq.core.specs.reading import ReadOptions
 from svmq.store.exchange.received import WholeCopy, copying_in
@@ -18,10 +20,12 @@ from svmq.store.formats.cells.cells import Cells
 from svmq.store.formats.readers.header import NoHeaderError
 from svmq.store.formats.readers.opening import open_table
 from svmq.store.formats.readers.text import WrongEncodingError
+from svmq.store.rows.bin_files import read_bins
 from svmq.store.rows.remarks import Remarks
 
-MOST_BYTES = 3_000_000
-# Either file may have a column of this name, which svmq does not read.
+# An exported scorecard may have hundreds of thousands of rows in its tables of pairs and triples.
+MOST_BYTES = 50_000_000
+# Any of these files may have a column of this name, which svmq does not read.
 _FOR_PEOPLE = "note"
 # Only these read options apply here. The others describe the data file's layout, which may be different.
 _SHARED_OPTIONS = {"encoding", "separator", "decimal", "sheet"}
@@ -32,12 +36,13 @@ class _Form(NamedTuple):
     optional: tuple[str, ...]
     read: Callable[[Remarks], list[Json]]
     shape: Any
+    ignored: tuple[str, ...] = ()
 
 
 def read_policy_file(
     option: str, name: str, pieces: Iterable[bytes], reading: Json | None = None
 ) -> list[Json]:
-    """Read the value of the option `grades` or `reason_codes`. Raises InputError unless all of it is sound.
+    """Read the value of the option `grades`, `reason_codes` or `bins`. Raises InputError unless it is sound.
 
     `reading` has the command's options, such as its encoding. They may be meant for the data alone, so they
     apply only to a file that cannot be read without them.
@@ -59,18 +64,19 @@ def read_policy_file(
             raise
 
 
-def _read(form: _Form, copy: WholeCopy, options: ReadOptions) -> list[Json]:
+def _read(forms: tuple[_Form, ...], copy: WholeCopy, options: ReadOptions) -> list[Json]:
     name = copy.name
     try:
         with open_table(copy.path, name, options) as reader:
             remarks = Remarks(Cells(reader.read_all(), reader.layout(), name))
     except NoHeaderError as error:
-        raise InputError(f"{name} must begin with the line {','.join(form.required)}.") from error
+        raise InputError(f"{name} must begin with the line {','.join(forms[0].required)}.") from error
     except WrongEncodingError as error:
         raise UnreadableError(
             f"{name} is not {options.encoding.upper()} text: save it as CSV UTF-8, or name its encoding with "
             "--encoding."
         ) from error
+    form = next((each for each in forms if remarks.cells.has(each.required[0])), forms[0])
     _check_columns(remarks.cells, form)
     rows = form.read(remarks)
     if rejected := remarks.first_rejections():
@@ -82,10 +88,12 @@ def _read(form: _Form, copy: WholeCopy, options: ReadOptions) -> list[Json]:
 
 
 def _check_columns(cells: Cells, form: _Form) -> None:
-    """Refuse an unknown column, since a misspelt `missing_text` would otherwise be dropped in silence."""
+    """Refuse an unknown column if it could be a misspelt `missing_text` or `group`, say."""
     cells.require(form.required)
     columns = (*form.required, *form.optional)
-    known = {cells.find(name) for name in (*columns, _FOR_PEOPLE) if cells.has(name)}
+    if all(map(cells.has, columns)):
+        return
+    known = {cells.find(name) for name in (*columns, *form.ignored, _FOR_PEOPLE) if cells.has(name)}
     if unknown := [
         name for name in cells.layout.columns if name not in {*known, *cells.layout.index_columns}
     ]:
@@ -141,9 +149,22 @@ def _filled(remarks: Remarks, column: str) -> list[str]:
     return texts
 
 
+_BIN = ("column", "above", "up_to", "value")
+_CARD_SIDES = tuple(f"{name}_{side}" for side in (1, 2, 3) for name in _BIN)
+# A file has the first of its option's forms whose first column it has.
 _FORMS = {
-    "grades": _Form(("grade", "max_probability"), ("min_probability",), _grades, Grades),
-    "reason_codes": _Form(
-        ("column", "code", "text"), ("missing_code", "missing_text"), _reason_codes, ReasonCodes
+    "grades": (_Form(("grade", "max_probability"), ("min_probability",), _grades, Grades),),
+    "reason_codes": (
+        _Form(("column", "code", "text"), ("missing_code", "missing_text"), _reason_codes, ReasonCodes),
+    ),
+    "bins": (
+        _Form(_BIN[:1], (*_BIN[1:], "group"), read_bins, BinRules),
+        _Form(
+            _CARD_SIDES[:4],
+            ("group",),
+            partial(read_bins, ending="_1"),
+            BinRules,
+            ignored=("table", *_CARD_SIDES[4:], "margin", "points", "rows", "bad_rate", "woe", "iv"),
+        ),
     ),
 }

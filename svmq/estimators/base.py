@@ -118,10 +118,14 @@ class ModelEstimator(BaseEstimator):  # type: ignore[misc]
         columns = dict(zip(table.column_names, table.columns, strict=True)) | {"prediction": predicted}
         return data.frame_like(X, list(columns.values()), list(columns))
 
-    def to_frame(self, table: str = "importance") -> "DataFrame":
-        """Give one table of `result_`, such as `importance`, `cutoffs`, `grades` or `rejections`."""
+    def to_frame(self, table: str | None = None) -> "DataFrame":
+        """Give one table of `result_`, such as `cutoffs`, `grades`, `selection` or `rejections`.
+
+        By default it is a scorecard's `characteristics`, and any other model's `importance`.
+        """
         check_is_fitted(self)
-        return table_of(self.result_, table, "The model")
+        main = "characteristics" if self._model.card.characteristics else "importance"
+        return table_of(self.result_, table or main, "The model")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the JSON file that `svmq.load` and `svmq models import` read.

@@ -8,6 +8,8 @@ from svmq.core.records import Json
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_MAIN_TABLES = ("periods", "candidates", "characteristics", "cutoffs", "importance")
+
 
 def table_of(result: Json, table: str | None, owner: str) -> "DataFrame":
     """Give the named table, or else the main one. Nested figures become columns such as `metrics.auc`."""
@@ -25,9 +27,7 @@ def table_of(result: Json, table: str | None, owner: str) -> "DataFrame":
     ):
         if isinstance(rows, list) and rows and isinstance(rows[0], dict):
             tables[name] = rows
-    name = table or next(
-        (each for each in ("periods", "candidates", "cutoffs", "importance") if each in tables), ""
-    )
+    name = table or next((each for each in _MAIN_TABLES if each in tables), "")
     if name not in tables:
         raise UsageError(f'{owner} has no table "{name}". It has: {", ".join(sorted(tables)) or "none"}.')
     return pd.json_normalize(tables[name])

@@ -41,9 +41,9 @@ def _gather_points(options: dict[str, Any]) -> None:
 
 
 def _read_policy_files(options: dict[str, Any], reading: Json) -> dict[str, Any]:
-    """Load `grades` and `reason_codes` if given as a file or frame. Lists of mappings need no loading."""
+    """Load the options that were given as a file or a frame. Lists of mappings need no loading."""
     found = {}
-    for option in ("grades", "reason_codes"):
+    for option in ("grades", "reason_codes", "bins"):
         if (value := options.get(option)) is not None and not isinstance(value, list | tuple):
             from svmq.store.rows.policy_files import read_policy_file  # Only now is Arrow needed.
 

@@ -4,6 +4,8 @@ const main = document.querySelector("main");
 const chooser = document.querySelector("[data-keeps-choices]");
 const gateFile = document.getElementById("gate-file");
 const recentFile = document.getElementById("field-gate_file");
+const binsFile = document.getElementById("bins-file");
+const DATASETS = "/v1/datasets";
 const RETRY_SECONDS = 5;
 // A webhook's address is often a secret.
 const NEVER_KEPT = ["csrf", "once", "webhook"];
@@ -118,8 +120,8 @@ function keepChoices() {
 }
 
 // The file is the request's whole body, so it streams from disk. Only XMLHttpRequest reports progress.
-// The promise gives the data set's id, or else fails with a sentence for the page.
-function sendFile(input, query, mostMb, onProgress = () => {}) {
+// The promise gives the server's answer, or else fails with a sentence for the page.
+function sendFile(input, path, query, mostMb, onProgress = () => {}) {
   const [file] = input.files;
   return new Promise((resolve, reject) => {
     const fail = (message, status) => {
@@ -130,7 +132,7 @@ function sendFile(input, query, mostMb, onProgress = () => {}) {
     if (file.size > mostMb * 1e6) return fail(`${file.name} is past the limit of ${mostMb} MB.`);
     query.set("name", file.name);
     const request = new XMLHttpRequest();
-    request.open("POST", `/v1/datasets?${query}`);
+    request.open("POST", `${path}?${query}`);
     request.setRequestHeader("X-CSRF-Token", document.querySelector("meta[name=csrf]").content);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
@@ -144,7 +146,7 @@ function sendFile(input, query, mostMb, onProgress = () => {}) {
         },
       );
     request.onload = () => {
-      if (request.status === 201) return resolve(request.response.id);
+      if (request.status < 300) return resolve(request.response);
       if (request.status === 401) return location.reload();
       fail(request.response?.detail ?? `The upload failed with status ${request.status}.`, request.status);
     };
@@ -167,7 +169,8 @@ async function upload(form) {
   status.textContent = "Uploading…";
   [error.hidden, bar.hidden, button.disabled] = [true, false, true];
   try {
-    const id = await sendFile(form.querySelector("#file"), query, Number(form.dataset.mostMb), showProgress);
+    const mostMb = Number(form.dataset.mostMb);
+    const { id } = await sendFile(form.querySelector("#file"), DATASETS, query, mostMb, showProgress);
     location.assign(withChoices(`/new/${id}`));
   } catch ({ message, status: code }) {
     const label = (name) => form.querySelector(`[for=field-${name.replaceAll("-", "_")}]`)?.textContent;
@@ -190,7 +193,8 @@ async function uploadThenRunGate() {
   const [button, error] = [form.querySelector(".primary"), form.querySelector("#gate-error")];
   [button.disabled, button.textContent, error.hidden] = [true, "Uploading…", true];
   try {
-    const id = await sendFile(gateFile, new URLSearchParams({ kind: "evaluate" }), Number(gateFile.dataset.mostMb));
+    const query = new URLSearchParams({ kind: "evaluate" });
+    const { id } = await sendFile(gateFile, DATASETS, query, Number(gateFile.dataset.mostMb));
     recentFile.add(new Option(gateFile.files[0].name, id, true, true));
     gateFile.value = "";
     form.submit();
@@ -201,6 +205,22 @@ async function uploadThenRunGate() {
     error.focus();
   }
   labelGateButton();
+}
+
+// The file only fills the field of bins, so what is trained is what the form shows.
+async function fillBins() {
+  const [field, error] = ["field-bins", "bins-error"].map((id) => document.getElementById(id));
+  const button = chooser.querySelector(".primary");
+  [button.disabled, error.hidden] = [true, true];
+  try {
+    field.value = (await sendFile(binsFile, "/new/bins", new URLSearchParams(), Number(binsFile.dataset.mostMb))).text;
+    keepChoices();
+  } catch ({ message }) {
+    [error.textContent, error.hidden] = [message, false];
+    error.focus();
+  }
+  // The same file can then be chosen again once it is mended.
+  [binsFile.value, button.disabled] = ["", false];
 }
 
 document.addEventListener("submit", (event) => {
@@ -219,6 +239,7 @@ document.addEventListener("submit", (event) => {
 
 chooser?.addEventListener("input", offerWhatSuits);
 chooser?.addEventListener("change", keepChoices);
+binsFile?.addEventListener("change", fillBins);
 gateFile?.form.addEventListener("change", labelGateButton);
 
 document.addEventListener("click", ({ target }) => {

@@ -131,6 +131,14 @@ def test_options_come_back_from_a_form_as_they_went_in():
         tol=1e-7,
         grades=[{"grade": "A, prime", "max_probability": 0.05}, {"grade": "B", "max_probability": 1}],
         reason_codes=[{"column": "debt", "code": "01", "text": 'Your "debt" is high'}],
+        scorecard=False,
+        only=["a, b", "d"],
+        bins=[
+            {"column": "debt", "up_to": 1.234},
+            {"column": "debt", "above": 1.234, "group": "1"},
+            {"column": "debt", "value": "999", "group": "1"},
+            {"column": "region", "value": "NA"},
+        ],
     )
 
     values = values_of(spec)

@@ -1,0 +1,55 @@
+"""What lies in each bin of a lookup table's axis, in terms that a person can look up."""
+
+import math
+from typing import NamedTuple
+
+from svmq.core.evidence.groups import MISSING
+from svmq.core.parts.tables.tables import Axis
+from svmq.core.specs.bin_rules import ANY_OTHER, name_number, name_range
+from svmq.store.exports.formula import Ranges
+from svmq.store.exports.inputs import CategoryInput
+
+
+class Band(NamedTuple):
+    """A part of a `bin`: a range from `above` up to and including `up_to`, or a `value`.
+
+    A gap that `is_filled` has no bin of its own, and counts as the median.
+    """
+
+    bin: int
+    above: float | None = None
+    up_to: float | None = None
+    value: str = ""
+    is_filled: bool = False
+
+    @property
+    def name(self) -> str:
+        low = -math.inf if self.above is None else self.above
+        return self.value or name_range(low, math.inf if self.up_to is None else self.up_to)
+
+
+def list_bands(column: Ranges | CategoryInput, axis: Axis) -> list[Band]:
+    """List the ranges and then the values. Categories that share a bin with unseen ones are not named."""
+    bins = axis.merged.tolist()
+    if isinstance(column, CategoryInput):
+        feature = column.feature
+        rest = Band(bins[feature.unseen_code], value=ANY_OTHER)
+        named = [
+            Band(number, value=name)
+            for number, name in zip(bins, feature.names, strict=False)
+            if number != rest.bin
+        ]
+        return [*named, Band(bins[feature.missing_code], value=MISSING), rest]
+    cuts = column.cuts
+    lasts = [at for at in range(len(cuts.edges)) if bins[at] != bins[at + 1]]
+    bounds = [None, *(cuts.edges[at] for at in lasts), None]
+    ranges = [
+        Band(bins[at], bounds[place], bounds[place + 1]) for place, at in enumerate([*lasts, len(cuts.edges)])
+    ]
+    labels = (*map(name_number, cuts.special), *column.feature.words)
+    special = [Band(bins[at], value=name) for at, name in enumerate(labels, cuts.shape.ordered)]
+    gaps = [
+        Band(bins[column.gap], value=name, is_filled=not column.feature.flags_missing)
+        for name in (*map(name_number, column.input.markers), MISSING)
+    ]
+    return [*ranges, *special, *gaps]
