@@ -53,7 +53,7 @@ def result_shown_to(caller: Caller, job: Job, stored: Json) -> PublicResult:
     else:
         rows = whole.evidence.rows
         exposed, shown = rows is not None and rows < FEWEST_PUBLIC_ROWS, public_assessment(whole)
-        named_groups = {"protected"}
+        named_groups = {"protected", "characteristics", "swap_sets"}
     if exposed:
         counts = {name: value for name, value in public.items() if name in _COUNTS}
         return PublicResult(counts | {"notes": [_WITHHELD]}, _WITHHELD)

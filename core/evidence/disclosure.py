@@ -16,7 +16,9 @@ import numpy as np
 from svmq.core.arrays import Floats
 from svmq.core.evidence.auc import Z_95
 from svmq.core.records import Record
+from svmq.core.specs.data_quality import ColumnQuality
 from svmq.core.specs.evidence import (
+    BenchmarkComparison,
     CalibrationBand,
     Comparison,
     Cutoff,
@@ -28,16 +30,20 @@ from svmq.core.specs.evidence import (
     ScoreBand,
 )
 from svmq.core.specs.results import Adjusted
+from svmq.core.specs.scorecards import Characteristic
 from svmq.core.specs.segments import Segment
+from svmq.core.specs.swaps import Swap, SwapSets
 
 FEWEST_PUBLIC_ROWS = 30
 # Nobody can tell who is in a step of a curve without knowing their score, so a step may be smaller.
 FEWEST_ROWS_OF_A_STEP = 10
 _ROUNDING = 1e-9
 _FROM_CONFUSION = ("accuracy", "balanced_accuracy", "f1")
+_SWAP_GROUPS = ("swapped_in", "swapped_out", "both_approved", "both_declined")
 
 Assessed = TypeVar("Assessed", bound=Record)
 Compared = TypeVar("Compared", bound=Comparison)
+Swapped = TypeVar("Swapped", bound=Swap)
 
 
 def exposes(rows: float, bad_rate: float, fewest_rows: int = FEWEST_PUBLIC_ROWS) -> bool:
@@ -80,9 +86,16 @@ def public_assessment(assessed: Assessed) -> Assessed:
         "protected": type(found["protected"])(_public_segments(found["protected"], evidence.rows or 0)),
         "out_of_time": _public_test(found["out_of_time"]),
         "adjusted": _public_adjustment(found["adjusted"], _decisions_expose(evidence)),
+        "benchmark": _public_benchmark(found["benchmark"]),
+        **_public_bins(found["characteristics"], found["data_quality"]),
     }
     if found.get("against"):
         changes["against"] = _public_comparison(found["against"], evidence)
+        changes["swap_sets"] = found["swap_sets"] and _public_swap_sets(found["swap_sets"])
+    elif "swap_sets" in found:
+        changes["swap_sets"] = changes["benchmark"] and changes["benchmark"].swap_sets
+    if other := found["unconstrained"]:
+        changes["unconstrained"] = _public_comparison(other, evidence.model_copy(update={"rows": other.rows}))
     if _decisions_expose(evidence):
         changes["metrics"] = without_decisions(found["metrics"])
         changes |= {"bad_rate": None} if "bad_rate" in found else {}
@@ -100,7 +113,7 @@ def public_evidence(evidence: Evidence) -> Evidence:
     hidden = find_hidden([(each.rows, each.observed) for each in evidence.grades or ()])
     changes: dict[str, Any] = {
         "confusion": None if _decisions_expose(evidence) else evidence.confusion,
-        "roc": evidence.roc and _pooled_roc(evidence.roc, evidence),
+        "roc": _pooled_roc(evidence.roc, evidence.rows or 0, _bad_rate_in(evidence)),
         "calibration": evidence.calibration and _pooled_calibration(evidence.calibration),
         "bands": evidence.bands and _pooled_bands(evidence.bands),
         "cutoffs": evidence.cutoffs and _pooled_cutoffs(evidence.cutoffs, evidence.rows or 0),
@@ -163,7 +176,75 @@ def without_decisions(metrics: Metrics) -> Metrics:
 
 
 def _public_comparison(other: Compared, evidence: Evidence) -> Compared:
-    return other.model_copy(update={"roc": other.roc and _pooled_roc(other.roc, evidence)})
+    return other.model_copy(
+        update={"roc": _pooled_roc(other.roc, evidence.rows or 0, _bad_rate_in(evidence))}
+    )
+
+
+def _public_benchmark(benchmark: BenchmarkComparison | None) -> BenchmarkComparison | None:
+    if benchmark is None or benchmark.rows < FEWEST_PUBLIC_ROWS:
+        return None
+    # The figures of the rows with a score, taken from those of all rows, give the outcomes of the rest.
+    rate = 0.5 if benchmark.bad_rate_without is None else benchmark.bad_rate_without
+    if benchmark.rows_without and exposes(benchmark.rows_without, rate):
+        return None
+    if (swaps := benchmark.swap_sets) is None:
+        return benchmark
+    bad_rate = sum(getattr(swaps, name).share * (getattr(swaps, name).bad_rate or 0) for name in _SWAP_GROUPS)
+    curves = {
+        name: _pooled_roc(getattr(benchmark, name), benchmark.rows, bad_rate) for name in ("roc", "our_roc")
+    }
+    return benchmark.model_copy(update=curves | {"swap_sets": _public_swap_sets(swaps)})
+
+
+def _public_swap_sets(swaps: SwapSets) -> SwapSets:
+    """Withhold all the bad rates at an approval rate, or none, since any of them follows from the others."""
+    shown: list[Swap] = []
+
+    def public(swap: Swapped) -> Swapped:
+        groups = {name: getattr(swap, name) for name in _SWAP_GROUPS}
+        is_exposed = any(each.share and exposes(each.rows, each.bad_rate or 0) for each in groups.values())
+        if not is_exposed and not any(_differences_expose(swap, other) for other in shown):
+            shown.append(swap)
+            return swap
+        hidden = {name: each.model_copy(update={"bad_rate": None}) for name, each in groups.items()}
+        return swap.model_copy(update=hidden | {"our_bad_rate": None, "their_bad_rate": None})
+
+    return public(swaps).model_copy(update={"standard_rates": list(map(public, swaps.standard_rates))})
+
+
+def _differences_expose(one: Swap, other: Swap) -> bool:
+    """Return whether the rows that are approved at one rate and not at the other would be exposed."""
+
+    def nested(swap: Swap) -> Floats:
+        """Give the rows, share and bad share of each set that only grows or shrinks with the rate."""
+        groups = [getattr(swap, name) for name in _SWAP_GROUPS]
+        new, old, both, neither = np.array(
+            [(it.rows, it.share, it.share * (it.bad_rate or 0)) for it in groups]
+        )
+        return np.array([both, both + new, both + old, neither])
+
+    steps = np.abs(nested(one) - nested(other))
+    return any(
+        share > _ROUNDING and exposes(rows, bad / share, FEWEST_ROWS_OF_A_STEP) for rows, share, bad in steps
+    )
+
+
+def _public_bins(bins: Sequence[Characteristic], quality: Sequence[ColumnQuality]) -> dict[str, Any]:
+    """Withhold the outcomes of a scorecard's exposed bins, and their columns' information values."""
+    public, hiding = list(bins), set()
+    for column in dict.fromkeys(each.column for each in bins):
+        its = [at for at, each in enumerate(bins) if each.column == column and each.rows]
+        for place in find_hidden([(bins[at].rows, bins[at].bad_rate or 0) for at in its]):
+            public[its[place]] = bins[its[place]].model_copy(update=dict.fromkeys(("bad_rate", "woe", "iv")))
+            hiding.add(column)
+    table = [
+        each.model_copy(update={"information_value": None}) if each.column in hiding else each
+        for each in quality
+    ]
+    # A card holds tuples, and a result holds lists.
+    same_kind = tuple if isinstance(bins, tuple) else list
+    return {"characteristics": same_kind(public), "data_quality": same_kind(table)}
 
 
 def _public_segments(segments: Sequence[Segment], total_rows: int) -> list[Segment]:
@@ -189,6 +270,7 @@ def _public_test(tested: OutOfTime | None) -> OutOfTime | None:
         return None
     changes: dict[str, Any] = {"calibration": tested.calibration and _pooled_calibration(tested.calibration)}
     changes["prediction_bands"] = _public_bands(tested.prediction_bands)
+    changes["benchmark"] = _public_benchmark(tested.benchmark)
     if tested.approval_rate is not None:
         # With the approval rate, these would give the outcomes of the declined rows, however few.
         changes["metrics"] = without_decisions(tested.metrics)
@@ -245,11 +327,17 @@ def _pooled_cutoffs(cutoffs: list[Cutoff], rows: int) -> list[Cutoff]:
     return [cutoffs[pool.stop - 1] for pool in _pools(np.diff(approved, prepend=0), np.diff(bad, prepend=0))]
 
 
-def _pooled_roc(roc: Roc, evidence: Evidence) -> Roc:
-    bands, share = evidence.calibration, 0.5
-    if bands:
-        share = float(np.average([each.observed for each in bands], weights=[each.rows for each in bands]))
+def _bad_rate_in(evidence: Evidence) -> float:
+    if not (bands := evidence.calibration):
+        return 0.5
+    return float(np.average([each.observed for each in bands], weights=[each.rows for each in bands]))
+
+
+def _pooled_roc(roc: Roc | None, rows: int, share: float) -> Roc | None:
+    """Pool the steps of a curve of so many `rows`, of which this `share` are bad."""
+    if roc is None:
+        return None
     false, true = np.array(roc.false_positive_rate), np.array(roc.true_positive_rate)
-    good, bad = (evidence.rows or 0) * np.array([(1 - share) * np.diff(false), share * np.diff(true)])
+    good, bad = rows * np.array([(1 - share) * np.diff(false), share * np.diff(true)])
     kept = [0, *(pool.stop for pool in _pools(good + bad, bad))]
     return Roc(false_positive_rate=false[kept].tolist(), true_positive_rate=true[kept].tolist())

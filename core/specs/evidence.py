@@ -115,7 +115,7 @@ class BenchmarkComparison(Comparison):
     `bad_rate_without` is theirs.
 
     A regression's benchmark is a prediction. It has RMSE, MAE and R squared, and no direction, curves, bad
-    rate or `swap_sets`. A caller who may not see outcomes can lack the curves and the bad rate too.
+    rate or `swap_sets`.
     """
 
     column: str

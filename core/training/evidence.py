@@ -1,6 +1,6 @@
 """Computing the winning candidate's policy, metrics and out-of-time test from held-out rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,6 +9,13 @@ from svmq.core.concurrency import side_by_side
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.evidence.baseline import Baseline
 from svmq.core.evidence.benchmarks import coverage_notes
+from svmq.core.evidence.special_codes import (
+    Suspect,
+    as_missing,
+    as_special,
+    describe_suspects,
+    suspects_in_benchmark,
+)
 from svmq.core.limits import WORK_PER_SECOND
 from svmq.core.model.card import ModelCard
 from svmq.core.model.policy import Policy
@@ -17,6 +24,7 @@ from svmq.core.monitoring.drift import Histogram
 from svmq.core.monitoring.reference import watched_score
 from svmq.core.specs.evidence import OutOfTime
 from svmq.core.targets.target import BaselineMargins, Grouping, OutOfFold, Scored, Validated
+from svmq.core.training.candidates import keeps_all_rows
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.steps import Driver
 from svmq.core.training.validation import Validation
@@ -74,6 +82,15 @@ def judge_test_rows(
         validation.examples.take(rows), margins, policy, stored.benchmark and stored.benchmark.take(rows)
     )
     return plan.target_kind.test(scored, str(plan.spec.test_from))
+
+
+def code_notes(plan: TrainingPlan, stored: TrainingRows, suspects: Sequence[Suspect]) -> Iterator[str]:
+    """Point out undeclared codes, among the features' `suspects` and in the benchmark."""
+    of_benchmark = suspects_in_benchmark(stored.benchmark) if stored.benchmark else []
+    # A named kernel refuses --special.
+    return describe_suspects(
+        [*suspects, *of_benchmark], as_missing if keeps_all_rows(plan.spec) else as_special
+    )
 
 
 def benchmark_notes(plan: TrainingPlan, stored: TrainingRows, card: ModelCard) -> Iterator[str]:

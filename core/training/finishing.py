@@ -12,6 +12,7 @@ from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
 from svmq.core.ensemble.settings import Fitting, ModelSettings
 from svmq.core.evidence.contrary import find_contrary
+from svmq.core.evidence.data_quality import measure_quality
 from svmq.core.evidence.effects import in_published_terms, measure_effects
 from svmq.core.evidence.groups import in_order, proper_groups
 from svmq.core.evidence.importance import measure_importance
@@ -35,7 +36,13 @@ from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
 from svmq.core.targets.target import OutOfFold
 from svmq.core.training.blending import describe_choice
-from svmq.core.training.evidence import benchmark_notes, judge_test_rows, score_test_rows, validate
+from svmq.core.training.evidence import (
+    benchmark_notes,
+    code_notes,
+    judge_test_rows,
+    score_test_rows,
+    validate,
+)
 from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
 from svmq.core.training.plan import TrainingPlan
@@ -91,6 +98,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         explained,
         hashed,
     )
+    quality = measure_quality(examples, special, threads)
     search = (
         {"metric": plan.metric, "candidates": final_leaderboard(plan, driver.choices())}
         if plan.searching
@@ -123,6 +131,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         groups={name: in_order(proper_groups(column.names)) for name, column in stored.protected.items()},
         out_of_time=judge_test_rows(plan, stored, validation, tested, validated.policy),
         benchmark=validated.benchmark,
+        data_quality=quality.table,
         fits=fits,
         data=plan.data,
         repeated_share=repeated_share,
@@ -157,6 +166,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             *map(describe_leak, card.leaks),
             *feature_cautions(card.columns),
             *plan.notes,
+            *code_notes(plan, stored, quality.suspects_among(card.columns)),
             *benchmark_notes(plan, stored, card),
             *unjudged_notes(card, card.protected, stored.protected, validated=plan.folds > 0),
             *reference_notes(card.protected, spec.reference),

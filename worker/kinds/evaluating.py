@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from svmq.core.data.benchmarks import BenchmarkScores
 from svmq.core.evidence.benchmarks import coverage_notes
 from svmq.core.evidence.segments import reference_notes
+from svmq.core.evidence.special_codes import as_missing, describe_suspects, suspects_in_benchmark
 from svmq.core.model.card import ModelCard
 from svmq.core.model.groups import unjudged_notes
 from svmq.core.model.sensitive import feature_cautions
-from svmq.core.specs.evidence import StatedRate
+from svmq.core.specs.evidence import BenchmarkComparison, StatedRate
 from svmq.core.specs.jobs import EvaluateSpec
 from svmq.core.specs.results import EvaluationResult
 from svmq.core.targets.kinds import target_of
@@ -43,8 +45,9 @@ def run_measure(context: TaskContext) -> Outcome:
     model, (ours, *others), overlaps = answers.models[0], plan.models, answers.overlaps()
     card, baseline, target = model.card, model.fitted.record.baseline, target_of(model.card)
     by = (plan.by, read_segments(answers.cells, plan.by)) if plan.by and answers.cells else None
+    scored = answers.benchmarked()
     found = target.evaluate(
-        answers.benchmarked(),
+        scored,
         BaselineMargins(baseline, answers.arrays["baseline"]) if baseline else None,
         Grouping(answers.groups(), plan.reference, by),
     )
@@ -76,13 +79,19 @@ def run_measure(context: TaskContext) -> Outcome:
             *plan.input.layout.notes,
             *overlaps.values(),
             *_cautions(plan, card, risk),
-            *(coverage_notes(plan.benchmark.name, found.benchmark, "rows") if plan.benchmark else ()),
+            *_benchmark_notes(scored.benchmark, found.benchmark),
             *feature_cautions(card.columns),
             *unjudged_notes(card, protected, plan.protected),
             *reference_notes([*segments, *protected], plan.reference),
         ],
     )
     return JobDone(result)
+
+
+def _benchmark_notes(scores: BenchmarkScores | None, compared: BenchmarkComparison | None) -> Iterator[str]:
+    if scores:
+        yield from describe_suspects(suspects_in_benchmark(scores), as_missing)
+        yield from coverage_notes(scores.column, compared, "rows")
 
 
 def _cautions(plan: LabelledPlan, card: ModelCard, risk: StatedRate | None) -> Iterator[str]:

@@ -122,3 +122,19 @@ def test_pages_open_when_the_one_declined_row_would_be_given_away(client, http, 
     assert seen["metrics"]["auc"] == job.result["metrics"]["auc"]
     for route in (f"/jobs/{job.id}", f"/v1/jobs/{job.id}/report"):
         assert http.get(route, headers=keys["read"]).status_code == 200
+
+
+def test_a_read_key_sees_no_bad_rate_of_a_small_swap_set(client, http, keys, trained, name):
+    frame = loans(150, seed=5)
+    client.train(
+        frame.assign(old=frame.debt), "outcome", name=name, id="id", benchmark="old", kernel="additive", cv=2
+    ).wait()
+    job = client.evaluate("discreet", frame.assign(old=frame.debt), against=name, benchmark="old").wait()
+
+    seen = http.get(f"/v1/jobs/{job.id}", headers=keys["read"]).json()["result"]
+
+    for whole, shown in ((job.result, seen), (job.result["benchmark"], seen["benchmark"])):
+        assert 0 < whole["swap_sets"]["swapped_in"]["rows"] < 30
+        assert shown["swap_sets"]["swapped_in"] == whole["swap_sets"]["swapped_in"] | {"bad_rate": None}
+        assert shown["swap_sets"]["against"] == whole["swap_sets"]["against"]
+    assert "review role" in seen["notes"][-1]
