@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from markupsafe import Markup
 
 from svmq.api.dashboard.labels import COMMANDS, LABELS
+from svmq.api.report.messages import TERMS_OF_A_MESSAGE
 
-# Match options and `commands`. Double-quoted text is the user's own, and is matched only to leave it alone.
-_TERMS = re.compile(r'("[^"]*"|`[^`]+`|(?<![\w/-])(?:--[A-Za-z][a-z0-9-]*|-C\b)|(?<=^Invalid )[\w-]+(?=:))')
+_TERMS = re.compile(rf"({TERMS_OF_A_MESSAGE}|(?<=^Invalid )[\w-]+(?=:))")
 
 
 def moment(when: datetime | float | str) -> Markup:

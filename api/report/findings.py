@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from svmq.api.report import number_findings
-from svmq.api.report.plots import approvals
-from svmq.api.report.terms import TERMS, Terms
-from svmq.api.report.wording import counted, number, percent
-from svmq.core.specs.evidence import CalibrationBand, Comparison, Evidence
+from svmq.api.report import comparisons, decision_findings, number_findings, scorecards
+from svmq.api.report.messages import in_words
+from svmq.api.report.terms import TERMS
+from svmq.api.report.wording import counted, percent, score
+from svmq.core.specs.evidence import CalibrationBand, Evidence
 from svmq.core.specs.results import AssessedResult, Assessment, Finding
 from svmq.core.specs.segments import Segment
 from svmq.core.specs.wording import describe_leak
@@ -18,7 +18,7 @@ _CLASSES = TERMS["classification"]
 
 def list_leaks(result: Assessment) -> list[Finding]:
     """List the target leaks. They go first on a page, because leakage inflates every metric."""
-    cautions = (describe_leak(column).rpartition(" If ") for column in result.leaks)
+    cautions = (in_words(describe_leak(column)).rpartition(" If ") for column in result.leaks)
     return [Finding("bad", headline, f"If {detail}") for headline, _, detail in cautions]
 
 
@@ -30,26 +30,24 @@ def other_notes(result: AssessedResult) -> list[str]:
 
 def list_findings(result: Assessment) -> list[Finding]:
     if not result.metrics:
-        detail = (
-            "It was trained with no folds, so no row was held out: there are no metrics"
-            f"{', and the model gives no probabilities or points' if result.labels else ''}. "
-            "Train it again with folds, or evaluate it on other rows."
-        )
-        return [Finding("bad", "This model has not been validated.", detail), _solver(result)]
+        return [ranking(result), solver(result)]
     if result.task == "regression":
         first = [number_findings.accuracy(result), number_findings.out_of_time(result)]
         last = [number_findings.level(result.evidence)]
     else:
-        first = [_ranking(result), _out_of_time(result)]
-        last = [_decisions(result), _recalibration(result) or _calibration(result.evidence)]
+        first = [ranking(result), out_of_time(result)]
+        last = [*decision_findings.decisions(result), probabilities(result)]
     found = (
         *first,
-        _selection(result),
-        _against(result),
-        _baseline(result),
+        selection(result),
+        *comparisons.against_today(result),
+        comparisons.baseline(result),
+        comparisons.given_up(result),
         *last,
+        *decision_findings.fairness(result),
         *list_misstated(result.protected + other_segments(result)),
-        _solver(result),
+        scorecards.contrary_points(result),
+        solver(result),
     )
     return [finding for finding in found if finding is not None]
 
@@ -70,16 +68,27 @@ def list_misstated(segments: Sequence[Segment]) -> list[Finding]:
     return found
 
 
-def _ranking(result: Assessment) -> Finding:
-    metrics = result.metrics
+def ranking(result: Assessment) -> Finding:
+    if not (metrics := result.metrics):
+        detail = (
+            "It was trained with no folds, so no row was held out: there are no metrics"
+            f"{', and the model gives no probabilities or points' if result.labels else ''}. "
+            "Train it again with folds, or evaluate it on other rows."
+        )
+        return Finding("bad", "This model has not been validated.", detail)
     pair = "a bad row above a good one" if result.positive else "a class's own row above another's"
     detail = f"{_CLASSES.estimate(metrics)}, where 0.5 is chance and 1 is perfect."
+    if "average_precision" in metrics and decision_findings.is_rare(result.evidence):
+        detail += (
+            f" Bad rows are rare: average precision is {score(metrics['average_precision'])}, where chance "
+            f"would give the bad rate, {score(decision_findings.overall_bad_rate(result.evidence) or 0)}."
+        )
     if metrics["auc_low"] <= 0.5:
         return Finding("bad", "The model is not shown to rank better than chance.", detail)
     return Finding("plain", f"The model ranks {pair} {percent(metrics['auc'])} of the time.", detail)
 
 
-def _out_of_time(result: Assessment) -> Finding | None:
+def out_of_time(result: Assessment) -> Finding | None:
     if not (tested := result.out_of_time):
         return None
     metrics, risk = tested.metrics, tested.risk
@@ -104,7 +113,7 @@ def _out_of_time(result: Assessment) -> Finding | None:
     return Finding("good", "It holds up in the out-of-time test.", detail)
 
 
-def _selection(result: Assessment) -> Finding | None:
+def selection(result: Assessment) -> Finding | None:
     if result.metrics_kind != "selection":
         return None
     detail = (
@@ -114,68 +123,8 @@ def _selection(result: Assessment) -> Finding | None:
     return Finding("doubt", "These figures are selection scores, not a test.", detail)
 
 
-def _against(result: Assessment) -> Finding | None:
-    if not (against := result.rival):
-        return None
-    changes = f" {against.changed:,} of {counted(result.evidence.rows or 0, 'decision')} would change."
-    if result.task == "regression":
-        changes = (
-            f" It is closer on {counted(against.now_right, 'row')}, and further on {against.now_wrong:,}."
-        )
-    return _comparison(TERMS[result.task], result.ref, against.ref, against, changes)
-
-
-def _baseline(result: Assessment) -> Finding | None:
-    if not (baseline := result.evidence.baseline):
-        return None
-    selected = result.metrics_kind == "selection"
-    caveat = " Only the SVM was tuned on these folds, so the comparison leans its way."
-    terms = TERMS[result.task]
-    return _comparison(
-        terms, "The SVM", f"a {terms.baseline} regression", baseline, caveat if selected else ""
-    )
-
-
-def _comparison(terms: Terms, ours: str, theirs: str, other: Comparison, more: str) -> Finding:
-    difference = terms.difference(other)
-    gap = f"The {terms.title} difference is {terms.signed(difference.value)}"
-    gap += f" (95% interval {terms.interval(difference)})"
-    if other.gain.low > 0:
-        return Finding("good", f"{ours} {terms.performs} better than {theirs}.", f"{gap}.{more}")
-    if other.gain.high < 0:
-        return Finding("bad", f"{ours} {terms.performs} worse than {theirs}.", f"{gap}.{more}")
-    headline = f"{ours} is not shown to be better than {theirs}."
-    return Finding("doubt", headline, f"{gap}, and that interval includes zero.{more}")
-
-
-def _decisions(result: Assessment) -> Finding | None:
-    evidence = result.evidence
-    if not evidence.confusion:
-        return None
-    if not result.positive:
-        right = [row[at] / sum(row) for at, row in enumerate(evidence.confusion) if sum(row)]
-        accuracy = sum(row[at] for at, row in enumerate(evidence.confusion)) / sum(
-            map(sum, evidence.confusion)
-        )
-        headline = f"It names the right one of {len(result.labels)} classes for"
-        detail = f"With every class counted equally, that is {percent(sum(right) / len(right))}."
-        return Finding("plain", f"{headline} {percent(accuracy)} of rows.", detail)
-    rule = f"At the cut-off of {number(result.cutoff)}" if evidence.cutoffs else "By its margin's sign"
-    if (chosen := approvals(evidence)) is None:
-        return Finding("bad", f"{rule} it approves no row.", "Every row is predicted to be bad.")
-    good, bad = evidence.confusion
-    detail = (
-        f"The bad rate is {percent(chosen[1])} among those, against "
-        f"{percent(sum(bad) / (sum(good) + sum(bad)))} among all rows. "
-        f"It refuses {percent(bad[1] / sum(bad))} of bad rows "
-        f"and {percent(good[1] / sum(good))} of good ones."
-    )
-    whom = "rows"
-    if result.metrics_kind != "test" and result.adjusted and result.adjusted.approved_only:
-        whom, detail = "applicants", f"{detail} Those who had no loan are taken to go bad as it states."
-    return Finding(
-        "plain" if bad[1] else "doubt", f"{rule} it approves {percent(chosen[0])} of {whom}.", detail
-    )
+def probabilities(result: Assessment) -> Finding:
+    return _recalibration(result) or _calibration(result.evidence)
 
 
 def _recalibration(result: Assessment) -> Finding | None:
@@ -214,7 +163,7 @@ def _strays(band: CalibrationBand) -> bool:
     return abs(band.observed - stated) > 3 * error + 1 / rows
 
 
-def _solver(model: Assessment) -> Finding:
+def solver(model: Assessment) -> Finding:
     gap, fits = model.description.gaps, model.fits
     if short := sum(not fit.converged for fit in fits):
         where = f" in {short} of {len(fits)} fits" if len(fits) > 1 else ""

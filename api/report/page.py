@@ -8,8 +8,21 @@ from typing import NamedTuple
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
-from svmq.api.report import effect_plots, heat_maps, plots, wording
+from svmq.api.report import (
+    bin_names,
+    bin_plots,
+    chosen_columns,
+    comparisons,
+    effect_plots,
+    heat_maps,
+    plots,
+    scorecards,
+    wording,
+)
+from svmq.api.report.decision_findings import is_rare, lacks_a_cutoff, overall_bad_rate
 from svmq.api.report.findings import list_findings, list_leaks, list_misstated, other_notes
+from svmq.api.report.messages import in_words
+from svmq.api.report.questions import QUESTIONS, list_answers, list_cautions
 from svmq.api.report.terms import TERMS
 from svmq.core.backtest import checks
 from svmq.core.errors import ConflictError
@@ -37,6 +50,8 @@ from svmq.core.specs.wording import (
 from svmq.worker.kinds.table import kind_named
 
 SHOWN_MISTAKES = 10
+# These metrics depend on the cut-off, so with two classes they are shown beside the confusion matrix.
+AT_THE_CUTOFF = ("accuracy", "balanced_accuracy", "f1")
 
 
 class Mistake(NamedTuple):
@@ -72,6 +87,7 @@ def render_report(job: Json) -> str:
             evaluation=result if isinstance(result, EvaluationResult) else None,
             evidence=result.evidence,
             terms=TERMS[result.task],
+            at_the_cutoff=AT_THE_CUTOFF,
             models=_compared_models(result),
             mistakes=_commonest_mistakes(result.evidence),
         )
@@ -94,7 +110,7 @@ def new_environment(*loaders: BaseLoader) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(wording.FILTERS)
+    environment.filters.update(wording.FILTERS, in_words=in_words)
     environment.globals.update(
         metric_names=METRIC_NAMES,
         lower_is_better=LOWER_IS_BETTER,
@@ -103,6 +119,14 @@ def new_environment(*loaders: BaseLoader) -> Environment:
         grid_axes=grid_axes,
         describe_progress=describe_progress,
         effect_plots=effect_plots,
+        bin_names=bin_names,
+        bin_plots=bin_plots,
+        scorecards=scorecards,
+        chosen_columns=chosen_columns,
+        list_swap_sets=comparisons.list_swap_sets,
+        is_rare=is_rare,
+        lacks_a_cutoff=lacks_a_cutoff,
+        overall_bad_rate=overall_bad_rate,
         list_special=list_special,
         checks=checks,
         describe_validation=describe_validation,
@@ -120,7 +144,13 @@ def new_environment(*loaders: BaseLoader) -> Environment:
 @cache
 def _environment() -> Environment:
     environment = new_environment()
-    environment.globals.update(plots=plots, heat_maps=heat_maps)
+    environment.globals.update(
+        plots=plots,
+        heat_maps=heat_maps,
+        questions=QUESTIONS,
+        list_answers=list_answers,
+        list_cautions=list_cautions,
+    )
     return environment
 
 

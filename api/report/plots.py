@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from markupsafe import Markup
 
-from svmq.api.report.svg import BLUE, GREY, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
+from svmq.api.report.svg import BLUE, GREY, INK, MUTED, ORANGE, RED, RULE, SERIES, SIZE, draw_svg, printable
 from svmq.api.report.terms import TERMS, Terms
 from svmq.api.report.wording import MINUS, compact, percent, points_range
 from svmq.core.arrays import Floats
 from svmq.core.monitoring.drift import PSI_LIMIT
-from svmq.core.specs.evidence import Evidence, PredictionBand, Rival
+from svmq.core.specs.evidence import BenchmarkComparison, Evidence, PredictionBand, Rival, Roc
+from svmq.core.specs.loss import Task
 from svmq.core.specs.results import Period
+from svmq.core.specs.scorecards import SelectionSize
 from svmq.core.specs.segments import PSI_WARNING
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 SHOWN_REASONS = 5
 DATE_TICKS = 4
+# Beyond this many columns the axis is logarithmic, or the few that matter would be squeezed together.
+MOST_COLUMNS_TO_SCALE = 30
 
 
 def roc_plot(evidence: Evidence, name: str, against: Rival | None = None) -> Markup:
@@ -32,6 +36,17 @@ def roc_plot(evidence: Evidence, name: str, against: Rival | None = None) -> Mar
         curves.append((against.ref, against.roc, ORANGE, "-."))
     if baseline := evidence.baseline:
         curves.append(("Logistic regression", baseline.roc, GREY, "--"))
+    return _roc_curves(curves)
+
+
+def benchmark_plot(benchmark: BenchmarkComparison, name: str) -> Markup:
+    return _roc_curves(
+        [(name, benchmark.our_roc, BLUE, "-"), (benchmark.column, benchmark.roc, ORANGE, "-.")]
+    )
+
+
+def _roc_curves(curves: Sequence[tuple[str, Roc | None, str, str]]) -> Markup:
+    """Draw each (name, curve, colour, dashes)."""
 
     def draw(axes: "Axes") -> None:
         _diagonal(axes, 1)
@@ -116,6 +131,31 @@ def approvals(evidence: Evidence) -> tuple[float, float] | None:
     """Give the approval rate at the model's cut-off, and the bad rate among any who are approved."""
     rate, bad_rate = evidence.approvals().values()
     return None if rate is None or bad_rate is None else (rate, bad_rate)
+
+
+def selection_plot(sizes: Sequence[SelectionSize], kept: int, task: Task) -> Markup:
+    """Draw the leading metric against the number of columns, with the size that was kept marked."""
+    from matplotlib.ticker import MaxNLocator
+
+    terms = TERMS[task]
+    counts, values = zip(*sorted((each.columns, getattr(each, terms.metric)) for each in sizes), strict=True)
+
+    def draw(axes: "Axes") -> None:
+        axes.plot(counts, values, "o-", color=BLUE, markersize=3.5, linewidth=1.5)
+        axes.axvline(kept, color=INK, linestyle="--", linewidth=1, label=f"{kept} kept")
+        axes.legend(loc="upper right" if task == "regression" else "lower right")
+        if counts[-1] > MOST_COLUMNS_TO_SCALE:
+            ticks = [size * power for power in (1, 10, 100, 1000) for size in (1, 2, 5)]
+            axes.set_xscale("log")
+            axes.minorticks_off()
+            ticks = [tick for tick in ticks if counts[0] <= tick <= counts[-1]]
+            axes.set_xticks(ticks, map(str, ticks))
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+        axes.set(xlabel="Columns", ylabel=terms.title)
+        _in_own_unit(axes.yaxis)
+
+    return draw_svg(f"{terms.title} against the number of columns, of which {kept} were kept", draw)
 
 
 def reasons_plot(reasons: Sequence[tuple[str, float]], of: str = "risk") -> Markup:

@@ -30,8 +30,17 @@ def percent(share: float) -> str:
     return f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
 
 
-def score(value: float) -> str:
-    return f"{value:.4f}".replace("-", MINUS)
+def score(value: float, decimals: int = 4) -> str:
+    return f"{value:z.{decimals}f}".replace("-", MINUS)
+
+
+def whole(points: int, sign: str = "") -> str:
+    return f"{points:{sign if points else ''}d}".replace("-", MINUS)
+
+
+def code(value: float) -> str:
+    """Write a value as it stands in a file, so that it can be searched for."""
+    return f"{value:.15g}"
 
 
 def p_value(value: float | None) -> str:
@@ -56,7 +65,7 @@ def signed_figure(value: float) -> str:
 
 
 def metric_value(value: float, name: str) -> str:
-    return figure(value) if name in ("rmse", "mae") else score(round(value, 4) + 0.0)
+    return figure(value) if name in ("rmse", "mae") else score(value)
 
 
 def compact(value: float, sign: str = "", digits: int = 3) -> str:
@@ -68,7 +77,9 @@ def compact(value: float, sign: str = "", digits: int = 3) -> str:
 
 
 def points_range(band: ScoreBand) -> str:
-    ends = dict.fromkeys(f"{end:.1f}" for end in (band.points_from, band.points_to))
+    both = band.points_from, band.points_to
+    decimals = 0 if all(end == round(end) for end in both) else 1
+    ends = dict.fromkeys(f"{end:.{decimals}f}" for end in both)
     return " to ".join(ends).replace("-", MINUS)
 
 
@@ -81,6 +92,8 @@ FILTERS: dict[str, Callable[..., str]] = {
         counted,
         percent,
         score,
+        whole,
+        code,
         p_value,
         points_range,
         figure,

@@ -12,16 +12,19 @@ from svmq.api.views.base import View
 from svmq.api.views.privacy import card_shown_to
 from svmq.core.ensemble.settings import ModelSettings
 from svmq.core.model.card import ModelCard
+from svmq.core.specs.data_quality import ColumnQuality
 from svmq.core.specs.description import Description
 from svmq.core.specs.effects import Effects
-from svmq.core.specs.evidence import OutOfTime
+from svmq.core.specs.evidence import BenchmarkComparison, OutOfTime
 from svmq.core.specs.jobs import PointsScale
 from svmq.core.specs.link import LinkTerms
 from svmq.core.specs.loss import Task
 from svmq.core.specs.policy import Grade, ReasonCode
 from svmq.core.specs.results import Adjusted
 from svmq.core.specs.score_columns import ScoreLayout
+from svmq.core.specs.scorecards import Characteristic, DroppedColumn, SelectionSize, Unconstrained
 from svmq.core.specs.segments import Segment
+from svmq.core.specs.swaps import SwapSets
 from svmq.store.access.keys import Caller
 from svmq.store.db.database import Session, now
 from svmq.store.db.tables import ModelVersion, RegisteredModel
@@ -82,6 +85,14 @@ class ModelView(VersionSummary):
     grades: list[Grade]
     reason_codes: list[ReasonCode]
     protected: list[Segment]
+    base_points: int | None = Field(description="Only a scorecard has them.")
+    characteristics: list[Characteristic] = Field(description="A scorecard's bins, with their training rows.")
+    selection: list[SelectionSize] = Field(description="How well each number of columns did.")
+    dropped: list[DroppedColumn]
+    unconstrained: Unconstrained | None
+    data_quality: list[ColumnQuality]
+    benchmark: BenchmarkComparison | None
+    swap_sets: SwapSets | None = Field(description="Against the benchmark.")
     score_layout: ScoreLayout = Field(description="What decides the columns of its scores.")
     versions: list[VersionSummary]
     rollback_target: int | None = Field(description="The version that a rollback would make champion.")
@@ -163,6 +174,14 @@ def view_model(session: Session, ref: str, caller: Caller) -> ModelView:
         importance=card.importance,
         effects=card.effects,
         protected=card.protected,
+        base_points=card.base_points,
+        characteristics=card.characteristics,
+        selection=card.selection,
+        dropped=card.dropped,
+        unconstrained=card.unconstrained,
+        data_quality=card.data_quality,
+        benchmark=card.benchmark,
+        swap_sets=card.benchmark and card.benchmark.swap_sets,
         score_layout=card.score_layout,
         base_rate=card.policy.base_rate,
         grades=card.policy.grades,

@@ -50,6 +50,7 @@ def show_model(ref: options.Ref, json: options.Json = False) -> None:
 
 
 def _show_model(model: Json) -> None:
+    from svmq.cli.scorecards import show_card
     from svmq.core.specs.description import Description
     from svmq.core.specs.results import Assessment
 
@@ -64,6 +65,7 @@ def _show_model(model: Json) -> None:
         | {"Warning": "; ".join(model["warnings"])}
     )
     results.show_tables(assessed)
+    show_card(assessed)
     _warn([*map(describe_leak, assessed.leaks), *model["cautions"]])
     show()
     metric = "rmse" if assessed.link else "auc"

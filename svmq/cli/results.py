@@ -198,6 +198,9 @@ def _out_of_time_facts(model: "Assessment", tested: "OutOfTime") -> dict[str, ob
 
 
 def show_tables(model: "Assessment") -> None:
+    from svmq.cli.scorecards import show_evidence
+
+    show_evidence(model)
     if bands := model.evidence.grades:
         show()
         rows = ((band.grade, *map(percent, (band.share, band.stated, band.observed))) for band in bands)
@@ -236,6 +239,8 @@ def leaderboard(candidates: Sequence["Standing"], metric: str | None = None) -> 
 
 
 def _show_registered(result: "TrainingResult", extra_metric: str | None = None) -> None:
+    from svmq.cli.scorecards import show_moves
+
     champion = ", the champion" if result.champion else ""
     show(f"Registered {result.ref}{champion}, from {result.rows:,} rows.", "bold")
     show_facts(model_facts(result, extra_metric))
@@ -247,6 +252,7 @@ def _show_registered(result: "TrainingResult", extra_metric: str | None = None) 
             show_facts(dict(facts))
         else:
             show(f"It has the same columns and settings as {differences.against}.")
+        show_moves(differences)
     if result.inherited:
         show(f"{describe_inherited(result.inherited)} {HOW_NOT_TO_INHERIT}")
 
@@ -262,7 +268,7 @@ def _describe_metrics(metrics: "Metrics", extra: str | None = None) -> str:
     lead = leading_metric(metrics)
     value, low, high = (write_metric(lead, metrics[lead + end]) for end in ("", "_low", "_high"))
     names = (
-        ("gini", "ks", "brier", "accuracy")
+        ("gini", "ks", "average_precision", "brier", "accuracy")
         if "gini" in metrics
         else ("accuracy", "balanced_accuracy", "log_loss", "mae", "r2")
     )

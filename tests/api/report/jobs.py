@@ -3,7 +3,9 @@
 from xml.etree import ElementTree
 
 import numpy as np
+from markupsafe import Markup
 
+from svmq.api.report.page import render_report
 from svmq.core.evidence.curves import compare, describe
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.policy import Policy
@@ -122,6 +124,62 @@ def evaluate_job(labels=("repaid", "default"), calibrated=True):
     }
     del job["result"]["warnings"], job["result"]["champion"]
     return job | {"kind": "evaluate", "spec": {"kind": "evaluate", "model": "credit:2", "target": None}}
+
+
+def bins_of(column, rates, points, rows=1000, names=None):
+    """A column's characteristics, with `rows` in each bin. With `names`, each bin holds those values."""
+    overall = np.mean(rates)
+    found = []
+    for at, (rate, its) in enumerate(zip(rates, points, strict=True)):
+        good, bad = (1 - rate) / (1 - overall) / len(rates), rate / overall / len(rates)
+        values, low, high = names[at] if names else [], 12_500 * at, 12_500 * (at + 1)
+        found.append(
+            {
+                "column": column,
+                "bin": ", ".join(values) or f"over {low} to {high}",
+                "has_range": not values,
+                "above": None if values else low,
+                "up_to": None if values else high,
+                "values": values,
+                "rows": rows,
+                "share": 1 / len(rates),
+                "bad_rate": rate,
+                "woe": np.log(good / bad),
+                "iv": (good - bad) * np.log(good / bad),
+                "points": its,
+            }
+        )
+    return found
+
+
+def scorecard_job(*columns):
+    """A scorecard whose columns have these characteristics."""
+    job = train_job()
+    result, names = job["result"], [bins[0]["column"] for bins in columns]
+    del result["params"]["gamma"], result["params"]["scale"]
+    result["params"] |= {"kernel": "additive", "interactions": 0, "loss": "logistic"}
+    result["fits"][0] |= {"tables": len(names), "worst_violation": None, "support_vectors": 0}
+    result |= {
+        "columns": dict.fromkeys(names, "number"),
+        "importance": dict.fromkeys(names, 1 / len(names)),
+        "base_points": 520,
+        "characteristics": [each for bins in columns for each in bins],
+    }
+    return job
+
+
+def swap_sets(against):
+    def swap(rate):
+        groups = {"swapped_in": 0.2, "swapped_out": 0.5, "both_approved": 0.1, "both_declined": 0.7}
+        found = {name: {"rows": 60, "share": 0.1, "bad_rate": bad} for name, bad in groups.items()}
+        return found | {"approval_rate": rate, "our_bad_rate": 0.11, "their_bad_rate": 0.15}
+
+    return swap(0.8) | {"against": against, "at_cutoff": False, "standard_rates": [swap(0.5), swap(0.8)]}
+
+
+def read(job):
+    """The report's words, with one space between cells."""
+    return Markup(render_report(job).partition("<body>")[2].replace("<", " <")).striptags()
 
 
 def texts(markup):

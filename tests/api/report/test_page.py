@@ -1,15 +1,9 @@
 import pytest
-from markupsafe import Markup
 
 from svmq.api.report.page import render_report
 from svmq.core.specs.wording import describe_leak
-from tests.api.report.jobs import AWKWARD, evaluate_job, search_job, train_job
+from tests.api.report.jobs import AWKWARD, evaluate_job, read, search_job, train_job
 from tests.support.browser import DESKTOP, PHONE, chromium_page
-
-
-def read(job):
-    """The report's words, with one space between cells."""
-    return Markup(render_report(job).partition("<body>")[2].replace("<", " <")).striptags()
 
 
 def test_a_training_report_holds_the_figures_and_what_they_rest_on():
@@ -50,7 +44,8 @@ def test_a_leak_is_told_once_and_before_the_figures_that_it_flatters():
     words = read(job)
 
     assert words.count("gives the outcome away") == words.count("Another note.") == 1
-    assert words.index(describe_leak("recovered")) < words.index("AUC")
+    assert words.index(describe_leak("recovered").replace(" with --ignore", "")) < words.index("AUC")
+    assert "--ignore" not in words
 
 
 def test_the_columns_and_what_was_inherited_are_listed():
