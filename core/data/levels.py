@@ -14,8 +14,11 @@ FEWEST_ROWS_OF_A_LEVEL = 5
 MOST_LEVELS = 10_000
 
 
-def choose_levels(counts: Iterable[tuple[str, int]]) -> Levels:
-    """Keep the categories with enough rows. `counts` has (spelling, rows) pairs, and spellings may repeat."""
+def choose_levels(counts: Iterable[tuple[str, int]], named: Iterable[str] = ()) -> Levels:
+    """Keep the categories with enough rows, and any that the user has `named`.
+
+    `counts` has (spelling, rows) pairs, and spellings may repeat.
+    """
     by_spelling: Counter[str] = Counter()
     for spelling, count in counts:
         by_spelling[spelling] += count
@@ -24,5 +27,6 @@ def choose_levels(counts: Iterable[tuple[str, int]]) -> Levels:
     for spelling in sorted(by_spelling):
         by_key[keys[spelling]] += by_spelling[spelling]
     kept = {key for key, count in by_key.most_common(MOST_LEVELS) if count >= FEWEST_ROWS_OF_A_LEVEL}
-    named = {spelling: count for spelling, count in by_spelling.items() if keys[spelling] in kept}
-    return Levels(tuple(commonest_spellings(named.items()).values()), tuple(sorted(named)))
+    kept.update(map(code_key, named))
+    spelled = {spelling: count for spelling, count in by_spelling.items() if keys[spelling] in kept}
+    return Levels(tuple(commonest_spellings(spelled.items()).values()), tuple(sorted(spelled)))

@@ -60,11 +60,11 @@ class CandidateSettings(Record):
 
     @property
     def is_a_scorecard(self) -> bool:
-        """Say whether the model is lookup tables with no interactions.
+        """Say whether the model is lookup tables with whole points or with no interactions.
 
         Such a model's calibration is kept linear, so that its points are the sum of its columns' points.
         """
-        return self.lone_tables is not None and not self.lone_tables.interactions
+        return (tables := self.lone_tables) is not None and (tables.scorecard or not tables.interactions)
 
     @property
     def is_portable(self) -> bool:
@@ -102,6 +102,8 @@ class Fitting(Record):
     tol: float
     seed: int
     cv: int
+    max_columns: Annotated[int | None, OMITTED] = None
+    max_bins: Annotated[int | None, OMITTED] = None
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
     special: dict[str, tuple[float, ...]] = Field(default_factory=dict)

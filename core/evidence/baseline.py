@@ -4,7 +4,7 @@ Analysts fit one on ranks, on standardised values or on bins, and which does bes
 one gets each number in all three forms, and learns from its training rows how far to trust each form.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Annotated, Self, cast
 
@@ -98,6 +98,17 @@ class Baseline(Record):
         }
         encoder = Encoder.fit(_binned(table, cuts, present), weights, "standard")
         return cls(cuts=cuts, linear=linear, present=present, encoder=encoder, coefs=(), link=link)
+
+    def keeping(self, names: Collection[str]) -> Self:
+        """Return the preprocessing of those columns alone."""
+        features = [each for each in self.encoder.features if each.name in names]
+        return self.model_copy(
+            update={
+                "cuts": {name: cuts for name, cuts in self.cuts.items() if name in names},
+                "linear": tuple(form for form in self.linear if form.name in names),
+                "encoder": Encoder(scale=self.encoder.scale, features=features),
+            }
+        )
 
     def fit(self, examples: Examples) -> Self:
         """Return this model with the penalties and coefficients that suit these rows."""

@@ -11,6 +11,7 @@ from svmq.core.ensemble.settings import ModelSettings
 from svmq.core.errors import NoRiskyLabelError
 from svmq.core.model.policy import Policy
 from svmq.core.records import Json, Record, Share
+from svmq.core.specs.bin_rules import BinRule
 from svmq.core.specs.certificates import Fit
 from svmq.core.specs.data_quality import ColumnKind, ColumnQuality
 from svmq.core.specs.description import Description
@@ -27,6 +28,7 @@ from svmq.core.specs.segments import Segment
 class Declared(Record):
     """The options of a training that the next version inherits, and that its card does not otherwise show."""
 
+    only: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
@@ -35,6 +37,8 @@ class Declared(Record):
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
     special: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    # Under --max-bins these are the bins of every column, and otherwise those that were set by hand.
+    bins: tuple[BinRule, ...] = ()
     labels: tuple[str, ...] = ()
     positive: str | None = None
     group: str | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 from svmq.core.data.names import column_key, name_key
 from svmq.core.model.card import ModelCard
-from svmq.core.specs.differences import ChangedSetting, Differences
+from svmq.core.specs.differences import ChangedSetting, Differences, MovedPoints
 from svmq.core.specs.wording import list_special
 
 _NONE = "none"
@@ -46,7 +46,32 @@ def find_differences(card: ModelCard, champion: ModelCard, champion_ref: str) ->
         new_columns=[name for name in card.columns if column_key(name) not in old_kinds],
         dropped_columns=[name for name in champion.columns if column_key(name) not in kinds],
         settings=[*retyped, *changed],
+        **_moved_points(card, champion),
     )
+
+
+def _moved_points(card: ModelCard, champion: ModelCard) -> dict[str, Any]:
+    """Set two scorecards' points side by side. In each column, bins that are gone come last."""
+    if card.base_points is None or champion.base_points is None:
+        return {}
+    old, new = (
+        {(column_key(each.column), name_key(each.bin)): each for each in its.characteristics}
+        for its in (champion, card)
+    )
+    columns = list(dict.fromkeys(column for column, _ in new | old))
+    points = [
+        MovedPoints(
+            column=each.column,
+            bin=each.bin,
+            was=old[key].points if key in old else None,
+            now=new[key].points if key in new else None,
+        )
+        for key, each in sorted(
+            (new | {key: old[key] for key in old if key not in new}).items(),
+            key=lambda item: columns.index(item[0][0]),
+        )
+    ]
+    return {"points": points, "base_points": (champion.base_points, card.base_points)}
 
 
 def _settings(card: ModelCard) -> dict[str, str]:
@@ -58,6 +83,9 @@ def _settings(card: ModelCard) -> dict[str, str]:
         **{title: params[name] for name, title in _FORM_TITLES.items() if name in params},
         f"{moving} never falls with": _listed(card.settings.fitting.increasing),
         f"{moving} never rises with": _listed(card.settings.fitting.decreasing),
+        "Scorecard": "yes" if policy.whole_points else "no",
+        "Most columns": card.settings.fitting.max_columns,
+        "Most bins": card.settings.fitting.max_bins,
         "Special values": _listed(list_special(card.special), "; "),
         "Missing-value markers": _listed(card.missing),
         "Id column": card.id_column,

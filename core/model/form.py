@@ -9,13 +9,13 @@ from svmq.core.specs.jobs import GRID_AXES, FitSpec, SearchSpec
 from svmq.core.training.candidates import kernels_meant, with_kernel
 
 _FOR_ANY_KERNEL = ("task", "class_weight", "tol")
-FORM_OPTIONS = (*GRID_AXES, "coef0", "scale", *_FOR_ANY_KERNEL)
+FORM_OPTIONS = (*GRID_AXES, "coef0", "scale", "scorecard", "max_columns", "max_bins", *_FOR_ANY_KERNEL)
 
 
 def named_form(spec: FitSpec) -> Json:
     """Return the form options that the user set. Call this before `with_kernel`, which fills in a kernel."""
     said = spec.model_dump(mode="json", include=set(FORM_OPTIONS), exclude_unset=True)
-    return {name: value for name, value in said.items() if value != []}
+    return {name: value for name, value in said.items() if value not in ([], None) and value is not False}
 
 
 def form_asked_for(asked: Json) -> Json:
@@ -46,6 +46,8 @@ def inherit_form(spec: FitSpec, form: Json, params: Json) -> Json:
     Options set in `spec` win. If they imply another kernel, the old kernel's settings are not inherited.
     """
     task = {"task": form["task"]} if "task" in form and spec.task is None else {}
+    if spec.scorecard is False:
+        form = {name: value for name, value in form.items() if name != "scorecard"}
     return task | _inherit_kernel(spec.model_copy(update=task), form, params)
 
 
@@ -61,7 +63,8 @@ def _inherit_kernel(spec: FitSpec, form: Json, params: Json) -> Json:
             with suppress(UsageError):
                 if set(with_kernel(spec.model_validate(options | said)).kernel) == kernels:
                     return options
-    return _for_any_kernel(unsaid)
+    has_tables = "max_columns" in unsaid and set(kernels_meant(spec)) <= {AUTO, ADDITIVE}
+    return _for_any_kernel(unsaid) | ({"max_columns": unsaid["max_columns"]} if has_tables else {})
 
 
 def _narrowed_to_winner(form: Json, params: Json) -> Json:

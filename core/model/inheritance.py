@@ -24,6 +24,7 @@ class Predecessor(Record):
     """The version that a new one inherits from.
 
     `form` has the kernel options that the user set for it, and `params` the values it was fitted with.
+    If svmq chose its columns, they are `chosen`.
     """
 
     ref: str
@@ -40,6 +41,7 @@ class Predecessor(Record):
     base_rate: float | None = None
     form: Json = Field(default_factory=dict)
     params: Json = Field(default_factory=dict)
+    chosen: tuple[str, ...] = ()
     passes_on_positive: bool = True
 
     @classmethod
@@ -59,6 +61,7 @@ class Predecessor(Record):
             base_rate=card.policy.base_rate,
             form=form,
             params=card.params,
+            chosen=tuple(card.columns) if card.settings.fitting.max_columns else (),
         )
 
     def has_target(self, target: str) -> bool:
@@ -120,7 +123,9 @@ class Predecessor(Record):
                 options[role] = name
         # A column that was the target or had one of those roles is ignored, and does not become a feature.
         unused = [name for name in (*earlier.values(), self.target) if name not in map(options.get, ROLES)]
-        options["ignore"] = list(dict.fromkeys(options["ignore"] + open_columns(*unused)))
+        wanted = {column_key(name) for name in (*spec.only, *(rule.column for rule in spec.bins))}
+        ignored = dict.fromkeys(options["ignore"] + open_columns(*unused))
+        options["ignore"] = [name for name in ignored if column_key(name) not in wanted]
         options |= self._amounts(spec, target, options["ignore"], is_in_file)
         options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
         if self.has_target(target) and not spec.labels:

@@ -14,6 +14,7 @@ from svmq.core.model.policy import Scores
 from svmq.core.model.predictor import Predictor
 from svmq.core.model.reasons import Reasons, find_reasons
 from svmq.core.monitoring.reference import Reference
+from svmq.core.scorecard.characteristics import with_points
 from svmq.core.specs.jobs import Explained
 
 
@@ -56,6 +57,8 @@ class Model:
             card.monotonic and calibration and calibration.slope < 0
         ):
             raise ValueError("It does not obey the monotonic constraints that it claims")
+        if card.policy.whole_points and with_points(card, self.predictor) != card:
+            raise ValueError("Its points are not those on its card")
         card.policy.require_fits(card.columns, len(card.labels))
         self.fitted.record.predictor.require_installed()
         empty: dict[str, Column] = {

@@ -10,8 +10,8 @@ from pydantic import Field
 from svmq.core.arrays import Floats, Ints, Mask
 from svmq.core.data.labels import quote_some
 from svmq.core.errors import InputError
-from svmq.core.model.calibration import Calibration, decide, softmax
-from svmq.core.model.points_scale import to_points
+from svmq.core.model.calibration import Calibration, class_scores, decide, softmax
+from svmq.core.model.points_scale import to_log_odds, to_points
 from svmq.core.records import OMITTED, Record
 from svmq.core.specs.jobs import FitSpec, PointsScale
 from svmq.core.specs.policy import Grade, Grades, Probability, ReasonCodes, codes_of
@@ -86,7 +86,9 @@ class Policy(Record):
         said = {
             name: getattr(spec, name) for name in ("cutoff", "points", "grades", "reason_codes", "base_rate")
         }
-        return cls(calibration=calibration, least_reason=LEAST_REASON, **said)
+        return cls(
+            calibration=calibration, least_reason=LEAST_REASON, whole_points=bool(spec.scorecard), **said
+        )
 
     def decision_terms(self) -> dict[str, object]:
         """Give the cut-off and the points as users see them. A regression has neither."""
@@ -115,10 +117,12 @@ class Policy(Record):
         probabilities = points = grades = None
         if self.calibration is not None:
             logits = self.calibration.logits(margins)
-            probabilities = _round_to_sum_one(softmax(logits))
             if margins.shape[1] == 1:
                 points = to_points(logits[:, 1] - logits[:, 0], self.points)
                 points = points.round(0 if self.whole_points else POINTS_DECIMALS) + 0.0
+                if self.whole_points:  # Equal scores must get one decision, even exactly on a cut-off.
+                    logits = class_scores(to_log_odds(points, self.points)[:, None])
+            probabilities = _round_to_sum_one(softmax(logits))
             if self.grades:
                 grades = grade_places(probabilities[:, 1], self.grades)
         predicted = decide(margins, probabilities, self.cutoff)

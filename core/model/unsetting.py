@@ -11,6 +11,8 @@ from svmq.core.specs.jobs import FitSpec, PointsScale
 from svmq.core.specs.wording import POINTS_OPTIONS
 
 _BY_COLUMN = (
+    "only",
+    "bins",
     "ignore",
     "categorical",
     "numeric",
@@ -79,6 +81,12 @@ def _without(predecessor: Predecessor, unset: Unset) -> Predecessor:
         return predecessor.model_copy(update={"points": points})
     if option == "positive":  # The policy and the constraints still need to know which label was risky.
         return predecessor.model_copy(update={"passes_on_positive": False})
+    if option == "bins":
+        rules = tuple(rule for rule in declared.bins if not unset.covers(rule.column))
+        return predecessor.model_copy(update={"declared": declared.model_copy(update={"bins": rules})})
+    if option == "only":
+        chosen = tuple(name for name in predecessor.chosen if not unset.covers(name))
+        predecessor = predecessor.model_copy(update={"chosen": chosen})
     is_own = option in Predecessor.model_fields
     value = getattr(predecessor if is_own else declared, option)
     if option in ROLES:

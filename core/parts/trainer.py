@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar
 
 from svmq.core.arrays import Array, Floats, Ints
@@ -65,7 +65,7 @@ class FitTask(Generic[S]):
     ask for this one in that way. If the file `is_counted`, each of its rows is repeated once for each case
     that it stands for. A `target` that is a number has no labels, and one output, numbered 0. `piece` is
     (i, n) if this is the i-th of n tasks that share one fit. A part that joins a regression must give
-    its margins on the scale of the `lead_link`.
+    its margins on the scale of the `lead_link`. `shapes` is as in `Narrowed`.
     """
 
     spec: FitSpec
@@ -81,6 +81,7 @@ class FitTask(Generic[S]):
     target: "Target"
     piece: tuple[int, int] = (0, 1)
     lead_link: LinkName = "identity"
+    shapes: Mapping[str, Ints] = field(default_factory=dict)
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -172,12 +172,10 @@ class FitSpec(Record):
             raise ValueError(f'Column "{both[0]}" cannot be both --increasing and --decreasing')
         if len(set(map(column_key, self.special))) < len(self.special):
             raise ValueError("--special names one column in two spellings")
-        roles = {role: [getattr(self, role) or ""] for role in ("target", "id", "weight", "group", "time")}
-        others = roles | {"ignore": self.ignore, "categorical": self.categorical, "protected": self.protected}
-        taken = {column_key(name): option for option, names in others.items() for name in names if name}
+        taken = dict.fromkeys(map(column_key, self.categorical), "categorical") | self.non_features()
         for option in AMOUNT_OPTIONS:
             for name in getattr(self, option):
-                if other := taken.get(column_key(name)):
+                if (other := taken.get(column_key(name))) and other != "benchmark":
                     raise ValueError(
                         f'--{option} needs a number that the model reads, and "{name}" is --{other}'
                     )
@@ -197,6 +195,15 @@ class FitSpec(Record):
             name: getattr(self, name) for name in ("approve", "base_rate", "grades", "reason_codes")
         }
         return [name.replace("_", "-") for name, value in given.items() if value]
+
+    def non_features(self) -> dict[str, str]:
+        """Give the key of each column that an option keeps out of the model, with that option."""
+        roles = ("target", "id", "weight", "group", "time", "benchmark")
+        named = {role: [getattr(self, role)] for role in roles} | {
+            "ignore": self.ignore,
+            "protected": self.protected,
+        }
+        return {column_key(name): option for option, names in named.items() for name in names if name}
 
     @property
     def amounts(self) -> list[str]:

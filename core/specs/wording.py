@@ -93,8 +93,12 @@ def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
     options |= {POINTS_OPTIONS[part]: value for part, value in inherited.get("points", {}).items()}
     if "labels" in options:
         options["labels"] = ",".join(options["labels"])
-    for name in {"grades", "reason_codes"} & options.keys():
+    for name in {"grades", "reason_codes", "bins"} & options.keys():
         options[name] = f"({len(options[name])} rows)"
+    if "only" in options:
+        options["only"] = ",".join(options["only"])
+    if "scorecard" in options:
+        options["scorecard"] = ""
     if "special" in options:
         options["special"] = list_special(options["special"])
     if "reference" in options:
@@ -117,7 +121,7 @@ def list_special(special: Mapping[str, Sequence[float]]) -> list[str]:
 
 def describe_inherited(inherited: Mapping[str, Any]) -> str:
     said = [
-        f"{'-' if name == 'C' else '--'}{name} {each}"
+        f"{'-' if name == 'C' else '--'}{name} {each}".rstrip()
         for name, values in group_inherited(inherited).items()
         for each in values
     ]

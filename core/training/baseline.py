@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from svmq.core.compute.threads import Crew
+from svmq.core.data.column_views import with_columns
 from svmq.core.data.examples import Examples, output_classes
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.evidence.baseline import Baseline
-from svmq.core.parts.trainer import Resources, Saved
+from svmq.core.parts.trainer import Saved
 from svmq.core.training.plan import TrainingPlan
+from svmq.core.training.steps import Driver
 
 # The training sample is capped, since more rows would hardly change the baseline's few coefficients.
 MOST_ROWS, MOST_CELLS = 60_000, 5_000_000
@@ -18,12 +20,17 @@ MOST_ROWS, MOST_CELLS = 60_000, 5_000_000
 _CELLS_PER_THREAD, _MOST_AT_ONCE = 100_000, 6
 
 
-def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Resources) -> Saved:
+def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Driver) -> Saved:
     """Return the baseline fitted with no fold held out, and the out-of-fold margins.
 
-    The folds share their preprocessing, as they do the bins of lookup tables. Each has its own penalties.
+    The folds share their preprocessing, as they do the bins of lookup tables. Each has its own penalties,
+    and only the columns that it chose for the model.
     """
     judged, folds = stored.judged_outline()
+    every = [*range(plan.folds), None]
+    columns = {fold: resources.narrowed(fold).binner.plain_shapes for fold in every if plan.narrows}
+    if columns:
+        stored = with_columns(stored, {name for its in columns.values() for name in its})
     if (saved := resources.resume()) is None:
         examples = _draw(plan, stored, None)
         model = Baseline.prepare(
@@ -40,7 +47,8 @@ def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Resources)
 
     def fit_some(waiting: Iterator[int | None]) -> None:
         for fold in waiting:
-            fitted[fold] = its = model.fit(_draw(plan, stored, fold))
+            unfitted = model.keeping(columns[fold]) if columns else model
+            fitted[fold] = its = unfitted.fit(_draw(plan, stored, fold))
             if fold is not None:
                 shards = map(its.margins, stored.shards(stored.held_out(fold)))
                 margins[folds.validation_rows(fold)] = np.vstack(list(shards))
@@ -49,7 +57,7 @@ def run_baseline(plan: TrainingPlan, stored: TrainingRows, resources: Resources)
 
     with Crew(lambda: resources.threads) as crew:
         most = len(stored) * stored.columns // _CELLS_PER_THREAD
-        crew.share(fit_some, [*range(done, plan.folds), None], min(most, _MOST_AT_ONCE))
+        crew.share(fit_some, every[done:], min(most, _MOST_AT_ONCE))
     if None not in fitted:  # Folds are taken in order, so those that are done come first.
         resources.pause({"model": model.as_json(), "done": done + len(fitted)}, {"margins": margins})
     return Saved(fitted[None].as_json(), {"margins": margins})

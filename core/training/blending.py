@@ -37,7 +37,6 @@ from svmq.core.training.steps import (
     Proposal,
     ProposeStep,
     Ranked,
-    Ranking,
     Selection,
     list_candidates,
 )
@@ -52,17 +51,16 @@ def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, drive
     # A preview that has paused is finished, however late it is.
     if driver.seconds_used() > COMPETITION_BUDGET_SHARE * plan.spec.time_budget and not driver.resume():
         return Proposal(base=step.base, cause="too little of the time budget was left to try more")
-    if not (pilots := _choose_pilots(plan, rows)):
+    if not (pilots := choose_pilots(plan, rows)):
         return Proposal(base=step.base, cause="there are too few rows to judge a further part")
     lead, classes = lead_of(list_candidates(plan, driver.choices()), step.base), output_classes(plan.labels)
-    on_all_rows = FitStep(title=step.title, fold=None, candidates=(), settings=(), classes=classes, lead=lead)
+    fold = pilots[-1] if lead == plan.rival else None  # A scorecard's rival is never fitted on all rows.
+    asking = FitStep(title=step.title, fold=fold, candidates=(), settings=(), classes=classes, lead=lead)
     companion = companion_named(step.part)
-    proposed = companion.propose(describe_fit(on_all_rows, plan, rows, driver))
+    proposed = companion.propose(describe_fit(asking, plan, rows, driver))
     settings = len(proposed)
     if proposed and not plan.searching and (pieces := companion.preview_pieces(plan.rows, len(classes))):
-        trial = on_all_rows.model_copy(
-            update={"fold": pilots[-1], "settings": proposed, "piece": (0, pieces)}
-        )
+        trial = asking.model_copy(update={"fold": pilots[-1], "settings": proposed, "piece": (0, pieces)})
         fit = companion.fit(describe_fit(trial, plan, rows, driver))
         if gains := _preview(trial, fit, plan, Validation(plan, rows, driver), step.base):
             # A preview of a whole fold has few rows to go by, so its runner-up is kept too.
@@ -105,7 +103,7 @@ def _classes_of(examples: Examples) -> Ints:
     return examples.truth if examples.labels else examples.risky.view(np.uint8)
 
 
-def _choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
+def choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
     """Choose the pilot folds, or none if there are too few rows to judge a mix.
 
     The last folds are preferred, because in time-ordered validation they train on the most rows.
@@ -263,6 +261,6 @@ def describe_choice(plan: TrainingPlan, choices: Sequence[Choice], chosen: Candi
     """Say why the default recipe made a blend or did not. A named kernel leaves it no such choice."""
     if plan.spec.kernel != (AUTO,):
         return None
-    causes = [choice.cause for choice in choices if not isinstance(choice, Ranking) and choice.cause]
+    causes = [choice.cause for choice in choices if isinstance(choice, Proposal | Selection) and choice.cause]
     names = [part.settings.describe().name for part in chosen.parts]
     return explain_choice(names, causes or ["without folds no further part can be judged"])

@@ -16,7 +16,8 @@ from svmq.core.parts.laplacian.settings import SEARCHED, TRIED
 from svmq.core.parts.laplacian.sizes import REGION_OF_MANY
 from svmq.core.parts.settings import Settings
 from svmq.core.parts.tables.settings import DEFAULT_INTERACTIONS, TableSettings
-from svmq.core.specs.jobs import AMOUNT_OPTIONS, FitSpec, SearchSpec
+from svmq.core.scorecard.options import with_scorecard_defaults
+from svmq.core.specs.jobs import FitSpec, SearchSpec
 from svmq.core.specs.loss import TableLoss
 from svmq.core.specs.tasks import refuse_unsuited_options
 from svmq.core.targets.target import Target
@@ -24,6 +25,9 @@ from svmq.core.targets.target import Target
 Spec = TypeVar("Spec", bound=FitSpec)
 
 SEARCHED_INTERACTIONS = (0, 1, 2)  # These are multiples of the default.
+# Every candidate must honour these, and only lookup tables can.
+_OF_TABLES_ALONE = ("increasing", "decreasing", "scorecard", "max_bins", "bins")
+_BINDING = (*_OF_TABLES_ALONE, "special", "max_columns")
 _IMPLIED = " With no --kernel, naming -C, --gamma, --loss or --scale means laplacian, as does LIBSVM input."
 
 
@@ -34,6 +38,8 @@ def kernel_choices() -> list[str]:
 def kernels_meant(spec: FitSpec, sparse: bool = False) -> tuple[str, ...]:
     """Give the kernels that were named, or else the one that the other options imply."""
     kernels = tuple(dict.fromkeys(spec.kernel))
+    if not kernels and (spec.scorecard or spec.max_bins or spec.bins):
+        return (ADDITIVE,)
     if not kernels:
         # A regression's --loss says what kind of number the target is, and suits the default recipe.
         of_a_number = spec.task == "regression" and spec.loss and "hinge" not in spec.loss
@@ -42,7 +48,7 @@ def kernels_meant(spec: FitSpec, sparse: bool = False) -> tuple[str, ...]:
         kernels = ("laplacian",) if of_a_kernel or sparse else (AUTO,)
         if kernels != (AUTO,) and {"logistic", "poisson"} & set(spec.loss):  # Only lookup tables have these.
             kernels = (ADDITIVE,)
-    if kernels == (AUTO,) and (spec.increasing or spec.decreasing or spec.interactions):
+    if kernels == (AUTO,) and any(getattr(spec, option) for option in (*_OF_TABLES_ALONE, "interactions")):
         return (ADDITIVE,)
     return kernels
 
@@ -51,7 +57,7 @@ def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
     """Fill in the kernel that the options mean. Raises UsageError for options that can never work."""
     refuse_unsuited_options(spec)
     unnamed, kernels = not spec.kernel, kernels_meant(spec, sparse)
-    spec = spec.model_copy(update={"kernel": kernels})
+    spec = with_scorecard_defaults(spec).model_copy(update={"kernel": kernels})
     if unknown := [
         kernel for kernel in kernels if kernel not in (AUTO, ADDITIVE) and not is_a_kernel(kernel)
     ]:
@@ -66,13 +72,19 @@ def with_kernel(spec: Spec, sparse: bool = False) -> Spec:
 def with_kernel_for(spec: Spec, sample: Examples, rows: int, from_libsvm: bool) -> Spec:
     """Fill in the kernel as `with_kernel` does, and suit it to the rows, which are now known."""
     spec = with_kernel(spec, from_libsvm)
-    if sample.is_sparse and ADDITIVE in spec.kernel:
+    if sample.is_sparse and (ADDITIVE in spec.kernel or spec.max_columns):
         raise InputError(
             "Tables, and so directions, need columns, and this input is sparse: use a named kernel."
         )
+    if spec.scorecard and len(sample.labels) != 2:
+        raise InputError(
+            "A scorecard's points need two classes. For a short additive model of another target, give "
+            "--interactions 0, --max-columns and --max-bins."
+        )
     # Without folds the blend's weights cannot be fitted. With more than two classes, the Laplacian kernel
     # alone is then a safer choice than the tables alone.
-    unmixed = not spec.cv and len(sample.labels) > 2 and rows <= REGION_OF_MANY and not spec.special
+    unmixed = not spec.cv and len(sample.labels) > 2 and rows <= REGION_OF_MANY
+    unmixed = unmixed and not (spec.special or spec.max_columns)
     if spec.kernel == (AUTO,) and (sample.is_sparse or unmixed):
         return with_kernel(spec.model_copy(update={"kernel": ("laplacian",)}))
     return spec
@@ -101,7 +113,8 @@ def list_grid(spec: FitSpec, sample: Examples, target: Target) -> list[Settings]
 
 def list_companions(spec: FitSpec) -> list[str]:
     """Name the kinds of part that may join a blend. With no folds, nothing could choose the mix."""
-    is_open = spec.kernel == (AUTO,) and spec.cv
+    has_a_rival = spec.scorecard and not isinstance(spec, SearchSpec)
+    is_open = (spec.kernel == (AUTO,) or has_a_rival) and spec.cv
     return [part.kind for part in all_parts() if part.joins_blends] if is_open else []
 
 
@@ -120,7 +133,13 @@ def _list_table_settings(
     axes = dict.fromkeys(losses), sorted(set(sizes)), sorted(set(spec.C)) or [1.0]
     refuse_oversized_grid(math.prod(map(len, axes)))
     return [
-        TableSettings(loss=loss, interactions=size, C=c, task=spec.task or "classification")
+        TableSettings(
+            loss=loss,
+            interactions=size,
+            C=c,
+            task=spec.task or "classification",
+            scorecard=bool(spec.scorecard),
+        )
         for loss, size, c in itertools.product(*axes)
     ]
 
@@ -128,34 +147,37 @@ def _list_table_settings(
 def _takes(kernel: str, option: str, is_regression: bool) -> bool:
     if is_regression and kernel == AUTO and option in ("loss squared", "loss logistic", "loss poisson"):
         return True
-    if option in ("increasing", "decreasing", "interactions", "loss logistic", "loss poisson"):
+    if option in (*_OF_TABLES_ALONE, "interactions", "loss logistic", "loss poisson"):
         return kernel == ADDITIVE
-    if kernel == ADDITIVE:
-        return option in ("C", "loss squared", "special")
-    if kernel == AUTO or option == "special":
-        return kernel == AUTO and option == "special"
+    if option in _BINDING:
+        return kernel in (AUTO, ADDITIVE)
+    if kernel in (AUTO, ADDITIVE):
+        return kernel == ADDITIVE and option in ("C", "loss squared")
     return option not in ("gamma", "degree", "coef0") or uses(kernel, option)
 
 
 def _refuse_unused_options(spec: FitSpec, implied: str) -> None:
     """Refuse an option that no named kernel uses, which most often means that --kernel was forgotten.
 
-    Monotonic constraints and special values must suit every candidate.
+    Monotonic constraints, special values and a choice of columns or bins must suit every candidate.
     """
     takes = partial(_takes, is_regression=spec.task == "regression")
     given = [
         name for name in ("C", "gamma", "degree", "coef0", "interactions", "epsilon") if getattr(spec, name)
     ]
     given += [*(f"loss {loss}" for loss in spec.loss), *(["scale"] if spec.scale != "rank" else [])]
-    for option in (*(name for name in AMOUNT_OPTIONS if getattr(spec, name)), *given):
+    for option in (*(name for name in _BINDING if getattr(spec, name)), *given):
         unable = [kernel for kernel in spec.kernel if not takes(kernel, option)]
-        if len(unable) == len(spec.kernel) or (unable and option in AMOUNT_OPTIONS):
-            fault = "cannot be honoured by" if option in AMOUNT_OPTIONS else "does nothing for"
+        if len(unable) == len(spec.kernel) or (unable and option in _BINDING):
+            fault = "cannot be honoured by" if option in _BINDING else "does nothing for"
             users = " or ".join(kernel for kernel in kernel_choices() if takes(kernel, option))
+            flag = "-C" if option == "C" else f"--{option.replace('_', '-')}"
             raise UsageError(
-                f"{'-' if option == 'C' else '--'}{option} {fault} the {' or '.join(unable)} kernel: "
+                f"{flag} {fault} the {' or '.join(unable)} kernel: "
                 f"leave it out, or give --kernel {users}.{implied}"
             )
+    if spec.scorecard and not spec.cv:
+        raise UsageError("A scorecard's points need probabilities, and --cv 0 gives none.")
     if ADDITIVE in spec.kernel and math.inf in spec.C:
         raise UsageError("The additive kernel has no hard margin: give a finite -C.")
     if spec.task == "regression" and math.inf in spec.C:

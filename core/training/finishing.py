@@ -31,6 +31,7 @@ from svmq.core.monitoring.reference import Reference, watched_score
 from svmq.core.parts.kinds import trainer_of
 from svmq.core.parts.settings import Settings, Solved
 from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE
+from svmq.core.scorecard.points import whole_points
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
@@ -47,6 +48,8 @@ from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.ranking import final_leaderboard
+from svmq.core.training.scorecards import as_a_scorecard, caution_about_bins, measure_rival, with_choices
+from svmq.core.training.shortlisting import kept_rows
 from svmq.core.training.steps import Driver, FinishStep
 from svmq.core.training.validation import Validation, threads_worth_using
 
@@ -62,11 +65,12 @@ class Trained(NamedTuple):
     result: TrainingResult
 
 
-def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: Driver) -> Trained:
+def finish(step: FinishStep, plan: TrainingPlan, candidates: TrainingRows, driver: Driver) -> Trained:
+    """`candidates` has the rows with every column, whether or not the winner kept it."""
+    stored = kept_rows(plan, candidates, driver)
     spec, at, validation = plan.spec, step.winner, Validation(plan, stored, driver)
     predictor, fits, fits_of_parts = load_candidate(driver, validation.candidates, at)
     chosen = settings_of(validation.candidates, at)
-    tested = score_test_rows(driver, stored, validation, predictor)
 
     def settle_policy() -> tuple[OutOfFold | None, Policy]:
         held_out = validation.held_out(at, range(plan.folds)) if plan.folds else None
@@ -74,6 +78,8 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
 
     sample, settled = side_by_side(driver.threads, lambda: stored.sample, settle_policy)
     held_out, policy = settled
+    predictor = whole_points(predictor, policy)
+    tested = score_test_rows(driver, stored, validation, predictor)
     examples, sampled = plan.population(sample[0]), sample[1]
     special = spec.special_among(examples.table)
     threads = threads_worth_using(stored, driver)
@@ -140,8 +146,11 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
         evidence=validated.evidence.model_copy(update=search),
         importance=importance,
         effects=effects,
+        unconstrained=measure_rival(step, plan, validation, driver),
     )
-    if scores and card.repeated_share > FEW_KINDS_OF_ROW:
+    card = with_choices(card, plan, driver) if plan.narrows else card
+    card = as_a_scorecard(card, predictor, plan, stored, driver) if spec.scorecard else card
+    if scores and (card.repeated_share > FEW_KINDS_OF_ROW or spec.max_bins):
         scores = _own_scores(predictor, examples, driver.threads)
     record = FittedRecord(
         predictor=predictor.record(),
@@ -171,6 +180,7 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
             *unjudged_notes(card, card.protected, stored.protected, validated=plan.folds > 0),
             *reference_notes(card.protected, spec.reference),
             *trainer_of(chosen.lead).notes(chosen.lead, plan.grid, hurried),
+            *caution_about_bins(card, plan),
             *_cautions(plan, card, validation, at),
             *wording_cautions(card, record.reference, new_codes="reason_codes" not in plan.inherited),
             *(_describe_contrary(name, card) for name in find_contrary(examples, card.monotonic, special)),
@@ -182,7 +192,14 @@ def finish(step: FinishStep, plan: TrainingPlan, stored: TrainingRows, driver: D
 def _fitting(plan: TrainingPlan, lead: Settings, columns: Collection[str]) -> Fitting:
     """Say how the model was fitted, beyond the settings of its parts."""
     spec, monotonic = plan.spec, plan.spec.monotonic_among(columns)
-    shown = {"class_weight" if plan.labels else "task", "tol", "seed", *trainer_of(lead).options_used()}
+    shown = {
+        "class_weight" if plan.labels else "task",
+        "tol",
+        "seed",
+        "max_columns",
+        "max_bins",
+        *trainer_of(lead).options_used(),
+    }
     return Fitting(
         **spec.model_dump(include=shown),
         cv=plan.folds,
@@ -218,7 +235,8 @@ def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winne
         yield from plan.target_kind.cautions(validation.examples)
     if not all(fit.summary.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
-    ungrouped = validation.folds.groups is None and not plan.is_counted
+    # Rows that differ only in columns that were dropped are not the same borrower.
+    ungrouped = validation.folds.groups is None and not plan.is_counted and not card.dropped
     if plan.folds and ungrouped and card.repeated_share > SUSPICIOUS_REPEATS:
         yield (
             f"{card.repeated_share:.0%} of the rows have the same features as another, once any rare "

@@ -1,9 +1,13 @@
 """Running a fit, and putting finished fits together as a predictor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from svmq.core.arrays import Floats
+from svmq.core.data.column_views import with_columns
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.blend import blended
 from svmq.core.ensemble.candidates import Candidate
@@ -14,7 +18,7 @@ from svmq.core.parts.trainer import Companion, FitTask, Saved
 from svmq.core.specs.certificates import Fit
 from svmq.core.targets.target import OutOfFold
 from svmq.core.training.plan import TrainingPlan
-from svmq.core.training.steps import Driver, FitStep, FitSummary
+from svmq.core.training.steps import Driver, FitStep, FitSummary, list_candidates
 
 # A fold's held-out margins and their places are saved under these names, beside whatever its part saves.
 MARGINS, PLACES = "held_out_margins", "held_out_places"
@@ -41,11 +45,32 @@ def run_fit(
 
 
 def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> FitTask[Any]:
+    """Describe the task with its fold's own columns and bins. A scorecard's rival has no constraint."""
+    task = describe_task(step, plan, rows, driver)
+    if plan.rival is not None and plan.rival in (step.lead, *step.candidates):
+        return replace(task, spec=plan.spec.model_copy(update={"increasing": (), "decreasing": ()}))
+    if not plan.narrows:
+        return task
+    narrowed = driver.narrowed(step.fold)
+    return replace(
+        task,
+        rows=with_columns(rows, narrowed.binner.plain_shapes),
+        binned=lambda: driver.binned().through(narrowed.binner),
+        shapes={name: np.array(signs, np.int64) for name, signs in narrowed.shapes.items()},
+    )
+
+
+def describe_task(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> FitTask[Any]:
+    """Describe the task on all the candidate columns, in the job's own bins."""
+
     def lead() -> Predictor:
         assert step.lead is not None
         return _load_part(driver, step.lead, step.fold)[0]
 
     leads_a_blend = bool(plan.companions) and step.lead is None
+    leading = (
+        step.settings[0] if step.lead is None else list_candidates(plan, driver.choices())[step.lead].settings
+    )
     return FitTask(
         plan.spec,
         rows,
@@ -59,7 +84,7 @@ def describe_fit(step: FitStep, plan: TrainingPlan, rows: TrainingRows, driver: 
         plan.is_counted,
         plan.target_kind,
         step.piece,
-        (step.settings[0] if step.lead is None else plan.grid[step.lead]).link(),
+        leading.link(),
     )
 
 

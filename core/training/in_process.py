@@ -11,8 +11,10 @@ from typing import Any, NoReturn
 from svmq.core.arrays import Array
 from svmq.core.compute.threads import map_on_threads
 from svmq.core.data.training_rows import TrainingRows
-from svmq.core.parts.tables.binned import BinnedShards, bin_shard, choose_bins
+from svmq.core.parts.tables.binned import BinnedShards, bin_shard
 from svmq.core.parts.trainer import Saved
+from svmq.core.scorecard.narrowed import Narrowed
+from svmq.core.training.bins import choose_bins
 from svmq.core.training.finishing import Trained, finish
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.recipe import Output, close_stage, run_step
@@ -24,6 +26,7 @@ from svmq.core.training.steps import (
     FinishedFit,
     FinishStep,
     FitStep,
+    NarrowStep,
     SideStep,
 )
 
@@ -109,6 +112,12 @@ class _MemoryDriver:
 
     def fits_on(self, fold: int | None) -> list[FinishedFit]:
         return [fit for fit in self.fits() if fit.step.fold == fold]
+
+    def narrowed(self, fold: int | None) -> Narrowed:
+        saved = (
+            out.saved for step, out in self.outputs if isinstance(step, NarrowStep) and step.fold == fold
+        )
+        return Narrowed(**next(saved).header)
 
     def baseline(self) -> Saved:
         return next(output.saved for step, output in self.outputs if isinstance(step, BaselineStep))

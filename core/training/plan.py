@@ -12,6 +12,7 @@ from svmq.core.model.card import Declared
 from svmq.core.parts.kinds import AnySettings
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.records import Json, Record
+from svmq.core.specs.bin_rules import BinRule
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
 from svmq.core.specs.results import DataSummary, Rejection
 from svmq.core.targets.kinds import AnyTarget
@@ -23,7 +24,8 @@ class TrainingPlan(Record):
     """`spec` includes the options that were `inherited`, and the `grid` has the first candidates' settings.
 
     `companions` are the kinds of part that the default recipe tries to add, in order. `fingerprinted` has the
-    range of shards of each step that hashes the rows.
+    range of shards of each step that hashes the rows. `to_word` has the gaps and special values for which new
+    reason codes need words, if their column is kept.
     """
 
     spec: TrainingSpec
@@ -40,6 +42,7 @@ class TrainingPlan(Record):
     grid: tuple[AnySettings, ...]
     companions: tuple[str, ...]
     fingerprinted: tuple[tuple[int, int], ...] = ()
+    to_word: dict[str, list[str]] = Field(default_factory=dict)
     data: DataSummary
     rejected: int
     rejections: tuple[Rejection, ...]
@@ -56,6 +59,20 @@ class TrainingPlan(Record):
     @property
     def needs_bins(self) -> bool:
         return any(isinstance(settings, TableSettings) for settings in self.grid)
+
+    @property
+    def narrows(self) -> bool:
+        """Say whether each fold has its columns or bins chosen before it is fitted."""
+        return bool(self.spec.max_columns or self.spec.max_bins or self.spec.bins)
+
+    @property
+    def rival(self) -> int | None:
+        """Give the position of the candidate that shows what a scorecard gives up. A search has none."""
+        return len(self.grid) if self.spec.scorecard and not self.searching else None
+
+    @property
+    def inherited_bins(self) -> list[BinRule]:
+        return [BinRule(**rule) for rule in self.inherited.get("bins", ())]
 
     @property
     def is_counted(self) -> bool:

@@ -23,6 +23,7 @@ from svmq.core.model.held_out import class_factors
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.model.notices import require_wording, unusual_values
 from svmq.core.model.policy import Policy
+from svmq.core.scorecard.rules import rules_among
 from svmq.core.specs.jobs import FitSpec, SearchSpec, TrainSpec
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.results import DataSummary, Rejection
@@ -80,14 +81,18 @@ def make_plan(
         examples, folds, inherited = assembly.examples, assembly.folds, survey.inherited | assembly.inherited
         sample, _ = rows.sample
         spec = with_kernel_for(assembly.spec, sample, len(examples), is_libsvm)
-    with naming_inheritance(predecessor, inherited):
-        kinds = {
-            name: "sparse" if isinstance(each, SparseRows) else "" for name, each in sample.table.items()
-        }
-        Policy.of(spec).require_fits(kinds, len(examples.labels))
-    if "reason_codes" not in inherited:  # Incomplete inherited codes only get a warning, not an error.
+    to_word = {}
+    if (
+        spec.reason_codes and "reason_codes" not in inherited
+    ):  # Incomplete inherited codes only get a warning.
         words = {name: column.words for name, column in survey.features.items()}
-        require_wording(spec.reason_codes, unusual_values(read.gaps, spec.special_among(sample.table), words))
+        to_word = unusual_values(read.gaps, spec.special_among(sample.table), words)
+    # Columns that are yet to be chosen need reason codes only if they are kept.
+    certain = {} if spec.max_columns else sample.table
+    with naming_inheritance(predecessor, inherited):
+        kinds = {name: "sparse" if isinstance(each, SparseRows) else "" for name, each in certain.items()}
+        Policy.of(spec).require_fits(kinds, len(examples.labels))
+    require_wording(spec.reason_codes, {name: its for name, its in to_word.items() if name in certain})
     is_training = folds.is_training(None)
     count = int(np.count_nonzero(is_training))
     refuse_oversized(read.data.name, read.layout, spec)
@@ -97,8 +102,10 @@ def make_plan(
             f"and the limit is {MAX_VALIDATION_TASKS:,}."
         )
     codes = [name for name, column in survey.features.items() if column.kind == "codes"]
+    # Columns that svmq chose for an earlier version must not pass for the user's own.
+    only = predecessor.declared.only if predecessor and "only" in inherited else spec.only and survey.features
     declared = Declared.among(
-        with_options(spec, {"categorical": codes}).as_json() | {"form": named_form(said)}
+        with_options(spec, {"categorical": codes}).as_json() | {"form": named_form(said), "only": tuple(only)}
     )
     copies = read.outline.copies
     repeats = 0 if copies is None else np.count_nonzero(copies & is_training)
@@ -117,6 +124,7 @@ def make_plan(
         grid=list_grid(spec, sample, assembly.target),
         companions=list_companions(spec),
         fingerprinted=_group_shards(rows),
+        to_word=to_word,
         data=read.data.model_copy(update={"rows": int(count - repeats)}),
         rejected=read.rejected,
         rejections=read.rejections,
@@ -130,11 +138,14 @@ def refuse_oversized(name: str, layout: Layout, spec: FitSpec) -> None:
         limit.check(name, layout.rows, len(layout.columns))
 
 
-def _merge_levels(spelling_counts: Mapping[str, Mapping[str, int]], survey: Survey) -> dict[str, Levels]:
+def _merge_levels(
+    spelling_counts: Mapping[str, Mapping[str, int]], survey: Survey, spec: FitSpec
+) -> dict[str, Levels]:
+    rules = rules_among(spec.bins, spelling_counts)
     return {
         column: Levels(words, tuple(sorted(counts)))
         if (words := survey.features[column].words)
-        else choose_levels(counts.items())
+        else choose_levels(counts.items(), [rule.name for rule in rules.get(column, ())])
         for column, counts in spelling_counts.items()
     }
 
@@ -143,7 +154,7 @@ def _assemble_rows(
     spec: TrainingSpec, survey: Survey, predecessor: Predecessor | None, read: FileRead, threads: int
 ) -> tuple[Assembly[TrainSpec | SearchSpec], TrainingRows]:
     """Make the labels and the folds, and draw the three samples that the steps share."""
-    outline, levels = read.outline, _merge_levels(read.spelling_counts, survey)
+    outline, levels = read.outline, _merge_levels(read.spelling_counts, survey, spec)
     starts = list(accumulate((shard.rows for shard in read.shards), initial=0))
     training = starts[-1]
     if outline.times is not None and outline.test_from is not None:

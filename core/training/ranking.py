@@ -18,10 +18,10 @@ from svmq.core.training.steps import (
     Choice,
     Driver,
     FinishedFit,
-    Proposal,
     Ranked,
     Ranking,
     RankStep,
+    Selection,
     list_candidates,
 )
 from svmq.core.training.validation import Validation, failure_of, fits_by_candidate, threads_worth_using
@@ -56,7 +56,7 @@ def run_rank(step: RankStep, plan: TrainingPlan, rows: TrainingRows, driver: Dri
 def final_leaderboard(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Standing]:
     """List every candidate, best first: those that lasted, those dropped early, and those that failed."""
     candidates = list_candidates(plan, choices)
-    rounds = [choice for choice in choices if not isinstance(choice, Proposal)]
+    rounds = [choice for choice in choices if isinstance(choice, Ranking | Selection)]
     failures = {at: why for done in rounds for at, why in done.failures.items() if why}
     last = {entry.at: entry for done in rounds for entry in done.entries if entry.at not in failures}
     complexities = [candidate.settings.complexity() for candidate in candidates]

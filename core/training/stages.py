@@ -3,6 +3,9 @@
 training    fit every fold and all rows                        -> try each companion -> finish
 a search    (fit some folds -> rank) each round -> fit all rows -> try each companion -> finish
 a companion propose and preview settings -> fit the pilot folds -> mix -> fit the winner on the rest
+
+With --max-columns, --max-bins or --bins, every fold first chooses its columns and bins. A scorecard has no
+companion, but its rival does. That is the default model, which is fitted on the pilot folds alone.
 """
 
 import itertools
@@ -22,11 +25,15 @@ from svmq.core.training.steps import (
     FinishStep,
     FitStep,
     MixStep,
+    NarrowStep,
     Proposal,
     ProposeStep,
     Ranking,
     RankStep,
     Selection,
+    Shortlist,
+    ShortlistStep,
+    SideStep,
     Stage,
     list_candidates,
 )
@@ -49,6 +56,10 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
     def fits(folds: Sequence[int | None], chosen: Sequence[int]) -> list[FitStep]:
         return _fit_steps(plan, candidates, folds, chosen)
 
+    def training() -> list[SideStep]:
+        # With one candidate, the final fit on all rows can run alongside the folds.
+        return [*fits([ALL_ROWS], [0]), *baseline, *fits(folds, [0]), *fingerprints]
+
     def racing(number: int, chosen: Sequence[int]) -> Stage:
         return Stage(fits(plan.rounds[number], chosen), RankStep(round=number, candidates=chosen))
 
@@ -56,16 +67,20 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
         tried = sum(isinstance(choice, Proposal) for choice in choices)
         if part := next(iter(plan.companions[tried:]), None):
             return ProposeStep(title=f"prepare the {part} part", base=winner, part=part)
-        return FinishStep(winner=winner)
+        return FinishStep(winner=winner) if plan.rival is None else FinishStep(winner=0, rival=winner)
 
     match choices[-1] if choices else None:
-        case None if plan.searching:
+        case None if plan.narrows:
+            doing = "choose the columns" if plan.spec.max_columns else "choose the bins"
+            steps = [NarrowStep(title=f"{_name(fold)}, {doing}", fold=fold) for fold in (ALL_ROWS, *folds)]
+            return Stage(steps, ShortlistStep())
+        case None | Shortlist() if plan.searching:
             first = racing(0, range(len(candidates)))
             return Stage([*baseline, *first.steps, *fingerprints], first.closing)
-        case None:  # With one candidate, the final fit on all rows can run alongside the folds.
-            return Stage(
-                [*fits([ALL_ROWS], [0]), *baseline, *fits(folds, [0]), *fingerprints], going_on_with(0)
-            )
+        case Shortlist(pilots=pilots) if plan.rival is not None:
+            return Stage([*fits(pilots, [plan.rival]), *training()], going_on_with(plan.rival))
+        case None | Shortlist():
+            return Stage(training(), going_on_with(0))
         case Ranking(round=number, advancing=advancing) if number + 1 < len(plan.rounds):
             return racing(number + 1, sorted(advancing))
         case Ranking(advancing=advancing):
@@ -76,9 +91,13 @@ def next_stage(plan: TrainingPlan, choices: Sequence[Choice]) -> Stage:
             return Stage(fits(pilots, proposed), mixing)
         case Selection(base=base, pilots=pilots, winner=winner) if winner != base:
             rest = [ALL_ROWS, *(fold for fold in folds if fold not in pilots)]
-            return Stage(fits(rest, [winner]), going_on_with(winner))
+            return Stage(fits(rest if plan.rival is None else [], [winner]), going_on_with(winner))
         case Proposal(base=base) | Selection(base=base):
             return Stage([], going_on_with(base))
+
+
+def _name(fold: int | None) -> str:
+    return "all rows" if fold is None else f"fold {fold + 1}"
 
 
 def _fit_steps(
@@ -100,7 +119,7 @@ def _fit_steps(
             # A search's validation fits already run in parallel, so their classes are not split up.
             count = 1 if plan.searching and fold is not ALL_ROWS else math.ceil(len(classes) / most)
             for group, piece in itertools.product(np.array_split(classes, count), range(pieces)):
-                title = ["all rows" if fold is None else f"fold {fold + 1}", doing]
+                title = [_name(fold), doing]
                 title += [f"classes {group[0] + 1} to {group[-1] + 1}"] if count > 1 else []
                 title += [f"piece {piece + 1} of {pieces}"] if pieces > 1 else []
                 steps.append(

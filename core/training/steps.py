@@ -14,8 +14,17 @@ from svmq.core.parts.kinds import AnySettings
 from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.trainer import Resources, Saved
 from svmq.core.records import Record
+from svmq.core.scorecard.narrowed import Narrowed
 from svmq.core.specs.evidence import Metrics
 from svmq.core.training.plan import TrainingPlan
+
+
+class NarrowStep(Record):
+    """Choose the columns and the bins of one fold or, with no `fold`, of the final model."""
+
+    kind: Literal["narrow"] = "narrow"
+    title: str
+    fold: int | None
 
 
 class FitStep(Record):
@@ -45,6 +54,11 @@ class FingerprintStep(Record):
     kind: Literal["fingerprint"] = "fingerprint"
     title: str
     shards: tuple[int, int]
+
+
+class ShortlistStep(Record):
+    kind: Literal["shortlist"] = "shortlist"
+    title: str = "check the columns"
 
 
 class RankStep(Record):
@@ -80,21 +94,25 @@ class MixStep(Record):
 
 
 class FinishStep(Record):
+    """A scorecard is compared with the `rival`, which is the default model."""
+
     kind: Literal["register"] = "register"
     title: str = "register"
     winner: int
+    rival: int | None = None
 
 
 # These steps can run beside others.
-SideStep: TypeAlias = FitStep | BaselineStep | FingerprintStep
-Step: TypeAlias = SideStep | RankStep | ProposeStep | MixStep | FinishStep
+SideStep: TypeAlias = NarrowStep | FitStep | BaselineStep | FingerprintStep
+ClosingStep: TypeAlias = ShortlistStep | RankStep | ProposeStep | MixStep
+Step: TypeAlias = SideStep | ClosingStep | FinishStep
 
 
 class Stage(NamedTuple):
     """The `steps` may run side by side, and `closing` runs when all of them have ended."""
 
     steps: Sequence[SideStep]
-    closing: RankStep | ProposeStep | MixStep | FinishStep
+    closing: ClosingStep | FinishStep
 
 
 class FitSummary(Record):
@@ -107,6 +125,17 @@ class FitSummary(Record):
     failure: str | None
     converged: bool
     provisional: tuple[float, ...]
+
+
+class Shortlist(Record):
+    """Every fold has its columns and bins.
+
+    A `rival` is appended to the list of candidates. It has no constraint, and is fitted only on the `pilots`.
+    """
+
+    kind: Literal["shortlist"] = "shortlist"
+    rival: Candidate | None = None
+    pilots: tuple[int, ...] = ()
 
 
 class Ranked(Record):
@@ -162,7 +191,7 @@ class Selection(Record):
 
 
 # Every stage but the last closes with one of these.
-Choice: TypeAlias = Annotated[Ranking | Proposal | Selection, Field(discriminator="kind")]
+Choice: TypeAlias = Annotated[Shortlist | Ranking | Proposal | Selection, Field(discriminator="kind")]
 
 
 def list_candidates(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Candidate]:
@@ -170,6 +199,8 @@ def list_candidates(plan: TrainingPlan, choices: Sequence[Choice]) -> list[Candi
     for choice in choices:
         if isinstance(choice, Proposal):
             candidates += choice.blends
+        elif isinstance(choice, Shortlist) and choice.rival:
+            candidates.append(choice.rival)
         elif isinstance(choice, Selection):
             candidates = [choice.blends.get(at, candidate) for at, candidate in enumerate(candidates)]
     return candidates
@@ -190,6 +221,9 @@ class Driver(Resources, Protocol):
     def fits(self) -> list[FinishedFit]: ...
 
     def fits_on(self, fold: int | None) -> list[FinishedFit]: ...
+
+    def narrowed(self, fold: int | None) -> Narrowed:
+        """Give a fold's columns and bins. They are chosen only if the plan `narrows`."""
 
     def baseline(self) -> Saved: ...
 

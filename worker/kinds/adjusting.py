@@ -1,4 +1,7 @@
-"""Registering a version again with another policy. Its predictor and its margins stay as they are."""
+"""Registering a version again with another policy. Its predictor and its margins stay as they are.
+
+Only a scorecard's are rounded again, if a new calibration or scale would leave its points fractional.
+"""
 
 from dataclasses import replace
 
@@ -9,7 +12,8 @@ from svmq.core.evidence.metrics import FEWEST_TELLING_ROWS, Judged
 from svmq.core.model import adjusting
 from svmq.core.model.applicants import Refusals, find_refusals, with_refused
 from svmq.core.model.card import Declared, ModelCard
-from svmq.core.model.fitted import FittedRecord
+from svmq.core.model.differences import find_differences
+from svmq.core.model.fitted import Fitted, FittedRecord
 from svmq.core.model.groups import groups_under
 from svmq.core.model.held_out import HeldOut, class_factors
 from svmq.core.model.model import Model
@@ -17,6 +21,8 @@ from svmq.core.model.notices import require_wording, unusual_in_training, wordin
 from svmq.core.model.policy import Policy
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.records import Record
+from svmq.core.scorecard.characteristics import with_points
+from svmq.core.scorecard.points import FEWEST_POINTS_TO_DOUBLE, whole_points
 from svmq.core.specs.jobs import AdjustSpec, EvaluateSpec
 from svmq.core.specs.results import Adjusted, AdjustmentResult
 from svmq.core.specs.tasks import refuse_adjusting_a_number
@@ -73,6 +79,11 @@ def _validate_adjustment(pinned: PinnedModel, model: Model, spec: AdjustSpec, ha
     uses_risk = spec.cutoff or spec.approve or spec.base_rate or spec.grades or new.points != old.points
     if uses_risk and card.positive is None:
         raise UsageError(f"{pinned.ref} has more than two classes, so only --calibrate-on can adjust it.")
+    if old.whole_points and new.points.double < min(old.points.double, FEWEST_POINTS_TO_DOUBLE):
+        raise UsageError(
+            f"On so coarse a scale, whole points would rank worse than {pinned.ref} did in validation: "
+            "train it again with that --points-double."
+        )
     if has_outcomes:
         return
     if not (
@@ -143,19 +154,22 @@ def run_adjust(context: TaskContext) -> Outcome:
         approved_only=refusals is not None,
         **figures,
     )
-    card = card.model_copy(update={"adjusted": adjusted})
+    card, predictor = card.model_copy(update={"adjusted": adjusted}), whole_points(model.predictor, policy)
+    card = with_points(card, predictor) if policy.whole_points else card
+    moved = find_differences(card, old, plan.model.ref) if predictor is not model.predictor else None
     notes += wording_cautions(card, model.reference, new_codes=bool(spec.reason_codes))
     totals = answers.totals if answers else RowCounts(scored=0, rejected=0, rejections=[])
     result = AdjustmentResult(
         **dict(card.assessment(plan.model.name, version=0)),
         champion=False,
         warnings=[],
+        differences=moved,
         rows=totals.scored + totals.rejected,
         rejected=totals.rejected,
         rejections=totals.rejections,
         notes=[*notes, *feature_cautions(card.columns)],
     )
-    file = save_model(context.store.files, Model(card, replace(model.fitted, record=record)))
+    file = save_model(context.store.files, Model(card, Fitted(record, predictor)))
     return JobDone(result, versions.NewVersion(plan.model.name, card, file))
 
 

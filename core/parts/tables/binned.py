@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from svmq.core.arrays import Array, Floats, Ints
 from svmq.core.compute.threads import Crew
-from svmq.core.data.examples import Examples
 from svmq.core.data.table import Table
 from svmq.core.parts.tables.bins import CODE, Binner
 from svmq.core.parts.tables.tables import Axis, Scheme, Tables
-from svmq.core.specs.jobs import FitSpec
 
 _SCORED_AT_ONCE = 16_384
-
-
-def choose_bins(spec: FitSpec, sample: Examples, threads: int = 1) -> Binner:
-    """Choose every column's bins from a sample of the rows. No label is read."""
-    return Binner.fit(sample.table, sample.weights, spec.special_among(sample.table), threads=threads)
 
 
 def bin_shard(binner: Binner, table: Table) -> Array:
@@ -30,10 +24,19 @@ def bin_shard(binner: Binner, table: Table) -> Array:
 
 @dataclass(frozen=True)
 class BinnedShards:
-    """All of a job's rows in order, as `bin_shard` made them. The arrays may be read-only maps of files."""
+    """All of a job's rows in order, as `bin_shard` made them. The arrays may be read-only maps of files.
+
+    If the shards were made with a finer binner, `sources` has what `Binner.recoding_to` gave.
+    """
 
     binner: Binner
     shards: Sequence[Array]
+    sources: Sequence[tuple[int, Ints]] | None = None
+
+    def through(self, coarser: Binner) -> Self:
+        """Read the same bytes as fewer columns or coarser bins."""
+        assert self.sources is None
+        return type(self)(coarser, self.shards, self.binner.recoding_to(coarser))
 
     @cached_property
     def starts(self) -> Ints:
@@ -46,12 +49,12 @@ class BinnedShards:
         from svmq.core.parts.tables.loops import recode
 
         out = scheme.new_codes(len(rows), self.shards[0].dtype)
-        edges = np.searchsorted(rows, self.starts)
+        edges, recoding = np.searchsorted(rows, self.starts), self._reading(scheme).recoding
         for at in np.flatnonzero(np.diff(edges)).tolist():
             shard = self.shards[at].view()
             shard.flags.writeable = False  # Numba would compile the loop again for a writable array.
             within = rows[edges[at] : edges[at + 1]] - self.starts[at]
-            recode(*scheme.recoding, shard, within, out, edges[at])
+            recode(*recoding, shard, within, out, edges[at])
         return scheme.crossed(out)
 
     def take(self, rows: Ints) -> Array:
@@ -69,3 +72,10 @@ class BinnedShards:
 
         crew.map(add, range(0, len(rows), _SCORED_AT_ONCE))
         return out
+
+    def _reading(self, scheme: Scheme) -> Scheme:
+        """Give the scheme's axes in terms of the stored columns and bins."""
+        if self.sources is None:
+            return scheme
+        sources = ((axis, *self.sources[axis.column]) for axis in scheme.axes)
+        return Scheme([Axis(column, axis.merged[bins]) for axis, column, bins in sources], [])

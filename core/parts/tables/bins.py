@@ -6,7 +6,7 @@ have bins of their own.
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self, cast
+from typing import Annotated, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -17,6 +17,7 @@ from svmq.core.data.distributions import Distribution
 from svmq.core.data.features import CategoryFeature, NumberFeature
 from svmq.core.data.table import Categories, Numbers, Table, count_rows, word_positions
 from svmq.core.limits import MAX_SPECIAL_VALUES, MAX_WORDS
+from svmq.core.parts.tables.round_edges import round_edges
 from svmq.core.records import Finite, Record
 
 BINS_OF_A_NUMBER, FEWEST_BINS = 128, 24
@@ -24,6 +25,8 @@ BINS_OF_A_NUMBER, FEWEST_BINS = 128, 24
 # kernel grows with the square of its bins.
 MOST_BINS = 25_600
 CODE = np.uint16
+
+T = TypeVar("T")
 
 
 class ColumnBins(NamedTuple):
@@ -55,7 +58,13 @@ class Cuts(Record):
 
     @classmethod
     def fit(
-        cls, values: Floats, weights: Floats, special: Sequence[float], most: int, words: int = 0
+        cls,
+        values: Floats,
+        weights: Floats,
+        special: Sequence[float],
+        most: int,
+        words: int = 0,
+        rounded: bool = False,
     ) -> Self:
         """Cut at weighted quantiles into at most `most` ranges. If values are few, each gets a bin."""
         ordinary = ~np.isnan(values) & ~np.isin(values, special)
@@ -66,6 +75,8 @@ class Cuts(Record):
         if len(spread.values) > most:
             lasts = np.flatnonzero(np.diff((spread.mixed_ranks() * most).astype(np.int64)))
         edges = _round_between(spread.values[lasts], spread.values[lasts + 1])
+        if rounded:
+            edges = round_edges(spread, np.array(edges))
         return cls(edges=edges, special=special, words=words)
 
     @property
@@ -138,6 +149,7 @@ class Binner(Record):
         special: Mapping[str, Sequence[float]],
         most: int = BINS_OF_A_NUMBER,
         threads: int = 1,
+        rounded: bool = False,
     ) -> Self:
         most = min(most, max(FEWEST_BINS, MOST_BINS // len(table)))
 
@@ -145,7 +157,7 @@ class Binner(Record):
             if isinstance(column := table[name], Categories):
                 return CategoryFeature.fit(name, column), None
             assert isinstance(column, Numbers)
-            cuts = Cuts.fit(column.values, weights, special.get(name, ()), most, len(column.words))
+            cuts = Cuts.fit(column.values, weights, special.get(name, ()), most, len(column.words), rounded)
             feature = NumberFeature.fit(name, column.without(cuts.special), weights, "none")
             moves, has_gaps = bool(cuts.edges or cuts.special or column.words), bool(column.gaps().any())
             return feature.model_copy(update={"factor": float(moves), "flags_missing": has_gaps}), cuts
@@ -182,9 +194,27 @@ class Binner(Record):
             groups={name: merged for name, merged in self.groups.items() if name in names},
         )
 
-    def by_place(self, named: Mapping[str, int]) -> dict[int, int]:
+    def by_place(self, named: Mapping[str, T]) -> dict[int, T]:
         """Key a mapping by column position instead of column name."""
         return {at: named[each.name] for at, each in enumerate(self.features) if each.name in named}
+
+    def recoding_to(self, coarser: Self) -> list[tuple[int, Ints]]:
+        """For each of a coarser binner's columns, give its position here, and the coarse bin of each bin.
+
+        Each of its bins must be a union of bins here.
+        """
+        places, found = {each.name: at for at, each in enumerate(self.features)}, list[tuple[int, Ints]]()
+        for name in coarser.plain_shapes:
+            plain, recoded = (
+                np.arange(self.plain_shapes[name].size),
+                np.empty(self.shapes[places[name]].size, np.int64),
+            )
+            if cuts := coarser.cuts.get(name):
+                ranges = np.searchsorted(cuts.edges, [*self.cuts[name].edges, np.inf])
+                plain = np.r_[ranges, np.arange(cuts.shape.ordered, cuts.shape.size)]
+            recoded[self.merged(name)] = coarser.merged(name)[plain]
+            found.append((places[name], recoded))
+        return found
 
     def bins(self, table: Table) -> Array:
         """Return each row's bin in each column, shaped (columns, rows)."""

@@ -10,11 +10,10 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from svmq.core.arrays import Array, Ints
+from svmq.core.arrays import Array
 from svmq.core.parts.tables.capacity import bound_priors, limit_degrees_of_freedom
 from svmq.core.parts.tables.draft import Draft
+from svmq.core.parts.tables.monotonic import Signs
 from svmq.core.parts.tables.objective import Rows
 from svmq.core.parts.tables.passes import Passes, PausedError
 from svmq.core.parts.tables.responses import Response
@@ -25,19 +24,18 @@ from svmq.core.parts.tables.tables import Tables, on_the_grid
 from svmq.core.specs.certificates import Fit
 
 MOST_ROUNDS = 100
-_BLOCKS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
 class Demands:
     """What a fit is asked for.
 
-    `monotonic` maps a column's position to 1 (increasing) or -1 (decreasing). A `certified` fit runs until
-    its duality gap is under `tol`, and any other only until its objective levels off.
+    A `certified` fit runs until its duality gap is under `tol`, and any other only until its objective levels
+    off.
     """
 
     settings: TableSettings
-    monotonic: Mapping[int, int]
+    monotonic: Signs
     tol: float
     certified: bool = True
 
@@ -56,7 +54,7 @@ class TableFit:
         saved: tuple[Mapping[str, Any], Mapping[str, Array]] | None = None,
     ) -> None:
         self._rows, self._response, self._demands = response.rows, response, demands
-        first, *later = list_steps(demands.settings.interactions)
+        first, *later = list_steps(demands.settings.interactions, not response.rows.binned.binner.groups)
         self._steps = [first] * response.first_rounds + later
         self._done, self._worth, self._hurried = 0, response.worth_of_a_weight, False
         self.reached: Reached | None = None
@@ -157,7 +155,7 @@ class TableFit:
     def _learn(self) -> None:
         step = self._steps[self._done]
         if self._done == 0 and self._rows.groups is not None:
-            self._worth *= self._worth_of_a_row(step(self._draft, self._sampled_rows()), self._rows.groups)
+            self._worth *= self._response.worth_of_a_row(step(self._draft, self._sampled_rows()), self._worth)
         self._draft = step(self._draft, self._sampled_rows())
         self._done += 1
         if self._done == len(self._steps):
@@ -165,17 +163,3 @@ class TableFit:
 
     def _sampled_rows(self, for_all: bool = False) -> Rows:
         return self._response.sampled(self._draft, self._worth, for_all)
-
-    def _worth_of_a_row(self, draft: Draft, groups: Ints) -> float:
-        """Return the factor that discounts rows whose errors agree within a group (Kish's design effect)."""
-        rows, together, apart = (
-            self._response.all_rows(draft, self._worth),
-            np.zeros(int(groups.max()) + 1),
-            0.0,
-        )
-        for first in rows.blocks[::_BLOCKS_AT_ONCE]:
-            blocks = rows.blocks[first : first + _BLOCKS_AT_ONCE]
-            slopes, _ = rows.derivatives(draft.space, draft.coefs, blocks)
-            np.add.at(together, np.concatenate([groups[self._rows.rows_of(at)] for at in blocks]), slopes)
-            apart += float(slopes @ slopes)
-        return min(1.0, apart / max(float(together @ together), 1e-300))

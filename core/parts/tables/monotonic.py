@@ -8,7 +8,7 @@ constraint holds for every input if that *worst step* is nowhere below zero.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from svmq.core.parts.tables.bins import ColumnBins
 from svmq.core.parts.tables.tables import Scheme
 
 _MOST_NEWTON_STEPS = 50
+
+Signs: TypeAlias = Mapping[int, int | Ints]
+"""By a column's position, 1 (increasing) or -1 (decreasing). A column that turns has a sign for each edge."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,7 @@ class Steps:
     edges: Ints
 
     @classmethod
-    def of(cls, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Mapping[int, int]) -> Self:
-        """List the steps. `signs` maps a column's position to 1 (increasing) or -1 (decreasing)."""
+    def of(cls, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Signs) -> Self:
         offsets = dict(zip(signs, np.cumsum([0, *(shapes[at].ordered - 1 for at in signs)]), strict=False))
         crossings = sorted(
             (len(term), offsets[column], table, position, column)
@@ -49,7 +51,8 @@ class Steps:
             edges = np.flatnonzero(np.diff(merged))
             bins = np.moveaxis(scheme.table(places, table), position, 0)
             above, below = bins[merged[edges + 1]].ravel(), bins[merged[edges]].ravel()
-            pair = (above, below) if signs[column] > 0 else (below, above)
+            rises = (np.broadcast_to(signs[column], len(merged) - 1)[edges] > 0).repeat(bins[0].size)
+            pair = np.where(rises, above, below), np.where(rises, below, above)
             pieces.append((*pair, np.full(len(edges), bins[0].size), edges + offset))
         highs, lows, sizes, edges = (np.concatenate(each) for each in zip(*pieces, strict=True))
         return cls(highs, lows, np.cumsum(sizes) - sizes, edges)
@@ -96,13 +99,11 @@ class Steps:
                 break
         return out
 
-    def repair(
-        self, values: Floats, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Mapping[int, int]
-    ) -> Floats:
+    def repair(self, values: Floats, scheme: Scheme, shapes: Sequence[ColumnBins], signs: Signs) -> Floats:
         """Return values that meet the constraints, by adding any shortfall to the column's own table."""
         lifts, repaired = np.maximum(-self.worst(self.measure(values)), 0), values.copy()
         own = {scheme.columns(table)[0]: table for table, term in enumerate(scheme.terms) if len(term) == 1}
         for column, sign in signs.items():
             these, lifts = np.split(lifts, [shapes[column].ordered - 1])
-            scheme.table(repaired, own[column])[1 : len(these) + 1] += sign * np.cumsum(these)
+            scheme.table(repaired, own[column])[1 : len(these) + 1] += np.cumsum(sign * these)
         return repaired

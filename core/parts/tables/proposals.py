@@ -24,7 +24,7 @@ BINS_PER_ROW = 2
 ENOUGH_CROSSINGS = 50
 
 
-def propose(order: int, draft: Draft, rows: Rows) -> tuple[Draft, list[Term]]:
+def propose(order: int, draft: Draft, rows: Rows, may_cross: bool) -> tuple[Draft, list[Term]]:
     """Return the draft, with any new axes and crossings, and the candidate tables on `order` columns."""
     scheme = draft.space.scheme
     variation = scheme.variances(draft.space.to_tables(draft.coefs), [axis.shares for axis in draft.axes])
@@ -40,7 +40,7 @@ def propose(order: int, draft: Draft, rows: Rows) -> tuple[Draft, list[Term]]:
     fresh = sorted({tuple(sorted(each)) for each in wanted if len(set(each)) == order} - set(columns))
     most_bins = min(LARGEST_TABLE, max(2_000, BINS_PER_ROW * len(rows)))
     sparse = [each for each in fresh if _is_sparse(draft, each, most_bins)]
-    crossings = _cross(draft, sparse, rows) if len(draft.crossings) < ENOUGH_CROSSINGS else {}
+    crossings = _cross(draft, sparse, rows) if may_cross and len(draft.crossings) < ENOUGH_CROSSINGS else {}
     fresh = sorted(set(fresh) - set(sparse))
     is_fine = order == 2 and len(ranked) <= FEW_COLUMNS and len(rows) >= MANY_ROWS
     bins = BINS_PER_AXIS[order] * (2 if is_fine else 1)

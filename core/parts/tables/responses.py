@@ -27,6 +27,7 @@ SAMPLED_VALUES = 20_000_000
 # The sample needs only this many majority-class rows for each minority-class row, as more add little.
 COMMON_PER_RARE = 8
 FEWEST_SAMPLED_ROWS = 30_000
+_BLOCKS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,18 @@ class Response(ABC):
     @abstractmethod
     def all_rows(self, draft: Draft, worth: float) -> AllRows:
         """Return all the rows, on the draft's axes."""
+
+    def worth_of_a_row(self, draft: Draft, worth: float) -> float:
+        """Return the factor that discounts rows whose errors agree within a group (Kish's design effect)."""
+        groups, rows = self.rows.groups, self.all_rows(draft, worth)
+        assert groups is not None
+        together, apart = np.zeros(int(groups.max()) + 1), 0.0
+        for first in rows.blocks[::_BLOCKS_AT_ONCE]:
+            blocks = rows.blocks[first : first + _BLOCKS_AT_ONCE]
+            slopes, _ = rows.derivatives(draft.space, draft.coefs, blocks)
+            np.add.at(together, np.concatenate([groups[self.rows.rows_of(at)] for at in blocks]), slopes)
+            apart += float(slopes @ slopes)
+        return min(1.0, apart / max(float(together @ together), 1e-300))
 
     @abstractmethod
     def _draw(self, most: int) -> Sample: ...

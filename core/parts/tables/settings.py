@@ -14,13 +14,17 @@ DEFAULT_INTERACTIONS = 200
 
 
 class TableSettings(Settings):
-    """`interactions` is the most lookup tables of pairs and triples. `C` multiplies every learned weight."""
+    """`interactions` is the most lookup tables of pairs and triples. `C` multiplies every learned weight.
+
+    A `scorecard` has its tables rounded to whole points.
+    """
 
     kind: Literal["additive"] = "additive"
     loss: TableLoss = "logistic"
     interactions: int = DEFAULT_INTERACTIONS
     C: Positive = 1.0
     task: Annotated[Task, Field(exclude_if=lambda task: task == "classification")] = "classification"
+    scorecard: Annotated[bool, Field(exclude_if=lambda scorecard: not scorecard)] = False
 
     def link(self) -> LinkName:
         return LINKS[self.loss]
@@ -31,7 +35,11 @@ class TableSettings(Settings):
         return PartDescription(
             name="lookup tables",
             how_it_works=f"The lookup tables add up a score for the value of each column{together}.",
-            choices=(names[self.loss], f"{f'up to {most:,}' if most else 'no'} interactions"),
+            choices=(
+                names[self.loss],
+                f"{f'up to {most:,}' if most else 'no'} interactions",
+                *["whole points"] * self.scorecard,
+            ),
             numbers={"C": self.C},
         )
 
@@ -58,7 +66,8 @@ class TableSettings(Settings):
         return f"a penalised additive model with {'interactions' if interacts else 'no interactions'}"
 
     def params(self) -> Json:
-        return {"kernel": self.kind, "C": self.C, "loss": self.loss, "interactions": self.interactions}
+        params = {"kernel": self.kind, "C": self.C, "loss": self.loss, "interactions": self.interactions}
+        return params | self.model_dump(include={"scorecard"})
 
     def complexity(self) -> tuple[float, ...]:
         return False, self.interactions, self.C, self.loss != "logistic"

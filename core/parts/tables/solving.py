@@ -9,7 +9,7 @@ by the method of multipliers (Hestenes, 1969). The work comes in rounds, each wi
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -20,7 +20,7 @@ from svmq.core.parts.tables.bins import ColumnBins
 from svmq.core.parts.tables.curvature import Curvature
 from svmq.core.parts.tables.descent import Descent, Measure, Preconditioner
 from svmq.core.parts.tables.draft import Draft
-from svmq.core.parts.tables.monotonic import Steps
+from svmq.core.parts.tables.monotonic import Signs, Steps
 from svmq.core.parts.tables.newton import FEWEST_INNER_STEPS, SampledNewton
 from svmq.core.parts.tables.objective import AllRows, Rows
 from svmq.core.parts.tables.passes import Passes
@@ -71,8 +71,7 @@ class Reached:
 class Problem:
     """The optimisation problem above.
 
-    The `sample` is weighted to stand for all the `rows`, and gives the preconditioner. `monotonic` maps a
-    column's position to 1 or -1.
+    The `sample` is weighted to stand for all the `rows`, and gives the preconditioner.
 
     A fit that need not be `certified` ends once the objective has levelled off, which is far sooner.
     """
@@ -82,7 +81,7 @@ class Problem:
     rows: AllRows
     sample: Rows
     shapes: Sequence[ColumnBins]
-    monotonic: Mapping[int, int]
+    monotonic: Signs
     tol: float
     certified: bool
 

@@ -41,15 +41,15 @@ Step: TypeAlias = Callable[[Draft, Rows], Draft]
 """A step improves a draft, given rows whose codes are their columns' bins."""
 
 
-def list_steps(interactions: int) -> list[Step]:
+def list_steps(interactions: int, may_cross: bool = True) -> list[Step]:
     """List the steps that learn the main effects and then at most `interactions` pairs and triples."""
     orders = [2] * len(PAIR_ROUNDS) + [3] * len(TRIPLE_ROUNDS)
     totals = [
         math.ceil(round(interactions * share, 6)) for share in np.cumsum([0, *PAIR_ROUNDS, *TRIPLE_ROUNDS])
     ]
     rounds = zip(orders, np.diff(totals).tolist(), strict=True)
-    joint = [partial(_add_tables, order, most) for order, most in rounds if most]
-    return [_learn_columns, *joint, _loosen_levels]
+    joint = [partial(_add_tables, order, most, may_cross) for order, most in rounds if most]
+    return [learn_columns, *joint, _loosen_levels]
 
 
 class _Work:
@@ -84,7 +84,7 @@ class _Work:
         return replace(self.draft, weights=self.weights, coefs=self._descent.coefs)
 
 
-def _learn_columns(draft: Draft, rows: Rows) -> Draft:
+def learn_columns(draft: Draft, rows: Rows) -> Draft:
     """Fit the main effects, alternating between their coefficients and their priors' weights."""
     work = _Work(draft, rows, rows.derivatives(draft.space, draft.coefs)[1])
     work.descend(STEPS + 2)
@@ -102,9 +102,9 @@ def _learn_columns(draft: Draft, rows: Rows) -> Draft:
     return work.result()
 
 
-def _add_tables(order: int, most: int, draft: Draft, rows: Rows) -> Draft:
+def _add_tables(order: int, most: int, may_cross: bool, draft: Draft, rows: Rows) -> Draft:
     """Add and fit the best candidate tables on `order` columns, up to `most` of them."""
-    wider, candidates = propose(order, draft, rows)
+    wider, candidates = propose(order, draft, rows, may_cross)
     if not candidates:
         return draft
     rows = rows.on_axes_of(wider.space.scheme)

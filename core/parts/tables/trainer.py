@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from svmq.core.arrays import Array
+from svmq.core.arrays import Array, Ints
 from svmq.core.compute.threads import Crew
 from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.tables.predictor import TablesPredictor, TablesRecord
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.tables import on_the_grid
 from svmq.core.parts.trainer import OUT_OF_TIME, FitTask, PartFit, Saved, Trainer
+from svmq.core.scorecard.points import UNCALIBRATED, Points
 from svmq.core.specs.certificates import Fit
 
 _UNFINISHED = "unfinished_"
@@ -81,31 +82,24 @@ class TableTrainer(Trainer[TableSettings]):
         return predictor, [fit for each in finished for fit in each.fits]
 
     def title(self, settings: TableSettings, among_others: bool) -> str:
+        if settings.scorecard:
+            return f"{settings.loss} scorecard" if among_others else "scorecard"
         return f"{settings.loss} tables, {settings.interactions} interactions" if among_others else "tables"
 
 
 def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Progress, crew: Crew) -> None:
     """Take at least one step, and go on until the task's classes are done or it must pause."""
     # Imported here so that planning a job does not load Numba.
-    from svmq.core.parts.tables.fitted_rows import FittedRows
     from svmq.core.parts.tables.fitting import Demands, TableFit
-    from svmq.core.parts.tables.responses import OneClass, OneNumber
+    from svmq.core.parts.tables.tasks import response_of, rows_of
 
-    spec, resources, outline, folds = task.spec, task.resources, task.rows.outline, task.rows.folds
-    used, evenly = folds.is_training(task.fold), np.ones(max(1, len(task.labels)))
-    rows = population = FittedRows(binned, used, outline.truth, outline.weights, evenly, folds.groups, crew)
-    if isinstance(spec.class_weight, dict):
-        rows = replace(rows, class_weights=outline.class_weights(spec.class_weight))
+    spec, resources, (rows, population) = task.spec, task.resources, rows_of(task, binned, crew)
     monotonic = spec.monotonic_among(binned.binner.cuts)
+    signs = binned.binner.by_place(dict[str, int | Ints](task.shapes) | monotonic)
     # A fold's model is only scored and thrown away, so it needs no certificate.
-    demands = Demands(task.settings[0], binned.binner.by_place(monotonic), spec.tol, task.fold is None)
-    numbers, link = outline.numbers, task.target.link(demands.settings.link())
+    demands = Demands(task.settings[0], signs, spec.tol, task.fold is None)
     for label in task.classes[len(progress.fits) :]:
-        response = (
-            OneClass(rows, label, demands.settings.loss)
-            if numbers is None or link is None
-            else OneNumber(rows, numbers, link)
-        )
+        response = response_of(task, rows, label)
         fit = TableFit(response, demands, progress.unfinished)
         progress.unfinished = None
         while not fit.finished:
@@ -122,7 +116,11 @@ def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Prog
         tables = fit.tables()
         if task.labels and spec.class_weight == "balanced":  # A margin of 0 is then the average risk.
             tables = replace(tables, bias=tables.bias - on_the_grid(np.array(response.mean_margin)).item())
-        progress.predictors.append(TablesPredictor(binned.binner, [tables], population.background, monotonic))
+        predictor = TablesPredictor(binned.binner, [tables], population.background, monotonic)
+        # The final model is rounded once it is calibrated. A fold's must show what rounding costs.
+        if demands.settings.scorecard and task.fold is not None:
+            predictor = Points(UNCALIBRATED, spec.points).rounded(predictor)
+        progress.predictors.append(predictor)
         progress.fits.append(fit.certificate(task.target.output_name(label)))
         if resources.should_pause():
             return

@@ -40,17 +40,10 @@ class ChosenColumns:
 
 
 def choose_columns(cells: Cells, spec: FitSpec, target: str, threads: int = 1) -> ChosenColumns:
-    named = (
-        target,
-        spec.id,
-        spec.weight,
-        spec.group,
-        spec.time,
-        spec.benchmark,
-        *spec.ignore,
-        *spec.protected,
-    )
-    taken = {cells.find(name) for name in named if name is not None}
+    roles = (target, spec.id, spec.weight, spec.group, spec.time, spec.benchmark)
+    taken = {cells.find(name) for name in (*roles, *spec.ignore, *spec.protected) if name is not None}
+    if spec.only:
+        taken |= set(cells.layout.columns) - set(map(cells.find, spec.only))
     categorical = {cells.find(name) for name in spec.categorical}
     numeric = {cells.find(name) for name in (*spec.numeric, *spec.amounts)}
     few = cells.take(even_sample(len(cells), _FEW_ROWS))

@@ -5,7 +5,15 @@ import numpy as np
 from svmq.core.data.labels import class_spellings
 from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL
 from svmq.core.errors import InputError, UsageError
+from svmq.core.model.approved import inherit_approved
 from svmq.core.model.inheritance import Predecessor, with_options
+from svmq.core.scorecard.options import (
+    refuse_other_roles,
+    rules_in_use,
+    special_in_bins,
+    split_columns,
+    with_kinds_of_bins,
+)
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.training.survey import Counted, Survey, naming_inheritance
 from svmq.store.formats.cells.cells import Cells
@@ -22,6 +30,8 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
         raise UsageError(f"Name the column of {cells.name} to predict with --target.")
     roles = (spec.target, spec.id, spec.weight, spec.group, spec.time, spec.benchmark)
     cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric, *spec.amounts, *spec.protected])
+    spec = _with_columns_split(spec, cells)
+    cells.require([*spec.only, *rules_in_use(spec)])
     target = cells.find(spec.target or LABEL_COLUMN)
     if spec.task == "regression":
         read, bad = cells.numbers(target)
@@ -34,10 +44,15 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
 
 def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, threads: int = 1) -> Survey:
     target = check_start(cells, with_options(spec, predecessor.forming(spec)) if predecessor else spec)
+    spec = _with_columns_split(spec, cells)
     inherited = predecessor.reading(spec, target, cells.has) if predecessor else {}
     spec = with_options(spec, inherited)
+    special = special_in_bins(spec)
+    approved, absent = inherit_approved(predecessor, spec, target, cells.has) if predecessor else ({}, [])
+    spec, inherited = with_options(spec, approved | {"special": special}), inherited | approved
     with naming_inheritance(predecessor, inherited):
-        chosen = choose_columns(cells.with_missing(spec.missing), spec, target, threads)
+        refuse_other_roles(spec, target)
+        chosen = choose_columns(cells.with_missing(spec.missing), with_kinds_of_bins(spec), target, threads)
         benchmark = find_benchmark(
             cells.with_missing(spec.missing), spec.benchmark, target, spec.special, spec.task == "regression"
         )
@@ -59,14 +74,21 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, 
         counted=counted,
         protected=list(dict.fromkeys(map(cells.find, spec.protected))),
         benchmark=benchmark,
-        options=inherited | {"missing": [*inherited.get("missing", ()), *chosen.markers]},
+        options=inherited
+        | {"missing": [*inherited.get("missing", ()), *chosen.markers]}
+        | ({"special": inherited.get("special", {}) | special} if special else {}),
         inherited=inherited,
         notes=[
             *cells.layout.notes,
             *chosen.notes,
             *(predecessor.unmet(spec, cells.has) if predecessor else ()),
+            *absent,
         ],
     )
+
+
+def _with_columns_split(spec: FitSpec, cells: Cells) -> FitSpec:
+    return spec.model_copy(update={"only": split_columns(spec.only, cells.has)}) if spec.only else spec
 
 
 def _look_again_at_words(

@@ -15,8 +15,8 @@ from svmq.core.concurrency import side_by_side
 from svmq.core.data.previews import Preview
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.model.inheritance import Predecessor, with_options
-from svmq.core.parts.tables.binned import choose_bins
 from svmq.core.specs.jobs import SearchSpec, TrainSpec
+from svmq.core.training.bins import choose_bins
 from svmq.core.training.candidates import with_kernel
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.planning import refuse_oversized

@@ -17,6 +17,7 @@ from svmq.core.parts.tables.binned import BinnedShards
 from svmq.core.parts.tables.bins import Binner
 from svmq.core.parts.tables.predictor import TablesRecord
 from svmq.core.parts.trainer import Saved
+from svmq.core.scorecard.narrowed import Narrowed
 from svmq.core.specs.evidence import Standing
 from svmq.core.specs.jobs import TrainSpec
 from svmq.core.training import ranking
@@ -47,8 +48,8 @@ from svmq.worker.kinds.training.job_plan import JobPlan, Prepared
 from svmq.worker.kinds.training.preparing import PreparedShard
 from svmq.worker.kinds.training.repairing import get_repairable
 
-CLOSING_STEPS = ("rank", "blend", "mix")
-STEPS = ("fit", "baseline", "fingerprint", *CLOSING_STEPS, "register")
+CLOSING_STEPS = ("shortlist", "rank", "blend", "mix")
+STEPS = ("narrow", "fit", "baseline", "fingerprint", *CLOSING_STEPS, "register")
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
 _CHOICE: TypeAdapter[Choice] = TypeAdapter(Choice)
@@ -154,6 +155,9 @@ class _TaskDriver:
 
     def fits_on(self, fold: int | None) -> list[FinishedFit]:
         return [_as_fit(task, self._load) for task in self.context.finished("fit", fold=fold)]
+
+    def narrowed(self, fold: int | None) -> Narrowed:
+        return Narrowed(**self._load(self.context.finished("narrow", fold=fold)[0]).header)
 
     def baseline(self) -> Saved:
         return self._load(self.context.finished("baseline")[0])

@@ -1,0 +1,86 @@
+"""Characteristic analysis: each bin's rows, bad rate, weight of evidence, information value and points."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from svmq.core.arrays import Floats, Mask, sum_by
+from svmq.core.data.examples import Examples
+from svmq.core.data.features import NumberFeature
+from svmq.core.model.card import ModelCard
+from svmq.core.model.predictor import Predictor
+from svmq.core.parts.tables.binned import BinnedShards
+from svmq.core.parts.tables.predictor import TablesPredictor
+from svmq.core.scorecard.points import Points, whole_points
+from svmq.core.scorecard.rules import list_contents
+from svmq.core.specs.bin_rules import BinRule
+from svmq.core.specs.scorecards import Characteristic
+
+_ROWS_AT_ONCE = 250_000
+
+
+def analyse(binned: BinnedShards, outline: Examples, used: Mask) -> list[Characteristic]:
+    """Describe every bin on the rows that are `used`. `with_points` fills in the points."""
+    binner = binned.binner
+    counts, weights = ([np.zeros(2 * shape.size) for shape in binner.shapes] for _ in range(2))
+    for first in range(0, len(used), _ROWS_AT_ONCE):
+        rows = first + np.flatnonzero(used[first : first + _ROWS_AT_ONCE])
+        truth, its_weights = outline.truth[rows].astype(np.int64), outline.weights[rows]
+        for bins, count, weight in zip(binned.take(rows), counts, weights, strict=True):
+            slots = 2 * bins.astype(np.int64) + truth
+            count += np.bincount(slots, minlength=len(count))
+            weight += sum_by(slots, its_weights, len(weight))
+    return [
+        each
+        for column, (count, weight) in enumerate(zip(counts, weights, strict=True))
+        for each in _describe(list_contents(binner, column), count.reshape(-1, 2), weight.reshape(-1, 2))
+    ]
+
+
+def _describe(
+    contents: Sequence[Sequence[BinRule]], counts: Floats, weights: Floats
+) -> Iterator[Characteristic]:
+    """`counts` and `weights` have a row for each bin, with its goods and its bads."""
+    totals, of_a_row = weights.sum(axis=0), weights.sum(axis=0) / counts.sum(axis=0)
+    for rules, count, weight in zip(contents, counts, weights, strict=True):
+        good, bad = ((weight if count.all() else weight + of_a_row / 2) / totals).tolist()
+        rows, woe = int(count.sum()), math.log(good / bad)
+        yield Characteristic(
+            column=rules[0].column,
+            bin=", ".join(rule.name for rule in rules),
+            has_range=rules[0].value is None,
+            above=rules[0].above,
+            up_to=rules[0].up_to,
+            values=[rule.value for rule in rules if rule.value is not None],
+            rows=rows,
+            share=weight.sum() / totals.sum(),
+            bad_rate=weight[1] / weight.sum() if rows else None,
+            woe=woe if rows else None,
+            iv=(good - bad) * woe if rows else 0.0,
+            points=0,
+        )
+
+
+def with_points(card: ModelCard, predictor: Predictor) -> ModelCard:
+    """Write on the card the points that the predictor gives. Raises ValueError unless they are whole."""
+    if not isinstance(predictor, TablesPredictor) or predictor is not whole_points(predictor, card.policy):
+        raise ValueError("Its points are not whole")
+    assert card.policy.calibration is not None
+    scale, (tables,), binner = (
+        Points(card.policy.calibration, card.policy.points),
+        predictor.tables,
+        predictor.binner,
+    )
+    whole, points = scale.of_values(tables).round(), []
+    for column, feature in enumerate(binner.features):
+        own = tables.scheme.table(whole, column).tolist()
+        if isinstance(feature, NumberFeature) and not feature.flags_missing:  # A gap counts as the median.
+            median = np.searchsorted(binner.cuts[feature.name].edges, feature.fill)
+            own[binner.merged(feature.name)[-1]] = own[median]
+        points += own
+    bins = zip(card.characteristics, points, strict=True)
+    characteristics = tuple(each.model_copy(update={"points": int(its)}) for each, its in bins)
+    return card.model_copy(
+        update={"characteristics": characteristics, "base_points": round(scale.of_bias(tables))}
+    )

@@ -1,0 +1,123 @@
+"""Choosing one fold's columns and bins from its own training rows, so that validation stays honest."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from svmq.core.compute.threads import Crew
+from svmq.core.data.sampling import sample_by_class
+from svmq.core.parts.tables.bins import Binner
+from svmq.core.parts.tables.responses import Response
+from svmq.core.parts.tables.settings import TableSettings
+from svmq.core.parts.tables.tasks import response_of, rows_of
+from svmq.core.parts.trainer import FitTask
+from svmq.core.scorecard.coarsening import Coarse, coarsen, pool_rare_levels
+from svmq.core.scorecard.dropped import explain_dropped
+from svmq.core.scorecard.main_effects import MainEffects
+from svmq.core.scorecard.narrowed import Narrowed
+from svmq.core.scorecard.rules import following, rules_among
+from svmq.core.scorecard.selection import HeldOutRows, Progress, Selector
+
+# With more classes than this, the commonest decide.
+MOST_OUTPUTS = 8
+_MOST_JUDGED_ROWS, _MOST_JUDGED_CELLS = 30_000, 10_000_000
+
+
+def narrow(task: FitTask[TableSettings], pinned: Collection[str]) -> Narrowed:
+    """Make the choices that the task's options ask for. It may pause between two rounds of selection.
+
+    The `pinned` columns stay, unless there are more of them than the limit.
+    """
+    with Crew(lambda: task.resources.threads) as crew:
+        return _Narrowing(task, crew).run(pinned)
+
+
+class _Narrowing:
+    def __init__(self, task: FitTask[TableSettings], crew: Crew) -> None:
+        self._task, self._spec, self._fine = task, task.spec, task.binned()
+        self._rows = rows_of(task, self._fine, crew)[0]
+        self._rules = rules_among(task.spec.bins, self._fine.binner.plain_shapes)
+
+    def run(self, named: Collection[str]) -> Narrowed:
+        spec, binner = self._spec, following(self._fine.binner, self._rules)
+        if not (spec.max_columns or spec.max_bins):
+            return Narrowed(binner=binner)
+        if spec.max_bins:
+            binner = pool_rare_levels(binner, self._rows.background, self._count)
+        responses, names = self._responses(binner), list(binner.plain_shapes)
+        worth = self._worth(responses[0])
+        pinned = {at for at, name in enumerate(names) if name in named}
+        progress = self._select(responses, worth, pinned)
+        kept, dropped = progress.chosen, dict(reversed(progress.dropped.items()))
+        coarse = Coarse(binner.keeping([names[at] for at in kept]), {})
+        if spec.max_bins:
+            coarse = self._coarsen(coarse.binner, responses, kept, worth)
+            # A column can end up with a single bin, if it runs against its monotonic constraint.
+            flat = [at for at in kept if at not in pinned and names[at] in coarse.flat_columns()]
+            if spec.max_columns and len(flat) < len(kept):
+                kept, dropped = tuple(at for at in kept if at not in flat), dict.fromkeys(flat, 0.0) | dropped
+            # Merging shifts the effects a little, so bins that now break the shape, or tie, are merged too.
+            binner = coarse.binner.keeping([names[at] for at in kept])
+            coarse = self._coarsen(binner, self._responses(binner), range(len(kept)), worth)
+        is_explained = dropped and self._task.fold is None
+        return Narrowed(
+            binner=coarse.binner,
+            shapes={name: signs.tolist() for name, signs in coarse.shapes.items()},
+            figures=progress.figures,
+            dropped=explain_dropped(responses, worth, kept, dropped) if is_explained else (),
+        )
+
+    def _select(self, responses: Sequence[Response], worth: float, pinned: Collection[int]) -> Progress:
+        resources, every = self._task.resources, range(len(self._rows.shapes))
+        if not (most := self._spec.max_columns):
+            return Progress(remaining=every, chosen=every)
+        selector = Selector(
+            responses, worth, most, pinned, bool(self._spec.max_bins), self._held_out(responses[0])
+        )
+        progress = Progress(**saved.header) if (saved := resources.resume()) else Progress(remaining=every)
+        while not selector.is_done(progress):
+            progress = selector.run_round(progress)
+            if resources.should_pause():
+                resources.pause(progress.as_json(), {})
+        return progress
+
+    def _coarsen(
+        self, binner: Binner, responses: Sequence[Response], columns: Sequence[int], worth: float
+    ) -> Coarse:
+        assert self._spec.max_bins is not None
+        fits = [MainEffects.fit(response, columns, worth) for response in responses]
+        directions = self._spec.monotonic_among(binner.cuts)
+        return coarsen(binner, fits, self._spec.max_bins, self._count, directions, self._rules)
+
+    def _responses(self, binner: Binner) -> list[Response]:
+        rows = replace(self._rows, binned=self._fine.through(binner))
+        return [response_of(self._task, rows, label) for label in self._outputs]
+
+    def _worth(self, response: Response) -> float:
+        worth = response.worth_of_a_weight
+        if self._rows.groups is None:
+            return worth
+        fit = MainEffects.fit(response, range(len(self._rows.shapes)), worth)
+        return worth * response.worth_of_a_row(fit.draft, worth)
+
+    def _held_out(self, response: Response) -> HeldOutRows | None:
+        task = self._task
+        if task.fold is None:
+            return None
+        examples, rows = task.rows.held_out_outline(task.fold), task.rows.held_out(task.fold)
+        most = min(_MOST_JUDGED_ROWS, _MOST_JUDGED_CELLS // len(self._rows.shapes) // len(self._outputs))
+        drawn, factors = sample_by_class(examples.truth, most)
+        examples = replace(examples.take(drawn), weights=examples.weights[drawn] * factors)
+        link = task.target.link(task.settings[0].link())
+        return HeldOutRows(examples, response.rows.binned.take(rows[drawn]), self._outputs, link)
+
+    @cached_property
+    def _outputs(self) -> list[int]:
+        counts = self._rows.totals.counts
+        return sorted(self._task.classes, key=lambda label: -counts[label])[:MOST_OUTPUTS]
+
+    @cached_property
+    def _count(self) -> int:
+        return int(np.sum(self._rows.totals.counts))

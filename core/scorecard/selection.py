@@ -1,0 +1,123 @@
+"""Choosing one fold's columns, in rounds of elimination with a fresh fit before each."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from svmq.core.arrays import Array, Floats
+from svmq.core.data.examples import Examples
+from svmq.core.evidence.auc import Auc
+from svmq.core.parts.tables.responses import Response
+from svmq.core.records import Record
+from svmq.core.scorecard.elimination import Elimination
+from svmq.core.scorecard.main_effects import MainEffects
+from svmq.core.targets.link import Link
+
+# The tables are fitted again once only this share of their columns remains.
+SHARE_KEPT_BY_A_ROUND = 2 / 3
+# The curve has the size of each round, and every size up to twice the limit or up to this, whichever is more.
+FEWEST_SIZES = 30
+
+
+class Progress(Record):
+    """The columns that remain, and what each `dropped` one added when it went.
+
+    `figures` has the held-out figure by the number of columns. The rounds may go on past the `chosen`
+    columns, but only to complete those.
+    """
+
+    remaining: tuple[int, ...]
+    chosen: tuple[int, ...] = ()
+    dropped: dict[int, float] = Field(default_factory=dict)
+    figures: dict[int, float] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HeldOutRows:
+    """Some of a fold's held-out rows with their `bins`. `outputs` are the classes that the fits are for."""
+
+    examples: Examples
+    bins: Array
+    outputs: Sequence[int]
+    link: Link | None
+
+    def measure(self, margins: Floats) -> float | None:
+        """Give the AUC or the RMSE of margins that are shaped (outputs, rows), if these rows can tell."""
+        examples = self.examples
+        if self.link and examples.numbers is not None:
+            errors = self.link.predictions(margins[0]) - examples.numbers
+            return float(np.sqrt(np.average(errors**2, weights=examples.weights)))
+        aucs = [
+            Auc.of(its, members, examples.weights).value
+            for label, its in zip(self.outputs, margins, strict=True)
+            if 0 < (members := examples.truth == label).sum() < len(members)
+        ]
+        return float(np.mean(aucs)) if aucs else None
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Keeps at most `most` of the responses' columns. The `pinned` ones go only once no other is left.
+
+    A `frugal` choice also drops any other column that adds no more than chance would.
+    """
+
+    responses: Sequence[Response]
+    worth: float
+    most: int
+    pinned: Collection[int]
+    frugal: bool
+    held_out: HeldOutRows | None
+
+    def is_done(self, progress: Progress) -> bool:
+        return bool(progress.chosen) and (self.held_out is None or len(progress.remaining) == 1)
+
+    def run_round(self, progress: Progress) -> Progress:
+        columns, chosen = progress.remaining, progress.chosen
+        fits = [MainEffects.fit(response, columns, self.worth) for response in self.responses]
+        elimination, left = Elimination.after(fits), list(range(len(columns)))
+        dropped, figures = dict(progress.dropped), dict(progress.figures)
+        curve = _Curve.of(fits, columns, self.held_out)
+        fewest = max(1, int(len(columns) * SHARE_KEPT_BY_A_ROUND))
+        while True:
+            if curve and (len(left) == len(columns) or len(left) <= max(FEWEST_SIZES, 2 * self.most)):
+                figures |= curve.point(len(left), elimination.factors)
+            worths = elimination.worths()
+            weakest = min(left, key=lambda at: (columns[at] in self.pinned, worths[at]))
+            is_spare = self.frugal and worths[weakest] <= 0 and columns[weakest] not in self.pinned
+            if not chosen and len(left) <= self.most and (len(left) == 1 or not is_spare):
+                chosen = tuple(columns[at] for at in left)
+            if len(left) == fewest:
+                remaining = [columns[at] for at in left]
+                return Progress(remaining=remaining, chosen=chosen, dropped=dropped, figures=figures)
+            if not chosen:
+                dropped[columns[weakest]] = worths[weakest]
+            elimination.drop(weakest)
+            left.remove(weakest)
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """One round's `effects` on the held-out rows, shaped (outputs, columns, rows)."""
+
+    held_out: HeldOutRows
+    intercepts: Floats
+    effects: Array
+
+    @classmethod
+    def of(
+        cls, fits: Sequence[MainEffects], columns: Sequence[int], held_out: HeldOutRows | None
+    ) -> Self | None:
+        if held_out is None:
+            return None
+        bins = held_out.bins[list(columns)]
+        return cls(
+            held_out, np.array([fit.intercept for fit in fits]), np.array([fit.effects(bins) for fit in fits])
+        )
+
+    def point(self, size: int, factors: Floats) -> dict[int, float]:
+        margins = (factors[:, None].astype(np.float32) @ self.effects)[:, 0] + self.intercepts[:, None]
+        return {} if (figure := self.held_out.measure(margins)) is None else {size: figure}
