@@ -104,7 +104,8 @@ def finish(step: FinishStep, plan: TrainingPlan, candidates: TrainingRows, drive
         explained,
         hashed,
     )
-    quality = measure_quality(examples, special, threads)
+    every_column = plan.population(candidates.sample[0])
+    quality = measure_quality(every_column, spec.special_among(every_column.table), threads)
     search = (
         {"metric": plan.metric, "candidates": final_leaderboard(plan, driver.choices())}
         if plan.searching

@@ -284,3 +284,14 @@ def test_an_adjusted_version_keeps_the_comparison(client, trained):
     assert adjusted["benchmark"]["metrics"] == trained["benchmark"]["metrics"]
     assert adjusted["metrics"]["average_precision"] == trained["metrics"]["average_precision"]
     assert (trained["swap_sets"]["at_cutoff"], adjusted["swap_sets"]["at_cutoff"]) == (True, False)
+
+
+def test_a_scorecards_column_can_become_the_benchmark(client, name):
+    frame = book()[["income", "bureau", "outcome"]]
+    first = train(client, frame, name, scorecard=True)
+
+    second = train(client, frame, name, benchmark="bureau")
+
+    assert "bureau" in first["columns"]
+    assert "bureau" not in second["columns"]
+    assert second["swap_sets"]["against"] == "bureau"

@@ -56,3 +56,12 @@ def test_a_job_that_takes_no_special_values_is_told_of_missing(client, name):
     evaluated = client.evaluate(name, coded(), benchmark="bureau").wait().result
 
     assert [advice(each)[0][0] for each in (trained, evaluated)] == ["--missing=365243,", "--missing=9999,"]
+
+
+def test_a_dropped_column_is_described_but_gets_no_note(client, name):
+    result = client.train(coded(), "outcome", name=name, max_columns=2, **QUICK).wait().result
+
+    flags = {each["column"]: each["flags"] for each in result["data_quality"]}
+    assert set(result["columns"]) == {"income", "debt"}
+    assert list(flags) == ["income", "debt", "region", "days", "bureau"]
+    assert (flags["days"], advice(result)) == (["undeclared code"], [])
