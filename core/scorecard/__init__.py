@@ -1,10 +1,9 @@
 """From many columns and fine bins to a model that a committee can read. Read in this order:
 
-rules             bins that were set by hand or approved earlier
-main_effects      the quick additive fits that every choice here is based on
-elimination       choosing the columns
-shapes, classing  merging fine bins into few
-narrowing         those choices in order, for one fold
-dropped           why a column was not kept
-points            whole points, and the characteristic analysis
+options, rules                   what the options mean, and bins that were set by hand or approved earlier
+main_effects, alone              the quick additive fits that every choice is based on
+elimination, selection, dropped  choosing the columns, and saying why the others went
+shapes, classing, coarsening     merging fine bins into few
+narrowing, narrowed              those choices in order, for one fold
+points, characteristics          whole points, and the analysis of each bin
 """

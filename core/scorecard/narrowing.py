@@ -13,6 +13,7 @@ from svmq.core.parts.tables.responses import Response
 from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.tasks import response_of, rows_of
 from svmq.core.parts.trainer import FitTask
+from svmq.core.scorecard.alone import Alone
 from svmq.core.scorecard.coarsening import Coarse, coarsen, pool_rare_levels
 from svmq.core.scorecard.dropped import explain_dropped
 from svmq.core.scorecard.main_effects import MainEffects
@@ -61,21 +62,20 @@ class _Narrowing:
             # Merging shifts the effects a little, so bins that now break the shape, or tie, are merged too.
             binner = coarse.binner.keeping([names[at] for at in kept])
             coarse = self._coarsen(binner, self._responses(binner), range(len(kept)), worth)
-        is_explained = dropped and self._task.fold is None
-        return Narrowed(
-            binner=coarse.binner,
-            shapes={name: signs.tolist() for name, signs in coarse.shapes.items()},
-            figures=progress.figures,
-            dropped=explain_dropped(responses, worth, kept, dropped) if is_explained else (),
-        )
+        explained = []
+        if dropped and self._task.fold is None:
+            alone = [Alone.of(response, worth) for response in responses]
+            explained = list(explain_dropped(names, alone, kept, dropped, progress.contrary))
+        shapes = {name: signs.tolist() for name, signs in coarse.shapes.items()}
+        return Narrowed(binner=coarse.binner, shapes=shapes, figures=progress.figures, dropped=explained)
 
     def _select(self, responses: Sequence[Response], worth: float, pinned: Collection[int]) -> Progress:
         resources, every = self._task.resources, range(len(self._rows.shapes))
         if not (most := self._spec.max_columns):
             return Progress(remaining=every, chosen=every)
-        selector = Selector(
-            responses, worth, most, pinned, bool(self._spec.max_bins), self._held_out(responses[0])
-        )
+        for_reading = self._spec.max_bins is not None
+        alone = Alone.of(responses[0], worth) if for_reading and len(responses) == 1 else None
+        selector = Selector(responses, worth, most, pinned, for_reading, alone, self._held_out(responses[0]))
         progress = Progress(**saved.header) if (saved := resources.resume()) else Progress(remaining=every)
         while not selector.is_done(progress):
             progress = selector.run_round(progress)

@@ -12,6 +12,7 @@ from svmq.core.data.examples import Examples
 from svmq.core.evidence.auc import Auc
 from svmq.core.parts.tables.responses import Response
 from svmq.core.records import Record
+from svmq.core.scorecard.alone import Alone
 from svmq.core.scorecard.elimination import Elimination
 from svmq.core.scorecard.main_effects import MainEffects
 from svmq.core.targets.link import Link
@@ -20,18 +21,22 @@ from svmq.core.targets.link import Link
 SHARE_KEPT_BY_A_ROUND = 2 / 3
 # The curve has the size of each round, and every size up to twice the limit or up to this, whichever is more.
 FEWEST_SIZES = 30
+# A column is *contrary* if it gains this much log likelihood alone, and beside the others its table
+# correlates with its table alone by less than this.
+STRONG_GAIN, CONTRARY_CORRELATION = 10.0, -0.7
 
 
 class Progress(Record):
     """The columns that remain, and what each `dropped` one added when it went.
 
-    `figures` has the held-out figure by the number of columns. The rounds may go on past the `chosen`
-    columns, but only to complete those.
+    `figures` has the held-out figure by the number of columns. One more round may follow the choice
+    of the `chosen` columns, but only to complete those.
     """
 
     remaining: tuple[int, ...]
     chosen: tuple[int, ...] = ()
     dropped: dict[int, float] = Field(default_factory=dict)
+    contrary: tuple[int, ...] = ()
     figures: dict[int, float] = Field(default_factory=dict)
 
 
@@ -62,14 +67,16 @@ class HeldOutRows:
 class Selector:
     """Keeps at most `most` of the responses' columns. The `pinned` ones go only once no other is left.
 
-    A `frugal` choice also drops any other column that adds no more than chance would.
+    A choice `for_reading` also drops any other column that adds no more than chance would. If it has what the
+    columns say `alone`, it drops the contrary ones first, since nobody would sign their points.
     """
 
     responses: Sequence[Response]
     worth: float
     most: int
     pinned: Collection[int]
-    frugal: bool
+    for_reading: bool
+    alone: Alone | None
     held_out: HeldOutRows | None
 
     def is_done(self, progress: Progress) -> bool:
@@ -80,21 +87,29 @@ class Selector:
         fits = [MainEffects.fit(response, columns, self.worth) for response in self.responses]
         elimination, left = Elimination.after(fits), list(range(len(columns)))
         dropped, figures = dict(progress.dropped), dict(progress.figures)
+        contrary, agreements = list(progress.contrary), np.zeros(len(columns))
+        if alone := self.alone:
+            agreements = alone.agreements(fits[0], columns) * (alone.gains[list(columns)] > STRONG_GAIN)
         curve = _Curve.of(fits, columns, self.held_out)
-        fewest = max(1, int(len(columns) * SHARE_KEPT_BY_A_ROUND))
+        fewest = 1 if chosen else max(1, int(len(columns) * SHARE_KEPT_BY_A_ROUND))
         while True:
             if curve and (len(left) == len(columns) or len(left) <= max(FEWEST_SIZES, 2 * self.most)):
                 figures |= curve.point(len(left), elimination.factors)
             worths = elimination.worths()
-            weakest = min(left, key=lambda at: (columns[at] in self.pinned, worths[at]))
-            is_spare = self.frugal and worths[weakest] <= 0 and columns[weakest] not in self.pinned
+            is_sound = agreements * np.sign(elimination.factors[0]) > CONTRARY_CORRELATION
+            weakest = min(left, key=lambda at: (columns[at] in self.pinned, is_sound[at], worths[at]))
+            is_spare = not is_sound[weakest] or (self.for_reading and worths[weakest] <= 0)
+            is_spare = is_spare and columns[weakest] not in self.pinned
             if not chosen and len(left) <= self.most and (len(left) == 1 or not is_spare):
                 chosen = tuple(columns[at] for at in left)
             if len(left) == fewest:
                 remaining = [columns[at] for at in left]
-                return Progress(remaining=remaining, chosen=chosen, dropped=dropped, figures=figures)
+                return Progress(
+                    remaining=remaining, chosen=chosen, dropped=dropped, contrary=contrary, figures=figures
+                )
             if not chosen:
                 dropped[columns[weakest]] = worths[weakest]
+                contrary += [] if is_sound[weakest] else [columns[weakest]]
             elimination.drop(weakest)
             left.remove(weakest)
 

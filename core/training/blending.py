@@ -45,6 +45,8 @@ from svmq.core.training.validation import Validation, failure_of, threads_worth_
 FEWEST_PILOTS = 2
 # The pilots hold this many margins, or all there are, so that a small gain can be told from chance.
 ENOUGH_PILOT_MARGINS = 25_000
+# A scorecard's rival is only measured, and on every fold it would take longer than the card itself.
+ENOUGH_FOR_A_RIVAL = 1_500
 
 
 def run_propose(step: ProposeStep, plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Proposal:
@@ -111,7 +113,8 @@ def choose_pilots(plan: TrainingPlan, stored: TrainingRows) -> list[int]:
     every, judged = list(range(plan.folds)), stored.judged.rows
     of_row, labels = stored.folds.of_row[judged], _classes_of(stored.outline)[judged]
     rows_from_the_last = np.cumsum(count_classes(of_row, among=of_row >= 0)[::-1])
-    wanted = ENOUGH_PILOT_MARGINS / len(output_classes(plan.labels))
+    margins = ENOUGH_PILOT_MARGINS if plan.rival is None else ENOUGH_FOR_A_RIVAL
+    wanted = margins / len(output_classes(plan.labels))
     enough = max(FEWEST_PILOTS, int(np.searchsorted(rows_from_the_last, wanted)) + 1)
     for pilots in (every if plan.searching else every[-enough:], every):
         rows = of_row >= pilots[0]
