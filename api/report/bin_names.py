@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from svmq.core.specs.scorecards import Characteristic
 
 # The printed card has three columns of lines on a page. These figures allow for a wide font.
-LINES_ON_TWO_PAGES, LETTERS_IN_A_LINE, LINES_OF_A_HEADING = 300, 23, 2
+LINES_ON_TWO_PAGES, LETTERS_IN_A_LINE, LINES_OF_A_HEADING = 280, 23, 2
 NAME_LENGTHS = (240, 160, 110, 66, 44, 22)
+# A bin that cannot be named in full gains nothing from more than a few examples.
+LETTERS_OF_EXAMPLES = 44
 
 
 def longest_name(bins: Sequence[Characteristic]) -> int:
@@ -21,7 +23,7 @@ def longest_name(bins: Sequence[Characteristic]) -> int:
 
 
 def name_bin(held: Characteristic, longest: int) -> str:
-    """Name as many of a bin's categories as fit, and count the rest. A range is never shortened."""
+    """Name all of a bin's categories if they fit, or else a few and count the rest."""
     if len(held.bin) <= longest or held.has_range or len(held.values) < 2:
         return held.bin
     # A reader looks for "(missing)" and "(any other)" first.
@@ -29,7 +31,7 @@ def name_bin(held: Characteristic, longest: int) -> str:
     name = ""
     for shown in range(1, len(values)):
         longer = f"{', '.join(values[:shown])} and {len(values) - shown:,} more"
-        if name and len(longer) > longest:
+        if name and len(longer) > min(longest, LETTERS_OF_EXAMPLES):
             break
         name = longer
     return name

@@ -35,7 +35,7 @@ def test_the_card_has_its_scale_and_every_bins_points():
     assert (
         "Scores run from 493 to 549. A score of 500 means good-to-bad odds of 20 to 1, and every 40" in words
     )
-    assert "debt Points over 0 to 12500 20 over 12500 to 25000 -15" in words
+    assert "debt over 0 to 12500 20 over 12500 to 25000 -15" in words
     # The goods are 900 and 600 of 1,500, and the bads 100 and 400 of 500.
     assert f"debt IV {0.4 * np.log(3) + 0.4 * np.log(2):.4f}" in words
     assert f"1 over 0 to 12500 1,000 50.0% 10.0% {np.log(3):.3f} {0.4 * np.log(3):.4f} 20" in words
