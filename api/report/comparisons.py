@@ -26,7 +26,7 @@ def benchmark(result: Assessment) -> Finding | None:
         return None
     terms = TERMS[result.task]
     ours, theirs = (terms.write(each[terms.metric]) for each in (today.our_metrics, today.metrics))
-    more = f" It is {ours} against {theirs}, on the {counted(today.rows, 'row')} that have both."
+    more = f" Its {terms.title} is {ours} against {theirs}, on {counted(today.rows, 'row')}."
     if later := result.out_of_time and result.out_of_time.benchmark:
         difference = terms.difference(later)
         more += (
@@ -67,12 +67,11 @@ def _against(result: Assessment) -> Finding | None:
 def baseline(result: Assessment) -> Finding | None:
     if not (plain := result.evidence.baseline):
         return None
-    selected = result.metrics_kind == "selection"
-    caveat = " Only the SVM was tuned on these folds, so the comparison leans its way."
+    caveat = " Both read the same chosen columns." if result.dropped else ""
+    if result.metrics_kind == "selection":
+        caveat += " Only the SVM was tuned on these folds, so the comparison leans its way."
     terms = TERMS[result.task]
-    return _comparison(
-        terms, _subject(result), f"a {terms.baseline} regression", plain, caveat if selected else ""
-    )
+    return _comparison(terms, _subject(result), f"a {terms.baseline} regression", plain, caveat)
 
 
 def given_up(result: Assessment) -> Finding | None:

@@ -1,9 +1,13 @@
 """The findings about a model's decisions: whom it approves, and whether protected groups fare alike."""
 
+import math
 from itertools import groupby
 
-from svmq.api.report.wording import number, percent
+import numpy as np
+
+from svmq.api.report.wording import counted, number, percent, whole
 from svmq.core.evidence.segments import FEWEST_ROWS_TO_STAND_OUT
+from svmq.core.model.points_scale import to_points
 from svmq.core.specs.evidence import Evidence
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.results import Assessment, Finding
@@ -16,6 +20,8 @@ QUOTED_APPROVAL_RATES = (0.8, 0.9, 0.7, 0.5)
 # The four-fifths rule is the usual first screen for disparate impact.
 FOUR_FIFTHS = 0.8
 RARE_BAD_RATE = 0.1
+# A cut-off that is a score's own probability declines that score, even if rounding puts it just below.
+POINTS_TOLERANCE = 1e-3
 
 
 def overall_bad_rate(evidence: Evidence) -> float | None:
@@ -31,15 +37,27 @@ def is_rare(evidence: Evidence) -> bool:
 
 def lacks_a_cutoff(result: Assessment) -> bool:
     """Return whether the cut-off is still the default, and declines almost nobody."""
-    approved = result.approval_rate or result.evidence.approvals()["approval_rate"] or 0
-    return bool(result.evidence.cutoffs) and result.cutoff == DEFAULT_CUTOFF and approved >= NEARLY_ALL
+    is_default = bool(result.evidence.cutoffs) and result.cutoff == DEFAULT_CUTOFF
+    return is_default and _approval_rate(result) >= NEARLY_ALL
+
+
+def _approval_rate(result: Assessment) -> float:
+    return result.approval_rate or result.evidence.approvals()["approval_rate"] or 0
+
+
+def lowest_approved(result: Assessment, cutoff: float | None) -> int | None:
+    """Give the lowest whole score that a cut-off approves, if the model is a scorecard and there is one."""
+    if result.base_points is None or result.points is None or cutoff is None or not 0 < cutoff < 1:
+        return None
+    points = to_points(np.array(math.log(cutoff / (1 - cutoff))), result.points).item()
+    return math.floor(points + POINTS_TOLERANCE) + 1
 
 
 def decisions(result: Assessment) -> list[Finding | None]:
     if not result.positive:
         return [_right_class(result)]
     if not lacks_a_cutoff(result):
-        return [_at_the_cutoff(result), _trade(result.evidence)]
+        return [_at_the_cutoff(result), _trade(result.evidence, _approval_rate(result))]
     detail = (
         f"The default of {number(result.cutoff)} declines almost nobody. Set one before the model decides."
     )
@@ -61,6 +79,8 @@ def _at_the_cutoff(result: Assessment) -> Finding | None:
     if not evidence.confusion:
         return None
     rule = f"At the cut-off of {number(result.cutoff)}" if evidence.cutoffs else "By its margin's sign"
+    if (lowest := lowest_approved(result, result.cutoff)) is not None:
+        rule += f", which is {whole(lowest)} points or more,"
     approved, bad_rate = evidence.approvals().values()
     if approved is None or bad_rate is None:
         return Finding("bad", f"{rule} it approves no row.", "Every row is predicted to be bad.")
@@ -79,11 +99,12 @@ def _at_the_cutoff(result: Assessment) -> Finding | None:
     )
 
 
-def _trade(evidence: Evidence) -> Finding | None:
+def _trade(evidence: Evidence, already_quoted: float = 1) -> Finding | None:
     """Quote the bad rate at a few round approval rates, or at the nearest that tied scores allow."""
     if not (cutoffs := (evidence.cutoffs or [])[:-1]):
         return None
-    nearest = (min(cutoffs, key=lambda row: abs(row.approval_rate - rate)) for rate in QUOTED_APPROVAL_RATES)
+    rates = (rate for rate in QUOTED_APPROVAL_RATES if round(rate - already_quoted, 1))
+    nearest = (min(cutoffs, key=lambda row: abs(row.approval_rate - rate)) for rate in rates)
     first, *others = {row.approval_rate: row for row in nearest}.values()
     headline = (
         f"Approving the safest {first.approval_rate:.0%} gives a bad rate of {percent(first.bad_rate)}, "
@@ -106,10 +127,10 @@ def _least_approved(groups: list[Segment], is_idle: bool) -> Finding | None:
         return None
     column = groups[0].column
     if is_idle:
-        safest, *_, riskiest = sorted([*sizeable, *others], key=lambda each: each.mean_probability or 0)
+        safest, riskiest = (end(sizeable, key=lambda each: each.mean_probability or 0) for end in (min, max))
         detail = (
             f'Its mean stated risk runs from {percent(safest.mean_probability or 0)} for "{safest.value}" to '
-            f'{percent(riskiest.mean_probability or 0)} for "{riskiest.value}". It never reads the column.'
+            f'{percent(riskiest.mean_probability or 0)} for "{riskiest.value}".'
         )
         return Finding(
             "doubt", f'Approvals by "{column}" cannot be judged until a cut-off is chosen.', detail
@@ -121,6 +142,7 @@ def _least_approved(groups: list[Segment], is_idle: bool) -> Finding | None:
     headline = f'By "{column}", it approves "{least.value}" {ratio}.'
     detail = (
         f"That is the lowest ratio, and is {'below' if is_low else 'not below'} four fifths, the usual first "
-        "screen for disparate impact. The model never reads the column."
+        f"screen for disparate impact. Its 95% interval is {least.approval_ratio_low:.2f} to "
+        f"{least.approval_ratio_high:.2f}, from {counted(least.rows, 'row')}."
     )
     return Finding("doubt" if is_low else "plain", headline, detail)

@@ -19,7 +19,7 @@ from svmq.api.report import (
     scorecards,
     wording,
 )
-from svmq.api.report.decision_findings import is_rare, lacks_a_cutoff, overall_bad_rate
+from svmq.api.report.decision_findings import is_rare, lacks_a_cutoff, lowest_approved, overall_bad_rate
 from svmq.api.report.findings import list_findings, list_leaks, list_misstated, other_notes
 from svmq.api.report.messages import in_words
 from svmq.api.report.questions import QUESTIONS, list_answers, list_cautions
@@ -125,6 +125,7 @@ def new_environment(*loaders: BaseLoader) -> Environment:
         chosen_columns=chosen_columns,
         list_swap_sets=comparisons.list_swap_sets,
         is_rare=is_rare,
+        lowest_approved=lowest_approved,
         lacks_a_cutoff=lacks_a_cutoff,
         overall_bad_rate=overall_bad_rate,
         list_special=list_special,

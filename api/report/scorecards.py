@@ -48,26 +48,43 @@ class CardColumn:
 
         There are none unless two bins are clearly out of order, or the column as a whole is.
         """
-        seen = [each for each in self.bins if each.bad_rate is not None and each.share]
         reversed_pairs = [
             (riskier, safer)
-            for riskier, safer in permutations(seen, 2)
+            for riskier, safer in permutations(self._seen, 2)
             if riskier.points > safer.points + ROUNDING_POINTS and _errors_apart(riskier, safer) > 0
         ]
         if not reversed_pairs:
             return ()
         clearest = max(reversed_pairs, key=lambda pair: _errors_apart(*pair))
+        return clearest if self._rises_with_risk or _errors_apart(*clearest) > CLEAR_DIFFERENCE else ()
+
+    @property
+    def is_reversed(self) -> bool:
+        """Return whether the column as a whole gives more points to riskier bins."""
+        return bool(self.contrary) and self._rises_with_risk
+
+    @property
+    def _seen(self) -> list[Characteristic]:
+        return [each for each in self.bins if each.bad_rate is not None and each.share]
+
+    @property
+    def _rises_with_risk(self) -> bool:
+        seen = self._seen
         mean = sum(each.share * each.points for each in seen) / sum(each.share for each in seen)
-        rises_with_risk = sum(each.share * (each.points - mean) * (each.bad_rate or 0) for each in seen) > 0
-        return clearest if rises_with_risk or _errors_apart(*clearest) > CLEAR_DIFFERENCE else ()
+        return sum(each.share * (each.points - mean) * (each.bad_rate or 0) for each in seen) > 0
+
+    @property
+    def remark(self) -> str:
+        if self.is_reversed:
+            return "Its points run against its bad rates"
+        return "Two bins are out of order" if self.contrary else ""
 
     def describe_contrary(self) -> str:
         riskier, safer = self.contrary
-        return (
-            f"Bin {self.bins.index(riskier) + 1} goes bad more often than bin {self.bins.index(safer) + 1} "
-            f"({percent(riskier.bad_rate or 0)} "
-            f"against {percent(safer.bad_rate or 0)}), yet gets {riskier.points - safer.points} points more."
-        )
+        first, second = (self.bins.index(each) + 1 for each in self.contrary)
+        rates = f"{percent(riskier.bad_rate or 0)} against {percent(safer.bad_rate or 0)}"
+        more = riskier.points - safer.points
+        return f"Bin {first} goes bad more often than bin {second} ({rates}), yet gets {more} points more."
 
 
 def _errors_apart(first: Characteristic, second: Characteristic) -> float:
@@ -109,14 +126,19 @@ def describe_card(result: Assessment) -> str:
 
 
 def contrary_points(result: Assessment) -> Finding | None:
-    if not (names := [f'"{column.name}"' for column in columns_of(result) if column.contrary]):
+    if not (columns := [column for column in columns_of(result) if column.contrary]):
         return None
-    headline = f"In {counted(len(names), 'column')}, some points run against the bad rates."
-    detail = (
-        f"See {', '.join(names)}. Points are fitted with the other columns held equal and a bad rate "
-        "is not, so this happens where columns overlap or a direction is declared. Explain each, or drop it."
+    where = [
+        f"{extent}: {names}."
+        for extent, is_reversed in (("As a whole", True), ("In some bins", False))
+        if (names := ", ".join(f'"{each.name}"' for each in columns if each.is_reversed == is_reversed))
+    ]
+    why = (
+        "Points are fitted with the other columns held equal and a bad rate is not, so this happens where "
+        "columns overlap or a column's shape is constrained."
     )
-    return Finding("doubt", headline, detail)
+    headline = f"In {counted(len(columns), 'column')}, points run against the bad rates."
+    return Finding("doubt", headline, " ".join([*where, why]))
 
 
 def list_moved(differences: Differences) -> list[MovedPoints]:

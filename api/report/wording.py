@@ -78,7 +78,7 @@ def compact(value: float, sign: str = "", digits: int = 3) -> str:
 
 def points_range(band: ScoreBand) -> str:
     both = band.points_from, band.points_to
-    decimals = 0 if all(end == round(end) for end in both) else 1
+    decimals = 0 if all(round(end, 2) == round(end) for end in both) else 1
     ends = dict.fromkeys(f"{end:.{decimals}f}" for end in both)
     return " to ".join(ends).replace("-", MINUS)
 

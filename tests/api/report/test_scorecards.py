@@ -44,6 +44,17 @@ def test_the_card_has_its_scale_and_every_bins_points():
     assert "What the model has learned" not in words
 
 
+@pytest.mark.parametrize(
+    ("cutoff", "lowest"), [(1 / 21, 501), (0.04761905, 501), (0.048, 500), (1 / 11, 461)]
+)
+def test_the_cut_off_is_told_as_the_lowest_score_that_it_approves(cutoff, lowest):
+    """A score of 500 has a probability of 1 in 21, and a row at the cut-off is declined."""
+    job = scorecard_job(INCOME, DEBT)
+    job["result"]["cutoff"] = cutoff
+
+    assert f"which is {lowest} points or more, it approves" in read(job)
+
+
 def test_a_card_with_interactions_says_where_the_rest_is():
     job = scorecard_job(INCOME, DEBT)
     job["result"]["params"]["interactions"] = 3
@@ -74,7 +85,7 @@ def test_points_run_against_bad_rates_only_beyond_chance_or_as_a_whole(rates, po
 def test_a_contrary_column_is_named_in_the_summary_and_explained_at_its_bins():
     words = read(scorecard_job(INCOME, bins_of("debt", [0.1, 0.4], [-3, 4])))
 
-    assert 'careful of? In 1 column, some points run against the bad rates. See "debt".' in words
+    assert 'careful of? In 1 column, points run against the bad rates. As a whole: "debt".' in words
     assert "Bin 2 goes bad more often than bin 1 (40.0% against 10.0%), yet gets 7 points more." in words
 
 
