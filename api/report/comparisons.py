@@ -8,17 +8,13 @@ from svmq.core.specs.swaps import SwapSets
 
 
 def against_today(result: Assessment) -> list[Finding | None]:
-    return [_against(result), benchmark(result), *swaps(result)]
+    return [_against(result), benchmark(result), *map(swaps, list_swap_sets(result))]
 
 
 def list_swap_sets(result: Assessment) -> list[SwapSets]:
     """List the swap sets against the other version and against the benchmark."""
     found = result.swap_sets if result.rival else None, result.benchmark and result.benchmark.swap_sets
     return [each for each in found if each]
-
-
-def swaps(result: Assessment) -> list[Finding]:
-    return [*map(_swaps, list_swap_sets(result))]
 
 
 def benchmark(result: Assessment) -> Finding | None:
@@ -35,7 +31,7 @@ def benchmark(result: Assessment) -> Finding | None:
     return _comparison(terms, _subject(result), f'the benchmark "{today.column}"', today, more)
 
 
-def _swaps(sets: SwapSets) -> Finding:
+def swaps(sets: SwapSets) -> Finding:
     rate = f"If both approve {percent(sets.approval_rate)}"
     headline = f'{rate}, it differs from "{sets.against}" on {percent(2 * sets.swapped_in.share)} of rows.'
     if sets.our_bad_rate is not None and sets.their_bad_rate is not None:

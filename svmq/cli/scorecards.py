@@ -18,7 +18,10 @@ def show_evidence(model: Assessment) -> None:
         "Columns": chosen_columns.describe_choice(model),
         "Gives up": _in_a_line(comparisons.given_up(model)),
         "Benchmark": _in_a_line(comparisons.benchmark(model)),
-        "Swap sets": " ".join(map(_in_a_line, comparisons.swaps(model))),
+        **{
+            f"Swap sets against {each.against}": _in_a_line(comparisons.swaps(each))
+            for each in comparisons.list_swap_sets(model)
+        },
         "Take care": _in_a_line(scorecards.contrary_points(model)),
     }
     if any(facts.values()):
