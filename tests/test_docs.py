@@ -93,9 +93,13 @@ def test_the_python_pages_example_runs(tmp_path, monkeypatch, capsys):
     frame = loans(300).rename(columns={"id": "ID", "outcome": "default"})
     save(frame, "loans.csv")
 
-    exec(examples(page("python.md"), "python")[0], {})
+    model, scorecard, _ = examples(page("python.md"), "python")
 
+    exec(model, names := {})
     assert capsys.readouterr().out.endswith("True\n")
+    with pytest.warns(UserWarning, match="Bins were set before validation"):
+        exec(scorecard, names)
+    assert "up to 0.4" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -1,6 +1,10 @@
 """The values that forms offer: the models to choose from, and an earlier job's options."""
 
+from collections.abc import Sequence
+
 from svmq.api.dashboard.forms import Values, values_of
+from svmq.core.data.names import match_columns
+from svmq.core.scorecard.options import split_columns
 from svmq.store.db.database import Session
 from svmq.store.db.tables import Job
 from svmq.store.registry import catalogue
@@ -26,6 +30,13 @@ def options_to_repeat(job: Job) -> Values:
     if job.result is None and not job.plan.get("prepared"):
         return values
     return Values([*(item for item in values.multi_items() if item[0] != "unset"), ("fresh", "true")])
+
+
+def with_only_as_headers(values: Values, headers: Sequence[str]) -> Values:
+    """Split and respell `only`, which a job keeps as it was typed, so that it ticks the right columns."""
+    names = split_columns(values.getlist("only"), lambda name: bool(match_columns([name], headers)[name]))
+    ticked = [("only", each) for name, its in match_columns(names, headers).items() for each in its or [name]]
+    return Values([*(item for item in values.multi_items() if item[0] != "only"), *ticked])
 
 
 def model_names(store: Store) -> list[str]:

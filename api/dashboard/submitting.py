@@ -8,7 +8,12 @@ from fastapi import APIRouter, Form, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from svmq.api.actions import jobs
-from svmq.api.dashboard.choices import model_references, options_to_repeat, regression_names
+from svmq.api.dashboard.choices import (
+    model_references,
+    options_to_repeat,
+    regression_names,
+    with_only_as_headers,
+)
 from svmq.api.dashboard.forms import Values, WholeForm, as_pasted, spec_in
 from svmq.api.dashboard.kinds import display_of
 from svmq.api.dashboard.pages import go_to, render
@@ -114,7 +119,7 @@ def _options_page(
         examples=_first_values(store, dataset, layout) if caller.role.includes(Role.TRAIN) else {},
         doubtful=_doubtful_columns(layout),
         kind=kind,
-        values=values,
+        values=with_only_as_headers(values, layout.columns),
         error=str(error or ""),
         once=secrets.token_hex(16),
         references={name: its for name, its in model_references(store).items() if name not in unsuited},

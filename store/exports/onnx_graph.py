@@ -255,10 +255,13 @@ def _add_decisions(graph: _Graph, formula: Formula, margin: str) -> None:
             graph.op("Mul", graph.op("Max", graph.op("Sub", margin, at), 0.0), more) for at, more in bends
         ]
         odds = graph.op("Add", graph.op("Sum", graph.op("Mul", margin, slope), *bent), offset)
+        points = graph.op("Add", graph.op("Mul", odds, per_unit), base)
+        if policy.whole_points:  # A scorecard's probability follows from its points.
+            points = graph.op("Round", points)
+            odds = graph.op("Div", graph.op("Sub", points, base), per_unit)
         risk = graph.logistic(odds)
         graph.output(f"p_{card.positive}", risk)
-        points = graph.op("Add", graph.op("Mul", odds, per_unit), base)
-        graph.output("points", graph.op("Round", points) if policy.whole_points else points)
+        graph.output("points", points)
         # Many rows share a score, and a cut-off may be that very score, so it is compared as svmq rounds it.
         risk = graph.rounded(risk, PROBABILITY_DECIMALS)
         risky = graph.op("GreaterOrEqual", risk, policy.cutoff)

@@ -1,6 +1,5 @@
 """An additive model as a scorecard, with a row for each entry of each lookup table: its bounds and points."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +9,6 @@ import pyarrow as pa
 from svmq.core.arrays import Floats, Ints
 from svmq.core.parts.tables.tables import MOST_AXES
 from svmq.core.specs.exports import ADJUSTMENT, BASE, PREDICTION
-from svmq.core.specs.scorecards import Characteristic
 from svmq.store.exports.bands import Band, list_bands
 from svmq.store.exports.formula import Formula
 from svmq.store.formats.buffers import from_numpy, strings
@@ -103,25 +101,16 @@ def _last_rows(formula: Formula) -> Iterator[_Section]:
 
 def _analysis(formula: Formula, column: str, bands: list[Band]) -> Cells:
     """Give a column's groups and its bins' figures. Only a bin's first row has those, so they add up."""
-    sizes = Counter(band.bin for band in bands if not band.is_filled)
-    groups = [band.bin + 1 if sizes[band.bin] > 1 and not band.is_filled else None for band in bands]
-    characteristic_of: dict[object, Characteristic] = {}
-    for each in formula.card.characteristics:
-        if each.column == column:
-            parts = [*each.values, *[(each.above, each.up_to)] * each.has_range]
-            characteristic_of |= dict.fromkeys(parts, each)
-    firsts: dict[int, Band] = {}
-    found = [
-        characteristic_of.get(band.value or (band.above, band.up_to))
-        if firsts.setdefault(band.bin, band) is band
-        else None
-        for band in bands
-    ]
-    figures = {name: [getattr(each, name, None) for each in found] for name in _ANALYSIS}
-    return {
-        name: np.array(its, float).round(_DECIMALS) + 0.0
-        for name, its in ({"group": groups} | figures).items()
-    }
+    bins = np.array([-1 if band.is_filled else band.bin for band in bands])
+    is_shared = (bins >= 0) & (np.bincount(bins + 1)[bins + 1] > 1)
+    cells = {"group": np.where(is_shared, bins + 1, np.nan)}
+    if its := [each for each in formula.card.characteristics if each.column == column]:
+        numbers, firsts = np.unique(bins, return_index=True)
+        is_first = np.isin(np.arange(len(bins)), firsts[numbers >= 0])
+        for name in _ANALYSIS:
+            figures = np.array([getattr(each, name) for each in its], float).round(_DECIMALS) + 0.0
+            cells[name] = np.where(is_first, figures[bins], np.nan)
+    return cells
 
 
 def _rows(section: _Section, headers: list[str]) -> pa.Table:

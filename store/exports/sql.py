@@ -156,7 +156,10 @@ def _calibrating(formula: Formula) -> dict[str, list[str]]:
     ]
     bounded = _clipped("odds", -_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)
     odds = _sum([double(offset), f"{double(slope)} * margin", *bent])
-    kept = ["unfamiliar", "margin", *["points"] * formula.card.policy.whole_points]
+    kept = ["unfamiliar", "margin"]
+    if formula.card.policy.whole_points:  # A scorecard's probability follows from its points.
+        at_zero, per_unit = formula.points()
+        kept, odds = [*kept, "points"], f"(points - {double(at_zero)}) / {double(per_unit)}"
     return {
         "odds": [*kept, f"{odds} AS odds"],
         "risk": [*kept, "odds", f"1 / (1 + EXP(-({bounded}))) AS risk"],
