@@ -18,7 +18,7 @@ from svmq.core.scorecard.main_effects import MainEffects
 from svmq.core.targets.link import Link
 
 # The tables are fitted again once only this share of their columns remains.
-SHARE_KEPT_BY_A_ROUND = 2 / 3
+SHARE_KEPT_BY_A_ROUND = 0.5
 # The curve has the size of each round, and every size up to twice the limit or up to this, whichever is more.
 FEWEST_SIZES = 30
 # A column is *contrary* if it gains this much log likelihood alone, and beside the others its table
