@@ -22,7 +22,7 @@ ROLES = {
     Role.REVIEW: """
         POST /schedules/{}/runs, POST /schedules/{}/runs/{}/again, POST /schedules/{}/runs/{}/cancel,
         POST /acknowledge""",
-    Role.TRAIN: "GET /models/{}/adjust, POST /models/{}/adjust",
+    Role.TRAIN: "GET /models/{}/adjust, POST /models/{}/adjust, POST /new/bins",
     Role.ADMIN: """
         POST /jobs/{}/release, POST /models/{}/promote, POST /models/{}/rollback, POST /models/{}/canary,
         GET /new-schedule, POST /new-schedule, POST /schedules/{}/pause, POST /schedules/{}/resume,
