@@ -1,6 +1,10 @@
 """What sets a new version apart from the champion."""
 
-from svmq.core.records import Record
+from typing import Annotated
+
+from pydantic import Field
+
+from svmq.core.records import OMITTED, Record
 
 
 class ChangedSetting(Record):
@@ -30,8 +34,8 @@ class Differences(Record):
     new_columns: tuple[str, ...] = ()
     dropped_columns: tuple[str, ...] = ()
     settings: tuple[ChangedSetting, ...] = ()
-    points: tuple[MovedPoints, ...] = ()
-    base_points: tuple[int, int] | None = None
+    points: Annotated[tuple[MovedPoints, ...], Field(exclude_if=lambda points: not points)] = ()
+    base_points: Annotated[tuple[int, int] | None, OMITTED] = None
 
     def facts(self) -> dict[str, str]:
         """Give each difference under its title, new columns first."""

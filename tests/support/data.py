@@ -73,3 +73,24 @@ def defaults(rows=600, seed=0):
             "profit": -100 * signal + rng.normal(0, 20, rows),
         }
     )
+
+
+def applications(rows=4000, seed=0, noise=6):
+    """A wide file. Risk follows five columns, of which `age` turns once, and `twin` nearly repeats `debt`."""
+    rng = np.random.default_rng(seed)
+    debt, age = rng.uniform(0, 1, rows).round(3), rng.integers(18, 80, rows)
+    income, late = rng.lognormal(10.5, 0.5, rows).round(2), rng.poisson(0.6, rows)
+    job = rng.choice(list("ABCDEFGH"), rows)
+    has_no_income, has_no_file = rng.random(rows) < 0.06, rng.random(rows) < 0.04
+    risk = 3 * debt + ((age - 50) / 22) ** 2 + 0.5 * np.isin(job, list("ABC")) - 0.5 * (job == "H") - 4.2
+    risk += np.where(has_no_income, 0.8, 10.5 - np.log(income)) + np.where(has_no_file, 1.5, 0.6 * late)
+    columns = {
+        "debt": debt,
+        "twin": (100 * debt + rng.normal(0, 12, rows)).round(1),
+        "age": age,
+        "income": np.where(has_no_income, np.nan, income),
+        "late": np.where(has_no_file, -9, late),
+        "job": job,
+        **{f"noise_{at}": rng.normal(size=rows).round(3) for at in range(noise)},
+    }
+    return pd.DataFrame(columns).assign(outcome=np.where(risk + rng.logistic(size=rows) > 0, "bad", "good"))
