@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmq.core.arrays import Floats, Ints
+from svmq.core.arrays import Floats, Ints, sum_by
 from svmq.core.parts.tables.round_edges import count_digits
 from svmq.core.scorecard.shapes import gain_of
 
@@ -23,6 +23,11 @@ class FineBins(NamedTuple):
 
     def take(self, bins: Ints) -> "FineBins":
         return FineBins(self.effects[:, bins], self.curvatures[bins], self.shares[bins])
+
+    def merge(self, merged: Ints) -> "FineBins":
+        curvatures = sum_by(merged, self.curvatures) + 1e-9
+        effects = [sum_by(merged, each * self.curvatures) / curvatures for each in self.effects]
+        return FineBins(np.array(effects), curvatures, sum_by(merged, self.shares))
 
     @property
     def gain(self) -> float:

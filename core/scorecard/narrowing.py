@@ -14,6 +14,7 @@ from svmq.core.parts.tables.settings import TableSettings
 from svmq.core.parts.tables.tasks import response_of, rows_of
 from svmq.core.parts.trainer import FitTask
 from svmq.core.scorecard.alone import Alone
+from svmq.core.scorecard.classing import LEAST_GAIN_OF_A_BIN
 from svmq.core.scorecard.coarsening import Coarse, coarsen, pool_rare_levels
 from svmq.core.scorecard.dropped import explain_dropped
 from svmq.core.scorecard.main_effects import MainEffects
@@ -52,11 +53,11 @@ class _Narrowing:
         pinned = {at for at, name in enumerate(names) if name in named}
         progress = self._select(responses, worth, pinned)
         kept, dropped = progress.chosen, dict(reversed(progress.dropped.items()))
-        coarse = Coarse(binner.keeping([names[at] for at in kept]), {})
+        coarse = Coarse(binner.keeping([names[at] for at in kept]), {}, {})
         if spec.max_bins:
             coarse = self._coarsen(coarse.binner, responses, kept, worth)
-            # A column can end up with a single bin, if it runs against its monotonic constraint.
-            flat = [at for at in kept if at not in pinned and names[at] in coarse.flat_columns()]
+            # Merging can leave a column nothing to say, as when it runs against its monotonic constraint.
+            flat = [at for at in kept if at not in pinned and coarse.gains[names[at]] < LEAST_GAIN_OF_A_BIN]
             if spec.max_columns and len(flat) < len(kept):
                 kept, dropped = tuple(at for at in kept if at not in flat), dict.fromkeys(flat, 0.0) | dropped
             # Merging shifts the effects a little, so bins that now break the shape, or tie, are merged too.

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from svmq.core.data.features import CategoryFeature, NumberFeature
-from svmq.core.data.names import match_columns, name_key
-from svmq.core.data.table import Categories
+from svmq.core.data.names import code_key, match_columns, name_key
+from svmq.core.data.table import Categories, Levels
 from svmq.core.errors import InputError
 from svmq.core.evidence.groups import MISSING
 from svmq.core.parts.tables.bins import Binner, Cuts
@@ -41,10 +41,10 @@ def admitting(fine: Binner, rules: Rules) -> Binner:
         if isinstance(feature, CategoryFeature):
             named = [rule.value for rule in its if rule.value not in (None, MISSING, ANY_OTHER)]
             new = [name for name in named if name and _code_of(feature, name) == feature.unseen_code]
-            features.append(CategoryFeature(**dict(feature) | {"names": (*feature.names, *new)}))
+            features.append(CategoryFeature(**feature.model_dump() | {"names": (*feature.names, *new)}))
             continue
         edges = sorted({*cuts[feature.name].edges, *_edges(its)})
-        cuts[feature.name] = Cuts(**dict(cuts[feature.name]) | {"edges": edges})
+        cuts[feature.name] = cuts[feature.name].with_edges(edges)
         # A gap that the modeller has placed must not count as the median, even if training has none.
         is_placed = any(rule.value == MISSING and rule.group for rule in its)
         features.append(feature.model_copy(update={"flags_missing": feature.flags_missing or is_placed}))
@@ -60,10 +60,11 @@ def following(fine: Binner, rules: Rules) -> Binner:
         keys: list[Hashable]
         if isinstance(feature, CategoryFeature):
             keys = _keys_of_categories(feature, its)
+            order = [*map(_key, its), *keys]
         else:
-            cuts[feature.name] = Cuts(**dict(cuts[feature.name]) | {"edges": _edges(its)})
-            keys = _keys_of_numbers(feature, cuts[feature.name], its)
-        numbers = {key: at for at, key in enumerate(dict.fromkeys(keys))}
+            cuts[feature.name] = cuts[feature.name].with_edges(_edges(its))
+            order = keys = _keys_of_numbers(feature, cuts[feature.name], its)
+        numbers = {key: at for at, key in enumerate(dict.fromkeys(order))}
         groups[feature.name] = [numbers[key] for key in keys]
     return Binner(features=fine.features, cuts=cuts, groups=groups)
 
@@ -102,13 +103,34 @@ def _keys_of_categories(feature: CategoryFeature, rules: Sequence[BinRule]) -> l
     keys = {code: _key(rule) for code, rule in named.items()}
     keys.setdefault(feature.missing_code, (MISSING,))
     rest = keys.get(feature.unseen_code, (ANY_OTHER,))
-    return [keys.get(code, rest) for code in range(feature.unseen_code + 1)]
+    return [keys.get(code, rest) for code in codes_as_written(feature)]
+
+
+def codes_as_written(feature: CategoryFeature) -> list[int]:
+    """Give the code that each one goes with. A card could not tell the text "(missing)" from a gap."""
+    alike = {MISSING: feature.missing_code, ANY_OTHER: feature.unseen_code}
+    return [alike.get(name, code) for code, name in enumerate((*feature.names, MISSING, ANY_OTHER))]
 
 
 def _code_of(feature: CategoryFeature, value: str) -> int:
     if value in (MISSING, ANY_OTHER):
         return feature.missing_code if value == MISSING else feature.unseen_code
     return int(feature.encode(Categories(np.zeros(1, np.int32), (value,)))[0])
+
+
+def list_unmet(rules: Rules, levels: Mapping[str, Levels]) -> list[str]:
+    """Name the categories and words of the rules that no training row has, as "column: value"."""
+    unmet = []
+    for column, its in rules.items():
+        seen = {*map(code_key, (*levels.get(column, Levels(())).names, MISSING, ANY_OTHER))}
+        is_a_number = any(rule.value is None for rule in its)
+        texts = (
+            rule.value
+            for rule in its
+            if rule.value and not (is_a_number and number_in(rule.value) is not None)
+        )
+        unmet += [f"{column}: {text}" for text in texts if code_key(text) not in seen]
+    return unmet
 
 
 def list_contents(binner: Binner, column: int) -> list[list[BinRule]]:
@@ -120,7 +142,8 @@ def list_contents(binner: Binner, column: int) -> list[list[BinRule]]:
     merged = binner.merged(name := feature.name).tolist()
     if isinstance(feature, CategoryFeature):
         names = [
-            None if bin == merged[-1] else each for each, bin in zip(feature.names, merged, strict=False)
+            None if bin == merged[-1] or each == MISSING else each
+            for each, bin in zip(feature.names, merged, strict=False)
         ]
         rules = [each and BinRule(column=name, value=each) for each in (*names, MISSING, ANY_OTHER)]
     else:

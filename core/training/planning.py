@@ -10,6 +10,7 @@ import numpy as np
 
 from svmq.core.concurrency import side_by_side
 from svmq.core.data.examples import Examples
+from svmq.core.data.labels import quote_some
 from svmq.core.data.levels import FEWEST_ROWS_OF_A_LEVEL, choose_levels
 from svmq.core.data.previews import Preview, gather_sample
 from svmq.core.data.table import POOLED, Categories, Levels, SparseRows
@@ -23,7 +24,7 @@ from svmq.core.model.held_out import class_factors
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.model.notices import require_wording, unusual_values
 from svmq.core.model.policy import Policy
-from svmq.core.scorecard.rules import rules_among
+from svmq.core.scorecard.rules import list_unmet, rules_among
 from svmq.core.specs.jobs import FitSpec, SearchSpec, TrainSpec
 from svmq.core.specs.reading import Layout
 from svmq.core.specs.results import DataSummary, Rejection
@@ -128,7 +129,12 @@ def make_plan(
         data=read.data.model_copy(update={"rows": int(count - repeats)}),
         rejected=read.rejected,
         rejections=read.rejections,
-        notes=[*survey.notes, *_describe_pooling(sample), *assembly.notes],
+        notes=[
+            *survey.notes,
+            *_describe_pooling(sample),
+            *_describe_unmet_rules(spec, survey, rows),
+            *assembly.notes,
+        ],
     )
     return plan, rows
 
@@ -191,6 +197,14 @@ def _describe_pooling(sample: Examples) -> list[str]:
     pooled = [f'"{name}" ({share:.0%} of rows)' for name, share in shares.items() if share >= NOTED_POOL]
     rule = f"Categories of under {FEWEST_ROWS_OF_A_LEVEL} rows were pooled, and score as new ones do"
     return [f"{rule}, in {', '.join(pooled)}."] if pooled else []
+
+
+def _describe_unmet_rules(spec: FitSpec, survey: Survey, rows: TrainingRows) -> list[str]:
+    unmet = list_unmet(rules_among(spec.bins, survey.features), rows.levels)
+    advice = "If one is misspelt, or was changed by a spreadsheet, its rows are in another bin."
+    return (
+        [f"The bins name values that no training row has: {quote_some(unmet, 10)}. {advice}"] if unmet else []
+    )
 
 
 def _risky_share(rows: TrainingRows) -> float:

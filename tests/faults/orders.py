@@ -12,7 +12,7 @@ from svmq.client.connection import route
 from svmq.core.errors import SvmqError
 from svmq.interop.sources import open_source
 from tests.faults.installation import SHARD_ROWS
-from tests.support.data import blobs, loans, read_rows, save, spiral
+from tests.support.data import applications, blobs, loans, read_rows, save, spiral
 from tests.support.warehouse import Warehouse
 
 BOOK, SCORES = "sql://dw/book", "sql://dw/scores"
@@ -113,6 +113,14 @@ class Training(Registering):
         return super().collect(client, job, folder)
 
 
+class TrainingACard(Registering):
+    kind = "card"
+
+    def submit(self, client, **options):
+        usual = {"name": "card", "scorecard": True, "max_columns": 3, "cv": 2, "fresh": True}
+        return client.train(self.path, "outcome", **usual, **options)
+
+
 class Adjusting(Registering):
     kind = "adjust"
 
@@ -172,6 +180,7 @@ def write_orders(folder):
         (Backtesting, pd.concat([loans(150, 5), loans(150, 6)])),
         (Scoring, clouds(850, 1)),
         (Training, spiral(600, curl=8)),
+        (TrainingACard, applications(200, noise=1)),
         (Searching, clouds(150, 2)),
         (Searching, clouds(180, 3)),
         # Two, since a gate holds a night whose book is that of the night before.

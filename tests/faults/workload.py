@@ -23,7 +23,7 @@ MOST_DEAD_LETTERS = 200
 SCHEDULE = "nightly"
 PASSING_ERRORS = ("The stored file", "ended while its input was arriving")
 # The kinds that each user takes in turn. With a user for each, the urgent ones would starve the searches.
-USERS = (("score", "parts", "adjust", "backtest"), ("train", "search"), ("schedule",))
+USERS = (("score", "parts", "adjust", "backtest"), ("train", "card", "search"), ("schedule",))
 
 
 @dataclass

@@ -31,7 +31,7 @@ def _training() -> Work:
     return Work(
         preparing.plan_training,
         restarted_training.plan_training_again,
-        preparing.STEPS | dict.fromkeys(tasks.STEPS, tasks.run_training_task),
+        preparing.STEPS | tasks.STEPS,
     )
 
 

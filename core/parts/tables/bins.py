@@ -4,7 +4,7 @@ A number is cut at quantiles, as in histogram gradient boosting. Categories, spe
 have bins of their own.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, NamedTuple, Self, TypeVar, cast
 
@@ -78,6 +78,9 @@ class Cuts(Record):
         if rounded:
             edges = round_edges(spread, np.array(edges))
         return cls(edges=edges, special=special, words=words)
+
+    def with_edges(self, edges: Iterable[float]) -> Self:
+        return type(self)(edges=edges, special=self.special, words=self.words)
 
     @property
     def shape(self) -> ColumnBins:

@@ -43,13 +43,14 @@ from svmq.store.registry.versions import NewVersion
 from svmq.store.storage.example_files import load_training_rows
 from svmq.store.storage.model_files import save_model
 from svmq.worker.context import TaskContext
+from svmq.worker.kinds.kind import Step as RunStep
+from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.training.binning import BinnedShard, Binning, ShardToBin, binned_rows, list_extracts
 from svmq.worker.kinds.training.job_plan import JobPlan, Prepared
 from svmq.worker.kinds.training.preparing import PreparedShard
 from svmq.worker.kinds.training.repairing import get_repairable
 
 CLOSING_STEPS = ("shortlist", "rank", "blend", "mix")
-STEPS = ("narrow", "fit", "baseline", "fingerprint", *CLOSING_STEPS, "register")
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
 _CHOICE: TypeAdapter[Choice] = TypeAdapter(Choice)
@@ -78,6 +79,13 @@ def run_training_task(context: TaskContext) -> Outcome:
             return _run(step, job_plan, _TaskDriver(context, job_plan.prepared, held))
         except _PauseError as pause:
             return pause.paused
+
+
+STEPS: dict[str, RunStep] = dict.fromkeys(
+    ("narrow", "fit", "baseline", "fingerprint", *CLOSING_STEPS, "register"), run_training_task
+)
+# Only when the columns have been chosen is it known whether the reason codes cover them.
+STEPS["shortlist"] = refusing_as_the_request_would(run_training_task)
 
 
 def _run(step: Step, job_plan: JobPlan, driver: "_TaskDriver") -> Outcome:

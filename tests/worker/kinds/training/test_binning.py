@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 import svmq
 from svmq.core.limits import MAX_SHARD_ROWS
 from tests.faults.test_damaged_results import damage, ledger_of, run_by_hand
-from tests.support.data import loans
+from tests.support.data import applications, loans
 
 
 @pytest.mark.filterwarnings("ignore::svmq.ModelWarning")
@@ -33,6 +33,23 @@ def test_damaged_shards_and_bins_are_made_again_and_the_model_is_the_estimators(
     assert first("read").token == 2
     assert first("bin").token == 3  # It waited once for the shard, and then ran twice.
     assert list((site.folder / "home" / "mapped").iterdir()) == []
+
+
+@pytest.mark.filterwarnings("ignore::svmq.ModelWarning")
+def test_a_scorecard_of_several_shards_is_the_estimators(site):
+    frame, options = (
+        applications(MAX_SHARD_ROWS + 500, noise=2),
+        {"scorecard": True, "max_columns": 3, "cv": 2},
+    )
+    job = site.client().train(frame, "outcome", name="m", detach=True, **options)
+
+    with threadpool_limits(1, "blas"):
+        run_by_hand(ledger_of(site))
+
+    result = svmq.Classifier(**options).fit(frame.drop(columns="outcome"), frame["outcome"]).result_
+    for field in ("characteristics", "selection", "dropped", "unconstrained", "metrics"):
+        assert job.refresh().result[field] == result[field]
+    assert sum(each["rows"] for each in result["characteristics"]) == 3 * len(frame)
 
 
 def test_a_finished_task_keeps_no_rows_mapped(site):

@@ -211,6 +211,23 @@ def test_a_nearly_empty_bin_by_hand_is_pointed_out(client, name):
     assert any('unsure points: "debt: up to 0.002"' in note for note in notes)
 
 
+def test_a_value_that_a_spreadsheet_changed_is_named(client, name):
+    bins = [rule("job", value="A"), rule("job", value="02-Jan"), rule("debt"), rule("debt", value="nevr")]
+
+    notes = train(client, applications(), name, scorecard=True, cv=2, bins=bins)["notes"]
+
+    assert any('no training row has: "job: 02-Jan", "debt: nevr".' in note for note in notes)
+
+
+def test_a_category_that_reads_like_a_gap_scores_as_the_card_says(client, name):
+    frame = applications().replace({"job": {"A": "(missing)", "B": "(any other)"}})
+
+    first, second = (train(client, frame, name, only="job", scorecard=True, cv=2) for _ in range(2))
+
+    assert layout(first) == layout(second)
+    assert (client.score(name, frame).wait().to_frame().points == add_up(first, frame)).all()
+
+
 def test_retraining_keeps_the_columns_and_bins_and_shows_how_the_points_moved(client, name):
     first = train(client, applications(), name, **CARD)
     later = applications(seed=1)
