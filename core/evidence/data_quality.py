@@ -14,6 +14,7 @@ from svmq.core.data.table import POOLED, Categories, Numbers, word_positions
 from svmq.core.evidence.disclosure import FEWEST_PUBLIC_ROWS
 from svmq.core.evidence.effects import FEWEST_ROWS_FOR_A_NAME
 from svmq.core.evidence.special_codes import Suspect, find_suspect
+from svmq.core.evidence.woe import weigh_evidence
 from svmq.core.specs.data_quality import ColumnQuality, QualityFlag
 
 PERCENTILES = {"low": 0.01, "median": 0.5, "high": 0.99}
@@ -125,12 +126,10 @@ def _information_value(bins: Ints, examples: Examples) -> float | None:
     pool = len(rows) if rows[is_small].sum() >= FEWEST_PUBLIC_ROWS else rows.argmax()
     places = np.where(is_small, pool, np.arange(len(rows)))
     totals = np.column_stack([sum_by(places, each) for each in totals.T])
-    totals, of_classes = totals[totals.any(axis=1)], totals.sum(axis=0)
-    if not of_classes.all():
+    if not totals.any(axis=0).all():
         return None
-    totals[~totals.all(axis=1)] += examples.weights.mean() / 2
-    goods, bads = (totals / of_classes).T
-    return round(float((goods - bads) @ np.log(goods / bads)), _DECIMALS)
+    _, parts = weigh_evidence(totals[totals.any(axis=1)], float(examples.weights.mean()))
+    return round(float(parts.sum()), _DECIMALS)
 
 
 def _percentiles(spread: Distribution, counts: Ints) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Characteristic analysis: each bin's rows, bad rate, weight of evidence, information value and points."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from svmq.core.arrays import Floats, Mask, sum_by
 from svmq.core.data.examples import Examples
 from svmq.core.data.features import NumberFeature
+from svmq.core.evidence.woe import weigh_evidence
 from svmq.core.model.card import ModelCard
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.tables.binned import BinnedShards
@@ -42,10 +42,9 @@ def _describe(
     contents: Sequence[Sequence[BinRule]], counts: Floats, weights: Floats
 ) -> Iterator[Characteristic]:
     """`counts` and `weights` have a row for each bin, with its goods and its bads."""
-    totals, of_a_row = weights.sum(axis=0), weights.sum(axis=0) / counts.sum(axis=0)
-    for rules, count, weight in zip(contents, counts, weights, strict=True):
-        good, bad = ((weight if count.all() else weight + of_a_row / 2) / totals).tolist()
-        rows, woe = int(count.sum()), math.log(good / bad)
+    evidence = weigh_evidence(weights, weights.sum(axis=0) / counts.sum(axis=0))
+    for rules, count, weight, woe, iv in zip(contents, counts, weights, *evidence, strict=True):
+        rows = int(count.sum())
         yield Characteristic(
             column=rules[0].column,
             bin=", ".join(rule.name for rule in rules),
@@ -54,10 +53,10 @@ def _describe(
             up_to=rules[0].up_to,
             values=[rule.value for rule in rules if rule.value is not None],
             rows=rows,
-            share=weight.sum() / totals.sum(),
+            share=weight.sum() / weights.sum(),
             bad_rate=weight[1] / weight.sum() if rows else None,
             woe=woe if rows else None,
-            iv=(good - bad) * woe if rows else 0.0,
+            iv=iv if rows else 0.0,
             points=0,
         )
 

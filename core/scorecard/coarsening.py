@@ -33,6 +33,7 @@ class Coarse(NamedTuple):
 def pool_rare_levels(binner: Binner, shares: Sequence[Floats], rows: int) -> Binner:
     """Put the categories that a card has no room for with the unseen ones. Grouped columns are left alone."""
     groups, least = dict(binner.groups), max(LEAST_SHARE_OF_A_NAME, FEWEST_ROWS_OF_A_NAME / rows) - 1e-12
+    listed = dict(binner.listed)
     for feature, its in zip(binner.features, shares, strict=True):
         if isinstance(feature, CategoryFeature) and feature.name not in groups:
             common = np.argsort(-its[: feature.missing_code], kind="stable")[:MOST_NAMES]
@@ -42,7 +43,10 @@ def pool_rare_levels(binner: Binner, shares: Sequence[Floats], rows: int) -> Bin
                 for code, written in enumerate(codes_as_written(feature))
             ]
             groups[feature.name] = tuple(np.unique(pooled, return_inverse=True)[1].tolist())
-    return Binner(features=binner.features, cuts=binner.cuts, groups=groups)
+            listed[feature.name] = tuple(
+                name for code, name in enumerate(feature.names) if pooled[code] == code
+            )
+    return binner.changed(groups=groups, listed=listed)
 
 
 def coarsen(
@@ -79,4 +83,4 @@ def coarsen(
             merged[gap] = merged[levels].max() + 1
             groups[name] = tuple(merged[binner.merged(name)].tolist())
         gains[name] = fine.merge(merged).gain
-    return Coarse(Binner(features=binner.features, cuts=cuts, groups=groups), shapes, gains)
+    return Coarse(binner.changed(cuts=cuts, groups=groups), shapes, gains)

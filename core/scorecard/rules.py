@@ -53,20 +53,21 @@ def admitting(fine: Binner, rules: Rules) -> Binner:
 
 def following(fine: Binner, rules: Rules) -> Binner:
     """Give those columns exactly the bins of their rules. The fine binner must be `admitting` them."""
-    cuts, groups = dict(fine.cuts), {}
+    cuts, groups, listed = dict(fine.cuts), {}, {}
     for feature in fine.features:
         if not (its := rules.get(feature.name)):
             continue
         keys: list[Hashable]
         if isinstance(feature, CategoryFeature):
             keys = _keys_of_categories(feature, its)
-            order = [*map(_key, its), *keys]
+            order, codes = [*map(_key, its), *keys], {_code_of(feature, rule.name) for rule in its}
+            listed[feature.name] = [name for code, name in enumerate(feature.names) if code in codes]
         else:
             cuts[feature.name] = cuts[feature.name].with_edges(_edges(its))
             order = keys = _keys_of_numbers(feature, cuts[feature.name], its)
         numbers = {key: at for at, key in enumerate(dict.fromkeys(order))}
         groups[feature.name] = [numbers[key] for key in keys]
-    return Binner(features=fine.features, cuts=cuts, groups=groups)
+    return fine.changed(cuts=cuts, groups=groups, listed=listed)
 
 
 def _key(rule: BinRule) -> Hashable:
@@ -133,19 +134,25 @@ def list_unmet(rules: Rules, levels: Mapping[str, Levels]) -> list[str]:
     return unmet
 
 
-def list_contents(binner: Binner, column: int) -> list[list[BinRule]]:
-    """List the range and the values in each of a column's bins, as rules with no group.
+def name_categories(feature: CategoryFeature, bins: Sequence[int], listed: Collection[str]) -> dict[int, str]:
+    """Give the codes that a card names, with their names. `bins` has each code's bin."""
+    named = {
+        code: name
+        for code, name in enumerate(feature.names)
+        if (name in listed or bins[code] != bins[-1]) and (name, bins[code]) != (MISSING, bins[-2])
+    }
+    return named | {feature.missing_code: MISSING, feature.unseen_code: ANY_OTHER}
 
-    The categories that share a bin with unseen ones are not named.
-    """
+
+def list_contents(binner: Binner, column: int) -> list[list[BinRule]]:
+    """List the range and the values in each of a column's bins, as rules with no group."""
     feature = binner.features[column]
     merged = binner.merged(name := feature.name).tolist()
     if isinstance(feature, CategoryFeature):
-        names = [
-            None if bin == merged[-1] or each == MISSING else each
-            for each, bin in zip(feature.names, merged, strict=False)
+        named = name_categories(feature, merged, binner.listed.get(name, ()))
+        rules = [
+            BinRule(column=name, value=named[code]) if code in named else None for code in range(len(merged))
         ]
-        rules = [each and BinRule(column=name, value=each) for each in (*names, MISSING, ANY_OTHER)]
     else:
         cuts = binner.cuts[name]
         ends = zip((None, *cuts.edges), (*cuts.edges, None), strict=True)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from svmq.core.evidence.groups import MISSING
 from svmq.core.parts.tables.tables import Axis
-from svmq.core.specs.bin_rules import ANY_OTHER, name_number, name_range
+from svmq.core.scorecard.rules import name_categories
+from svmq.core.specs.bin_rules import name_number, name_range
 from svmq.store.exports.formula import Ranges
 from svmq.store.exports.inputs import CategoryInput
 
@@ -29,17 +30,11 @@ class Band(NamedTuple):
 
 
 def list_bands(column: Ranges | CategoryInput, axis: Axis) -> list[Band]:
-    """List the ranges and then the values. Categories that share a bin with unseen ones are not named."""
+    """List the ranges and then the values."""
     bins = axis.merged.tolist()
     if isinstance(column, CategoryInput):
-        feature = column.feature
-        rest = Band(bins[feature.unseen_code], value=ANY_OTHER)
-        named = [
-            Band(number, value=name)
-            for number, name in zip(bins, feature.names, strict=False)
-            if number != rest.bin
-        ]
-        return [*named, Band(bins[feature.missing_code], value=MISSING), rest]
+        named = name_categories(column.feature, bins, column.listed)
+        return [Band(bins[code], value=name) for code, name in named.items()]
     cuts = column.cuts
     lasts = [at for at in range(len(cuts.edges)) if bins[at] != bins[at + 1]]
     bounds = [None, *(cuts.edges[at] for at in lasts), None]

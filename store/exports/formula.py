@@ -91,7 +91,7 @@ class Formula:
             )
         if isinstance(predictor, TablesPredictor):
             cut = [
-                CategoryInput.of(each, model)
+                CategoryInput.of(each, model, predictor.binner.listed.get(each.name, ()))
                 if isinstance(each, CategoryFeature)
                 else Ranges(NumberInput.of(each, model), predictor.binner.cuts[each.name])
                 for each in predictor.binner.features

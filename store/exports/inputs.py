@@ -70,20 +70,26 @@ class NumberInput:
 
 @dataclass(frozen=True)
 class CategoryInput:
-    """A categorical column. `texts` has the feature's code for each text, with training's spellings first."""
+    """A categorical column. `texts` has the feature's code for each text, with training's spellings first.
+
+    `listed` is as in `Binner`.
+    """
 
     feature: CategoryFeature
     familiar: Familiar
     texts: Mapping[str, int]
+    listed: Sequence[str]
 
     @classmethod
-    def of(cls, feature: CategoryFeature, model: Model) -> Self:
+    def of(cls, feature: CategoryFeature, model: Model, listed: Sequence[str] = ()) -> Self:
         known = [*feature.spellings, *feature.names, *feature.codes, *_gap_markers(model)]
         codes = [text for text in dict.fromkeys(known) if _DECIMAL.fullmatch(text)]
         width = max([_WIDEST_PADDING, *(len(code) for code in codes if code.startswith("0"))])
         likely = _in_any_case([*known, *(text for code in codes for text in _padded(code, width))])
         found = feature.encode(_as_cells(likely, model).categories("", feature.codes)).tolist()
-        return cls(feature, model.reference.familiar[feature.name], dict(zip(likely, found, strict=True)))
+        return cls(
+            feature, model.reference.familiar[feature.name], dict(zip(likely, found, strict=True)), listed
+        )
 
 
 def _gap_markers(model: Model) -> list[str]:

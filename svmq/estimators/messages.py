@@ -1,6 +1,7 @@
 """svmq's errors and cautions, in the forms that scikit-learn's users expect."""
 
 import re
+import shlex
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from svmq.core.specs.jobs import FitSpec
 from svmq.core.specs.reading import ReadOptions
 
 _FLAG = re.compile(r"(?<![\w\"-])--?([A-Za-z][\w-]*)")
+_ONE_SPECIAL = r"""--special (?:'(?:[^']|'"'"')*'|[^\s'=]+=[-+\d.e,]*\d)"""
+_SPECIAL = re.compile(f"{_ONE_SPECIAL}(?: {_ONE_SPECIAL})*")
 
 
 class InvalidInputError(InputError, ValueError):
@@ -41,7 +44,12 @@ def in_python_terms(message: str) -> str:
         name = flag[1].replace("-", "_")
         return f"`{name}`" if name in FitSpec.model_fields or name in ReadOptions.model_fields else flag[0]
 
-    return _FLAG.sub(respell, message.replace("--task regression", "svmq.Regressor"))
+    def as_argument(flags: re.Match[str]) -> str:
+        return f"`special={shlex.split(flags[0])[1::2]}`"
+
+    return _FLAG.sub(
+        respell, _SPECIAL.sub(as_argument, message.replace("--task regression", "svmq.Regressor"))
+    )
 
 
 def warn(cautions: Sequence[str], stacklevel: int) -> None:

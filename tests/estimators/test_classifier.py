@@ -1,7 +1,9 @@
 """`svmq.Classifier` in a notebook: what it takes, what it gives and what it warns of."""
 
+import ast
 import os
 import pickle
+import re
 import subprocess
 import sys
 from datetime import date
@@ -259,3 +261,15 @@ def test_mlflow_logs_it_in_its_default_format_and_loads_it_back(model, book, tmp
     local_only = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
 
     run(WITH_MLFLOW, tmp_path, (model, book[0]), **local_only)
+
+
+def test_a_suspected_code_is_named_as_an_argument_that_works():
+    frame = loans(600).drop(columns="id").rename(columns={"debt": "Ann's debt"})
+    frame.loc[:59, ["income", "Ann's debt"]] = -999
+
+    with pytest.warns(svmq.ModelWarning, match="looks like a code") as warned:
+        svmq.Classifier(interactions=0, cv=2, target="outcome").fit(frame)
+
+    advice = ast.literal_eval(re.search("`special=(.*?)`", str(warned[0].message))[1])
+    model = svmq.Classifier(interactions=0, cv=2, target="outcome", special=advice).fit(frame)
+    assert model.result_["params"]["special"] == {"income": [-999], "Ann's debt": [-999]}

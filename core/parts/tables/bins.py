@@ -6,7 +6,7 @@ have bins of their own.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self, TypeVar, cast
+from typing import Annotated, Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -121,6 +121,8 @@ class Binner(Record):
 
     A column's *plain* bins are those of its `cuts`, or a category's codes. If the column has `groups`, its
     plain bin b is merged into the bin `groups[name][b]`. A number's ranges keep their positions.
+
+    Of the categories that share a bin with unseen ones, a card names only those that are `listed`.
     """
 
     features: Annotated[
@@ -129,6 +131,7 @@ class Binner(Record):
     ]
     cuts: dict[str, Cuts]
     groups: dict[str, tuple[int, ...]] = Field(default_factory=dict, exclude_if=lambda groups: not groups)
+    listed: dict[str, tuple[str, ...]] = Field(default_factory=dict, exclude_if=lambda listed: not listed)
 
     @model_validator(mode="after")
     def _check_cuts(self) -> Self:
@@ -189,12 +192,17 @@ class Binner(Record):
         """Give the bin that each of a column's plain bins lies in."""
         return np.array(self.groups.get(name) or range(self.plain_shapes[name].size))
 
+    def changed(self, **fields: Any) -> Self:
+        """Return a copy with other fields. Unlike `model_copy`, it is checked, and has no stale cache."""
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
+
     def keeping(self, names: Collection[str]) -> Self:
         """Return a binner of those columns alone."""
         return type(self)(
             features=[each for each in self.features if each.name in names],
             cuts={name: cuts for name, cuts in self.cuts.items() if name in names},
             groups={name: merged for name, merged in self.groups.items() if name in names},
+            listed={name: its for name, its in self.listed.items() if name in names},
         )
 
     def by_place(self, named: Mapping[str, T]) -> dict[int, T]:

@@ -69,6 +69,8 @@ def test_the_card_has_few_bins_that_are_round_filled_and_turn_at_most_once(card)
         assert max(count_digits(each["up_to"]) for each in ranges[:-1]) <= 2
     assert (turns["age"], turns["debt"], max(turns.values())) == (1, 0, 1)
     assert [each["bin"] for each in bins_of(card, "late")][-2:] == ["-9", "(missing)"]
+    named = sorted(value for each in bins_of(card, "job") for value in each["values"])
+    assert named == ["(any other)", "(missing)", *"ABCDEFGH"]
     assert bins_of(card, "income")[-1]["rows"] == applications().income.isna().sum()
 
 
