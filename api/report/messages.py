@@ -11,6 +11,7 @@ _PHRASES = {
     "train with --protected for each": "declare each protected",
     "check --increasing and --decreasing": "check the declared direction",
     "keep them together with --group": "name the column that identifies a borrower",
+    "--time validates": "naming it as the time column validates",
     "--cv 0": "training with no folds",
 }
 _FOUND = re.compile("|".join([*map(re.escape, _PHRASES), TERMS_OF_A_MESSAGE]))

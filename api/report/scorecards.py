@@ -104,7 +104,7 @@ def columns_of(result: Assessment) -> list[CardColumn]:
 
 def has_interactions(result: Assessment) -> bool:
     """Return whether the model may have tables of several columns, which the characteristics leave out."""
-    return not result.settings.is_a_scorecard
+    return bool((tables := result.settings.lone_tables) and tables.interactions)
 
 
 def describe_card(result: Assessment) -> str:

@@ -157,7 +157,7 @@ def scorecard_job(*columns):
     job = train_job()
     result, names = job["result"], [bins[0]["column"] for bins in columns]
     del result["params"]["gamma"], result["params"]["scale"]
-    result["params"] |= {"kernel": "additive", "interactions": 0, "loss": "logistic"}
+    result["params"] |= {"kernel": "additive", "interactions": 0, "loss": "logistic", "scorecard": True}
     result["fits"][0] |= {"tables": len(names), "worst_violation": None, "support_vectors": 0}
     result |= {
         "columns": dict.fromkeys(names, "number"),
