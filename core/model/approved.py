@@ -4,6 +4,7 @@ They are chosen afresh only if the user changes the limit that they were chosen 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from svmq.core.data.labels import quote_some
 from svmq.core.data.names import column_key
@@ -13,26 +14,40 @@ from svmq.core.specs.bin_rules import rules_by_column
 from svmq.core.specs.jobs import FitSpec
 
 
-def inherit_approved(
-    predecessor: Predecessor, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]
-) -> tuple[Options, list[str]]:
-    """Give the inherited `only` and `bins`, and a note on any column that the file lacks.
+class Approved(NamedTuple):
+    """The inherited `only` and `bins` are among the `options`.
 
-    The spec must already have every other inherited option.
+    If svmq chose the champion's columns, the model has those `columns` and no others. The file's other
+    columns remain candidates, so that the evidence still shows what they would add.
     """
-    said, spec = spec.model_fields_set, with_scorecard_defaults(spec)
+
+    options: Options
+    columns: list[str]
+    notes: list[str]
+
+
+def inherit_approved(
+    predecessor: Predecessor | None, spec: FitSpec, target: str, is_in_file: Callable[[str], bool]
+) -> Approved:
+    """Say what is kept. The spec must already have every other inherited option."""
+    if predecessor is None:
+        return Approved({}, [], [])
+    said, spec, by_hand = spec.model_fields_set, with_scorecard_defaults(spec), rules_by_column(spec.bins)
     unused = {column_key(target), *spec.non_features()}
 
     def is_usable(name: str) -> bool:
         return column_key(name) not in unused and is_in_file(name)
 
-    options: Options = {}
-    by_hand = rules_by_column(spec.bins)
-    is_same_limit = predecessor.chosen and spec.max_columns == predecessor.params.get("max_columns")
-    columns = () if "only" in said else predecessor.chosen if is_same_limit else predecessor.declared.only
-    if usable := list(filter(is_usable, columns)):
-        named = {column_key(name): name for name in (*filter(is_usable, by_hand), *usable)}
-        options["only"] = list(named.values())
+    def with_those_by_hand(names: tuple[str, ...]) -> list[str]:
+        usable = list(filter(is_usable, names))
+        return usable and list(
+            {column_key(name): name for name in filter(is_usable, (*usable, *by_hand))}.values()
+        )
+
+    only = () if "only" in said else predecessor.declared.only
+    is_same_limit = "only" not in said and spec.max_columns == predecessor.params.get("max_columns")
+    chosen = predecessor.chosen if is_same_limit else ()
+    options: Options = {"only": with_those_by_hand(only)}
     if predecessor.params.get("max_bins") in (None, spec.max_bins) and (spec.bins or "bins" not in said):
         replaced = set(map(column_key, by_hand))
         numbers, categories = (set(map(column_key, its)) for its in (spec.numeric, spec.categorical))
@@ -44,6 +59,7 @@ def inherit_approved(
             not in replaced | (numbers if all(rule.value for rule in rules) else categories)
             for rule in rules
         ]
-    absent = [name for name in columns if not is_in_file(name)]
+    absent = [name for name in chosen or only if not is_in_file(name)]
     notes = [f"{predecessor.ref} was limited to columns of which this file lacks {quote_some(absent, 20)}."]
-    return {name: value for name, value in options.items() if value}, notes if absent else []
+    options = {name: value for name, value in options.items() if value}
+    return Approved(options, with_those_by_hand(chosen), notes if absent else [])

@@ -30,6 +30,19 @@ class Coarse(NamedTuple):
     gains: dict[str, float]
 
 
+def _least_share(rows: int) -> float:
+    return max(LEAST_SHARE_OF_A_BIN, min(0.1, FEWEST_ROWS_OF_A_BIN / rows))
+
+
+def find_scant(fine: Binner, shares: Sequence[Floats], rows: int) -> list[int]:
+    """List the columns that have too few ordinary values to fill even one bin."""
+    ordinary = (
+        its[: shape.ordered].sum() if shape.ordered else 1 - its[-2]
+        for shape, its in zip(fine.shapes, shares, strict=True)
+    )
+    return [column for column, share in enumerate(ordinary) if share < _least_share(rows)]
+
+
 def pool_rare_levels(binner: Binner, shares: Sequence[Floats], rows: int) -> Binner:
     """Put the categories that a card has no room for with the unseen ones. Grouped columns are left alone."""
     groups, least = dict(binner.groups), max(LEAST_SHARE_OF_A_NAME, FEWEST_ROWS_OF_A_NAME / rows) - 1e-12
@@ -63,7 +76,7 @@ def coarsen(
     a shape.
     """
     cuts, groups, shapes, gains = dict(binner.cuts), dict(binner.groups), {}, {}
-    least = max(LEAST_SHARE_OF_A_BIN, min(0.1, FEWEST_ROWS_OF_A_BIN / rows))
+    least = _least_share(rows)
     for column, (feature, (size, ordered)) in enumerate(zip(binner.features, binner.shapes, strict=True)):
         name, effects = feature.name, np.array([fit.tables[column] for fit in fits])
         curvatures = np.mean([fit.curvatures_by_bin(column) for fit in fits], axis=0)

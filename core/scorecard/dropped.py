@@ -12,6 +12,7 @@ CLEAR_GAIN = 3.0
 SAME_CORRELATION, LEAST_CORRELATION = 0.5, 0.2
 # The kept columns say the same together if they leave a column less than this share of its own gain.
 SHARE_LEFT = 1 / 3
+SCANT = "Too few rows have a value to fill a bin."
 
 
 def explain_dropped(
@@ -20,10 +21,12 @@ def explain_dropped(
     kept: Sequence[int],
     dropped: Mapping[int, float],
     contrary: Collection[int],
+    were_approved: bool,
 ) -> Iterator[DroppedColumn]:
     """`dropped` has what each such column added to those that remained when it went.
 
     `alone` has an entry for each output, and the `contrary` columns went because others reversed them.
+    If the kept columns `were_approved` earlier, any other goes, however much it adds.
     """
     gains = np.sum([each.gains for each in alone], axis=0)
     risks = np.hstack([each.centred_effects() for each in alone])
@@ -31,6 +34,10 @@ def explain_dropped(
     for (column, added), its in zip(dropped.items(), risks[list(dropped)] @ risks[list(kept)].T, strict=True):
         twin, correlation = names[kept[its.argmax()]], round(float(its.max()), 2)
         is_clear, is_mostly_said = gains[column] > CLEAR_GAIN, added < SHARE_LEFT * gains[column]
+        if were_approved and added > CLEAR_GAIN and column not in contrary:
+            reason = "It would add to the kept columns, but is not among those that the champion has."
+            yield DroppedColumn(column=names[column], why="unapproved", reason=reason)
+            continue
         if is_clear and correlation >= SAME_CORRELATION:
             reason = f'"{twin}" already says much the same.'
         elif column in contrary:

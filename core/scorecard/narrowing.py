@@ -15,25 +15,27 @@ from svmq.core.parts.tables.tasks import response_of, rows_of
 from svmq.core.parts.trainer import FitTask
 from svmq.core.scorecard.alone import Alone
 from svmq.core.scorecard.classing import LEAST_GAIN_OF_A_BIN
-from svmq.core.scorecard.coarsening import Coarse, coarsen, pool_rare_levels
-from svmq.core.scorecard.dropped import explain_dropped
+from svmq.core.scorecard.coarsening import Coarse, coarsen, find_scant, pool_rare_levels
+from svmq.core.scorecard.dropped import SCANT, explain_dropped
 from svmq.core.scorecard.main_effects import MainEffects
 from svmq.core.scorecard.narrowed import Narrowed
 from svmq.core.scorecard.rules import following, rules_among
 from svmq.core.scorecard.selection import HeldOutRows, Progress, Selector
+from svmq.core.specs.scorecards import DroppedColumn
 
 # With more classes than this, the commonest decide.
 MOST_OUTPUTS = 8
 _MOST_JUDGED_ROWS, _MOST_JUDGED_CELLS = 30_000, 10_000_000
 
 
-def narrow(task: FitTask[TableSettings], pinned: Collection[str]) -> Narrowed:
+def narrow(task: FitTask[TableSettings], pinned: Collection[str], no_others: bool) -> Narrowed:
     """Make the choices that the task's options ask for. It may pause between two rounds of selection.
 
-    The `pinned` columns stay, unless there are more of them than the limit.
+    The `pinned` columns stay, unless there are more of them than the limit. With `no_others`, the rest are
+    only measured.
     """
     with Crew(lambda: task.resources.threads) as crew:
-        return _Narrowing(task, crew).run(pinned)
+        return _Narrowing(task, crew).run(pinned, no_others)
 
 
 class _Narrowing:
@@ -42,7 +44,7 @@ class _Narrowing:
         self._rows = rows_of(task, self._fine, crew)[0]
         self._rules = rules_among(task.spec.bins, self._fine.binner.plain_shapes)
 
-    def run(self, named: Collection[str]) -> Narrowed:
+    def run(self, named: Collection[str], no_others: bool) -> Narrowed:
         spec, binner = self._spec, following(self._fine.binner, self._rules)
         if not (spec.max_columns or spec.max_bins):
             return Narrowed(binner=binner)
@@ -51,7 +53,12 @@ class _Narrowing:
         responses, names = self._responses(binner), list(binner.plain_shapes)
         worth = self._worth(responses[0])
         pinned = {at for at, name in enumerate(names) if name in named}
-        progress = self._select(responses, worth, pinned)
+        scant = set(find_scant(self._fine.binner, self._rows.background, self._count)) - pinned
+        if not (spec.max_columns and spec.max_bins) or len(scant) == len(names):
+            scant = set()
+        candidates = [at for at in range(len(names)) if at not in scant]
+        most = spec.max_columns and min(spec.max_columns, len(pinned if no_others else names))
+        progress = self._select(responses, worth, candidates, pinned, most)
         kept, dropped = progress.chosen, dict(reversed(progress.dropped.items()))
         coarse = Coarse(binner.keeping([names[at] for at in kept]), {}, {})
         if spec.max_bins:
@@ -64,15 +71,23 @@ class _Narrowing:
             binner = coarse.binner.keeping([names[at] for at in kept])
             coarse = self._coarsen(binner, self._responses(binner), range(len(kept)), worth)
         explained = []
-        if dropped and self._task.fold is None:
+        if self._task.fold is None and len(kept) < len(names):
             alone = [Alone.of(response, worth) for response in responses]
-            explained = list(explain_dropped(names, alone, kept, dropped, progress.contrary))
+            explained = list(explain_dropped(names, alone, kept, dropped, progress.contrary, no_others))
+            explained += [DroppedColumn(column=names[at], why="weak", reason=SCANT) for at in sorted(scant)]
         shapes = {name: signs.tolist() for name, signs in coarse.shapes.items()}
         return Narrowed(binner=coarse.binner, shapes=shapes, figures=progress.figures, dropped=explained)
 
-    def _select(self, responses: Sequence[Response], worth: float, pinned: Collection[int]) -> Progress:
-        resources, every = self._task.resources, range(len(self._rows.shapes))
-        if not (most := self._spec.max_columns):
+    def _select(
+        self,
+        responses: Sequence[Response],
+        worth: float,
+        every: Sequence[int],
+        pinned: Collection[int],
+        most: int | None,
+    ) -> Progress:
+        resources = self._task.resources
+        if not most:
             return Progress(remaining=every, chosen=every)
         for_reading = self._spec.max_bins is not None
         alone = Alone.of(responses[0], worth) if for_reading and len(responses) == 1 else None

@@ -19,6 +19,8 @@ from svmq.core.targets.link import Link
 
 # The tables are fitted again once only this share of their columns remains.
 SHARE_KEPT_BY_A_ROUND = 0.5
+# They are also fitted again once the margins have moved this far, since the parabola holds only near the fit.
+FURTHEST_MOVE = 0.3
 # The curve has the size of each round, and every size up to twice the limit or up to this, whichever is more.
 FEWEST_SIZES = 30
 # A column is *contrary* if it gains this much log likelihood alone, and beside the others its table
@@ -92,6 +94,7 @@ class Selector:
             agreements = alone.agreements(fits[0], columns) * (alone.gains[list(columns)] > STRONG_GAIN)
         curve = _Curve.of(fits, columns, self.held_out)
         fewest = 1 if chosen else max(1, int(len(columns) * SHARE_KEPT_BY_A_ROUND))
+        patience = FURTHEST_MOVE**2 / 2 * sum(fit.curvatures.sum() for fit in fits)
         while True:
             if curve and (len(left) == len(columns) or len(left) <= max(FEWEST_SIZES, 2 * self.most)):
                 figures |= curve.point(len(left), elimination.factors)
@@ -102,7 +105,7 @@ class Selector:
             is_spare = is_spare and columns[weakest] not in self.pinned
             if not chosen and len(left) <= self.most and (len(left) == 1 or not is_spare):
                 chosen = tuple(columns[at] for at in left)
-            if len(left) == fewest:
+            if len(left) == fewest or (patience < 0 and not chosen):
                 remaining = [columns[at] for at in left]
                 return Progress(
                     remaining=remaining, chosen=chosen, dropped=dropped, contrary=contrary, figures=figures
@@ -110,6 +113,7 @@ class Selector:
             if not chosen:
                 dropped[columns[weakest]] = worths[weakest]
                 contrary += [] if is_sound[weakest] else [columns[weakest]]
+            patience -= worths[weakest]
             elimination.drop(weakest)
             left.remove(weakest)
 

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from svmq.core.records import OMITTED, Record
 from svmq.core.specs.evidence import Comparison
 
+Why = Literal["weak", "redundant", "unapproved"]
+
 
 class Characteristic(Record):
     """One bin of one column, with its training rows.
@@ -45,11 +47,12 @@ class SelectionSize(Record):
 class DroppedColumn(Record):
     """A candidate that was not kept. If it is `redundant`, a kept column, `same_as`, says much the same.
 
+    An `unapproved` one is useful, but the version keeps the columns of an earlier one.
     `correlation` is between the risks that the two give alone, and `reason` says it all in words.
     """
 
     column: str
-    why: Literal["weak", "redundant"]
+    why: Why
     same_as: str | None = None
     correlation: float | None = None
     reason: str

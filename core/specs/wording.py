@@ -95,8 +95,7 @@ def group_inherited(inherited: Mapping[str, Any]) -> dict[str, list[str]]:
         options["labels"] = ",".join(options["labels"])
     for name in {"grades", "reason_codes", "bins"} & options.keys():
         options[name] = f"({len(options[name])} rows)"
-    if "only" in options:
-        options["only"] = ",".join(options["only"])
+    options |= {name: ",".join(options[name]) for name in {"only", "columns"} & options.keys()}
     if "scorecard" in options:
         options["scorecard"] = ""
     if "special" in options:
@@ -124,7 +123,9 @@ def describe_inherited(inherited: Mapping[str, Any]) -> str:
         f"{'-' if name == 'C' else '--'}{name} {each}".rstrip()
         for name, values in group_inherited(inherited).items()
         for each in values
+        if name != "columns"
     ]
+    said += [f"its {len(inherited['columns'])} columns"] if "columns" in inherited else []
     return f"Inherited from {inherited['from']}: {', '.join(said)}."
 
 

@@ -103,8 +103,7 @@ def make_plan(
             f"and the limit is {MAX_VALIDATION_TASKS:,}."
         )
     codes = [name for name, column in survey.features.items() if column.kind == "codes"]
-    # Columns that svmq chose for an earlier version must not pass for the user's own.
-    only = predecessor.declared.only if predecessor and "only" in inherited else spec.only and survey.features
+    only = survey.features if spec.only else ()
     declared = Declared.among(
         with_options(spec, {"categorical": codes}).as_json() | {"form": named_form(said), "only": tuple(only)}
     )

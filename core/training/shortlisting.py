@@ -32,7 +32,8 @@ def run_narrow(step: NarrowStep, plan: TrainingPlan, rows: TrainingRows, driver:
         title=step.title, fold=step.fold, candidates=[0], settings=plan.grid[:1], classes=classes, lead=None
     )
     task = describe_task(fit, plan, rows, driver)
-    return Saved(narrow(task, pinned=columns if spec.only else by_hand).as_json(), {})
+    approved = plan.inherited.get("columns")
+    return Saved(narrow(task, approved or (columns if spec.only else by_hand), bool(approved)).as_json(), {})
 
 
 def run_shortlist(plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Shortlist:
@@ -56,5 +57,5 @@ def kept_rows(plan: TrainingPlan, rows: TrainingRows, driver: Driver) -> Trainin
 def average_curves(folds: Sequence[Narrowed], metric: str) -> list[SelectionSize]:
     """Give the mean of the folds' figures at each number of columns."""
     curves = [fold.figures for fold in folds if fold.figures]
-    sizes = sorted(curves[0]) if curves else []
+    sizes = sorted(set(curves[0]).intersection(*curves)) if curves else []
     return [SelectionSize(columns=size, **{metric: fmean(curve[size] for curve in curves)}) for size in sizes]

@@ -52,7 +52,7 @@ class Survey(Record):
     """The role of each column in a training file, and how to read it. Names are spelled as in the file.
 
     `options` are added to the job's spec. They include `inherited`, the options taken from an earlier
-    version.
+    version, but not its approved `columns`, which are no option.
     """
 
     target: str

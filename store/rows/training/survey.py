@@ -48,8 +48,11 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, 
     inherited = predecessor.reading(spec, target, cells.has) if predecessor else {}
     spec = with_options(spec, inherited)
     special = special_in_bins(spec)
-    approved, absent = inherit_approved(predecessor, spec, target, cells.has) if predecessor else ({}, [])
-    spec, inherited = with_options(spec, approved | {"special": special}), inherited | approved
+    approved = inherit_approved(predecessor, spec, target, cells.has)
+    spec, inherited = (
+        with_options(spec, approved.options | {"special": special}),
+        inherited | approved.options,
+    )
     with naming_inheritance(predecessor, inherited):
         refuse_other_roles(spec, target)
         chosen = choose_columns(cells.with_missing(spec.missing), with_kinds_of_bins(spec), target, threads)
@@ -64,6 +67,7 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, 
     if counted:
         _look_again_at_words(cells.with_missing(spec.missing), spec, target, counted, chosen)
         chosen.notes.append(counted.note())
+    columns = [name for name in map(cells.find, approved.columns) if name in chosen.features]
     return Survey(
         target=target,
         id_column=spec.id and cells.find(spec.id),
@@ -77,12 +81,12 @@ def survey_sample(cells: Cells, spec: FitSpec, predecessor: Predecessor | None, 
         options=inherited
         | {"missing": [*inherited.get("missing", ()), *chosen.markers]}
         | ({"special": inherited.get("special", {}) | special} if special else {}),
-        inherited=inherited,
+        inherited=inherited | ({"columns": columns} if columns else {}),
         notes=[
             *cells.layout.notes,
             *chosen.notes,
             *(predecessor.unmet(spec, cells.has) if predecessor else ()),
-            *absent,
+            *approved.notes,
         ],
     )
 

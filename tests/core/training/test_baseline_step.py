@@ -35,12 +35,12 @@ class Resources:
         return self.saved and Saved(*bundles.unpack(self.saved))
 
 
-def plan_and_rows(monkeypatch):
+def plan_and_rows(monkeypatch, **options):
     def stop(plan, rows, *_):
         raise StoppedError(plan, rows)
 
     monkeypatch.setattr(training, "train", stop)
-    spec = TrainSpec(name="m", target="outcome", id="id", cv=7)
+    spec = TrainSpec(name="m", target="outcome", id="id", cv=7, **options)
     with pytest.raises(StoppedError) as stopped:
         training.train_on_table(pa.table(loans()), "loans", spec, ReadOptions(), 1)
     return stopped.value.args

@@ -156,6 +156,15 @@ def test_a_column_whose_points_would_contradict_its_bad_rates_is_dropped(client,
     assert list(insisted["columns"]) == ["debts", "limits"]
 
 
+def test_a_column_that_could_not_fill_one_bin_is_dropped_however_telling(client, name):
+    frame = applications()
+    frame["rare"] = frame.noise_0.where(frame.index.isin(frame.index[frame.outcome == "bad"][:40]))
+
+    last = train(client, frame, name, **CARD)["dropped"][-1]
+
+    assert (last["column"], last["reason"]) == ("rare", "Too few rows have a value to fill a bin.")
+
+
 def test_each_part_can_be_overruled(client, name):
     frame = applications()
     frame.loc[(frame.debt > 0.6) & (frame.age > 60), "outcome"] = "good"
@@ -251,6 +260,8 @@ def test_retraining_keeps_the_columns_and_bins_and_shows_how_the_points_moved(cl
     assert any(each["was"] != each["now"] for each in moved["points"])
     assert {column for column, _ in set(layout(first)) ^ set(layout(rebinned))} == {"income"}
     assert "telling" in afresh["columns"]
+    assert {each["column"]: each["why"] for each in second["dropped"]}["telling"] == "unapproved"
+    assert second["unconstrained"]["auc_difference"]["high"] < -0.05
     assert (len(plain["columns"]), plain["base_points"]) == (13, None)
 
 
