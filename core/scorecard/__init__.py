@@ -2,7 +2,8 @@
 
 options, rules                   what the options mean, and bins that were set by hand or approved earlier
 main_effects, alone              the quick additive fits that every choice is based on
-elimination, selection, dropped  choosing the columns, and saying why the others went
+elimination, selection           choosing the columns
+curve, dropped                   how well each number of them does, and why the others went
 shapes, classing, coarsening     merging fine bins into few
 narrowing, narrowed              those choices in order, for one fold
 points, characteristics          whole points, and the analysis of each bin

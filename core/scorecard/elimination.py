@@ -32,7 +32,7 @@ class Elimination:
         inverses, overfit = zip(*map(_measure, fits), strict=True)
         return cls(np.ones((len(fits), len(overfit[0]))), np.array(inverses), np.sum(overfit, axis=0))
 
-    def worths(self) -> Floats:
+    def gains(self) -> Floats:
         """Give what each column adds to the others, beyond chance. It is NaN for one that was dropped."""
         with np.errstate(invalid="ignore"):
             costs = self.factors**2 / (2 * np.diagonal(self.inverses, axis1=1, axis2=2))

@@ -1,6 +1,6 @@
 """Choosing one fold's columns and bins from its own training rows, so that validation stays honest."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,11 +16,12 @@ from svmq.core.parts.trainer import FitTask
 from svmq.core.scorecard.alone import Alone
 from svmq.core.scorecard.classing import LEAST_GAIN_OF_A_BIN
 from svmq.core.scorecard.coarsening import Coarse, coarsen, find_scant, pool_rare_levels
+from svmq.core.scorecard.curve import HeldOutRows
 from svmq.core.scorecard.dropped import SCANT, explain_dropped
 from svmq.core.scorecard.main_effects import MainEffects
 from svmq.core.scorecard.narrowed import Narrowed
 from svmq.core.scorecard.rules import following, rules_among
-from svmq.core.scorecard.selection import HeldOutRows, Progress, Selector
+from svmq.core.scorecard.selection import Progress, Selector
 from svmq.core.specs.scorecards import DroppedColumn
 
 # With more classes than this, the commonest decide.
@@ -34,91 +35,117 @@ def narrow(task: FitTask[TableSettings], pinned: Collection[str], no_others: boo
     The `pinned` columns stay, unless there are more of them than the limit. With `no_others`, the rest are
     only measured.
     """
+    spec, fine = task.spec, task.binned().binner
+    if not (spec.max_columns or spec.max_bins):
+        return Narrowed(binner=following(fine, rules_among(spec.bins, fine.plain_shapes)))
+    places = {at for at, name in enumerate(fine.plain_shapes) if name in pinned}
     with Crew(lambda: task.resources.threads) as crew:
-        return _Narrowing(task, crew).run(pinned, no_others)
+        return _Narrowing(task, crew, places, no_others).run()
 
 
 class _Narrowing:
-    def __init__(self, task: FitTask[TableSettings], crew: Crew) -> None:
-        self._task, self._spec, self._fine = task, task.spec, task.binned()
-        self._rows = rows_of(task, self._fine, crew)[0]
-        self._rules = rules_among(task.spec.bins, self._fine.binner.plain_shapes)
+    """Columns are named by their positions among all the candidates."""
 
-    def run(self, named: Collection[str], no_others: bool) -> Narrowed:
-        spec, binner = self._spec, following(self._fine.binner, self._rules)
-        if not (spec.max_columns or spec.max_bins):
-            return Narrowed(binner=binner)
-        if spec.max_bins:
-            binner = pool_rare_levels(binner, self._rows.background, self._count)
-        responses, names = self._responses(binner), list(binner.plain_shapes)
-        worth = self._worth(responses[0])
-        pinned = {at for at, name in enumerate(names) if name in named}
-        scant = set(find_scant(self._fine.binner, self._rows.background, self._count)) - pinned
-        if not (spec.max_columns and spec.max_bins) or len(scant) == len(names):
-            scant = set()
-        candidates = [at for at in range(len(names)) if at not in scant]
-        most = spec.max_columns and min(spec.max_columns, len(pinned if no_others else names))
-        progress = self._select(responses, worth, candidates, pinned, most)
-        kept, dropped = progress.chosen, dict(reversed(progress.dropped.items()))
-        coarse = Coarse(binner.keeping([names[at] for at in kept]), {}, {})
-        if spec.max_bins:
-            coarse = self._coarsen(coarse.binner, responses, kept, worth)
+    def __init__(self, task: FitTask[TableSettings], crew: Crew, pinned: set[int], no_others: bool) -> None:
+        self._task, self._spec, self._fine = task, task.spec, task.binned()
+        self._pinned, self._no_others, self._names = pinned, no_others, list(self._fine.binner.plain_shapes)
+        self._rows, self._rules = rows_of(task, self._fine, crew)[0], rules_among(task.spec.bins, self._names)
+        self._binner = following(self._fine.binner, self._rules)
+        if task.spec.max_bins:
+            self._binner = pool_rare_levels(self._binner, self._rows.background, self._count)
+        self._responses = self._responses_through(self._binner)
+        self._latest: dict[tuple[int, ...], list[MainEffects]] = {}
+
+    def run(self) -> Narrowed:
+        progress = self._select()
+        kept, dropped = progress.remaining, dict(reversed(progress.dropped.items()))
+        binner, shapes = self._binner.keeping([self._names[at] for at in kept]), {}
+        if self._spec.max_bins:
+            binner, _, gains = self._coarsen(binner, self._fit(kept))
             # Merging can leave a column nothing to say, as when it runs against its monotonic constraint.
-            flat = [at for at in kept if at not in pinned and coarse.gains[names[at]] < LEAST_GAIN_OF_A_BIN]
-            if spec.max_columns and len(flat) < len(kept):
+            flat = [
+                at for at in kept if at not in self._pinned and gains[self._names[at]] < LEAST_GAIN_OF_A_BIN
+            ]
+            if self._spec.max_columns and len(flat) < len(kept):
                 kept, dropped = tuple(at for at in kept if at not in flat), dict.fromkeys(flat, 0.0) | dropped
             # Merging shifts the effects a little, so bins that now break the shape, or tie, are merged too.
-            binner = coarse.binner.keeping([names[at] for at in kept])
-            coarse = self._coarsen(binner, self._responses(binner), range(len(kept)), worth)
-        explained = []
-        if self._task.fold is None and len(kept) < len(names):
-            alone = [Alone.of(response, worth) for response in responses]
-            explained = list(explain_dropped(names, alone, kept, dropped, progress.contrary, no_others))
-            explained += [DroppedColumn(column=names[at], why="weak", reason=SCANT) for at in sorted(scant)]
-        shapes = {name: signs.tolist() for name, signs in coarse.shapes.items()}
-        return Narrowed(binner=coarse.binner, shapes=shapes, figures=progress.figures, dropped=explained)
+            binner = binner.keeping([self._names[at] for at in kept])
+            fits = [
+                MainEffects.fit(each, range(len(kept)), self._worth)
+                for each in self._responses_through(binner)
+            ]
+            binner, signs, _ = self._coarsen(binner, fits)
+            shapes = {name: its.tolist() for name, its in signs.items()}
+        explained = self._explain(kept, dropped, progress.contrary) if self._task.fold is None else []
+        return Narrowed(binner=binner, shapes=shapes, figures=progress.figures, dropped=explained)
 
-    def _select(
-        self,
-        responses: Sequence[Response],
-        worth: float,
-        every: Sequence[int],
-        pinned: Collection[int],
-        most: int | None,
-    ) -> Progress:
-        resources = self._task.resources
-        if not most:
-            return Progress(remaining=every, chosen=every)
-        for_reading = self._spec.max_bins is not None
-        alone = Alone.of(responses[0], worth) if for_reading and len(responses) == 1 else None
-        selector = Selector(responses, worth, most, pinned, for_reading, alone, self._held_out(responses[0]))
-        progress = Progress(**saved.header) if (saved := resources.resume()) else Progress(remaining=every)
-        while not selector.is_done(progress):
+    def _select(self) -> Progress:
+        resources, limit = self._task.resources, self._spec.max_columns
+        progress = Progress(remaining=[at for at in range(len(self._names)) if at not in self._scant])
+        if limit is None:
+            return progress
+        most, for_reading = (
+            min(limit, len(self._pinned)) if self._no_others else limit,
+            bool(self._spec.max_bins),
+        )
+        alone = self._alone[0] if for_reading and len(self._outputs) == 1 else None
+        selector = Selector(self._fit, most, self._pinned, for_reading, alone, self._held_out())
+        progress = Progress(**saved.header) if (saved := resources.resume()) else progress
+        while not progress.is_done:
             progress = selector.run_round(progress)
             if resources.should_pause():
                 resources.pause(progress.as_json(), {})
-        return progress
+        return progress.model_copy(update={"figures": selector.complete_curve(progress)})
 
-    def _coarsen(
-        self, binner: Binner, responses: Sequence[Response], columns: Sequence[int], worth: float
-    ) -> Coarse:
+    def _fit(self, columns: tuple[int, ...]) -> list[MainEffects]:
+        if columns not in self._latest:
+            self._latest = {
+                columns: [MainEffects.fit(each, columns, self._worth) for each in self._responses]
+            }
+        return self._latest[columns]
+
+    def _coarsen(self, binner: Binner, fits: Sequence[MainEffects]) -> Coarse:
         assert self._spec.max_bins is not None
-        fits = [MainEffects.fit(response, columns, worth) for response in responses]
         directions = self._spec.monotonic_among(binner.cuts)
         return coarsen(binner, fits, self._spec.max_bins, self._count, directions, self._rules)
 
-    def _responses(self, binner: Binner) -> list[Response]:
+    def _explain(
+        self, kept: Sequence[int], dropped: Mapping[int, float], contrary: Collection[int]
+    ) -> list[DroppedColumn]:
+        names = self._names
+        others = (
+            explain_dropped(names, self._alone, kept, dropped, contrary, self._no_others) if dropped else ()
+        )
+        return [*others, *(DroppedColumn(column=names[at], why="weak", reason=SCANT) for at in self._scant)]
+
+    def _responses_through(self, binner: Binner) -> list[Response]:
         rows = replace(self._rows, binned=self._fine.through(binner))
         return [response_of(self._task, rows, label) for label in self._outputs]
 
-    def _worth(self, response: Response) -> float:
+    @cached_property
+    def _scant(self) -> list[int]:
+        """These columns are not tried, as they could not fill one bin of a card."""
+        found = (
+            find_scant(self._fine.binner, self._rows.background, self._count) if self._spec.max_bins else []
+        )
+        may_choose = self._spec.max_columns and len(found) < len(self._names)
+        return [at for at in found if may_choose and at not in self._pinned]
+
+    @cached_property
+    def _alone(self) -> list[Alone]:
+        return [Alone.of(response, self._worth) for response in self._responses]
+
+    @cached_property
+    def _worth(self) -> float:
+        """This is how many independent rows one unit of weight stands for."""
+        response = self._responses[0]
         worth = response.worth_of_a_weight
         if self._rows.groups is None:
             return worth
-        fit = MainEffects.fit(response, range(len(self._rows.shapes)), worth)
+        fit = MainEffects.fit(response, range(len(self._names)), worth)
         return worth * response.worth_of_a_row(fit.draft, worth)
 
-    def _held_out(self, response: Response) -> HeldOutRows | None:
+    def _held_out(self) -> HeldOutRows | None:
         task = self._task
         if task.fold is None:
             return None
@@ -127,7 +154,7 @@ class _Narrowing:
         drawn, factors = sample_by_class(examples.truth, most)
         examples = replace(examples.take(drawn), weights=examples.weights[drawn] * factors)
         link = task.target.link(task.settings[0].link())
-        return HeldOutRows(examples, response.rows.binned.take(rows[drawn]), self._outputs, link)
+        return HeldOutRows(examples, self._responses[0].rows.binned.take(rows[drawn]), self._outputs, link)
 
     @cached_property
     def _outputs(self) -> list[int]:

@@ -18,9 +18,9 @@ def test_the_other_factors_adapt_and_the_cost_is_the_rise_in_the_objective():
 
     elimination = Elimination(np.ones((1, 5)), np.linalg.inv(hessian)[None], np.full(5, 0.5))
     elimination.drop(3)
-    worth = elimination.worths()[1]
+    gain = elimination.gains()[1]
     elimination.drop(1)
 
     (_, before), (factors, after) = solve([0, 1, 2, 4]), solve([0, 2, 4])
     assert elimination.factors[0] == pytest.approx(factors)
-    assert worth == pytest.approx(after - before - 0.5)
+    assert gain == pytest.approx(after - before - 0.5)
