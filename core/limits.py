@@ -10,7 +10,6 @@ MAX_WORDS = 10
 MAX_BINS = 100
 # A number has about 128 ranges unless its bins are merged, and an export of those must serve as `--bins`.
 MAX_RANGES = 256
-MAX_BIN_RULES = 20_000
 # These keep every process of a training under 4 GB. Making the folds takes up to about 70 bytes a row, and a
 # fit maps one or two bytes a cell.
 MAX_TRAINING_ROWS = 40_000_000

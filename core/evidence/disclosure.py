@@ -32,7 +32,7 @@ from svmq.core.specs.evidence import (
 from svmq.core.specs.results import Adjusted
 from svmq.core.specs.scorecards import Characteristic
 from svmq.core.specs.segments import Segment
-from svmq.core.specs.swaps import Swap, SwapSets
+from svmq.core.specs.swaps import Swap, SwapGroup, SwapSets
 
 FEWEST_PUBLIC_ROWS = 30
 # Nobody can tell who is in a step of a curve without knowing their score, so a step may be smaller.
@@ -206,11 +206,27 @@ def _public_swap_sets(swaps: SwapSets) -> SwapSets:
         is_exposed = any(each.share and exposes(each.rows, each.bad_rate or 0) for each in groups.values())
         if not is_exposed and not any(_differences_expose(swap, other) for other in shown):
             shown.append(swap)
-            return swap
+            return _rounded(swap)
         hidden = {name: each.model_copy(update={"bad_rate": None}) for name, each in groups.items()}
         return swap.model_copy(update=hidden | {"our_bad_rate": None, "their_bad_rate": None})
 
     return public(swaps).model_copy(update={"standard_rates": list(map(public, swaps.standard_rates))})
+
+
+def _rounded(swap: Swapped) -> Swapped:
+    """Round each bad rate by a row or more, or it would show the outcome of the row at a cut-off."""
+
+    def rounded(rate: float | None, rows: int) -> float | None:
+        return rate and round(rate, len(str(rows)) - 1)
+
+    groups: dict[str, SwapGroup] = {name: getattr(swap, name) for name in _SWAP_GROUPS}
+    changes: dict[str, Any] = {
+        name: each.model_copy(update={"bad_rate": rounded(each.bad_rate, each.rows)})
+        for name, each in groups.items()
+    }
+    approved = swap.both_approved.rows + swap.swapped_in.rows
+    changes |= {name: rounded(getattr(swap, name), approved) for name in ("our_bad_rate", "their_bad_rate")}
+    return swap.model_copy(update=changes)
 
 
 def _differences_expose(one: Swap, other: Swap) -> bool:

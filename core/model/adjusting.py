@@ -64,11 +64,12 @@ def at_base_rate(policy: Policy, assumed: float) -> Policy:
 def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
     """Fit the calibration again on these outcomes.
 
-    With few outcomes the slope cannot be estimated, so only the intercept is refitted.
+    With few outcomes the slope cannot be estimated, so only the intercept is refitted. The same goes for a
+    scorecard, whose points would not stay whole under another slope.
     """
     two, old = judged.classes == 2, policy.calibration
     rate = float(np.average(judged.truth == 1, weights=judged.weights))
-    if not (two and old and old.rises and judged.telling_rows < FEWEST_TELLING_ROWS):
+    if not (two and old and old.rises and (policy.whole_points or judged.telling_rows < FEWEST_TELLING_ROWS)):
         calibration = Calibration.fit(
             judged.margins, judged.truth, judged.weights, may_bend=not card.is_a_scorecard
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from svmq.core.data.labels import quote_some
 from svmq.core.data.names import column_key
+from svmq.core.errors import UsageError
 from svmq.core.model.inheritance import Options, Predecessor
 from svmq.core.scorecard.options import with_scorecard_defaults
 from svmq.core.specs.bin_rules import rules_by_column
@@ -61,5 +62,10 @@ def inherit_approved(
         ]
     absent = [name for name in chosen or only if not is_in_file(name)]
     notes = [f"{predecessor.ref} was limited to columns of which this file lacks {quote_some(absent, 20)}."]
-    options = {name: value for name, value in options.items() if value}
-    return Approved(options, with_those_by_hand(chosen), notes if absent else [])
+    options, columns = {name: value for name, value in options.items() if value}, with_those_by_hand(chosen)
+    if spec.max_columns and len(columns) > spec.max_columns:
+        raise UsageError(
+            f"With the columns that --bins adds, those of {predecessor.ref} come to {len(columns)}, and the "
+            f"limit is {spec.max_columns}: --ignore one, or name them all with --only and raise the limit."
+        )
+    return Approved(options, columns, notes if absent else [])

@@ -123,9 +123,8 @@ class Predecessor(Record):
                 options[role] = name
         # A column that was the target or had one of those roles is ignored, and does not become a feature.
         unused = [name for name in (*earlier.values(), self.target) if name not in map(options.get, ROLES)]
-        wanted = {column_key(name) for name in (*spec.only, *(rule.column for rule in spec.bins))}
         ignored = dict.fromkeys(options["ignore"] + open_columns(*unused))
-        options["ignore"] = [name for name in ignored if column_key(name) not in wanted]
+        options["ignore"] = [name for name in ignored if column_key(name) not in map(column_key, spec.only)]
         options |= self._amounts(spec, target, options["ignore"], is_in_file)
         options["missing"] = [marker for marker in self.missing if marker not in spec.missing]
         if self.has_target(target) and not spec.labels:

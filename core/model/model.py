@@ -57,8 +57,9 @@ class Model:
             card.monotonic and calibration and calibration.slope < 0
         ):
             raise ValueError("It does not obey the monotonic constraints that it claims")
-        if card.policy.whole_points and with_points(card, self.predictor) != card:
-            raise ValueError("Its points are not those on its card")
+        is_a_card = card.policy.whole_points or card.characteristics or card.base_points is not None
+        if is_a_card and (not card.policy.whole_points or with_points(card, self.predictor) != card):
+            raise ValueError("Its bins and points are not those on its card")
         card.policy.require_fits(card.columns, len(card.labels))
         self.fitted.record.predictor.require_installed()
         empty: dict[str, Column] = {

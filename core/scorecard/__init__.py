@@ -6,5 +6,6 @@ elimination, selection           choosing the columns
 curve, dropped                   how well each number of them does, and why the others went
 shapes, classing, coarsening     merging fine bins into few
 narrowing, narrowed              those choices in order, for one fold
-points, characteristics          whole points, and the analysis of each bin
+tiny_bins, contents, points      what each bin holds, and its whole points
+characteristics                  the analysis of each bin
 """

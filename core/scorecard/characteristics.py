@@ -1,6 +1,7 @@
 """Characteristic analysis: each bin's rows, bad rate, weight of evidence, information value and points."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,8 @@ from svmq.core.evidence.woe import weigh_evidence
 from svmq.core.model.card import ModelCard
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.tables.binned import BinnedShards
-from svmq.core.parts.tables.predictor import TablesPredictor
-from svmq.core.scorecard.points import Points, whole_points
-from svmq.core.scorecard.rules import list_contents
+from svmq.core.scorecard.contents import list_contents
+from svmq.core.scorecard.points import points_under
 from svmq.core.specs.bin_rules import BinRule
 from svmq.core.specs.scorecards import Characteristic
 
@@ -46,14 +46,9 @@ def _describe(
     for rules, count, weight, woe, iv in zip(contents, counts, weights, *evidence, strict=True):
         rows = int(count.sum())
         yield Characteristic(
-            column=rules[0].column,
-            bin=", ".join(rule.name for rule in rules),
-            has_range=rules[0].value is None,
-            above=rules[0].above,
-            up_to=rules[0].up_to,
-            values=[rule.value for rule in rules if rule.value is not None],
+            **_name(rules),
             rows=rows,
-            share=weight.sum() / weights.sum(),
+            share=min(1.0, weight.sum() / weights.sum()),
             bad_rate=weight[1] / weight.sum() if rows else None,
             woe=woe if rows else None,
             iv=iv if rows else 0.0,
@@ -61,16 +56,24 @@ def _describe(
         )
 
 
+def _name(rules: Sequence[BinRule]) -> dict[str, Any]:
+    """Say which values a bin holds. Its range, if it has one, is its first rule."""
+    return {
+        "column": rules[0].column,
+        "bin": ", ".join(rule.name for rule in rules),
+        "has_range": rules[0].value is None,
+        "above": rules[0].above,
+        "up_to": rules[0].up_to,
+        "values": tuple(rule.value for rule in rules if rule.value is not None),
+    }
+
+
 def with_points(card: ModelCard, predictor: Predictor) -> ModelCard:
-    """Write on the card the points that the predictor gives. Raises ValueError unless they are whole."""
-    if not isinstance(predictor, TablesPredictor) or predictor is not whole_points(predictor, card.policy):
+    """Write the predictor's bins and points on the card. Raises ValueError unless the points are whole."""
+    scale, predictor = points_under(card.policy, predictor)
+    (tables,), binner = predictor.tables, predictor.binner
+    if not scale.are_whole(tables):
         raise ValueError("Its points are not whole")
-    assert card.policy.calibration is not None
-    scale, (tables,), binner = (
-        Points(card.policy.calibration, card.policy.points),
-        predictor.tables,
-        predictor.binner,
-    )
     whole, points = scale.of_values(tables).round(), []
     for column, feature in enumerate(binner.features):
         own = tables.scheme.table(whole, column).tolist()
@@ -78,8 +81,11 @@ def with_points(card: ModelCard, predictor: Predictor) -> ModelCard:
             median = np.searchsorted(binner.cuts[feature.name].edges, feature.fill)
             own[binner.merged(feature.name)[-1]] = own[median]
         points += own
-    bins = zip(card.characteristics, points, strict=True)
-    characteristics = tuple(each.model_copy(update={"points": int(its)}) for each, its in bins)
+    contents = [rules for column in range(len(binner.features)) for rules in list_contents(binner, column)]
+    characteristics = tuple(
+        each.model_copy(update=_name(rules) | {"points": int(its)})
+        for each, rules, its in zip(card.characteristics, contents, points, strict=True)
+    )
     return card.model_copy(
         update={"characteristics": characteristics, "base_points": round(scale.of_bias(tables))}
     )

@@ -12,6 +12,8 @@ from svmq.core.scorecard.shapes import gain_of
 LEAST_GAIN_OF_A_BIN, LEAST_SHARE_OF_A_BIN = 0.1, 0.002
 # An edge with one digit more must gain this share of all that the column gains.
 SHARE_OF_A_DIGIT = 0.003
+# A bin with less than this share of the rows must gain this much, and this share of the column's gain.
+SMALL_BIN, LEAST_GAIN_OF_A_SMALL_BIN, LEAST_SHARE_OF_A_SMALL_BIN = 0.02, 3.0, 0.25
 
 
 class FineBins(NamedTuple):
@@ -63,7 +65,9 @@ def _merge_neighbours(fine: FineBins, prices: Floats, most: int, least_share: fl
         2 * np.maximum(of_spans(curvatures), 1e-9)
     )
     gains[1:-1] -= (prices + LEAST_GAIN_OF_A_BIN + LEAST_SHARE_OF_A_BIN * fine.gain)[:, None]
-    allowed = np.triu(of_spans(fine.shares) >= least_share - 1e-12, 1)
+    shares = of_spans(fine.shares) + 1e-12
+    gains -= (shares < SMALL_BIN) * (LEAST_GAIN_OF_A_SMALL_BIN + LEAST_SHARE_OF_A_SMALL_BIN * fine.gain)
+    allowed = np.triu(shares >= least_share, 1)
     allowed[0, count] = True
     gains = np.where(allowed, gains, -np.inf)
     best, starts = [gains[0]], []

@@ -9,12 +9,12 @@ from svmq.core.arrays import Floats, Ints
 from svmq.core.data.features import CategoryFeature
 from svmq.core.parts.tables.bins import Binner
 from svmq.core.scorecard.classing import FineBins, merge_levels, merge_ranges
+from svmq.core.scorecard.contents import codes_as_written
 from svmq.core.scorecard.main_effects import MainEffects
-from svmq.core.scorecard.rules import codes_as_written
 from svmq.core.scorecard.shapes import choose_shape
 
 # No bin has less than this share of the rows, or fewer than these rows unless that is over a tenth of them.
-LEAST_SHARE_OF_A_BIN, FEWEST_ROWS_OF_A_BIN = 0.02, 30
+LEAST_SHARE_OF_A_BIN, FEWEST_ROWS_OF_A_BIN = 0.01, 30
 # A card names at most so many of a column's categories, and only those with this share and these rows.
 MOST_NAMES, LEAST_SHARE_OF_A_NAME, FEWEST_ROWS_OF_A_NAME = 30, 0.002, 10
 
@@ -22,12 +22,12 @@ MOST_NAMES, LEAST_SHARE_OF_A_NAME, FEWEST_ROWS_OF_A_NAME = 30, 0.002, 10
 class Coarse(NamedTuple):
     """`shapes` has, for a number, the sign of the step at each of its edges.
 
-    `gains` has the log likelihood that each column still gains in its merged bins.
+    `gains` has the log likelihood that each column gains in that shape, before and after merging.
     """
 
     binner: Binner
     shapes: dict[str, Ints]
-    gains: dict[str, float]
+    gains: dict[str, tuple[float, float]]
 
 
 def _least_share(rows: int) -> float:
@@ -95,5 +95,5 @@ def coarsen(
             merged[levels] = merge_levels(fine.take(levels), most, least)
             merged[gap] = merged[levels].max() + 1
             groups[name] = tuple(merged[binner.merged(name)].tolist())
-        gains[name] = fine.merge(merged).gain
+        gains[name] = fine.gain, fine.merge(merged).gain
     return Coarse(binner.changed(cuts=cuts, groups=groups), shapes, gains)

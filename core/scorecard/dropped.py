@@ -12,7 +12,7 @@ CLEAR_GAIN = 3.0
 SAME_CORRELATION, LEAST_CORRELATION = 0.5, 0.2
 # The kept columns say the same together if they leave a column less than this share of its own gain.
 SHARE_LEFT = 1 / 3
-SCANT = "Too few rows have a value to fill a bin."
+RARE = "What it tells is about too few rows to fill a bin. To keep it, set its bins by hand."
 
 
 def explain_dropped(
@@ -35,7 +35,7 @@ def explain_dropped(
         twin, correlation = names[kept[its.argmax()]], round(float(its.max()), 2)
         is_clear, is_mostly_said = gains[column] > CLEAR_GAIN, added < SHARE_LEFT * gains[column]
         if were_approved and added > CLEAR_GAIN and column not in contrary:
-            reason = "It would add to the kept columns, but is not among those that the champion has."
+            reason = "It would add to the kept columns, but those were inherited and not chosen afresh."
             yield DroppedColumn(column=names[column], why="unapproved", reason=reason)
             continue
         if is_clear and correlation >= SAME_CORRELATION:

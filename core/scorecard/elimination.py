@@ -7,7 +7,6 @@ columns that say the same, the first is therefore cheap to drop, and the second 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,34 +15,37 @@ from svmq.core.arrays import Floats
 from svmq.core.scorecard.main_effects import MainEffects
 
 
-@dataclass
 class Elimination:
     """`factors` is shaped (outputs, columns), and `inverses` holds each output's inv(H).
 
     `overfit` is the log likelihood that each column's degrees of freedom would gain on noise.
     """
 
-    factors: Floats
-    inverses: Floats
-    overfit: Floats
+    def __init__(self, inverses: Floats, overfit: Floats) -> None:
+        self._inverses, self._overfit = inverses, overfit
+        self.factors, self._diagonals = (
+            np.ones(inverses.shape[:2]),
+            inverses.diagonal(axis1=1, axis2=2).copy(),
+        )
+        # Each drop takes an outer product off inv(H). Keeping the vectors is far cheaper than subtracting it.
+        self._taken, self._drops = np.empty(inverses.shape), 0
 
     @classmethod
     def after(cls, fits: Sequence[MainEffects]) -> Self:
         inverses, overfit = zip(*map(_measure, fits), strict=True)
-        return cls(np.ones((len(fits), len(overfit[0]))), np.array(inverses), np.sum(overfit, axis=0))
+        return cls(np.array(inverses), np.sum(overfit, axis=0))
 
     def gains(self) -> Floats:
         """Give what each column adds to the others, beyond chance. It is NaN for one that was dropped."""
-        with np.errstate(invalid="ignore"):
-            costs = self.factors**2 / (2 * np.diagonal(self.inverses, axis1=1, axis2=2))
-        return np.asarray(costs.sum(axis=0) - self.overfit)
+        return np.asarray((self.factors**2 / (2 * self._diagonals)).sum(axis=0) - self._overfit)
 
     def drop(self, column: int) -> None:
-        for factors, inverse in zip(self.factors, self.inverses, strict=True):
-            moves = inverse[column] / inverse[column, column]
-            factors -= factors[column] * moves
-            inverse -= np.outer(moves, inverse[column])
-            factors[column] = inverse[column] = inverse[:, column] = 0
+        earlier = self._taken[:, : self._drops]
+        rows = self._inverses[:, column] - (earlier[:, None, :, column] @ earlier)[:, 0]
+        self.factors -= self.factors[:, [column]] * rows / rows[:, [column]]
+        self._taken[:, self._drops] = taken = rows / np.sqrt(rows[:, [column]])
+        self._diagonals -= taken**2
+        self.factors[:, column], self._diagonals[:, column], self._drops = 0, np.nan, self._drops + 1
 
 
 def _measure(fit: MainEffects) -> tuple[Floats, Floats]:

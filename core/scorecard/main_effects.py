@@ -45,6 +45,12 @@ class MainEffects:
         """Give the second derivative of each row's loss, which is how much that row tells."""
         return self.rows.derivatives(self.draft.space, self.draft.coefs)[1]
 
+    @property
+    def gain(self) -> float:
+        """Give the log likelihood that the fit gains over one that knows no column."""
+        space, coefs = self.draft.space, self.draft.coefs
+        return self.rows.measure(space, 0 * coefs)[0] - self.rows.measure(space, coefs)[0]
+
     def curvatures_by_bin(self, column: int) -> Floats:
         return sum_by(self.rows.codes[column], self.curvatures, len(self.tables[column]))
 

@@ -17,7 +17,7 @@ from svmq.core.scorecard.alone import Alone
 from svmq.core.scorecard.classing import LEAST_GAIN_OF_A_BIN
 from svmq.core.scorecard.coarsening import Coarse, coarsen, find_scant, pool_rare_levels
 from svmq.core.scorecard.curve import HeldOutRows
-from svmq.core.scorecard.dropped import SCANT, explain_dropped
+from svmq.core.scorecard.dropped import CLEAR_GAIN, RARE, explain_dropped
 from svmq.core.scorecard.main_effects import MainEffects
 from svmq.core.scorecard.narrowed import Narrowed
 from svmq.core.scorecard.rules import following, rules_among
@@ -60,14 +60,19 @@ class _Narrowing:
         progress = self._select()
         kept, dropped = progress.remaining, dict(reversed(progress.dropped.items()))
         binner, shapes = self._binner.keeping([self._names[at] for at in kept]), {}
+        rare = self._scant
         if self._spec.max_bins:
             binner, _, gains = self._coarsen(binner, self._fit(kept))
             # Merging can leave a column nothing to say, as when it runs against its monotonic constraint.
             flat = [
-                at for at in kept if at not in self._pinned and gains[self._names[at]] < LEAST_GAIN_OF_A_BIN
+                at
+                for at in kept
+                if at not in self._pinned and gains[self._names[at]][1] < LEAST_GAIN_OF_A_BIN
             ]
             if self._spec.max_columns and len(flat) < len(kept):
-                kept, dropped = tuple(at for at in kept if at not in flat), dict.fromkeys(flat, 0.0) | dropped
+                kept = tuple(at for at in kept if at not in flat)
+                rare = [at for at in flat if gains[self._names[at]][0] > CLEAR_GAIN] + rare
+                dropped = {at: 0.0 for at in flat if at not in rare} | dropped
             # Merging shifts the effects a little, so bins that now break the shape, or tie, are merged too.
             binner = binner.keeping([self._names[at] for at in kept])
             fits = [
@@ -76,7 +81,7 @@ class _Narrowing:
             ]
             binner, signs, _ = self._coarsen(binner, fits)
             shapes = {name: its.tolist() for name, its in signs.items()}
-        explained = self._explain(kept, dropped, progress.contrary) if self._task.fold is None else []
+        explained = self._explain(kept, dropped, progress.contrary, rare) if self._task.fold is None else []
         return Narrowed(binner=binner, shapes=shapes, figures=progress.figures, dropped=explained)
 
     def _select(self) -> Progress:
@@ -110,13 +115,17 @@ class _Narrowing:
         return coarsen(binner, fits, self._spec.max_bins, self._count, directions, self._rules)
 
     def _explain(
-        self, kept: Sequence[int], dropped: Mapping[int, float], contrary: Collection[int]
+        self,
+        kept: Sequence[int],
+        dropped: Mapping[int, float],
+        contrary: Collection[int],
+        rare: Sequence[int],
     ) -> list[DroppedColumn]:
         names = self._names
         others = (
             explain_dropped(names, self._alone, kept, dropped, contrary, self._no_others) if dropped else ()
         )
-        return [*others, *(DroppedColumn(column=names[at], why="weak", reason=SCANT) for at in self._scant)]
+        return [*others, *(DroppedColumn(column=names[at], why="rare", reason=RARE) for at in rare)]
 
     def _responses_through(self, binner: Binner) -> list[Response]:
         rows = replace(self._rows, binned=self._fine.through(binner))

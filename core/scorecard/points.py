@@ -18,8 +18,6 @@ from svmq.core.specs.jobs import PointsScale
 
 # A margin has six decimals, which must be enough to tell one point from the next.
 MOST_POINTS_PER_MARGIN = 100_000
-# With fewer points than this to double the odds, rounding costs a card some of its ranking.
-FEWEST_POINTS_TO_DOUBLE = 10
 _TOLERANCE = 0.01
 # This is the calibration of margins that are already log odds.
 UNCALIBRATED = Calibration(slope=1.0, offsets=(0.0, 0.0))
@@ -47,7 +45,7 @@ class Points:
         (tables,), binner = predictor.tables, predictor.binner
         if abs(self._per_margin) > MOST_POINTS_PER_MARGIN:
             raise InputError("That scale has too many points for a scorecard: lower --points-double.")
-        if self.are_whole(tables):
+        if not self._per_margin:  # A model that ranks no better than chance gives every row the base.
             return predictor
         scheme, signs = tables.scheme, binner.by_place(predictor.monotonic)
         values = on_the_grid(self.of_values(tables).round() / self._per_margin)
@@ -62,10 +60,20 @@ class Points:
         return replace(predictor, tables=[Tables(scheme, values, bias.item())])
 
 
-def whole_points(predictor: Predictor, policy: Policy) -> Predictor:
-    """Round a scorecard's tables to whole points under this policy, and leave any other predictor alone."""
-    if not policy.whole_points:
-        return predictor
+def points_under(policy: Policy, predictor: Predictor) -> tuple[Points, TablesPredictor]:
+    """Give a scorecard's points and tables. Raises ValueError if the model can be no scorecard."""
     if not isinstance(predictor, TablesPredictor) or policy.calibration is None or policy.calibration.bends:
         raise ValueError("Only lookup tables with a straight calibration have whole points")
-    return Points(policy.calibration, policy.points).rounded(predictor)
+    return Points(policy.calibration, policy.points), predictor
+
+
+def with_whole_base(policy: Policy, predictor: Predictor) -> Policy:
+    """Shift a scorecard's calibration, by at most half a point, so that its base is a whole number again."""
+    if not policy.whole_points or policy.calibration is None:
+        return policy
+    points, tables = points_under(policy, predictor)
+    base = points.of_bias(tables.tables[0])
+    if abs(excess := base - round(base)) < _TOLERANCE:
+        return policy
+    shifted = policy.calibration.shifted(excess * math.log(2) / policy.points.double)
+    return policy.model_copy(update={"calibration": shifted})

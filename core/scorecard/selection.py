@@ -19,6 +19,8 @@ SHARE_KEPT_BY_A_ROUND = 0.5
 FURTHEST_MOVE = 0.3
 # The curve has the size of each round, and every size up to twice the limit or up to this, whichever is more.
 FEWEST_SIZES = 30
+# A column of a card must add, beyond chance, this share of all that the model gains.
+LEAST_SHARE_OF_A_COLUMN = 0.001
 # A column is *contrary* if it gains this much log likelihood alone, and beside the others its table
 # correlates with its table alone by less than this.
 STRONG_GAIN, CONTRARY_CORRELATION = 10.0, -0.7
@@ -52,7 +54,7 @@ class Selector:
     """Keeps at most `most` columns. The `pinned` ones go only once no other is left.
 
     `fit` fits some columns for each output. A choice `for_reading` also drops any column that is not pinned
-    and adds no more than chance would. If it has what the columns say `alone`, it drops the contrary ones
+    and adds next to nothing. If it has what the columns say `alone`, it drops the contrary ones
     first, since nobody would sign their points.
     """
 
@@ -67,9 +69,10 @@ class Selector:
         columns, dropped, contrary = progress.remaining, dict(progress.dropped), list(progress.contrary)
         figures, fewest = dict(progress.figures), int(len(columns) * SHARE_KEPT_BY_A_ROUND)
         room = FURTHEST_MOVE**2 / 2 * sum(fit.curvatures.sum() for fit in self.fit(columns))
+        gain = sum(fit.gain for fit in self.fit(columns))
         for turn in self._eliminate(columns):
             figures |= turn.figures
-            is_spare = turn.is_contrary or (self.for_reading and turn.adds <= 0)
+            is_spare = turn.is_contrary or (self.for_reading and turn.adds <= LEAST_SHARE_OF_A_COLUMN * gain)
             may_go = is_spare and turn.weakest not in self.pinned and len(turn.left) > 1
             if (
                 (is_done := len(turn.left) <= self.most and not may_go)

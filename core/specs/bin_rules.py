@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_v
 
 from svmq.core.data.names import column_key, name_key
 from svmq.core.evidence.groups import MISSING
-from svmq.core.limits import MAX_BIN_RULES, MAX_RANGES
+from svmq.core.limits import MAX_RANGES
 from svmq.core.records import OMITTED, Finite, Record
 
 ANY_OTHER = "(any other)"
@@ -111,4 +111,4 @@ def _check_ranges(column: str, ranges: Sequence[BinRule]) -> None:
         raise ValueError(f'The ranges in group "{apart}" of "{column}" are not neighbours, so cannot merge')
 
 
-BinRules = Annotated[tuple[BinRule, ...], Field(max_length=MAX_BIN_RULES), AfterValidator(check_bin_rules)]
+BinRules = Annotated[tuple[BinRule, ...], AfterValidator(check_bin_rules)]

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal
 
-from svmq.core.records import OMITTED, Record
+from pydantic import NonNegativeInt
+
+from svmq.core.records import OMITTED, Record, Share
 from svmq.core.specs.evidence import Comparison
 
-Why = Literal["weak", "redundant", "unapproved"]
+Why = Literal["weak", "redundant", "rare", "unapproved"]
 
 
 class Characteristic(Record):
@@ -25,9 +27,9 @@ class Characteristic(Record):
     above: float | None
     up_to: float | None
     values: tuple[str, ...]
-    rows: int
-    share: float
-    bad_rate: float | None
+    rows: NonNegativeInt
+    share: Share
+    bad_rate: Share | None
     woe: float | None
     iv: float | None
     points: int
@@ -47,8 +49,9 @@ class SelectionSize(Record):
 class DroppedColumn(Record):
     """A candidate that was not kept. If it is `redundant`, a kept column, `same_as`, says much the same.
 
-    An `unapproved` one is useful, but the version keeps the columns of an earlier one.
-    `correlation` is between the risks that the two give alone, and `reason` says it all in words.
+    A `rare` one tells of too few rows to fill a bin, and an `unapproved` one is useful, but the version keeps
+    the columns of an earlier one. `correlation` is between the risks that the two give alone, and `reason`
+    says it all in words.
     """
 
     column: str

@@ -31,7 +31,7 @@ from svmq.core.monitoring.reference import Reference, watched_score
 from svmq.core.parts.kinds import trainer_of
 from svmq.core.parts.settings import Settings, Solved
 from svmq.core.parts.trainer import COMPETITION_BUDGET_SHARE
-from svmq.core.scorecard.points import whole_points
+from svmq.core.scorecard.points import points_under
 from svmq.core.specs.effects import Effects
 from svmq.core.specs.results import SearchResult, TrainingResult
 from svmq.core.specs.wording import describe_leak
@@ -78,7 +78,9 @@ def finish(step: FinishStep, plan: TrainingPlan, candidates: TrainingRows, drive
 
     sample, settled = side_by_side(driver.threads, lambda: stored.sample, settle_policy)
     held_out, policy = settled
-    predictor = whole_points(predictor, policy)
+    if policy.whole_points:
+        points, tables = points_under(policy, predictor)
+        predictor = points.rounded(tables)
     tested = score_test_rows(driver, stored, validation, predictor)
     examples, sampled = plan.population(sample[0]), sample[1]
     special = spec.special_among(examples.table)

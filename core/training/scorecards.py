@@ -12,7 +12,8 @@ from svmq.core.model.card import ModelCard
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.scorecard.characteristics import analyse, with_points
-from svmq.core.scorecard.rules import list_rules, rules_among
+from svmq.core.scorecard.contents import list_rules
+from svmq.core.scorecard.rules import rules_among
 from svmq.core.specs.bin_rules import ANY_OTHER
 from svmq.core.specs.scorecards import Characteristic, Unconstrained
 from svmq.core.training.plan import TrainingPlan

@@ -58,4 +58,6 @@ def average_curves(folds: Sequence[Narrowed], metric: str) -> list[SelectionSize
     """Give the mean of the folds' figures at each number of columns."""
     curves = [fold.figures for fold in folds if fold.figures]
     sizes = sorted(set(curves[0]).intersection(*curves)) if curves else []
-    return [SelectionSize(columns=size, **{metric: fmean(curve[size] for curve in curves)}) for size in sizes]
+    power = 2 if metric == "rmse" else 1  # A plain mean of the RMSEs of single rows would be the MAE.
+    means = {size: fmean(curve[size] ** power for curve in curves) ** (1 / power) for size in sizes}
+    return [SelectionSize(columns=size, **{metric: mean}) for size, mean in means.items()]

@@ -1,7 +1,4 @@
-"""Registering a version again with another policy. Its predictor and its margins stay as they are.
-
-Only a scorecard's are rounded again, if a new calibration or scale would leave its points fractional.
-"""
+"""Registering a version again with another policy. Its predictor and its margins stay as they are."""
 
 from dataclasses import replace
 
@@ -13,16 +10,17 @@ from svmq.core.model import adjusting
 from svmq.core.model.applicants import Refusals, find_refusals, with_refused
 from svmq.core.model.card import Declared, ModelCard
 from svmq.core.model.differences import find_differences
-from svmq.core.model.fitted import Fitted, FittedRecord
+from svmq.core.model.fitted import FittedRecord
 from svmq.core.model.groups import groups_under
 from svmq.core.model.held_out import HeldOut, class_factors
 from svmq.core.model.model import Model
 from svmq.core.model.notices import require_wording, unusual_in_training, wording_cautions
 from svmq.core.model.policy import Policy
+from svmq.core.model.predictor import Predictor
 from svmq.core.model.sensitive import feature_cautions
 from svmq.core.records import Record
 from svmq.core.scorecard.characteristics import with_points
-from svmq.core.scorecard.points import FEWEST_POINTS_TO_DOUBLE, whole_points
+from svmq.core.scorecard.points import with_whole_base
 from svmq.core.specs.jobs import AdjustSpec, EvaluateSpec
 from svmq.core.specs.results import Adjusted, AdjustmentResult
 from svmq.core.specs.tasks import refuse_adjusting_a_number
@@ -37,6 +35,11 @@ from svmq.store.store import Store
 from svmq.worker.context import TaskContext
 from svmq.worker.kinds.kind import refusing_as_the_request_would
 from svmq.worker.kinds.labelled import Answers, LabelledPlan, plan_labelled, score_labelled
+
+_ONLY_THE_BASE = (
+    "Recalibrating a scorecard moves only its base points. To fit every bin's points again, train it again, "
+    "which keeps its columns and bins."
+)
 
 
 class AdjustmentPlan(Record):
@@ -79,10 +82,10 @@ def _validate_adjustment(pinned: PinnedModel, model: Model, spec: AdjustSpec, ha
     uses_risk = spec.cutoff or spec.approve or spec.base_rate or spec.grades or new.points != old.points
     if uses_risk and card.positive is None:
         raise UsageError(f"{pinned.ref} has more than two classes, so only --calibrate-on can adjust it.")
-    if old.whole_points and new.points.double < min(old.points.double, FEWEST_POINTS_TO_DOUBLE):
+    if old.whole_points and not (new.points.double / old.points.double).is_integer():
         raise UsageError(
-            f"On so coarse a scale, whole points would rank worse than {pinned.ref} did in validation: "
-            "train it again with that --points-double."
+            f"The points of {pinned.ref} stay whole only if --points-double is a multiple of "
+            f"{old.points.double:g}. For another scale train it again, which keeps its columns and bins."
         )
     if has_outcomes:
         return
@@ -119,9 +122,9 @@ def run_adjust(context: TaskContext) -> Outcome:
     record = model.fitted.record.model_copy(update={"held_out": _held_out(model)})
     policy = adjusting.with_changes(old.policy, spec)
     if answers:
-        policy, judged, record = _on_outcomes(old, policy, spec, answers, record)
+        policy, judged, record = _on_outcomes(old, policy, spec, answers, record, model.predictor)
     else:
-        policy, judged, record = _on_kept_rows(old, policy, spec, record)
+        policy, judged, record = _on_kept_rows(old, policy, spec, record, model.predictor)
     data = answers.plan.input.summary() if answers else old.adjusted and old.adjusted.data
     refusals = record.recalibrated_on and record.recalibrated_on.refusals
     card, figures, notes = (
@@ -154,9 +157,10 @@ def run_adjust(context: TaskContext) -> Outcome:
         approved_only=refusals is not None,
         **figures,
     )
-    card, predictor = card.model_copy(update={"adjusted": adjusted}), whole_points(model.predictor, policy)
-    card = with_points(card, predictor) if policy.whole_points else card
-    moved = find_differences(card, old, plan.model.ref) if predictor is not model.predictor else None
+    card, moved = card.model_copy(update={"adjusted": adjusted}), None
+    if policy.whole_points:
+        moved = find_differences(card := with_points(card, model.predictor), old, plan.model.ref)
+        notes += [_ONLY_THE_BASE] if answers else []
     notes += wording_cautions(card, model.reference, new_codes=bool(spec.reason_codes))
     totals = answers.totals if answers else RowCounts(scored=0, rejected=0, rejections=[])
     result = AdjustmentResult(
@@ -169,7 +173,7 @@ def run_adjust(context: TaskContext) -> Outcome:
         rejections=totals.rejections,
         notes=[*notes, *feature_cautions(card.columns)],
     )
-    file = save_model(context.store.files, Model(card, Fitted(record, predictor)))
+    file = save_model(context.store.files, Model(card, replace(model.fitted, record=record)))
     return JobDone(result, versions.NewVersion(plan.model.name, card, file))
 
 
@@ -181,28 +185,33 @@ def _held_out(model: Model) -> HeldOut | None:
 
 
 def _on_outcomes(
-    old: ModelCard, policy: Policy, spec: AdjustSpec, answers: Answers, record: FittedRecord
+    old: ModelCard,
+    policy: Policy,
+    spec: AdjustSpec,
+    answers: Answers,
+    record: FittedRecord,
+    predictor: Predictor,
 ) -> tuple[Policy, Judged | None, FittedRecord]:
     """Recalibrate on the labelled rows. With two classes, store their binned margins for later use."""
     policy, judged = policy.model_copy(update={"base_rate": spec.base_rate}), answers.judged()
     if policy.base_rate:
         rate = float(np.average(judged.truth, weights=judged.weights))
         judged = replace(judged, weights=judged.weights * class_factors(rate, policy.base_rate)[judged.truth])
-    policy = adjusting.recalibrated(old, policy, judged)
+    policy = with_whole_base(adjusting.recalibrated(old, policy, judged), predictor)
     if judged.classes == 2:
         record = _with_outcomes(record, HeldOut.of(judged, answers.groups()), judged, old.policy)
     return policy, adjusting.decided_by(policy, judged), record
 
 
 def _on_kept_rows(
-    old: ModelCard, policy: Policy, spec: AdjustSpec, record: FittedRecord
+    old: ModelCard, policy: Policy, spec: AdjustSpec, record: FittedRecord, predictor: Predictor
 ) -> tuple[Policy, Judged | None, FittedRecord]:
     """Evaluate the new policy on the binned rows stored at the last calibration, if there are any."""
     if (binned := record.recalibrated_on or record.held_out) is None:
         return policy, None, record
     if spec.base_rate:
         policy = adjusting.at_base_rate(policy, policy.calibrated_rate or binned.rate)
-    judged = binned.judged(policy)
+    judged = binned.judged(policy := with_whole_base(policy, predictor))
     # Release 0.2.0 kept the outcomes without asking whether they were of approved loans only.
     if spec.approve and record.recalibrated_on and not binned.refusals:
         record = _with_outcomes(record, binned, judged, old.policy)

@@ -92,6 +92,7 @@ def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Prog
     # Imported here so that planning a job does not load Numba.
     from svmq.core.parts.tables.fitting import Demands, TableFit
     from svmq.core.parts.tables.tasks import response_of, rows_of
+    from svmq.core.scorecard.tiny_bins import without_tiny_bins
 
     spec, resources, (rows, population) = task.spec, task.resources, rows_of(task, binned, crew)
     monotonic = spec.monotonic_among(binned.binner.cuts)
@@ -116,6 +117,8 @@ def _advance(task: FitTask[TableSettings], binned: BinnedShards, progress: _Prog
         tables = fit.tables()
         if task.labels and spec.class_weight == "balanced":  # A margin of 0 is then the average risk.
             tables = replace(tables, bias=tables.bias - on_the_grid(np.array(response.mean_margin)).item())
+        if demands.settings.scorecard:
+            tables = without_tiny_bins(tables, population)
         predictor = TablesPredictor(binned.binner, [tables], population.background, monotonic)
         # The final model is rounded once it is calibrated. A fold's must show what rounding costs.
         if demands.settings.scorecard and task.fold is not None:

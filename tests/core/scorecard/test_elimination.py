@@ -16,7 +16,7 @@ def test_the_other_factors_adapt_and_the_cost_is_the_rise_in_the_objective():
         factors[kept] = np.linalg.solve(hessian[np.ix_(kept, kept)], hessian[kept].sum(axis=1))
         return factors, (factors - 1) @ hessian @ (factors - 1) / 2
 
-    elimination = Elimination(np.ones((1, 5)), np.linalg.inv(hessian)[None], np.full(5, 0.5))
+    elimination = Elimination(np.linalg.inv(hessian)[None], np.full(5, 0.5))
     elimination.drop(3)
     gain = elimination.gains()[1]
     elimination.drop(1)

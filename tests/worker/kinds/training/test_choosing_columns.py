@@ -101,6 +101,24 @@ def test_columns_and_bins_are_limited_for_a_number_and_for_many_classes(client, 
     assert scores.prediction.nunique() == 4
 
 
+def test_the_curve_of_leave_one_out_is_an_rmse(client, name):
+    frame = defaults(30)[["ltv", "age", "profit"]]
+
+    result = train(
+        client,
+        frame,
+        name,
+        "profit",
+        task="regression",
+        max_columns=2,
+        kernel="additive",
+        interactions=0,
+        cv="loo",
+    )
+
+    assert result["selection"][-1]["rmse"] == pytest.approx(result["metrics"]["rmse"], rel=0.05)
+
+
 def test_a_search_shares_each_folds_choice(client, name):
     options = {"kernel": "additive", "interactions": [0, 2], "loss": "logistic", "cv": 2, "max_columns": 3}
 

@@ -7,7 +7,9 @@ from sklearn.metrics import roc_auc_score
 
 import svmq
 from svmq import InputError, UsageError
+from svmq.core.model.model import Model
 from svmq.core.parts.tables.round_edges import count_digits
+from svmq.store.storage.model_files import export_model, import_model
 from tests.support.data import applications, blobs, spiral
 
 CARD = {"scorecard": True, "special": "late=-9", "cv": 2}
@@ -158,11 +160,32 @@ def test_a_column_whose_points_would_contradict_its_bad_rates_is_dropped(client,
 
 def test_a_column_that_could_not_fill_one_bin_is_dropped_however_telling(client, name):
     frame = applications()
-    frame["rare"] = frame.noise_0.where(frame.index.isin(frame.index[frame.outcome == "bad"][:40]))
+    frame["rare"] = frame.noise_0.where(frame.index.isin(frame.index[frame.outcome == "bad"][:35]))
 
     last = train(client, frame, name, **CARD)["dropped"][-1]
 
-    assert (last["column"], last["reason"]) == ("rare", "Too few rows have a value to fill a bin.")
+    assert (last["column"], last["why"]) == ("rare", "rare")
+
+
+def test_a_most_telling_flag_may_have_a_small_bin_and_a_rarer_one_is_named_as_such(client, name):
+    frame = applications()
+    bad = frame.index[frame.outcome == "bad"]
+    frame = frame.assign(bankrupt=1 * frame.index.isin(bad[:60]), jailed=1 * frame.index.isin(bad[-25:]))
+
+    result = train(client, frame, name, **CARD)
+
+    assert [each["rows"] for each in bins_of(result, "bankrupt")] == [3940, 60, 0]
+    assert {each["column"]: each["why"] for each in result["dropped"]}["jailed"] == "rare"
+
+
+@pytest.mark.parametrize("outcome", ["good", "bad"])
+def test_the_points_of_one_customers_bin_do_not_show_their_outcome(client, name, outcome):
+    frame = applications()
+    frame.loc[0, ["debt", "outcome"]] = np.nan, outcome
+
+    gap = bins_of(train(client, frame, name, only="debt,age", scorecard=True, cv=2), "debt")[-1]
+
+    assert (gap["rows"], gap["points"]) == (1, 0)
 
 
 def test_each_part_can_be_overruled(client, name):
@@ -265,6 +288,16 @@ def test_retraining_keeps_the_columns_and_bins_and_shows_how_the_points_moved(cl
     assert (len(plain["columns"]), plain["base_points"]) == (13, None)
 
 
+def test_bins_neither_overfill_an_approved_card_nor_bring_back_an_ignored_column(client, name):
+    train(client, applications(), name, max_columns=2, ignore="job", **CARD)
+
+    ignored = train(client, applications(), name, cv=2, bins=[rule("job", value="A")])
+
+    assert "job" not in ignored["columns"]
+    with pytest.raises(UsageError, match="come to 3, and the limit is 2"):
+        train(client, applications(), name, cv=2, bins=[rule("noise_0")])
+
+
 def test_retraining_says_which_approved_column_the_file_lacks(client, name):
     first = train(client, applications(), name, **CARD)
 
@@ -275,10 +308,11 @@ def test_retraining_says_which_approved_column_the_file_lacks(client, name):
 
 
 @pytest.mark.parametrize(
-    "change", [{"points_double": 37, "points": 700}, {"base_rate": 0.03}, {"cutoff": 0.2}]
+    "change",
+    [{"points_double": 40, "points": 700}, {"points_odds": 19}, {"base_rate": 0.03}, {"cutoff": 0.2}],
 )
-def test_an_adjusted_card_still_adds_up(client, card, change, tmp_path):
-    later = applications(seed=1)
+def test_an_adjusted_card_keeps_its_points_and_still_adds_up(client, card, change, tmp_path):
+    later, times = applications(seed=1), change.get("points_double", 20) // 20
 
     adjusted = client.models.adjust("card:1", **change).wait().result
     ref = f"card:{adjusted['version']}"
@@ -286,16 +320,39 @@ def test_an_adjusted_card_still_adds_up(client, card, change, tmp_path):
 
     assert (client.score(ref, later).wait().to_frame().points == add_up(adjusted, later)).all()
     assert (svmq.load(tmp_path / "card.json").score_rows(later).points == add_up(adjusted, later)).all()
-    same = [
-        old["points"] == new["points"]
-        for old, new in zip(card["characteristics"], adjusted["characteristics"], strict=True)
+    assert [each["points"] for each in adjusted["characteristics"]] == [
+        times * each["points"] for each in card["characteristics"]
     ]
-    assert all(same) == ("points" not in change)
 
 
-def test_a_scale_too_coarse_for_the_validated_card_is_refused(client, card):
-    with pytest.raises(UsageError, match="train it again"):
-        client.models.adjust("card:1", points_double=1).wait()
+def test_recalibrating_moves_the_base_and_reports_what_the_new_card_does(client, card):
+    later = applications(seed=1)
+    later.loc[::8, "outcome"] = "bad"
+
+    adjusted = client.models.adjust("card:1", calibrate_on=later, approve=0.8).wait().result
+    scores = client.score(f"card:{adjusted['version']}", later).wait().to_frame()
+
+    assert adjusted["characteristics"] == card["characteristics"]
+    assert adjusted["base_points"] < card["base_points"]
+    assert (scores.points == add_up(adjusted, later)).all()
+    assert (scores.prediction == "good").mean() == pytest.approx(adjusted["approval_rate"])
+    assert scores.p_bad.mean() == pytest.approx((later.outcome == "bad").mean(), abs=0.004)
+
+
+def test_a_scale_on_which_the_points_would_not_be_whole_is_refused(client, card):
+    with pytest.raises(UsageError, match="a multiple of 20"):
+        client.models.adjust("card:1", points_double=30).wait()
+
+
+@pytest.mark.parametrize("change", [{"up_to": 0.123}, {"column": "other"}, {"points": 99}])
+def test_a_card_that_is_not_what_scores_is_refused(client, card, change, tmp_path):
+    client.models.export("card:1", tmp_path / "card.json")
+    model, _ = import_model((tmp_path / "card.json").read_bytes())
+    first, *rest = model.card.characteristics
+    forged = model.card.model_copy(update={"characteristics": (first.model_copy(update=change), *rest)})
+
+    with pytest.raises(InputError, match="damaged"):
+        import_model(export_model(Model(forged, model.fitted), "card"))
 
 
 @pytest.mark.filterwarnings("ignore::svmq.ModelWarning")
