@@ -7,7 +7,7 @@ from svmq.core.specs.results import Assessment
 from svmq.core.specs.scorecards import DroppedColumn, Why
 
 _WHY: dict[Why, str] = {
-    "weak": "as weak",
+    "weak": "as weaker than those kept",
     "redundant": "for saying much the same as a kept column",
     "rare": "as too rare to fill a bin",
     "unapproved": "only to keep the earlier version's columns",

@@ -48,7 +48,10 @@ def _describe_swaps(sets: SwapSets) -> str:
         + ("" if group.bad_rate is None else f" with a bad rate of {percent(group.bad_rate)}")
         for group in (sets.swapped_in, sets.swapped_out)
     )
-    return f"It newly approves {swapped_in}, and newly declines {swapped_out}."
+    # Without weights, the two groups are equal to within their rounding.
+    is_weighted = abs(sets.swapped_in.rows - sets.swapped_out.rows) > 1
+    weighted = " The two weigh the same, as the rates follow the rows' weights." if is_weighted else ""
+    return f"It newly approves {swapped_in}, and newly declines {swapped_out}.{weighted}"
 
 
 def _against(result: Assessment) -> Finding | None:
@@ -75,7 +78,8 @@ def given_up(result: Assessment) -> Finding | None:
     if not (free := result.unconstrained):
         return None
     terms, gain = TERMS[result.task], free.gain
-    other = f"an unconstrained model of all {counted(free.columns, 'column')}"
+    which = "all" if result.dropped else "the same"
+    other = f"an unconstrained model of {which} {counted(free.columns, 'column')}"
     detail = (
         f"That model's {terms.title} is {terms.write(free.metrics[terms.metric])} on "
         f"{counted(free.rows, 'held-out row')} of the training data. {_gap(terms, free)}."

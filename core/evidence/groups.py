@@ -8,8 +8,9 @@ from itertools import pairwise
 from svmq.core.data.labels import label_key, quote_some
 from svmq.core.data.names import flag_aliases
 from svmq.core.errors import InputError
+from svmq.core.specs.wording import MISSING
 
-MISSING, OTHERS = "(missing)", "(others)"
+OTHERS = "(others)"
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?"
 _BAND = re.compile(rf"up to (?P<top>{_NUMBER})|over (?P<low>{_NUMBER})(?: to (?P<high>{_NUMBER}))?")
 

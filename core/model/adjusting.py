@@ -19,9 +19,9 @@ from svmq.core.specs.jobs import AdjustSpec
 from svmq.core.specs.results import PolicyFigures
 from svmq.core.specs.segments import Segment
 
-_BISECTIONS = 60
-_RANKING_METRICS = ("auc", "auc_low", "auc_high", "gini", "ks", "average_precision")
-_PROBABILITY_METRICS = ("brier", "log_loss")
+_RANKING_METRICS = ("auc", "auc_low", "auc_high", "gini", "ks")
+# Average precision goes with these, as it depends on the bad rate that the calibration assumes.
+_PROBABILITY_METRICS = ("brier", "log_loss", "average_precision")
 _PROBABILITY_EVIDENCE = ("calibration", "bands", "cutoffs")
 
 
@@ -74,11 +74,7 @@ def recalibrated(card: ModelCard, policy: Policy, judged: Judged) -> Policy:
             judged.margins, judged.truth, judged.weights, may_bend=not card.is_a_scorecard
         )
     else:
-        low, high = -50.0, 50.0
-        for _ in range(_BISECTIONS):
-            calibration = old.shifted(middle := (low + high) / 2)
-            stated = np.average(calibration.probabilities(judged.margins)[:, 1], weights=judged.weights)
-            low, high = (middle, high) if stated < rate else (low, middle)
+        calibration = old.stating(rate, judged.margins, judged.weights)
     if not calibration.rises:
         raise InputError(
             "On these outcomes the model ranks no better than chance, so it cannot be calibrated on them."

@@ -50,7 +50,12 @@ def inherit_approved(
     chosen = predecessor.chosen if is_same_limit else ()
     options: Options = {"only": with_those_by_hand(only)}
     if predecessor.params.get("max_bins") in (None, spec.max_bins) and (spec.bins or "bins" not in said):
-        replaced = set(map(column_key, by_hand))
+        # Edges that were drawn around a code would be left with no rows once it is special.
+        known = {column_key(name): set(codes) for name, codes in predecessor.declared.special.items()}
+        recoded = [
+            name for name, codes in spec.special.items() if set(codes) - known.get(column_key(name), set())
+        ]
+        replaced = set(map(column_key, [*by_hand, *recoded]))
         numbers, categories = (set(map(column_key, its)) for its in (spec.numeric, spec.categorical))
         options["bins"] = [
             rule.as_json()

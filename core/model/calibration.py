@@ -31,6 +31,7 @@ FLATTEST_SLOPE_SHARE = 0.05
 ROWS_TAKEN_SINGLY = 10_000
 MOST_SCORES = 2_000_000
 _BINS_PER_UNIT = 200
+_BISECTIONS = 60
 
 
 class Bend(Record):
@@ -80,6 +81,15 @@ class Calibration(Record):
     def shifted(self, by: float) -> Self:
         """Raise the log odds of the second of two classes by this much."""
         return self.model_copy(update={"offsets": (self.offsets[0], self.offsets[1] + by)})
+
+    def stating(self, rate: float, margins: Floats, weights: Floats) -> Self:
+        """Shift the log odds until the mean probability of the second of two classes is this rate."""
+        low, high = -50.0, 50.0
+        for _ in range(_BISECTIONS):
+            shifted = self.shifted(middle := (low + high) / 2)
+            stated = np.average(shifted.probabilities(margins)[:, 1], weights=weights)
+            low, high = (middle, high) if stated < rate else (low, middle)
+        return shifted
 
     def logits(self, margins: Floats) -> Floats:
         logits, before = self.slope * class_scores(margins) + self.offsets, self.slope

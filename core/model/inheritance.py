@@ -20,6 +20,13 @@ ROLES = ("id", "weight", "group", "time", "benchmark")
 _KINDS = ("ignore", "categorical", "numeric", "protected")
 
 
+class Fair(Record):
+    """A scorecard's calibration `slope`, as validation found it on the file with this hash."""
+
+    sha256: str
+    slope: float
+
+
 class Predecessor(Record):
     """The version that a new one inherits from.
 
@@ -42,12 +49,17 @@ class Predecessor(Record):
     form: Json = Field(default_factory=dict)
     params: Json = Field(default_factory=dict)
     chosen: tuple[str, ...] = ()
+    fair: Fair | None = None
     passes_on_positive: bool = True
 
     @classmethod
     def of(cls, ref: str, card: ModelCard, declared: Declared, form: Json) -> Self:
+        fair, calibration = None, card.policy.calibration
+        if calibration and card.policy.whole_points:
+            fair = Fair(sha256=card.data.sha256, slope=calibration.slope)
         return cls(
             ref=ref,
+            fair=fair,
             positive=card.positive,
             id=card.id_column,
             weight=card.weight_column,

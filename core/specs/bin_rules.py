@@ -9,9 +9,9 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from svmq.core.data.names import column_key, name_key
-from svmq.core.evidence.groups import MISSING
 from svmq.core.limits import MAX_RANGES
 from svmq.core.records import OMITTED, Finite, Record
+from svmq.core.specs.wording import MISSING
 
 ANY_OTHER = "(any other)"
 

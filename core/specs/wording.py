@@ -34,6 +34,7 @@ MARGIN_MEANINGS = {
     "logit": "the log odds of the prediction",
     "log": "the logarithm of the prediction",
 }
+MISSING = "(missing)"
 COLUMN_TITLES = {"number": "Numbers", "category": "Categories", "sparse": "Sparse numbers"}
 POINTS_OPTIONS = {"score": "points", "odds": "points-odds", "double": "points-double"}
 HOW_NOT_TO_INHERIT = "--unset drops one of these, and --fresh inherits nothing."
@@ -125,7 +126,7 @@ def describe_inherited(inherited: Mapping[str, Any]) -> str:
         for each in values
         if name != "columns"
     ]
-    said += [f"its {len(inherited['columns'])} columns"] if "columns" in inherited else []
+    said += ["its columns"] if "columns" in inherited else []
     return f"Inherited from {inherited['from']}: {', '.join(said)}."
 
 

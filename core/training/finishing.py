@@ -48,7 +48,13 @@ from svmq.core.training.fingerprinting import gather_fingerprints
 from svmq.core.training.fitting import load_candidate
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.ranking import final_leaderboard
-from svmq.core.training.scorecards import as_a_scorecard, caution_about_bins, measure_rival, with_choices
+from svmq.core.training.scorecards import (
+    as_a_scorecard,
+    caution_about_bins,
+    measure_rival,
+    no_steeper,
+    with_choices,
+)
 from svmq.core.training.shortlisting import kept_rows
 from svmq.core.training.steps import Driver, FinishStep
 from svmq.core.training.validation import Validation, threads_worth_using
@@ -74,7 +80,7 @@ def finish(step: FinishStep, plan: TrainingPlan, candidates: TrainingRows, drive
 
     def settle_policy() -> tuple[OutOfFold | None, Policy]:
         held_out = validation.held_out(at, range(plan.folds)) if plan.folds else None
-        return held_out, plan.target_kind.policy(spec, chosen, held_out)
+        return held_out, no_steeper(plan.target_kind.policy(spec, chosen, held_out), plan.steepest, held_out)
 
     sample, settled = side_by_side(driver.threads, lambda: stored.sample, settle_policy)
     held_out, policy = settled
@@ -238,8 +244,8 @@ def _cautions(plan: TrainingPlan, card: ModelCard, validation: Validation, winne
         yield from plan.target_kind.cautions(validation.examples)
     if not all(fit.summary.converged for fit in validation.by_candidate[winner]):
         yield "Some validation fits did not converge, so the metrics and probabilities are approximate."
-    # Rows that differ only in columns that were dropped are not the same borrower.
-    ungrouped = validation.folds.groups is None and not plan.is_counted and not card.dropped
+    # Rows that differ only in columns that were left out are not the same borrower.
+    ungrouped = validation.folds.groups is None and not (plan.is_counted or card.dropped or plan.spec.only)
     if plan.folds and ungrouped and card.repeated_share > SUSPICIOUS_REPEATS:
         yield (
             f"{card.repeated_share:.0%} of the rows have the same features as another, once any rare "

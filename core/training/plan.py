@@ -26,6 +26,9 @@ class TrainingPlan(Record):
     `companions` are the kinds of part that the default recipe tries to add, in order. `fingerprinted` has the
     range of shards of each step that hashes the rows. `to_word` has the gaps and special values for which new
     reason codes need words, if their column is kept.
+
+    If a scorecard keeps bins that were chosen on this very file, its folds flatter it. Its calibration is
+    then no steeper than that of the version which chose them, whose slope is the `steepest`.
     """
 
     spec: TrainingSpec
@@ -43,6 +46,7 @@ class TrainingPlan(Record):
     companions: tuple[str, ...]
     fingerprinted: tuple[tuple[int, int], ...] = ()
     to_word: dict[str, list[str]] = Field(default_factory=dict)
+    steepest: float | None = None
     data: DataSummary
     rejected: int
     rejections: tuple[Rejection, ...]
@@ -69,6 +73,10 @@ class TrainingPlan(Record):
     def rival(self) -> int | None:
         """Give the position of the candidate that shows what a scorecard gives up. A search has none."""
         return len(self.grid) if self.spec.scorecard and not self.searching else None
+
+    @property
+    def approved_columns(self) -> list[str]:
+        return list(self.inherited.get("columns", ()))
 
     @property
     def inherited_bins(self) -> list[BinRule]:

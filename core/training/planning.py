@@ -107,7 +107,7 @@ def make_plan(
     declared = Declared.among(
         with_options(spec, {"categorical": codes}).as_json() | {"form": named_form(said), "only": tuple(only)}
     )
-    copies = read.outline.copies
+    copies, fair = read.outline.copies, predecessor and predecessor.fair
     repeats = 0 if copies is None else np.count_nonzero(copies & is_training)
     plan = TrainingPlan(
         spec=spec,
@@ -125,6 +125,9 @@ def make_plan(
         companions=list_companions(spec),
         fingerprinted=_group_shards(rows),
         to_word=to_word,
+        steepest=fair.slope
+        if fair and spec.scorecard and spec.bins and fair.sha256 == read.data.sha256
+        else None,
         data=read.data.model_copy(update={"rows": int(count - repeats)}),
         rejected=read.rejected,
         rejections=read.rejections,

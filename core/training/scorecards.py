@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from svmq.core.data.labels import quote_some
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
 from svmq.core.evidence.curves import compare
-from svmq.core.evidence.groups import MISSING
 from svmq.core.evidence.metrics import Judged
 from svmq.core.model.card import ModelCard
+from svmq.core.model.policy import Policy
 from svmq.core.model.predictor import Predictor
 from svmq.core.parts.tables.predictor import TablesPredictor
 from svmq.core.scorecard.characteristics import analyse, with_points
@@ -16,6 +18,8 @@ from svmq.core.scorecard.contents import list_rules
 from svmq.core.scorecard.rules import rules_among
 from svmq.core.specs.bin_rules import ANY_OTHER
 from svmq.core.specs.scorecards import Characteristic, Unconstrained
+from svmq.core.specs.wording import MISSING
+from svmq.core.targets.target import OutOfFold
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.shortlisting import average_curves
 from svmq.core.training.steps import Driver, FinishStep, Shortlist
@@ -37,6 +41,17 @@ def with_choices(card: ModelCard, plan: TrainingPlan, driver: Driver) -> ModelCa
         "dropped": final.dropped,
     }
     return card.model_copy(update=choices)
+
+
+def no_steeper(policy: Policy, steepest: float | None, held_out: OutOfFold | None) -> Policy:
+    """Flatten the calibration to this slope if it is steeper, and keep its mean probability."""
+    if not (steepest and held_out and policy.calibration and 0 < steepest < policy.calibration.slope):
+        return policy
+    examples, flatter = held_out.examples, policy.calibration.model_copy(update={"slope": steepest})
+    rate = float(np.average(examples.truth, weights=examples.weights))
+    return policy.model_copy(
+        update={"calibration": flatter.stating(rate, held_out.margins, examples.weights)}
+    )
 
 
 def as_a_scorecard(
@@ -77,15 +92,30 @@ def measure_rival(
 def caution_about_bins(card: ModelCard, plan: TrainingPlan) -> Iterator[str]:
     """Warn of bins that were set before training, by hand or by an earlier version."""
     preset = rules_among(plan.spec.bins, card.columns)
-    if preset and plan.folds:
+    if plan.steepest is not None:
+        yield (
+            "The columns and bins were chosen on these same rows, so the cross-validated figures flatter the "
+            "card. Go by those of the version that chose them, or by later rows."
+        )
+    elif preset and plan.folds:
         yield (
             "Bins were set before validation. If they or the columns were chosen on these same rows, the "
             "figures flatter the model a little: confirm them on later rows."
         )
+    points = {
+        name: {each.points for each in card.characteristics if each.column == name and each.rows}
+        for name in preset
+    }
+    idle = [name for name, its in points.items() if len(its) == 1]
+    if idle:
+        yield (
+            f"Every training row gets the same points for {quote_some(idle, 10)}. Such a column is empty or "
+            "constant in this file, or its bins or its monotonic constraint leave it nothing to say."
+        )
     thin = [
         f"{each.column}: {each.bin}"
         for each in card.characteristics
-        if each.column in preset and each.share < NEARLY_EMPTY and _is_ordinary(each, card)
+        if each.column in preset.keys() - set(idle) and each.share < NEARLY_EMPTY and _is_ordinary(each, card)
     ]
     if thin:
         yield f"Bins with under {NEARLY_EMPTY:.0%} of the rows have unsure points: {quote_some(thin, 10)}."

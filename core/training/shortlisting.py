@@ -32,7 +32,7 @@ def run_narrow(step: NarrowStep, plan: TrainingPlan, rows: TrainingRows, driver:
         title=step.title, fold=step.fold, candidates=[0], settings=plan.grid[:1], classes=classes, lead=None
     )
     task = describe_task(fit, plan, rows, driver)
-    approved = plan.inherited.get("columns")
+    approved = plan.approved_columns
     return Saved(narrow(task, approved or (columns if spec.only else by_hand), bool(approved)).as_json(), {})
 
 

@@ -209,6 +209,8 @@ def show_tables(model: "Assessment") -> None:
 
 
 def show_adjustment(result: "AdjustmentResult") -> None:
+    from svmq.cli.scorecards import show_moves
+
     show(f"Registered {result.ref}{', the champion' if result.champion else ''}.", "bold")
     facts = model_facts(result)
     shown = {name: facts[name] for name in ("Adjusted", "Cut-off", "Approves", "Reason codes")}
@@ -220,6 +222,8 @@ def show_adjustment(result: "AdjustmentResult") -> None:
             shown[f"Version {adjusted.version}"] = f"states {before.stated:.1%}; approves {approves}"
     show_facts(shown)
     show_tables(result)
+    if result.differences:
+        show_moves(result.differences)
     _suggest_promotion(result)
 
 

@@ -214,9 +214,13 @@ async function fillBins() {
   [button.disabled, error.hidden] = [true, true];
   try {
     field.value = (await sendFile(binsFile, "/new/bins", new URLSearchParams(), Number(binsFile.dataset.mostMb))).text;
+    field.setCustomValidity("");
     keepChoices();
   } catch ({ message }) {
     [error.textContent, error.hidden] = [message, false];
+    // Otherwise the form would train without the bins that were meant.
+    field.setCustomValidity("That file of bins was refused. Choose another, or edit this field.");
+    field.addEventListener("input", () => field.setCustomValidity(""), { once: true });
     error.focus();
   }
   // The same file can then be chosen again once it is mended.

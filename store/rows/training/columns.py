@@ -80,7 +80,7 @@ def _choose_column(
         if bad.any() and not len(known):
             raise InputError(
                 f'Column "{name}" holds words, and only amounts can take --increasing, --decreasing, '
-                "--special or --numeric."
+                "--special, --numeric or ranges in --bins."
             )
         chosen.features[name] = _as_numbers(cells, name, bad, chosen)
     elif isinstance(column := _infer(cells, few, name, chosen), str):

@@ -9,11 +9,11 @@ from svmq.core.model.approved import inherit_approved
 from svmq.core.model.inheritance import Predecessor, with_options
 from svmq.core.scorecard.options import (
     refuse_other_roles,
-    rules_in_use,
     special_in_bins,
     split_columns,
     with_kinds_of_bins,
 )
+from svmq.core.specs.bin_rules import rules_by_column
 from svmq.core.specs.jobs import FitSpec
 from svmq.core.training.survey import Counted, Survey, naming_inheritance
 from svmq.store.formats.cells.cells import Cells
@@ -31,7 +31,7 @@ def check_start(cells: Cells, spec: FitSpec) -> str:
     roles = (spec.target, spec.id, spec.weight, spec.group, spec.time, spec.benchmark)
     cells.require([*roles, *spec.ignore, *spec.categorical, *spec.numeric, *spec.amounts, *spec.protected])
     spec = _with_columns_split(spec, cells)
-    cells.require([*spec.only, *rules_in_use(spec)])
+    cells.require([*spec.only, *rules_by_column(spec.bins)])
     target = cells.find(spec.target or LABEL_COLUMN)
     if spec.task == "regression":
         read, bad = cells.numbers(target)

@@ -32,6 +32,7 @@ def test_a_scorecard_takes_its_columns_a_benchmark_and_a_file_of_bins(admin, cli
 
     admin.page.get_by_label("Read bins from a file").set_input_files(workbook(tmp_path / "bins.xlsx", 0.5))
     admin.see('bins.xlsx: The bins of "debt" leave a gap')
+    assert not admin.page.get_by_label("Bins set by hand").evaluate("field => field.form.checkValidity()")
     admin.page.get_by_label("Read bins from a file").set_input_files(workbook(tmp_path / "bins.xlsx", 0.45))
     admin.page.wait_for_url("**bins=column*")
     assert admin.page.get_by_label("Bins set by hand").input_value().splitlines()[1] == "debt,,0.45"

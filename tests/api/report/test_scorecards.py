@@ -120,7 +120,8 @@ def test_a_hundred_dropped_columns_are_all_named_under_a_few_reasons():
     words = read(job)
 
     assert (
-        "It kept 2 of 102 candidate columns. It dropped 99 as weak, and 1 for saying much the same" in words
+        "It kept 2 of 102 candidate columns. It dropped 99 as weaker than those kept, and 1 for saying"
+        in words
     )
     assert "It repeats debt. owed (0.91) It adds little. weak_0" in words
     assert words.count("It adds little.") == 1

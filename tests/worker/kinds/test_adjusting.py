@@ -294,7 +294,7 @@ def test_later_adjustments_go_by_the_rows_that_it_was_calibrated_on(client, base
     assert coded["evidence"] == first["evidence"]
     assert 'No direction is declared for "income"' in coded["notes"][0]
     assert moved["adjusted"]["before"] == pytest.approx(first["adjusted"]["after"], abs=0.002)
-    assert set(first["metrics"]) == {"auc", "auc_low", "auc_high", "gini", "ks", "average_precision"}
+    assert set(first["metrics"]) == {"auc", "auc_low", "auc_high", "gini", "ks"}
     assert client.evaluate(ref, path).wait().result["flattered"] == [ref]
 
 

@@ -298,6 +298,33 @@ def test_bins_neither_overfill_an_approved_card_nor_bring_back_an_ignored_column
         train(client, applications(), name, cv=2, bins=[rule("noise_0")])
 
 
+def test_retraining_on_the_same_file_moves_no_points(client, name):
+    first = train(client, applications(1500), name, **CARD)
+
+    second = train(client, applications(1500), name, cv=2)
+
+    assert second["characteristics"] == first["characteristics"]
+    assert any("chosen on these same rows, so" in note for note in second["notes"])
+
+
+def test_a_column_is_binned_afresh_once_its_code_is_declared(client, name):
+    first = train(client, applications(), name, scorecard=True, cv=2)
+
+    second = train(client, applications(), name, special="late=-9", cv=2)
+
+    assert bins_of(first, "late")[0]["up_to"] < 0
+    assert all(each["rows"] for each in bins_of(second, "late") if each["has_range"])
+    assert {column for column, _ in set(layout(first)) ^ set(layout(second))} == {"late"}
+
+
+def test_an_approved_column_that_arrives_empty_is_pointed_out(client, name):
+    train(client, applications(), name, **CARD)
+
+    notes = train(client, applications(seed=1).assign(age=np.nan), name, cv=2)["notes"]
+
+    assert any('the same points for "age"' in note for note in notes)
+
+
 def test_retraining_says_which_approved_column_the_file_lacks(client, name):
     first = train(client, applications(), name, **CARD)
 
@@ -383,4 +410,4 @@ def test_a_file_that_does_not_suit_the_card_is_refused(client, name):
     with pytest.raises(InputError, match="need two classes"):
         client.train(blobs(classes=3), "label", name=name, scorecard=True).wait()
     with pytest.raises(InputError, match='no column "salary"'):
-        train(client, applications(200), name, scorecard=True, bins=[rule("salary")])
+        train(client, applications(200), name, scorecard=True, only="debt", bins=[rule("salary")])
