@@ -23,6 +23,15 @@ def cutting(service):
     return service.client(**SMALL_PIECES)
 
 
+@pytest.fixture
+def in_large_pieces(site, client, credit, tmp_path):
+    """It has a home of its own, as the shared worker could take its tasks and cut shards of another size."""
+    client.models.export("credit:1", path := tmp_path / "credit.json")
+    alone = site.client(shard_rows=5000, piece_mb=0.5)
+    alone.models.import_file(path)
+    return alone
+
+
 @pytest.fixture(scope="module")
 def cutting_api(service):
     api = service.start_api(**SMALL_PIECES)
@@ -64,26 +73,26 @@ def test_each_piece_is_scored_by_the_task_that_parses_it(service, client, cuttin
 
 
 def test_shards_after_a_blank_line_are_scored_again_under_their_true_numbers(
-    service, client, credit, tmp_path
+    client, in_large_pieces, tmp_path
 ):
     lines = data.loans(20_000, 3).to_csv(index=False).splitlines(keepends=True)
     book = tmp_path / "book.csv"
     book.write_text("".join([*lines[:12_500], "\n", *lines[12_500:]]))
 
-    job, cut = scores(service.client(shard_rows=5000, piece_mb=0.5), book, tmp_path / "cut.csv")
+    job, cut = scores(in_large_pieces, book, tmp_path / "cut.csv")
 
     assert cut == scores(client, book, tmp_path / "whole.csv")[1]
     assert steps(job) == (5, 2)
 
 
-def test_a_late_cell_that_changes_how_numbers_are_read_changes_every_shard(service, client, credit, tmp_path):
+def test_a_late_cell_that_changes_how_numbers_are_read_changes_every_shard(client, in_large_pieces, tmp_path):
     frame = data.loans(20_000, 3).assign(income="41.250", debt="1")
     frame.loc[:12_000, "debt"] = "0.5"
     frame.loc[14_000:, "income"] = "41.250,5"
     frame.to_csv(book := tmp_path / "book.csv", sep=";", index=False)
 
-    cutting, loose = service.client(shard_rows=5000, piece_mb=0.5), {"max_unfamiliar": 1}
-    job, cut = scores(cutting, book, tmp_path / "cut.csv", **loose)
+    loose = {"max_unfamiliar": 1}
+    job, cut = scores(in_large_pieces, book, tmp_path / "cut.csv", **loose)
 
     assert cut == scores(client, book, tmp_path / "whole.csv", **loose)[1]
     assert steps(job) == (4, 4)

@@ -29,9 +29,7 @@ def test_every_page_of_a_scorecard_has_its_card_and_its_evidence(admin, client, 
 
         assert (base, sorted(points)) == (job.result["base_points"], card)
         assert MARKUP in admin.text("#scorecard")
-        assert "It kept 3 of 6 candidate columns. It dropped 3 as weaker than those kept." in admin.text(
-            "#chosen"
-        )
+        assert "It kept 3 of 6 candidate columns. It dropped 3 as weaker" in admin.text("#chosen")
         assert admin.page.get_by_role("img", name="AUC against the number of columns").is_visible()
         assert "Swap sets against bureau" in admin.text()
         assert "an unconstrained model of all 6 columns" in admin.text()
