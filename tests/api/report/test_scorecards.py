@@ -120,7 +120,7 @@ def test_a_hundred_dropped_columns_are_all_named_under_a_few_reasons():
     words = read(job)
 
     assert (
-        "It kept 2 of 102 candidate columns. It dropped 99 as weaker than those kept, and 1 for saying"
+        "It kept 2 of 102 candidate columns. It dropped 99 as weaker than those kept, and 1 for saying much"
         in words
     )
     assert "It repeats debt. owed (0.91) It adds little. weak_0" in words
