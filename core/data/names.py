@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
+MISSING = "(missing)"  # This names the gaps wherever values are listed.
 FLAG_DIGITS = {"true": "1", "false": "0"}
 # The (true, false) pairs that files and databases use for a boolean.
 FLAG_SPELLINGS = (("1", "0"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"))

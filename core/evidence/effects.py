@@ -15,12 +15,12 @@ import numpy as np
 from svmq.core.arrays import Array, Floats, Ints, sum_by
 from svmq.core.data.distributions import Distribution, positions_of
 from svmq.core.data.examples import Examples, output_classes
+from svmq.core.data.names import MISSING
 from svmq.core.data.sampling import draw_by_weight
 from svmq.core.data.table import POOLED, Categories, Column, Numbers, take_rows, word_positions, word_values
 from svmq.core.model.calibration import Calibration
 from svmq.core.model.predictor import Predictor
 from svmq.core.specs.effects import Curve, Effects, Pair, Ticks
-from svmq.core.specs.wording import MISSING
 from svmq.core.targets.link import Link
 
 MOST_CURVES, TICKS_OF_A_CURVE = 60, 20

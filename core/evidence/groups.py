@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from svmq.core.data.labels import label_key, quote_some
-from svmq.core.data.names import flag_aliases
+from svmq.core.data.names import MISSING, flag_aliases
 from svmq.core.errors import InputError
-from svmq.core.specs.wording import MISSING
 
 OTHERS = "(others)"
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]\d+)?"

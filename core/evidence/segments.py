@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from svmq.core.arrays import Floats, Ints, sum_by
-from svmq.core.data.names import column_key
+from svmq.core.data.names import MISSING, column_key
 from svmq.core.data.table import Categories
 from svmq.core.evidence.auc import Z_95
 from svmq.core.evidence.groups import find_group, in_order, proper_groups
 from svmq.core.evidence.metrics import Judged
 from svmq.core.evidence.stated import stated_rate
 from svmq.core.specs.segments import MISSTATED, Segment
-from svmq.core.specs.wording import MISSING
 
 # A segment gets a remark if its mean predicted risk is TIMES_THE_RISK times that of the other rows, or if its
 # observed and predicted bad rates differ by more than a factor of TIMES_THE_STATED.

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from svmq.core.data.features import CategoryFeature
+from svmq.core.data.names import MISSING
 from svmq.core.parts.tables.bins import Binner
 from svmq.core.specs.bin_rules import ANY_OTHER, BinRule, name_number
-from svmq.core.specs.wording import MISSING
 
 
 def codes_as_written(feature: CategoryFeature) -> list[int]:

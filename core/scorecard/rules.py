@@ -8,13 +8,12 @@ from typing import TypeAlias
 import numpy as np
 
 from svmq.core.data.features import CategoryFeature, NumberFeature
-from svmq.core.data.names import code_key, match_columns, name_key
+from svmq.core.data.names import MISSING, code_key, match_columns, name_key
 from svmq.core.data.table import Categories, Levels
 from svmq.core.errors import InputError
 from svmq.core.parts.tables.bins import Binner, Cuts
 from svmq.core.scorecard.contents import codes_as_written
 from svmq.core.specs.bin_rules import ANY_OTHER, BinRule, rising_ranges, rules_by_column
-from svmq.core.specs.wording import MISSING
 
 Rules: TypeAlias = Mapping[str, Sequence[BinRule]]
 """Some columns' rules, under the names that the binner has for them."""

@@ -8,10 +8,9 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from svmq.core.data.names import column_key, name_key
+from svmq.core.data.names import MISSING, column_key, name_key
 from svmq.core.limits import MAX_RANGES
 from svmq.core.records import OMITTED, Finite, Record
-from svmq.core.specs.wording import MISSING
 
 ANY_OTHER = "(any other)"
 

@@ -34,7 +34,6 @@ MARGIN_MEANINGS = {
     "logit": "the log odds of the prediction",
     "log": "the logarithm of the prediction",
 }
-MISSING = "(missing)"
 COLUMN_TITLES = {"number": "Numbers", "category": "Categories", "sparse": "Sparse numbers"}
 POINTS_OPTIONS = {"score": "points", "odds": "points-odds", "double": "points-double"}
 HOW_NOT_TO_INHERIT = "--unset drops one of these, and --fresh inherits nothing."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from svmq.core.data.labels import quote_some
+from svmq.core.data.names import MISSING
 from svmq.core.data.training_rows import TrainingRows
 from svmq.core.ensemble.candidates import settings_of
 from svmq.core.evidence.curves import compare
@@ -18,7 +19,6 @@ from svmq.core.scorecard.contents import list_rules
 from svmq.core.scorecard.rules import rules_among
 from svmq.core.specs.bin_rules import ANY_OTHER
 from svmq.core.specs.scorecards import Characteristic, Unconstrained
-from svmq.core.specs.wording import MISSING
 from svmq.core.targets.target import OutOfFold
 from svmq.core.training.plan import TrainingPlan
 from svmq.core.training.shortlisting import average_curves

@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
+from svmq.core.data.names import MISSING
 from svmq.core.parts.tables.tables import Axis
 from svmq.core.scorecard.contents import name_categories
 from svmq.core.specs.bin_rules import name_number, name_range
-from svmq.core.specs.wording import MISSING
 from svmq.store.exports.formula import Ranges
 from svmq.store.exports.inputs import CategoryInput
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from svmq.core.data.names import column_key, name_key
+from svmq.core.data.names import MISSING, column_key, name_key
 from svmq.core.errors import InputError
 from svmq.core.records import Json
 from svmq.core.specs.bin_rules import name_number
 from svmq.core.specs.exports import ADJUSTMENT, BASE, PREDICTION
-from svmq.core.specs.wording import MISSING
 from svmq.store.formats.cells import numbers
 from svmq.store.formats.cells.cells import MISSING_FIGURES, MISSING_MARKERS, Cells
 from svmq.store.formats.writers import without_guard

@@ -3,12 +3,11 @@
 import numpy as np
 
 from svmq.core.arrays import Array
-from svmq.core.data.names import name_key
+from svmq.core.data.names import MISSING, name_key
 from svmq.core.data.table import take_rows
 from svmq.core.evidence.segments import compare_segments, largest_first, named_places, tally
 from svmq.core.model.model import Model
 from svmq.core.specs.segments import Segment
-from svmq.core.specs.wording import MISSING
 from svmq.store.rows.scored import ScoredRows
 from svmq.store.rows.segments import read_segments, refuse_too_many_segments
 
